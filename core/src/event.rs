@@ -1,0 +1,347 @@
+//! What happens in a session.
+//!
+//! The JSON form of [`Event`] is a stored format: a field or a variant may be added, never renamed
+//! or removed.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Environment, Item, ItemUpdate, MarkerOutcome, MarkerTarget, Seq, SessionId, Source, Teardown,
+    Timestamp, Tokens,
+};
+
+/// One thing that happened in a session.
+///
+/// Where a variant has a `turn`, leaving it out means the turn that started last.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// Facts about the session.
+    SessionInfo(SessionInfo),
+    /// An imported file, or a new version of one, begins. Only import writes this.
+    SourceOpened(Source),
+    /// A turn waits for the running one to end.
+    TurnQueued {
+        /// Its id; made up if absent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// What the person asked.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        prompt: Option<String>,
+    },
+    /// A turn begins, which ends any turn that is still running.
+    TurnStarted {
+        /// Its id, or that of a queued turn; made up if absent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// What the person asked.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        prompt: Option<String>,
+    },
+    /// Someone asked for the turn to stop.
+    TurnCancelling {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+    },
+    /// A turn ends. Later events can add to it, but do not reopen it.
+    TurnEnded {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// How it ended.
+        #[serde(default)]
+        status: Outcome,
+        /// Why it failed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        failure: Option<Failure>,
+    },
+    /// The conversation was rewound. The turns stay in the record: their work did happen.
+    TurnsUndone {
+        /// The first turn undone; every later one so far is undone too.
+        from: String,
+    },
+    /// More of a reply.
+    TextDelta {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The text to add.
+        text: String,
+    },
+    /// More of the model's reasoning.
+    ReasoningDelta {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The text to add.
+        text: String,
+    },
+    /// An item, whole.
+    Item {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The item.
+        #[serde(flatten)]
+        item: Item,
+    },
+    /// A result, decision or answer for an earlier item.
+    ItemUpdated {
+        /// The item's turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// What changed.
+        #[serde(flatten)]
+        update: ItemUpdate,
+    },
+    /// Tokens spent.
+    Usage {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The model's response. Reports with one id count once, by the largest of each count;
+        /// reports without an id add up.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        response: Option<String>,
+        /// The model that answered.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
+        /// The counts.
+        #[serde(flatten)]
+        tokens: Tokens,
+    },
+    /// The session gets a title, unless it has one of a stronger origin.
+    Title {
+        /// The title.
+        text: String,
+        /// Where it comes from.
+        #[serde(default)]
+        origin: TitleOrigin,
+    },
+    /// Turns go to this model from now on. It replaces any held route.
+    Route(Route),
+    /// A route to apply before the next turn.
+    RouteHeld {
+        /// The route, or `None` to drop the held one.
+        route: Option<Route>,
+    },
+    /// What a runner needs to resume its own thread.
+    RunnerState {
+        /// The runner, such as `codex`.
+        runner: String,
+        /// Opaque to turnseal.
+        state: Value,
+    },
+    /// The environment, whole.
+    EnvironmentRecorded {
+        /// The new state.
+        environment: Environment,
+        /// What to run when it is given up.
+        #[serde(default)]
+        teardown: Vec<Teardown>,
+    },
+    /// A change to one repository of the environment.
+    EnvironmentPatched {
+        /// The repository, in any letter case.
+        slug: String,
+        /// Its new branch; `Some(None)`, or null in JSON, means detached.
+        #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+        branch: Option<Option<String>>,
+        /// Its pull or merge request.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        change_request_url: Option<String>,
+    },
+    /// The environment's note is set.
+    EnvironmentNoted {
+        /// The note; `None` or empty removes it.
+        note: Option<String>,
+    },
+    /// The environment is gone, with its teardown list and remembered failures.
+    EnvironmentCleared,
+    /// A setup command started, finished or failed.
+    SetupMarker {
+        /// What it prepares.
+        target: MarkerTarget,
+        /// The command, exactly as run.
+        command: String,
+        /// How far it got.
+        outcome: MarkerOutcome,
+    },
+    /// The session is closed.
+    SessionClosed {
+        /// Writers of an earlier generation are stale.
+        #[serde(default)]
+        generation: u64,
+    },
+    /// An event of the host's own.
+    Custom {
+        /// Its kind.
+        name: String,
+        /// Opaque to turnseal.
+        #[serde(default)]
+        data: Value,
+    },
+}
+
+/// Tells a field that is null from one that is absent.
+fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(from).map(Some)
+}
+
+/// Facts about a session. Absent fields stay as they are.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SessionInfo {
+    /// The agent or host that runs it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// That agent's own id for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native_id: Option<String>,
+    /// The session that started it as a subagent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<SessionId>,
+    /// The session whose history it began with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<ForkPoint>,
+    /// The working directory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// The git branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+}
+
+/// Where a fork left the session that it began as.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ForkPoint {
+    /// That session.
+    pub session: SessionId,
+    /// Its last record that the fork shares, where known.
+    #[serde(default)]
+    pub seq: Option<Seq>,
+}
+
+/// How a turn ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It ran to its end.
+    #[default]
+    Completed,
+    /// An error stopped it.
+    Failed,
+    /// Someone stopped it.
+    Cancelled,
+    /// Its process died, or its record just stops.
+    Interrupted,
+}
+
+/// Why a turn failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// What a host can do about it.
+    #[serde(default)]
+    pub class: FailureClass,
+    /// The provider's own words.
+    #[serde(default)]
+    pub message: String,
+}
+
+/// The kinds of failure that call for different responses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureClass {
+    /// Too many requests; retry later.
+    RateLimited,
+    /// The provider is down or overloaded.
+    ServerError,
+    /// The credentials were refused.
+    AuthExpired,
+    /// A plan's or account's allowance is spent.
+    UsageCapped,
+    /// The stream ended without saying how the turn did.
+    NoTerminal,
+    /// Anything else.
+    #[default]
+    Error,
+}
+
+/// Where a title comes from, weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TitleOrigin {
+    /// The first prompt.
+    Fallback,
+    /// A model.
+    Generated,
+    /// A person, which locks it.
+    #[default]
+    User,
+}
+
+/// Where a session's requests go.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    /// The provider.
+    pub provider: Option<String>,
+    /// The model.
+    pub model: Option<String>,
+    /// The reasoning effort.
+    pub effort: Option<String>,
+}
+
+/// Where an event lies in its log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Address {
+    /// Its record. For a line stored in several records, the last of them.
+    pub seq: Seq,
+    /// Its place among the events of that record.
+    pub index: u32,
+}
+
+/// An event with its place and time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Where it lies.
+    #[serde(flatten)]
+    pub address: Address,
+    /// When it happened. Imported times are the agent's, and need not be in order.
+    pub at: Timestamp,
+    /// What happened.
+    pub event: Event,
+}
+
+impl Event {
+    /// The start of a turn with this prompt.
+    pub fn prompt(text: impl Into<String>) -> Self {
+        Self::TurnStarted { turn: None, prompt: Some(text.into()) }
+    }
+
+    /// More of the current turn's reply.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::TextDelta { turn: None, text: text.into() }
+    }
+
+    /// The end of the current turn.
+    pub fn ended(status: Outcome) -> Self {
+        Self::TurnEnded { turn: None, status, failure: None }
+    }
+}
+
+impl From<Item> for Event {
+    fn from(item: Item) -> Self {
+        Self::Item { turn: None, item }
+    }
+}
+
+impl From<ItemUpdate> for Event {
+    fn from(update: ItemUpdate) -> Self {
+        Self::ItemUpdated { turn: None, update }
+    }
+}

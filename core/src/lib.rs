@@ -1,0 +1,38 @@
+//! The vocabulary of turnseal.
+//!
+//! A log holds [`Record`]s. Each record yields [`Event`]s: a typed record holds one as JSON, and
+//! the bytes of an agent's own file are decoded into the same events on every replay. This crate
+//! knows no files, stores or agents.
+
+mod environment;
+mod event;
+mod id;
+mod item;
+pub mod path;
+mod record;
+mod source;
+mod strict;
+#[cfg(feature = "testkit")]
+pub mod testkit;
+mod time;
+mod tokens;
+
+pub use environment::{
+    Environment, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown,
+};
+pub use event::{
+    Address, Entry, Event, Failure, FailureClass, ForkPoint, Outcome, Route, SessionInfo,
+    TitleOrigin,
+};
+pub use id::{InvalidId, LogId, Origin, Seq, SessionId};
+pub use item::{
+    Actor, ChangeKind, Decision, Detail, FileChange, Item, ItemStatus, ItemUpdate, PlanStep,
+};
+pub use record::{FormatCode, RECORD_BYTES_MAX, Record, RecordKind, StrandId};
+pub use source::{Source, SourceRole};
+pub use strict::InvalidEvent;
+pub use time::{InvalidTimestamp, Timestamp};
+pub use tokens::Tokens;
+
+/// The deepest nesting of JSON that is decoded.
+pub const JSON_DEPTH_MAX: usize = 128;

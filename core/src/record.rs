@@ -1,0 +1,85 @@
+//! What a log stores.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, Source, Timestamp};
+
+/// The largest payload of one record.
+pub const RECORD_BYTES_MAX: usize = 128 << 20;
+
+/// How to read a record's payload. A reader keeps kinds that it does not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordKind(pub u8);
+
+impl RecordKind {
+    /// One [`Event`] as JSON.
+    pub const EVENT: Self = Self(1);
+    /// A [`Source`] as JSON. It opens a strand of native records.
+    pub const SOURCE: Self = Self(2);
+    /// Bytes of an agent's own file, exactly as found: usually one line.
+    pub const NATIVE: Self = Self(3);
+}
+
+/// Names the decoder of a native record. Codes are stored, so one is never reused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FormatCode(pub u16);
+
+impl FormatCode {
+    /// No decoder: typed events, and files that are kept but not read.
+    pub const NONE: Self = Self(0);
+}
+
+/// Names a strand: the records of a log that come from one version of one file.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct StrandId {
+    /// The file, numbered from 1 within its log.
+    pub source: u32,
+    /// The version of that file, from 1. It rises when the file shrinks or is rewritten.
+    pub generation: u32,
+}
+
+impl StrandId {
+    /// The strand of typed events, which come from no file.
+    pub const TYPED: Self = Self { source: 0, generation: 0 };
+}
+
+/// One entry of a log. Its sequence number is its position.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// When it was appended. A native record's own time lies in its payload.
+    pub at: Timestamp,
+    /// How to read the payload.
+    pub kind: RecordKind,
+    /// The decoder of its strand.
+    pub format: FormatCode,
+    /// The strand that it belongs to.
+    pub strand: StrandId,
+    /// At most [`RECORD_BYTES_MAX`] bytes.
+    pub payload: Bytes,
+}
+
+impl Record {
+    /// The record of a typed event.
+    pub fn event(at: Timestamp, event: &Event) -> Self {
+        let (kind, format) = (RecordKind::EVENT, FormatCode::NONE);
+        Self { at, kind, format, strand: StrandId::TYPED, payload: json(event) }
+    }
+
+    /// The record that opens `strand`.
+    pub fn source(at: Timestamp, format: FormatCode, strand: StrandId, source: &Source) -> Self {
+        Self { at, kind: RecordKind::SOURCE, format, strand, payload: json(source) }
+    }
+
+    /// The record of bytes from an agent's file.
+    pub fn native(at: Timestamp, format: FormatCode, strand: StrandId, payload: Bytes) -> Self {
+        Self { at, kind: RecordKind::NATIVE, format, strand, payload }
+    }
+}
+
+/// Cannot fail for this crate's types: their maps have string keys, and a `Vec` takes any write.
+fn json(value: &impl Serialize) -> Bytes {
+    serde_json::to_vec(value).unwrap_or_default().into()
+}

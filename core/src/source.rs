@@ -1,0 +1,36 @@
+//! Where native records came from.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{SessionId, Timestamp};
+
+/// One version of an imported file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// The agent that wrote it, such as `claude-code`.
+    pub agent: String,
+    /// The agent's own id for the session, if the file had named it.
+    pub native_id: Option<String>,
+    /// The session that started this one as a subagent.
+    pub parent: Option<SessionId>,
+    /// What the file is to its session.
+    pub role: SourceRole,
+    /// Tells the file from the session's others, wherever a copy of it lies.
+    pub key: String,
+    /// Where it was found.
+    pub path: String,
+    /// When it had last been modified, at its first import.
+    pub modified_at: Timestamp,
+}
+
+/// What a file is to its session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SourceRole {
+    /// The conversation, or a part of it.
+    Transcript,
+    /// A file that the transcript refers to, such as a large tool output.
+    Side,
+    /// A description that the agent rewrites in normal use.
+    Metadata,
+}

@@ -1,0 +1,90 @@
+//! Parsing of events that are about to be stored.
+//!
+//! Stored events are read tolerantly, so that a later version may add fields. New input is not: a
+//! misspelt field would be acknowledged and then be gone.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Event;
+
+/// Why text is not an event.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidEvent {
+    /// It is not JSON, or not of an event's shape.
+    #[error("{0}")]
+    Shape(String),
+    /// It has a field that its type does not.
+    #[error("unknown field `{0}`")]
+    UnknownField(String),
+}
+
+impl Event {
+    /// Parses one event from JSON, refusing any field that would be dropped.
+    pub fn parse(json: &str) -> Result<Self, InvalidEvent> {
+        let shape = |error: serde_json::Error| {
+            InvalidEvent::Shape(error.to_string().replace(" at line 1 column ", " at column "))
+        };
+        let given: Value = serde_json::from_str(json).map_err(shape)?;
+        if !given.is_object() {
+            return Err(InvalidEvent::Shape("an event is one JSON object".into()));
+        }
+        let event = Self::deserialize(&given).map_err(shape)?;
+        match dropped(&given, &serde_json::to_value(&event).map_err(shape)?) {
+            Some(field) => Err(InvalidEvent::UnknownField(field.to_owned())),
+            None => Ok(event),
+        }
+    }
+}
+
+/// The first field that says something in `given` and is missing from `kept`.
+fn dropped<'a>(given: &'a Value, kept: &Value) -> Option<&'a str> {
+    match (given, kept) {
+        (Value::Object(given), Value::Object(kept)) => {
+            given.iter().find_map(|(key, value)| match (kept.get(key), value) {
+                (Some(kept), _) => dropped(value, kept),
+                (None, Value::Null | Value::Bool(false)) => None,
+                (None, _) => Some(key.as_str()),
+            })
+        }
+        (Value::Array(given), Value::Array(kept)) => {
+            given.iter().zip(kept).find_map(|(given, kept)| dropped(given, kept))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(json: &str) -> String {
+        Event::parse(json).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_misspelt_field_is_named() {
+        assert_eq!(refusal(r#"{"type":"turn_started","promt":"x"}"#), "unknown field `promt`");
+        let nested = r#"{"type":"item","id":"1","kind":"file_change",
+            "changes":[{"path":"a","change":"add","patch":"+x"}]}"#;
+        assert_eq!(refusal(nested), "unknown field `patch`");
+    }
+
+    #[test]
+    fn other_shapes_are_refused_with_their_cause() {
+        assert_eq!(refusal(r#"{"type":"text_delta"}"#), "missing field `text`");
+        assert_eq!(refusal(r#"["text_delta",null,"x"]"#), "an event is one JSON object");
+        assert!(refusal(&"[".repeat(100_000)).starts_with("recursion limit exceeded"));
+    }
+
+    #[test]
+    fn a_null_branch_differs_from_an_absent_one() {
+        let branch = |json| match Event::parse(json).unwrap() {
+            Event::EnvironmentPatched { branch, .. } => branch,
+            other => panic!("{other:?}"),
+        };
+        assert_eq!(branch(r#"{"type":"environment_patched","slug":"a","branch":null}"#), Some(None));
+        assert_eq!(branch(r#"{"type":"environment_patched","slug":"a"}"#), None);
+    }
+}
