@@ -84,7 +84,10 @@ mod tests {
             Event::EnvironmentPatched { branch, .. } => branch,
             other => panic!("{other:?}"),
         };
-        assert_eq!(branch(r#"{"type":"environment_patched","slug":"a","branch":null}"#), Some(None));
+        assert_eq!(
+            branch(r#"{"type":"environment_patched","slug":"a","branch":null}"#),
+            Some(None)
+        );
         assert_eq!(branch(r#"{"type":"environment_patched","slug":"a"}"#), None);
     }
 }

@@ -1,0 +1,139 @@
+//! Real files in a folder that only its owner can read.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Disk, Guard, LockMode};
+
+pub(crate) struct Folder(pub(crate) PathBuf);
+
+impl Folder {
+    /// Opens a file for appending, creating it and its folder as needed.
+    fn create(&self, name: &str) -> io::Result<File> {
+        let path = self.0.join(name);
+        let mut options = OpenOptions::new();
+        options.read(true).append(true).create(true);
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        match (options.open(&path), path.parent()) {
+            (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+                create_private_dir(parent)?;
+                options.open(&path)
+            }
+            (result, _) => result,
+        }
+    }
+
+    fn open_to_write(&self, name: &str) -> io::Result<File> {
+        OpenOptions::new().write(true).open(self.0.join(name))
+    }
+}
+
+impl Disk for Folder {
+    fn place(&self, name: &str) -> String {
+        self.0.join(name).display().to_string()
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
+        let mut files = Vec::new();
+        for entry in found(fs::read_dir(self.0.join(folder)))?.into_iter().flatten() {
+            let entry = entry?;
+            // A tail can be sealed and removed while the folder is being read.
+            if let Some(metadata) = found(entry.metadata())? {
+                files.push((entry.file_name().to_string_lossy().into_owned(), metadata.len()));
+            }
+        }
+        Ok(files)
+    }
+
+    fn len(&self, name: &str) -> io::Result<u64> {
+        Ok(found(fs::metadata(self.0.join(name)))?.map_or(0, |metadata| metadata.len()))
+    }
+
+    fn read(&self, name: &str, offset: u64, len: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if let Some(mut file) = found(File::open(self.0.join(name)))? {
+            bytes.try_reserve_exact(usize::try_from(len).unwrap_or(usize::MAX))?;
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(len).read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        self.create(name)?.write_all(bytes)
+    }
+
+    fn truncate(&self, name: &str, len: u64) -> io::Result<()> {
+        self.open_to_write(name)?.set_len(len)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        found(fs::remove_file(self.0.join(name))).map(drop)
+    }
+
+    fn sync(&self, name: &str) -> io::Result<()> {
+        self.open_to_write(name)?.sync_data()
+    }
+
+    fn sync_entry(&self, name: &str) -> io::Result<()> {
+        sync_parent(&self.0.join(name))
+    }
+
+    fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>> {
+        let file = match mode {
+            // No lock file means that no writer has been here.
+            LockMode::Read => match found(File::open(self.0.join(name)))? {
+                Some(file) => file,
+                None => return Ok(Some(Box::new(()))),
+            },
+            LockMode::Write | LockMode::TryWrite => self.create(name)?,
+        };
+        match mode {
+            LockMode::Read => file.lock_shared()?,
+            LockMode::Write => file.lock()?,
+            LockMode::TryWrite => match file.try_lock() {
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                result => result?,
+            },
+        }
+        Ok(Some(Box::new(Locked(file))))
+    }
+}
+
+/// Unlocks explicitly: closing would leave the lock with any child forked meanwhile.
+struct Locked(File);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// Creates `path` and its missing ancestors, durably and for their owner alone.
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    if path.as_os_str().is_empty() || path.is_dir() {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)?;
+    sync_parent(path)
+}
+
+pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
+    match path.parent() {
+        Some(parent) if cfg!(unix) => File::open(Path::new(".").join(parent))?.sync_all(),
+        _ => Ok(()),
+    }
+}
+
+fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

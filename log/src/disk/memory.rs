@@ -1,0 +1,65 @@
+//! Files in memory.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Mutex;
+
+use super::in_process::Locks;
+use super::{Disk, Guard, LockMode};
+use crate::files::locked;
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub(super) files: Mutex<BTreeMap<String, Vec<u8>>>,
+    locks: Locks,
+}
+
+impl Disk for Memory {
+    fn place(&self, name: &str) -> String {
+        format!("memory:{name}")
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
+        let inside = |(name, bytes): (&String, &Vec<u8>)| {
+            Some((name.strip_prefix(folder)?.strip_prefix('/')?.to_owned(), bytes.len() as u64))
+        };
+        Ok(locked(&self.files).iter().filter_map(inside).collect())
+    }
+
+    fn len(&self, name: &str) -> io::Result<u64> {
+        Ok(locked(&self.files).get(name).map_or(0, |bytes| bytes.len() as u64))
+    }
+
+    fn read(&self, name: &str, offset: u64, len: u64) -> io::Result<Vec<u8>> {
+        let files = locked(&self.files);
+        let rest = files.get(name).and_then(|bytes| bytes.get(offset as usize..)).unwrap_or(&[]);
+        Ok(rest[..rest.len().min(len as usize)].to_vec())
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        locked(&self.files).entry(name.to_owned()).or_default().extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn truncate(&self, name: &str, len: u64) -> io::Result<()> {
+        locked(&self.files).entry(name.to_owned()).or_default().truncate(len as usize);
+        Ok(())
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        locked(&self.files).remove(name);
+        Ok(())
+    }
+
+    fn sync(&self, _name: &str) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_entry(&self, _name: &str) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>> {
+        Ok(self.locks.lock(name, mode))
+    }
+}

@@ -1,0 +1,126 @@
+//! What can go wrong with a store.
+
+use std::fmt;
+use std::io;
+use std::ops::Range;
+
+use turnseal_core::{LogId, Seq};
+
+/// The result of a store operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a store operation failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The log is not at the size that the append expected. Nothing was written.
+    #[error("log {name} is at record {actual}, not {expected}")]
+    Conflict {
+        /// The log.
+        name: String,
+        /// The sequence number that the append named.
+        expected: Seq,
+        /// The one that it would have got.
+        actual: Seq,
+    },
+    /// The append named a lock that has been released. Nothing was written.
+    #[error("the lock {0} is no longer held")]
+    Fenced(String),
+    /// A record, an append or a log's name is over its limit. Nothing was written.
+    #[error("{what} number {size}, over the limit of {limit}")]
+    TooLarge {
+        /// What was counted.
+        what: &'static str,
+        /// The count.
+        size: usize,
+        /// The limit.
+        limit: usize,
+    },
+    /// Stored bytes are not what was written.
+    #[error("{0}")]
+    Damaged(Box<Damage>),
+    /// A later version of turnseal wrote this. It was left untouched.
+    #[error("{place} was written by a newer turnseal (format {version}); upgrade to read it")]
+    Newer {
+        /// The file.
+        place: String,
+        /// The version that it names.
+        version: u8,
+    },
+    /// There is no store here, and none was to be created.
+    #[error("there is no store at {0}")]
+    Absent(String),
+    /// The folder holds something else that a new store would clash with.
+    #[error("{place} cannot become a store: {cause}")]
+    Occupied {
+        /// The folder.
+        place: String,
+        /// What is in the way.
+        cause: String,
+    },
+    /// An earlier write or sync failed, so what is on disk is unknown until the store is reopened.
+    #[error("an earlier write failed; reopen the store to recover")]
+    Poisoned,
+    /// The operating system or sled refused.
+    #[error("cannot {action} {place}: {cause}")]
+    Io {
+        /// What was tried.
+        action: &'static str,
+        /// On what.
+        place: String,
+        /// The refusal.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, place: impl fmt::Display, cause: io::Error) -> Self {
+        Self::Io { action, place: place.to_string(), cause }
+    }
+}
+
+/// A place where a store is not what was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The log, if it can be told.
+    pub log: Option<LogId>,
+    /// The records affected, if they can be told.
+    pub records: Option<Range<Seq>>,
+    /// The file and byte offset, if the fault lies in one place.
+    pub place: Option<(String, u64)>,
+    /// What is wrong.
+    pub cause: String,
+}
+
+impl Damage {
+    pub(crate) fn at(file: String, offset: u64, cause: impl Into<String>) -> Self {
+        Self { log: None, records: None, place: Some((file, offset)), cause: cause.into() }
+    }
+
+    pub(crate) fn of(log: &LogId, records: Range<Seq>, cause: impl Into<String>) -> Self {
+        Self { log: Some(log.clone()), records: Some(records), place: None, cause: cause.into() }
+    }
+}
+
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        Self::Damaged(Box::new(damage))
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(log) = &self.log {
+            write!(f, "{}: ", log.name)?;
+        }
+        if let Some(Range { start, end }) = self.records {
+            write!(f, "records {start} to {}: ", end.saturating_sub(1))?;
+        }
+        f.write_str(&self.cause)?;
+        match &self.place {
+            Some((file, offset)) => write!(f, " ({file}, byte {offset})"),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Listing a store's logs: quickly through the index, or thoroughly from the files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use bincode::Options;
+use serde::{Deserialize, Serialize};
+use turnseal_core::LogId;
+
+use super::Shared;
+use super::heads::Heads;
+use super::log_files::{LogFiles, Stem};
+use crate::disk::{Disk, LockMode};
+use crate::{Catalogue, Damage, Error, LogSurvey, Result, Row, Survey, frame};
+
+const TABLE: &str = "catalogue";
+
+/// The lengths of a log's segment and tail.
+pub(super) type Lengths = (u64, u64);
+
+/// What a sound log held while its files had these lengths.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Entry {
+    lengths: Lengths,
+    log: LogId,
+    size: u64,
+}
+
+pub(super) fn list_logs(disk: &Arc<dyn Disk>) -> Result<BTreeMap<Stem, Lengths>> {
+    let files = disk.list("logs").map_err(|cause| Error::io("read", disk.place("logs"), cause))?;
+    let mut logs = BTreeMap::<Stem, Lengths>::new();
+    for (name, len) in files {
+        match name.split_once('.').and_then(|(stem, kind)| Some((Stem::parse(stem)?, kind))) {
+            Some((stem, "seg")) => logs.entry(stem).or_default().0 = len,
+            Some((stem, "tail")) => logs.entry(stem).or_default().1 = len,
+            _ => {}
+        }
+    }
+    Ok(logs)
+}
+
+fn entries(rows: Vec<(Vec<u8>, Vec<u8>)>) -> HashMap<Vec<u8>, Entry> {
+    let entry = |(key, value): (_, Vec<u8>)| Some((key, frame::codec().deserialize(&value).ok()?));
+    rows.into_iter().filter_map(entry).collect()
+}
+
+fn entry_of(files: &LogFiles) -> Option<Entry> {
+    Some(Entry { lengths: files.sound_lengths()?, log: files.log()?.clone(), size: files.size() })
+}
+
+impl Shared {
+    pub(super) fn catalogue(&self) -> Result<Catalogue> {
+        let tables = self.index.tables();
+        let mut known = entries(tables.rows(TABLE));
+        let (mut catalogue, mut rows) = (Catalogue::default(), Vec::new());
+        for (stem, lengths) in list_logs(&self.disk)? {
+            if let Some(entry) = known.remove(&stem.0[..]).filter(|entry| entry.lengths == lengths)
+            {
+                catalogue.logs.push((entry.log, entry.size));
+                continue;
+            }
+            self.with_log(stem, LockMode::Read, |files| {
+                let value = entry_of(files).map(|entry| frame::to_bytes(&entry)).transpose()?;
+                rows.push(Row { table: TABLE, key: stem.0.to_vec(), value });
+                catalogue.logs.extend(files.log().map(|log| (log.clone(), files.size())));
+                catalogue.damage.extend_from_slice(files.damage());
+                Ok(())
+            })?;
+        }
+        tables.put(rows);
+        catalogue.logs.retain(|(_, size)| *size > 0);
+        catalogue.logs.sort();
+        Ok(catalogue)
+    }
+
+    pub(super) fn survey(&self) -> Result<Survey> {
+        // Heads are read first: logs only grow, so a writer at work cannot outrun its own head.
+        let mut confirmed = Heads::new(&self.disk).read()?;
+        let known = entries(self.index.copy().rows(TABLE));
+        let torn = confirmed.torn.into_iter().collect();
+        let mut survey = Survey { logs: Vec::new(), damage: confirmed.damage, torn };
+        super::locked(&self.open_logs).clear();
+        for stem in list_logs(&self.disk)?.into_keys() {
+            self.with_log(stem, LockMode::Read, |files| {
+                survey.damage.extend_from_slice(files.damage());
+                survey.torn.extend(files.torn());
+                let Some(log) = files.log() else { return Ok(()) };
+                if let (Some(known), Some(actual)) = (known.get(&stem.0[..]), entry_of(files))
+                    && known.lengths == actual.lengths
+                    && *known != actual
+                {
+                    survey.damage.push(Damage::of(
+                        log,
+                        0..actual.size,
+                        "the index lists other records",
+                    ));
+                }
+                let confirmed = confirmed.heads.remove(log).unwrap_or_default();
+                survey.logs.push(LogSurvey { log: log.clone(), size: files.size(), confirmed });
+                Ok(())
+            })?;
+        }
+        let missing = |(log, confirmed)| LogSurvey { log, size: 0, confirmed };
+        survey.logs.extend(confirmed.heads.into_iter().map(missing));
+        survey.logs.sort_by(|a, b| a.log.cmp(&b.log));
+        Ok(survey)
+    }
+}

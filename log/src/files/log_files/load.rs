@@ -1,0 +1,166 @@
+//! Reading what other processes, or an earlier run, have written to a log's files.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use turnseal_core::Seq;
+
+use super::{ChunkPlace, Extent, LogFiles, State, Stem};
+use crate::chunk::{BatchMeta, ChunkMeta, Keyed, unpack};
+use crate::disk::File;
+use crate::files::heads::Heads;
+use crate::frame::{Bodies, Fault, Frame, Kind};
+use crate::{Chunk, Damage, Result};
+
+const MISPLACED: &str = "a frame does not follow the one before it";
+
+impl LogFiles {
+    /// Catches up with the files. A sound log is read only from where it ended last time.
+    pub(in crate::files) fn refresh(&mut self) -> Result<()> {
+        let (segment_len, tail_len) = (self.segment.len()?, self.tail.len()?);
+        match self.sound_lengths().filter(|_| !self.state.tail_is_sealed) {
+            Some(known) if known == (segment_len, tail_len) => return Ok(()),
+            Some((segment, tail)) if segment == segment_len && tail < tail_len => {}
+            // The tail is replaced only when the segment grows.
+            Some((segment, _)) if segment < segment_len => self.state.forget_tail(),
+            _ => self.state = State::default(),
+        }
+        let loaded = (self.load_segment(segment_len))
+            .and_then(|()| self.load_tail(tail_len))
+            .and_then(|()| self.judge_torn_end());
+        loaded.inspect_err(|_| self.state = State::default())
+    }
+
+    fn load_segment(&mut self, len: u64) -> Result<()> {
+        let span = self.state.segment.len..len;
+        let scan = self.segment.scan::<ChunkMeta>(Kind::Chunk, span, Bodies::Last)?;
+        let mut faults = scan.faults;
+        for Frame { offset, end, meta, .. } in scan.frames {
+            let fits = meta.is_sound() && meta.seqs().start >= self.state.size;
+            if !fits || Stem::of(&meta.opening.log) != self.stem {
+                faults.push(Fault { offset, cause: MISPLACED });
+                continue;
+            }
+            self.state.log.get_or_insert_with(|| meta.opening.log.clone());
+            let cause = faults.iter().position(|fault| fault.offset < offset);
+            if meta.seqs().start > self.state.size {
+                let fault = cause.map(|at| faults.remove(at));
+                let fault = fault.unwrap_or(Fault { offset, cause: "a chunk is missing" });
+                self.lose(&self.segment.clone(), fault, meta.seqs().start);
+            }
+            self.state.add_chunk(offset..end, meta);
+        }
+        let damage: Vec<_> = faults.iter().map(|f| self.damage_at(&self.segment, *f)).collect();
+        self.state.damage.extend(damage);
+        (self.state.segment.len, self.state.segment.torn) = (len, scan.torn);
+        Ok(())
+    }
+
+    fn load_tail(&mut self, len: u64) -> Result<()> {
+        let scan =
+            self.tail.scan::<BatchMeta>(Kind::Batch, self.state.tail.len..len, Bodies::All)?;
+        (self.state.tail.len, self.state.tail.torn) = (len, scan.torn);
+        let Some(last) = scan.frames.last().map(|frame| frame.meta.records.end) else {
+            let damage: Vec<_> =
+                scan.faults.iter().map(|f| self.damage_at(&self.tail, *f)).collect();
+            self.state.damage.extend(damage);
+            return Ok(());
+        };
+        if self.state.live.is_none() && last <= self.state.sealed.size() {
+            (self.state.tail_is_sealed, self.state.tail.torn) = (true, None);
+            return Ok(());
+        }
+        let mut fault = scan.faults.first().copied();
+        for frame in scan.frames {
+            let offset = frame.offset;
+            if fault.is_some_and(|fault| fault.offset < offset) {
+                break;
+            }
+            if self.load_batch(frame).is_none() {
+                fault = Some(Fault { offset, cause: MISPLACED });
+            }
+        }
+        if let Some(fault) = fault {
+            self.lose(&self.tail.clone(), fault, last);
+        }
+        Ok(())
+    }
+
+    /// Takes in one batch, if it continues the tail.
+    fn load_batch(&mut self, frame: Frame<BatchMeta>) -> Option<()> {
+        let BatchMeta { opening, records: seqs, key } = frame.meta;
+        let records = unpack(&frame.body, seqs.clone())?;
+        if self.state.live.is_none() {
+            let opening = opening.filter(|opening| {
+                let start = &opening.start;
+                start.is_sound()
+                    && start.size() == seqs.start
+                    && Stem::of(&opening.log) == self.stem
+            })?;
+            self.state.log.get_or_insert_with(|| opening.log.clone());
+            if seqs.start > self.state.size {
+                // A tail is begun only on a synced segment, so the segment's end is not just torn.
+                let missing = Fault { offset: self.state.segment.len, cause: "a chunk is missing" };
+                let fault = self.state.segment.torn.take().unwrap_or(missing);
+                self.lose(&self.segment.clone(), fault, seqs.start);
+            }
+            (seqs.start == self.state.size).then_some(())?;
+            self.state.live = Some(Arc::new(Chunk { opening, records: Vec::new(), end: None }));
+        }
+        (seqs.start == self.state.size).then(|| self.state.add_batch(records, key))
+    }
+
+    /// A torn end that lies within a confirmed head is no torn write: those records were synced.
+    fn judge_torn_end(&mut self) -> Result<()> {
+        if self.torn().next().is_none() {
+            return Ok(());
+        }
+        let mut confirmed = Heads::new(&self.disk).read()?.heads.into_iter();
+        let Some((log, heads)) = confirmed.find(|(log, _)| Stem::of(log) == self.stem) else {
+            return Ok(());
+        };
+        let size = heads.iter().map(|head| head.size).max().unwrap_or(0);
+        if size > self.state.size {
+            self.state.log = Some(log);
+            let in_tail = self.state.tail.torn.take().map(|fault| (self.tail.clone(), fault));
+            let in_segment = || Some((self.segment.clone(), self.state.segment.torn.take()?));
+            if let Some((file, fault)) = in_tail.or_else(in_segment) {
+                self.lose(&file, fault, size);
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that `fault` cost the records from the log's size so far up to `end`.
+    fn lose(&mut self, file: &File, fault: Fault, end: Seq) {
+        let records = Some(self.state.size..end).filter(|lost| !lost.is_empty());
+        self.state.damage.push(Damage { records, ..self.damage_at(file, fault) });
+        self.state.size = self.state.size.max(end);
+    }
+}
+
+impl State {
+    pub(super) fn add_chunk(&mut self, bytes: Range<u64>, meta: ChunkMeta) {
+        self.size = meta.seqs().end;
+        self.chunks.push(ChunkPlace { seqs: meta.seqs(), bytes });
+        self.keys.extend(meta.keys.into_iter().map(|keyed| (keyed.key, keyed.records)));
+        self.sealed = meta.end;
+    }
+
+    pub(super) fn add_batch(&mut self, records: Vec<turnseal_core::Record>, key: Option<[u8; 16]>) {
+        let seqs = self.size..self.size + records.len() as u64;
+        self.size = seqs.end;
+        if let Some(key) = key {
+            self.keys.insert(key, seqs.clone());
+            self.live_keys.push(Keyed { key, records: seqs });
+        }
+        if let Some(live) = &mut self.live {
+            Arc::make_mut(live).records.extend(records);
+        }
+    }
+
+    pub(super) fn forget_tail(&mut self) {
+        (self.live, self.live_keys, self.tail_is_sealed) = (None, Vec::new(), false);
+        (self.tail, self.size) = (Extent::default(), self.sealed.size());
+    }
+}

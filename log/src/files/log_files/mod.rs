@@ -1,0 +1,192 @@
+//! The two files of one log: a segment of sealed chunks, and a tail of live batches.
+//!
+//! Each write is one frame, synced before the next, so a crash can tear only the last frame of a
+//! file. All methods expect the caller to hold the log's lock.
+
+mod load;
+mod write;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Seq};
+
+use super::catalogue::Lengths;
+use crate::chunk::{ChunkMeta, Keyed};
+use crate::disk::{Disk, File, Guard, LockMode};
+use crate::frame::{Bodies, Fault, Kind};
+use crate::merkle::Frontier;
+use crate::{Chunk, Damage, Hash, Head, Result};
+
+/// The name of a log's files. Being a hash, it carries no session's text into a path.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Stem(pub(super) [u8; 16]);
+
+impl Stem {
+    pub(super) fn of(log: &LogId) -> Self {
+        Self(Hash::of(&[&log.origin.0, log.name.as_bytes()]).half())
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        hex::FromHex::from_hex(text).ok().map(Self)
+    }
+}
+
+pub(super) struct LogFiles {
+    disk: Arc<dyn Disk>,
+    stem: Stem,
+    segment: File,
+    tail: File,
+    lock: File,
+    state: State,
+}
+
+/// What the files held when they were last read.
+#[derive(Default)]
+struct State {
+    log: Option<LogId>,
+    chunks: Vec<ChunkPlace>,
+    /// The tree after the last sealed chunk.
+    sealed: Frontier,
+    /// The records that have been acknowledged, lost ones included.
+    size: u64,
+    segment: Extent,
+    tail: Extent,
+    live: Option<Arc<Chunk>>,
+    live_keys: Vec<Keyed>,
+    /// Whether the tail is a leftover, already sealed into the segment.
+    tail_is_sealed: bool,
+    keys: HashMap<[u8; 16], Range<Seq>>,
+    damage: Vec<Damage>,
+}
+
+/// How much of a file has been read, and how much of that is known to be durable.
+#[derive(Default)]
+struct Extent {
+    len: u64,
+    torn: Option<Fault>,
+    synced_len: u64,
+    entry_synced: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct ChunkPlace {
+    seqs: Range<Seq>,
+    bytes: Range<u64>,
+}
+
+/// A chunk that has been located. Sealed bytes never change, so it can be loaded without the lock.
+pub(super) enum Found {
+    Live(Arc<Chunk>),
+    Sealed(File, ChunkPlace),
+}
+
+impl LogFiles {
+    pub(super) fn new(disk: &Arc<dyn Disk>, stem: Stem) -> Self {
+        let name = hex::encode(stem.0);
+        Self {
+            disk: disk.clone(),
+            stem,
+            segment: File::new(disk, format!("logs/{name}.seg")),
+            tail: File::new(disk, format!("logs/{name}.tail")),
+            // Logs share 256 lock files, so that a store does not hold one for each.
+            lock: File::new(disk, format!("locks/log-{}", &name[..2])),
+            state: State::default(),
+        }
+    }
+
+    pub(super) fn lock(&self, mode: LockMode) -> Result<Option<Guard>> {
+        self.lock.lock(mode)
+    }
+
+    pub(super) fn log(&self) -> Option<&LogId> {
+        self.state.log.as_ref()
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.state.size
+    }
+
+    pub(super) fn damage(&self) -> &[Damage] {
+        &self.state.damage
+    }
+
+    /// The frames at the files' ends that an interrupted write explains.
+    pub(super) fn torn(&self) -> impl Iterator<Item = Damage> {
+        [(&self.segment, &self.state.segment), (&self.tail, &self.state.tail)]
+            .into_iter()
+            .filter_map(|(file, extent)| Some(self.damage_at(file, extent.torn?)))
+    }
+
+    /// The files' lengths, if nothing in them is torn or damaged.
+    pub(super) fn sound_lengths(&self) -> Option<Lengths> {
+        let State { segment, tail, damage, .. } = &self.state;
+        (damage.is_empty() && segment.torn.is_none() && tail.torn.is_none())
+            .then_some((segment.len, tail.len))
+    }
+
+    pub(super) fn head(&self) -> Result<Head> {
+        self.check_end()?;
+        let State { live, sealed, .. } = &self.state;
+        Ok(live.as_ref().map_or_else(|| sealed.head(), |live| live.frontier().head()))
+    }
+
+    pub(super) fn find(&self, log: &LogId, seq: Seq) -> Result<Option<Found>> {
+        let State { chunks, live, size, damage, .. } = &self.state;
+        if seq >= *size {
+            return Ok(None);
+        }
+        let sealed = chunks.get(chunks.partition_point(|place| place.seqs.end <= seq));
+        if let Some(place) = sealed.filter(|place| place.seqs.contains(&seq)) {
+            return Ok(Some(Found::Sealed(self.segment.clone(), place.clone())));
+        }
+        if let Some(live) = live.as_ref().filter(|live| live.seqs().contains(&seq)) {
+            return Ok(Some(Found::Live(live.clone())));
+        }
+        let starts = sealed.map(|place| place.seqs.start).into_iter();
+        let mut starts = starts.chain(live.as_ref().map(|live| live.seqs().start));
+        let lost = seq..starts.find(|start| *start > seq).unwrap_or(*size);
+        let known =
+            damage.iter().find(|damage| damage.records.as_ref().is_some_and(|r| r.contains(&seq)));
+        Err(known.cloned().unwrap_or_else(|| Damage::of(log, lost, "they are missing")).into())
+    }
+
+    /// The records up to here can be read and hashed, unless an earlier chunk is lost.
+    fn readable_end(&self) -> Seq {
+        self.state.live.as_ref().map_or(self.state.sealed.size(), |live| live.seqs().end)
+    }
+
+    /// Fails if the log's last records are lost, since its tree is then unknown.
+    fn check_end(&self) -> Result<()> {
+        let end = self.readable_end();
+        let is_at_end =
+            |damage: &&Damage| damage.records.as_ref().is_none_or(|lost| lost.end > end);
+        self.state.damage.iter().find(is_at_end).map_or(Ok(()), |damage| Err(damage.clone().into()))
+    }
+
+    fn damage_at(&self, file: &File, fault: Fault) -> Damage {
+        Damage {
+            log: self.state.log.clone(),
+            ..Damage::at(file.place(), fault.offset, fault.cause)
+        }
+    }
+}
+
+impl Found {
+    pub(super) fn load(self, log: &LogId) -> Result<Arc<Chunk>> {
+        let (file, place) = match self {
+            Self::Live(chunk) => return Ok(chunk),
+            Self::Sealed(file, place) => (file, place),
+        };
+        let mut scan = file.scan::<ChunkMeta>(Kind::Chunk, place.bytes.clone(), Bodies::All)?;
+        let frame = scan.frames.pop().filter(|frame| frame.meta.seqs() == place.seqs);
+        frame.and_then(|frame| Chunk::unseal(frame.meta, &frame.body)).map(Arc::new).ok_or_else(
+            || {
+                let cause = scan.torn.map_or("a chunk does not decode", |fault| fault.cause);
+                let at = Some((file.place(), place.bytes.start));
+                Damage { place: at, ..Damage::of(log, place.seqs, cause) }.into()
+            },
+        )
+    }
+}

@@ -1,0 +1,155 @@
+//! Appending, sealing and recovery.
+//!
+//! The order of syncs is what keeps acknowledged records through a power cut: nothing is written
+//! on top of bytes that may not be durable, and a tail is removed only after its chunk is.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Record, Seq};
+
+use super::{Extent, LogFiles, State};
+use crate::chunk::{BatchMeta, Keyed, pack};
+use crate::disk::File;
+use crate::frame::{self, Kind};
+use crate::{Append, Chunk, Error, Hash, Head, Result};
+
+/// A tail is sealed before it passes this size, which bounds the work of opening a log.
+const TAIL_BYTES_MAX: u64 = 256 << 10;
+/// Keeps a tail of very small records within the same bound.
+const ENVELOPE_BYTES: usize = 16;
+
+impl LogFiles {
+    pub(in crate::files) fn append(&mut self, log: &LogId, append: Append) -> Result<Range<Seq>> {
+        self.check_end()?;
+        let first = self.state.size;
+        let key = append.key.as_ref().map(|key| Hash::of(&[key.as_bytes()]).half());
+        if let Some(seqs) = key.and_then(|key| self.state.keys.get(&key).cloned()) {
+            // The earlier writer may have died between its write and its sync.
+            self.sync()?;
+            return Ok(seqs);
+        }
+        if let Some(expected) = append.expect.filter(|expected| *expected != first) {
+            return Err(Error::Conflict { name: append.name, expected, actual: first });
+        }
+        let seqs = first..first + append.records.len() as u64;
+        if !seqs.is_empty() {
+            let written = self.write(log, append, key);
+            written.inspect_err(|_| self.state = State::default())?;
+        }
+        Ok(seqs)
+    }
+
+    /// The head, once every record under it is durable.
+    pub(in crate::files) fn durable_head(&mut self) -> Result<Head> {
+        self.sync()?;
+        self.head()
+    }
+
+    fn write(&mut self, log: &LogId, append: Append, key: Option<[u8; 16]>) -> Result<()> {
+        self.recover()?;
+        self.state.log.get_or_insert_with(|| log.clone());
+        let bytes = (append.payload_bytes() + ENVELOPE_BYTES * append.records.len()) as u64;
+        let as_chunk = append.seal || bytes > TAIL_BYTES_MAX / 2;
+        if as_chunk || self.state.tail.len + bytes > TAIL_BYTES_MAX {
+            self.seal_tail()?;
+        }
+        if !as_chunk {
+            return self.write_batch(log, append.records, key);
+        }
+        let chunk = Chunk { records: append.records, ..self.next_chunk(log)? };
+        self.write_chunk(
+            &chunk,
+            key.map(|key| Keyed { key, records: chunk.seqs() }).into_iter().collect(),
+        )
+    }
+
+    /// Clears away what a crash left, and syncs what a killed writer may not have.
+    fn recover(&mut self) -> Result<()> {
+        let State { segment, tail, .. } = &mut self.state;
+        for (file, extent) in [(&self.segment, segment), (&self.tail, tail)] {
+            if let Some(torn) = extent.torn.take() {
+                file.set_aside(torn.offset)?;
+                (extent.len, extent.synced_len) = (torn.offset, torn.offset);
+            }
+        }
+        self.sync()?;
+        if self.state.tail_is_sealed {
+            self.remove_tail()?;
+        }
+        Ok(())
+    }
+
+    fn sync(&mut self) -> Result<()> {
+        self.state.segment.sync(&self.segment)?;
+        self.state.tail.sync(&self.tail)
+    }
+
+    fn seal_tail(&mut self) -> Result<()> {
+        let Some(live) = self.state.live.clone() else { return Ok(()) };
+        self.write_chunk(&live, self.state.live_keys.clone())?;
+        self.remove_tail()
+    }
+
+    /// If a crash undoes the removal, the tail is recognised as sealed and removed again.
+    fn remove_tail(&mut self) -> Result<()> {
+        self.tail.remove()?;
+        self.state.forget_tail();
+        Ok(())
+    }
+
+    fn next_chunk(&self, log: &LogId) -> Result<Chunk> {
+        Chunk::open(log.clone(), self.state.sealed.clone())
+    }
+
+    fn write_chunk(&mut self, chunk: &Chunk, keys: Vec<Keyed>) -> Result<()> {
+        let (frame, meta) = chunk.seal(keys)?;
+        let start = self.state.segment.len;
+        self.state.segment.append(&self.segment, &frame)?;
+        self.state.add_chunk(start..self.state.segment.len, meta);
+        Ok(())
+    }
+
+    fn write_batch(
+        &mut self,
+        log: &LogId,
+        records: Vec<Record>,
+        key: Option<[u8; 16]>,
+    ) -> Result<()> {
+        let mut opening = None;
+        if self.state.live.is_none() {
+            let chunk = self.next_chunk(log)?;
+            opening = Some(chunk.opening.clone());
+            self.state.live = Some(Arc::new(chunk));
+        }
+        let first = self.state.size;
+        let meta = BatchMeta { opening, records: first..first + records.len() as u64, key };
+        self.state
+            .tail
+            .append(&self.tail, &frame::encode(Kind::Batch, &meta, &pack(&records)?)?)?;
+        self.state.add_batch(records, key);
+        Ok(())
+    }
+}
+
+impl Extent {
+    fn append(&mut self, file: &File, frame: &[u8]) -> Result<()> {
+        // After a failed sync the frame may be readable and yet never reach the disk.
+        file.append(frame).inspect_err(|_| drop(file.truncate(self.len)))?;
+        self.len += frame.len() as u64;
+        self.synced_len = self.len;
+        self.sync(file)
+    }
+
+    fn sync(&mut self, file: &File) -> Result<()> {
+        if self.synced_len < self.len {
+            file.sync()?;
+            self.synced_len = self.len;
+        }
+        if self.len > 0 && !self.entry_synced {
+            file.sync_entry()?;
+            self.entry_synced = true;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! The file that makes a folder a store, and gives its version and origin.
+
+use std::sync::Arc;
+
+use turnseal_core::Origin;
+
+use super::catalogue::list_logs;
+use crate::disk::{Disk, File, LockMode};
+use crate::frame::{self, Bodies, Kind};
+use crate::leaf::random;
+use crate::{Damage, Result};
+
+pub(crate) const MARKER: &str = "turnseal-store";
+
+pub(super) fn read_or_create(disk: &Arc<dyn Disk>) -> Result<Origin> {
+    let file = File::new(disk, MARKER);
+    let read = || -> Result<Option<Origin>> {
+        let scan = file.scan(Kind::Store, 0..file.len()?, Bodies::Last)?;
+        Ok(scan.frames.first().map(|frame| frame.meta))
+    };
+    if let Some(origin) = read()? {
+        return Ok(origin);
+    }
+    let _guard = File::new(disk, "locks/create").lock(LockMode::Write)?;
+    if let Some(origin) = read()? {
+        return Ok(origin);
+    }
+    // Without logs, the marker's creator died while writing it, and nothing depends on it.
+    if !list_logs(disk)?.is_empty() {
+        return Err(Damage::at(file.place(), 0, "the store's marker is cut or corrupt").into());
+    }
+    if file.len()? > 0 {
+        file.truncate(0)?;
+    }
+    let origin = Origin(random()?);
+    file.append(&frame::encode(Kind::Store, &origin, &[])?)?;
+    file.sync_entry()?;
+    Ok(origin)
+}
+
+/// Makes the marker durable before a process first appends, in case its creator died before syncing it.
+pub(super) fn sync(disk: &Arc<dyn Disk>) -> Result<()> {
+    let file = File::new(disk, MARKER);
+    file.sync()?;
+    file.sync_entry()
+}

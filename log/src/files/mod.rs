@@ -1,0 +1,230 @@
+//! The store over a [`Disk`].
+//!
+//! Every log has files of its own, so writers of different logs never wait for one another, damage
+//! stays within one log, and no append needs sled.
+
+mod catalogue;
+#[cfg(test)]
+mod crash_tests;
+mod heads;
+mod log_files;
+mod marker;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use turnseal_core::{LogId, Origin, Seq};
+
+use self::heads::Heads;
+use self::log_files::{LogFiles, Stem};
+pub(crate) use self::marker::MARKER;
+use crate::disk::{Disk, File, Guard, LockMode};
+use crate::index::Index;
+use crate::{
+    Append, Catalogue, Chunk, Error, Fence, Hash, Head, Lock, Promises, Result, Store, Survey,
+    Tables,
+};
+
+/// How many logs' chunk lists and tails stay in memory.
+const OPEN_LOGS_MAX: usize = 256;
+
+pub(crate) struct FileStore(Arc<Shared>);
+
+struct Shared {
+    disk: Arc<dyn Disk>,
+    index: Index,
+    origin: Origin,
+    promises: Promises,
+    open_logs: Mutex<HashMap<Stem, Arc<Mutex<LogFiles>>>>,
+    unconfirmed: Mutex<BTreeSet<LogId>>,
+    fences: Mutex<HashSet<Fence>>,
+    marker_synced: AtomicBool,
+    poisoned: AtomicBool,
+}
+
+/// No state here is left half changed by a panic in a way that a later caller could mind.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|cause| Err(Error::io("use", "the store", cause.into())))
+}
+
+impl FileStore {
+    pub(crate) fn open(
+        disk: Arc<dyn Disk>,
+        index: Index,
+        promises: Promises,
+    ) -> Result<Arc<dyn Store>> {
+        Ok(Arc::new(Self(Arc::new(Shared {
+            origin: marker::read_or_create(&disk)?,
+            disk,
+            index,
+            promises,
+            open_logs: Mutex::default(),
+            unconfirmed: Mutex::default(),
+            fences: Mutex::default(),
+            marker_synced: AtomicBool::new(false),
+            poisoned: AtomicBool::new(false),
+        }))))
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Arc<Shared>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.0.clone();
+        blocking(move || work(&shared)).await
+    }
+}
+
+impl Shared {
+    /// Runs `work` on a log's current state, under its lock.
+    fn with_log<T>(
+        &self,
+        stem: Stem,
+        mode: LockMode,
+        work: impl FnOnce(&mut LogFiles) -> Result<T>,
+    ) -> Result<T> {
+        let files = {
+            let mut open = locked(&self.open_logs);
+            if open.len() >= OPEN_LOGS_MAX && !open.contains_key(&stem) {
+                open.retain(|_, files| Arc::strong_count(files) > 1);
+            }
+            let new = || Arc::new(Mutex::new(LogFiles::new(&self.disk, stem)));
+            open.entry(stem).or_insert_with(new).clone()
+        };
+        let mut files = locked(&files);
+        let _guard = files.lock(mode)?;
+        files.refresh()?;
+        work(&mut files)
+    }
+
+    fn append(&self, append: Append) -> Result<Range<Seq>> {
+        append.check_limits()?;
+        if !self.marker_synced.load(Ordering::Acquire) {
+            marker::sync(&self.disk)?;
+            self.marker_synced.store(true, Ordering::Release);
+        }
+        let log = LogId { origin: self.origin, name: append.name.clone() };
+        self.with_log(Stem::of(&log), LockMode::Write, |files| {
+            if self.poisoned.load(Ordering::SeqCst) {
+                return Err(Error::Poisoned);
+            }
+            if let Some(fence) = append.fence.as_ref().filter(|f| !locked(&self.fences).contains(f))
+            {
+                return Err(Error::Fenced(fence.name.clone()));
+            }
+            let appended = files.append(&log, append);
+            match &appended {
+                Ok(seqs) if !seqs.is_empty() => drop(locked(&self.unconfirmed).insert(log.clone())),
+                Err(Error::Io { .. }) => self.poisoned.store(true, Ordering::SeqCst),
+                _ => {}
+            }
+            appended
+        })
+    }
+
+    fn confirm(&self) -> Result<()> {
+        let logs = std::mem::take(&mut *locked(&self.unconfirmed));
+        let head = |log: &LogId| {
+            let head = self.with_log(Stem::of(log), LockMode::Write, LogFiles::durable_head)?;
+            Ok((log.clone(), head))
+        };
+        let heads = logs.iter().map(head).collect::<Result<Vec<_>>>();
+        let recorded = heads.and_then(|heads| Heads::new(&self.disk).record(&heads));
+        recorded.inspect_err(|_| locked(&self.unconfirmed).extend(logs))
+    }
+
+    fn try_lock(self: &Arc<Self>, name: String) -> Result<Option<Lock>> {
+        static TOKENS: AtomicU64 = AtomicU64::new(1);
+        let file = format!("locks/named-{}", hex::encode(Hash::of(&[name.as_bytes()]).half()));
+        let Some(guard) = File::new(&self.disk, file).lock(LockMode::TryWrite)? else {
+            return Ok(None);
+        };
+        let fence = Fence { name, token: TOKENS.fetch_add(1, Ordering::Relaxed) };
+        locked(&self.fences).insert(fence.clone());
+        Ok(Some(Lock::new(fence.clone(), Held { store: self.clone(), fence, _guard: guard })))
+    }
+}
+
+/// A named lock. The operating system frees it with its process, so a fence need only be known
+/// to the process that took it.
+struct Held {
+    store: Arc<Shared>,
+    fence: Fence,
+    _guard: Guard,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        locked(&self.store.fences).remove(&self.fence);
+    }
+}
+
+#[async_trait]
+impl Store for FileStore {
+    fn origin(&self) -> Origin {
+        self.0.origin
+    }
+
+    fn promises(&self) -> Promises {
+        self.0.promises
+    }
+
+    async fn append(&self, append: Append) -> Result<Range<Seq>> {
+        self.run(move |store| store.append(append)).await
+    }
+
+    async fn read(&self, log: &LogId, seq: Seq) -> Result<Option<Arc<Chunk>>> {
+        let log = log.clone();
+        self.run(move |store| {
+            let found =
+                store.with_log(Stem::of(&log), LockMode::Read, |files| files.find(&log, seq));
+            found?.map(|found| found.load(&log)).transpose()
+        })
+        .await
+    }
+
+    async fn size(&self, log: &LogId) -> Result<u64> {
+        let stem = Stem::of(log);
+        self.run(move |store| store.with_log(stem, LockMode::Read, |files| Ok(files.size()))).await
+    }
+
+    async fn head(&self, log: &LogId) -> Result<Head> {
+        let stem = Stem::of(log);
+        self.run(move |store| store.with_log(stem, LockMode::Read, |files| files.head())).await
+    }
+
+    async fn catalogue(&self) -> Result<Catalogue> {
+        self.run(|store| store.catalogue()).await
+    }
+
+    async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        let name = name.to_owned();
+        self.run(move |store| store.try_lock(name)).await
+    }
+
+    async fn tables(&self) -> Result<Arc<dyn Tables>> {
+        Ok(Arc::new(self.run(|store| Ok(store.index.tables())).await?))
+    }
+
+    async fn tables_copy(&self) -> Result<Arc<dyn Tables>> {
+        Ok(Arc::new(self.run(|store| Ok(store.index.copy())).await?))
+    }
+
+    async fn survey(&self) -> Result<Survey> {
+        self.run(|store| store.survey()).await
+    }
+
+    async fn confirm(&self) -> Result<()> {
+        self.run(|store| store.confirm()).await
+    }
+}

@@ -1,0 +1,191 @@
+//! The CRC frame, of which every file of a store is a sequence.
+//!
+//! A frame is a fixed header, bincode metadata and an opaque body, each under its own CRC, so that
+//! a file can be indexed without reading bodies and a damaged length is never followed.
+
+use bincode::Options;
+use bytes::Bytes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+pub(crate) const HEADER_BYTES: u64 = 26;
+/// The largest metadata or body, checked before anything is allocated.
+pub(crate) const PART_BYTES_MAX: usize = 320 << 20;
+/// Not valid UTF-8, so it occurs in no event and in no sound transcript.
+const MAGIC: [u8; 4] = *b"\xF7TSL";
+const VERSION: u8 = 1;
+
+/// What a frame holds. Codes are stored, so one is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Store = 1,
+    Chunk = 2,
+    Batch = 3,
+    Heads = 4,
+}
+
+/// The one bincode configuration of the stored format.
+pub(crate) fn codec() -> impl Options {
+    bincode::DefaultOptions::new().with_limit(PART_BYTES_MAX as u64)
+}
+
+pub(crate) fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
+    codec()
+        .serialize(value)
+        .map_err(|cause| Error::io("encode", "a frame", std::io::Error::other(cause)))
+}
+
+pub(crate) fn encode(kind: Kind, meta: &impl Serialize, body: &[u8]) -> Result<Vec<u8>> {
+    Ok(assemble(VERSION, kind, &to_bytes(meta)?, body))
+}
+
+pub(crate) fn assemble(version: u8, kind: Kind, meta: &[u8], body: &[u8]) -> Vec<u8> {
+    let mut frame = Vec::with_capacity(HEADER_BYTES as usize + meta.len() + body.len());
+    frame.extend(MAGIC);
+    frame.extend([version, kind as u8]);
+    for part in [meta, body] {
+        frame.extend((part.len() as u32).to_le_bytes());
+        frame.extend(crc32fast::hash(part).to_le_bytes());
+    }
+    frame.extend(crc32fast::hash(&frame).to_le_bytes());
+    frame.extend(meta);
+    frame.extend(body);
+    frame
+}
+
+/// The length and CRC of metadata or body.
+#[derive(Clone, Copy)]
+struct Part {
+    bytes: u64,
+    crc: u32,
+}
+
+struct Header {
+    version: u8,
+    kind: u8,
+    meta: Part,
+    body: Part,
+}
+
+impl Header {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let bytes: &[u8; HEADER_BYTES as usize] = bytes.first_chunk()?;
+        let word = |at: usize| u32::from_le_bytes(std::array::from_fn(|n| bytes[at + n]));
+        let part = |at: usize| Part { bytes: word(at).into(), crc: word(at + 4) };
+        let header = Self { version: bytes[4], kind: bytes[5], meta: part(6), body: part(14) };
+        let bounded = header.meta.bytes.max(header.body.bytes) <= PART_BYTES_MAX as u64;
+        (bytes[..4] == MAGIC && crc32fast::hash(&bytes[..22]) == word(22) && bounded)
+            .then_some(header)
+    }
+}
+
+/// A sound frame. Its body is empty if the scan skipped it.
+pub(crate) struct Frame<M> {
+    pub(crate) offset: u64,
+    pub(crate) end: u64,
+    pub(crate) meta: M,
+    pub(crate) body: Bytes,
+}
+
+/// Bytes from `offset` on that are no sound frame.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fault {
+    pub(crate) offset: u64,
+    pub(crate) cause: &'static str,
+}
+
+/// What a stretch of a file holds.
+pub(crate) struct Scan<M> {
+    pub(crate) frames: Vec<Frame<M>>,
+    /// Faults with something written after them, which no crash explains.
+    pub(crate) faults: Vec<Fault>,
+    /// A fault that runs to the end of the file, as an interrupted write leaves.
+    pub(crate) torn: Option<Fault>,
+}
+
+/// Which bodies a scan reads and checks. Only the last can be torn.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Bodies {
+    All,
+    Last,
+}
+
+/// Reads the frames of one kind between two offsets of a file.
+pub(crate) struct Scanner<'a> {
+    /// Returns `len` bytes at `offset`, or fewer at the end of the file.
+    pub(crate) read: &'a dyn Fn(u64, u64) -> Result<Bytes>,
+    pub(crate) place: &'a dyn Fn() -> String,
+    pub(crate) kind: Kind,
+    pub(crate) bodies: Bodies,
+    pub(crate) end: u64,
+}
+
+impl Scanner<'_> {
+    pub(crate) fn scan<M: DeserializeOwned>(&self, mut offset: u64) -> Result<Scan<M>> {
+        let mut scan = Scan { frames: Vec::new(), faults: Vec::new(), torn: None };
+        while offset < self.end {
+            let (next, frame) = self.frame_at(offset)?;
+            match frame {
+                Ok((meta, body)) => scan.frames.push(Frame { offset, end: next, meta, body }),
+                Err(cause) if next >= self.end => scan.torn = Some(Fault { offset, cause }),
+                Err(cause) => scan.faults.push(Fault { offset, cause }),
+            }
+            offset = next;
+        }
+        Ok(scan)
+    }
+
+    /// Where the next frame starts, and this one's content or what is wrong with it.
+    fn frame_at<M: DeserializeOwned>(
+        &self,
+        offset: u64,
+    ) -> Result<(u64, Result<(M, Bytes), &'static str>)> {
+        let Some(header) = Header::parse(&(self.read)(offset, HEADER_BYTES)?) else {
+            return Ok((self.next_header(offset + 1)?, Err("a frame header is cut or corrupt")));
+        };
+        if header.version > VERSION {
+            return Err(Error::Newer { place: (self.place)(), version: header.version });
+        }
+        let meta_offset = offset + HEADER_BYTES;
+        let body_offset = meta_offset + header.meta.bytes;
+        let end = body_offset + header.body.bytes;
+        if end > self.end {
+            return Ok((end, Err("the file ends inside a frame")));
+        }
+        if header.kind != self.kind as u8 {
+            return Ok((end, Err("a frame is of the wrong kind")));
+        }
+        let meta = self.part(meta_offset, header.meta)?;
+        let Some(meta) = meta.and_then(|meta| codec().deserialize(&meta).ok()) else {
+            return Ok((end, Err("a frame's metadata is corrupt")));
+        };
+        let body = if self.bodies == Bodies::All || end == self.end {
+            self.part(body_offset, header.body)?
+        } else {
+            Some(Bytes::new())
+        };
+        Ok((end, body.map(|body| (meta, body)).ok_or("a frame's body fails its CRC")))
+    }
+
+    fn part(&self, offset: u64, part: Part) -> Result<Option<Bytes>> {
+        let bytes = (self.read)(offset, part.bytes)?;
+        Ok((bytes.len() as u64 == part.bytes && crc32fast::hash(&bytes) == part.crc)
+            .then_some(bytes))
+    }
+
+    /// The offset of the first sound header from `offset` on, or the end.
+    fn next_header(&self, mut offset: u64) -> Result<u64> {
+        const WINDOW_BYTES: u64 = 1 << 20;
+        while offset < self.end {
+            let window = (self.read)(offset, (WINDOW_BYTES + HEADER_BYTES).min(self.end - offset))?;
+            let mut starts = memchr::memmem::find_iter(&window, &MAGIC);
+            if let Some(start) = starts.find(|start| Header::parse(&window[*start..]).is_some()) {
+                return Ok(offset + start as u64);
+            }
+            offset += WINDOW_BYTES;
+        }
+        Ok(self.end)
+    }
+}

@@ -1,0 +1,203 @@
+//! What every store offers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
+
+use crate::{Chunk, Damage, Error, Head, Result};
+
+/// Append-only logs, named locks and tables for caches.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// The identity of this store, which names the logs that it extends.
+    fn origin(&self) -> Origin;
+
+    /// What an acknowledgement from this store means.
+    fn promises(&self) -> Promises;
+
+    /// Appends all of the records or none, and returns their sequence numbers once they are as
+    /// durable as [`Store::promises`] says. Dropping the future does not stop the append.
+    async fn append(&self, append: Append) -> Result<Range<Seq>>;
+
+    /// The chunk that holds record `seq`, or `None` past the end of the log.
+    ///
+    /// Where that chunk is lost, the [`Damage`] names its records, so that a reader can go on
+    /// after them.
+    async fn read(&self, log: &LogId, seq: Seq) -> Result<Option<Arc<Chunk>>>;
+
+    /// The number of records in a log; 0 if there is no such log.
+    async fn size(&self, log: &LogId) -> Result<u64>;
+
+    /// A log's size and root.
+    async fn head(&self, log: &LogId) -> Result<Head>;
+
+    /// Every log with its size.
+    async fn catalogue(&self) -> Result<Catalogue>;
+
+    /// Takes the named lock unless someone holds it. It is freed when dropped, or when its
+    /// process dies.
+    async fn try_lock(&self, name: &str) -> Result<Option<Lock>>;
+
+    /// The tables. Other processes may have to wait while the handle lives, so keep it briefly.
+    async fn tables(&self) -> Result<Arc<dyn Tables>>;
+
+    /// The tables as they are now, for reading without a write to the store.
+    async fn tables_copy(&self) -> Result<Arc<dyn Tables>>;
+
+    /// What the stored bytes say, with no help from any cache. It writes nothing.
+    async fn survey(&self) -> Result<Survey>;
+
+    /// Records the head of every log appended to through this handle, apart from the log itself.
+    ///
+    /// Call it before exit. Appends are durable without it, but only records that it has covered
+    /// can be missed if a file is later cut short.
+    async fn confirm(&self) -> Result<()>;
+}
+
+/// Ordered key-value tables for read models.
+///
+/// They are caches: any write may be lost, and the tables may come back empty.
+#[async_trait]
+pub trait Tables: Send + Sync {
+    /// The value under `key`.
+    async fn get(&self, table: &'static str, key: &[u8]) -> Result<Option<Vec<u8>>>;
+
+    /// Every key and value of a table, in key order.
+    async fn scan(&self, table: &'static str) -> Result<Vec<(Vec<u8>, Vec<u8>)>>;
+
+    /// Writes rows.
+    async fn write(&self, rows: Vec<Row>) -> Result<()>;
+}
+
+/// A write to [`Tables`].
+#[derive(Clone, Debug)]
+pub struct Row {
+    /// The table. Its name holds no NUL.
+    pub table: &'static str,
+    /// The key.
+    pub key: Vec<u8>,
+    /// The value, or `None` to delete the key.
+    pub value: Option<Vec<u8>>,
+}
+
+/// What acknowledged records survive, and who may share the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Promises {
+    /// They survive the death of the process.
+    pub survives_kill: bool,
+    /// They survive a power cut, given a disk that honours syncs.
+    pub survives_power_loss: bool,
+    /// Several processes may have the store open at once.
+    pub multi_process: bool,
+}
+
+/// Records to add to one of the store's own logs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Append {
+    /// The log's name.
+    pub name: String,
+    /// The records.
+    pub records: Vec<Record>,
+    /// The sequence number that the first record must get.
+    pub expect: Option<Seq>,
+    /// An idempotency key. If the log has seen it, the earlier append's sequence numbers are
+    /// returned and nothing is written.
+    pub key: Option<String>,
+    /// A lock that must still be held.
+    pub fence: Option<Fence>,
+    /// Whether to write the records as a compressed chunk at once, as suits a bulk load.
+    pub seal: bool,
+}
+
+impl Append {
+    /// The most payload in one append.
+    pub const BYTES_MAX: usize = 256 << 20;
+    /// The most records in one append.
+    pub const RECORDS_MAX: usize = 1 << 20;
+    const NAME_BYTES_MAX: usize = 1024;
+
+    /// An unconditional append.
+    pub fn new(name: impl Into<String>, records: Vec<Record>) -> Self {
+        Self { name: name.into(), records, expect: None, key: None, fence: None, seal: false }
+    }
+
+    pub(crate) fn payload_bytes(&self) -> usize {
+        self.records.iter().map(|record| record.payload.len()).sum()
+    }
+
+    pub(crate) fn check_limits(&self) -> Result<()> {
+        let largest = self.records.iter().map(|record| record.payload.len()).max().unwrap_or(0);
+        for (what, size, limit) in [
+            ("the bytes in a log's name", self.name.len(), Self::NAME_BYTES_MAX),
+            ("the bytes in a record", largest, RECORD_BYTES_MAX),
+            ("the bytes in an append", self.payload_bytes(), Self::BYTES_MAX),
+            ("the records in an append", self.records.len(), Self::RECORDS_MAX),
+        ] {
+            if size > limit {
+                return Err(Error::TooLarge { what, size, limit });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A held lock.
+pub struct Lock {
+    fence: Fence,
+    _release: Box<dyn Send + Sync>,
+}
+
+impl Lock {
+    /// A lock that is held until `release` is dropped.
+    pub fn new(fence: Fence, release: impl Send + Sync + 'static) -> Self {
+        Self { fence, _release: Box::new(release) }
+    }
+
+    /// What an [`Append`] carries to be refused once this lock is gone.
+    pub fn fence(&self) -> Fence {
+        self.fence.clone()
+    }
+}
+
+/// Names one holding of a lock.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Fence {
+    /// The lock.
+    pub name: String,
+    /// Differs for each holding.
+    pub token: u64,
+}
+
+/// The logs of a store.
+#[derive(Debug, Default)]
+pub struct Catalogue {
+    /// Each log and its size, in order of id.
+    pub logs: Vec<(LogId, u64)>,
+    /// Damage noticed on the way. Only a [`Survey`] and an [`Audit`](crate::Audit) find it all.
+    pub damage: Vec<Damage>,
+}
+
+/// The state of a store's containers; the records in them are for an [`Audit`](crate::Audit).
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Every log that is present or on record, in order of id.
+    pub logs: Vec<LogSurvey>,
+    /// What no crash explains.
+    pub damage: Vec<Damage>,
+    /// Last frames that an interrupted write explains. The next append sets their bytes aside.
+    pub torn: Vec<Damage>,
+}
+
+/// One log in a [`Survey`].
+#[derive(Debug)]
+pub struct LogSurvey {
+    /// The log.
+    pub log: LogId,
+    /// The records present.
+    pub size: u64,
+    /// Its heads, as recorded by [`Store::confirm`].
+    pub confirmed: Vec<Head>,
+}

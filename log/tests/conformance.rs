@@ -1,0 +1,215 @@
+//! One suite that holds every store to what it promises.
+#![allow(clippy::unwrap_used)]
+
+mod support;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use support::{log, one, read_and_verify, record};
+use turnseal_core::{RECORD_BYTES_MAX, Record};
+use turnseal_log::{Append, Error, Row, Store};
+
+type Open = fn(&Path) -> Arc<dyn Store>;
+
+macro_rules! conformance {
+    ($($store:ident: $open:expr;)*) => {$(
+        mod $store {
+            conformance!(@cases $open,
+                records_come_back_in_order_across_tails_and_chunks,
+                an_unexpected_position_writes_nothing,
+                a_retry_with_a_key_never_doubles,
+                a_released_lock_fences_its_writer,
+                concurrent_appends_are_gapless_and_atomic,
+                an_oversized_record_is_refused,
+                the_catalogue_follows_the_logs,
+                tables_keep_ordered_rows_apart,
+                what_is_promised_survives_reopening,
+                handles_that_share_a_store_see_each_other);
+        }
+    )*};
+    (@cases $open:expr, $($case:ident),*) => {$(
+        #[tokio::test(flavor = "multi_thread")]
+        async fn $case() {
+            let folder = tempfile::tempdir().unwrap();
+            super::$case($open, folder.path()).await;
+        }
+    )*};
+}
+
+conformance! {
+    local: |folder| turnseal_log::local(folder, turnseal_log::IfAbsent::Create).unwrap();
+    sled_folder: |folder| turnseal_log::sled_at(folder, turnseal_log::IfAbsent::Create).unwrap();
+    memory: |_| turnseal_log::memory().unwrap();
+}
+
+/// Appends enough, in enough ways, to seal several chunks and leave a tail.
+async fn fill(store: &dyn Store, name: &str) -> Vec<Record> {
+    let mut written = Vec::new();
+    for round in 0..40 {
+        let bytes = [0, 10, 30_000, 70_000][round % 4];
+        let records = vec![record(&"x".repeat(bytes)), record(&round.to_string())];
+        let mut append = Append::new(name, records.clone());
+        append.seal = round == 17;
+        let first = store.size(&log(store, name)).await.unwrap();
+        assert_eq!(store.append(append).await.unwrap(), first..first + 2);
+        written.extend(records);
+    }
+    store.append(one(name, "last")).await.unwrap();
+    written.push(record("last"));
+    written
+}
+
+async fn records_come_back_in_order_across_tails_and_chunks(open: Open, folder: &Path) {
+    let store = open(folder);
+    let written = fill(&*store, "a").await;
+    assert!(read_and_verify(&*store, "a").await == (written.clone(), vec![]));
+    for (seq, expected) in (0..).zip(&written) {
+        let chunk = store.read(&log(&*store, "a"), seq).await.unwrap().unwrap();
+        assert!(chunk.records_from(seq).next() == Some((seq, expected)));
+    }
+    assert!(store.read(&log(&*store, "b"), 0).await.unwrap().is_none());
+}
+
+async fn an_unexpected_position_writes_nothing(open: Open, folder: &Path) {
+    let store = open(folder);
+    let at = |seq| {
+        let mut append = one("a", "x");
+        append.expect = Some(seq);
+        store.append(append)
+    };
+    assert_eq!(at(0).await.unwrap(), 0..1);
+    assert!(matches!(at(0).await, Err(Error::Conflict { expected: 0, actual: 1, .. })));
+    assert!(matches!(at(2).await, Err(Error::Conflict { .. })));
+    assert_eq!(at(1).await.unwrap(), 1..2);
+}
+
+fn keyed(name: &str, key: &str) -> Append {
+    let mut append = one(name, key);
+    append.key = Some(key.into());
+    append
+}
+
+async fn a_retry_with_a_key_never_doubles(open: Open, folder: &Path) {
+    let store = open(folder);
+    assert_eq!(store.append(keyed("a", "k")).await.unwrap(), 0..1);
+    let size = 1 + fill(&*store, "a").await.len() as u64;
+    assert_eq!(store.append(keyed("a", "k")).await.unwrap(), 0..1);
+    assert_eq!(store.append(keyed("a", "other")).await.unwrap(), size..size + 1);
+    assert_eq!(store.append(keyed("b", "other")).await.unwrap(), 0..1);
+}
+
+async fn a_released_lock_fences_its_writer(open: Open, folder: &Path) {
+    let store = open(folder);
+    let lock = store.try_lock("x").await.unwrap().unwrap();
+    assert!(store.try_lock("x").await.unwrap().is_none());
+    assert!(store.try_lock("y").await.unwrap().is_some());
+    let mut append = one("a", "x");
+    append.fence = Some(lock.fence());
+    store.append(append.clone()).await.unwrap();
+    drop(lock);
+    let _next = store.try_lock("x").await.unwrap().unwrap();
+    assert!(matches!(store.append(append).await, Err(Error::Fenced(_))));
+}
+
+async fn race(stores: Vec<Arc<dyn Store>>) {
+    let mut writers = tokio::task::JoinSet::new();
+    for (writer, store) in stores.iter().cloned().enumerate() {
+        writers.spawn(async move {
+            let mut placed = Vec::new();
+            for round in 0..25 {
+                let pair = vec![record(&format!("{writer} {round} {}", "x".repeat(4000))); 2];
+                let seqs = store.append(Append::new("a", pair.clone())).await.unwrap();
+                placed.extend(seqs.zip(pair));
+            }
+            placed
+        });
+    }
+    let mut placed = writers.join_all().await.concat();
+    placed.sort_by_key(|(seq, _)| *seq);
+    assert!(placed.iter().map(|(seq, _)| *seq).eq(0..stores.len() as u64 * 50));
+    let expected = placed.into_iter().map(|(_, record)| record).collect();
+    assert!(read_and_verify(&*stores[0], "a").await == (expected, vec![]));
+}
+
+async fn concurrent_appends_are_gapless_and_atomic(open: Open, folder: &Path) {
+    race(vec![open(folder); 6]).await;
+}
+
+async fn an_oversized_record_is_refused(open: Open, folder: &Path) {
+    let store = open(folder);
+    let large = Record { payload: vec![0; RECORD_BYTES_MAX + 1].into(), ..record("") };
+    let refused = store.append(Append::new("a", vec![record("small"), large])).await;
+    assert!(matches!(refused, Err(Error::TooLarge { .. })));
+    assert_eq!(store.append(one("a", "x")).await.unwrap(), 0..1);
+}
+
+async fn the_catalogue_follows_the_logs(open: Open, folder: &Path) {
+    let store = open(folder);
+    assert_eq!(store.catalogue().await.unwrap().logs, []);
+    for (name, size) in [("../a", 1), ("b", 1), ("b", 2)] {
+        store.append(one(name, "x")).await.unwrap();
+        let logs = store.catalogue().await.unwrap().logs;
+        assert_eq!(logs.last(), Some(&(log(&*store, name), size)));
+    }
+    assert_eq!(store.catalogue().await.unwrap().logs.len(), 2);
+}
+
+async fn tables_keep_ordered_rows_apart(open: Open, folder: &Path) {
+    let store = open(folder);
+    let row = |table, key: u8, value: Option<u8>| Row {
+        table,
+        key: vec![key],
+        value: value.map(|v| vec![v]),
+    };
+    let rows = vec![
+        row("t", 2, Some(20)),
+        row("t", 1, Some(10)),
+        row("t", 3, Some(0)),
+        row("tt", 0, Some(0)),
+    ];
+    store.tables().await.unwrap().write(rows).await.unwrap();
+    store.tables().await.unwrap().write(vec![row("t", 3, None)]).await.unwrap();
+    let copy = store.tables_copy().await.unwrap();
+    for tables in [copy, store.tables().await.unwrap()] {
+        assert_eq!(tables.scan("t").await.unwrap(), [(vec![1], vec![10]), (vec![2], vec![20])]);
+        assert_eq!(tables.get("t", &[2]).await.unwrap(), Some(vec![20]));
+        assert_eq!(tables.get("t", &[3]).await.unwrap(), None);
+    }
+}
+
+async fn what_is_promised_survives_reopening(open: Open, folder: &Path) {
+    let store = open(folder);
+    store.append(keyed("a", "k")).await.unwrap();
+    let written = [vec![record("k")], fill(&*store, "a").await].concat();
+    store.confirm().await.unwrap();
+    let (promises, head) = (store.promises(), store.head(&log(&*store, "a")).await.unwrap());
+    drop(store);
+
+    let store = open(folder);
+    if promises.survives_kill {
+        assert_eq!(store.append(keyed("a", "k")).await.unwrap(), 0..1);
+        assert!(read_and_verify(&*store, "a").await == (written, vec![]));
+        assert_eq!(store.survey().await.unwrap().logs[0].confirmed, [head]);
+    } else {
+        assert_eq!(store.catalogue().await.unwrap().logs, []);
+    }
+}
+
+async fn handles_that_share_a_store_see_each_other(open: Open, folder: &Path) {
+    let store = open(folder);
+    if store.promises().multi_process {
+        let _lock = store.try_lock("x").await.unwrap().unwrap();
+        assert!(open(folder).try_lock("x").await.unwrap().is_none());
+        race((0..6).map(|_| open(folder)).collect()).await;
+    }
+}
+
+#[tokio::test]
+async fn a_host_keeps_its_own_data_beside_the_store() {
+    let db = sled::Config::new().temporary(true).open().unwrap();
+    db.insert("mine", "kept").unwrap();
+    let written = fill(&*turnseal_log::sled(&db).unwrap(), "a").await;
+    assert!(read_and_verify(&*turnseal_log::sled(&db).unwrap(), "a").await == (written, vec![]));
+    assert_eq!(db.len(), 1);
+}
