@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Environment, Item, ItemUpdate, MarkerOutcome, MarkerTarget, Seq, SessionId, Source, Teardown,
-    Timestamp, Tokens,
+    Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget, Seq, SessionId, Source,
+    Teardown, Timestamp, Tokens,
 };
 
 /// One thing that happened in a session.
@@ -238,37 +238,6 @@ pub enum Outcome {
     Cancelled,
     /// Its process died, or its record just stops.
     Interrupted,
-}
-
-/// Why a turn failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
-    /// What a host can do about it.
-    #[serde(default)]
-    pub class: FailureClass,
-    /// The provider's own words.
-    #[serde(default)]
-    pub message: String,
-}
-
-/// The kinds of failure that call for different responses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum FailureClass {
-    /// Too many requests; retry later.
-    RateLimited,
-    /// The provider is down or overloaded.
-    ServerError,
-    /// The credentials were refused.
-    AuthExpired,
-    /// A plan's or account's allowance is spent.
-    UsageCapped,
-    /// The stream ended without saying how the turn did.
-    NoTerminal,
-    /// Anything else.
-    #[default]
-    Error,
 }
 
 /// Where a title comes from, weakest first.

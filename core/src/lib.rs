@@ -6,6 +6,7 @@
 
 mod environment;
 mod event;
+mod failure;
 mod id;
 mod item;
 pub mod path;
@@ -20,10 +21,8 @@ mod tokens;
 pub use environment::{
     Environment, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown,
 };
-pub use event::{
-    Address, Entry, Event, Failure, FailureClass, ForkPoint, Outcome, Route, SessionInfo,
-    TitleOrigin,
-};
+pub use event::{Address, Entry, Event, ForkPoint, Outcome, Route, SessionInfo, TitleOrigin};
+pub use failure::{Failure, FailureClass};
 pub use id::{InvalidId, LogId, Origin, Seq, SessionId};
 pub use item::{
     Actor, ChangeKind, Decision, Detail, FileChange, Item, ItemStatus, ItemUpdate, PlanStep,

@@ -1,1 +1,22 @@
-//! x
+//! Turns the bytes of coding agents' files into events. Pure: it reads no file and no clock.
+//!
+//! A [`Probe`] tells a file's [`Format`] and session from its content, and a [`Decoder`] turns its
+//! records into events. Decoders go by the shape of each line, and take any input: what they cannot
+//! read becomes an `unknown` item.
+
+mod claude;
+mod codex;
+mod decoder;
+mod format;
+mod json;
+mod lines;
+mod memory;
+mod probe;
+mod sink;
+mod text;
+
+pub use decoder::{Decoder, Span, Tally};
+pub use format::{FORMATS, Format, Identity, Placing};
+pub use lines::Encoding;
+pub use probe::{Probe, Verdict};
+pub use sink::{Continuation, Links};

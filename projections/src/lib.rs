@@ -1,1 +1,55 @@
-//! x
+//! Folds from events to state. Pure: no I/O, clock or randomness.
+//!
+//! Every [`Projection`] is total on any sequence of events, and keeps these laws:
+//!
+//! - replay is deterministic;
+//! - a fold resumed from a snapshot equals a fold from zero;
+//! - how text is split into deltas changes nothing but ids and revisions;
+//! - pages concatenate to the whole.
+//!
+//! ```
+//! use turnseal_core::{Event, testkit::entries};
+//! use turnseal_projections::{Projection, Transcript};
+//!
+//! let events = [Event::prompt("Hi"), Event::text("Hel"), Event::text("lo")];
+//! let turns = Transcript::fold(&entries(events)).turns();
+//! assert_eq!(turns[0].items[1].item.text, "Hello");
+//! ```
+
+mod activity;
+mod outline;
+mod paging;
+mod router;
+mod summary;
+mod turn;
+mod usage;
+
+pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Touch};
+pub use outline::{Outline, TurnHead, TurnStatus};
+pub use paging::{Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Selection, TurnOrder};
+pub use summary::{Facts, Summary};
+pub use turn::{Transcript, Turn, TurnBody, TurnItem};
+pub use usage::{Response, Usage};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use turnseal_core::Entry;
+
+/// State that is built by applying a strand's events in order. Its serialised form is a snapshot.
+pub trait Projection: Default + Serialize + DeserializeOwned {
+    /// Takes in the next event.
+    fn apply(&mut self, entry: &Entry);
+
+    /// The state after `entries`.
+    fn fold<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        let mut state = Self::default();
+        entries.into_iter().for_each(|entry| state.apply(entry));
+        state
+    }
+}
+
+/// Stands for an item, or a response, in sets that grow with the session.
+fn digest(scope: &str, id: &str) -> u64 {
+    use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+    xxh3_64_with_seed(id.as_bytes(), xxh3_64(scope.as_bytes()))
+}

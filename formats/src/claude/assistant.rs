@@ -1,0 +1,101 @@
+//! `assistant` lines: usually one block of a response each, and its usage every time.
+
+use turnseal_core::{Detail, Item, Tokens};
+
+use super::Transcript;
+use crate::json::Json;
+use crate::memory::Key;
+use crate::sink::Sink;
+
+impl Transcript {
+    pub(super) fn assistant(&mut self, line: Json, sink: &mut Sink) {
+        let message = line.get("message");
+        let content = message.get("content");
+        let synthetic = message.text("model") == Some("<synthetic>");
+        if let Some(text) = content.str() {
+            self.text(line, Detail::AssistantMessage, text, synthetic, sink);
+        }
+        for block in content.items() {
+            match block.kind() {
+                "text" => {
+                    let text = block.text("text").unwrap_or("");
+                    self.text(line, Detail::AssistantMessage, text, synthetic, sink);
+                }
+                "thinking" => {
+                    let text = block.text("thinking").unwrap_or("");
+                    self.text(line, Detail::Reasoning, text, false, sink);
+                }
+                "redacted_thinking" => {}
+                "tool_use" | "server_tool_use" => self.call(line, block, sink),
+                _ if block.text("tool_use_id").is_some() => self.tools.result(line, block, sink),
+                kind => sink.unknown = Some(format!("assistant/{kind}")),
+            }
+        }
+        if !synthetic {
+            self.usage(line, message, sink);
+        }
+    }
+
+    /// The model is at work, so a turn is open and it has read what left the queue.
+    fn resume(&mut self, line: Json, sink: &mut Sink) {
+        if !self.is_inline(line) {
+            sink.open_turn();
+            for text in self.queue.take_removed().into_iter().filter(|_| !self.is_subagent) {
+                sink.say(Detail::UserMessage, text);
+            }
+        }
+    }
+
+    fn text(&mut self, line: Json, detail: Detail, text: &str, synthetic: bool, sink: &mut Sink) {
+        let key = line.text("uuid").map(|uuid| Key::new("block", uuid).and(text));
+        if text.trim().is_empty() || key.is_some_and(|key| !sink.memory.is_new(key)) {
+            return;
+        }
+        match (line.flag("isApiErrorMessage"), self.is_inline(line)) {
+            (true, false) => return sink.fail_turn(text),
+            (true, true) => return self.say(line, Detail::Error, text, sink),
+            _ if synthetic => return self.say(line, Detail::Notice, text, sink),
+            (false, false) => self.answered = detail == Detail::AssistantMessage,
+            (false, true) => {}
+        }
+        self.resume(line, sink);
+        self.say(line, detail, text, sink);
+    }
+
+    fn call(&mut self, line: Json, block: Json, sink: &mut Sink) {
+        let id = block.text("id").unwrap_or("call");
+        if !super::Tools::is_known(id, sink) {
+            self.resume(line, sink);
+            self.answered &= self.is_inline(line);
+            let item = self.tools.call(id, line, block, sink);
+            sink.put(Item { sidechain: self.is_inline(line), ..item });
+        }
+    }
+
+    /// Early lines of a response can hold a partial count, so each new figure is reported.
+    fn usage(&mut self, line: Json, message: Json, sink: &mut Sink) {
+        let (id, usage) = (message.text("id").or(line.text("uuid")), message.get("usage"));
+        let counts = tokens(usage);
+        let key = id.map(|id| Key::new("usage", id).and(format!("{counts:?}")));
+        if key.is_none() || std::mem::replace(&mut self.last_usage, key) != key {
+            sink.usage(id.map(str::to_owned), message.text("model"), counts);
+        }
+        // `iterations` restates the totals, except for an advisor's own requests.
+        let advice =
+            usage.get("iterations").items().filter(|step| step.kind() == "advisor_message");
+        for (index, step) in advice.enumerate() {
+            let id = id.map(|id| format!("{id}/advisor/{index}"));
+            sink.usage(id, step.text("model"), tokens(step));
+        }
+    }
+}
+
+fn tokens(usage: Json) -> Tokens {
+    Tokens {
+        input: usage.count("input_tokens"),
+        output: usage.count("output_tokens"),
+        cache_read: usage.count("cache_read_input_tokens"),
+        // The split in `cache_creation` can be all zeros.
+        cache_write: usage.count("cache_creation_input_tokens"),
+    }
+}

@@ -1,0 +1,259 @@
+//! Claude Code transcripts, versions 1.0 to 2.1.
+//!
+//! Lines are taken in file order, since timestamps are not in order and `parentUuid` links can be
+//! missing, later or cyclic. The links serve only to notice a rewind.
+
+mod assistant;
+mod layout;
+mod queue;
+mod tools;
+mod user;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{
+    Detail, Event, ForkPoint, FormatCode, Item, Outcome, SessionInfo, Source, TitleOrigin,
+};
+
+use self::queue::Queue;
+use self::tools::Tools;
+use crate::Format;
+use crate::json::Json;
+use crate::memory::Key;
+use crate::sink::{Sink, TurnNumber};
+
+pub(crate) const TRANSCRIPT: FormatCode = FormatCode(1);
+pub(crate) const METADATA: FormatCode = FormatCode(2);
+
+pub(crate) const FORMAT: Format = Format {
+    agent: "claude-code",
+    folder_variable: "CLAUDE_CONFIG_DIR",
+    folder: ".claude",
+    session_folders: &["projects"],
+    sniffer: layout::sniffer,
+    side_file: layout::side_file,
+    place: layout::place,
+};
+
+/// Types that say nothing new. Some hold copies of messages and usage, which must not count again.
+const BOOKKEEPING: [&str; 17] = [
+    "progress",
+    "file-history-snapshot",
+    "api-request",
+    "api-request-shape",
+    "api-request-blob",
+    "api-request-route",
+    "cost-state",
+    "last-prompt",
+    "permission-mode",
+    "mode",
+    "tools-used",
+    "atis-latch",
+    "agent-name",
+    "agent-color",
+    "agent-setting",
+    "pr-link",
+    "tag",
+];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Transcript {
+    /// Whether this is a subagent's own file, where every line is a sidechain.
+    is_subagent: bool,
+    /// The session's id as its file's name or an earlier import gave it.
+    native_id: Option<String>,
+    last_session_id: Option<Key>,
+    has_cwd: bool,
+    branch: Option<String>,
+    /// Whether the model has had the last word, which old versions show in no other way.
+    answered: bool,
+    last_prompt_turn: TurnNumber,
+    /// The last line, and the last message, of the current turn.
+    leaves: [Option<Key>; 2],
+    last_usage: Option<Key>,
+    /// The item that the next summary, or the next output of a `!` command, belongs to.
+    compaction: Option<(TurnNumber, String)>,
+    shell: Option<(TurnNumber, String)>,
+    queue: Queue,
+    tools: Tools,
+}
+
+impl Transcript {
+    pub(crate) fn new(source: Option<&Source>) -> Self {
+        let is_subagent = source.is_some_and(|source| source.parent.is_some());
+        let native_id = source.and_then(|source| source.native_id.clone());
+        Self { is_subagent, native_id, ..Self::default() }
+    }
+
+    pub(crate) fn line(&mut self, line: Json, sink: &mut Sink) {
+        self.describe(line, sink);
+        let (kind, uuid) = (line.kind(), line.text("uuid").map(line_key));
+        let repeated = uuid.is_some_and(|uuid| sink.memory.recall(uuid).is_some());
+        let turn_before = sink.numbering.turn;
+        match kind {
+            "user" => self.user(line, sink),
+            "assistant" => self.assistant(line, sink),
+            "attachment" => self.attachment(line, sink),
+            "system" if !repeated => self.system(line, sink),
+            "system" => {}
+            "queue-operation" => self.queue.operation(line),
+            "call-started" => Tools::announced(line, sink),
+            "summary" => summary(line, sink),
+            "custom-title" => title(line.text("customTitle"), TitleOrigin::User, sink),
+            "ai-title" => title(line.text("aiTitle"), TitleOrigin::Generated, sink),
+            _ if BOOKKEEPING.contains(&kind) => {}
+            _ => sink.unknown = Some(kind.to_owned()),
+        }
+        if sink.numbering.turn != turn_before {
+            self.mark_leaves(sink);
+        }
+        if let Some(uuid) = uuid.filter(|_| !repeated) {
+            self.link(line, uuid, sink);
+        }
+    }
+
+    pub(crate) fn finish(&mut self, sink: &mut Sink) {
+        self.mark_leaves(sink);
+    }
+
+    fn describe(&mut self, line: Json, sink: &mut Sink) {
+        let mut info = SessionInfo::default();
+        if let Some(id) = line.text("sessionId") {
+            let before = self.last_session_id.replace(line_key(id));
+            if before != self.last_session_id {
+                info.agent = Some(FORMAT.agent.to_owned());
+                match &self.native_id {
+                    None if !self.is_subagent => info.native_id = Some(id.to_owned()),
+                    Some(own) if own != id && !self.is_subagent => {
+                        info.forked_from = Some(fork(id))
+                    }
+                    _ => {}
+                }
+                info.forked_from =
+                    line.get("forkedFrom").text("sessionId").map(fork).or(info.forked_from);
+            }
+        }
+        // Later lines follow the shell's `cd`; the session belongs where it started.
+        if let Some(cwd) = line.text("cwd").filter(|_| !self.has_cwd) {
+            (info.cwd, self.has_cwd) = (Some(cwd.to_owned()), true);
+        }
+        if let Some(branch) = line.text("gitBranch").filter(|b| self.branch.as_deref() != Some(b)) {
+            self.branch = Some(branch.to_owned());
+            info.branch = self.branch.clone();
+        }
+        if info != SessionInfo::default() {
+            sink.events.push(Event::SessionInfo(info));
+        }
+    }
+
+    /// Notes which turn a line belongs to. A line that is no message belongs where its parent does,
+    /// so that a rewind shows through the attachments between a prompt and the reply that it follows.
+    fn link(&mut self, line: Json, uuid: Key, sink: &mut Sink) {
+        let is_message = matches!(line.kind(), "user" | "assistant");
+        let inherited = if is_message { None } else { parent_turn(line, sink) };
+        sink.memory.remember(uuid, inherited.unwrap_or(sink.numbering.turn));
+        self.leaves = [Some(uuid), if is_message { Some(uuid) } else { self.leaves[1] }];
+    }
+
+    fn mark_leaves(&mut self, sink: &mut Sink) {
+        let [line, message] = std::mem::take(&mut self.leaves);
+        let leaves = [line, message.filter(|_| message != line)];
+        sink.links.marks.extend(leaves.into_iter().flatten().map(|key| key.0));
+    }
+
+    fn system(&mut self, line: Json, sink: &mut Sink) {
+        let content = line.text("content");
+        match (line.text("subtype").unwrap_or(""), content) {
+            ("turn_duration", _) if !self.is_inline(line) => {
+                sink.end_turn(Outcome::Completed, None)
+            }
+            ("turn_duration", _) => {}
+            ("compact_boundary", _) => {
+                let trigger = line.get("compactMetadata").text("trigger").unwrap_or("");
+                if trigger == "manual" {
+                    self.turn_unless_busy(line, sink);
+                }
+                let item = sink.item(Detail::Compaction, trigger);
+                self.compaction = Some((sink.numbering.turn, item.id.clone()));
+                self.put(line, item, sink);
+            }
+            ("api_error", _) => {
+                let error = line.get("error");
+                let text = error.text("formatted").or(error.text("message")).or(content);
+                self.say(
+                    line,
+                    Detail::Warning,
+                    format!("API error, retrying: {}", text.unwrap_or("no detail")),
+                    sink,
+                );
+            }
+            ("stop_hook_summary", _) => {
+                for error in line.get("hookErrors").items().filter_map(Json::str) {
+                    self.say(line, Detail::Warning, error, sink);
+                }
+            }
+            ("local_command", Some(content)) => self.client_text(line, content, sink),
+            (_, Some(content)) => {
+                let serious = matches!(line.text("level"), Some("warning" | "error"));
+                self.say(
+                    line,
+                    if serious { Detail::Warning } else { Detail::Notice },
+                    content,
+                    sink,
+                );
+            }
+            (subtype, None) => sink.unknown = Some(format!("system/{subtype}")),
+        }
+    }
+
+    /// Whether a line is a subagent's in its parent's file, as version 1.0 writes them.
+    fn is_inline(&self, line: Json) -> bool {
+        !self.is_subagent && line.flag("isSidechain")
+    }
+
+    /// Starts a turn for something that is no prompt, unless it interrupts work in progress.
+    fn turn_unless_busy(&mut self, line: Json, sink: &mut Sink) {
+        if !self.is_inline(line) && (std::mem::take(&mut self.answered) || !sink.numbering.open) {
+            sink.start_turn(None);
+        }
+    }
+
+    fn say(&self, line: Json, detail: Detail, text: impl Into<String>, sink: &mut Sink) {
+        let item = sink.item(detail, text);
+        self.put(line, item, sink);
+    }
+
+    fn put(&self, line: Json, item: Item, sink: &mut Sink) {
+        sink.put(Item { sidechain: self.is_inline(line), ..item });
+    }
+}
+
+fn line_key(uuid: &str) -> Key {
+    Key::new("line", uuid)
+}
+
+fn parent_turn(line: Json, sink: &mut Sink) -> Option<TurnNumber> {
+    sink.memory.recall(line_key(line.text("parentUuid")?))
+}
+
+fn fork(session_id: &str) -> ForkPoint {
+    ForkPoint { session: layout::session_id(session_id), seq: None }
+}
+
+/// A `summary` titles the conversation that holds its leaf, which is often in another file.
+fn summary(line: Json, sink: &mut Sink) {
+    let Some(leaf) = line.text("leafUuid").map(line_key) else { return };
+    match (line.text("summary"), sink.memory.recall(leaf)) {
+        (text, Some(_)) => title(text, TitleOrigin::Generated, sink),
+        (Some(text), None) => sink.links.titles.push((leaf.0, text.to_owned())),
+        (None, None) => {}
+    }
+}
+
+fn title(text: Option<&str>, origin: TitleOrigin, sink: &mut Sink) {
+    sink.events.extend(text.map(|text| Event::Title { text: text.to_owned(), origin }));
+}
+
+/// Reads a subagent's `.meta.json`.
+pub(crate) fn metadata(line: Json, sink: &mut Sink) {
+    title(line.text("description"), TitleOrigin::Generated, sink);
+}

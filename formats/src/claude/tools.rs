@@ -1,0 +1,185 @@
+//! Tool calls, and their results, which are paired by id and can be far apart or missing.
+
+use std::collections::VecDeque;
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate};
+
+use crate::json::Json;
+use crate::memory::Key;
+use crate::sink::{self, Sink};
+use crate::text::{gist, leading_number, signed_lines, start_of};
+
+/// Edits that never get a result must not make every snapshot larger.
+const OPEN_EDITS_MAX: usize = 64;
+/// Older versions tell a refusal from a failure by these words alone.
+const REFUSALS: [&str; 6] = [
+    "The user doesn't want to",
+    "requested permissions to",
+    "requires approval",
+    "require approval",
+    "Permission to use",
+    "was blocked",
+];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Tools {
+    /// The id and path of each edit that has no result yet.
+    edits: VecDeque<(String, String)>,
+}
+
+fn call_key(id: &str) -> Key {
+    Key::new("call", id)
+}
+
+/// Set once a call has a result without an error, which no later one overrides.
+fn success_key(id: &str) -> Key {
+    Key::new("success", id)
+}
+
+impl Tools {
+    pub(super) fn is_known(id: &str, sink: &mut Sink) -> bool {
+        sink.memory.recall(call_key(id)).is_some()
+    }
+
+    /// A tool can start before its `assistant` line is written, and the client can die in between.
+    /// This notice holds its place until that line replaces it.
+    pub(super) fn announced(line: Json, sink: &mut Sink) {
+        if let Some(id) = line.text("toolUseId").filter(|id| !Self::is_known(id, sink)) {
+            let (name, input) = (line.text("name").unwrap_or("a tool"), line.get("input"));
+            let subject = input.text("command").map_or_else(|| gist(input), str::to_owned);
+            sink.open_turn();
+            sink.put(Item::new(id, Detail::Notice, format!("started {name}: {subject}")));
+        }
+    }
+
+    /// The item of a new call.
+    pub(super) fn call(&mut self, id: &str, line: Json, block: Json, sink: &mut Sink) -> Item {
+        let (name, input) = (block.text("name").unwrap_or(""), block.get("input"));
+        let path_key = if name == "NotebookEdit" { "notebook_path" } else { "file_path" };
+        let (detail, text) = match (name, input.get("command").str(), input.get(path_key).str()) {
+            ("Bash" | "PowerShell", Some(command), _) => {
+                sink.memory.is_new(Key::new("command", id));
+                (Detail::command(Actor::Agent, line.text("cwd").map(str::to_owned)), command.into())
+            }
+            ("Write" | "Edit" | "MultiEdit" | "NotebookEdit", _, Some(path)) => {
+                if self.edits.len() == OPEN_EDITS_MAX {
+                    self.edits.pop_front();
+                }
+                self.edits.push_back((id.to_owned(), path.to_owned()));
+                let changes = change(path, ChangeKind::Update, asked_diff(input));
+                (Detail::FileChange { changes }, path.into())
+            }
+            ("TodoWrite", ..) => (sink::plan(input.get("todos"), "content"), String::new()),
+            ("ExitPlanMode", ..) => {
+                (Detail::Plan { steps: Vec::new() }, input.get("plan").joined_text())
+            }
+            ("AskUserQuestion", ..) => {
+                let questions = input.get("questions").items().filter_map(|q| q.text("question"));
+                (
+                    Detail::InputRequest { expires_at: None },
+                    questions.collect::<Vec<_>>().join("\n"),
+                )
+            }
+            _ => (Detail::ToolCall, gist(input)),
+        };
+        let turn = sink.some_turn();
+        sink.memory.remember(call_key(id), turn);
+        let mut item = Item { input: Some(input.to_value()), ..sink::call(id, name, detail, text) };
+        if sink.memory.recall(success_key(id)).is_some() {
+            item.status = ItemStatus::Completed;
+        }
+        item
+    }
+
+    pub(super) fn result(&mut self, line: Json, block: Json, sink: &mut Sink) {
+        let id = block.text("tool_use_id").unwrap_or("call");
+        if sink.memory.recall(success_key(id)).is_some() {
+            return;
+        }
+        let (output, detail) = (block.get("content").joined_text(), line.get("toolUseResult"));
+        let failed = block.flag("is_error");
+        if !failed {
+            sink.memory.is_new(success_key(id));
+        }
+        let Some(turn) = sink.memory.recall(call_key(id)) else {
+            sink.some_turn();
+            let item =
+                Item::new(id, Detail::Notice, "the result of a call that is not in this file");
+            return sink.put(Item { output: Some(output), ..item });
+        };
+        let is_command = sink.memory.recall(Key::new("command", id)).is_some();
+        let exit_code = exit_code(&output, failed, detail).filter(|_| is_command);
+        let status = match (failed, exit_code) {
+            (false, _) if detail.flag("interrupted") && is_command => ItemStatus::Cancelled,
+            (false, _) => ItemStatus::Completed,
+            (true, None) => failure_status(line, &output),
+            (true, Some(_)) => ItemStatus::Failed,
+        };
+        let edit = self.edits.iter().position(|(edit, _)| edit == id);
+        let path = edit.and_then(|at| self.edits.remove(at)).filter(|_| !failed);
+        let changes = path.and_then(|(_, path)| applied_change(&path, detail));
+        let ended = ItemUpdate::ended(id, status);
+        sink.update(turn, ItemUpdate { output: Some(output), exit_code, changes, ..ended });
+    }
+}
+
+/// The status is only in the text of a failure. Success means 0, unless the command is still
+/// running or the client chose to excuse another status.
+fn exit_code(output: &str, failed: bool, detail: Json) -> Option<i32> {
+    if failed {
+        let output = output.strip_prefix("Error: ").unwrap_or(output);
+        return leading_number(output.strip_prefix("Exit code ")?);
+    }
+    let unknown =
+        ["backgroundTaskId", "returnCodeInterpretation"].iter().any(|k| detail.get(k).exists())
+            || detail.flag("interrupted")
+            || output.starts_with("Command running in background");
+    (!unknown).then_some(0)
+}
+
+/// A failure, a refusal and an interrupt are all `is_error`.
+fn failure_status(line: Json, output: &str) -> ItemStatus {
+    let first_line = start_of(output.lines().next().unwrap_or(""), 1000);
+    if line.text("toolCallEnded").is_some() || first_line.starts_with("[Request interrupted") {
+        ItemStatus::Cancelled
+    } else if line.get("toolDenialKind").exists()
+        || line.get("permissionDecision").text("decision") == Some("reject")
+        || REFUSALS.iter().any(|words| first_line.contains(words))
+    {
+        ItemStatus::Declined
+    } else {
+        ItemStatus::Failed
+    }
+}
+
+fn change(path: &str, change: ChangeKind, diff: String) -> Vec<FileChange> {
+    vec![FileChange { path: path.to_owned(), change, moved_to: None, diff: Some(diff) }]
+}
+
+/// What a call asks for, without line numbers.
+fn asked_diff(input: Json) -> String {
+    let edit = |edit: Json| {
+        let new = ["new_string", "content", "new_source"].iter().find_map(|key| edit.text(key));
+        signed_lines('-', edit.text("old_string").unwrap_or(""))
+            + &signed_lines('+', new.unwrap_or(""))
+    };
+    std::iter::once(input).chain(input.get("edits").items()).map(edit).collect()
+}
+
+/// What the client says that it did, where that tells more than the call.
+fn applied_change(path: &str, detail: Json) -> Option<Vec<FileChange>> {
+    if detail.kind() == "create" {
+        let diff = signed_lines('+', detail.text("content").unwrap_or(""));
+        return Some(change(path, ChangeKind::Add, diff));
+    }
+    let mut diff = String::new();
+    for hunk in detail.get("structuredPatch").items() {
+        let [a, b, c, d] =
+            ["oldStart", "oldLines", "newStart", "newLines"].map(|key| hunk.count(key));
+        let _ = writeln!(diff, "@@ -{a},{b} +{c},{d} @@");
+        diff.extend(hunk.get("lines").items().filter_map(Json::str).flat_map(|line| [line, "\n"]));
+    }
+    (!diff.is_empty()).then(|| change(path, ChangeKind::Update, diff))
+}

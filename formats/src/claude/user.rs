@@ -1,0 +1,188 @@
+//! `user` lines, most of which are not the person.
+
+use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate, Outcome};
+
+use super::{Transcript, parent_turn};
+use crate::json::Json;
+use crate::memory::Key;
+use crate::sink::Sink;
+use crate::text::element;
+
+/// Elements that the client puts before what was typed.
+const CONTEXT: [&str; 3] = ["system-reminder", "ide_opened_file", "ide_selection"];
+const INTERRUPTED: &str = "[Request interrupted by user";
+/// How text begins that the client wrote in the person's place.
+const NOT_TYPED: [&str; 8] = [
+    "<command-name>",
+    "<local-command-",
+    "<bash-input>",
+    "<bash-stdout>",
+    "<bash-stderr>",
+    "<task-notification>",
+    "<teammate-message",
+    INTERRUPTED,
+];
+
+/// The content of a message, without the client's additions.
+pub(super) struct Message {
+    pub(super) text: String,
+    /// The kinds of its images and documents.
+    attachments: Vec<String>,
+    /// Whether nothing in the text says that the client wrote it.
+    pub(super) reads_as_typed: bool,
+}
+
+impl Message {
+    /// `content` is a string or a list of blocks.
+    pub(super) fn new(content: Json) -> Self {
+        let blocks = content.items().filter(|block| block.kind() == "text");
+        let texts = content.str().into_iter().chain(blocks.filter_map(|block| block.text("text")));
+        let texts: Vec<_> = texts.map(without_context).filter(|text| !text.is_empty()).collect();
+        let attachments = (content.items().map(Json::kind))
+            .filter(|kind| matches!(*kind, "image" | "document"))
+            .map(str::to_owned)
+            .collect();
+        let text = texts.join("\n");
+        if text.starts_with("<command-message>") {
+            return Self { text: slash_command(&text), attachments, reads_as_typed: true };
+        }
+        let said = !text.is_empty() || !Vec::is_empty(&attachments);
+        let reads_as_typed = said && !NOT_TYPED.iter().any(|start| text.starts_with(start));
+        Self { text, attachments, reads_as_typed }
+    }
+}
+
+fn without_context(text: &str) -> &str {
+    let mut text = text.trim();
+    while let Some(rest) = CONTEXT.iter().find_map(|tag| {
+        let inside = text.strip_prefix('<')?.strip_prefix(tag)?.strip_prefix('>')?;
+        inside.split_once(&format!("</{tag}>"))
+    }) {
+        text = rest.1.trim_start();
+    }
+    text
+}
+
+fn slash_command(text: &str) -> String {
+    let parts = ["command-name", "command-args"].map(|tag| element(text, tag).unwrap_or("").trim());
+    parts.join(" ").trim().to_owned()
+}
+
+fn is_from_person(holder: Json) -> bool {
+    holder.get("origin").text("kind").is_none_or(|kind| kind == "human")
+}
+
+/// Whether a message is met for the first time; a file can repeat its own lines.
+fn is_new(line: Json, sink: &mut Sink) -> bool {
+    line.text("uuid").is_none_or(|uuid| sink.memory.is_new(Key::new("message", uuid)))
+}
+
+impl Transcript {
+    pub(super) fn user(&mut self, line: Json, sink: &mut Sink) {
+        let content = line.get("message").get("content");
+        let mut results = content.items().filter(|block| block.kind() == "tool_result").peekable();
+        if results.peek().is_some() {
+            self.answered &= self.is_inline(line);
+            return results.for_each(|block| self.tools.result(line, block, sink));
+        }
+        if line.flag("isMeta") || !is_new(line, sink) {
+            return;
+        }
+        let message = Message::new(content);
+        if line.flag("isCompactSummary") {
+            self.compact_summary(line, message.text, sink);
+        } else if !message.reads_as_typed {
+            self.client_text(line, &message.text, sink);
+        } else if line.flag("isSidechain") || !is_from_person(line) {
+            self.turn_unless_busy(line, sink);
+            self.say(line, Detail::AgentMessage, message.text, sink);
+        } else {
+            self.prompt(line, message, sink);
+        }
+    }
+
+    /// Input that arrives in mid-turn has no `user` line, only a `queued_command`.
+    pub(super) fn attachment(&mut self, line: Json, sink: &mut Sink) {
+        let queued = line.get("attachment");
+        if queued.kind() != "queued_command" || queued.flag("isMeta") || !is_new(line, sink) {
+            return;
+        }
+        let message = Message::new(queued.get("prompt"));
+        self.queue.delivered(&message.text);
+        let is_prompt = queued.text("commandMode").is_none_or(|mode| mode == "prompt");
+        if !is_prompt || !message.reads_as_typed {
+            self.notice(line, &message.text, sink);
+        } else if line.flag("isSidechain") || !is_from_person(queued) {
+            self.say(line, Detail::AgentMessage, message.text, sink);
+        } else {
+            sink.open_turn();
+            self.say(line, Detail::UserMessage, message.text, sink);
+        }
+    }
+
+    fn prompt(&mut self, line: Json, message: Message, sink: &mut Sink) {
+        // A prompt that follows an earlier turn than the last one rewinds those between.
+        if let Some(parent) = parent_turn(line, sink).filter(|turn| *turn < self.last_prompt_turn) {
+            sink.undo_from(parent + 1);
+        }
+        self.queue.forget_removed();
+        sink.start_turn(Some(message.text));
+        (self.answered, self.last_prompt_turn) = (false, sink.numbering.turn);
+        for kind in message.attachments {
+            sink.say(Detail::Notice, format!("attached {kind}"));
+        }
+    }
+
+    fn compact_summary(&mut self, line: Json, text: String, sink: &mut Sink) {
+        if let Some((turn, id)) = self.compaction.take() {
+            sink.update(turn, ItemUpdate { id, output: Some(text), ..ItemUpdate::default() });
+        } else {
+            let item = Item { output: Some(text), ..sink.item(Detail::Compaction, "") };
+            self.put(line, item, sink);
+        }
+    }
+
+    /// Text that the client wrote: local commands and their output, notifications, interrupts.
+    pub(super) fn client_text(&mut self, line: Json, text: &str, sink: &mut Sink) {
+        if text.starts_with(INTERRUPTED) {
+            if !self.is_inline(line) {
+                sink.end_turn(Outcome::Cancelled, None);
+            }
+        } else if let Some(command) = text.strip_prefix("<bash-input>") {
+            self.turn_unless_busy(line, sink);
+            let command = command.strip_suffix("</bash-input>").unwrap_or(command);
+            let detail = Detail::command(Actor::User, line.text("cwd").map(str::to_owned));
+            let item = Item { status: ItemStatus::InProgress, ..sink.item(detail, command.trim()) };
+            self.shell = Some((sink.numbering.turn, item.id.clone()));
+            self.put(line, item, sink);
+        } else if let Some((turn, id)) = self.shell.take_if(|_| text.starts_with("<bash-std")) {
+            let output = ["bash-stdout", "bash-stderr"].map(|tag| element(text, tag).unwrap_or(""));
+            let ended = ItemUpdate::ended(id, ItemStatus::Completed);
+            sink.update(turn, ItemUpdate { output: Some(output.concat()), ..ended });
+        } else if !text.is_empty() {
+            if !text.starts_with("<local-command-") {
+                self.turn_unless_busy(line, sink);
+            }
+            self.notice(line, text, sink);
+        }
+    }
+
+    fn notice(&self, line: Json, text: &str, sink: &mut Sink) {
+        let output = ["local-command-stdout", "local-command-stderr"];
+        let (detail, text, whole) = if text.starts_with("<command-") {
+            (Detail::Notice, slash_command(text), None)
+        } else if text.starts_with("<teammate-message") {
+            (Detail::AgentMessage, text.to_owned(), None)
+        } else if text.starts_with("<task-notification>") {
+            let gist = element(text, "summary").or(element(text, "status")).unwrap_or("");
+            (Detail::Notice, format!("background task: {gist}"), Some(text.to_owned()))
+        } else {
+            let inside = output.iter().find_map(|tag| element(text, tag));
+            (Detail::Notice, inside.unwrap_or(text).trim().to_owned(), None)
+        };
+        if !text.is_empty() {
+            let item = Item { output: whole, ..sink.item(detail, text) };
+            self.put(line, item, sink);
+        }
+    }
+}

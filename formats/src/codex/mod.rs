@@ -1,0 +1,270 @@
+//! Codex CLI rollouts, in the bare, envelope, turns and paginated layouts.
+//!
+//! There is no schema version, and one file can mix layouts, so each line is read by its shape.
+
+mod history;
+mod layout;
+mod messages;
+mod patch;
+mod shell;
+mod tools;
+mod usage;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{
+    Detail, Event, ForkPoint, FormatCode, Item, Outcome, Route, SessionInfo, Source, Timestamp,
+    TitleOrigin,
+};
+
+use self::history::History;
+use self::messages::Messages;
+use self::tools::Tools;
+use self::usage::Meter;
+use crate::json::Json;
+use crate::sink::Sink;
+use crate::{Continuation, Format};
+
+pub(crate) const ROLLOUT: FormatCode = FormatCode(3);
+
+pub(crate) const FORMAT: Format = Format {
+    agent: "codex",
+    folder_variable: "CODEX_HOME",
+    folder: ".codex",
+    session_folders: &["sessions", "archived_sessions"],
+    sniffer: layout::sniffer,
+    side_file: |_| None,
+    place: layout::place,
+};
+
+/// Lines that hold context for the model, or repeat what another line says.
+const SILENT_LINES: [&str; 5] = [
+    "state",
+    "world_state",
+    "inter_agent_communication_metadata",
+    "retained_context",
+    "realtime_item",
+];
+const SILENT_RESPONSES: [&str; 4] =
+    ["ghost_snapshot", "additional_tools", "compaction", "compaction_summary"];
+const SILENT_EVENTS: [&str; 10] = [
+    "thread_settings_applied",
+    "context_compacted",
+    "exec_command_begin",
+    "patch_apply_begin",
+    "item_started",
+    "web_search_end",
+    "image_generation_end",
+    "view_image_tool_call",
+    "mcp_tool_call_end",
+    "agent_reasoning_raw_content",
+];
+const SILENT_ITEMS: [&str; 9] = [
+    "WebSearch",
+    "ContextCompaction",
+    "SubAgentActivity",
+    "CollabAgentToolCall",
+    "McpToolCall",
+    "DynamicToolCall",
+    "ImageView",
+    "ImageGeneration",
+    "HookPrompt",
+];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Rollout {
+    thread: String,
+    has_header: bool,
+    has_cwd: bool,
+    route: Route,
+    history: History,
+    messages: Messages,
+    tools: Tools,
+    meter: Meter,
+}
+
+/// A line's type and payload. The bare layout has no envelope.
+fn open(line: Json<'_>) -> (&str, Json<'_>) {
+    match (line.get("payload"), line.kind()) {
+        (payload, kind) if payload.exists() => (kind, payload),
+        (_, "") if line.get("id").exists() => ("session_meta", line),
+        (_, "") => (line.text("record_type").unwrap_or(""), line),
+        _ => ("response_item", line),
+    }
+}
+
+impl Rollout {
+    pub(crate) fn new(source: Option<&Source>) -> Self {
+        let thread = source.and_then(|source| source.native_id.clone()).unwrap_or_default();
+        Self { thread, ..Self::default() }
+    }
+
+    pub(crate) fn line(&mut self, line: Json, at: Option<Timestamp>, sink: &mut Sink) {
+        let (kind, payload) = open(line);
+        if kind == "session_meta" {
+            return self.header(line, payload, at, sink);
+        }
+        let ordinal = line.get("ordinal").number();
+        let is_own = self.history.is_own(&self.thread, kind, payload, ordinal, at);
+        self.meter.line(kind, payload, is_own.then_some((&self.thread, &self.route)), sink);
+        if !is_own {
+            return;
+        }
+        let turn_before = sink.numbering.turn;
+        match kind {
+            "turn_context" => self.context(payload, sink),
+            "response_item" => self.response(payload, sink),
+            "event_msg" => self.event(payload, sink),
+            // Its `replacement_history` repeats old prompts.
+            "compacted" => {
+                sink.open_turn();
+                let output = payload.text("message").map(str::to_owned);
+                let item = Item { output, ..sink.item(Detail::Compaction, "") };
+                sink.put(item);
+            }
+            "token_usage_record" => {}
+            _ if SILENT_LINES.contains(&kind) => {}
+            _ => sink.unknown = Some(kind.to_owned()),
+        }
+        if let Some(ordinal) = ordinal.filter(|_| sink.numbering.turn != turn_before) {
+            sink.links.turn_ordinals.push((ordinal, sink.turn_id(sink.numbering.turn)));
+        }
+    }
+
+    pub(crate) fn finish(&mut self, sink: &mut Sink) {
+        self.messages.release_held(sink);
+    }
+
+    /// The first header is the thread's own; a later one with another id begins a copy of a parent.
+    fn header(&mut self, line: Json, header: Json, at: Option<Timestamp>, sink: &mut Sink) {
+        if std::mem::replace(&mut self.has_header, true) || header.text("id") != Some(&self.thread)
+        {
+            if header.text("id") != Some(&self.thread) {
+                self.history.foreign_header();
+            }
+            return;
+        }
+        self.history = History::new(header, at);
+        self.messages = Messages::new(
+            header.get("source").get("subagent").exists(),
+            !line.get("payload").exists(),
+        );
+        self.tools.records_commands = header.text("history_mode") == Some("paginated");
+        let forked_from = header.text("forked_from_id").map(layout::session_id);
+        if let Some(ordinal) = header.get("history_base").get("end_ordinal_exclusive").number() {
+            let session = forked_from.clone().unwrap_or_else(|| layout::session_id(&self.thread));
+            sink.links.continues = Some(Continuation { session, ordinal });
+            sink.numbering.prefix = layout::turn_prefix(header);
+        }
+        sink.events.push(Event::SessionInfo(SessionInfo {
+            agent: Some(FORMAT.agent.to_owned()),
+            forked_from: forked_from.map(|session| ForkPoint { session, seq: None }),
+            branch: header.get("git").text("branch").map(str::to_owned),
+            ..SessionInfo::default()
+        }));
+        self.route.provider = header.text("model_provider").map(str::to_owned);
+        self.move_to(header.text("cwd"), sink);
+    }
+
+    fn move_to(&mut self, cwd: Option<&str>, sink: &mut Sink) {
+        let Some(cwd) = cwd else { return };
+        cwd.clone_into(&mut self.tools.cwd);
+        if !std::mem::replace(&mut self.has_cwd, true) {
+            let info = SessionInfo { cwd: Some(cwd.to_owned()), ..SessionInfo::default() };
+            sink.events.push(Event::SessionInfo(info));
+        }
+    }
+
+    /// The envelope layout writes one for every request, so it does not mark a turn.
+    fn context(&mut self, context: Json, sink: &mut Sink) {
+        self.move_to(context.text("cwd"), sink);
+        let route = Route {
+            provider: self.route.provider.clone(),
+            model: context.text("model").map(str::to_owned).or(self.route.model.clone()),
+            effort: context.text("effort").map(str::to_owned),
+        };
+        if route != self.route {
+            self.route = route.clone();
+            sink.events.push(Event::Route(route));
+        }
+    }
+
+    /// What the model saw or said.
+    fn response(&mut self, item: Json, sink: &mut Sink) {
+        match item.kind() {
+            "message" if item.text("role") == Some("user") => {
+                let text = item.get("content").joined_text();
+                if text.starts_with("<environment_context>") {
+                    self.move_to(crate::text::element(&text, "cwd"), sink);
+                }
+                if !self.tools.user_command(&text, sink) {
+                    self.messages.user_input(text, sink);
+                }
+            }
+            "message" | "reasoning" | "agent_message" => self.messages.response(item, sink),
+            kind if tools::CALLS.contains(&kind) => {
+                self.messages.release_held(sink);
+                self.tools.call(item, sink);
+            }
+            kind if kind.ends_with("_output") => self.tools.output(item, sink),
+            kind if SILENT_RESPONSES.contains(&kind) => {}
+            kind => sink.unknown = Some(format!("response_item/{kind}")),
+        }
+    }
+
+    /// What the interface showed.
+    fn event(&mut self, event: Json, sink: &mut Sink) {
+        let message = event.text("message").unwrap_or("");
+        match event.kind() {
+            "task_started" | "turn_started" => self.messages.turn_started(sink),
+            "task_complete" | "turn_complete" => match event.get("error") {
+                error if error.exists() => {
+                    sink.fail_turn(
+                        error.text("message").or(error.str()).unwrap_or("unknown error"),
+                    );
+                }
+                _ => sink.end_turn(Outcome::Completed, None),
+            },
+            "turn_aborted" => sink.end_turn(Outcome::Cancelled, None),
+            "thread_rolled_back" => self.messages.roll_back(event.count("num_turns"), sink),
+            "user_message" => self.messages.prompt_event(message, sink),
+            "agent_message" => self.messages.shown(Detail::AssistantMessage, message, sink),
+            "agent_reasoning" => {
+                self.messages.shown(Detail::Reasoning, event.text("text").unwrap_or(""), sink)
+            }
+            "exec_command_end" => self.tools.command_ended(event, sink),
+            "patch_apply_end" => self.tools.patch_ended(event, sink),
+            "item_completed" => self.completed(event.get("item"), sink),
+            "error" => sink.say(Detail::Error, message),
+            "warning" | "stream_error" => sink.say(Detail::Warning, message),
+            kind @ ("entered_review_mode" | "exited_review_mode") => {
+                sink.say(Detail::Notice, kind.replace('_', " "))
+            }
+            "thread_name_updated" => sink.events.extend(
+                event
+                    .text("thread_name")
+                    .map(|name| Event::Title { text: name.into(), origin: TitleOrigin::User }),
+            ),
+            "token_count" => {}
+            kind if SILENT_EVENTS.contains(&kind) => {}
+            kind => sink.unknown = Some(format!("event_msg/{kind}")),
+        }
+    }
+
+    fn completed(&mut self, item: Json, sink: &mut Sink) {
+        let text = || item.get("content").joined_text();
+        match item.kind() {
+            "UserMessage" => self.messages.prompt_event(&text(), sink),
+            "AgentMessage" => self.messages.shown(Detail::AssistantMessage, &text(), sink),
+            "Reasoning" => {
+                for part in item.get("summary_text").items().filter_map(Json::str) {
+                    self.messages.shown(Detail::Reasoning, part, sink);
+                }
+            }
+            "Plan" => self.messages.plan(item.text("text").unwrap_or(""), sink),
+            "CommandExecution" => self.tools.command_ended(item, sink),
+            "FileChange" => self.tools.patch_ended(item, sink),
+            kind if SILENT_ITEMS.contains(&kind) => {}
+            kind => sink.unknown = Some(format!("item_completed/{kind}")),
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! From the records of one strand to events.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{
+    Address, Detail, Entry, Event, Item, Record, RecordKind, Seq, Source, SourceRole, Timestamp,
+};
+
+use crate::format::Reader;
+use crate::json::Parser;
+use crate::lines::Lines;
+use crate::memory::{Key, Memory};
+use crate::sink::{Links, Numbering, Sink};
+use crate::text::start_of;
+
+/// The most that must be decoded to reach any record, give or take a line.
+const SPAN_BYTES: usize = 128 << 10;
+/// How much of an unknown line its item shows.
+const EXCERPT_BYTES: usize = 1000;
+const UNDATED_EVENTS_MAX: usize = 64;
+const UNKNOWN_TYPES_MAX: usize = 16;
+
+/// A pure, serialisable state machine that turns one strand's records into events.
+///
+/// The events do not depend on how a file's bytes were cut into records.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Decoder {
+    context: Context,
+    memory: Memory,
+    links: Links,
+    tally: Tally,
+    spans: Vec<Span>,
+    span_bytes: usize,
+    #[serde(skip)]
+    parser: Parser,
+}
+
+/// The state that stays small however long the file.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Context {
+    lines: Lines,
+    reader: Reader,
+    numbering: Numbering,
+    is_open: bool,
+    is_transcript: bool,
+    /// The address of the next event.
+    next: Address,
+    /// The time of the last line that had one.
+    at: Option<Timestamp>,
+    modified_at: Timestamp,
+    /// Events, as JSON, from lines before the first with a time. They take that line's.
+    undated: Vec<String>,
+}
+
+/// A small snapshot from which the records up to the next span decode exactly as they did.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Span {
+    first: Seq,
+    context: Context,
+    carried: Vec<(Key, u32)>,
+}
+
+/// How much of a file was understood.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// Lines that are not one JSON object.
+    pub unreadable: u64,
+    /// The number of the first such line, and the cause.
+    pub first_unreadable: Option<(u64, String)>,
+    /// Lines whose bytes are not all UTF-8, and that were read with U+FFFD for those.
+    pub not_utf8: u64,
+    /// Lines of a type that the decoder does not know.
+    pub unknown: u64,
+    /// The first few of those types, each with its count.
+    pub unknown_types: BTreeMap<String, u64>,
+    /// Whether the last line is cut short, as it is while it is being written.
+    pub unfinished: bool,
+}
+
+impl Span {
+    /// Its first record.
+    pub fn first(&self) -> Seq {
+        self.first
+    }
+
+    /// A decoder for this span's records, and no later ones.
+    pub fn decoder(&self) -> Decoder {
+        let memory = Memory::holding(&self.carried);
+        Decoder { context: self.context.clone(), memory, ..Decoder::default() }
+    }
+}
+
+impl Decoder {
+    /// Adds the events of the strand's next record to `out`.
+    pub fn decode(&mut self, seq: Seq, record: &Record, out: &mut Vec<Entry>) {
+        self.context.next = Address { seq, index: 0 };
+        let event = match record.kind {
+            RecordKind::NATIVE => return self.native(record, out),
+            RecordKind::SOURCE => serde_json::from_slice(&record.payload).ok().map(|source| {
+                self.open(record, Some(&source));
+                Event::SourceOpened(source)
+            }),
+            RecordKind::EVENT => serde_json::from_slice(&record.payload).ok(),
+            _ => None,
+        };
+        let event = event.unwrap_or_else(|| {
+            let item =
+                Item::new(format!("record-{seq}"), Detail::Unknown, "a record of an unknown kind");
+            Item { output: Some(excerpt(&record.payload)), ..item }.into()
+        });
+        self.context.emit(event, record.at, out);
+    }
+
+    /// Adds the events that the strand has if it ends here: those of a last line without its line
+    /// feed, and those held back for a later line. To go on later, keep a snapshot from before this.
+    pub fn finish(mut self, out: &mut Vec<Entry>) -> (Vec<Span>, Links, Tally) {
+        let lines = std::mem::take(&mut self.context.lines);
+        if let Some((number, text)) = lines.unfinished() {
+            self.tally.unfinished = self.line(number, &text, out).is_err();
+        }
+        let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
+        reader.finish(&mut sink);
+        let events = sink.events;
+        self.context.at.get_or_insert(self.context.modified_at);
+        self.context.emit_all(events, out);
+        self.end_span();
+        (self.spans, self.links, self.tally)
+    }
+
+    fn open(&mut self, record: &Record, source: Option<&Source>) {
+        self.begin_span();
+        self.context.is_open = true;
+        self.context.reader = Reader::new(record.format, source);
+        self.context.is_transcript = source.is_none_or(|s| s.role == SourceRole::Transcript);
+        self.context.modified_at = source.map_or(record.at, |source| source.modified_at);
+    }
+
+    fn native(&mut self, record: &Record, out: &mut Vec<Entry>) {
+        if !self.context.is_open {
+            self.open(record, None);
+        }
+        if matches!(self.context.reader, Reader::Opaque) {
+            return;
+        }
+        if self.span_bytes >= SPAN_BYTES && self.context.lines.pending_bytes() == 0 {
+            self.begin_span();
+        }
+        self.span_bytes += record.payload.len();
+        let mut lines = std::mem::take(&mut self.context.lines);
+        lines.push(&record.payload, |number, text| {
+            if let Err(cause) = self.line(number, text, out) {
+                self.tally.unreadable += 1;
+                self.unknown(format!("line {number} is unreadable: {cause}"), text, out);
+                self.tally.first_unreadable.get_or_insert((number, cause));
+            }
+        });
+        self.context.lines = lines;
+    }
+
+    /// Decodes a line, or says why it is unreadable.
+    fn line(&mut self, number: u64, text: &[u8], out: &mut Vec<Entry>) -> Result<(), String> {
+        let mut at = self.context.at;
+        let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
+        let lossy = reader.reads_invalid_utf8();
+        let mut read = |text: &[u8]| {
+            self.parser.object(text, |line| {
+                at = line.text("timestamp").and_then(|text| text.parse().ok()).or(at);
+                reader.line(line, at, &mut sink);
+            })
+        };
+        if let Err(cause) = read(text) {
+            if !lossy || std::str::from_utf8(text).is_ok() {
+                return Err(cause);
+            }
+            read(String::from_utf8_lossy(text).as_bytes())?;
+            self.tally.not_utf8 += 1;
+        }
+        let Sink { events, unknown, .. } = sink;
+        self.context.at = at;
+        self.context.emit_all(events, out);
+        if let Some(kind) = unknown {
+            let kind = start_of(&kind, 80);
+            self.unknown(format!("line {number} has the unknown type `{kind}`"), text, out);
+            self.tally.unknown += 1;
+            let types = &mut self.tally.unknown_types;
+            if types.len() < UNKNOWN_TYPES_MAX || types.contains_key(kind) {
+                *types.entry(kind.to_owned()).or_default() += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown(&mut self, text: String, line: &[u8], out: &mut Vec<Entry>) {
+        if self.context.is_transcript {
+            let (_, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
+            let item = Item { output: Some(excerpt(line)), ..sink.item(Detail::Unknown, text) };
+            sink.put(item);
+            let events = sink.events;
+            self.context.emit_all(events, out);
+        }
+    }
+
+    fn begin_span(&mut self) {
+        self.end_span();
+        let (first, context) = (self.context.next.seq, self.context.clone());
+        self.spans.push(Span { first, context, carried: Vec::new() });
+    }
+
+    fn end_span(&mut self) {
+        self.span_bytes = 0;
+        if let Some(span) = self.spans.last_mut() {
+            span.carried = self.memory.end_span();
+        }
+    }
+}
+
+impl Context {
+    fn parts<'a>(
+        &'a mut self,
+        memory: &'a mut Memory,
+        links: &'a mut Links,
+    ) -> (&'a mut Reader, Sink<'a>) {
+        let numbering = &mut self.numbering;
+        (&mut self.reader, Sink { numbering, memory, links, events: Vec::new(), unknown: None })
+    }
+
+    fn emit_all(&mut self, events: Vec<Event>, out: &mut Vec<Entry>) {
+        if self.at.is_none() && self.undated.len() + events.len() <= UNDATED_EVENTS_MAX {
+            self.undated
+                .extend(events.iter().filter_map(|event| serde_json::to_string(event).ok()));
+            return;
+        }
+        let at = *self.at.get_or_insert(self.modified_at);
+        let undated = std::mem::take(&mut self.undated);
+        for event in undated.iter().filter_map(|json| serde_json::from_str(json).ok()).chain(events)
+        {
+            self.emit(event, at, out);
+        }
+    }
+
+    fn emit(&mut self, event: Event, at: Timestamp, out: &mut Vec<Entry>) {
+        out.push(Entry { address: self.next, at, event });
+        self.next.index = self.next.index.saturating_add(1);
+    }
+}
+
+fn excerpt(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&bytes[..bytes.len().min(EXCERPT_BYTES)]).into_owned()
+}

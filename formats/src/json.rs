@@ -1,0 +1,218 @@
+//! Tolerant access to one line of JSON.
+//!
+//! The formats have no schema, and any field can be absent, null or of another type. A [`Json`]
+//! answers every question, with nothing where the value is not of the kind asked for.
+
+use serde_json::Value;
+use simd_json::{Buffers, Node, StaticNode};
+use turnseal_core::JSON_DEPTH_MAX;
+
+/// Buffers that grew beyond this are not kept for the next line.
+const KEPT_BYTES_MAX: usize = 1 << 20;
+
+/// Reusable buffers for parsing.
+pub(crate) struct Parser {
+    copy: Vec<u8>,
+    buffers: Buffers,
+}
+
+impl Default for Parser {
+    fn default() -> Self {
+        Self { copy: Vec::new(), buffers: Buffers::with_max_depth(0, JSON_DEPTH_MAX) }
+    }
+}
+
+impl Parser {
+    /// Gives `read` the object in `text`, or says why there is none.
+    pub(crate) fn object<T>(
+        &mut self,
+        text: &[u8],
+        read: impl FnOnce(Json) -> T,
+    ) -> Result<T, String> {
+        self.copy.clear();
+        self.copy.extend_from_slice(text);
+        replace_lone_surrogates(&mut self.copy);
+        let result = match simd_json::to_tape_with_buffers(&mut self.copy, &mut self.buffers) {
+            Ok(tape) if Json(&tape.0).is_object() => Ok(read(Json(&tape.0))),
+            Ok(_) => Err("not a JSON object".to_owned()),
+            Err(_) => Err(explain(text)),
+        };
+        if text.len() > KEPT_BYTES_MAX {
+            *self = Self::default();
+        }
+        result
+    }
+}
+
+/// Reads JSON that is held in a string; `read` gets nothing if it is not an object.
+pub(crate) fn embedded<T>(text: &str, read: impl Fn(Json) -> T) -> T {
+    let parsed = text
+        .trim_start()
+        .starts_with('{')
+        .then(|| Parser::default().object(text.as_bytes(), &read));
+    parsed.and_then(Result::ok).unwrap_or_else(|| read(Json::NOTHING))
+}
+
+/// The fast parser's errors are not fit to show, so a slower one names the cause.
+fn explain(text: &[u8]) -> String {
+    match serde_json::from_slice::<serde::de::IgnoredAny>(text) {
+        Err(error) if error.is_eof() => "the JSON is cut short".to_owned(),
+        Err(error) => error.to_string().replace(" at line 1 column ", " at column "),
+        Ok(_) if std::str::from_utf8(text).is_err() => "not valid UTF-8".to_owned(),
+        Ok(_) => format!("nested deeper than {JSON_DEPTH_MAX} levels, or a number is out of range"),
+    }
+}
+
+/// JavaScript clients cut strings inside a surrogate pair, and write the half that is left.
+fn replace_lone_surrogates(text: &mut [u8]) {
+    let unit = |text: &[u8], at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut from = 0;
+    while let Some(found) = text.get(from..).and_then(|rest| memchr::memmem::find(rest, b"\\u")) {
+        let at = from + found;
+        from = at + 2;
+        if text[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
+            continue;
+        }
+        match (unit(text, at), unit(text, at + 6)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => from = at + 12,
+            (Some(0xD800..=0xDFFF), _) => text[at + 2..at + 6].copy_from_slice(b"fffd"),
+            _ => {}
+        }
+    }
+}
+
+/// A JSON value, or nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Json<'a>(&'a [Node<'a>]);
+
+impl<'a> Json<'a> {
+    pub(crate) const NOTHING: Self = Self(&[]);
+
+    pub(crate) fn get(self, key: &str) -> Self {
+        self.fields().find(|(name, _)| *name == key).map_or(Self::NOTHING, |(_, value)| value)
+    }
+
+    /// The string under `key`, unless it is empty.
+    pub(crate) fn text(self, key: &str) -> Option<&'a str> {
+        self.get(key).str().filter(|text| !text.is_empty())
+    }
+
+    /// The string under `type`.
+    pub(crate) fn kind(self) -> &'a str {
+        self.text("type").unwrap_or("")
+    }
+
+    pub(crate) fn flag(self, key: &str) -> bool {
+        matches!(self.get(key).0.first(), Some(Node::Static(StaticNode::Bool(true))))
+    }
+
+    /// The count under `key`, or 0.
+    pub(crate) fn count(self, key: &str) -> u64 {
+        self.get(key).number().unwrap_or(0)
+    }
+
+    pub(crate) fn str(self) -> Option<&'a str> {
+        match self.0.first()? {
+            Node::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The value, if it is a whole number that fits `T`.
+    pub(crate) fn number<T: TryFrom<i128>>(self) -> Option<T> {
+        let whole = match self.0.first()? {
+            Node::Static(StaticNode::U64(number)) => i128::from(*number),
+            Node::Static(StaticNode::I64(number)) => i128::from(*number),
+            Node::Static(StaticNode::F64(number)) if number.fract() == 0.0 => *number as i128,
+            _ => return None,
+        };
+        whole.try_into().ok()
+    }
+
+    /// Whether there is a value other than null.
+    pub(crate) fn exists(self) -> bool {
+        !matches!(self.0.first(), None | Some(Node::Static(StaticNode::Null)))
+    }
+
+    pub(crate) fn is_object(self) -> bool {
+        matches!(self.0.first(), Some(Node::Object { .. }))
+    }
+
+    pub(crate) fn items(self) -> impl Iterator<Item = Self> + Clone {
+        self.children(matches!(self.0.first(), Some(Node::Array { .. })))
+    }
+
+    pub(crate) fn fields(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let mut children = self.children(self.is_object());
+        std::iter::from_fn(move || Some((children.next()?.str()?, children.next()?)))
+    }
+
+    /// A string as it is, or the text of each part of a list, joined by line feeds.
+    pub(crate) fn joined_text(self) -> String {
+        let parts = || self.items().filter_map(|part| part.text("text")).collect::<Vec<_>>();
+        self.str().map_or_else(|| parts().join("\n"), str::to_owned)
+    }
+
+    pub(crate) fn to_value(self) -> Value {
+        match self.0.first() {
+            Some(Node::String(text)) => (*text).into(),
+            Some(Node::Array { .. }) => self.items().map(Self::to_value).collect(),
+            Some(Node::Object { .. }) => self.fields().map(|(k, v)| (k, v.to_value())).collect(),
+            Some(Node::Static(StaticNode::Bool(flag))) => (*flag).into(),
+            Some(Node::Static(StaticNode::U64(number))) => (*number).into(),
+            Some(Node::Static(StaticNode::I64(number))) => (*number).into(),
+            Some(Node::Static(StaticNode::F64(number))) => (*number).into(),
+            Some(Node::Static(StaticNode::Null)) | None => Value::Null,
+        }
+    }
+
+    fn children(self, wanted: bool) -> impl Iterator<Item = Self> + Clone {
+        let mut rest = self.0.get(1..).filter(|_| wanted).unwrap_or(&[]);
+        std::iter::from_fn(move || {
+            let nodes = match rest.first()? {
+                Node::Array { count, .. } | Node::Object { count, .. } => count + 1,
+                _ => 1,
+            };
+            let (child, after) = rest.split_at_checked(nodes)?;
+            rest = after;
+            Some(Self(child))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Value, String> {
+        Parser::default().object(text.as_bytes(), |json| json.to_value())
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_reads_as_a_replacement_character() {
+        let parsed = parse(r#"{"a":"x\ud83d","b":"\uDE00\ud83d\ude00\ud83d\u0041","c":"\\ud83d"}"#);
+        let expected =
+            serde_json::json!({"a": "x\u{fffd}", "b": "\u{fffd}😀\u{fffd}A", "c": "\\ud83d"});
+        assert_eq!(parsed, Ok(expected));
+    }
+
+    #[test]
+    fn nesting_is_read_up_to_the_limit() {
+        let nested =
+            |levels: usize| format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels));
+        assert!(parse(&nested(JSON_DEPTH_MAX)).is_ok());
+        for levels in [JSON_DEPTH_MAX + 1, 100_000] {
+            assert!(parse(&nested(levels)).unwrap_err().contains("deeper than 128"));
+        }
+    }
+
+    #[test]
+    fn a_bad_line_gets_its_cause() {
+        assert_eq!(parse(r#"{"a":"b"#).unwrap_err(), "the JSON is cut short");
+        assert_eq!(parse("[1]").unwrap_err(), "not a JSON object");
+        assert_eq!(parse(r#"{"a":1}{"b":2}"#).unwrap_err(), "trailing characters at column 8");
+    }
+}

@@ -1,0 +1,116 @@
+//! Tells a file's format and session from its content.
+
+use turnseal_core::RECORD_BYTES_MAX;
+
+use crate::format::Sniffer;
+use crate::json::Parser;
+use crate::lines::Lines;
+use crate::{FORMATS, Identity};
+
+/// How many lines may mean nothing to any format before the file is given up.
+const FOREIGN_LINES_MAX: u32 = 200;
+
+/// What a file turned out to be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// A transcript.
+    Found(Identity),
+    /// Nothing but white space.
+    Empty,
+    /// Its first line is still being written.
+    Unfinished,
+    /// No format knows it; the text says why.
+    Foreign(String),
+    /// A line is over [`RECORD_BYTES_MAX`].
+    LineTooLong,
+}
+
+/// Reads the start of a file until it can give a [`Verdict`].
+pub struct Probe {
+    lines: Lines,
+    judge: Judge,
+}
+
+struct Judge {
+    parser: Parser,
+    sniffers: Vec<Box<dyn Sniffer>>,
+    lines: u32,
+    found: Option<Identity>,
+    /// Why the first line did not parse, or `Ok` if it did.
+    first: Option<Result<(), String>>,
+}
+
+impl Probe {
+    /// A probe for the file at `path`, whose name and folders can bear on its identity.
+    pub fn new(path: &str) -> Self {
+        let sniffers = FORMATS.iter().map(|format| (format.sniffer)(path)).collect();
+        let judge =
+            Judge { parser: Parser::default(), sniffers, lines: 0, found: None, first: None };
+        Self { lines: Lines::default(), judge }
+    }
+
+    /// Takes the next bytes, and returns the verdict once more would not change it.
+    pub fn push(&mut self, bytes: &[u8]) -> Option<Verdict> {
+        self.lines.push(bytes, |number, text| {
+            self.judge.line(number, text);
+        });
+        if let Some(identity) = self.judge.found.clone() {
+            Some(Verdict::Found(identity))
+        } else if self.lines.pending_bytes() > RECORD_BYTES_MAX {
+            Some(self.judge.so_far().map_or(Verdict::LineTooLong, Verdict::Found))
+        } else if self.judge.lines > FOREIGN_LINES_MAX && self.judge.so_far().is_none() {
+            Some(self.judge.foreign())
+        } else {
+            None
+        }
+    }
+
+    /// The verdict at the end of the file.
+    pub fn finish(mut self) -> Verdict {
+        let alone = self.judge.lines == 0;
+        let unfinished = self.lines.unfinished();
+        let torn = unfinished.filter(|(number, text)| !self.judge.line(*number, text));
+        if let Some(identity) = self.judge.found.clone().or_else(|| self.judge.so_far()) {
+            return Verdict::Found(identity);
+        }
+        match torn.as_ref().map(|(_, text)| &text[..]) {
+            Some(text) if memchr::memmem::find(text, b"}\r{").is_some() => Verdict::Foreign(
+                "its lines end in a carriage return alone; convert them to line feeds".into(),
+            ),
+            // A byte order mark, or its start, can be all that has been written.
+            Some([b'{', ..] | [0xEF | 0xFE | 0xFF | 0] | [0xEF, 0xBB]) if alone => {
+                Verdict::Unfinished
+            }
+            _ if self.judge.lines == 0 => Verdict::Empty,
+            _ => self.judge.foreign(),
+        }
+    }
+}
+
+impl Judge {
+    /// Returns whether the line is a JSON object.
+    fn line(&mut self, number: u64, text: &[u8]) -> bool {
+        if self.found.is_some() {
+            return true;
+        }
+        self.lines += 1;
+        let parsed = self.parser.object(String::from_utf8_lossy(text).as_bytes(), |line| {
+            self.found = self.sniffers.iter_mut().find_map(|sniffer| sniffer.line(line));
+        });
+        let is_object = parsed.is_ok();
+        self.first.get_or_insert(parsed.map_err(|cause| match text {
+            [b'[', ..] => "it is one JSON array, and a session has one JSON object a line".into(),
+            _ => format!("line {number}: {cause}"),
+        }));
+        is_object
+    }
+
+    fn so_far(&self) -> Option<Identity> {
+        self.sniffers.iter().find_map(|sniffer| sniffer.so_far())
+    }
+
+    fn foreign(&self) -> Verdict {
+        let cause = self.first.clone().and_then(Result::err);
+        Verdict::Foreign(cause.unwrap_or_else(|| "its lines are JSON of no known agent".into()))
+    }
+}

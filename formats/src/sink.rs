@@ -1,0 +1,154 @@
+//! What a format's reader writes to, and the numbering of turns and items.
+//!
+//! Ids are counters, never line or record numbers, so they do not depend on blank lines or on how a
+//! file's import was split.
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{
+    Detail, Event, Failure, FailureClass, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
+    SessionId, Tokens,
+};
+
+use crate::json::Json;
+use crate::memory::Memory;
+
+/// What a file says about other files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Links {
+    /// Digests of the lines here by which a title, in any file, may name this session.
+    pub marks: Vec<u64>,
+    /// Titles, each for the session that has the mark.
+    pub titles: Vec<(u64, String)>,
+    /// The history that this file continues without copying it.
+    pub continues: Option<Continuation>,
+    /// The ordinal at which each turn starts, with its id, where the format numbers its lines.
+    pub turn_ordinals: Vec<(u64, String)>,
+}
+
+/// The point in another file's history at which a file takes over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Continuation {
+    /// The session with that history: this one, after a revert.
+    pub session: SessionId,
+    /// The first ordinal of it that is not inherited.
+    pub ordinal: u64,
+}
+
+/// A turn's number within its file, from 1; 0 stands for what precedes the first.
+pub(crate) type TurnNumber = u32;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Numbering {
+    /// Keeps the ids of several files of one session apart.
+    pub(crate) prefix: String,
+    pub(crate) turn: TurnNumber,
+    /// Whether the current turn has started and not ended.
+    pub(crate) open: bool,
+    items: u32,
+}
+
+pub(crate) struct Sink<'a> {
+    pub(crate) numbering: &'a mut Numbering,
+    pub(crate) memory: &'a mut Memory,
+    pub(crate) links: &'a mut Links,
+    pub(crate) events: Vec<Event>,
+    /// The type of a line, or of a part of it, that the reader does not know.
+    pub(crate) unknown: Option<String>,
+}
+
+impl Sink<'_> {
+    pub(crate) fn turn_id(&self, turn: TurnNumber) -> String {
+        format!("{}t{turn}", self.numbering.prefix)
+    }
+
+    pub(crate) fn start_turn(&mut self, prompt: Option<String>) {
+        let Numbering { turn, open, items, .. } = self.numbering;
+        (*turn, *open, *items) = (turn.saturating_add(1), true, 0);
+        self.events
+            .push(Event::TurnStarted { turn: Some(self.turn_id(self.numbering.turn)), prompt });
+    }
+
+    /// Starts a turn without a prompt, unless one is open.
+    pub(crate) fn open_turn(&mut self) {
+        if !self.numbering.open {
+            self.start_turn(None);
+        }
+    }
+
+    pub(crate) fn end_turn(&mut self, status: Outcome, failure: Option<Failure>) {
+        if std::mem::take(&mut self.numbering.open) {
+            self.events.push(Event::TurnEnded { turn: None, status, failure });
+        }
+    }
+
+    pub(crate) fn fail_turn(&mut self, message: &str) {
+        self.say(Detail::Error, message);
+        let failure = Failure { class: FailureClass::of(message), message: message.to_owned() };
+        self.end_turn(Outcome::Failed, Some(failure));
+    }
+
+    pub(crate) fn undo_from(&mut self, turn: TurnNumber) {
+        self.events.push(Event::TurnsUndone { from: self.turn_id(turn) });
+    }
+
+    /// A completed item of the current turn, for the caller to fill in and [`Sink::put`].
+    pub(crate) fn item(&mut self, detail: Detail, text: impl Into<String>) -> Item {
+        self.some_turn();
+        self.numbering.items = self.numbering.items.saturating_add(1);
+        Item::new(self.numbering.items.to_string(), detail, text)
+    }
+
+    pub(crate) fn say(&mut self, detail: Detail, text: impl Into<String>) {
+        let item = self.item(detail, text);
+        self.put(item);
+    }
+
+    /// Adds an item to the current turn, whether or not that has ended.
+    pub(crate) fn put(&mut self, item: Item) {
+        self.some_turn();
+        self.events.push(item.into());
+    }
+
+    pub(crate) fn update(&mut self, turn: TurnNumber, update: ItemUpdate) {
+        self.events.push(Event::ItemUpdated { turn: self.unless_current(turn), update });
+    }
+
+    pub(crate) fn usage(&mut self, response: Option<String>, model: Option<&str>, tokens: Tokens) {
+        let current = self.numbering.turn;
+        let key = response.as_ref().map(|id| crate::memory::Key::new("response", id));
+        let turn = key.and_then(|key| self.memory.remember(key, current)).filter(|turn| *turn > 0);
+        let turn = self.unless_current(turn.unwrap_or(current));
+        self.events.push(Event::Usage { turn, response, model: model.map(str::to_owned), tokens });
+    }
+
+    /// The current turn, after starting the first if there is none.
+    pub(crate) fn some_turn(&mut self) -> TurnNumber {
+        if self.numbering.turn == 0 {
+            self.start_turn(None);
+        }
+        self.numbering.turn
+    }
+
+    fn unless_current(&self, turn: TurnNumber) -> Option<String> {
+        (turn != self.numbering.turn).then(|| self.turn_id(turn))
+    }
+}
+
+/// A call by the model that has no result yet.
+pub(crate) fn call(id: &str, tool: &str, detail: Detail, text: impl Into<String>) -> Item {
+    let tool = Some(tool.to_owned());
+    Item { status: ItemStatus::InProgress, tool, ..Item::new(id, detail, text) }
+}
+
+/// A plan from a list of steps that hold their text under `key`.
+pub(crate) fn plan(steps: Json, key: &str) -> Detail {
+    let step = |step: Json| PlanStep {
+        text: step.text(key).unwrap_or("").to_owned(),
+        status: match step.text("status") {
+            Some("completed") => ItemStatus::Completed,
+            Some("in_progress") => ItemStatus::InProgress,
+            _ => ItemStatus::Pending,
+        },
+    };
+    Detail::Plan { steps: steps.items().map(step).collect() }
+}

@@ -1,0 +1,66 @@
+//! Small readers of text that several formats need.
+
+use crate::json::Json;
+
+/// What lies between the first `<tag>` and the next `</tag>`.
+pub(crate) fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{tag}>"))?;
+    rest.split_once(&format!("</{tag}>")).map(|(inside, _)| inside)
+}
+
+/// The whole number that `text` starts with.
+pub(crate) fn leading_number(text: &str) -> Option<i32> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
+    text[..text.len() - rest.len()].parse().ok()
+}
+
+/// At most `bytes_max` bytes from the start of `text`.
+pub(crate) fn start_of(text: &str, bytes_max: usize) -> &str {
+    let end = (0..=bytes_max.min(text.len())).rfind(|at| text.is_char_boundary(*at));
+    &text[..end.unwrap_or(0)]
+}
+
+pub(crate) fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}
+
+/// A file name without `.zst`, which says how it was kept and not what it is.
+pub(crate) fn uncompressed_name(name: &str) -> &str {
+    strip_extension(name, ".zst").unwrap_or(name)
+}
+
+/// The name of a `.jsonl` or `.jsonl.zst` file without that ending.
+pub(crate) fn jsonl_stem(name: &str) -> Option<&str> {
+    strip_extension(uncompressed_name(name), ".jsonl")
+}
+
+fn strip_extension<'a>(name: &'a str, extension: &str) -> Option<&'a str> {
+    let (stem, end) = name.split_at_checked(name.len().checked_sub(extension.len())?)?;
+    end.eq_ignore_ascii_case(extension).then_some(stem)
+}
+
+/// Each line of `text` behind `sign`, as in a diff.
+pub(crate) fn signed_lines(sign: char, text: &str) -> String {
+    text.split_terminator('\n').flat_map(|line| [sign.to_string(), format!("{line}\n")]).collect()
+}
+
+/// The argument that says most about a call of an arbitrary tool.
+pub(crate) fn gist(arguments: Json) -> String {
+    const TELLING: [&str; 9] = [
+        "pattern",
+        "file_path",
+        "path",
+        "url",
+        "query",
+        "description",
+        "message",
+        "prompt",
+        "skill",
+    ];
+    let telling = TELLING.iter().find_map(|key| arguments.text(key));
+    let any = || arguments.fields().find_map(|(_, value)| value.str().filter(|s| !s.is_empty()));
+    start_of(telling.or_else(any).and_then(|text| text.lines().next()).unwrap_or(""), 400)
+        .to_owned()
+}

@@ -1,0 +1,184 @@
+//! What ran, and which files changed.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{
+    Actor, ChangeKind, Detail, Entry, Event, FileChange, Item, ItemStatus, ItemUpdate, Seq,
+    Timestamp, path,
+};
+
+use crate::router::Router;
+use crate::{Projection, digest};
+
+/// Where a command or an edit lies, and how it ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// Its turn.
+    pub turn: String,
+    /// Its item's id within that turn.
+    pub item: String,
+    /// The record in which it first appears.
+    pub seq: Seq,
+    /// When it was asked for.
+    pub at: Timestamp,
+    /// How it ended.
+    pub status: ItemStatus,
+}
+
+/// A shell command, whether or not it was allowed to run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CommandRun {
+    /// Where it lies.
+    pub action: Action,
+    /// Who asked for it.
+    pub by: Actor,
+    /// The command line.
+    pub command: String,
+    /// The folder that it ran in.
+    pub cwd: Option<String>,
+    /// Its exit status, where recorded.
+    pub exit_code: Option<i32>,
+}
+
+/// A call of an editing tool. Its files changed only if it is completed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Edit {
+    /// Where it lies.
+    pub action: Action,
+    /// Its files. A move gives two.
+    pub files: Vec<FileTouch>,
+}
+
+/// One path in an [`Edit`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FileTouch {
+    /// The path, as the agent names it.
+    pub path: String,
+    /// The path made absolute against the session's working directory.
+    pub abs_path: String,
+    /// What happened there.
+    pub change: Touch,
+}
+
+/// What happened at a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Touch {
+    /// A file was created.
+    Add,
+    /// A file's content changed.
+    Update,
+    /// A file was removed.
+    Delete,
+    /// A file moved away.
+    MoveFrom,
+    /// A file moved here.
+    MoveTo,
+}
+
+/// The commands and edits of a strand, in order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    commands: Vec<CommandRun>,
+    edits: Vec<Edit>,
+    router: Router,
+    cwd: String,
+    command_positions: HashMap<u64, usize>,
+    edit_positions: HashMap<u64, usize>,
+}
+
+impl Activity {
+    /// The commands and the edits.
+    pub fn into_parts(self) -> (Vec<CommandRun>, Vec<Edit>) {
+        (self.commands, self.edits)
+    }
+
+    fn put(&mut self, turn: String, item: &Item, entry: &Entry) {
+        let key = digest(&turn, &item.id);
+        let (seq, at, status) = (entry.address.seq, entry.at, item.status);
+        let action = Action { turn, item: item.id.clone(), seq, at, status };
+        let again = |first: &Action| Action { status, ..first.clone() };
+        match &item.detail {
+            Detail::Command { by, cwd, exit_code } => {
+                let (command, cwd) = (item.text.clone(), cwd.clone());
+                let run = CommandRun { action, by: *by, command, cwd, exit_code: *exit_code };
+                match slot(&mut self.commands, &mut self.command_positions, key) {
+                    Some(known) => *known = CommandRun { action: again(&known.action), ..run },
+                    None => self.commands.push(run),
+                }
+            }
+            Detail::FileChange { changes } => {
+                let files = touches(changes, &self.cwd);
+                match slot(&mut self.edits, &mut self.edit_positions, key) {
+                    Some(known) => *known = Edit { action: again(&known.action), files },
+                    None => self.edits.push(Edit { action, files }),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn amend(&mut self, key: u64, update: &ItemUpdate) {
+        if let Some(run) =
+            self.command_positions.get(&key).and_then(|at| self.commands.get_mut(*at))
+        {
+            run.action.status = update.status.unwrap_or(run.action.status);
+            run.exit_code = update.exit_code.or(run.exit_code);
+        }
+        if let Some(edit) = self.edit_positions.get(&key).and_then(|at| self.edits.get_mut(*at)) {
+            edit.action.status = update.status.unwrap_or(edit.action.status);
+            if let Some(changes) = &update.changes {
+                edit.files = touches(changes, &self.cwd);
+            }
+        }
+    }
+}
+
+/// The row under `key`; or `None`, with `key` now naming the row that is pushed next.
+fn slot<'a, T>(
+    rows: &'a mut [T],
+    positions: &mut HashMap<u64, usize>,
+    key: u64,
+) -> Option<&'a mut T> {
+    let position = *positions.entry(key).or_insert(rows.len());
+    rows.get_mut(position)
+}
+
+fn touches(changes: &[FileChange], cwd: &str) -> Vec<FileTouch> {
+    let touch = |file: &str, change| FileTouch {
+        path: file.to_owned(),
+        abs_path: path::resolve(cwd, file),
+        change,
+    };
+    let each = |file: &FileChange| match (&file.moved_to, file.change) {
+        (Some(to), _) => vec![touch(&file.path, Touch::MoveFrom), touch(to, Touch::MoveTo)],
+        (None, ChangeKind::Add) => vec![touch(&file.path, Touch::Add)],
+        (None, ChangeKind::Update) => vec![touch(&file.path, Touch::Update)],
+        (None, ChangeKind::Delete) => vec![touch(&file.path, Touch::Delete)],
+    };
+    changes.iter().flat_map(each).collect()
+}
+
+impl Projection for Activity {
+    fn apply(&mut self, entry: &Entry) {
+        match (&entry.event, self.router.route(entry)) {
+            (Event::SessionInfo(info), _) => {
+                self.cwd = info.cwd.clone().unwrap_or(std::mem::take(&mut self.cwd))
+            }
+            (Event::Item { item, .. }, Some(turn)) => {
+                let turn = turn.to_owned();
+                self.put(turn, item, entry);
+            }
+            (Event::ItemUpdated { update, .. }, Some(turn)) => {
+                let key = digest(turn, &update.id);
+                self.amend(key, update);
+            }
+            _ => {}
+        }
+    }
+}

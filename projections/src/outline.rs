@@ -1,0 +1,207 @@
+//! The turns of a session without their content: status, times, and where their events lie.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Address, Detail, Entry, Event, Failure, Outcome, Timestamp};
+
+use crate::Projection;
+use crate::router::Router;
+
+/// How far a turn got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnStatus {
+    /// It has not started.
+    Queued,
+    /// It has started and not ended.
+    Running,
+    /// It has been asked to stop.
+    Cancelling,
+    /// It ran to its end.
+    Completed,
+    /// An error stopped it.
+    Failed,
+    /// Someone stopped it.
+    Cancelled,
+    /// Its record stops before the model had answered.
+    Interrupted,
+}
+
+impl TurnStatus {
+    /// Whether the turn is over.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running | Self::Cancelling)
+    }
+}
+
+impl From<Outcome> for TurnStatus {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Completed => Self::Completed,
+            Outcome::Failed => Self::Failed,
+            Outcome::Cancelled => Self::Cancelled,
+            Outcome::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+/// One turn of an [`Outline`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TurnHead {
+    /// Unique within the session.
+    pub id: String,
+    /// How far it got.
+    pub status: TurnStatus,
+    /// Whether a rewind took it out of the conversation.
+    pub undone: bool,
+    /// Why it failed.
+    pub failure: Option<Failure>,
+    /// Its first event.
+    pub first: Address,
+    /// The event that started it, and that event's time.
+    pub started: Option<(Address, Timestamp)>,
+    /// When it ended.
+    pub ended_at: Option<Timestamp>,
+    /// The stretches of the strand that hold its events, and no others.
+    pub runs: Vec<RangeInclusive<Address>>,
+    last_at: Timestamp,
+    awaits_reply: bool,
+}
+
+impl TurnHead {
+    /// Ends a running turn of which no more will be heard, as its last events suggest.
+    pub fn settle(&mut self) {
+        let status = match self.status {
+            TurnStatus::Cancelling => TurnStatus::Cancelled,
+            TurnStatus::Running if self.awaits_reply => TurnStatus::Interrupted,
+            TurnStatus::Running => TurnStatus::Completed,
+            _ => return,
+        };
+        (self.status, self.ended_at) = (status, Some(self.last_at));
+    }
+
+    fn new(id: String, entry: &Entry) -> Self {
+        Self {
+            id,
+            status: TurnStatus::Queued,
+            undone: false,
+            failure: None,
+            first: entry.address,
+            started: None,
+            ended_at: None,
+            runs: Vec::new(),
+            last_at: entry.at,
+            awaits_reply: false,
+        }
+    }
+
+    fn apply(&mut self, entry: &Entry) {
+        if self.status.has_ended() {
+            return;
+        }
+        self.last_at = entry.at;
+        let awaits_reply = match &entry.event {
+            Event::TurnEnded { status, failure, .. } => {
+                (self.status, self.ended_at) = ((*status).into(), Some(entry.at));
+                return self.failure.clone_from(failure);
+            }
+            Event::TurnCancelling { .. } => return self.status = TurnStatus::Cancelling,
+            Event::TurnQueued { prompt, .. } => return self.awaits_reply |= prompt.is_some(),
+            Event::TurnStarted { prompt, .. } => prompt.is_some() || self.awaits_reply,
+            Event::TextDelta { .. } => false,
+            Event::ReasoningDelta { .. } => true,
+            Event::Item { item, .. } => match item.detail {
+                _ if item.sidechain => self.awaits_reply,
+                Detail::AssistantMessage => false,
+                Detail::UserMessage | Detail::AgentMessage | Detail::Reasoning => true,
+                _ => item.is_tool_call() || self.awaits_reply,
+            },
+            _ => return,
+        };
+        self.awaits_reply = awaits_reply;
+        self.started.get_or_insert((entry.address, entry.at));
+        if self.status == TurnStatus::Queued {
+            self.status = TurnStatus::Running;
+        }
+    }
+}
+
+/// The index from turns to events, with which a page can be read without the rest of the session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    router: Router,
+    turns: Vec<TurnHead>,
+    positions: HashMap<String, usize>,
+    /// The turn of the event before, if it had one.
+    previous: Option<usize>,
+    /// Stretches of turns known to be undone, so that repeated rewinds do not revisit them.
+    undone: Vec<std::ops::Range<usize>>,
+}
+
+impl Outline {
+    /// The turns, in order of their first events.
+    pub fn heads(&self) -> &[TurnHead] {
+        &self.turns
+    }
+
+    /// Applies an event, and returns the position of its turn.
+    pub(crate) fn place(&mut self, entry: &Entry) -> Option<usize> {
+        let was_current = match &entry.event {
+            Event::TurnStarted { .. } => {
+                self.router.current().and_then(|id| self.positions.get(id)).copied()
+            }
+            Event::TurnsUndone { from } => {
+                self.undo_from(from);
+                None
+            }
+            _ => None,
+        };
+        let previous = self.previous.take();
+        let id = self.router.route(entry)?;
+        let position = match self.positions.get(id) {
+            Some(position) => *position,
+            None if opens_turn(&entry.event) => {
+                self.positions.insert(id.to_owned(), self.turns.len());
+                self.turns.push(TurnHead::new(id.to_owned(), entry));
+                self.turns.len() - 1
+            }
+            None => return None,
+        };
+        if let Some(other) = was_current.filter(|other| *other != position) {
+            self.turns.get_mut(other)?.settle();
+        }
+        let turn = self.turns.get_mut(position)?;
+        turn.apply(entry);
+        match turn.runs.last_mut().filter(|_| previous == Some(position)) {
+            Some(run) => *run = *run.start()..=entry.address,
+            None => turn.runs.push(entry.address..=entry.address),
+        }
+        self.previous = Some(position);
+        self.previous
+    }
+
+    fn undo_from(&mut self, id: &str) {
+        let Some(mut first) = self.positions.get(id).copied() else { return };
+        let mut end = self.turns.len();
+        while let Some(known) = self.undone.pop_if(|known| known.end >= first) {
+            self.turns.iter_mut().take(end).skip(known.end).for_each(|turn| turn.undone = true);
+            (first, end) = (first.min(known.start), known.start);
+        }
+        self.turns.iter_mut().take(end).skip(first).for_each(|turn| turn.undone = true);
+        self.undone.push(first..self.turns.len());
+    }
+}
+
+fn opens_turn(event: &Event) -> bool {
+    !matches!(event, Event::TurnCancelling { .. } | Event::ItemUpdated { .. } | Event::Usage { .. })
+}
+
+impl Projection for Outline {
+    fn apply(&mut self, entry: &Entry) {
+        self.place(entry);
+    }
+}

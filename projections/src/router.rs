@@ -1,0 +1,46 @@
+//! Which turn an event belongs to.
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Entry, Event};
+
+/// The id, within its turn, of the prompt that a turn was queued or started with.
+pub(crate) const PROMPT_ID: &str = "prompt";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Router {
+    current: Option<String>,
+    /// Holds the made-up id of a queued turn, for [`Router::route`] to lend.
+    queued: String,
+}
+
+impl Router {
+    pub(crate) fn current(&self) -> Option<&str> {
+        self.current.as_deref()
+    }
+
+    /// The event's turn, if it has one. Content that precedes every turn starts one.
+    pub(crate) fn route<'a>(&'a mut self, entry: &'a Entry) -> Option<&'a str> {
+        let named = |turn: &Option<String>| {
+            turn.clone().unwrap_or_else(|| format!("turn-{}", entry.address.seq))
+        };
+        let turn = match &entry.event {
+            Event::TurnQueued { turn, .. } => {
+                self.queued = named(turn);
+                return Some(&self.queued);
+            }
+            Event::TurnStarted { turn, .. } => return Some(self.current.insert(named(turn))),
+            Event::TextDelta { turn, .. }
+            | Event::ReasoningDelta { turn, .. }
+            | Event::Item { turn, .. } => {
+                self.current.get_or_insert_with(|| named(turn));
+                turn
+            }
+            Event::TurnCancelling { turn }
+            | Event::TurnEnded { turn, .. }
+            | Event::ItemUpdated { turn, .. }
+            | Event::Usage { turn, .. } => turn,
+            _ => return None,
+        };
+        turn.as_deref().or(self.current())
+    }
+}

@@ -1,0 +1,159 @@
+//! What a list says about a session.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Detail, Entry, Event, SessionId, Timestamp, TitleOrigin};
+
+use crate::router::{PROMPT_ID, Router};
+use crate::{Projection, digest};
+
+const FALLBACK_TITLE_CHARS_MAX: usize = 80;
+
+/// The facts of a [`Summary`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The agent or host.
+    pub agent: Option<String>,
+    /// That agent's own id for the session.
+    pub native_id: Option<String>,
+    /// The session that started it as a subagent.
+    pub parent: Option<SessionId>,
+    /// The session whose history it began with.
+    pub forked_from: Option<SessionId>,
+    /// The working directory.
+    pub cwd: Option<String>,
+    /// The git branch.
+    pub branch: Option<String>,
+    /// The title, with where it comes from.
+    pub title: Option<(TitleOrigin, String)>,
+    /// The time of the first event. A copied history can hold earlier ones.
+    pub started_at: Option<Timestamp>,
+    /// The latest time of any event.
+    pub updated_at: Option<Timestamp>,
+    /// What the person typed, counted by message.
+    pub prompts: u64,
+    /// The model's calls, whatever their outcome.
+    pub tool_calls: u64,
+    /// The models that were chosen or that answered.
+    pub models: BTreeSet<String>,
+    /// Whether the session is closed.
+    pub closed: bool,
+}
+
+impl Facts {
+    /// Takes in the facts of a strand that follows this one.
+    pub fn merge(&mut self, later: &Self) {
+        self.describe(later);
+        if let Some((origin, text)) = &later.title {
+            self.entitle(*origin, text);
+        }
+        self.started_at = self.started_at.or(later.started_at);
+        self.updated_at = self.updated_at.max(later.updated_at);
+        self.prompts += later.prompts;
+        self.tool_calls += later.tool_calls;
+        self.models.extend(later.models.iter().cloned());
+        self.closed |= later.closed;
+    }
+
+    /// Sets the title, unless it has a stronger one. A fallback never replaces another.
+    pub fn entitle(&mut self, origin: TitleOrigin, text: &str) {
+        if self.wants_title(origin) && !text.trim().is_empty() {
+            self.title = Some((origin, text.trim().to_owned()));
+        }
+    }
+
+    fn wants_title(&self, origin: TitleOrigin) -> bool {
+        self.title
+            .as_ref()
+            .is_none_or(|(held, _)| origin >= *held && origin != TitleOrigin::Fallback)
+    }
+
+    fn describe(&mut self, later: &Self) {
+        fn set<T: Clone>(field: &mut Option<T>, new: &Option<T>) {
+            *field = new.clone().or(field.take());
+        }
+        set(&mut self.agent, &later.agent);
+        set(&mut self.native_id, &later.native_id);
+        set(&mut self.parent, &later.parent);
+        set(&mut self.forked_from, &later.forked_from);
+        set(&mut self.cwd, &later.cwd);
+        set(&mut self.branch, &later.branch);
+    }
+
+    fn fall_back_on(&mut self, message: &str) {
+        if self.wants_title(TitleOrigin::Fallback) {
+            let words = message.split_whitespace().flat_map(|word| [" ", word]).skip(1);
+            let mut chars = words.flat_map(str::chars);
+            let mut title: String = chars.by_ref().take(FALLBACK_TITLE_CHARS_MAX).collect();
+            if chars.next().is_some() {
+                title.pop();
+                title.push('…');
+            }
+            self.entitle(TitleOrigin::Fallback, &title);
+        }
+    }
+}
+
+/// Identity, title, times and counts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    facts: Facts,
+    router: Router,
+    /// The prompts and calls counted so far; an item can be given more than once.
+    counted: HashSet<u64>,
+}
+
+impl Summary {
+    /// The facts so far.
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+}
+
+impl Projection for Summary {
+    fn apply(&mut self, entry: &Entry) {
+        let facts = &mut self.facts;
+        let turn = self.router.route(entry).unwrap_or("");
+        let mut count = |id: &str| u64::from(self.counted.insert(digest(turn, id)));
+        match &entry.event {
+            // Its time is that of the import.
+            Event::SourceOpened(source) => {
+                let (agent, native_id) = (Some(source.agent.clone()), source.native_id.clone());
+                let parent = source.parent.clone();
+                return facts.describe(&Facts { agent, native_id, parent, ..Facts::default() });
+            }
+            Event::SessionInfo(info) => facts.describe(&Facts {
+                agent: info.agent.clone(),
+                native_id: info.native_id.clone(),
+                parent: info.parent.clone(),
+                forked_from: info.forked_from.as_ref().map(|fork| fork.session.clone()),
+                cwd: info.cwd.clone(),
+                branch: info.branch.clone(),
+                ..Facts::default()
+            }),
+            Event::TurnQueued { prompt: Some(text), .. }
+            | Event::TurnStarted { prompt: Some(text), .. } => {
+                facts.prompts += count(PROMPT_ID);
+                facts.fall_back_on(text);
+            }
+            Event::Item { item, .. } => match item.detail {
+                Detail::UserMessage => {
+                    facts.prompts += count(&item.id);
+                    facts.fall_back_on(&item.text);
+                }
+                Detail::AgentMessage if facts.parent.is_some() => facts.fall_back_on(&item.text),
+                _ if item.is_tool_call() => facts.tool_calls += count(&item.id),
+                _ => {}
+            },
+            Event::Usage { model, .. } => facts.models.extend(model.clone()),
+            Event::Route(route) => facts.models.extend(route.model.clone()),
+            Event::Title { text, origin } => facts.entitle(*origin, text),
+            Event::SessionClosed { .. } => facts.closed = true,
+            _ => {}
+        }
+        facts.started_at.get_or_insert(entry.at);
+        facts.updated_at = facts.updated_at.max(Some(entry.at));
+    }
+}
