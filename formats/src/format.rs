@@ -22,6 +22,7 @@ pub struct Format {
     pub session_folders: &'static [&'static str],
     pub(crate) sniffer: fn(&str) -> Box<dyn Sniffer>,
     pub(crate) side_file: fn(&str) -> Option<Identity>,
+    pub(crate) companions: fn(&str) -> Vec<String>,
     pub(crate) place: fn(&Placing) -> Vec<String>,
 }
 
@@ -71,6 +72,16 @@ impl Format {
     /// The identity of a file that belongs to a session by where it lies, whatever it holds.
     pub fn side_file(path: &str) -> Option<Identity> {
         FORMATS.iter().find_map(|format| (format.side_file)(path))
+    }
+
+    /// The files and folders that may lie beside the transcript at `path` and belong to it.
+    pub fn companions(path: &str) -> Vec<String> {
+        FORMATS.iter().flat_map(|format| (format.companions)(path)).collect()
+    }
+
+    /// Whether `path` is named as session files are. Detection itself goes by content.
+    pub fn is_session_name(path: &str) -> bool {
+        crate::text::jsonl_stem(path).is_some()
     }
 
     /// Where the agent looks for a file, as the parts of a path within its folder.

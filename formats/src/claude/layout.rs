@@ -60,6 +60,19 @@ pub(super) fn side_file(file: &str) -> Option<Identity> {
     (!is_transcript).then(|| Identity { format: FormatCode::NONE, role, key, ..main(owner) })
 }
 
+pub(super) fn companions(file: &str) -> Vec<String> {
+    match jsonl_stem(file).map(|stem| (stem, path::file_name(stem))) {
+        Some((stem, name))
+            if name.starts_with("agent-") && side_file(&format!("{stem}.meta.json")).is_some() =>
+        {
+            vec![format!("{stem}.meta.json")]
+        }
+        Some((stem, name)) if is_uuid(name) => vec![stem.to_owned()],
+        Some((stem, _)) => vec![format!("{stem}/subagents"), format!("{stem}/tool-results")],
+        None => Vec::new(),
+    }
+}
+
 pub(super) fn place(placing: &Placing) -> Vec<String> {
     let parts: Vec<&str> = path::parts(&placing.source.path).collect();
     let is_main = placing.source.role == SourceRole::Transcript && placing.source.parent.is_none();

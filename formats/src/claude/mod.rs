@@ -31,6 +31,7 @@ pub(crate) const FORMAT: Format = Format {
     session_folders: &["projects"],
     sniffer: layout::sniffer,
     side_file: layout::side_file,
+    companions: layout::companions,
     place: layout::place,
 };
 

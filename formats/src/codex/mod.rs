@@ -33,6 +33,7 @@ pub(crate) const FORMAT: Format = Format {
     session_folders: &["sessions", "archived_sessions"],
     sniffer: layout::sniffer,
     side_file: |_| None,
+    companions: |_| Vec::new(),
     place: layout::place,
 };
 

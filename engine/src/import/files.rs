@@ -1,0 +1,144 @@
+//! Finding files, and knowing those that have not changed.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use turnseal_core::{Seq, SessionId, Timestamp};
+use turnseal_formats::Format;
+use turnseal_log::Row;
+use walkdir::WalkDir;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::{FileNote, Finding, ImportReport, Sizes};
+use crate::model::{decode, row};
+use crate::{Error, Result};
+
+/// For each file: its stamp when it was last read whole, and its log's size then.
+pub(super) const CURSORS: &str = "cursor";
+
+/// A file that may hold a session.
+#[derive(Clone)]
+pub(super) struct Candidate {
+    pub(super) path: PathBuf,
+    /// Its absolute path, as text.
+    pub(super) name: String,
+    /// Whether it was asked for by name, rather than found in a folder.
+    pub(super) is_named: bool,
+    pub(super) bytes: u64,
+    pub(super) modified_at: Timestamp,
+    /// Changes whenever the file does; absent if it changed too lately to be sure of that.
+    stamp: Option<u64>,
+}
+
+impl Candidate {
+    fn new(path: PathBuf, metadata: &Metadata, is_named: bool) -> Self {
+        let absolute = std::path::absolute(&path).unwrap_or_else(|_| path.clone());
+        let name = turnseal_core::path::resolve("", &absolute.to_string_lossy());
+        let modified_at = metadata.modified().map(Timestamp::from).unwrap_or_default();
+        Self { path, name, is_named, bytes: metadata.len(), modified_at, stamp: stamp(metadata) }
+    }
+
+    fn cursor_key(&self) -> [u8; 16] {
+        xxh3_128(self.name.as_bytes()).to_le_bytes()
+    }
+
+    /// The row that says that `session`'s log, at `size` records, holds all of this file.
+    pub(super) fn cursor(&self, session: &SessionId, size: Seq) -> Option<Row> {
+        Some(row(CURSORS, &self.cursor_key(), self.stamp?, &(session, size)))
+    }
+}
+
+/// The change time is part of it, as a rewrite can restore the size and the modification time.
+fn stamp(metadata: &Metadata) -> Option<u64> {
+    let modified = metadata.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    #[cfg(unix)]
+    let (changed, inode) = {
+        use std::os::unix::fs::MetadataExt;
+        (
+            Duration::new(
+                metadata.ctime().try_into().ok()?,
+                metadata.ctime_nsec().try_into().ok()?,
+            ),
+            metadata.ino(),
+        )
+    };
+    #[cfg(not(unix))]
+    let (changed, inode) = (modified, 0_u64);
+    // A second write within one tick of the file system's clock would leave the same times.
+    let tick = Duration::from_millis(if changed.subsec_nanos() == 0 { 2000 } else { 50 });
+    let is_settled = SystemTime::UNIX_EPOCH.elapsed().ok()? > changed + tick;
+    let parts = [metadata.len().into(), modified.as_nanos(), changed.as_nanos(), inode.into()];
+    is_settled.then(|| xxh3_64(parts.map(u128::to_le_bytes).as_flattened()))
+}
+
+/// Every regular file at or below `paths`, once. A named transcript brings its side files.
+pub(super) async fn find(paths: Vec<PathBuf>, report: &mut ImportReport) -> Result<Vec<Candidate>> {
+    let walk_all = move || {
+        let (mut found, mut notes) = (BTreeMap::new(), Vec::new());
+        for path in paths {
+            walk(&path, &mut found, &mut notes);
+            let companions = path.to_str().filter(|_| path.is_file()).map(Format::companions);
+            for companion in
+                companions.into_iter().flatten().map(PathBuf::from).filter(|path| path.exists())
+            {
+                walk(&companion, &mut found, &mut notes);
+            }
+        }
+        (found, notes)
+    };
+    let (found, notes) = tokio::task::spawn_blocking(walk_all).await.map_err(|_| Error::Worker)?;
+    report.notes.extend(notes);
+    Ok(found.into_values().collect())
+}
+
+fn walk(root: &Path, found: &mut BTreeMap<String, Candidate>, notes: &mut Vec<FileNote>) {
+    for entry in WalkDir::new(root).follow_links(true) {
+        let (path, finding) = match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
+            Ok((metadata, entry)) if metadata.is_file() => {
+                let is_named = entry.depth() == 0;
+                let candidate = Candidate::new(entry.into_path(), &metadata, is_named);
+                found.entry(candidate.name.clone()).or_insert(candidate).is_named |= is_named;
+                continue;
+            }
+            Ok((metadata, entry)) if entry.depth() == 0 && !metadata.is_dir() => {
+                (root.to_owned(), Finding::Failed { cause: "not a regular file".to_owned() })
+            }
+            Ok(_) => continue,
+            Err(error) => match error.io_error() {
+                // A link that loops or dangles, or a file that its agent has just deleted.
+                None => continue,
+                Some(cause)
+                    if cause.kind() == std::io::ErrorKind::NotFound && error.depth() > 0 =>
+                {
+                    continue;
+                }
+                Some(cause) => (
+                    error.path().unwrap_or(root).to_owned(),
+                    Finding::Failed { cause: cause.to_string() },
+                ),
+            },
+        };
+        notes.push(FileNote { path: path.display().to_string(), session: None, finding });
+    }
+}
+
+/// The candidates that have no valid cursor. A cursor is void if its log has since lost records.
+pub(super) fn changed(
+    mut candidates: Vec<Candidate>,
+    cursors: Vec<(Vec<u8>, Vec<u8>)>,
+    sizes: &Sizes,
+    report: &mut ImportReport,
+) -> Vec<Candidate> {
+    let cursors: HashMap<_, _> = cursors.into_iter().collect();
+    let found = candidates.len();
+    candidates.retain(|file| {
+        let cursor = cursors.get(&file.cursor_key()[..]);
+        let cursor = cursor
+            .and_then(|bytes| decode::<(String, Seq)>(bytes, |stamp| Some(stamp) == file.stamp));
+        cursor.is_none_or(|(session, size)| sizes.get(&session) < Some(&size))
+    });
+    report.unchanged += (found - candidates.len()) as u64;
+    candidates
+}

@@ -1,0 +1,124 @@
+//! Telling which session a file belongs to.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Read};
+
+use turnseal_core::{RECORD_BYTES_MAX, Seq, SessionId, SourceRole};
+use turnseal_formats::{Format, Identity, Probe, Verdict};
+
+use super::Finding;
+use super::files::Candidate;
+use super::reader::Reader;
+use crate::model::{Extent, Overview};
+use crate::session::Comparison;
+use crate::{NativeBytes, Recorder};
+
+const PROBE_BYTES: u64 = 16 << 10;
+
+/// What was last imported from a path.
+pub(super) struct Known {
+    identity: Identity,
+    extent: Extent,
+}
+
+impl Known {
+    pub(super) fn index(stored: &BTreeMap<SessionId, (Seq, Overview)>) -> HashMap<String, Self> {
+        let strands =
+            stored.iter().flat_map(|(id, (_, o))| o.strands.iter().map(move |s| (id, &s.extent)));
+        let mut known: Vec<_> =
+            strands.filter_map(|(session, extent)| Self::new(session, extent)).collect();
+        known.sort_by_key(|(_, known)| known.extent.appended_at);
+        known.into_iter().collect()
+    }
+
+    fn new(session: &SessionId, extent: &Extent) -> Option<(String, Self)> {
+        let source = extent.source.clone()?;
+        let identity = Identity {
+            agent: Format::of(&source.agent)?.agent,
+            format: extent.format,
+            session: session.clone(),
+            native_id: source.native_id,
+            parent: source.parent,
+            role: source.role,
+            key: source.key,
+        };
+        Some((source.path, Self { identity, extent: extent.clone() }))
+    }
+
+    async fn is_continued_by(&self, recorder: &Recorder, file: &Candidate) -> bool {
+        let Ok(mut reader) = Reader::open(file, self.identity.role) else { return false };
+        let stored = NativeBytes::new(recorder, &self.identity.session, &self.extent);
+        self.extent.native_bytes > 0
+            && matches!(stored.compare(&mut reader).await, Ok(Ok(Comparison::Covers)))
+    }
+}
+
+/// The file's identity; or what to say about it, which is nothing for a file that is no session's.
+///
+/// A file stays with the session that it was imported into, unless it now holds another: so one
+/// that has grown is not split in two, and one that was emptied or garbled counts as rewritten.
+pub(super) async fn identify(
+    recorder: &Recorder,
+    file: &Candidate,
+    known: Option<&Known>,
+) -> Result<Identity, Option<Finding>> {
+    if let Some(identity) = side_file(file) {
+        return Ok(identity);
+    }
+    let failed = |cause: String| Some(Finding::Failed { cause });
+    let is_expected = file.is_named || Format::is_session_name(&file.name);
+    let verdict = probe(file, is_expected).map_err(|cause| failed(cause.to_string()))?;
+    match (verdict, known) {
+        (Verdict::Found(found), Some(known))
+            if found.session != known.identity.session
+                && !known.is_continued_by(recorder, file).await =>
+        {
+            Ok(found)
+        }
+        (_, Some(known)) => Ok(known.identity.clone()),
+        (Verdict::Found(found), None) => Ok(found),
+        (Verdict::Empty, None) => Err(None),
+        _ if !is_expected => Err(None),
+        (Verdict::Unfinished, None) => Err(Some(Finding::Waiting)),
+        (Verdict::LineTooLong, None) => Err(failed(format!(
+            "a line is longer than the limit of {} MiB",
+            RECORD_BYTES_MAX >> 20
+        ))),
+        (Verdict::Foreign(cause), None) if file.is_named => {
+            Err(failed(format!("not a session: {cause}")))
+        }
+        (Verdict::Foreign(cause), None) => Err(Some(Finding::Skipped { cause })),
+    }
+}
+
+/// A side file is taken unread, so a link must not lead out of the session's folder to it.
+fn side_file(file: &Candidate) -> Option<Identity> {
+    let identity = Format::side_file(&file.name)?;
+    let target = Format::side_file(&file.path.canonicalize().ok()?.to_string_lossy())?;
+    (target == identity).then_some(identity)
+}
+
+fn probe(file: &Candidate, is_expected: bool) -> io::Result<Verdict> {
+    let mut reader = Reader::open(file, SourceRole::Transcript)?;
+    let (mut probe, mut bytes) = (Probe::new(&file.name), Vec::new());
+    for round in 0_u64.. {
+        bytes.clear();
+        let read = reader.by_ref().take(PROBE_BYTES).read_to_end(&mut bytes);
+        // Among other files, only one that opens like JSON is worth reading on.
+        if round == 0 && !is_expected && !bytes.iter().take(8).any(|byte| *byte == b'{') {
+            return Ok(Verdict::Empty);
+        }
+        if let Some(verdict) = probe.push(&bytes) {
+            return Ok(verdict);
+        }
+        match read {
+            Ok(0) => break,
+            Ok(_) => {}
+            // What came before the fault is still worth having; reading it will report the fault.
+            Err(cause) => {
+                return Some(probe.finish()).filter(|v| matches!(v, Verdict::Found(_))).ok_or(cause);
+            }
+        }
+    }
+    Ok(probe.finish())
+}

@@ -1,0 +1,134 @@
+//! Taking agents' files into the log.
+//!
+//! A file is compared with what the log already holds of it, and only the rest is appended. So an
+//! interrupted import goes on where it stopped, and the cursors that spare unchanged files this
+//! comparison are only a cache.
+
+mod files;
+mod identify;
+mod reader;
+mod report;
+mod session;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use turnseal_core::{Seq, SessionId};
+use turnseal_log::Lock;
+
+use self::files::{CURSORS, Candidate};
+use self::identify::{Known, identify};
+pub use self::report::{FileNote, Finding, ImportReport, Progress};
+use self::session::{Job, SessionImport};
+use crate::model::{Catalog, RowBuffer};
+use crate::parallel::parallel;
+use crate::{Recorder, Result};
+
+const LOCK_RETRY: Duration = Duration::from_millis(25);
+
+impl Recorder {
+    /// Imports the sessions in these files and folders, telling their format from their content.
+    ///
+    /// A file that cannot be read is noted in the report, and costs no other; only a failure of
+    /// the store is an error. Imports into one store take turns.
+    pub async fn import(&self, paths: &[PathBuf], progress: Arc<Progress>) -> Result<ImportReport> {
+        let lock = self.import_lock().await?;
+        let mut report = ImportReport::default();
+        let candidates = files::find(paths.to_vec(), &mut report).await?;
+        // One handle keeps the tables open for both steps.
+        let tables = self.store.tables().await?;
+        let sizes = self
+            .store
+            .catalogue()
+            .await?
+            .logs
+            .into_iter()
+            .map(|(log, size)| (log.name, size))
+            .collect();
+        let changed = files::changed(candidates, tables.scan(CURSORS).await?, &sizes, &mut report);
+        if changed.is_empty() {
+            return Ok(report);
+        }
+        let stored = Catalog::open(self).await?.sessions;
+        drop(tables);
+
+        let identified = self.identify_all(changed, Known::index(&stored), &mut report).await?;
+        let mut jobs: Vec<Job> = identified
+            .into_iter()
+            .map(|(id, files)| Job::new(stored.get(&id), id, files))
+            .collect();
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes()));
+        progress.expect(jobs.iter().map(Job::bytes).sum());
+
+        let imported = self.run(jobs, &lock, progress, &mut report).await;
+        let confirmed = self.store.confirm().await;
+        let changed_files = imported?;
+        confirmed?;
+        if !changed_files.is_empty() {
+            let catalog = Catalog::open(self).await?;
+            catalog.relations().await?;
+            report.note_flaws(&catalog, changed_files);
+        }
+        report.notes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(report)
+    }
+
+    async fn import_lock(&self) -> Result<Lock> {
+        loop {
+            if let Some(lock) = self.store.try_lock("import").await? {
+                return Ok(lock);
+            }
+            tokio::time::sleep(LOCK_RETRY).await;
+        }
+    }
+
+    async fn identify_all(
+        &self,
+        candidates: Vec<Candidate>,
+        known: HashMap<String, Known>,
+        report: &mut ImportReport,
+    ) -> Result<BTreeMap<SessionId, Vec<session::File>>> {
+        let recorder = self.clone();
+        let mut results = parallel(candidates, async move |candidate: Candidate| {
+            (identify(&recorder, &candidate, known.get(&candidate.name)).await, candidate)
+        });
+        let mut sessions = BTreeMap::<_, Vec<_>>::new();
+        while let Some((identity, candidate)) = results.next().await? {
+            match identity {
+                Ok(identity) => sessions
+                    .entry(identity.session.clone())
+                    .or_default()
+                    .push((candidate, identity)),
+                Err(finding) => report.note(&candidate, None, finding),
+            }
+        }
+        Ok(sessions)
+    }
+
+    async fn run(
+        &self,
+        jobs: Vec<Job>,
+        lock: &Lock,
+        progress: Arc<Progress>,
+        report: &mut ImportReport,
+    ) -> Result<Vec<report::ChangedFile>> {
+        let (recorder, fence) = (self.clone(), lock.fence());
+        let mut results = parallel(jobs, async move |job| {
+            SessionImport::run(&recorder, job, &fence, &progress).await
+        });
+        let (mut rows, mut changed) = (RowBuffer::default(), Vec::new());
+        while let Some(done) = results.next().await? {
+            let done = done?;
+            report.merge(done.report);
+            changed.extend(done.changed);
+            rows.push(done.rows, self).await?;
+        }
+        rows.flush(self).await?;
+        Ok(changed)
+    }
+}
+
+/// The size of each log, by name.
+type Sizes = HashMap<String, Seq>;

@@ -1,0 +1,116 @@
+//! A file's bytes, decompressed and cut into records.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+
+use bytes::Bytes;
+use turnseal_core::{RECORD_BYTES_MAX, SourceRole};
+use turnseal_formats::Encoding;
+
+use super::files::Candidate;
+
+/// The input of one chunk. Larger ones compress little better, and make a page slower.
+const BLOCK_BYTES: usize = 1 << 20;
+/// Shorter lines, such as blank ones, share a record with the next.
+const RECORD_BYTES_MIN: usize = 8;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
+
+pub(super) struct Reader {
+    bytes: Box<dyn Read + Send>,
+    /// `None` for a file that is not cut at lines.
+    encoding: Option<Encoding>,
+    offset: u64,
+    /// The start of a line that the last block did not hold whole.
+    carried: Vec<u8>,
+    /// An error that came after bytes that have yet to be handed over.
+    failure: Option<io::Error>,
+}
+
+impl Reader {
+    /// Reads no further than the file reached when it was found, so that a writer cannot keep it going.
+    pub(super) fn open(file: &Candidate, role: SourceRole) -> io::Result<Self> {
+        let mut plain = BufReader::new(File::open(&file.path)?.take(file.bytes));
+        let is_transcript = role == SourceRole::Transcript;
+        let mut bytes: Box<dyn Read + Send> =
+            if is_transcript && plain.fill_buf()?.starts_with(&ZSTD_MAGIC) {
+                Box::new(zstd::Decoder::with_buffer(plain)?)
+            } else {
+                Box::new(plain)
+            };
+        let mut start = Vec::new();
+        bytes.by_ref().take(2).read_to_end(&mut start)?;
+        let encoding = is_transcript.then(|| Encoding::of(&start));
+        let bytes = Box::new(io::Cursor::new(start).chain(bytes));
+        Ok(Self { bytes, encoding, offset: 0, carried: Vec::new(), failure: None })
+    }
+
+    /// The payloads of about a block, or none at the end of the file.
+    pub(super) fn next_block(&mut self) -> io::Result<Vec<Bytes>> {
+        let mut block = std::mem::take(&mut self.carried);
+        let mut ends = Vec::new();
+        // An earlier import can have stopped within a UTF-16 unit.
+        let is_wide = self.encoding.is_some_and(|encoding| encoding != Encoding::Utf8);
+        let skew = usize::from(is_wide && (self.offset - block.len() as u64) % 2 == 1);
+        while ends.is_empty() {
+            let searched = block.len();
+            if searched > RECORD_BYTES_MAX {
+                return Err(self.too_long(searched));
+            }
+            let is_last = self.fill(&mut block)?;
+            let mut start = skew.min(block.len());
+            while let Some(encoding) = self.encoding
+                && let Some(length) =
+                    encoding.line_end(&block[start..], searched.saturating_sub(start))
+            {
+                start += length;
+                if start - ends.last().unwrap_or(&0) >= RECORD_BYTES_MIN {
+                    ends.push(start);
+                }
+            }
+            if (is_last || self.encoding.is_none()) && ends.last().unwrap_or(&0) < &block.len() {
+                ends.push(block.len());
+            }
+            if is_last {
+                break;
+            }
+        }
+        if ends.first().is_some_and(|end| *end > RECORD_BYTES_MAX) {
+            return Err(self.too_long(block.len()));
+        }
+        self.carried = block[ends.last().copied().unwrap_or(0)..].to_vec();
+        let (block, starts) = (Bytes::from(block), [0].into_iter().chain(ends.clone()));
+        Ok(starts.zip(ends).map(|(start, end)| block.slice(start..end)).collect())
+    }
+
+    /// Adds a block's worth, and returns whether the file ended.
+    fn fill(&mut self, block: &mut Vec<u8>) -> io::Result<bool> {
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
+        let before = block.len();
+        block.reserve(BLOCK_BYTES);
+        match self.take(BLOCK_BYTES as u64).read_to_end(block) {
+            Ok(read) => Ok(read < BLOCK_BYTES),
+            Err(failure) if block.len() > before => {
+                self.failure = Some(failure);
+                Ok(false)
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+
+    fn too_long(&self, read: usize) -> io::Error {
+        let (start, limit) = (self.offset - read as u64, RECORD_BYTES_MAX >> 20);
+        io::Error::other(format!(
+            "the line at byte {start} is longer than the limit of {limit} MiB"
+        ))
+    }
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.bytes.read(buffer)?;
+        self.offset += read as u64;
+        Ok(read)
+    }
+}

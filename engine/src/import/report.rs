@@ -1,0 +1,143 @@
+//! What an import tells.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::Serialize;
+use turnseal_core::{SessionId, StrandId};
+use turnseal_formats::Tally;
+
+use super::files::Candidate;
+use crate::model::Catalog;
+
+/// What an import did.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// The sessions that changed.
+    pub sessions: u64,
+    /// The records appended.
+    pub records: u64,
+    /// The files that they came from.
+    pub files: u64,
+    /// The bytes taken in.
+    pub bytes: u64,
+    /// The sessions that changed, by agent.
+    pub agents: BTreeMap<String, u64>,
+    /// How many of the sessions that changed are subagents'.
+    pub subagents: u64,
+    /// Files of which the log already had every byte.
+    pub unchanged: u64,
+    /// Files that are empty, or that lie in a folder and are not named like a session.
+    pub ignored: u64,
+    /// Files about which there is more to say, in order of path.
+    pub notes: Vec<FileNote>,
+}
+
+/// Something to know about one file.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct FileNote {
+    /// The file.
+    pub path: String,
+    /// Its session, if that was told.
+    pub session: Option<SessionId>,
+    /// What was found.
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+/// What an import found about a file.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "finding", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Finding {
+    /// It could not be read, or not to its end; or it was named, and is no session.
+    Failed {
+        /// Why.
+        cause: String,
+    },
+    /// It lies in a folder, and is named like a session but is none.
+    Skipped {
+        /// Why.
+        cause: String,
+    },
+    /// Too little of it has been written to tell its session. A later import takes it.
+    Waiting,
+    /// It shrank or changed since it was imported. The log now holds both versions.
+    Rewritten {
+        /// The file's number within its session.
+        source: u32,
+        /// The new version's number.
+        generation: u32,
+    },
+    /// All of it is kept, but not all of it was understood.
+    Flawed(Tally),
+}
+
+/// A file that gained records, and the strand that holds them.
+pub(super) type ChangedFile = (Candidate, SessionId, StrandId);
+
+impl ImportReport {
+    pub(super) fn note(
+        &mut self,
+        file: &Candidate,
+        session: Option<&SessionId>,
+        finding: Option<Finding>,
+    ) {
+        match finding {
+            Some(finding) => self.notes.push(FileNote {
+                path: file.name.clone(),
+                session: session.cloned(),
+                finding,
+            }),
+            None => self.ignored += 1,
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.sessions += other.sessions;
+        self.records += other.records;
+        self.files += other.files;
+        self.bytes += other.bytes;
+        self.subagents += other.subagents;
+        self.unchanged += other.unchanged;
+        self.notes.extend(other.notes);
+        for (agent, sessions) in other.agents {
+            *self.agents.entry(agent).or_default() += sessions;
+        }
+    }
+
+    pub(super) fn note_flaws(&mut self, catalog: &Catalog, changed: Vec<ChangedFile>) {
+        for (file, session, id) in changed {
+            let strands = catalog.sessions.get(&session).into_iter().flat_map(|(_, o)| &o.strands);
+            let mut strands =
+                strands.filter(|strand| strand.extent.id == id && strand.extent.is_conversation());
+            if let Some(strand) = strands.find(|strand| strand.tally != Tally::default()) {
+                self.note(&file, Some(&session), Some(Finding::Flawed(strand.tally.clone())));
+            }
+        }
+    }
+}
+
+/// How far an import is, for another task or thread to watch.
+#[derive(Debug, Default)]
+pub struct Progress {
+    done: AtomicU64,
+    total: AtomicU64,
+}
+
+impl Progress {
+    /// The bytes read so far and in all. Both are 0 while files are still being looked for.
+    pub fn bytes(&self) -> (u64, u64) {
+        (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn expect(&self, bytes: u64) {
+        self.total.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    pub(super) fn advance(&self, bytes: u64) {
+        self.done.fetch_add(bytes, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,92 @@
+//! Read models as rows of the store's tables.
+//!
+//! A row is stamped with the code that made it and the state that it describes. With any other
+//! stamp, or if it does not decode, it is a miss.
+
+use bincode::Options;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use turnseal_core::{Seq, SessionId};
+use turnseal_log::Row;
+
+use super::{ActivityIndex, Model, Overview, Shared, TurnIndex};
+
+/// Raise this with any change to what a decoder or projection yields, or to a cached type.
+const REVISION: u32 = 1;
+const ROW_BYTES_MAX: u64 = 1 << 30;
+/// Smaller rows are not compressed, which keeps a long list quick.
+const PLAIN_BYTES_MAX: usize = 1024;
+
+/// One of the parts in which a [`Model`] is cached, keyed by session and stamped with its log's size.
+pub(crate) trait Part: Serialize + DeserializeOwned + Send + 'static {
+    const TABLE: &'static str;
+    fn of(model: Model) -> Self;
+}
+
+macro_rules! parts {
+    ($($field:ident: $part:ty),*) => {
+        $(impl Part for $part {
+            const TABLE: &'static str = stringify!($field);
+            fn of(model: Model) -> Self {
+                model.$field
+            }
+        })*
+
+        impl Model {
+            /// The rows that cache this model of a log of `size` records.
+            pub(crate) fn rows(&self, session: &SessionId, size: Seq) -> Vec<Row> {
+                let key = session.as_str().as_bytes();
+                vec![$(row(<$part>::TABLE, key, size, &self.$field)),*]
+            }
+        }
+    };
+}
+
+parts!(turns: TurnIndex, activity: ActivityIndex, shared: Shared, overview: Overview);
+
+fn codec() -> impl Options {
+    bincode::DefaultOptions::new().with_limit(ROW_BYTES_MAX)
+}
+
+fn code_stamp() -> [u8; 4] {
+    let version =
+        xxhash_rust::xxh3::xxh3_64_with_seed(env!("CARGO_PKG_VERSION").as_bytes(), REVISION.into());
+    (version as u32).to_le_bytes()
+}
+
+pub(super) fn digest(value: &impl Serialize) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&codec().serialize(value).unwrap_or_default())
+}
+
+/// The row for `value`. One that is too large to cache deletes the key.
+pub(crate) fn row(table: &'static str, key: &[u8], stamp: u64, value: &impl Serialize) -> Row {
+    let encode = || {
+        let plain = codec().serialize(value).ok()?;
+        let compress = plain.len() > PLAIN_BYTES_MAX;
+        let body = if compress { zstd::bulk::compress(&plain, 1).ok()? } else { plain };
+        Some([&code_stamp()[..], &stamp.to_le_bytes(), &[compress.into()], &body].concat())
+    };
+    Row { table, key: key.to_vec(), value: encode() }
+}
+
+/// The value of a row, if this code made it and `is_wanted` takes its stamp.
+pub(crate) fn decode<T: DeserializeOwned>(
+    bytes: &[u8],
+    is_wanted: impl Fn(u64) -> bool,
+) -> Option<T> {
+    codec().deserialize(&content(bytes, is_wanted)?).ok()
+}
+
+/// Like [`decode`], but the value as encoded.
+pub(crate) fn content(bytes: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<Vec<u8>> {
+    let (stamp, rest) = bytes.strip_prefix(&code_stamp())?.split_first_chunk()?;
+    match rest.split_first().filter(|_| is_wanted(u64::from_le_bytes(*stamp)))? {
+        (0, plain) => Some(plain.to_vec()),
+        (_, body) => {
+            let len = zstd::zstd_safe::get_frame_content_size(body)
+                .ok()?
+                .filter(|n| *n <= ROW_BYTES_MAX)?;
+            zstd::bulk::decompress(body, len as usize).ok()
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Read models: what is cached about each session, and how it is made from the log.
+//!
+//! Each strand is decoded and folded on its own, so a session reads the same in whatever order its
+//! files were imported. The result is kept in parts, so that a query loads only what it needs.
+
+mod cache;
+mod catalog;
+mod fold;
+pub(crate) mod relations;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{FormatCode, Seq, Source, SourceRole, StrandId, Timestamp, Tokens};
+use turnseal_formats::{Continuation, Span, Tally};
+use turnseal_projections::{CommandRun, Edit, Facts, Response, TurnHead, TurnStatus};
+
+pub(crate) use self::cache::{Part, content, decode, row};
+pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};
+pub(crate) use self::fold::Fold;
+pub(crate) use self::relations::Relation;
+
+/// All that is cached about one session.
+pub(crate) struct Model {
+    pub(crate) overview: Overview,
+    pub(crate) turns: TurnIndex,
+    pub(crate) activity: ActivityIndex,
+    pub(crate) shared: Shared,
+}
+
+/// What a list needs.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Overview {
+    /// In order of id, as in every other part.
+    pub(crate) strands: Vec<Strand>,
+    /// Over all generations: a rewrite does not refund anything.
+    pub(crate) usage: Tokens,
+    /// Changes whenever the [`Shared`] part does.
+    pub(crate) shared_digest: u64,
+    /// Whether records were lost, in which case the model is not cached.
+    pub(crate) damaged: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Strand {
+    pub(crate) extent: Extent,
+    pub(crate) facts: Facts,
+    pub(crate) turns: u64,
+    pub(crate) last_status: Option<TurnStatus>,
+    pub(crate) tally: Tally,
+    pub(crate) continues: Option<Continuation>,
+}
+
+/// What a strand is, and where its records lie.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    pub(crate) id: StrandId,
+    pub(crate) format: FormatCode,
+    pub(crate) source: Option<Source>,
+    /// When its first record was appended.
+    pub(crate) appended_at: Timestamp,
+    pub(crate) runs: Vec<Range<Seq>>,
+    pub(crate) native_bytes: u64,
+}
+
+/// What a page needs, for each strand.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TurnIndex(pub(crate) Vec<StrandTurns>);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StrandTurns {
+    pub(crate) heads: Vec<TurnHead>,
+    pub(crate) spans: Vec<Span>,
+    pub(crate) ordinals: Vec<(u64, String)>,
+}
+
+/// The commands and edits of each strand.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ActivityIndex(pub(crate) Vec<(Vec<CommandRun>, Vec<Edit>)>);
+
+/// What bears on other sessions: responses that they may have copied, and titles.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Shared {
+    pub(crate) responses: Vec<Response>,
+    pub(crate) marks: Vec<u64>,
+    pub(crate) titles: Vec<(u64, String)>,
+}
+
+impl Extent {
+    /// Whether its events make turns.
+    pub(crate) fn is_conversation(&self) -> bool {
+        self.source.as_ref().is_none_or(|source| source.role == SourceRole::Transcript)
+    }
+
+    /// Notes that `seqs` are its next records.
+    pub(crate) fn extend(&mut self, seqs: Range<Seq>) {
+        match self.runs.last_mut().filter(|run| run.end == seqs.start) {
+            Some(run) => run.end = seqs.end,
+            None => self.runs.push(seqs),
+        }
+    }
+
+    /// From its first record to its last, with any of other strands between.
+    pub(crate) fn seqs(&self) -> Range<Seq> {
+        self.runs.first().map_or(0, |run| run.start)..self.runs.last().map_or(0, |run| run.end)
+    }
+}
+
+impl Overview {
+    /// Whether a file shrank or changed that the agent does not rewrite in normal use.
+    pub(crate) fn is_rewritten(&self) -> bool {
+        self.strands.iter().map(|strand| &strand.extent).any(|extent| {
+            extent.id.generation > 1
+                && extent.source.as_ref().is_none_or(|s| s.role != SourceRole::Metadata)
+        })
+    }
+
+    /// The positions of the strands in view: of each file, the last generation up to `generation`.
+    /// Conversations come first, in the order in which they read.
+    pub(crate) fn in_view(&self, generation: Option<u32>) -> Vec<usize> {
+        let mut view: Vec<usize> = Vec::new();
+        for (position, strand) in self.strands.iter().enumerate() {
+            if generation.is_none_or(|last| strand.extent.id.generation <= last) {
+                view.pop_if(|older| {
+                    self.strands[*older].extent.id.source == strand.extent.id.source
+                });
+                view.push(position);
+            }
+        }
+        view.sort_by_key(|position| self.strands[*position].rank());
+        view
+    }
+}
+
+impl Strand {
+    /// Sorts a thread's first file before those that continue it, and typed events after both.
+    pub(crate) fn rank(&self) -> impl Ord + use<> {
+        let key = self.extent.source.as_ref().map(|source| source.key.clone());
+        let is_typed = self.extent.id == StrandId::TYPED;
+        (
+            !self.extent.is_conversation(),
+            is_typed,
+            self.facts.started_at,
+            self.continues.is_some(),
+            key,
+        )
+    }
+}

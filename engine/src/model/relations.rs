@@ -1,0 +1,83 @@
+//! What sessions owe to one another: copied responses, and titles written into another's file.
+//!
+//! It is a function of all sessions' models together, so the order of import cannot matter.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{SessionId, Timestamp, Tokens};
+
+use super::{Overview, Shared};
+
+pub(crate) const TABLE: &str = "relations";
+
+/// Only sessions that owe something have an entry.
+pub(crate) type Relations = BTreeMap<SessionId, Relation>;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Relation {
+    /// The tokens of the responses that it owns, where it shares any.
+    pub(crate) usage: Option<Tokens>,
+    /// The sessions that own the responses that it copied.
+    pub(crate) copied_from: BTreeSet<SessionId>,
+    pub(crate) title: Option<String>,
+}
+
+/// Sorts the session that a response belongs to before those that copied it. A fork can keep its
+/// parent's first timestamp; it then counts as later if it names a parent, or else went on longer.
+fn seniority(overview: &Overview) -> (Option<Timestamp>, bool, Option<Timestamp>) {
+    let facts = || overview.strands.iter().filter(|s| s.extent.is_conversation()).map(|s| &s.facts);
+    (
+        facts().filter_map(|facts| facts.started_at).min(),
+        facts().any(|facts| facts.forked_from.is_some()),
+        facts().filter_map(|facts| facts.updated_at).max(),
+    )
+}
+
+/// Changes whenever the result of [`relate`] could.
+pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
+    let each =
+        sessions.iter().map(|(id, overview)| (id, overview.shared_digest, seniority(overview)));
+    super::cache::digest(&each.collect::<Vec<_>>())
+}
+
+/// `shared` holds each session's part, in the same order.
+pub(crate) fn relate(sessions: &[(&SessionId, &Overview)], shared: &[Shared]) -> Relations {
+    let mut order: Vec<(&SessionId, &Overview, &Shared)> = sessions
+        .iter()
+        .zip(shared)
+        .map(|((id, overview), shared)| (*id, *overview, shared))
+        .collect();
+    order.sort_by_cached_key(|(id, overview, _)| (seniority(overview), *id));
+
+    // A copy can have lost its counts, or gained the final ones, so the largest stand.
+    let mut owners: HashMap<u64, (&SessionId, Tokens)> = HashMap::new();
+    let mut titles: HashMap<u64, &String> = HashMap::new();
+    for (id, _, shared) in &order {
+        for (key, tokens) in shared.responses.iter().filter_map(|r| Some((r.key?, r.tokens))) {
+            let (_, largest) = owners.entry(key).or_insert((id, tokens));
+            *largest = largest.larger(tokens);
+        }
+        titles.extend(shared.titles.iter().map(|(mark, title)| (*mark, title)));
+    }
+
+    let mut relations = Relations::new();
+    for (id, overview, shared) in order {
+        let (mut relation, mut usage) = (Relation::default(), Tokens::default());
+        for response in &shared.responses {
+            match response.key.and_then(|key| owners.get(&key)) {
+                Some((owner, _)) if *owner != id => {
+                    drop(relation.copied_from.insert((*owner).clone()))
+                }
+                owned => usage = usage.plus(owned.map_or(response.tokens, |(_, tokens)| *tokens)),
+            }
+        }
+        relation.usage = Some(usage).filter(|usage| *usage != overview.usage);
+        // The most senior session with a mark takes its title, and no fork of it.
+        relation.title = shared.marks.iter().filter_map(|mark| titles.remove(mark)).last().cloned();
+        if relation != Relation::default() {
+            relations.insert(id.clone(), relation);
+        }
+    }
+    relations
+}

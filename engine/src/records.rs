@@ -1,0 +1,71 @@
+//! Reading stretches of one log.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Record, Seq};
+use turnseal_log::{Chunk, Damage, Store};
+
+use crate::Result;
+
+/// A reader that keeps the last chunk, and steps over lost ones.
+pub(crate) struct Records {
+    store: Arc<dyn Store>,
+    log: LogId,
+    chunk: Option<Arc<Chunk>>,
+    pub(crate) lost: Vec<Damage>,
+}
+
+/// Some records of one chunk.
+pub(crate) struct Stretch {
+    pub(crate) chunk: Arc<Chunk>,
+    seqs: Range<Seq>,
+}
+
+impl Stretch {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Seq, &Record)> {
+        self.chunk.records_from(self.seqs.start).take_while(|(seq, _)| *seq < self.seqs.end)
+    }
+}
+
+impl Records {
+    pub(crate) fn new(store: Arc<dyn Store>, log: LogId) -> Self {
+        Self { store, log, chunk: None, lost: Vec::new() }
+    }
+
+    /// Takes the next readable records off the front of `seqs`.
+    pub(crate) async fn next(&mut self, seqs: &mut Range<Seq>) -> Result<Option<Stretch>> {
+        while !seqs.is_empty() {
+            if let Some(chunk) =
+                self.chunk.clone().filter(|chunk| chunk.seqs().contains(&seqs.start))
+            {
+                let taken = seqs.start..seqs.end.min(chunk.seqs().end);
+                seqs.start = taken.end;
+                return Ok(Some(Stretch { chunk, seqs: taken }));
+            }
+            self.chunk = None;
+            match self.store.read(&self.log, seqs.start).await {
+                Ok(None) => break,
+                Ok(chunk) => self.chunk = chunk,
+                Err(turnseal_log::Error::Damaged(damage)) => {
+                    seqs.start = damage
+                        .records
+                        .as_ref()
+                        .map_or(seqs.end, |lost| lost.end.max(seqs.start + 1));
+                    if !self.lost.contains(&damage) {
+                        self.lost.push(*damage);
+                    }
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Fails if a chunk was stepped over.
+    pub(crate) fn ensure_whole(&self) -> Result<()> {
+        self.lost
+            .first()
+            .map_or(Ok(()), |damage| Err(turnseal_log::Error::from(damage.clone()).into()))
+    }
+}

@@ -1,0 +1,147 @@
+//! Putting a session's files back where its agent looks for them.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{BufWriter, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use turnseal_core::SessionId;
+use turnseal_formats::{Format, Placing};
+
+use crate::parallel::parallel;
+use crate::session::Comparison;
+use crate::{AgentFolders, Error, NativeBytes, Recorder, Result, Session, View};
+
+/// One file of a restore.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Restoration {
+    /// The session that it belongs to.
+    pub session: SessionId,
+    /// Where it goes.
+    pub path: PathBuf,
+    /// What was done.
+    pub outcome: Restored,
+}
+
+/// What a restore did about a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restored {
+    /// It was written.
+    Written,
+    /// It was already there, byte for byte.
+    Identical,
+    /// Something else is there, and was left alone.
+    Differs,
+}
+
+impl Recorder {
+    /// Writes a session's files into its agent's folder, with those of its subagents and of any
+    /// session whose history it continues without a copy. Nothing that exists is overwritten.
+    ///
+    /// The files get the current time, so that the agent does not delete them as old.
+    pub async fn restore(
+        &self,
+        query: &str,
+        view: View,
+        folders: &AgentFolders,
+    ) -> Result<Vec<Restoration>> {
+        let (all, first) = (self.list().await?.sessions, self.session_in(query, view).await?);
+        let root = first.summary().clone();
+        if root.sources.is_empty() {
+            return Err(Error::NoSuchSource {
+                session: root.id,
+                wanted: "imported file".to_owned(),
+            });
+        }
+        let (mut files, mut seen, mut queue) = (Vec::new(), vec![root.id], VecDeque::from([first]));
+        while let Some(session) = queue.pop_front() {
+            let summary = session.summary();
+            let subagents = all.iter().filter(|other| other.parent.as_ref() == Some(&summary.id));
+            let bases =
+                session.overview.strands.iter().filter_map(|strand| strand.continues.as_ref());
+            let bases = bases.filter_map(|base| all.iter().find(|other| other.id == base.session));
+            for other in subagents.chain(bases) {
+                if !seen.contains(&other.id) {
+                    seen.push(other.id.clone());
+                    queue.push_back(self.session(other.id.as_str()).await?);
+                }
+            }
+            let parent = all.iter().find(|other| summary.parent.as_ref() == Some(&other.id));
+            let cwd = parent.and_then(|parent| parent.cwd.clone()).or(summary.cwd.clone());
+            let session = Arc::new(session);
+            files.extend(
+                targets(&session, cwd.as_deref(), folders).map(|target| (session.clone(), target)),
+            );
+        }
+        let mut results =
+            parallel(files, async |(session, (strand, path)): (Arc<Session>, (usize, PathBuf))| {
+                let outcome =
+                    put_back(session.native_of(&session.overview.strands[strand].extent), &path)
+                        .await?;
+                Ok::<_, Error>(Restoration { session: session.summary().id.clone(), path, outcome })
+            });
+        let mut done = Vec::new();
+        while let Some(result) = results.next().await? {
+            done.push(result);
+        }
+        let mut done = done.into_iter().collect::<Result<Vec<_>>>()?;
+        done.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        Ok(done)
+    }
+}
+
+/// Each file in view: the position of its strand, and where it goes.
+fn targets<'a>(
+    session: &'a Session,
+    cwd: Option<&'a str>,
+    folders: &'a AgentFolders,
+) -> impl Iterator<Item = (usize, PathBuf)> + 'a {
+    session.view.iter().filter_map(move |position| {
+        let (summary, strand) = (session.summary(), &session.overview.strands[*position]);
+        let source = strand.extent.source.as_ref()?;
+        let native_id = strand.facts.native_id.as_deref().unwrap_or(summary.id.as_str());
+        let started_at = strand.facts.started_at.unwrap_or(summary.started_at);
+        let mut path = folders.of(&source.agent)?.to_owned();
+        path.extend(Format::of(&source.agent)?.place(&Placing {
+            source,
+            native_id,
+            cwd,
+            started_at,
+        }));
+        Some((*position, path))
+    })
+}
+
+async fn put_back(mut bytes: NativeBytes, path: &Path) -> Result<Restored> {
+    let failed = Error::file(path);
+    if path.symlink_metadata().is_ok() {
+        if !path.is_file() {
+            return Ok(Restored::Differs);
+        }
+        let mut file = File::open(path).map_err(&failed)?;
+        let covers = bytes.compare(&mut file).await?.map_err(&failed)? == Comparison::Covers;
+        let is_same = covers && file.read(&mut [0]).map_err(&failed)? == 0;
+        return Ok(if is_same { Restored::Identical } else { Restored::Differs });
+    }
+    let folder = path.parent().unwrap_or(path);
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(Error::file(folder))?;
+    let mut writer =
+        BufWriter::new(tempfile::NamedTempFile::new_in(folder).map_err(Error::file(folder))?);
+    while let Some(pieces) = bytes.next().await? {
+        pieces.iter().try_for_each(|piece| writer.write_all(piece)).map_err(&failed)?;
+    }
+    let file = writer.into_inner().map_err(|error| failed(error.into_error()))?;
+    file.as_file().sync_data().map_err(&failed)?;
+    match file.persist_noclobber(path) {
+        Ok(_) => Ok(Restored::Written),
+        Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => Ok(Restored::Differs),
+        Err(refusal) => Err(failed(refusal.error)),
+    }
+}

@@ -1,0 +1,94 @@
+//! A session's events, decoded as they are read.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+
+use serde::Serialize;
+use turnseal_core::{Entry, Seq, StrandId};
+use turnseal_formats::Decoder;
+use turnseal_log::Damage;
+
+use super::Session;
+use crate::Result;
+use crate::model::Extent;
+use crate::records::Records;
+
+/// An event, and the strand that it comes from.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StrandEntry {
+    /// The event, with its place and time.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// Its file and that file's generation; both are 0 for a typed event.
+    #[serde(flatten)]
+    pub strand: StrandId,
+}
+
+/// A stream of events that holds one chunk in memory.
+pub struct Events {
+    records: Records,
+    passes: VecDeque<Pass>,
+}
+
+/// One read through the log, with each wanted strand's decoder and last record.
+struct Pass {
+    seqs: Range<Seq>,
+    strands: HashMap<StrandId, (Decoder, Seq)>,
+}
+
+impl Pass {
+    fn new<'a>(seqs: Range<Seq>, extents: impl IntoIterator<Item = &'a Extent>) -> Self {
+        let start = |extent: &Extent| (extent.id, (Decoder::default(), extent.seqs().end));
+        Self { seqs, strands: extents.into_iter().map(start).collect() }
+    }
+}
+
+impl Session {
+    /// Every event in the log, of every file and generation, in the order of their records.
+    pub fn events(&self) -> Events {
+        let extents = self.overview.strands.iter().map(|strand| &strand.extent);
+        self.stream([Pass::new(0..self.summary.records, extents)].into())
+    }
+
+    /// The events that make the turns in view, in the order in which they read.
+    pub fn conversation(&self) -> Events {
+        let extents = self.view.iter().map(|at| &self.overview.strands[*at].extent);
+        let extents = extents.filter(|extent| extent.is_conversation());
+        self.stream(extents.map(|extent| Pass::new(extent.seqs(), [extent])).collect())
+    }
+
+    fn stream(&self, passes: VecDeque<Pass>) -> Events {
+        Events { records: self.recorder.records(self.id()), passes }
+    }
+}
+
+impl Events {
+    /// The events of the next chunk, which may be none, or `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Vec<StrandEntry>>> {
+        while let Some(pass) = self.passes.front_mut() {
+            let Some(stretch) = self.records.next(&mut pass.seqs).await? else {
+                self.passes.pop_front();
+                continue;
+            };
+            let (mut batch, mut entries) = (Vec::new(), Vec::new());
+            for (seq, record) in stretch.iter() {
+                let Some((decoder, end)) = pass.strands.get_mut(&record.strand) else { continue };
+                decoder.decode(seq, record, &mut entries);
+                if seq + 1 == *end {
+                    std::mem::take(decoder).finish(&mut entries);
+                }
+                batch.extend(
+                    entries.drain(..).map(|entry| StrandEntry { entry, strand: record.strand }),
+                );
+            }
+            return Ok(Some(batch));
+        }
+        Ok(None)
+    }
+
+    /// The records that had to be stepped over so far.
+    pub fn lost(&self) -> &[Damage] {
+        &self.records.lost
+    }
+}

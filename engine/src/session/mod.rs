@@ -1,0 +1,141 @@
+//! One session, opened for reading.
+
+mod events;
+mod native;
+mod turns;
+
+use turnseal_core::{Seq, SessionId};
+use turnseal_projections::{TurnHead, TurnOrder};
+
+pub use self::events::{Events, StrandEntry};
+pub(crate) use self::native::Comparison;
+pub use self::native::NativeBytes;
+pub use self::turns::Page;
+use crate::model::{Catalog, Fold, Overview, Relation, StrandTurns, TurnIndex};
+use crate::{Error, Recorder, Result, SessionSummary};
+
+/// Which state of a session to read. The default is the latest.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct View {
+    /// The last record to take in.
+    pub at: Option<Seq>,
+    /// Of each file that was rewritten, the last generation to take in.
+    pub generation: Option<u32>,
+}
+
+/// A session as it was when it was opened. It holds no lock.
+pub struct Session {
+    pub(crate) recorder: Recorder,
+    summary: SessionSummary,
+    pub(crate) overview: Overview,
+    index: Vec<StrandTurns>,
+    /// The positions of the strands in view.
+    pub(crate) view: Vec<usize>,
+    /// Each turn in view: the position of its strand, and its own within that.
+    turns: Vec<(usize, usize)>,
+    order: TurnOrder,
+}
+
+impl Recorder {
+    /// Opens the session with this id, native id, or unique prefix of either.
+    pub async fn session(&self, query: &str) -> Result<Session> {
+        self.session_in(query, View::default()).await
+    }
+
+    /// Like [`Recorder::session`], in an earlier state.
+    pub async fn session_in(&self, query: &str, view: View) -> Result<Session> {
+        let catalog = Catalog::open(self).await?;
+        let id = catalog.resolve(query)?;
+        let (size, overview) = catalog.get(&id)?.clone();
+        if let Some(generation) = view.generation
+            && !overview
+                .strands
+                .iter()
+                .any(|s| s.extent.id.generation == generation && generation > 0)
+        {
+            return Err(Error::NoSuchSource {
+                session: id,
+                wanted: format!("generation {generation}"),
+            });
+        }
+        let (size, overview, index, relation) =
+            match view.at.filter(|at| at.saturating_add(1) < size) {
+                None => {
+                    let relation = catalog.relations().await?.remove(&id).unwrap_or_default();
+                    (size, overview, catalog.part(&id).await?, relation)
+                }
+                Some(at) => {
+                    drop(catalog);
+                    let mut fold = Fold::default();
+                    fold.catch_up(&mut self.records(&id), at + 1).await?;
+                    let model = fold.finish();
+                    (at + 1, model.overview, model.turns, Relation::default())
+                }
+            };
+        let summary = SessionSummary::new(&id, size, &overview, view.generation, &relation);
+        Ok(Session::new(self.clone(), summary, overview, index, view))
+    }
+}
+
+impl Session {
+    fn new(
+        recorder: Recorder,
+        summary: SessionSummary,
+        overview: Overview,
+        index: TurnIndex,
+        view: View,
+    ) -> Self {
+        let (mut index, view) = (index.0, overview.in_view(view.generation));
+        let conversations =
+            view.iter().filter(|at| overview.strands[**at].extent.is_conversation());
+        let conversations: Vec<usize> =
+            conversations.copied().filter(|at| *at < index.len()).collect();
+        for (rank, position) in conversations.iter().enumerate() {
+            if let Some(continues) = &overview.strands[*position].continues {
+                conversations[..rank]
+                    .iter()
+                    .for_each(|earlier| undo_from(&mut index[*earlier], continues.ordinal));
+            }
+        }
+        let ranked = conversations.iter().enumerate();
+        let heads =
+            ranked.flat_map(|(rank, at)| index[*at].heads.iter().map(move |head| (rank, head)));
+        let order = TurnOrder::new(summary.id.as_str(), summary.records, heads);
+        let turns = conversations
+            .iter()
+            .flat_map(|at| (0..index[*at].heads.len()).map(|turn| (*at, turn)))
+            .collect();
+        Self { recorder, summary, overview, index, view, turns, order }
+    }
+
+    /// The session at a glance.
+    pub fn summary(&self) -> &SessionSummary {
+        &self.summary
+    }
+
+    /// Each turn's id, status and place, oldest first, without reading the log.
+    pub fn outline(&self) -> Vec<&TurnHead> {
+        self.order.all().into_iter().map(|position| self.head(position)).collect()
+    }
+
+    fn id(&self) -> &SessionId {
+        &self.summary.id
+    }
+
+    fn head(&self, position: usize) -> &TurnHead {
+        let (strand, turn) = self.turns[position];
+        &self.index[strand].heads[turn]
+    }
+}
+
+/// A later file takes over at `ordinal`, so this one's turns from there on were reverted.
+fn undo_from(strand: &mut StrandTurns, ordinal: u64) {
+    if let Some((_, first)) = strand.ordinals.iter().find(|(starts_at, _)| *starts_at >= ordinal) {
+        strand
+            .heads
+            .iter_mut()
+            .skip_while(|head| head.id != *first)
+            .for_each(|head| head.undone = true);
+    }
+}

@@ -1,0 +1,201 @@
+//! A session at a glance, and the list of them.
+
+use serde::Serialize;
+use turnseal_core::{Seq, SessionId, SourceRole, StrandId, Timestamp, TitleOrigin, Tokens};
+use turnseal_log::Damage;
+use turnseal_projections::{Facts, TurnStatus};
+
+use crate::model::{Catalog, Overview, Relation, Strand};
+use crate::{Recorder, Result};
+
+/// The agent of a session whose host has not named itself.
+const UNNAMED_AGENT: &str = "host";
+
+/// A session at a glance.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SessionSummary {
+    /// Its id in this store, and in any other that imports it.
+    pub id: SessionId,
+    /// The agent that ran it.
+    pub agent: String,
+    /// That agent's own id for it.
+    pub native_id: Option<String>,
+    /// The session that started it as a subagent, which need not be in the store.
+    pub parent: Option<SessionId>,
+    /// The session whose history it began with.
+    pub forked_from: Option<SessionId>,
+    /// The title that a person or a model gave it, or else its first prompt.
+    pub title: Option<String>,
+    /// The folder that it started in.
+    pub cwd: Option<String>,
+    /// Its git branch.
+    pub branch: Option<String>,
+    /// How it stands.
+    pub status: SessionStatus,
+    /// The time of its first event.
+    pub started_at: Timestamp,
+    /// The time of its latest event.
+    pub updated_at: Timestamp,
+    /// The records in its log.
+    pub records: u64,
+    /// Its turns, undone ones included.
+    pub turns: u64,
+    /// What the person typed, counted by message.
+    pub prompts: u64,
+    /// The model's calls, whatever their outcome.
+    pub tool_calls: u64,
+    /// The models that it used, sorted.
+    pub models: Vec<String>,
+    /// The tokens of its own responses, without those copied from an earlier session in the store.
+    pub usage: Tokens,
+    /// Whether one of its files shrank or changed after it was imported.
+    pub rewritten: bool,
+    /// Whether some of its records are known to be lost.
+    pub damaged: bool,
+    /// Lines that are not one JSON object.
+    pub unreadable_lines: u64,
+    /// Lines of a type that no decoder knows.
+    pub unknown_lines: u64,
+    /// Every version of every file imported into it.
+    pub sources: Vec<SourceSummary>,
+}
+
+/// How a session stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionStatus {
+    /// It has no turn.
+    Empty,
+    /// It has been closed.
+    Closed,
+    /// As its last turn does.
+    #[serde(untagged)]
+    Turn(TurnStatus),
+}
+
+/// One version of an imported file.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SourceSummary {
+    /// Its numbers.
+    #[serde(flatten)]
+    pub strand: StrandId,
+    /// What it is to the session.
+    pub role: SourceRole,
+    /// Where it was found.
+    pub path: String,
+    /// Its size, uncompressed.
+    pub bytes: u64,
+    /// When its import began.
+    pub imported_at: Timestamp,
+}
+
+/// The sessions of a store.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Listing {
+    /// All of them, subagents' too, most recently updated first.
+    pub sessions: Vec<SessionSummary>,
+    /// Damage noticed on the way. Only [`Recorder::verify`] finds it all.
+    pub damage: Vec<Damage>,
+}
+
+impl Recorder {
+    /// Every session.
+    pub async fn list(&self) -> Result<Listing> {
+        let catalog = Catalog::open(self).await?;
+        let mut sessions = catalog.summaries(&catalog.relations().await?);
+        sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
+        Ok(Listing { sessions, damage: catalog.damage })
+    }
+}
+
+impl SessionSummary {
+    pub(crate) fn new(
+        id: &SessionId,
+        records: Seq,
+        overview: &Overview,
+        generation: Option<u32>,
+        relation: &Relation,
+    ) -> Self {
+        let view: Vec<&Strand> =
+            overview.in_view(generation).into_iter().map(|at| &overview.strands[at]).collect();
+        let conversations = || view.iter().filter(|strand| strand.extent.is_conversation());
+        let mut facts = facts_in_view(&view);
+        // A file that was emptied or cut short no longer says what its session was about.
+        for older in overview.strands.iter().rev().map(|strand| &strand.facts) {
+            facts.title = facts.title.or_else(|| older.title.clone());
+            facts.cwd = facts.cwd.or_else(|| older.cwd.clone());
+        }
+        let has_own_title =
+            facts.title.as_ref().is_some_and(|(origin, _)| *origin > TitleOrigin::Fallback);
+        let title =
+            relation.title.clone().filter(|_| !has_own_title).or(facts.title.map(|(_, text)| text));
+        let undated = || {
+            let extent = view.first().map(|strand| &strand.extent);
+            extent
+                .map(|e| e.source.as_ref().map_or(e.appended_at, |source| source.modified_at))
+                .unwrap_or_default()
+        };
+        let last_turn = conversations().filter_map(|strand| strand.last_status).next_back();
+        let sources: Vec<_> = overview.strands.iter().filter_map(SourceSummary::new).collect();
+        Self {
+            id: id.clone(),
+            agent: facts.agent.unwrap_or_else(|| UNNAMED_AGENT.to_owned()),
+            native_id: facts.native_id,
+            parent: facts.parent,
+            forked_from: facts.forked_from,
+            title,
+            cwd: facts.cwd,
+            branch: facts.branch,
+            status: match last_turn {
+                _ if facts.closed => SessionStatus::Closed,
+                Some(status) => SessionStatus::Turn(status),
+                None => SessionStatus::Empty,
+            },
+            started_at: facts.started_at.unwrap_or_else(undated),
+            updated_at: facts.updated_at.unwrap_or_else(undated),
+            records,
+            turns: conversations().map(|strand| strand.turns).sum(),
+            prompts: facts.prompts,
+            tool_calls: facts.tool_calls,
+            models: facts.models.into_iter().collect(),
+            usage: relation.usage.unwrap_or(overview.usage),
+            rewritten: overview.is_rewritten(),
+            damaged: overview.damaged,
+            unreadable_lines: conversations().map(|strand| strand.tally.unreadable).sum(),
+            unknown_lines: conversations().map(|strand| strand.tally.unknown).sum(),
+            sources,
+        }
+    }
+}
+
+fn facts_in_view(view: &[&Strand]) -> Facts {
+    let mut facts = Facts::default();
+    for strand in view {
+        if strand.extent.is_conversation() {
+            facts.merge(&strand.facts);
+        } else {
+            // Its only time is that of its file, which says nothing about the conversation.
+            let mut timeless = strand.facts.clone();
+            (timeless.started_at, timeless.updated_at) = (None, None);
+            facts.merge(&timeless);
+        }
+    }
+    facts
+}
+
+impl SourceSummary {
+    fn new(strand: &Strand) -> Option<Self> {
+        let (extent, source) = (&strand.extent, strand.extent.source.as_ref()?);
+        Some(Self {
+            strand: extent.id,
+            role: source.role,
+            path: source.path.clone(),
+            bytes: extent.native_bytes,
+            imported_at: extent.appended_at,
+        })
+    }
+}
