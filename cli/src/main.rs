@@ -1,1 +1,95 @@
-fn main() {}
+//! The `turnseal` command: it parses, calls the library, and prints.
+
+mod commands;
+mod dates;
+mod output;
+mod render;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use turnseal::store::Error as StoreError;
+
+use crate::commands::{Command, Context, Status};
+use crate::output::{ClosedPipe, Output, warn};
+use crate::store::Location;
+
+/// The flight recorder for coding agents.
+#[derive(Parser)]
+#[command(name = "turnseal", version, after_help = AFTER_HELP)]
+struct Cli {
+    /// The store's folder, or sled:DIR [default: turnseal in your data directory]
+    #[arg(long, global = true, value_name = "DIR", env = "TURNSEAL_STORE", hide_env_values = true)]
+    store: Option<std::ffi::OsString>,
+    /// Print JSON: one object, or one a line for a list
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Start with `turnseal import`, or with `turnseal demo` if you have no agent installed.
+SESSION is an id from `turnseal list`, the agent's own id, or a unique prefix of either.
+Exit status: 0 success, 1 a finding such as damage, 2 could not do it.";
+
+fn main() -> ExitCode {
+    silence_sled_panics();
+    match run(Cli::parse()) {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
+        Err(error) => {
+            warn("error", format!("{error:#}"));
+            let error = error.downcast_ref::<turnseal::Error>();
+            error.and_then(hint).into_iter().for_each(|hint| warn("hint", hint));
+            let is_damage = matches!(error, Some(turnseal::Error::Store(StoreError::Damaged(_))));
+            ExitCode::from(if is_damage { Status::Finding } else { Status::Failure } as u8)
+        }
+    }
+}
+
+fn run(cli: Cli) -> anyhow::Result<Status> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let mut context =
+        Context { store: Location::new(cli.store), json: cli.json, out: Output::stdout() };
+    let status = runtime.block_on(cli.command.run(&mut context));
+    let flushed = context.out.flush();
+    // A reader that has gone away does not change a verdict.
+    status.and_then(
+        |status| if status == Status::Success { flushed.map(|()| status) } else { Ok(status) },
+    )
+}
+
+fn hint(error: &turnseal::Error) -> Option<String> {
+    use turnseal::Error;
+    Some(match error {
+        Error::NoSuchSession(_) => "`turnseal list --all` shows every session".to_owned(),
+        Error::Ambiguous { matches, .. } => {
+            let some: Vec<&str> = matches.iter().take(5).map(|id| id.as_str()).collect();
+            format!("give more of the id, as in {}", some.join(", "))
+        }
+        Error::NoSuchSource { session, .. } => {
+            format!("`turnseal show {session} --sources` lists its files")
+        }
+        Error::Store(StoreError::Absent(_)) => {
+            "`turnseal import` creates one; --store names another".to_owned()
+        }
+        Error::Store(StoreError::Occupied { .. }) => {
+            "name an empty or new folder with --store; a sled store is opened as sled:DIR"
+                .to_owned()
+        }
+        Error::Store(StoreError::Damaged(_)) => "`turnseal verify` lists all damage".to_owned(),
+        _ => return None,
+    })
+}
+
+/// sled answers a damaged index with a panic, which the store catches before it rebuilds the index.
+fn silence_sled_panics() {
+    let default = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|location| location.file().contains("sled-0.34")) {
+            default(panic);
+        }
+    }));
+}

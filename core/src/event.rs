@@ -266,7 +266,9 @@ pub struct Route {
 }
 
 /// Where an event lies in its log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Address {
     /// Its record. For a line stored in several records, the last of them.
     pub seq: Seq,

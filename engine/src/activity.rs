@@ -62,6 +62,16 @@ pub struct FileRow {
     pub change: Touch,
 }
 
+/// The answer to a query.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rows<T> {
+    /// The rows.
+    pub rows: Vec<T>,
+    /// Whether records are known to be lost, so that rows may be missing.
+    pub damaged: bool,
+}
+
 /// A command or an edit.
 trait Deed: Sized {
     /// What it did, by which it is recognised in another version of its file.
@@ -107,30 +117,34 @@ impl Recorder {
     /// The commands of one session in its own order, or of all sessions by time.
     ///
     /// Across sessions, history that a fork copied is listed once.
-    pub async fn commands(&self, session: Option<&str>) -> Result<Vec<CommandRow>> {
+    pub async fn commands(&self, session: Option<&str>) -> Result<Rows<CommandRow>> {
         let row = |(place, run): (Place, CommandRun)| {
             let CommandRun { by, command, cwd, exit_code, action, .. } = run;
             CommandRow { place, by, command, exit_code, status: action.status, cwd }
         };
-        Ok(self.deeds(session).await?.into_iter().map(row).collect())
+        let Rows { rows, damaged } = self.deeds(session).await?;
+        Ok(Rows { rows: rows.into_iter().map(row).collect(), damaged })
     }
 
     /// The changed files, ordered like [`Recorder::commands`].
-    pub async fn files(&self, session: Option<&str>) -> Result<Vec<FileRow>> {
-        let rows =
+    pub async fn files(&self, session: Option<&str>) -> Result<Rows<FileRow>> {
+        let each =
             |(place, edit): (Place, Edit)| {
                 edit.files.into_iter().map(move |FileTouch { path, abs_path, change, .. }| {
                     FileRow { place: place.clone(), path, abs_path, change }
                 })
             };
-        Ok(self.deeds(session).await?.into_iter().flat_map(rows).collect())
+        let Rows { rows, damaged } = self.deeds(session).await?;
+        Ok(Rows { rows: rows.into_iter().flat_map(each).collect(), damaged })
     }
 
-    async fn deeds<D: Deed>(&self, session: Option<&str>) -> Result<Vec<(Place, D)>> {
+    async fn deeds<D: Deed>(&self, session: Option<&str>) -> Result<Rows<(Place, D)>> {
         let catalog = Catalog::open(self).await?;
         if let Some(query) = session {
             let id = catalog.resolve(query)?;
-            return Ok(of_session(&id, &catalog.get(&id)?.1, catalog.part(&id).await?));
+            let (_, overview) = catalog.get(&id)?;
+            let rows = of_session(&id, overview, catalog.part(&id).await?);
+            return Ok(Rows { rows, damaged: overview.damaged });
         }
         let (relations, indexes) = (catalog.relations().await?, catalog.parts().await?);
         let each = catalog.sessions.iter().zip(indexes);
@@ -162,7 +176,9 @@ impl Recorder {
             })
             .collect();
         timed.sort_by_key(|(at, _)| *at);
-        Ok(timed.into_iter().map(|(_, row)| row).collect())
+        let damaged =
+            !catalog.damage.is_empty() || catalog.sessions.values().any(|(_, o)| o.damaged);
+        Ok(Rows { rows: timed.into_iter().map(|(_, row)| row).collect(), damaged })
     }
 }
 

@@ -32,7 +32,7 @@ mod session;
 mod summary;
 mod verify;
 
-pub use activity::{CommandRow, FileRow, Place};
+pub use activity::{CommandRow, FileRow, Place, Rows};
 pub use error::{Error, Result};
 pub use folders::AgentFolders;
 pub use import::{FileNote, Finding, ImportReport, Progress};

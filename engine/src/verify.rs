@@ -67,6 +67,13 @@ impl From<Damage> for Problem {
     }
 }
 
+/// The verdict on a store that is too damaged to open.
+impl From<Damage> for Verification {
+    fn from(damage: Damage) -> Self {
+        Self { problems: vec![damage.into()], ..Self::default() }
+    }
+}
+
 impl Problem {
     fn in_cache(session: Option<&SessionId>, table: &str) -> Self {
         let prefix = session.map(|session| format!("{session}: ")).unwrap_or_default();

@@ -81,6 +81,9 @@ impl Header {
     }
 }
 
+/// A frame's metadata and body, or what is wrong with it.
+type Content<M> = Result<(M, Bytes), &'static str>;
+
 /// A sound frame. Its body is empty if the scan skipped it.
 pub(crate) struct Frame<M> {
     pub(crate) offset: u64,
@@ -138,10 +141,7 @@ impl Scanner<'_> {
     }
 
     /// Where the next frame starts, and this one's content or what is wrong with it.
-    fn frame_at<M: DeserializeOwned>(
-        &self,
-        offset: u64,
-    ) -> Result<(u64, Result<(M, Bytes), &'static str>)> {
+    fn frame_at<M: DeserializeOwned>(&self, offset: u64) -> Result<(u64, Content<M>)> {
         let Some(header) = Header::parse(&(self.read)(offset, HEADER_BYTES)?) else {
             return Ok((self.next_header(offset + 1)?, Err("a frame header is cut or corrupt")));
         };

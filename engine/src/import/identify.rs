@@ -116,7 +116,9 @@ fn probe(file: &Candidate, is_expected: bool) -> io::Result<Verdict> {
             Ok(_) => {}
             // What came before the fault is still worth having; reading it will report the fault.
             Err(cause) => {
-                return Some(probe.finish()).filter(|v| matches!(v, Verdict::Found(_))).ok_or(cause);
+                return Some(probe.finish())
+                    .filter(|v| matches!(v, Verdict::Found(_)))
+                    .ok_or(cause);
             }
         }
     }

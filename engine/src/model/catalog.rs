@@ -22,6 +22,14 @@ pub(crate) struct Catalog {
     pub(crate) damage: Vec<Damage>,
 }
 
+/// How a query names a session, best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Id,
+    NativeId,
+    Prefix,
+}
+
 impl Catalog {
     pub(crate) async fn open(recorder: &Recorder) -> Result<Self> {
         let tables = recorder.store.tables().await?;
@@ -43,20 +51,27 @@ impl Catalog {
 
     /// The session whose id or native id is `query`, or else the one where either begins so.
     pub(crate) fn resolve(&self, query: &str) -> Result<SessionId> {
-        let matching = |fits: &dyn Fn(&SessionId, &[&str]) -> bool| -> Vec<SessionId> {
-            let fitting = self.sessions.iter().filter(|(id, (_, overview))| {
-                let native =
-                    overview.strands.iter().filter_map(|strand| strand.facts.native_id.as_deref());
-                let names = native.flat_map(|name| [name, name.trim_start_matches("agent-")]);
-                fits(id, &names.chain([id.as_str()]).collect::<Vec<_>>())
-            });
-            fitting.map(|(id, _)| id.clone()).collect()
+        let fit = |id: &SessionId, overview: &Overview| {
+            let native = overview.strands.iter().filter_map(|s| s.facts.native_id.as_deref());
+            let names = native.flat_map(|name| [name, name.trim_start_matches("agent-")]);
+            let mut names = names.chain([id.as_str()]);
+            if id.as_str() == query {
+                Some(Fit::Id)
+            } else if names.clone().any(|name| name == query) {
+                Some(Fit::NativeId)
+            } else {
+                names
+                    .any(|name| !query.is_empty() && name.starts_with(query))
+                    .then_some(Fit::Prefix)
+            }
         };
-        let ways: [&dyn Fn(&SessionId, &[&str]) -> bool; 3] =
-            [&|id, _| id.as_str() == query, &|_, names| names.contains(&query), &|_, names| {
-                !query.is_empty() && names.iter().any(|name| name.starts_with(query))
-            }];
-        match ways.into_iter().map(matching).find(|matches| !matches.is_empty()) {
+        let mut found = BTreeMap::<Fit, Vec<SessionId>>::new();
+        for (id, (_, overview)) in &self.sessions {
+            fit(id, overview)
+                .into_iter()
+                .for_each(|fit| found.entry(fit).or_default().push(id.clone()));
+        }
+        match found.into_values().next() {
             Some(mut matches) if matches.len() == 1 => Ok(matches.remove(0)),
             Some(matches) => Err(Error::Ambiguous { query: query.to_owned(), matches }),
             None => Err(Error::NoSuchSession(query.to_owned())),

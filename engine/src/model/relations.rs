@@ -67,7 +67,7 @@ pub(crate) fn relate(sessions: &[(&SessionId, &Overview)], shared: &[Shared]) ->
         for response in &shared.responses {
             match response.key.and_then(|key| owners.get(&key)) {
                 Some((owner, _)) if *owner != id => {
-                    drop(relation.copied_from.insert((*owner).clone()))
+                    relation.copied_from.insert((*owner).clone());
                 }
                 owned => usage = usage.plus(owned.map_or(response.tokens, |(_, tokens)| *tokens)),
             }

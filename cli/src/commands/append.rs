@@ -1,0 +1,71 @@
+//! `turnseal append`
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use anyhow::{Context as _, Result, bail};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use turnseal::store::IfAbsent;
+use turnseal::{Event, RECORD_BYTES_MAX, Recorder, SessionId};
+
+use super::{Context, Status};
+use crate::output::{ClosedPipe, Output};
+
+/// Lines that have already arrived share one sync, up to about this many bytes.
+const BATCH_BYTES: usize = 64 << 10;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = r#"It prints {"seq":N} for each event once that is on disk, and stops at the first bad line.
+Example: echo '{"type":"turn_started","prompt":"Hello"}' | turnseal append my-run"#
+)]
+pub(crate) struct Args {
+    /// The whole id, or a native id; a new id creates the session
+    session: SessionId,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let recorder = context.store.open(IfAbsent::Create)?;
+    let session = recorder.append_target(args.session).await?;
+    let appended = append_all(&recorder, &session, &mut context.out).await;
+    let closed = recorder.close().await;
+    appended.and(closed.map_err(Into::into)).map(|()| Status::Success)
+}
+
+async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) -> Result<()> {
+    let text =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(io::stdin());
+    let mut input = BufReader::with_capacity(BATCH_BYTES, text);
+    let (mut batch, mut line) = (Vec::new(), Vec::new());
+    for number in 1_u64.. {
+        let read = read_event(&mut input, &mut line)
+            .with_context(|| format!("standard input, line {number}"));
+        let is_over = line.is_empty() || read.is_err();
+        let refusal = read.map(|event| batch.extend(event));
+        // Before a read that could wait, what has come is made durable and acknowledged.
+        if !batch.is_empty() && (is_over || !input.buffer().contains(&b'\n')) {
+            let seqs = recorder.append(session, &std::mem::take(&mut batch)).await?;
+            let printed = out
+                .json_lines(seqs.map(|seq| serde_json::json!({ "seq": seq })))
+                .and_then(|()| out.flush());
+            // The events still matter when nobody reads their acknowledgements.
+            printed.or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })?;
+        }
+        if is_over {
+            return refusal;
+        }
+    }
+    Ok(())
+}
+
+/// The event on the next line, which is left in `line`; none for a blank line or the end.
+fn read_event(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Option<Event>> {
+    line.clear();
+    if input.take(RECORD_BYTES_MAX as u64 + 1).read_until(b'\n', line)? > RECORD_BYTES_MAX {
+        bail!("longer than the limit of {} MiB", RECORD_BYTES_MAX >> 20);
+    }
+    let text = std::str::from_utf8(line).context("not UTF-8")?.trim();
+    match (!text.is_empty()).then(|| Event::parse(text)).transpose()? {
+        Some(Event::SourceOpened(_)) => bail!(turnseal::Error::ReservedEvent),
+        event => Ok(event),
+    }
+}

@@ -1,0 +1,57 @@
+//! `turnseal export`
+
+use anyhow::{Result, ensure};
+use turnseal::NativeBytes;
+
+use super::{Context, SessionArgs, Status, report_damage};
+use crate::output::Output;
+use crate::render::{PLAIN, safe};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example: turnseal export 3f2a --format native > session.jsonl")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    session: SessionArgs,
+    #[arg(long, value_enum, default_value_t = Format::Native, help = "What to write")]
+    format: Format,
+    /// Which file, by its number, name or path in `show --sources` [default: the latest transcript]
+    #[arg(long)]
+    source: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The agent's own file, byte for byte
+    Native,
+    /// The conversation's events, one a line, in one vocabulary for all agents
+    Jsonl,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    ensure!(
+        args.source.is_none() || args.format == Format::Native,
+        "--source goes with --format native"
+    );
+    let session = args.session.open(None, context).await?;
+    if args.format == Format::Native {
+        return native(session.native(args.source.as_deref())?, &mut context.out).await;
+    }
+    let mut events = session.conversation();
+    while let Some(batch) = events.next().await? {
+        context.out.json_lines(&batch)?;
+    }
+    Ok(report_damage(events.lost(), session.summary().damaged))
+}
+
+/// A terminal gets the text made safe; anything else gets the bytes.
+async fn native(mut file: NativeBytes, out: &mut Output) -> Result<Status> {
+    while let Some(pieces) = file.next().await? {
+        if out.is_terminal {
+            let text = String::from_utf8_lossy(&pieces.concat()).into_owned();
+            text.lines().try_for_each(|line| out.line(PLAIN, safe::line(line)))?;
+        } else {
+            pieces.iter().try_for_each(|piece| out.bytes(piece))?;
+        }
+    }
+    Ok(Status::Success)
+}

@@ -1,0 +1,188 @@
+//! `turnseal import`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use turnseal::store::IfAbsent;
+use turnseal::{FileNote, Finding, ImportReport, Progress, Recorder, Tally};
+
+use super::{Context, Status};
+use crate::output::{Output, warn};
+use crate::render::words::{self, count};
+use crate::render::{PLAIN, safe};
+use crate::store::agent_folders;
+
+/// Failures and rewrites are always listed; other notes up to this many, unless all are asked for.
+const MINOR_NOTES_MAX: usize = 10;
+const PROGRESS_TICK: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(after_help = "Run it again at any time: only what is new is taken in.")]
+pub(crate) struct Args {
+    /// Files or folders [default: ~/.claude and ~/.codex, or $CLAUDE_CONFIG_DIR and $CODEX_HOME]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// List every file that was skipped or not wholly understood
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let started = Instant::now();
+    let searched =
+        if args.paths.is_empty() { agent_folders()?.session_folders() } else { args.paths.clone() };
+    let paths: Vec<PathBuf> =
+        searched.iter().filter(|path| !args.paths.is_empty() || path.exists()).cloned().collect();
+    let report = import_with_progress(&context.store.open(IfAbsent::Create)?, &paths).await?;
+
+    print_notes(&report.notes, args.verbose);
+    let has_failed = report.notes.iter().any(|note| matches!(note.finding, Finding::Failed { .. }));
+    let has_read = report.files + report.unchanged > 0;
+    let out = &mut context.out;
+    if context.json {
+        out.json_lines([&report])?;
+    } else if has_read {
+        summarise(&report, Some(started.elapsed()), out)?;
+        out.line(
+            PLAIN,
+            format_args!(
+                "The store is {}.",
+                safe::line(&context.store.folder()?.to_string_lossy())
+            ),
+        )?;
+        out.line(
+            PLAIN,
+            "Next: `turnseal list`, then `turnseal show SESSION` or `turnseal replay SESSION`.",
+        )?;
+    } else if !has_failed {
+        out.line(PLAIN, "No sessions found in:")?;
+        searched.iter().try_for_each(|path| {
+            out.line(PLAIN, format_args!("  {}", safe::line(&path.to_string_lossy())))
+        })?;
+        out.line(
+            PLAIN,
+            "Name a file or folder with `turnseal import PATH`, or try `turnseal demo`.",
+        )?;
+    }
+    Ok(match (has_failed, has_read) {
+        (false, _) => Status::Success,
+        (true, true) => Status::Finding,
+        (true, false) => Status::Failure,
+    })
+}
+
+/// The bar shows only on a terminal, and only once the import has taken a moment.
+async fn import_with_progress(recorder: &Recorder, paths: &[PathBuf]) -> Result<ImportReport> {
+    let style = ProgressStyle::with_template(
+        "Importing {wide_bar} {decimal_bytes} of {decimal_total_bytes}",
+    )?;
+    let (bar, progress) = (ProgressBar::new(0).with_style(style), Arc::new(Progress::default()));
+    let mut import = std::pin::pin!(recorder.import(paths, progress.clone()));
+    loop {
+        if let Ok(report) = tokio::time::timeout(PROGRESS_TICK, &mut import).await {
+            bar.finish_and_clear();
+            return Ok(report?);
+        }
+        let (done, total) = progress.bytes();
+        bar.set_length(total.max(1));
+        bar.set_position(done);
+    }
+}
+
+pub(super) fn summarise(
+    report: &ImportReport,
+    took: Option<Duration>,
+    out: &mut Output,
+) -> Result<()> {
+    if report.sessions == 0 {
+        return out
+            .line(PLAIN, format_args!("Nothing new in {}.", count(report.unchanged, "file")));
+    }
+    let agents: Vec<String> =
+        report.agents.iter().map(|(agent, sessions)| format!("{sessions} {agent}")).collect();
+    let subagents =
+        (report.subagents > 0).then(|| format!("; {} of them by subagents", report.subagents));
+    let sessions = count(report.sessions, "session");
+    out.line(
+        PLAIN,
+        format_args!(
+            "Imported {sessions} ({}{}).",
+            agents.join(", "),
+            subagents.unwrap_or_default()
+        ),
+    )?;
+    let (records, files) = (count(report.records, "record"), count(report.files, "file"));
+    let took = took
+        .map(|took| format!(" in {}", words::duration(took.as_millis() as i64)))
+        .unwrap_or_default();
+    let unchanged = (report.unchanged > 0)
+        .then(|| format!("; {} had nothing new", count(report.unchanged, "file")));
+    let size = words::size(report.bytes);
+    out.line(
+        PLAIN,
+        format_args!(
+            "Took in {size} as {records} from {files}{took}{}.",
+            unchanged.unwrap_or_default()
+        ),
+    )
+}
+
+fn print_notes(notes: &[FileNote], verbose: bool) {
+    let mut minor = 0;
+    for FileNote { path, session, finding, .. } in notes {
+        let id = session.as_ref().map_or("SESSION", words::short_id);
+        let (label, text) = match finding {
+            Finding::Failed { cause } => ("error", cause.clone()),
+            Finding::Rewritten { source, generation } => {
+                let earlier = generation - 1;
+                let read = format!("turnseal export {id} --source {source} --generation {earlier}");
+                (
+                    "rewritten",
+                    format!(
+                        "changed since it was imported; both versions are kept, and `{read}` prints the earlier"
+                    ),
+                )
+            }
+            Finding::Skipped { cause } => ("skipped", format!("not a session: {cause}")),
+            Finding::Flawed(tally) => ("warning", flaws(tally)),
+            _ => {
+                ("waiting", "its first line is unfinished; a later import will take it".to_owned())
+            }
+        };
+        let is_minor = !matches!(finding, Finding::Failed { .. } | Finding::Rewritten { .. });
+        minor += usize::from(is_minor);
+        if !is_minor || verbose || minor <= MINOR_NOTES_MAX {
+            warn(label, format_args!("{path}: {text}"));
+        }
+    }
+    if minor > MINOR_NOTES_MAX && !verbose {
+        let more = count((minor - MINOR_NOTES_MAX) as u64, "more file");
+        warn(
+            "warning",
+            format_args!(
+                "{more} with such notes; `turnseal list --all --json` counts each session's unreadable and unknown lines"
+            ),
+        );
+    }
+}
+
+fn flaws(tally: &Tally) -> String {
+    let types =
+        tally.unknown_types.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let parts = [
+        (tally.first_unreadable.as_ref()).map(|(line, cause)| {
+            format!(
+                "{} (first at line {line}: {cause})",
+                count(tally.unreadable, "unreadable line")
+            )
+        }),
+        (tally.unknown > 0)
+            .then(|| format!("{} of unknown type ({types})", count(tally.unknown, "line"))),
+        (tally.not_utf8 > 0).then(|| format!("{} not in UTF-8", count(tally.not_utf8, "line"))),
+        tally.unfinished.then(|| "an unfinished last line".to_owned()),
+    ];
+    format!("kept whole, with {}", parts.into_iter().flatten().collect::<Vec<_>>().join(" and "))
+}

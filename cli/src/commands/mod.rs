@@ -1,0 +1,116 @@
+//! One module for each command.
+
+mod activity;
+mod append;
+mod demo;
+mod events;
+mod export;
+mod import;
+mod list;
+mod replay;
+mod restore;
+mod show;
+mod verify;
+
+use anyhow::Result;
+use turnseal::store::{Damage, IfAbsent};
+use turnseal::{Seq, Session, View};
+
+use crate::output::{Output, warn};
+use crate::store::Location;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Take Claude Code and Codex sessions into the store
+    Import(import::Args),
+    /// List sessions, newest first
+    List(list::Args),
+    /// Read a session
+    Show(show::Args),
+    /// Play a session at its recorded pace
+    Replay(replay::Args),
+    /// List the shell commands that were run
+    Commands(activity::Args),
+    /// List the files that editing tools changed
+    Files(activity::Args),
+    /// List every event of a session
+    Events(events::Args),
+    /// Append events from standard input, one JSON object a line
+    Append(append::Args),
+    /// Write a session's original file, or its events, to standard output
+    Export(export::Args),
+    /// Put a session's original files back where its agent looks for them
+    Restore(restore::Args),
+    /// Check every byte of the store against its hashes
+    Verify(verify::Args),
+    /// Import, replay and verify a sample session in a temporary store
+    Demo(demo::Args),
+}
+
+pub(crate) struct Context {
+    pub(crate) store: Location,
+    pub(crate) json: bool,
+    pub(crate) out: Output,
+}
+
+/// The exit status.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Status {
+    Success = 0,
+    Finding = 1,
+    Failure = 2,
+}
+
+impl Command {
+    pub(crate) async fn run(self, context: &mut Context) -> Result<Status> {
+        match self {
+            Self::Import(args) => import::run(args, context).await,
+            Self::List(args) => list::run(args, context).await,
+            Self::Show(args) => show::run(args, context).await,
+            Self::Replay(args) => replay::run(args, context).await,
+            Self::Commands(args) => activity::commands(args, context).await,
+            Self::Files(args) => activity::files(args, context).await,
+            Self::Events(args) => events::run(args, context).await,
+            Self::Append(args) => append::run(args, context).await,
+            Self::Export(args) => export::run(args, context).await,
+            Self::Restore(args) => restore::run(args, context).await,
+            Self::Verify(args) => verify::run(args, context).await,
+            Self::Demo(args) => demo::run(args, context).await,
+        }
+    }
+}
+
+/// Names a session, and a version of it.
+#[derive(clap::Args)]
+struct SessionArgs {
+    /// An id, a native id, or a unique prefix of either
+    session: String,
+    /// Of a file that was rewritten, read version N, from 1 [default: the latest]
+    #[arg(long, value_name = "N")]
+    generation: Option<u32>,
+}
+
+impl SessionArgs {
+    fn view(&self, at: Option<Seq>) -> View {
+        let mut view = View::default();
+        (view.at, view.generation) = (at, self.generation);
+        view
+    }
+
+    async fn open(&self, at: Option<Seq>, context: &Context) -> Result<Session> {
+        Ok(context.store.open(IfAbsent::Fail)?.session_in(&self.session, self.view(at)).await?)
+    }
+}
+
+/// Says that an answer is incomplete, if it is.
+fn report_damage(lost: &[Damage], is_damaged: bool) -> Status {
+    lost.iter().for_each(|damage| warn("damage", damage));
+    if lost.is_empty() && !is_damaged {
+        return Status::Success;
+    }
+    warn(
+        "warning",
+        "records are lost, so this answer may be incomplete; `turnseal verify` says which",
+    );
+    Status::Finding
+}

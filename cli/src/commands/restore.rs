@@ -1,0 +1,60 @@
+//! `turnseal restore`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use turnseal::store::IfAbsent;
+use turnseal::{AgentFolders, Restored};
+
+use super::{Context, SessionArgs, Status};
+use crate::output::warn;
+use crate::render::{GREEN, PLAIN, RED, safe, words};
+use crate::store::agent_folders;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Subagents and side files come too. A file that exists is never overwritten.\n\
+    Afterwards, `claude --resume ID` or `codex resume ID` takes the session up again."
+)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    session: SessionArgs,
+    /// Treat DIR as the home directory, and restore into DIR/.claude or DIR/.codex
+    #[arg(long, value_name = "DIR")]
+    to: Option<PathBuf>,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let folders =
+        args.to.as_deref().map_or_else(agent_folders, |home| Ok(AgentFolders::within(home)))?;
+    let recorder = context.store.open(IfAbsent::Fail)?;
+    let files = recorder.restore(&args.session.session, args.session.view(None), &folders).await?;
+    if context.json {
+        context.out.json_lines(&files)?;
+    } else {
+        for file in &files {
+            let (style, verdict) = match file.outcome {
+                Restored::Written => (GREEN, "restored "),
+                Restored::Identical => (PLAIN, "identical"),
+                Restored::Differs => (RED, "differs  "),
+            };
+            context.out.text(style, verdict)?;
+            context
+                .out
+                .line(PLAIN, format_args!("  {}", safe::line(&file.path.to_string_lossy())))?;
+        }
+        context.out.flush()?;
+    }
+    let differing = files.iter().filter(|file| file.outcome == Restored::Differs).count();
+    if differing == 0 {
+        return Ok(Status::Success);
+    }
+    let differing = words::count(differing as u64, "file");
+    warn(
+        "warning",
+        format_args!(
+            "left {differing} with other content alone; use --to DIR to restore elsewhere"
+        ),
+    );
+    Ok(Status::Finding)
+}

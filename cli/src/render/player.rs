@@ -1,0 +1,147 @@
+//! Events printed as they come: text as it streams, and a call before its result.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use turnseal::{Detail, Event, Item, ItemUpdate, Outcome};
+
+use super::transcript::Printer;
+use super::{DIM, PLAIN, YELLOW, safe, words};
+
+pub(crate) struct Player<'a> {
+    pub(crate) printer: Printer<'a>,
+    /// Items that await their result.
+    open: HashMap<String, Item>,
+    line: Line,
+    /// The prompts of turns that have yet to start.
+    queued: HashMap<String, String>,
+}
+
+/// What the cursor stands behind.
+#[derive(Default, PartialEq)]
+enum Line {
+    #[default]
+    Ended,
+    /// Streaming text, and whether it is reasoning.
+    Text(bool),
+    /// The item with this id.
+    Item(String),
+}
+
+impl<'a> Player<'a> {
+    pub(crate) fn new(printer: Printer<'a>) -> Self {
+        Self { printer, open: HashMap::new(), line: Line::Ended, queued: HashMap::new() }
+    }
+
+    /// Whether an event is one that a viewer waits for.
+    pub(crate) fn shows(event: &Event) -> bool {
+        use Event::*;
+        matches!(
+            event,
+            TurnQueued { .. }
+                | TurnStarted { .. }
+                | TurnEnded { .. }
+                | TextDelta { .. }
+                | ReasoningDelta { .. }
+                | Item { .. }
+                | ItemUpdated { .. }
+        )
+    }
+
+    /// Takes note of an event without printing it.
+    pub(crate) fn skip(&mut self, event: Event) {
+        match event {
+            Event::Item { item, .. } if item.status.is_open() => {
+                drop(self.open.insert(item.id.clone(), item))
+            }
+            Event::ItemUpdated { update, .. } if update.status.is_some() => {
+                drop(self.open.remove(&update.id))
+            }
+            Event::TurnQueued { turn: Some(turn), prompt: Some(prompt) } => {
+                drop(self.queued.insert(turn, prompt))
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn play(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::TurnStarted { turn, prompt } => {
+                let prompt = prompt.or_else(|| self.queued.remove(&turn?));
+                prompt
+                    .map_or(Ok(()), |prompt| self.item(Item::new("", Detail::UserMessage, prompt)))
+            }
+            Event::TurnEnded { status, .. } if status != Outcome::Completed => {
+                self.end_line()?;
+                self.printer.out.line(YELLOW, format_args!("■ turn {}", words::name(&status)))
+            }
+            Event::TextDelta { text, .. } => self.delta(&text, false),
+            Event::ReasoningDelta { text, .. } => self.delta(&text, true),
+            Event::Item { item, .. } => self.item(item),
+            Event::ItemUpdated { update, .. } => self.update(&update),
+            other => {
+                self.skip(other);
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) fn end_line(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.line) == Line::Ended {
+            Ok(())
+        } else {
+            self.printer.out.bytes(b"\n")
+        }
+    }
+
+    fn delta(&mut self, text: &str, is_reasoning: bool) -> Result<()> {
+        let (mark, style) = if is_reasoning { ("~", DIM) } else { ("●", PLAIN) };
+        if self.line != Line::Text(is_reasoning) {
+            self.end_line()?;
+            self.printer.mark(mark, style, true, false)?;
+            self.line = Line::Text(is_reasoning);
+        }
+        let lines: Vec<String> = text
+            .split('\n')
+            .map(|line| safe::lines(line.trim_end_matches('\r')).collect())
+            .collect();
+        self.printer.out.text(style, lines.join("\n  "))
+    }
+
+    fn item(&mut self, item: Item) -> Result<()> {
+        if self.open.remove(&item.id).is_some_and(|earlier| earlier.text == item.text) {
+            return self.result(item);
+        }
+        self.end_line()?;
+        if self.printer.begin(&item)? {
+            self.line = Line::Item(item.id.clone());
+            self.result(item)?;
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, update: &ItemUpdate) -> Result<()> {
+        let Some(mut item) = self.open.remove(&update.id) else { return Ok(()) };
+        item.amend(update);
+        self.result(item)
+    }
+
+    /// Ends the item's line if it has ended, first repeating that line if others have come since.
+    fn result(&mut self, item: Item) -> Result<()> {
+        if item.status.is_open() {
+            self.open.insert(item.id.clone(), item);
+            return Ok(());
+        }
+        if self.line != Line::Item(item.id.clone()) {
+            self.end_line()?;
+            if !self.printer.has_result(&item) {
+                return Ok(());
+            }
+            let (_, _, text) = self.printer.describe(&item);
+            self.printer.out.text(DIM, format_args!("↳ {}", safe::fit(text, Some(60))))?;
+        }
+        self.line = Line::Ended;
+        self.printer.outcome(&item)?;
+        self.printer.details(&item)
+    }
+}

@@ -1,0 +1,50 @@
+//! Which store a command works on, and where the agents' folders are.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use turnseal::store::{self, IfAbsent};
+use turnseal::{AgentFolders, Recorder};
+
+pub(crate) struct Location(Option<OsString>);
+
+impl Location {
+    pub(crate) fn new(given: Option<OsString>) -> Self {
+        Self(given.filter(|given| !given.is_empty()))
+    }
+
+    fn sled_folder(&self) -> Option<&str> {
+        self.0.as_ref()?.to_str()?.strip_prefix("sled:")
+    }
+
+    pub(crate) fn folder(&self) -> Result<PathBuf> {
+        let given = self.sled_folder().map(PathBuf::from).or(self.0.clone().map(PathBuf::from));
+        let default = || Some(dirs::data_local_dir()?.join("turnseal"));
+        let folder = given.or_else(default).filter(|folder| !folder.as_os_str().is_empty());
+        folder.context("no folder for the store; name one with --store")
+    }
+
+    pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {
+        let store = match self.sled_folder() {
+            Some(_) => store::sled_at(self.folder()?, if_absent),
+            None => store::local(self.folder()?, if_absent),
+        };
+        Ok(Recorder::new(store.map_err(turnseal::Error::from)?))
+    }
+
+    /// For a query across sessions, to which a store that does not exist yet is an empty one.
+    pub(crate) fn open_or_empty(&self) -> Result<Recorder> {
+        self.open(IfAbsent::Fail).or_else(|error| match error.downcast_ref() {
+            Some(turnseal::Error::Store(store::Error::Absent(_))) => {
+                Ok(Recorder::new(store::memory()?))
+            }
+            _ => Err(error),
+        })
+    }
+}
+
+pub(crate) fn agent_folders() -> Result<AgentFolders> {
+    let home = dirs::home_dir().context("no home directory; set HOME, or name a folder")?;
+    Ok(AgentFolders::new(&home, |variable| std::env::var_os(variable).map(PathBuf::from)))
+}
