@@ -195,8 +195,7 @@ impl Decoder {
     fn unknown(&mut self, text: String, line: &[u8], out: &mut Vec<Entry>) {
         if self.context.is_transcript {
             let (_, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
-            let item = Item { output: Some(excerpt(line)), ..sink.item(Detail::Unknown, text) };
-            sink.put(item);
+            sink.stray(text, excerpt(line));
             let events = sink.events;
             self.context.emit_all(events, out);
         }

@@ -121,12 +121,13 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// The value, if it is a whole number that fits `T`.
+    /// The value, if it is a whole number, bare or quoted, that fits `T`.
     pub(crate) fn number<T: TryFrom<i128>>(self) -> Option<T> {
         let whole = match self.0.first()? {
             Node::Static(StaticNode::U64(number)) => i128::from(*number),
             Node::Static(StaticNode::I64(number)) => i128::from(*number),
             Node::Static(StaticNode::F64(number)) if number.fract() == 0.0 => *number as i128,
+            Node::String(digits) => digits.parse().ok()?,
             _ => return None,
         };
         whole.try_into().ok()

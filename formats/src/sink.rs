@@ -44,6 +44,8 @@ pub(crate) struct Numbering {
     pub(crate) turn: TurnNumber,
     /// Whether the current turn has started and not ended.
     pub(crate) open: bool,
+    /// Whether the current turn only holds stray lines from before the conversation.
+    is_placeholder: bool,
     items: u32,
 }
 
@@ -62,10 +64,28 @@ impl Sink<'_> {
     }
 
     pub(crate) fn start_turn(&mut self, prompt: Option<String>) {
-        let Numbering { turn, open, items, .. } = self.numbering;
-        (*turn, *open, *items) = (turn.saturating_add(1), true, 0);
+        let Numbering { turn, open, items, is_placeholder, .. } = self.numbering;
+        if !std::mem::take(is_placeholder) {
+            (*turn, *items) = (turn.saturating_add(1), 0);
+        }
+        *open = true;
         self.events
             .push(Event::TurnStarted { turn: Some(self.turn_id(self.numbering.turn)), prompt });
+    }
+
+    /// An item for a line that was not understood. Before the first turn, it waits in that turn.
+    pub(crate) fn stray(&mut self, text: String, excerpt: String) {
+        if self.numbering.turn == 0 {
+            self.start_turn(None);
+            (self.numbering.open, self.numbering.is_placeholder) = (false, true);
+        }
+        let item = Item { output: Some(excerpt), ..self.item(Detail::Unknown, text) };
+        self.put(item);
+    }
+
+    /// Whether the current line has started a turn.
+    pub(crate) fn has_started_turn(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::TurnStarted { .. }))
     }
 
     /// Starts a turn without a prompt, unless one is open.

@@ -122,7 +122,7 @@ pub(super) async fn play(
         outline.filter_map(|(head, number)| Some((head.started?.0, (number, head)))).collect();
     let mut player = Player::new(Printer::new(out, session.summary(), options.full));
     if !json {
-        player.printer.heading(session.summary())?;
+        player.printer.heading(session)?;
     }
     let (mut events, mut clock) = (session.conversation(), Clock::new(options));
     let (mut turn, mut announced) = (None, None);

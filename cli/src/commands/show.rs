@@ -105,7 +105,7 @@ async fn text(
     mut printer: Printer<'_>,
 ) -> Result<()> {
     let session = batches.session;
-    printer.heading(session.summary())?;
+    printer.heading(session)?;
     let places: std::collections::HashMap<_, _> = session
         .outline()
         .into_iter()

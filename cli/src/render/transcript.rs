@@ -6,7 +6,8 @@
 use anstyle::Style;
 use anyhow::Result;
 use turnseal::{
-    Actor, Detail, FileChange, Item, ItemStatus, SessionSummary, TurnHead, TurnStatus, path,
+    Actor, Detail, FileChange, Item, ItemStatus, Session, SessionSummary, TurnHead, TurnStatus,
+    path,
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -42,7 +43,8 @@ impl<'a> Printer<'a> {
         Self { out, full, cwd: summary.cwd.clone(), after_message: None }
     }
 
-    pub(crate) fn heading(&mut self, summary: &SessionSummary) -> Result<()> {
+    pub(crate) fn heading(&mut self, session: &Session) -> Result<()> {
+        let summary = session.summary();
         let SessionSummary { id, usage, .. } = summary;
         self.out.line(BOLD, safe::line(summary.title.as_deref().unwrap_or("(untitled)")))?;
         let mut identity = vec![id.to_string(), summary.agent.clone()];
@@ -65,6 +67,10 @@ impl<'a> Printer<'a> {
         identity.extend(relative.map(|(role, other)| format!("{role} {}", words::short_id(other))));
         for parts in [identity, figures] {
             self.out.line(DIM, safe::line(&parts.join(" · ")))?;
+        }
+        if !session.subagents().is_empty() {
+            let ids: Vec<&str> = session.subagents().iter().map(words::short_id).collect();
+            self.out.line(DIM, safe::line(&format!("subagents: {}", ids.join(" "))))?;
         }
         if summary.rewritten {
             let text = "A file of this session was rewritten after import. --sources lists the versions, and --generation N reads one.";

@@ -83,6 +83,20 @@ impl Catalog {
         self.sessions.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))
     }
 
+    /// The sessions whose parent is `session`, oldest first.
+    pub(crate) fn subagents(&self, session: &SessionId) -> Vec<SessionId> {
+        let started = |(id, (_, overview)): (&SessionId, &(Seq, Overview))| {
+            let mut facts = overview.strands.iter().map(|strand| &strand.facts);
+            Some((
+                facts.find(|facts| facts.parent.as_ref() == Some(session))?.started_at,
+                id.clone(),
+            ))
+        };
+        let sorted: std::collections::BTreeSet<_> =
+            self.sessions.iter().filter_map(started).collect();
+        sorted.into_iter().map(|(_, id)| id).collect()
+    }
+
     /// One part of one session's model.
     pub(crate) async fn part<P: Part>(&self, session: &SessionId) -> Result<P> {
         let key = session.as_str().as_bytes();

@@ -35,6 +35,7 @@ pub struct Session {
     /// Each turn in view: the position of its strand, and its own within that.
     turns: Vec<(usize, usize)>,
     order: TurnOrder,
+    subagents: Vec<SessionId>,
 }
 
 impl Recorder {
@@ -48,6 +49,7 @@ impl Recorder {
         let catalog = Catalog::open(self).await?;
         let id = catalog.resolve(query)?;
         let (size, overview) = catalog.get(&id)?.clone();
+        let subagents = catalog.subagents(&id);
         if let Some(generation) = view.generation
             && !overview
                 .strands
@@ -74,7 +76,7 @@ impl Recorder {
                 }
             };
         let summary = SessionSummary::new(&id, size, &overview, view.generation, &relation);
-        Ok(Session::new(self.clone(), summary, overview, index, view))
+        Ok(Session { subagents, ..Session::new(self.clone(), summary, overview, index, view) })
     }
 }
 
@@ -106,12 +108,17 @@ impl Session {
             .iter()
             .flat_map(|at| (0..index[*at].heads.len()).map(|turn| (*at, turn)))
             .collect();
-        Self { recorder, summary, overview, index, view, turns, order }
+        Self { recorder, summary, overview, index, view, turns, order, subagents: Vec::new() }
     }
 
     /// The session at a glance.
     pub fn summary(&self) -> &SessionSummary {
         &self.summary
+    }
+
+    /// The sessions that this one started, oldest first.
+    pub fn subagents(&self) -> &[SessionId] {
+        &self.subagents
     }
 
     /// Each turn's id, status and place, oldest first, without reading the log.

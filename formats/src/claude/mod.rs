@@ -89,7 +89,6 @@ impl Transcript {
         self.describe(line, sink);
         let (kind, uuid) = (line.kind(), line.text("uuid").map(line_key));
         let repeated = uuid.is_some_and(|uuid| sink.memory.recall(uuid).is_some());
-        let turn_before = sink.numbering.turn;
         match kind {
             "user" => self.user(line, sink),
             "assistant" => self.assistant(line, sink),
@@ -104,7 +103,7 @@ impl Transcript {
             _ if BOOKKEEPING.contains(&kind) => {}
             _ => sink.unknown = Some(kind.to_owned()),
         }
-        if sink.numbering.turn != turn_before {
+        if sink.has_started_turn() {
             self.mark_leaves(sink);
         }
         if let Some(uuid) = uuid.filter(|_| !repeated) {

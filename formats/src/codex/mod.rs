@@ -110,7 +110,6 @@ impl Rollout {
         if !is_own {
             return;
         }
-        let turn_before = sink.numbering.turn;
         match kind {
             "turn_context" => self.context(payload, sink),
             "response_item" => self.response(payload, sink),
@@ -126,7 +125,7 @@ impl Rollout {
             _ if SILENT_LINES.contains(&kind) => {}
             _ => sink.unknown = Some(kind.to_owned()),
         }
-        if let Some(ordinal) = ordinal.filter(|_| sink.numbering.turn != turn_before) {
+        if let Some(ordinal) = ordinal.filter(|_| sink.has_started_turn()) {
             sink.links.turn_ordinals.push((ordinal, sink.turn_id(sink.numbering.turn)));
         }
     }

@@ -1,0 +1,70 @@
+//! Read models are caches: losing them changes no answer, and `verify` checks them.
+
+use turnseal::store::Row;
+
+use crate::support::claude::*;
+use crate::support::{Home, codex, jsonl};
+
+const TABLES: [&str; 8] =
+    ["catalogue", "cursor", "overview", "turns", "activity", "shared", "relations", "snapshot"];
+
+async fn rows(home: &Home, table: &'static str) -> Vec<(Vec<u8>, Vec<u8>)> {
+    home.store.tables().await.unwrap().scan(table).await.unwrap()
+}
+
+async fn write(home: &Home, table: &'static str, key: Vec<u8>, value: Option<Vec<u8>>) {
+    home.store.tables().await.unwrap().write(vec![Row { table, key, value }]).await.unwrap();
+}
+
+async fn grown_home() -> Home {
+    let text = transcript(ID, 0, sample());
+    let home = Home::with(&file_of(ID), &text[..text.len() / 2]).await;
+    home.put(&file_of(ID), text).await;
+    home
+}
+
+#[tokio::test]
+async fn no_answer_depends_on_a_table() {
+    for (table, value) in
+        TABLES.into_iter().flat_map(|table| [(table, None), (table, Some(vec![0xFF; 40]))])
+    {
+        let home = grown_home().await;
+        let answers = async || {
+            (home.list().await, home.turns().await, home.commands().await, home.files().await)
+        };
+        let before = answers().await;
+        for (key, _) in rows(&home, table).await {
+            write(&home, table, key, value.clone()).await;
+        }
+        assert_eq!(answers().await, before, "{table}");
+        assert_eq!(home.import("").await.records, 0, "{table}");
+    }
+}
+
+#[tokio::test]
+async fn a_doctored_cache_fails_verification() {
+    let home = grown_home().await;
+    let (key, mut value) = rows(&home, "activity").await.remove(0);
+    let at = value.windows(4).rposition(|bytes| bytes == b"make").unwrap();
+    value[at] = b'r';
+    write(&home, "activity", key, Some(value)).await;
+    assert_eq!(home.commands().await[0].0, "rake");
+
+    let problems = home.recorder.verify().await.unwrap().problems;
+    assert!(
+        matches!(&problems[..], [problem] if problem.cache_only && problem.message.contains("`activity`"))
+    );
+}
+
+/// Stores in use keep serving cached rows until the revision changes.
+#[tokio::test]
+async fn a_change_to_what_is_cached_raises_the_revision() {
+    let home = Home::with(&file_of(ID), transcript(ID, 0, sample())).await;
+    home.put(&codex::file_of(codex::THREAD), jsonl(0, codex::sample())).await;
+    let mut cached = Vec::new();
+    for table in ["activity", "shared"] {
+        cached.extend(rows(&home, table).await.into_iter().flat_map(|(_, value)| value));
+    }
+    let advice = "raise REVISION in src/model/cache.rs, and then update this digest";
+    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 0, "{advice}");
+}

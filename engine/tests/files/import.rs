@@ -1,0 +1,178 @@
+//! Files that grow, change, move, or are not what they seem.
+
+use std::io::Write;
+
+use turnseal::{Event, Finding, RECORD_BYTES_MAX, View};
+
+use crate::support::claude::*;
+use crate::support::{Home, bytes_of, codex, jsonl};
+
+fn samples() -> [(String, String); 3] {
+    let claude = transcript(ID, 0, sample());
+    [
+        (file_of(ID), claude.clone()),
+        ("renamed.jsonl".into(), claude),
+        (codex::file_of(codex::THREAD), jsonl(0, codex::sample())),
+    ]
+}
+
+async fn turns_json(home: &Home) -> serde_json::Value {
+    serde_json::to_value(home.turns().await).unwrap()
+}
+
+fn utf16(text: &str, to: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(to).collect()
+}
+
+#[tokio::test]
+async fn a_file_that_grows_a_byte_at_a_time_reads_like_the_whole() {
+    let [(name, claude), _, codex] = samples();
+    let wide = utf16(&transcript(ID, 0, sample().into_iter().take(2)), u16::to_le_bytes);
+    for (name, bytes) in
+        [(&name, claude.as_bytes()), (&codex.0, codex.1.as_bytes()), (&name, &wide)]
+    {
+        let (whole, grown) = (Home::with(name, bytes).await, Home::new());
+        for end in 0..=bytes.len() {
+            let notes = grown.put(name, &bytes[..end]).await.notes;
+            assert!(
+                notes
+                    .iter()
+                    .all(|note| matches!(note.finding, Finding::Waiting | Finding::Flawed(_))),
+                "{end}: {notes:?}"
+            );
+        }
+        assert_eq!(turns_json(&grown).await, turns_json(&whole).await);
+        assert_eq!(grown.native().await, bytes);
+        assert!(grown.recorder.verify().await.unwrap().ok);
+    }
+}
+
+#[tokio::test]
+async fn files_as_people_save_them_read_like_clean_ones() {
+    for (name, text) in samples() {
+        let clean = turns_json(&Home::with(&name, &text).await).await;
+        for bytes in [
+            format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+            format!("\n \n{}", text.replace('\n', "\n\n")).into_bytes(),
+            text.trim_end().into(),
+            [text.as_bytes(), b"{\"type\":\"user\",\"torn\":\"\xC3"].concat(),
+            utf16(&text, u16::to_le_bytes),
+            utf16(&text, u16::to_be_bytes),
+        ] {
+            let home = Home::with(&name, &bytes).await;
+            assert_eq!(turns_json(&home).await, clean);
+            assert_eq!(home.native().await, bytes);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_moved_compressed_or_older_copy_adds_nothing() {
+    let text = jsonl(0, codex::sample());
+    let compressed = zstd::encode_all(text.as_bytes(), 0).unwrap();
+    let home = Home::with("sessions/a.jsonl.zst", compressed).await;
+    assert_eq!(home.native().await, text.as_bytes());
+    assert_eq!(home.put("archived_sessions/a.jsonl", &text).await.records, 0);
+    assert_eq!(home.put("backup/a.jsonl", &text[..text.len() - 50]).await.records, 0);
+    assert!(!home.summary(codex::THREAD).await.rewritten);
+}
+
+#[tokio::test]
+async fn a_rewrite_is_reported_and_erases_nothing() {
+    let version =
+        |command| transcript(ID, 0, [user("Go"), bash("make"), bash(command), reply("Done.")]);
+    let (first, second) = (version("rm -r x"), version("echo hi"));
+    let home = Home::with(&file_of(ID), &first).await;
+    let report = home.put(&file_of(ID), &second).await;
+    assert_eq!(report.notes[0].finding, Finding::Rewritten { source: 1, generation: 2 });
+    assert_eq!(home.import("").await.records, 0);
+
+    assert_eq!(home.native().await, second.as_bytes());
+    let mut view = View::default();
+    view.generation = Some(1);
+    let earlier = home.recorder.session_in(ID, view).await.unwrap();
+    assert_eq!(bytes_of(earlier.native(None).unwrap()).await, first.as_bytes());
+    assert_eq!(earlier.turns(0..1).await.unwrap().turns[0].items[2].item.text, "rm -r x");
+
+    let rows = home.recorder.commands(Some(ID)).await.unwrap().rows;
+    let rows: Vec<_> = rows.iter().map(|row| (row.command.as_str(), row.place.erased)).collect();
+    assert_eq!(rows, [("make", false), ("rm -r x", true), ("echo hi", false)]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_cut_or_emptied_keeps_its_history() {
+    let text = transcript(ID, 0, sample());
+    for rest in [&text[..text.find('\n').unwrap()], "", "garbage\n"] {
+        let home = Home::with(&file_of(ID), &text).await;
+        let before = home.summary(ID).await;
+        home.put(&file_of(ID), rest).await;
+        let after = home.summary(ID).await;
+        assert!(after.rewritten);
+        assert_eq!((after.usage, after.title), (before.usage, before.title));
+        assert_eq!(home.commands().await, [("make".into(), Some(2))]);
+    }
+}
+
+#[tokio::test]
+async fn bad_lines_and_bad_files_cost_nothing_else() {
+    let (home, text) = (Home::new(), transcript(ID, 0, sample()));
+    let (first, rest) = text.split_once('\n').unwrap();
+    let deep = format!("{}1{}", "{\"a\":".repeat(500), "}".repeat(500));
+    home.write("in/good.jsonl", format!("{first}\n{{\"cut\":{first}\n\0\0\n{deep}\n{rest}"));
+    home.write("in/empty.jsonl", "");
+    home.write("in/other.jsonl", "{\"hello\":1}\n");
+    home.write("in/notes.md", "# Notes\n");
+    home.write("in/cut.jsonl.zst", &zstd::encode_all(text.as_bytes(), 0).unwrap()[..30]);
+
+    let report = home.import("in").await;
+    let findings: Vec<_> = report.notes.iter().map(|note| &note.finding).collect();
+    assert!(
+        matches!(
+            findings[..],
+            [Finding::Failed { .. }, Finding::Flawed(_), Finding::Skipped { .. }]
+        ),
+        "{findings:?}"
+    );
+    let summary = home.session().await.summary().clone();
+    assert_eq!(
+        (report.ignored, summary.unreadable_lines, summary.prompts, summary.tool_calls),
+        (2, 3, 2, 2)
+    );
+}
+
+#[tokio::test]
+async fn a_line_over_the_limit_stops_only_its_file() {
+    let (home, text) = (Home::new(), transcript(ID, 0, sample()));
+    let mut bomb = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    bomb.write_all(text.as_bytes()).unwrap();
+    (0..(RECORD_BYTES_MAX >> 20) + 2).for_each(|_| bomb.write_all(&vec![b'x'; 1 << 20]).unwrap());
+    home.write(&format!("in/{ID}.jsonl.zst"), bomb.finish().unwrap());
+    home.write("in/other.jsonl", jsonl(0, codex::sample()));
+
+    let report = home.import("in").await;
+    let cause = format!("the line at byte {} is longer than the limit of 128 MiB", text.len());
+    assert_eq!(report.notes[0].finding, Finding::Failed { cause });
+    assert_eq!((report.sessions, home.summary(ID).await.prompts), (2, 2));
+}
+
+#[tokio::test]
+async fn a_renamed_file_learns_its_id_without_splitting() {
+    let summary = "{\"type\":\"summary\",\"summary\":\"s\",\"leafUuid\":\"elsewhere\"}\n";
+    let home = Home::with("renamed.jsonl", summary).await;
+    home.put("renamed.jsonl", summary.to_owned() + &transcript(ID, 0, sample())).await;
+    assert_eq!(home.session().await.summary().native_id.as_deref(), Some(ID));
+}
+
+#[tokio::test]
+async fn typed_events_and_an_imported_file_share_a_session() {
+    let text = transcript(ID, 0, sample());
+    let home = Home::with(&file_of(ID), &text[..text.len() / 2]).await;
+    let id = home.recorder.append_target(ID.parse().unwrap()).await.unwrap();
+    home.recorder.append(&id, &[Event::prompt("Typed")]).await.unwrap();
+    home.put(&file_of(ID), &text).await;
+    assert_eq!(
+        home.story().await[1..],
+        ["user_message: Thanks | assistant_message: Welcome.", "[Running] user_message: Typed"]
+    );
+    assert_eq!(home.native().await, text.as_bytes());
+}
