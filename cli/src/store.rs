@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 use turnseal::store::{self, IfAbsent};
 use turnseal::{AgentFolders, Recorder};
 
+use crate::output::warn;
+
 pub(crate) struct Location(Option<OsString>);
 
 impl Location {
@@ -33,10 +35,21 @@ impl Location {
         Ok(Recorder::new(store.map_err(turnseal::Error::from)?))
     }
 
+    /// Opens the store in a way that writes nothing to it.
+    pub(crate) fn open_untouched(&self) -> Result<Recorder> {
+        match self.sled_folder() {
+            Some(folder) => {
+                Ok(Recorder::new(store::sled_copy(folder).map_err(turnseal::Error::from)?))
+            }
+            None => self.open(IfAbsent::Fail),
+        }
+    }
+
     /// For a query across sessions, to which a store that does not exist yet is an empty one.
     pub(crate) fn open_or_empty(&self) -> Result<Recorder> {
         self.open(IfAbsent::Fail).or_else(|error| match error.downcast_ref() {
             Some(turnseal::Error::Store(store::Error::Absent(_))) => {
+                warn("note", &error);
                 Ok(Recorder::new(store::memory()?))
             }
             _ => Err(error),

@@ -222,7 +222,7 @@ fn a_killed_import_goes_on_where_it_stopped() {
     child.wait().unwrap();
     home.text("import");
     assert!(home.text("export 71de") == text);
-    assert_eq!(home.rows("list")[0]["records"], text.lines().count() + 1);
+    assert_eq!(home.rows("verify")[0]["logs"][0]["confirmed"], text.lines().count() + 1);
 }
 
 #[test]

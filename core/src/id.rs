@@ -39,6 +39,9 @@ pub struct SessionId(String);
 pub struct InvalidId;
 
 impl SessionId {
+    /// The length of an imported session's [short](SessionId::short) id.
+    pub const SHORT_CHARS: usize = 8;
+
     /// The id of an imported session: 16 hex digits that depend on `parts` alone, so that every
     /// store gives one session the same id.
     pub fn derive(parts: &[&str]) -> Self {
@@ -48,6 +51,12 @@ impl SessionId {
             hasher.update(part);
         }
         Self(hex::encode(&hasher.finalize()[..8]))
+    }
+
+    /// The first half of an imported session's id, which serves as a prefix; any other id whole.
+    pub fn short(&self) -> &str {
+        let is_derived = self.0.len() == 16 && self.0.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_derived { &self.0[..Self::SHORT_CHARS] } else { &self.0 }
     }
 
     /// The id as text.

@@ -9,6 +9,7 @@ mod event;
 mod failure;
 mod id;
 mod item;
+pub mod json;
 pub mod path;
 mod record;
 mod source;
@@ -32,6 +33,3 @@ pub use source::{Source, SourceRole};
 pub use strict::InvalidEvent;
 pub use time::{InvalidTimestamp, Timestamp};
 pub use tokens::Tokens;
-
-/// The deepest nesting of JSON that is decoded.
-pub const JSON_DEPTH_MAX: usize = 128;

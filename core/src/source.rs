@@ -21,6 +21,10 @@ pub struct Source {
     pub path: String,
     /// When it had last been modified, at its first import.
     pub modified_at: Timestamp,
+    /// Whether it is a copy that differs from the file imported before, and is older than that file.
+    /// Such a generation is read only on request.
+    #[serde(default)]
+    pub is_stale: bool,
 }
 
 /// What a file is to its session.

@@ -22,11 +22,20 @@ pub enum InvalidEvent {
 
 impl Event {
     /// Parses one event from JSON, refusing any field that would be dropped.
+    ///
+    /// It also takes the JSON of an [`Entry`](crate::Entry), without its place and time.
     pub fn parse(json: &str) -> Result<Self, InvalidEvent> {
         let shape = |error: serde_json::Error| {
             InvalidEvent::Shape(error.to_string().replace(" at line 1 column ", " at column "))
         };
-        let given: Value = serde_json::from_str(json).map_err(shape)?;
+        let mut json = json.as_bytes().to_vec();
+        crate::json::replace_lone_surrogates(&mut json);
+        let mut given: Value = serde_json::from_slice(&json).map_err(shape)?;
+        if given.get("type").is_none()
+            && let Some(event) = given.get_mut("event")
+        {
+            given = event.take();
+        }
         if !given.is_object() {
             return Err(InvalidEvent::Shape("an event is one JSON object".into()));
         }
@@ -76,6 +85,12 @@ mod tests {
         assert_eq!(refusal(r#"{"type":"text_delta"}"#), "missing field `text`");
         assert_eq!(refusal(r#"["text_delta",null,"x"]"#), "an event is one JSON object");
         assert!(refusal(&"[".repeat(100_000)).starts_with("recursion limit exceeded"));
+    }
+
+    #[test]
+    fn exported_rows_and_half_characters_are_taken() {
+        let row = r#"{"seq":4,"event":{"type":"text_delta","text":"a\ud83d"}}"#;
+        assert_eq!(Event::parse(row).unwrap(), Event::text("a\u{fffd}"));
     }
 
     #[test]

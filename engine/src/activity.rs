@@ -70,6 +70,8 @@ pub struct Rows<T> {
     pub rows: Vec<T>,
     /// Whether records are known to be lost, so that rows may be missing.
     pub damaged: bool,
+    /// For one session, its subagents' sessions, whose rows are not among these.
+    pub subagents: Vec<SessionId>,
 }
 
 /// A command or an edit.
@@ -122,8 +124,8 @@ impl Recorder {
             let CommandRun { by, command, cwd, exit_code, action, .. } = run;
             CommandRow { place, by, command, exit_code, status: action.status, cwd }
         };
-        let Rows { rows, damaged } = self.deeds(session).await?;
-        Ok(Rows { rows: rows.into_iter().map(row).collect(), damaged })
+        let Rows { rows, damaged, subagents } = self.deeds(session).await?;
+        Ok(Rows { rows: rows.into_iter().map(row).collect(), damaged, subagents })
     }
 
     /// The changed files, ordered like [`Recorder::commands`].
@@ -134,8 +136,8 @@ impl Recorder {
                     FileRow { place: place.clone(), path, abs_path, change }
                 })
             };
-        let Rows { rows, damaged } = self.deeds(session).await?;
-        Ok(Rows { rows: rows.into_iter().flat_map(each).collect(), damaged })
+        let Rows { rows, damaged, subagents } = self.deeds(session).await?;
+        Ok(Rows { rows: rows.into_iter().flat_map(each).collect(), damaged, subagents })
     }
 
     async fn deeds<D: Deed>(&self, session: Option<&str>) -> Result<Rows<(Place, D)>> {
@@ -144,7 +146,7 @@ impl Recorder {
             let id = catalog.resolve(query)?;
             let (_, overview) = catalog.get(&id)?;
             let rows = of_session(&id, overview, catalog.part(&id).await?);
-            return Ok(Rows { rows, damaged: overview.damaged });
+            return Ok(Rows { rows, damaged: overview.damaged, subagents: catalog.subagents(&id) });
         }
         let (relations, indexes) = (catalog.relations().await?, catalog.parts().await?);
         let each = catalog.sessions.iter().zip(indexes);
@@ -178,7 +180,11 @@ impl Recorder {
         timed.sort_by_key(|(at, _)| *at);
         let damaged =
             !catalog.damage.is_empty() || catalog.sessions.values().any(|(_, o)| o.damaged);
-        Ok(Rows { rows: timed.into_iter().map(|(_, row)| row).collect(), damaged })
+        Ok(Rows {
+            rows: timed.into_iter().map(|(_, row)| row).collect(),
+            damaged,
+            subagents: Vec::new(),
+        })
     }
 }
 
@@ -192,8 +198,10 @@ fn of_session<D: Deed>(
     let mut all = Vec::new();
     for latest in overview.in_view(None) {
         let id = overview.strands[latest].extent.id;
+        let is_other =
+            |at: &usize| *at != latest && overview.strands[*at].extent.id.source == id.source;
         let generations =
-            (0..=latest).rev().take_while(|at| overview.strands[*at].extent.id.source == id.source);
+            [latest].into_iter().chain((0..overview.strands.len()).rev().filter(is_other));
         let mut rows: Vec<(Place, D)> = Vec::new();
         for position in generations {
             let mut later = HashMap::<D::Effect, usize>::new();

@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use turnseal_core::{JSON_DEPTH_MAX, SessionId};
+use turnseal_core::SessionId;
+use turnseal_core::json::DEPTH_MAX;
 use turnseal_projections::InvalidCursor;
 
 /// The result of a recorder's operation.
@@ -42,7 +43,7 @@ pub enum Error {
     #[error("a source_opened event cannot be appended")]
     ReservedEvent,
     /// The event could be stored, but never read.
-    #[error("an event is nested {JSON_DEPTH_MAX} levels deep, or more")]
+    #[error("an event is nested {DEPTH_MAX} levels deep, or more")]
     TooDeep,
     /// A file outside the store could not be read or written.
     #[error("{}: {cause}", path.display())]

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use turnseal_core::{Event, JSON_DEPTH_MAX, LogId, Record, Seq, SessionId, Timestamp};
+use turnseal_core::json::DEPTH_MAX;
+use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
 use turnseal_formats::FORMATS;
 use turnseal_log::{Append, IfAbsent, Store};
 
@@ -38,9 +39,9 @@ impl Recorder {
         Ok(self.store.append(Append::new(session.as_str(), records)).await?)
     }
 
-    /// The imported session whose native id is `id`, or else `id` itself.
+    /// The imported session whose native or short id is `id`, or else `id` itself.
     ///
-    /// This is where events for `id` belong. It takes no prefix, and reads no index.
+    /// This is where events for `id` belong. It takes no other prefix, as that may be a new id.
     pub async fn append_target(&self, id: SessionId) -> Result<SessionId> {
         let imported = FORMATS.iter().map(|format| format.session_id(id.as_str()));
         for candidate in [id.clone()].into_iter().chain(imported) {
@@ -48,13 +49,20 @@ impl Recorder {
                 return Ok(candidate);
             }
         }
+        if id.as_str().len() == SessionId::SHORT_CHARS
+            && id.as_str().bytes().all(|b| b.is_ascii_hexdigit())
+        {
+            let logs = self.store.catalogue().await?.logs;
+            let mut known = logs.iter().filter_map(|(log, _)| log.name.parse::<SessionId>().ok());
+            return Ok(known.find(|known| known.short() == id.as_str()).unwrap_or(id));
+        }
         Ok(id)
     }
 
     /// Records the head of every session appended to, so that a file that is later cut short or
     /// removed does not pass for an interrupted write. Appends are durable without it.
     pub async fn close(self) -> Result<()> {
-        Ok(self.store.confirm().await?)
+        Ok(self.store.confirm(Vec::new()).await?)
     }
 
     pub(crate) fn log(&self, session: &SessionId) -> LogId {
@@ -76,7 +84,7 @@ fn storable(at: Timestamp, event: &Event) -> Result<Record> {
     }
     let record = Record::event(at, event);
     let could_be_deep =
-        record.payload.iter().filter(|byte| b"[{".contains(byte)).count() >= JSON_DEPTH_MAX;
+        record.payload.iter().filter(|byte| b"[{".contains(byte)).count() >= DEPTH_MAX;
     if could_be_deep && serde_json::from_slice::<Event>(&record.payload).is_err() {
         return Err(Error::TooDeep);
     }

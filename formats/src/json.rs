@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 use simd_json::{Buffers, Node, StaticNode};
-use turnseal_core::JSON_DEPTH_MAX;
+use turnseal_core::json::{DEPTH_MAX, replace_lone_surrogates};
 
 /// Buffers that grew beyond this are not kept for the next line.
 const KEPT_BYTES_MAX: usize = 1 << 20;
@@ -18,7 +18,7 @@ pub(crate) struct Parser {
 
 impl Default for Parser {
     fn default() -> Self {
-        Self { copy: Vec::new(), buffers: Buffers::with_max_depth(0, JSON_DEPTH_MAX) }
+        Self { copy: Vec::new(), buffers: Buffers::with_max_depth(0, DEPTH_MAX) }
     }
 }
 
@@ -59,28 +59,7 @@ fn explain(text: &[u8]) -> String {
         Err(error) if error.is_eof() => "the JSON is cut short".to_owned(),
         Err(error) => error.to_string().replace(" at line 1 column ", " at column "),
         Ok(_) if std::str::from_utf8(text).is_err() => "not valid UTF-8".to_owned(),
-        Ok(_) => format!("nested deeper than {JSON_DEPTH_MAX} levels, or a number is out of range"),
-    }
-}
-
-/// JavaScript clients cut strings inside a surrogate pair, and write the half that is left.
-fn replace_lone_surrogates(text: &mut [u8]) {
-    let unit = |text: &[u8], at: usize| {
-        let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let mut from = 0;
-    while let Some(found) = text.get(from..).and_then(|rest| memchr::memmem::find(rest, b"\\u")) {
-        let at = from + found;
-        from = at + 2;
-        if text[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
-            continue;
-        }
-        match (unit(text, at), unit(text, at + 6)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => from = at + 12,
-            (Some(0xD800..=0xDFFF), _) => text[at + 2..at + 6].copy_from_slice(b"fffd"),
-            _ => {}
-        }
+        Ok(_) => format!("nested deeper than {DEPTH_MAX} levels, or a number is out of range"),
     }
 }
 
@@ -204,8 +183,8 @@ mod tests {
     fn nesting_is_read_up_to_the_limit() {
         let nested =
             |levels: usize| format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels));
-        assert!(parse(&nested(JSON_DEPTH_MAX)).is_ok());
-        for levels in [JSON_DEPTH_MAX + 1, 100_000] {
+        assert!(parse(&nested(DEPTH_MAX)).is_ok());
+        for levels in [DEPTH_MAX + 1, 100_000] {
             assert!(parse(&nested(levels)).unwrap_err().contains("deeper than 128"));
         }
     }

@@ -115,7 +115,8 @@ impl Sink<'_> {
     pub(crate) fn item(&mut self, detail: Detail, text: impl Into<String>) -> Item {
         self.some_turn();
         self.numbering.items = self.numbering.items.saturating_add(1);
-        Item::new(self.numbering.items.to_string(), detail, text)
+        // The underscore keeps it apart from the ids of calls.
+        Item::new(format!("_{}", self.numbering.items), detail, text)
     }
 
     pub(crate) fn say(&mut self, detail: Detail, text: impl Into<String>) {

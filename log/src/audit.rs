@@ -42,7 +42,11 @@ impl Audit {
             self.frontier.push(leaf);
             while let Some(head) = self.heads.pop_if(|head| head.size == self.frontier.size()) {
                 if head != self.frontier.head() {
-                    self.fail(self.matched, head.size, "they do not hash to the root on record");
+                    self.fail(
+                        self.matched.min(head.size - 1),
+                        head.size,
+                        "they do not hash to the root on record",
+                    );
                 }
                 self.matched = head.size;
             }
@@ -56,7 +60,7 @@ impl Audit {
     /// The head that the records give, and what was wrong, for a log that has `size` records.
     pub fn finish(mut self, size: u64) -> (Head, Vec<Damage>) {
         if let Some(head) = self.heads.first().copied().filter(|head| head.size > size) {
-            self.fail(size, head.size, "they were acknowledged, and are missing");
+            self.damage.push(Damage::missing(&self.log, size..head.size));
         }
         (self.frontier.head(), self.damage)
     }

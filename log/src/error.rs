@@ -75,7 +75,13 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn io(action: &'static str, place: impl fmt::Display, cause: io::Error) -> Self {
-        Self::Io { action, place: place.to_string(), cause }
+        match cause.kind() {
+            io::ErrorKind::InvalidData => {
+                Damage { log: None, records: None, place: None, cause: format!("{place}: {cause}") }
+                    .into()
+            }
+            _ => Self::Io { action, place: place.to_string(), cause },
+        }
     }
 }
 
@@ -100,6 +106,10 @@ impl Damage {
 
     pub(crate) fn of(log: &LogId, records: Range<Seq>, cause: impl Into<String>) -> Self {
         Self { log: Some(log.clone()), records: Some(records), place: None, cause: cause.into() }
+    }
+
+    pub(crate) fn missing(log: &LogId, records: Range<Seq>) -> Self {
+        Self::of(log, records, "they were acknowledged, and are missing")
     }
 }
 

@@ -20,12 +20,15 @@ use crate::files::{blocking, locked};
 use crate::{Result, Row, Tables};
 
 const CACHE_BYTES: u64 = 16 << 20;
+/// The private folder, within a temporary one, that holds a copy.
+const COPY: &str = "sled";
 
 /// Runs a sled operation, turning a panic into an error.
 pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
     match catch_unwind(AssertUnwindSafe(operation)) {
-        Ok(result) => Ok(result?),
-        Err(_) => Err(io::Error::new(io::ErrorKind::InvalidData, "the sled database is damaged")),
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(sled::Error::Io(error))) => Err(error),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the sled database is damaged")),
     }
 }
 
@@ -92,14 +95,18 @@ impl Index {
     }
 
     fn open_copy(folder: &Path, lock: &File) -> io::Result<Keyspace> {
-        let copy = tempfile::tempdir()?;
-        let guard = lock.lock(LockMode::Read).map_err(io::Error::other)?;
-        copy_tree(folder, &copy.path().join("index"))?;
-        drop(guard);
-        let db = open_sled(&copy.path().join("index"))?;
-        let lease = Lease::new(copy.path().join("index"), Box::new(copy));
+        let _guard = lock.lock(LockMode::Read).map_err(io::Error::other)?;
+        let (db, copy) = open_sled_copy(folder)?;
+        let lease = Lease::new(copy.path().join(COPY), Box::new(copy));
         Ok(Keyspace(Arc::new(Rows::Sled((*db).clone(), Some(lease)))))
     }
+}
+
+/// Opens a copy of the database in `folder`, which lasts as long as the returned folder.
+pub(crate) fn open_sled_copy(folder: &Path) -> io::Result<(sled::Db, tempfile::TempDir)> {
+    let copy = tempfile::tempdir()?;
+    copy_tree(folder, &copy.path().join(COPY))?;
+    Ok((open_sled(&copy.path().join(COPY))?, copy))
 }
 
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {

@@ -33,5 +33,5 @@ pub use audit::Audit;
 pub use chunk::Chunk;
 pub use error::{Damage, Error, Result};
 pub use merkle::{Hash, Head};
-pub use open::{IfAbsent, local, memory, sled, sled_at};
+pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy};
 pub use store::{Append, Catalogue, Fence, Lock, LogSurvey, Promises, Row, Store, Survey, Tables};

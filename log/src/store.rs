@@ -49,11 +49,12 @@ pub trait Store: Send + Sync {
     /// What the stored bytes say, with no help from any cache. It writes nothing.
     async fn survey(&self) -> Result<Survey>;
 
-    /// Records the head of every log appended to through this handle, apart from the log itself.
+    /// Records the head of every log appended to through this handle, and of those in `also`,
+    /// apart from the logs themselves.
     ///
     /// Call it before exit. Appends are durable without it, but only records that it has covered
     /// can be missed if a file is later cut short.
-    async fn confirm(&self) -> Result<()>;
+    async fn confirm(&self, also: Vec<LogId>) -> Result<()>;
 }
 
 /// Ordered key-value tables for read models.
@@ -176,6 +177,8 @@ pub struct Fence {
 pub struct Catalogue {
     /// Each log and its size, in order of id.
     pub logs: Vec<(LogId, u64)>,
+    /// The sound logs that have grown since [`Store::confirm`] last covered them.
+    pub unconfirmed: Vec<LogId>,
     /// Damage noticed on the way. Only a [`Survey`] and an [`Audit`](crate::Audit) find it all.
     pub damage: Vec<Damage>,
 }
@@ -196,7 +199,7 @@ pub struct Survey {
 pub struct LogSurvey {
     /// The log.
     pub log: LogId,
-    /// The records present.
+    /// Its records, lost ones included.
     pub size: u64,
     /// Its heads, as recorded by [`Store::confirm`].
     pub confirmed: Vec<Head>,

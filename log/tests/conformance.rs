@@ -182,7 +182,7 @@ async fn what_is_promised_survives_reopening(open: Open, folder: &Path) {
     let store = open(folder);
     store.append(keyed("a", "k")).await.unwrap();
     let written = [vec![record("k")], fill(&*store, "a").await].concat();
-    store.confirm().await.unwrap();
+    store.confirm(Vec::new()).await.unwrap();
     let (promises, head) = (store.promises(), store.head(&log(&*store, "a")).await.unwrap());
     drop(store);
 

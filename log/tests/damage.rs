@@ -25,7 +25,7 @@ async fn store_of_five(confirm: bool) -> TempDir {
         store.append(append).await.unwrap();
     }
     if confirm {
-        store.confirm().await.unwrap();
+        store.confirm(Vec::new()).await.unwrap();
     }
     folder
 }
@@ -72,6 +72,46 @@ async fn a_removed_log_is_missed() {
     fs::remove_dir_all(folder.path().join("logs")).unwrap();
     let (_, damage) = read_and_verify(&*open(folder.path()), "a").await;
     assert_eq!(damage[0].to_string(), "a: records 0 to 4: they were acknowledged, and are missing");
+}
+
+#[tokio::test]
+async fn a_log_cut_between_frames_neither_reads_short_nor_reuses_its_numbers() {
+    let folder = store_of_five(true).await;
+    fs::remove_file(file(&folder, "tail")).unwrap();
+    let store = open(folder.path());
+    assert_eq!(store.catalogue().await.unwrap().damage[0].records, Some(3..5));
+    assert!(matches!(store.read(&support::log(&*store, "a"), 3).await, Err(Error::Damaged(_))));
+    assert!(matches!(store.append(one("a", "new")).await, Err(Error::Damaged(_))));
+}
+
+#[tokio::test]
+async fn an_emptied_marker_or_heads_file_is_damage_but_locks_nobody_out() {
+    for name in ["turnseal-store", "heads"] {
+        let folder = store_of_five(true).await;
+        fs::write(folder.path().join(name), "").unwrap();
+        let (records, damage) = read_and_verify(&*open(folder.path()), "a").await;
+        assert_eq!((records.len(), damage.len()), (5, 1), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_sled_store_that_rolls_back_is_found_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut states = Vec::new();
+    for name in ["a", "b"] {
+        let store = turnseal_log::sled_at(folder.path(), IfAbsent::Create).unwrap();
+        store.append(one(name, "x")).await.unwrap();
+        store.confirm(Vec::new()).await.unwrap();
+        drop(store);
+        states.push(fs::read(folder.path().join("db")).unwrap());
+    }
+    fs::write(folder.path().join("db"), &states[0]).unwrap();
+    let survey = async { turnseal_log::sled_copy(folder.path())?.survey().await }.await;
+    assert!(survey.map_or_else(
+        |error| matches!(error, Error::Damaged(_)),
+        |survey| !survey.damage.is_empty()
+    ));
+    assert!(fs::read(folder.path().join("db")).unwrap() == states[0]);
 }
 
 fn cut_last_byte(path: &Path) {

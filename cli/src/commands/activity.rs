@@ -14,20 +14,45 @@ use crate::render::words;
 pub(crate) struct Args {
     /// An id, a native id, or a unique prefix of either [default: every session]
     session: Option<String>,
+    /// Add what the session's subagents did
+    #[arg(long, requires = "session")]
+    subagents: bool,
 }
 
 impl Args {
-    fn recorder(&self, context: &Context) -> Result<Recorder> {
-        if self.session.is_some() {
-            context.store.open(IfAbsent::Fail)
-        } else {
-            context.store.open_or_empty()
+    async fn query<T>(
+        &self,
+        context: &Context,
+        ask: impl AsyncFn(&Recorder, Option<&str>) -> turnseal::Result<Rows<T>>,
+    ) -> Result<Rows<T>> {
+        let recorder = match self.session {
+            Some(_) => context.store.open(IfAbsent::Fail)?,
+            None => context.store.open_or_empty()?,
+        };
+        let mut found = ask(&recorder, self.session.as_deref()).await?;
+        let mut asked = 0;
+        while let Some(id) = found.subagents.get(asked).filter(|_| self.subagents) {
+            let mut more = ask(&recorder, Some(id.as_str())).await?;
+            more.subagents.retain(|id| !found.subagents.contains(id));
+            found.rows.extend(more.rows);
+            found.subagents.extend(more.subagents);
+            found.damaged |= more.damaged;
+            asked += 1;
         }
+        if asked < found.subagents.len() {
+            let sessions = words::count(found.subagents.len() as u64, "subagent session");
+            warn(
+                "note",
+                format_args!("this leaves out {sessions}; --subagents adds what they did"),
+            );
+        }
+        Ok(found)
     }
 }
 
 pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status> {
-    let found = args.recorder(context)?.commands(args.session.as_deref()).await?;
+    let found =
+        args.query(context, async |recorder, session| recorder.commands(session).await).await?;
     print(
         &found,
         "commands",
@@ -46,7 +71,8 @@ pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status
 }
 
 pub(super) async fn files(args: Args, context: &mut Context) -> Result<Status> {
-    let found = args.recorder(context)?.files(args.session.as_deref()).await?;
+    let found =
+        args.query(context, async |recorder, session| recorder.files(session).await).await?;
     print(
         &found,
         "changed files",
@@ -61,11 +87,7 @@ pub(super) async fn files(args: Args, context: &mut Context) -> Result<Status> {
 
 fn cells(place: &Place, subject: &str) -> [String; 3] {
     let flag = if place.erased { "[erased from its file] " } else { "" };
-    [
-        words::second(place.at),
-        words::short_id(&place.session).to_owned(),
-        format!("{flag}{subject}"),
-    ]
+    [words::second(place.at), place.session.short().to_owned(), format!("{flag}{subject}")]
 }
 
 fn print<T: Serialize, const N: usize>(

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use turnseal::Recorder;
 
 use super::{Context, Status, import, replay, verify};
-use crate::render::{BOLD, PLAIN, words};
+use crate::render::{BOLD, PLAIN};
 
 /// An invented session, in Claude Code's format.
 const SAMPLE: &[u8] = include_bytes!("demo.jsonl");
@@ -36,7 +36,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     } else {
         out.line(BOLD, "% turnseal import sample.jsonl")?;
         import::summarise(&report, None, out)?;
-        out.line(BOLD, format_args!("\n% turnseal replay {}", words::short_id(&summary.id)))?;
+        out.line(BOLD, format_args!("\n% turnseal replay {}", summary.id.short()))?;
         let speed = args.speed.unwrap_or(if out.is_terminal { 1.0 } else { f64::INFINITY });
         let session = recorder.session(summary.id.as_str()).await?;
         replay::play(&session, &replay::Options::at_speed(speed), false, out).await?;

@@ -1,7 +1,7 @@
 //! `turnseal export`
 
 use anyhow::{Result, ensure};
-use turnseal::NativeBytes;
+use turnseal::{Event, NativeBytes};
 
 use super::{Context, SessionArgs, Status, report_damage};
 use crate::output::Output;
@@ -34,11 +34,17 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     );
     let session = args.session.open(None, context).await?;
     if args.format == Format::Native {
+        ensure!(
+            !session.summary().sources.is_empty(),
+            "the session was not imported from a file; use --format jsonl"
+        );
         return native(session.native(args.source.as_deref())?, &mut context.out).await;
     }
     let mut events = session.conversation();
     while let Some(batch) = events.next().await? {
-        context.out.json_lines(&batch)?;
+        let happened =
+            batch.iter().filter(|row| !matches!(row.entry.event, Event::SourceOpened(_)));
+        context.out.json_lines(happened)?;
     }
     Ok(report_damage(events.lost(), session.summary().damaged))
 }

@@ -80,11 +80,15 @@ async fn import_with_progress(recorder: &Recorder, paths: &[PathBuf]) -> Result<
         "Importing {wide_bar} {decimal_bytes} of {decimal_total_bytes}",
     )?;
     let (bar, progress) = (ProgressBar::new(0).with_style(style), Arc::new(Progress::default()));
+    let mut has_waited = false;
     let mut import = std::pin::pin!(recorder.import(paths, progress.clone()));
     loop {
         if let Ok(report) = tokio::time::timeout(PROGRESS_TICK, &mut import).await {
             bar.finish_and_clear();
             return Ok(report?);
+        }
+        if progress.is_waiting() && !std::mem::replace(&mut has_waited, true) {
+            warn("note", "waiting for another import to finish");
         }
         let (done, total) = progress.bytes();
         bar.set_length(total.max(1));
@@ -133,16 +137,15 @@ pub(super) fn summarise(
 fn print_notes(notes: &[FileNote], verbose: bool) {
     let mut minor = 0;
     for FileNote { path, session, finding, .. } in notes {
-        let id = session.as_ref().map_or("SESSION", words::short_id);
+        let id = session.as_ref().map_or("SESSION", turnseal::SessionId::short);
         let (label, text) = match finding {
             Finding::Failed { cause } => ("error", cause.clone()),
             Finding::Rewritten { source, generation } => {
-                let earlier = generation - 1;
-                let read = format!("turnseal export {id} --source {source} --generation {earlier}");
+                let read = format!("turnseal export {id} --source {source} --generation N");
                 (
                     "rewritten",
                     format!(
-                        "changed since it was imported; both versions are kept, and `{read}` prints the earlier"
+                        "differs from what was imported before, and is kept as generation {generation}; `{read}` prints any version"
                     ),
                 )
             }
@@ -160,12 +163,7 @@ fn print_notes(notes: &[FileNote], verbose: bool) {
     }
     if minor > MINOR_NOTES_MAX && !verbose {
         let more = count((minor - MINOR_NOTES_MAX) as u64, "more file");
-        warn(
-            "warning",
-            format_args!(
-                "{more} with such notes; `turnseal list --all --json` counts each session's unreadable and unknown lines"
-            ),
-        );
+        warn("warning", format_args!("{more} with such notes, which --verbose would list"));
     }
 }
 

@@ -11,6 +11,9 @@ use crate::output::warn;
 use crate::render::table::table;
 use crate::render::{safe, words};
 
+/// A narrower terminal gets titles instead of figures.
+const WIDE_COLUMNS: usize = 105;
+
 #[derive(clap::Args)]
 #[command(
     after_help = "A DATE is 2026-12-01, 2026-12-01T09:30, today, yesterday, or an age such as 7d, in local time.\n\
@@ -61,7 +64,12 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         if !sessions.is_empty() {
             let headings =
                 ["ID", "UPDATED", "AGENT", "PROJECT", ">PROMPTS", ">TOOLS", ">TOKENS", "TITLE"];
-            table(&mut context.out, headings, sessions.iter().map(row))?;
+            let rows = sessions.iter().map(row);
+            if context.out.width.is_some_and(|width| width < WIDE_COLUMNS) {
+                table(&mut context.out, without_figures(headings), rows.map(without_figures))?;
+            } else {
+                table(&mut context.out, headings, rows)?;
+            }
             context.out.flush()?;
         }
         if stored == 0 {
@@ -105,6 +113,10 @@ fn project_filter(project: Option<&str>) -> impl Fn(Option<&str>) -> bool {
     }
 }
 
+fn without_figures<T>([id, updated, agent, project, _, _, _, title]: [T; 8]) -> [T; 5] {
+    [id, updated, agent, project, title]
+}
+
 fn row(session: &SessionSummary) -> [String; 8] {
     let flags = [
         (session.damaged, "[damaged] "),
@@ -116,7 +128,7 @@ fn row(session: &SessionSummary) -> [String; 8] {
     let untitled = if session.turns == 0 { "(no conversation)" } else { "(untitled)" };
     let tokens = Some(session.usage.total()).filter(|total| *total > 0);
     [
-        words::short_id(&session.id).to_owned(),
+        session.id.short().to_owned(),
         words::minute(session.updated_at),
         session.agent.clone(),
         safe::fit(safe::line(session.cwd.as_deref().map_or("-", path::file_name)), Some(18)),

@@ -120,7 +120,7 @@ async fn text(
             turn.items.iter().try_for_each(|entry| printer.item(&entry.item))?;
         }
     }
-    let id = words::short_id(&session.summary().id);
+    let id = session.summary().id.short();
     next.map_or(Ok(()), |cursor| {
         printer.out.line(DIM, format_args!("\nEarlier turns: turnseal show {id} --cursor {cursor}"))
     })

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use turnseal::Verification;
-use turnseal::store::{Error as StoreError, IfAbsent};
+use turnseal::store::Error as StoreError;
 
 use super::{Context, Status};
 use crate::output::{ClosedPipe, Output};
@@ -18,11 +18,14 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let verification = match context.store.open(IfAbsent::Fail).map_err(anyhow::Error::downcast) {
-        Ok(recorder) => recorder.verify().await?,
-        Err(Ok(turnseal::Error::Store(StoreError::Damaged(damage)))) => Verification::from(*damage),
-        Err(other) => return Err(other.map_or_else(|error| error, Into::into)),
-    };
+    let verified =
+        async { Ok::<_, anyhow::Error>(context.store.open_untouched()?.verify().await?) }.await;
+    let verification = verified.or_else(|error| match error.downcast_ref() {
+        Some(turnseal::Error::Store(StoreError::Damaged(damage))) => {
+            Ok(Verification::from((**damage).clone()))
+        }
+        _ => Err(error),
+    })?;
     let out = &mut context.out;
     let printed = if context.json {
         out.json_lines([&verification])
@@ -84,6 +87,6 @@ pub(super) fn print(verification: &Verification, roots: bool, out: &mut Output) 
     )?;
     out.line(PLAIN, match problems.iter().all(|problem| problem.cache_only) {
         true => "The logs are whole. Delete the store's `index` folder, and it will be rebuilt.",
-        false => "Other records are still readable. Restore the files named from a backup, or import into a new store.",
+        false => "Keep this store, as all that is not named above can be read, and restore the files named from a backup.",
     })
 }

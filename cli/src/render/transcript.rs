@@ -64,12 +64,13 @@ impl<'a> Printer<'a> {
         let relatives = [("subagent of", &summary.parent), ("fork of", &summary.forked_from)];
         let relative =
             relatives.into_iter().find_map(|(role, other)| Some((role, other.as_ref()?)));
-        identity.extend(relative.map(|(role, other)| format!("{role} {}", words::short_id(other))));
+        identity.extend(relative.map(|(role, other)| format!("{role} {}", other.short())));
         for parts in [identity, figures] {
             self.out.line(DIM, safe::line(&parts.join(" · ")))?;
         }
         if !session.subagents().is_empty() {
-            let ids: Vec<&str> = session.subagents().iter().map(words::short_id).collect();
+            let ids: Vec<&str> =
+                session.subagents().iter().map(turnseal::SessionId::short).collect();
             self.out.line(DIM, safe::line(&format!("subagents: {}", ids.join(" "))))?;
         }
         if summary.rewritten {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
 use serde::Serialize;
-use turnseal::{SessionId, Timestamp};
+use turnseal::Timestamp;
 
 /// "1 file", "1,200 files".
 pub(crate) fn count(number: u64, noun: &str) -> String {
@@ -50,12 +50,6 @@ fn local(at: Timestamp, pattern: &str) -> String {
     static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
     let instant = jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default();
     ZONE.to_datetime(instant).strftime(pattern).to_string()
-}
-
-/// Half of an imported session's id, which serves as a prefix; a host's own id whole.
-pub(crate) fn short_id(id: &SessionId) -> &str {
-    let id = id.as_str();
-    if id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) { &id[..8] } else { id }
 }
 
 /// A status or a kind, as JSON names it.

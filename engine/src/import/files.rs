@@ -15,7 +15,7 @@ use super::{FileNote, Finding, ImportReport, Sizes};
 use crate::model::{decode, row};
 use crate::{Error, Result};
 
-/// For each file: its stamp when it was last read whole, and its log's size then.
+/// For each file: its stamp and length when it was last read whole, its session, and that log's size.
 pub(super) const CURSORS: &str = "cursor";
 
 /// A file that may hold a session.
@@ -30,6 +30,8 @@ pub(super) struct Candidate {
     pub(super) modified_at: Timestamp,
     /// Changes whenever the file does; absent if it changed too lately to be sure of that.
     stamp: Option<u64>,
+    /// Whether it is smaller than when it was last read.
+    pub(super) has_shrunk: bool,
 }
 
 impl Candidate {
@@ -37,7 +39,15 @@ impl Candidate {
         let absolute = std::path::absolute(&path).unwrap_or_else(|_| path.clone());
         let name = turnseal_core::path::resolve("", &absolute.to_string_lossy());
         let modified_at = metadata.modified().map(Timestamp::from).unwrap_or_default();
-        Self { path, name, is_named, bytes: metadata.len(), modified_at, stamp: stamp(metadata) }
+        Self {
+            path,
+            name,
+            is_named,
+            bytes: metadata.len(),
+            modified_at,
+            stamp: stamp(metadata),
+            has_shrunk: false,
+        }
     }
 
     fn cursor_key(&self) -> [u8; 16] {
@@ -45,8 +55,8 @@ impl Candidate {
     }
 
     /// The row that says that `session`'s log, at `size` records, holds all of this file.
-    pub(super) fn cursor(&self, session: &SessionId, size: Seq) -> Option<Row> {
-        Some(row(CURSORS, &self.cursor_key(), self.stamp?, &(session, size)))
+    pub(super) fn cursor(&self, session: &SessionId, size: Seq) -> Row {
+        row(CURSORS, &self.cursor_key(), 0, &(self.stamp, self.bytes, session, size))
     }
 }
 
@@ -133,11 +143,13 @@ pub(super) fn changed(
 ) -> Vec<Candidate> {
     let cursors: HashMap<_, _> = cursors.into_iter().collect();
     let found = candidates.len();
-    candidates.retain(|file| {
-        let cursor = cursors.get(&file.cursor_key()[..]);
-        let cursor = cursor
-            .and_then(|bytes| decode::<(String, Seq)>(bytes, |stamp| Some(stamp) == file.stamp));
-        cursor.is_none_or(|(session, size)| sizes.get(&session) < Some(&size))
+    candidates.retain_mut(|file| {
+        let cursor = cursors.get(&file.cursor_key()[..]).and_then(|bytes| decode(bytes, |_| true));
+        let Some::<(Option<u64>, u64, String, Seq)>((stamp, bytes, session, size)) = cursor else {
+            return true;
+        };
+        file.has_shrunk = file.bytes < bytes;
+        stamp.is_none() || stamp != file.stamp || sizes.get(&session) < Some(&size)
     });
     report.unchanged += (found - candidates.len()) as u64;
     candidates

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use turnseal_core::{Seq, SessionId};
+use turnseal_core::{Seq, SessionId, SourceRole};
 use turnseal_log::Lock;
 
 use self::files::{CURSORS, Candidate};
@@ -34,19 +34,15 @@ impl Recorder {
     /// A file that cannot be read is noted in the report, and costs no other; only a failure of
     /// the store is an error. Imports into one store take turns.
     pub async fn import(&self, paths: &[PathBuf], progress: Arc<Progress>) -> Result<ImportReport> {
-        let lock = self.import_lock().await?;
+        let lock = self.import_lock(&progress).await?;
         let mut report = ImportReport::default();
         let candidates = files::find(paths.to_vec(), &mut report).await?;
-        // One handle keeps the tables open for both steps.
+        // One handle keeps the tables open for all three steps.
         let tables = self.store.tables().await?;
-        let sizes = self
-            .store
-            .catalogue()
-            .await?
-            .logs
-            .into_iter()
-            .map(|(log, size)| (log.name, size))
-            .collect();
+        let catalogue = self.store.catalogue().await?;
+        // What an interrupted import took in has had no clean close.
+        self.store.confirm(catalogue.unconfirmed).await?;
+        let sizes = catalogue.logs.into_iter().map(|(log, size)| (log.name, size)).collect();
         let changed = files::changed(candidates, tables.scan(CURSORS).await?, &sizes, &mut report);
         if changed.is_empty() {
             return Ok(report);
@@ -54,7 +50,15 @@ impl Recorder {
         let stored = Catalog::open(self).await?.sessions;
         drop(tables);
 
-        let identified = self.identify_all(changed, Known::index(&stored), &mut report).await?;
+        let mut identified = self.identify_all(changed, Known::index(&stored), &mut report).await?;
+        // A side file is known only by where it lies, which proves nothing without its transcript.
+        identified.retain(|session, files| {
+            let has_transcript =
+                files.iter().any(|(_, identity)| identity.role == SourceRole::Transcript);
+            let is_session = has_transcript || stored.contains_key(session);
+            report.ignored += if is_session { 0 } else { files.len() as u64 };
+            is_session
+        });
         let mut jobs: Vec<Job> = identified
             .into_iter()
             .map(|(id, files)| Job::new(stored.get(&id), id, files))
@@ -63,7 +67,7 @@ impl Recorder {
         progress.expect(jobs.iter().map(Job::bytes).sum());
 
         let imported = self.run(jobs, &lock, progress, &mut report).await;
-        let confirmed = self.store.confirm().await;
+        let confirmed = self.store.confirm(Vec::new()).await;
         let changed_files = imported?;
         confirmed?;
         if !changed_files.is_empty() {
@@ -75,9 +79,11 @@ impl Recorder {
         Ok(report)
     }
 
-    async fn import_lock(&self) -> Result<Lock> {
+    async fn import_lock(&self, progress: &Progress) -> Result<Lock> {
         loop {
-            if let Some(lock) = self.store.try_lock("import").await? {
+            let lock = self.store.try_lock("import").await?;
+            progress.set_waiting(lock.is_none());
+            if let Some(lock) = lock {
                 return Ok(lock);
             }
             tokio::time::sleep(LOCK_RETRY).await;

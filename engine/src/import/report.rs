@@ -1,7 +1,7 @@
 //! What an import tells.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use serde::Serialize;
 use turnseal_core::{SessionId, StrandId};
@@ -64,7 +64,7 @@ pub enum Finding {
     },
     /// Too little of it has been written to tell its session. A later import takes it.
     Waiting,
-    /// It shrank or changed since it was imported. The log now holds both versions.
+    /// It differs from what was imported before, from this path or another. The log holds both.
     Rewritten {
         /// The file's number within its session.
         source: u32,
@@ -125,12 +125,22 @@ impl ImportReport {
 pub struct Progress {
     done: AtomicU64,
     total: AtomicU64,
+    waiting: AtomicBool,
 }
 
 impl Progress {
     /// The bytes read so far and in all. Both are 0 while files are still being looked for.
     pub fn bytes(&self) -> (u64, u64) {
         (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed))
+    }
+
+    /// Whether the import is waiting for another to finish.
+    pub fn is_waiting(&self) -> bool {
+        self.waiting.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_waiting(&self, waiting: bool) {
+        self.waiting.store(waiting, Ordering::Relaxed);
     }
 
     pub(super) fn expect(&self, bytes: u64) {

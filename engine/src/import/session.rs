@@ -94,7 +94,7 @@ impl<'a> SessionImport<'a> {
                 Some(cause) => {
                     done.report.note(file, Some(&job.session), Some(Finding::Failed { cause }))
                 }
-                None => done.rows.extend(file.cursor(&job.session, job.size)),
+                None => done.rows.push(file.cursor(&job.session, job.size)),
             }
         }
         let Self { job, fold, mut done, .. } = import;
@@ -156,13 +156,19 @@ impl<'a> SessionImport<'a> {
         let is_version = |extent: &&Extent| {
             extent.source.as_ref().is_some_and(|s| s.key == identity.key && s.role == identity.role)
         };
-        let versions: Vec<&Extent> = self.job.extents.iter().filter(is_version).collect();
-        for (age, version) in versions.iter().rev().enumerate() {
+        let mut versions: Vec<&Extent> = self.job.extents.iter().filter(is_version).collect();
+        let last = versions.iter().map(|version| version.id).max();
+        versions.sort_by_key(|version| (version.is_stale(), std::cmp::Reverse(version.id)));
+        for (age, version) in versions.iter().enumerate() {
             let mut reader = open()?;
             let stored = NativeBytes::new(self.recorder, &self.job.session, version);
-            let comparison = stored.compare(&mut reader).await?.map_err(Error::file(&file.path))?;
-            let is_same_file =
-                version.source.as_ref().is_some_and(|source| source.path == file.name);
+            let comparison = match stored.compare(&mut reader).await {
+                // The file is now the only whole copy, so it is taken in anew.
+                Err(Error::Store(turnseal_log::Error::Damaged(_))) => break,
+                comparison => comparison?.map_err(Error::file(&file.path))?,
+            };
+            let is_same_file = file.has_shrunk
+                || version.source.as_ref().is_some_and(|source| source.path == file.name);
             match comparison {
                 Comparison::Covers if age == 0 => return Ok(Some((reader, (*version).clone()))),
                 Comparison::Covers if reader.next_block().is_ok_and(|rest| rest.is_empty()) => {
@@ -173,13 +179,18 @@ impl<'a> SessionImport<'a> {
                 _ => {}
             }
         }
-        let id = match versions.last() {
-            Some(latest) => StrandId { generation: latest.id.generation + 1, ..latest.id },
+        let id = match last {
+            Some(last) => StrandId { generation: last.generation + 1, ..last },
             None => {
                 let last = self.job.extents.iter().map(|extent| extent.id.source).max();
                 StrandId { source: last.unwrap_or(0) + 1, generation: 1 }
             }
         };
+        let current = versions.first().and_then(|version| version.source.as_ref());
+        let is_stale = current.filter(|source| source.path != file.name).is_some_and(|source| {
+            let modified = std::fs::metadata(&source.path).and_then(|metadata| metadata.modified());
+            file.modified_at < modified.map_or(source.modified_at, Into::into)
+        });
         let source = Source {
             agent: identity.agent.to_owned(),
             native_id: identity.native_id.clone(),
@@ -188,6 +199,7 @@ impl<'a> SessionImport<'a> {
             key: identity.key.clone(),
             path: file.name.clone(),
             modified_at: file.modified_at,
+            is_stale,
         };
         Ok(Some((
             open()?,

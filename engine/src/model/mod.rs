@@ -92,6 +92,10 @@ impl Extent {
         self.source.as_ref().is_none_or(|source| source.role == SourceRole::Transcript)
     }
 
+    pub(crate) fn is_stale(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.is_stale)
+    }
+
     /// Notes that `seqs` are its next records.
     pub(crate) fn extend(&mut self, seqs: Range<Seq>) {
         match self.runs.last_mut().filter(|run| run.end == seqs.start) {
@@ -120,7 +124,9 @@ impl Overview {
     pub(crate) fn in_view(&self, generation: Option<u32>) -> Vec<usize> {
         let mut view: Vec<usize> = Vec::new();
         for (position, strand) in self.strands.iter().enumerate() {
-            if generation.is_none_or(|last| strand.extent.id.generation <= last) {
+            let own = strand.extent.id.generation;
+            let is_wanted = !strand.extent.is_stale() || generation == Some(own);
+            if is_wanted && generation.is_none_or(|last| own <= last) {
                 view.pop_if(|older| {
                     self.strands[*older].extent.id.source == strand.extent.id.source
                 });

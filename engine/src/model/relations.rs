@@ -23,14 +23,12 @@ pub(crate) struct Relation {
     pub(crate) title: Option<String>,
 }
 
-/// Sorts the session that a response belongs to before those that copied it. A fork can keep its
-/// parent's first timestamp; it then counts as later if it names a parent, or else went on longer.
-fn seniority(overview: &Overview) -> (Option<Timestamp>, bool, Option<Timestamp>) {
+/// Sorts the session that a response belongs to before those that copied it.
+fn seniority(overview: &Overview) -> (Option<Timestamp>, bool) {
     let facts = || overview.strands.iter().filter(|s| s.extent.is_conversation()).map(|s| &s.facts);
     (
         facts().filter_map(|facts| facts.started_at).min(),
         facts().any(|facts| facts.forked_from.is_some()),
-        facts().filter_map(|facts| facts.updated_at).max(),
     )
 }
 
@@ -48,7 +46,19 @@ pub(crate) fn relate(sessions: &[(&SessionId, &Overview)], shared: &[Shared]) ->
         .zip(shared)
         .map(|((id, overview), shared)| (*id, *overview, shared))
         .collect();
-    order.sort_by_cached_key(|(id, overview, _)| (seniority(overview), *id));
+    let mut holders = HashMap::<u64, u32>::new();
+    for key in
+        shared.iter().flat_map(|shared| &shared.responses).filter_map(|response| response.key)
+    {
+        *holders.entry(key).or_default() += 1;
+    }
+    // A fork can keep its parent's first timestamp and name no parent. The one that first went its
+    // own way then counts as earlier, which no later resume changes.
+    order.sort_by_cached_key(|(id, overview, shared)| {
+        let own =
+            shared.responses.iter().find(|r| r.key.is_none_or(|key| holders.get(&key) == Some(&1)));
+        (seniority(overview), own.map(|response| response.at), *id)
+    });
 
     // A copy can have lost its counts, or gained the final ones, so the largest stand.
     let mut owners: HashMap<u64, (&SessionId, Tokens)> = HashMap::new();

@@ -52,7 +52,7 @@ impl Session {
         let mut bytes = NativeBytes::new(&self.recorder, self.id(), extent);
         // The index of a damaged log does not know whose the lost records were.
         if self.overview.damaged {
-            bytes.runs = std::iter::once(0..self.summary.records).collect();
+            bytes.runs = std::iter::once(extent.seqs().start..self.summary.records).collect();
         }
         bytes
     }

@@ -26,8 +26,9 @@ fn utf16(text: &str, to: fn(u16) -> [u8; 2]) -> Vec<u8> {
 
 #[tokio::test]
 async fn a_file_that_grows_a_byte_at_a_time_reads_like_the_whole() {
-    let [(name, claude), _, codex] = samples();
-    let wide = utf16(&transcript(ID, 0, sample().into_iter().take(2)), u16::to_le_bytes);
+    let (name, claude) = (file_of(ID), transcript(ID, 0, sample().into_iter().take(3)));
+    let codex = (codex::file_of(codex::THREAD), jsonl(0, codex::sample().into_iter().take(5)));
+    let wide = utf16(&transcript(ID, 0, sample().into_iter().take(1)).repeat(2), u16::to_le_bytes);
     for (name, bytes) in
         [(&name, claude.as_bytes()), (&codex.0, codex.1.as_bytes()), (&name, &wide)]
     {
@@ -175,4 +176,41 @@ async fn typed_events_and_an_imported_file_share_a_session() {
         ["user_message: Thanks | assistant_message: Welcome.", "[Running] user_message: Typed"]
     );
     assert_eq!(home.native().await, text.as_bytes());
+}
+
+#[tokio::test]
+async fn an_old_copy_that_differs_does_not_displace_the_live_file() {
+    let (text, backup) = (transcript(ID, 0, sample()), format!("backup/{ID}.jsonl"));
+    let home = Home::with(&file_of(ID), &text).await;
+    home.write(&backup, transcript(ID, 0, [user("Other"), bash("old")]));
+    std::fs::File::open(home.path(&backup)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert!(matches!(home.import(&backup).await.notes[0].finding, Finding::Rewritten { .. }));
+    assert_eq!(home.import("").await.records, 0);
+    assert_eq!((home.native().await, home.commands().await.len()), (text.into_bytes(), 2));
+}
+
+#[tokio::test]
+async fn a_cut_is_noticed_in_a_file_whose_bytes_came_from_a_copy() {
+    let text = transcript(ID, 0, sample());
+    let home = Home::with(&format!("backup/{ID}.jsonl"), &text).await;
+    home.put(&file_of(ID), &text).await;
+    home.put(&file_of(ID), &text[..text.len() / 2]).await;
+    assert!(home.summary(ID).await.rewritten);
+}
+
+#[tokio::test]
+async fn files_that_only_look_like_a_sessions_stay_out() {
+    let home = Home::new();
+    home.write("repo/app/subagents/.env", "KEY=1");
+    home.write(&format!("repo/projects/x/{ID}/photo.jpg"), "x");
+    home.write("repo/analytics.json", r#"{"type":"click","sessionId":"abc"}"#);
+    let report = home.import("repo").await;
+    assert_eq!((report.records, report.ignored), (0, 3));
+}
+
+#[tokio::test]
+async fn events_for_a_short_id_go_to_its_session() {
+    let home = Home::with(&file_of(ID), transcript(ID, 0, sample())).await;
+    let id = home.summary(ID).await.id;
+    assert_eq!(home.recorder.append_target(id.short().parse().unwrap()).await.unwrap(), id);
 }

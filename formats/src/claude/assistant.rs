@@ -32,7 +32,7 @@ impl Transcript {
             }
         }
         if !synthetic {
-            self.usage(line, message, sink);
+            report_usage(line, message, sink);
         }
     }
 
@@ -71,22 +71,22 @@ impl Transcript {
             sink.put(Item { sidechain: self.is_inline(line), ..item });
         }
     }
+}
 
-    /// Early lines of a response can hold a partial count, so each new figure is reported.
-    fn usage(&mut self, line: Json, message: Json, sink: &mut Sink) {
-        let (id, usage) = (message.text("id").or(line.text("uuid")), message.get("usage"));
-        let counts = tokens(usage);
-        let key = id.map(|id| Key::new("usage", id).and(format!("{counts:?}")));
-        if key.is_none() || std::mem::replace(&mut self.last_usage, key) != key {
-            sink.usage(id.map(str::to_owned), message.text("model"), counts);
-        }
-        // `iterations` restates the totals, except for an advisor's own requests.
-        let advice =
-            usage.get("iterations").items().filter(|step| step.kind() == "advisor_message");
-        for (index, step) in advice.enumerate() {
-            let id = id.map(|id| format!("{id}/advisor/{index}"));
-            sink.usage(id, step.text("model"), tokens(step));
-        }
+/// Early lines of a response can hold a partial count, so each new figure is reported.
+fn report_usage(line: Json, message: Json, sink: &mut Sink) {
+    let (id, usage) = (message.text("id").or(line.text("uuid")), message.get("usage"));
+    let counts = tokens(usage);
+    let figures =
+        [counts.input, counts.output, counts.cache_read, counts.cache_write].map(u64::to_le_bytes);
+    if id.is_none_or(|id| sink.memory.is_new(Key::new("usage", id).and(figures.as_flattened()))) {
+        sink.usage(id.map(str::to_owned), message.text("model"), counts);
+    }
+    // `iterations` restates the totals, except for an advisor's own requests.
+    let advice = usage.get("iterations").items().filter(|step| step.kind() == "advisor_message");
+    for (index, step) in advice.enumerate() {
+        let id = id.map(|id| format!("{id}/advisor/{index}"));
+        sink.usage(id, step.text("model"), tokens(step));
     }
 }
 

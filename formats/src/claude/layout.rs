@@ -124,14 +124,17 @@ impl Sniffer for Clues {
     fn line(&mut self, line: Json) -> Option<Identity> {
         let (kind, session) = (line.kind(), line.text("sessionId"));
         let is_message = matches!(kind, "user" | "assistant");
+        // Any log can have a `type` and a `sessionId`, so a type must come with its own fields.
+        let has = |key| line.get(key).exists();
         self.recognised |= match kind {
+            "summary" => has("leafUuid"),
+            "file-history-snapshot" => has("snapshot") || has("messageId"),
+            "queue-operation" => has("operation"),
+            "user" | "assistant" => has("message") && (session.is_some() || has("isSidechain")),
+            "system" | "attachment" | "progress" => has("uuid") && session.is_some(),
             "" => false,
-            "summary" => line.get("leafUuid").exists(),
-            "file-history-snapshot" => true,
-            _ if is_message && line.get("uuid").exists() && line.get("isSidechain").exists() => {
-                true
-            }
-            _ => session.is_some(),
+            _ if session == Some(&self.stem) => true,
+            _ => session.is_some_and(is_uuid) && super::BOOKKEEPING.contains(&kind),
         };
         if !self.recognised {
             return None;

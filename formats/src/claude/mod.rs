@@ -70,7 +70,6 @@ pub(crate) struct Transcript {
     last_prompt_turn: TurnNumber,
     /// The last line, and the last message, of the current turn.
     leaves: [Option<Key>; 2],
-    last_usage: Option<Key>,
     /// The item that the next summary, or the next output of a `!` command, belongs to.
     compaction: Option<(TurnNumber, String)>,
     shell: Option<(TurnNumber, String)>,

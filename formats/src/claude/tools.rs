@@ -100,8 +100,8 @@ impl Tools {
         }
         let (output, detail) = (block.get("content").joined_text(), line.get("toolUseResult"));
         let failed = block.flag("is_error");
-        if !failed {
-            sink.memory.is_new(success_key(id));
+        if !sink.memory.is_new(if failed { Key::new("failure", id) } else { success_key(id) }) {
+            return;
         }
         let Some(turn) = sink.memory.recall(call_key(id)) else {
             sink.some_turn();

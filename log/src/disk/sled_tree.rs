@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use sled::IVec;
+use tempfile::TempDir;
 
 use super::folder::sync_parent;
 use super::in_process::Locks;
@@ -24,11 +25,13 @@ pub(crate) struct SledTree {
     folder: Option<PathBuf>,
     synced_blobs: Mutex<HashSet<OsString>>,
     locks: Locks,
+    /// The temporary folder of a copy. It is dropped after the tree.
+    _copy: Option<TempDir>,
 }
 
 impl SledTree {
-    pub(crate) fn new(tree: sled::Tree, folder: Option<PathBuf>) -> Self {
-        Self { tree, folder, synced_blobs: Mutex::default(), locks: Locks::default() }
+    pub(crate) fn new(tree: sled::Tree, folder: Option<PathBuf>, copy: Option<TempDir>) -> Self {
+        Self { tree, folder, synced_blobs: Mutex::default(), locks: Locks::default(), _copy: copy }
     }
 
     /// The last write to a file that starts at or before `offset`, with the offset that it starts at.

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::LogId;
 
 use super::Shared;
-use super::heads::Heads;
 use super::log_files::{LogFiles, Stem};
 use crate::disk::{Disk, LockMode};
 use crate::{Catalogue, Damage, Error, LogSurvey, Result, Row, Survey, frame};
@@ -49,13 +48,25 @@ fn entry_of(files: &LogFiles) -> Option<Entry> {
 }
 
 impl Shared {
+    /// The logs that have files, and those that are on record and should have.
+    fn all_logs(&self) -> Result<BTreeMap<Stem, Lengths>> {
+        let mut logs = self
+            .heads
+            .sizes(|sizes| sizes.keys().map(|stem| (*stem, (0, 0))).collect::<BTreeMap<_, _>>())?;
+        logs.extend(list_logs(&self.disk)?);
+        Ok(logs)
+    }
+
     pub(super) fn catalogue(&self) -> Result<Catalogue> {
         let tables = self.index.tables();
         let mut known = entries(tables.rows(TABLE));
         let (mut catalogue, mut rows) = (Catalogue::default(), Vec::new());
-        for (stem, lengths) in list_logs(&self.disk)? {
-            if let Some(entry) = known.remove(&stem.0[..]).filter(|entry| entry.lengths == lengths)
-            {
+        let confirmed = self.heads.sizes(Clone::clone)?;
+        let confirmed_size = |stem: &Stem| confirmed.get(stem).map_or(0, |(_, size)| *size);
+        for (stem, lengths) in self.all_logs()? {
+            let is_current =
+                |entry: &Entry| entry.lengths == lengths && entry.size >= confirmed_size(&stem);
+            if let Some(entry) = known.remove(&stem.0[..]).filter(is_current) {
                 catalogue.logs.push((entry.log, entry.size));
                 continue;
             }
@@ -70,17 +81,25 @@ impl Shared {
         tables.put(rows);
         catalogue.logs.retain(|(_, size)| *size > 0);
         catalogue.logs.sort();
+        let is_sound =
+            |log: &LogId| catalogue.damage.iter().all(|damage| damage.log.as_ref() != Some(log));
+        let ahead =
+            catalogue.logs.iter().filter(|(log, size)| *size > confirmed_size(&Stem::of(log)));
+        catalogue.unconfirmed = ahead.map(|(log, _)| log.clone()).filter(is_sound).collect();
         Ok(catalogue)
     }
 
     pub(super) fn survey(&self) -> Result<Survey> {
         // Heads are read first: logs only grow, so a writer at work cannot outrun its own head.
-        let mut confirmed = Heads::new(&self.disk).read()?;
+        let mut confirmed = self.heads.read()?;
         let known = entries(self.index.copy().rows(TABLE));
         let torn = confirmed.torn.into_iter().collect();
         let mut survey = Survey { logs: Vec::new(), damage: confirmed.damage, torn };
         super::locked(&self.open_logs).clear();
-        for stem in list_logs(&self.disk)?.into_keys() {
+        let logs = self.all_logs()?;
+        survey.damage.extend(super::marker::damage(&self.disk)?);
+        survey.damage.extend(self.heads.missing()?.filter(|_| !logs.is_empty()));
+        for stem in logs.into_keys() {
             self.with_log(stem, LockMode::Read, |files| {
                 survey.damage.extend_from_slice(files.damage());
                 survey.torn.extend(files.torn());
@@ -100,8 +119,6 @@ impl Shared {
                 Ok(())
             })?;
         }
-        let missing = |(log, confirmed)| LogSurvey { log, size: 0, confirmed };
-        survey.logs.extend(confirmed.heads.into_iter().map(missing));
         survey.logs.sort_by(|a, b| a.log.cmp(&b.log));
         Ok(survey)
     }

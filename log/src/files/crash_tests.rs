@@ -16,7 +16,8 @@ const FATES: [Unsynced; 4] =
 
 fn open(disk: &Arc<impl Disk + 'static>) -> Result<Arc<dyn Store>> {
     let promises = Promises { survives_kill: true, survives_power_loss: true, multi_process: true };
-    FileStore::open(disk.clone(), Index::Open(Keyspace::default()), promises)
+    let disk: Arc<dyn Disk> = disk.clone();
+    FileStore::open(disk.clone(), &disk, Index::Open(Keyspace::default()), promises)
 }
 
 fn record(fill: u8, bytes: usize) -> Record {
@@ -38,7 +39,7 @@ async fn write(disk: &Arc<Faulty>, fill: u8, acknowledged: &mut Vec<(u64, Record
         let Ok(seqs) = store.append(append).await else { return false };
         acknowledged.push((seqs.start, record(fill, bytes)));
     }
-    store.confirm().await.is_ok()
+    store.confirm(Vec::new()).await.is_ok()
 }
 
 async fn assert_whole(disk: &Arc<Faulty>, acknowledged: &[(u64, Record)], case: &str) {
@@ -83,7 +84,7 @@ async fn a_power_cut_at_any_step_loses_nothing_acknowledged() {
 /// A killed writer leaves bytes that the next one can read, but that are not yet durable.
 #[tokio::test]
 async fn a_kill_and_then_a_power_cut_lose_nothing_acknowledged() {
-    for (first, second) in (0..32).flat_map(|first| (0..14).map(move |second| (first, second))) {
+    for (first, second) in (0..35).flat_map(|first| (0..16).map(move |second| (first, second))) {
         for fate in [Unsynced::Dropped, Unsynced::Reordered] {
             let (disk, mut acknowledged) = (Arc::new(Faulty::default()), Vec::new());
             for (fill, steps) in [(1, first), (2, second)] {

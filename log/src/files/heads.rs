@@ -3,11 +3,13 @@
 //! A log that ends in half a frame may have been interrupted, or cut. Its head, recorded here at
 //! a clean close, tells the two apart, and shows a log that is missing altogether.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
 
 use turnseal_core::LogId;
 
+use super::locked;
+use super::log_files::Stem;
 use crate::disk::{Disk, File, LockMode};
 use crate::frame::{self, Bodies, HEADER_BYTES, Kind, Scan};
 use crate::{Damage, Head, Result};
@@ -21,6 +23,14 @@ type Listed = Vec<(LogId, Head)>;
 pub(super) struct Heads {
     file: File,
     lock: File,
+    known: Mutex<Known>,
+}
+
+/// The largest size on record for each log, as of `len` bytes of the file.
+#[derive(Default)]
+struct Known {
+    len: u64,
+    sizes: HashMap<Stem, (LogId, u64)>,
 }
 
 #[derive(Default)]
@@ -32,7 +42,46 @@ pub(super) struct Confirmed {
 
 impl Heads {
     pub(super) fn new(disk: &Arc<dyn Disk>) -> Self {
-        Self { file: File::new(disk, "heads"), lock: File::new(disk, "locks/heads") }
+        Self {
+            file: File::new(disk, "heads"),
+            lock: File::new(disk, "locks/heads"),
+            known: Mutex::default(),
+        }
+    }
+
+    /// Makes the file exist durably, so that once there are logs its absence is damage.
+    pub(super) fn establish(&self) -> Result<()> {
+        let _guard = self.lock.lock(LockMode::Write)?;
+        if self.file.len()? == 0 {
+            self.append(&[])?
+        } else {
+            self.file.sync()?
+        }
+        self.file.sync_entry()
+    }
+
+    /// Gives `read` each log on record, with its largest size there.
+    pub(super) fn sizes<T>(
+        &self,
+        read: impl FnOnce(&HashMap<Stem, (LogId, u64)>) -> T,
+    ) -> Result<T> {
+        let mut known = locked(&self.known);
+        if self.file.len()? > known.len {
+            let _guard = self.lock.lock(LockMode::Read)?;
+            for frame in self.scan(known.len, self.file.len()?)?.frames {
+                known.len = frame.end;
+                for (log, head) in frame.meta {
+                    let (_, size) = known.sizes.entry(Stem::of(&log)).or_insert((log, 0));
+                    *size = head.size.max(*size);
+                }
+            }
+        }
+        Ok(read(&known.sizes))
+    }
+
+    pub(super) fn missing(&self) -> Result<Option<Damage>> {
+        let cause = "the file of heads is missing or empty, so removed sessions cannot be told";
+        Ok((self.file.len()? == 0).then(|| Damage::at(self.file.place(), 0, cause)))
     }
 
     pub(super) fn record(&self, heads: &[(LogId, Head)]) -> Result<()> {
@@ -46,12 +95,14 @@ impl Heads {
         {
             self.file.set_aside(torn.offset)?;
         }
-        for heads in heads.chunks(HEADS_PER_FRAME_MAX) {
-            let frame_bytes = HEADER_BYTES + frame::to_bytes(&heads)?.len() as u64 + TRAILER_BYTES;
-            let trailer = (frame_bytes as u32).to_le_bytes();
-            self.file.append(&frame::encode(Kind::Heads, &heads, &trailer)?)?;
-        }
+        heads.chunks(HEADS_PER_FRAME_MAX).try_for_each(|heads| self.append(heads))?;
         self.file.sync_entry()
+    }
+
+    fn append(&self, heads: &[(LogId, Head)]) -> Result<()> {
+        let frame_bytes = HEADER_BYTES + frame::to_bytes(&heads)?.len() as u64 + TRAILER_BYTES;
+        let trailer = (frame_bytes as u32).to_le_bytes();
+        self.file.append(&frame::encode(Kind::Heads, &heads, &trailer)?)
     }
 
     pub(super) fn read(&self) -> Result<Confirmed> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use turnseal_core::Origin;
 
 use super::catalogue::list_logs;
+use super::heads::Heads;
 use crate::disk::{Disk, File, LockMode};
 use crate::frame::{self, Bodies, Kind};
 use crate::leaf::random;
@@ -12,22 +13,34 @@ use crate::{Damage, Result};
 
 pub(crate) const MARKER: &str = "turnseal-store";
 
-pub(super) fn read_or_create(disk: &Arc<dyn Disk>) -> Result<Origin> {
+fn read(file: &File) -> Result<Option<Origin>> {
+    let scan = file.scan(Kind::Store, 0..file.len()?, Bodies::Last)?;
+    Ok(scan.frames.first().map(|frame| frame.meta))
+}
+
+fn corrupt(file: &File) -> Damage {
+    Damage::at(file.place(), 0, "the store's marker is cut or corrupt")
+}
+
+pub(super) fn damage(disk: &Arc<dyn Disk>) -> Result<Option<Damage>> {
     let file = File::new(disk, MARKER);
-    let read = || -> Result<Option<Origin>> {
-        let scan = file.scan(Kind::Store, 0..file.len()?, Bodies::Last)?;
-        Ok(scan.frames.first().map(|frame| frame.meta))
-    };
-    if let Some(origin) = read()? {
+    Ok(read(&file)?.is_none().then(|| corrupt(&file)))
+}
+
+pub(super) fn read_or_create(disk: &Arc<dyn Disk>, heads: &Heads) -> Result<Origin> {
+    let file = File::new(disk, MARKER);
+    // Every log names its origin too, so a damaged marker need not lock anyone out.
+    let on_record = || heads.sizes(|sizes| sizes.values().next().map(|(log, _)| log.origin));
+    if let Some(origin) = read(&file)?.map_or_else(on_record, |origin| Ok(Some(origin)))? {
         return Ok(origin);
     }
     let _guard = File::new(disk, "locks/create").lock(LockMode::Write)?;
-    if let Some(origin) = read()? {
+    if let Some(origin) = read(&file)? {
         return Ok(origin);
     }
     // Without logs, the marker's creator died while writing it, and nothing depends on it.
     if !list_logs(disk)?.is_empty() {
-        return Err(Damage::at(file.place(), 0, "the store's marker is cut or corrupt").into());
+        return Err(corrupt(&file).into());
     }
     if file.len()? > 0 {
         file.truncate(0)?;

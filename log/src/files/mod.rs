@@ -35,6 +35,7 @@ pub(crate) struct FileStore(Arc<Shared>);
 
 struct Shared {
     disk: Arc<dyn Disk>,
+    heads: Heads,
     index: Index,
     origin: Origin,
     promises: Promises,
@@ -58,13 +59,17 @@ pub(crate) async fn blocking<T: Send + 'static>(
 }
 
 impl FileStore {
+    /// `heads_disk` is apart from `disk` where that could roll back as a whole.
     pub(crate) fn open(
         disk: Arc<dyn Disk>,
+        heads_disk: &Arc<dyn Disk>,
         index: Index,
         promises: Promises,
     ) -> Result<Arc<dyn Store>> {
+        let heads = Heads::new(heads_disk);
         Ok(Arc::new(Self(Arc::new(Shared {
-            origin: marker::read_or_create(&disk)?,
+            origin: marker::read_or_create(&disk, &heads)?,
+            heads,
             disk,
             index,
             promises,
@@ -103,7 +108,7 @@ impl Shared {
         };
         let mut files = locked(&files);
         let _guard = files.lock(mode)?;
-        files.refresh()?;
+        files.refresh(&self.heads)?;
         work(&mut files)
     }
 
@@ -111,6 +116,7 @@ impl Shared {
         append.check_limits()?;
         if !self.marker_synced.load(Ordering::Acquire) {
             marker::sync(&self.disk)?;
+            self.heads.establish()?;
             self.marker_synced.store(true, Ordering::Release);
         }
         let log = LogId { origin: self.origin, name: append.name.clone() };
@@ -132,14 +138,15 @@ impl Shared {
         })
     }
 
-    fn confirm(&self) -> Result<()> {
-        let logs = std::mem::take(&mut *locked(&self.unconfirmed));
+    fn confirm(&self, also: Vec<LogId>) -> Result<()> {
+        let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
+        logs.extend(also);
         let head = |log: &LogId| {
             let head = self.with_log(Stem::of(log), LockMode::Write, LogFiles::durable_head)?;
             Ok((log.clone(), head))
         };
         let heads = logs.iter().map(head).collect::<Result<Vec<_>>>();
-        let recorded = heads.and_then(|heads| Heads::new(&self.disk).record(&heads));
+        let recorded = heads.and_then(|heads| self.heads.record(&heads));
         recorded.inspect_err(|_| locked(&self.unconfirmed).extend(logs))
     }
 
@@ -224,7 +231,7 @@ impl Store for FileStore {
         self.run(|store| store.survey()).await
     }
 
-    async fn confirm(&self) -> Result<()> {
-        self.run(|store| store.confirm()).await
+    async fn confirm(&self, also: Vec<LogId>) -> Result<()> {
+        self.run(|store| store.confirm(also)).await
     }
 }

@@ -16,9 +16,9 @@ const MISPLACED: &str = "a frame does not follow the one before it";
 
 impl LogFiles {
     /// Catches up with the files. A sound log is read only from where it ended last time.
-    pub(in crate::files) fn refresh(&mut self) -> Result<()> {
+    pub(in crate::files) fn refresh(&mut self, heads: &Heads) -> Result<()> {
         let (segment_len, tail_len) = (self.segment.len()?, self.tail.len()?);
-        match self.sound_lengths().filter(|_| !self.state.tail_is_sealed) {
+        match self.sound_lengths().filter(|_| self.state.is_loaded && !self.state.tail_is_sealed) {
             Some(known) if known == (segment_len, tail_len) => return Ok(()),
             Some((segment, tail)) if segment == segment_len && tail < tail_len => {}
             // The tail is replaced only when the segment grows.
@@ -27,7 +27,7 @@ impl LogFiles {
         }
         let loaded = (self.load_segment(segment_len))
             .and_then(|()| self.load_tail(tail_len))
-            .and_then(|()| self.judge_torn_end());
+            .and_then(|()| self.judge_end(heads));
         loaded.inspect_err(|_| self.state = State::default())
     }
 
@@ -110,22 +110,20 @@ impl LogFiles {
         (seqs.start == self.state.size).then(|| self.state.add_batch(records, key))
     }
 
-    /// A torn end that lies within a confirmed head is no torn write: those records were synced.
-    fn judge_torn_end(&mut self) -> Result<()> {
-        if self.torn().next().is_none() {
-            return Ok(());
-        }
-        let mut confirmed = Heads::new(&self.disk).read()?.heads.into_iter();
-        let Some((log, heads)) = confirmed.find(|(log, _)| Stem::of(log) == self.stem) else {
+    /// A log that is shorter than a head on record has been cut, however torn or clean its end looks.
+    fn judge_end(&mut self, heads: &Heads) -> Result<()> {
+        self.state.is_loaded = true;
+        let confirmed = heads.sizes(|sizes| sizes.get(&self.stem).cloned())?;
+        let Some((log, size)) = confirmed.filter(|(_, size)| *size > self.state.size) else {
             return Ok(());
         };
-        let size = heads.iter().map(|head| head.size).max().unwrap_or(0);
-        if size > self.state.size {
-            self.state.log = Some(log);
-            let in_tail = self.state.tail.torn.take().map(|fault| (self.tail.clone(), fault));
-            let in_segment = || Some((self.segment.clone(), self.state.segment.torn.take()?));
-            if let Some((file, fault)) = in_tail.or_else(in_segment) {
-                self.lose(&file, fault, size);
+        self.state.log = Some(log.clone());
+        let in_tail = self.state.tail.torn.take().map(|fault| (self.tail.clone(), fault));
+        match in_tail.or_else(|| Some((self.segment.clone(), self.state.segment.torn.take()?))) {
+            Some((file, fault)) => self.lose(&file, fault, size),
+            None => {
+                self.state.damage.push(Damage::missing(&log, self.state.size..size));
+                self.state.size = size;
             }
         }
         Ok(())

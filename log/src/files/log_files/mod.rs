@@ -34,7 +34,6 @@ impl Stem {
 }
 
 pub(super) struct LogFiles {
-    disk: Arc<dyn Disk>,
     stem: Stem,
     segment: File,
     tail: File,
@@ -45,6 +44,7 @@ pub(super) struct LogFiles {
 /// What the files held when they were last read.
 #[derive(Default)]
 struct State {
+    is_loaded: bool,
     log: Option<LogId>,
     chunks: Vec<ChunkPlace>,
     /// The tree after the last sealed chunk.
@@ -86,7 +86,6 @@ impl LogFiles {
     pub(super) fn new(disk: &Arc<dyn Disk>, stem: Stem) -> Self {
         let name = hex::encode(stem.0);
         Self {
-            disk: disk.clone(),
             stem,
             segment: File::new(disk, format!("logs/{name}.seg")),
             tail: File::new(disk, format!("logs/{name}.tail")),
@@ -149,7 +148,7 @@ impl LogFiles {
         let lost = seq..starts.find(|start| *start > seq).unwrap_or(*size);
         let known =
             damage.iter().find(|damage| damage.records.as_ref().is_some_and(|r| r.contains(&seq)));
-        Err(known.cloned().unwrap_or_else(|| Damage::of(log, lost, "they are missing")).into())
+        Err(known.cloned().unwrap_or_else(|| Damage::missing(log, lost)).into())
     }
 
     /// The records up to here can be read and hashed, unless an earlier chunk is lost.
