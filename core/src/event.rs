@@ -15,6 +15,8 @@ use crate::{
 ///
 /// Where a variant has a `turn`, leaving it out means the turn that started last.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
@@ -133,6 +135,7 @@ pub enum Event {
         /// The runner, such as `codex`.
         runner: String,
         /// Opaque to turnseal.
+        #[cfg_attr(feature = "testkit", arbitrary(with = crate::testkit::arbitrary_json))]
         state: Value,
     },
     /// The environment, whole.
@@ -176,12 +179,25 @@ pub enum Event {
         #[serde(default)]
         generation: u64,
     },
+    /// A closed session takes events again. Writers from before its closing stay stale.
+    SessionReopened,
+    /// A write to the key-value store, in whose log it lies.
+    KeyWritten {
+        /// The key.
+        key: String,
+        /// The value as JSON text, or `None` to delete the key.
+        json: Option<String>,
+        /// Whether the text is another program's, to be handed back as it is.
+        #[serde(default)]
+        verbatim: bool,
+    },
     /// An event of the host's own.
     Custom {
         /// Its kind.
         name: String,
         /// Opaque to turnseal.
         #[serde(default)]
+        #[cfg_attr(feature = "testkit", arbitrary(with = crate::testkit::arbitrary_json))]
         data: Value,
     },
 }
@@ -193,6 +209,8 @@ fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Option<St
 
 /// Facts about a session. Absent fields stay as they are.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(default)]
 pub struct SessionInfo {
     /// The agent or host that runs it.
@@ -210,6 +228,9 @@ pub struct SessionInfo {
     /// The working directory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
+    /// Whether another program runs it, so that a host must resume it to go on with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<bool>,
     /// The git branch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
@@ -217,6 +238,8 @@ pub struct SessionInfo {
 
 /// Where a fork left the session that it began as.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct ForkPoint {
     /// That session.
     pub session: SessionId,
@@ -227,6 +250,8 @@ pub struct ForkPoint {
 
 /// How a turn ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// It ran to its end.
@@ -242,6 +267,8 @@ pub enum Outcome {
 
 /// Where a title comes from, weakest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum TitleOrigin {
     /// The first prompt.
@@ -255,6 +282,8 @@ pub enum TitleOrigin {
 
 /// Where a session's requests go.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(default)]
 pub struct Route {
     /// The provider.

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// Why a turn failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct Failure {
     /// What a host can do about it.
     #[serde(default)]
@@ -15,6 +17,8 @@ pub struct Failure {
 
 /// The kinds of failure that call for different responses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FailureClass {
@@ -31,6 +35,32 @@ pub enum FailureClass {
     /// Anything else.
     #[default]
     Error,
+}
+
+impl Failure {
+    const NOTICE_CHARS_MAX: usize = 500;
+
+    /// The failure that a provider's error text stands for. Blank text counts as none.
+    pub fn from_text(text: &str) -> Self {
+        let message = if crate::js::is_blank(text) { "" } else { text };
+        Self { class: FailureClass::of(text), message: message.to_owned() }
+    }
+
+    /// The class's name; or for an unclassed failure, `error:` and its text or `unknown`.
+    pub fn reason(&self) -> String {
+        match (self.class, self.message.as_str()) {
+            (FailureClass::Error, "") => "error:unknown".to_owned(),
+            (FailureClass::Error, message) => format!("error:{message}"),
+            (class, _) => serde_json::json!(class).as_str().unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// What to show a person: up to 500 characters, unless the text is blank or a bare number.
+    pub fn notice(&self) -> Option<String> {
+        let text = crate::js::trim(&self.message);
+        (!text.bytes().all(|byte| byte.is_ascii_digit()))
+            .then(|| text.chars().take(Self::NOTICE_CHARS_MAX).collect())
+    }
 }
 
 impl FailureClass {
@@ -71,6 +101,20 @@ impl FailureClass {
 #[cfg(test)]
 mod tests {
     use super::FailureClass::{self, *};
+
+    #[test]
+    fn reasons_and_notices_treat_blank_text_as_none() {
+        let said = |text| {
+            let failure = super::Failure::from_text(text);
+            (failure.reason(), failure.notice())
+        };
+        assert_eq!(said(" \n"), ("error:unknown".into(), None));
+        assert_eq!(said("429"), ("rate_limited".into(), None));
+        assert_eq!(
+            said(" Unavailable. "),
+            ("error: Unavailable. ".into(), Some("Unavailable.".into()))
+        );
+    }
 
     #[test]
     fn provider_texts_are_classed() {

@@ -31,6 +31,7 @@ pub struct LogId {
 /// The id of a session: 1 to 200 bytes without `/`, control characters or surrounding spaces.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SessionId(String);
 
 /// Text that cannot be a [`SessionId`].

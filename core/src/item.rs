@@ -7,6 +7,8 @@ use crate::Timestamp;
 
 /// A message, a tool call or anything else that happened in a turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct Item {
     /// Unique within its turn. An item with an id seen before replaces the earlier one.
     pub id: String,
@@ -24,6 +26,7 @@ pub struct Item {
     pub tool: Option<String>,
     /// The call's arguments, or the payload of a request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "testkit", arbitrary(default))]
     pub input: Option<Value>,
     /// What the call returned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -38,6 +41,8 @@ pub struct Item {
 
 /// The kind of an [`Item`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Detail {
@@ -108,6 +113,8 @@ pub enum Detail {
 
 /// How far an [`Item`] got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ItemStatus {
@@ -130,6 +137,8 @@ pub enum ItemStatus {
 
 /// Who asked for a command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum Actor {
     /// The model.
@@ -141,6 +150,8 @@ pub enum Actor {
 
 /// The end of an approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     /// Permission was given.
@@ -153,6 +164,8 @@ pub enum Decision {
 
 /// What an edit does to one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct FileChange {
     /// The file, as the agent names it.
     pub path: String,
@@ -168,6 +181,8 @@ pub struct FileChange {
 
 /// What happens to a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
     /// It is created.
@@ -180,6 +195,8 @@ pub enum ChangeKind {
 
 /// One step of a plan.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct PlanStep {
     /// What is to be done.
     pub text: String,
@@ -189,6 +206,8 @@ pub struct PlanStep {
 
 /// Later news of an [`Item`]. Absent fields stay as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct ItemUpdate {
     /// The item.
     pub id: String,
@@ -228,17 +247,63 @@ impl Item {
         }
     }
 
+    /// A pending request for permission, which lapses at `expires_at`.
+    pub fn approval(
+        id: impl Into<String>,
+        text: impl Into<String>,
+        expires_at: Option<Timestamp>,
+    ) -> Self {
+        let detail = Detail::Approval { expires_at, decision: None, decided_by: None };
+        Self { status: ItemStatus::Pending, ..Self::new(id, detail, text) }
+    }
+
+    /// A pending question, which lapses at `expires_at`.
+    pub fn question(
+        id: impl Into<String>,
+        text: impl Into<String>,
+        expires_at: Option<Timestamp>,
+    ) -> Self {
+        Self {
+            status: ItemStatus::Pending,
+            ..Self::new(id, Detail::InputRequest { expires_at }, text)
+        }
+    }
+
+    /// A shell command that the model has called for, and that has yet to end.
+    pub fn command(id: impl Into<String>, command: impl Into<String>) -> Self {
+        let item = Self::new(id, Detail::command(Actor::Agent, None), command);
+        Self { status: ItemStatus::InProgress, tool: Some("shell".to_owned()), ..item }
+    }
+
+    /// Whether it is an approval or a question.
+    pub fn is_request(&self) -> bool {
+        matches!(self.detail, Detail::Approval { .. } | Detail::InputRequest { .. })
+    }
+
+    /// When a request lapses.
+    pub fn expires_at(&self) -> Option<Timestamp> {
+        match self.detail {
+            Detail::Approval { expires_at, .. } | Detail::InputRequest { expires_at } => expires_at,
+            _ => None,
+        }
+    }
+
     /// Whether it stands for one call of a tool by the model.
     pub fn is_tool_call(&self) -> bool {
         self.tool.is_some() || self.detail == Detail::ToolCall
     }
 
     /// Takes in `update`, ignoring fields that this kind of item does not have.
+    ///
+    /// The first reply to a request stands, so that the log settles a race between two.
     pub fn amend(&mut self, update: &ItemUpdate) {
         fn set<T: Clone>(field: &mut Option<T>, new: &Option<T>) {
             if new.is_some() {
                 field.clone_from(new);
             }
+        }
+        if self.is_request() && !self.status.is_open() {
+            return;
         }
         set(&mut self.output, &update.output);
         match &mut self.detail {
@@ -284,6 +349,12 @@ impl Decision {
 }
 
 impl ItemUpdate {
+    /// An update that ends the command `id` as its exit status says.
+    pub fn exited(id: impl Into<String>, exit_code: i32, output: impl Into<String>) -> Self {
+        let status = if exit_code == 0 { ItemStatus::Completed } else { ItemStatus::Failed };
+        Self { exit_code: Some(exit_code), output: Some(output.into()), ..Self::ended(id, status) }
+    }
+
     /// An update that ends the item `id` with `status`.
     pub fn ended(id: impl Into<String>, status: ItemStatus) -> Self {
         Self { id: id.into(), status: Some(status), ..Self::default() }

@@ -4,15 +4,17 @@
 //! the bytes of an agent's own file are decoded into the same events on every replay. This crate
 //! knows no files, stores or agents.
 
-mod environment;
+pub mod environment;
 mod event;
 mod failure;
 mod id;
 mod item;
+pub mod js;
 pub mod json;
 pub mod path;
 mod record;
 mod source;
+pub mod standing;
 mod strict;
 #[cfg(feature = "testkit")]
 pub mod testkit;

@@ -19,6 +19,8 @@ impl RecordKind {
     pub const SOURCE: Self = Self(2);
     /// Bytes of an agent's own file, exactly as found: usually one line.
     pub const NATIVE: Self = Self(3);
+    /// The event that closes a session. While it is a log's last record, appends are refused.
+    pub const TOMBSTONE: Self = Self(4);
 }
 
 /// Names the decoder of a native record. Codes are stored, so one is never reused.
@@ -64,7 +66,9 @@ pub struct Record {
 impl Record {
     /// The record of a typed event.
     pub fn event(at: Timestamp, event: &Event) -> Self {
-        let (kind, format) = (RecordKind::EVENT, FormatCode::NONE);
+        let closes = matches!(event, Event::SessionClosed { .. });
+        let (kind, format) =
+            (if closes { RecordKind::TOMBSTONE } else { RecordKind::EVENT }, FormatCode::NONE);
         Self { at, kind, format, strand: StrandId::TYPED, payload: json(event) }
     }
 

@@ -6,6 +6,8 @@ use crate::{SessionId, Timestamp};
 
 /// One version of an imported file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct Source {
     /// The agent that wrote it, such as `claude-code`.
     pub agent: String,
@@ -29,6 +31,8 @@ pub struct Source {
 
 /// What a file is to its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum SourceRole {
     /// The conversation, or a part of it.

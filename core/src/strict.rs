@@ -21,6 +21,12 @@ pub enum InvalidEvent {
 }
 
 impl Event {
+    /// The JSON Schema of an event.
+    #[cfg(feature = "schema")]
+    pub fn schema() -> Value {
+        schemars::schema_for!(Self).to_value()
+    }
+
     /// Parses one event from JSON, refusing any field that would be dropped.
     ///
     /// It also takes the JSON of an [`Entry`](crate::Entry), without its place and time.

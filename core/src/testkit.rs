@@ -8,8 +8,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::{
-    Actor, Address, ChangeKind, Decision, Detail, Entry, Event, FileChange, Item, ItemStatus,
-    ItemUpdate, Outcome, Route, SessionInfo, Timestamp, TitleOrigin, Tokens,
+    Actor, Address, ChangeKind, Decision, Detail, Entry, Environment, Event, FileChange, Item,
+    ItemStatus, ItemUpdate, MarkerOutcome, MarkerTarget, Outcome, Repository, Route, SessionId,
+    SessionInfo, SetupStatus, Timestamp, TitleOrigin, Tokens,
 };
 
 /// Short text with line breaks, escapes, control characters and several scripts.
@@ -42,7 +43,7 @@ pub fn item() -> impl Strategy<Value = Item> {
     )
 }
 
-/// Any event that bears on turns or summaries, whether or not it makes sense where it stands.
+/// Any event that a host can append, whether or not it makes sense where it stands.
 pub fn event() -> impl Strategy<Value = Event> {
     let turn = || weighted(0.3, "t[0-3]");
     let outcome =
@@ -67,12 +68,115 @@ pub fn event() -> impl Strategy<Value = Event> {
         1 => of("/[ab]")
             .prop_map(|cwd| Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() })),
         1 => Just(Event::SessionClosed { generation: 1 }),
+        1 => Just(Event::SessionReopened),
+        2 => state_event(),
     ]
 }
 
 /// Up to `events_max` events in any order.
 pub fn hostile_session(events_max: usize) -> impl Strategy<Value = Vec<Event>> {
     vec(event(), 0..=events_max)
+}
+
+/// The events between a turn's start and its end, as a well-behaved host writes them: streamed
+/// text, commands with their results, approvals with their decisions, and usage.
+pub fn turn_content() -> impl Strategy<Value = Vec<Event>> {
+    let step = (0..5_u8, vec(text(), 1..4), 0..3, any::<bool>(), 0..1000_u64);
+    vec(step, 0..6).prop_map(|steps| {
+        let step = |(n, (kind, texts, exit_code, is_approved, output)): (
+            usize,
+            (u8, Vec<String>, i32, bool, u64),
+        )| {
+            let (id, text) = (format!("item-{n}"), texts.concat());
+            let decision = Some(if is_approved { Decision::Approved } else { Decision::Denied });
+            let tokens = Tokens { output, ..Tokens::default() };
+            match kind {
+                0 => texts.into_iter().map(Event::text).collect(),
+                1 => vec![Event::ReasoningDelta { turn: None, text }],
+                2 => vec![
+                    Item::command(&id, &text).into(),
+                    ItemUpdate::exited(id, exit_code, text).into(),
+                ],
+                3 => vec![
+                    Item::approval(&id, text, None).into(),
+                    ItemUpdate { id, decision, ..ItemUpdate::default() }.into(),
+                ],
+                _ => vec![Event::Usage { turn: None, response: None, model: None, tokens }],
+            }
+        };
+        steps.into_iter().enumerate().flat_map(step).collect()
+    })
+}
+
+/// Up to `turns_max` turns that each start with a prompt, leave nothing open, and end.
+pub fn well_formed_session(turns_max: usize) -> impl Strategy<Value = Vec<Event>> {
+    let status =
+        select(vec![Outcome::Completed, Outcome::Completed, Outcome::Failed, Outcome::Cancelled]);
+    let turn = (text(), turn_content(), status).prop_map(|(prompt, content, status)| {
+        [vec![Event::prompt(prompt)], content, vec![Event::ended(status)]].concat()
+    });
+    vec(turn, 0..=turns_max).prop_map(|turns| turns.concat())
+}
+
+/// Events about routes, runners and the environment.
+fn state_event() -> impl Strategy<Value = Event> {
+    let repository = |slug: String| Repository {
+        dir: format!("/ws/{slug}"),
+        slug,
+        branch: None,
+        default_branch: "main".into(),
+        position: 1,
+        setup_status: SetupStatus::Ok,
+        change_request_url: None,
+    };
+    let outcome = select(vec![MarkerOutcome::Started, MarkerOutcome::Done, MarkerOutcome::Failed]);
+    prop_oneof![
+        of("m[0-2]").prop_map(|model| Event::RouteHeld {
+            route: model.map(|model| Route { model: Some(model), ..Route::default() })
+        }),
+        text().prop_map(|state| Event::RunnerState { runner: "codex".into(), state: state.into() }),
+        vec("o/[ab]".prop_map(repository), 0..3).prop_map(|repositories| {
+            Event::EnvironmentRecorded {
+                environment: Environment {
+                    working_directory: "/ws".into(),
+                    repositories,
+                    note: None,
+                },
+                teardown: Vec::new(),
+            }
+        }),
+        ("[oO]/[ab]", of(of(text())), of(text())).prop_map(|(slug, branch, change_request_url)| {
+            Event::EnvironmentPatched { slug, branch, change_request_url }
+        }),
+        of(text()).prop_map(|note| Event::EnvironmentNoted { note }),
+        Just(Event::EnvironmentCleared),
+        ("make|true", outcome).prop_map(|(command, outcome)| Event::SetupMarker {
+            target: MarkerTarget::Workspace,
+            command,
+            outcome
+        }),
+        text().prop_map(|data| Event::Custom { name: "custom".into(), data: data.into() }),
+    ]
+}
+
+impl<'a> arbitrary::Arbitrary<'a> for Timestamp {
+    fn arbitrary(bytes: &mut arbitrary::Unstructured<'a>) -> arbitrary::Result<Self> {
+        bytes.arbitrary().map(Self::from_millis)
+    }
+}
+
+impl<'a> arbitrary::Arbitrary<'a> for SessionId {
+    fn arbitrary(bytes: &mut arbitrary::Unstructured<'a>) -> arbitrary::Result<Self> {
+        let text: &str = bytes.arbitrary()?;
+        Ok(text.parse().unwrap_or_else(|_| Self::derive(&[text])))
+    }
+}
+
+pub(crate) fn arbitrary_json(
+    bytes: &mut arbitrary::Unstructured,
+) -> arbitrary::Result<serde_json::Value> {
+    let text: &str = bytes.arbitrary()?;
+    Ok(serde_json::from_str(text).unwrap_or_else(|_| text.into()))
 }
 
 /// `events` as a log would hold them: one a record, a second apart.
@@ -83,6 +187,33 @@ pub fn entries(events: impl IntoIterator<Item = Event>) -> Vec<Entry> {
         event,
     };
     events.into_iter().zip(0..).map(entry).collect()
+}
+
+/// Every delta as one for each character, at the same time and in the same record.
+pub fn split_deltas(entries: &[Entry]) -> Vec<Entry> {
+    let mut split = Vec::new();
+    for entry in entries {
+        let pieces =
+            |text: &str| text.chars().map(String::from).chain([String::new()]).collect::<Vec<_>>();
+        let events: Vec<Event> = match &entry.event {
+            Event::TextDelta { turn, text } => pieces(text)
+                .into_iter()
+                .map(|text| Event::TextDelta { turn: turn.clone(), text })
+                .collect(),
+            Event::ReasoningDelta { turn, text } => pieces(text)
+                .into_iter()
+                .map(|text| Event::ReasoningDelta { turn: turn.clone(), text })
+                .collect(),
+            other => vec![other.clone()],
+        };
+        let address = |index| Address { index, ..entry.address };
+        split.extend((0..).zip(events).map(|(n, event)| Entry {
+            address: address(n),
+            at: entry.at,
+            event,
+        }));
+    }
+    split
 }
 
 fn status() -> impl Strategy<Value = ItemStatus> {

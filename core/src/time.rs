@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An instant: RFC 3339 in text and JSON, Unix milliseconds in binary encodings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(with = "String", extend("format" = "date-time")))]
 pub struct Timestamp(i64);
 
 /// Text that is not an RFC 3339 time.
@@ -22,6 +23,14 @@ impl Timestamp {
     /// The instant at `millis` since the Unix epoch, clamped to the years 0 to 9999.
     pub fn from_millis(millis: i64) -> Self {
         Self(millis.clamp(Self::LIMITS.0, Self::LIMITS.1))
+    }
+
+    /// The instant `duration` later.
+    #[must_use]
+    pub fn after(self, duration: std::time::Duration) -> Self {
+        Self::from_millis(
+            self.0.saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX)),
+        )
     }
 
     /// Milliseconds since the Unix epoch.

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// Tokens of one response or of many. The four counts do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(default)]
 pub struct Tokens {
     /// Input that was neither read from the cache nor written to it.
@@ -27,6 +29,16 @@ impl Tokens {
     #[must_use]
     pub fn larger(self, other: Self) -> Self {
         self.combine(other, u64::max)
+    }
+
+    /// What this running total has gained on `baseline`. One that is lower has restarted from zero.
+    #[must_use]
+    pub fn since(self, baseline: Self) -> Self {
+        if self.larger(baseline) == self {
+            self.combine(baseline, u64::saturating_sub)
+        } else {
+            self
+        }
     }
 
     /// All four counts together.

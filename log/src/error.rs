@@ -23,6 +23,9 @@ pub enum Error {
         /// The one that it would have got.
         actual: Seq,
     },
+    /// The log ends in a tombstone. Nothing was written.
+    #[error("session {0} is closed")]
+    Closed(String),
     /// The append named a lock that has been released. Nothing was written.
     #[error("the lock {0} is no longer held")]
     Fenced(String),

@@ -40,6 +40,9 @@ pub trait Store: Send + Sync {
     /// process dies.
     async fn try_lock(&self, name: &str) -> Result<Option<Lock>>;
 
+    /// Whether someone holds the named lock. It writes nothing.
+    async fn is_locked(&self, name: &str) -> Result<bool>;
+
     /// The tables. Other processes may have to wait while the handle lives, so keep it briefly.
     async fn tables(&self) -> Result<Arc<dyn Tables>>;
 
@@ -111,6 +114,8 @@ pub struct Append {
     pub fence: Option<Fence>,
     /// Whether to write the records as a compressed chunk at once, as suits a bulk load.
     pub seal: bool,
+    /// Whether to write even though the log ends in a tombstone.
+    pub past_tombstone: bool,
 }
 
 impl Append {
@@ -122,7 +127,15 @@ impl Append {
 
     /// An unconditional append.
     pub fn new(name: impl Into<String>, records: Vec<Record>) -> Self {
-        Self { name: name.into(), records, expect: None, key: None, fence: None, seal: false }
+        Self {
+            name: name.into(),
+            records,
+            expect: None,
+            key: None,
+            fence: None,
+            seal: false,
+            past_tombstone: false,
+        }
     }
 
     pub(crate) fn payload_bytes(&self) -> usize {

@@ -22,6 +22,7 @@ macro_rules! conformance {
                 a_released_lock_fences_its_writer,
                 concurrent_appends_are_gapless_and_atomic,
                 an_oversized_record_is_refused,
+                a_tombstone_refuses_what_follows,
                 the_catalogue_follows_the_logs,
                 tables_keep_ordered_rows_apart,
                 what_is_promised_survives_reopening,
@@ -103,6 +104,10 @@ async fn a_released_lock_fences_its_writer(open: Open, folder: &Path) {
     let store = open(folder);
     let lock = store.try_lock("x").await.unwrap().unwrap();
     assert!(store.try_lock("x").await.unwrap().is_none());
+    assert_eq!(
+        (store.is_locked("x").await.unwrap(), store.is_locked("y").await.unwrap()),
+        (true, false)
+    );
     assert!(store.try_lock("y").await.unwrap().is_some());
     let mut append = one("a", "x");
     append.fence = Some(lock.fence());
@@ -134,6 +139,18 @@ async fn race(stores: Vec<Arc<dyn Store>>) {
 
 async fn concurrent_appends_are_gapless_and_atomic(open: Open, folder: &Path) {
     race(vec![open(folder); 6]).await;
+}
+
+async fn a_tombstone_refuses_what_follows(open: Open, folder: &Path) {
+    let store = open(folder);
+    let tombstone =
+        Record { kind: turnseal_core::RecordKind::TOMBSTONE, ..record(&"x".repeat(300_000)) };
+    store.append(Append::new("a", vec![tombstone])).await.unwrap();
+    let mut append = one("a", "x");
+    assert!(matches!(store.append(append.clone()).await, Err(Error::Closed(_))));
+    append.past_tombstone = true;
+    store.append(append).await.unwrap();
+    assert_eq!(store.append(one("a", "y")).await.unwrap(), 2..3);
 }
 
 async fn an_oversized_record_is_refused(open: Open, folder: &Path) {

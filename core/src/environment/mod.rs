@@ -1,9 +1,19 @@
 //! The workspace that a session runs in.
 
+mod layout;
+mod links;
+
 use serde::{Deserialize, Serialize};
+
+pub use self::layout::{
+    Checkout, Layout, LayoutError, checkout_under, contained, directory_name, same_slug, sanitise,
+};
+pub use self::links::{Link, Missing, Targets};
 
 /// The checkouts of a session. It holds no token or clone URL.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct Environment {
     /// The only checkout, or the folder that holds them all.
     pub working_directory: String,
@@ -17,6 +27,8 @@ pub struct Environment {
 
 /// One checkout.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct Repository {
     /// `owner/name`.
     pub slug: String,
@@ -37,6 +49,8 @@ pub struct Repository {
 
 /// How a repository's setup went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum SetupStatus {
     /// It ran, or had been done before.
@@ -49,6 +63,8 @@ pub enum SetupStatus {
 
 /// A command to run in a checkout when the environment is given up.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 pub struct Teardown {
     /// The repository.
     pub slug: String,
@@ -60,6 +76,8 @@ pub struct Teardown {
 
 /// What a setup command prepares.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum MarkerTarget {
     /// The workspace as a whole.
@@ -70,6 +88,8 @@ pub enum MarkerTarget {
 
 /// How far a setup command got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum MarkerOutcome {
     /// It is about to run.

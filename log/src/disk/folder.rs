@@ -84,7 +84,7 @@ impl Disk for Folder {
     fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>> {
         let file = match mode {
             // No lock file means that no writer has been here.
-            LockMode::Read => match found(File::open(self.0.join(name)))? {
+            LockMode::Read | LockMode::TryRead => match found(File::open(self.0.join(name)))? {
                 Some(file) => file,
                 None => return Ok(Some(Box::new(()))),
             },
@@ -93,7 +93,11 @@ impl Disk for Folder {
         match mode {
             LockMode::Read => file.lock_shared()?,
             LockMode::Write => file.lock()?,
-            LockMode::TryWrite => match file.try_lock() {
+            LockMode::TryWrite | LockMode::TryRead => match if mode == LockMode::TryRead {
+                file.try_lock_shared()
+            } else {
+                file.try_lock()
+            } {
                 Err(TryLockError::WouldBlock) => return Ok(None),
                 result => result?,
             },

@@ -15,6 +15,9 @@ impl Locks {
     pub(super) fn lock(&self, name: &str, mode: LockMode) -> Option<Guard> {
         let (names, freed) = &*self.0;
         let mut names = locked(names);
+        if mode == LockMode::TryRead {
+            return (!names.contains(name)).then(|| Box::new(()) as Guard);
+        }
         while !names.insert(name.to_owned()) {
             if mode == LockMode::TryWrite {
                 return None;

@@ -23,6 +23,8 @@ pub(crate) use sled_tree::SledTree;
 use crate::frame::{Bodies, Kind, Scan, Scanner};
 use crate::{Error, Result};
 
+const READ_AHEAD_BYTES: u64 = 16 << 10;
+
 /// Holds a lock until dropped.
 pub(crate) type Guard = Box<dyn Send + Sync>;
 
@@ -34,6 +36,8 @@ pub(crate) enum LockMode {
     Write,
     /// Like `Write`, but gives up at once.
     TryWrite,
+    /// Like `Read`, but gives up at once.
+    TryRead,
 }
 
 /// Append-only files named `file` or `folder/file`. A missing file is an empty one.
@@ -52,7 +56,7 @@ pub(crate) trait Disk: Send + Sync {
     fn sync(&self, name: &str) -> io::Result<()>;
     /// Makes it durable that a file exists.
     fn sync_entry(&self, name: &str) -> io::Result<()>;
-    /// `None` only if [`LockMode::TryWrite`] finds the lock taken.
+    /// `None` only if a mode that gives up finds the lock taken.
     fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>>;
 }
 
@@ -124,16 +128,24 @@ impl File {
         span: std::ops::Range<u64>,
         bodies: Bodies,
     ) -> Result<Scan<M>> {
-        let whole = match bodies {
-            Bodies::All if !span.is_empty() => Some(self.read(span.start, span.end - span.start)?),
-            _ => None,
+        // One read then serves a frame's header and metadata, and any small frames after it.
+        let ahead = if bodies == Bodies::All {
+            span.end.saturating_sub(span.start)
+        } else {
+            READ_AHEAD_BYTES
         };
-        let read = |offset: u64, len: u64| match &whole {
-            Some(whole) => {
-                let at = |offset: u64| (offset - span.start).min(whole.len() as u64) as usize;
-                Ok(whole.slice(at(offset)..at(offset + len)))
+        let window = std::cell::RefCell::new((0, Bytes::new()));
+        let read = |offset: u64, len: u64| {
+            let (start, bytes) = &mut *window.borrow_mut();
+            let end = (offset + len).min(span.end).max(offset);
+            if offset < *start || end > *start + bytes.len() as u64 {
+                (*start, *bytes) = (
+                    offset,
+                    self.read(offset, len.max(ahead).min(span.end.saturating_sub(offset)))?,
+                );
             }
-            None => self.read(offset, len),
+            let at = |offset: u64| (offset - *start).min(bytes.len() as u64) as usize;
+            Ok(bytes.slice(at(offset)..at(end)))
         };
         Scanner { read: &read, place: &|| self.place(), kind, bodies, end: span.end }
             .scan(span.start)

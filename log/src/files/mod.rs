@@ -150,10 +150,16 @@ impl Shared {
         recorded.inspect_err(|_| locked(&self.unconfirmed).extend(logs))
     }
 
+    fn lock_file(&self, name: &str) -> File {
+        File::new(
+            &self.disk,
+            format!("locks/named-{}", hex::encode(Hash::of(&[name.as_bytes()]).half())),
+        )
+    }
+
     fn try_lock(self: &Arc<Self>, name: String) -> Result<Option<Lock>> {
         static TOKENS: AtomicU64 = AtomicU64::new(1);
-        let file = format!("locks/named-{}", hex::encode(Hash::of(&[name.as_bytes()]).half()));
-        let Some(guard) = File::new(&self.disk, file).lock(LockMode::TryWrite)? else {
+        let Some(guard) = self.lock_file(&name).lock(LockMode::TryWrite)? else {
             return Ok(None);
         };
         let fence = Fence { name, token: TOKENS.fetch_add(1, Ordering::Relaxed) };
@@ -217,6 +223,11 @@ impl Store for FileStore {
     async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
         let name = name.to_owned();
         self.run(move |store| store.try_lock(name)).await
+    }
+
+    async fn is_locked(&self, name: &str) -> Result<bool> {
+        let file = self.0.lock_file(name);
+        blocking(move || Ok(file.lock(LockMode::TryRead)?.is_none())).await
     }
 
     async fn tables(&self) -> Result<Arc<dyn Tables>> {

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use turnseal_core::{LogId, Record, Seq};
+use turnseal_core::{LogId, Record, RecordKind, Seq};
 
 use super::{Extent, LogFiles, State};
 use crate::chunk::{BatchMeta, Keyed, pack};
@@ -32,6 +32,11 @@ impl LogFiles {
         if let Some(expected) = append.expect.filter(|expected| *expected != first) {
             return Err(Error::Conflict { name: append.name, expected, actual: first });
         }
+        if !append.past_tombstone
+            && self.state.live.as_ref().is_some_and(|live| ends_in_tombstone(&live.records))
+        {
+            return Err(Error::Closed(append.name));
+        }
         let seqs = first..first + append.records.len() as u64;
         if !seqs.is_empty() {
             let written = self.write(log, append, key);
@@ -50,7 +55,9 @@ impl LogFiles {
         self.recover()?;
         self.state.log.get_or_insert_with(|| log.clone());
         let bytes = (append.payload_bytes() + ENVELOPE_BYTES * append.records.len()) as u64;
-        let as_chunk = append.seal || bytes > TAIL_BYTES_MAX / 2;
+        // A tombstone stays in the tail, where the next append sees it without reading a chunk.
+        let as_chunk =
+            (append.seal || bytes > TAIL_BYTES_MAX / 2) && !ends_in_tombstone(&append.records);
         if as_chunk || self.state.tail.len + bytes > TAIL_BYTES_MAX {
             self.seal_tail()?;
         }
@@ -130,6 +137,10 @@ impl LogFiles {
         self.state.add_batch(records, key);
         Ok(())
     }
+}
+
+fn ends_in_tombstone(records: &[Record]) -> bool {
+    records.last().is_some_and(|record| record.kind == RecordKind::TOMBSTONE)
 }
 
 impl Extent {

@@ -1,0 +1,135 @@
+//! Standing instructions, sent to a thread again only when they changed or were compacted away.
+
+use crate::js;
+
+const SEPARATOR: &str = "\n\n---\n\n";
+/// Tells a resumed thread that its core instructions have changed.
+pub const CORE_NOTICE: &str =
+    "These standing instructions replace all earlier ones, which are void.";
+/// Tells a resumed thread that the instructions for its conversation have changed, or are withdrawn.
+pub const CONVERSATION_NOTICE: &str =
+    "All earlier instructions for this conversation are void. Any that follow replace them.";
+
+/// What an agent is told once, rather than with each prompt.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    /// What holds for every conversation.
+    pub core: String,
+    /// What holds for this one.
+    pub conversation: String,
+}
+
+/// What a thread is known to hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Held {
+    /// The [`fingerprint`] of its core instructions.
+    pub core: Option<String>,
+    /// That of its conversation's, if it has any.
+    pub conversation: Option<String>,
+    /// How often it had been compacted when this was true.
+    pub compactions: Option<u64>,
+}
+
+/// Why a resumed thread is not trusted to hold its instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// Its compactions could not be counted.
+    CountUnknown,
+    /// It has been compacted since.
+    Compacted,
+}
+
+/// What to send before a turn's prompt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Briefing {
+    /// The text; empty if nothing is due.
+    pub lead: String,
+    /// Whether the core, and the conversation's instructions, are due.
+    pub due: (bool, bool),
+    /// What the thread is trusted to hold before the turn.
+    pub before: Held,
+    /// What it holds once the turn has succeeded.
+    pub after: Held,
+    /// Worth a warning.
+    pub doubt: Option<Doubt>,
+}
+
+/// Stands for a text. Space around it does not count, as it is not sent.
+pub fn fingerprint(text: &str) -> String {
+    js::digest(js::trim(text)).chars().skip("sha256:".len()).take(24).collect()
+}
+
+impl Standing {
+    /// Both parts as one text, as an instructions file holds them.
+    pub fn joined(&self) -> String {
+        match js::trim(&self.conversation) {
+            "" => self.core.clone(),
+            conversation if js::is_blank(&self.core) => conversation.to_owned(),
+            conversation => [&self.core, SEPARATOR, conversation].concat(),
+        }
+    }
+
+    /// The briefing of a thread that is fresh, or that was `stored` as holding something and has now
+    /// been compacted `compactions` times. If a file carries the instructions, none rides in the input.
+    pub fn brief(
+        &self,
+        stored: Option<&Held>,
+        compactions: Option<u64>,
+        is_in_file: bool,
+    ) -> Briefing {
+        let compactions = if stored.is_some() { compactions } else { Some(0) };
+        let before = stored
+            .filter(|held| compactions.is_some() && held.compactions == compactions)
+            .cloned()
+            .unwrap_or_default();
+        let core = Some(fingerprint(&self.core));
+        let conversation =
+            (!js::is_blank(&self.conversation)).then(|| fingerprint(&self.conversation));
+        // A summary may have kept instructions that have since been withdrawn.
+        let may_linger =
+            conversation.is_none() && stored.is_some_and(|held| held.conversation.is_some());
+        let due = (
+            !is_in_file && core != before.core,
+            !is_in_file && (conversation != before.conversation || may_linger),
+        );
+        let lead = match stored {
+            None if is_in_file => String::new(),
+            None => js::trim(&self.joined()).to_owned(),
+            Some(held) => {
+                let has_core = !js::is_blank(&self.core)
+                    || held.core.as_ref().is_some_and(|held| Some(held) != core.as_ref());
+                let parts = [
+                    (due.0 && has_core, CORE_NOTICE, &self.core),
+                    (due.1, CONVERSATION_NOTICE, &self.conversation),
+                ];
+                let due = parts.into_iter().filter(|(is_due, ..)| *is_due);
+                due.map(|(_, notice, text)| paragraphs([notice, js::trim(text)]))
+                    .collect::<Vec<_>>()
+                    .join(SEPARATOR)
+            }
+        };
+        let after = Held {
+            core: if due.0 { core } else { before.core.clone() },
+            conversation: if due.1 { conversation } else { before.conversation.clone() },
+            compactions,
+        };
+        let doubt = stored.and_then(|held| match (compactions, held.compactions) {
+            (None, _) => Some(Doubt::CountUnknown),
+            (Some(now), then) => then.filter(|then| now > *then).map(|_| Doubt::Compacted),
+        });
+        Briefing { lead, due, before, after, doubt }
+    }
+}
+
+impl Briefing {
+    /// The turn's input: the lead, and then the text `blocks`, or `prompt` if those are blank.
+    pub fn input(&self, blocks: &[&str], prompt: &str) -> String {
+        let body = blocks.join("\n\n");
+        paragraphs([&self.lead, if js::is_blank(&body) { prompt } else { &body }])
+    }
+}
+
+fn paragraphs(texts: [&str; 2]) -> String {
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
