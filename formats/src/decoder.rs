@@ -102,7 +102,9 @@ impl Decoder {
                 self.open(record, Some(&source));
                 Event::SourceOpened(source)
             }),
-            RecordKind::EVENT => serde_json::from_slice(&record.payload).ok(),
+            RecordKind::EVENT | RecordKind::TOMBSTONE => {
+                serde_json::from_slice(&record.payload).ok()
+            }
             _ => None,
         };
         let event = event.unwrap_or_else(|| {

@@ -4,12 +4,14 @@
 //! records into events. Decoders go by the shape of each line, and take any input: what they cannot
 //! read becomes an `unknown` item.
 
+pub mod bdk;
 mod claude;
 mod codex;
 mod decoder;
 mod format;
 mod json;
 mod lines;
+pub mod live;
 mod memory;
 mod probe;
 mod sink;

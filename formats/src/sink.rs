@@ -5,8 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Detail, Event, Failure, FailureClass, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
-    SessionId, Tokens,
+    Detail, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, SessionId, Tokens,
 };
 
 use crate::json::Json;
@@ -103,8 +102,7 @@ impl Sink<'_> {
 
     pub(crate) fn fail_turn(&mut self, message: &str) {
         self.say(Detail::Error, message);
-        let failure = Failure { class: FailureClass::of(message), message: message.to_owned() };
-        self.end_turn(Outcome::Failed, Some(failure));
+        self.end_turn(Outcome::Failed, Some(Failure::from_text(message)));
     }
 
     pub(crate) fn undo_from(&mut self, turn: TurnNumber) {

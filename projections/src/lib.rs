@@ -17,6 +17,9 @@
 //! ```
 
 mod activity;
+mod environment;
+mod keys;
+mod lifecycle;
 mod outline;
 mod paging;
 mod router;
@@ -25,8 +28,12 @@ mod turn;
 mod usage;
 
 pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Touch};
+pub use environment::{EnvironmentState, Given, Signal};
+pub use keys::{Keys, Written};
+pub use lifecycle::{Checkpoint, Lifecycle, RouteChange};
 pub use outline::{Outline, TurnHead, TurnStatus};
 pub use paging::{Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Selection, TurnOrder};
+pub use router::turn_id_at;
 pub use summary::{Facts, Summary};
 pub use turn::{Transcript, Turn, TurnBody, TurnItem};
 pub use usage::{Response, Usage};

@@ -70,6 +70,8 @@ pub struct TurnHead {
     pub runs: Vec<RangeInclusive<Address>>,
     last_at: Timestamp,
     awaits_reply: bool,
+    has_output: bool,
+    has_oddity: bool,
 }
 
 impl TurnHead {
@@ -84,7 +86,30 @@ impl TurnHead {
         (self.status, self.ended_at) = (status, Some(self.last_at));
     }
 
-    fn new(id: String, entry: &Entry) -> Self {
+    /// Ends a running turn whose writer has gone.
+    pub fn interrupt(&mut self) {
+        if matches!(self.status, TurnStatus::Running | TurnStatus::Cancelling) {
+            self.status = TurnStatus::Interrupted;
+        }
+    }
+
+    /// Ends a turn that has not ended, because its session is closed.
+    pub(crate) fn cancel(&mut self, at: Timestamp) {
+        if !self.status.has_ended() {
+            (self.status, self.ended_at) = (TurnStatus::Cancelled, Some(at));
+        }
+    }
+
+    /// Whether it failed or was interrupted, holds an error or something unknown, or completed
+    /// without a word or a call.
+    pub fn is_troubled(&self) -> bool {
+        let is_mute = self.status == TurnStatus::Completed && self.awaits_reply && !self.has_output;
+        self.has_oddity
+            || is_mute
+            || matches!(self.status, TurnStatus::Failed | TurnStatus::Interrupted)
+    }
+
+    pub(crate) fn new(id: String, entry: &Entry) -> Self {
         Self {
             id,
             status: TurnStatus::Queued,
@@ -96,10 +121,16 @@ impl TurnHead {
             runs: Vec::new(),
             last_at: entry.at,
             awaits_reply: false,
+            has_output: false,
+            has_oddity: false,
         }
     }
 
-    fn apply(&mut self, entry: &Entry) {
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        if let Event::Item { item, .. } = &entry.event {
+            self.has_output |= item.is_tool_call();
+            self.has_oddity |= matches!(item.detail, Detail::Error | Detail::Unknown);
+        }
         if self.status.has_ended() {
             return;
         }
@@ -138,6 +169,8 @@ pub struct Outline {
     positions: HashMap<String, usize>,
     /// The turn of the event before, if it had one.
     previous: Option<usize>,
+    /// How many turns there were when the session was last closed.
+    closed: usize,
     /// Stretches of turns known to be undone, so that repeated rewinds do not revisit them.
     undone: Vec<std::ops::Range<usize>>,
 }
@@ -156,6 +189,11 @@ impl Outline {
             }
             Event::TurnsUndone { from } => {
                 self.undo_from(from);
+                None
+            }
+            Event::SessionClosed { .. } => {
+                self.turns.iter_mut().skip(self.closed).for_each(|turn| turn.cancel(entry.at));
+                self.closed = self.turns.len();
                 None
             }
             _ => None,

@@ -6,6 +6,11 @@ use turnseal_core::{Entry, Event};
 /// The id, within its turn, of the prompt that a turn was queued or started with.
 pub(crate) const PROMPT_ID: &str = "prompt";
 
+/// The id of a turn that begins at record `seq` without one of its own.
+pub fn turn_id_at(seq: turnseal_core::Seq) -> String {
+    format!("turn-{seq}")
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Router {
     current: Option<String>,
@@ -20,9 +25,8 @@ impl Router {
 
     /// The event's turn, if it has one. Content that precedes every turn starts one.
     pub(crate) fn route<'a>(&'a mut self, entry: &'a Entry) -> Option<&'a str> {
-        let named = |turn: &Option<String>| {
-            turn.clone().unwrap_or_else(|| format!("turn-{}", entry.address.seq))
-        };
+        let named =
+            |turn: &Option<String>| turn.clone().unwrap_or_else(|| turn_id_at(entry.address.seq));
         let turn = match &entry.event {
             Event::TurnQueued { turn, .. } => {
                 self.queued = named(turn);

@@ -24,6 +24,8 @@ pub struct Facts {
     pub forked_from: Option<SessionId>,
     /// The working directory.
     pub cwd: Option<String>,
+    /// Whether another program runs it.
+    pub external: Option<bool>,
     /// The git branch.
     pub branch: Option<String>,
     /// The title, with where it comes from.
@@ -78,6 +80,7 @@ impl Facts {
         set(&mut self.native_id, &later.native_id);
         set(&mut self.parent, &later.parent);
         set(&mut self.forked_from, &later.forked_from);
+        set(&mut self.external, &later.external);
         set(&mut self.cwd, &later.cwd);
         set(&mut self.branch, &later.branch);
     }
@@ -122,7 +125,13 @@ impl Projection for Summary {
             Event::SourceOpened(source) => {
                 let (agent, native_id) = (Some(source.agent.clone()), source.native_id.clone());
                 let parent = source.parent.clone();
-                return facts.describe(&Facts { agent, native_id, parent, ..Facts::default() });
+                return facts.describe(&Facts {
+                    agent,
+                    native_id,
+                    parent,
+                    external: Some(true),
+                    ..Facts::default()
+                });
             }
             Event::SessionInfo(info) => facts.describe(&Facts {
                 agent: info.agent.clone(),
@@ -130,6 +139,7 @@ impl Projection for Summary {
                 parent: info.parent.clone(),
                 forked_from: info.forked_from.as_ref().map(|fork| fork.session.clone()),
                 cwd: info.cwd.clone(),
+                external: info.external,
                 branch: info.branch.clone(),
                 ..Facts::default()
             }),
@@ -151,6 +161,7 @@ impl Projection for Summary {
             Event::Route(route) => facts.models.extend(route.model.clone()),
             Event::Title { text, origin } => facts.entitle(*origin, text),
             Event::SessionClosed { .. } => facts.closed = true,
+            Event::SessionReopened => facts.closed = false,
             _ => {}
         }
         facts.started_at.get_or_insert(entry.at);

@@ -77,6 +77,14 @@ impl TurnBody {
         self.items.get(*self.positions.get(id)?).map(|entry| &entry.item)
     }
 
+    pub(crate) fn prompt(&self) -> Option<&str> {
+        self.item(PROMPT_ID).map(|item| item.text.as_str())
+    }
+
+    pub(crate) fn item_count(&self) -> usize {
+        self.items.len()
+    }
+
     /// The turn that `head` describes. Once it has ended, no item is left open.
     pub fn into_turn(mut self, head: &TurnHead) -> Turn {
         for entry in &mut self.items {

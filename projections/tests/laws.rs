@@ -6,10 +6,11 @@ use std::fmt::Debug;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use turnseal_core::testkit::{entries, hostile_session};
-use turnseal_core::{Address, Entry, Event};
+use turnseal_core::testkit::{entries, hostile_session, split_deltas};
+use turnseal_core::{Entry, Event};
 use turnseal_projections::{
-    Activity, Outline, Projection, Summary, Transcript, Turn, TurnBody, TurnHead, TurnOrder, Usage,
+    Activity, Lifecycle, Outline, Projection, Summary, Transcript, Turn, TurnBody, TurnHead,
+    TurnOrder, Usage,
 };
 
 fn seeded() -> ProptestConfig {
@@ -28,33 +29,6 @@ fn assert_resumes<P: Projection + PartialEq + Debug>(entries: &[Entry], cut: usi
     let mut resumed: P = serde_json::from_slice(&snapshot).unwrap();
     entries[cut..].iter().for_each(|entry| resumed.apply(entry));
     assert_eq!(resumed, P::fold(entries));
-}
-
-/// Every delta as one for each character, at the same time and in the same record.
-fn split_deltas(entries: &[Entry]) -> Vec<Entry> {
-    let mut split = Vec::new();
-    for entry in entries {
-        let pieces =
-            |text: &str| text.chars().map(String::from).chain([String::new()]).collect::<Vec<_>>();
-        let events: Vec<Event> = match &entry.event {
-            Event::TextDelta { turn, text } => pieces(text)
-                .into_iter()
-                .map(|text| Event::TextDelta { turn: turn.clone(), text })
-                .collect(),
-            Event::ReasoningDelta { turn, text } => pieces(text)
-                .into_iter()
-                .map(|text| Event::ReasoningDelta { turn: turn.clone(), text })
-                .collect(),
-            other => vec![other.clone()],
-        };
-        let address = |index| Address { index, ..entry.address };
-        split.extend((0..).zip(events).map(|(n, event)| Entry {
-            address: address(n),
-            at: entry.at,
-            event,
-        }));
-    }
-    split
 }
 
 fn without_revisions(mut turns: Vec<Turn>) -> Vec<Turn> {
@@ -81,6 +55,7 @@ proptest! {
         let entries = entries(events);
         assert_deterministic::<Transcript>(&entries);
         assert_deterministic::<Summary>(&entries);
+        assert_deterministic::<Lifecycle>(&entries);
         assert_deterministic::<Usage>(&entries);
         assert_deterministic::<Activity>(&entries);
     }
@@ -91,6 +66,7 @@ proptest! {
         let cut = cut.index(entries.len() + 1);
         assert_resumes::<Transcript>(&entries, cut);
         assert_resumes::<Summary>(&entries, cut);
+        assert_resumes::<Lifecycle>(&entries, cut);
         assert_resumes::<Usage>(&entries, cut);
         assert_resumes::<Activity>(&entries, cut);
     }

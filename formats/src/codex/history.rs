@@ -33,7 +33,7 @@ enum State {
 }
 
 /// The milliseconds in a version 7 UUID.
-fn born(uuid: &str) -> Option<u64> {
+pub(crate) fn born(uuid: &str) -> Option<u64> {
     let (high, low) = (uuid.get(..8)?, uuid.get(9..13)?);
     (uuid.get(13..15)? == "-7").then(|| u64::from_str_radix(&format!("{high}{low}"), 16).ok())?
 }

@@ -2,13 +2,13 @@
 //!
 //! There is no schema version, and one file can mix layouts, so each line is read by its shape.
 
-mod history;
+pub(crate) mod history;
 mod layout;
 mod messages;
-mod patch;
-mod shell;
+pub(crate) mod patch;
+pub(crate) mod shell;
 mod tools;
-mod usage;
+pub(crate) mod usage;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{

@@ -1,6 +1,6 @@
 //! The `apply_patch` language, and the record of an applied patch.
 
-use turnseal_core::{ChangeKind, FileChange, path};
+use turnseal_core::{ChangeKind, Detail, FileChange, path};
 
 use crate::json::Json;
 use crate::text::signed_lines;
@@ -32,10 +32,16 @@ pub(super) fn asked(patch: &str, folder: &str) -> Vec<FileChange> {
 }
 
 /// The `changes` of a change event.
-pub(super) fn applied(changes: Json, folder: &str) -> Vec<FileChange> {
+pub(crate) fn applied(changes: Json, folder: &str) -> Vec<FileChange> {
     let change = |(file, change): (&str, Json)| {
+        // The oldest clients write the type as the only key.
+        let (kind, change) = change
+            .fields()
+            .next()
+            .filter(|(_, inner)| inner.is_object())
+            .unwrap_or((change.kind(), change));
         let content = |sign| change.text("content").map(|content| signed_lines(sign, content));
-        let (kind, diff) = match change.kind() {
+        let (kind, diff) = match kind {
             "add" => (ChangeKind::Add, content('+')),
             "delete" => (ChangeKind::Delete, content('-')),
             _ => (ChangeKind::Update, change.text("unified_diff").map(str::to_owned)),
@@ -44,6 +50,12 @@ pub(super) fn applied(changes: Json, folder: &str) -> Vec<FileChange> {
         FileChange { path: path::resolve(folder, file), change: kind, moved_to, diff }
     };
     changes.fields().map(change).collect()
+}
+
+/// The kind and text of the item for these changes.
+pub(crate) fn described(changes: Vec<FileChange>) -> (Detail, String) {
+    let text = changes.iter().map(|change| change.path.as_str()).collect::<Vec<_>>().join(", ");
+    (Detail::FileChange { changes }, text)
 }
 
 /// The folder and the patch of a script that is only `[cd DIR &&] apply_patch <<TAG … TAG`.

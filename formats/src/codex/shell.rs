@@ -6,17 +6,27 @@ use crate::json::{Json, embedded};
 use crate::text::leading_number;
 
 /// The script of a command: a string as it is, the script of `sh -c`, or an argv with POSIX quoting.
-pub(super) fn script(command: Json) -> Option<String> {
+pub(crate) fn script(command: Json) -> Option<String> {
     let argv: Vec<&str> = command.items().filter_map(Json::str).collect();
     match argv[..] {
         [] => command.str().filter(|text| !text.is_empty()).map(str::to_owned),
-        [shell, "-lc" | "-c", script]
-            if matches!(path::file_name(shell), "bash" | "zsh" | "sh") =>
-        {
-            Some(script.to_owned())
-        }
+        [shell, "-lc" | "-c", script] if is_shell(shell) => Some(script.to_owned()),
         _ => Some(argv.into_iter().map(quoted).collect::<Vec<_>>().join(" ")),
     }
+}
+
+/// The script of a command line that is one quoted `sh -c`; any other line as it is.
+pub(crate) fn unwrapped(line: &str) -> String {
+    match shlex::split(line).as_deref() {
+        Some([shell, flag, script]) if is_shell(shell) && (flag == "-lc" || flag == "-c") => {
+            script.clone()
+        }
+        _ => line.to_owned(),
+    }
+}
+
+fn is_shell(program: &str) -> bool {
+    matches!(path::file_name(program), "bash" | "zsh" | "sh")
 }
 
 fn quoted(word: &str) -> String {
@@ -29,7 +39,7 @@ fn quoted(word: &str) -> String {
 }
 
 /// A folder, which newer clients write as a `file:` URL.
-pub(super) fn folder(text: &str) -> String {
+pub(crate) fn folder(text: &str) -> String {
     let Some(encoded) = text.strip_prefix("file://") else { return text.to_owned() };
     let decoded = percent_encoding::percent_decode_str(encoded).decode_utf8_lossy();
     let drive = decoded.strip_prefix('/').filter(|rest| rest.get(1..2) == Some(":"));

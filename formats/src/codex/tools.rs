@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Actor, Detail, FileChange, Item, ItemStatus, ItemUpdate, path};
+use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate, path};
 
 use super::patch;
 use super::shell::{self, Output};
@@ -109,9 +109,10 @@ impl Tools {
         let command =
             arguments.text("cmd").map_or(arguments.get("command"), |_| arguments.get("cmd"));
         match (name, shell::script(command).filter(|_| SHELLS.contains(&name))) {
-            ("apply_patch", _) => {
-                edit(patch::asked(input.or(arguments.text("input")).unwrap_or(""), &folder))
-            }
+            ("apply_patch", _) => patch::described(patch::asked(
+                input.or(arguments.text("input")).unwrap_or(""),
+                &folder,
+            )),
             ("update_plan", _) => (
                 sink::plan(arguments.get("plan"), "step"),
                 arguments.get("explanation").joined_text(),
@@ -119,9 +120,9 @@ impl Tools {
             (_, Some(script)) => {
                 let mut argv = command.items().filter_map(Json::str);
                 if argv.next().is_some_and(patch::is_program) {
-                    edit(patch::asked(argv.last().unwrap_or(""), &folder))
+                    patch::described(patch::asked(argv.last().unwrap_or(""), &folder))
                 } else if let Some((inner, text)) = patch::here_document(&script) {
-                    edit(patch::asked(text, &path::resolve(&folder, inner)))
+                    patch::described(patch::asked(text, &path::resolve(&folder, inner)))
                 } else {
                     (Detail::command(Actor::Agent, Some(folder).filter(|f| !f.is_empty())), script)
                 }
@@ -236,7 +237,7 @@ impl Tools {
         // It happened within a program or a script.
         let key = changes.iter().fold(Key::new("patch", id), |key, change| key.and(&change.path));
         if id.is_empty() || sink.memory.is_new(key) {
-            let (detail, text) = edit(changes);
+            let (detail, text) = patch::described(changes);
             let parent = turn.map(|_| id.to_owned()).or(self.program_id());
             let item = Item { status, parent, ..sink.item(detail, text) };
             sink.put(item);
@@ -263,12 +264,6 @@ impl Tools {
     fn program_id(&self) -> Option<String> {
         self.program.as_ref().map(|(id, _)| id.clone())
     }
-}
-
-fn edit(changes: Vec<FileChange>) -> (Detail, String) {
-    let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
-    let text = paths.join(", ");
-    (Detail::FileChange { changes }, text)
 }
 
 fn reported_status(event: Json) -> ItemStatus {

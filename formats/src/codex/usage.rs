@@ -76,10 +76,20 @@ fn spelled(Tokens { input, output, cache_read, cache_write }: Tokens) -> String 
     format!("{input}-{output}-{cache_read}-{cache_write}")
 }
 
-/// `input_tokens` includes both cache counts. `total_tokens` can be an estimate, and is never used.
-fn tokens(usage: Json) -> Tokens {
-    let cache_read = usage.count("cached_input_tokens");
-    let cache_write = usage.count("cache_write_input_tokens");
-    let input = usage.count("input_tokens").saturating_sub(cache_read).saturating_sub(cache_write);
-    Tokens { input, output: usage.count("output_tokens"), cache_read, cache_write }
+/// `total_tokens` can be an estimate, and is never used.
+pub(crate) fn tokens(usage: Json) -> Tokens {
+    split(
+        ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"]
+            .map(|key| usage.count(key)),
+    )
+}
+
+/// Codex's input includes both cache counts.
+pub(crate) fn split([input, cache_read, cache_write, output]: [u64; 4]) -> Tokens {
+    Tokens {
+        input: input.saturating_sub(cache_read).saturating_sub(cache_write),
+        output,
+        cache_read,
+        cache_write,
+    }
 }

@@ -1,0 +1,97 @@
+//! The responses, notifications and requests that `codex app-server` writes.
+
+use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route, Tokens};
+
+use super::{Said, TurnState, codex_exec};
+use crate::codex::shell;
+use crate::json::Json;
+
+#[derive(Default)]
+pub(super) struct AppServer {
+    thread: Option<String>,
+    last_total: Option<Tokens>,
+    /// The calls that wait for approval.
+    asking: Vec<String>,
+}
+
+impl AppServer {
+    pub(super) fn line(&mut self, line: Json, turn: &mut TurnState) {
+        let (params, result) = (line.get("params"), line.get("result"));
+        if let Some((id, model)) = result.get("thread").text("id").zip(result.text("model")) {
+            (self.thread, turn.model) = (Some(id.to_owned()), Some(model.to_owned()));
+            let [provider, effort] =
+                ["modelProvider", "reasoningEffort"].map(|key| result.text(key).map(str::to_owned));
+            turn.said.push(Said::Thread(id.to_owned()));
+            return turn.emit(Event::Route(Route { provider, model: turn.model.clone(), effort }));
+        }
+        // Subagents' threads share the connection.
+        if params
+            .text("threadId")
+            .zip(self.thread.as_deref())
+            .is_some_and(|(named, own)| named != own)
+        {
+            return;
+        }
+        match line.text("method").unwrap_or("") {
+            "turn/started" => turn.is_between_turns = false,
+            "item/started" => codex_exec::item(params.get("item"), false, turn),
+            "item/completed" => self.completed(params.get("item"), turn),
+            "item/agentMessage/delta" => turn.emit(Event::text(params.text("delta").unwrap_or(""))),
+            "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
+                self.approval(line, turn)
+            }
+            "thread/tokenUsage/updated" => self.usage(params.get("tokenUsage"), turn),
+            "warning" => turn.say(Detail::Warning, params.text("message").unwrap_or("")),
+            "error" => turn.may_fail(params.get("error").text("message").unwrap_or("")),
+            "turn/completed" => match params.get("turn").text("status") {
+                Some("interrupted") => turn.end(Outcome::Cancelled),
+                Some("failed") => {
+                    turn.fail(params.get("turn").get("error").text("message").unwrap_or(""))
+                }
+                _ => turn.end(Outcome::Completed),
+            },
+            _ => {}
+        }
+    }
+
+    /// The item's input is the whole request, which holds the `id` to answer with.
+    fn approval(&mut self, request: Json, turn: &mut TurnState) {
+        let params = request.get("params");
+        let call = params.text("itemId").unwrap_or("item");
+        let text =
+            params.text("command").map_or_else(|| "change files".to_owned(), shell::unwrapped);
+        let item = Item::approval(format!("{call}/approval"), text, None);
+        self.asking.push(call.to_owned());
+        turn.put(Item { input: Some(request.to_value()), parent: Some(call.to_owned()), ..item });
+    }
+
+    /// The server does not repeat the client's decision, but the call's end shows it.
+    fn completed(&mut self, item: Json, turn: &mut TurnState) {
+        if let Some(at) = self.asking.iter().position(|call| Some(call.as_str()) == item.text("id"))
+        {
+            let is_declined = super::call_status(item, true) == ItemStatus::Declined;
+            let decision = if is_declined {
+                turnseal_core::Decision::Denied
+            } else {
+                turnseal_core::Decision::Approved
+            };
+            let id = format!("{}/approval", self.asking.remove(at));
+            turn.emit(ItemUpdate { id, decision: Some(decision), ..ItemUpdate::default() }.into());
+        }
+        codex_exec::item(item, true, turn);
+    }
+
+    /// A report can repeat, and one outside a turn restates what a resumed thread had spent.
+    fn usage(&mut self, usage: Json, turn: &mut TurnState) {
+        let [total, last] = ["total", "last"].map(|key| {
+            let counts =
+                ["inputTokens", "cachedInputTokens", "cacheWriteInputTokens", "outputTokens"];
+            crate::codex::usage::split(counts.map(|name| usage.get(key).count(name)))
+        });
+        let is_new = self.last_total.replace(total) != Some(total) && total != turn.baseline;
+        if is_new && !turn.is_between_turns {
+            turn.spend(None, last);
+        }
+        turn.end.total = Some(total);
+    }
+}

@@ -1,0 +1,200 @@
+//! What a host must know to go on with a session. It holds one turn, however long the session.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use turnseal_core::{Entry, Event, Item, Route, Tokens};
+
+use crate::router::Router;
+use crate::{EnvironmentState, Projection, Turn, TurnBody, TurnHead, TurnStatus};
+
+/// The standing of a session: its generation, route, queue, latest turn and environment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lifecycle {
+    generation: u64,
+    closed: bool,
+    route: Route,
+    held_route: Option<Route>,
+    runners: BTreeMap<String, Value>,
+    environment: EnvironmentState,
+    router: Router,
+    queue: Vec<(TurnHead, TurnBody)>,
+    latest: Option<(TurnHead, TurnBody)>,
+    /// The items of the turns before the latest.
+    boundary: u64,
+    /// The last usage report, and how many items of the session preceded it.
+    reading: Option<(u64, Tokens)>,
+}
+
+/// How a held route differs from the session's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RouteChange {
+    /// The route from now on. What the held one leaves out or empty stays as it was.
+    pub route: Route,
+    /// Whether the provider changes.
+    pub provider_changed: bool,
+    /// Whether the model does.
+    pub model_changed: bool,
+}
+
+/// How a session's items divide around its latest turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// The items before that turn.
+    pub committed_items: u64,
+    /// The items in it.
+    pub turn_items: u64,
+    /// The last usage reported within it, and how many of its items preceded the report.
+    pub reading: Option<(u64, Tokens)>,
+}
+
+impl Checkpoint {
+    /// Divides `items` at `boundary`, unless that lies beyond them. A `reading` comes with the number
+    /// of the session's items that preceded it, and counts only if that falls within the turn.
+    pub fn new(items: u64, boundary: u64, reading: Option<(u64, Tokens)>) -> Option<Self> {
+        let within = reading.filter(|(anchor, _)| (boundary..=items).contains(anchor));
+        let reading = within.map(|(anchor, tokens)| (anchor - boundary, tokens));
+        Some(Self { committed_items: boundary, turn_items: items.checked_sub(boundary)?, reading })
+    }
+}
+
+impl Lifecycle {
+    /// Rises each time the session is closed.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    /// Whether the session is closed.
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    /// Where its requests go.
+    pub fn route(&self) -> &Route {
+        &self.route
+    }
+
+    /// The route that waits for the next turn.
+    pub fn held_route(&self) -> Option<&Route> {
+        self.held_route.as_ref()
+    }
+
+    /// What applying the held route would change.
+    pub fn route_change(&self) -> Option<RouteChange> {
+        let (held, old) = (self.held_route.as_ref()?, &self.route);
+        let pick = |new: &Option<String>, old: &Option<String>| {
+            new.clone().filter(|new| !new.is_empty()).or(old.clone())
+        };
+        let route = Route {
+            provider: pick(&held.provider, &old.provider),
+            model: pick(&held.model, &old.model),
+            effort: pick(&held.effort, &old.effort),
+        };
+        Some(RouteChange {
+            provider_changed: route.provider != old.provider,
+            model_changed: route.model != old.model,
+            route,
+        })
+    }
+
+    /// What a runner last stored.
+    pub fn runner_state(&self, runner: &str) -> Option<&Value> {
+        self.runners.get(runner)
+    }
+
+    /// Its environment.
+    pub fn environment(&self) -> &EnvironmentState {
+        &self.environment
+    }
+
+    /// The turns that wait, oldest first: each one's id and prompt.
+    pub fn queued(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.queue.iter().map(|(head, body)| (head.id.as_str(), body.prompt()))
+    }
+
+    /// The turn that started last.
+    pub fn latest(&self) -> Option<&TurnHead> {
+        self.latest.as_ref().map(|(head, _)| head)
+    }
+
+    /// That turn, unless it has ended or the session is closed.
+    pub fn active(&self) -> Option<&TurnHead> {
+        self.latest().filter(|head| !head.status.has_ended() && !self.closed)
+    }
+
+    /// That turn's prompt.
+    pub fn prompt(&self) -> Option<&str> {
+        self.latest.as_ref()?.1.prompt()
+    }
+
+    /// An item of that turn.
+    pub fn item(&self, id: &str) -> Option<&Item> {
+        self.latest.as_ref()?.1.item(id)
+    }
+
+    /// That turn, if it was interrupted: the context to resume with.
+    pub fn interrupted(&self) -> Option<(Turn, Checkpoint)> {
+        let (head, body) =
+            self.latest.as_ref().filter(|(head, _)| head.status == TurnStatus::Interrupted)?;
+        Some((
+            body.clone().into_turn(head),
+            Checkpoint::new(self.items(), self.boundary, self.reading)?,
+        ))
+    }
+
+    fn items(&self) -> u64 {
+        self.boundary + self.latest.as_ref().map_or(0, |(_, body)| body.item_count() as u64)
+    }
+
+    fn turn_event(&mut self, entry: &Entry) {
+        let Some(id) = self.router.route(entry) else { return };
+        if let Some((head, body)) = self.latest.as_mut().filter(|(head, _)| head.id == id) {
+            head.apply(entry);
+            return body.apply(entry);
+        }
+        let (id, position) = (id.to_owned(), self.queue.iter().position(|(head, _)| head.id == id));
+        let is_new = matches!(entry.event, Event::TurnQueued { .. } | Event::TurnStarted { .. });
+        // Any other unknown turn is an older one, unless the session has had none.
+        let (mut head, mut body) = match position {
+            Some(position) => self.queue.remove(position),
+            None if is_new || (self.latest.is_none() && self.router.current() == Some(&id)) => {
+                (TurnHead::new(id, entry), TurnBody::default())
+            }
+            None => return,
+        };
+        head.apply(entry);
+        body.apply(entry);
+        if head.started.is_some() {
+            (self.boundary, self.reading) = (self.items(), None);
+            self.latest = Some((head, body));
+        } else if !head.status.has_ended() {
+            self.queue.insert(position.unwrap_or(self.queue.len()), (head, body));
+        }
+    }
+}
+
+impl Projection for Lifecycle {
+    fn apply(&mut self, entry: &Entry) {
+        self.turn_event(entry);
+        self.environment.apply(entry);
+        match &entry.event {
+            Event::Usage { tokens, .. } => self.reading = Some((self.items(), *tokens)),
+            Event::Route(route) => (self.route, self.held_route) = (route.clone(), None),
+            Event::RouteHeld { route } if !self.closed => self.held_route.clone_from(route),
+            Event::RunnerState { runner, state } => {
+                drop(self.runners.insert(runner.clone(), state.clone()))
+            }
+            Event::SessionClosed { generation } => {
+                (self.closed, self.generation) =
+                    (true, self.generation.saturating_add(1).max(*generation));
+                self.queue.clear();
+                self.latest.iter_mut().for_each(|(head, _)| head.cancel(entry.at));
+            }
+            Event::SessionReopened => self.closed = false,
+            _ => {}
+        }
+    }
+}
