@@ -50,7 +50,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Status> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut context =
         Context { store: Location::new(cli.store), json: cli.json, out: Output::stdout() };
     let status = runtime.block_on(cli.command.run(&mut context));
@@ -69,7 +69,7 @@ fn hint(error: &turnseal::Error) -> Option<String> {
             let some: Vec<&str> = matches.iter().take(5).map(|id| id.as_str()).collect();
             format!("give more of the id, as in {}", some.join(", "))
         }
-        Error::NoSuchSource { session, .. } => {
+        Error::NoSuchSource { session, wanted } if !wanted.starts_with("record") => {
             format!("`turnseal show {session} --sources` lists its files")
         }
         Error::Store(StoreError::Absent(_)) => {
@@ -79,6 +79,7 @@ fn hint(error: &turnseal::Error) -> Option<String> {
             "name an empty or new folder with --store; a sled store is opened as sled:DIR"
                 .to_owned()
         }
+        Error::Closed(session) => format!("`turnseal close --reopen {session}` opens it again"),
         Error::Store(StoreError::Damaged(_)) => "`turnseal verify` lists all damage".to_owned(),
         _ => return None,
     })

@@ -157,13 +157,18 @@ impl Recorder {
             relations.values().flat_map(|relation| &relation.copied_from).collect();
         let mut originals = HashSet::new();
         for (place, deed) in all.iter_mut().filter(|(place, _)| owners.contains(&place.session)) {
-            originals.insert((place.session.clone(), deed.action().item.clone(), deed.effect()));
+            for name in [place.item.clone(), deed.action().item.clone()] {
+                originals.insert((place.session.clone(), name, deed.effect()));
+            }
         }
         all.retain_mut(|(place, deed)| {
             let mut owners = relations.get(&place.session).into_iter().flat_map(|r| &r.copied_from);
-            !owners.any(|owner| {
-                originals.contains(&(owner.clone(), deed.action().item.clone(), deed.effect()))
-            })
+            // An agent's call ids are unique; a host's are so only within their turn.
+            let is_imported = catalog
+                .get(&place.session)
+                .is_ok_and(|(_, o)| o.strands.iter().any(|s| s.extent.source.is_some()));
+            let name = if is_imported { deed.action().item.clone() } else { place.item.clone() };
+            !owners.any(|owner| originals.contains(&(owner.clone(), name.clone(), deed.effect())))
         });
         // Times within a session can run backwards; its order stands.
         let mut latest = (None, Timestamp::default());

@@ -36,6 +36,57 @@ pub enum Error {
         /// What was asked for.
         wanted: String,
     },
+    /// A session already has this id.
+    #[error("session {0} already exists")]
+    Exists(SessionId),
+    /// The session is closed, or has been since this writer took its lock. Nothing was written.
+    #[error("session {0} is closed")]
+    Closed(SessionId),
+    /// An append holds events after one that closes the session.
+    #[error("no event can follow a session_closed")]
+    AfterClose,
+    /// An earlier event of this writer could not be stored, so it takes no more.
+    #[error("the writer has stopped: {0}")]
+    Stopped(std::sync::Arc<Error>),
+    /// The running turn has no such request, or it has been settled or has lapsed.
+    #[error("no request `{0}` is pending")]
+    NotPending(String),
+    /// An outbox gave up on an event.
+    #[error("event {seq} was not delivered: {cause}")]
+    Undelivered {
+        /// Its record.
+        seq: turnseal_core::Seq,
+        /// The last try's failure.
+        cause: String,
+    },
+    /// An external session could not be taken over; the text is the runner's code.
+    #[error("the session was not resumed: {0}")]
+    NotResumed(String),
+    /// An external session's transcript is not in the store.
+    #[error("the transcript of session {0} is unavailable")]
+    TranscriptUnavailable(SessionId),
+    /// A transcript has unreadable lines, and there is no other history.
+    #[error("the transcript of session {0} is incomplete")]
+    TranscriptIncomplete(SessionId),
+    /// A value is not JSON, or not of the type asked for.
+    #[error("the value of `{key}` does not fit: {cause}")]
+    BadValue {
+        /// Its key.
+        key: String,
+        /// Why.
+        cause: serde_json::Error,
+    },
+    /// An environment's folders would collide or escape.
+    #[error(transparent)]
+    Layout(#[from] turnseal_core::environment::LayoutError),
+    /// Git, a setup command or the sandbox itself failed.
+    #[error("cannot {action}: {cause}")]
+    Sandbox {
+        /// What was tried.
+        action: String,
+        /// The exit status and last words, or the refusal.
+        cause: String,
+    },
     /// A page was asked for with a bad cursor.
     #[error(transparent)]
     Cursor(#[from] InvalidCursor),

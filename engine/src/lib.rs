@@ -1,28 +1,43 @@
 //! The flight recorder for coding agents.
 //!
-//! A [`Recorder`] appends the events of agent sessions to a durable, hashed log, imports the files
-//! that Claude Code and Codex keep, and rebuilds turns, summaries and activity from the log.
+//! A [`Recorder`] keeps the events of agent sessions in a durable, hashed log, and rebuilds all state
+//! from it, so that a restart loses nothing. It needs a tokio runtime with its timers enabled.
 //!
 //! ```
-//! use turnseal::{Event, Outcome, Recorder};
-//!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let scratch = tempfile::tempdir()?;
 //! # let folder = scratch.path();
-//! let recorder = Recorder::open(folder)?;
-//! let events = [Event::prompt("Hello?"), Event::text("Hi."), Event::ended(Outcome::Completed)];
-//! recorder.append(&"greeting".parse()?, &events).await?;
+//! let recorder = turnseal::Recorder::open(folder)?;
+//! let mut writer = recorder.lock(&"greeting".parse()?).await?;
+//! let mut turn = writer.begin("Hello?").await?;
+//! turn.text("Hi, ").await?;
+//! turn.text("there.").await?;
+//! turn.finish().await?;
+//! writer.unlock().await?;
 //!
 //! let page = recorder.session("greeting").await?.page(None, 30).await?;
-//! assert_eq!(page.turns[0].items[1].item.text, "Hi.");
+//! assert_eq!(page.turns[0].items[1].item.text, "Hi, there.");
 //! recorder.close().await?;
 //! # Ok(()) }
 //! ```
+//!
+//! | To | Start at |
+//! | --- | --- |
+//! | Run turns | [`Recorder::lock`], [`Writer`], [`ActiveTurn`] |
+//! | Steer them from any process | [`Recorder::queue`], [`Recorder::cancel`], [`Recorder::decide`] |
+//! | Read | [`Recorder::session`], [`Recorder::list`], [`Recorder::subscribe`], [`Recorder::outbox`] |
+//! | Drive Codex or OpenCode | [`ActiveTurn::plan_codex`], [`runner`] |
+//! | Check out and set up repositories | [`Writer::prepare`], [`environment`] |
+//! | Keep other state | [`Recorder::kv`], [`Event::Custom`], [`Recorder::project`] |
+//! | Take in agents' own files | [`Recorder::import`] |
 
 mod activity;
+pub mod environment;
 mod error;
 mod folders;
+mod host;
 mod import;
+mod kv;
 mod model;
 mod parallel;
 mod recorder;
@@ -30,24 +45,55 @@ mod records;
 mod restore;
 mod session;
 mod summary;
+#[cfg(feature = "testkit")]
+pub mod testkit;
+mod tracked;
 mod verify;
 
 pub use activity::{CommandRow, FileRow, Place, Rows};
 pub use error::{Error, Result};
 pub use folders::AgentFolders;
+pub use host::{
+    ActiveTurn, History, HistoryCursor, HistorySource, Outbox, Presence, Retry, Subscription,
+    Writer,
+};
 pub use import::{FileNote, Finding, ImportReport, Progress};
+pub use kv::{Kv, KvEntry, Mismatch, Transfer};
 pub use recorder::Recorder;
 pub use restore::{Restoration, Restored};
 pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
 pub use summary::{Listing, SessionStatus, SessionSummary, SourceSummary};
-pub use turnseal_core::*;
+pub use turnseal_core::{
+    Actor, Address, ChangeKind, Decision, Detail, Entry, Environment, Event, Failure, FailureClass,
+    FileChange, ForkPoint, InvalidEvent, InvalidId, InvalidTimestamp, Item, ItemStatus, ItemUpdate,
+    MarkerOutcome, MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX, Repository, Route, Seq,
+    SessionId, SessionInfo, SetupStatus, Source, SourceRole, StrandId, Teardown, Timestamp,
+    TitleOrigin, Tokens, path,
+};
 pub use turnseal_formats::Tally;
+pub use turnseal_formats::bdk;
 pub use turnseal_projections::{
-    Cursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Touch, Turn, TurnHead, TurnItem, TurnStatus,
+    Checkpoint, Cursor, EnvironmentState, Given, InvalidCursor, Lifecycle, PAGE_TURNS_DEFAULT,
+    PAGE_TURNS_MAX, Projection, RouteChange, Signal, Touch, Transcript, Turn, TurnHead, TurnItem,
+    TurnStatus,
 };
 pub use verify::{LogProof, Problem, Verification};
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {
+    pub use turnseal_core::{FormatCode, LogId, Origin, Record, RecordKind};
     pub use turnseal_log::*;
+}
+
+/// Turns that Codex or OpenCode runs, and sessions that other programs have run.
+pub mod runner {
+    pub use turnseal_core::standing::*;
+    pub use turnseal_formats::live::{
+        FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState, ThreadTurn,
+    };
+
+    pub use crate::host::{
+        Activity, CodexRequest, Delivery, OfficialPage, ResumeFailure, ResumeState, Run, Runner,
+        Runners, read_rollout,
+    };
 }

@@ -10,6 +10,8 @@ use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
 use turnseal_formats::FORMATS;
 use turnseal_log::{Append, IfAbsent, Store};
 
+use crate::host::Slots;
+use crate::kv::Spaces;
 use crate::records::Records;
 use crate::{Error, Result};
 
@@ -17,6 +19,16 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Recorder {
     pub(crate) store: Arc<dyn Store>,
+    pub(crate) shared: Arc<Shared>,
+}
+
+/// What a recorder's clones hold in memory. All of it can be read again from the log.
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub(crate) slots: Slots,
+    pub(crate) spaces: Spaces,
+    /// Wakes whoever waits for an event.
+    pub(crate) appended: tokio::sync::Notify,
 }
 
 impl Recorder {
@@ -27,16 +39,32 @@ impl Recorder {
 
     /// A recorder on any [store](crate::store).
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store }
+        Self { store, shared: Arc::default() }
+    }
+
+    /// A recorder on a new store in memory, for tests.
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self::new(turnseal_log::memory()?))
     }
 
     /// Appends all of the events to a session or none, creating the session if need be.
     ///
     /// It returns their sequence numbers once they are durable: in the local store, synced to disk.
     pub async fn append(&self, session: &SessionId, events: &[Event]) -> Result<Range<Seq>> {
-        let at = now();
-        let records = events.iter().map(|event| storable(at, event)).collect::<Result<_>>()?;
-        Ok(self.store.append(Append::new(session.as_str(), records)).await?)
+        self.write(appending(session, events)?).await
+    }
+
+    /// Like [`Recorder::append`], but safe to retry: if the session has seen `key`, nothing is
+    /// written, and the earlier sequence numbers are returned.
+    pub async fn append_once(
+        &self,
+        session: &SessionId,
+        key: &str,
+        events: &[Event],
+    ) -> Result<Range<Seq>> {
+        let mut append = appending(session, events)?;
+        append.key = Some(key.to_owned());
+        self.write(append).await
     }
 
     /// The imported session whose native or short id is `id`, or else `id` itself.
@@ -45,7 +73,7 @@ impl Recorder {
     pub async fn append_target(&self, id: SessionId) -> Result<SessionId> {
         let imported = FORMATS.iter().map(|format| format.session_id(id.as_str()));
         for candidate in [id.clone()].into_iter().chain(imported) {
-            if self.store.size(&self.log(&candidate)).await? > 0 {
+            if self.size(candidate.as_str()).await? > 0 {
                 return Ok(candidate);
             }
         }
@@ -65,12 +93,35 @@ impl Recorder {
         Ok(self.store.confirm(Vec::new()).await?)
     }
 
-    pub(crate) fn log(&self, session: &SessionId) -> LogId {
-        LogId { origin: self.store.origin(), name: session.to_string() }
+    pub(crate) async fn write(&self, append: Append) -> Result<Range<Seq>> {
+        let seqs = self.store.append(append).await.map_err(|error| match &error {
+            turnseal_log::Error::Closed(name) => {
+                name.parse().map_or_else(|_| error.into(), Error::Closed)
+            }
+            _ => error.into(),
+        })?;
+        self.shared.appended.notify_waiters();
+        Ok(seqs)
+    }
+
+    pub(crate) async fn size(&self, log: &str) -> Result<Seq> {
+        Ok(self.store.size(&self.log(log)).await?)
+    }
+
+    pub(crate) async fn require(&self, session: &SessionId) -> Result<()> {
+        if self.size(session.as_str()).await? == 0 {
+            Err(Error::NoSuchSession(session.to_string()))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn log(&self, name: &str) -> LogId {
+        LogId { origin: self.store.origin(), name: name.to_owned() }
     }
 
     pub(crate) fn records(&self, session: &SessionId) -> Records {
-        Records::new(self.store.clone(), self.log(session))
+        Records::new(self.store.clone(), self.log(session.as_str()))
     }
 }
 
@@ -78,7 +129,19 @@ pub(crate) fn now() -> Timestamp {
     SystemTime::now().into()
 }
 
-fn storable(at: Timestamp, event: &Event) -> Result<Record> {
+fn appending(session: &SessionId, events: &[Event]) -> Result<Append> {
+    // Nothing may follow a tombstone, in its own append or a later one.
+    if events.iter().rev().skip(1).any(|event| matches!(event, Event::SessionClosed { .. })) {
+        return Err(Error::AfterClose);
+    }
+    let at = now();
+    let records = events.iter().map(|event| storable(at, event)).collect::<Result<_>>()?;
+    let mut append = Append::new(session.as_str(), records);
+    append.past_tombstone = events.first() == Some(&Event::SessionReopened);
+    Ok(append)
+}
+
+pub(crate) fn storable(at: Timestamp, event: &Event) -> Result<Record> {
     if matches!(event, Event::SourceOpened(_)) {
         return Err(Error::ReservedEvent);
     }

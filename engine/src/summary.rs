@@ -29,6 +29,8 @@ pub struct SessionSummary {
     pub title: Option<String>,
     /// The folder that it started in.
     pub cwd: Option<String>,
+    /// Whether another program runs it, as with every imported session.
+    pub external: bool,
     /// Its git branch.
     pub branch: Option<String>,
     /// How it stands.
@@ -149,6 +151,7 @@ impl SessionSummary {
             forked_from: facts.forked_from,
             title,
             cwd: facts.cwd,
+            external: facts.external == Some(true),
             branch: facts.branch,
             status: match last_turn {
                 _ if facts.closed => SessionStatus::Closed,

@@ -6,11 +6,15 @@ use serde::Serialize;
 use turnseal_core::{Seq, SessionId};
 use turnseal_log::{Audit, Damage, LogSurvey, Tables};
 
+use crate::host::LIFECYCLE;
+use crate::kv::KEYS;
 use crate::model::relations::{self, Relations};
 use crate::model::{Fold, Model, Overview, Shared, decode, snapshot};
 use crate::parallel::parallel;
 use crate::records::Records;
+use crate::tracked::Tracked;
 use crate::{Recorder, Result};
+use turnseal_projections::{Keys, Lifecycle};
 
 /// The result of [`Recorder::verify`].
 #[derive(Debug, Default, Serialize)]
@@ -44,7 +48,7 @@ pub struct Problem {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LogProof {
-    /// The session.
+    /// The session, or a name that starts with `/` for the store's other logs.
     pub session: String,
     /// Its records.
     pub records: u64,
@@ -140,6 +144,20 @@ impl Recorder {
         if let Some(session) = &session {
             let wrong = self.wrong_tables(session, size, &model, tables).await?;
             problems.extend(wrong.into_iter().map(|table| Problem::in_cache(Some(session), table)));
+        }
+        if problems.is_empty() {
+            let is_wrong = match session {
+                Some(_) => {
+                    Tracked::<Lifecycle>::is_snapshot_wrong(
+                        &log.name, LIFECYCLE, self, tables, size,
+                    )
+                    .await?
+                }
+                None => {
+                    Tracked::<Keys>::is_snapshot_wrong(&log.name, KEYS, self, tables, size).await?
+                }
+            };
+            problems.extend(is_wrong.then(|| Problem::in_cache(session.as_ref(), "projection")));
         }
         let (root, rewritten) = (head.root.to_string(), model.overview.is_rewritten());
         // A tail that has grown since the survey was hashed whole.

@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context as _, Result, bail};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use turnseal::store::IfAbsent;
 use turnseal::{Event, RECORD_BYTES_MAX, Recorder, SessionId};
 
@@ -26,15 +25,15 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Create)?;
     let session = recorder.append_target(args.session).await?;
+    // An open turn shows as running for as long as this process lives.
+    let _presence = recorder.attend(&session).await?;
     let appended = append_all(&recorder, &session, &mut context.out).await;
     let closed = recorder.close().await;
     appended.and(closed.map_err(Into::into)).map(|()| Status::Success)
 }
 
 async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) -> Result<()> {
-    let text =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(io::stdin());
-    let mut input = BufReader::with_capacity(BATCH_BYTES, text);
+    let mut input = BufReader::with_capacity(BATCH_BYTES, super::decoded(io::stdin()));
     let (mut batch, mut line) = (Vec::new(), Vec::new());
     for number in 1_u64.. {
         let read = read_event(&mut input, &mut line)
@@ -42,8 +41,13 @@ async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) 
         let is_over = line.is_empty() || read.is_err();
         let refusal = read.map(|event| batch.extend(event));
         // Before a read that could wait, what has come is made durable and acknowledged.
-        if !batch.is_empty() && (is_over || !input.buffer().contains(&b'\n')) {
-            let seqs = recorder.append(session, &std::mem::take(&mut batch)).await?;
+        if !batch.is_empty()
+            && (is_over
+                || matches!(batch.last(), Some(Event::SessionClosed { .. }))
+                || !input.buffer().contains(&b'\n'))
+        {
+            let events = std::mem::take(&mut batch);
+            let seqs = recorder.append(session, &events).await?;
             let printed = out
                 .json_lines(seqs.map(|seq| serde_json::json!({ "seq": seq })))
                 .and_then(|()| out.flush());
@@ -66,6 +70,7 @@ fn read_event(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Option<Eve
     let text = std::str::from_utf8(line).context("not UTF-8")?.trim();
     match (!text.is_empty()).then(|| Event::parse(text)).transpose()? {
         Some(Event::SourceOpened(_)) => bail!(turnseal::Error::ReservedEvent),
+        Some(Event::KeyWritten { .. }) => bail!("keys are written with `turnseal kv put`"),
         event => Ok(event),
     }
 }

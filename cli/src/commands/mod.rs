@@ -3,18 +3,25 @@
 mod activity;
 mod append;
 mod demo;
+mod env;
 mod events;
 mod export;
+mod failures;
 mod import;
+mod kv;
+mod lifecycle;
 mod list;
 mod replay;
 mod restore;
 mod show;
 mod verify;
 
-use anyhow::Result;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
 use turnseal::store::{Damage, IfAbsent};
-use turnseal::{Seq, Session, View};
+use turnseal::{RECORD_BYTES_MAX, Seq, Session, View};
 
 use crate::output::{Output, warn};
 use crate::store::Location;
@@ -33,10 +40,24 @@ pub(crate) enum Command {
     Commands(activity::Args),
     /// List the files that editing tools changed
     Files(activity::Args),
+    /// List the turns that failed, were interrupted or hold something odd
+    Failures,
     /// List every event of a session
     Events(events::Args),
     /// Append events from standard input, one JSON object a line
     Append(append::Args),
+    /// Print the JSON Schema of the events that append takes
+    Schema,
+    /// Print or set a session's title
+    Title(lifecycle::TitleArgs),
+    /// Start a new session from a point in another
+    Fork(lifecycle::ForkArgs),
+    /// Close a session to further events
+    Close(lifecycle::CloseArgs),
+    /// Show, prepare or tear down a session's environment
+    Env(env::Args),
+    /// Read and write keys with JSON values
+    Kv(kv::Args),
     /// Write a session's original file, or its events, to standard output
     Export(export::Args),
     /// Put a session's original files back where its agent looks for them
@@ -72,6 +93,13 @@ impl Command {
             Self::Files(args) => activity::files(args, context).await,
             Self::Events(args) => events::run(args, context).await,
             Self::Append(args) => append::run(args, context).await,
+            Self::Failures => failures::run(context).await,
+            Self::Schema => schema(context),
+            Self::Title(args) => lifecycle::title(args, context).await,
+            Self::Fork(args) => lifecycle::fork(args, context).await,
+            Self::Close(args) => lifecycle::close(args, context).await,
+            Self::Env(args) => env::run(args, context).await,
+            Self::Kv(args) => kv::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
             Self::Restore(args) => restore::run(args, context).await,
             Self::Verify(args) => verify::run(args, context).await,
@@ -100,6 +128,30 @@ impl SessionArgs {
     async fn open(&self, at: Option<Seq>, context: &Context) -> Result<Session> {
         Ok(context.store.open(IfAbsent::Fail)?.session_in(&self.session, self.view(at)).await?)
     }
+}
+
+fn schema(context: &mut Context) -> Result<Status> {
+    let schema = turnseal::Event::schema();
+    let text = if context.json { schema.to_string() } else { format!("{schema:#}") };
+    context.out.line(crate::render::PLAIN, text).map(|()| Status::Success)
+}
+
+/// `input` as UTF-8, whichever byte order mark it starts with.
+fn decoded(input: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+}
+
+/// The text of a file, or for `-` of standard input.
+fn read_text(file: &Path) -> Result<String> {
+    let read = || {
+        let input: Box<dyn Read> = if file == Path::new("-") {
+            Box::new(io::stdin())
+        } else {
+            Box::new(std::fs::File::open(file)?)
+        };
+        io::read_to_string(decoded(input.take(RECORD_BYTES_MAX as u64)))
+    };
+    read().with_context(|| format!("cannot read {}", file.display()))
 }
 
 /// Says that an answer is incomplete, if it is.

@@ -77,7 +77,10 @@ pub(super) fn print(verification: &Verification, roots: bool, out: &mut Output) 
         }
     }
     let records = count(logs.iter().map(|log| log.records).sum(), "record");
-    let checked = format!("{records} in {}", count(logs.len() as u64, "session"));
+    let checked = format!(
+        "{records} in {}",
+        count(logs.iter().filter(|log| !log.session.starts_with('/')).count() as u64, "session")
+    );
     if verification.ok {
         return out.line(GREEN, format_args!("OK: {checked} match their hashes."));
     }

@@ -109,6 +109,17 @@ impl<'a> Player<'a> {
     }
 
     fn item(&mut self, item: Item) -> Result<()> {
+        // A message that opens empty is printed by its deltas, and not again when it comes whole.
+        if matches!(item.detail, Detail::AssistantMessage | Detail::Reasoning) {
+            let has_streamed =
+                self.open.remove(&item.id).is_some() && matches!(self.line, Line::Text(_));
+            if item.status.is_open() && item.text.is_empty() {
+                self.open.insert(item.id.clone(), item);
+                return self.end_line();
+            } else if has_streamed {
+                return self.end_line();
+            }
+        }
         if self.open.remove(&item.id).is_some_and(|earlier| earlier.text == item.text) {
             return self.result(item);
         }

@@ -13,7 +13,6 @@ mod session;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use turnseal_core::{Seq, SessionId, SourceRole};
 use turnseal_log::Lock;
@@ -26,15 +25,14 @@ use crate::model::{Catalog, RowBuffer};
 use crate::parallel::parallel;
 use crate::{Recorder, Result};
 
-const LOCK_RETRY: Duration = Duration::from_millis(25);
-
 impl Recorder {
     /// Imports the sessions in these files and folders, telling their format from their content.
     ///
     /// A file that cannot be read is noted in the report, and costs no other; only a failure of
     /// the store is an error. Imports into one store take turns.
     pub async fn import(&self, paths: &[PathBuf], progress: Arc<Progress>) -> Result<ImportReport> {
-        let lock = self.import_lock(&progress).await?;
+        let lock = self.wait_for_lock("import", || progress.set_waiting(true)).await?;
+        progress.set_waiting(false);
         let mut report = ImportReport::default();
         let candidates = files::find(paths.to_vec(), &mut report).await?;
         // One handle keeps the tables open for all three steps.
@@ -77,17 +75,6 @@ impl Recorder {
         }
         report.notes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(report)
-    }
-
-    async fn import_lock(&self, progress: &Progress) -> Result<Lock> {
-        loop {
-            let lock = self.store.try_lock("import").await?;
-            progress.set_waiting(lock.is_none());
-            if let Some(lock) = lock {
-                return Ok(lock);
-            }
-            tokio::time::sleep(LOCK_RETRY).await;
-        }
     }
 
     async fn identify_all(

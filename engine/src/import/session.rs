@@ -210,7 +210,9 @@ impl<'a> SessionImport<'a> {
     async fn append(&mut self, extent: &Extent, records: Vec<Record>, seal: bool) -> Result<()> {
         let mut append = Append::new(self.job.session.as_str(), records.clone());
         (append.seal, append.fence) = (seal, Some(self.fence.clone()));
-        let seqs = self.recorder.store.append(append).await?;
+        // Closing a session does not keep its agent's history out.
+        append.past_tombstone = true;
+        let seqs = self.recorder.write(append).await?;
         // A host's events may have come between, and then the model is made from the log instead.
         self.fold.take_if(|fold| fold.size() != seqs.start);
         if let Some(fold) = &mut self.fold {

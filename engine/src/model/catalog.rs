@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use turnseal_core::{Seq, SessionId};
 use turnseal_log::{Damage, Row, Tables};
+use turnseal_projections::TurnStatus;
 
 use super::relations::{self, Relation, Relations};
 use super::{Fold, Model, Overview, Part, Shared, decode, row};
@@ -20,12 +21,16 @@ pub(crate) struct Catalog {
     tables: Arc<dyn Tables>,
     pub(crate) sessions: BTreeMap<SessionId, (Seq, Overview)>,
     pub(crate) damage: Vec<Damage>,
+    /// The sessions with an open turn and no live writer.
+    pub(crate) deserted: Vec<SessionId>,
 }
 
 /// How a query names a session, best first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
     Id,
+    /// A session that has taken over an external one has the same native id.
+    ExternalId,
     NativeId,
     Prefix,
 }
@@ -35,7 +40,8 @@ impl Catalog {
         let tables = recorder.store.tables().await?;
         let listed = recorder.store.catalogue().await?;
         let (recorder, sessions) = (recorder.clone(), BTreeMap::new());
-        let mut catalog = Self { recorder, tables, sessions, damage: listed.damage };
+        let mut catalog =
+            Self { recorder, tables, sessions, damage: listed.damage, deserted: Vec::new() };
         let session =
             |(log, size): (turnseal_core::LogId, Seq)| Some((log.name.parse().ok()?, size));
         let sizes: Vec<(SessionId, Seq)> = listed.logs.into_iter().filter_map(session).collect();
@@ -45,6 +51,16 @@ impl Catalog {
         for log in catalog.damage.iter().filter_map(|damage| damage.log.as_ref()) {
             let known = log.name.parse().ok().and_then(|id| catalog.sessions.get_mut(&id));
             known.into_iter().for_each(|(_, overview)| overview.damaged = true);
+        }
+        for (id, (size, overview)) in &mut catalog.sessions {
+            if let Some(status) = overview.open_status()
+                && !catalog.recorder.is_attended(id).await?
+                // Unless its writer has ended the turn and left since the catalogue was read.
+                && catalog.recorder.size(id.as_str()).await? == *size
+            {
+                *status = TurnStatus::Interrupted;
+                catalog.deserted.push(id.clone());
+            }
         }
         Ok(catalog)
     }
@@ -58,7 +74,11 @@ impl Catalog {
             if id.as_str() == query {
                 Some(Fit::Id)
             } else if names.clone().any(|name| name == query) {
-                Some(Fit::NativeId)
+                Some(if overview.strands.iter().any(|s| s.facts.external == Some(true)) {
+                    Fit::ExternalId
+                } else {
+                    Fit::NativeId
+                })
             } else {
                 names
                     .any(|name| !query.is_empty() && name.starts_with(query))

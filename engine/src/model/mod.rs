@@ -111,6 +111,16 @@ impl Extent {
 }
 
 impl Overview {
+    /// The status of the last appended turn, if that is open.
+    pub(crate) fn open_status(&mut self) -> Option<&mut TurnStatus> {
+        let typed =
+            self.strands.first_mut().filter(|strand| strand.extent.id == StrandId::TYPED)?;
+        typed
+            .last_status
+            .as_mut()
+            .filter(|status| matches!(status, TurnStatus::Running | TurnStatus::Cancelling))
+    }
+
     /// Whether a file shrank or changed that the agent does not rewrite in normal use.
     pub(crate) fn is_rewritten(&self) -> bool {
         self.strands.iter().map(|strand| &strand.extent).any(|extent| {

@@ -34,8 +34,14 @@ fn seniority(overview: &Overview) -> (Option<Timestamp>, bool) {
 
 /// Changes whenever the result of [`relate`] could.
 pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
-    let each =
-        sessions.iter().map(|(id, overview)| (id, overview.shared_digest, seniority(overview)));
+    let each = sessions.iter().map(|(id, overview)| {
+        (
+            id,
+            overview.shared_digest,
+            seniority(overview),
+            overview.strands.first().map(|s| &s.facts.forked_from),
+        )
+    });
     super::cache::digest(&each.collect::<Vec<_>>())
 }
 
@@ -82,6 +88,8 @@ pub(crate) fn relate(sessions: &[(&SessionId, &Overview)], shared: &[Shared]) ->
                 owned => usage = usage.plus(owned.map_or(response.tokens, |(_, tokens)| *tokens)),
             }
         }
+        let typed = overview.strands.first().filter(|strand| strand.extent.source.is_none());
+        relation.copied_from.extend(typed.and_then(|strand| strand.facts.forked_from.clone()));
         relation.usage = Some(usage).filter(|usage| *usage != overview.usage);
         // The most senior session with a mark takes its title, and no fork of it.
         relation.title = shared.marks.iter().filter_map(|mark| titles.remove(mark)).last().cloned();

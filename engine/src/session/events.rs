@@ -87,6 +87,10 @@ impl Events {
         Ok(None)
     }
 
+    pub(crate) fn ensure_whole(&self) -> Result<()> {
+        self.records.ensure_whole()
+    }
+
     /// The records that had to be stepped over so far.
     pub fn lost(&self) -> &[Damage] {
         &self.records.lost

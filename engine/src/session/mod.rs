@@ -5,7 +5,7 @@ mod native;
 mod turns;
 
 use turnseal_core::{Seq, SessionId};
-use turnseal_projections::{TurnHead, TurnOrder};
+use turnseal_projections::{Projection, TurnHead, TurnOrder};
 
 pub use self::events::{Events, StrandEntry};
 pub(crate) use self::native::Comparison;
@@ -44,6 +44,37 @@ impl Recorder {
         self.session_in(query, View::default()).await
     }
 
+    /// The id of the session that `query` names, as for [`Recorder::session`].
+    pub async fn resolve(&self, query: &str) -> Result<SessionId> {
+        match query.parse() {
+            Ok(id) if self.size(query).await? > 0 => Ok(id),
+            _ => Catalog::open(self).await?.resolve(query),
+        }
+    }
+
+    /// Every turn that [is troubled](TurnHead::is_troubled), with its session, oldest first.
+    pub async fn troubled_turns(&self) -> Result<Vec<(SessionId, TurnHead)>> {
+        let (catalog, mut found) = (Catalog::open(self).await?, Vec::new());
+        for ((id, (_, overview)), mut index) in
+            catalog.sessions.iter().zip(catalog.parts::<TurnIndex>().await?)
+        {
+            let view = overview
+                .in_view(None)
+                .into_iter()
+                .filter(|at| overview.strands[*at].extent.is_conversation());
+            for mut head in view.flat_map(|at| {
+                index.0.get_mut(at).map(|s| std::mem::take(&mut s.heads)).unwrap_or_default()
+            }) {
+                if catalog.deserted.contains(id) {
+                    head.interrupt();
+                }
+                found.extend(head.is_troubled().then(|| (id.clone(), head)));
+            }
+        }
+        found.sort_by_key(|(_, head)| head.started.map(|(_, at)| at));
+        Ok(found)
+    }
+
     /// Like [`Recorder::session`], in an earlier state.
     pub async fn session_in(&self, query: &str, view: View) -> Result<Session> {
         let catalog = Catalog::open(self).await?;
@@ -65,7 +96,15 @@ impl Recorder {
             match view.at.filter(|at| at.saturating_add(1) < size) {
                 None => {
                     let relation = catalog.relations().await?.remove(&id).unwrap_or_default();
-                    (size, overview, catalog.part(&id).await?, relation)
+                    let mut index: TurnIndex = catalog.part(&id).await?;
+                    if catalog.deserted.contains(&id) {
+                        index
+                            .0
+                            .iter_mut()
+                            .flat_map(|strand| &mut strand.heads)
+                            .for_each(TurnHead::interrupt);
+                    }
+                    (size, overview, index, relation)
                 }
                 Some(at) => {
                     drop(catalog);
@@ -114,6 +153,15 @@ impl Session {
     /// The session at a glance.
     pub fn summary(&self) -> &SessionSummary {
         &self.summary
+    }
+
+    /// Any projection over the conversation in view, imported or appended.
+    pub async fn fold<P: Projection>(&self) -> Result<P> {
+        let (mut events, mut state) = (self.conversation(), P::default());
+        while let Some(batch) = events.next().await? {
+            batch.iter().for_each(|row| state.apply(&row.entry));
+        }
+        events.ensure_whole().map(|()| state)
     }
 
     /// The sessions that this one started, oldest first.

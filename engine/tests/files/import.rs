@@ -169,6 +169,7 @@ async fn typed_events_and_an_imported_file_share_a_session() {
     let text = transcript(ID, 0, sample());
     let home = Home::with(&file_of(ID), &text[..text.len() / 2]).await;
     let id = home.recorder.append_target(ID.parse().unwrap()).await.unwrap();
+    let _presence = home.recorder.attend(&id).await.unwrap();
     home.recorder.append(&id, &[Event::prompt("Typed")]).await.unwrap();
     home.put(&file_of(ID), &text).await;
     assert_eq!(

@@ -1,0 +1,162 @@
+//! `turnseal kv`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use serde_json::{Value, json};
+use turnseal::store::IfAbsent;
+use turnseal::{Kv, KvEntry, Mismatch, Seq, Transfer};
+
+use super::{Context, Status, read_text};
+use crate::output::warn;
+use crate::render::table::table;
+use crate::render::{PLAIN, words};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The exit status is 1 for a missing key, or a condition that does not hold.\n\
+    Example: turnseal kv put counter 2 --if-version 0"
+)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print a key's value, or with --json its version too
+    Get {
+        /// The key
+        key: String,
+    },
+    /// Set a key, and print its new version
+    Put {
+        /// The key
+        key: String,
+        /// JSON, such as 7 or '"text"' [default: read standard input]
+        #[arg(allow_negative_numbers = true)]
+        value: Option<String>,
+        /// Only if the key does not exist
+        #[arg(long, conflicts_with = "if_version")]
+        if_absent: bool,
+        /// Only if the key has this version
+        #[arg(long, value_name = "VERSION")]
+        if_version: Option<Seq>,
+    },
+    /// Remove a key, whether or not it exists
+    Delete {
+        /// The key
+        key: String,
+    },
+    /// List keys with their values
+    List {
+        /// Only keys that start with this
+        prefix: Option<String>,
+    },
+    /// Take in the keys of a @cursor/bdk store
+    Import {
+        /// Its folder, usually .agent-serve/kv
+        dir: PathBuf,
+    },
+    /// Write all keys into a @cursor/bdk store
+    Export {
+        /// Its folder
+        dir: PathBuf,
+    },
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let recorder = match args.action {
+        Action::Get { .. } | Action::List { .. } => context.store.open_or_empty()?,
+        Action::Export { .. } => context.store.open(IfAbsent::Fail)?,
+        _ => context.store.open(IfAbsent::Create)?,
+    };
+    let status = act(args.action, &recorder.kv(), context).await;
+    recorder.close().await?;
+    status
+}
+
+async fn act(action: Action, kv: &Kv, context: &mut Context) -> Result<Status> {
+    let out = &mut context.out;
+    match action {
+        Action::Get { key } => match kv.get(&key).await? {
+            Some(entry) => {
+                let value: Value = entry.value()?;
+                out.json_lines([if context.json { row(&entry) } else { value }])?;
+            }
+            None => {
+                warn("note", format_args!("there is no key `{key}`"));
+                return Ok(Status::Finding);
+            }
+        },
+        Action::Put { key, value, if_absent, if_version } => {
+            let text = value.map_or_else(|| read_text(Path::new("-")), Ok)?;
+            let value: Value = serde_json::from_str(&text)
+                .context("the value is not JSON; text needs double quotes")?;
+            let written = match if_version {
+                Some(version) => kv.put_if_version(&key, version, &value).await?,
+                None if if_absent => kv.put_if_absent(&key, &value).await?,
+                None => Ok(kv.put(&key, &value).await?),
+            };
+            return put(&key, written, context);
+        }
+        Action::Delete { key } => {
+            kv.delete(&key).await?;
+            out.json_lines(context.json.then(|| json!({"ok": true, "key": key})))?;
+        }
+        Action::List { prefix } => match kv.list(&prefix.unwrap_or_default()).await? {
+            entries if context.json => out.json_lines(entries.iter().map(row))?,
+            entries if entries.is_empty() => warn("note", "no keys"),
+            entries => table(
+                out,
+                [">VERSION", "KEY", "VALUE"],
+                entries.into_iter().map(|e| [e.version.to_string(), e.key, e.json]),
+            )?,
+        },
+        Action::Import { dir } => return transferred(&kv.import_bdk(&dir).await?, context),
+        Action::Export { dir } => return transferred(&kv.export_bdk(&dir).await?, context),
+    }
+    Ok(Status::Success)
+}
+
+/// A corrupt value is given as `text`, so that it fails no listing.
+fn row(entry: &KvEntry) -> Value {
+    let (field, value) =
+        entry.value().map_or_else(|_| ("text", json!(entry.json)), |value| ("value", value));
+    json!({"key": entry.key, "version": entry.version, field: value})
+}
+
+fn put(key: &str, written: Result<Seq, Mismatch>, context: &mut Context) -> Result<Status> {
+    match (&written, context.json) {
+        (Ok(version), true) => {
+            context.out.json_lines([json!({"ok": true, "key": key, "version": version})])?
+        }
+        (Ok(version), false) => context.out.line(PLAIN, version)?,
+        (Err(Mismatch { current }), true) => context
+            .out
+            .json_lines([json!({"ok": false, "key": key, "current": current.as_ref().map(row)})])?,
+        (Err(Mismatch { current: Some(entry) }), false) => {
+            warn("not written", format_args!("`{key}` has version {}", entry.version))
+        }
+        (Err(Mismatch { current: None }), false) => {
+            warn("not written", format_args!("there is no key `{key}`"))
+        }
+    }
+    Ok(if written.is_ok() { Status::Success } else { Status::Finding })
+}
+
+fn transferred(transfer: &Transfer, context: &mut Context) -> Result<Status> {
+    transfer
+        .problems
+        .iter()
+        .for_each(|(place, cause)| warn("warning", format_args!("{place}: {cause}")));
+    if context.json {
+        context.out.json_lines([transfer])?;
+    } else {
+        let changed = words::count(transfer.changed, "key");
+        context
+            .out
+            .line(PLAIN, format_args!("{changed} changed, {} unchanged.", transfer.unchanged))?;
+    }
+    Ok(if transfer.problems.is_empty() { Status::Success } else { Status::Finding })
+}

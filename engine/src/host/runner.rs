@@ -1,0 +1,241 @@
+//! Recording a turn that Codex or OpenCode runs.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use turnseal_core::standing::{Doubt, Standing};
+use turnseal_core::{Detail, Event, Item, SessionInfo, Tokens};
+use turnseal_formats::live::{
+    FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadTurn, rollout_folders,
+};
+
+use super::ActiveTurn;
+use crate::Result;
+
+const CODEX: &str = "codex";
+const OPENCODE: &str = "opencode";
+
+/// What a host wants of Codex in one turn.
+#[derive(Clone, Debug, Default)]
+pub struct CodexRequest {
+    /// Codex's own folder, such as `~/.codex`, where a thread's compactions are counted.
+    pub home: PathBuf,
+    /// The folder to run in.
+    pub cwd: String,
+    /// The standing instructions.
+    pub standing: Standing,
+    /// Whether the host hands them over in a file, so that none need ride in the input.
+    pub instructions_in_file: bool,
+    /// The model to record, since `exec --json` names none.
+    pub model: Option<String>,
+}
+
+/// One turn of a runner: what to start it with, and the reader of what it writes.
+pub struct Run {
+    decoder: StreamDecoder,
+    runner: &'static str,
+    input: String,
+    resume: Option<String>,
+    fresh_reason: Option<FreshReason>,
+    codex: Option<(ThreadTurn, PathBuf, Option<String>)>,
+    end: Option<RunEnd>,
+}
+
+impl Run {
+    /// The text to give the runner: the prompt, after any instructions that are due.
+    pub fn input(&self) -> &str {
+        &self.input
+    }
+
+    /// The runner's thread to resume, or `None` to start one.
+    pub fn resume(&self) -> Option<&str> {
+        self.resume.as_deref()
+    }
+
+    /// Why no thread is resumed.
+    pub fn fresh_reason(&self) -> Option<FreshReason> {
+        self.fresh_reason
+    }
+}
+
+impl ActiveTurn<'_> {
+    /// Decides whether Codex resumes the session's thread, and which instructions it must be sent.
+    pub async fn plan_codex(&mut self, stream: Stream, request: CodexRequest) -> Result<Run> {
+        let stored = self.writer.pipe.read(|session| session.runner_state(CODEX).cloned()).await?;
+        let resumed = ThreadTurn::resumable(stored.as_ref(), &request.cwd);
+        let facts = match &resumed {
+            Ok(state) => rollout_facts(&request.home, &state.thread).await,
+            Err(_) => None,
+        };
+        let compactions = facts.map(|facts| facts.compactions);
+        let (turn, briefing) = ThreadTurn::plan(
+            stored,
+            &request.cwd,
+            &request.standing,
+            compactions,
+            request.instructions_in_file,
+        );
+        let warning = match (resumed.as_ref().err(), briefing.doubt) {
+            (Some(FreshReason::CwdMismatch), _) => {
+                Some("the working directory changed, so a new thread starts")
+            }
+            (Some(FreshReason::Malformed), _) => {
+                Some("the stored thread is unreadable, so a new one starts")
+            }
+            (_, Some(Doubt::Compacted)) => {
+                Some("the thread was compacted, so its instructions are sent again")
+            }
+            (_, Some(Doubt::CountUnknown)) => {
+                Some("the thread's rollout is unreadable, so its instructions are sent again")
+            }
+            _ => None,
+        };
+        if let Some(warning) = warning {
+            self.record(Item::new("thread-warning", Detail::Warning, warning)).await?;
+        }
+        Ok(Run {
+            decoder: StreamDecoder::new(
+                stream,
+                turn.before.baseline.unwrap_or_default(),
+                request.model.clone(),
+            ),
+            runner: CODEX,
+            input: briefing.input(&[], &self.prompt),
+            fresh_reason: resumed.as_ref().err().copied(),
+            resume: resumed.ok().map(|state| state.thread),
+            codex: Some((turn, request.home, request.model)),
+            end: None,
+        })
+    }
+
+    /// Plans a turn of OpenCode, which resumes the session that it named last.
+    pub async fn plan_opencode(&mut self, stream: Stream) -> Result<Run> {
+        let resume = self
+            .writer
+            .pipe
+            .read(|session| Some(session.runner_state(OPENCODE)?.as_str()?.to_owned()))
+            .await?;
+        let (decoder, input) =
+            (StreamDecoder::new(stream, Tokens::default(), None), self.prompt.clone());
+        let fresh_reason = resume.is_none().then_some(FreshReason::NoSession);
+        Ok(Run { decoder, runner: OPENCODE, input, resume, fresh_reason, codex: None, end: None })
+    }
+
+    /// Records the runner's output until its turn ends, the output ends, or the turn is cancelled,
+    /// and then ends the turn likewise. Stopping the runner is the host's part.
+    pub async fn follow(
+        mut self,
+        mut run: Run,
+        mut output: impl AsyncRead + Unpin,
+    ) -> Result<RunEnd> {
+        let (mut cancelled, mut buffer) = (std::pin::pin!(self.cancelled()), vec![0; 64 << 10]);
+        while run.end.is_none() {
+            let read = tokio::select! {
+                read = output.read(&mut buffer) => read,
+                cancelled = &mut cancelled => {
+                    cancelled?;
+                    run.end = Some(run.decoder.cancel());
+                    break;
+                }
+            };
+            // Output that cannot be read has ended.
+            let Ok(read @ 1..) = read else { break };
+            self.feed(&mut run, &buffer[..read]).await?;
+        }
+        self.conclude(run).await
+    }
+
+    /// Records some of the runner's output, for a host that must also answer it. It returns the
+    /// events, and whether the runner's turn is over; then call [`ActiveTurn::conclude`].
+    pub async fn feed(&mut self, run: &mut Run, bytes: &[u8]) -> Result<(Vec<Event>, bool)> {
+        let said = run.decoder.push(bytes);
+        Ok((self.take(run, said).await?, run.end.is_some()))
+    }
+
+    /// Ends the turn as the runner's output did, and stores what the next turn needs to resume.
+    pub async fn conclude(mut self, mut run: Run) -> Result<RunEnd> {
+        let said = run.decoder.finish();
+        self.take(&mut run, said).await?;
+        let mut end = run.end.unwrap_or_default();
+        if let Some((thread, home, model)) = &mut run.codex {
+            // `exec` reports nothing for a turn that fails, but its rollout has what was spent.
+            if end.total.is_none() && end.usage.total() == 0 {
+                end.total =
+                    rollout_facts(home, &thread.before.thread).await.and_then(|facts| facts.total);
+                end.usage = end
+                    .total
+                    .map(|total| total.since(thread.before.baseline.unwrap_or_default()))
+                    .unwrap_or_default();
+                if end.usage.total() > 0 {
+                    self.record(Event::Usage {
+                        turn: None,
+                        response: None,
+                        model: model.take(),
+                        tokens: end.usage,
+                    })
+                    .await?;
+                }
+            }
+            if let Some(state) = thread.ended(end.status, end.total) {
+                self.record(Event::RunnerState { runner: CODEX.to_owned(), state }).await?;
+            }
+        }
+        self.end_with(end.status, end.failure.clone()).await.map(|()| end)
+    }
+
+    async fn take(&mut self, run: &mut Run, said: Vec<Said>) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        for said in said {
+            match said {
+                _ if run.end.is_some() => break,
+                Said::Event(event) => events.push(*event),
+                Said::End(end) => run.end = Some(end),
+                Said::Thread(id) => {
+                    let state = run.codex.as_mut().map_or_else(
+                        || Some(id.clone().into()),
+                        |(thread, ..)| thread.started(&id),
+                    );
+                    let (agent, native_id) = (Some(run.runner.to_owned()), Some(id));
+                    let info = Event::SessionInfo(SessionInfo {
+                        agent,
+                        native_id,
+                        ..SessionInfo::default()
+                    });
+                    events.extend(state.into_iter().flat_map(|state| {
+                        [info.clone(), Event::RunnerState { runner: run.runner.to_owned(), state }]
+                    }));
+                }
+            }
+        }
+        for event in &events {
+            self.record(event.clone()).await?;
+        }
+        Ok(events)
+    }
+}
+
+/// What a thread's rollout says, or `None` if it cannot be found or read.
+async fn rollout_facts(home: &Path, thread: &str) -> Option<RolloutFacts> {
+    let (home, thread) = (home.to_owned(), thread.to_owned());
+    tokio::task::spawn_blocking(move || read_rollout(&home, &thread)).await.ok()?
+}
+
+/// How often a Codex thread has been compacted, and its running total, from its rollout in `home`.
+/// It blocks, and gives `None` rather than a guess.
+pub fn read_rollout(home: &Path, thread: &str) -> Option<RolloutFacts> {
+    let ending = format!("-{thread}.jsonl");
+    let is_own = |name: &str| name.starts_with("rollout-") && name.ends_with(&ending);
+    let entries = rollout_folders(thread)
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(home.join(folder)).into_iter().flatten());
+    let entry = entries.flatten().find(|entry| entry.file_name().to_str().is_some_and(is_own))?;
+    let (mut file, mut facts) =
+        (fs::File::open(entry.path()).ok()?.chain(io::Cursor::new("\n")), RolloutFacts::default());
+    let mut buffer = vec![0; 256 << 10];
+    while let read @ 1.. = file.read(&mut buffer).ok()? {
+        facts.push(&buffer[..read]);
+    }
+    Some(facts)
+}

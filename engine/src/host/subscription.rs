@@ -1,0 +1,83 @@
+//! Following a session.
+
+use std::collections::{HashMap, VecDeque};
+
+use turnseal_core::{Address, Entry, RecordKind, Seq, SessionId, StrandId};
+use turnseal_formats::Decoder;
+
+use super::news;
+use crate::records::Records;
+use crate::{Recorder, Result};
+
+/// A session's durable events, in order and each once: first those stored, then those that come.
+///
+/// It reads the log at its own pace and holds one chunk, so a slow reader stalls nobody.
+pub struct Subscription {
+    recorder: Recorder,
+    session: SessionId,
+    records: Records,
+    from: Address,
+    next: Seq,
+    is_from_start: bool,
+    decoders: HashMap<StrandId, Decoder>,
+    ready: VecDeque<Entry>,
+}
+
+impl Recorder {
+    /// Follows a session, which need not exist yet, from record `from` on.
+    pub fn subscribe(&self, session: &SessionId, from: Seq) -> Subscription {
+        Subscription::new(self, session, Address { seq: from, index: 0 })
+    }
+}
+
+impl Subscription {
+    pub(super) fn new(recorder: &Recorder, session: &SessionId, from: Address) -> Self {
+        Self {
+            recorder: recorder.clone(),
+            session: session.clone(),
+            records: recorder.records(session),
+            from,
+            next: from.seq,
+            is_from_start: from.seq == 0,
+            decoders: HashMap::new(),
+            ready: VecDeque::new(),
+        }
+    }
+
+    /// Waits for the next event. Dropping the future loses none.
+    pub async fn next(&mut self) -> Result<Entry> {
+        let recorder = self.recorder.clone();
+        loop {
+            let appended = recorder.shared.appended.notified();
+            match self.try_next().await? {
+                Some(entry) => return Ok(entry),
+                None => news(appended).await,
+            }
+        }
+    }
+
+    /// The next event if it is already stored.
+    pub async fn try_next(&mut self) -> Result<Option<Entry>> {
+        while self.ready.is_empty() {
+            let mut seqs = self.next..self.recorder.size(self.session.as_str()).await?;
+            let stretch = self.records.next(&mut seqs).await?;
+            self.records.ensure_whole()?;
+            let Some(stretch) = stretch else { break };
+            // A line of an agent's file means nothing without those before it.
+            if !self.is_from_start
+                && stretch.iter().any(|(_, record)| record.kind == RecordKind::NATIVE)
+            {
+                (self.from, self.next) = (self.from.max(Address { seq: self.next, index: 0 }), 0);
+                (self.is_from_start, self.decoders) = (true, HashMap::new());
+                continue;
+            }
+            let mut entries = Vec::new();
+            for (seq, record) in stretch.iter() {
+                self.decoders.entry(record.strand).or_default().decode(seq, record, &mut entries);
+            }
+            self.ready.extend(entries.into_iter().filter(|entry| entry.address >= self.from));
+            self.next = seqs.start;
+        }
+        Ok(self.ready.pop_front())
+    }
+}

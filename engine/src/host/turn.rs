@@ -1,0 +1,136 @@
+//! A turn while it runs.
+
+use turnseal_core::{Decision, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome};
+use turnseal_projections::{Lifecycle, RouteChange, TurnStatus};
+
+use super::{Writer, news};
+use crate::recorder::now;
+use crate::{Error, Result};
+
+/// A running turn. One that is dropped without an end is recorded as interrupted when the next
+/// begins, or when the lock is next taken.
+pub struct ActiveTurn<'a> {
+    pub(super) writer: &'a mut Writer,
+    pub(super) id: String,
+    pub(super) prompt: String,
+    pub(super) route_change: Option<RouteChange>,
+}
+
+impl ActiveTurn<'_> {
+    /// Its id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// What the person asked.
+    pub fn prompt(&self) -> &str {
+        &self.prompt
+    }
+
+    /// What a held route changed as the turn began.
+    pub fn route_change(&self) -> Option<&RouteChange> {
+        self.route_change.as_ref()
+    }
+
+    /// Adds to the reply, without waiting for the disk.
+    pub async fn text(&mut self, text: impl Into<String>) -> Result<()> {
+        self.record(Event::text(text)).await
+    }
+
+    /// Adds an item, news of one, or any other event, without waiting for the disk.
+    pub async fn record(&mut self, event: impl Into<Event>) -> Result<()> {
+        self.writer.record(event).await
+    }
+
+    /// Returns once every event so far is durable. Await it before a tool's effects begin.
+    pub async fn durable(&mut self) -> Result<()> {
+        self.writer.durable().await
+    }
+
+    /// Stores an [approval](Item::approval) or a [question](Item::question), and only then calls
+    /// `announce`. It waits for [`decide`](crate::Recorder::decide) or
+    /// [`answer`](crate::Recorder::answer), from any process, and returns the item as it then stands.
+    ///
+    /// Its status is `completed` only if it was approved or answered. If it lapses, or the turn is
+    /// cancelled meanwhile, it is `cancelled`.
+    pub async fn ask(&mut self, request: Item, announce: impl FnOnce(&Item)) -> Result<Item> {
+        self.record(request.clone()).await?;
+        self.durable().await?;
+        announce(&request);
+        let pipe = &self.writer.pipe;
+        loop {
+            let appended = pipe.recorder.shared.appended.notified();
+            let give_up = |session: &Lifecycle| {
+                let item = session.item(&request.id).filter(|item| item.status.is_open())?;
+                lapse(item).or_else(|| {
+                    is_cancelled(session)
+                        .then(|| ItemUpdate::ended(&item.id, ItemStatus::Cancelled))
+                })
+            };
+            let decide =
+                |session: &Lifecycle| give_up(session).map(Event::from).into_iter().collect();
+            let item = pipe.commit(decide, |session| session.item(&request.id).cloned()).await?;
+            match item.ok_or_else(|| Error::NotPending(request.id.clone()))? {
+                item if item.status.is_open() => news(appended).await,
+                item => return Ok(item),
+            }
+        }
+    }
+
+    /// Completes once someone has asked the turn to stop. Race it against the turn's work.
+    ///
+    /// The future does not borrow the turn, so that the work can go on recording.
+    pub fn cancelled(&self) -> impl Future<Output = Result<()>> + Send + use<> {
+        let pipe = &self.writer.pipe;
+        let (recorder, session) = (pipe.recorder.clone(), pipe.session.clone());
+        async move {
+            loop {
+                let appended = recorder.shared.appended.notified();
+                // In a task of its own: a future that is kept unpolled must not keep the state locked.
+                let (recorder, session) = (recorder.clone(), session.clone());
+                let look = tokio::spawn(async move { recorder.look(&session, is_cancelled).await });
+                if look.await.map_err(|_| Error::Worker)?? {
+                    return Ok(());
+                }
+                news(appended).await;
+            }
+        }
+    }
+
+    /// Ends the turn as completed, durably.
+    pub async fn finish(self) -> Result<()> {
+        self.end(Outcome::Completed).await
+    }
+
+    /// Ends the turn with this status, durably.
+    pub async fn end(self, status: Outcome) -> Result<()> {
+        self.end_with(status, None).await
+    }
+
+    /// Ends the turn as failed, durably. The provider's error text gives the failure its class.
+    pub async fn fail(self, error: &str) -> Result<()> {
+        self.end_with(Outcome::Failed, Some(Failure::from_text(error))).await
+    }
+
+    pub(super) async fn end_with(
+        mut self,
+        status: Outcome,
+        failure: Option<Failure>,
+    ) -> Result<()> {
+        self.record(Event::TurnEnded { turn: Some(self.id.clone()), status, failure }).await?;
+        self.durable().await
+    }
+}
+
+fn is_cancelled(session: &Lifecycle) -> bool {
+    session.active().is_none_or(|turn| turn.status == TurnStatus::Cancelling)
+}
+
+/// The update that ends a request whose time is up.
+pub(super) fn lapse(request: &Item) -> Option<ItemUpdate> {
+    let has_lapsed = request.expires_at().is_some_and(|at| at <= now());
+    has_lapsed.then(|| ItemUpdate {
+        decision: Some(Decision::Expired),
+        ..ItemUpdate::ended(&request.id, ItemStatus::Cancelled)
+    })
+}

@@ -1,0 +1,175 @@
+//! A key-value store whose every write is a record.
+
+mod bdk;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use turnseal_core::{Event, Seq, js};
+use turnseal_log::Append;
+use turnseal_projections::{Keys, Written};
+
+pub use self::bdk::Transfer;
+use crate::recorder::{now, storable};
+use crate::tracked::Tracked;
+use crate::{Error, Recorder, Result};
+
+/// The name of the [`Keys`] snapshots.
+pub(crate) const KEYS: &str = "keys";
+const LOG: &str = "/kv";
+
+type State = Arc<tokio::sync::Mutex<Tracked<Keys>>>;
+
+/// The keys that this process has read, by log.
+#[derive(Default)]
+pub(crate) struct Spaces(Mutex<HashMap<&'static str, State>>);
+
+/// Keys and JSON values. Each write is durable when it returns, and atomic across processes.
+#[derive(Clone)]
+pub struct Kv {
+    recorder: Recorder,
+    log: &'static str,
+    state: State,
+}
+
+/// A key with its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KvEntry {
+    /// The key.
+    pub key: String,
+    /// The sequence number of its last write. No version ever comes back.
+    pub version: Seq,
+    /// The value as JSON text. One imported from bdk is as that stored it, and may be corrupt.
+    pub json: String,
+    verbatim: bool,
+}
+
+/// A conditional write that did not happen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mismatch {
+    /// What the key holds instead, if it exists.
+    pub current: Option<KvEntry>,
+}
+
+impl KvEntry {
+    fn new(key: &str, written: &Written) -> Option<Self> {
+        Some(Self {
+            key: key.to_owned(),
+            version: written.version,
+            json: written.json.clone()?,
+            verbatim: written.verbatim,
+        })
+    }
+
+    /// The value.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.json)
+            .map_err(|cause| Error::BadValue { key: self.key.clone(), cause })
+    }
+}
+
+impl Recorder {
+    /// The store's keys and values.
+    pub fn kv(&self) -> Kv {
+        Kv::in_log(self, LOG)
+    }
+}
+
+impl Kv {
+    pub(crate) fn in_log(recorder: &Recorder, log: &'static str) -> Self {
+        let mut spaces = recorder.shared.spaces.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let state =
+            spaces.entry(log).or_insert_with(|| Arc::new(Tracked::new(log, KEYS).into())).clone();
+        Self { recorder: recorder.clone(), log, state }
+    }
+
+    /// The key's entry. A stored `null` is a value.
+    pub async fn get(&self, key: &str) -> Result<Option<KvEntry>> {
+        self.read(|keys| KvEntry::new(key, keys.get(key)?)).await
+    }
+
+    /// The entries whose keys start with `prefix`, in the order of their UTF-16 code units.
+    pub async fn list(&self, prefix: &str) -> Result<Vec<KvEntry>> {
+        let each = |keys: &Keys| {
+            keys.starting_with(prefix)
+                .filter_map(|(key, written)| KvEntry::new(key, written))
+                .collect()
+        };
+        let mut entries: Vec<KvEntry> = self.read(each).await?;
+        entries.sort_by(|a, b| js::order(&a.key, &b.key));
+        Ok(entries)
+    }
+
+    /// Sets a key, and returns its new version.
+    pub async fn put(&self, key: &str, value: &(impl Serialize + ?Sized)) -> Result<Seq> {
+        let record = storable(now(), &write(key, value)?)?;
+        Ok(self.recorder.write(Append::new(self.log, vec![record])).await?.start)
+    }
+
+    /// Removes a key, whether or not it exists.
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        let event = Event::KeyWritten { key: key.to_owned(), json: None, verbatim: false };
+        self.recorder.write(Append::new(self.log, vec![storable(now(), &event)?])).await.map(drop)
+    }
+
+    /// Sets a key that does not exist.
+    pub async fn put_if_absent(
+        &self,
+        key: &str,
+        value: &(impl Serialize + ?Sized),
+    ) -> Result<Result<Seq, Mismatch>> {
+        self.write_if(key, None, write(key, value)?).await
+    }
+
+    /// Sets a key that exists with this version.
+    pub async fn put_if_version(
+        &self,
+        key: &str,
+        version: Seq,
+        value: &(impl Serialize + ?Sized),
+    ) -> Result<Result<Seq, Mismatch>> {
+        self.write_if(key, Some(version), write(key, value)?).await
+    }
+
+    /// The append names the log's size, so no write of any process can come between test and set.
+    async fn write_if(
+        &self,
+        key: &str,
+        version: Option<Seq>,
+        event: Event,
+    ) -> Result<Result<Seq, Mismatch>> {
+        let record = storable(now(), &event)?;
+        let mut state = self.state.lock().await;
+        loop {
+            let current = state
+                .catch_up(&self.recorder)
+                .await?
+                .get(key)
+                .and_then(|written| KvEntry::new(key, written));
+            if current.as_ref().map(|entry| entry.version) != version {
+                return Ok(Err(Mismatch { current }));
+            }
+            let mut append = Append::new(self.log, vec![record.clone()]);
+            append.expect = Some(state.size);
+            match self.recorder.write(append).await {
+                Err(Error::Store(turnseal_log::Error::Conflict { .. })) => {}
+                written => return written.map(|seqs| Ok(seqs.start)),
+            }
+        }
+    }
+
+    async fn read<T>(&self, read: impl FnOnce(&Keys) -> T) -> Result<T> {
+        let mut state = self.state.lock().await;
+        let found = read(state.catch_up(&self.recorder).await?);
+        state.save(&self.recorder).await.map(|()| found)
+    }
+}
+
+fn write(key: &str, value: &(impl Serialize + ?Sized)) -> Result<Event> {
+    let json = serde_json::to_string(value)
+        .map_err(|cause| Error::BadValue { key: key.to_owned(), cause })?;
+    Ok(Event::KeyWritten { key: key.to_owned(), json: Some(json), verbatim: false })
+}

@@ -1,0 +1,136 @@
+//! Runs every family of test vectors in the folder that `TURNSEAL_VECTORS` names.
+//!
+//! Each adapter drives the engine's own code, and translates only names, cursors and versions.
+//! Cases named `quirk/` record another program's defects, and are skipped.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod environment;
+mod keys;
+mod lifecycle;
+mod runners;
+mod turns;
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs TURNSEAL_VECTORS"]
+async fn every_family_passes() {
+    let folder = std::env::var("TURNSEAL_VECTORS").expect("TURNSEAL_VECTORS names no folder");
+    let (mut passed, mut failures) = (0, Vec::new());
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let Some(family) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".jsonl")
+        else {
+            continue;
+        };
+        for line in fs::read_to_string(&path).unwrap().lines() {
+            let case: Value = serde_json::from_str(line).unwrap();
+            if text(&case["name"]).starts_with("quirk/") {
+                continue;
+            }
+            let (expected, actual) =
+                (comparable(family, case["expected"].clone()), run(family, &case["input"]).await);
+            if expected == actual {
+                passed += 1;
+            } else {
+                failures.push(format!(
+                    "{family}/{}:\n expected {expected}\n      got {actual}",
+                    text(&case["name"])
+                ));
+            }
+        }
+    }
+    assert!(
+        failures.is_empty() && passed > 0,
+        "{passed} passed, and these failed:\n{}",
+        failures.join("\n")
+    );
+    println!("{passed} vectors passed");
+}
+
+async fn run(family: &str, input: &Value) -> Value {
+    match family {
+        "turn-paging" => turns::paging(input).await,
+        "item-projection" => turns::items(input),
+        "history-read" => turns::history(input).await,
+        "external-resume" => runners::external_resume(input).await,
+        "codex-state-writes" => runners::state_writes(input),
+        "codex-state-codec" => runners::state_codec(input),
+        "standing-plan" => runners::standing(input),
+        "compaction-count" => runners::compactions(input),
+        "paths" => environment::paths(input),
+        "session-layout" => environment::layout(input).await,
+        "setup-markers" => environment::markers(input).await,
+        "environment-repos" => environment::targets(input),
+        "environment-state" => environment::state(input),
+        "storage-keys" => keys::scheme(input),
+        "session-record" => keys::record(input),
+        "file-kv" => keys::file_store(input).await,
+        "try-lock" => lifecycle::try_lock(input).await,
+        "held-route" => lifecycle::held_route(input).await,
+        "fallback-title" => lifecycle::fallback_title(input).await,
+        "checkpoint-boundary" => lifecycle::checkpoint(input),
+        _ => panic!("no adapter for the family {family}"),
+    }
+}
+
+/// Revisions here count every change, seals included, so they differ by design.
+fn comparable(family: &str, mut expected: Value) -> Value {
+    if family == "item-projection" {
+        expected["items"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|item| drop(item.as_object_mut().unwrap().remove("revision")));
+    }
+    expected
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or("")
+}
+
+fn owned(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn without_nulls(mut value: Value) -> Value {
+    value.as_object_mut().unwrap().retain(|_, field| !field.is_null());
+    value
+}
+
+fn write_files(root: &Path, files: &Value, content: impl Fn(&str) -> String) {
+    for (name, value) in files.as_object().unwrap() {
+        fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+        fs::write(root.join(name), content(text(value))).unwrap();
+    }
+}
+
+fn read_files(root: &Path, content: impl Fn(String) -> String) -> Value {
+    let files = walkdir::WalkDir::new(root)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    let file = |entry: walkdir::DirEntry| {
+        let name = entry.path().strip_prefix(root).unwrap().to_str().unwrap().to_owned();
+        (name, json!(content(fs::read_to_string(entry.path()).unwrap())))
+    };
+    Value::Object(files.map(file).collect())
+}
+
+/// Replaces each `name(argument)` in `text`.
+fn replace_calls(text: &str, name: &str, call: impl Fn(&str) -> String) -> String {
+    match text
+        .split_once(&format!("{name}("))
+        .and_then(|(before, rest)| Some((before, rest.split_once(')')?)))
+    {
+        Some((before, (argument, after))) => format!("{before}{}{after}", call(argument)),
+        None => text.to_owned(),
+    }
+}
