@@ -302,7 +302,12 @@ impl Item {
                 field.clone_from(new);
             }
         }
-        if self.is_request() && !self.status.is_open() {
+        // `completed` is also the status of a request that was written without one.
+        let has_reply = self.output.is_some()
+            || matches!(self.detail, Detail::Approval { decision: Some(_), .. });
+        let is_settled =
+            !self.status.is_open() && (has_reply || self.status != ItemStatus::Completed);
+        if self.is_request() && is_settled {
             return;
         }
         set(&mut self.output, &update.output);

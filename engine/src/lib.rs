@@ -1,7 +1,7 @@
 //! The flight recorder for coding agents.
 //!
 //! A [`Recorder`] keeps the events of agent sessions in a durable, hashed log, and rebuilds all state
-//! from it, so that a restart loses nothing. It needs a tokio runtime with its timers enabled.
+//! from it, so that a restart loses nothing. It needs a tokio runtime with timers and I/O.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -15,7 +15,7 @@
 //! turn.finish().await?;
 //! writer.unlock().await?;
 //!
-//! let page = recorder.session("greeting").await?.page(None, 30).await?;
+//! let page = recorder.page(&"greeting".parse()?, None, 30).await?;
 //! assert_eq!(page.turns[0].items[1].item.text, "Hi, there.");
 //! recorder.close().await?;
 //! # Ok(()) }
@@ -25,7 +25,7 @@
 //! | --- | --- |
 //! | Run turns | [`Recorder::lock`], [`Writer`], [`ActiveTurn`] |
 //! | Steer them from any process | [`Recorder::queue`], [`Recorder::cancel`], [`Recorder::decide`] |
-//! | Read | [`Recorder::session`], [`Recorder::list`], [`Recorder::subscribe`], [`Recorder::outbox`] |
+//! | Read | [`Recorder::page`], [`Recorder::session`], [`Recorder::list`], [`Recorder::subscribe`], [`Recorder::outbox`] |
 //! | Drive Codex or OpenCode | [`ActiveTurn::plan_codex`], [`runner`] |
 //! | Check out and set up repositories | [`Writer::prepare`], [`environment`] |
 //! | Keep other state | [`Recorder::kv`], [`Event::Custom`], [`Recorder::project`] |

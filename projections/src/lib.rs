@@ -32,7 +32,9 @@ pub use environment::{EnvironmentState, Given, Signal};
 pub use keys::{Keys, Written};
 pub use lifecycle::{Checkpoint, Lifecycle, RouteChange};
 pub use outline::{Outline, TurnHead, TurnStatus};
-pub use paging::{Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Selection, TurnOrder};
+pub use paging::{
+    Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Pager, Selection, TurnOrder,
+};
 pub use router::turn_id_at;
 pub use summary::{Facts, Summary};
 pub use turn::{Transcript, Turn, TurnBody, TurnItem};

@@ -187,7 +187,7 @@ impl Projection for Lifecycle {
             Event::RunnerState { runner, state } => {
                 drop(self.runners.insert(runner.clone(), state.clone()))
             }
-            Event::SessionClosed { generation } => {
+            Event::SessionClosed { generation } if !self.closed => {
                 (self.closed, self.generation) =
                     (true, self.generation.saturating_add(1).max(*generation));
                 self.queue.clear();

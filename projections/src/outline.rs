@@ -86,9 +86,14 @@ impl TurnHead {
         (self.status, self.ended_at) = (status, Some(self.last_at));
     }
 
+    /// Whether it has started and not ended.
+    pub fn is_running(&self) -> bool {
+        matches!(self.status, TurnStatus::Running | TurnStatus::Cancelling)
+    }
+
     /// Ends a running turn whose writer has gone.
     pub fn interrupt(&mut self) {
-        if matches!(self.status, TurnStatus::Running | TurnStatus::Cancelling) {
+        if self.is_running() {
             self.status = TurnStatus::Interrupted;
         }
     }

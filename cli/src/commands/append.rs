@@ -1,10 +1,11 @@
 //! `turnseal append`
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 
 use anyhow::{Context as _, Result, bail};
 use turnseal::store::IfAbsent;
-use turnseal::{Event, RECORD_BYTES_MAX, Recorder, SessionId};
+use turnseal::{Event, Presence, RECORD_BYTES_MAX, Recorder, Seq, SessionId};
 
 use super::{Context, Status};
 use crate::output::{ClosedPipe, Output};
@@ -25,8 +26,7 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Create)?;
     let session = recorder.append_target(args.session).await?;
-    // An open turn shows as running for as long as this process lives.
-    let _presence = recorder.attend(&session).await?;
+
     let appended = append_all(&recorder, &session, &mut context.out).await;
     let closed = recorder.close().await;
     appended.and(closed.map_err(Into::into)).map(|()| Status::Success)
@@ -35,6 +35,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
 async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) -> Result<()> {
     let mut input = BufReader::with_capacity(BATCH_BYTES, super::decoded(io::stdin()));
     let (mut batch, mut line) = (Vec::new(), Vec::new());
+    let mut appender = Appender { recorder, session, presence: None, end: None };
     for number in 1_u64.. {
         let read = read_event(&mut input, &mut line)
             .with_context(|| format!("standard input, line {number}"));
@@ -47,7 +48,7 @@ async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) 
                 || !input.buffer().contains(&b'\n'))
         {
             let events = std::mem::take(&mut batch);
-            let seqs = recorder.append(session, &events).await?;
+            let seqs = appender.append(&events).await?;
             let printed = out
                 .json_lines(seqs.map(|seq| serde_json::json!({ "seq": seq })))
                 .and_then(|()| out.flush());
@@ -59,6 +60,43 @@ async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) 
         }
     }
     Ok(())
+}
+
+struct Appender<'a> {
+    recorder: &'a Recorder,
+    session: &'a SessionId,
+    /// Held while a turn is open, which shows it as running for as long as this process lives.
+    presence: Option<Presence>,
+    /// Where the last batch ended.
+    end: Option<Seq>,
+}
+
+impl Appender<'_> {
+    async fn append(&mut self, events: &[Event]) -> Result<Range<Seq>> {
+        if let Some(end) = self.end {
+            let mut others = self.recorder.subscribe(self.session, end);
+            while let Some(entry) = others.try_next().await? {
+                if matches!(entry.event, Event::SessionClosed { .. }) {
+                    bail!(turnseal::Error::Closed(self.session.clone()));
+                }
+            }
+        }
+        let is_open = events.iter().rev().find_map(|event| match event {
+            Event::TurnEnded { .. } | Event::SessionClosed { .. } => Some(false),
+            Event::TurnStarted { .. }
+            | Event::TextDelta { .. }
+            | Event::ReasoningDelta { .. }
+            | Event::Item { .. } => Some(true),
+            _ => None,
+        });
+        if is_open == Some(true) && self.presence.is_none() {
+            self.presence = self.recorder.attend(self.session).await?;
+        }
+        let seqs = self.recorder.append(self.session, events).await?;
+        self.presence.take_if(|_| is_open == Some(false));
+        self.end = Some(seqs.end);
+        Ok(seqs)
+    }
 }
 
 /// The event on the next line, which is left in `line`; none for a blank line or the end.

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 use turnseal::environment::{Local, Workspace};
 use turnseal::store::IfAbsent;
-use turnseal::{EnvironmentState, Seq, SessionId, View};
+use turnseal::{EnvironmentState, MarkerTarget, Seq, SessionId, View};
 
 use super::{Context, Status, read_text};
 use crate::output::warn;
@@ -71,6 +71,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             (recorder.clone(), recorder.append_target(session).await?, dir, Some(workspace))
         }
         Action::Teardown { session, dir } => {
+            std::fs::metadata(&dir).with_context(|| dir.display().to_string())?;
             let recorder = context.store.open(IfAbsent::Fail)?;
             (recorder.clone(), recorder.resolve(&session).await?, dir, None)
         }
@@ -83,6 +84,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             recorder.lock(&session).await?
         }
     };
+    if let Some((turn, _)) = writer.interrupted().await? {
+        warn("note", format_args!("the last turn, {}, was interrupted", turn.id));
+    }
     let done = match &workspace {
         Some(workspace) => writer.prepare(&sandbox, workspace).await.map(drop),
         None => writer.tear_down(&sandbox).await,
@@ -90,7 +94,24 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let state = writer.state().await;
     let closed = writer.unlock().await.and(recorder.close().await);
     done.and(closed)?;
-    print(state?.environment(), context)
+    let state = state?;
+    let Some(workspace) = workspace else {
+        if context.json {
+            return print(state.environment(), context);
+        }
+        return context.out.line(PLAIN, "Torn down.").map(|()| Status::Success);
+    };
+    let setups =
+        workspace.repositories.into_iter().map(|r| (MarkerTarget::Repository(r.slug), r.setup));
+    for (target, command) in setups.chain([(MarkerTarget::Workspace, workspace.setup)]) {
+        if let Some(command) = command.filter(|c| state.environment().has_failed(&target, c)) {
+            warn(
+                "warning",
+                format_args!("`{command}` failed earlier; edit it or tear down to retry"),
+            );
+        }
+    }
+    print(state.environment(), context)
 }
 
 fn read_workspace(file: &std::path::Path) -> Result<Workspace> {

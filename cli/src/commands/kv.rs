@@ -81,8 +81,7 @@ async fn act(action: Action, kv: &Kv, context: &mut Context) -> Result<Status> {
     match action {
         Action::Get { key } => match kv.get(&key).await? {
             Some(entry) => {
-                let value: Value = entry.value()?;
-                out.json_lines([if context.json { row(&entry) } else { value }])?;
+                out.json_lines([if context.json { row(&entry) } else { entry.value()? }])?;
             }
             None => {
                 warn("note", format_args!("there is no key `{key}`"));

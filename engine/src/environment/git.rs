@@ -10,14 +10,23 @@ struct Git<'a> {
 }
 
 /// Fetches the repository into `dir` and switches to its branch, keeping any work that is there.
-/// Returns that branch and the default one.
+/// Without one of its own, it stays on the `recorded` branch. Returns that branch and the default one.
 pub(super) async fn check_out(
     sandbox: &dyn Sandbox,
     repository: &RepositorySpec,
     dir: &str,
+    recorded: Option<&String>,
 ) -> Result<(String, String)> {
     let git = Git { sandbox, repository, dir };
     git.checked("create", git.run_in(None, &["init", "--quiet", "--", dir]).await?)?;
+    let origin = git.run(&["config", "--get", "remote.origin.url"]).await?.stdout;
+    if place(&origin) != place(&repository.url)
+        && git.run(&["show-ref", "--quiet"]).await?.succeeded()
+    {
+        return Err(
+            git.failed("check out", format!("{dir} holds a repository with another origin"))
+        );
+    }
     git.must("configure", &["config", "--", "remote.origin.url", &repository.url]).await?;
     git.must(
         "configure",
@@ -38,7 +47,7 @@ pub(super) async fn check_out(
             .to_owned()
         }
     };
-    let branch = repository.branch.clone().unwrap_or_else(|| default.clone());
+    let branch = repository.branch.as_ref().or(recorded).unwrap_or(&default).clone();
     if branch.starts_with('-') {
         return Err(git.failed("check out", format!("`{branch}` is not a branch name")));
     }
@@ -64,6 +73,14 @@ pub(super) async fn check_out(
         .await?;
     }
     Ok((branch, default))
+}
+
+/// A URL without its scheme and credentials, which may change from one run to the next.
+fn place(url: &str) -> &str {
+    let url = url.trim().trim_end_matches('/').trim_end_matches(".git");
+    let Some((_, rest)) = url.split_once("://") else { return url };
+    let host_end = rest.find('/').unwrap_or(rest.len());
+    rest[..host_end].rfind('@').map_or(rest, |at| &rest[at + 1..])
 }
 
 impl Git<'_> {

@@ -102,3 +102,13 @@ impl<'a> Markers<'a> {
         format!("{}/{FOLDER}/{name}", self.parent)
     }
 }
+
+/// Removes every marker that rests on a repository's setup.
+pub(super) async fn void_all_of(sandbox: &dyn Sandbox, parent: &str, slug: &str) {
+    for single in [false, true] {
+        let workspace = Workspace { single, ..Workspace::default() };
+        let markers = Markers::new(sandbox, parent, &workspace);
+        markers.void(&MarkerTarget::Repository(slug.to_owned())).await;
+        markers.void(&MarkerTarget::Workspace).await;
+    }
+}

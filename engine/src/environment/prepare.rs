@@ -81,11 +81,15 @@ impl Writer {
             markers.void(target).await;
         }
 
-        let mut branches = Vec::new();
+        let (before, mut branches) = (self.state().await?, Vec::new());
+        let earlier = before.environment().environment();
         for (spec, checkout) in workspace.repositories.iter().zip(&layout.checkouts) {
-            branches.push(git::check_out(sandbox, spec, &checkout.dir).await?);
+            let mut recorded = earlier.iter().flat_map(|environment| &environment.repositories);
+            let branch =
+                recorded.find(|old| old.dir == checkout.dir).and_then(|old| old.branch.as_ref());
+            branches.push(git::check_out(sandbox, spec, &checkout.dir, branch).await?);
         }
-        let (before, mut statuses, mut failure) = (self.state().await?, Vec::new(), None);
+        let (mut statuses, mut failure) = (Vec::new(), None);
         for ((target, dir), is_done) in &steps {
             statuses.push(match workspace.command(target) {
                 None => SetupStatus::Skipped,
@@ -105,7 +109,6 @@ impl Writer {
             });
         }
 
-        let earlier = before.environment().environment();
         let mut environment = Environment {
             working_directory: layout.root.clone(),
             repositories: Vec::new(),
@@ -151,6 +154,7 @@ impl Writer {
 
     /// Runs the recorded teardown commands, last repository first, and clears the environment and
     /// its remembered failures. One that fails does not stop the others; the first is the error.
+    /// The setup that a command undoes will run again.
     pub async fn tear_down(&mut self, sandbox: &dyn Sandbox) -> Result<()> {
         let mut failure = None;
         for Teardown { slug, dir, command } in
@@ -162,7 +166,10 @@ impl Writer {
                 None => Ok(()),
             };
             failure = failure.or(match ran {
-                Ok(()) => shell(sandbox, command, dir, format!("tear down {slug}")).await,
+                Ok(()) => {
+                    markers::void_all_of(sandbox, &path::resolve(dir, ".."), slug).await;
+                    shell(sandbox, command, dir, format!("tear down {slug}")).await
+                }
                 Err(error) => return Err(error),
             });
         }

@@ -11,6 +11,10 @@ use turnseal_core::{js, path};
 
 use crate::{Error, Result};
 
+/// Set in a git hook, these would turn git on the hook's repository.
+const GIT_PLACES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
 /// A machine, container or folder. Paths are its own, and are never pasted into a shell line.
 #[async_trait]
 pub trait Sandbox: Send + Sync {
@@ -110,6 +114,9 @@ impl Sandbox for Local {
             .current_dir(cwd.unwrap_or(&self.0))
             .env("GIT_TERMINAL_PROMPT", "0")
             .kill_on_drop(true);
+        for name in GIT_PLACES {
+            command.env_remove(name);
+        }
         let status = command
             .stdin(Stdio::null())
             .stdout(stdout.try_clone()?)

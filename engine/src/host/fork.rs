@@ -1,6 +1,9 @@
 //! A new session that begins with another's history.
 
-use turnseal_core::{Event, ForkPoint, Seq, SessionId, SessionInfo};
+use std::collections::HashSet;
+
+use turnseal_core::{Address, Entry, Event, ForkPoint, Outcome, Seq, SessionId, SessionInfo};
+use turnseal_projections::{Outline, Projection, TurnHead, TurnStatus};
 
 use crate::recorder::{now, storable};
 use crate::{Error, Recorder, Result, View};
@@ -9,8 +12,11 @@ impl Recorder {
     /// Creates the session `new` as a copy of the one that `query` names, up to and including record
     /// `at` or else whole. The copy is one append, so it exists wholly or not at all.
     ///
-    /// The fork is open and has no runner's thread. Tokens and commands stay its parent's.
+    /// The fork is open and has no runner's thread. Tokens, commands and teardown stay its parent's.
     pub async fn fork(&self, query: &str, at: Option<Seq>, new: &SessionId) -> Result<ForkPoint> {
+        if self.append_target(new.clone()).await? != *new {
+            return Err(Error::Exists(new.clone()));
+        }
         let parent = self.session_in(query, View { at, generation: None }).await?;
         let summary = parent.summary();
         if let Some(seq) = at.filter(|seq| *seq >= summary.records) {
@@ -20,19 +26,41 @@ impl Recorder {
             });
         }
         let (mut events, mut records) = (parent.conversation(), Vec::new());
+        let mut copy = Outline::default();
         while let Some(batch) = events.next().await? {
             for row in
                 batch.into_iter().filter(|row| !matches!(row.entry.event, Event::SourceOpened(_)))
             {
-                records.push(storable(row.entry.at, &inherited(row.entry.event))?);
+                let address = Address { seq: records.len() as Seq, index: 0 };
+                let entry = Entry { address, at: row.entry.at, event: inherited(row.entry.event) };
+                records.push(storable(entry.at, &entry.event)?);
+                copy.apply(&entry);
             }
         }
         events.ensure_whole()?;
+        // A turn can end without an event of its own: with its file, its writer or its session.
+        let open = copy.heads().iter().filter(|head| !head.status.has_ended());
+        let open: HashSet<_> = open.map(|head| &head.id).collect();
+        for head in parent.outline().into_iter().filter(|head| open.contains(&head.id)) {
+            if let Some(end) = end_of(head) {
+                records.push(storable(head.ended_at.unwrap_or_else(now), &end)?);
+            }
+        }
         let point = ForkPoint { session: summary.id.clone(), seq: summary.records.checked_sub(1) };
         let info = SessionInfo { forked_from: Some(point.clone()), ..SessionInfo::default() };
         records.push(storable(now(), &Event::SessionInfo(info))?);
         self.create_with(new, records).await.map(|()| point)
     }
+}
+
+fn end_of(head: &TurnHead) -> Option<Event> {
+    let status = match head.status {
+        TurnStatus::Completed => Outcome::Completed,
+        TurnStatus::Cancelled => Outcome::Cancelled,
+        TurnStatus::Interrupted => Outcome::Interrupted,
+        _ => return None,
+    };
+    Some(Event::TurnEnded { turn: Some(head.id.clone()), status, failure: None })
 }
 
 /// What stands for an event in a fork. One that is not inherited leaves an empty event, so that
@@ -45,8 +73,13 @@ fn inherited(event: Event) -> Event {
         // Usage without a response id could not be told from the parent's, and would count twice.
         Event::Usage { response: None, .. }
         | Event::RunnerState { .. }
-        | Event::SessionClosed { .. }
         | Event::SessionReopened => Event::SessionInfo(SessionInfo::default()),
+        Event::SessionClosed { .. } => {
+            Event::TurnEnded { turn: None, status: Outcome::Cancelled, failure: None }
+        }
+        Event::EnvironmentRecorded { environment, .. } => {
+            Event::EnvironmentRecorded { environment, teardown: Vec::new() }
+        }
         other => other,
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
-use turnseal_core::SessionId;
+use turnseal_core::{Seq, SessionId};
 use turnseal_log::Lock;
 
 use super::{POLL, Slot, Writer};
@@ -102,8 +102,11 @@ impl Recorder {
         Ok(None)
     }
 
-    pub(crate) async fn is_attended(&self, session: &SessionId) -> Result<bool> {
-        Ok(self.store.is_locked(&presence(session)).await?)
+    /// Whether a turn that was open at `size` records has no live writer. One who has left since
+    /// may have ended it first.
+    pub(crate) async fn is_deserted(&self, session: &SessionId, size: Seq) -> Result<bool> {
+        Ok(!self.store.is_locked(&presence(session)).await?
+            && self.size(session.as_str()).await? == size)
     }
 
     /// `waiting` is called each time that the lock is found taken.

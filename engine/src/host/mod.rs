@@ -9,6 +9,7 @@ mod fork;
 mod history;
 mod lock;
 mod outbox;
+mod page;
 mod pipe;
 mod runner;
 mod subscription;
@@ -22,7 +23,7 @@ use std::time::Duration;
 
 use tokio::sync::futures::Notified;
 use turnseal_core::SessionId;
-use turnseal_projections::Lifecycle;
+use turnseal_projections::{Lifecycle, Pager};
 
 pub use self::external::{Activity, Delivery, ResumeFailure, ResumeState, Runner, Runners};
 pub use self::history::{History, HistoryCursor, HistorySource, OfficialPage};
@@ -49,6 +50,7 @@ pub(crate) struct Slot {
     lock: Arc<tokio::sync::Mutex<()>>,
     waiters: AtomicUsize,
     lifecycle: tokio::sync::Mutex<Tracked<Lifecycle>>,
+    pager: tokio::sync::Mutex<Tracked<Pager>>,
 }
 
 impl Slots {
@@ -59,7 +61,8 @@ impl Slots {
         }
         let new = || {
             let lifecycle = Tracked::new(session.as_str(), LIFECYCLE).into();
-            Arc::new(Slot { lock: Arc::default(), waiters: AtomicUsize::new(0), lifecycle })
+            let pager = Tracked::new(session.as_str(), "pager").into();
+            Arc::new(Slot { lock: Arc::default(), waiters: AtomicUsize::new(0), lifecycle, pager })
         };
         slots.entry(session.clone()).or_insert_with(new).clone()
     }

@@ -100,7 +100,8 @@ impl ActiveTurn<'_> {
                 stream,
                 turn.before.baseline.unwrap_or_default(),
                 request.model.clone(),
-            ),
+            )
+            .resuming(resumed.as_ref().ok().map(|state| state.thread.clone())),
             runner: CODEX,
             input: briefing.input(&[], &self.prompt),
             fresh_reason: resumed.as_ref().err().copied(),

@@ -51,8 +51,8 @@ impl ActiveTurn<'_> {
     /// `announce`. It waits for [`decide`](crate::Recorder::decide) or
     /// [`answer`](crate::Recorder::answer), from any process, and returns the item as it then stands.
     ///
-    /// Its status is `completed` only if it was approved or answered. If it lapses, or the turn is
-    /// cancelled meanwhile, it is `cancelled`.
+    /// Its status is `completed` if it was approved or answered, and `declined` if denied. If it
+    /// lapses, or the turn is cancelled meanwhile, it is `cancelled`.
     pub async fn ask(&mut self, request: Item, announce: impl FnOnce(&Item)) -> Result<Item> {
         self.record(request.clone()).await?;
         self.durable().await?;

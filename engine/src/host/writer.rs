@@ -63,6 +63,8 @@ impl Writer {
     }
 
     /// Begins the turn that has been [queued](Recorder::queue) longest, if any is.
+    ///
+    /// Do not race it: if the future is dropped, the turn may have begun, and is then interrupted.
     pub async fn begin_next(&mut self) -> Result<Option<ActiveTurn<'_>>> {
         self.start(|session| {
             Some(Event::TurnStarted {

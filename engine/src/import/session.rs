@@ -1,6 +1,6 @@
 //! Importing the files of one session.
 
-use turnseal_core::{Record, Seq, SessionId, Source, SourceRole, StrandId};
+use turnseal_core::{Event, Record, Seq, SessionId, Source, SourceRole, StrandId};
 use turnseal_formats::Identity;
 use turnseal_log::{Append, Fence, Row};
 
@@ -208,11 +208,23 @@ impl<'a> SessionImport<'a> {
     }
 
     async fn append(&mut self, extent: &Extent, records: Vec<Record>, seal: bool) -> Result<()> {
-        let mut append = Append::new(self.job.session.as_str(), records.clone());
-        (append.seal, append.fence) = (seal, Some(self.fence.clone()));
-        // Closing a session does not keep its agent's history out.
-        append.past_tombstone = true;
-        let seqs = self.recorder.write(append).await?;
+        let write = |records, past_tombstone| {
+            let mut append = Append::new(self.job.session.as_str(), records);
+            (append.seal, append.fence) = (seal, Some(self.fence.clone()));
+            append.past_tombstone = past_tombstone;
+            self.recorder.write(append)
+        };
+        let seqs = match write(records.clone(), false).await {
+            // Closing a session does not keep its agent's history out, but the session stays closed.
+            Err(Error::Closed(_)) => {
+                let seqs = write(records.clone(), true).await?;
+                let tombstone = Event::SessionClosed { generation: 0 };
+                write(vec![Record::event(now(), &tombstone)], true).await?;
+                self.fold = None;
+                seqs
+            }
+            written => written?,
+        };
         // A host's events may have come between, and then the model is made from the log instead.
         self.fold.take_if(|fold| fold.size() != seqs.start);
         if let Some(fold) = &mut self.fold {

@@ -54,9 +54,7 @@ impl Catalog {
         }
         for (id, (size, overview)) in &mut catalog.sessions {
             if let Some(status) = overview.open_status()
-                && !catalog.recorder.is_attended(id).await?
-                // Unless its writer has ended the turn and left since the catalogue was read.
-                && catalog.recorder.size(id.as_str()).await? == *size
+                && catalog.recorder.is_deserted(id, *size).await?
             {
                 *status = TurnStatus::Interrupted;
                 catalog.deserted.push(id.clone());

@@ -3,6 +3,7 @@
 //! It is a function of all sessions' models together, so the order of import cannot matter.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::iter::successors;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{SessionId, Timestamp, Tokens};
@@ -10,6 +11,7 @@ use turnseal_core::{SessionId, Timestamp, Tokens};
 use super::{Overview, Shared};
 
 pub(crate) const TABLE: &str = "relations";
+const FORK_DEPTH_MAX: usize = 1000;
 
 /// Only sessions that owe something have an entry.
 pub(crate) type Relations = BTreeMap<SessionId, Relation>;
@@ -46,7 +48,10 @@ pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
 }
 
 /// `shared` holds each session's part, in the same order.
-pub(crate) fn relate(sessions: &[(&SessionId, &Overview)], shared: &[Shared]) -> Relations {
+pub(crate) fn relate<'a>(
+    sessions: &[(&'a SessionId, &'a Overview)],
+    shared: &[Shared],
+) -> Relations {
     let mut order: Vec<(&SessionId, &Overview, &Shared)> = sessions
         .iter()
         .zip(shared)
@@ -58,12 +63,20 @@ pub(crate) fn relate(sessions: &[(&SessionId, &Overview)], shared: &[Shared]) ->
     {
         *holders.entry(key).or_default() += 1;
     }
+    let parent = |(id, overview): &(&'a SessionId, &'a Overview)| {
+        let named = overview.strands.iter().find_map(|strand| strand.facts.forked_from.as_ref());
+        Some((*id, named?))
+    };
+    let parents: HashMap<_, _> = sessions.iter().filter_map(parent).collect();
+    // The count is bounded, as sessions can name one another.
+    let ancestors =
+        |id| successors(Some(id), |id| parents.get(id).copied()).take(FORK_DEPTH_MAX).count();
     // A fork can keep its parent's first timestamp and name no parent. The one that first went its
     // own way then counts as earlier, which no later resume changes.
     order.sort_by_cached_key(|(id, overview, shared)| {
         let own =
             shared.responses.iter().find(|r| r.key.is_none_or(|key| holders.get(&key) == Some(&1)));
-        (seniority(overview), own.map(|response| response.at), *id)
+        (seniority(overview), ancestors(*id), own.map(|response| response.at), *id)
     });
 
     // A copy can have lost its counts, or gained the final ones, so the largest stand.

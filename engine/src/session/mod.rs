@@ -97,7 +97,9 @@ impl Recorder {
                 None => {
                     let relation = catalog.relations().await?.remove(&id).unwrap_or_default();
                     let mut index: TurnIndex = catalog.part(&id).await?;
-                    if catalog.deserted.contains(&id) {
+                    let is_open =
+                        index.0.iter().flat_map(|strand| &strand.heads).any(TurnHead::is_running);
+                    if is_open && self.is_deserted(&id, size).await? {
                         index
                             .0
                             .iter_mut()

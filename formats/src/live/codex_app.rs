@@ -2,7 +2,7 @@
 
 use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route, Tokens};
 
-use super::{Said, TurnState, codex_exec};
+use super::{TurnState, codex_exec};
 use crate::codex::shell;
 use crate::json::Json;
 
@@ -12,6 +12,7 @@ pub(super) struct AppServer {
     last_total: Option<Tokens>,
     /// The calls that wait for approval.
     asking: Vec<String>,
+    has_started: bool,
 }
 
 impl AppServer {
@@ -21,7 +22,7 @@ impl AppServer {
             (self.thread, turn.model) = (Some(id.to_owned()), Some(model.to_owned()));
             let [provider, effort] =
                 ["modelProvider", "reasoningEffort"].map(|key| result.text(key).map(str::to_owned));
-            turn.said.push(Said::Thread(id.to_owned()));
+            turn.thread(id);
             return turn.emit(Event::Route(Route { provider, model: turn.model.clone(), effort }));
         }
         // Subagents' threads share the connection.
@@ -33,7 +34,11 @@ impl AppServer {
             return;
         }
         match line.text("method").unwrap_or("") {
-            "turn/started" => turn.is_between_turns = false,
+            "turn/started" => (self.has_started, turn.is_between_turns) = (true, false),
+            // What is left on the connection of an earlier, cancelled turn.
+            method
+                if !self.has_started
+                    && (method.starts_with("item/") || method == "turn/completed") => {}
             "item/started" => codex_exec::item(params.get("item"), false, turn),
             "item/completed" => self.completed(params.get("item"), turn),
             "item/agentMessage/delta" => turn.emit(Event::text(params.text("delta").unwrap_or(""))),

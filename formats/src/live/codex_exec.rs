@@ -4,7 +4,7 @@ use turnseal_core::{
     Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
 };
 
-use super::{Said, TurnState, call_status};
+use super::{TurnState, call_status};
 use crate::codex::{patch, shell, usage};
 use crate::json::Json;
 use crate::sink::{self, call};
@@ -19,9 +19,7 @@ pub(super) struct Exec {
 impl Exec {
     pub(super) fn line(&mut self, line: Json, turn: &mut TurnState) {
         match line.kind() {
-            "thread.started" => {
-                turn.said.extend(line.text("thread_id").map(|id| Said::Thread(id.to_owned())))
-            }
+            "thread.started" => line.text("thread_id").into_iter().for_each(|id| turn.thread(id)),
             "turn.started" => turn.is_between_turns = false,
             "item.started" | "item.updated" => item(line.get("item"), false, turn),
             "item.completed" => item(line.get("item"), true, turn),

@@ -80,6 +80,8 @@ struct TurnState {
     end: RunEnd,
     /// The thread's running total before this turn.
     baseline: Tokens,
+    /// The thread that the baseline belongs to.
+    resumed: Option<String>,
     model: Option<String>,
     made_up_ids: u64,
     /// Whether a turn has ended, and none has begun since.
@@ -100,6 +102,12 @@ impl StreamDecoder {
         };
         let turn = TurnState { baseline, model, ..TurnState::default() };
         Self { lines: Lines::default(), parser: Parser::default(), reader, turn }
+    }
+
+    /// Names the thread that the baseline belongs to. Any other thread starts from nothing.
+    pub fn resuming(mut self, thread: Option<String>) -> Self {
+        self.turn.resumed = thread;
+        self
     }
 
     /// Takes the next bytes.
@@ -170,6 +178,13 @@ impl StreamDecoder {
 }
 
 impl TurnState {
+    fn thread(&mut self, id: &str) {
+        if self.resumed.take().is_some_and(|resumed| resumed != id) {
+            self.baseline = Tokens::default();
+        }
+        self.said.push(Said::Thread(id.to_owned()));
+    }
+
     fn emit(&mut self, event: Event) {
         self.said.push(Said::Event(Box::new(event)));
     }
