@@ -312,3 +312,69 @@ fn the_store_is_private_and_verify_leaves_it_alone() {
     state(&home.path("store"), &mut after);
     assert_eq!(before, after);
 }
+
+#[test]
+fn keys_are_written_on_conditions() {
+    let home = Home::new();
+    let status = |args: &str| home.run(args, "").status.code().unwrap();
+    assert_eq!(home.text("kv put a/n 1 --if-absent"), "0\n");
+    let refused =
+        ["kv put a/n 2 --if-absent", "kv put a/n 2 --if-version 7", "kv get b", "kv put b {"];
+    assert_eq!(refused.map(status), [1, 1, 1, 2]);
+    home.text("kv put a/n 2 --if-version 0");
+    assert_eq!(home.rows("kv list a/"), [json!({"key": "a/n", "version": 1, "value": 2})]);
+    home.text("kv delete a/n");
+    assert_eq!(status("kv get a/n"), 1);
+}
+
+#[test]
+fn a_fork_reads_as_its_parent_and_cannot_shadow_it() {
+    let home = Home::imported();
+    home.text(&format!("fork {NATIVE_ID} copy"));
+    home.text("title copy Second");
+    assert_eq!(home.text("title copy"), "Second\n");
+    let rows = home.rows("list");
+    assert_eq!((&rows[0]["status"], &rows[0]["turns"]), (&rows[1]["status"], &rows[1]["turns"]));
+    assert!(!home.run(&format!("fork copy {NATIVE_ID}"), "").status.success());
+}
+
+#[test]
+fn a_closed_session_stays_closed_through_an_import() {
+    let (home, event) = (Home::imported(), "{\"type\":\"turn_started\"}\n");
+    home.text(&format!("close {NATIVE_ID}"));
+    home.write(Path::new(".claude").join(FILE), &format!("{SAMPLE}{{\"type\":\"later\"}}\n"));
+    assert_eq!(home.rows("import")[0]["records"], 1);
+    assert!(!home.run(&format!("append {NATIVE_ID}"), event).status.success());
+    assert_eq!(home.rows(&format!("close {NATIVE_ID} --reopen"))[0]["generation"], 1);
+    assert!(home.run(&format!("append {NATIVE_ID}"), event).status.success());
+    home.text("verify");
+}
+
+#[test]
+fn a_live_append_shows_as_running_and_a_close_fences_it() {
+    let home = Home::new();
+    let mut child = home.command("append live").spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    writeln!(input, r#"{{"type":"turn_started","prompt":"Go"}}"#).unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    assert_eq!(home.rows("list")[0]["status"], "running");
+    home.text("close live");
+    home.text("close live --reopen");
+    writeln!(input, r#"{{"type":"text_delta","text":"stale"}}"#).unwrap();
+    drop(input);
+    assert!(!child.wait().unwrap().success());
+    assert!(!home.text("show live").contains("stale"));
+}
+
+#[test]
+fn the_environment_is_shown_as_of_any_record() {
+    let home = Home::new();
+    let events = [
+        json!({"type": "environment_recorded", "environment": {"working_directory": "/w", "repositories": []}}),
+        json!({"type": "environment_cleared"}),
+    ];
+    home.run("append s", &format!("{}\n{}\n", events[0], events[1]));
+    assert_eq!(home.rows("env s --at 0")[0]["environment"]["working_directory"], "/w");
+    assert_eq!(home.rows("env s")[0]["environment"], Value::Null);
+    assert!(home.text("schema").contains("environment_cleared"));
+}

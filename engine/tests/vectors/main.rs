@@ -4,6 +4,7 @@
 //! Cases named `quirk/` record another program's defects, and are skipped.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod corpus;
 mod environment;
 mod keys;
 mod lifecycle;

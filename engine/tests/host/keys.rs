@@ -1,0 +1,83 @@
+//! Keys and values, and their way to and from a bdk store.
+
+use std::fs;
+
+use serde_json::json;
+use turnseal::Recorder;
+use turnseal::bdk::{Family, InvalidKey, KeyScheme, SessionRecord, eval_run_key};
+
+#[tokio::test]
+async fn no_version_comes_back_and_every_write_defeats_a_stale_one() {
+    let kv = Recorder::in_memory().unwrap().kv();
+    let first = kv.put_if_absent("k", &1).await.unwrap().unwrap();
+    assert!(kv.put_if_absent("k", &2).await.unwrap().is_err());
+    kv.delete("k").await.unwrap();
+    assert_eq!(kv.put_if_version("k", first, &2).await.unwrap().unwrap_err().current, None);
+    let again = kv.put("k", &1).await.unwrap();
+    let mismatch = kv.put_if_version("k", first, &2).await.unwrap().unwrap_err();
+    assert_eq!(mismatch.current.unwrap().version, again);
+    assert!(kv.put_if_version("k", again, &2).await.unwrap().is_ok());
+}
+
+#[tokio::test]
+async fn a_write_outlives_its_process_and_an_export_leaves_no_temporary_file() {
+    let [store, bdk] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    Recorder::open(store.path()).unwrap().kv().put("a/b", &json!({"n": 1})).await.unwrap();
+    let kv = Recorder::open(store.path()).unwrap().kv();
+    kv.export_bdk(bdk.path()).await.unwrap();
+    assert_eq!(fs::read_to_string(bdk.path().join("a%2Fb.json")).unwrap(), r#"{"n":1}"#);
+    fs::create_dir(bdk.path().join("blocked.json")).unwrap();
+    kv.put("blocked", &1).await.unwrap();
+    assert!(kv.export_bdk(bdk.path()).await.is_err());
+    assert_eq!(fs::read_dir(bdk.path()).unwrap().count(), 2);
+}
+
+#[tokio::test]
+async fn a_key_too_long_for_a_file_is_stored_and_its_export_is_reported() {
+    let (kv, bdk) = (Recorder::in_memory().unwrap().kv(), tempfile::tempdir().unwrap());
+    let key = "%".repeat(100);
+    kv.put(&key, &1).await.unwrap();
+    kv.put("short", &2).await.unwrap();
+    assert_eq!(kv.list("%").await.unwrap().len(), 1);
+    let transfer = kv.export_bdk(bdk.path()).await.unwrap();
+    assert_eq!((transfer.changed, &transfer.problems[0].0), (1, &key));
+}
+
+#[tokio::test]
+async fn a_corrupt_value_fails_no_listing_and_can_be_replaced() {
+    let (kv, bdk) = (Recorder::in_memory().unwrap().kv(), tempfile::tempdir().unwrap());
+    for (name, text) in [("good.json", "1"), ("torn.json", "{\"a"), ("%E0%A4%A.json", "2")] {
+        fs::write(bdk.path().join(name), text).unwrap();
+    }
+    assert_eq!(kv.import_bdk(bdk.path()).await.unwrap().problems.len(), 2);
+    let [good, torn] = &kv.list("").await.unwrap()[..] else { panic!() };
+    assert!(good.value::<u8>().is_ok() && torn.value::<u8>().is_err());
+    assert!(kv.put_if_version("torn", torn.version, &3).await.unwrap().is_ok());
+}
+
+#[test]
+fn an_id_cannot_leave_its_family() {
+    assert!(KeyScheme::new("v1", "a/b").is_err());
+    assert!(KeyScheme::new("v1", "a").unwrap().key(Family::Session("x/y")).is_err());
+    assert!(eval_run_key("..", "run").is_err());
+}
+
+#[test]
+fn indexes_and_counts_out_of_range_are_refused() {
+    let key = |index| KeyScheme::new("v1", "a").unwrap().key(Family::SessionEvents("s", index));
+    assert!(key(99_999_999).is_ok());
+    assert!(matches!(key(100_000_000), Err(InvalidKey::Index(_))));
+    let is_read = |count: f64| {
+        let record = json!({"sessionId": "s", "channelId": "c", "mode": "chat", "turnCount": count,
+            "createdAt": "2026-01-01", "updatedAt": "2026-01-01"});
+        SessionRecord::read(&record).is_some()
+    };
+    assert_eq!([2.0, -1.0, 1.5].map(is_read), [true, false, false]);
+}
+
+#[tokio::test]
+async fn a_float_comes_back_exactly() {
+    let (kv, float) = (Recorder::in_memory().unwrap().kv(), 449.491_064_788_738_13_f64);
+    kv.put("k", &float).await.unwrap();
+    assert_eq!(kv.get("k").await.unwrap().unwrap().value::<f64>().unwrap(), float);
+}
