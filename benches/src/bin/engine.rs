@@ -3,11 +3,14 @@
 //! The contenders take turns in short rounds, so that a slow spell of the disk falls on all alike.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use rusqlite::Connection;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 use turnseal::store::{self, IfAbsent};
 use turnseal::{Event, Item, ItemUpdate, Outcome, Recorder, SessionId};
 
@@ -82,9 +85,16 @@ async fn beside_sqlite(folder: &Path) -> Result<()> {
         (Recorder::open(folder.join("local"))?, sqlite(&folder.join("peer.db"))?);
     let sled = Recorder::new(store::sled_at(folder.join("sled"), IfAbsent::Create)?);
     let (session, mut seqs) = ("single".parse()?, 0..);
-    let [mut on_local, mut on_sled, mut on_sqlite] = <[Samples; 3]>::default();
+    let [mut on_local, mut on_sled, mut on_sqlite, mut on_pool] = <[Samples; 4]>::default();
+    // An async host cannot wait for the disk on its own thread, with either store.
+    let shared = Arc::new(Mutex::new(sqlite(&folder.join("pooled.db"))?));
+    let pooled = async |seq| {
+        let shared = shared.clone();
+        spawn_blocking(move || insert(&shared.blocking_lock(), "single", seq)).await?
+    };
     for _ in 0..ROUNDS {
         on_local.take(PER_ROUND, async || append(&local, &session).await).await?;
+        on_pool.take(PER_ROUND, async || pooled(seqs.next().unwrap_or(0)).await).await?;
         on_sled.take(PER_ROUND, async || append(&sled, &session).await).await?;
         on_sqlite
             .take(PER_ROUND, async || insert(&connection, "single", seqs.next().unwrap_or(0)))
@@ -92,6 +102,7 @@ async fn beside_sqlite(folder: &Path) -> Result<()> {
     }
     println!("| Figure | turnseal | SQLite | Ratio |\n| --- | --- | --- | --- |");
     row("One durable append, local store, µs", on_local.median(), on_sqlite.median());
+    row("The same, with SQLite behind `spawn_blocking`", on_local.median(), on_pool.median());
     row("One durable append, sled store, µs", on_sled.median(), on_sqlite.median());
 
     let (start, mut writer) = (Instant::now(), local.lock(&"stream".parse()?).await?);

@@ -65,6 +65,11 @@ impl Disk for Folder {
         self.create(name)?.write_all(bytes)
     }
 
+    fn append_and_sync(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut file = self.create(name)?;
+        file.write_all(bytes).and_then(|()| file.sync_data())
+    }
+
     fn truncate(&self, name: &str, len: u64) -> io::Result<()> {
         self.open_to_write(name)?.set_len(len)
     }

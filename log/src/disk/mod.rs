@@ -50,6 +50,10 @@ pub(crate) trait Disk: Send + Sync {
     /// `len` bytes at `offset`, or fewer at the end of the file.
     fn read(&self, name: &str, offset: u64, len: u64) -> io::Result<Vec<u8>>;
     fn append(&self, name: &str, bytes: &[u8]) -> io::Result<()>;
+    /// [`Disk::append`] and then [`Disk::sync`].
+    fn append_and_sync(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        self.append(name, bytes).and_then(|()| self.sync(name))
+    }
     fn truncate(&self, name: &str, len: u64) -> io::Result<()>;
     fn remove(&self, name: &str) -> io::Result<()>;
     /// Makes a file's content durable.
@@ -86,8 +90,7 @@ impl File {
 
     /// Appends and syncs. The entry in the folder is [`File::sync_entry`]'s to sync.
     pub(crate) fn append(&self, bytes: &[u8]) -> Result<()> {
-        self.named("write", self.disk.append(&self.name, bytes))?;
-        self.sync()
+        self.named("write", self.disk.append_and_sync(&self.name, bytes))
     }
 
     pub(crate) fn sync(&self) -> Result<()> {
