@@ -115,3 +115,17 @@ impl Git<'_> {
         Error::Sandbox { action: format!("{verb} {slug}"), cause }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::place;
+
+    #[test]
+    fn a_new_token_is_the_same_origin() {
+        assert_eq!(
+            place("https://x:old@example.com/o/a.git\n"),
+            place("https://x:new@example.com/o/a")
+        );
+        assert_ne!(place("https://example.com/o@1/a"), place("https://example.com/p@1/a"));
+    }
+}

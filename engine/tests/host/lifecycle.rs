@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 use turnseal::TurnStatus::{Cancelled, Interrupted, Running};
+use turnseal::store::{self, IfAbsent, Row};
 use turnseal::{Checkpoint, Error, Event, Item, ItemStatus, Recorder, Route, TitleOrigin, Tokens};
 
 use crate::{events, id, prompts, say, start, statuses, turns};
@@ -139,7 +140,7 @@ async fn a_fork_holds_its_parent_up_to_a_record_and_goes_its_own_way() {
 }
 
 #[tokio::test]
-async fn a_long_session_resumes_from_a_snapshot_that_verifies() {
+async fn a_long_session_resumes_from_a_snapshot_or_without_it() {
     let folder = tempfile::tempdir().unwrap();
     let recorder = Recorder::open(folder.path()).unwrap();
     let mut writer = recorder.lock(&id()).await.unwrap();
@@ -153,6 +154,16 @@ async fn a_long_session_resumes_from_a_snapshot_that_verifies() {
     let reopened = Recorder::open(folder.path()).unwrap();
     assert_eq!(reopened.state(&id()).await.unwrap(), state);
     assert!(reopened.verify().await.unwrap().problems.is_empty());
+
+    let store = store::local(folder.path(), IfAbsent::Fail).unwrap();
+    let tables = store.tables().await.unwrap();
+    let (key, _) = tables.scan("projection").await.unwrap().remove(0);
+    tables
+        .write(vec![Row { table: "projection", key, value: Some(vec![0xFF; 40]) }])
+        .await
+        .unwrap();
+    drop(tables);
+    assert_eq!(Recorder::new(store).state(&id()).await.unwrap(), state);
 }
 
 #[tokio::test]

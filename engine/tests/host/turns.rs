@@ -156,3 +156,15 @@ proptest! {
         }
     }
 }
+
+#[tokio::test]
+async fn an_approval_written_without_a_status_takes_its_first_decision() {
+    let recorder = Recorder::in_memory().unwrap();
+    let lines = [
+        r#"{"type":"item","id":"q","kind":"approval","text":"rm x"}"#,
+        r#"{"type":"item_updated","id":"q","decision":"denied"}"#,
+        r#"{"type":"item_updated","id":"q","decision":"approved"}"#,
+    ];
+    recorder.append(&id(), &lines.map(|line| Event::parse(line).unwrap())).await.unwrap();
+    assert_eq!(turns(&recorder).await[0].items[0].item.status, ItemStatus::Declined);
+}
