@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use arbitrary::{Arbitrary, Unstructured};
 use proptest::prelude::*;
 use turnseal::TurnStatus::{Cancelled, Completed, Failed, Interrupted, Queued};
-use turnseal::testkit::hostile_session;
+use turnseal::testkit::{hostile_session, well_formed_session};
 use turnseal::{Decision, Error, Event, Failure, Item, ItemStatus, Outcome, Recorder, Timestamp};
 
 use crate::{id, prompts, say, start, statuses, turns};
@@ -144,6 +144,19 @@ proptest! {
                 assert_eq!((&kept.turns, kept.next), (&read.turns, read.next));
                 cursor = kept.next;
             }
+        });
+    }
+
+    #[test]
+    fn a_well_formed_session_is_stored_once_however_often_it_is_sent(sent in well_formed_session(4)) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        runtime.block_on(async {
+            let recorder = Recorder::in_memory().unwrap();
+            for _ in 0..2 {
+                let seqs = recorder.append_once(&id(), "key", &sent).await.unwrap();
+                assert_eq!(seqs, 0..sent.len() as u64);
+            }
+            assert_eq!(crate::events(&recorder).await, sent);
         });
     }
 
