@@ -1,6 +1,6 @@
 //! Runs jobs that compute and block, off the async runtime's own threads.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -34,7 +34,7 @@ where
         // A thread that cannot start leaves its share to the others.
         let _ = std::thread::Builder::new().spawn(move || {
             let (jobs, work) = &*shared;
-            let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let next = || locked(jobs).next();
             while let Some(job) = next() {
                 if sender.blocking_send(runtime.block_on(work(job))).is_err() {
                     break;
@@ -56,4 +56,8 @@ impl<T> Results<T> {
         }
         Ok(result)
     }
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

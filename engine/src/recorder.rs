@@ -104,6 +104,19 @@ impl Recorder {
         Ok(seqs)
     }
 
+    /// Appends only if the log has exactly `size` records. `None` means that another got in first.
+    pub(crate) async fn write_at(
+        &self,
+        size: Seq,
+        mut append: Append,
+    ) -> Result<Option<Range<Seq>>> {
+        append.expect = Some(size);
+        match self.write(append).await {
+            Err(Error::Store(turnseal_log::Error::Conflict { .. })) => Ok(None),
+            written => written.map(Some),
+        }
+    }
+
     pub(crate) async fn size(&self, log: &str) -> Result<Seq> {
         Ok(self.store.size(&self.log(log)).await?)
     }

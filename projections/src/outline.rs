@@ -31,6 +31,11 @@ pub enum TurnStatus {
 }
 
 impl TurnStatus {
+    /// Whether the turn has started and not ended.
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::Running | Self::Cancelling)
+    }
+
     /// Whether the turn is over.
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Queued | Self::Running | Self::Cancelling)
@@ -88,7 +93,7 @@ impl TurnHead {
 
     /// Whether it has started and not ended.
     pub fn is_running(&self) -> bool {
-        matches!(self.status, TurnStatus::Running | TurnStatus::Cancelling)
+        self.status.is_running()
     }
 
     /// Ends a running turn whose writer has gone.

@@ -31,7 +31,8 @@ pub struct RepositorySpec {
     pub slug: String,
     /// Where git fetches it from. It is not recorded in the log.
     pub url: String,
-    /// The branch to work on, created from the default one if it is new. Without it, the default.
+    /// The branch to work on, created from the default one if it is new. Without it, the one
+    /// last recorded for its folder, or else the default.
     #[serde(default)]
     pub branch: Option<String>,
     /// The branch that work is based on. Without it, the remote's own.
@@ -160,18 +161,13 @@ impl Writer {
         for Teardown { slug, dir, command } in
             self.state().await?.environment().teardown().iter().rev()
         {
-            let ran = match sandbox.working_directory().filter(|_| sandbox.is_local()) {
-                // The log names the folder, and must not lead a command out of this sandbox.
-                Some(root) => ensure_contained(sandbox, root, dir).await,
-                None => Ok(()),
-            };
-            failure = failure.or(match ran {
-                Ok(()) => {
-                    markers::void_all_of(sandbox, &path::resolve(dir, ".."), slug).await;
-                    shell(sandbox, command, dir, format!("tear down {slug}")).await
-                }
-                Err(error) => return Err(error),
-            });
+            // The log names the folder, and must not lead a command out of this sandbox.
+            if let Some(root) = sandbox.working_directory().filter(|_| sandbox.is_local()) {
+                ensure_contained(sandbox, root, dir).await?;
+            }
+            markers::void_all_of(sandbox, &path::resolve(dir, ".."), slug).await;
+            let failed = shell(sandbox, command, dir, format!("tear down {slug}")).await;
+            failure = failure.or(failed);
         }
         self.record(Event::EnvironmentCleared).await?;
         self.durable().await?;

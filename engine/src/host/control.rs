@@ -53,11 +53,9 @@ impl Recorder {
                 status: Outcome::Cancelled,
                 failure: None,
             };
-            let mut append = Append::new(session.as_str(), vec![storable(now(), &ended)?]);
-            append.expect = Some(lifecycle.size);
-            match self.write(append).await {
-                Err(Error::Store(turnseal_log::Error::Conflict { .. })) => {}
-                written => return written.map(|_| true),
+            let append = Append::new(session.as_str(), vec![storable(now(), &ended)?]);
+            if self.write_at(lifecycle.size, append).await?.is_some() {
+                return Ok(true);
             }
         }
     }
@@ -161,14 +159,8 @@ impl Recorder {
         session: &SessionId,
         records: Vec<Record>,
     ) -> Result<()> {
-        let mut append = Append::new(session.as_str(), records);
-        append.expect = Some(0);
-        match self.write(append).await {
-            Err(Error::Store(turnseal_log::Error::Conflict { .. })) => {
-                Err(Error::Exists(session.clone()))
-            }
-            written => written.map(drop),
-        }
+        let written = self.write_at(0, Append::new(session.as_str(), records)).await?;
+        written.map(drop).ok_or_else(|| Error::Exists(session.clone()))
     }
 
     /// Appends a reply without a condition, which a streaming writer could keep from ever holding,

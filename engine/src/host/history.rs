@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Item, ItemStatus, Seq, Timestamp};
 use turnseal_formats::Format;
-use turnseal_projections::{InvalidCursor, PAGE_TURNS_MAX, Turn, TurnStatus};
+use turnseal_projections::{InvalidCursor, PAGE_TURNS_MAX, Turn};
 
 use super::{Runner, Runners};
 use crate::recorder::now;
@@ -116,7 +116,7 @@ impl Recorder {
         let is_running = !summary.external
             && matches!(
                 summary.status,
-                SessionStatus::Turn(TurnStatus::Running | TurnStatus::Cancelling)
+                SessionStatus::Turn(status) if status.is_running()
             );
         let mut is_truncated = false;
         if let Some(native_id) = native_id

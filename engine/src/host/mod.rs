@@ -18,7 +18,7 @@ mod writer;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::futures::Notified;
@@ -33,6 +33,7 @@ pub use self::runner::{CodexRequest, Run, read_rollout};
 pub use self::subscription::Subscription;
 pub use self::turn::ActiveTurn;
 pub use self::writer::Writer;
+use crate::parallel::locked;
 use crate::tracked::Tracked;
 
 /// The name of the [`Lifecycle`] snapshots.
@@ -74,10 +75,6 @@ impl Slots {
             slots.remove(session);
         }
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Waits until this process has appended, or another may have. Take `appended` before looking at the

@@ -6,8 +6,9 @@ use turnseal_core::{Event, RECORD_BYTES_MAX, Record, SessionId};
 use turnseal_log::{Append, Fence};
 use turnseal_projections::Lifecycle;
 
+use super::Slot;
 use super::lock::Held;
-use super::{Slot, locked};
+use crate::parallel::locked;
 use crate::recorder::{now, storable};
 use crate::tracked::Tracked;
 use crate::{Error, Recorder, Result};
@@ -161,14 +162,11 @@ impl Pipe {
             self.session.as_str(),
             events.iter().map(|(record, _)| record.clone()).collect(),
         );
-        (append.expect, append.fence) = (Some(lifecycle.size), Some(self.fence.clone()));
-        match self.recorder.write(append).await {
-            Err(Error::Store(turnseal_log::Error::Conflict { .. })) => Ok(false),
-            written => {
-                written?;
-                lifecycle.apply(events.drain(..).map(|(record, event)| (record.at, event)));
-                Ok(true)
-            }
+        append.fence = Some(self.fence.clone());
+        if self.recorder.write_at(lifecycle.size, append).await?.is_none() {
+            return Ok(false);
         }
+        lifecycle.apply(events.drain(..).map(|(record, event)| (record.at, event)));
+        Ok(true)
     }
 }

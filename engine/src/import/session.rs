@@ -220,7 +220,7 @@ impl<'a> SessionImport<'a> {
                 let seqs = write(records.clone(), true).await?;
                 let tombstone = Event::SessionClosed { generation: 0 };
                 write(vec![Record::event(now(), &tombstone)], true).await?;
-                self.fold = None;
+
                 seqs
             }
             written => written?,

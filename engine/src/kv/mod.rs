@@ -3,7 +3,7 @@
 mod bdk;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,6 +12,7 @@ use turnseal_log::Append;
 use turnseal_projections::{Keys, Written};
 
 pub use self::bdk::Transfer;
+use crate::parallel::locked;
 use crate::recorder::{now, storable};
 use crate::tracked::Tracked;
 use crate::{Error, Recorder, Result};
@@ -80,7 +81,7 @@ impl Recorder {
 
 impl Kv {
     pub(crate) fn in_log(recorder: &Recorder, log: &'static str) -> Self {
-        let mut spaces = recorder.shared.spaces.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spaces = locked(&recorder.shared.spaces.0);
         let state =
             spaces.entry(log).or_insert_with(|| Arc::new(Tracked::new(log, KEYS).into())).clone();
         Self { recorder: recorder.clone(), log, state }
@@ -152,11 +153,9 @@ impl Kv {
             if current.as_ref().map(|entry| entry.version) != version {
                 return Ok(Err(Mismatch { current }));
             }
-            let mut append = Append::new(self.log, vec![record.clone()]);
-            append.expect = Some(state.size);
-            match self.recorder.write(append).await {
-                Err(Error::Store(turnseal_log::Error::Conflict { .. })) => {}
-                written => return written.map(|seqs| Ok(seqs.start)),
+            let append = Append::new(self.log, vec![record.clone()]);
+            if let Some(seqs) = self.recorder.write_at(state.size, append).await? {
+                return Ok(Ok(seqs.start));
             }
         }
     }

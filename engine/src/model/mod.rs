@@ -115,10 +115,7 @@ impl Overview {
     pub(crate) fn open_status(&mut self) -> Option<&mut TurnStatus> {
         let typed =
             self.strands.first_mut().filter(|strand| strand.extent.id == StrandId::TYPED)?;
-        typed
-            .last_status
-            .as_mut()
-            .filter(|status| matches!(status, TurnStatus::Running | TurnStatus::Cancelling))
+        typed.last_status.as_mut().filter(|status| status.is_running())
     }
 
     /// Whether a file shrank or changed that the agent does not rewrite in normal use.
