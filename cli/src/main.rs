@@ -1,11 +1,13 @@
 //! The `turnseal` command: it parses, calls the library, and prints.
 
 mod commands;
+mod config;
 mod dates;
 mod output;
 mod render;
 mod store;
 
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -43,7 +45,10 @@ fn main() -> ExitCode {
             warn("error", format!("{error:#}"));
             let error = error.downcast_ref::<turnseal::Error>();
             error.and_then(hint).into_iter().for_each(|hint| warn("hint", hint));
-            let is_damage = matches!(error, Some(turnseal::Error::Store(StoreError::Damaged(_))));
+            let is_damage = matches!(
+                error,
+                Some(turnseal::Error::Store(StoreError::Damaged(_)) | turnseal::Error::Diverged(_))
+            );
             ExitCode::from(if is_damage { Status::Finding } else { Status::Failure } as u8)
         }
     }
@@ -76,11 +81,19 @@ fn hint(error: &turnseal::Error) -> Option<String> {
             "`turnseal import` creates one; --store names another".to_owned()
         }
         Error::Store(StoreError::Occupied { .. }) => {
-            "name an empty or new folder with --store; a sled store is opened as sled:DIR"
+            "name an empty or new folder; a sled store is opened as sled:DIR"
                 .to_owned()
         }
         Error::Closed(session) => format!("`turnseal close --reopen {session}` opens it again"),
-        Error::Store(StoreError::Damaged(_)) => "`turnseal verify` lists all damage".to_owned(),
+        Error::Store(StoreError::Damaged(_)) => "`turnseal verify` lists all damage, and `turnseal repair` mends what it can".to_owned(),
+        Error::Store(StoreError::Io { cause, .. }) => match cause.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "nothing acknowledged is lost, and reading still works; free some space and run this again".to_owned(),
+            ErrorKind::ReadOnlyFilesystem => "this store can be read and verified, but not changed".to_owned(),
+            _ => return None,
+        },
+        Error::Diverged(_) => "if you restored a backup, `turnseal checkpoint --force` signs it as it is; otherwise keep it as evidence".to_owned(),
+        Error::NoKeys => "set TURNSEAL_KEYS to a folder".to_owned(),
+        Error::Foreign(session) => format!("`turnseal fork {session}` makes a copy to go on with"),
         _ => return None,
     })
 }

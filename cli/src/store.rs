@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use turnseal::store::{self, IfAbsent};
+use turnseal::store::{self, IfAbsent, Store};
 use turnseal::{AgentFolders, Recorder};
 
 use crate::output::warn;
@@ -32,15 +33,13 @@ impl Location {
             Some(_) => store::sled_at(self.folder()?, if_absent),
             None => store::local(self.folder()?, if_absent),
         };
-        Ok(Recorder::new(store.map_err(turnseal::Error::from)?))
+        recorder(store)
     }
 
     /// Opens the store in a way that writes nothing to it.
     pub(crate) fn open_untouched(&self) -> Result<Recorder> {
         match self.sled_folder() {
-            Some(folder) => {
-                Ok(Recorder::new(store::sled_copy(folder).map_err(turnseal::Error::from)?))
-            }
+            Some(folder) => recorder(store::sled_copy(folder)),
             None => self.open(IfAbsent::Fail),
         }
     }
@@ -55,6 +54,11 @@ impl Location {
             _ => Err(error),
         })
     }
+}
+
+fn recorder(store: store::Result<Arc<dyn Store>>) -> Result<Recorder> {
+    let recorder = Recorder::new(store.map_err(turnseal::Error::from)?);
+    Ok(crate::config::keys().into_iter().fold(recorder, Recorder::with_keys))
 }
 
 pub(crate) fn agent_folders() -> Result<AgentFolders> {

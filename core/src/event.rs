@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget, Seq, SessionId, Source,
-    Teardown, Timestamp, Tokens,
+    Amendment, Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget, Seq, SessionId,
+    Source, Teardown, Timestamp, Tokens,
 };
 
 /// One thing that happened in a session.
@@ -24,6 +24,8 @@ pub enum Event {
     SessionInfo(SessionInfo),
     /// An imported file, or a new version of one, begins. Only import writes this.
     SourceOpened(Source),
+    /// Earlier records were redacted, forgotten or lost. Only the store writes this.
+    Amended(Amendment),
     /// A turn waits for the running one to end.
     TurnQueued {
         /// Its id; made up if absent.
@@ -326,6 +328,11 @@ impl Event {
     /// More of the current turn's reply.
     pub fn text(text: impl Into<String>) -> Self {
         Self::TextDelta { turn: None, text: text.into() }
+    }
+
+    /// Whether only turnseal itself may write it.
+    pub fn is_reserved(&self) -> bool {
+        matches!(self, Self::SourceOpened(_) | Self::Amended(_))
     }
 
     /// The end of the current turn.

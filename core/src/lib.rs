@@ -4,6 +4,7 @@
 //! the bytes of an agent's own file are decoded into the same events on every replay. This crate
 //! knows no files, stores or agents.
 
+mod amendment;
 pub mod environment;
 mod event;
 mod failure;
@@ -21,6 +22,7 @@ pub mod testkit;
 mod time;
 mod tokens;
 
+pub use amendment::{Amendment, Fate};
 pub use environment::{
     Environment, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown,
 };

@@ -19,8 +19,10 @@ impl RecordKind {
     pub const SOURCE: Self = Self(2);
     /// Bytes of an agent's own file, exactly as found: usually one line.
     pub const NATIVE: Self = Self(3);
-    /// The event that closes a session. While it is a log's last record, appends are refused.
+    /// The event that closes a session. Until another event follows it, appends are refused.
     pub const TOMBSTONE: Self = Self(4);
+    /// The event that holds an [`Amendment`](crate::Amendment).
+    pub const AMENDMENT: Self = Self(5);
 }
 
 /// Names the decoder of a native record. Codes are stored, so one is never reused.
@@ -61,25 +63,39 @@ pub struct Record {
     pub strand: StrandId,
     /// At most [`RECORD_BYTES_MAX`] bytes.
     pub payload: Bytes,
+    /// Whether text in the payload was masked, before it was stored or since.
+    pub is_masked: bool,
 }
 
 impl Record {
     /// The record of a typed event.
     pub fn event(at: Timestamp, event: &Event) -> Self {
-        let closes = matches!(event, Event::SessionClosed { .. });
-        let (kind, format) =
-            (if closes { RecordKind::TOMBSTONE } else { RecordKind::EVENT }, FormatCode::NONE);
-        Self { at, kind, format, strand: StrandId::TYPED, payload: json(event) }
+        let kind = match event {
+            Event::SessionClosed { .. } => RecordKind::TOMBSTONE,
+            Event::Amended(_) => RecordKind::AMENDMENT,
+            _ => RecordKind::EVENT,
+        };
+        Self { kind, ..Self::native(at, FormatCode::NONE, StrandId::TYPED, json(event)) }
     }
 
     /// The record that opens `strand`.
     pub fn source(at: Timestamp, format: FormatCode, strand: StrandId, source: &Source) -> Self {
-        Self { at, kind: RecordKind::SOURCE, format, strand, payload: json(source) }
+        Self { kind: RecordKind::SOURCE, ..Self::native(at, format, strand, json(source)) }
     }
 
     /// The record of bytes from an agent's file.
     pub fn native(at: Timestamp, format: FormatCode, strand: StrandId, payload: Bytes) -> Self {
-        Self { at, kind: RecordKind::NATIVE, format, strand, payload }
+        Self { at, kind: RecordKind::NATIVE, format, strand, payload, is_masked: false }
+    }
+
+    /// This record with masked text for its payload.
+    pub fn masked(&self, payload: Bytes) -> Self {
+        Self { payload, is_masked: true, ..*self }
+    }
+
+    /// Whether its payload was erased, with nothing in its place.
+    pub fn is_erased(&self) -> bool {
+        self.is_masked && self.payload.is_empty()
     }
 }
 

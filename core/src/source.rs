@@ -27,6 +27,9 @@ pub struct Source {
     /// Such a generation is read only on request.
     #[serde(default)]
     pub is_stale: bool,
+    /// Whether it was taken in anew because damage had cost the log a part of it.
+    #[serde(default)]
+    pub heals: bool,
 }
 
 /// What a file is to its session.

@@ -90,8 +90,20 @@ pub enum Error {
     /// A page was asked for with a bad cursor.
     #[error(transparent)]
     Cursor(#[from] InvalidCursor),
-    /// Only import can say where records came from.
-    #[error("a source_opened event cannot be appended")]
+    /// The session came in a bundle, and only the store that made it can add to it.
+    #[error("session {0} came from another store, and cannot be changed here")]
+    Foreign(SessionId),
+    /// The session has a live writer.
+    #[error("session {0} is running")]
+    Running(SessionId),
+    /// Signing needs [`Recorder::with_keys`](crate::Recorder::with_keys).
+    #[error("no folder for keys was given")]
+    NoKeys,
+    /// The key has signed a checkpoint that the store does not extend, so it signs no other.
+    #[error("this store does not extend the last checkpoint that its key signed: {0}")]
+    Diverged(Box<turnseal_log::Damage>),
+    /// Only import can say where records came from, and only the store what became of them.
+    #[error("source_opened and amended events cannot be appended")]
     ReservedEvent,
     /// The event could be stored, but never read.
     #[error("an event is nested {DEPTH_MAX} levels deep, or more")]

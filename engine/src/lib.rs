@@ -30,54 +30,70 @@
 //! | Check out and set up repositories | [`Writer::prepare`], [`environment`] |
 //! | Keep other state | [`Recorder::kv`], [`Event::Custom`], [`Recorder::project`] |
 //! | Take in agents' own files | [`Recorder::import`] |
+//! | Prove the record | [`Recorder::verify`], [`Recorder::checkpoint`], [`Recorder::bundle`], [`verify_bundle`] |
+//! | Remove what should not be there | [`Recorder::secrets`], [`Recorder::redact`], [`Recorder::forget`] |
+//! | Survive damage | [`Recorder::backup`], [`Recorder::repair`] |
 
 mod activity;
 pub mod environment;
+mod erase;
 mod error;
 mod folders;
 mod host;
 mod import;
 mod kv;
 mod model;
+mod output;
 mod parallel;
+mod proof;
 mod recorder;
 mod records;
+mod repair;
 mod restore;
+mod secrets;
 mod session;
 mod summary;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod tracked;
-mod verify;
 
 pub use activity::{CommandRow, FileRow, Place, Rows};
+pub use erase::{Erased, ErasedSession, Order, Redact};
 pub use error::{Error, Result};
 pub use folders::AgentFolders;
 pub use host::{
     ActiveTurn, History, HistoryCursor, HistorySource, Outbox, Presence, Retry, Subscription,
     Writer,
 };
-pub use import::{FileNote, Finding, ImportReport, Progress};
+pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress};
 pub use kv::{Kv, KvEntry, Mismatch, Transfer};
+pub use model::Amended;
+pub use proof::{
+    Bundled, CheckpointProof, InclusionProof, KeyFolder, KeySource, LogProof, Problem,
+    Verification, verify_bundle,
+};
 pub use recorder::Recorder;
+pub use repair::Repair;
 pub use restore::{Restoration, Restored};
+pub use secrets::{Secret, Secrets};
 pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
 pub use summary::{Listing, SessionStatus, SessionSummary, SourceSummary};
 pub use turnseal_core::{
-    Actor, Address, ChangeKind, Decision, Detail, Entry, Environment, Event, Failure, FailureClass,
-    FileChange, ForkPoint, InvalidEvent, InvalidId, InvalidTimestamp, Item, ItemStatus, ItemUpdate,
-    MarkerOutcome, MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX, Repository, Route, Seq,
-    SessionId, SessionInfo, SetupStatus, Source, SourceRole, StrandId, Teardown, Timestamp,
-    TitleOrigin, Tokens, path,
+    Actor, Address, Amendment, ChangeKind, Decision, Detail, Entry, Environment, Event, Failure,
+    FailureClass, Fate, FileChange, ForkPoint, InvalidEvent, InvalidId, InvalidTimestamp, Item,
+    ItemStatus, ItemUpdate, MarkerOutcome, MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX,
+    Repository, Route, Seq, SessionId, SessionInfo, SetupStatus, Source, SourceRole, StrandId,
+    Teardown, Timestamp, TitleOrigin, Tokens, path,
 };
 pub use turnseal_formats::Tally;
 pub use turnseal_formats::bdk;
+pub use turnseal_log::{Checkpoint, Nature, VerifyingKey};
 pub use turnseal_projections::{
-    Checkpoint, Cursor, EnvironmentState, Given, InvalidCursor, Lifecycle, PAGE_TURNS_DEFAULT,
-    PAGE_TURNS_MAX, Projection, RouteChange, Signal, Touch, Transcript, Turn, TurnHead, TurnItem,
+    Cursor, EnvironmentState, Given, InvalidCursor, Lifecycle, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX,
+    Projection, ResumePoint, RouteChange, Signal, Touch, Transcript, Turn, TurnHead, TurnItem,
     TurnStatus,
 };
-pub use verify::{LogProof, Problem, Verification};
+pub use turnseal_secrets::{InvalidRules, Rules};
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
 use turnseal_core::json::DEPTH_MAX;
 use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
@@ -13,13 +14,17 @@ use turnseal_log::{Append, IfAbsent, Store};
 use crate::host::Slots;
 use crate::kv::Spaces;
 use crate::records::Records;
-use crate::{Error, Result};
+use crate::{Error, KeyFolder, Result};
+
+/// The longest that an appended record stays out of the ledger.
+const CONFIRM_AFTER: Duration = Duration::from_secs(60);
 
 /// Records sessions into a store, and reads them back. Clones share the store.
 #[derive(Clone)]
 pub struct Recorder {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) shared: Arc<Shared>,
+    pub(crate) keys: Option<KeyFolder>,
 }
 
 /// What a recorder's clones hold in memory. All of it can be read again from the log.
@@ -29,6 +34,7 @@ pub(crate) struct Shared {
     pub(crate) spaces: Spaces,
     /// Wakes whoever waits for an event.
     pub(crate) appended: tokio::sync::Notify,
+    is_confirm_scheduled: AtomicBool,
 }
 
 impl Recorder {
@@ -39,7 +45,13 @@ impl Recorder {
 
     /// A recorder on any [store](crate::store).
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, shared: Arc::default() }
+        Self { store, shared: Arc::default(), keys: None }
+    }
+
+    /// This recorder with a place for its signing key, which checkpoints and bundles need. With it,
+    /// redacted text is also kept out of later imports wherever it turns up.
+    pub fn with_keys(self, keys: KeyFolder) -> Self {
+        Self { keys: Some(keys), ..self }
     }
 
     /// A recorder on a new store in memory, for tests.
@@ -87,8 +99,9 @@ impl Recorder {
         Ok(id)
     }
 
-    /// Records the head of every session appended to, so that a file that is later cut short or
-    /// removed does not pass for an interrupted write. Appends are durable without it.
+    /// Puts the head of every session appended to in the ledger, so that a file that is later cut
+    /// short or removed does not pass for an interrupted write. That also happens within a minute
+    /// of any append, and appends are durable without it.
     pub async fn close(self) -> Result<()> {
         Ok(self.store.confirm(Vec::new()).await?)
     }
@@ -101,7 +114,28 @@ impl Recorder {
             _ => error.into(),
         })?;
         self.shared.appended.notify_waiters();
+        self.schedule_confirm();
         Ok(seqs)
+    }
+
+    fn schedule_confirm(&self) {
+        if self.shared.is_confirm_scheduled.swap(true, Ordering::AcqRel) {
+            return;
+        }
+        let (store, shared) = (Arc::downgrade(&self.store), Arc::downgrade(&self.shared));
+        tokio::spawn(async move {
+            tokio::time::sleep(CONFIRM_AFTER).await;
+            if let Some((store, shared)) = store.upgrade().zip(shared.upgrade()) {
+                shared.is_confirm_scheduled.store(false, Ordering::Release);
+                // The heads stay owed after a failure, and `close` reports it.
+                let _ = store.confirm(Vec::new()).await;
+            }
+        });
+    }
+
+    /// Puts the head of every sound log in the ledger, whoever wrote to it.
+    pub(crate) async fn confirm_all(&self) -> Result<()> {
+        Ok(self.store.confirm(self.store.catalogue().await?.unconfirmed).await?)
     }
 
     /// Appends only if the log has exactly `size` records. `None` means that another got in first.
@@ -122,11 +156,16 @@ impl Recorder {
     }
 
     pub(crate) async fn require(&self, session: &SessionId) -> Result<()> {
-        if self.size(session.as_str()).await? == 0 {
-            Err(Error::NoSuchSession(session.to_string()))
-        } else {
-            Ok(())
+        if self.size(session.as_str()).await? > 0 {
+            return Ok(());
         }
+        let logs = self.store.catalogue().await?.logs;
+        let is_foreign = crate::model::name_sessions(self, logs).contains_key(session);
+        Err(if is_foreign {
+            Error::Foreign(session.clone())
+        } else {
+            Error::NoSuchSession(session.to_string())
+        })
     }
 
     pub(crate) fn log(&self, name: &str) -> LogId {
@@ -134,7 +173,11 @@ impl Recorder {
     }
 
     pub(crate) fn records(&self, session: &SessionId) -> Records {
-        Records::new(self.store.clone(), self.log(session.as_str()))
+        self.records_of(&self.log(session.as_str()))
+    }
+
+    pub(crate) fn records_of(&self, log: &LogId) -> Records {
+        Records::new(self.store.clone(), log.clone())
     }
 }
 
@@ -155,7 +198,7 @@ fn appending(session: &SessionId, events: &[Event]) -> Result<Append> {
 }
 
 pub(crate) fn storable(at: Timestamp, event: &Event) -> Result<Record> {
-    if matches!(event, Event::SourceOpened(_)) {
+    if event.is_reserved() {
         return Err(Error::ReservedEvent);
     }
     let record = Record::event(at, event);

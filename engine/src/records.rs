@@ -1,18 +1,23 @@
 //! Reading stretches of one log.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use turnseal_core::{LogId, Record, Seq};
+use turnseal_core::{LogId, Record, RecordKind, Seq};
 use turnseal_log::{Chunk, Damage, Store};
 
 use crate::Result;
+
+/// Records to read in place of the stored ones.
+pub(crate) type Overlay = Arc<BTreeMap<Seq, Record>>;
 
 /// A reader that keeps the last chunk, and steps over lost ones.
 pub(crate) struct Records {
     store: Arc<dyn Store>,
     log: LogId,
     chunk: Option<Arc<Chunk>>,
+    overlay: Overlay,
     pub(crate) lost: Vec<Damage>,
 }
 
@@ -20,17 +25,41 @@ pub(crate) struct Records {
 pub(crate) struct Stretch {
     pub(crate) chunk: Arc<Chunk>,
     seqs: Range<Seq>,
+    overlay: Overlay,
 }
 
 impl Stretch {
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Seq, &Record)> {
-        self.chunk.records_from(self.seqs.start).take_while(|(seq, _)| *seq < self.seqs.end)
+        let stored =
+            self.chunk.records_from(self.seqs.start).take_while(|(seq, _)| *seq < self.seqs.end);
+        stored.map(|(seq, record)| (seq, self.overlay.get(&seq).unwrap_or(record)))
+    }
+
+    /// Whether it holds an amendment, which voids whatever was folded before it was made.
+    pub(crate) fn is_amended(&self) -> bool {
+        self.iter().any(|(_, record)| record.kind == RecordKind::AMENDMENT)
     }
 }
 
 impl Records {
     pub(crate) fn new(store: Arc<dyn Store>, log: LogId) -> Self {
-        Self { store, log, chunk: None, lost: Vec::new() }
+        Self { store, log, chunk: None, overlay: Overlay::default(), lost: Vec::new() }
+    }
+
+    pub(crate) fn with_overlay(self, overlay: Overlay) -> Self {
+        Self { overlay, ..self }
+    }
+
+    /// Hands over every readable record among `seqs`.
+    pub(crate) async fn each(
+        &mut self,
+        mut seqs: Range<Seq>,
+        mut take: impl FnMut(Seq, &Record),
+    ) -> Result<()> {
+        while let Some(stretch) = self.next(&mut seqs).await? {
+            stretch.iter().for_each(|(seq, record)| take(seq, record));
+        }
+        Ok(())
     }
 
     /// Takes the next readable records off the front of `seqs`.
@@ -41,7 +70,7 @@ impl Records {
             {
                 let taken = seqs.start..seqs.end.min(chunk.seqs().end);
                 seqs.start = taken.end;
-                return Ok(Some(Stretch { chunk, seqs: taken }));
+                return Ok(Some(Stretch { chunk, seqs: taken, overlay: self.overlay.clone() }));
             }
             self.chunk = None;
             match self.store.read(&self.log, seqs.start).await {

@@ -1,8 +1,8 @@
 //! Putting a session's files back where its agent looks for them.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
-use std::io::{BufWriter, ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use serde::Serialize;
 use turnseal_core::SessionId;
 use turnseal_formats::{Format, Placing};
 
+use crate::output::{Existing, NewFile};
 use crate::parallel::parallel;
 use crate::session::Comparison;
 use crate::{AgentFolders, Error, NativeBytes, Recorder, Result, Session, View};
@@ -24,6 +25,8 @@ pub struct Restoration {
     pub path: PathBuf,
     /// What was done.
     pub outcome: Restored,
+    /// Whether the store has the file as it was imported, with nothing masked or lost.
+    pub is_original: bool,
 }
 
 /// What a restore did about a file.
@@ -79,10 +82,15 @@ impl Recorder {
         }
         let mut results =
             parallel(files, async |(session, (strand, path)): (Arc<Session>, (usize, PathBuf))| {
-                let outcome =
-                    put_back(session.native_of(&session.overview.strands[strand].extent), &path)
-                        .await?;
-                Ok::<_, Error>(Restoration { session: session.summary().id.clone(), path, outcome })
+                let bytes = session.native_of(&session.overview.strands[strand].extent);
+                let is_original = bytes.masked_records() == 0 && !bytes.may_be_incomplete();
+                let outcome = put_back(bytes, &path).await?;
+                Ok::<_, Error>(Restoration {
+                    session: session.summary().id.clone(),
+                    path,
+                    outcome,
+                    is_original,
+                })
             });
         let mut done = Vec::new();
         while let Some(result) = results.next().await? {
@@ -127,21 +135,9 @@ async fn put_back(mut bytes: NativeBytes, path: &Path) -> Result<Restored> {
         let is_same = covers && file.read(&mut [0]).map_err(&failed)? == 0;
         return Ok(if is_same { Restored::Identical } else { Restored::Differs });
     }
-    let folder = path.parent().unwrap_or(path);
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(Error::file(folder))?;
-    let mut writer =
-        BufWriter::new(tempfile::NamedTempFile::new_in(folder).map_err(Error::file(folder))?);
+    let mut file = NewFile::create(path)?;
     while let Some(pieces) = bytes.next().await? {
-        pieces.iter().try_for_each(|piece| writer.write_all(piece)).map_err(&failed)?;
+        pieces.iter().try_for_each(|piece| file.write(piece))?;
     }
-    let file = writer.into_inner().map_err(|error| failed(error.into_error()))?;
-    file.as_file().sync_data().map_err(&failed)?;
-    match file.persist_noclobber(path) {
-        Ok(_) => Ok(Restored::Written),
-        Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => Ok(Restored::Differs),
-        Err(refusal) => Err(failed(refusal.error)),
-    }
+    Ok(if file.finish(Existing::Keep)? { Restored::Written } else { Restored::Differs })
 }

@@ -5,7 +5,7 @@ use turnseal_core::{Seq, SessionId, SourceRole, StrandId, Timestamp, TitleOrigin
 use turnseal_log::Damage;
 use turnseal_projections::{Facts, TurnStatus};
 
-use crate::model::{Catalog, Overview, Relation, Strand};
+use crate::model::{Amended, Catalog, Overview, Relation, Strand};
 use crate::{Recorder, Result};
 
 /// The agent of a session whose host has not named itself.
@@ -53,8 +53,14 @@ pub struct SessionSummary {
     pub usage: Tokens,
     /// Whether one of its files shrank or changed after it was imported.
     pub rewritten: bool,
-    /// Whether some of its records are known to be lost.
+    /// Whether some of its records cannot be read, and no repair has accounted for them.
     pub damaged: bool,
+    /// How many of its records hold masked text.
+    pub masked_records: u64,
+    /// What was redacted, forgotten or lost, oldest first.
+    pub amendments: Vec<Amended>,
+    /// The store that recorded it, if it came in a bundle.
+    pub origin: Option<String>,
     /// Lines that are not one JSON object.
     pub unreadable_lines: u64,
     /// Lines of a type that no decoder knows.
@@ -72,6 +78,8 @@ pub enum SessionStatus {
     Empty,
     /// It has been closed.
     Closed,
+    /// All that it held has been erased.
+    Forgotten,
     /// As its last turn does.
     #[serde(untagged)]
     Turn(TurnStatus),
@@ -98,7 +106,7 @@ pub struct SourceSummary {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Listing {
-    /// All of them, subagents' too, most recently updated first.
+    /// All but the forgotten ones, subagents' too, most recently updated first.
     pub sessions: Vec<SessionSummary>,
     /// Damage noticed on the way. Only [`Recorder::verify`] finds it all.
     pub damage: Vec<Damage>,
@@ -109,6 +117,7 @@ impl Recorder {
     pub async fn list(&self) -> Result<Listing> {
         let catalog = Catalog::open(self).await?;
         let mut sessions = catalog.summaries(&catalog.relations().await?);
+        sessions.retain(|session| session.status != SessionStatus::Forgotten);
         sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
         Ok(Listing { sessions, damage: catalog.damage })
     }
@@ -139,6 +148,7 @@ impl SessionSummary {
             let extent = view.first().map(|strand| &strand.extent);
             extent
                 .map(|e| e.source.as_ref().map_or(e.appended_at, |source| source.modified_at))
+                .or(overview.amendments.last().map(|amended| amended.at))
                 .unwrap_or_default()
         };
         let last_turn = conversations().filter_map(|strand| strand.last_status).next_back();
@@ -154,6 +164,7 @@ impl SessionSummary {
             external: facts.external == Some(true),
             branch: facts.branch,
             status: match last_turn {
+                _ if overview.is_forgotten() => SessionStatus::Forgotten,
                 _ if facts.closed => SessionStatus::Closed,
                 Some(status) => SessionStatus::Turn(status),
                 None => SessionStatus::Empty,
@@ -168,6 +179,9 @@ impl SessionSummary {
             usage: relation.usage.unwrap_or(overview.usage),
             rewritten: overview.is_rewritten(),
             damaged: overview.damaged,
+            masked_records: overview.strands.iter().map(|strand| strand.extent.masked).sum(),
+            amendments: overview.amendments.clone(),
+            origin: None,
             unreadable_lines: conversations().map(|strand| strand.tally.unreadable).sum(),
             unknown_lines: conversations().map(|strand| strand.tally.unknown).sum(),
             sources,

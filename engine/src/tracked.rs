@@ -51,12 +51,11 @@ impl<P: Projection> Tracked<P> {
         if self.size - self.saved >= SNAPSHOT_RECORDS_MIN
             && let Ok(json) = serde_json::to_string(&self.state)
         {
-            recorder
-                .store
-                .tables()
-                .await?
-                .write(vec![row(TABLE, &self.key(), 0, &(self.size, json))])
-                .await?;
+            let tables = recorder.store.tables().await?;
+            // A state that is behind the log may hold what a redaction has since scrubbed from the tables.
+            if recorder.size(&self.log).await? == self.size {
+                tables.write(vec![row(TABLE, &self.key(), 0, &(self.size, json))]).await?;
+            }
             self.saved = self.size;
         }
         Ok(())
@@ -75,7 +74,9 @@ impl<P: Projection> Tracked<P> {
     {
         let (mut cached, mut folded) = (Self::new(log, name), Self::new(log, name));
         cached.restore(tables, size).await?;
-        folded.fold_to(recorder, cached.size).await?;
+        let size = if cached.size > 0 { size } else { 0 };
+        cached.fold_to(recorder, size).await?;
+        folded.fold_to(recorder, size).await?;
         Ok(cached.state != folded.state)
     }
 
@@ -96,8 +97,14 @@ impl<P: Projection> Tracked<P> {
         let (mut records, mut seqs) =
             (Records::new(recorder.store.clone(), recorder.log(&self.log)), self.size..size);
         let (mut decoder, mut entries) = (Decoder::default(), Vec::new());
+        let mut is_resumed = self.size > 0;
         while let Some(stretch) = records.next(&mut seqs).await? {
             records.ensure_whole()?;
+            if is_resumed && stretch.is_amended() {
+                (self.state, self.size, self.saved) = (P::default(), 0, 0);
+                (seqs, is_resumed) = (0..size, false);
+                continue;
+            }
             for (seq, record) in
                 stretch.iter().filter(|(_, record)| record.strand == StrandId::TYPED)
             {

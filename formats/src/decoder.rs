@@ -97,12 +97,13 @@ impl Decoder {
     pub fn decode(&mut self, seq: Seq, record: &Record, out: &mut Vec<Entry>) {
         self.context.next = Address { seq, index: 0 };
         let event = match record.kind {
+            _ if record.is_erased() => return,
             RecordKind::NATIVE => return self.native(record, out),
             RecordKind::SOURCE => serde_json::from_slice(&record.payload).ok().map(|source| {
                 self.open(record, Some(&source));
                 Event::SourceOpened(source)
             }),
-            RecordKind::EVENT | RecordKind::TOMBSTONE => {
+            RecordKind::EVENT | RecordKind::TOMBSTONE | RecordKind::AMENDMENT => {
                 serde_json::from_slice(&record.payload).ok()
             }
             _ => None,

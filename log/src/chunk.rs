@@ -11,26 +11,41 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{FormatCode, LogId, Record, RecordKind, Seq, StrandId, Timestamp};
 
 use crate::frame::{self, Kind, PART_BYTES_MAX};
-use crate::leaf::{Seed, leaf_hash, random};
+use crate::leaf::{Salt, Seed, payload_hash, random, record_leaf};
 use crate::merkle::Frontier;
 use crate::{Error, Hash, Result};
 
 const ZSTD_LEVEL: i32 = 3;
+/// The bit of an envelope's kind that marks a masked payload.
+const MASKED: u8 = 0x80;
 
 /// Consecutive records of one log, with what it takes to hash them.
+///
+/// One that has numbers but no records is a *gap*, which a repair left where records were lost.
 #[derive(Clone, Debug)]
 pub struct Chunk {
     pub(crate) opening: Opening,
     pub(crate) records: Vec<Record>,
     /// The tree after the last record, as stored when the chunk was sealed.
     pub(crate) end: Option<Frontier>,
+    /// One for each record once the seed has been destroyed, and none before.
+    pub(crate) remnants: Vec<Remnant>,
+}
+
+/// What hashes a record in place of its chunk's seed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Remnant {
+    /// The salt of the payload that the record has now.
+    salt: Salt,
+    /// The hash of the payload that it was appended with, if that has been destroyed.
+    original: Option<Hash>,
 }
 
 /// What precedes a chunk's first record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Opening {
     pub(crate) log: LogId,
-    pub(crate) seed: Seed,
+    pub(crate) seed: Option<Seed>,
     /// Kept in every chunk, so that losing one does not lose the proofs after it.
     pub(crate) start: Frontier,
 }
@@ -47,8 +62,11 @@ pub(crate) struct Keyed {
 pub(crate) struct ChunkMeta {
     pub(crate) opening: Opening,
     pub(crate) end: Frontier,
-    plain_bytes: u32,
+    /// 0 for a gap.
+    pub(crate) plain_bytes: u32,
     pub(crate) keys: Vec<Keyed>,
+    /// Whether the log is closed after this chunk, so that an append need not read it.
+    pub(crate) is_closed: bool,
 }
 
 /// The metadata of a batch frame.
@@ -75,25 +93,83 @@ impl Chunk {
     /// The sequence numbers of its records.
     pub fn seqs(&self) -> Range<Seq> {
         let first = self.opening.start.size();
-        first..first + self.records.len() as u64
+        first..self.end.as_ref().map_or(first + self.records.len() as u64, Frontier::size)
+    }
+
+    /// The log that it belongs to.
+    pub fn log(&self) -> &LogId {
+        &self.opening.log
     }
 
     /// Its records with their sequence numbers, from `seq` on.
     pub fn records_from(&self, seq: Seq) -> impl Iterator<Item = (Seq, &Record)> {
         let seqs = self.seqs();
         let first = seq.clamp(seqs.start, seqs.end);
-        (first..).zip(&self.records[(first - seqs.start) as usize..])
+        (first..).zip(self.records.get((first - seqs.start) as usize..).unwrap_or_default())
     }
 
     /// An empty chunk that continues the tree `start`.
     pub(crate) fn open(log: LogId, start: Frontier) -> Result<Self> {
-        let opening = Opening { log, seed: Seed(random()?), start };
-        Ok(Self { opening, records: Vec::new(), end: None })
+        Ok(Self::empty(Opening { log, seed: Some(Seed(random()?)), start }))
+    }
+
+    pub(crate) fn empty(opening: Opening) -> Self {
+        Self { opening, records: Vec::new(), end: None, remnants: Vec::new() }
+    }
+
+    pub(crate) fn gap(log: LogId, start: Frontier, end: Frontier) -> Self {
+        Self { end: Some(end), ..Self::empty(Opening { log, seed: None, start }) }
+    }
+
+    pub(crate) fn is_gap(&self) -> bool {
+        self.records.is_empty() && !self.seqs().is_empty()
+    }
+
+    /// Its records before `size`.
+    pub(crate) fn cut(mut self, size: Seq) -> Self {
+        if size < self.seqs().end {
+            let kept = size.saturating_sub(self.seqs().start) as usize;
+            self.records.truncate(kept);
+            self.remnants.truncate(kept);
+            self.end = None;
+        }
+        self
+    }
+
+    fn remnant(&self, seq: Seq) -> Remnant {
+        let kept = self.remnants.get((seq - self.opening.start.size()) as usize).cloned();
+        let salt = || self.opening.seed.map(|seed| seed.salt(seq)).unwrap_or_default();
+        kept.unwrap_or_else(|| Remnant { salt: salt(), original: None })
+    }
+
+    /// The records whose payloads were destroyed, each with the hash of what stands in.
+    pub(crate) fn stand_ins(&self) -> impl Iterator<Item = (Seq, &Record, Hash)> {
+        let replaced =
+            self.records_from(0).zip(&self.remnants).filter(|(_, r)| r.original.is_some());
+        replaced.map(|((seq, record), kept)| (seq, record, payload_hash(&kept.salt, record)))
+    }
+
+    /// Destroys one payload, its salt and the seed, leaving every leaf as it was. Returns the hash
+    /// of the stand-in, whose salt is new so that it can be destroyed in turn.
+    pub(crate) fn replace(&mut self, seq: Seq, stand_in: Bytes) -> Result<Hash> {
+        if self.opening.seed.is_some() {
+            self.remnants = self.seqs().map(|seq| self.remnant(seq)).collect();
+            self.opening.seed = None;
+        }
+        let at = (seq - self.opening.start.size()) as usize;
+        let (record, remnant) = (&mut self.records[at], &mut self.remnants[at]);
+        remnant.original.get_or_insert_with(|| payload_hash(&remnant.salt, record));
+        remnant.salt = if stand_in.is_empty() { Salt::default() } else { random()? };
+        *record = record.masked(stand_in);
+        Ok(payload_hash(&remnant.salt, record))
     }
 
     pub(crate) fn leaves(&self) -> impl Iterator<Item = Hash> {
-        let Opening { log, seed, .. } = &self.opening;
-        self.records_from(0).map(|(seq, record)| leaf_hash(log, seed, seq, record))
+        self.records_from(0).map(|(seq, record)| {
+            let Remnant { salt, original } = self.remnant(seq);
+            let payload = original.unwrap_or_else(|| payload_hash(&salt, record));
+            record_leaf(self.log(), seq, record, payload)
+        })
     }
 
     /// The tree after the last record, computed from the records.
@@ -103,23 +179,55 @@ impl Chunk {
         frontier
     }
 
-    /// The chunk frame, and its metadata.
-    pub(crate) fn seal(&self, keys: Vec<Keyed>) -> Result<(Vec<u8>, ChunkMeta)> {
-        let plain = pack(&self.records)?;
-        let body = zstd::bulk::compress(&plain, ZSTD_LEVEL)
-            .map_err(|cause| Error::io("compress", "a chunk", cause))?;
-        let (opening, end) = (self.opening.clone(), self.frontier());
-        let meta = ChunkMeta { opening, end, plain_bytes: plain.len() as u32, keys };
+    /// The chunk frame, and its metadata. A stored frontier is kept, so that sealing anew cannot
+    /// make changed records look sound.
+    pub(crate) fn seal(&self, keys: Vec<Keyed>, was_closed: bool) -> Result<(Vec<u8>, ChunkMeta)> {
+        let (mut plain, mut body) = (Vec::new(), Vec::new());
+        if !self.is_gap() {
+            plain = pack(&self.records)?;
+            for remnant in &self.remnants {
+                plain.extend(frame::to_bytes(remnant)?);
+            }
+            body = zstd::bulk::compress(&plain, ZSTD_LEVEL)
+                .map_err(|cause| Error::io("compress", "a chunk", cause))?;
+        }
+        let meta = ChunkMeta {
+            opening: self.opening.clone(),
+            end: self.end.clone().unwrap_or_else(|| self.frontier()),
+            plain_bytes: plain.len() as u32,
+            keys,
+            is_closed: is_closed_after(was_closed, &self.records),
+        };
         Ok((frame::encode(Kind::Chunk, &meta, &body)?, meta))
     }
 
     /// The chunk of a frame, unless its body is not what its metadata says.
     pub(crate) fn unseal(meta: ChunkMeta, body: &[u8]) -> Option<Self> {
         let plain_bytes = Some(meta.plain_bytes as usize).filter(|n| *n <= PART_BYTES_MAX)?;
-        let plain = zstd::bulk::decompress(body, plain_bytes).ok()?;
-        let records = unpack(&plain.into(), meta.seqs())?;
-        Some(Self { opening: meta.opening, records, end: Some(meta.end) })
+        let (mut records, mut remnants) = (Vec::new(), Vec::new());
+        if plain_bytes > 0 || !body.is_empty() {
+            let plain = Bytes::from(zstd::bulk::decompress(body, plain_bytes).ok()?);
+            let mut rest;
+            (records, rest) = unpack(&plain, meta.seqs())?;
+            while meta.opening.seed.is_none() && remnants.len() < records.len() {
+                remnants.push(frame::codec().deserialize_from(&mut rest).ok()?);
+            }
+            rest.is_empty().then_some(())?;
+        }
+        meta.is_sound().then_some(Self {
+            opening: meta.opening,
+            records,
+            end: Some(meta.end),
+            remnants,
+        })
     }
+}
+
+/// Only events open or close a log: imports and amendments leave it as it is.
+pub(crate) fn is_closed_after(was_closed: bool, records: &[Record]) -> bool {
+    let mut kinds = records.iter().filter(|record| !record.is_erased()).map(|record| record.kind);
+    let last = kinds.rfind(|kind| [RecordKind::EVENT, RecordKind::TOMBSTONE].contains(kind));
+    last.map_or(was_closed, |kind| kind == RecordKind::TOMBSTONE)
 }
 
 impl ChunkMeta {
@@ -136,7 +244,7 @@ impl ChunkMeta {
 pub(crate) fn pack(records: &[Record]) -> Result<Vec<u8>> {
     let envelope = |record: &Record| Envelope {
         at_millis: record.at.millis(),
-        kind: record.kind.0,
+        kind: record.kind.0 | if record.is_masked { MASKED } else { 0 },
         format: record.format.0,
         source: record.strand.source,
         generation: record.strand.generation,
@@ -150,8 +258,8 @@ pub(crate) fn pack(records: &[Record]) -> Result<Vec<u8>> {
     Ok(plain)
 }
 
-/// The records in `plain`, if it holds exactly those numbered `seqs`.
-pub(crate) fn unpack(plain: &Bytes, seqs: Range<Seq>) -> Option<Vec<Record>> {
+/// The records numbered `seqs`, if `plain` begins with exactly those, and the bytes after them.
+pub(crate) fn unpack(plain: &Bytes, seqs: Range<Seq>) -> Option<(Vec<Record>, &[u8])> {
     let mut rest = &plain[..];
     let count: u64 = frame::codec().deserialize_from(&mut rest).ok()?;
     if Some(count) != seqs.end.checked_sub(seqs.start) || count > crate::Append::RECORDS_MAX as u64
@@ -167,11 +275,12 @@ pub(crate) fn unpack(plain: &Bytes, seqs: Range<Seq>) -> Option<Vec<Record>> {
         rest = after;
         records.push(Record {
             at: Timestamp::from_millis(envelope.at_millis),
-            kind: RecordKind(envelope.kind),
+            kind: RecordKind(envelope.kind & !MASKED),
+            is_masked: envelope.kind & MASKED != 0,
             format: FormatCode(envelope.format),
             strand: StrandId { source: envelope.source, generation: envelope.generation },
             payload: plain.slice_ref(payload),
         });
     }
-    rest.is_empty().then_some(records)
+    Some((records, rest))
 }

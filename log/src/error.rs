@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use turnseal_core::{LogId, Seq};
 
+use crate::frame::Fault;
+
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -64,6 +66,9 @@ pub enum Error {
     /// An earlier write or sync failed, so what is on disk is unknown until the store is reopened.
     #[error("an earlier write failed; reopen the store to recover")]
     Poisoned,
+    /// A key, a checkpoint or a bundle is not one, or cannot be used here.
+    #[error("{0}")]
+    Invalid(String),
     /// The operating system or sled refused.
     #[error("cannot {action} {place}: {cause}")]
     Io {
@@ -80,8 +85,7 @@ impl Error {
     pub(crate) fn io(action: &'static str, place: impl fmt::Display, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::InvalidData => {
-                Damage { log: None, records: None, place: None, cause: format!("{place}: {cause}") }
-                    .into()
+                Damage::new(Nature::Accident, format!("{place}: {cause}")).into()
             }
             _ => Self::Io { action, place: place.to_string(), cause },
         }
@@ -100,19 +104,38 @@ pub struct Damage {
     pub place: Option<(String, u64)>,
     /// What is wrong.
     pub cause: String,
+    /// What the evidence points to.
+    pub nature: Nature,
+}
+
+/// What the evidence of some [`Damage`] points to. A forger can imitate an accident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Nature {
+    /// A CRC fails, as after a fault of the disk or a careless edit.
+    Accident,
+    /// Whole frames or files are gone, which an accident or a person can cause.
+    Missing,
+    /// The CRCs hold and a hash or signature does not, so a program made these bytes.
+    Rewrite,
 }
 
 impl Damage {
-    pub(crate) fn at(file: String, offset: u64, cause: impl Into<String>) -> Self {
-        Self { log: None, records: None, place: Some((file, offset)), cause: cause.into() }
+    pub(crate) fn new(nature: Nature, cause: impl Into<String>) -> Self {
+        Self { log: None, records: None, place: None, cause: cause.into(), nature }
     }
 
-    pub(crate) fn of(log: &LogId, records: Range<Seq>, cause: impl Into<String>) -> Self {
-        Self { log: Some(log.clone()), records: Some(records), place: None, cause: cause.into() }
+    pub(crate) fn at(file: String, fault: Fault) -> Self {
+        Self { place: Some((file, fault.offset)), ..Self::new(fault.nature, fault.cause) }
+    }
+
+    pub(crate) fn of(log: &LogId, records: Range<Seq>, nature: Nature, cause: &str) -> Self {
+        Self { log: Some(log.clone()), records: Some(records), ..Self::new(nature, cause) }
     }
 
     pub(crate) fn missing(log: &LogId, records: Range<Seq>) -> Self {
-        Self::of(log, records, "they were acknowledged, and are missing")
+        Self::of(log, records, Nature::Missing, "they were acknowledged, and are missing")
     }
 }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+use crate::{Error, Nature, Result};
 
 pub(crate) const HEADER_BYTES: u64 = 26;
 /// The largest metadata or body, checked before anything is allocated.
@@ -23,7 +23,8 @@ pub(crate) enum Kind {
     Store = 1,
     Chunk = 2,
     Batch = 3,
-    Heads = 4,
+    Page = 4,
+    Manifest = 5,
 }
 
 /// The one bincode configuration of the stored format.
@@ -55,6 +56,11 @@ pub(crate) fn assemble(version: u8, kind: Kind, meta: &[u8], body: &[u8]) -> Vec
     frame
 }
 
+/// Whether `bytes` begin like a frame of this kind, in any version.
+pub(crate) fn begins(kind: Kind, bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC) && bytes.get(5) == Some(&(kind as u8))
+}
+
 /// The length and CRC of metadata or body.
 #[derive(Clone, Copy)]
 struct Part {
@@ -81,8 +87,50 @@ impl Header {
     }
 }
 
+/// Undoes a change to one byte of the frame that `bytes` begin with, and returns the frame's length.
+///
+/// A CRC-32 of a large part fits some one-byte change by chance about once in a hundred times, so
+/// `is_right` must check each candidate frame against a hash.
+pub(crate) fn correct(bytes: &mut [u8], is_right: impl Fn(&[u8]) -> bool) -> Option<usize> {
+    let stored = u32::from_le_bytes(*bytes.get(22..)?.first_chunk()?);
+    let mut changes = single_changes(&bytes[..22], stored, 0);
+    let difference = (stored ^ crc32fast::hash(&bytes[..22])).to_le_bytes();
+    changes.extend((22..).zip(difference).filter(|(_, bits)| *bits != 0));
+    if let Some(header) = Header::parse(bytes) {
+        let mut start = HEADER_BYTES as usize;
+        for part in [header.meta, header.body] {
+            let end = start + part.bytes as usize;
+            changes.extend(single_changes(bytes.get(start..end)?, part.crc, start));
+            start = end;
+        }
+    }
+    changes.into_iter().find_map(|(at, bits)| {
+        bytes[at] ^= bits;
+        let len =
+            Header::parse(bytes).map(|h| (HEADER_BYTES + h.meta.bytes + h.body.bytes) as usize);
+        let len = len.filter(|len| bytes.get(..*len).is_some_and(&is_right));
+        bytes[at] ^= if len.is_some() { 0 } else { bits };
+        len
+    })
+}
+
+/// Each place, counted from `base`, and the bits to flip there that give `part` this CRC.
+///
+/// A CRC is linear, so running the difference backwards through the register finds them in one pass.
+fn single_changes(part: &[u8], crc: u32, base: usize) -> Vec<(usize, u8)> {
+    const POLYNOMIAL: u32 = 0xEDB8_8320;
+    let back =
+        |bits: u32, _| if bits >> 31 == 1 { (bits ^ POLYNOMIAL) << 1 | 1 } else { bits << 1 };
+    let mut difference = crc ^ crc32fast::hash(part);
+    let change = |at: usize| {
+        difference = (0..8).fold(difference, back);
+        Some((base + at, u8::try_from(difference).ok().filter(|bits| *bits != 0)?))
+    };
+    (0..part.len()).rev().filter_map(change).collect()
+}
+
 /// A frame's metadata and body, or what is wrong with it.
-type Content<M> = Result<(M, Bytes), &'static str>;
+pub(crate) type Content<M> = Result<(M, Bytes), &'static str>;
 
 /// A sound frame. Its body is empty if the scan skipped it.
 pub(crate) struct Frame<M> {
@@ -97,6 +145,22 @@ pub(crate) struct Frame<M> {
 pub(crate) struct Fault {
     pub(crate) offset: u64,
     pub(crate) cause: &'static str,
+    pub(crate) nature: Nature,
+}
+
+impl Fault {
+    pub(crate) fn missing(offset: u64, cause: &'static str) -> Self {
+        Self { offset, cause, nature: Nature::Missing }
+    }
+
+    /// A sound frame that is not the one that belongs here.
+    pub(crate) fn misplaced(offset: u64) -> Self {
+        Self { offset, cause: "a frame does not follow the one before it", nature: Nature::Rewrite }
+    }
+
+    pub(crate) fn accident(offset: u64, cause: &'static str) -> Self {
+        Self { offset, cause, nature: Nature::Accident }
+    }
 }
 
 /// What a stretch of a file holds.
@@ -125,6 +189,15 @@ pub(crate) struct Scanner<'a> {
     pub(crate) end: u64,
 }
 
+/// The metadata and body of `bytes`, if they are one sound frame.
+pub(crate) fn decode<M: DeserializeOwned>(kind: Kind, bytes: &[u8]) -> Option<(M, Bytes)> {
+    let (bytes, end) = (Bytes::copy_from_slice(bytes), bytes.len() as u64);
+    let read =
+        |at: u64, len: u64| Ok(bytes.slice(at.min(end) as usize..(at + len).min(end) as usize));
+    let scanner = Scanner { read: &read, place: &String::new, kind, bodies: Bodies::All, end };
+    scanner.frame_at(0).ok()?.1.ok()
+}
+
 impl Scanner<'_> {
     pub(crate) fn scan<M: DeserializeOwned>(&self, mut offset: u64) -> Result<Scan<M>> {
         let mut scan = Scan { frames: Vec::new(), faults: Vec::new(), torn: None };
@@ -132,8 +205,8 @@ impl Scanner<'_> {
             let (next, frame) = self.frame_at(offset)?;
             match frame {
                 Ok((meta, body)) => scan.frames.push(Frame { offset, end: next, meta, body }),
-                Err(cause) if next >= self.end => scan.torn = Some(Fault { offset, cause }),
-                Err(cause) => scan.faults.push(Fault { offset, cause }),
+                Err(cause) if next >= self.end => scan.torn = Some(Fault::accident(offset, cause)),
+                Err(cause) => scan.faults.push(Fault::accident(offset, cause)),
             }
             offset = next;
         }
@@ -141,7 +214,7 @@ impl Scanner<'_> {
     }
 
     /// Where the next frame starts, and this one's content or what is wrong with it.
-    fn frame_at<M: DeserializeOwned>(&self, offset: u64) -> Result<(u64, Content<M>)> {
+    pub(crate) fn frame_at<M: DeserializeOwned>(&self, offset: u64) -> Result<(u64, Content<M>)> {
         let Some(header) = Header::parse(&(self.read)(offset, HEADER_BYTES)?) else {
             return Ok((self.next_header(offset + 1)?, Err("a frame header is cut or corrupt")));
         };

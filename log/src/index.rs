@@ -7,59 +7,17 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::disk::{File, Guard, LockMode, create_private_dir};
+use crate::database::Database;
+use crate::disk::{File, Guard, LockMode, sync_parent};
 use crate::files::{blocking, locked};
-use crate::{Result, Row, Tables};
-
-const CACHE_BYTES: u64 = 16 << 20;
-/// The private folder, within a temporary one, that holds a copy.
-const COPY: &str = "sled";
-
-/// Runs a sled operation, turning a panic into an error.
-pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
-    match catch_unwind(AssertUnwindSafe(operation)) {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(sled::Error::Io(error))) => Err(error),
-        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the sled database is damaged")),
-    }
-}
-
-/// Opens the sled database in `folder`.
-pub(crate) fn open_sled(folder: &Path) -> io::Result<sled::Db> {
-    create_private_dir(folder)?;
-    let config = sled::Config::new().path(folder).flush_every_ms(None).cache_capacity(CACHE_BYTES);
-    // sled's own lock can outlive its last handle by a moment, and is told only by its text.
-    let is_locked = |error: &io::Error| error.to_string().contains("could not acquire lock");
-    for _ in 0..200 {
-        match guarded(|| config.open()) {
-            Err(error) if is_locked(&error) => std::thread::sleep(Duration::from_millis(10)),
-            // A kill during an earlier open can leave a half-written snapshot, which sled trips on.
-            Err(_) if remove_unfinished_snapshots(folder)? => {}
-            result => return result,
-        }
-    }
-    Err(io::Error::new(io::ErrorKind::ResourceBusy, "another process has it open"))
-}
-
-fn remove_unfinished_snapshots(folder: &Path) -> io::Result<bool> {
-    let mut removed = false;
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "generating") {
-            fs::remove_file(path)?;
-            removed = true;
-        }
-    }
-    Ok(removed)
-}
+use crate::sled_care::{COPY, ensure_room, guarded, open_sled, open_sled_copy};
+use crate::{Error, Result, Row, Tables};
 
 /// Where a store's tables come from.
 pub(crate) enum Index {
@@ -76,7 +34,9 @@ impl Index {
             Self::Shared { folder, lock, open } => {
                 let mut open = locked(open);
                 let keyspace = open.upgrade().map(Keyspace);
-                let keyspace = keyspace.or_else(|| Lease::take(folder, lock)).unwrap_or_default();
+                let keyspace = keyspace.or_else(|| Lease::take(folder, lock));
+                let keyspace =
+                    keyspace.or_else(|| Self::open_copy(folder, lock).ok()).unwrap_or_default();
                 *open = Arc::downgrade(&keyspace.0);
                 keyspace
             }
@@ -94,35 +54,27 @@ impl Index {
         }
     }
 
+    /// Empties the tables, and in a folder removes every byte of them. It waits for their handles.
+    pub(crate) fn clear(&self) -> Result<()> {
+        match self {
+            Self::Open(keyspace) => {
+                keyspace.clear().map_err(|e| Error::io("clear", "the tables", e))
+            }
+            Self::Shared { folder, lock, .. } => {
+                let _guard = lock.lock(LockMode::Write)?;
+                let removed = if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
+                let synced = removed.and_then(|()| sync_parent(folder));
+                synced.map_err(|cause| Error::io("remove", folder.display(), cause))
+            }
+        }
+    }
+
     fn open_copy(folder: &Path, lock: &File) -> io::Result<Keyspace> {
         let _guard = lock.lock(LockMode::Read).map_err(io::Error::other)?;
         let (db, copy) = open_sled_copy(folder)?;
         let lease = Lease::new(copy.path().join(COPY), Box::new(copy));
-        Ok(Keyspace(Arc::new(Rows::Sled((*db).clone(), Some(lease)))))
+        Ok(Keyspace(Arc::new(Rows::Leased((*db).clone(), lease))))
     }
-}
-
-/// Opens a copy of the database in `folder`, which lasts as long as the returned folder.
-pub(crate) fn open_sled_copy(folder: &Path) -> io::Result<(sled::Db, tempfile::TempDir)> {
-    let copy = tempfile::tempdir()?;
-    copy_tree(folder, &copy.path().join(COPY))?;
-    Ok((open_sled(&copy.path().join(COPY))?, copy))
-}
-
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    create_private_dir(to)?;
-    for entry in fs::read_dir(from)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            copy_tree(&entry.path(), &to.join(entry.file_name()))?;
-        } else {
-            io::copy(
-                &mut fs::File::open(entry.path())?,
-                &mut fs::File::create(to.join(entry.file_name()))?,
-            )?;
-        }
-    }
-    Ok(())
 }
 
 /// The right to a sled folder. It must be dropped after the database.
@@ -141,10 +93,11 @@ impl Lease {
     fn take(folder: &Path, lock: &File) -> Option<Keyspace> {
         let lease = Self::new(folder.to_owned(), lock.lock(LockMode::Write).ok()??);
         let db = open_sled(folder).or_else(|_| {
+            ensure_room(folder, 0)?;
             fs::remove_dir_all(folder)?;
             open_sled(folder)
         });
-        Some(Keyspace(Arc::new(Rows::Sled((*db.ok()?).clone(), Some(lease)))))
+        Some(Keyspace(Arc::new(Rows::Leased((*db.ok()?).clone(), lease))))
     }
 }
 
@@ -158,7 +111,8 @@ impl Drop for Lease {
 
 pub(crate) enum Rows {
     Memory(Mutex<BTreeMap<Vec<u8>, Vec<u8>>>),
-    Sled(sled::Tree, Option<Lease>),
+    Leased(sled::Tree, Lease),
+    Within(Arc<Database>),
 }
 
 /// All tables in one ordered map, keyed by table name, a NUL and the row's key.
@@ -177,28 +131,38 @@ fn full_key(table: &str, key: &[u8]) -> Vec<u8> {
     [table.as_bytes(), &[0], key].concat()
 }
 
-/// The operation's result, or after any failure the default.
-fn attempt<T: Default>(lease: Option<&Lease>, operation: impl FnOnce() -> sled::Result<T>) -> T {
-    if lease.is_some_and(|lease| lease.failed.load(Ordering::Relaxed)) {
-        return T::default();
+impl Rows {
+    /// The result of an operation that writes about `bytes`, or after any failure the default.
+    fn attempt<T: Default>(
+        &self,
+        bytes: Option<u64>,
+        operation: impl FnOnce(&sled::Tree) -> sled::Result<T>,
+    ) -> T {
+        match self {
+            Self::Memory(_) => T::default(),
+            Self::Within(database) => database.tables(bytes, operation).unwrap_or_default(),
+            Self::Leased(tree, lease) => {
+                let is_full = bytes.is_some_and(|bytes| ensure_room(&lease.folder, bytes).is_err());
+                if is_full || lease.failed.load(Ordering::Relaxed) {
+                    return T::default();
+                }
+                let done = guarded(|| operation(tree));
+                done.inspect_err(|_| lease.failed.store(true, Ordering::Relaxed))
+                    .unwrap_or_default()
+            }
+        }
     }
-    guarded(operation).unwrap_or_else(|_| {
-        lease.inspect(|lease| lease.failed.store(true, Ordering::Relaxed));
-        T::default()
-    })
 }
 
 impl Keyspace {
-    pub(crate) fn in_tree(tree: sled::Tree) -> Self {
-        Self(Arc::new(Rows::Sled(tree, None)))
+    pub(crate) fn within(database: Arc<Database>) -> Self {
+        Self(Arc::new(Rows::Within(database)))
     }
 
     fn value(&self, key: &[u8]) -> Option<Vec<u8>> {
         match &*self.0 {
             Rows::Memory(map) => locked(map).get(key).cloned(),
-            Rows::Sled(tree, lease) => {
-                attempt(lease.as_ref(), || tree.get(key)).map(|v| v.to_vec())
-            }
+            rows => rows.attempt(None, |tree| tree.get(key)).map(|value| value.to_vec()),
         }
     }
 
@@ -210,7 +174,7 @@ impl Keyspace {
                 .take_while(|(key, _)| key.starts_with(&prefix))
                 .map(|(key, value)| row(key, value))
                 .collect(),
-            Rows::Sled(tree, lease) => attempt(lease.as_ref(), || {
+            rows => rows.attempt(None, |tree| {
                 tree.scan_prefix(&prefix).map(|pair| pair.map(|(k, v)| row(&k, &v))).collect()
             }),
         }
@@ -220,6 +184,8 @@ impl Keyspace {
         if rows.is_empty() {
             return;
         }
+        let bytes = rows.iter().map(|row| row.key.len() + row.value.as_ref().map_or(0, Vec::len));
+        let bytes = bytes.sum::<usize>() as u64;
         let rows = rows.into_iter().map(|row| (full_key(row.table, &row.key), row.value));
         match &*self.0 {
             Rows::Memory(map) => {
@@ -231,7 +197,7 @@ impl Keyspace {
                     };
                 }
             }
-            Rows::Sled(tree, lease) => attempt(lease.as_ref(), || {
+            sled => sled.attempt(Some(bytes), |tree| {
                 for (key, value) in rows {
                     match value {
                         Some(value) => tree.insert(key, value)?,
@@ -241,6 +207,15 @@ impl Keyspace {
                 tree.flush().map(drop)
             }),
         }
+    }
+
+    fn clear(&self) -> io::Result<()> {
+        match &*self.0 {
+            Rows::Memory(map) => locked(map).clear(),
+            Rows::Leased(tree, _) => guarded(|| tree.clear())?,
+            Rows::Within(database) => database.tables(Some(0), |tree| tree.clear())?,
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a log's tree commits to for each record.
+//! What a log's tree commits to for each record, and the ledger for each head.
 //!
 //! The payload enters through a salted hash, so that it can be destroyed later without changing
 //! the tree, and without leaving a hash to test guesses against. The encoding is fixed here, and
@@ -7,10 +7,13 @@
 use serde::{Deserialize, Serialize};
 use turnseal_core::{LogId, Record, Seq};
 
-use crate::{Error, Hash, Result};
+use crate::{Error, Hash, Head, Result};
 
 const LEAF_PREFIX: u8 = 0;
-const LEAF_VERSION: u8 = 1;
+const RECORD_LEAF: u8 = 1;
+const LEDGER_LEAF: u8 = 2;
+
+pub(crate) type Salt = [u8; 16];
 
 /// The secret from which the salts of one chunk derive.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -24,10 +27,20 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
-pub(crate) fn leaf_hash(log: &LogId, seed: &Seed, seq: Seq, record: &Record) -> Hash {
-    let salt = Hash::of(&[&seed.0, &seq.to_be_bytes()]).half();
+impl Seed {
+    pub(crate) fn salt(&self, seq: Seq) -> Salt {
+        Hash::of(&[&self.0, &seq.to_be_bytes()]).half()
+    }
+}
+
+pub(crate) fn payload_hash(salt: &Salt, record: &Record) -> Hash {
+    Hash::of(&[salt, &[record.is_masked.into()], &record.payload])
+}
+
+/// The leaf of a record whose payload, as it was appended, hashed to `payload`.
+pub(crate) fn record_leaf(log: &LogId, seq: Seq, record: &Record, payload: Hash) -> Hash {
     Hash::of(&[
-        &[LEAF_PREFIX, LEAF_VERSION],
+        &[LEAF_PREFIX, RECORD_LEAF],
         &log.origin.0,
         &(log.name.len() as u16).to_be_bytes(),
         log.name.as_bytes(),
@@ -37,7 +50,20 @@ pub(crate) fn leaf_hash(log: &LogId, seed: &Seed, seq: Seq, record: &Record) -> 
         &record.format.0.to_be_bytes(),
         &record.strand.source.to_be_bytes(),
         &record.strand.generation.to_be_bytes(),
-        &Hash::of(&[&salt, &record.payload]).0,
+        &payload.0,
+    ])
+}
+
+/// The salt keeps a proof that passes through this leaf from telling anything about its log.
+pub(crate) fn ledger_leaf(salt: &Salt, log: &LogId, head: Head) -> Hash {
+    Hash::of(&[
+        &[LEAF_PREFIX, LEDGER_LEAF],
+        salt,
+        &log.origin.0,
+        &(log.name.len() as u16).to_be_bytes(),
+        log.name.as_bytes(),
+        &head.size.to_be_bytes(),
+        &head.root.0,
     ])
 }
 
@@ -47,16 +73,21 @@ mod tests {
 
     use super::*;
 
-    /// The vector of `docs/format.md`, computed from that page with Python's `hashlib`.
+    /// The vectors of `docs/format.md`, computed from that page with Python's `hashlib`.
     #[test]
-    fn the_leaf_encoding_is_the_documented_one() {
+    fn the_leaf_encodings_are_the_documented_ones() {
         let log = LogId { origin: Origin([0x11; 16]), name: "demo".into() };
         let strand = StrandId { source: 2, generation: 3 };
         let record =
             Record::native(Timestamp::from_millis(1000), FormatCode(1), strand, "{}\n".into());
+        let root = record_leaf(&log, 7, &record, payload_hash(&Seed([0x22; 32]).salt(7), &record));
         assert_eq!(
-            leaf_hash(&log, &Seed([0x22; 32]), 7, &record).to_string(),
-            "143bf77ecbb7642518a5d9a2ceb6fd86692d3c39bdbbc49a2a4239c5961bc395"
+            root.to_string(),
+            "e1beeadcbdb8743b7da4321d25881bb0c7f69ebc6bd9b6e902ea14e31592bfb4"
+        );
+        assert_eq!(
+            ledger_leaf(&[0x33; 16], &log, Head { size: 8, root }).to_string(),
+            "baae3f69d8a8aba2c8c7229e230729d6ba1267b39c67bdb99607ea764c5662d3"
         );
     }
 }

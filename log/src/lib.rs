@@ -2,7 +2,8 @@
 //!
 //! A [`Store`] holds append-only logs of [`Record`](turnseal_core::Record)s. Records lie in
 //! CRC-framed, compressed [`Chunk`]s, and each log is an RFC 9162 Merkle tree over salted leaves,
-//! which an [`Audit`] checks without trusting the store. This crate knows nothing of turns or
+//! which an [`Audit`] checks without trusting the store. The logs' heads are the leaves of the
+//! [`Ledger`], whose signed root is a [`Checkpoint`]; a [`Bundle`] carries logs with that proof. This crate knows nothing of turns or
 //! agents. `docs/format.md` specifies the bytes.
 //!
 //! ```
@@ -17,21 +18,37 @@
 //! # Ok(()) }
 //! ```
 
+mod amend;
 mod audit;
+mod bundle;
+mod checkpoint;
 mod chunk;
+mod database;
 mod disk;
 mod error;
 mod files;
 mod frame;
 mod index;
 mod leaf;
+mod ledger;
 mod merkle;
+mod note;
 mod open;
+mod sled_care;
 mod store;
 
-pub use audit::Audit;
+pub use amend::{Destroy, Warrant, companion};
+pub use audit::{Audit, Audited};
+pub use bundle::{Bundle, Inclusion};
+pub use checkpoint::Checkpoint;
 pub use chunk::Chunk;
-pub use error::{Damage, Error, Result};
+#[cfg(feature = "testkit")]
+pub use disk::simulated::{Mishap, Simulator};
+pub use error::{Damage, Error, Nature, Result};
+pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
+pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy};
-pub use store::{Append, Catalogue, Fence, Lock, LogSurvey, Promises, Row, Store, Survey, Tables};
+pub use store::{
+    Append, Catalogue, Fence, Lock, LogSurvey, Promises, Repairs, Row, Store, Survey, Tables,
+};

@@ -1,12 +1,13 @@
-//! The Merkle tree of RFC 9162, section 2.1, grown one leaf at a time.
+//! The Merkle tree of RFC 9162, section 2.1, grown one leaf at a time, and its inclusion proofs.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// A SHA-256 digest.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hash(pub [u8; 32]);
 
 impl Hash {
@@ -73,14 +74,73 @@ impl Frontier {
         self.size += 1;
     }
 
+    /// A tree of at least `size` leaves, for records that were lost before any root covered them.
+    /// Nothing was ever proved about those, so any peaks will do.
+    pub(crate) fn padded(self, size: u64) -> Self {
+        if size <= self.size {
+            return self;
+        }
+        Self { size, peaks: vec![self.head().root; size.count_ones() as usize] }
+    }
+
     pub(crate) fn head(&self) -> Head {
         let root = self.peaks.iter().copied().rev().reduce(|right, left| Hash::node(left, right));
         Head { size: self.size, root: root.unwrap_or_else(|| Hash::of(&[])) }
     }
 }
 
+/// The subtrees beside the path from leaf `index` to the root, lowest first (RFC 9162, 2.1.3.1).
+fn siblings(index: u64, size: u64) -> Vec<Range<u64>> {
+    let (mut tree, mut siblings) = (0..size, Vec::new());
+    while tree.end - tree.start > 1 {
+        let split = tree.start + (1 << (tree.end - tree.start - 1).ilog2());
+        let (left, right) = (tree.start..split, split..tree.end);
+        let (inner, sibling) = if index < split { (left, right) } else { (right, left) };
+        siblings.push(sibling);
+        tree = inner;
+    }
+    siblings.reverse();
+    siblings
+}
+
+/// Every node of a tree, by height.
+pub(crate) struct Tree(Vec<Vec<Hash>>);
+
+impl Tree {
+    pub(crate) fn new(leaves: Vec<Hash>) -> Self {
+        let parent = |pair: &[Hash]| pair.iter().copied().reduce(Hash::node);
+        let above = |level: &Vec<Hash>| {
+            (level.len() > 1).then(|| level.chunks(2).filter_map(parent).collect())
+        };
+        Self(std::iter::successors(Some(leaves), above).collect())
+    }
+
+    /// The inclusion proof of a leaf.
+    pub(crate) fn prove(&self, index: usize) -> Vec<Hash> {
+        let levels = self.0.iter().enumerate();
+        levels.filter_map(|(height, level)| level.get((index >> height) ^ 1).copied()).collect()
+    }
+}
+
+impl Head {
+    /// Whether `proof` shows `leaf` at `index` of this tree.
+    pub(crate) fn includes(&self, leaf: Hash, index: u64, proof: &[Hash]) -> bool {
+        let siblings = siblings(index, self.size);
+        let root = siblings.iter().zip(proof).fold(leaf, |hash, (place, sibling)| {
+            if place.start > index {
+                Hash::node(hash, *sibling)
+            } else {
+                Hash::node(*sibling, hash)
+            }
+        });
+        index < self.size && siblings.len() == proof.len() && root == self.root
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use tlog_tiles::Hash as Theirs;
+
     use super::*;
 
     /// The recursive definition, as the RFC gives it.
@@ -91,6 +151,30 @@ mod tests {
             _ => {
                 let (left, right) = leaves.split_at(leaves.len().next_power_of_two() / 2);
                 Hash::of(&[&[1], &tree_hash(left).0, &tree_hash(right).0])
+            }
+        }
+    }
+
+    #[test]
+    fn every_proof_convinces_another_implementation_and_no_spoiled_one_passes() {
+        let leaves: Vec<Hash> = (0..70_u8).map(|n| Hash::of(&[&[0, n]])).collect();
+        for size in 1..=leaves.len() {
+            let head = Head { size: size as u64, root: tree_hash(&leaves[..size]) };
+            let tree = Tree::new(leaves[..size].to_vec());
+            for (index, leaf) in (0..).zip(leaves[..size].iter().copied()) {
+                let proof = tree.prove(index as usize);
+                let theirs = proof.iter().map(|hash| Theirs(hash.0)).collect();
+                let root = Theirs(head.root.0);
+                tlog_tiles::check_record(&theirs, head.size, root, index, Theirs(leaf.0)).unwrap();
+                assert!(head.includes(leaf, index, &proof));
+                assert!(!head.includes(leaf, index + 1, &proof));
+                assert!(!head.includes(leaf, index, &[&proof[..], &[leaf]].concat()));
+                for at in 0..proof.len() {
+                    let mut spoiled = proof.clone();
+                    spoiled[at].0[0] ^= 1;
+                    assert!(!head.includes(leaf, index, &spoiled));
+                    assert!(!head.includes(leaf, index, &proof[..at]));
+                }
             }
         }
     }

@@ -1,13 +1,13 @@
 //! Opening the three stores.
 
+use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, StorageFull};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use tempfile::TempDir;
-
+use crate::database::Database;
 use crate::disk::{Disk, File, Folder, Memory, SledTree, create_private_dir};
-use crate::files::{FileStore, MARKER};
-use crate::index::{Index, Keyspace, guarded, open_sled, open_sled_copy};
+use crate::files::{FileStore, LEDGER_COPY, MARKER};
+use crate::index::{Index, Keyspace};
 use crate::{Error, Promises, Result, Store};
 
 /// What opening does where there is no store yet.
@@ -25,7 +25,12 @@ pub enum IfAbsent {
 /// Opening an existing store writes nothing.
 pub fn local(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
-    prepare(folder, MARKER, &["conf", "logs", "heads", "index", "torn"], if_absent)?;
+    // The ledger names the store too, so a lost marker locks nobody out.
+    let is_unmarked = !folder.join(MARKER).exists()
+        && !folder.join("conf").exists()
+        && folder.join(LEDGER_COPY).exists();
+    let marker = if is_unmarked { LEDGER_COPY } else { MARKER };
+    prepare(folder, marker, &["conf", "logs", "ledger", "index", "torn"], if_absent)?;
     let disk: Arc<dyn Disk> = Arc::new(Folder(folder.to_owned()));
     let lock = File::new(&disk, "locks/index");
     let index = Index::Shared { folder: folder.join("index"), lock, open: Mutex::default() };
@@ -36,37 +41,34 @@ pub fn local(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn St
 /// Opens a store that lies wholly in the trees `turnseal/files` and `turnseal/tables` of `db`.
 ///
 /// Open one store on a database. Acknowledged records survive the death of the process, but not
-/// always a power cut, since sled's `flush` does not sync.
+/// always a power cut, since sled's `flush` does not sync. Redacted text can linger in the
+/// database's files until its owner copies it to a new one.
 pub fn sled(db: &sled::Db) -> Result<Arc<dyn Store>> {
-    in_database(db, None, None)
+    let database = Database::borrow(db).map_err(|cause| Error::io("open", "sled", cause))?;
+    in_database(database, None)
 }
 
 /// Like [`sled()`], on a database of its own in `folder`, whose files it also syncs, and
-/// beside which it keeps the confirmed heads.
+/// beside which it keeps the ledger. On a full or read-only disk it is [`sled_copy`].
 pub fn sled_at(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
-    prepare(folder, "conf", &[MARKER], if_absent)?;
-    let failed = |cause| Error::io("open", folder.display(), cause);
-    // sled would create these for everyone to read.
-    create_private_dir(&folder.join("blobs"))
-        .and_then(|()| Folder(folder.to_owned()).append("db", &[]))
-        .map_err(failed)?;
-    let db = open_sled(folder).map_err(failed)?;
-    in_database(&db, Some(folder), None)
+    prepare(folder, Database::marker(folder), &[MARKER], if_absent)?;
+    let opened = Database::open(folder).or_else(|cause| match cause.kind() {
+        StorageFull | ReadOnlyFilesystem | PermissionDenied if folder.join("conf").exists() => {
+            Database::copy(folder, cause)
+        }
+        _ => Err(cause),
+    });
+    in_database(opened.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
 }
 
 /// Opens a temporary copy of the store that [`sled_at`] would, since opening sled writes to it.
+/// It refuses appends.
 pub fn sled_copy(folder: impl AsRef<Path>) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
-    prepare(folder, "conf", &[MARKER], IfAbsent::Fail)?;
-    let failed = |cause| Error::io("open", folder.display(), cause);
-    // sled holds this lock while it has the database open.
-    let original = std::fs::File::open(folder.join("db")).map_err(failed)?;
-    original
-        .try_lock_shared()
-        .map_err(|_| failed(std::io::Error::other("another process has it open")))?;
-    let (db, copy) = open_sled_copy(folder).map_err(failed)?;
-    in_database(&db, Some(folder), Some(copy))
+    prepare(folder, Database::marker(folder), &[MARKER], IfAbsent::Fail)?;
+    let copy = Database::copy(folder, std::io::Error::other("it was opened for reading"));
+    in_database(copy.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
 }
 
 /// A new store in memory, for tests.
@@ -77,24 +79,17 @@ pub fn memory() -> Result<Arc<dyn Store>> {
     FileStore::open(disk.clone(), &disk, Index::Open(Keyspace::default()), promises)
 }
 
-fn in_database(
-    db: &sled::Db,
-    folder: Option<&Path>,
-    copy: Option<TempDir>,
-) -> Result<Arc<dyn Store>> {
-    let tree =
-        |name| guarded(|| db.open_tree(name)).map_err(|cause| Error::io("open", name, cause));
-    let disk: Arc<dyn Disk> =
-        Arc::new(SledTree::new(tree("turnseal/files")?, folder.map(Path::to_owned), copy));
-    // sled answers some damage by rolling back, which heads kept inside it could not show.
-    let heads: Arc<dyn Disk> = match folder {
+fn in_database(database: Database, folder: Option<&Path>) -> Result<Arc<dyn Store>> {
+    let database = Arc::new(database);
+    let disk: Arc<dyn Disk> = Arc::new(SledTree::new(database.clone()));
+    // sled answers some damage by rolling back, which a ledger kept inside it could not show.
+    let beside: Arc<dyn Disk> = match folder {
         Some(folder) => Arc::new(Folder(folder.to_owned())),
         None => disk.clone(),
     };
-    let index = Index::Open(Keyspace::in_tree(tree("turnseal/tables")?));
     let promises =
         Promises { survives_kill: true, survives_power_loss: false, multi_process: false };
-    FileStore::open(disk, &heads, index, promises)
+    FileStore::open(disk, &beside, Index::Open(Keyspace::within(database)), promises)
 }
 
 /// Makes sure that `folder` holds `marker`, or is fit to become a store.

@@ -1,12 +1,13 @@
 //! What every store offers.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
 
-use crate::{Chunk, Damage, Error, Head, Result};
+use crate::{Bundle, Chunk, Damage, Destroy, Error, Head, Ledger, Result, Warrant};
 
 /// Append-only logs, named locks and tables for caches.
 #[async_trait]
@@ -53,11 +54,49 @@ pub trait Store: Send + Sync {
     async fn survey(&self) -> Result<Survey>;
 
     /// Records the head of every log appended to through this handle, and of those in `also`,
-    /// apart from the logs themselves.
+    /// in the ledger.
     ///
     /// Call it before exit. Appends are durable without it, but only records that it has covered
     /// can be missed if a file is later cut short.
     async fn confirm(&self, also: Vec<LogId>) -> Result<()>;
+
+    /// The ledger. It writes nothing.
+    async fn ledger(&self) -> Result<Ledger>;
+
+    /// Destroys payloads and appends the amendment that says so, both or neither. No root changes.
+    ///
+    /// Copies may linger in caches until [`Store::scrub`]. A damaged log is refused.
+    async fn destroy(&self, log: &LogId, which: Destroy, warrant: Warrant) -> Result<()>;
+
+    /// If payloads have been destroyed since it last ran, removes all that could hold a copy: the
+    /// tables and the bytes set aside. Returns whether no file of the store can now hold one.
+    ///
+    /// It waits for every handle to the tables.
+    async fn scrub(&self) -> Result<bool>;
+
+    /// Mends what damage has done to frames, puts on record what cannot be mended, and empties the
+    /// tables. It leaves a rewrite as it is, for an [`Audit`](crate::Audit) to find.
+    async fn repair(&self, warrant: Warrant) -> Result<Repairs>;
+
+    /// Takes in the log at this place in a bundle, and returns by how many records it grew.
+    ///
+    /// The bundle's signatures are the caller's to check. A log that is here already must agree
+    /// with it as far as both go.
+    async fn adopt(&self, bundle: &Bundle, place: usize) -> Result<u64>;
+
+    /// Copies the store into an empty `folder`, as a [local](crate::local) store that holds all that
+    /// was acknowledged before the call. Writers go on meanwhile.
+    async fn backup(&self, folder: PathBuf) -> Result<()>;
+}
+
+/// What [`Store::repair`] did.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Repairs {
+    /// Damage that was undone, with nothing lost.
+    pub mended: Vec<Damage>,
+    /// What is gone. The bytes that were there have been set aside.
+    pub lost: Vec<Damage>,
 }
 
 /// Ordered key-value tables for read models.
@@ -114,7 +153,7 @@ pub struct Append {
     pub fence: Option<Fence>,
     /// Whether to write the records as a compressed chunk at once, as suits a bulk load.
     pub seal: bool,
-    /// Whether to write even though the log ends in a tombstone.
+    /// Whether to write even though the log is closed by a tombstone.
     pub past_tombstone: bool,
 }
 
@@ -197,7 +236,7 @@ pub struct Catalogue {
 }
 
 /// The state of a store's containers; the records in them are for an [`Audit`](crate::Audit).
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Survey {
     /// Every log that is present or on record, in order of id.
     pub logs: Vec<LogSurvey>,
@@ -205,6 +244,10 @@ pub struct Survey {
     pub damage: Vec<Damage>,
     /// Last frames that an interrupted write explains. The next append sets their bytes aside.
     pub torn: Vec<Damage>,
+    /// Whether payloads were destroyed and [`Store::scrub`] has not finished since.
+    pub is_unscrubbed: bool,
+    /// The ledger, read before the logs.
+    pub ledger: Ledger,
 }
 
 /// One log in a [`Survey`].

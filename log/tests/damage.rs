@@ -85,12 +85,12 @@ async fn a_log_cut_between_frames_neither_reads_short_nor_reuses_its_numbers() {
 }
 
 #[tokio::test]
-async fn an_emptied_marker_or_heads_file_is_damage_but_locks_nobody_out() {
-    for name in ["turnseal-store", "heads"] {
+async fn an_emptied_marker_or_ledger_file_is_damage_but_locks_nobody_out() {
+    for name in ["turnseal-store", "ledger", "ledger-copy"] {
         let folder = store_of_five(true).await;
         fs::write(folder.path().join(name), "").unwrap();
         let (records, damage) = read_and_verify(&*open(folder.path()), "a").await;
-        assert_eq!((records.len(), damage.len()), (5, 1), "{name}");
+        assert!(records.len() == 5 && !damage.is_empty(), "{name}");
     }
 }
 

@@ -30,7 +30,7 @@ mod usage;
 pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Touch};
 pub use environment::{EnvironmentState, Given, Signal};
 pub use keys::{Keys, Written};
-pub use lifecycle::{Checkpoint, Lifecycle, RouteChange};
+pub use lifecycle::{Lifecycle, ResumePoint, RouteChange};
 pub use outline::{Outline, TurnHead, TurnStatus};
 pub use paging::{
     Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Pager, Selection, TurnOrder,

@@ -42,7 +42,7 @@ pub struct RouteChange {
 /// How a session's items divide around its latest turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Checkpoint {
+pub struct ResumePoint {
     /// The items before that turn.
     pub committed_items: u64,
     /// The items in it.
@@ -51,7 +51,7 @@ pub struct Checkpoint {
     pub reading: Option<(u64, Tokens)>,
 }
 
-impl Checkpoint {
+impl ResumePoint {
     /// Divides `items` at `boundary`, unless that lies beyond them. A `reading` comes with the number
     /// of the session's items that preceded it, and counts only if that falls within the turn.
     pub fn new(items: u64, boundary: u64, reading: Option<(u64, Tokens)>) -> Option<Self> {
@@ -136,12 +136,12 @@ impl Lifecycle {
     }
 
     /// That turn, if it was interrupted: the context to resume with.
-    pub fn interrupted(&self) -> Option<(Turn, Checkpoint)> {
+    pub fn interrupted(&self) -> Option<(Turn, ResumePoint)> {
         let (head, body) =
             self.latest.as_ref().filter(|(head, _)| head.status == TurnStatus::Interrupted)?;
         Some((
             body.clone().into_turn(head),
-            Checkpoint::new(self.items(), self.boundary, self.reading)?,
+            ResumePoint::new(self.items(), self.boundary, self.reading)?,
         ))
     }
 

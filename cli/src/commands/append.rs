@@ -107,7 +107,7 @@ fn read_event(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Option<Eve
     }
     let text = std::str::from_utf8(line).context("not UTF-8")?.trim();
     match (!text.is_empty()).then(|| Event::parse(text)).transpose()? {
-        Some(Event::SourceOpened(_)) => bail!(turnseal::Error::ReservedEvent),
+        Some(event) if event.is_reserved() => bail!(turnseal::Error::ReservedEvent),
         Some(Event::KeyWritten { .. }) => bail!("keys are written with `turnseal kv put`"),
         event => Ok(event),
     }

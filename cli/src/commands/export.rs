@@ -1,11 +1,13 @@
 //! `turnseal export`
 
 use anyhow::{Result, ensure};
+use turnseal::store::IfAbsent;
 use turnseal::{Event, NativeBytes};
 
 use super::{Context, SessionArgs, Status, report_damage};
-use crate::output::Output;
-use crate::render::{PLAIN, safe};
+use crate::config::RulesArgs;
+use crate::output::{Output, warn};
+use crate::render::{PLAIN, safe, words};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: turnseal export 3f2a --format native > session.jsonl")]
@@ -17,6 +19,14 @@ pub(crate) struct Args {
     /// Which file, by its number, name or path in `show --sources` [default: the latest transcript]
     #[arg(long)]
     source: Option<String>,
+    /// Mask secrets, as every format but native does anyway
+    #[arg(long)]
+    mask: bool,
+    /// Leave secrets as they are
+    #[arg(long, conflicts_with = "mask")]
+    no_mask: bool,
+    #[command(flatten)]
+    rules: RulesArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -32,7 +42,16 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         args.source.is_none() || args.format == Format::Native,
         "--source goes with --format native"
     );
-    let session = args.session.open(None, context).await?;
+    let session = if args.mask || args.format != Format::Native && !args.no_mask {
+        let (recorder, rules) = (context.store.open(IfAbsent::Fail)?, args.rules.load()?);
+        recorder.session_masked(&args.session.session, args.session.view(None), &rules).await?
+    } else {
+        args.session.open(None, context).await?
+    };
+    ensure!(
+        session.summary().status != turnseal::SessionStatus::Forgotten,
+        "the session has been forgotten"
+    );
     if args.format == Format::Native {
         ensure!(
             !session.summary().sources.is_empty(),
@@ -58,6 +77,20 @@ async fn native(mut file: NativeBytes, out: &mut Output) -> Result<Status> {
         } else {
             pieces.iter().try_for_each(|piece| out.bytes(piece))?;
         }
+    }
+    out.flush()?;
+    if file.masked_records() > 0 {
+        warn(
+            "note",
+            format_args!(
+                "this is not the original file: text is masked in {}",
+                words::count(file.masked_records(), "record")
+            ),
+        );
+    }
+    if file.may_be_incomplete() {
+        warn("warning", "the session has lost records to damage, so this file may be incomplete");
+        return Ok(Status::Finding);
     }
     Ok(Status::Success)
 }

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use turnseal::store::IfAbsent;
-use turnseal::{FileNote, Finding, ImportReport, Progress, Recorder, Tally};
+use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, Rules, Tally};
 
 use super::{Context, Status};
+use crate::config::{RulesArgs, verifying_key};
 use crate::output::{Output, warn};
 use crate::render::words::{self, count};
 use crate::render::{PLAIN, safe};
@@ -22,12 +23,20 @@ const PROGRESS_TICK: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 #[command(after_help = "Run it again at any time: only what is new is taken in.")]
 pub(crate) struct Args {
-    /// Files or folders [default: ~/.claude and ~/.codex, or $CLAUDE_CONFIG_DIR and $CODEX_HOME]
+    /// Files, folders or bundles [default: ~/.claude and ~/.codex, or $CLAUDE_CONFIG_DIR and $CODEX_HOME]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// List every file that was skipped or not wholly understood
     #[arg(long, short)]
     verbose: bool,
+    /// Mask secrets before they are stored
+    #[arg(long, visible_alias = "mask-secrets")]
+    mask: bool,
+    /// The public key that a bundle must be signed by, or a file with it
+    #[arg(long)]
+    key: Option<String>,
+    #[command(flatten)]
+    rules: RulesArgs,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
@@ -36,11 +45,18 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         if args.paths.is_empty() { agent_folders()?.session_folders() } else { args.paths.clone() };
     let paths: Vec<PathBuf> =
         searched.iter().filter(|path| !args.paths.is_empty() || path.exists()).cloned().collect();
-    let report = import_with_progress(&context.store.open(IfAbsent::Create)?, &paths).await?;
+    let mut options = ImportOptions::default();
+    options.key = args.key.as_deref().map(verifying_key).transpose()?;
+    options.mask = match args.rules.of_file()? {
+        Some(rules) => Some(rules).filter(|rules| args.mask || rules.masks_on_import()),
+        None => args.mask.then(Rules::builtin),
+    };
+    let report =
+        import_with_progress(&context.store.open(IfAbsent::Create)?, &paths, options).await?;
 
     print_notes(&report.notes, args.verbose);
     let has_failed = report.notes.iter().any(|note| matches!(note.finding, Finding::Failed { .. }));
-    let has_read = report.files + report.unchanged > 0;
+    let has_read = report.files + report.unchanged + report.forgotten > 0;
     let out = &mut context.out;
     if context.json {
         out.json_lines([&report])?;
@@ -75,13 +91,17 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
 }
 
 /// The bar shows only on a terminal, and only once the import has taken a moment.
-async fn import_with_progress(recorder: &Recorder, paths: &[PathBuf]) -> Result<ImportReport> {
+async fn import_with_progress(
+    recorder: &Recorder,
+    paths: &[PathBuf],
+    options: ImportOptions,
+) -> Result<ImportReport> {
     let style = ProgressStyle::with_template(
         "Importing {wide_bar} {decimal_bytes} of {decimal_total_bytes}",
     )?;
     let (bar, progress) = (ProgressBar::new(0).with_style(style), Arc::new(Progress::default()));
     let mut has_waited = false;
-    let mut import = std::pin::pin!(recorder.import(paths, progress.clone()));
+    let mut import = std::pin::pin!(recorder.import_with(paths, options, progress.clone()));
     loop {
         if let Ok(report) = tokio::time::timeout(PROGRESS_TICK, &mut import).await {
             bar.finish_and_clear();
@@ -101,9 +121,20 @@ pub(super) fn summarise(
     took: Option<Duration>,
     out: &mut Output,
 ) -> Result<()> {
+    if report.forgotten > 0 {
+        out.line(
+            PLAIN,
+            format_args!("Left out {} of forgotten sessions.", count(report.forgotten, "file")),
+        )?;
+    }
+    if report.masked > 0 {
+        out.line(PLAIN, format_args!("Masked text in {}.", count(report.masked, "record")))?;
+    }
     if report.sessions == 0 {
-        return out
-            .line(PLAIN, format_args!("Nothing new in {}.", count(report.unchanged, "file")));
+        return out.line(
+            PLAIN,
+            format_args!("Nothing new in {}.", count(report.unchanged + report.forgotten, "file")),
+        );
     }
     let agents: Vec<String> =
         report.agents.iter().map(|(agent, sessions)| format!("{sessions} {agent}")).collect();
@@ -150,12 +181,25 @@ fn print_notes(notes: &[FileNote], verbose: bool) {
                 )
             }
             Finding::Skipped { cause } => ("skipped", format!("not a session: {cause}")),
+            Finding::Healed => (
+                "healed",
+                "damage had cost the store a part of it, so it was taken in anew".to_owned(),
+            ),
+            Finding::Unpinned { key } => (
+                "warning",
+                format!(
+                    "the key was only taken from the bundle itself, so anyone could have made it; --key checks who did ({key})"
+                ),
+            ),
             Finding::Flawed(tally) => ("warning", flaws(tally)),
             _ => {
                 ("waiting", "its first line is unfinished; a later import will take it".to_owned())
             }
         };
-        let is_minor = !matches!(finding, Finding::Failed { .. } | Finding::Rewritten { .. });
+        let is_minor = !matches!(
+            finding,
+            Finding::Failed { .. } | Finding::Rewritten { .. } | Finding::Unpinned { .. }
+        );
         minor += usize::from(is_minor);
         if !is_minor || verbose || minor <= MINOR_NOTES_MAX {
             warn(label, format_args!("{path}: {text}"));

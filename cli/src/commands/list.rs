@@ -120,6 +120,12 @@ fn without_figures<T>([id, updated, agent, project, _, _, _, title]: [T; 8]) -> 
 fn row(session: &SessionSummary) -> [String; 8] {
     let flags = [
         (session.damaged, "[damaged] "),
+        (
+            session.amendments.iter().any(|amended| amended.fate == turnseal::Fate::Lost),
+            "[repaired] ",
+        ),
+        (session.masked_records > 0, "[redacted] "),
+        (session.origin.is_some(), "[bundled] "),
         (session.rewritten, "[rewritten] "),
         (session.parent.is_some(), "↳ "),
     ];

@@ -4,6 +4,7 @@ mod activity;
 mod append;
 mod demo;
 mod env;
+mod erase;
 mod events;
 mod export;
 mod failures;
@@ -11,8 +12,11 @@ mod import;
 mod kv;
 mod lifecycle;
 mod list;
+mod proof;
+mod repair;
 mod replay;
 mod restore;
+mod secrets;
 mod show;
 mod verify;
 
@@ -23,7 +27,7 @@ use anyhow::{Context as _, Result};
 use turnseal::store::{Damage, IfAbsent};
 use turnseal::{RECORD_BYTES_MAX, Seq, Session, View};
 
-use crate::output::{Output, warn};
+use crate::output::{ClosedPipe, Output, warn};
 use crate::store::Location;
 
 #[derive(clap::Subcommand)]
@@ -62,8 +66,24 @@ pub(crate) enum Command {
     Export(export::Args),
     /// Put a session's original files back where its agent looks for them
     Restore(restore::Args),
-    /// Check every byte of the store against its hashes
+    /// Check every byte of the store or of a bundle
     Verify(verify::Args),
+    /// Sign everything that is recorded so far
+    Checkpoint(proof::CheckpointArgs),
+    /// Print the public key that verifies this store's checkpoints and bundles
+    Key,
+    /// Write sessions and their proof to one file
+    Bundle(proof::BundleArgs),
+    /// Find keys, tokens and passwords in sessions
+    Secrets(secrets::Args),
+    /// Mask text in the store for good
+    Redact(erase::RedactArgs),
+    /// Erase sessions for good
+    Forget(erase::ForgetArgs),
+    /// Copy the store, while it is in use
+    Backup(repair::BackupArgs),
+    /// Mend a damaged store
+    Repair(repair::RepairArgs),
     /// Import, replay and verify a sample session in a temporary store
     Demo(demo::Args),
 }
@@ -103,6 +123,14 @@ impl Command {
             Self::Export(args) => export::run(args, context).await,
             Self::Restore(args) => restore::run(args, context).await,
             Self::Verify(args) => verify::run(args, context).await,
+            Self::Checkpoint(args) => proof::checkpoint(args, context).await,
+            Self::Key => proof::key(context),
+            Self::Bundle(args) => proof::bundle(args, context).await,
+            Self::Secrets(args) => secrets::run(args, context).await,
+            Self::Redact(args) => erase::redact(args, context).await,
+            Self::Forget(args) => erase::forget(args, context).await,
+            Self::Backup(args) => repair::backup(args, context).await,
+            Self::Repair(args) => repair::repair(args, context).await,
             Self::Demo(args) => demo::run(args, context).await,
         }
     }
@@ -142,7 +170,7 @@ fn decoded(input: impl Read) -> impl Read {
 }
 
 /// The text of a file, or for `-` of standard input.
-fn read_text(file: &Path) -> Result<String> {
+pub(crate) fn read_text(file: &Path) -> Result<String> {
     let read = || {
         let input: Box<dyn Read> = if file == Path::new("-") {
             Box::new(io::stdin())
@@ -152,6 +180,14 @@ fn read_text(file: &Path) -> Result<String> {
         io::read_to_string(decoded(input.take(RECORD_BYTES_MAX as u64)))
     };
     read().with_context(|| format!("cannot read {}", file.display()))
+}
+
+/// The status of a check, which a reader that has gone away does not change.
+fn verdict(printed: Result<()>, has_passed: bool) -> Result<Status> {
+    match printed {
+        Err(error) if !error.is::<ClosedPipe>() => Err(error),
+        _ => Ok(if has_passed { Status::Success } else { Status::Finding }),
+    }
 }
 
 /// Says that an answer is incomplete, if it is.

@@ -45,6 +45,15 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         context.out.flush()?;
     }
+    for file in files.iter().filter(|file| !file.is_original && file.outcome == Restored::Written) {
+        warn(
+            "warning",
+            format_args!(
+                "{} is not the original: text in it is masked, or records are lost",
+                file.path.display()
+            ),
+        );
+    }
     let differing = files.iter().filter(|file| file.outcome == Restored::Differs).count();
     if differing == 0 {
         return Ok(Status::Success);

@@ -1,95 +1,191 @@
 //! `turnseal verify`
 
-use anyhow::Result;
-use turnseal::Verification;
-use turnseal::store::Error as StoreError;
+use std::path::PathBuf;
 
-use super::{Context, Status};
-use crate::output::{ClosedPipe, Output};
-use crate::render::words::count;
+use anyhow::{Context as _, Result};
+use turnseal::store::Error as StoreError;
+use turnseal::{Checkpoint, CheckpointProof, Fate, KeySource, LogProof, Nature, Verification};
+
+use super::{Context, Status, read_text, verdict};
+use crate::config::verifying_key;
+use crate::output::Output;
+use crate::render::words::{self, count};
 use crate::render::{DIM, GREEN, PLAIN, RED, YELLOW, safe};
 
+/// Beyond this many, amendments are summed up.
+const AMENDMENTS_SHOWN_MAX: usize = 10;
+
 #[derive(clap::Args)]
-#[command(after_help = "It writes nothing. The exit status is 1 if anything is damaged.")]
+#[command(
+    group = clap::ArgGroup::new("signed"),
+    after_help = "It writes nothing. The exit status is 1 if anything is damaged or forged.\n\
+    Example: turnseal verify --checkpoint 2026-12-01.checkpoint --key laptop.pub"
+)]
 pub(crate) struct Args {
-    /// Also print each session's size and Merkle root
+    /// Check this bundle instead, which needs no store
+    #[arg(value_name = "FILE", group = "signed")]
+    bundle: Option<PathBuf>,
+    /// Also prove that the store extends the one that this checkpoint describes
+    #[arg(long, value_name = "FILE", group = "signed")]
+    checkpoint: Option<PathBuf>,
+    /// The public key that must have signed it, as `turnseal key` prints it, or a file with it
+    #[arg(long, requires = "signed")]
+    key: Option<String>,
+    /// Also print each session's size and Merkle root, and every amendment
     #[arg(long)]
     roots: bool,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let verified =
-        async { Ok::<_, anyhow::Error>(context.store.open_untouched()?.verify().await?) }.await;
-    let verification = verified.or_else(|error| match error.downcast_ref() {
+    let key = args.key.as_deref().map(verifying_key).transpose()?;
+    let read = |path: &PathBuf| {
+        read_text(path)?.parse::<Checkpoint>().with_context(|| path.display().to_string())
+    };
+    let checkpoint = args.checkpoint.as_ref().map(read).transpose()?;
+    let verified = async {
+        anyhow::Ok(match (&args.bundle, &checkpoint) {
+            (Some(path), _) => turnseal::verify_bundle(path, key.as_ref()).await?,
+            (_, Some(signed)) => {
+                context.store.open_untouched()?.verify_against(signed, key.as_ref()).await?
+            }
+            _ => context.store.open_untouched()?.verify().await?,
+        })
+    };
+    let verification = verified.await.or_else(|error| match error.downcast_ref() {
         Some(turnseal::Error::Store(StoreError::Damaged(damage))) => {
             Ok(Verification::from((**damage).clone()))
         }
         _ => Err(error),
     })?;
     let out = &mut context.out;
-    let printed = if context.json {
-        out.json_lines([&verification])
-    } else {
-        print(&verification, args.roots, out)
+    let printed = match context.json {
+        true => out.json_lines([&verification]),
+        false => report(&verification, args.roots, args.bundle.is_some(), out),
     };
-    match printed {
-        Err(error) if !error.is::<ClosedPipe>() => Err(error),
-        _ => Ok(if verification.ok { Status::Success } else { Status::Finding }),
-    }
+    verdict(printed, verification.ok)
 }
 
 pub(super) fn print(verification: &Verification, roots: bool, out: &mut Output) -> Result<()> {
-    let Verification { problems, torn, logs, .. } = verification;
+    report(verification, roots, false, out)
+}
+
+fn report(
+    verification: &Verification,
+    roots: bool,
+    is_bundle: bool,
+    out: &mut Output,
+) -> Result<()> {
+    let Verification { problems, logs, checkpoint, .. } = verification;
     for problem in problems {
-        out.line(RED, format_args!("damage: {}", safe::line(&problem.message)))?;
+        let label = match problem.nature {
+            _ if problem.cache_only => "cache",
+            Nature::Rewrite => "rewrite",
+            Nature::Missing => "missing",
+            _ => "damage",
+        };
+        out.line(RED, format_args!("{label}: {}", safe::line(&problem.message)))?;
     }
-    for torn in torn {
+    for log in logs.iter().filter(|_| roots || is_bundle) {
         out.line(
-            YELLOW,
+            DIM,
             format_args!(
-                "note: an interrupted write, never acknowledged: {}",
-                safe::line(&torn.message)
+                "{}  {}  root {}",
+                safe::line(&log.session),
+                count(log.records, "record"),
+                log.root
             ),
         )?;
     }
-    for log in logs {
-        let session = safe::line(&log.session);
-        if roots {
-            out.line(
-                DIM,
-                format_args!("{session}  {}  root {}", count(log.records, "record"), log.root),
-            )?;
-        }
-        if log.confirmed < log.records {
-            let text = "its writer is running or did not close, so a cut after record";
-            out.line(
-                YELLOW,
-                format_args!("note: {session}: {text} {} could not be seen", log.confirmed),
-            )?;
-        }
-        if log.rewritten {
-            out.line(
-                YELLOW,
-                format_args!(
-                    "note: {session}: a file was rewritten after import; every version is kept"
-                ),
-            )?;
-        }
+    for note in notes(verification, roots) {
+        out.line(YELLOW, format_args!("note: {}", safe::line(&note)))?;
     }
-    let records = count(logs.iter().map(|log| log.records).sum(), "record");
-    let checked = format!(
-        "{records} in {}",
-        count(logs.iter().filter(|log| !log.session.starts_with('/')).count() as u64, "session")
-    );
+    let sessions = logs.iter().filter(|log| !log.session.starts_with('/'));
+    let records = count(sessions.clone().map(|log| log.records).sum(), "record");
+    let checked = format!("{records} in {}", count(sessions.clone().count() as u64, "session"));
     if verification.ok {
-        return out.line(GREEN, format_args!("OK: {checked} match their hashes."));
+        out.line(GREEN, format_args!("OK: {checked} match their hashes."))?;
+        let covered = sessions.filter_map(|log| log.covered).sum();
+        return checkpoint
+            .as_ref()
+            .map_or(Ok(()), |signed| signature(signed, covered, is_bundle, out));
     }
     out.line(
         RED,
         format_args!("FAILED: {} in {checked}.", count(problems.len() as u64, "problem")),
     )?;
-    out.line(PLAIN, match problems.iter().all(|problem| problem.cache_only) {
-        true => "The logs are whole. Delete the store's `index` folder, and it will be rebuilt.",
-        false => "Keep this store, as all that is not named above can be read, and restore the files named from a backup.",
+    let has =
+        |nature| problems.iter().any(|problem| problem.nature == nature && !problem.cache_only);
+    out.line(PLAIN, match () {
+        () if is_bundle => "Do not rely on this bundle. Ask its maker for another copy, and for their key.",
+        () if has(Nature::Rewrite) => "CRCs hold where hashes or signatures do not, which no fault of a disk explains. Keep this store as it is.",
+        () if has(Nature::Missing) => "Records are gone, by accident or on purpose. Keep a copy of this store; `turnseal repair` recovers what it can.",
+        () if has(Nature::Accident) => "This looks like an accident. All that is not named above can be read, and `turnseal repair` mends what it can.",
+        () => "The logs are whole. `turnseal repair` rebuilds the index.",
     })
+}
+
+fn signature(
+    signed: &CheckpointProof,
+    covered: u64,
+    is_bundle: bool,
+    out: &mut Output,
+) -> Result<()> {
+    if !is_bundle {
+        out.line(
+            GREEN,
+            format_args!(
+                "The store extends the checkpoint, which covers {}.",
+                count(covered, "record")
+            ),
+        )?;
+    }
+    let key = safe::line(signed.key.as_deref().unwrap_or_default());
+    match signed.key_source {
+        KeySource::Given => out.line(GREEN, format_args!("Signed by the key that you gave: {key}")),
+        KeySource::Local => out.line(PLAIN, format_args!("Signed by this machine's own key for the store: {key}")),
+        KeySource::Bundle => out.line(YELLOW, format_args!("The key was only taken from the bundle itself, so anyone could have made this bundle.\nGet the key from its owner and pass it with --key. The bundle names {key}")),
+        _ => out.line(YELLOW, "The checkpoint's signature was not checked, as this machine has no key for it. Pass one with --key."),
+    }
+}
+
+fn notes(verification: &Verification, is_full: bool) -> Vec<String> {
+    let torn = verification
+        .torn
+        .iter()
+        .map(|torn| format!("an interrupted write, never acknowledged: {}", torn.message));
+    let mut notes: Vec<String> = torn.collect();
+    notes.extend(verification.unscrubbed.then(|| "a redaction is running or was interrupted; `turnseal repair` removes what caches hold of it".to_owned()));
+    for LogProof { session, confirmed, records, rewritten, .. } in &verification.logs {
+        notes.extend((confirmed < records).then(|| format!("{session}: its writer is running or did not close, so a cut after record {confirmed} could not be seen")));
+        notes.extend(rewritten.then(|| {
+            format!("{session}: a file was rewritten after import; every version is kept")
+        }));
+    }
+    let amendments = verification
+        .logs
+        .iter()
+        .flat_map(|log| log.amendments.iter().map(move |amended| (log, amended)));
+    let is_new =
+        |log: &LogProof, seq| log.covered.is_some_and(|covered| covered > 0 && seq >= covered);
+    let mut amendments: Vec<_> =
+        amendments.map(|(log, amended)| (is_new(log, amended.seq), log, amended)).collect();
+    amendments.sort_by_key(|(is_new, _, amended)| (!is_new, amended.fate != Fate::Lost));
+    let rest = amendments.split_off(if is_full {
+        amendments.len()
+    } else {
+        amendments.len().min(AMENDMENTS_SHOWN_MAX)
+    });
+    for (is_new, log, amended) in amendments {
+        notes.push(format!(
+            "{}: {}{}",
+            log.session,
+            if is_new { "since the checkpoint, " } else { "" },
+            words::amended(amended)
+        ));
+    }
+    let more = count(rest.len() as u64, "more amendment");
+    notes.extend(
+        (!rest.is_empty()).then(|| format!("{more} of this kind, which --roots would list")),
+    );
+    notes
 }

@@ -65,6 +65,7 @@ impl<'a> Printer<'a> {
         let relative =
             relatives.into_iter().find_map(|(role, other)| Some((role, other.as_ref()?)));
         identity.extend(relative.map(|(role, other)| format!("{role} {}", other.short())));
+        identity.extend(summary.origin.as_ref().map(|origin| format!("from store {origin}")));
         for parts in [identity, figures] {
             self.out.line(DIM, safe::line(&parts.join(" · ")))?;
         }
@@ -72,6 +73,9 @@ impl<'a> Printer<'a> {
             let ids: Vec<&str> =
                 session.subagents().iter().map(turnseal::SessionId::short).collect();
             self.out.line(DIM, safe::line(&format!("subagents: {}", ids.join(" "))))?;
+        }
+        for amended in &summary.amendments {
+            self.out.line(YELLOW, safe::line(&words::amended(amended)))?;
         }
         if summary.rewritten {
             let text = "A file of this session was rewritten after import. --sources lists the versions, and --generation N reads one.";

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
 use serde::Serialize;
-use turnseal::Timestamp;
+use turnseal::{Amended, Fate, Timestamp};
 
 /// "1 file", "1,200 files".
 pub(crate) fn count(number: u64, noun: &str) -> String {
@@ -50,6 +50,17 @@ fn local(at: Timestamp, pattern: &str) -> String {
     static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
     let instant = jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default();
     ZONE.to_datetime(instant).strftime(pattern).to_string()
+}
+
+/// What became of some records, when, by whose hand and why.
+pub(crate) fn amended(amended: &Amended) -> String {
+    let Amended { at, by, reason, fate, .. } = amended;
+    let (records, at) = (count(amended.count, "record"), minute(*at));
+    let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    match fate {
+        Fate::Lost => format!("{records} lost to damage, as a repair found on {at}"),
+        _ => format!("{records} {} on {at} by {by}{reason}", name(fate)),
+    }
 }
 
 /// A status or a kind, as JSON names it.

@@ -28,9 +28,7 @@ impl Recorder {
         let (mut events, mut records) = (parent.conversation(), Vec::new());
         let mut copy = Outline::default();
         while let Some(batch) = events.next().await? {
-            for row in
-                batch.into_iter().filter(|row| !matches!(row.entry.event, Event::SourceOpened(_)))
-            {
+            for row in batch.into_iter().filter(|row| !row.entry.event.is_reserved()) {
                 let address = Address { seq: records.len() as Seq, index: 0 };
                 let entry = Entry { address, at: row.entry.at, event: inherited(row.entry.event) };
                 records.push(storable(entry.at, &entry.event)?);

@@ -4,7 +4,7 @@ use turnseal_core::SessionId;
 use turnseal_formats::Decoder;
 use turnseal_projections::{Cursor, Projection, TurnBody, TurnHead};
 
-use crate::{Page, Recorder, Result};
+use crate::{Error, Page, Recorder, Result};
 
 impl Recorder {
     /// Gives what [`Session::page`](crate::Session::page) does, for a host that pages again and again.
@@ -24,7 +24,10 @@ impl Recorder {
         // Only the general reader steps over damage, and orders the turns of imported files.
         if !is_whole || size == 0 || pager.state.events() != size {
             drop(pager);
-            self.require(session).await?;
+            match self.require(session).await {
+                Ok(()) | Err(Error::Foreign(_)) => {}
+                Err(error) => return Err(error),
+            }
             return self.session(session.as_str()).await?.page(cursor, limit).await;
         }
         let (mut heads, next) = pager.state.page(session.as_str(), size, cursor, limit)?;

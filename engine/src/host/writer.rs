@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use turnseal_core::{Event, Outcome, SessionId};
-use turnseal_projections::{Checkpoint, Lifecycle, Turn};
+use turnseal_projections::{Lifecycle, ResumePoint, Turn};
 
 use super::lock::Held;
 use super::pipe::Pipe;
@@ -52,7 +52,7 @@ impl Writer {
     /// The latest turn, if it was interrupted, with its partial text and with `unknown` as the status
     /// of each call that had no result. It is given until another turn begins, so a second crash
     /// does not lose it.
-    pub async fn interrupted(&self) -> Result<Option<(Turn, Checkpoint)>> {
+    pub async fn interrupted(&self) -> Result<Option<(Turn, ResumePoint)>> {
         self.pipe.read(Lifecycle::interrupted).await
     }
 

@@ -8,7 +8,7 @@ use turnseal_formats::{Format, Identity, Probe, Verdict};
 
 use super::Finding;
 use super::files::Candidate;
-use super::reader::Reader;
+use super::reader::{Reader, check_expansion};
 use crate::model::{Extent, Overview};
 use crate::session::Comparison;
 use crate::{NativeBytes, Recorder};
@@ -47,7 +47,7 @@ impl Known {
 
     async fn is_continued_by(&self, recorder: &Recorder, file: &Candidate) -> bool {
         let Ok(mut reader) = Reader::open(file, self.identity.role) else { return false };
-        let stored = NativeBytes::new(recorder, &self.identity.session, &self.extent);
+        let stored = NativeBytes::new(recorder.records(&self.identity.session), &self.extent);
         self.extent.native_bytes > 0
             && matches!(stored.compare(&mut reader).await, Ok(Ok(Comparison::Covers)))
     }
@@ -68,6 +68,9 @@ pub(super) async fn identify(
     let failed = |cause: String| Some(Finding::Failed { cause });
     let is_expected = file.is_named || Format::is_session_name(&file.name);
     let verdict = probe(file, is_expected).map_err(|cause| failed(cause.to_string()))?;
+    if matches!(verdict, Verdict::Found(_)) || known.is_some() {
+        check_expansion(file).map_err(|cause| failed(cause.to_string()))?;
+    }
     match (verdict, known) {
         (Verdict::Found(found), Some(known))
             if found.session != known.identity.session

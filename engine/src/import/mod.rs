@@ -4,48 +4,80 @@
 //! interrupted import goes on where it stopped, and the cursors that spare unchanged files this
 //! comparison are only a cache.
 
+mod bundle;
 mod files;
+mod guard;
 mod identify;
+mod plan;
 mod reader;
 mod report;
 mod session;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use turnseal_core::{Seq, SessionId, SourceRole};
-use turnseal_log::Lock;
+use turnseal_log::{Lock, VerifyingKey};
 
 use self::files::{CURSORS, Candidate};
+use self::guard::Guard;
+pub(crate) use self::guard::store_bars;
 use self::identify::{Known, identify};
 pub use self::report::{FileNote, Finding, ImportReport, Progress};
 use self::session::{Job, SessionImport};
 use crate::model::{Catalog, RowBuffer};
 use crate::parallel::parallel;
-use crate::{Recorder, Result};
+use crate::{Recorder, Result, Rules};
+
+/// The lock that imports, redactions and repairs take turns on.
+pub(crate) const LOCK: &str = "import";
+
+/// How to import.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct ImportOptions {
+    /// Masks what these rules find before it is stored. Bundles are stored as they are.
+    pub mask: Option<Rules>,
+    /// The key that any bundle must be signed by.
+    pub key: Option<VerifyingKey>,
+    pub(crate) only: Option<BTreeSet<SessionId>>,
+}
 
 impl Recorder {
     /// Imports the sessions in these files and folders, telling their format from their content.
+    /// A bundle is imported if it is named itself.
     ///
     /// A file that cannot be read is noted in the report, and costs no other; only a failure of
     /// the store is an error. Imports into one store take turns.
     pub async fn import(&self, paths: &[PathBuf], progress: Arc<Progress>) -> Result<ImportReport> {
-        let lock = self.wait_for_lock("import", || progress.set_waiting(true)).await?;
+        self.import_with(paths, ImportOptions::default(), progress).await
+    }
+
+    /// Like [`Recorder::import`], with options.
+    pub async fn import_with(
+        &self,
+        paths: &[PathBuf],
+        options: ImportOptions,
+        progress: Arc<Progress>,
+    ) -> Result<ImportReport> {
+        let lock = self.wait_for_lock(LOCK, || progress.set_waiting(true)).await?;
         progress.set_waiting(false);
         let mut report = ImportReport::default();
         let candidates = files::find(paths.to_vec(), &mut report).await?;
+        let candidates = self.import_bundles(candidates, options.key.as_ref(), &mut report).await?;
         // One handle keeps the tables open for all three steps.
         let tables = self.store.tables().await?;
         let catalogue = self.store.catalogue().await?;
         // What an interrupted import took in has had no clean close.
         self.store.confirm(catalogue.unconfirmed).await?;
-        let sizes = catalogue.logs.into_iter().map(|(log, size)| (log.name, size)).collect();
+        let own = catalogue.logs.into_iter().filter(|(log, _)| log.origin == self.store.origin());
+        let sizes = own.map(|(log, size)| (log.name, size)).collect();
         let changed = files::changed(candidates, tables.scan(CURSORS).await?, &sizes, &mut report);
         if changed.is_empty() {
             return Ok(report);
         }
-        let stored = Catalog::open(self).await?.sessions;
+        let stored = Catalog::open(self).await?.into_own();
         drop(tables);
 
         let mut identified = self.identify_all(changed, Known::index(&stored), &mut report).await?;
@@ -55,7 +87,7 @@ impl Recorder {
                 files.iter().any(|(_, identity)| identity.role == SourceRole::Transcript);
             let is_session = has_transcript || stored.contains_key(session);
             report.ignored += if is_session { 0 } else { files.len() as u64 };
-            is_session
+            is_session && options.only.as_ref().is_none_or(|only| only.contains(session))
         });
         let mut jobs: Vec<Job> = identified
             .into_iter()
@@ -64,7 +96,8 @@ impl Recorder {
         jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes()));
         progress.expect(jobs.iter().map(Job::bytes).sum());
 
-        let imported = self.run(jobs, &lock, progress, &mut report).await;
+        let guard = Guard::load(self, options.mask).await?;
+        let imported = self.run(jobs, guard, &lock, progress, &mut report).await;
         let confirmed = self.store.confirm(Vec::new()).await;
         let changed_files = imported?;
         confirmed?;
@@ -103,13 +136,14 @@ impl Recorder {
     async fn run(
         &self,
         jobs: Vec<Job>,
+        guard: Guard,
         lock: &Lock,
         progress: Arc<Progress>,
         report: &mut ImportReport,
     ) -> Result<Vec<report::ChangedFile>> {
         let (recorder, fence) = (self.clone(), lock.fence());
         let mut results = parallel(jobs, async move |job| {
-            SessionImport::run(&recorder, job, &fence, &progress).await
+            SessionImport::run(&recorder, job, &guard, &fence, &progress).await
         });
         let (mut rows, mut changed) = (RowBuffer::default(), Vec::new());
         while let Some(done) = results.next().await? {

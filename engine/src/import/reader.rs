@@ -15,6 +15,28 @@ const BLOCK_BYTES: usize = 1 << 20;
 const RECORD_BYTES_MIN: usize = 8;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
+/// A compressed file may unpack to this much, and to [`EXPANSION_MAX`] times its size on top.
+const PLAIN_BYTES_FREE: u64 = 160 << 20;
+/// Sessions compress 5 to 20 times.
+const EXPANSION_MAX: u64 = 200;
+
+/// Refuses a decompression bomb before any of it is stored.
+pub(super) fn check_expansion(file: &Candidate) -> io::Result<()> {
+    let mut packed =
+        BufReader::with_capacity(ZSTD_MAGIC.len(), File::open(&file.path)?.take(file.bytes));
+    if !packed.fill_buf()?.starts_with(&ZSTD_MAGIC) {
+        return Ok(());
+    }
+    let limit = PLAIN_BYTES_FREE + EXPANSION_MAX * file.bytes;
+    // A fault in the file is for the import to report, after what comes before it.
+    match io::copy(&mut zstd::Decoder::new(packed)?.take(limit), &mut io::sink()) {
+        Ok(read) if read == limit => {
+            Err(io::Error::other(format!("it unpacks to more than {EXPANSION_MAX} times its size")))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub(super) struct Reader {
     bytes: Box<dyn Read + Send>,
     /// `None` for a file that is not cut at lines.

@@ -30,6 +30,10 @@ pub struct ImportReport {
     pub unchanged: u64,
     /// Files that are empty, or that lie in a folder and are not named like a session.
     pub ignored: u64,
+    /// Records in which text was masked before they were stored.
+    pub masked: u64,
+    /// Files that were left out because their session has been forgotten.
+    pub forgotten: u64,
     /// Files about which there is more to say, in order of path.
     pub notes: Vec<FileNote>,
 }
@@ -71,6 +75,13 @@ pub enum Finding {
         /// The new version's number.
         generation: u32,
     },
+    /// Damage had cost the log a part of it, and it was taken in anew.
+    Healed,
+    /// It is a bundle, checked only against the key that it names itself.
+    Unpinned {
+        /// That key.
+        key: String,
+    },
     /// All of it is kept, but not all of it was understood.
     Flawed(Tally),
 }
@@ -102,6 +113,8 @@ impl ImportReport {
         self.bytes += other.bytes;
         self.subagents += other.subagents;
         self.unchanged += other.unchanged;
+        self.masked += other.masked;
+        self.forgotten += other.forgotten;
         self.notes.extend(other.notes);
         for (agent, sessions) in other.agents {
             *self.agents.entry(agent).or_default() += sessions;

@@ -1,17 +1,16 @@
 //! Importing the files of one session.
 
-use turnseal_core::{Event, Record, Seq, SessionId, Source, SourceRole, StrandId};
+use turnseal_core::{Fate, Record, Seq, SessionId, SourceRole, StrandId};
 use turnseal_formats::Identity;
 use turnseal_log::{Append, Fence, Row};
 
 use super::files::Candidate;
-use super::reader::Reader;
+use super::guard::Guard;
 use super::report::ChangedFile;
 use super::{Finding, ImportReport, Progress};
-use crate::model::{Extent, Fold, Overview};
+use crate::model::{Amended, Extent, Fold, Overview};
 use crate::recorder::now;
-use crate::session::Comparison;
-use crate::{Error, NativeBytes, Recorder, Result};
+use crate::{Error, Recorder, Result};
 
 /// Less than this from a growing file goes to the log's tail, to be compressed with what follows.
 const SEALED_BYTES_MIN: usize = 32 << 10;
@@ -20,10 +19,11 @@ pub(super) type File = (Candidate, Identity);
 
 /// A session's changed files, and what its log held before.
 pub(super) struct Job {
-    session: SessionId,
+    pub(super) session: SessionId,
     files: Vec<File>,
     size: Seq,
-    extents: Vec<Extent>,
+    pub(super) extents: Vec<Extent>,
+    pub(super) amendments: Vec<Amended>,
 }
 
 impl Job {
@@ -41,7 +41,9 @@ impl Job {
             .flat_map(|(_, o)| &o.strands)
             .map(|strand| strand.extent.clone())
             .collect();
-        Self { session, files, size: stored.map_or(0, |(size, _)| *size), extents }
+        let amendments =
+            stored.map(|(_, overview)| overview.amendments.clone()).unwrap_or_default();
+        Self { session, files, size: stored.map_or(0, |(size, _)| *size), extents, amendments }
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -58,6 +60,7 @@ pub(super) struct Done {
 
 pub(super) struct SessionImport<'a> {
     recorder: &'a Recorder,
+    guard: &'a Guard,
     fence: &'a Fence,
     progress: &'a Progress,
     job: Job,
@@ -72,12 +75,21 @@ impl<'a> SessionImport<'a> {
     pub(super) async fn run(
         recorder: &'a Recorder,
         mut job: Job,
+        guard: &'a Guard,
         fence: &'a Fence,
         progress: &'a Progress,
     ) -> Result<Done> {
         let (files, fold) = (std::mem::take(&mut job.files), (job.size == 0).then(Fold::default));
-        let mut import =
-            Self { recorder, fence, progress, job, fold, done: Done::default(), unreported: 0 };
+        let mut import = Self {
+            recorder,
+            guard,
+            fence,
+            progress,
+            job,
+            fold,
+            done: Done::default(),
+            unreported: 0,
+        };
         for (file, identity) in &files {
             import.unreported = file.bytes;
             let cause = match import.file(file, identity).await {
@@ -102,21 +114,27 @@ impl<'a> SessionImport<'a> {
             done.report.sessions = 1;
             done.report.subagents = identity.parent.is_some().into();
             done.report.agents.insert(identity.agent.to_owned(), 1);
-            done.rows.extend(
-                fold.into_iter().flat_map(|fold| fold.finish().rows(&job.session, job.size)),
-            );
+            done.rows.extend(fold.into_iter().flat_map(|fold| {
+                fold.finish().rows(&recorder.log(job.session.as_str()), job.size)
+            }));
         }
         Ok(done)
     }
 
     async fn file(&mut self, file: &Candidate, identity: &Identity) -> Result<()> {
-        let Some((mut reader, extent)) = self.plan(file, identity).await? else {
+        if self.job.amendments.iter().any(|amended| amended.fate == Fate::Forgotten) {
+            self.done.report.forgotten += 1;
+            return Ok(());
+        }
+        let Some((mut reader, extent)) = self.job.plan(self.recorder, file, identity).await? else {
             self.done.report.unchanged += 1;
             return Ok(());
         };
+        let masker = self.guard.masker(self.recorder, &self.job, &extent).await?;
         let mut is_first = true;
         loop {
-            let payloads = reader.next_block().map_err(Error::file(&file.path))?;
+            let payloads =
+                masker.next_block(&mut reader, identity.role).map_err(Error::file(&file.path))?;
             let is_new = is_first && extent.runs.is_empty();
             if payloads.is_empty() && !is_new {
                 self.done.report.unchanged += u64::from(is_first);
@@ -129,14 +147,11 @@ impl<'a> SessionImport<'a> {
             let lines = payloads
                 .into_iter()
                 .map(|payload| Record::native(at, extent.format, extent.id, payload));
-            self.append(
-                &extent,
-                opening.into_iter().chain(lines).collect(),
-                is_new || bytes >= SEALED_BYTES_MIN,
-            )
-            .await?;
+            let mut records: Vec<Record> = opening.into_iter().chain(lines).collect();
+            self.done.report.masked += masker.mask(&mut records);
+            self.append(&extent, records, is_new || bytes >= SEALED_BYTES_MIN).await?;
             if std::mem::take(&mut is_first) {
-                self.note_change(file, identity, extent.id, is_new);
+                self.note_change(file, identity, &extent, is_new);
             }
             let advance = self.unreported.min(bytes as u64);
             self.progress.advance(advance);
@@ -145,86 +160,12 @@ impl<'a> SessionImport<'a> {
         }
     }
 
-    /// The strand that the file's new bytes go to, with a reader that stands at the first of them;
-    /// or `None` for an older copy of a file that the log has.
-    async fn plan(
-        &self,
-        file: &Candidate,
-        identity: &Identity,
-    ) -> Result<Option<(Reader, Extent)>> {
-        let open = || Reader::open(file, identity.role).map_err(Error::file(&file.path));
-        let is_version = |extent: &&Extent| {
-            extent.source.as_ref().is_some_and(|s| s.key == identity.key && s.role == identity.role)
-        };
-        let mut versions: Vec<&Extent> = self.job.extents.iter().filter(is_version).collect();
-        let last = versions.iter().map(|version| version.id).max();
-        versions.sort_by_key(|version| (version.is_stale(), std::cmp::Reverse(version.id)));
-        for (age, version) in versions.iter().enumerate() {
-            let mut reader = open()?;
-            let stored = NativeBytes::new(self.recorder, &self.job.session, version);
-            let comparison = match stored.compare(&mut reader).await {
-                // The file is now the only whole copy, so it is taken in anew.
-                Err(Error::Store(turnseal_log::Error::Damaged(_))) => break,
-                comparison => comparison?.map_err(Error::file(&file.path))?,
-            };
-            let is_same_file = file.has_shrunk
-                || version.source.as_ref().is_some_and(|source| source.path == file.name);
-            match comparison {
-                Comparison::Covers if age == 0 => return Ok(Some((reader, (*version).clone()))),
-                Comparison::Covers if reader.next_block().is_ok_and(|rest| rest.is_empty()) => {
-                    return Ok(None);
-                }
-                Comparison::Shorter if !is_same_file => return Ok(None),
-                _ if is_same_file => break,
-                _ => {}
-            }
-        }
-        let id = match last {
-            Some(last) => StrandId { generation: last.generation + 1, ..last },
-            None => {
-                let last = self.job.extents.iter().map(|extent| extent.id.source).max();
-                StrandId { source: last.unwrap_or(0) + 1, generation: 1 }
-            }
-        };
-        let current = versions.first().and_then(|version| version.source.as_ref());
-        let is_stale = current.filter(|source| source.path != file.name).is_some_and(|source| {
-            let modified = std::fs::metadata(&source.path).and_then(|metadata| metadata.modified());
-            file.modified_at < modified.map_or(source.modified_at, Into::into)
-        });
-        let source = Source {
-            agent: identity.agent.to_owned(),
-            native_id: identity.native_id.clone(),
-            parent: identity.parent.clone(),
-            role: identity.role,
-            key: identity.key.clone(),
-            path: file.name.clone(),
-            modified_at: file.modified_at,
-            is_stale,
-        };
-        Ok(Some((
-            open()?,
-            Extent { id, format: identity.format, source: Some(source), ..Extent::default() },
-        )))
-    }
-
     async fn append(&mut self, extent: &Extent, records: Vec<Record>, seal: bool) -> Result<()> {
-        let write = |records, past_tombstone| {
-            let mut append = Append::new(self.job.session.as_str(), records);
-            (append.seal, append.fence) = (seal, Some(self.fence.clone()));
-            append.past_tombstone = past_tombstone;
-            self.recorder.write(append)
-        };
-        let seqs = match write(records.clone(), false).await {
-            // Closing a session does not keep its agent's history out, but the session stays closed.
-            Err(Error::Closed(_)) => {
-                let seqs = write(records.clone(), true).await?;
-                let tombstone = Event::SessionClosed { generation: 0 };
-                write(vec![Record::event(now(), &tombstone)], true).await?;
-
-                seqs
-            }
-            written => written?,
-        };
+        let mut append = Append::new(self.job.session.as_str(), records.clone());
+        (append.seal, append.fence) = (seal, Some(self.fence.clone()));
+        // Closing a session does not keep its agent's history out, and the session stays closed.
+        append.past_tombstone = true;
+        let seqs = self.recorder.write(append).await?;
         // A host's events may have come between, and then the model is made from the log instead.
         self.fold.take_if(|fold| fold.size() != seqs.start);
         if let Some(fold) = &mut self.fold {
@@ -243,11 +184,13 @@ impl<'a> SessionImport<'a> {
         &mut self,
         file: &Candidate,
         identity: &Identity,
-        strand: StrandId,
+        extent: &Extent,
         is_new: bool,
     ) {
-        let (session, StrandId { source, generation }) = (&self.job.session, strand);
-        if is_new && generation > 1 && identity.role != SourceRole::Metadata {
+        let (session, strand @ StrandId { source, generation }) = (&self.job.session, extent.id);
+        if is_new && extent.source.as_ref().is_some_and(|source| source.heals) {
+            self.done.report.note(file, Some(session), Some(Finding::Healed));
+        } else if is_new && generation > 1 && identity.role != SourceRole::Metadata {
             self.done.report.note(
                 file,
                 Some(session),

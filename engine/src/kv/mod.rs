@@ -19,7 +19,7 @@ use crate::{Error, Recorder, Result};
 
 /// The name of the [`Keys`] snapshots.
 pub(crate) const KEYS: &str = "keys";
-const LOG: &str = "/kv";
+pub(crate) const LOG: &str = "/kv";
 
 type State = Arc<tokio::sync::Mutex<Tracked<Keys>>>;
 

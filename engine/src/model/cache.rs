@@ -6,18 +6,18 @@
 use bincode::Options;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use turnseal_core::{Seq, SessionId};
+use turnseal_core::{LogId, Seq};
 use turnseal_log::Row;
 
 use super::{ActivityIndex, Model, Overview, Shared, TurnIndex};
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;
 
-/// One of the parts in which a [`Model`] is cached, keyed by session and stamped with its log's size.
+/// One of the parts in which a [`Model`] is cached, keyed by log and stamped with its size.
 pub(crate) trait Part: Serialize + DeserializeOwned + Send + 'static {
     const TABLE: &'static str;
     fn of(model: Model) -> Self;
@@ -34,8 +34,8 @@ macro_rules! parts {
 
         impl Model {
             /// The rows that cache this model of a log of `size` records.
-            pub(crate) fn rows(&self, session: &SessionId, size: Seq) -> Vec<Row> {
-                let key = session.as_str().as_bytes();
+            pub(crate) fn rows(&self, log: &LogId, size: Seq) -> Vec<Row> {
+                let key = &key(log);
                 vec![$(row(<$part>::TABLE, key, size, &self.$field)),*]
             }
         }
@@ -43,6 +43,11 @@ macro_rules! parts {
 }
 
 parts!(turns: TurnIndex, activity: ActivityIndex, shared: Shared, overview: Overview);
+
+/// The key of a log's rows.
+pub(super) fn key(log: &LogId) -> Vec<u8> {
+    [&log.origin.0, log.name.as_bytes()].concat()
+}
 
 fn codec() -> impl Options {
     bincode::DefaultOptions::new().with_limit(ROW_BYTES_MAX)

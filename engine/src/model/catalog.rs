@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use turnseal_core::{Seq, SessionId};
+use turnseal_core::{LogId, Seq, SessionId};
+use turnseal_formats::FORMATS;
 use turnseal_log::{Damage, Row, Tables};
 use turnseal_projections::TurnStatus;
 
-use super::relations::{self, Relation, Relations};
-use super::{Fold, Model, Overview, Part, Shared, decode, row};
+use super::cache::key;
+use super::relations::{self, Relations};
+use super::{Amended, Fold, Model, Overview, Part, Shared, decode, name_sessions, row};
 use crate::parallel::parallel;
 use crate::{Error, Recorder, Result, SessionSummary};
 
@@ -20,6 +22,8 @@ pub(crate) struct Catalog {
     recorder: Recorder,
     tables: Arc<dyn Tables>,
     pub(crate) sessions: BTreeMap<SessionId, (Seq, Overview)>,
+    /// Each session's log and its size.
+    logs: BTreeMap<SessionId, (LogId, Seq)>,
     pub(crate) damage: Vec<Damage>,
     /// The sessions with an open turn and no live writer.
     pub(crate) deserted: Vec<SessionId>,
@@ -39,22 +43,27 @@ impl Catalog {
     pub(crate) async fn open(recorder: &Recorder) -> Result<Self> {
         let tables = recorder.store.tables().await?;
         let listed = recorder.store.catalogue().await?;
-        let (recorder, sessions) = (recorder.clone(), BTreeMap::new());
-        let mut catalog =
-            Self { recorder, tables, sessions, damage: listed.damage, deserted: Vec::new() };
-        let session =
-            |(log, size): (turnseal_core::LogId, Seq)| Some((log.name.parse().ok()?, size));
-        let sizes: Vec<(SessionId, Seq)> = listed.logs.into_iter().filter_map(session).collect();
-        let overviews = catalog.load_all::<Overview>(&sizes).await?;
-        catalog.sessions =
-            sizes.into_iter().zip(overviews).map(|((id, size), o)| (id, (size, o))).collect();
-        for log in catalog.damage.iter().filter_map(|damage| damage.log.as_ref()) {
-            let known = log.name.parse().ok().and_then(|id| catalog.sessions.get_mut(&id));
-            known.into_iter().for_each(|(_, overview)| overview.damaged = true);
+        let (logs, recorder) = (name_sessions(recorder, listed.logs), recorder.clone());
+        let (sessions, damage, deserted) = (BTreeMap::new(), listed.damage, Vec::new());
+        let mut catalog = Self { recorder, tables, sessions, logs, damage, deserted };
+        for ((id, (log, size)), mut overview) in
+            catalog.logs.iter().zip(catalog.parts::<Overview>().await?)
+        {
+            overview.damaged |=
+                catalog.damage.iter().any(|damage| damage.log.as_ref() == Some(log));
+            if let Some(mut records) = catalog.recorder.companion_of(log) {
+                records
+                    .each(0..Seq::MAX, |seq, record| {
+                        overview.amendments.extend(Amended::of(seq, record))
+                    })
+                    .await?;
+            }
+            catalog.sessions.insert(id.clone(), (*size, overview));
         }
         for (id, (size, overview)) in &mut catalog.sessions {
             if let Some(status) = overview.open_status()
-                && catalog.recorder.is_deserted(id, *size).await?
+                && let Some((log, _)) = catalog.logs.get(id)
+                && catalog.recorder.has_no_writer(log, *size).await?
             {
                 *status = TurnStatus::Interrupted;
                 catalog.deserted.push(id.clone());
@@ -69,9 +78,13 @@ impl Catalog {
             let native = overview.strands.iter().filter_map(|s| s.facts.native_id.as_deref());
             let names = native.flat_map(|name| [name, name.trim_start_matches("agent-")]);
             let mut names = names.chain([id.as_str()]);
+            // A forgotten session no longer knows its native id, but its id derives from that.
+            let is_derived = || {
+                overview.strands.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id)
+            };
             if id.as_str() == query {
                 Some(Fit::Id)
-            } else if names.clone().any(|name| name == query) {
+            } else if names.clone().any(|name| name == query) || is_derived() {
                 Some(if overview.strands.iter().any(|s| s.facts.external == Some(true)) {
                     Fit::ExternalId
                 } else {
@@ -101,6 +114,32 @@ impl Catalog {
         self.sessions.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))
     }
 
+    pub(crate) fn log(&self, session: &SessionId) -> Result<&LogId> {
+        let (log, _) =
+            self.logs.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))?;
+        Ok(log)
+    }
+
+    /// The session with its subagents' sessions, and theirs.
+    pub(crate) fn family(&self, session: &SessionId) -> Vec<SessionId> {
+        let (mut family, mut next) = (vec![session.clone()], 0);
+        while let Some(parent) = family.get(next) {
+            let mut subagents = self.subagents(parent);
+            subagents.retain(|id| !family.contains(id));
+            family.extend(subagents);
+            next += 1;
+        }
+        family
+    }
+
+    /// The sessions whose logs this store extends.
+    pub(crate) fn into_own(mut self) -> BTreeMap<SessionId, (Seq, Overview)> {
+        let origin = self.recorder.store.origin();
+        self.sessions
+            .retain(|id, _| self.logs.get(id).is_some_and(|(log, _)| log.origin == origin));
+        self.sessions
+    }
+
     /// The sessions whose parent is `session`, oldest first.
     pub(crate) fn subagents(&self, session: &SessionId) -> Vec<SessionId> {
         let started = |(id, (_, overview)): (&SessionId, &(Seq, Overview))| {
@@ -117,17 +156,16 @@ impl Catalog {
 
     /// One part of one session's model.
     pub(crate) async fn part<P: Part>(&self, session: &SessionId) -> Result<P> {
-        let key = session.as_str().as_bytes();
-        let cached = self.tables.get(P::TABLE, key).await?.map(|value| (key.to_vec(), value));
-        let wanted = [(session.clone(), self.get(session)?.0)];
+        let wanted = [(self.log(session)?.clone(), self.get(session)?.0)];
+        let key = key(&wanted[0].0);
+        let cached = self.tables.get(P::TABLE, &key).await?.map(|value| (key, value));
         self.complete(&wanted, cached.into_iter().collect()).await?.pop().ok_or(Error::Worker)
     }
 
     /// One part of every session's model, in the order of [`Catalog::sessions`].
     pub(crate) async fn parts<P: Part>(&self) -> Result<Vec<P>> {
-        let sizes: Vec<_> =
-            self.sessions.iter().map(|(id, (size, _))| (id.clone(), *size)).collect();
-        self.load_all(&sizes).await
+        let wanted: Vec<_> = self.logs.values().cloned().collect();
+        self.complete(&wanted, self.tables.scan(P::TABLE).await?.into_iter().collect()).await
     }
 
     /// What each session owes to others. It is worked out anew when any of them has changed.
@@ -147,40 +185,32 @@ impl Catalog {
     /// Every session's summary, in the order of [`Catalog::sessions`].
     pub(crate) fn summaries(&self, relations: &Relations) -> Vec<SessionSummary> {
         let summary = |(id, (size, overview)): (&SessionId, &(Seq, Overview))| {
-            SessionSummary::new(
-                id,
-                *size,
-                overview,
-                None,
-                relations.get(id).unwrap_or(&Relation::default()),
-            )
+            let origin = self.log(id).ok().and_then(|log| self.recorder.foreign_origin(log));
+            let relation = relations.get(id).cloned().unwrap_or_default();
+            SessionSummary { origin, ..SessionSummary::new(id, *size, overview, None, &relation) }
         };
         self.sessions.iter().map(summary).collect()
-    }
-
-    async fn load_all<P: Part>(&self, wanted: &[(SessionId, Seq)]) -> Result<Vec<P>> {
-        self.complete(wanted, self.tables.scan(P::TABLE).await?.into_iter().collect()).await
     }
 
     /// Decodes the rows that are current, and folds the other sessions' logs.
     async fn complete<P: Part>(
         &self,
-        wanted: &[(SessionId, Seq)],
+        wanted: &[(LogId, Seq)],
         mut cached: HashMap<Vec<u8>, Vec<u8>>,
     ) -> Result<Vec<P>> {
         let (mut parts, mut stale) = (Vec::new(), Vec::new());
-        for (position, (session, size)) in wanted.iter().enumerate() {
-            let bytes = cached.remove(session.as_str().as_bytes());
+        for (position, (log, size)) in wanted.iter().enumerate() {
+            let bytes = cached.remove(&key(log));
             let part = bytes.as_ref().and_then(|bytes| decode::<P>(bytes, |stamp| stamp == *size));
             if part.is_none() {
-                stale.push((position, session.clone(), *size, bytes.is_some()));
+                stale.push((position, log.clone(), *size, bytes.is_some()));
             }
             parts.push(part);
         }
         stale.sort_by_key(|(_, _, size, _)| std::cmp::Reverse(*size));
         let (recorder, tables) = (self.recorder.clone(), self.tables.clone());
-        let mut results = parallel(stale, async move |(position, session, size, has_grown)| {
-            let (model, rows) = refold(&recorder, &*tables, &session, size, has_grown).await?;
+        let mut results = parallel(stale, async move |(position, log, size, has_grown)| {
+            let (model, rows) = refold(&recorder, &*tables, &log, size, has_grown).await?;
             Ok::<_, Error>((position, P::of(model), rows))
         });
         let mut rows = RowBuffer::default();
@@ -195,12 +225,8 @@ impl Catalog {
 }
 
 /// The snapshot of a log at or before `size` records.
-pub(crate) async fn snapshot(
-    tables: &dyn Tables,
-    session: &SessionId,
-    size: Seq,
-) -> Result<Option<Fold>> {
-    let bytes = tables.get(SNAPSHOTS, session.as_str().as_bytes()).await?;
+pub(crate) async fn snapshot(tables: &dyn Tables, log: &LogId, size: Seq) -> Result<Option<Fold>> {
+    let bytes = tables.get(SNAPSHOTS, &key(log)).await?;
     Ok(bytes.and_then(|bytes| decode(&bytes, |stamp| stamp <= size)))
 }
 
@@ -208,15 +234,15 @@ pub(crate) async fn snapshot(
 async fn refold(
     recorder: &Recorder,
     tables: &dyn Tables,
-    session: &SessionId,
+    log: &LogId,
     size: Seq,
     has_grown: bool,
 ) -> Result<(Model, Vec<Row>)> {
-    let mut fold = snapshot(tables, session, size).await?.unwrap_or_default();
-    fold.catch_up(&mut recorder.records(session), size).await?;
-    let snapshot = has_grown.then(|| row(SNAPSHOTS, session.as_str().as_bytes(), size, &fold));
+    let mut fold = snapshot(tables, log, size).await?.unwrap_or_default();
+    fold.catch_up(&mut recorder.records_of(log), size).await?;
+    let snapshot = has_grown.then(|| row(SNAPSHOTS, &key(log), size, &fold));
     let model = fold.finish();
-    let rows = snapshot.into_iter().chain(model.rows(session, size));
+    let rows = snapshot.into_iter().chain(model.rows(log, size));
     let rows = rows.filter(|_| !model.overview.damaged).collect();
     Ok((model, rows))
 }

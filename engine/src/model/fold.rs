@@ -7,7 +7,9 @@ use turnseal_core::{Entry, Event, Record, RecordKind, Seq, StrandId};
 use turnseal_formats::Decoder;
 use turnseal_projections::{Activity, Outline, Projection, Summary, TurnHead, Usage};
 
-use super::{ActivityIndex, Extent, Model, Overview, Shared, Strand, StrandTurns, TurnIndex};
+use super::{
+    ActivityIndex, Amended, Extent, Model, Overview, Shared, Strand, StrandTurns, TurnIndex,
+};
 use crate::Result;
 use crate::records::Records;
 
@@ -16,6 +18,7 @@ use crate::records::Records;
 pub(crate) struct Fold {
     size: Seq,
     strands: BTreeMap<StrandId, (Decoder, Projections)>,
+    amendments: Vec<Amended>,
     damaged: bool,
     #[serde(skip)]
     entries: Vec<Entry>,
@@ -51,24 +54,33 @@ impl Fold {
     }
 
     pub(crate) fn feed(&mut self, seq: Seq, record: &Record) {
+        self.size = seq + 1;
+        // An amendment is no part of the conversation, and does not make a session newer.
+        if record.is_erased() || record.kind == RecordKind::AMENDMENT {
+            return self.amendments.extend(Amended::of(seq, record));
+        }
         let (decoder, projections) = self.strands.entry(record.strand).or_insert_with(|| {
             let (id, format, appended_at) = (record.strand, record.format, record.at);
             let extent = Extent { id, format, appended_at, ..Extent::default() };
             (Decoder::default(), Projections { extent, ..Projections::default() })
         });
         projections.extent.extend(seq..seq + 1);
+        projections.extent.masked += u64::from(record.is_masked);
         if record.kind == RecordKind::NATIVE {
             projections.extent.native_bytes += record.payload.len() as u64;
         }
         decoder.decode(seq, record, &mut self.entries);
         projections.apply(&mut self.entries);
-        self.size = seq + 1;
     }
 
     /// Feeds the log's records up to `size`.
     pub(crate) async fn catch_up(&mut self, records: &mut Records, size: Seq) -> Result<()> {
-        let mut seqs = self.size..size;
+        let (mut seqs, mut is_resumed) = (self.size..size, self.size > 0);
         while let Some(stretch) = records.next(&mut seqs).await? {
+            if is_resumed && stretch.is_amended() {
+                (*self, seqs, is_resumed) = (Self::default(), 0..size, false);
+                continue;
+            }
             stretch.iter().for_each(|(seq, record)| self.feed(seq, record));
         }
         self.damaged |= !records.lost.is_empty();
@@ -105,8 +117,13 @@ impl Fold {
         }
         shared.responses = usage.responses().to_vec();
         let shared_digest = super::cache::digest(&shared);
-        let overview =
-            Overview { strands, usage: usage.total(), shared_digest, damaged: self.damaged };
+        let overview = Overview {
+            strands,
+            usage: usage.total(),
+            shared_digest,
+            amendments: self.amendments,
+            damaged: self.damaged,
+        };
         Model { overview, turns: TurnIndex(turns), activity: ActivityIndex(activity), shared }
     }
 }

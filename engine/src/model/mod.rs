@@ -6,18 +6,22 @@
 mod cache;
 mod catalog;
 mod fold;
+mod origins;
 pub(crate) mod relations;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{FormatCode, Seq, Source, SourceRole, StrandId, Timestamp, Tokens};
+use turnseal_core::{
+    Amendment, Fate, FormatCode, Record, Seq, Source, SourceRole, StrandId, Timestamp, Tokens,
+};
 use turnseal_formats::{Continuation, Span, Tally};
 use turnseal_projections::{CommandRun, Edit, Facts, Response, TurnHead, TurnStatus};
 
 pub(crate) use self::cache::{Part, content, decode, row};
 pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};
 pub(crate) use self::fold::Fold;
+pub(crate) use self::origins::name_sessions;
 pub(crate) use self::relations::Relation;
 
 /// All that is cached about one session.
@@ -37,8 +41,44 @@ pub(crate) struct Overview {
     pub(crate) usage: Tokens,
     /// Changes whenever the [`Shared`] part does.
     pub(crate) shared_digest: u64,
-    /// Whether records were lost, in which case the model is not cached.
+    pub(crate) amendments: Vec<Amended>,
+    /// Whether records cannot be read, in which case the model is not cached.
     pub(crate) damaged: bool,
+}
+
+/// Records of a session that were redacted, forgotten or lost, as its log tells it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Amended {
+    /// The record that says so.
+    pub seq: Seq,
+    /// When that was appended.
+    pub at: Timestamp,
+    /// What became of them.
+    pub fate: Fate,
+    /// Who did it, by their own account.
+    pub by: String,
+    /// Why.
+    pub reason: Option<String>,
+    /// How many they are.
+    pub count: u64,
+    /// Their numbers.
+    pub records: Vec<Range<Seq>>,
+}
+
+impl Amended {
+    pub(crate) fn of(seq: Seq, record: &Record) -> Option<Self> {
+        let amendment = Amendment::of(record)?;
+        let (count, Amendment { fate, by, reason, records, .. }) = (amendment.count(), amendment);
+        Some(Self { seq, at: record.at, fate, by, reason, count, records })
+    }
+
+    /// Whether it tells of a loss that may have taken records of this strand.
+    pub(crate) fn may_have_cut(&self, extent: &Extent) -> bool {
+        let (first, is_headless) = (extent.seqs().start, extent.is_headless());
+        let is_after_start = self.records.last().is_some_and(|lost| lost.end > first);
+        self.fate == Fate::Lost && self.seq > first && (is_after_start || is_headless)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,6 +101,8 @@ pub(crate) struct Extent {
     pub(crate) appended_at: Timestamp,
     pub(crate) runs: Vec<Range<Seq>>,
     pub(crate) native_bytes: u64,
+    /// How many of its records are masked.
+    pub(crate) masked: u64,
 }
 
 /// What a page needs, for each strand.
@@ -92,6 +134,11 @@ impl Extent {
         self.source.as_ref().is_none_or(|source| source.role == SourceRole::Transcript)
     }
 
+    /// Whether it is a file whose opening record is lost.
+    pub(crate) fn is_headless(&self) -> bool {
+        self.id != StrandId::TYPED && self.source.is_none()
+    }
+
     pub(crate) fn is_stale(&self) -> bool {
         self.source.as_ref().is_some_and(|source| source.is_stale)
     }
@@ -118,11 +165,20 @@ impl Overview {
         typed.last_status.as_mut().filter(|status| status.is_running())
     }
 
+    pub(crate) fn has(&self, fate: Fate) -> bool {
+        self.amendments.iter().any(|amended| amended.fate == fate)
+    }
+
+    /// Whether it was forgotten, and has had no event since.
+    pub(crate) fn is_forgotten(&self) -> bool {
+        self.strands.is_empty() && self.has(Fate::Forgotten)
+    }
+
     /// Whether a file shrank or changed that the agent does not rewrite in normal use.
     pub(crate) fn is_rewritten(&self) -> bool {
         self.strands.iter().map(|strand| &strand.extent).any(|extent| {
             extent.id.generation > 1
-                && extent.source.as_ref().is_none_or(|s| s.role != SourceRole::Metadata)
+                && extent.source.as_ref().is_none_or(|s| s.role != SourceRole::Metadata && !s.heals)
         })
     }
 

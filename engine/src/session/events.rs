@@ -48,7 +48,10 @@ impl Session {
     /// Every event in the log, of every file and generation, in the order of their records.
     pub fn events(&self) -> Events {
         let extents = self.overview.strands.iter().map(|strand| &strand.extent);
-        self.stream([Pass::new(0..self.summary.records, extents)].into())
+        let mut pass = Pass::new(0..self.summary.records, extents);
+        // Amendments belong to no strand.
+        pass.strands.entry(StrandId::TYPED).or_insert((Decoder::default(), Seq::MAX));
+        self.stream([pass].into())
     }
 
     /// The events that make the turns in view, in the order in which they read.
@@ -59,7 +62,7 @@ impl Session {
     }
 
     fn stream(&self, passes: VecDeque<Pass>) -> Events {
-        Events { records: self.recorder.records(self.id()), passes }
+        Events { records: self.records(), passes }
     }
 }
 

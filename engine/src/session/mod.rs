@@ -4,15 +4,17 @@ mod events;
 mod native;
 mod turns;
 
-use turnseal_core::{Seq, SessionId};
+use turnseal_core::{LogId, Seq, SessionId};
 use turnseal_projections::{Projection, TurnHead, TurnOrder};
 
 pub use self::events::{Events, StrandEntry};
-pub(crate) use self::native::Comparison;
 pub use self::native::NativeBytes;
+pub(crate) use self::native::{Comparison, is_record_of};
 pub use self::turns::Page;
-use crate::model::{Catalog, Fold, Overview, Relation, StrandTurns, TurnIndex};
-use crate::{Error, Recorder, Result, SessionSummary};
+use crate::model::{Catalog, Fold, Model, Overview, Relation, StrandTurns, TurnIndex};
+use crate::records::{Overlay, Records};
+use crate::secrets::masked_text;
+use crate::{Error, Recorder, Result, Rules, SessionSummary};
 
 /// Which state of a session to read. The default is the latest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,7 +28,9 @@ pub struct View {
 
 /// A session as it was when it was opened. It holds no lock.
 pub struct Session {
-    pub(crate) recorder: Recorder,
+    recorder: Recorder,
+    log: LogId,
+    overlay: Overlay,
     summary: SessionSummary,
     pub(crate) overview: Overview,
     index: Vec<StrandTurns>,
@@ -77,6 +81,16 @@ impl Recorder {
 
     /// Like [`Recorder::session`], in an earlier state.
     pub async fn session_in(&self, query: &str, view: View) -> Result<Session> {
+        self.open_session(query, view, None).await
+    }
+
+    /// Like [`Recorder::session_in`], with whatever `rules` find masked in all that it gives: its
+    /// summary, turns, events and files. The store is not changed. Every export reads through this.
+    pub async fn session_masked(&self, query: &str, view: View, rules: &Rules) -> Result<Session> {
+        self.open_session(query, view, Some(rules)).await
+    }
+
+    async fn open_session(&self, query: &str, view: View, mask: Option<&Rules>) -> Result<Session> {
         let catalog = Catalog::open(self).await?;
         let id = catalog.resolve(query)?;
         let (size, overview) = catalog.get(&id)?.clone();
@@ -92,38 +106,52 @@ impl Recorder {
                 wanted: format!("generation {generation}"),
             });
         }
-        let (size, overview, index, relation) =
-            match view.at.filter(|at| at.saturating_add(1) < size) {
-                None => {
-                    let relation = catalog.relations().await?.remove(&id).unwrap_or_default();
-                    let mut index: TurnIndex = catalog.part(&id).await?;
-                    let is_open =
-                        index.0.iter().flat_map(|strand| &strand.heads).any(TurnHead::is_running);
-                    if is_open && self.is_deserted(&id, size).await? {
-                        index
-                            .0
-                            .iter_mut()
-                            .flat_map(|strand| &mut strand.heads)
-                            .for_each(TurnHead::interrupt);
-                    }
-                    (size, overview, index, relation)
-                }
-                Some(at) => {
-                    drop(catalog);
-                    let mut fold = Fold::default();
-                    fold.catch_up(&mut self.records(&id), at + 1).await?;
-                    let model = fold.finish();
-                    (at + 1, model.overview, model.turns, Relation::default())
-                }
-            };
-        let summary = SessionSummary::new(&id, size, &overview, view.generation, &relation);
-        Ok(Session { subagents, ..Session::new(self.clone(), summary, overview, index, view) })
+        let (log, at) =
+            (catalog.log(&id)?.clone(), view.at.filter(|at| at.saturating_add(1) < size));
+        let mut relation = Relation::default();
+        if at.is_none() {
+            relation = catalog.relations().await?.remove(&id).unwrap_or_default();
+        }
+        let cached: Option<TurnIndex> = match (at, mask) {
+            (None, None) => Some(catalog.part(&id).await?),
+            _ => None,
+        };
+        drop(catalog);
+        let mut overlay = Overlay::default();
+        if let Some(rules) = mask {
+            overlay = self.masks(&log, size, rules).await?;
+            relation.title = relation.title.map(|title| masked_text(&title, rules));
+        }
+        let size = at.map_or(size, |at| at + 1);
+        let (overview, mut index) = match cached {
+            Some(index) => (overview, index),
+            None => {
+                let mut fold = Fold::default();
+                fold.catch_up(&mut self.records_of(&log).with_overlay(overlay.clone()), size)
+                    .await?;
+                let Model { overview: folded, turns, .. } = fold.finish();
+                // A later amendment has changed the earlier states too.
+                (Overview { amendments: overview.amendments, ..folded }, turns)
+            }
+        };
+        let is_open = index.0.iter().flat_map(|strand| &strand.heads).any(TurnHead::is_running);
+        if at.is_none() && is_open && self.has_no_writer(&log, size).await? {
+            index.0.iter_mut().flat_map(|strand| &mut strand.heads).for_each(TurnHead::interrupt);
+        }
+        let mut summary = SessionSummary::new(&id, size, &overview, view.generation, &relation);
+        summary.origin = self.foreign_origin(&log);
+        Ok(Session {
+            subagents,
+            overlay,
+            ..Session::new(self.clone(), log, summary, overview, index, view)
+        })
     }
 }
 
 impl Session {
     fn new(
         recorder: Recorder,
+        log: LogId,
         summary: SessionSummary,
         overview: Overview,
         index: TurnIndex,
@@ -149,7 +177,8 @@ impl Session {
             .iter()
             .flat_map(|at| (0..index[*at].heads.len()).map(|turn| (*at, turn)))
             .collect();
-        Self { recorder, summary, overview, index, view, turns, order, subagents: Vec::new() }
+        let (overlay, subagents) = Default::default();
+        Self { recorder, log, overlay, summary, overview, index, view, turns, order, subagents }
     }
 
     /// The session at a glance.
@@ -174,6 +203,10 @@ impl Session {
     /// Each turn's id, status and place, oldest first, without reading the log.
     pub fn outline(&self) -> Vec<&TurnHead> {
         self.order.all().into_iter().map(|position| self.head(position)).collect()
+    }
+
+    fn records(&self) -> Records {
+        self.recorder.records_of(&self.log).with_overlay(self.overlay.clone())
     }
 
     fn id(&self) -> &SessionId {

@@ -5,18 +5,22 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::{RecordKind, Seq, SessionId, SourceRole, StrandId, path};
+use turnseal_core::{Record, RecordKind, Seq, SourceRole, StrandId, path};
+
+use turnseal_secrets::stands_for;
 
 use super::Session;
 use crate::model::Extent;
 use crate::records::Records;
-use crate::{Error, Recorder, Result};
+use crate::{Error, Result};
 
 /// One version of a file, byte for byte, a chunk at a time.
 pub struct NativeBytes {
     records: Records,
     strand: StrandId,
     runs: VecDeque<Range<Seq>>,
+    masked: u64,
+    may_be_cut: bool,
 }
 
 /// How a file compares with the stored bytes.
@@ -49,7 +53,9 @@ impl Session {
     }
 
     pub(crate) fn native_of(&self, extent: &Extent) -> NativeBytes {
-        let mut bytes = NativeBytes::new(&self.recorder, self.id(), extent);
+        let mut bytes = NativeBytes::new(self.records(), extent);
+        bytes.may_be_cut =
+            self.overview.amendments.iter().any(|amended| amended.may_have_cut(extent));
         // The index of a damaged log does not know whose the lost records were.
         if self.overview.damaged {
             bytes.runs = std::iter::once(extent.seqs().start..self.summary.records).collect();
@@ -59,24 +65,36 @@ impl Session {
 }
 
 impl NativeBytes {
-    pub(crate) fn new(recorder: &Recorder, session: &SessionId, extent: &Extent) -> Self {
-        Self {
-            records: recorder.records(session),
-            strand: extent.id,
-            runs: extent.runs.clone().into(),
-        }
+    pub(crate) fn new(records: Records, extent: &Extent) -> Self {
+        let runs = extent.runs.clone().into();
+        Self { records, strand: extent.id, runs, masked: extent.masked, may_be_cut: false }
     }
 
-    /// The next pieces of the file, or `None` at its end. It fails rather than skip lost bytes.
+    /// How many of its records hold masked text. With any, it is not the original.
+    pub fn masked_records(&self) -> u64 {
+        self.masked
+    }
+
+    /// Whether a repair has put records on record as lost that may have been this file's.
+    pub fn may_be_incomplete(&self) -> bool {
+        self.may_be_cut
+    }
+
+    /// The next pieces of the file, or `None` at its end. It fails rather than skip damage.
     pub async fn next(&mut self) -> Result<Option<Vec<Bytes>>> {
+        let records = self.next_records().await?;
+        self.records.ensure_whole()?;
+        Ok(records.map(|records| records.into_iter().map(|record| record.payload).collect()))
+    }
+
+    /// The next records that can be read.
+    pub(crate) async fn next_records(&mut self) -> Result<Option<Vec<Record>>> {
         while let Some(run) = self.runs.front_mut() {
-            let stretch = self.records.next(run).await?;
-            self.records.ensure_whole()?;
-            if let Some(stretch) = stretch {
+            if let Some(stretch) = self.records.next(run).await? {
                 let records = stretch.iter().map(|(_, record)| record);
                 let own =
                     records.filter(|r| r.strand == self.strand && r.kind == RecordKind::NATIVE);
-                return Ok(Some(own.map(|record| record.payload.clone()).collect()));
+                return Ok(Some(own.cloned().collect()));
             }
             self.runs.pop_front();
         }
@@ -86,20 +104,35 @@ impl NativeBytes {
     /// Reads `file` beside the stored bytes. It blocks; the inner error is the file's.
     pub(crate) async fn compare(mut self, file: &mut impl Read) -> Result<io::Result<Comparison>> {
         let mut found = Vec::new();
-        while let Some(pieces) = self.next().await? {
-            let stored = pieces.concat();
+        while let Some(records) = self.next_records().await? {
+            self.records.ensure_whole()?;
+            let len: usize = records.iter().map(|record| record.payload.len()).sum();
             found.clear();
-            if let Err(error) = file.take(stored.len() as u64).read_to_end(&mut found) {
+            if let Err(error) = file.take(len as u64).read_to_end(&mut found) {
                 return Ok(Err(error));
             }
-            if found != stored {
-                return Ok(Ok(if stored.starts_with(&found) {
-                    Comparison::Shorter
-                } else {
-                    Comparison::Differs
-                }));
+            let mut rest = &found[..];
+            for record in records {
+                let Some((piece, after)) = rest.split_at_checked(record.payload.len()) else {
+                    let is_start =
+                        is_record_of(&record, &[rest, &record.payload[rest.len()..]].concat());
+                    return Ok(Ok(if is_start {
+                        Comparison::Shorter
+                    } else {
+                        Comparison::Differs
+                    }));
+                };
+                if !is_record_of(&record, piece) {
+                    return Ok(Ok(Comparison::Differs));
+                }
+                rest = after;
             }
         }
-        Ok(Ok(Comparison::Covers))
+        self.records.ensure_whole().map(|()| Ok(Comparison::Covers))
     }
+}
+
+/// Whether `record` holds these bytes, apart from what has been masked in it.
+pub(crate) fn is_record_of(record: &Record, bytes: &[u8]) -> bool {
+    record.payload == bytes || record.is_masked && stands_for(&record.payload, bytes)
 }

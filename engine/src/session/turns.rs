@@ -47,7 +47,7 @@ impl Session {
             by_strand.entry(self.turns[*position].0).or_default().extend(runs);
         }
         let mut bodies = vec![TurnBody::default(); positions.len()];
-        let mut records = self.recorder.records(self.id());
+        let mut records = self.records();
         for (strand, mut runs) in by_strand {
             runs.sort_by_key(|(run, _)| *run.start());
             self.decode(strand, &runs, &mut records, |entry| {

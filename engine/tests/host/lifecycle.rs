@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use turnseal::TurnStatus::{Cancelled, Interrupted, Running};
 use turnseal::store::{self, IfAbsent, Row};
-use turnseal::{Checkpoint, Error, Event, Item, ItemStatus, Recorder, Route, TitleOrigin, Tokens};
+use turnseal::{Error, Event, Item, ItemStatus, Recorder, ResumePoint, Route, TitleOrigin, Tokens};
 
 use crate::{events, id, prompts, say, start, statuses, turns};
 
@@ -121,7 +121,7 @@ async fn an_interruption_is_recorded_once_and_gives_the_context_to_resume() {
         assert_eq!((checkpoint.committed_items, checkpoint.turn_items), (2, 3));
         assert_eq!(events(&recorder).await.len(), before + 1);
     }
-    assert_eq!(Checkpoint::new(5, 6, None), None);
+    assert_eq!(ResumePoint::new(5, 6, None), None);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use turnseal::{
-    Checkpoint, Event, Recorder, Route, SessionId, SessionInfo, TitleOrigin, Tokens, Writer,
+    Event, Recorder, ResumePoint, Route, SessionId, SessionInfo, TitleOrigin, Tokens, Writer,
 };
 
 use crate::{list, text, without_nulls};
@@ -119,7 +119,7 @@ pub(crate) fn checkpoint(input: &Value) -> Value {
         .as_u64()
         .filter(|_| input["hasReading"] == true)
         .map(|anchor| (anchor, Tokens::default()));
-    let checkpoint = Checkpoint::new(
+    let checkpoint = ResumePoint::new(
         input["messageCount"].as_u64().unwrap(),
         input["boundary"].as_u64().unwrap(),
         reading,

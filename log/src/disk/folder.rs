@@ -4,14 +4,19 @@ use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Disk, Guard, LockMode};
+use super::{Disk, Guard, LockMode, Stat};
 
 pub(crate) struct Folder(pub(crate) PathBuf);
 
 impl Folder {
+    /// The empty name stands for the path itself.
+    fn path(&self, name: &str) -> PathBuf {
+        if name.is_empty() { self.0.clone() } else { self.0.join(name) }
+    }
+
     /// Opens a file for appending, creating it and its folder as needed.
     fn create(&self, name: &str) -> io::Result<File> {
-        let path = self.0.join(name);
+        let path = self.path(name);
         let mut options = OpenOptions::new();
         options.read(true).append(true).create(true);
         #[cfg(unix)]
@@ -26,34 +31,34 @@ impl Folder {
     }
 
     fn open_to_write(&self, name: &str) -> io::Result<File> {
-        OpenOptions::new().write(true).open(self.0.join(name))
+        OpenOptions::new().write(true).open(self.path(name))
     }
 }
 
 impl Disk for Folder {
     fn place(&self, name: &str) -> String {
-        self.0.join(name).display().to_string()
+        self.path(name).display().to_string()
     }
 
-    fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
+    fn list(&self, folder: &str) -> io::Result<Vec<(String, Stat)>> {
         let mut files = Vec::new();
         for entry in found(fs::read_dir(self.0.join(folder)))?.into_iter().flatten() {
             let entry = entry?;
             // A tail can be sealed and removed while the folder is being read.
             if let Some(metadata) = found(entry.metadata())? {
-                files.push((entry.file_name().to_string_lossy().into_owned(), metadata.len()));
+                files.push((entry.file_name().to_string_lossy().into_owned(), stat(&metadata)));
             }
         }
         Ok(files)
     }
 
-    fn len(&self, name: &str) -> io::Result<u64> {
-        Ok(found(fs::metadata(self.0.join(name)))?.map_or(0, |metadata| metadata.len()))
+    fn stat(&self, name: &str) -> io::Result<Stat> {
+        Ok(found(fs::metadata(self.path(name)))?.as_ref().map(stat).unwrap_or_default())
     }
 
     fn read(&self, name: &str, offset: u64, len: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        if let Some(mut file) = found(File::open(self.0.join(name)))? {
+        if let Some(mut file) = found(File::open(self.path(name)))? {
             bytes.try_reserve_exact(usize::try_from(len).unwrap_or(usize::MAX))?;
             file.seek(SeekFrom::Start(offset))?;
             file.take(len).read_to_end(&mut bytes)?;
@@ -75,7 +80,11 @@ impl Disk for Folder {
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        found(fs::remove_file(self.0.join(name))).map(drop)
+        found(fs::remove_file(self.path(name))).map(drop)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path(from), self.path(to))
     }
 
     fn sync(&self, name: &str) -> io::Result<()> {
@@ -83,13 +92,13 @@ impl Disk for Folder {
     }
 
     fn sync_entry(&self, name: &str) -> io::Result<()> {
-        sync_parent(&self.0.join(name))
+        found(sync_parent(&self.path(name))).map(drop)
     }
 
     fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>> {
         let file = match mode {
             // No lock file means that no writer has been here.
-            LockMode::Read | LockMode::TryRead => match found(File::open(self.0.join(name)))? {
+            LockMode::Read | LockMode::TryRead => match found(File::open(self.path(name)))? {
                 Some(file) => file,
                 None => return Ok(Some(Box::new(()))),
             },
@@ -109,6 +118,15 @@ impl Disk for Folder {
         }
         Ok(Some(Box::new(Locked(file))))
     }
+}
+
+/// An inode's number is soon used again, so its time of birth counts too.
+fn stat(metadata: &fs::Metadata) -> Stat {
+    let born = metadata.created().ok().and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
+    let id = born.map_or(0, |born| born.as_nanos() as u64);
+    #[cfg(unix)]
+    let id = id ^ std::os::unix::fs::MetadataExt::ino(metadata).rotate_left(32);
+    Stat { len: metadata.len(), id }
 }
 
 /// Unlocks explicitly: closing would leave the lock with any child forked meanwhile.
@@ -133,7 +151,7 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     sync_parent(path)
 }
 
-pub(super) fn sync_parent(path: &Path) -> io::Result<()> {
+pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
     match path.parent() {
         Some(parent) if cfg!(unix) => File::open(Path::new(".").join(parent))?.sync_all(),
         _ => Ok(()),

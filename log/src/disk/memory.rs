@@ -5,13 +5,18 @@ use std::io;
 use std::sync::Mutex;
 
 use super::in_process::Locks;
-use super::{Disk, Guard, LockMode};
+use super::{Disk, Guard, LockMode, Stat};
 use crate::files::locked;
 
 #[derive(Default)]
 pub(crate) struct Memory {
-    pub(super) files: Mutex<BTreeMap<String, Vec<u8>>>,
+    files: Mutex<BTreeMap<String, Vec<u8>>>,
     locks: Locks,
+}
+
+/// One store has these files, and it knows when it replaces one.
+fn stat(bytes: &[u8]) -> Stat {
+    Stat { len: bytes.len() as u64, id: 0 }
 }
 
 impl Disk for Memory {
@@ -19,15 +24,15 @@ impl Disk for Memory {
         format!("memory:{name}")
     }
 
-    fn list(&self, folder: &str) -> io::Result<Vec<(String, u64)>> {
+    fn list(&self, folder: &str) -> io::Result<Vec<(String, Stat)>> {
         let inside = |(name, bytes): (&String, &Vec<u8>)| {
-            Some((name.strip_prefix(folder)?.strip_prefix('/')?.to_owned(), bytes.len() as u64))
+            Some((name.strip_prefix(folder)?.strip_prefix('/')?.to_owned(), stat(bytes)))
         };
         Ok(locked(&self.files).iter().filter_map(inside).collect())
     }
 
-    fn len(&self, name: &str) -> io::Result<u64> {
-        Ok(locked(&self.files).get(name).map_or(0, |bytes| bytes.len() as u64))
+    fn stat(&self, name: &str) -> io::Result<Stat> {
+        Ok(locked(&self.files).get(name).map(|bytes| stat(bytes)).unwrap_or_default())
     }
 
     fn read(&self, name: &str, offset: u64, len: u64) -> io::Result<Vec<u8>> {
@@ -48,6 +53,13 @@ impl Disk for Memory {
 
     fn remove(&self, name: &str) -> io::Result<()> {
         locked(&self.files).remove(name);
+        Ok(())
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let mut files = locked(&self.files);
+        let bytes = files.remove(from).unwrap_or_default();
+        files.insert(to.to_owned(), bytes);
         Ok(())
     }
 

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::LogId;
 
 use super::Shared;
+use super::ledger_files::Found;
 use super::log_files::{LogFiles, Stem};
-use crate::disk::{Disk, LockMode};
-use crate::{Catalogue, Damage, Error, LogSurvey, Result, Row, Survey, frame};
+use crate::disk::{Disk, LockMode, Stat};
+use crate::{Catalogue, Damage, Error, LogSurvey, Nature, Result, Row, Survey, frame};
 
 const TABLE: &str = "catalogue";
 
-/// The lengths of a log's segment and tail.
-pub(super) type Lengths = (u64, u64);
+/// A log's segment, and the length of its tail.
+pub(super) type Lengths = (Stat, u64);
 
 /// What a sound log held while its files had these lengths.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -28,10 +29,10 @@ struct Entry {
 pub(super) fn list_logs(disk: &Arc<dyn Disk>) -> Result<BTreeMap<Stem, Lengths>> {
     let files = disk.list("logs").map_err(|cause| Error::io("read", disk.place("logs"), cause))?;
     let mut logs = BTreeMap::<Stem, Lengths>::new();
-    for (name, len) in files {
+    for (name, stat) in files {
         match name.split_once('.').and_then(|(stem, kind)| Some((Stem::parse(stem)?, kind))) {
-            Some((stem, "seg")) => logs.entry(stem).or_default().0 = len,
-            Some((stem, "tail")) => logs.entry(stem).or_default().1 = len,
+            Some((stem, "seg")) => logs.entry(stem).or_default().0 = stat,
+            Some((stem, "tail")) => logs.entry(stem).or_default().1 = stat.len,
             _ => {}
         }
     }
@@ -49,10 +50,10 @@ fn entry_of(files: &LogFiles) -> Option<Entry> {
 
 impl Shared {
     /// The logs that have files, and those that are on record and should have.
-    fn all_logs(&self) -> Result<BTreeMap<Stem, Lengths>> {
-        let mut logs = self
-            .heads
-            .sizes(|sizes| sizes.keys().map(|stem| (*stem, (0, 0))).collect::<BTreeMap<_, _>>())?;
+    pub(super) fn all_logs(&self) -> Result<BTreeMap<Stem, Lengths>> {
+        let mut logs = self.ledger.latest(|latest| {
+            latest.keys().map(|stem| (*stem, Lengths::default())).collect::<BTreeMap<_, _>>()
+        })?;
         logs.extend(list_logs(&self.disk)?);
         Ok(logs)
     }
@@ -61,8 +62,10 @@ impl Shared {
         let tables = self.index.tables();
         let mut known = entries(tables.rows(TABLE));
         let (mut catalogue, mut rows) = (Catalogue::default(), Vec::new());
-        let confirmed = self.heads.sizes(Clone::clone)?;
-        let confirmed_size = |stem: &Stem| confirmed.get(stem).map_or(0, |(_, size)| *size);
+        let confirmed: HashMap<Stem, u64> = self.ledger.latest(|latest| {
+            latest.iter().map(|(stem, entry)| (*stem, entry.frontier.size())).collect()
+        })?;
+        let confirmed_size = |stem: &Stem| confirmed.get(stem).copied().unwrap_or(0);
         for (stem, lengths) in self.all_logs()? {
             let is_current =
                 |entry: &Entry| entry.lengths == lengths && entry.size >= confirmed_size(&stem);
@@ -90,15 +93,16 @@ impl Shared {
     }
 
     pub(super) fn survey(&self) -> Result<Survey> {
-        // Heads are read first: logs only grow, so a writer at work cannot outrun its own head.
-        let mut confirmed = self.heads.read()?;
+        // The ledger is read first: logs only grow, so a writer at work cannot outrun its own head.
+        let Found { ledger, damage, torn } = self.ledger.read(self.origin)?;
+        let mut confirmed = ledger.heads(ledger.size());
         let known = entries(self.index.copy().rows(TABLE));
-        let torn = confirmed.torn.into_iter().collect();
-        let mut survey = Survey { logs: Vec::new(), damage: confirmed.damage, torn };
+        let is_unscrubbed = self.unscrubbed().len()? > 0;
+        let mut survey = Survey { logs: Vec::new(), damage, torn, is_unscrubbed, ledger };
         super::locked(&self.open_logs).clear();
         let logs = self.all_logs()?;
         survey.damage.extend(super::marker::damage(&self.disk)?);
-        survey.damage.extend(self.heads.missing()?.filter(|_| !logs.is_empty()));
+        survey.damage.extend(self.ledger.missing()?.filter(|_| !logs.is_empty()));
         for stem in logs.into_keys() {
             self.with_log(stem, LockMode::Read, |files| {
                 survey.damage.extend_from_slice(files.damage());
@@ -111,10 +115,11 @@ impl Shared {
                     survey.damage.push(Damage::of(
                         log,
                         0..actual.size,
+                        Nature::Rewrite,
                         "the index lists other records",
                     ));
                 }
-                let confirmed = confirmed.heads.remove(log).unwrap_or_default();
+                let confirmed = confirmed.remove(log).unwrap_or_default();
                 survey.logs.push(LogSurvey { log: log.clone(), size: files.size(), confirmed });
                 Ok(())
             })?;

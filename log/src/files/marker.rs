@@ -5,9 +5,9 @@ use std::sync::Arc;
 use turnseal_core::Origin;
 
 use super::catalogue::list_logs;
-use super::heads::Heads;
+use super::ledger_files::LedgerFiles;
 use crate::disk::{Disk, File, LockMode};
-use crate::frame::{self, Bodies, Kind};
+use crate::frame::{self, Bodies, Fault, Kind};
 use crate::leaf::random;
 use crate::{Damage, Result};
 
@@ -19,7 +19,7 @@ fn read(file: &File) -> Result<Option<Origin>> {
 }
 
 fn corrupt(file: &File) -> Damage {
-    Damage::at(file.place(), 0, "the store's marker is cut or corrupt")
+    Damage::at(file.place(), Fault::accident(0, "the store's marker is cut or corrupt"))
 }
 
 pub(super) fn damage(disk: &Arc<dyn Disk>) -> Result<Option<Damage>> {
@@ -27,10 +27,10 @@ pub(super) fn damage(disk: &Arc<dyn Disk>) -> Result<Option<Damage>> {
     Ok(read(&file)?.is_none().then(|| corrupt(&file)))
 }
 
-pub(super) fn read_or_create(disk: &Arc<dyn Disk>, heads: &Heads) -> Result<Origin> {
+pub(super) fn read_or_create(disk: &Arc<dyn Disk>, ledger: &LedgerFiles) -> Result<Origin> {
     let file = File::new(disk, MARKER);
-    // Every log names its origin too, so a damaged marker need not lock anyone out.
-    let on_record = || heads.sizes(|sizes| sizes.values().next().map(|(log, _)| log.origin));
+    // The ledger names the origin too, so a damaged marker need not lock anyone out.
+    let on_record = || ledger.origin();
     if let Some(origin) = read(&file)?.map_or_else(on_record, |origin| Ok(Some(origin)))? {
         return Ok(origin);
     }
@@ -51,9 +51,16 @@ pub(super) fn read_or_create(disk: &Arc<dyn Disk>, heads: &Heads) -> Result<Orig
     Ok(origin)
 }
 
+pub(super) fn write(disk: &Arc<dyn Disk>, origin: Origin) -> Result<()> {
+    File::new(disk, MARKER).replace(|new| new.write(&frame::encode(Kind::Store, &origin, &[])?))
+}
+
 /// Makes the marker durable before a process first appends, in case its creator died before syncing it.
 pub(super) fn sync(disk: &Arc<dyn Disk>) -> Result<()> {
     let file = File::new(disk, MARKER);
+    if file.len()? == 0 {
+        return Ok(());
+    }
     file.sync()?;
     file.sync_entry()
 }

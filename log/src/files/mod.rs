@@ -3,29 +3,31 @@
 //! Every log has files of its own, so writers of different logs never wait for one another, damage
 //! stays within one log, and no append needs sled.
 
+mod backup;
 mod catalogue;
-#[cfg(test)]
-mod crash_tests;
-mod heads;
+mod ledger_files;
 mod log_files;
 mod marker;
+mod upkeep;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, Seq};
 
-use self::heads::Heads;
-use self::log_files::{LogFiles, Stem};
+pub(crate) use self::ledger_files::LEDGER_COPY;
+use self::ledger_files::LedgerFiles;
+use self::log_files::{Found, LogFiles, Stem};
 pub(crate) use self::marker::MARKER;
 use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::{
-    Append, Catalogue, Chunk, Error, Fence, Hash, Head, Lock, Promises, Result, Store, Survey,
-    Tables,
+    Append, Bundle, Catalogue, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, Promises,
+    Repairs, Result, Store, Survey, Tables, Warrant,
 };
 
 /// How many logs' chunk lists and tails stay in memory.
@@ -35,7 +37,7 @@ pub(crate) struct FileStore(Arc<Shared>);
 
 struct Shared {
     disk: Arc<dyn Disk>,
-    heads: Heads,
+    ledger: LedgerFiles,
     index: Index,
     origin: Origin,
     promises: Promises,
@@ -59,17 +61,17 @@ pub(crate) async fn blocking<T: Send + 'static>(
 }
 
 impl FileStore {
-    /// `heads_disk` is apart from `disk` where that could roll back as a whole.
+    /// `ledger_disk` is apart from `disk` where that could roll back as a whole.
     pub(crate) fn open(
         disk: Arc<dyn Disk>,
-        heads_disk: &Arc<dyn Disk>,
+        ledger_disk: &Arc<dyn Disk>,
         index: Index,
         promises: Promises,
     ) -> Result<Arc<dyn Store>> {
-        let heads = Heads::new(heads_disk);
+        let ledger = LedgerFiles::new(ledger_disk);
         Ok(Arc::new(Self(Arc::new(Shared {
-            origin: marker::read_or_create(&disk, &heads)?,
-            heads,
+            origin: marker::read_or_create(&disk, &ledger)?,
+            ledger,
             disk,
             index,
             promises,
@@ -108,33 +110,47 @@ impl Shared {
         };
         let mut files = locked(&files);
         let _guard = files.lock(mode)?;
-        files.refresh(&self.heads)?;
+        files.refresh(&self.ledger)?;
         work(&mut files)
+    }
+
+    /// Runs `work`, which writes, unless an earlier write has failed.
+    fn change_log<T>(
+        &self,
+        stem: Stem,
+        work: impl FnOnce(&mut LogFiles) -> Result<T>,
+    ) -> Result<T> {
+        if !self.marker_synced.load(Ordering::Acquire) {
+            marker::sync(&self.disk)?;
+            self.ledger.establish(self.origin)?;
+            self.marker_synced.store(true, Ordering::Release);
+        }
+        self.with_log(stem, LockMode::Write, |files| {
+            if self.poisoned.load(Ordering::SeqCst) {
+                return Err(Error::Poisoned);
+            }
+            let size = files.size();
+            let done = work(files);
+            match &done {
+                Ok(_) if files.size() > size => {
+                    locked(&self.unconfirmed).extend(files.log().cloned())
+                }
+                Err(Error::Io { .. }) => self.poisoned.store(true, Ordering::SeqCst),
+                _ => {}
+            }
+            done
+        })
     }
 
     fn append(&self, append: Append) -> Result<Range<Seq>> {
         append.check_limits()?;
-        if !self.marker_synced.load(Ordering::Acquire) {
-            marker::sync(&self.disk)?;
-            self.heads.establish()?;
-            self.marker_synced.store(true, Ordering::Release);
-        }
         let log = LogId { origin: self.origin, name: append.name.clone() };
-        self.with_log(Stem::of(&log), LockMode::Write, |files| {
-            if self.poisoned.load(Ordering::SeqCst) {
-                return Err(Error::Poisoned);
-            }
+        self.change_log(Stem::of(&log), |files| {
             if let Some(fence) = append.fence.as_ref().filter(|f| !locked(&self.fences).contains(f))
             {
                 return Err(Error::Fenced(fence.name.clone()));
             }
-            let appended = files.append(&log, append);
-            match &appended {
-                Ok(seqs) if !seqs.is_empty() => drop(locked(&self.unconfirmed).insert(log.clone())),
-                Err(Error::Io { .. }) => self.poisoned.store(true, Ordering::SeqCst),
-                _ => {}
-            }
-            appended
+            files.append(&log, append)
         })
     }
 
@@ -142,11 +158,11 @@ impl Shared {
         let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
         logs.extend(also);
         let head = |log: &LogId| {
-            let head = self.with_log(Stem::of(log), LockMode::Write, LogFiles::durable_head)?;
+            let head = self.with_log(Stem::of(log), LockMode::Write, LogFiles::durable_frontier)?;
             Ok((log.clone(), head))
         };
         let heads = logs.iter().map(head).collect::<Result<Vec<_>>>();
-        let recorded = heads.and_then(|heads| self.heads.record(&heads));
+        let recorded = heads.and_then(|heads| self.ledger.record(self.origin, heads));
         recorded.inspect_err(|_| locked(&self.unconfirmed).extend(logs))
     }
 
@@ -199,9 +215,11 @@ impl Store for FileStore {
     async fn read(&self, log: &LogId, seq: Seq) -> Result<Option<Arc<Chunk>>> {
         let log = log.clone();
         self.run(move |store| {
-            let found =
-                store.with_log(Stem::of(&log), LockMode::Read, |files| files.find(&log, seq));
-            found?.map(|found| found.load(&log)).transpose()
+            let stem = Stem::of(&log);
+            let load = |found: Option<Found>| found.map(|found| found.load(&log)).transpose();
+            load(store.with_log(stem, LockMode::Read, |files| files.find(&log, seq))?).or_else(
+                |_| store.with_log(stem, LockMode::Read, |files| load(files.find(&log, seq)?)),
+            )
         })
         .await
     }
@@ -213,7 +231,10 @@ impl Store for FileStore {
 
     async fn head(&self, log: &LogId) -> Result<Head> {
         let stem = Stem::of(log);
-        self.run(move |store| store.with_log(stem, LockMode::Read, |files| files.head())).await
+        self.run(move |store| {
+            store.with_log(stem, LockMode::Read, |files| Ok(files.frontier()?.head()))
+        })
+        .await
     }
 
     async fn catalogue(&self) -> Result<Catalogue> {
@@ -244,5 +265,31 @@ impl Store for FileStore {
 
     async fn confirm(&self, also: Vec<LogId>) -> Result<()> {
         self.run(|store| store.confirm(also)).await
+    }
+
+    async fn ledger(&self) -> Result<Ledger> {
+        self.run(|store| Ok(store.ledger.read(store.origin)?.ledger)).await
+    }
+
+    async fn destroy(&self, log: &LogId, which: Destroy, warrant: Warrant) -> Result<()> {
+        let log = log.clone();
+        self.run(move |store| store.destroy(&log, &which, &warrant)).await
+    }
+
+    async fn scrub(&self) -> Result<bool> {
+        self.run(|store| store.scrub()).await
+    }
+
+    async fn repair(&self, warrant: Warrant) -> Result<Repairs> {
+        self.run(move |store| store.repair(&warrant)).await
+    }
+
+    async fn adopt(&self, bundle: &Bundle, place: usize) -> Result<u64> {
+        let bundle = bundle.clone();
+        self.run(move |store| store.adopt(&bundle, place)).await
+    }
+
+    async fn backup(&self, folder: PathBuf) -> Result<()> {
+        self.run(move |store| store.backup(&folder)).await
     }
 }

@@ -37,7 +37,7 @@ pub async fn read_and_verify(store: &dyn Store, name: &str) -> (Vec<Record>, Vec
             }
         }
     }
-    let (head, unproved) = audit.finish(seq);
+    let turnseal_log::Audited { head, damage: unproved, .. } = audit.finish(seq);
     damage.extend(unproved);
     if damage.is_empty() {
         assert_eq!(head, store.head(&log).await.unwrap());

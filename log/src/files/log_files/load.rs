@@ -6,28 +6,32 @@ use std::sync::Arc;
 use turnseal_core::Seq;
 
 use super::{ChunkPlace, Extent, LogFiles, State, Stem};
-use crate::chunk::{BatchMeta, ChunkMeta, Keyed, unpack};
-use crate::disk::File;
-use crate::files::heads::Heads;
+use crate::chunk::{BatchMeta, ChunkMeta, Keyed, is_closed_after, unpack};
+use crate::disk::{File, Stat};
+use crate::files::ledger_files::LedgerFiles;
 use crate::frame::{Bodies, Fault, Frame, Kind};
 use crate::{Chunk, Damage, Result};
 
-const MISPLACED: &str = "a frame does not follow the one before it";
+const NO_CHUNK: &str = "a chunk is missing";
 
 impl LogFiles {
     /// Catches up with the files. A sound log is read only from where it ended last time.
-    pub(in crate::files) fn refresh(&mut self, heads: &Heads) -> Result<()> {
-        let (segment_len, tail_len) = (self.segment.len()?, self.tail.len()?);
-        match self.sound_lengths().filter(|_| self.state.is_loaded && !self.state.tail_is_sealed) {
+    pub(in crate::files) fn refresh(&mut self, ledger: &LedgerFiles) -> Result<()> {
+        let (Stat { len: segment_len, id }, tail_len) = (self.segment.stat()?, self.tail.len()?);
+        let is_current =
+            self.state.is_loaded && !self.state.tail_is_sealed && self.state.segment_id == id;
+        match self.sound_lengths().filter(|_| is_current).map(|(segment, tail)| (segment.len, tail))
+        {
             Some(known) if known == (segment_len, tail_len) => return Ok(()),
             Some((segment, tail)) if segment == segment_len && tail < tail_len => {}
             // The tail is replaced only when the segment grows.
             Some((segment, _)) if segment < segment_len => self.state.forget_tail(),
             _ => self.state = State::default(),
         }
+        self.state.segment_id = id;
         let loaded = (self.load_segment(segment_len))
             .and_then(|()| self.load_tail(tail_len))
-            .and_then(|()| self.judge_end(heads));
+            .and_then(|()| self.judge_end(ledger));
         loaded.inspect_err(|_| self.state = State::default())
     }
 
@@ -38,14 +42,14 @@ impl LogFiles {
         for Frame { offset, end, meta, .. } in scan.frames {
             let fits = meta.is_sound() && meta.seqs().start >= self.state.size;
             if !fits || Stem::of(&meta.opening.log) != self.stem {
-                faults.push(Fault { offset, cause: MISPLACED });
+                faults.push(Fault::misplaced(offset));
                 continue;
             }
             self.state.log.get_or_insert_with(|| meta.opening.log.clone());
             let cause = faults.iter().position(|fault| fault.offset < offset);
             if meta.seqs().start > self.state.size {
                 let fault = cause.map(|at| faults.remove(at));
-                let fault = fault.unwrap_or(Fault { offset, cause: "a chunk is missing" });
+                let fault = fault.unwrap_or(Fault::missing(offset, NO_CHUNK));
                 self.lose(&self.segment.clone(), fault, meta.seqs().start);
             }
             self.state.add_chunk(offset..end, meta);
@@ -77,7 +81,7 @@ impl LogFiles {
                 break;
             }
             if self.load_batch(frame).is_none() {
-                fault = Some(Fault { offset, cause: MISPLACED });
+                fault = Some(Fault::misplaced(offset));
             }
         }
         if let Some(fault) = fault {
@@ -89,31 +93,34 @@ impl LogFiles {
     /// Takes in one batch, if it continues the tail.
     fn load_batch(&mut self, frame: Frame<BatchMeta>) -> Option<()> {
         let BatchMeta { opening, records: seqs, key } = frame.meta;
-        let records = unpack(&frame.body, seqs.clone())?;
+        let (records, _) = unpack(&frame.body, seqs.clone()).filter(|(_, rest)| rest.is_empty())?;
         if self.state.live.is_none() {
             let opening = opening.filter(|opening| {
                 let start = &opening.start;
                 start.is_sound()
+                    && opening.seed.is_some()
                     && start.size() == seqs.start
                     && Stem::of(&opening.log) == self.stem
             })?;
             self.state.log.get_or_insert_with(|| opening.log.clone());
             if seqs.start > self.state.size {
                 // A tail is begun only on a synced segment, so the segment's end is not just torn.
-                let missing = Fault { offset: self.state.segment.len, cause: "a chunk is missing" };
+                let missing = Fault::missing(self.state.segment.len, NO_CHUNK);
                 let fault = self.state.segment.torn.take().unwrap_or(missing);
                 self.lose(&self.segment.clone(), fault, seqs.start);
             }
             (seqs.start == self.state.size).then_some(())?;
-            self.state.live = Some(Arc::new(Chunk { opening, records: Vec::new(), end: None }));
+            self.state.live = Some(Arc::new(Chunk::empty(opening)));
         }
         (seqs.start == self.state.size).then(|| self.state.add_batch(records, key))
     }
 
     /// A log that is shorter than a head on record has been cut, however torn or clean its end looks.
-    fn judge_end(&mut self, heads: &Heads) -> Result<()> {
+    fn judge_end(&mut self, ledger: &LedgerFiles) -> Result<()> {
         self.state.is_loaded = true;
-        let confirmed = heads.sizes(|sizes| sizes.get(&self.stem).cloned())?;
+        let confirmed = ledger.latest(|latest| {
+            latest.get(&self.stem).map(|entry| (entry.log.clone(), entry.frontier.size()))
+        })?;
         let Some((log, size)) = confirmed.filter(|(_, size)| *size > self.state.size) else {
             return Ok(());
         };
@@ -140,14 +147,15 @@ impl LogFiles {
 impl State {
     pub(super) fn add_chunk(&mut self, bytes: Range<u64>, meta: ChunkMeta) {
         self.size = meta.seqs().end;
-        self.chunks.push(ChunkPlace { seqs: meta.seqs(), bytes });
+        self.is_closed = meta.is_closed;
+        self.chunks.push(ChunkPlace { seqs: meta.seqs(), bytes, is_closed: meta.is_closed });
         self.keys.extend(meta.keys.into_iter().map(|keyed| (keyed.key, keyed.records)));
         self.sealed = meta.end;
     }
 
     pub(super) fn add_batch(&mut self, records: Vec<turnseal_core::Record>, key: Option<[u8; 16]>) {
         let seqs = self.size..self.size + records.len() as u64;
-        self.size = seqs.end;
+        (self.size, self.is_closed) = (seqs.end, is_closed_after(self.is_closed, &records));
         if let Some(key) = key {
             self.keys.insert(key, seqs.clone());
             self.live_keys.push(Keyed { key, records: seqs });
@@ -160,5 +168,6 @@ impl State {
     pub(super) fn forget_tail(&mut self) {
         (self.live, self.live_keys, self.tail_is_sealed) = (None, Vec::new(), false);
         (self.tail, self.size) = (Extent::default(), self.sealed.size());
+        self.is_closed = self.chunks.last().is_some_and(|place| place.is_closed);
     }
 }

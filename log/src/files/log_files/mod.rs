@@ -4,20 +4,23 @@
 //! file. All methods expect the caller to hold the log's lock.
 
 mod load;
+mod rewrite;
+mod salvage;
 mod write;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
 
 use super::catalogue::Lengths;
-use crate::chunk::{ChunkMeta, Keyed};
-use crate::disk::{Disk, File, Guard, LockMode};
-use crate::frame::{Bodies, Fault, Kind};
+use crate::chunk::Keyed;
+use crate::disk::{Disk, File, Guard, LockMode, Stat};
+use crate::frame::Fault;
 use crate::merkle::Frontier;
-use crate::{Chunk, Damage, Hash, Head, Result};
+use crate::{Chunk, Damage, Hash, Result};
 
 /// The name of a log's files. Being a hash, it carries no session's text into a path.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,7 +55,10 @@ struct State {
     /// The records that have been acknowledged, lost ones included.
     size: u64,
     segment: Extent,
+    /// Tells the segment that was read from one that has replaced it.
+    segment_id: u64,
     tail: Extent,
+    is_closed: bool,
     live: Option<Arc<Chunk>>,
     live_keys: Vec<Keyed>,
     /// Whether the tail is a leftover, already sealed into the segment.
@@ -74,9 +80,12 @@ struct Extent {
 pub(super) struct ChunkPlace {
     seqs: Range<Seq>,
     bytes: Range<u64>,
+    /// Whether the log is closed after it.
+    is_closed: bool,
 }
 
-/// A chunk that has been located. Sealed bytes never change, so it can be loaded without the lock.
+/// A chunk that has been located. It can be loaded without the lock, which fails only if the segment
+/// is damaged or has just been replaced.
 pub(super) enum Found {
     Live(Arc<Chunk>),
     Sealed(File, ChunkPlace),
@@ -97,6 +106,25 @@ impl LogFiles {
 
     pub(super) fn lock(&self, mode: LockMode) -> Result<Option<Guard>> {
         self.lock.lock(mode)
+    }
+
+    /// The segment and how much of it is sound, and the tail's bytes: the log as it is now.
+    pub(super) fn snapshot(&self) -> Result<(File, Stat, Bytes)> {
+        let State { segment, segment_id, tail, .. } = &self.state;
+        let sound = |extent: &Extent| extent.torn.map_or(extent.len, |torn| torn.offset);
+        let stat = Stat { len: sound(segment), id: *segment_id };
+        Ok((self.segment.clone(), stat, self.tail.read(0, sound(tail))?))
+    }
+
+    /// Writes a snapshot as these files.
+    pub(super) fn restore(&self, segment: &File, len: u64, tail: &[u8]) -> Result<()> {
+        for file in [&self.segment, &self.tail] {
+            file.remove()?;
+        }
+        if len > 0 {
+            self.segment.copy_from(segment, 0..len).and_then(|()| self.segment.sync())?;
+        }
+        if tail.is_empty() { Ok(()) } else { self.tail.append(tail) }
     }
 
     pub(super) fn log(&self) -> Option<&LogId> {
@@ -120,15 +148,15 @@ impl LogFiles {
 
     /// The files' lengths, if nothing in them is torn or damaged.
     pub(super) fn sound_lengths(&self) -> Option<Lengths> {
-        let State { segment, tail, damage, .. } = &self.state;
+        let State { segment, segment_id, tail, damage, .. } = &self.state;
         (damage.is_empty() && segment.torn.is_none() && tail.torn.is_none())
-            .then_some((segment.len, tail.len))
+            .then_some((Stat { len: segment.len, id: *segment_id }, tail.len))
     }
 
-    pub(super) fn head(&self) -> Result<Head> {
+    pub(super) fn frontier(&self) -> Result<Frontier> {
         self.check_end()?;
         let State { live, sealed, .. } = &self.state;
-        Ok(live.as_ref().map_or_else(|| sealed.head(), |live| live.frontier().head()))
+        Ok(live.as_ref().map_or_else(|| sealed.clone(), |live| live.frontier()))
     }
 
     pub(super) fn find(&self, log: &LogId, seq: Seq) -> Result<Option<Found>> {
@@ -151,6 +179,17 @@ impl LogFiles {
         Err(known.cloned().unwrap_or_else(|| Damage::missing(log, lost)).into())
     }
 
+    /// Every chunk, the tail's last. It fails at the first that is lost.
+    fn each_chunk(&self, log: &LogId, mut take: impl FnMut(&Chunk)) -> Result<()> {
+        let mut seq = 0;
+        while let Some(found) = self.find(log, seq)? {
+            let chunk = found.load(log)?;
+            take(&chunk);
+            seq = chunk.seqs().end;
+        }
+        Ok(())
+    }
+
     /// The records up to here can be read and hashed, unless an earlier chunk is lost.
     fn readable_end(&self) -> Seq {
         self.state.live.as_ref().map_or(self.state.sealed.size(), |live| live.seqs().end)
@@ -165,27 +204,15 @@ impl LogFiles {
     }
 
     fn damage_at(&self, file: &File, fault: Fault) -> Damage {
-        Damage {
-            log: self.state.log.clone(),
-            ..Damage::at(file.place(), fault.offset, fault.cause)
-        }
+        Damage { log: self.state.log.clone(), ..Damage::at(file.place(), fault) }
     }
 }
 
 impl Found {
     pub(super) fn load(self, log: &LogId) -> Result<Arc<Chunk>> {
-        let (file, place) = match self {
-            Self::Live(chunk) => return Ok(chunk),
-            Self::Sealed(file, place) => (file, place),
-        };
-        let mut scan = file.scan::<ChunkMeta>(Kind::Chunk, place.bytes.clone(), Bodies::All)?;
-        let frame = scan.frames.pop().filter(|frame| frame.meta.seqs() == place.seqs);
-        frame.and_then(|frame| Chunk::unseal(frame.meta, &frame.body)).map(Arc::new).ok_or_else(
-            || {
-                let cause = scan.torn.map_or("a chunk does not decode", |fault| fault.cause);
-                let at = Some((file.place(), place.bytes.start));
-                Damage { place: at, ..Damage::of(log, place.seqs, cause) }.into()
-            },
-        )
+        match self {
+            Self::Live(chunk) => Ok(chunk),
+            Self::Sealed(file, place) => Ok(Arc::new(file.chunk(log, place.seqs, place.bytes)?.0)),
+        }
     }
 }

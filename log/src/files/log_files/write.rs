@@ -6,13 +6,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use turnseal_core::{LogId, Record, RecordKind, Seq};
+use turnseal_core::{LogId, Record, Seq};
 
 use super::{Extent, LogFiles, State};
 use crate::chunk::{BatchMeta, Keyed, pack};
 use crate::disk::File;
 use crate::frame::{self, Kind};
-use crate::{Append, Chunk, Error, Hash, Head, Result};
+use crate::merkle::Frontier;
+use crate::{Append, Chunk, Error, Hash, Result};
 
 /// A tail is sealed before it passes this size, which bounds the work of opening a log.
 const TAIL_BYTES_MAX: u64 = 256 << 10;
@@ -32,9 +33,7 @@ impl LogFiles {
         if let Some(expected) = append.expect.filter(|expected| *expected != first) {
             return Err(Error::Conflict { name: append.name, expected, actual: first });
         }
-        if !append.past_tombstone
-            && self.state.live.as_ref().is_some_and(|live| ends_in_tombstone(&live.records))
-        {
+        if self.state.is_closed && !append.past_tombstone {
             return Err(Error::Closed(append.name));
         }
         let seqs = first..first + append.records.len() as u64;
@@ -45,19 +44,17 @@ impl LogFiles {
         Ok(seqs)
     }
 
-    /// The head, once every record under it is durable.
-    pub(in crate::files) fn durable_head(&mut self) -> Result<Head> {
+    /// The tree, once every record under it is durable.
+    pub(in crate::files) fn durable_frontier(&mut self) -> Result<Frontier> {
         self.sync()?;
-        self.head()
+        self.frontier()
     }
 
     fn write(&mut self, log: &LogId, append: Append, key: Option<[u8; 16]>) -> Result<()> {
         self.recover()?;
         self.state.log.get_or_insert_with(|| log.clone());
         let bytes = (append.payload_bytes() + ENVELOPE_BYTES * append.records.len()) as u64;
-        // A tombstone stays in the tail, where the next append sees it without reading a chunk.
-        let as_chunk =
-            (append.seal || bytes > TAIL_BYTES_MAX / 2) && !ends_in_tombstone(&append.records);
+        let as_chunk = append.seal || bytes > TAIL_BYTES_MAX / 2;
         if as_chunk || self.state.tail.len + bytes > TAIL_BYTES_MAX {
             self.seal_tail()?;
         }
@@ -72,7 +69,7 @@ impl LogFiles {
     }
 
     /// Clears away what a crash left, and syncs what a killed writer may not have.
-    fn recover(&mut self) -> Result<()> {
+    pub(super) fn recover(&mut self) -> Result<()> {
         let State { segment, tail, .. } = &mut self.state;
         for (file, extent) in [(&self.segment, segment), (&self.tail, tail)] {
             if let Some(torn) = extent.torn.take() {
@@ -92,7 +89,7 @@ impl LogFiles {
         self.state.tail.sync(&self.tail)
     }
 
-    fn seal_tail(&mut self) -> Result<()> {
+    pub(super) fn seal_tail(&mut self) -> Result<()> {
         let Some(live) = self.state.live.clone() else { return Ok(()) };
         self.write_chunk(&live, self.state.live_keys.clone())?;
         self.remove_tail()
@@ -110,9 +107,12 @@ impl LogFiles {
     }
 
     fn write_chunk(&mut self, chunk: &Chunk, keys: Vec<Keyed>) -> Result<()> {
-        let (frame, meta) = chunk.seal(keys)?;
+        let (frame, meta) = chunk.seal(keys, self.state.is_closed)?;
         let start = self.state.segment.len;
         self.state.segment.append(&self.segment, &frame)?;
+        if start == 0 {
+            self.state.segment_id = self.segment.stat()?.id;
+        }
         self.state.add_chunk(start..self.state.segment.len, meta);
         Ok(())
     }
@@ -137,10 +137,6 @@ impl LogFiles {
         self.state.add_batch(records, key);
         Ok(())
     }
-}
-
-fn ends_in_tombstone(records: &[Record]) -> bool {
-    records.last().is_some_and(|record| record.kind == RecordKind::TOMBSTONE)
 }
 
 impl Extent {

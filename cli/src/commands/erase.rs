@@ -1,0 +1,231 @@
+//! `turnseal redact` and `turnseal forget`
+
+use std::io::{IsTerminal, Write};
+use std::ops::{Range, RangeInclusive};
+
+use anyhow::{Context as _, Result, bail};
+use turnseal::store::IfAbsent;
+use turnseal::{Erased, Order, Recorder, Redact, Rules, Seq, Timestamp};
+
+use super::secrets::short;
+use super::{Context, Status};
+use crate::config::RulesArgs;
+use crate::output::{Output, warn};
+use crate::render::PLAIN;
+use crate::render::table::table;
+use crate::render::words::count;
+
+const SEQS_SHOWN_MAX: usize = 12;
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("what").required(true),
+    after_help = "The text is destroyed in the store; the agent's own files and your backups keep theirs.\n\
+    Sessions still replay, earlier checkpoints still verify, and importing again does not bring it back.\n\
+    Example: turnseal redact --secrets --dry-run"
+)]
+pub(crate) struct RedactArgs {
+    /// Only this session and its subagents
+    session: Option<String>,
+    /// Whatever `turnseal secrets` finds
+    #[arg(long, group = "what")]
+    secrets: bool,
+    /// Matches of a regular expression, or of its group named `secret`
+    #[arg(long, group = "what", value_name = "REGEX", allow_hyphen_values = true)]
+    pattern: Option<String>,
+    /// This text exactly; - reads it from standard input, which keeps it out of your shell's history
+    #[arg(long, group = "what", allow_hyphen_values = true)]
+    text: Option<String>,
+    /// All text in these records, as in 7 or 7,12-15; `turnseal events` gives the numbers
+    #[arg(long, visible_alias = "seq", group = "what", value_name = "SEQ", requires = "session", value_delimiter = ',', value_parser = parse_records)]
+    record: Vec<RangeInclusive<Seq>>,
+    #[command(flatten)]
+    order: OrderArgs,
+    #[command(flatten)]
+    rules: RulesArgs,
+}
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("which").required(true),
+    after_help = "Subagents go too, and the session's files are never imported again. Its id and its hashes\n\
+    stay, so that earlier checkpoints still verify.\n\
+    Example: turnseal forget --older-than 90d --dry-run"
+)]
+pub(crate) struct ForgetArgs {
+    /// Ids, native ids, or unique prefixes of either
+    #[arg(group = "which", value_name = "SESSION")]
+    sessions: Vec<String>,
+    /// Every session in which nothing has happened for this long, or since this date
+    #[arg(long, group = "which", value_name = "AGE", value_parser = parse_age)]
+    older_than: Option<Range<Timestamp>>,
+    #[command(flatten)]
+    order: OrderArgs,
+}
+
+#[derive(clap::Args)]
+struct OrderArgs {
+    /// Only say what would be destroyed
+    #[arg(long, short = 'n')]
+    dry_run: bool,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Who, for the record [default: $USER]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+}
+
+fn parse_records(text: &str) -> Result<RangeInclusive<Seq>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let range =
+        first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
+    range.filter(|range| !range.is_empty()).ok_or("use a number, or a range such as 12-15")
+}
+
+/// `6m` is six minutes to the parser, and six months to many people.
+fn parse_age(text: &str) -> Result<Range<Timestamp>, String> {
+    if text
+        .trim()
+        .strip_suffix(['m', 'M'])
+        .is_some_and(|number| number.trim().parse::<u64>().is_ok())
+    {
+        return Err("write `mo` for months or `min` for minutes".to_owned());
+    }
+    crate::dates::parse(text)
+}
+
+pub(super) fn order_by(name: Option<String>) -> Order {
+    let user = || ["USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
+    Order::by(name.or_else(user).unwrap_or_else(|| "an unnamed user".to_owned()))
+}
+
+pub(super) async fn redact(args: RedactArgs, context: &mut Context) -> Result<Status> {
+    let what = match (&args.pattern, args.text.as_deref()) {
+        (Some(pattern), _) => Redact::Matches(Rules::pattern(pattern)?),
+        (_, Some("-")) => Redact::Matches(Rules::literal(
+            super::read_text("-".as_ref())?.trim_end_matches(['\r', '\n']),
+        )?),
+        (_, Some(text)) => Redact::Matches(Rules::literal(text)?),
+        _ if args.secrets => Redact::Matches(args.rules.load()?),
+        _ => Redact::Records(args.record),
+    };
+    let recorder = context.store.open(IfAbsent::Fail)?;
+    let run =
+        async |order: &Order| recorder.redact(args.session.as_deref(), what.clone(), order).await;
+    args.order.carry_out(["redact", "Redacted"], run, None, context).await
+}
+
+pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<Status> {
+    let recorder = context.store.open(IfAbsent::Fail)?;
+    let sessions = match args.older_than {
+        Some(time) => {
+            recorder.idle_since(time.start).await?.iter().map(ToString::to_string).collect()
+        }
+        None => args.sessions,
+    };
+    let sessions: Vec<&str> = sessions.iter().map(String::as_str).collect();
+    let run = async |order: &Order| recorder.forget(&sessions, order).await;
+    args.order.carry_out(["forget", "Forgot"], run, Some(&recorder), context).await
+}
+
+impl OrderArgs {
+    /// Without `--yes`, it shows a dry run first. `titles` is for a plan that names whole sessions.
+    async fn carry_out(
+        self,
+        [verb, done]: [&str; 2],
+        run: impl AsyncFn(&Order) -> turnseal::Result<Erased>,
+        titles: Option<&Recorder>,
+        context: &mut Context,
+    ) -> Result<Status> {
+        let mut order = order_by(self.by);
+        (order.reason, order.dry_run) = (self.reason, self.dry_run || !self.yes);
+        let mut erased = run(&order).await?;
+        if order.dry_run && !context.json && erased.records > 0 {
+            plan(&erased, titles, &mut context.out).await?;
+        }
+        if order.dry_run && !self.dry_run {
+            if erased.records > 0
+                && !agrees(&format!("{verb} {}", amount(&erased)), &mut context.out)?
+            {
+                bail!("nothing was changed; --yes would {verb} {}", amount(&erased));
+            }
+            order.dry_run = false;
+            erased = if erased.records > 0 { run(&order).await? } else { erased };
+        }
+        match (context.json, erased.records, erased.dry_run) {
+            (true, ..) => context.out.json_lines([&erased])?,
+            (_, 0, _) => context.out.line(PLAIN, format_args!("Nothing to {verb}."))?,
+            (_, _, true) => context.out.line(
+                PLAIN,
+                format_args!("\nThis would {verb} {}. Nothing was changed.", amount(&erased)),
+            )?,
+            (_, _, false) => context.out.line(
+                PLAIN,
+                format_args!(
+                    "{done} {}. The agents' own files and any backups are as they were.",
+                    amount(&erased)
+                ),
+            )?,
+        }
+        context.out.flush()?;
+        erased.skipped.iter().for_each(|problem| warn("damage", &problem.message));
+        if erased.skipped.is_empty() {
+            return Ok(Status::Success);
+        }
+        warn(
+            "warning",
+            "damaged sessions were left as they are; run `turnseal repair`, and then this again",
+        );
+        Ok(Status::Finding)
+    }
+}
+
+fn amount(erased: &Erased) -> String {
+    format!(
+        "{} in {}",
+        count(erased.records, "record"),
+        count(erased.sessions.len() as u64, "session")
+    )
+}
+
+async fn plan(erased: &Erased, titles: Option<&Recorder>, out: &mut Output) -> Result<()> {
+    let summaries = match titles {
+        Some(recorder) => recorder.list().await?.sessions,
+        None => Vec::new(),
+    };
+    let summaries: std::collections::HashMap<_, _> =
+        summaries.iter().map(|s| (s.id.as_str(), s)).collect();
+    let rows = erased.sessions.iter().map(|session| {
+        let mut which: Vec<String> =
+            session.seqs.iter().take(SEQS_SHOWN_MAX).map(Seq::to_string).collect();
+        which.extend((session.seqs.len() > SEQS_SHOWN_MAX).then(|| "…".to_owned()));
+        if let Some(summary) = summaries.get(session.session.as_str()) {
+            which = vec![
+                crate::render::words::minute(summary.updated_at),
+                summary.title.clone().unwrap_or_default(),
+            ];
+        }
+        [short(&session.session), session.records.to_string(), which.join(" ")]
+    });
+    table(
+        out,
+        ["SESSION", ">RECORDS", if titles.is_some() { "UPDATED          TITLE" } else { "SEQ" }],
+        rows,
+    )
+}
+
+/// Asks on a terminal; anywhere else the answer is no.
+fn agrees(deed: &str, out: &mut Output) -> Result<bool> {
+    out.flush()?;
+    if !std::io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    let mut answer = String::new();
+    write!(std::io::stderr(), "This cannot be undone. Really {deed}? [y/N] ")?;
+    std::io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    Ok(["y", "yes"].contains(&answer.trim().to_ascii_lowercase().as_str()))
+}

@@ -1,0 +1,116 @@
+//! `turnseal checkpoint`, `turnseal key` and `turnseal bundle`
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+use turnseal::store::IfAbsent;
+
+use super::{Context, Status};
+use crate::config::{RulesArgs, keys_folder};
+use crate::output::warn;
+use crate::render::words::{count, size};
+use crate::render::{PLAIN, safe};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Keep it where this machine cannot change it. `turnseal verify --checkpoint FILE` then\n\
+    shows any change to what is recorded now.\n\
+    Example: turnseal checkpoint > 2026-12-01.checkpoint"
+)]
+pub(crate) struct CheckpointArgs {
+    /// Sign even if the store does not extend the last checkpoint, as after restoring a backup
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Subagents come too. Of other sessions it holds only a count and salted hashes.\n\
+    Example: turnseal bundle 3f2a -o incident.bundle"
+)]
+pub(crate) struct BundleArgs {
+    /// Ids, native ids, or unique prefixes of either
+    #[arg(required = true, value_name = "SESSION")]
+    sessions: Vec<String>,
+    /// The file to create [default: the first session's id with .bundle]
+    #[arg(long, short, value_name = "FILE", visible_alias = "out")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    rules: RulesArgs,
+}
+
+pub(super) async fn checkpoint(args: CheckpointArgs, context: &mut Context) -> Result<Status> {
+    let recorder = context.store.open(IfAbsent::Fail)?;
+    let checkpoint = match args.force {
+        true => recorder.checkpoint_anew().await?,
+        false => recorder.checkpoint().await?,
+    };
+    context.out.text(PLAIN, checkpoint)?;
+    context.out.flush()?;
+    if std::io::stderr().is_terminal() {
+        warn(
+            "note",
+            "keep this away from this machine; `turnseal key` prints the key that verifies it",
+        );
+    }
+    Ok(Status::Success)
+}
+
+pub(super) fn key(context: &mut Context) -> Result<Status> {
+    let key = context.store.open(IfAbsent::Fail)?.verifying_key()?.to_string();
+    if context.json {
+        context.out.json_lines([
+            json!({ "key": key, "folder": keys_folder().map(|f| f.display().to_string()) }),
+        ])?;
+    } else {
+        context.out.line(PLAIN, key)?;
+    }
+    Ok(Status::Success)
+}
+
+pub(super) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<Status> {
+    let (recorder, rules) = (context.store.open(IfAbsent::Fail)?, args.rules.load()?);
+    let queries: Vec<&str> = args.sessions.iter().map(String::as_str).collect();
+    let path = match args.output {
+        Some(path) => path,
+        None => {
+            let id = recorder.resolve(queries.first().unwrap_or(&"")).await?;
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+            format!("{}.bundle", id.short().replace(|c| !is_plain(c), "-").trim_start_matches('-'))
+                .into()
+        }
+    };
+    let bundled = recorder.bundle(&queries, &path).await?;
+    let file = safe::line(&path.to_string_lossy());
+    if context.json {
+        let mut json = serde_json::to_value(&bundled)?;
+        json["path"] = path.to_string_lossy().into();
+        context.out.json_lines([json])?;
+    } else {
+        let (sessions, records) =
+            (count(bundled.sessions.len() as u64, "session"), count(bundled.records, "record"));
+        context.out.line(
+            PLAIN,
+            format_args!("Wrote {sessions} with {records} to {file} ({}).", size(bundled.bytes)),
+        )?;
+        context.out.line(
+            PLAIN,
+            "Give the receiver this key by another way, for `turnseal verify FILE --key KEY`:",
+        )?;
+        context.out.line(PLAIN, &bundled.key)?;
+    }
+    context.out.flush()?;
+    for query in queries {
+        if !recorder.secrets(Some(query), &rules).await?.rows.is_empty() {
+            warn(
+                "warning",
+                format_args!(
+                    "the bundle holds secrets; see `turnseal secrets {query}`, redact, and bundle again"
+                ),
+            );
+        }
+    }
+    Ok(Status::Success)
+}

@@ -1,0 +1,97 @@
+//! `turnseal repair` and `turnseal backup`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use turnseal::store::IfAbsent;
+
+use super::erase::order_by;
+use super::{Context, Status, verdict, verify};
+use crate::config::keys_folder;
+use crate::output::Output;
+use crate::render::words::count;
+use crate::render::{GREEN, PLAIN, RED, YELLOW, safe};
+use crate::store::agent_folders;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It mends single bad bytes, moves other damaged bytes to the store's `torn` folder, puts on\n\
+    record what is lost, imports that again where its file still exists, and rebuilds the index.\n\
+    The exit status is 1 if something stays lost, or if the store was rewritten."
+)]
+pub(crate) struct RepairArgs {
+    /// More places to look for the lost sessions' files, beside the usual ones
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Writers can go on meanwhile. The copy is a store: use it with --store DIR."
+)]
+pub(crate) struct BackupArgs {
+    /// A new or empty folder
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub(super) async fn repair(mut args: RepairArgs, context: &mut Context) -> Result<Status> {
+    args.paths.extend(agent_folders().map(|folders| folders.session_folders()).unwrap_or_default());
+    let repair = context.store.open(IfAbsent::Fail)?.repair(&args.paths, &order_by(None)).await?;
+    let printed = match context.json {
+        true => context.out.json_lines([&repair]),
+        false => print(&repair, &mut context.out),
+    };
+    let is_unhealed = |problem: &turnseal::Problem| {
+        let session = problem.session.as_deref().filter(|name| !name.starts_with('/'));
+        session.is_none_or(|name| repair.unhealed.iter().any(|id| id.as_str() == name))
+    };
+    verdict(printed, repair.verification.ok && !repair.lost.iter().any(is_unhealed))
+}
+
+fn print(repair: &turnseal::Repair, out: &mut Output) -> Result<()> {
+    for (style, label, problems) in [(GREEN, "mended", &repair.mended), (RED, "lost", &repair.lost)]
+    {
+        for problem in problems {
+            out.line(style, format_args!("{label}: {}", safe::line(&problem.message)))?;
+        }
+    }
+    if repair.healed_files > 0 {
+        out.line(
+            GREEN,
+            format_args!("healed: {} imported again", count(repair.healed_files, "file")),
+        )?;
+    }
+    for session in &repair.unhealed {
+        let text =
+            "no file was found to bring back what it lost; `turnseal repair PATH` looks in PATH";
+        out.line(YELLOW, format_args!("note: {}: {text}", safe::line(session.as_str())))?;
+    }
+    out.line(PLAIN, "Rebuilt the index.")?;
+    verify::print(&repair.verification, false, out)
+}
+
+pub(super) async fn backup(args: BackupArgs, context: &mut Context) -> Result<Status> {
+    let verification = context.store.open_untouched()?.backup(&args.folder).await?;
+    let out = &mut context.out;
+    let mut print = || {
+        if context.json {
+            return out.json_lines([&verification]);
+        }
+        out.line(
+            PLAIN,
+            format_args!("Copied the store to {}.", safe::line(&args.folder.to_string_lossy())),
+        )?;
+        if let Some(keys) = keys_folder().filter(|keys| keys.exists()) {
+            out.line(
+                PLAIN,
+                format_args!(
+                    "Its keys are not in the copy; they are in {}.",
+                    safe::line(&keys.to_string_lossy())
+                ),
+            )?;
+        }
+        verify::print(&verification, false, out)
+    };
+    verdict(print(), verification.ok)
+}

@@ -1,0 +1,78 @@
+//! `turnseal secrets`
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use turnseal::{Secret, SessionId};
+
+use super::{Context, Status, report_damage};
+use crate::config::RulesArgs;
+use crate::output::Output;
+use crate::render::table::table;
+use crate::render::words::count;
+use crate::render::{GREEN, PLAIN};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It searches every field of every record, and never prints a secret whole.\n\
+    The exit status is 1 if it finds any."
+)]
+pub(crate) struct Args {
+    /// Only this session and its subagents
+    session: Option<String>,
+    /// List every place, not only the first in each session
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    rules: RulesArgs,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let (recorder, rules) = (context.store.open_or_empty()?, args.rules.load()?);
+    let secrets = recorder.secrets(args.session.as_deref(), &rules).await?;
+    let printed = match context.json {
+        true => context.out.json_lines(&secrets.rows),
+        false => print(&secrets.rows, &args, &mut context.out),
+    };
+    let is_clean =
+        report_damage(&secrets.damage, false) == Status::Success && secrets.rows.is_empty();
+    super::verdict(printed, is_clean)
+}
+
+pub(super) fn short(session: &str) -> String {
+    session.parse::<SessionId>().map_or_else(|_| session.to_owned(), |id| id.short().to_owned())
+}
+
+fn print(secrets: &[Secret], args: &Args, out: &mut Output) -> Result<()> {
+    let Some(distinct) = secrets.iter().map(|secret| secret.number).max() else {
+        return out.line(GREEN, "No secrets found.");
+    };
+    let mut groups = BTreeMap::<_, (&Secret, u64)>::new();
+    for secret in secrets {
+        groups
+            .entry((secret.number, &secret.session, args.all.then_some(secret.seq)))
+            .or_insert((secret, 0))
+            .1 += 1;
+    }
+    let rows = groups.into_values().map(|(secret, places)| {
+        let Secret { number, session, seq, rule, field, masked, .. } = secret;
+        let field = field.clone().unwrap_or_else(|| "-".to_owned());
+        [
+            number.to_string(),
+            rule.clone(),
+            short(session),
+            seq.to_string(),
+            places.to_string(),
+            field,
+            masked.clone(),
+        ]
+    });
+    table(out, [">#", "RULE", "SESSION", ">SEQ", ">RECORDS", "FIELD", "SECRET"], rows)?;
+    let scope = args
+        .session
+        .as_ref()
+        .map(|session| format!(" {}", crate::render::safe::line(session)))
+        .unwrap_or_default();
+    let (found, places) = (count(distinct as u64, "secret"), count(secrets.len() as u64, "place"));
+    out.line(PLAIN, format_args!("\n{found} in {places}. Revoke what is real; `turnseal redact{scope} --secrets` masks them here."))
+}

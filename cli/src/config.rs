@@ -1,0 +1,50 @@
+//! What lies apart from the store: signing keys, and the rules for secrets.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use turnseal::{KeyFolder, Rules, VerifyingKey};
+
+use crate::commands::read_text;
+
+fn folder() -> Option<PathBuf> {
+    Some(dirs::preference_dir()?.join("turnseal"))
+}
+
+pub(crate) fn keys_folder() -> Option<PathBuf> {
+    let given = std::env::var_os("TURNSEAL_KEYS").filter(|given| !given.is_empty());
+    given.map(PathBuf::from).or_else(|| Some(folder()?.join("keys")))
+}
+
+pub(crate) fn keys() -> Option<KeyFolder> {
+    keys_folder().map(KeyFolder::new)
+}
+
+/// A public key, given as it is or as the file that holds it.
+pub(crate) fn verifying_key(given: &str) -> Result<VerifyingKey> {
+    let path = Path::new(given);
+    if given.matches('+').count() >= 2 && !path.exists() {
+        return given.parse().context("--key");
+    }
+    read_text(path)?.parse().with_context(|| given.to_owned())
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RulesArgs {
+    /// Rules and an allow list for secrets [default: ~/.config/turnseal/secrets.toml, if it exists]
+    #[arg(long, value_name = "FILE", env = "TURNSEAL_RULES", hide_env_values = true)]
+    rules: Option<PathBuf>,
+}
+
+impl RulesArgs {
+    /// The rules of the file, if there is one.
+    pub(crate) fn of_file(&self) -> Result<Option<Rules>> {
+        let usual = || Some(folder()?.join("secrets.toml")).filter(|path| path.exists());
+        let Some(path) = self.rules.clone().or_else(usual) else { return Ok(None) };
+        Rules::from_toml(&read_text(&path)?).map(Some).with_context(|| path.display().to_string())
+    }
+
+    pub(crate) fn load(&self) -> Result<Rules> {
+        Ok(self.of_file()?.unwrap_or_else(Rules::builtin))
+    }
+}

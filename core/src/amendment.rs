@@ -1,0 +1,58 @@
+//! What a log says about its own records that were masked, erased or lost.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, Record, RecordKind, Seq};
+
+/// Accounts for records whose payloads are no longer as they were appended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
+pub struct Amendment {
+    /// What became of them.
+    pub fate: Fate,
+    /// Who did it, by their own account.
+    pub by: String,
+    /// Why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The records, in order.
+    pub records: Vec<Range<Seq>>,
+    /// In hex: for each redacted record the salted hash of its masked text, or for each lost range
+    /// the log's root before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hashes: Vec<String>,
+}
+
+/// What became of the records that an [`Amendment`] names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
+#[serde(rename_all = "snake_case")]
+pub enum Fate {
+    /// Masked text stands in for them.
+    Redacted,
+    /// They were erased on request.
+    Forgotten,
+    /// Damage destroyed them, and a repair closed the gap.
+    Lost,
+}
+
+impl Amendment {
+    /// The amendment that `record` holds, if it is one.
+    pub fn of(record: &Record) -> Option<Self> {
+        let payload = Some(&record.payload).filter(|_| record.kind == RecordKind::AMENDMENT)?;
+        match serde_json::from_slice(payload) {
+            Ok(Event::Amended(amendment)) => Some(amendment),
+            _ => None,
+        }
+    }
+
+    /// How many records it names.
+    pub fn count(&self) -> u64 {
+        let lengths = self.records.iter().map(|range| range.end.saturating_sub(range.start));
+        lengths.fold(0, u64::saturating_add)
+    }
+}

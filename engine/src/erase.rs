@@ -1,0 +1,256 @@
+//! Destroying what a store should not hold, without breaking a proof: redacting and forgetting.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use serde::Serialize;
+use turnseal_core::{Seq, SessionId, Timestamp};
+use turnseal_log::{Damage, Destroy, Error as StoreError, Warrant};
+use turnseal_secrets::{Finder, Rules};
+
+use crate::import::{LOCK, store_bars};
+use crate::model::Catalog;
+use crate::parallel::parallel;
+use crate::recorder::now;
+use crate::secrets::{Target, distinctive, echoes, masked_text};
+use crate::{Error, Problem, Recorder, Result, SessionStatus};
+
+/// Who asks for something to be destroyed and why, as the log will say for good.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Order {
+    /// A name. Nothing checks it.
+    pub by: String,
+    /// The reason. Secrets in it are masked.
+    pub reason: Option<String>,
+    /// Whether only to tell what would be destroyed.
+    pub dry_run: bool,
+}
+
+/// What to redact.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Redact {
+    /// What these rules find, and the same secrets wherever else they stand.
+    Matches(Rules),
+    /// All text in these records of one session.
+    Records(Vec<RangeInclusive<Seq>>),
+}
+
+/// What was destroyed, or in a dry run would be.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Erased {
+    /// How many records.
+    pub records: u64,
+    /// Whose, in order of id.
+    pub sessions: Vec<ErasedSession>,
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+    /// Damage that kept a session from being searched or changed. Repair it, and ask again.
+    pub skipped: Vec<Problem>,
+    /// Whether the text may linger in a sled database that the host owns.
+    pub lingers: bool,
+}
+
+/// One session of an [`Erased`].
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct ErasedSession {
+    /// The session, or `/kv` for the store's keys and values.
+    pub session: String,
+    /// How many of its records.
+    pub records: u64,
+    /// For a redaction, which.
+    pub seqs: Vec<Seq>,
+}
+
+type Outcome = Result<Result<Option<ErasedSession>, Vec<Damage>>>;
+
+impl Order {
+    /// An order by this person or program.
+    pub fn by(name: impl Into<String>) -> Self {
+        Self { by: name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn warrant(&self) -> Warrant {
+        let reason = self.reason.as_ref().map(|reason| masked_text(reason, &Rules::builtin()));
+        Warrant { at: now(), by: self.by.clone(), reason }
+    }
+}
+
+impl Recorder {
+    /// Masks text for good, in a session and its subagents' or in the whole store.
+    ///
+    /// When it returns, the text is in no file of the store. Sessions still replay, earlier
+    /// checkpoints still verify, and importing the same files does not bring it back. Each log
+    /// changes wholly or not at all; after a failure, ask again.
+    pub async fn redact(
+        &self,
+        session: Option<&str>,
+        what: Redact,
+        order: &Order,
+    ) -> Result<Erased> {
+        let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
+        let (mut targets, mut warrant) = (self.targets(session).await?, order.warrant());
+        let mut known = None;
+        match &what {
+            Redact::Records(ranges) => targets = vec![self.holder_of(session, ranges).await?],
+            Redact::Matches(rules) => {
+                warrant.reason = warrant.reason.map(|reason| masked_text(&reason, rules));
+                let (found, damage) = self.find_all(targets.clone(), rules).await?;
+                let texts = distinctive(found.values().flatten());
+                if !order.dry_run {
+                    let ids = targets.iter().filter_map(|target| target.log.name.parse().ok());
+                    store_bars(self, session.map(|_| ids.collect()), &texts).await?;
+                }
+                // A pattern says for itself where it applies.
+                known = echoes(&texts).filter(|_| rules.names().any(|name| name != Rules::PATTERN));
+                let is_damaged =
+                    |target: &Target| damage.iter().any(|d| d.log.as_ref() == Some(&target.log));
+                targets.retain(|t| known.is_some() || found.contains_key(&t.name) || is_damaged(t));
+            }
+        }
+        let (recorder, dry_run) = (self.clone(), order.dry_run);
+        let redact = async move |target: Target| {
+            let (scan, lost) = match &what {
+                Redact::Matches(rules) => {
+                    let finders =
+                        [Finder::Rules(rules)].into_iter().chain(known.iter().map(Finder::Barred));
+                    recorder.scan(&target, finders.collect(), |_| true).await?
+                }
+                Redact::Records(ranges) => {
+                    let is_wanted = |seq| ranges.iter().any(|range| range.contains(&seq));
+                    recorder.scan(&target, vec![Finder::AllText], is_wanted).await?
+                }
+            };
+            if !lost.is_empty() || scan.masked.is_empty() {
+                return Ok(if lost.is_empty() { Ok(None) } else { Err(lost) });
+            }
+            let seqs: Vec<Seq> = scan.masked.keys().copied().collect();
+            let erased =
+                ErasedSession { session: target.name.clone(), records: seqs.len() as u64, seqs };
+            let which = (!dry_run).then_some(Destroy::Masking(scan.masked));
+            recorder.destroy(&target, which, &warrant, erased).await
+        };
+        self.erase(targets, dry_run, redact).await
+    }
+
+    /// Erases all that these sessions and their subagents' hold, and bars their files from import.
+    ///
+    /// What stays of each is its id and, for every record, its time, kind and salted hash, so that
+    /// earlier checkpoints still verify. A fork keeps its own copy of the history.
+    pub async fn forget(&self, sessions: &[&str], order: &Order) -> Result<Erased> {
+        let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
+        let (catalog, mut seen, mut targets) =
+            (Catalog::open(self).await?, HashSet::new(), Vec::new());
+        for query in sessions {
+            for id in catalog.family(&catalog.resolve(query)?) {
+                if seen.insert(id.clone()) && !catalog.get(&id)?.1.is_forgotten() {
+                    targets.push(Target::of(&catalog, &id)?);
+                }
+            }
+        }
+        drop(catalog);
+        for target in &targets {
+            if !self.has_no_writer(&target.log, target.size).await? {
+                return Err(Error::Running(target.name.parse().map_err(|_| Error::Worker)?));
+            }
+        }
+        let (recorder, warrant, dry_run) = (self.clone(), order.warrant(), order.dry_run);
+        let forget = async move |target: Target| {
+            let erased = ErasedSession {
+                session: target.name.clone(),
+                records: target.size,
+                seqs: Vec::new(),
+            };
+            recorder.destroy(&target, (!dry_run).then_some(Destroy::All), &warrant, erased).await
+        };
+        self.erase(targets, dry_run, forget).await
+    }
+
+    /// The sessions for [`Recorder::forget`] in which, as in their subagents', nothing has happened
+    /// since `time` and nobody is writing.
+    pub async fn idle_since(&self, time: Timestamp) -> Result<Vec<SessionId>> {
+        let catalog = Catalog::open(self).await?;
+        let summaries = catalog.summaries(&Default::default());
+        let mut busy = HashSet::new();
+        for summary in summaries.iter().filter(|summary| summary.status != SessionStatus::Forgotten)
+        {
+            if summary.updated_at >= time
+                || !self.has_no_writer(catalog.log(&summary.id)?, summary.records).await?
+            {
+                busy.insert(&summary.id);
+            }
+        }
+        let is_root = |parent: &Option<SessionId>| {
+            parent.as_ref().is_none_or(|id| !catalog.get(id).is_ok_and(|(_, o)| !o.is_forgotten()))
+        };
+        let roots = summaries.iter().filter(|s| {
+            s.status != SessionStatus::Forgotten && !busy.contains(&s.id) && is_root(&s.parent)
+        });
+        let idle =
+            roots.filter(|root| catalog.family(&root.id).iter().all(|id| !busy.contains(id)));
+        Ok(idle.map(|root| root.id.clone()).collect())
+    }
+
+    async fn holder_of(
+        &self,
+        session: Option<&str>,
+        ranges: &[RangeInclusive<Seq>],
+    ) -> Result<Target> {
+        let catalog = Catalog::open(self).await?;
+        let id = catalog.resolve(session.unwrap_or_default())?;
+        let target = Target::of(&catalog, &id)?;
+        match ranges.iter().map(|range| *range.end()).find(|seq| *seq >= target.size) {
+            Some(seq) => Err(Error::NoSuchSource { session: id, wanted: format!("record {seq}") }),
+            None => Ok(target),
+        }
+    }
+
+    async fn destroy(
+        &self,
+        target: &Target,
+        which: Option<Destroy>,
+        warrant: &Warrant,
+        erased: ErasedSession,
+    ) -> Outcome {
+        let Some(which) = which else { return Ok(Ok(Some(erased))) };
+        match self.store.destroy(&target.log, which, warrant.clone()).await {
+            Err(StoreError::Damaged(damage)) => Ok(Err(vec![*damage])),
+            done => Ok(done.map(|()| Ok(Some(erased)))?),
+        }
+    }
+
+    /// Runs `work` on each log, and then removes the copies of what it destroyed.
+    async fn erase(
+        &self,
+        targets: Vec<Target>,
+        dry_run: bool,
+        work: impl AsyncFn(Target) -> Outcome + Send + Sync + 'static,
+    ) -> Result<Erased> {
+        let (work, mut erased, mut failure) =
+            (Arc::new(work), Erased { dry_run, ..Erased::default() }, None);
+        let mut results = parallel(targets, async move |target| work(target).await);
+        while let Some(outcome) = results.next().await? {
+            match outcome {
+                Ok(Ok(session)) => erased.sessions.extend(session),
+                Ok(Err(damage)) => erased.skipped.extend(damage.into_iter().map(Problem::from)),
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        erased.sessions.sort_by(|a, b| a.session.cmp(&b.session));
+        erased.records = erased.sessions.iter().map(|session| session.records).sum();
+        if !dry_run {
+            let (scrubbed, confirmed) =
+                (self.store.scrub().await, self.store.confirm(Vec::new()).await);
+            self.shared.appended.notify_waiters();
+            failure = failure.or(scrubbed
+                .and_then(|is_clean| confirmed.map(|()| erased.lingers = !is_clean))
+                .err()
+                .map(Into::into));
+        }
+        failure.map_or(Ok(erased), Err)
+    }
+}

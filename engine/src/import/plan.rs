@@ -1,0 +1,133 @@
+//! Deciding what a file is to the log that it belongs to: more of a strand, a new one, or nothing new.
+
+use turnseal_core::{Source, StrandId};
+use turnseal_formats::Identity;
+use turnseal_secrets::stands_for;
+
+use super::files::Candidate;
+use super::reader::Reader;
+use super::session::Job;
+use crate::model::Extent;
+use crate::session::{Comparison, is_record_of};
+use crate::{Error, NativeBytes, Recorder, Result};
+
+/// A redaction can have masked part of a file's name.
+fn is_named(stored: &str, name: &str) -> bool {
+    stands_for(stored.as_bytes(), name.as_bytes())
+}
+
+impl Job {
+    /// The strand that the file's new bytes go to, with a reader that stands at the first of them;
+    /// or `None` for an older copy of a file that the log has.
+    pub(super) async fn plan(
+        &self,
+        recorder: &Recorder,
+        file: &Candidate,
+        identity: &Identity,
+    ) -> Result<Option<(Reader, Extent)>> {
+        let open = || Reader::open(file, identity.role).map_err(Error::file(&file.path));
+        let stored = |extent| NativeBytes::new(recorder.records(&self.session), extent);
+        let is_file =
+            |source: &Source| is_named(&source.key, &identity.key) && source.role == identity.role;
+        let mut number = self
+            .extents
+            .iter()
+            .find(|e| e.source.as_ref().is_some_and(is_file))
+            .map(|e| e.id.source);
+        // What is left of a file whose opening record is lost can be told only by its content.
+        for extent in self.extents.iter().filter(|e| e.is_headless() && e.format == identity.format)
+        {
+            let is_named =
+                self.extents.iter().any(|e| e.id.source == extent.id.source && e.source.is_some());
+            if number.is_none() && !is_named && has_remains(stored(extent), open()?, file).await? {
+                number = Some(extent.id.source);
+            }
+        }
+        let mut versions: Vec<&Extent> =
+            self.extents.iter().filter(|e| Some(e.id.source) == number).collect();
+        let last = versions.iter().map(|version| version.id).max();
+        versions.sort_by_key(|version| (version.is_stale(), std::cmp::Reverse(version.id)));
+        let mut heals = false;
+        for (age, version) in versions.iter().enumerate() {
+            let mut reader = open()?;
+            let is_cut =
+                version.is_headless() || self.amendments.iter().any(|a| a.may_have_cut(version));
+            let comparison = match stored(version).compare(&mut reader).await {
+                Err(Error::Store(turnseal_log::Error::Damaged(_))) => None,
+                comparison => {
+                    Some(comparison?.map_err(Error::file(&file.path))?).filter(|_| !is_cut)
+                }
+            };
+            let is_same_file = file.has_shrunk
+                || version.source.as_ref().is_some_and(|source| is_named(&source.path, &file.name));
+            match comparison {
+                // The file is now the only whole copy, so it is taken in anew.
+                None if age == 0 => {
+                    heals = has_remains(stored(version), open()?, file).await?;
+                    break;
+                }
+                Some(Comparison::Covers) if age == 0 => {
+                    return Ok(Some((reader, (*version).clone())));
+                }
+                Some(Comparison::Covers)
+                    if reader.next_block().is_ok_and(|rest| rest.is_empty()) =>
+                {
+                    return Ok(None);
+                }
+                Some(Comparison::Shorter) if !is_same_file => return Ok(None),
+                _ if is_same_file => break,
+                _ => {}
+            }
+        }
+        let id = match last {
+            Some(last) => StrandId { generation: last.generation + 1, ..last },
+            None => {
+                let last = self.extents.iter().map(|extent| extent.id.source).max();
+                StrandId { source: last.unwrap_or(0) + 1, generation: 1 }
+            }
+        };
+        let current = versions.first().and_then(|version| version.source.as_ref());
+        let is_stale = current
+            .filter(|source| !heals && !is_named(&source.path, &file.name))
+            .is_some_and(|source| {
+                let modified =
+                    std::fs::metadata(&source.path).and_then(|metadata| metadata.modified());
+                file.modified_at < modified.map_or(source.modified_at, Into::into)
+            });
+        let source = Source {
+            agent: identity.agent.to_owned(),
+            native_id: identity.native_id.clone(),
+            parent: identity.parent.clone(),
+            role: identity.role,
+            key: identity.key.clone(),
+            path: file.name.clone(),
+            modified_at: file.modified_at,
+            is_stale,
+            heals,
+        };
+        Ok(Some((
+            open()?,
+            Extent { id, format: identity.format, source: Some(source), ..Extent::default() },
+        )))
+    }
+}
+
+/// Whether the file holds, in order, every record of a strand that can still be read.
+async fn has_remains(
+    mut stored: NativeBytes,
+    mut reader: Reader,
+    file: &Candidate,
+) -> Result<bool> {
+    let mut lines = Vec::new().into_iter();
+    while let Some(records) = stored.next_records().await? {
+        for record in records {
+            while !lines.any(|line: bytes::Bytes| is_record_of(&record, &line)) {
+                lines = reader.next_block().map_err(Error::file(&file.path))?.into_iter();
+                if lines.len() == 0 {
+                    return Ok(false);
+                }
+            }
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,68 @@
+//! Files outside the store, which appear whole or not at all, for their owner alone.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+/// What to do about a file that is already there.
+#[derive(Clone, Copy)]
+pub(crate) enum Existing {
+    Keep,
+    Replace,
+}
+
+pub(crate) struct NewFile {
+    path: PathBuf,
+    pub(crate) writer: BufWriter<NamedTempFile>,
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl NewFile {
+    pub(crate) fn create(path: &Path) -> Result<Self> {
+        let (folder, mut builder) = (folder_of(path), fs::DirBuilder::new());
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        let created =
+            builder.recursive(true).create(folder).and_then(|()| NamedTempFile::new_in(folder));
+        Ok(Self {
+            path: path.to_owned(),
+            writer: BufWriter::new(created.map_err(Error::file(folder))?),
+        })
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.writer.write_all(bytes).map_err(Error::file(&self.path))
+    }
+
+    /// Where what has been written so far can be read.
+    pub(crate) fn draft(&mut self) -> Result<&Path> {
+        self.writer.flush().map_err(Error::file(&self.path))?;
+        Ok(self.writer.get_ref().path())
+    }
+
+    /// Syncs it and gives it its name. Returns whether it did, rather than keep another.
+    pub(crate) fn finish(self, existing: Existing) -> Result<bool> {
+        let failed = Error::file(&self.path);
+        let file = self.writer.into_inner().map_err(|error| failed(error.into_error()))?;
+        file.as_file().sync_data().map_err(&failed)?;
+        let named = match existing {
+            Existing::Keep => file.persist_noclobber(&self.path),
+            Existing::Replace => file.persist(&self.path),
+        };
+        match named {
+            Ok(_) => File::open(folder_of(&self.path))
+                .and_then(|f| f.sync_all())
+                .map(|()| true)
+                .map_err(failed),
+            Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(refusal) => Err(failed(refusal.error)),
+        }
+    }
+}

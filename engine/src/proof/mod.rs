@@ -1,0 +1,58 @@
+//! Proving a store to its owner and to others: keys, checkpoints, bundles and verification.
+
+mod bundle;
+mod caches;
+mod keys;
+mod report;
+mod verify;
+
+use turnseal_log::{Checkpoint, Ledger, SigningKey, VerifyingKey};
+
+pub(crate) use self::bundle::check_bundle;
+pub use self::bundle::{Bundled, verify_bundle};
+pub use self::keys::KeyFolder;
+pub use self::report::{
+    CheckpointProof, InclusionProof, KeySource, LogProof, Problem, Verification,
+};
+use crate::{Error, Recorder, Result};
+
+impl Recorder {
+    /// The key that verifies this store's checkpoints and bundles. The pair is made on first use.
+    pub fn verifying_key(&self) -> Result<VerifyingKey> {
+        Ok(self.key_folder()?.signing_key(self.store.origin())?.verifying_key())
+    }
+
+    /// Puts every log's head in the ledger, and signs that.
+    ///
+    /// Kept out of reach of whoever can write to the store, it lets [`Recorder::verify_against`]
+    /// show any later change to what is here now. It fails with [`Error::Diverged`] if the store has
+    /// lost or changed what this key signed last, so that a routine checkpoint hides no rollback.
+    pub async fn checkpoint(&self) -> Result<Checkpoint> {
+        Ok(self.sign(false).await?.0)
+    }
+
+    /// Like [`Recorder::checkpoint`], whatever the key has signed before: for a store that was
+    /// restored from a backup. Those who hold a checkpoint from in between can still tell.
+    pub async fn checkpoint_anew(&self) -> Result<Checkpoint> {
+        Ok(self.sign(true).await?.0)
+    }
+
+    fn key_folder(&self) -> Result<&KeyFolder> {
+        self.keys.as_ref().ok_or(Error::NoKeys)
+    }
+
+    async fn sign(&self, anew: bool) -> Result<(Checkpoint, Ledger, SigningKey)> {
+        let (keys, origin) = (self.key_folder()?, self.store.origin());
+        let key = keys.signing_key(origin)?;
+        // It is read first, as another process may sign a longer ledger at any moment.
+        let last = if anew { None } else { keys.last_checkpoint(origin)? };
+        self.confirm_all().await?;
+        let ledger = self.store.ledger().await?;
+        let checkpoint = Checkpoint::sign(&ledger, &key)?;
+        last.as_ref().map_or(Ok(()), |last| ledger.extends(last)).map_err(Error::Diverged)?;
+        if last.as_ref() != Some(&checkpoint) {
+            keys.keep_checkpoint(&checkpoint)?;
+        }
+        Ok((checkpoint, ledger, key))
+    }
+}

@@ -1,0 +1,186 @@
+//! What a verification tells.
+
+use std::ops::RangeInclusive;
+
+use serde::Serialize;
+use turnseal_core::{LogId, Seq};
+use turnseal_log::{Checkpoint, Damage, Head, Inclusion, Nature, VerifyingKey};
+
+use crate::Amended;
+
+/// The verdict on a store or a bundle.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// Whether there is no problem.
+    pub ok: bool,
+    /// Where the store is not what was written.
+    pub problems: Vec<Problem>,
+    /// Half-written last frames, which a crash explains. They were never acknowledged.
+    pub torn: Vec<Problem>,
+    /// Each log, in order of name.
+    pub logs: Vec<LogProof>,
+    /// The checkpoint that it was checked against.
+    pub checkpoint: Option<CheckpointProof>,
+    /// Whether a redaction is running or was interrupted, so that caches may still hold its text.
+    pub unscrubbed: bool,
+}
+
+/// A checkpoint, and what its signature was checked with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CheckpointProof {
+    /// The store that it describes.
+    pub origin: String,
+    /// The size of that store's ledger.
+    pub size: u64,
+    /// The ledger's root, in hex.
+    pub root: String,
+    /// The key.
+    pub key: Option<String>,
+    /// Where the key came from.
+    pub key_source: KeySource,
+}
+
+/// Where the key of a verification came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum KeySource {
+    /// The caller named it.
+    Given,
+    /// It is the one in this machine's folder of keys.
+    Local,
+    /// It was taken from the bundle itself, which proves nothing about who made that.
+    Bundle,
+    /// There was none, so the signature was not checked.
+    None,
+}
+
+/// What another implementation of RFC 9162 needs to find a log's head in a checkpoint.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct InclusionProof {
+    /// The place of its leaf in the ledger.
+    pub index: u64,
+    /// The leaf's hash, in hex.
+    pub leaf: String,
+    /// The hashes beside its path to the root, lowest first.
+    pub path: Vec<String>,
+}
+
+/// Something that a verification found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The session, if it can be told.
+    pub session: Option<String>,
+    /// The records affected, if they can be told.
+    pub records: Option<RangeInclusive<Seq>>,
+    /// What the evidence points to.
+    pub nature: Nature,
+    /// Whether only a cache is wrong, so that a repair loses nothing.
+    pub cache_only: bool,
+    /// All of it in words, with the file and the byte offset where there is one.
+    pub message: String,
+}
+
+/// What one log hashes to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LogProof {
+    /// The session, or a name that starts with `/` for the store's other logs.
+    pub session: String,
+    /// The store that made it.
+    pub origin: String,
+    /// Its records.
+    pub records: u64,
+    /// How many of them the ledger covers. After a crash, later ones could be cut unseen.
+    pub confirmed: u64,
+    /// The root of its Merkle tree, in hex.
+    pub root: String,
+    /// Whether one of its files shrank or changed after it was imported.
+    pub rewritten: bool,
+    /// How many of its records the checkpoint covers.
+    pub covered: Option<u64>,
+    /// What was redacted, forgotten or lost. A proof says nothing about the text that stands in.
+    pub amendments: Vec<Amended>,
+    /// In a bundle, the proof that the checkpoint covers it.
+    pub inclusion: Option<InclusionProof>,
+}
+
+impl Verification {
+    pub(super) fn concluded(mut self) -> Self {
+        self.problems.sort_by(|a, b| a.message.cmp(&b.message));
+        self.problems.dedup();
+        self.logs.sort_by(|a, b| a.session.cmp(&b.session));
+        Self { ok: self.problems.is_empty(), ..self }
+    }
+}
+
+impl CheckpointProof {
+    pub(super) fn new(
+        checkpoint: &Checkpoint,
+        key: Option<&VerifyingKey>,
+        key_source: KeySource,
+    ) -> Self {
+        let (origin, Head { size, root }) = (checkpoint.origin().to_string(), checkpoint.head());
+        Self { origin, size, root: root.to_string(), key: key.map(ToString::to_string), key_source }
+    }
+}
+
+impl InclusionProof {
+    pub(crate) fn of(inclusion: &Inclusion) -> Self {
+        let (index, leaf, path) = inclusion.proof();
+        Self { index, leaf: leaf.to_string(), path: path.iter().map(ToString::to_string).collect() }
+    }
+}
+
+impl LogProof {
+    pub(super) fn new(log: &LogId, head: Head, confirmed: u64) -> Self {
+        Self {
+            session: log.name.clone(),
+            origin: log.origin.to_string(),
+            records: head.size,
+            confirmed,
+            root: head.root.to_string(),
+            rewritten: false,
+            covered: None,
+            amendments: Vec::new(),
+            inclusion: None,
+        }
+    }
+}
+
+impl From<Damage> for Problem {
+    fn from(damage: Damage) -> Self {
+        Self {
+            message: damage.to_string(),
+            session: damage.log.map(|log| log.name),
+            records: damage.records.map(|lost| lost.start..=lost.end.saturating_sub(1)),
+            nature: damage.nature,
+            cache_only: false,
+        }
+    }
+}
+
+/// The verdict on a store that is too damaged to open.
+impl From<Damage> for Verification {
+    fn from(damage: Damage) -> Self {
+        Self { problems: vec![damage.into()], ..Self::default() }
+    }
+}
+
+impl Problem {
+    pub(super) fn in_cache(session: Option<&str>, table: &str) -> Self {
+        let prefix = session.map(|session| format!("{session}: ")).unwrap_or_default();
+        let message = format!("{prefix}the index's `{table}` table disagrees with the log");
+        Self {
+            session: session.map(str::to_owned),
+            records: None,
+            nature: Nature::Rewrite,
+            cache_only: true,
+            message,
+        }
+    }
+}

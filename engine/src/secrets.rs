@@ -1,0 +1,184 @@
+//! Finding secrets in a store, and masking them on the way out.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::Serialize;
+use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
+use turnseal_log::Damage;
+use turnseal_secrets::{Find, Finder, Rules, Scan, Scanner};
+
+use crate::model::Catalog;
+use crate::parallel::parallel;
+use crate::records::Overlay;
+use crate::{Recorder, Result};
+
+/// One place where a secret lies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Secret {
+    /// The session, or `/kv` for the store's keys and values.
+    pub session: String,
+    /// The record that it begins in.
+    pub seq: Seq,
+    /// The rule that found it.
+    pub rule: String,
+    /// Its first few characters if it is long, and its length.
+    pub masked: String,
+    /// The key of the JSON field that it lies in.
+    pub field: Option<String>,
+    /// The same for each place of one secret within one answer, from 1.
+    pub number: usize,
+}
+
+/// The secrets in a store or a session.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Secrets {
+    /// By session, and then in order.
+    pub rows: Vec<Secret>,
+    /// Records that could not be searched.
+    pub damage: Vec<Damage>,
+}
+
+/// A log to search.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(crate) name: String,
+    pub(crate) log: LogId,
+    pub(crate) size: Seq,
+}
+
+impl Target {
+    pub(crate) fn of(catalog: &Catalog, id: &SessionId) -> Result<Self> {
+        Ok(Self { name: id.to_string(), log: catalog.log(id)?.clone(), size: catalog.get(id)?.0 })
+    }
+}
+
+impl Recorder {
+    /// Searches every field of every record, of a session and its subagents' or of the whole store.
+    pub async fn secrets(&self, session: Option<&str>, rules: &Rules) -> Result<Secrets> {
+        let (found, damage) = self.find_all(self.targets(session).await?, rules).await?;
+        let (mut numbers, mut rows) = (HashMap::new(), Vec::new());
+        for (session, find) in found
+            .into_iter()
+            .flat_map(|(name, finds)| finds.into_iter().map(move |find| (name.clone(), find)))
+        {
+            let (masked, next) = (find.hint(), numbers.len() + 1);
+            let Find { seq, rule, field, text, .. } = find;
+            rows.push(Secret {
+                session,
+                seq,
+                rule,
+                masked,
+                field,
+                number: *numbers.entry(text).or_insert(next),
+            });
+        }
+        Ok(Secrets { rows, damage })
+    }
+
+    /// The logs of a session and its subagents, or all that hold anyone's text.
+    pub(crate) async fn targets(&self, session: Option<&str>) -> Result<Vec<Target>> {
+        let catalog = Catalog::open(self).await?;
+        let ids = match session {
+            Some(query) => catalog.family(&catalog.resolve(query)?),
+            None => catalog.sessions.keys().cloned().collect(),
+        };
+        let mut targets =
+            ids.iter().map(|id| Target::of(&catalog, id)).collect::<Result<Vec<_>>>()?;
+        if session.is_none() {
+            let name = crate::kv::LOG;
+            targets.push(Target {
+                name: name.to_owned(),
+                log: self.log(name),
+                size: self.size(name).await?,
+            });
+        }
+        targets.sort_by_key(|target| std::cmp::Reverse(target.size));
+        Ok(targets)
+    }
+
+    /// What `rules` find in each log that has anything.
+    pub(crate) async fn find_all(
+        &self,
+        targets: Vec<Target>,
+        rules: &Rules,
+    ) -> Result<(BTreeMap<String, Vec<Find>>, Vec<Damage>)> {
+        let (recorder, rules) = (self.clone(), rules.clone());
+        let mut results = parallel(targets, async move |target: Target| {
+            let scanned = recorder.scan(&target, vec![Finder::Rules(&rules)], |_| true).await;
+            scanned.map(|(scan, lost)| (target.name, scan.finds, lost))
+        });
+        let (mut found, mut damage) = (BTreeMap::new(), Vec::new());
+        while let Some(result) = results.next().await? {
+            let (name, finds, lost) = result?;
+            found.extend((!finds.is_empty()).then_some((name, finds)));
+            damage.extend(lost);
+        }
+        Ok((found, damage))
+    }
+
+    /// Searches the records that `is_wanted` takes, and tells which could not be read.
+    pub(crate) async fn scan(
+        &self,
+        target: &Target,
+        finders: Vec<Finder<'_>>,
+        is_wanted: impl Fn(Seq) -> bool,
+    ) -> Result<(Scan, Vec<Damage>)> {
+        let (mut scanner, mut records) = (Scanner::new(finders), self.records_of(&target.log));
+        let feed = |seq, record: &Record| {
+            if is_wanted(seq) {
+                scanner.feed(seq, record);
+            }
+        };
+        records.each(0..target.size, feed).await?;
+        Ok((scanner.finish(), records.lost))
+    }
+
+    /// A log's records that hold what `rules` find, or the same text elsewhere, with that masked.
+    pub(crate) async fn masks(&self, log: &LogId, size: Seq, rules: &Rules) -> Result<Overlay> {
+        let target = Target { name: log.name.clone(), log: log.clone(), size };
+        let (mut scan, _) = self.scan(&target, vec![Finder::Rules(rules)], |_| true).await?;
+        if let Some(echoes) = echoes(&distinctive(&scan.finds)) {
+            (scan, _) = self
+                .scan(&target, vec![Finder::Rules(rules), Finder::Barred(&echoes)], |_| true)
+                .await?;
+        }
+        let (mut overlay, mut records) = (BTreeMap::new(), self.records_of(log));
+        for (seq, payload) in scan.masked {
+            records
+                .each(seq..seq + 1, |_, record| {
+                    drop(overlay.insert(seq, record.masked(payload.clone())))
+                })
+                .await?;
+        }
+        Ok(Arc::new(overlay))
+    }
+}
+
+/// The texts that would be the same secret wherever they stood, each once.
+pub(crate) fn distinctive<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
+    let texts = finds.into_iter().filter(|find| find.is_distinctive()).map(|find| &find.text);
+    texts.collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect()
+}
+
+/// Finds these texts where no rule would, as a password is found once `PASSWORD=` has named it.
+pub(crate) fn echoes(texts: &[Vec<u8>]) -> Option<turnseal_secrets::Barred> {
+    // These fingerprints are never stored, so they need no secret key.
+    let mut barred = turnseal_secrets::Barred::new([0; 32]);
+    let bars: Vec<_> = texts.iter().filter_map(|text| barred.bar(text)).collect();
+    bars.into_iter().for_each(|bar| barred.insert(bar));
+    Some(barred).filter(|barred| !barred.is_empty())
+}
+
+/// `text` with what `rules` find masked.
+pub(crate) fn masked_text(text: &str, rules: &Rules) -> String {
+    let mut scanner = Scanner::new(vec![Finder::Rules(rules)]);
+    scanner.feed(0, &Record::event(Timestamp::default(), &Event::text(text)));
+    match scanner.finish().masked.get(&0).map(|payload| serde_json::from_slice(payload)) {
+        None => text.to_owned(),
+        Some(Ok(Event::TextDelta { text, .. })) => text,
+        Some(_) => String::new(),
+    }
+}

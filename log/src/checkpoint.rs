@@ -1,0 +1,73 @@
+//! The ledger's size and root as a signed note (c2sp.org/tlog-checkpoint).
+
+use std::fmt;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use turnseal_core::Origin;
+
+use crate::note::{Note, name_of};
+use crate::{Damage, Error, Hash, Head, Ledger, Result, SigningKey, VerifyingKey};
+
+/// A signed statement of everything that a store held. Parsing one does not check its signature.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint {
+    origin: Origin,
+    head: Head,
+    note: Note,
+}
+
+impl Checkpoint {
+    /// Signs the whole of a ledger, which must be unbroken.
+    pub fn sign(ledger: &Ledger, key: &SigningKey) -> Result<Self> {
+        let (origin, head) =
+            (ledger.origin, ledger.head_at(ledger.size()).map_err(Error::Damaged)?);
+        let text = format!("{}\n{}\n{}\n", name_of(origin), head.size, BASE64.encode(head.root.0));
+        Ok(Self { origin, head, note: Note::sign(text, key) })
+    }
+
+    /// The store that it describes.
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    /// The size and root of that store's ledger.
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    /// Fails unless `key` signed it.
+    pub fn verify(&self, key: &VerifyingKey) -> Result<(), Box<Damage>> {
+        self.note.verify("the checkpoint", key)
+    }
+
+    fn parse(saved: &str) -> Result<Self, &'static str> {
+        let note = Note::parse(saved)?;
+        let mut lines = note.text.lines();
+        let mut next = || lines.next().unwrap_or_default();
+        let origin =
+            next().strip_prefix("turnseal/").and_then(|hex| hex::FromHex::from_hex(hex).ok());
+        let origin = Origin(origin.ok_or("line 1 does not name a turnseal store")?);
+        let size = next();
+        let size = size.parse().ok().filter(|number: &u64| number.to_string() == size);
+        let size = size.ok_or("line 2 is not a size")?;
+        let root = BASE64.decode(next()).ok().and_then(|root| root.try_into().ok());
+        let root = Hash(root.ok_or("line 3 is not a SHA-256 hash in base64")?);
+        Ok(Self { origin, head: Head { size, root }, note })
+    }
+}
+
+impl FromStr for Checkpoint {
+    type Err = Error;
+
+    fn from_str(saved: &str) -> Result<Self> {
+        Self::parse(saved).map_err(|cause| Error::Invalid(format!("not a checkpoint: {cause}")))
+    }
+}
+
+impl fmt::Display for Checkpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.note.fmt(f)
+    }
+}

@@ -1,0 +1,244 @@
+//! The sled database that holds a whole store.
+//!
+//! sled never overwrites what it has removed, so the only way to be rid of some bytes is a new
+//! database. That is built in `next/`, renamed to `ready/`, and then copied into place, which any
+//! later opening finishes.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError, RwLock};
+use std::time::Duration;
+
+use sled::Tree;
+use tempfile::TempDir;
+
+use crate::disk::{Disk, Folder, Guard, LockMode, create_private_dir, sync_parent};
+use crate::files::locked;
+use crate::sled_care::{copy_tree, ensure_room, guarded, open_sled, open_sled_copy};
+
+const NEXT: &str = "next";
+const READY: &str = "ready";
+const LOCK: &str = "locks/database";
+
+pub(crate) struct Database {
+    /// `None` after a rebuild has failed halfway.
+    trees: RwLock<Option<Trees>>,
+    synced_blobs: Mutex<HashSet<OsString>>,
+    /// It is dropped after the trees.
+    home: Home,
+}
+
+struct Trees {
+    files: Tree,
+    tables: Tree,
+}
+
+enum Home {
+    /// The host's, wherever it lies.
+    Borrowed,
+    Own {
+        folder: PathBuf,
+        _lock: Guard,
+    },
+    /// A temporary copy, and why that has to do.
+    Copy {
+        folder: PathBuf,
+        refusal: io::Error,
+        _copy: TempDir,
+    },
+}
+
+impl Trees {
+    fn of(db: &sled::Db) -> io::Result<Self> {
+        let tree = |name| guarded(|| db.open_tree(name));
+        Ok(Self { files: tree("turnseal/files")?, tables: tree("turnseal/tables")? })
+    }
+
+    fn open(folder: &Path) -> io::Result<Self> {
+        // sled would create these for everyone to read.
+        create_private_dir(&folder.join("blobs"))?;
+        Folder(folder.to_owned()).append("db", &[])?;
+        Self::of(&open_sled(folder)?)
+    }
+}
+
+impl Database {
+    fn new(trees: Trees, home: Home) -> Self {
+        Self { trees: RwLock::new(Some(trees)), synced_blobs: Mutex::default(), home }
+    }
+
+    /// The entry that shows `folder` to hold a database.
+    pub(crate) fn marker(folder: &Path) -> &'static str {
+        if folder.join(READY).exists() { READY } else { "conf" }
+    }
+
+    pub(crate) fn borrow(db: &sled::Db) -> io::Result<Self> {
+        Ok(Self::new(Trees::of(db)?, Home::Borrowed))
+    }
+
+    pub(crate) fn open(folder: &Path) -> io::Result<Self> {
+        let lock = wait_for(|| Folder(folder.to_owned()).lock(LOCK, LockMode::TryWrite))?;
+        finish_rebuild(folder)?;
+        Ok(Self::new(Trees::open(folder)?, Home::Own { folder: folder.to_owned(), _lock: lock }))
+    }
+
+    /// A copy whose tables can be written, and whose files answer a write with `refusal`.
+    pub(crate) fn copy(folder: &Path, refusal: io::Error) -> io::Result<Self> {
+        let _lock = wait_for(|| Folder(folder.to_owned()).lock(LOCK, LockMode::TryRead))?;
+        let ready = Some(folder.join(READY)).filter(|ready| ready.exists());
+        let (db, copy) = open_sled_copy(ready.as_deref().unwrap_or(folder))?;
+        Ok(Self::new(
+            Trees::of(&db)?,
+            Home::Copy { folder: folder.to_owned(), refusal, _copy: copy },
+        ))
+    }
+
+    pub(crate) fn place(&self) -> String {
+        match &self.home {
+            Home::Borrowed => "sled:".to_owned(),
+            Home::Own { folder, .. } | Home::Copy { folder, .. } => {
+                format!("sled:{}", folder.display())
+            }
+        }
+    }
+
+    fn with<T>(&self, operation: impl FnOnce(&Trees) -> sled::Result<T>) -> io::Result<T> {
+        let trees = self.trees.read().unwrap_or_else(PoisonError::into_inner);
+        let trees = trees.as_ref().ok_or_else(|| io::Error::other("it must be opened again"))?;
+        guarded(|| operation(trees))
+    }
+
+    pub(crate) fn read<T>(
+        &self,
+        operation: impl FnOnce(&Tree) -> sled::Result<T>,
+    ) -> io::Result<T> {
+        self.with(|trees| operation(&trees.files))
+    }
+
+    pub(crate) fn write<T>(
+        &self,
+        bytes: u64,
+        operation: impl FnOnce(&Tree) -> sled::Result<T>,
+    ) -> io::Result<T> {
+        match &self.home {
+            Home::Borrowed => {}
+            Home::Own { folder, .. } => ensure_room(folder, bytes)?,
+            Home::Copy { refusal, .. } => {
+                return Err(io::Error::new(refusal.kind(), refusal.to_string()));
+            }
+        }
+        self.read(operation)
+    }
+
+    /// Runs an operation on the tables, which writes about `bytes` or only reads.
+    pub(crate) fn tables<T>(
+        &self,
+        bytes: Option<u64>,
+        operation: impl FnOnce(&Tree) -> sled::Result<T>,
+    ) -> io::Result<T> {
+        if let (Home::Own { folder, .. }, Some(bytes)) = (&self.home, bytes) {
+            ensure_room(folder, bytes)?;
+        }
+        self.with(|trees| operation(&trees.tables))
+    }
+
+    /// sled 0.34's `flush` does not fsync, and large values go to blob files that it never syncs.
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        self.write(0, Tree::flush)?;
+        let Home::Own { folder, .. } = &self.home else { return Ok(()) };
+        let mut synced = locked(&self.synced_blobs);
+        for entry in fs::read_dir(folder.join("blobs"))? {
+            let entry = entry?;
+            if !synced.contains(&entry.file_name())
+                && let Ok(blob) = File::open(entry.path())
+            {
+                blob.sync_data()?;
+                sync_parent(&entry.path())?;
+                synced.insert(entry.file_name());
+            }
+        }
+        File::open(folder.join("db"))?.sync_data()
+    }
+
+    /// Moves the files into a new database, without the tables. A host's database is left alone.
+    pub(crate) fn rebuild(&self) -> io::Result<bool> {
+        let Home::Own { folder, .. } = &self.home else { return Ok(false) };
+        let mut trees = self.trees.write().unwrap_or_else(PoisonError::into_inner);
+        let old = trees.as_ref().ok_or_else(|| io::Error::other("it must be opened again"))?;
+        let next = folder.join(NEXT);
+        remove(&next)?;
+        let new = Trees::open(&next)?;
+        let mut pairs = old.files.iter();
+        while let Some((key, value)) = guarded(|| pairs.next().transpose())? {
+            ensure_room(folder, value.len() as u64)?;
+            guarded(|| new.files.insert(key, value))?;
+        }
+        drop(pairs);
+        guarded(|| new.files.flush())?;
+        close(new, &next)?;
+        sync_tree(&next)?;
+        // The copy into place must not fail for want of room.
+        ensure_room(folder, next.join("db").metadata()?.len())?;
+        trees.take().map_or(Ok(()), |old| close(old, folder))?;
+        fs::rename(&next, folder.join(READY))?;
+        sync_parent(&next)?;
+        finish_rebuild(folder)?;
+        locked(&self.synced_blobs).clear();
+        *trees = Some(Trees::open(folder)?);
+        Ok(true)
+    }
+}
+
+/// Waits up to two seconds for a lock that another process holds.
+fn wait_for<T>(attempt: impl Fn() -> io::Result<Option<T>>) -> io::Result<T> {
+    for _ in 0..200 {
+        if let Some(held) = attempt()? {
+            return Ok(held);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Err(io::Error::new(io::ErrorKind::ResourceBusy, "another process has it open"))
+}
+
+/// sled's threads can go on with its files after the last handle is gone, until it frees its lock.
+fn close(trees: Trees, folder: &Path) -> io::Result<()> {
+    drop(trees);
+    wait_for(|| Folder(folder.to_owned()).lock("db", LockMode::TryWrite)).map(drop)
+}
+
+fn finish_rebuild(folder: &Path) -> io::Result<()> {
+    let (ready, next) = (folder.join(READY), folder.join(NEXT));
+    remove(&next)?;
+    if !ready.exists() {
+        return Ok(());
+    }
+    for entry in fs::read_dir(folder)? {
+        let name = entry?.file_name();
+        if name == "db" || name == "blobs" || name.to_string_lossy().starts_with("snap.") {
+            remove(&folder.join(name))?;
+        }
+    }
+    copy_tree(&ready, folder)?;
+    sync_tree(folder)?;
+    fs::rename(&ready, &next)?;
+    remove(&next)?;
+    sync_parent(&next)
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+fn sync_tree(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
+    }
+    File::open(path)?.sync_all()
+}

@@ -1,0 +1,186 @@
+//! One file of a [`Disk`], as frames and with errors that name it.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use turnseal_core::{LogId, Seq};
+
+use super::{ASIDE, Disk, Guard, LockMode, Stat};
+use crate::chunk::{ChunkMeta, Keyed};
+use crate::frame::{Bodies, Content, Fault, Frame, Kind, Scan, Scanner};
+use crate::{Chunk, Damage, Error, Nature, Result};
+
+const READ_AHEAD_BYTES: u64 = 16 << 10;
+const COPY_BYTES: u64 = 4 << 20;
+
+#[derive(Clone)]
+pub(crate) struct File {
+    disk: Arc<dyn Disk>,
+    name: String,
+}
+
+impl File {
+    pub(crate) fn new(disk: &Arc<dyn Disk>, name: impl Into<String>) -> Self {
+        Self { disk: disk.clone(), name: name.into() }
+    }
+
+    pub(crate) fn place(&self) -> String {
+        self.disk.place(&self.name)
+    }
+
+    pub(crate) fn len(&self) -> Result<u64> {
+        Ok(self.stat()?.len)
+    }
+
+    pub(crate) fn stat(&self) -> Result<Stat> {
+        self.named("read", self.disk.stat(&self.name))
+    }
+
+    pub(crate) fn read_all(&self) -> Result<Bytes> {
+        self.read(0, self.len()?)
+    }
+
+    /// Appends without a sync.
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.named("write", self.disk.append(&self.name, bytes))
+    }
+
+    /// Appends a stretch of another file, without a sync.
+    pub(crate) fn copy_from(&self, from: &Self, span: Range<u64>) -> Result<()> {
+        let mut starts = span.clone().step_by(COPY_BYTES as usize);
+        starts
+            .try_for_each(|start| self.write(&from.read(start, COPY_BYTES.min(span.end - start))?))
+    }
+
+    /// Replaces the file by what `fill` writes to a new one, wholly or not at all, and durably.
+    pub(crate) fn replace<T>(&self, fill: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let new = Self::new(&self.disk, format!("{}.new", self.name));
+        new.remove()?;
+        let filled =
+            new.write(&[]).and_then(|()| fill(&new)).and_then(|done| new.sync().map(|()| done));
+        let done = filled.inspect_err(|_| drop(new.remove()))?;
+        self.named("replace", self.disk.rename(&new.name, &self.name))?;
+        self.sync_entry().map(|()| done)
+    }
+
+    pub(crate) fn read(&self, offset: u64, len: u64) -> Result<Bytes> {
+        self.named("read", self.disk.read(&self.name, offset, len)).map(Bytes::from)
+    }
+
+    /// Appends and syncs. The entry in the folder is [`File::sync_entry`]'s to sync.
+    pub(crate) fn append(&self, bytes: &[u8]) -> Result<()> {
+        self.named("write", self.disk.append_and_sync(&self.name, bytes))
+    }
+
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.named("sync", self.disk.sync(&self.name))
+    }
+
+    pub(crate) fn sync_entry(&self) -> Result<()> {
+        self.named("sync", self.disk.sync_entry(&self.name))
+    }
+
+    /// Cuts and syncs, so that old bytes cannot reappear among later ones.
+    pub(crate) fn truncate(&self, len: u64) -> Result<()> {
+        self.named("truncate", self.disk.truncate(&self.name, len))?;
+        self.sync()
+    }
+
+    pub(crate) fn remove(&self) -> Result<()> {
+        self.named("remove", self.disk.remove(&self.name))
+    }
+
+    /// Moves the bytes from `offset` on into `torn/`, in case they were more than a torn write.
+    pub(crate) fn set_aside(&self, offset: u64) -> Result<()> {
+        self.copy_aside(offset..self.len()?)?;
+        self.truncate(offset)
+    }
+
+    /// Keeps a copy of these bytes in `torn/`.
+    pub(crate) fn copy_aside(&self, span: Range<u64>) -> Result<()> {
+        if span.is_empty() {
+            return Ok(());
+        }
+        let name = format!("{ASIDE}/{}.{}", self.name.replace('/', "-"), span.start);
+        let aside = Self::new(&self.disk, name);
+        aside.copy_from(self, span)?;
+        aside.sync()?;
+        aside.sync_entry()
+    }
+
+    /// The end and the content of the file's first frame, which may be no larger than `bytes_max`.
+    pub(crate) fn first_frame<M: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        bytes_max: u64,
+    ) -> Result<(u64, Content<M>)> {
+        let (read, end) = (|offset, len| self.read(offset, len), self.len()?.min(bytes_max));
+        Scanner { read: &read, place: &|| self.place(), kind, bodies: Bodies::All, end }.frame_at(0)
+    }
+
+    /// The chunk of the records `seqs`, whose frame lies at `bytes`, and its idempotency keys.
+    pub(crate) fn chunk(
+        &self,
+        log: &LogId,
+        seqs: Range<Seq>,
+        bytes: Range<u64>,
+    ) -> Result<(Chunk, Vec<Keyed>)> {
+        let mut scan = self.scan::<ChunkMeta>(Kind::Chunk, bytes.clone(), Bodies::All)?;
+        let unseal = |mut frame: Frame<ChunkMeta>| {
+            let keys = std::mem::take(&mut frame.meta.keys);
+            Some((Chunk::unseal(frame.meta, &frame.body)?, keys))
+        };
+        scan.frames.pop().filter(|frame| frame.meta.seqs() == seqs).and_then(unseal).ok_or_else(
+            || {
+                let undecodable = Fault {
+                    offset: bytes.start,
+                    cause: "a chunk does not decode",
+                    nature: Nature::Rewrite,
+                };
+                let damage = Damage::at(self.place(), scan.torn.unwrap_or(undecodable));
+                Damage { log: Some(log.clone()), records: Some(seqs), ..damage }.into()
+            },
+        )
+    }
+
+    pub(crate) fn lock(&self, mode: LockMode) -> Result<Option<Guard>> {
+        self.named("lock", self.disk.lock(&self.name, mode))
+    }
+
+    /// The frames in `span`. With all bodies wanted, it is read in one piece.
+    pub(crate) fn scan<M: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        span: Range<u64>,
+        bodies: Bodies,
+    ) -> Result<Scan<M>> {
+        // One read then serves a frame's header and metadata, and any small frames after it.
+        let ahead = if bodies == Bodies::All {
+            span.end.saturating_sub(span.start)
+        } else {
+            READ_AHEAD_BYTES
+        };
+        let window = std::cell::RefCell::new((0, Bytes::new()));
+        let read = |offset: u64, len: u64| {
+            let (start, bytes) = &mut *window.borrow_mut();
+            let end = (offset + len).min(span.end).max(offset);
+            if offset < *start || end > *start + bytes.len() as u64 {
+                (*start, *bytes) = (
+                    offset,
+                    self.read(offset, len.max(ahead).min(span.end.saturating_sub(offset)))?,
+                );
+            }
+            let at = |offset: u64| (offset - *start).min(bytes.len() as u64) as usize;
+            Ok(bytes.slice(at(offset)..at(end)))
+        };
+        Scanner { read: &read, place: &|| self.place(), kind, bodies, end: span.end }
+            .scan(span.start)
+    }
+
+    fn named<T>(&self, action: &'static str, result: io::Result<T>) -> Result<T> {
+        result.map_err(|cause| Error::io(action, self.place(), cause))
+    }
+}

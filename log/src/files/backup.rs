@@ -1,0 +1,51 @@
+//! Copying a store while it is in use.
+//!
+//! Logs only grow, so a copy is consistent if whatever refers to a log is copied before that log:
+//! the ledger first, then the logs of keys and cursors, then the sessions.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::ledger_files::LedgerFiles;
+use super::log_files::{LogFiles, Stem};
+use super::{Shared, marker};
+use crate::disk::{Disk, File, Folder, LockMode, create_private_dir};
+use crate::{Error, Result};
+
+impl Shared {
+    pub(super) fn backup(&self, folder: &Path) -> Result<()> {
+        let failed = |cause| Error::io("write", folder.display(), cause);
+        create_private_dir(folder).map_err(failed)?;
+        if folder.read_dir().map_err(failed)?.next().is_some() {
+            let (place, cause) = (folder.display().to_string(), "it is not empty".to_owned());
+            return Err(Error::Occupied { place, cause });
+        }
+        // A redaction in the middle would leave a log without its companion's amendment.
+        let _guard = File::new(&self.disk, "locks/upkeep").lock(LockMode::Read)?;
+        let disk: Arc<dyn Disk> = Arc::new(Folder(folder.to_owned()));
+        self.ledger.copy_to(self.origin, &LedgerFiles::new(&disk))?;
+        let mut stems = Vec::new();
+        for stem in self.all_logs()?.into_keys() {
+            let is_session = |files: &mut LogFiles| {
+                Ok(files.log().is_some_and(|log| !log.name.starts_with('/')))
+            };
+            stems.push((self.with_log(stem, LockMode::Read, is_session)?, stem));
+        }
+        stems.sort();
+        stems.iter().try_for_each(|(_, stem)| self.copy_log(*stem, &disk))?;
+        File::new(&disk, "logs/any").sync_entry()?;
+        marker::write(&disk, self.origin)
+    }
+
+    /// The segment is copied without the log's lock, so that no writer waits for it.
+    fn copy_log(&self, stem: Stem, to: &Arc<dyn Disk>) -> Result<()> {
+        loop {
+            let (segment, stat, tail) =
+                self.with_log(stem, LockMode::Read, |files| files.snapshot())?;
+            LogFiles::new(to, stem).restore(&segment, stat.len, &tail)?;
+            if stat.len == 0 || segment.stat()?.id == stat.id {
+                return Ok(());
+            }
+        }
+    }
+}

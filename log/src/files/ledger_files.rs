@@ -1,0 +1,279 @@
+//! The two files that each hold the whole ledger.
+//!
+//! A log that ends in half a frame may have been interrupted, or cut. Its head in the ledger tells
+//! the two apart. The ledger's own end is told by its copy, which is written only once the first
+//! file is synced; and with two files, one bad byte costs no checkpoint.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+
+use turnseal_core::{LogId, Origin};
+
+use super::locked;
+use super::log_files::Stem;
+use crate::disk::{Disk, File, LockMode, Stat};
+use crate::frame::{self, Bodies, Fault, HEADER_BYTES, Kind, Scan};
+use crate::leaf::random;
+use crate::ledger::{Entry, Page};
+use crate::merkle::Frontier;
+use crate::{Damage, Ledger, Repairs, Result};
+
+const LEDGER: &str = "ledger";
+pub(crate) const LEDGER_COPY: &str = "ledger-copy";
+/// A frame's body is its own length, so that a writer can read the last frame alone.
+const TRAILER_BYTES: u64 = 4;
+const ENTRIES_PER_PAGE_MAX: usize = 4096;
+
+pub(super) struct LedgerFiles {
+    pub(super) disk: Arc<dyn Disk>,
+    files: [File; 2],
+    lock: File,
+    known: Mutex<Known>,
+}
+
+/// The largest entry of each log, as of this much of the first file.
+#[derive(Default)]
+struct Known {
+    read: Stat,
+    is_loaded: bool,
+    latest: HashMap<Stem, Entry>,
+}
+
+/// The ledger, with what is wrong with its files.
+pub(super) struct Found {
+    pub(super) ledger: Ledger,
+    pub(super) damage: Vec<Damage>,
+    pub(super) torn: Vec<Damage>,
+}
+
+/// Both files read whole.
+struct Merged {
+    pages: Vec<Page>,
+    damage: Vec<Damage>,
+    torn: Vec<Damage>,
+}
+
+fn scan(file: &File, start: u64) -> Result<Scan<Page>> {
+    let mut scan = file.scan::<Page>(Kind::Page, start..file.len()?, Bodies::All)?;
+    let unsound = scan.frames.extract_if(.., |frame| !frame.meta.is_sound());
+    scan.faults.extend(unsound.map(|frame| Fault::misplaced(frame.offset)));
+    Ok(scan)
+}
+
+fn encode(page: &Page) -> Result<Vec<u8>> {
+    let frame_bytes = HEADER_BYTES + frame::to_bytes(page)?.len() as u64 + TRAILER_BYTES;
+    frame::encode(Kind::Page, page, &(frame_bytes as u32).to_le_bytes())
+}
+
+/// The pages that add `entries` to the tree `start`.
+fn paged(origin: Origin, mut start: Frontier, entries: &[Entry]) -> Vec<Page> {
+    let page = |entries: &[Entry]| {
+        let page = Page { origin, start: start.clone(), entries: entries.to_vec() };
+        start = page.end();
+        page
+    };
+    entries.chunks(ENTRIES_PER_PAGE_MAX).map(page).collect()
+}
+
+/// Every ledger begins with this, so that once there are logs an empty file is damage.
+fn first_page(origin: Origin) -> Page {
+    Page { origin, start: Frontier::default(), entries: Vec::new() }
+}
+
+impl LedgerFiles {
+    pub(super) fn new(disk: &Arc<dyn Disk>) -> Self {
+        Self {
+            disk: disk.clone(),
+            files: [LEDGER, LEDGER_COPY].map(|name| File::new(disk, name)),
+            lock: File::new(disk, "locks/ledger"),
+            known: Mutex::default(),
+        }
+    }
+
+    /// Makes both files exist durably.
+    pub(super) fn establish(&self, origin: Origin) -> Result<()> {
+        let _guard = self.lock.lock(LockMode::Write)?;
+        if self.missing()?.is_some() {
+            self.settle(origin)?;
+        }
+        self.files[0].sync_entry()
+    }
+
+    pub(super) fn origin(&self) -> Result<Option<Origin>> {
+        let _guard = self.lock.lock(LockMode::Read)?;
+        Ok(self.merged()?.pages.first().map(|page| page.origin))
+    }
+
+    /// Gives `read` each log on record, with its largest head there.
+    pub(super) fn latest<T>(&self, read: impl FnOnce(&HashMap<Stem, Entry>) -> T) -> Result<T> {
+        let mut known = locked(&self.known);
+        if !known.is_loaded || self.files[0].stat()? != known.read {
+            let _guard = self.lock.lock(LockMode::Read)?;
+            let stat = self.files[0].stat()?;
+            let has_grown = stat.id == known.read.id && stat.len >= known.read.len;
+            let new = scan(&self.files[0], if has_grown { known.read.len } else { 0 })?;
+            let is_sound =
+                new.faults.is_empty() && new.torn.is_none() && self.files[1].len()? <= stat.len;
+            let pages = match is_sound {
+                true => new.frames.into_iter().map(|frame| frame.meta).collect(),
+                false => self.merged()?.pages,
+            };
+            for entry in pages.into_iter().flat_map(|page| page.entries) {
+                let stem = Stem::of(&entry.log);
+                if known
+                    .latest
+                    .get(&stem)
+                    .is_none_or(|old| old.frontier.size() < entry.frontier.size())
+                {
+                    known.latest.insert(stem, entry);
+                }
+            }
+            (known.read, known.is_loaded) = (stat, true);
+        }
+        Ok(read(&known.latest))
+    }
+
+    pub(super) fn missing(&self) -> Result<Option<Damage>> {
+        for file in &self.files {
+            if file.len()? == 0 {
+                let fault = Fault::missing(0, "a file of the ledger is missing or empty");
+                return Ok(Some(Damage::at(file.place(), fault)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Adds these heads. Even with none, all that the ledger holds is durable afterwards.
+    pub(super) fn record(&self, origin: Origin, heads: Vec<(LogId, Frontier)>) -> Result<()> {
+        if heads.is_empty() && self.files[0].len()? == self.files[1].len()? {
+            return Ok(());
+        }
+        let entry = |(log, frontier)| Ok(Entry { log, frontier, salt: random()? });
+        let entries = heads.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
+        let _guard = self.lock.lock(LockMode::Write)?;
+        for page in paged(origin, self.settle(origin)?, &entries) {
+            let (frame, len) = (encode(&page)?, self.files[0].len()?);
+            self.files[0].append(&frame).inspect_err(|_| drop(self.files[0].truncate(len)))?;
+            self.files[1].append(&frame)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(&self, origin: Origin) -> Result<Found> {
+        let _guard = self.lock.lock(LockMode::Read)?;
+        let Merged { pages, mut damage, torn } = self.merged()?;
+        let ledger = Ledger::new(origin, pages);
+        damage.extend(ledger.damage().cloned());
+        Ok(Found { ledger, damage, torn })
+    }
+
+    /// Makes each file whole from the other. Entries that both have lost are left out, and the rest
+    /// chained anew, so that checkpoints from there on fail and new ones can be made.
+    pub(super) fn repair(
+        &self,
+        origin: Origin,
+        has_logs: bool,
+        repairs: &mut Repairs,
+    ) -> Result<()> {
+        let _guard = self.lock.lock(LockMode::Write)?;
+        let Merged { mut pages, mut damage, torn } = self.merged()?;
+        damage.extend(self.missing()?.filter(|_| has_logs));
+        if damage.is_empty()
+            && torn.is_empty()
+            && Ledger::new(origin, pages.clone()).damage().is_none()
+        {
+            return Ok(());
+        }
+        let ledger = Ledger::new(origin, pages.clone());
+        match ledger.damage() {
+            Some(gap) if gap.nature != crate::Nature::Missing => return Ok(()),
+            Some(gap) => {
+                repairs.lost.push(gap.clone());
+                pages = paged(origin, Frontier::default(), &ledger.entries);
+            }
+            None if pages.is_empty() => repairs.lost.extend(damage),
+            None => repairs.mended.extend(damage.into_iter().chain(torn)),
+        }
+        self.write_all(origin, pages).map(drop)
+    }
+
+    /// Writes the ledger, as far as it is sound, to another store.
+    pub(super) fn copy_to(&self, origin: Origin, other: &Self) -> Result<()> {
+        let guard = self.lock.lock(LockMode::Read)?;
+        let pages = self.merged()?.pages;
+        drop(guard);
+        other.write_all(origin, pages).map(drop)
+    }
+
+    /// Brings both files to the same sound end, and returns the tree there.
+    fn settle(&self, origin: Origin) -> Result<Frontier> {
+        let (len, copy_len) = (self.files[0].len()?, self.files[1].len()?);
+        let last_page = |file: &File| -> Result<Option<Page>> {
+            let trailer = file.read(len.saturating_sub(TRAILER_BYTES), TRAILER_BYTES)?;
+            let frame_bytes = trailer.first_chunk().map(|bytes| u32::from_le_bytes(*bytes).into());
+            let Some(start) = frame_bytes.and_then(|bytes| len.checked_sub(bytes)) else {
+                return Ok(None);
+            };
+            Ok(scan(file, start)?
+                .frames
+                .pop()
+                .filter(|frame| frame.end == len)
+                .map(|frame| frame.meta))
+        };
+        match (last_page(&self.files[0])?, last_page(&self.files[1])?) {
+            (Some(page), Some(_)) if len == copy_len => Ok(page.end()),
+            _ => self.write_all(origin, self.merged()?.pages),
+        }
+    }
+
+    /// Replaces each file with these pages, setting aside what it has beyond a start of them.
+    fn write_all(&self, origin: Origin, mut pages: Vec<Page>) -> Result<Frontier> {
+        if pages.first().is_none_or(|page| !page.entries.is_empty()) {
+            pages.insert(0, first_page(origin));
+        }
+        let bytes = pages.iter().map(encode).collect::<Result<Vec<_>>>()?.concat();
+        for file in &self.files {
+            let old = file.read_all()?;
+            let same = old.iter().zip(&bytes).take_while(|(old, new)| old == new).count();
+            file.copy_aside(same as u64..old.len() as u64)?;
+            file.replace(|new| new.write(&bytes))?;
+        }
+        Ok(pages.last().map(Page::end).unwrap_or_default())
+    }
+
+    fn merged(&self) -> Result<Merged> {
+        let (mut damage, mut torn) = (Vec::new(), Vec::new());
+        let mut pages = BTreeMap::<(u64, usize), Page>::new();
+        let mut ends = Vec::new();
+        for file in &self.files {
+            let Scan { frames, faults, torn: last } = scan(file, 0)?;
+            damage.extend(faults.into_iter().map(|fault| Damage::at(file.place(), fault)));
+            let end =
+                frames.last().map(|frame| (frame.meta.start.size(), frame.meta.entries.len()));
+            ends.push((end, last));
+            for frame in frames {
+                let (key, bytes) = (
+                    (frame.meta.start.size(), frame.meta.entries.len()),
+                    frame::to_bytes(&frame.meta)?,
+                );
+                if frame::to_bytes(pages.entry(key).or_insert(frame.meta))? != bytes {
+                    damage.push(Damage::at(file.place(), Fault::misplaced(frame.offset)));
+                }
+            }
+        }
+        let [first, copy] = &self.files;
+        let behind = |file: &File, fault: Option<Fault>| -> Result<Damage> {
+            let cut = Fault::missing(file.len()?, "the ledger's two files end apart");
+            Ok(Damage::at(file.place(), fault.unwrap_or(cut)))
+        };
+        if ends[0].0 < ends[1].0 {
+            damage.push(behind(first, ends[0].1)?);
+        } else {
+            torn.extend(ends[0].1.map(|fault| Damage::at(first.place(), fault)));
+        }
+        if ends[1].0 < ends[0].0 || ends[1].1.is_some() {
+            torn.push(behind(copy, ends[1].1)?);
+        }
+        Ok(Merged { pages: pages.into_values().collect(), damage, torn })
+    }
+}

@@ -1,0 +1,181 @@
+//! Repairing one log's files.
+//!
+//! A frame with one bad byte is put right from its CRC, where a hash confirms the result. What is
+//! still unreadable becomes a gap, which an amendment names.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Seq};
+
+use super::LogFiles;
+use super::rewrite::NewSegment;
+use crate::chunk::{BatchMeta, ChunkMeta};
+use crate::disk::{Disk, File, Memory};
+use crate::files::ledger_files::LedgerFiles;
+use crate::frame::{self, Bodies, Fault, Kind};
+use crate::merkle::Frontier;
+use crate::{Audit, Chunk, Damage, Error, Nature, Repairs, Result, Warrant};
+
+fn faults<M: serde::de::DeserializeOwned>(
+    file: &File,
+    kind: Kind,
+) -> Result<Vec<(Fault, Range<u64>)>> {
+    let len = file.len()?;
+    let scan = file.scan::<M>(kind, 0..len, Bodies::All)?;
+    let faults: Vec<Fault> = scan.faults.into_iter().chain(scan.torn).collect();
+    let mut starts: Vec<u64> = scan.frames.iter().map(|frame| frame.offset).collect();
+    starts.extend(faults.iter().map(|fault| fault.offset));
+    starts.sort_unstable();
+    let end =
+        |start: u64| starts.get(starts.partition_point(|at| *at <= start)).copied().unwrap_or(len);
+    Ok(faults.into_iter().map(|fault| (fault, fault.offset..end(fault.offset))).collect())
+}
+
+fn is_right_chunk(bytes: &[u8]) -> bool {
+    let chunk =
+        frame::decode(Kind::Chunk, bytes).and_then(|(meta, body)| Chunk::unseal(meta, &body));
+    chunk.is_some_and(|chunk| chunk.is_gap() || chunk.end == Some(chunk.frontier()))
+}
+
+impl LogFiles {
+    /// Repairs the files, given the largest head that the ledger has for them.
+    pub(in crate::files) fn repair(
+        &mut self,
+        ledger: &LedgerFiles,
+        confirmed: Option<Frontier>,
+        warrant: Option<&Warrant>,
+        repairs: &mut Repairs,
+    ) -> Result<()> {
+        let in_segment = faults::<ChunkMeta>(&self.segment, Kind::Chunk)?;
+        let in_tail = faults::<BatchMeta>(&self.tail, Kind::Batch)?;
+        let (mut copy, mended) =
+            self.corrected(ledger, &in_segment, &in_tail, confirmed.as_ref())?;
+        if mended.is_empty()
+            && self.damage().is_empty()
+            && in_segment.len() == self.state.segment.torn.iter().len()
+        {
+            return self.recover();
+        }
+        copy.refresh(ledger)?;
+        // Sound frames out of order are evidence, and whatever order they were put in would be a guess.
+        if copy.damage().iter().any(|damage| damage.nature == Nature::Rewrite) {
+            return Ok(());
+        }
+        let Some(log) = copy.log().cloned() else {
+            repairs.lost.extend_from_slice(self.damage());
+            return self
+                .set_aside(&in_segment, &in_tail)
+                .and_then(|()| self.replace(|_, _| Ok(())));
+        };
+        let is_whole = copy.each_chunk(&log, |_| ()).is_ok();
+        if warrant.is_none() && !is_whole {
+            return Ok(());
+        }
+        self.set_aside(&in_segment, &in_tail)?;
+        let lost: Vec<_> = self.replace(|_, new| {
+            let (lost, audit) = copy.write_readable(&log, confirmed, new)?;
+            // The lost records can include earlier amendments, which must then be made again.
+            for amendment in
+                warrant.filter(|_| !is_whole).map(|warrant| audit.owed(warrant)).unwrap_or_default()
+            {
+                new.append(&log, amendment)?;
+            }
+            Ok(lost)
+        })?;
+        let of_log = |damage| Damage { log: Some(log.clone()), ..damage };
+        repairs.mended.extend(mended.into_iter().map(of_log));
+        let gone = |records| Damage::of(&log, records, Nature::Missing, "they are lost");
+        repairs.lost.extend(lost.into_iter().map(gone));
+        Ok(())
+    }
+
+    /// A copy of the files in memory, with each single bad byte put right, and the faults so undone.
+    fn corrected(
+        &self,
+        ledger: &LedgerFiles,
+        in_segment: &[(Fault, Range<u64>)],
+        in_tail: &[(Fault, Range<u64>)],
+        confirmed: Option<&Frontier>,
+    ) -> Result<(Self, Vec<Damage>)> {
+        let disk: Arc<dyn Disk> = Arc::new(Memory::default());
+        let (mut copy, mut mended) = (Self::new(&disk, self.stem), Vec::new());
+        if in_segment.is_empty() && in_tail.is_empty() && self.damage().is_empty() {
+            return Ok((copy, mended));
+        }
+        let mut segment = Vec::from(self.segment.read_all()?);
+        for (fault, _) in in_segment {
+            let corrected = frame::correct(&mut segment[fault.offset as usize..], is_right_chunk);
+            mended.extend(corrected.map(|_| Damage::at(self.segment.place(), *fault)));
+        }
+        copy.segment.write(&segment)?;
+
+        // A batch has no hash of its own, so only a head in the ledger can confirm it.
+        let (found, mut in_batches) = (self.tail.read_all()?, Vec::new());
+        let (mut tail, covered) = (found.to_vec(), confirmed.map_or(0, Frontier::size));
+        let is_covered = |bytes: &[u8]| {
+            frame::decode::<BatchMeta>(Kind::Batch, bytes)
+                .is_some_and(|(meta, _)| meta.records.end <= covered)
+        };
+        for (fault, _) in in_tail {
+            let corrected = frame::correct(&mut tail[fault.offset as usize..], is_covered);
+            in_batches.extend(corrected.map(|_| Damage::at(self.tail.place(), *fault)));
+        }
+        copy.tail.write(&tail)?;
+        copy.refresh(ledger)?;
+        let hashed = copy.state.live.as_deref().map(|live| live.clone().cut(covered).frontier());
+        if copy.state.tail_is_sealed || hashed.as_ref() == confirmed {
+            mended.extend(in_batches);
+        } else {
+            copy.tail.replace(|new| new.write(&found))?;
+        }
+        copy.state = Default::default();
+        Ok((copy, mended))
+    }
+
+    /// Writes the chunks that can be read, with gaps for the rest. Returns the new gaps.
+    fn write_readable(
+        &self,
+        log: &LogId,
+        confirmed: Option<Frontier>,
+        new: &mut NewSegment,
+    ) -> Result<(Vec<Range<Seq>>, Audit)> {
+        let (mut lost, mut audit) = (Vec::new(), Audit::new(log.clone(), Vec::new()));
+        let mut skip_to = |new: &mut NewSegment, audit: &mut Audit, end: Frontier| {
+            let gap = Chunk::gap(log.clone(), new.end.clone(), end);
+            if !gap.is_gap() {
+                return Ok(());
+            }
+            lost.push(gap.seqs());
+            audit.check(&gap);
+            new.push(&gap, Vec::new())
+        };
+        let sealed = self.state.chunks.iter();
+        let sealed =
+            sealed.map(|place| self.segment.chunk(log, place.seqs.clone(), place.bytes.clone()));
+        let live =
+            self.state.live.as_deref().map(|live| Ok((live.clone(), self.state.live_keys.clone())));
+        for read in sealed.chain(live).filter(|read| !matches!(read, Err(Error::Damaged(_)))) {
+            let (chunk, keys) = read?;
+            skip_to(new, &mut audit, chunk.opening.start.clone())?;
+            audit.check(&chunk);
+            new.push(&chunk, keys)?;
+        }
+        let known = [Some(self.state.sealed.clone()), confirmed, Some(new.end.clone())];
+        let known = known.into_iter().flatten().max_by_key(Frontier::size).unwrap_or_default();
+        skip_to(new, &mut audit, known.padded(self.size()))?;
+        Ok((lost, audit))
+    }
+
+    /// Keeps the segment's bad stretches, and the whole tail from its first.
+    fn set_aside(
+        &self,
+        in_segment: &[(Fault, Range<u64>)],
+        in_tail: &[(Fault, Range<u64>)],
+    ) -> Result<()> {
+        in_segment.iter().try_for_each(|(_, span)| self.segment.copy_aside(span.clone()))?;
+        in_tail
+            .first()
+            .map_or(Ok(()), |(_, span)| self.tail.copy_aside(span.start..self.tail.len()?))
+    }
+}

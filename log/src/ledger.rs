@@ -1,0 +1,132 @@
+//! The ledger: one more Merkle tree, whose leaves are the heads that a store's logs have had.
+//!
+//! A signature on its root therefore covers every log, and shows one that is dropped or rolled back.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{LogId, Origin};
+
+use crate::leaf::{Salt, ledger_leaf};
+use crate::merkle::Frontier;
+use crate::{Checkpoint, Damage, Hash, Head, Nature};
+
+/// A head on record. It keeps the whole frontier, so that a log whose end is lost can go on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) log: LogId,
+    pub(crate) frontier: Frontier,
+    pub(crate) salt: Salt,
+}
+
+/// The entries of one write.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Page {
+    pub(crate) origin: Origin,
+    /// The ledger before them, so that a writer need read only the last page.
+    pub(crate) start: Frontier,
+    pub(crate) entries: Vec<Entry>,
+}
+
+/// A store's ledger, as it was when it was read.
+#[derive(Debug)]
+pub struct Ledger {
+    pub(crate) origin: Origin,
+    /// Every entry that could be read, in order.
+    pub(crate) entries: Vec<Entry>,
+    /// How many entries come before the first fault, and that fault.
+    fault: Option<(u64, Damage)>,
+}
+
+impl Entry {
+    pub(crate) fn leaf(&self) -> Hash {
+        ledger_leaf(&self.salt, &self.log, self.frontier.head())
+    }
+}
+
+impl Page {
+    pub(crate) fn is_sound(&self) -> bool {
+        self.start.is_sound() && self.entries.iter().all(|entry| entry.frontier.is_sound())
+    }
+
+    pub(crate) fn end(&self) -> Frontier {
+        let mut frontier = self.start.clone();
+        self.entries.iter().for_each(|entry| frontier.push(entry.leaf()));
+        frontier
+    }
+}
+
+impl Ledger {
+    pub(crate) fn new(origin: Origin, pages: impl IntoIterator<Item = Page>) -> Self {
+        let (mut ledger, mut end) =
+            (Self { origin, entries: Vec::new(), fault: None }, Frontier::default());
+        for page in pages {
+            let (expected, found) = (end.size(), page.start.size());
+            let damage = if found > expected {
+                let cause = format!("entries {expected} to {} of the ledger are lost", found - 1);
+                Some(Damage::new(Nature::Missing, cause))
+            } else {
+                let cause = format!("the ledger's entries before {found} do not hash to its root");
+                (page.start != end).then(|| Damage::new(Nature::Rewrite, cause))
+            };
+            ledger.fault = ledger.fault.or(damage.map(|damage| (expected, damage)));
+            end = page.end();
+            ledger.entries.extend(page.entries);
+        }
+        ledger
+    }
+
+    /// The number of entries that could be read.
+    pub fn size(&self) -> u64 {
+        self.entries.len() as u64
+    }
+
+    /// Where the ledger is not one unbroken tree.
+    pub fn damage(&self) -> Option<&Damage> {
+        self.fault.as_ref().map(|(_, damage)| damage)
+    }
+
+    /// Each log's heads among the first `size` entries.
+    pub fn heads(&self, size: u64) -> BTreeMap<LogId, Vec<Head>> {
+        let mut heads = BTreeMap::<LogId, Vec<Head>>::new();
+        for entry in self.entries.iter().take(size.try_into().unwrap_or(usize::MAX)) {
+            heads.entry(entry.log.clone()).or_default().push(entry.frontier.head());
+        }
+        heads
+    }
+
+    /// Fails unless this ledger begins with the one that `checkpoint` describes. The signature is
+    /// for [`Checkpoint::verify`] to check, and the logs are for an [`Audit`](crate::Audit).
+    pub fn extends(&self, checkpoint: &Checkpoint) -> Result<(), Box<Damage>> {
+        let (signed, size) = (checkpoint.head(), self.size());
+        let fail = |nature, cause: String| Err(Damage::new(nature, cause).into());
+        if checkpoint.origin() != self.origin {
+            let (theirs, ours) = (checkpoint.origin(), self.origin);
+            fail(
+                Nature::Rewrite,
+                format!("the checkpoint is of store {theirs}, and this is {ours}"),
+            )
+        } else if signed.size > size && self.fault.is_none() {
+            let cause = format!(
+                "the checkpoint covers {} ledger entries and the store has {size}: it was rolled back, or is an older copy",
+                signed.size
+            );
+            fail(Nature::Missing, cause)
+        } else if self.head_at(signed.size)? != signed {
+            let cause = "the ledger does not hash to the checkpoint: history was rewritten, or this is a copy that went its own way";
+            fail(Nature::Rewrite, cause.to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The head of the first `size` entries, computed from them alone.
+    pub(crate) fn head_at(&self, size: u64) -> Result<Head, Box<Damage>> {
+        if let Some((_, damage)) = self.fault.as_ref().filter(|(sound, _)| *sound < size) {
+            return Err(damage.clone().into());
+        }
+        let mut frontier = Frontier::default();
+        self.entries.iter().take(size as usize).for_each(|entry| frontier.push(entry.leaf()));
+        Ok(frontier.head())
+    }
+}

@@ -1,0 +1,88 @@
+//! Using sled 0.34 without its panics, its hangs on a full disk, and its writes on opening.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io};
+
+use crate::disk::create_private_dir;
+
+const CACHE_BYTES: u64 = 16 << 20;
+/// Covers the segments and the snapshot that sled may write whatever it is asked.
+const ROOM_BYTES_MIN: u64 = 8 << 20;
+/// The private folder, within a temporary one, that holds a copy.
+pub(crate) const COPY: &str = "sled";
+
+/// Runs a sled operation, turning a panic into an error.
+pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
+    match catch_unwind(AssertUnwindSafe(operation)) {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(sled::Error::Io(error))) => Err(error),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the sled database is damaged")),
+    }
+}
+
+/// Opens the sled database in `folder`.
+pub(crate) fn open_sled(folder: &Path) -> io::Result<sled::Db> {
+    create_private_dir(folder)?;
+    ensure_room(folder, 0)?;
+    let config = sled::Config::new().path(folder).flush_every_ms(None).cache_capacity(CACHE_BYTES);
+    // sled's own lock can outlive its last handle by a moment, and is told only by its text.
+    let is_locked = |error: &io::Error| error.to_string().contains("could not acquire lock");
+    for _ in 0..200 {
+        match guarded(|| config.open()) {
+            Err(error) if is_locked(&error) => std::thread::sleep(Duration::from_millis(10)),
+            // A kill during an earlier open can leave a half-written snapshot, which sled trips on.
+            Err(_) if remove_unfinished_snapshots(folder)? => {}
+            result => return result,
+        }
+    }
+    Err(io::Error::new(io::ErrorKind::ResourceBusy, "another process has it open"))
+}
+
+fn remove_unfinished_snapshots(folder: &Path) -> io::Result<bool> {
+    let mut removed = false;
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "generating") {
+            fs::remove_file(path)?;
+            removed = true;
+        }
+    }
+    Ok(removed)
+}
+
+/// Opens a copy of the database in `folder`, which lasts as long as the returned folder.
+pub(crate) fn open_sled_copy(folder: &Path) -> io::Result<(sled::Db, tempfile::TempDir)> {
+    let copy = tempfile::tempdir()?;
+    copy_tree(folder, &copy.path().join(COPY))?;
+    Ok((open_sled(&copy.path().join(COPY))?, copy))
+}
+
+pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    create_private_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        if entry.file_name() == "blobs" {
+            copy_tree(&entry.path(), &to.join(entry.file_name()))?;
+        } else if entry.file_type()?.is_file() {
+            let mut options = fs::File::options();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            let mut copy =
+                options.write(true).create(true).truncate(true).open(to.join(entry.file_name()))?;
+            io::copy(&mut fs::File::open(entry.path())?, &mut copy)?;
+        }
+    }
+    Ok(())
+}
+
+/// sled can hang for good once a write has met a full disk, so it is never taken that far.
+pub(crate) fn ensure_room(folder: &Path, bytes: u64) -> io::Result<()> {
+    let needed = ROOM_BYTES_MIN + 3 * bytes;
+    if fs4::available_space(folder).is_ok_and(|room| room < needed) {
+        let cause = format!("no space left on device: sled needs {} MiB free", needed >> 20);
+        return Err(io::Error::new(io::ErrorKind::StorageFull, cause));
+    }
+    Ok(())
+}

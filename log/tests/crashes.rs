@@ -1,0 +1,107 @@
+//! Kills a writer at every I/O step, cuts the power, and looks for every acknowledged record.
+#![allow(clippy::unwrap_used)]
+
+use turnseal_core::{FormatCode, LogId, Record, StrandId, Timestamp};
+use turnseal_log::{Append, Audit, Error, Mishap, Simulator};
+
+fn record(fill: u8, bytes: usize) -> Record {
+    Record::native(
+        Timestamp::default(),
+        FormatCode::NONE,
+        StrandId::TYPED,
+        vec![fill; bytes].into(),
+    )
+}
+
+/// Batches, an overflowing tail, a bulk chunk and a close. Returns whether it ran to the end.
+async fn write(disk: &Simulator, fill: u8, acknowledged: &mut Vec<(u64, Record)>) -> bool {
+    let Ok(store) = disk.open() else { return false };
+    let steps =
+        [(9, false), (100_000, false), (100_000, false), (99_000, false), (7, true), (5, false)];
+    for (bytes, seal) in steps {
+        let mut append = Append::new("s", vec![record(fill, bytes)]);
+        append.seal = seal;
+        let Ok(seqs) = store.append(append).await else { return false };
+        acknowledged.push((seqs.start, record(fill, bytes)));
+    }
+    store.confirm(Vec::new()).await.is_ok()
+}
+
+async fn assert_whole(disk: &Simulator, acknowledged: &[(u64, Record)], case: &str) {
+    let store = disk.open().unwrap();
+    let log = LogId { origin: store.origin(), name: "s".into() };
+    let survey = store.survey().await.unwrap();
+    assert_eq!(survey.damage, [], "{case}");
+    let confirmed = survey.logs.first().map(|log| log.confirmed.clone()).unwrap_or_default();
+    let (mut audit, mut records) = (Audit::new(log.clone(), confirmed), Vec::new());
+    while let Some(chunk) = store.read(&log, records.len() as u64).await.unwrap() {
+        audit.check(&chunk);
+        records.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
+    }
+    assert_eq!(audit.finish(records.len() as u64).damage, [], "{case}");
+    for (seq, record) in acknowledged {
+        assert!(records.get(*seq as usize) == Some(record), "{case}: record {seq} is lost");
+    }
+}
+
+#[tokio::test]
+async fn a_power_cut_at_any_step_loses_nothing_acknowledged() {
+    for steps in 0.. {
+        let mut finished = false;
+        for seed in 0..6 {
+            let (disk, mut acknowledged) = (Simulator::new(seed), Vec::new());
+            disk.fail_after(steps, Mishap::Death);
+            finished = write(&disk, 1, &mut acknowledged).await;
+            disk.restart();
+            disk.cut_power();
+            let case = format!("seed {seed} after {steps} steps");
+            assert_whole(&disk, &acknowledged, &case).await;
+            assert!(write(&disk, 2, &mut acknowledged).await, "{case}");
+            disk.cut_power();
+            assert_whole(&disk, &acknowledged, &case).await;
+        }
+        if finished {
+            assert!(steps > 20);
+            break;
+        }
+    }
+}
+
+/// A killed writer leaves bytes that the next one can read, but that are not yet durable.
+#[tokio::test]
+async fn a_kill_and_then_a_power_cut_lose_nothing_acknowledged() {
+    for (first, second) in (0..50).flat_map(|first| (0..20).map(move |second| (first, second))) {
+        let (disk, mut acknowledged) = (Simulator::new((first * 20 + second) as u64), Vec::new());
+        for (fill, steps) in [(1, first), (2, second)] {
+            disk.fail_after(steps, Mishap::Death);
+            write(&disk, fill, &mut acknowledged).await;
+            disk.restart();
+        }
+        disk.cut_power();
+        assert_whole(&disk, &acknowledged, &format!("after {first} and {second} steps")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_failed_write_stops_the_handle() {
+    let disk = Simulator::new(0);
+    let store = disk.open().unwrap();
+    let append = || store.append(Append::new("s", vec![record(1, 1)]));
+    append().await.unwrap();
+    disk.fail_after(0, Mishap::Glitch);
+    assert!(matches!(append().await, Err(Error::Io { .. })));
+    assert!(matches!(append().await, Err(Error::Poisoned)));
+}
+
+#[test]
+fn a_newer_store_is_refused_and_left_alone() {
+    let disk = Simulator::new(0);
+    disk.open().unwrap();
+    let mut marker = disk.files().remove("turnseal-store").unwrap();
+    marker[4] = 2;
+    let crc = crc32fast::hash(&marker[..22]).to_le_bytes();
+    marker[22..26].copy_from_slice(&crc);
+    disk.overwrite("turnseal-store", marker.clone());
+    assert!(matches!(disk.open(), Err(Error::Newer { version: 2, .. })));
+    assert_eq!(disk.files().into_values().collect::<Vec<_>>(), [marker]);
+}

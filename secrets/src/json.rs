@@ -1,0 +1,211 @@
+//! JSON as text to search: escapes undone, with the place and the role of every string.
+//!
+//! It takes any bytes, so that a torn line is searched as well as a whole one.
+
+use std::ops::Range;
+
+/// Keys whose values, if they are plain words or times, a decoder needs.
+const FIXED: [&str; 15] = [
+    "type",
+    "subtype",
+    "kind",
+    "role",
+    "status",
+    "change",
+    "by",
+    "origin",
+    "decision",
+    "outcome",
+    "class",
+    "agent",
+    "timestamp",
+    "modified_at",
+    "expires_at",
+];
+/// Keys whose values tie records together or name a tool. So do all that end in an id.
+const NAMES: [&str; 10] = [
+    "turn",
+    "tool",
+    "name",
+    "model",
+    "parent",
+    "response",
+    "from",
+    "session",
+    "stop_reason",
+    "version",
+];
+/// Keys below which a tool or a host chooses the keys.
+const FREE: [&str; 7] =
+    ["input", "arguments", "output", "result", "data", "state", "toolUseResult"];
+
+/// What masking a field would cost.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Text,
+    /// An id, the name of a tool, or an unusual key: masked only where something is found in it.
+    Name,
+    /// Never masked.
+    Fixed,
+}
+
+pub(crate) struct Field {
+    pub(crate) text: Range<usize>,
+    pub(crate) key: Range<usize>,
+    pub(crate) role: Role,
+    pub(crate) is_free: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Unfolded {
+    pub(crate) text: Vec<u8>,
+    pub(crate) fields: Vec<Field>,
+    /// Whether every string ends, with nothing but JSON's own tokens between them.
+    pub(crate) is_json: bool,
+    /// If asked for, where each byte of the text came from, and then the end of the input.
+    pub(crate) places: Option<Vec<u32>>,
+}
+
+/// Where JSON lies.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Level {
+    /// In how many strings of other JSON.
+    pub(crate) depth: usize,
+    pub(crate) is_free: bool,
+}
+
+impl Unfolded {
+    /// In a record's own JSON, line feeds take the place of quotes, so that `.`, `^` and `$` keep to
+    /// one field. JSON within a string reads as its reader saw it, and its numbers are fields too.
+    pub(crate) fn new(raw: &[u8], level: Level, with_places: bool) -> Self {
+        let places = with_places.then(Vec::new);
+        let mut this =
+            Self { text: Vec::with_capacity(raw.len()), is_json: true, places, ..Self::default() };
+        let quote = if level.depth == 0 { b"\n" } else { b"\"" };
+        let (mut at, mut key, mut open) = (0, 0..0, Vec::<(Range<usize>, bool)>::new());
+        while let Some(byte) = raw.get(at) {
+            let is_free = open.last().map_or(level.is_free, |(_, is_free)| *is_free);
+            let start = this.text.len();
+            if *byte == b'"' {
+                this.put(quote, at);
+                at = this.string(raw, at + 1);
+                let text = start + 1..this.text.len();
+                this.is_json &= at < raw.len();
+                this.put(quote, at.min(raw.len()));
+                at += 1;
+                let is_key =
+                    raw.get(at..).is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"));
+                let is_free = is_free || is_in(&FREE, &this.text[key.clone()]);
+                let role = role(&this.text[key.clone()], &this.text[text.clone()], is_key, is_free);
+                if is_key {
+                    key = text.clone();
+                }
+                this.fields.push(Field { text, key: key.clone(), role, is_free });
+                continue;
+            }
+            let word =
+                raw[at..].iter().take_while(|byte| !b"\"{}[]:, \t\r\n".contains(byte)).count();
+            let token = &raw[at..at + word.max(1)];
+            let is_number = word > 0 && token.iter().all(|byte| b"0123456789+-.eE".contains(byte));
+            match token {
+                b"{" | b"[" => {
+                    open.push((key.clone(), is_free || is_in(&FREE, &this.text[key.clone()])))
+                }
+                b"}" | b"]" => key = open.pop().map_or(0..0, |(key, _)| key),
+                b"true" | b"false" | b"null" | b"\xEF\xBB\xBF" => {}
+                _ if is_number && level.depth > 0 => {
+                    this.fields.push(Field {
+                        text: start..start + word,
+                        key: key.clone(),
+                        role: Role::Name,
+                        is_free,
+                    });
+                }
+                _ => this.is_json &= word == 0 || is_number,
+            }
+            this.copy(raw, at..at + token.len());
+            at += token.len();
+        }
+        this.places.iter_mut().for_each(|places| places.push(raw.len() as u32));
+        this
+    }
+
+    fn copy(&mut self, raw: &[u8], span: Range<usize>) {
+        self.places.iter_mut().for_each(|places| places.extend(span.start as u32..span.end as u32));
+        self.text.extend_from_slice(&raw[span]);
+    }
+
+    fn put(&mut self, bytes: &[u8], from: usize) {
+        self.places.iter_mut().for_each(|places| places.extend(bytes.iter().map(|_| from as u32)));
+        self.text.extend_from_slice(bytes);
+    }
+
+    /// Takes in a string's content, and returns the place of its closing quote or the end.
+    fn string(&mut self, raw: &[u8], mut at: usize) -> usize {
+        loop {
+            let stop =
+                memchr::memchr2(b'"', b'\\', &raw[at..]).map_or(raw.len(), |found| at + found);
+            self.copy(raw, at..stop);
+            if raw.get(stop) != Some(&b'\\') {
+                return stop;
+            }
+            let (c, len) = escape(&raw[stop..]);
+            self.put(c.encode_utf8(&mut [0; 4]).as_bytes(), stop);
+            at = stop + len;
+        }
+    }
+}
+
+/// The character that `raw` begins with, and the length of its escape.
+fn escape(raw: &[u8]) -> (char, usize) {
+    let unit = |at: usize| {
+        let digits = raw.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        digits
+            .iter()
+            .try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))
+    };
+    if let Some(first) = unit(0) {
+        let c = char::decode_utf16([first].into_iter().chain(unit(6))).next().and_then(Result::ok);
+        return c.map_or((char::REPLACEMENT_CHARACTER, 6), |c| (c, 6 * c.len_utf16()));
+    }
+    match raw.get(1) {
+        Some(b'n') => ('\n', 2),
+        Some(b'r') => ('\r', 2),
+        Some(b't') => ('\t', 2),
+        Some(b'b') => ('\u{8}', 2),
+        Some(b'f') => ('\u{c}', 2),
+        Some(byte @ (b'"' | b'\\' | b'/')) => (char::from(*byte), 2),
+        _ => ('\\', 1),
+    }
+}
+
+fn is_in(list: &[&str], key: &[u8]) -> bool {
+    list.iter().any(|known| known.as_bytes() == key)
+}
+
+fn role(key: &[u8], text: &[u8], is_key: bool, is_free: bool) -> Role {
+    let is_of = |max: usize, allowed: &[u8]| {
+        text.len() <= max
+            && text.iter().all(|byte| byte.is_ascii_lowercase() || allowed.contains(byte))
+    };
+    if is_key {
+        let is_word = text.len() <= 32
+            && text.first().is_some_and(u8::is_ascii_lowercase)
+            && text.iter().all(|b| b.is_ascii_alphabetic() || *b == b'_');
+        return if is_word { Role::Fixed } else { Role::Text };
+    }
+    let is_time = text.first().is_some_and(u8::is_ascii_digit) && is_of(35, b"0123456789-+:.TZ");
+    let is_id = [&b"id"[..], b"uuid"].contains(&key)
+        || [&b"_id"[..], b"Id", b"ID", b"Uuid", b"UUID"].iter().any(|end| key.ends_with(end));
+    if (key == b"type" || !is_free && is_in(&FIXED, key)) && (is_of(28, b"_-") || is_time) {
+        Role::Fixed
+    } else if !is_free
+        && (is_id || is_in(&NAMES, key) || is_in(&FIXED, key))
+        && text.len() <= 128
+        && !text.contains(&b' ')
+    {
+        Role::Name
+    } else {
+        Role::Text
+    }
+}

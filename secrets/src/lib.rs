@@ -1,0 +1,34 @@
+//! Finds text in records and masks it. Pure: it reads no file and no clock.
+//!
+//! A [`Scanner`] reads records as a person would: with JSON escapes undone, JSON within JSON opened,
+//! UTF-16 decoded, and split lines and deltas joined. It masks in the stored bytes, keeping their
+//! length and their JSON, so that a masked session decodes like the original.
+//!
+//! ```
+//! use turnseal_core::{Event, Record, Timestamp};
+//! use turnseal_secrets::{Finder, Rules, Scanner};
+//!
+//! let rules = Rules::builtin();
+//! let mut scanner = Scanner::new(vec![Finder::Rules(&rules)]);
+//! for (seq, text) in (0..).zip(["DB_PASSWORD=tr0ub", "4dor&3"]) {
+//!     scanner.feed(seq, &Record::event(Timestamp::default(), &Event::text(text)));
+//! }
+//! let scan = scanner.finish();
+//! assert_eq!(scan.finds[0].text, b"tr0ub4dor&3");
+//! assert_eq!(scan.masked[&1], r#"{"type":"text_delta","text":"******"}"#);
+//! ```
+
+mod assignment;
+mod barred;
+mod builtin;
+mod document;
+mod json;
+mod mask;
+mod rules;
+mod scanner;
+
+pub use barred::{Bar, Barred};
+pub use document::Finder;
+pub use mask::stands_for;
+pub use rules::{InvalidRules, Rules};
+pub use scanner::{Find, Scan, Scanner};
