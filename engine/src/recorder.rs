@@ -13,6 +13,7 @@ use turnseal_log::{Append, IfAbsent, Store};
 
 use crate::host::Slots;
 use crate::kv::Spaces;
+use crate::model::name_sessions;
 use crate::records::Records;
 use crate::{Error, KeyFolder, Result};
 
@@ -156,16 +157,16 @@ impl Recorder {
     }
 
     pub(crate) async fn require(&self, session: &SessionId) -> Result<()> {
-        if self.size(session.as_str()).await? > 0 {
-            return Ok(());
+        if self.size(session.as_str()).await? > 0 { Ok(()) } else { Err(self.absence(session).await) }
+    }
+
+    /// Why this store has no log of its own for a session.
+    pub(crate) async fn absence(&self, session: &SessionId) -> Error {
+        match self.store.catalogue().await.map(|listed| name_sessions(self, listed.logs)) {
+            Ok(named) if named.contains_key(session) => Error::Foreign(session.clone()),
+            Ok(_) => Error::NoSuchSession(session.to_string()),
+            Err(error) => error.into(),
         }
-        let logs = self.store.catalogue().await?.logs;
-        let is_foreign = crate::model::name_sessions(self, logs).contains_key(session);
-        Err(if is_foreign {
-            Error::Foreign(session.clone())
-        } else {
-            Error::NoSuchSession(session.to_string())
-        })
     }
 
     pub(crate) fn log(&self, name: &str) -> LogId {

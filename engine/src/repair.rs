@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 use turnseal_core::{Fate, SessionId};
 use turnseal_log::IfAbsent;
 
-use crate::import::LOCK;
+use crate::import::{LOCK, reread};
 use crate::model::{Catalog, Overview, Part, decode};
 use crate::{Finding, ImportOptions, Order, Problem, Recorder, Result, Verification};
 
@@ -28,13 +29,13 @@ pub struct Repair {
 }
 
 impl Recorder {
-    /// Mends single bad bytes, sets other damage aside and records what it cost, rebuilds the index,
-    /// and imports the affected sessions' files again, from where they were found or from `paths`.
+    /// Mends what a CRC or a source file can put right, sets other damage aside and records what it
+    /// cost, rebuilds the index, and imports the affected sessions' files again, from where they were found or from `paths`.
     pub async fn repair(&self, paths: &[PathBuf], order: &Order) -> Result<Repair> {
         let lock = self.wait_for_lock(LOCK, || ()).await?;
         // A lost record can be the only one that says where a file lay, but a cache may remember.
         let cached = self.store.tables().await?.scan(Overview::TABLE).await?;
-        let repairs = self.store.repair(order.warrant()).await?;
+        let repairs = self.store.repair(order.warrant(), Arc::new(reread)).await?;
         self.store.scrub().await?;
         self.confirm_all().await?;
         drop(lock);

@@ -13,6 +13,7 @@ use turnseal_core::{FormatCode, LogId, Record, RecordKind, Seq, StrandId, Timest
 use crate::frame::{self, Kind, PART_BYTES_MAX};
 use crate::leaf::{Salt, Seed, payload_hash, random, record_leaf};
 use crate::merkle::Frontier;
+use crate::recipe::Recipe;
 use crate::{Error, Hash, Result};
 
 const ZSTD_LEVEL: i32 = 3;
@@ -67,6 +68,7 @@ pub(crate) struct ChunkMeta {
     pub(crate) keys: Vec<Keyed>,
     /// Whether the log is closed after this chunk, so that an append need not read it.
     pub(crate) is_closed: bool,
+    pub(crate) recipe: Option<Recipe>,
 }
 
 /// The metadata of a batch frame.
@@ -197,6 +199,7 @@ impl Chunk {
             plain_bytes: plain.len() as u32,
             keys,
             is_closed: is_closed_after(was_closed, &self.records),
+ recipe: self.opening.seed.and_then(|_| Recipe::of(&self.records)),
         };
         Ok((frame::encode(Kind::Chunk, &meta, &body)?, meta))
     }

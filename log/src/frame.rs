@@ -189,6 +189,13 @@ pub(crate) struct Scanner<'a> {
     pub(crate) end: u64,
 }
 
+/// The metadata of the frame that `bytes` begin with, whatever has become of its body.
+pub(crate) fn meta_of<M: DeserializeOwned>(bytes: &[u8]) -> Option<M> {
+    let Part { bytes: len, crc } = Header::parse(bytes)?.meta;
+    let meta = bytes.get(HEADER_BYTES as usize..)?.get(..len as usize)?;
+    codec().deserialize(Some(meta).filter(|meta| crc32fast::hash(meta) == crc)?).ok()
+}
+
 /// The metadata and body of `bytes`, if they are one sound frame.
 pub(crate) fn decode<M: DeserializeOwned>(kind: Kind, bytes: &[u8]) -> Option<(M, Bytes)> {
     let (bytes, end) = (Bytes::copy_from_slice(bytes), bytes.len() as u64);

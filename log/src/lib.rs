@@ -34,6 +34,7 @@ mod ledger;
 mod merkle;
 mod note;
 mod open;
+mod recipe;
 mod sled_care;
 mod store;
 
@@ -49,6 +50,7 @@ pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy};
+pub use recipe::Supplier;
 pub use store::{
     Append, Catalogue, Fence, Lock, LogSurvey, Promises, Repairs, Row, Store, Survey, Tables,
 };

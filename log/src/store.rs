@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
 
-use crate::{Bundle, Chunk, Damage, Destroy, Error, Head, Ledger, Result, Warrant};
+use crate::{Bundle, Chunk, Damage, Destroy, Error, Head, Ledger, Result, Supplier, Warrant};
 
 /// Append-only logs, named locks and tables for caches.
 #[async_trait]
@@ -76,7 +76,7 @@ pub trait Store: Send + Sync {
 
     /// Mends what damage has done to frames, puts on record what cannot be mended, and empties the
     /// tables. It leaves a rewrite as it is, for an [`Audit`](crate::Audit) to find.
-    async fn repair(&self, warrant: Warrant) -> Result<Repairs>;
+    async fn repair(&self, warrant: Warrant, files: Supplier) -> Result<Repairs>;
 
     /// Takes in the log at this place in a bundle, and returns by how many records it grew.
     ///

@@ -15,8 +15,8 @@ use crate::store::agent_folders;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It mends single bad bytes, moves other damaged bytes to the store's `torn` folder, puts on\n\
-    record what is lost, imports that again where its file still exists, and rebuilds the index.\n\
+    after_help = "It mends what a CRC or the agent's own file can put right, moves other damaged bytes to the\n\
+    store's `torn` folder, records what is lost, imports that again if it can, and rebuilds the index.\n\
     The exit status is 1 if something stays lost, or if the store was rewritten."
 )]
 pub(crate) struct RepairArgs {

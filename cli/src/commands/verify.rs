@@ -117,7 +117,7 @@ fn report(
         |nature| problems.iter().any(|problem| problem.nature == nature && !problem.cache_only);
     out.line(PLAIN, match () {
         () if is_bundle => "Do not rely on this bundle. Ask its maker for another copy, and for their key.",
-        () if has(Nature::Rewrite) => "CRCs hold where hashes or signatures do not, which no fault of a disk explains. Keep this store as it is.",
+        () if has(Nature::Rewrite) => "No fault of a disk explains this: the store was rewritten, or the checkpoint or key is not its own. Keep it as it is.",
         () if has(Nature::Missing) => "Records are gone, by accident or on purpose. Keep a copy of this store; `turnseal repair` recovers what it can.",
         () if has(Nature::Accident) => "This looks like an accident. All that is not named above can be read, and `turnseal repair` mends what it can.",
         () => "The logs are whole. `turnseal repair` rebuilds the index.",

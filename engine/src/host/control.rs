@@ -151,7 +151,7 @@ impl Recorder {
         let slot = self.shared.slots.get(session);
         let mut lifecycle = slot.lifecycle.lock().await;
         let found = read(lifecycle.catch_up(self).await?);
-        if lifecycle.size == 0 { Err(Error::NoSuchSession(session.to_string())) } else { Ok(found) }
+        if lifecycle.size == 0 { Err(self.absence(session).await) } else { Ok(found) }
     }
 
     pub(super) async fn create_with(

@@ -67,10 +67,7 @@ pub(super) async fn identify(
     }
     let failed = |cause: String| Some(Finding::Failed { cause });
     let is_expected = file.is_named || Format::is_session_name(&file.name);
-    let verdict = probe(file, is_expected).map_err(|cause| failed(cause.to_string()))?;
-    if matches!(verdict, Verdict::Found(_)) || known.is_some() {
-        check_expansion(file).map_err(|cause| failed(cause.to_string()))?;
-    }
+    let verdict = probe(file, is_expected || known.is_some()).map_err(|cause| failed(cause.to_string()))?;
     match (verdict, known) {
         (Verdict::Found(found), Some(known))
             if found.session != known.identity.session
@@ -110,6 +107,9 @@ fn probe(file: &Candidate, is_expected: bool) -> io::Result<Verdict> {
         // Among other files, only one that opens like JSON is worth reading on.
         if round == 0 && !is_expected && !bytes.iter().take(8).any(|byte| *byte == b'{') {
             return Ok(Verdict::Empty);
+        }
+        if round == 0 {
+            check_expansion(file)?;
         }
         if let Some(verdict) = probe.push(&bytes) {
             return Ok(verdict);

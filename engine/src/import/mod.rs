@@ -24,6 +24,7 @@ use self::files::{CURSORS, Candidate};
 use self::guard::Guard;
 pub(crate) use self::guard::store_bars;
 use self::identify::{Known, identify};
+pub(crate) use self::reader::reread;
 pub use self::report::{FileNote, Finding, ImportReport, Progress};
 use self::session::{Job, SessionImport};
 use crate::model::{Catalog, RowBuffer};

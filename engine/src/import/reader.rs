@@ -2,9 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
+use std::path::Path;
 
 use bytes::Bytes;
-use turnseal_core::{RECORD_BYTES_MAX, SourceRole};
+use turnseal_core::{RECORD_BYTES_MAX, Source, SourceRole};
 use turnseal_formats::Encoding;
 
 use super::files::Candidate;
@@ -16,7 +18,7 @@ const RECORD_BYTES_MIN: usize = 8;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
 /// A compressed file may unpack to this much, and to [`EXPANSION_MAX`] times its size on top.
-const PLAIN_BYTES_FREE: u64 = 160 << 20;
+const PLAIN_BYTES_FREE: u64 = 32 << 20;
 /// Sessions compress 5 to 20 times.
 const EXPANSION_MAX: u64 = 200;
 
@@ -37,6 +39,17 @@ pub(super) fn check_expansion(file: &Candidate) -> io::Result<()> {
     }
 }
 
+/// The payloads that an import made of these bytes of a source's file, if the file is as it was.
+pub(crate) fn reread(source: &[u8], span: Range<u64>) -> Option<Vec<Bytes>> {
+    let Source { path, role, .. } = serde_json::from_slice(source).ok()?;
+    Path::new(&path).is_file().then_some(())?;
+    let mut reader = Reader::of(File::open(path).ok()?, role).ok()?;
+    io::copy(&mut reader.by_ref().take(span.start), &mut io::sink()).ok()?;
+    reader.bytes = Box::new(reader.bytes.take(span.end - span.start));
+    let blocks = std::iter::from_fn(|| reader.next_block().ok().filter(|block| !block.is_empty()));
+    Some(blocks.flatten().collect())
+}
+
 pub(super) struct Reader {
     bytes: Box<dyn Read + Send>,
     /// `None` for a file that is not cut at lines.
@@ -51,7 +64,11 @@ pub(super) struct Reader {
 impl Reader {
     /// Reads no further than the file reached when it was found, so that a writer cannot keep it going.
     pub(super) fn open(file: &Candidate, role: SourceRole) -> io::Result<Self> {
-        let mut plain = BufReader::new(File::open(&file.path)?.take(file.bytes));
+        Self::of(File::open(&file.path)?.take(file.bytes), role)
+    }
+
+    fn of(file: impl Read + Send + 'static, role: SourceRole) -> io::Result<Self> {
+        let mut plain = BufReader::new(file);
         let is_transcript = role == SourceRole::Transcript;
         let mut bytes: Box<dyn Read + Send> =
             if is_transcript && plain.fill_buf()?.starts_with(&ZSTD_MAGIC) {

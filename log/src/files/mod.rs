@@ -27,7 +27,7 @@ use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::{
     Append, Bundle, Catalogue, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, Promises,
-    Repairs, Result, Store, Survey, Tables, Warrant,
+    Repairs, Result, Store, Supplier, Survey, Tables, Warrant,
 };
 
 /// How many logs' chunk lists and tails stay in memory.
@@ -280,8 +280,8 @@ impl Store for FileStore {
         self.run(|store| store.scrub()).await
     }
 
-    async fn repair(&self, warrant: Warrant) -> Result<Repairs> {
-        self.run(move |store| store.repair(&warrant)).await
+    async fn repair(&self, warrant: Warrant, files: Supplier) -> Result<Repairs> {
+        self.run(move |store| store.repair(&warrant, &files)).await
     }
 
     async fn adopt(&self, bundle: &Bundle, place: usize) -> Result<u64> {

@@ -5,7 +5,7 @@ use turnseal_core::{LogId, Record};
 use super::log_files::{LogFiles, Stem};
 use super::{Shared, locked, marker};
 use crate::disk::{ASIDE, File, LockMode};
-use crate::{Append, Bundle, Destroy, Error, Repairs, Result, Warrant, companion};
+use crate::{Append, Bundle, Destroy, Error, Repairs, Result, Supplier, Warrant, companion};
 
 impl Shared {
     /// Exists from before a payload is destroyed until its copies are, so that no crash hides them.
@@ -108,7 +108,7 @@ impl Shared {
         })
     }
 
-    pub(super) fn repair(&self, warrant: &Warrant) -> Result<Repairs> {
+    pub(super) fn repair(&self, warrant: &Warrant, supplier: &Supplier) -> Result<Repairs> {
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
         let mut repairs = Repairs::default();
         if let Some(damage) = marker::damage(&self.disk)? {
@@ -124,7 +124,7 @@ impl Shared {
                 self.ledger.latest(|latest| latest.get(&stem).map(|e| e.frontier.clone()))?;
             self.rewrite_log(stem, |files| {
                 let is_own = files.log().is_none_or(|log| log.origin == self.origin);
-                files.repair(&self.ledger, confirmed, is_own.then_some(warrant), &mut repairs)
+                files.repair(&self.ledger, confirmed, is_own.then_some((warrant, supplier)), &mut repairs)
             })?;
         }
         self.index.clear().map(|()| repairs)

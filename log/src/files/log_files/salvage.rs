@@ -1,7 +1,8 @@
 //! Repairing one log's files.
 //!
-//! A frame with one bad byte is put right from its CRC, where a hash confirms the result. What is
-//! still unreadable becomes a gap, which an amendment names.
+//! A frame with one bad byte is put right from its CRC, and an imported chunk is made again from its
+//! file, where a hash confirms the result. What is still unreadable becomes a gap, which an
+//! amendment names.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +16,8 @@ use crate::disk::{Disk, File, Memory};
 use crate::files::ledger_files::LedgerFiles;
 use crate::frame::{self, Bodies, Fault, Kind};
 use crate::merkle::Frontier;
-use crate::{Audit, Chunk, Damage, Error, Nature, Repairs, Result, Warrant};
+use crate::recipe::Strands;
+use crate::{Audit, Chunk, Damage, Error, Nature, Repairs, Result, Supplier, Warrant};
 
 fn faults<M: serde::de::DeserializeOwned>(
     file: &File,
@@ -38,19 +40,44 @@ fn is_right_chunk(bytes: &[u8]) -> bool {
     chunk.is_some_and(|chunk| chunk.is_gap() || chunk.end == Some(chunk.frontier()))
 }
 
+/// Puts chunks made again from their files in the place of bad ones, and returns the faults so undone.
+fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
+    let (bad, old) = (faults::<ChunkMeta>(segment, Kind::Chunk)?, segment.read_all()?);
+    segment.replace(|new| {
+        let (mut strands, mut remade, mut copied) = (Strands::default(), Vec::new(), 0);
+        for (fault, span) in bad {
+            let sound = segment.scan::<ChunkMeta>(Kind::Chunk, copied..span.start, Bodies::All)?.frames;
+            sound.into_iter().filter_map(|frame| Chunk::unseal(frame.meta, &frame.body)).for_each(|chunk| strands.pass(&chunk));
+            let meta = frame::meta_of::<ChunkMeta>(&old[span.start as usize..]);
+            if let Some((chunk, meta)) = meta.and_then(|meta| Some((strands.remake(&meta, supplier)?, meta))) {
+                new.copy_from(segment, copied..span.start)?;
+                new.write(&chunk.seal(meta.keys, meta.is_closed)?.0)?;
+                strands.pass(&chunk);
+                remade.push(fault);
+            } else {
+                new.copy_from(segment, copied..span.end)?;
+            }
+            copied = span.end;
+        }
+        new.copy_from(segment, copied..old.len() as u64).map(|()| remade)
+    })
+}
+
 impl LogFiles {
-    /// Repairs the files, given the largest head that the ledger has for them.
+    /// Repairs the files, given the largest head that the ledger has for them. Another store's log
+    /// comes without `own`: no loss can be recorded in it, and its files are not ours to read.
     pub(in crate::files) fn repair(
         &mut self,
         ledger: &LedgerFiles,
         confirmed: Option<Frontier>,
-        warrant: Option<&Warrant>,
+        own: Option<(&Warrant, &Supplier)>,
         repairs: &mut Repairs,
     ) -> Result<()> {
+        let (warrant, supplier) = own.unzip();
         let in_segment = faults::<ChunkMeta>(&self.segment, Kind::Chunk)?;
         let in_tail = faults::<BatchMeta>(&self.tail, Kind::Batch)?;
         let (mut copy, mended) =
-            self.corrected(ledger, &in_segment, &in_tail, confirmed.as_ref())?;
+            self.corrected(ledger, &in_segment, &in_tail, confirmed.as_ref(), supplier)?;
         if mended.is_empty()
             && self.damage().is_empty()
             && in_segment.len() == self.state.segment.torn.iter().len()
@@ -97,6 +124,7 @@ impl LogFiles {
         in_segment: &[(Fault, Range<u64>)],
         in_tail: &[(Fault, Range<u64>)],
         confirmed: Option<&Frontier>,
+        supplier: Option<&Supplier>,
     ) -> Result<(Self, Vec<Damage>)> {
         let disk: Arc<dyn Disk> = Arc::new(Memory::default());
         let (mut copy, mut mended) = (Self::new(&disk, self.stem), Vec::new());
@@ -109,6 +137,10 @@ impl LogFiles {
             mended.extend(corrected.map(|_| Damage::at(self.segment.place(), *fault)));
         }
         copy.segment.write(&segment)?;
+        if let Some(supplier) = supplier {
+            let remade = remake(&copy.segment, supplier)?.into_iter();
+            mended.extend(remade.map(|fault| Damage::at(self.segment.place(), fault)));
+        }
 
         // A batch has no hash of its own, so only a head in the ledger can confirm it.
         let (found, mut in_batches) = (self.tail.read_all()?, Vec::new());

@@ -1,91 +1,12 @@
-//! The binary, in a scratch home with a cleared environment.
-#![allow(clippy::unwrap_used)]
+//! Importing, reading and appending.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-const SAMPLE: &str = include_str!("../src/commands/demo.jsonl");
-const NATIVE_ID: &str = "71de5000-0000-4000-8000-000000000001";
-const FILE: &str = "projects/-home-dev-tides/71de5000-0000-4000-8000-000000000001.jsonl";
-
-struct Home(TempDir);
-
-impl Home {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn imported() -> Self {
-        let home = Self::new();
-        home.write(Path::new(".claude").join(FILE), SAMPLE);
-        assert_eq!(home.rows("import")[0]["sessions"], 1);
-        home
-    }
-
-    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn write(&self, name: impl AsRef<Path>, text: &str) {
-        fs::create_dir_all(self.path(&name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), text).unwrap();
-    }
-
-    fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_turnseal"));
-        command
-            .env_clear()
-            .env("HOME", self.0.path())
-            .env("TZ", "UTC")
-            .env("TURNSEAL_STORE", "store");
-        command.current_dir(self.0.path()).args(args.split(' '));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
-    }
-
-    fn start(&self, args: &str, input: &str) -> Child {
-        let mut child = self.command(args).spawn().unwrap();
-        let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_owned());
-        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
-        child
-    }
-
-    fn run(&self, args: &str, input: &str) -> Output {
-        self.start(args, input).wait_with_output().unwrap()
-    }
-
-    fn text(&self, args: &str) -> String {
-        let output = self.run(args, "");
-        assert!(output.status.success(), "{args}: {output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn rows(&self, args: &str) -> Vec<Value> {
-        self.text(&format!("{args} --json"))
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
-    }
-
-    /// Each command with its status and both streams.
-    fn transcript(&self, commands: &[&str]) -> String {
-        let each = commands.iter().map(|args| {
-            let Output { status, stdout, stderr } = self.run(args, "");
-            let printed = String::from_utf8([stdout, stderr].concat()).unwrap();
-            format!("% turnseal {args}\n{printed}[status {}]\n\n", status.code().unwrap())
-        });
-        each.collect::<String>().replace(self.0.path().to_str().unwrap(), "~")
-    }
-}
-
-fn delta(text: &str) -> String {
-    format!("{}\n", json!({"type": "text_delta", "text": text}))
-}
+use crate::support::*;
 
 #[test]
 fn a_session_reads_well() {

@@ -1,0 +1,9 @@
+//! The binary, as people run it.
+#![allow(clippy::unwrap_used)]
+
+mod damage;
+mod disks;
+mod kills;
+mod proof;
+mod sessions;
+mod support;

@@ -1,0 +1,9 @@
+//! What a store survives and what it proves. All secrets here are made up.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod bundles;
+mod checkpoints;
+mod erase;
+mod repair;
+mod simulation;
+mod support;

@@ -1,0 +1,153 @@
+//! A store on disk with keys and agents' files beside it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use tempfile::TempDir;
+use turnseal::store::{self, IfAbsent};
+use turnseal::{Event, ImportReport, KeyFolder, Order, Recorder, Redact, Rules, SessionId};
+
+pub(crate) const ID: &str = "11111111-1111-4111-8111-111111111111";
+pub(crate) const FORK: &str = "22222222-2222-4222-8222-222222222222";
+
+pub(crate) struct Site {
+    folder: TempDir,
+    is_sled: bool,
+}
+
+impl Site {
+    pub(crate) fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), is_sled: false }
+    }
+
+    pub(crate) fn of_both_kinds() -> [Self; 2] {
+        [Self::new(), Self { is_sled: true, ..Self::new() }]
+    }
+
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// As a new process would.
+    pub(crate) fn open(&self) -> Recorder {
+        let store = match self.is_sled {
+            true => store::sled_at(self.path("store"), IfAbsent::Create),
+            false => store::local(self.path("store"), IfAbsent::Create),
+        };
+        Recorder::new(store.unwrap()).with_keys(KeyFolder::new(self.path("keys")))
+    }
+
+    pub(crate) fn write(&self, id: &str, text: &str) -> PathBuf {
+        let path = self.path(format!("agent/{id}.jsonl"));
+        fs::create_dir_all(self.path("agent")).unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    pub(crate) async fn import(&self, recorder: &Recorder, id: &str, text: &str) -> ImportReport {
+        recorder.import(&[self.write(id, text)], Default::default()).await.unwrap()
+    }
+
+    pub(crate) fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let entries = walkdir::WalkDir::new(self.path("store")).into_iter().map(Result::unwrap);
+        let files = entries.filter(|entry| entry.file_type().is_file());
+        files.map(|entry| (entry.path().to_owned(), fs::read(entry.path()).unwrap())).collect()
+    }
+
+    pub(crate) fn holds(&self, text: &str) -> bool {
+        self.files().values().any(|bytes| holds(bytes, text))
+    }
+
+    /// The largest file with this extension.
+    pub(crate) fn largest(&self, extension: &str) -> PathBuf {
+        let files = self
+            .files()
+            .into_iter()
+            .filter(|(path, _)| path.extension().is_some_and(|e| e == extension));
+        files.max_by_key(|(_, bytes)| bytes.len()).unwrap().0
+    }
+}
+
+/// Whether `text` is in these bytes, or in any zstd frame among them.
+pub(crate) fn holds(bytes: &[u8], text: &str) -> bool {
+    let unpacked = |start: usize| {
+        let mut plain = Vec::new();
+        let _ = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame().read_to_end(&mut plain);
+        plain
+    };
+    let mut frames = memchr::memmem::find_iter(bytes, &[0x28, 0xB5, 0x2F, 0xFD]);
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
+        || frames.any(|start| holds(&unpacked(start), text))
+}
+
+pub(crate) fn token(n: u64) -> String {
+    format!("ghp_{}", noise(n, 36))
+}
+
+pub(crate) fn noise(seed: u64, len: usize) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| rng.alphanumeric()).collect()
+}
+
+/// A Claude Code transcript of these prompts.
+pub(crate) fn transcript(id: &str, prompts: &[impl AsRef<str>]) -> String {
+    let line = |(n, prompt): (usize, &str)| {
+        let (parent, time) = (
+            n.checked_sub(1).map(|n| format!("u{n}")),
+            format!("2026-07-01T10:{:02}:{:02}Z", n / 60, n % 60),
+        );
+        let message = json!({ "content": prompt });
+        format!(
+            "{}\n",
+            json!({"type": "user", "uuid": format!("u{n}"), "parentUuid": parent, "sessionId": id, "cwd": "/app", "timestamp": time, "message": message})
+        )
+    };
+    prompts.iter().map(AsRef::as_ref).enumerate().map(line).collect()
+}
+
+pub(crate) fn id(name: &str) -> SessionId {
+    name.parse().unwrap()
+}
+
+pub(crate) async fn say(recorder: &Recorder, session: &str, prompt: &str) {
+    recorder.append(&id(session), &[Event::prompt(prompt)]).await.unwrap();
+}
+
+/// The text of every item.
+pub(crate) async fn texts(recorder: &Recorder, session: &str) -> Vec<String> {
+    let page = recorder.session(session).await.unwrap().turns(0..usize::MAX).await.unwrap();
+    page.turns.into_iter().flat_map(|turn| turn.items).map(|entry| entry.item.text).collect()
+}
+
+pub(crate) async fn native(recorder: &Recorder, session: &str) -> String {
+    let (mut file, mut bytes) =
+        (recorder.session(session).await.unwrap().native(None).unwrap(), Vec::new());
+    while let Some(pieces) = file.next().await.unwrap() {
+        bytes.extend(pieces.concat());
+    }
+    String::from_utf8(bytes).unwrap()
+}
+
+pub(crate) fn order() -> Order {
+    Order::by("auditor")
+}
+
+pub(crate) fn secrets() -> Redact {
+    static RULES: std::sync::LazyLock<Rules> = std::sync::LazyLock::new(Rules::builtin);
+    Redact::Matches(RULES.clone())
+}
+
+pub(crate) fn literal(text: &str) -> Redact {
+    Redact::Matches(Rules::literal(text).unwrap())
+}
+
+pub(crate) fn masked(text: &str) -> String {
+    format!("{:*<1$}", "[redacted]", text.len())
+}
+
+pub(crate) fn assert_ok(verification: turnseal::Result<turnseal::Verification>) {
+    assert_eq!(verification.unwrap().problems, []);
+}
