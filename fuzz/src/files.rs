@@ -1,0 +1,145 @@
+//! The properties of probes and decoders, whichever agent wrote the file.
+
+use std::sync::LazyLock;
+
+use bincode::Options;
+use bytes::Bytes;
+use turnseal_core::{Entry, Event, FormatCode, Record, Seq, Source, StrandId, Timestamp};
+use turnseal_formats::{
+    Decoder, Encoding, Format, Identity, Links, Placing, Probe, Span, Tally, Verdict,
+};
+use turnseal_projections::{Projection, Summary};
+
+use crate::{Dice, assert_plain, heading, laws, lines};
+
+const STRAND: StrandId = StrandId { source: 1, generation: 1 };
+
+/// A line so long that a new span begins after it.
+static FILLER: LazyLock<Vec<u8>> = LazyLock::new(|| [&[b'x'; 128 << 10][..], b"\n"].concat());
+
+/// Checks a file of `agent`, given as its path on one line and then its content.
+///
+/// One that is not recognised is decoded as `fallback`, like a strand that has lost its first record.
+pub fn check(agent: &str, fallback: FormatCode, input: &[u8]) {
+    let ((path, content), mut dice) = (heading(input), Dice::new(input));
+    let (lines, pieces) = (lines(content), dice.cut(content));
+    let verdict = probe(&path, &[content]);
+    assert_eq!(probe(&path, &pieces), verdict);
+
+    let found = if let Verdict::Found(identity) = verdict { Some(identity) } else { None };
+    let identity = Format::side_file(&path).or(found).filter(|identity| identity.agent == agent);
+    let format = identity.as_ref().map_or(fallback, |identity| identity.format);
+    let file = File { format, source: identity.map(|identity| source(identity, &path)) };
+    let whole = decode(&file.records(&lines), None);
+    // One property for each input keeps a run fast.
+    match dice.below(4) {
+        0 => {
+            let records = file.records(&pieces);
+            let resumed = decode(&records, Some(dice.below(records.len() + 1)));
+            assert_eq!(resumed.content(), whole.content());
+        }
+        1 if Encoding::of(content) == Encoding::Utf8 => {
+            let Ok(text) = str::from_utf8(content) else { return };
+            let units = text.strip_prefix('\u{feff}').unwrap_or(text).encode_utf16();
+            let order = *dice.pick(&[u16::to_le_bytes, u16::to_be_bytes]);
+            let wide: Vec<u8> = [0xFEFF].into_iter().chain(units).flat_map(order).collect();
+            assert_eq!(decode(&file.records(&dice.cut(&wide)), None).content(), whole.content());
+        }
+        2 if Encoding::of(content) == Encoding::Utf8 => {
+            let mut lines = lines;
+            for _ in 0..=dice.below(2) {
+                lines.insert(dice.below(lines.len() + 1), &FILLER);
+            }
+            check_spans(&file.records(&lines));
+        }
+        _ => {
+            whole.entries.iter().for_each(|entry| laws::check_stored(&entry.event));
+            laws::check(&whole.entries, &mut dice);
+            file.source.iter().for_each(|source| check_place(source, &whole.entries));
+        }
+    }
+}
+
+struct File {
+    format: FormatCode,
+    source: Option<Source>,
+}
+
+impl File {
+    fn records(&self, pieces: &[&[u8]]) -> Vec<Record> {
+        let (at, format) = (Timestamp::default(), self.format);
+        let opening = self.source.iter().map(|source| Record::source(at, format, STRAND, source));
+        let native = |piece| Record::native(at, format, STRAND, Bytes::copy_from_slice(piece));
+        opening.chain(pieces.iter().copied().map(native)).collect()
+    }
+}
+
+struct Decoded {
+    entries: Vec<Entry>,
+    spans: Vec<Span>,
+    links: Links,
+    tally: Tally,
+}
+
+impl Decoded {
+    /// All that does not depend on where records end.
+    fn content(&self) -> (Vec<(Timestamp, &Event)>, &Links, &Tally) {
+        let events = self.entries.iter().map(|entry| (entry.at, &entry.event));
+        (events.collect(), &self.links, &self.tally)
+    }
+}
+
+fn probe(path: &str, pieces: &[&[u8]]) -> Verdict {
+    let mut probe = Probe::new(path);
+    pieces.iter().find_map(|piece| probe.push(piece)).unwrap_or_else(|| probe.finish())
+}
+
+fn source(identity: Identity, path: &str) -> Source {
+    let Identity { agent, native_id, parent, role, key, .. } = identity;
+    let (agent, path, modified_at) = (agent.into(), path.into(), Timestamp::from_millis(1));
+    Source { agent, native_id, parent, role, key, path, modified_at, is_stale: false }
+}
+
+/// Decodes `records`, going on from a snapshot before the one at `pause`.
+fn decode(records: &[Record], pause: Option<usize>) -> Decoded {
+    let (mut decoder, mut entries) = (Decoder::default(), Vec::new());
+    for (seq, record) in records.iter().enumerate() {
+        if pause == Some(seq) {
+            decoder = cached(&decoder);
+        }
+        decoder.decode(seq as Seq, record, &mut entries);
+    }
+    let (spans, links, tally) = decoder.finish(&mut entries);
+    Decoded { entries, spans, links, tally }
+}
+
+/// `value` as it comes back from a read model.
+fn cached<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+    let options = bincode::DefaultOptions::new();
+    options.deserialize(&options.serialize(value).unwrap()).unwrap()
+}
+
+fn check_spans(records: &[Record]) {
+    let (whole, mut entries) = (decode(records, None), Vec::new());
+    for (at, span) in whole.spans.iter().enumerate() {
+        let (mut decoder, next) = (cached(span).decoder(), whole.spans.get(at + 1));
+        for seq in span.first()..next.map_or(records.len() as Seq, Span::first) {
+            decoder.decode(seq, &records[seq as usize], &mut entries);
+        }
+        if next.is_none() {
+            decoder.finish(&mut entries);
+        }
+    }
+    assert_eq!(entries, whole.entries);
+}
+
+fn check_place(source: &Source, entries: &[Entry]) {
+    let summary = Summary::fold(entries);
+    let facts = summary.facts();
+    assert_plain(&Format::of(&source.agent).unwrap().place(&Placing {
+        source,
+        native_id: facts.native_id.as_deref().unwrap_or_default(),
+        cwd: facts.cwd.as_deref(),
+        started_at: facts.started_at.unwrap_or_default(),
+    }));
+}
