@@ -58,7 +58,7 @@ impl Probe {
             Some(Verdict::Found(identity))
         } else if self.lines.pending_bytes() > RECORD_BYTES_MAX {
             Some(self.judge.so_far().map_or(Verdict::LineTooLong, Verdict::Found))
-        } else if self.judge.lines > FOREIGN_LINES_MAX && self.judge.so_far().is_none() {
+        } else if self.judge.has_given_up() {
             Some(self.judge.foreign())
         } else {
             None
@@ -90,7 +90,7 @@ impl Probe {
 impl Judge {
     /// Returns whether the line is a JSON object.
     fn line(&mut self, number: u64, text: &[u8]) -> bool {
-        if self.found.is_some() {
+        if self.found.is_some() || self.has_given_up() {
             return true;
         }
         self.lines += 1;
@@ -103,6 +103,10 @@ impl Judge {
             _ => format!("line {number}: {cause}"),
         }));
         is_object
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.lines > FOREIGN_LINES_MAX && self.so_far().is_none()
     }
 
     fn so_far(&self) -> Option<Identity> {
