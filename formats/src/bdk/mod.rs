@@ -45,11 +45,18 @@ pub fn eval_run_key(agent: &str, run: &str) -> Result<String, InvalidKey> {
     }
 }
 
+/// The agent and the run, still encoded, if `key` is one that [`eval_run_key`] gives.
+fn eval_run_of(key: &str) -> Option<(&str, &str)> {
+    let (agent, run) = key.strip_prefix(EVAL_KEY_PREFIX)?.split_once('/')?;
+    eval_run_key(&decode(agent)?, &decode(run)?).is_ok().then_some((agent, run))
+}
+
 /// The key of the file at these parts of a path within a store, unless bdk would not have written it.
 pub fn key_of_file(parts: &[&str]) -> Option<String> {
     let stem = |name: &str| decode(name.strip_suffix(".json")?);
     match parts {
-        [name] => stem(name),
+        // Otherwise a file could take the key of an eval run, and replace it.
+        [name] => stem(name).filter(|key| eval_run_of(key).is_none()),
         [EVAL_RUNS, agent, name] => eval_run_key(&decode(agent)?, &stem(name)?).ok(),
         _ => None,
     }
@@ -57,11 +64,7 @@ pub fn key_of_file(parts: &[&str]) -> Option<String> {
 
 /// The parts of the path of a key's file within a store.
 pub fn file_of_key(key: &str) -> Result<Vec<String>, InvalidKey> {
-    let eval_run = key.strip_prefix(EVAL_KEY_PREFIX).and_then(|rest| rest.split_once('/'));
-    let is_own = |(agent, run): &(&str, &str)| {
-        key_of_file(&[EVAL_RUNS, agent, &format!("{run}.json")]).is_some()
-    };
-    let parts = match eval_run.filter(is_own) {
+    let parts = match eval_run_of(key) {
         Some((agent, run)) => vec![EVAL_RUNS.to_owned(), agent.to_owned(), format!("{run}.json")],
         None => vec![format!("{}.json", encode(key))],
     };
