@@ -9,6 +9,8 @@ use turnseal_core::json::{DEPTH_MAX, replace_lone_surrogates};
 
 /// Buffers that grew beyond this are not kept for the next line.
 const KEPT_BYTES_MAX: usize = 1 << 20;
+/// An input lies within an event, and that within a row or a snapshot, which must all read back.
+const INPUT_DEPTH_MAX: usize = DEPTH_MAX - 16;
 
 /// Reusable buffers for parsing.
 pub(crate) struct Parser {
@@ -136,6 +138,13 @@ impl<'a> Json<'a> {
         self.str().map_or_else(|| parts().join("\n"), str::to_owned)
     }
 
+    /// The value as an item's input, in a form that survives being stored: null is none, and a
+    /// value that is too deep becomes its JSON text.
+    pub(crate) fn to_input(self) -> Option<Value> {
+        let value = self.exists().then(|| self.to_value())?;
+        Some(if self.depth() > INPUT_DEPTH_MAX { value.to_string().into() } else { value })
+    }
+
     pub(crate) fn to_value(self) -> Value {
         match self.0.first() {
             Some(Node::String(text)) => (*text).into(),
@@ -147,6 +156,11 @@ impl<'a> Json<'a> {
             Some(Node::Static(StaticNode::F64(number))) => (*number).into(),
             Some(Node::Static(StaticNode::Null)) | None => Value::Null,
         }
+    }
+
+    fn depth(self) -> usize {
+        let is_nested = matches!(self.0.first(), Some(Node::Array { .. } | Node::Object { .. }));
+        usize::from(is_nested) + self.children(is_nested).map(Self::depth).max().unwrap_or(0)
     }
 
     fn children(self, wanted: bool) -> impl Iterator<Item = Self> + Clone {

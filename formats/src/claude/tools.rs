@@ -86,7 +86,7 @@ impl Tools {
         };
         let turn = sink.some_turn();
         sink.memory.remember(call_key(id), turn);
-        let mut item = Item { input: Some(input.to_value()), ..sink::call(id, name, detail, text) };
+        let mut item = Item { input: input.to_input(), ..sink::call(id, name, detail, text) };
         if sink.memory.recall(success_key(id)).is_some() {
             item.status = ItemStatus::Completed;
         }

@@ -78,7 +78,7 @@ impl Tools {
         let arguments =
             Some(call.get("arguments")).filter(|a| a.exists()).unwrap_or(call.get("action"));
         let describe = |arguments: Json| {
-            let input = arguments.exists().then(|| arguments.to_value());
+            let input = arguments.to_input();
             let raw = || call.text("input").or(call.text("arguments")).map(Into::into);
             let (detail, text) = self.describe(name, call.text("input"), arguments);
             let process = arguments.get("session_id").number::<i32>();

@@ -67,7 +67,7 @@ impl AppServer {
             params.text("command").map_or_else(|| "change files".to_owned(), shell::unwrapped);
         let item = Item::approval(format!("{call}/approval"), text, None);
         self.asking.push(call.to_owned());
-        turn.put(Item { input: Some(request.to_value()), parent: Some(call.to_owned()), ..item });
+        turn.put(Item { input: request.to_input(), parent: Some(call.to_owned()), ..item });
     }
 
     /// The server does not repeat the client's decision, but the call's end shows it.

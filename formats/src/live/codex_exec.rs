@@ -106,7 +106,7 @@ pub(super) fn item(item: Json, has_ended: bool, turn: &mut TurnState) {
             let output = error.or_else(|| result.exists().then(|| result.to_value().to_string()));
             let text = item.text("prompt").map_or_else(|| gist(arguments), str::to_owned);
             let called = call(id, item.text("tool").unwrap_or("tool"), Detail::ToolCall, text);
-            Item { input: arguments.exists().then(|| arguments.to_value()), output, ..called }
+            Item { input: arguments.to_input(), output, ..called }
         }
         "contextCompaction" => Item::new(id, Detail::Compaction, ""),
         "error" => Item::new(id, Detail::Warning, item.text("message").unwrap_or("")),

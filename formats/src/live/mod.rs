@@ -216,7 +216,7 @@ impl TurnState {
             Detail::Unknown,
             format!("an item of the unknown type `{}`", item.kind()),
         );
-        self.put(Item { input: Some(item.to_value()), ..unknown });
+        self.put(Item { input: item.to_input(), ..unknown });
     }
 
     fn spend(&mut self, response: Option<String>, tokens: Tokens) {

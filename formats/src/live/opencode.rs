@@ -108,7 +108,7 @@ impl OpenCode {
                     .join(" ");
                 let item = Item::approval(about.text("id").unwrap_or("permission"), text, None);
                 turn.put(Item {
-                    input: Some(about.to_value()),
+                    input: about.to_input(),
                     parent: about.get("tool").text("callID").map(str::to_owned),
                     ..item
                 });
@@ -241,7 +241,7 @@ fn tool(part: Json) -> Item {
     let output = state.text("output").or(state.text("error")).map(str::to_owned);
     Item {
         status,
-        input: Some(input.to_value()),
+        input: input.to_input(),
         output,
         ..call(part.text("callID").unwrap_or("call"), name, detail, text)
     }
