@@ -124,7 +124,12 @@ impl TurnBody {
                 last.touch(entry.at);
             }
             None => {
-                let item = Item::new(format!("{label}:{}", entry.address.seq), detail, text);
+                let mut id = format!("{label}:{}", entry.address.seq);
+                // A host may have given an item this id, and text must not replace it.
+                while self.positions.contains_key(&id) {
+                    id.push('+');
+                }
+                let item = Item::new(id, detail, text);
                 self.put(Item { status: ItemStatus::InProgress, ..item }, entry.at);
             }
         }

@@ -31,6 +31,14 @@ fn news_of_an_older_item_ends_the_streaming_text() {
 }
 
 #[test]
+fn text_does_not_replace_an_item_that_has_taken_its_id() {
+    use ItemStatus::{Completed, InProgress};
+    let notice = Item::new("assistant:1", Detail::Notice, "notice").into();
+    let turns = turns([notice, Event::text("a"), Event::text("b")]);
+    assert_eq!(items(&turns[0]), [("notice", Completed), ("ab", InProgress)]);
+}
+
+#[test]
 fn an_ended_turn_leaves_nothing_open_and_is_not_reopened() {
     let turns = turns([running_call(), Event::ended(Outcome::Cancelled), Event::text("late")]);
     assert_eq!(turns[0].status, TurnStatus::Cancelled);
