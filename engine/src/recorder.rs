@@ -157,7 +157,11 @@ impl Recorder {
     }
 
     pub(crate) async fn require(&self, session: &SessionId) -> Result<()> {
-        if self.size(session.as_str()).await? > 0 { Ok(()) } else { Err(self.absence(session).await) }
+        if self.size(session.as_str()).await? > 0 {
+            Ok(())
+        } else {
+            Err(self.absence(session).await)
+        }
     }
 
     /// Why this store has no log of its own for a session.

@@ -2,10 +2,9 @@
 #![no_main]
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use libfuzzer_sys::fuzz_target;
-use tokio::runtime::{Builder, Runtime};
 use turnseal::runner::{OfficialPage, ResumeFailure, Runner, Runners};
 use turnseal::{
     Cursor, Error, Event, HistoryCursor, Outcome, Recorder, SessionInfo, SessionSummary, Timestamp,
@@ -13,11 +12,8 @@ use turnseal::{
 };
 use turnseal_core::testkit::entries;
 use turnseal_fuzz::laws::{self, SESSION};
-use turnseal_fuzz::{Dice, heading};
+use turnseal_fuzz::{Dice, RUNTIME, heading};
 use turnseal_projections::{Outline, Pager, Projection};
-
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_current_thread().enable_all().build().unwrap());
 
 fuzz_target!(|input: &[u8]| {
     let ((text, script), limit) = (heading(input), Dice::new(input).below(5));

@@ -97,7 +97,7 @@ fn probe(path: &str, pieces: &[&[u8]]) -> Verdict {
 fn source(identity: Identity, path: &str) -> Source {
     let Identity { agent, native_id, parent, role, key, .. } = identity;
     let (agent, path, modified_at) = (agent.into(), path.into(), Timestamp::from_millis(1));
-    Source { agent, native_id, parent, role, key, path, modified_at, is_stale: false }
+    Source { agent, native_id, parent, role, key, path, modified_at, is_stale: false, heals: false }
 }
 
 /// Decodes `records`, going on from a snapshot before the one at `pause`.

@@ -6,8 +6,16 @@
 pub mod files;
 pub mod json;
 pub mod laws;
+pub mod stores;
 
+use std::sync::LazyLock;
+
+use tokio::runtime::{Builder, Runtime};
 use xxhash_rust::xxh3::xxh3_64;
+
+/// One runtime for all inputs.
+pub static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_current_thread().enable_all().build().unwrap());
 
 /// Choices that follow from the input alone, so that a failure repeats.
 pub struct Dice(u64);

@@ -199,7 +199,7 @@ impl Chunk {
             plain_bytes: plain.len() as u32,
             keys,
             is_closed: is_closed_after(was_closed, &self.records),
- recipe: self.opening.seed.and_then(|_| Recipe::of(&self.records)),
+            recipe: self.opening.seed.and_then(|_| Recipe::of(&self.records)),
         };
         Ok((frame::encode(Kind::Chunk, &meta, &body)?, meta))
     }

@@ -38,9 +38,18 @@ impl Recipe {
         let first = records.first().filter(|first| !first.is_masked)?;
         let source = (first.kind == RecordKind::SOURCE).then(|| first.payload.to_vec());
         let lines = &records[usize::from(source.is_some())..];
-        let is_line = |r: &Record| (r.kind, r.at, r.strand, r.is_masked) == (RecordKind::NATIVE, first.at, first.strand, false);
+        let is_line = |r: &Record| {
+            (r.kind, r.at, r.strand, r.is_masked)
+                == (RecordKind::NATIVE, first.at, first.strand, false)
+        };
         let native_bytes = lines.iter().map(|line| line.payload.len() as u64).sum();
-        lines.iter().all(is_line).then_some(Self { at_millis: first.at.millis(), format: first.format, strand: first.strand, source, native_bytes })
+        lines.iter().all(is_line).then_some(Self {
+            at_millis: first.at.millis(),
+            format: first.format,
+            strand: first.strand,
+            source,
+            native_bytes,
+        })
     }
 }
 
@@ -59,11 +68,20 @@ impl Strands {
     /// The chunk that `meta` describes, if the file still gives exactly that.
     pub(crate) fn remake(&self, meta: &ChunkMeta, supplier: &Supplier) -> Option<Chunk> {
         let Recipe { at_millis, format, strand, source, native_bytes } = meta.recipe.as_ref()?;
-        let (opened, start) = source.as_ref().map(|own| (own, 0)).or_else(|| self.0.get(strand).map(|(source, len)| (source, *len)))?;
-        let line = |payload| Record::native(Timestamp::from_millis(*at_millis), *format, *strand, payload);
-        let opening = source.clone().map(|source| Record { kind: RecordKind::SOURCE, ..line(source.into()) });
-        let lines = supplier(opened, start..start.checked_add(*native_bytes)?)?.into_iter().map(line);
-        let chunk = Chunk { records: opening.into_iter().chain(lines).collect(), ..Chunk::empty(meta.opening.clone()) };
+        let (opened, start) = source
+            .as_ref()
+            .map(|own| (own, 0))
+            .or_else(|| self.0.get(strand).map(|(source, len)| (source, *len)))?;
+        let line =
+            |payload| Record::native(Timestamp::from_millis(*at_millis), *format, *strand, payload);
+        let opening =
+            source.clone().map(|source| Record { kind: RecordKind::SOURCE, ..line(source.into()) });
+        let lines =
+            supplier(opened, start..start.checked_add(*native_bytes)?)?.into_iter().map(line);
+        let chunk = Chunk {
+            records: opening.into_iter().chain(lines).collect(),
+            ..Chunk::empty(meta.opening.clone())
+        };
         (meta.is_sound() && chunk.frontier() == meta.end).then_some(chunk)
     }
 }

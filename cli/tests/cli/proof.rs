@@ -38,7 +38,7 @@ fn a_leak_is_found_redacted_and_handed_over() {
             "bundle run",
             "verify run.bundle --store nowhere",
             "import run.bundle --key key.pub --store other",
-                        "title run mine --store other",
+            "title run mine --store other",
             "forget 71de --dry-run",
             "forget 71de --yes --by ada",
             "show 2645",

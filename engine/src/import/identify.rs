@@ -67,7 +67,8 @@ pub(super) async fn identify(
     }
     let failed = |cause: String| Some(Finding::Failed { cause });
     let is_expected = file.is_named || Format::is_session_name(&file.name);
-    let verdict = probe(file, is_expected || known.is_some()).map_err(|cause| failed(cause.to_string()))?;
+    let verdict =
+        probe(file, is_expected || known.is_some()).map_err(|cause| failed(cause.to_string()))?;
     match (verdict, known) {
         (Verdict::Found(found), Some(known))
             if found.session != known.identity.session

@@ -143,7 +143,12 @@ impl Recorder {
         }
         // A tail that has grown since the survey was hashed whole.
         let proof = LogProof::new(log, audited.head, largest(heads));
-        let proof = LogProof { records: proof.records.max(*size), rewritten: model.overview.is_rewritten(), amendments, ..proof };
+        let proof = LogProof {
+            records: proof.records.max(*size),
+            rewritten: model.overview.is_rewritten(),
+            amendments,
+            ..proof
+        };
         Ok(Checked {
             log: log.clone(),
             proof,

@@ -51,7 +51,12 @@ async fn a_secret_is_found_in_every_kind_of_event_and_then_is_in_no_file() {
         assert_eq!(recorder.redact(None, secrets(), &order()).await.unwrap().records, foreseen);
         let after = recorder.list().await.unwrap().sessions;
         for (n, secret) in planted.iter().enumerate() {
-            let held: Vec<_> = site.files().into_iter().filter(|(_, bytes)| holds(bytes, &secret[4..])).map(|(path, _)| path).collect();
+            let held: Vec<_> = site
+                .files()
+                .into_iter()
+                .filter(|(_, bytes)| holds(bytes, &secret[4..]))
+                .map(|(path, _)| path)
+                .collect();
             assert!(held.is_empty(), "secret {n} is in {held:?}");
         }
         assert_eq!(recorder.secrets(None, &Rules::builtin()).await.unwrap().rows, []);

@@ -59,7 +59,12 @@ async fn a_spoiled_or_cut_chunk_is_made_again_from_its_file_with_its_proofs() {
     let (checkpoint, segment) = (site.open().checkpoint().await.unwrap(), site.largest("seg"));
     spoil(&segment, |_| 5000);
     spoil(&segment, |len| len / 2);
-    fs::File::options().write(true).open(&segment).unwrap().set_len(segment.metadata().unwrap().len() - 999).unwrap();
+    fs::File::options()
+        .write(true)
+        .open(&segment)
+        .unwrap()
+        .set_len(segment.metadata().unwrap().len() - 999)
+        .unwrap();
     let repair = site.open().repair(&[], &order()).await.unwrap();
     assert_eq!((repair.mended.len(), repair.lost.len()), (3, 0));
     assert_ok(site.open().verify_against(&checkpoint, None).await);

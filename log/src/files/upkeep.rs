@@ -124,7 +124,12 @@ impl Shared {
                 self.ledger.latest(|latest| latest.get(&stem).map(|e| e.frontier.clone()))?;
             self.rewrite_log(stem, |files| {
                 let is_own = files.log().is_none_or(|log| log.origin == self.origin);
-                files.repair(&self.ledger, confirmed, is_own.then_some((warrant, supplier)), &mut repairs)
+                files.repair(
+                    &self.ledger,
+                    confirmed,
+                    is_own.then_some((warrant, supplier)),
+                    &mut repairs,
+                )
             })?;
         }
         self.index.clear().map(|()| repairs)

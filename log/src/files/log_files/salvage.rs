@@ -46,10 +46,16 @@ fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
     segment.replace(|new| {
         let (mut strands, mut remade, mut copied) = (Strands::default(), Vec::new(), 0);
         for (fault, span) in bad {
-            let sound = segment.scan::<ChunkMeta>(Kind::Chunk, copied..span.start, Bodies::All)?.frames;
-            sound.into_iter().filter_map(|frame| Chunk::unseal(frame.meta, &frame.body)).for_each(|chunk| strands.pass(&chunk));
+            let sound =
+                segment.scan::<ChunkMeta>(Kind::Chunk, copied..span.start, Bodies::All)?.frames;
+            sound
+                .into_iter()
+                .filter_map(|frame| Chunk::unseal(frame.meta, &frame.body))
+                .for_each(|chunk| strands.pass(&chunk));
             let meta = frame::meta_of::<ChunkMeta>(&old[span.start as usize..]);
-            if let Some((chunk, meta)) = meta.and_then(|meta| Some((strands.remake(&meta, supplier)?, meta))) {
+            if let Some((chunk, meta)) =
+                meta.and_then(|meta| Some((strands.remake(&meta, supplier)?, meta)))
+            {
                 new.copy_from(segment, copied..span.start)?;
                 new.write(&chunk.seal(meta.keys, meta.is_closed)?.0)?;
                 strands.pass(&chunk);

@@ -1,0 +1,46 @@
+//! Edits of six bytes each to a sample bundle. One that still passes must hold the same records, and
+//! another store must take in no other.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use libfuzzer_sys::fuzz_target;
+use turnseal_core::Record;
+use turnseal_fuzz::RUNTIME;
+use turnseal_fuzz::stores::{audited, log, sample, spoil};
+use turnseal_log::{Bundle, SigningKey, VerifyingKey};
+
+static SOUND: LazyLock<(Vec<u8>, VerifyingKey, Vec<Record>)> = LazyLock::new(|| {
+    RUNTIME.block_on(async {
+        let (store, mut bytes) = (sample().await.open().unwrap(), Vec::new());
+        let (key, ledger) =
+            (SigningKey::generate(store.origin()).unwrap(), store.ledger().await.unwrap());
+        let logs = ["a", "b"].map(|name| log(&*store, name));
+        Bundle::write(&*store, &ledger, &logs, &key, (&mut bytes, "memory")).await.unwrap();
+        let records =
+            audited(&*store).await.unwrap().into_values().flat_map(|log| log.into_values());
+        (bytes, key.verifying_key(), records.collect())
+    })
+});
+
+fuzz_target!(|input: &[u8]| {
+    let ((_, key, records), mut bytes) = (&*SOUND, SOUND.0.clone());
+    input.as_chunks().0.iter().take(12).for_each(|edit| spoil(&mut bytes, *edit));
+    let Ok(bundle) = Bundle::from_bytes(input).or_else(|_| Bundle::from_bytes(&bytes)) else {
+        return;
+    };
+    let (mut is_sound, mut found) = (bundle.check(key).is_empty(), Vec::new());
+    let store = turnseal_log::memory().unwrap();
+    for place in 0..bundle.inclusions().len() {
+        let audit = bundle.audit(place, Vec::new(), |chunk| {
+            found.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
+            Ok(())
+        });
+        let is_whole = audit.is_ok_and(|audit| audit.damage.is_empty());
+        let grown = RUNTIME.block_on(store.adopt(&bundle, place));
+        assert!(is_whole || grown.is_err() || grown.is_ok_and(|records| records == 0));
+        is_sound &= is_whole;
+    }
+    assert!(RUNTIME.block_on(audited(&*store)).is_some());
+    assert!(!is_sound || found == *records);
+});
