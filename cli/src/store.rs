@@ -44,6 +44,19 @@ impl Location {
         }
     }
 
+    /// Rebuilds a sled database that has lost frames, before opening it can discard them.
+    pub(crate) async fn salvage(&self) -> Result<()> {
+        if let Some(folder) = self.sled_folder()
+            && store::sled_salvage(folder).await.map_err(turnseal::Error::from)?
+        {
+            warn(
+                "note",
+                "rebuilt the sled database from the frames in its files; the old one is in torn/sled",
+            );
+        }
+        Ok(())
+    }
+
     /// For a query across sessions, to which a store that does not exist yet is an empty one.
     pub(crate) fn open_or_empty(&self) -> Result<Recorder> {
         self.open(IfAbsent::Fail).or_else(|error| match error.downcast_ref() {

@@ -18,6 +18,9 @@ pub struct Amendment {
     /// Why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Whether a repair found the records so, with no amendment left to say who had done it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reconstructed: bool,
     /// The records, in order.
     pub records: Vec<Range<Seq>>,
     /// In hex: for each redacted record the salted hash of its masked text, or for each lost range

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::Serialize;
-use turnseal_core::{Seq, SessionId, Timestamp};
+use turnseal_core::{Fate, Seq, SessionId, Timestamp};
 use turnseal_log::{Damage, Destroy, Error as StoreError, Warrant};
-use turnseal_secrets::{Finder, Rules};
+use turnseal_secrets::{Find, Finder, Rules};
 
-use crate::import::{LOCK, store_bars};
+use crate::bars;
+use crate::import::LOCK;
 use crate::model::Catalog;
 use crate::parallel::parallel;
 use crate::recorder::now;
@@ -34,7 +35,7 @@ pub struct Order {
 pub enum Redact {
     /// What these rules find, and the same secrets wherever else they stand.
     Matches(Rules),
-    /// All text in these records of one session.
+    /// All text in these records of one session, and copies of their messages in its other records.
     Records(Vec<RangeInclusive<Seq>>),
 }
 
@@ -50,6 +51,11 @@ pub struct Erased {
     pub dry_run: bool,
     /// Damage that kept a session from being searched or changed. Repair it, and ask again.
     pub skipped: Vec<Problem>,
+    /// How many of the texts are too short or too plain to be masked when they turn up in a new
+    /// line or a fork. Without keys, that holds for all.
+    pub unbarred: u64,
+    /// Whether the bytes that recovery or a repair had set aside were removed, as they could hold a copy.
+    pub removed_aside: bool,
     /// Whether the text may linger in a sled database that the host owns.
     pub lingers: bool,
 }
@@ -68,6 +74,10 @@ pub struct ErasedSession {
 
 type Outcome = Result<Result<Option<ErasedSession>, Vec<Damage>>>;
 
+fn is_among(ranges: &[RangeInclusive<Seq>], seq: Seq) -> bool {
+    ranges.iter().any(|range| range.contains(&seq))
+}
+
 impl Order {
     /// An order by this person or program.
     pub fn by(name: impl Into<String>) -> Self {
@@ -75,8 +85,9 @@ impl Order {
     }
 
     pub(crate) fn warrant(&self) -> Warrant {
-        let reason = self.reason.as_ref().map(|reason| masked_text(reason, &Rules::builtin()));
-        Warrant { at: now(), by: self.by.clone(), reason }
+        static RULES: LazyLock<Rules> = LazyLock::new(Rules::builtin);
+        let reason = self.reason.as_ref().map(|reason| masked_text(reason, &RULES));
+        Warrant { at: now(), by: masked_text(&self.by, &RULES), reason }
     }
 }
 
@@ -94,37 +105,51 @@ impl Recorder {
     ) -> Result<Erased> {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
         let (mut targets, mut warrant) = (self.targets(session).await?, order.warrant());
-        let mut known = None;
-        match &what {
-            Redact::Records(ranges) => targets = vec![self.holder_of(session, ranges).await?],
+        let mut scope =
+            session.map(|_| targets.iter().filter_map(|t| t.log.name.parse().ok()).collect());
+        let (finds, known) = match &what {
+            Redact::Records(ranges) => {
+                let holder = self.holder_of(session, ranges).await?;
+                let mut finds = self
+                    .scan(&holder, vec![Finder::AllText], |seq| is_among(ranges, seq))
+                    .await?
+                    .0
+                    .finds;
+                finds.retain(Find::is_prose);
+                (scope, targets) =
+                    (Some(holder.log.name.parse().into_iter().collect()), vec![holder]);
+                let known = echoes(&distinctive(&finds));
+                (finds, known)
+            }
             Redact::Matches(rules) => {
                 warrant.reason = warrant.reason.map(|reason| masked_text(&reason, rules));
                 let (found, damage) = self.find_all(targets.clone(), rules).await?;
-                let texts = distinctive(found.values().flatten());
-                if !order.dry_run {
-                    let ids = targets.iter().filter_map(|target| target.log.name.parse().ok());
-                    store_bars(self, session.map(|_| ids.collect()), &texts).await?;
-                }
                 // A pattern says for itself where it applies.
-                known = echoes(&texts).filter(|_| rules.names().any(|name| name != Rules::PATTERN));
+                let is_pattern = rules.names().all(|name| name == Rules::PATTERN);
+                let known = echoes(&distinctive(found.values().flatten())).filter(|_| !is_pattern);
                 let is_damaged =
                     |target: &Target| damage.iter().any(|d| d.log.as_ref() == Some(&target.log));
                 targets.retain(|t| known.is_some() || found.contains_key(&t.name) || is_damaged(t));
+                (found.into_values().flatten().collect(), known)
             }
+        };
+        if !order.dry_run {
+            bars::bar_texts(self, scope, &distinctive(&finds)).await?;
         }
+        let unbarred = finds.iter().filter(|find| !find.is_distinctive() || self.keys.is_none());
+        let unbarred = unbarred.map(|find| &find.text).collect::<HashSet<_>>().len() as u64;
         let (recorder, dry_run) = (self.clone(), order.dry_run);
         let redact = async move |target: Target| {
-            let (scan, lost) = match &what {
-                Redact::Matches(rules) => {
-                    let finders =
-                        [Finder::Rules(rules)].into_iter().chain(known.iter().map(Finder::Barred));
-                    recorder.scan(&target, finders.collect(), |_| true).await?
-                }
-                Redact::Records(ranges) => {
-                    let is_wanted = |seq| ranges.iter().any(|range| range.contains(&seq));
-                    recorder.scan(&target, vec![Finder::AllText], is_wanted).await?
-                }
-            };
+            let mut finders: Vec<_> = known.iter().map(Finder::Barred).collect();
+            if let Redact::Matches(rules) = &what {
+                finders.push(Finder::Rules(rules));
+            }
+            let (mut scan, lost) = recorder.scan(&target, finders, |_| true).await?;
+            if let Redact::Records(ranges) = &what {
+                let named =
+                    recorder.scan(&target, vec![Finder::AllText], |seq| is_among(ranges, seq));
+                scan.masked.extend(named.await?.0.masked);
+            }
             if !lost.is_empty() || scan.masked.is_empty() {
                 return Ok(if lost.is_empty() { Ok(None) } else { Err(lost) });
             }
@@ -134,7 +159,7 @@ impl Recorder {
             let which = (!dry_run).then_some(Destroy::Masking(scan.masked));
             recorder.destroy(&target, which, &warrant, erased).await
         };
-        self.erase(targets, dry_run, redact).await
+        Ok(Erased { unbarred, ..self.erase(targets, Fate::Redacted, dry_run, redact).await? })
     }
 
     /// Erases all that these sessions and their subagents' hold, and bars their files from import.
@@ -167,7 +192,7 @@ impl Recorder {
             };
             recorder.destroy(&target, (!dry_run).then_some(Destroy::All), &warrant, erased).await
         };
-        self.erase(targets, dry_run, forget).await
+        self.erase(targets, Fate::Forgotten, dry_run, forget).await
     }
 
     /// The sessions for [`Recorder::forget`] in which, as in their subagents', nothing has happened
@@ -227,6 +252,7 @@ impl Recorder {
     async fn erase(
         &self,
         targets: Vec<Target>,
+        fate: Fate,
         dry_run: bool,
         work: impl AsyncFn(Target) -> Outcome + Send + Sync + 'static,
     ) -> Result<Erased> {
@@ -242,15 +268,16 @@ impl Recorder {
         }
         erased.sessions.sort_by(|a, b| a.session.cmp(&b.session));
         erased.records = erased.sessions.iter().map(|session| session.records).sum();
-        if !dry_run {
-            let (scrubbed, confirmed) =
-                (self.store.scrub().await, self.store.confirm(Vec::new()).await);
-            self.shared.appended.notify_waiters();
-            failure = failure.or(scrubbed
-                .and_then(|is_clean| confirmed.map(|()| erased.lingers = !is_clean))
-                .err()
-                .map(Into::into));
+        if dry_run {
+            return failure.map_or(Ok(erased), Err);
         }
-        failure.map_or(Ok(erased), Err)
+        self.shared.appended.notify_waiters();
+        // What is set aside cannot be searched, so a redaction removes it even if it found nothing.
+        let scrubbed = self.store.scrub(fate == Fate::Redacted).await;
+        let marked = bars::mark(self, fate, &erased.sessions).await;
+        let confirmed = self.store.confirm(Vec::new()).await;
+        let scrubbed = failure.map_or(scrubbed.map_err(Error::from), Err)?;
+        marked.and(confirmed.map_err(Error::from))?;
+        Ok(Erased { removed_aside: scrubbed.had_aside, lingers: scrubbed.lingers, ..erased })
     }
 }

@@ -35,6 +35,7 @@
 //! | Survive damage | [`Recorder::backup`], [`Recorder::repair`] |
 
 mod activity;
+mod bars;
 pub mod environment;
 mod erase;
 mod error;

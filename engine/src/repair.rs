@@ -24,6 +24,8 @@ pub struct Repair {
     pub healed_files: u64,
     /// Sessions that have lost records, now or earlier, and have had no file taken in since.
     pub unhealed: Vec<SessionId>,
+    /// Those of them whose files were left out, as they could bring redacted text back.
+    pub withheld: Vec<SessionId>,
     /// The store afterwards. Any problem left is one that no accident explains.
     pub verification: Verification,
 }
@@ -36,7 +38,7 @@ impl Recorder {
         // A lost record can be the only one that says where a file lay, but a cache may remember.
         let cached = self.store.tables().await?.scan(Overview::TABLE).await?;
         let repairs = self.store.repair(order.warrant(), Arc::new(reread)).await?;
-        self.store.scrub().await?;
+        self.store.scrub(false).await?;
         self.confirm_all().await?;
         drop(lock);
 
@@ -64,6 +66,8 @@ impl Recorder {
             report.notes.iter().filter(|note| matches!(note.finding, Finding::Failed { .. }));
         let failed: BTreeSet<_> = failed.filter_map(|note| note.session.clone()).collect();
 
+        let withheld = report.notes.iter().filter(|note| note.finding == Finding::Withheld);
+        let withheld: BTreeSet<_> = withheld.filter_map(|note| note.session.clone()).collect();
         let mut stored = Catalog::open(self).await?.into_own();
         stored.retain(|id, (_, overview)| {
             bereft.contains(id) && (failed.contains(id) || !is_healed(overview))
@@ -71,6 +75,7 @@ impl Recorder {
         Ok(Repair {
             mended: repairs.mended.into_iter().map(Problem::from).collect(),
             lost: repairs.lost.into_iter().map(Problem::from).collect(),
+            withheld: withheld.into_iter().collect(),
             healed_files: report.files,
             unhealed: stored.into_keys().collect(),
             verification: self.verify().await?,

@@ -76,7 +76,7 @@ impl Model {
                 self.records.push(None);
                 store.destroy(&id, Destroy::All, warrant()).await
             }
-            5 => store.scrub().await.map(drop),
+            5 => store.scrub(a & 1 > 0).await.map(drop),
             6 => store.confirm(Vec::new()).await,
             _ => store
                 .repair(warrant(), no_files())

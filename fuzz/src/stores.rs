@@ -41,7 +41,7 @@ pub async fn sample() -> Simulator {
     let masking = Destroy::Masking(BTreeMap::from([(2, event("****").payload)]));
     store.destroy(&log(&*store, "a"), masking, warrant()).await.unwrap();
     store.destroy(&log(&*store, "b"), Destroy::All, warrant()).await.unwrap();
-    store.scrub().await.unwrap();
+    store.scrub(false).await.unwrap();
     for text in ["one", "two"] {
         store.append(Append::new("a", vec![event(text)])).await.unwrap();
         store.confirm(Vec::new()).await.unwrap();

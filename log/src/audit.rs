@@ -86,8 +86,8 @@ impl Audit {
             self.pass_heads();
         }
         for (seq, record, hash) in chunk.stand_ins() {
-            if record.kind == RecordKind::AMENDMENT {
-                self.fail(seq..seq + 1, "an amendment has been replaced");
+            if record.kind == RecordKind::AMENDMENT || !record.is_masked {
+                self.fail(seq..seq + 1, "it has been replaced as no redaction would");
             } else if record.is_erased() {
                 extend(&mut self.erased, seq);
             } else {
@@ -136,7 +136,11 @@ impl Audit {
             (Fate::Lost, gaps, before),
         ];
         let owed = all.into_iter().filter(|(_, records, _)| !records.is_empty());
-        owed.map(|(fate, records, hashes)| warrant.record(fate, records, hashes)).collect()
+        owed.map(|(fate, records, hashes)| match fate {
+            Fate::Lost => warrant.record(fate, records, hashes),
+            _ => warrant.reconstructed(fate, records, hashes),
+        })
+        .collect()
     }
 
     fn replaced(&self) -> Vec<Range<Seq>> {
@@ -270,7 +274,14 @@ mod tests {
     /// The chunks, and one more that holds `amendment`.
     fn amended(mut chunks: Vec<Chunk>, fate: Fate, seqs: Range<Seq>, hash: Hash) -> Vec<Chunk> {
         let (records, hashes) = (vec![seqs], vec![hash.to_string()]);
-        let amendment = Amendment { fate, by: "me".into(), reason: None, records, hashes };
+        let amendment = Amendment {
+            fate,
+            by: "me".into(),
+            reason: None,
+            is_reconstructed: false,
+            records,
+            hashes,
+        };
         let records = vec![Record::event(Timestamp::default(), &Event::Amended(amendment))];
         let start = chunks[2].end.clone().unwrap();
         chunks.push(Chunk { records, ..Chunk::open(log(), start).unwrap() });

@@ -78,6 +78,10 @@ pub(crate) struct BatchMeta {
     pub(crate) opening: Option<Opening>,
     pub(crate) records: Range<Seq>,
     pub(crate) key: Option<[u8; 16]>,
+    /// Names its log, should the frame be found outside its file.
+    pub(crate) stem: [u8; 16],
+    /// Tells a repair whether it has guessed a bad byte right.
+    pub(crate) check: [u8; 8],
 }
 
 /// A record without its payload.
@@ -231,6 +235,17 @@ pub(crate) fn is_closed_after(was_closed: bool, records: &[Record]) -> bool {
     let mut kinds = records.iter().filter(|record| !record.is_erased()).map(|record| record.kind);
     let last = kinds.rfind(|kind| [RecordKind::EVENT, RecordKind::TOMBSTONE].contains(kind));
     last.map_or(was_closed, |kind| kind == RecordKind::TOMBSTONE)
+}
+
+impl BatchMeta {
+    /// What `check` must be for this body.
+    pub(crate) fn check_of(&self, body: &[u8]) -> Result<[u8; 8]> {
+        let hash = Hash::of(&[
+            &frame::to_bytes(&(&self.opening, &self.records, self.key, self.stem))?,
+            body,
+        ]);
+        Ok(std::array::from_fn(|at| hash.0[at]))
+    }
 }
 
 impl ChunkMeta {

@@ -4,7 +4,7 @@
 //! database. That is built in `next/`, renamed to `ready/`, and then copied into place, which any
 //! later opening finishes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -15,12 +15,13 @@ use std::time::Duration;
 use sled::Tree;
 use tempfile::TempDir;
 
-use crate::disk::{Disk, Folder, Guard, LockMode, create_private_dir, sync_parent};
+use crate::disk::{ASIDE, Disk, Folder, Guard, LockMode, create_private_dir, key, sync_parent};
 use crate::files::locked;
 use crate::sled_care::{copy_tree, ensure_room, guarded, open_sled, open_sled_copy};
 
 const NEXT: &str = "next";
 const READY: &str = "ready";
+const PIECE_BYTES: usize = 256 << 10;
 const LOCK: &str = "locks/database";
 
 pub(crate) struct Database {
@@ -163,6 +164,31 @@ impl Database {
         File::open(folder.join("db"))?.sync_data()
     }
 
+    /// Puts a new database with these files in the place of the one in `folder`, which goes to `torn/`.
+    pub(crate) fn replace(
+        folder: &Path,
+        files: impl FnOnce() -> io::Result<BTreeMap<String, Vec<u8>>>,
+    ) -> io::Result<()> {
+        let _lock = wait_for(|| Folder(folder.to_owned()).lock(LOCK, LockMode::TryWrite))?;
+        finish_rebuild(folder)?;
+        let (next, aside) = (folder.join(NEXT), folder.join(ASIDE).join("sled"));
+        let new = Trees::open(&next)?;
+        for (name, bytes) in files()? {
+            for (offset, piece) in (0..).step_by(PIECE_BYTES).zip(bytes.chunks(PIECE_BYTES)) {
+                ensure_room(folder, piece.len() as u64)?;
+                guarded(|| new.files.insert(key(&name, offset), piece))?;
+            }
+        }
+        guarded(|| new.files.flush())?;
+        close(new, &next)?;
+        remove(&aside)?;
+        copy_tree(folder, &aside)?;
+        sync_tree(folder)?;
+        fs::rename(&next, folder.join(READY))?;
+        sync_parent(&next)?;
+        finish_rebuild(folder)
+    }
+
     /// Moves the files into a new database, without the tables. A host's database is left alone.
     pub(crate) fn rebuild(&self) -> io::Result<bool> {
         let Home::Own { folder, .. } = &self.home else { return Ok(false) };
@@ -170,6 +196,7 @@ impl Database {
         let old = trees.as_ref().ok_or_else(|| io::Error::other("it must be opened again"))?;
         let next = folder.join(NEXT);
         remove(&next)?;
+        remove(&folder.join(ASIDE).join("sled"))?;
         let new = Trees::open(&next)?;
         let mut pairs = old.files.iter();
         while let Some((key, value)) = guarded(|| pairs.next().transpose())? {

@@ -106,9 +106,7 @@ pub(crate) fn correct(bytes: &mut [u8], is_right: impl Fn(&[u8]) -> bool) -> Opt
     }
     changes.into_iter().find_map(|(at, bits)| {
         bytes[at] ^= bits;
-        let len =
-            Header::parse(bytes).map(|h| (HEADER_BYTES + h.meta.bytes + h.body.bytes) as usize);
-        let len = len.filter(|len| bytes.get(..*len).is_some_and(&is_right));
+        let len = first(bytes).filter(|frame| is_right(frame)).map(<[u8]>::len);
         bytes[at] ^= if len.is_some() { 0 } else { bits };
         len
     })
@@ -122,6 +120,9 @@ fn single_changes(part: &[u8], crc: u32, base: usize) -> Vec<(usize, u8)> {
     let back =
         |bits: u32, _| if bits >> 31 == 1 { (bits ^ POLYNOMIAL) << 1 | 1 } else { bits << 1 };
     let mut difference = crc ^ crc32fast::hash(part);
+    if difference == 0 {
+        return Vec::new();
+    }
     let change = |at: usize| {
         difference = (0..8).fold(difference, back);
         Some((base + at, u8::try_from(difference).ok().filter(|bits| *bits != 0)?))
@@ -187,6 +188,22 @@ pub(crate) struct Scanner<'a> {
     pub(crate) kind: Kind,
     pub(crate) bodies: Bodies,
     pub(crate) end: u64,
+}
+
+/// Every place in `bytes` where a frame may begin.
+pub(crate) fn starts(bytes: &[u8]) -> Vec<usize> {
+    // One half of the mark is enough, as the other may hold the bad byte.
+    let halves = |half: usize| {
+        memchr::memmem::find_iter(bytes, &MAGIC[half..half + 2])
+            .filter_map(move |at| at.checked_sub(half))
+    };
+    halves(0).chain(halves(2)).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+/// The frame that `bytes` begin with, going by its header.
+pub(crate) fn first(bytes: &[u8]) -> Option<&[u8]> {
+    let header = Header::parse(bytes)?;
+    bytes.get(..(HEADER_BYTES + header.meta.bytes + header.body.bytes) as usize)
 }
 
 /// The metadata of the frame that `bytes` begin with, whatever has become of its body.

@@ -49,8 +49,9 @@ pub use error::{Damage, Error, Nature, Result};
 pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
-pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy};
+pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
 pub use recipe::Supplier;
 pub use store::{
-    Append, Catalogue, Fence, Lock, LogSurvey, Promises, Repairs, Row, Store, Survey, Tables,
+    Append, Catalogue, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Store, Survey,
+    Tables,
 };

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use crate::database::Database;
 use crate::disk::{Disk, File, Folder, Memory, SledTree, create_private_dir};
-use crate::files::{FileStore, LEDGER_COPY, MARKER};
+use crate::files::sled_salvage::files_in;
+use crate::files::{FileStore, LEDGER_COPY, MARKER, blocking};
 use crate::index::{Index, Keyspace};
 use crate::{Error, Promises, Result, Store};
 
@@ -69,6 +70,27 @@ pub fn sled_copy(folder: impl AsRef<Path>) -> Result<Arc<dyn Store>> {
     prepare(folder, Database::marker(folder), &[MARKER], IfAbsent::Fail)?;
     let copy = Database::copy(folder, std::io::Error::other("it was opened for reading"));
     in_database(copy.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
+}
+
+/// Rebuilds the database of [`sled_at`] from the frames in its files, if it has lost any, and returns
+/// whether it did. Call it before the store is opened for writing, when sled may discard them.
+///
+/// What it cannot find is for [`Store::repair`] to put on record.
+pub async fn sled_salvage(folder: impl AsRef<Path>) -> Result<bool> {
+    let folder = folder.as_ref().to_owned();
+    let survey = async { sled_copy(&folder)?.survey().await }.await;
+    match survey {
+        Ok(survey) if survey.damage.iter().all(|damage| damage.log.is_none()) => return Ok(false),
+        Err(error) if !folder.join(LEDGER_COPY).exists() || folder.join(MARKER).exists() => {
+            return Err(error);
+        }
+        _ => {}
+    }
+    let salvage = move || {
+        let replaced = Database::replace(&folder, || files_in(&folder));
+        replaced.map(|()| true).map_err(|cause| Error::io("rebuild", folder.display(), cause))
+    };
+    blocking(salvage).await
 }
 
 /// A new store in memory, for tests.

@@ -69,10 +69,10 @@ pub trait Store: Send + Sync {
     async fn destroy(&self, log: &LogId, which: Destroy, warrant: Warrant) -> Result<()>;
 
     /// If payloads have been destroyed since it last ran, removes all that could hold a copy: the
-    /// tables and the bytes set aside. Returns whether no file of the store can now hold one.
+    /// tables and the bytes set aside. With `all_aside` it also does so if anything is set aside.
     ///
     /// It waits for every handle to the tables.
-    async fn scrub(&self) -> Result<bool>;
+    async fn scrub(&self, all_aside: bool) -> Result<Scrubbed>;
 
     /// Mends what damage has done to frames, puts on record what cannot be mended, and empties the
     /// tables. It leaves a rewrite as it is, for an [`Audit`](crate::Audit) to find.
@@ -87,6 +87,16 @@ pub trait Store: Send + Sync {
     /// Copies the store into an empty `folder`, as a [local](crate::local) store that holds all that
     /// was acknowledged before the call. Writers go on meanwhile.
     async fn backup(&self, folder: PathBuf) -> Result<()>;
+}
+
+/// What [`Store::scrub`] did.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Scrubbed {
+    /// Whether it removed bytes that had been set aside.
+    pub had_aside: bool,
+    /// Whether copies may remain, in a database that is not the store's to replace.
+    pub lingers: bool,
 }
 
 /// What [`Store::repair`] did.

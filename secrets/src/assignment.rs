@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::builtin::is_placeholder;
+use crate::builtin::{is_mixed, is_placeholder};
 
 const NAME_BYTES_MAX: usize = 100;
 const VALUE_BYTES_MAX: usize = 8 << 10;
@@ -26,9 +26,9 @@ const QUALIFIERS: [&str; 13] = [
     "bot",
 ];
 /// Words that make a setting a fact about a credential.
-const ABOUT: [&str; 16] = [
+const ABOUT: [&str; 20] = [
     "file", "path", "dir", "url", "uri", "id", "name", "env", "type", "length", "limit", "header",
-    "prefix", "public", "max", "page",
+    "len", "min", "size", "ttl", "prefix", "public", "max", "page",
 ];
 
 /// The value after the match of a name's end and its separator, if that is a secret.
@@ -40,13 +40,18 @@ pub(crate) fn secret(text: &[u8], found: Range<usize>) -> Option<Range<usize>> {
     let end = found.start + text[found.clone()].iter().take_while(is_name).count();
     let (name, separator) =
         (std::str::from_utf8(text.get(start..end)?).ok()?, &text[end..found.end]);
-    let (value, is_quoted) = value_at(text, found.end, separator.starts_with(b"\n"))?;
     let is_env = separator == b"=" && !name.contains(|c: char| c.is_ascii_lowercase());
+    let (value, is_quoted) = value_at(text, found.end, separator.starts_with(b"\n"), is_env)?;
     is_secret(name, &text[value.clone()], is_env, is_quoted).then_some(value)
 }
 
 /// In a record's own JSON, line feeds stand for the quotes.
-fn value_at(text: &[u8], start: usize, is_field: bool) -> Option<(Range<usize>, bool)> {
+fn value_at(
+    text: &[u8],
+    start: usize,
+    is_field: bool,
+    is_env: bool,
+) -> Option<(Range<usize>, bool)> {
     let rest = &text[start..text.len().min(start + VALUE_BYTES_MAX)];
     let quote = match rest {
         [b'\\', b'"', ..] => &rest[..2],
@@ -56,6 +61,8 @@ fn value_at(text: &[u8], start: usize, is_field: bool) -> Option<(Range<usize>, 
             let ends = |at: &usize| {
                 rest[*at] <= b' '
                     || b"\"'`".contains(&rest[*at])
+                        && !(is_env && rest.get(at + 1).is_some_and(u8::is_ascii_alphanumeric))
+                    || !is_env && b"&;".contains(&rest[*at])
                     || matches!(rest[*at..], [b'\\', b'n' | b'r' | b'"', ..])
             };
             let value = &rest[..(0..rest.len()).find(ends).unwrap_or(rest.len())];
@@ -65,7 +72,8 @@ fn value_at(text: &[u8], start: usize, is_field: bool) -> Option<(Range<usize>, 
     };
     let inside = &rest[quote.len()..];
     let line = &inside[..memchr::memchr(b'\n', inside).unwrap_or(inside.len())];
-    let len = memchr::memmem::find(line, quote).unwrap_or(line.len());
+    let mut ends = memchr::memmem::find_iter(line, quote);
+    let len = ends.find(|at| !line[..*at].ends_with(b"\\")).unwrap_or(line.len());
     Some((start + quote.len()..start + quote.len() + len, true))
 }
 
@@ -79,13 +87,14 @@ fn words(name: &str) -> Vec<String> {
 }
 
 fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
-    let words = words(name);
+    let words = words(name.trim_end_matches(|c: char| c.is_ascii_digit()));
     let has = |list: &[&str]| words.iter().any(|word| list.contains(&&**word));
     let ends = |list: &[&str]| words.iter().any(|word| list.iter().any(|end| word.ends_with(end)));
     let is_password = ends(&["password", "passwd", "passphrase", "secret"])
         || (is_env || words.len() > 1) && has(&["pass"])
-        || words.len() > 1 && has(&["pwd"]);
-    let is_key = has(&["key", "token", "auth", "credential", "credentials"]);
+        || name != "PWD" && has(&["pwd"]);
+    let is_key =
+        has(&["key", "token", "auth", "credential", "credentials"]) || is_env && has(&["pat"]);
     let is_qualified = ends(&["apikey", "accesskey", "secretkey", "authtoken"])
         || is_key && words.len() > 1 && has(&QUALIFIERS);
     let is_about =
@@ -108,14 +117,24 @@ fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
     if is_about || is_code || is_place || value.len() < 6 || is_placeholder(value) {
         return false;
     }
-    let is_mixed =
-        value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic);
-    let is_number = value.iter().all(u8::is_ascii_digit);
+    let (is_mixed, is_number) = (is_mixed(value), value.iter().all(u8::is_ascii_digit));
     if is_env {
         return is_password
             || value.len() >= 8
                 && !is_number
                 && (is_qualified || has(&["token"]) || is_key && is_mixed);
+    }
+    // `hashed_password2` and `Base64String` are names, and a sentence is a message.
+    let is_name = |word: &String| {
+        ["password", "secret", "token", "key", "string", "hash"]
+            .contains(&word.trim_end_matches(|c: char| c.is_ascii_digit()))
+            || word.ends_with("string")
+    };
+    let is_identifier = text.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
+    if !is_quoted && is_identifier && self::words(&text).iter().any(is_name)
+        || text.matches(' ').count() > 1 && !is_mixed
+    {
+        return false;
     }
     let looks_random = is_mixed && !text.contains(' ') && value.len() >= 8;
     match (is_password, is_qualified) {

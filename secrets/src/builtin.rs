@@ -10,6 +10,8 @@ pub(crate) enum Check {
     Apart,
     /// It is no placeholder or variable.
     Literal,
+    /// It is no placeholder, and has both letters and digits.
+    Random,
     /// It ends the name of a setting, and the secret is the value that follows.
     Assignment,
 }
@@ -81,7 +83,35 @@ pub(crate) const RULES: &[(&str, &str, Check)] = &[
     ),
     (
         "url-password",
-        r#"://[^\s:/?#"'<>]*:(?<secret>[^\s/?"'<>]{3,})@[A-Za-z0-9\[]"#,
+        r#"://[^\s:/?#"'<>]*:(?<secret>[^\s/?"'<>]{3,}|[0-9]*[^\s/?"'<>0-9][^\s@"'<>]{2,80})@[A-Za-z0-9\[]"#,
+        Check::Literal,
+    ),
+    ("url-password", r"://(?<secret>[A-Za-z0-9_-]{20,})@[A-Za-z0-9]", Check::Random),
+    ("authorization-header", r"Bearer (?<secret>[A-Za-z0-9._~+/=-]{20,})", Check::Random),
+    (
+        "password-option",
+        r#"curl [^\n|;]*?(?:-u|--user) ['"]?[^\s:'"]+:(?<secret>[^\s'"]{4,})"#,
+        Check::Literal,
+    ),
+    (
+        "password-option",
+        r#"--(?:password|api-key|token|secret) ['"]?(?<secret>[^\s'"]{8,})"#,
+        Check::Random,
+    ),
+    (
+        "password-option",
+        r#"mysql(?:dump|admin)? [^\n|;]*?-p['"]?(?<secret>[^\s'"]{8,})"#,
+        Check::Random,
+    ),
+    ("netrc-password", r"login \S+\s+password (?<secret>\S{6,})", Check::Random),
+    (
+        "docker-auth",
+        r#"auth["\n] ?: ?["\n](?<secret>[A-Za-z0-9+/]{16,}={0,2})["\n]"#,
+        Check::Random,
+    ),
+    (
+        "env-assignment",
+        r#"name: ["']?[A-Z_]*(?:PASSWORD|SECRET|TOKEN|API_KEY)["']?\s+value: ["']?(?<secret>[^\s"']{6,})"#,
         Check::Literal,
     ),
     (
@@ -92,8 +122,8 @@ pub(crate) const RULES: &[(&str, &str, Check)] = &[
     (
         "env-assignment",
         concat!(
-            r"(?:(?i:secret|token|passw(?:or)?d|passphrase|key|pass|pwd|credentials?|auth)",
-            r#"|(?:SECRET|TOKEN|PASSWORD|KEY)_[A-Z0-9_]+)(?:\\?["'\n])?[ \t]*(?:=>|:=|[=:])[ \t]*"#,
+            r"(?:(?i:secret|token|passw(?:or)?d|passphrase|key|pass|pwd|credentials?|auth|key_base|_pat)[0-9]?",
+            r#"|(?:SECRET|TOKEN|PASSWORD|KEY)_[A-Z0-9_]+)(?:\\?["'\n]\]?|: (?:&(?:'static )?)?[Ss]tr(?:ing)?)?[ \t]*(?:=>|:=|[=:])[ \t]*"#,
         ),
         Check::Assignment,
     ),
@@ -106,9 +136,16 @@ impl Check {
             Self::None => Some(found),
             Self::Apart => is_apart(&text[..found.start]).then_some(found),
             Self::Literal => (!is_placeholder(&text[found.clone()])).then_some(found),
+            Self::Random => {
+                Self::Literal.apply(text, found).filter(|found| is_mixed(&text[found.clone()]))
+            }
             Self::Assignment => crate::assignment::secret(text, found),
         }
     }
+}
+
+pub(crate) fn is_mixed(value: &[u8]) -> bool {
+    value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic)
 }
 
 fn is_apart(before: &[u8]) -> bool {
@@ -116,16 +153,19 @@ fn is_apart(before: &[u8]) -> bool {
     let is_escape = matches!(before, [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _]);
     // A word, a flag or a colour code can run into a token; 32 characters without a break are a blob.
     let run = before.iter().rev().take(32).take_while(|byte| is_blob(byte)).count();
-    let ends_word = matches!(before, [.., b'-' | b'_'] | [.., b'0'..=b'9' | b'[', b'm']);
+    let ends_word = matches!(before, [.., b'-' | b'_'] | [.., b'0'..=b'9' | b'[', b'm' | b'K']);
     run == 0 || run < 32 && (is_escape || ends_word)
 }
 
 /// Whether a value only stands for a secret: a variable, a mask, or words of an example.
 pub(crate) fn is_placeholder(value: &[u8]) -> bool {
+    let is_varied = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit]
+        .iter()
+        .all(|class| value.iter().any(class));
     let value = String::from_utf8_lossy(value).to_ascii_lowercase();
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
         name.starts_with(['(', '{'])
-            || name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c))
+            || !is_varied && name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c))
     });
     let is_wrapped = ["<>", "{}", "[]", "%%"]
         .iter()

@@ -29,6 +29,7 @@ pub(crate) struct Hit<'a> {
     pub(crate) field: Option<String>,
     /// Where it lies in the searched bytes. There are several if it runs through several fields.
     pub(crate) spans: Vec<Range<usize>>,
+    pub(crate) is_number: bool,
 }
 
 impl Hit<'_> {
@@ -102,7 +103,10 @@ fn in_fields<'a>(finders: &[Finder<'a>], text: &[u8], fields: &[Field]) -> Vec<H
         let span = whole_characters(text, span);
         let from = fields.partition_point(|field| field.text.end <= span.start);
         let within = fields[from..].iter().take_while(|field| field.text.start < span.end);
-        let within: Vec<_> = within.filter(|field| field.role != Role::Fixed).collect();
+        let mut within: Vec<_> = within.filter(|field| field.role != Role::Fixed).collect();
+        let is_number = matches!(within[..], [field] if field.role == Role::Number);
+        within.retain(|field| is_number || field.role != Role::Number);
+        let span = if is_number { within[0].text.clone() } else { span };
         let cut = |field: &&Field| field.text.start.max(span.start)..field.text.end.min(span.end);
         let is_unmasked = |span: &Range<usize>| text[span.clone()].iter().any(|byte| *byte != STAR);
         let spans: Vec<_> = within.iter().map(cut).filter(is_unmasked).collect();
@@ -117,6 +121,7 @@ fn in_fields<'a>(finders: &[Finder<'a>], text: &[u8], fields: &[Field]) -> Vec<H
             text: text[spans.first()?.start..spans.last()?.end].to_vec(),
             field,
             spans,
+            is_number,
         })
     };
     found.into_iter().filter_map(hit).collect()

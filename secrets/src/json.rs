@@ -43,8 +43,10 @@ const FREE: [&str; 7] =
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     Text,
-    /// An id, the name of a tool, or an unusual key: masked only where something is found in it.
+    /// An id, the name of a tool, or a key that a tool chose: masked only where something is found in it.
     Name,
+    /// A number in a record's own JSON, which can be masked only whole, as a string.
+    Number,
     /// Never masked.
     Fixed,
 }
@@ -95,7 +97,7 @@ impl Unfolded {
                 at += 1;
                 let is_key =
                     raw.get(at..).is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"));
-                let is_free = is_free || is_in(&FREE, &this.text[key.clone()]);
+                let is_free = is_free || !is_key && is_in(&FREE, &this.text[key.clone()]);
                 let role = role(&this.text[key.clone()], &this.text[text.clone()], is_key, is_free);
                 if is_key {
                     key = text.clone();
@@ -113,11 +115,12 @@ impl Unfolded {
                 }
                 b"}" | b"]" => key = open.pop().map_or(0..0, |(key, _)| key),
                 b"true" | b"false" | b"null" | b"\xEF\xBB\xBF" => {}
-                _ if is_number && level.depth > 0 => {
+                _ if is_number && (level.depth > 0 || is_free && word >= 4) => {
+                    let role = if level.depth > 0 { Role::Name } else { Role::Number };
                     this.fields.push(Field {
                         text: start..start + word,
                         key: key.clone(),
-                        role: Role::Name,
+                        role,
                         is_free,
                     });
                 }
@@ -192,7 +195,11 @@ fn role(key: &[u8], text: &[u8], is_key: bool, is_free: bool) -> Role {
         let is_word = text.len() <= 32
             && text.first().is_some_and(u8::is_ascii_lowercase)
             && text.iter().all(|b| b.is_ascii_alphabetic() || *b == b'_');
-        return if is_word { Role::Fixed } else { Role::Text };
+        return match (is_word, is_free && text != b"type" && text != b"text") {
+            (false, _) => Role::Text,
+            (true, true) => Role::Name,
+            (true, false) => Role::Fixed,
+        };
     }
     let is_time = text.first().is_some_and(u8::is_ascii_digit) && is_of(35, b"0123456789-+:.TZ");
     let is_id = [&b"id"[..], b"uuid"].contains(&key)

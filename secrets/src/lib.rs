@@ -29,6 +29,6 @@ mod scanner;
 
 pub use barred::{Bar, Barred};
 pub use document::Finder;
-pub use mask::stands_for;
+pub use mask::{MaskedLines, stands_for};
 pub use rules::{InvalidRules, Rules};
 pub use scanner::{Find, Scan, Scanner};

@@ -6,10 +6,10 @@ use std::ops::Range;
 use bytes::Bytes;
 use turnseal_core::{Event, FormatCode, Record, RecordKind, Seq, StrandId};
 
+use crate::Finder;
 use crate::document::{Hit, search};
 use crate::json::{Level, Unfolded};
 use crate::mask::{STAR, paint, paint_wide};
-use crate::{Finder, Rules};
 
 /// A file that is not read by lines, or the deltas of a turn, are searched this much at a time.
 const JOINED_BYTES_MAX: usize = 64 << 20;
@@ -69,11 +69,20 @@ impl Find {
         format!("{}\u{2026} ({count} characters)", text.chars().take(shown).collect::<String>())
     }
 
-    /// Whether the same text elsewhere would be this secret, rather than a common word.
+    /// Whether the same text elsewhere would be this secret, rather than a common word or number.
     pub fn is_distinctive(&self) -> bool {
-        let has = |class: fn(&u8) -> bool| self.text.iter().any(class);
-        let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
-        self.rule == Rules::PATTERN || self.text.len() >= if is_mixed { 10 } else { 20 }
+        let is_all = |class: fn(&u8) -> bool| self.text.iter().all(class);
+        self.text.len()
+            >= if is_all(u8::is_ascii_alphabetic) || is_all(u8::is_ascii_digit) { 16 } else { 8 }
+    }
+
+    /// Whether it is something said, run or printed, rather than a setting that many records share.
+    pub fn is_prose(&self) -> bool {
+        const KEYS: [&str; 10] = [
+            "content", "text", "message", "prompt", "thinking", "command", "cmd", "output",
+            "stdout", "stderr",
+        ];
+        self.text.len() >= 12 && self.field.as_deref().is_some_and(|key| KEYS.contains(&key))
     }
 }
 
@@ -254,6 +263,8 @@ impl<'a> Scanner<'a> {
         wide_star: Option<[u8; 2]>,
     ) {
         let (mut is_new, mut passed) = (false, 0);
+        let (len, unit): (usize, _) =
+            (parts.iter().map(|(.., span)| span.len()).sum(), 1 + usize::from(wide_star.is_some()));
         for (seq, record, span) in &parts {
             let was_masked = self.masked.contains_key(seq);
             let bytes = self.masked.entry(*seq).or_insert_with(|| record.payload.to_vec());
@@ -263,7 +274,13 @@ impl<'a> Scanner<'a> {
                     &mut bytes[span.clone()],
                     if passed % 2 == 0 { [a, b] } else { [b, a] },
                 ),
+                None if hit.is_number => bytes[span.clone()].fill(STAR),
                 None => paint(bytes, span.clone()),
+            }
+            for (at, byte) in (passed..).zip(&mut bytes[span.clone()]).filter(|_| hit.is_number) {
+                if *byte == STAR && (at < unit || at + unit >= len) {
+                    *byte = b'"';
+                }
             }
             let differs = bytes[span.clone()] != record.payload[span.clone()];
             if !differs && !was_masked {

@@ -47,6 +47,16 @@ fn planted() -> Vec<(&'static str, String, String)> {
         around("authorization-header", "curl -H 'Authorization: Bearer ", &noise(30), "'"),
         around("env-assignment", "A=1\nDB_PASSWORD=", "correcthorse", "\nB=2"),
         around("env-assignment", "export SERVICE_TOKEN=\"", "k9/\u{e9}\\x 77-aa", "\""),
+        around("github-token", "\u{1b}[01;31m\u{1b}[Kghp_", &noise(36), "\u{1b}[m"),
+        around("url-password", "https://", &noise(32), "@github.com/a/b"),
+        around("url-password", "amqp://app:", "Zq7x/K2mV9pL", "@queue"),
+        around("password-option", "curl -s -u app:", "Zq7xK2mV9", " localhost"),
+        around("password-option", "tool --api-key ", &noise(20), ""),
+        around("env-assignment", "PASSWORD1=", "$Tr0ub\"4dor3", "\n"),
+        around("env-assignment", "Server=db;Pwd=", "Zq7xK2mV9", ";Uid=app"),
+        around("env-assignment", "const API_KEY: &str = \"", &noise(20), "\";"),
+        around("env-assignment", "os.environ[\"API_KEY\"] = \"", &noise(20), "\""),
+        around("env-assignment", "- name: DB_PASSWORD\n  value: ", "correcthorse", "\n"),
         around("env-assignment", "aws_secret_access_key = ", &noise(40), "\n"),
         around("env-assignment", "{\"apiKey\": \"", &noise(20), "\"}"),
     ]
@@ -176,6 +186,10 @@ fn code_and_examples_raise_no_alarm() {
         "task-implementation0123456789abcdef",
         "if line == \"-----BEGIN PRIVATE KEY-----\" then",
         "monkey=banana12345",
+        "password = hashed_password2",
+        "password: Base64String,",
+        "PASSWORD_MIN_LEN=123456",
+        "{\"password\": \"Password is required!\"}",
         &blob,
     ] {
         assert_eq!(
@@ -194,6 +208,23 @@ fn a_file_adds_rules_switches_them_off_and_allows_values() {
         scan(Finder::Rules(&Rules::from_toml(toml).unwrap()), &events([Event::prompt(text)])).finds;
     let found: Vec<_> = finds.iter().map(|find| (&*find.rule, &find.text[..4])).collect();
     assert_eq!(found, [("github-token", &b"gho_"[..]), ("badge", b"4711")]);
+}
+
+#[test]
+fn a_pattern_reaches_a_tools_numbers_and_keys_and_not_the_records_own() {
+    let line = json!({"tokens": 48213377, "input": {"pin": 48213377, "tokens": 1}}).to_string();
+    let after = joined(&masked(
+        Finder::Rules(&Rules::pattern("4821|tokens").unwrap()),
+        &file(1, line.as_bytes(), 7),
+    ));
+    assert_eq!(after, br#"{"tokens":48213377,"input":{"pin":"******","******":1}}"#);
+    let mut known = turnseal_secrets::MaskedLines::default();
+    known.insert(&after);
+    assert_eq!(
+        known.mask(format!("{line}\r\n").as_bytes()).unwrap(),
+        [&after, &b"\r\n"[..]].concat()
+    );
+    assert_eq!(known.mask(line.replace("pin", "pun").as_bytes()), None);
 }
 
 #[test]

@@ -172,6 +172,24 @@ impl OrderArgs {
             )?,
         }
         context.out.flush()?;
+        if erased.unbarred > 0 {
+            warn(
+                "note",
+                format_args!(
+                    "{} too short or plain to be recognised in a new line or a fork",
+                    match erased.unbarred {
+                        1 => "1 text is".to_owned(),
+                        many => format!("{many} texts are"),
+                    }
+                ),
+            );
+        }
+        if erased.removed_aside {
+            warn(
+                "note",
+                "emptied the store's `torn` folder, whose damaged bytes could have held a copy",
+            );
+        }
         erased.skipped.iter().for_each(|problem| warn("damage", &problem.message));
         if erased.skipped.is_empty() {
             return Ok(Status::Success);

@@ -18,6 +18,7 @@ use crate::store::agent_folders;
 
 /// Failures and rewrites are always listed; other notes up to this many, unless all are asked for.
 const MINOR_NOTES_MAX: usize = 10;
+pub(super) const WITHHELD: &str = "damage has destroyed a redaction's masks, and the file could bring its text back; `turnseal import --even-redacted` takes it in, to be redacted again";
 const PROGRESS_TICK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
@@ -32,6 +33,9 @@ pub(crate) struct Args {
     /// Mask secrets before they are stored
     #[arg(long, visible_alias = "mask-secrets")]
     mask: bool,
+    /// Take in a damaged session anew even if that can bring redacted text back
+    #[arg(long)]
+    even_redacted: bool,
     /// The public key that a bundle must be signed by, or a file with it
     #[arg(long)]
     key: Option<String>,
@@ -47,15 +51,32 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         searched.iter().filter(|path| !args.paths.is_empty() || path.exists()).cloned().collect();
     let mut options = ImportOptions::default();
     options.key = args.key.as_deref().map(verifying_key).transpose()?;
+    options.even_redacted = args.even_redacted;
     options.mask = match args.rules.of_file()? {
         Some(rules) => Some(rules).filter(|rules| args.mask || rules.masks_on_import()),
         None => args.mask.then(Rules::builtin),
     };
+    let is_masking = options.mask.is_some();
     let report =
         import_with_progress(&context.store.open(IfAbsent::Create)?, &paths, options).await?;
 
     print_notes(&report.notes, args.verbose);
-    let has_failed = report.notes.iter().any(|note| matches!(note.finding, Finding::Failed { .. }));
+    if is_masking && report.agents.contains_key("bundled") {
+        warn(
+            "warning",
+            "a bundle is stored as it was signed, unmasked; `turnseal redact --secrets` masks it now",
+        );
+    }
+    if report.lacked_key {
+        warn(
+            "warning",
+            "this store's key is not here, so new lines were not searched for text that was redacted before",
+        );
+    }
+    let has_failed = report
+        .notes
+        .iter()
+        .any(|note| matches!(note.finding, Finding::Failed { .. } | Finding::Withheld));
     let has_read = report.files + report.unchanged + report.forgotten > 0;
     let out = &mut context.out;
     if context.json {
@@ -181,6 +202,7 @@ fn print_notes(notes: &[FileNote], verbose: bool) {
                 )
             }
             Finding::Skipped { cause } => ("skipped", format!("not a session: {cause}")),
+            Finding::Withheld => ("error", WITHHELD.to_owned()),
             Finding::Healed => (
                 "healed",
                 "damage had cost the store a part of it, so it was taken in anew".to_owned(),
@@ -198,7 +220,10 @@ fn print_notes(notes: &[FileNote], verbose: bool) {
         };
         let is_minor = !matches!(
             finding,
-            Finding::Failed { .. } | Finding::Rewritten { .. } | Finding::Unpinned { .. }
+            Finding::Failed { .. }
+                | Finding::Rewritten { .. }
+                | Finding::Unpinned { .. }
+                | Finding::Withheld
         );
         minor += usize::from(is_minor);
         if !is_minor || verbose || minor <= MINOR_NOTES_MAX {

@@ -20,7 +20,7 @@ use crate::render::{PLAIN, safe};
     Example: turnseal checkpoint > 2026-12-01.checkpoint"
 )]
 pub(crate) struct CheckpointArgs {
-    /// Sign even if the store does not extend the last checkpoint, as after restoring a backup
+    /// Sign even if the store is damaged or does not extend the last checkpoint, as after restoring a backup
     #[arg(long)]
     force: bool,
 }

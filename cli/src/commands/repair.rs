@@ -37,6 +37,7 @@ pub(crate) struct BackupArgs {
 
 pub(super) async fn repair(mut args: RepairArgs, context: &mut Context) -> Result<Status> {
     args.paths.extend(agent_folders().map(|folders| folders.session_folders()).unwrap_or_default());
+    context.store.salvage().await?;
     let repair = context.store.open(IfAbsent::Fail)?.repair(&args.paths, &order_by(None)).await?;
     let printed = match context.json {
         true => context.out.json_lines([&repair]),
@@ -65,6 +66,7 @@ fn print(repair: &turnseal::Repair, out: &mut Output) -> Result<()> {
     for session in &repair.unhealed {
         let text =
             "no file was found to bring back what it lost; `turnseal repair PATH` looks in PATH";
+        let text = if repair.withheld.contains(session) { super::import::WITHHELD } else { text };
         out.line(YELLOW, format_args!("note: {}: {text}", safe::line(session.as_str())))?;
     }
     out.line(PLAIN, "Rebuilt the index.")?;

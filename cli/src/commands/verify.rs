@@ -31,6 +31,9 @@ pub(crate) struct Args {
     /// The public key that must have signed it, as `turnseal key` prints it, or a file with it
     #[arg(long, requires = "signed")]
     key: Option<String>,
+    /// Also fail if anything that the checkpoint covers has been redacted, forgotten or superseded
+    #[arg(long, requires = "checkpoint")]
+    strict: bool,
     /// Also print each session's size and Merkle root, and every amendment
     #[arg(long)]
     roots: bool,
@@ -57,6 +60,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         _ => Err(error),
     })?;
+    let verification = if args.strict { verification.strict() } else { verification };
     let out = &mut context.out;
     let printed = match context.json {
         true => out.json_lines([&verification]),
@@ -103,7 +107,9 @@ fn report(
     let records = count(sessions.clone().map(|log| log.records).sum(), "record");
     let checked = format!("{records} in {}", count(sessions.clone().count() as u64, "session"));
     if verification.ok {
-        out.line(GREEN, format_args!("OK: {checked} match their hashes."))?;
+        let is_amended = sessions.clone().any(|log| !log.amendments.is_empty());
+        let apart = if is_amended { ", apart from those noted above" } else { "" };
+        out.line(GREEN, format_args!("OK: {checked} match their hashes{apart}."))?;
         let covered = sessions.filter_map(|log| log.covered).sum();
         return checkpoint
             .as_ref()
@@ -119,7 +125,7 @@ fn report(
         () if is_bundle => "Do not rely on this bundle. Ask its maker for another copy, and for their key.",
         () if has(Nature::Rewrite) => "No fault of a disk explains this: the store was rewritten, or the checkpoint or key is not its own. Keep it as it is.",
         () if has(Nature::Missing) => "Records are gone, by accident or on purpose. Keep a copy of this store; `turnseal repair` recovers what it can.",
-        () if has(Nature::Accident) => "This looks like an accident. All that is not named above can be read, and `turnseal repair` mends what it can.",
+        () if has(Nature::Accident) => "This looks like an accident. `turnseal repair` mends what it can.",
         () => "The logs are whole. `turnseal repair` rebuilds the index.",
     })
 }
@@ -155,8 +161,9 @@ fn notes(verification: &Verification, is_full: bool) -> Vec<String> {
         .map(|torn| format!("an interrupted write, never acknowledged: {}", torn.message));
     let mut notes: Vec<String> = torn.collect();
     notes.extend(verification.unscrubbed.then(|| "a redaction is running or was interrupted; `turnseal repair` removes what caches hold of it".to_owned()));
-    for LogProof { session, confirmed, records, rewritten, .. } in &verification.logs {
+    for LogProof { session, confirmed, records, rewritten, superseded, .. } in &verification.logs {
         notes.extend((confirmed < records).then(|| format!("{session}: its writer is running or did not close, so a cut after record {confirmed} could not be seen")));
+        notes.extend(superseded.then(|| format!("{session}: a version of a file from after the checkpoint is shown; --generation reads the covered one")));
         notes.extend(rewritten.then(|| {
             format!("{session}: a file was rewritten after import; every version is kept")
         }));
@@ -164,6 +171,7 @@ fn notes(verification: &Verification, is_full: bool) -> Vec<String> {
     let amendments = verification
         .logs
         .iter()
+        .filter(|log| !log.session.starts_with("/amendments/"))
         .flat_map(|log| log.amendments.iter().map(move |amended| (log, amended)));
     let is_new =
         |log: &LogProof, seq| log.covered.is_some_and(|covered| covered > 0 && seq >= covered);

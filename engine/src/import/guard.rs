@@ -3,101 +3,69 @@
 //! Three things are masked: what the importer's rules find; texts that were redacted before, known
 //! by keyed fingerprints; and in a new version of a file, the lines that are masked in an earlier one.
 
-use std::collections::HashMap;
 use std::io;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use turnseal_core::{Record, RecordKind, Seq, SessionId, SourceRole};
-use turnseal_log::{Append, SigningKey};
-use turnseal_secrets::{Bar, Barred, Finder, Scanner, stands_for};
+use turnseal_core::{Fate, Record, RecordKind, SourceRole};
+use turnseal_formats::Identity;
+use turnseal_secrets::{Barred, Finder, MaskedLines, Scanner};
 
+use super::ImportOptions;
 use super::reader::Reader;
 use super::session::Job;
+use crate::bars::Bars;
 use crate::model::Extent;
-use crate::recorder::{now, storable};
-use crate::{Event, NativeBytes, Recorder, Result, Rules};
+use crate::{NativeBytes, Recorder, Result};
 
-const LOG: &str = "/barred";
-const BARS_PER_RECORD_MAX: usize = 10_000;
 /// A file that is not cut at lines is masked this much at a time, so that no cut splits a secret.
 const UNCUT_BYTES_MAX: usize = 64 << 20;
 
-#[derive(Serialize, Deserialize)]
-struct Bars {
-    /// `None` for every session.
-    sessions: Option<Vec<SessionId>>,
-    bars: Vec<Bar>,
-}
-
-fn no_bars(key: &SigningKey) -> Barred {
-    Barred::new(key.derive("barred text"))
-}
-
-/// Keeps these texts out of later imports into `sessions`, or into any. Without keys it cannot, as
-/// a fingerprint that anyone could make would let them test guesses.
-pub(crate) async fn store_bars(
-    recorder: &Recorder,
-    sessions: Option<Vec<SessionId>>,
-    texts: &[Vec<u8>],
-) -> Result<()> {
-    let Some(keys) = recorder.keys.as_ref().filter(|_| !texts.is_empty()) else { return Ok(()) };
-    let barred = no_bars(&keys.signing_key(recorder.store.origin())?);
-    for texts in texts.chunks(BARS_PER_RECORD_MAX) {
-        let bars = Bars {
-            sessions: sessions.clone(),
-            bars: texts.iter().filter_map(|text| barred.bar(text)).collect(),
-        };
-        let event = Event::Custom {
-            name: "barred".to_owned(),
-            data: serde_json::to_value(bars).unwrap_or_default(),
-        };
-        recorder.write(Append::new(LOG, vec![storable(now(), &event)?])).await?;
-    }
-    Ok(())
-}
-
 pub(super) struct Guard {
-    rules: Option<Rules>,
+    options: ImportOptions,
+    pub(super) bars: Bars,
     everywhere: Option<Barred>,
-    key: Option<SigningKey>,
-    scoped: Vec<Bars>,
 }
 
 /// The guard for one file.
 pub(super) struct Masker<'a> {
     guard: &'a Guard,
     own: Option<Barred>,
-    /// The session's masked lines without their ends, by length.
-    earlier: HashMap<usize, Vec<Bytes>>,
+    earlier: MaskedLines,
+    /// The stored start of a line whose rest is coming.
+    unfinished: Option<Record>,
 }
 
 impl Guard {
-    pub(super) async fn load(recorder: &Recorder, rules: Option<Rules>) -> Result<Self> {
-        let mut all: Vec<Bars> = Vec::new();
-        let take = |_, record: &Record| {
-            if let Ok(Event::Custom { data, .. }) = serde_json::from_slice(&record.payload) {
-                all.extend(serde_json::from_value(data).ok());
-            }
-        };
-        let mut records = recorder.records_of(&recorder.log(LOG));
-        records.each(0..Seq::MAX, take).await?;
-        records.ensure_whole()?;
-        let key = match &recorder.keys {
-            Some(keys) if !all.is_empty() => keys.existing_key(recorder.store.origin())?,
-            _ => None,
-        };
-        let mut guard = Self { rules, everywhere: None, key, scoped: Vec::new() };
-        guard.everywhere = guard.barred(all.iter().filter(|bars| bars.sessions.is_none()));
-        all.retain(|bars| bars.sessions.is_some());
-        Ok(Self { scoped: all, ..guard })
+    pub(super) async fn load(recorder: &Recorder, options: ImportOptions) -> Result<Self> {
+        let bars = Bars::load(recorder).await?;
+        Ok(Self { options, everywhere: bars.texts(None), bars })
     }
 
-    fn barred<'a>(&self, lists: impl Iterator<Item = &'a Bars>) -> Option<Barred> {
-        let mut bars = lists.flat_map(|list| &list.bars).peekable();
-        let mut barred = bars.peek().and(self.key.as_ref()).map(no_bars)?;
-        bars.for_each(|bar| barred.insert(bar.clone()));
-        Some(barred)
+    pub(super) fn is_forgotten(&self, job: &Job, identity: &Identity) -> bool {
+        job.amendments.iter().any(|amended| amended.fate == Fate::Forgotten)
+            || [&job.session]
+                .into_iter()
+                .chain(&identity.parent)
+                .any(|id| self.bars.is_forgotten(id))
+    }
+
+    /// Whether a new strand could bring back text that was redacted in records that are now lost.
+    pub(super) async fn would_unredact(&self, recorder: &Recorder, job: &Job) -> Result<bool> {
+        let last_loss = job.amendments.iter().rfind(|amended| amended.fate == Fate::Lost);
+        let is_past = last_loss.is_some_and(|loss| {
+            job.extents.iter().any(|e| e.source.is_some() && e.seqs().start > loss.seq)
+        });
+        let (mut records, mut missing) = (recorder.records(&job.session), 0);
+        for seq in self
+            .bars
+            .redacted(&job.session)
+            .iter()
+            .filter(|_| !is_past && !self.options.even_redacted)
+        {
+            missing += 1;
+            records.each(*seq..seq.saturating_add(1), |_, _| missing -= 1).await?;
+        }
+        Ok(missing > 0)
     }
 
     pub(super) async fn masker(
@@ -106,27 +74,33 @@ impl Guard {
         job: &Job,
         strand: &Extent,
     ) -> Result<Masker<'_>> {
-        let is_own = |bars: &&Bars| bars.sessions.iter().flatten().any(|id| *id == job.session);
-        let mut earlier = HashMap::<usize, Vec<Bytes>>::new();
+        let (own, earlier) = (self.bars.texts(Some(&job.session)), MaskedLines::default());
+        let mut masker = Masker { guard: self, own, earlier, unfinished: None };
         for extent in
             job.extents.iter().filter(|extent| extent.masked > 0 && extent.id != strand.id)
         {
             let mut stored = NativeBytes::new(recorder.records(&job.session), extent);
             while let Some(records) = stored.next_records().await? {
-                for record in records.iter().filter(|record| record.is_masked) {
-                    let line = Bytes::copy_from_slice(record.payload.trim_ascii());
-                    earlier.entry(line.len()).or_default().push(line);
-                }
+                records
+                    .iter()
+                    .filter(|record| record.is_masked)
+                    .for_each(|record| masker.earlier.insert(&record.payload));
             }
         }
-        Ok(Masker { guard: self, own: self.barred(self.scoped.iter().filter(is_own)), earlier })
+        if let Some(run) = strand.runs.last().filter(|_| !masker.finders().is_empty()) {
+            let keep = |_, last: &Record| {
+                masker.unfinished = Some(last.clone()).filter(|last| !last.payload.ends_with(b"\n"))
+            };
+            recorder.records(&job.session).each(run.end - 1..run.end, keep).await?;
+        }
+        Ok(masker)
     }
 }
 
 impl Masker<'_> {
     fn finders(&self) -> Vec<Finder<'_>> {
         let barred = self.guard.everywhere.iter().chain(&self.own).map(Finder::Barred);
-        self.guard.rules.iter().map(Finder::Rules).chain(barred).collect()
+        self.guard.options.mask.iter().map(Finder::Rules).chain(barred).collect()
     }
 
     /// The next payloads to mask together.
@@ -138,7 +112,7 @@ impl Masker<'_> {
         let mut payloads = reader.next_block()?;
         if role == SourceRole::Transcript {
             // Half a secret is no match for a rule, so a line that is still being written waits.
-            payloads.pop_if(|last| self.guard.rules.is_some() && is_unfinished(last));
+            payloads.pop_if(|last| self.guard.options.mask.is_some() && is_unfinished(last));
         } else if !self.finders().is_empty() {
             while payloads.iter().map(Bytes::len).sum::<usize>() < UNCUT_BYTES_MAX
                 && let more = reader.next_block()?
@@ -151,28 +125,20 @@ impl Masker<'_> {
     }
 
     /// Masks the records, and returns how many it changed.
-    pub(super) fn mask(&self, records: &mut [Record]) -> u64 {
-        for record in
-            records.iter_mut().filter(|r| r.kind == RecordKind::NATIVE && !self.earlier.is_empty())
-        {
-            let start = record.payload.len() - record.payload.trim_ascii_start().len();
-            let line = start..start + record.payload.trim_ascii().len();
-            let mut known = self.earlier.get(&line.len()).into_iter().flatten();
-            if let Some(masked) =
-                known.find(|masked| stands_for(masked, &record.payload[line.clone()]))
-            {
-                let payload =
-                    [&record.payload[..line.start], masked, &record.payload[line.end..]].concat();
-                *record = record.masked(payload.into());
+    pub(super) fn mask(&mut self, records: &mut [Record]) -> u64 {
+        for record in records.iter_mut().filter(|record| record.kind == RecordKind::NATIVE) {
+            if let Some(payload) = self.earlier.mask(&record.payload) {
+                *record = record.masked(payload);
             }
         }
-        if let finders = self.finders()
-            && !finders.is_empty()
-        {
+        let (unfinished, finders) = (self.unfinished.take(), self.finders());
+        if !finders.is_empty() {
             let mut scanner = Scanner::new(finders);
-            (0..).zip(&*records).for_each(|(place, record)| scanner.feed(place, record));
-            for (place, payload) in scanner.finish().masked {
-                records[place as usize] = records[place as usize].masked(payload);
+            unfinished.iter().for_each(|record| scanner.feed(0, record));
+            (1..).zip(&*records).for_each(|(place, record)| scanner.feed(place, record));
+            for (place, payload) in scanner.finish().masked.split_off(&1) {
+                let record = &mut records[place as usize - 1];
+                *record = record.masked(payload);
             }
         }
         records.iter().filter(|record| record.is_masked).count() as u64

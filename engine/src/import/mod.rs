@@ -22,7 +22,6 @@ use turnseal_log::{Lock, VerifyingKey};
 
 use self::files::{CURSORS, Candidate};
 use self::guard::Guard;
-pub(crate) use self::guard::store_bars;
 use self::identify::{Known, identify};
 pub(crate) use self::reader::reread;
 pub use self::report::{FileNote, Finding, ImportReport, Progress};
@@ -42,6 +41,9 @@ pub struct ImportOptions {
     pub mask: Option<Rules>,
     /// The key that any bundle must be signed by.
     pub key: Option<VerifyingKey>,
+    /// Takes a file in anew even where damage has destroyed the masks of a redaction, so that its
+    /// text can come back.
+    pub even_redacted: bool,
     pub(crate) only: Option<BTreeSet<SessionId>>,
 }
 
@@ -97,7 +99,8 @@ impl Recorder {
         jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes()));
         progress.expect(jobs.iter().map(Job::bytes).sum());
 
-        let guard = Guard::load(self, options.mask).await?;
+        let guard = Guard::load(self, options).await?;
+        report.lacked_key = guard.bars.lacks_key();
         let imported = self.run(jobs, guard, &lock, progress, &mut report).await;
         let confirmed = self.store.confirm(Vec::new()).await;
         let changed_files = imported?;

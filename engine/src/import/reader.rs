@@ -18,7 +18,7 @@ const RECORD_BYTES_MIN: usize = 8;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
 /// A compressed file may unpack to this much, and to [`EXPANSION_MAX`] times its size on top.
-const PLAIN_BYTES_FREE: u64 = 32 << 20;
+const PLAIN_BYTES_FREE: u64 = 160 << 20;
 /// Sessions compress 5 to 20 times.
 const EXPANSION_MAX: u64 = 200;
 

@@ -34,6 +34,8 @@ pub struct ImportReport {
     pub masked: u64,
     /// Files that were left out because their session has been forgotten.
     pub forgotten: u64,
+    /// Whether redacted text could not be looked for in new lines, for want of the store's key.
+    pub lacked_key: bool,
     /// Files about which there is more to say, in order of path.
     pub notes: Vec<FileNote>,
 }
@@ -77,6 +79,9 @@ pub enum Finding {
     },
     /// Damage had cost the log a part of it, and it was taken in anew.
     Healed,
+    /// Damage has destroyed records in which text was redacted, and taking it in anew could bring
+    /// that text back.
+    Withheld,
     /// It is a bundle, checked only against the key that it names itself.
     Unpinned {
         /// That key.

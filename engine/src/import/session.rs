@@ -1,6 +1,6 @@
 //! Importing the files of one session.
 
-use turnseal_core::{Fate, Record, Seq, SessionId, SourceRole, StrandId};
+use turnseal_core::{Record, Seq, SessionId, SourceRole, StrandId};
 use turnseal_formats::Identity;
 use turnseal_log::{Append, Fence, Row};
 
@@ -106,6 +106,11 @@ impl<'a> SessionImport<'a> {
                 Some(cause) => {
                     done.report.note(file, Some(&job.session), Some(Finding::Failed { cause }))
                 }
+                None if done
+                    .report
+                    .notes
+                    .last()
+                    .is_some_and(|note| note.finding == Finding::Withheld) => {}
                 None => done.rows.push(file.cursor(&job.session, job.size)),
             }
         }
@@ -122,7 +127,7 @@ impl<'a> SessionImport<'a> {
     }
 
     async fn file(&mut self, file: &Candidate, identity: &Identity) -> Result<()> {
-        if self.job.amendments.iter().any(|amended| amended.fate == Fate::Forgotten) {
+        if self.guard.is_forgotten(&self.job, identity) {
             self.done.report.forgotten += 1;
             return Ok(());
         }
@@ -130,7 +135,11 @@ impl<'a> SessionImport<'a> {
             self.done.report.unchanged += 1;
             return Ok(());
         };
-        let masker = self.guard.masker(self.recorder, &self.job, &extent).await?;
+        if extent.runs.is_empty() && self.guard.would_unredact(self.recorder, &self.job).await? {
+            self.done.report.note(file, Some(&self.job.session), Some(Finding::Withheld));
+            return Ok(());
+        }
+        let mut masker = self.guard.masker(self.recorder, &self.job, &extent).await?;
         let mut is_first = true;
         loop {
             let payloads =

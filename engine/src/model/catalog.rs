@@ -1,9 +1,9 @@
 //! The sessions of a store, with their read models brought up to date.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
 
-use turnseal_core::{LogId, Seq, SessionId};
+use turnseal_core::{LogId, Seq, SessionId, Timestamp};
 use turnseal_formats::FORMATS;
 use turnseal_log::{Damage, Row, Tables};
 use turnseal_projections::TurnStatus;
@@ -17,6 +17,8 @@ use crate::{Error, Recorder, Result, SessionSummary};
 /// Snapshots of folds, kept only for logs that have been seen to grow.
 const SNAPSHOTS: &str = "snapshot";
 
+type Children = HashMap<SessionId, BTreeSet<(Option<Timestamp>, SessionId)>>;
+
 /// It holds the store's tables, for which other processes may be waiting.
 pub(crate) struct Catalog {
     recorder: Recorder,
@@ -24,6 +26,8 @@ pub(crate) struct Catalog {
     pub(crate) sessions: BTreeMap<SessionId, (Seq, Overview)>,
     /// Each session's log and its size.
     logs: BTreeMap<SessionId, (LogId, Seq)>,
+    /// Each session's subagents with their starts, once asked for.
+    children: OnceLock<Children>,
     pub(crate) damage: Vec<Damage>,
     /// The sessions with an open turn and no live writer.
     pub(crate) deserted: Vec<SessionId>,
@@ -32,7 +36,6 @@ pub(crate) struct Catalog {
 /// How a query names a session, best first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
-    Id,
     /// A session that has taken over an external one has the same native id.
     ExternalId,
     NativeId,
@@ -45,7 +48,8 @@ impl Catalog {
         let listed = recorder.store.catalogue().await?;
         let (logs, recorder) = (name_sessions(recorder, listed.logs), recorder.clone());
         let (sessions, damage, deserted) = (BTreeMap::new(), listed.damage, Vec::new());
-        let mut catalog = Self { recorder, tables, sessions, logs, damage, deserted };
+        let mut catalog =
+            Self { recorder, tables, sessions, logs, children: OnceLock::new(), damage, deserted };
         for ((id, (log, size)), mut overview) in
             catalog.logs.iter().zip(catalog.parts::<Overview>().await?)
         {
@@ -74,6 +78,9 @@ impl Catalog {
 
     /// The session whose id or native id is `query`, or else the one where either begins so.
     pub(crate) fn resolve(&self, query: &str) -> Result<SessionId> {
+        if let Some(id) = query.parse().ok().filter(|id| self.sessions.contains_key(id)) {
+            return Ok(id);
+        }
         let fit = |id: &SessionId, overview: &Overview| {
             let native = overview.strands.iter().filter_map(|s| s.facts.native_id.as_deref());
             let names = native.flat_map(|name| [name, name.trim_start_matches("agent-")]);
@@ -82,9 +89,7 @@ impl Catalog {
             let is_derived = || {
                 overview.strands.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id)
             };
-            if id.as_str() == query {
-                Some(Fit::Id)
-            } else if names.clone().any(|name| name == query) || is_derived() {
+            if names.clone().any(|name| name == query) || is_derived() {
                 Some(if overview.strands.iter().any(|s| s.facts.external == Some(true)) {
                     Fit::ExternalId
                 } else {
@@ -142,16 +147,19 @@ impl Catalog {
 
     /// The sessions whose parent is `session`, oldest first.
     pub(crate) fn subagents(&self, session: &SessionId) -> Vec<SessionId> {
-        let started = |(id, (_, overview)): (&SessionId, &(Seq, Overview))| {
-            let mut facts = overview.strands.iter().map(|strand| &strand.facts);
-            Some((
-                facts.find(|facts| facts.parent.as_ref() == Some(session))?.started_at,
-                id.clone(),
-            ))
-        };
-        let sorted: std::collections::BTreeSet<_> =
-            self.sessions.iter().filter_map(started).collect();
-        sorted.into_iter().map(|(_, id)| id).collect()
+        let children = self.children.get_or_init(|| {
+            let mut children = Children::new();
+            for (id, (_, overview)) in &self.sessions {
+                let mut facts = overview.strands.iter().map(|strand| &strand.facts);
+                if let Some((parent, at)) =
+                    facts.find_map(|f| Some((f.parent.clone()?, f.started_at)))
+                {
+                    children.entry(parent).or_default().insert((at, id.clone()));
+                }
+            }
+            children
+        });
+        children.get(session).into_iter().flatten().map(|(_, id)| id.clone()).collect()
     }
 
     /// One part of one session's model.

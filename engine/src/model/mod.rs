@@ -60,6 +60,8 @@ pub struct Amended {
     pub by: String,
     /// Why.
     pub reason: Option<String>,
+    /// Whether a repair found them so, with no amendment left to say who had done it.
+    pub is_reconstructed: bool,
     /// How many they are.
     pub count: u64,
     /// Their numbers.
@@ -69,8 +71,9 @@ pub struct Amended {
 impl Amended {
     pub(crate) fn of(seq: Seq, record: &Record) -> Option<Self> {
         let amendment = Amendment::of(record)?;
-        let (count, Amendment { fate, by, reason, records, .. }) = (amendment.count(), amendment);
-        Some(Self { seq, at: record.at, fate, by, reason, count, records })
+        let (count, Amendment { fate, by, reason, is_reconstructed, records, .. }) =
+            (amendment.count(), amendment);
+        Some(Self { seq, at: record.at, fate, by, reason, is_reconstructed, count, records })
     }
 
     /// Whether it tells of a loss that may have taken records of this strand.
@@ -176,9 +179,19 @@ impl Overview {
 
     /// Whether a file shrank or changed that the agent does not rewrite in normal use.
     pub(crate) fn is_rewritten(&self) -> bool {
-        self.strands.iter().map(|strand| &strand.extent).any(|extent| {
-            extent.id.generation > 1
-                && extent.source.as_ref().is_none_or(|s| s.role != SourceRole::Metadata && !s.heals)
+        let extents = || self.strands.iter().map(|strand| &strand.extent);
+        // A file's own claim to heal counts only beside a loss.
+        let is_cut = |extent: &Extent| {
+            self.damaged || self.amendments.iter().any(|a| a.may_have_cut(extent))
+        };
+        let had_lost = |later: &Extent| {
+            extents().any(|e| e.id.source == later.id.source && e.id < later.id && is_cut(e))
+        };
+        extents().filter(|extent| extent.id.generation > 1).any(|extent| {
+            extent
+                .source
+                .as_ref()
+                .is_none_or(|s| s.role != SourceRole::Metadata && !(s.heals && had_lost(extent)))
         })
     }
 

@@ -36,6 +36,8 @@ impl Recorder {
         if path.symlink_metadata().is_ok() {
             return Err(exists());
         }
+        // A redaction in the middle would spoil it. Where no lock can be taken, none can run.
+        let _lock = self.wait_for_lock(crate::import::LOCK, || ()).await.ok();
         let (catalog, mut sessions, mut logs) =
             (Catalog::open(self).await?, Vec::new(), Vec::new());
         for query in queries {
@@ -47,6 +49,15 @@ impl Recorder {
             }
         }
         drop(catalog);
+        for log in logs.iter().filter(|log| log.origin != self.store.origin()) {
+            if self.size(&turnseal_log::companion(log)).await? > 0 {
+                let cause = format!(
+                    "session {} came in a bundle and was amended here; ask its origin for a new one",
+                    log.name
+                );
+                return Err(StoreError::Invalid(cause).into());
+            }
+        }
         let (_, ledger, key) = self.sign(false).await?;
         let (mut file, place) = (NewFile::create(path)?, path.display().to_string());
         Bundle::write(&*self.store, &ledger, &logs, &key, (&mut file.writer, &place)).await?;

@@ -25,9 +25,13 @@ impl Recorder {
     /// Puts every log's head in the ledger, and signs that.
     ///
     /// Kept out of reach of whoever can write to the store, it lets [`Recorder::verify_against`]
-    /// show any later change to what is here now. It fails with [`Error::Diverged`] if the store has
-    /// lost or changed what this key signed last, so that a routine checkpoint hides no rollback.
+    /// show any later change to what is here now. So that a routine checkpoint hides nothing, it
+    /// fails on a log that is cut or missing, and with [`Error::Diverged`] if the ledger does not
+    /// extend the one that this key signed last. It does not read the records.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
+        if let Some(damage) = self.store.catalogue().await?.damage.into_iter().next() {
+            return Err(turnseal_log::Error::from(damage).into());
+        }
         Ok(self.sign(false).await?.0)
     }
 

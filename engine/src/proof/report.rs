@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
-use turnseal_core::{LogId, Seq};
+use turnseal_core::{Fate, LogId, Seq};
 use turnseal_log::{Checkpoint, Damage, Head, Inclusion, Nature, VerifyingKey};
 
 use crate::Amended;
@@ -103,6 +103,8 @@ pub struct LogProof {
     pub rewritten: bool,
     /// How many of its records the checkpoint covers.
     pub covered: Option<u64>,
+    /// Whether a file that the checkpoint covers has a later version, which is the one that is shown.
+    pub superseded: bool,
     /// What was redacted, forgotten or lost. A proof says nothing about the text that stands in.
     pub amendments: Vec<Amended>,
     /// In a bundle, the proof that the checkpoint covers it.
@@ -110,6 +112,25 @@ pub struct LogProof {
 }
 
 impl Verification {
+    /// The verdict if nothing that the checkpoint covers may have been redacted, forgotten or
+    /// superseded since. Whoever can write to the store can do those, under any name.
+    pub fn strict(mut self) -> Self {
+        for log in &self.logs {
+            let amended = log.amendments.iter().filter(|amended| amended.fate != Fate::Lost);
+            self.problems.extend(amended.flat_map(|amended| {
+                log.touched(amended, Nature::Rewrite, "they have been redacted or forgotten since")
+            }));
+            self.problems.extend(log.superseded.then(|| {
+                log.problem(
+                    None,
+                    Nature::Rewrite,
+                    "a file that the checkpoint covers has a later version",
+                )
+            }));
+        }
+        self.concluded()
+    }
+
     pub(super) fn concluded(mut self) -> Self {
         self.problems.sort_by(|a, b| a.message.cmp(&b.message));
         self.problems.dedup();
@@ -137,6 +158,32 @@ impl InclusionProof {
 }
 
 impl LogProof {
+    fn problem(
+        &self,
+        records: Option<RangeInclusive<Seq>>,
+        nature: Nature,
+        cause: &str,
+    ) -> Problem {
+        let place = records
+            .as_ref()
+            .map(|r| format!("records {} to {}: ", r.start(), r.end()))
+            .unwrap_or_default();
+        let message = format!("{}: {place}{cause}", self.session);
+        Problem { session: Some(self.session.clone()), records, nature, cache_only: false, message }
+    }
+
+    /// A problem for each run of covered records that an amendment from after the checkpoint names.
+    pub(super) fn touched(&self, amended: &Amended, nature: Nature, cause: &str) -> Vec<Problem> {
+        let size = self.covered.unwrap_or(0);
+        let runs = amended
+            .records
+            .iter()
+            .filter(|run| amended.seq >= size && run.start < run.end.min(size));
+        let cause = format!("the checkpoint covers them, and {cause}");
+        runs.map(|run| self.problem(Some(run.start..=run.end.min(size) - 1), nature, &cause))
+            .collect()
+    }
+
     pub(super) fn new(log: &LogId, head: Head, confirmed: u64) -> Self {
         Self {
             session: log.name.clone(),
@@ -146,6 +193,7 @@ impl LogProof {
             root: head.root.to_string(),
             rewritten: false,
             covered: None,
+            superseded: false,
             amendments: Vec::new(),
             inclusion: None,
         }

@@ -1,6 +1,6 @@
 //! Checking every byte of a store, alone or against a checkpoint.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use turnseal_core::{Amendment, Fate, LogId, Seq};
@@ -87,7 +87,12 @@ impl Recorder {
             let Checked { log, mut proof, problems, model } = checked?;
             verification.problems.extend(problems);
             if let Some(covered) = &covered {
-                verification.problems.extend(cover(&log, &mut proof, covered));
+                let size = covered.get(&log).map_or(0, |heads| largest(heads));
+                verification.problems.extend(cover(
+                    &mut proof,
+                    size,
+                    model.as_ref().map(|(overview, _)| overview),
+                ));
             }
             if let Some(id) = ids.get(&log) {
                 proof.session = id.to_string();
@@ -122,14 +127,16 @@ impl Recorder {
             audit.check(&stretch.chunk);
             stretch.iter().for_each(|(seq, record)| fold.feed(seq, record));
         }
-        let model = fold.finish();
+        let mut model = fold.finish();
+        model.overview.damaged = !records.lost.is_empty();
         let mut amendments = model.overview.amendments.clone();
         if let Some(mut companion) = self.companion_of(log) {
-            let take = |seq, record: &_| {
+            let take = |_, record: &_| {
                 // A store can hide another's records from itself, but not declare them lost.
                 if let Some(amendment) = Amendment::of(record).filter(|a| a.fate != Fate::Lost) {
                     audit.accept(&amendment);
-                    amendments.extend(Amended::of(seq, record));
+                    // It takes effect at the log's end, wherever it lies in the companion.
+                    amendments.extend(Amended::of(*size, record));
                 }
             };
             companion.each(0..Seq::MAX, take).await?;
@@ -163,27 +170,23 @@ fn largest(heads: &[Head]) -> Seq {
 }
 
 /// Notes how much of a log a checkpoint covers, and returns what has been lost of that since.
-/// Anyone could declare records lost, so a repair is no excuse.
-fn cover(log: &LogId, proof: &mut LogProof, covered: &BTreeMap<LogId, Vec<Head>>) -> Vec<Problem> {
-    let size = *proof.covered.insert(covered.get(log).map_or(0, |heads| largest(heads)));
-    let since =
-        proof.amendments.iter().filter(|amended| amended.fate == Fate::Lost && amended.seq >= size);
-    let problem = |lost: &std::ops::Range<Seq>| {
-        let (first, last) = (lost.start, lost.end.min(size).saturating_sub(1));
-        Problem {
-            session: Some(log.name.clone()),
-            records: Some(first..=last),
-            nature: Nature::Missing,
-            cache_only: false,
-            message: format!(
-                "{}: records {first} to {last}: the checkpoint covers them, and a repair has found them lost",
-                log.name
-            ),
-        }
+/// Anyone could damage a log and repair it, so a repair is no excuse.
+fn cover(proof: &mut LogProof, size: Seq, overview: Option<&Overview>) -> Vec<Problem> {
+    let strands =
+        || overview.into_iter().flat_map(|overview| &overview.strands).map(|strand| &strand.extent);
+    let is_covered =
+        |source| strands().any(|extent| extent.id.source == source && extent.seqs().start < size);
+    proof.superseded =
+        strands().any(|e| e.is_conversation() && e.seqs().start >= size && is_covered(e.id.source));
+    proof.covered = Some(size);
+    let problems = |amended: &Amended| match amended.fate {
+        Fate::Lost => proof.touched(amended, Nature::Missing, "a repair has found them lost"),
+        _ if amended.is_reconstructed => proof.touched(
+            amended,
+            Nature::Rewrite,
+            "a repair has found them replaced, with nothing to say by whom",
+        ),
+        _ => Vec::new(),
     };
-    since
-        .flat_map(|amended| &amended.records)
-        .filter(|lost| lost.start < size)
-        .map(problem)
-        .collect()
+    proof.amendments.iter().flat_map(problems).collect()
 }

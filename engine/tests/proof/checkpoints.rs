@@ -6,7 +6,7 @@ use std::time::Duration;
 use turnseal::store::{Append, Record, SigningKey, Simulator};
 use turnseal::{Checkpoint, Error, Event, KeySource, Nature, Recorder, Timestamp, Verification};
 
-use crate::support::{Site, assert_ok, say};
+use crate::support::*;
 
 type Files = BTreeMap<String, Vec<u8>>;
 type History<'a> = &'a [(&'a str, &'a str)];
@@ -82,11 +82,43 @@ async fn every_forgery_fails_against_an_earlier_checkpoint() {
         assert_eq!(problem.nature == Nature::Rewrite, ["edit", "reorder"].contains(&name));
 
         let disk = disk_with(&forged);
-        Recorder::new(disk.open().unwrap()).repair(&[], &crate::support::order()).await.unwrap();
+        Recorder::new(disk.open().unwrap()).repair(&[], &order()).await.unwrap();
         assert!(!verify(&disk.files(), Some(&checkpoint)).await.ok, "{name}, then a repair");
     }
     let other = after(&Files::new(), TRUE).await;
     assert!(verify(&other, Some(&checkpoint)).await.problems[0].message.contains("is of store"));
+}
+
+#[tokio::test]
+async fn a_session_cannot_be_dropped_through_one_file_of_the_ledger() {
+    let first = after(&Files::new(), &[("a", "hello")]).await;
+    let second = after(&first, &[("b", "curl")]).await;
+    let mut forged = after(&second, &[("a", "more")]).await;
+    let checkpoint = sign(&forged).await;
+    let last_page = forged["ledger"][second["ledger"].len()..].to_vec();
+    forged.retain(|name, _| first.contains_key(name));
+    forged.insert("ledger".into(), [first["ledger"].clone(), last_page.repeat(2)].concat());
+    let problems = verify(&forged, Some(&checkpoint)).await.problems;
+    assert!(problems.iter().any(|problem| problem.session.as_deref() == Some("b")));
+}
+
+#[tokio::test]
+async fn a_strict_check_allows_no_redaction_and_no_later_version() {
+    let site = Site::new();
+    for is_rewrite in [false, true] {
+        site.import(&site.open(), ID, &transcript(ID, &["delete the database"])).await;
+        let checkpoint = site.open().checkpoint().await.unwrap();
+        assert!(site.open().verify_against(&checkpoint, None).await.unwrap().strict().ok);
+        if is_rewrite {
+            site.import(&site.open(), ID, &transcript(ID, &["spare it"])).await;
+        } else {
+            site.open().redact(None, literal("delete"), &order()).await.unwrap();
+        }
+        let verification = site.open().verify_against(&checkpoint, None).await.unwrap();
+        assert!(verification.ok && !verification.strict().ok);
+    }
+    std::fs::remove_file(site.largest("seg")).unwrap();
+    assert!(site.open().checkpoint().await.is_err());
 }
 
 #[tokio::test]

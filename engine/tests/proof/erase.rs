@@ -87,7 +87,10 @@ async fn no_later_import_brings_a_redacted_secret_back() {
     assert_eq!((grown.records, grown.masked, grown.notes.len()), (2, 1, 0));
     site.import(&site.open(), ID, &transcript(ID, &["rewritten", &bare])).await;
     site.import(&site.open(), FORK, &transcript(FORK, &[&bare])).await;
-    assert!(!site.holds(secret));
+    let fork = transcript(FORK, &[&bare, &bare]);
+    site.import(&site.open(), FORK, &fork[..fork.rfind(secret).unwrap() + 4]).await;
+    site.import(&site.open(), FORK, &fork).await;
+    assert!(!site.holds(&secret[4..]));
     assert_eq!(site.open().secrets(None, &Rules::builtin()).await.unwrap().rows.len(), 1);
     assert!(site.open().session(ID).await.unwrap().summary().rewritten);
     assert_ok(site.open().verify().await);
@@ -114,6 +117,27 @@ async fn a_record_stays_masked_in_every_state_and_generation_without_keys() {
     assert_eq!(amended.reason, Some(format!("ticket 7, {}", masked(&token(1)))));
     let beyond = recorder.redact(Some(ID), Redact::Records(vec![99..=99]), &order).await;
     assert!(matches!(beyond, Err(Error::NoSuchSource { .. })));
+}
+
+#[tokio::test]
+async fn a_record_takes_its_copies_along_and_a_common_word_is_not_barred() {
+    let site = Site::new();
+    site.import(
+        &site.open(),
+        ID,
+        &transcript(ID, &["my own diagnosis", "about my own diagnosis", "postgres"]),
+    )
+    .await;
+    assert_eq!(
+        site.open().redact(Some(ID), Redact::Records(vec![1..=1]), &order()).await.unwrap().records,
+        2
+    );
+    assert_eq!(site.open().redact(None, literal("postgres"), &order()).await.unwrap().unbarred, 1);
+    assert!(!site.holds("diagnosis"));
+    assert_eq!(
+        site.import(&site.open(), FORK, &transcript(FORK, &["install postgres"])).await.masked,
+        0
+    );
 }
 
 #[tokio::test]

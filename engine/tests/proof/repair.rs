@@ -144,7 +144,7 @@ async fn a_session_whose_end_is_lost_goes_on_after_a_repair() {
             .finish()
             .await
             .unwrap();
-        assert_eq!(texts(&site.open(), "a").await, ["kept", "new"]);
+        assert_eq!(texts(&site.open(), "a").await, ["kept", "after", "new"]);
         site.open().bundle(&["a"], &site.path("a.bundle")).await.unwrap();
     }
 }
@@ -153,6 +153,7 @@ async fn a_session_whose_end_is_lost_goes_on_after_a_repair() {
 async fn a_repair_neither_undoes_a_redaction_nor_leaves_it_unaccounted_for() {
     let (site, secret) = (Site::new(), token(1));
     site.import(&site.open(), ID, &transcript(ID, &[&secret])).await;
+    let checkpoint = site.open().checkpoint().await.unwrap();
     site.open().redact(None, secrets(), &order()).await.unwrap();
     spoil(&site.largest("seg"), |len| len - 20);
     assert_eq!(
@@ -161,6 +162,71 @@ async fn a_repair_neither_undoes_a_redaction_nor_leaves_it_unaccounted_for() {
     );
     assert!(site.open().repair(&[], &order()).await.unwrap().verification.ok);
     assert!(!site.holds(&secret));
+    let problems = site.open().verify_against(&checkpoint, None).await.unwrap().problems;
+    assert!(problems[0].message.contains("nothing to say by whom"));
+}
+
+#[tokio::test]
+async fn healing_brings_back_nothing_that_was_redacted_or_forgotten() {
+    let site = Site::new();
+    site.import(&site.open(), ID, &transcript(ID, &["short"])).await;
+    site.import(&site.open(), FORK, &transcript(FORK, &["the old plan"])).await;
+    site.open().redact(None, literal("short"), &order()).await.unwrap();
+    site.open().forget(&[FORK], &order()).await.unwrap();
+    site.files()
+        .keys()
+        .filter(|path| path.extension().is_some_and(|e| e == "seg"))
+        .for_each(|path| fs::remove_file(path).unwrap());
+    assert_eq!(
+        site.open().repair(&[site.path("agent")], &order()).await.unwrap().withheld.len(),
+        1
+    );
+    assert!(!site.holds("short") && !site.holds("the old plan"));
+
+    let mut options = turnseal::ImportOptions::default();
+    options.even_redacted = true;
+    let report = site.open().import_with(&[site.path("agent")], options, Default::default()).await;
+    assert_eq!((report.unwrap().files, site.holds("the old plan")), (1, false));
+}
+
+#[tokio::test]
+async fn a_redaction_also_removes_what_a_repair_set_aside() {
+    let (site, secret) = (Site::new(), token(1));
+    let recorder = site.open();
+    say(&recorder, "a", &format!("{secret} {}", noise(2, 900))).await;
+    recorder.close().await.unwrap();
+    spoil(&site.largest("tail"), |len| len - 20);
+    site.open().repair(&[], &order()).await.unwrap();
+    assert!(site.holds(&secret));
+    assert!(
+        site.open().redact(None, secrets(), &order()).await.unwrap().removed_aside
+            && !site.holds(&secret)
+    );
+}
+
+#[tokio::test]
+async fn a_sled_database_is_rebuilt_from_its_frames_after_a_bad_byte() {
+    let [_, site] = Site::of_both_kinds();
+    let recorder = site.open();
+    site.import(&recorder, ID, &transcript(ID, &long())).await;
+    for n in 0..20 {
+        say(&recorder, &format!("s{}", n % 5), &noise(n, 100)).await;
+    }
+    let checkpoint = recorder.checkpoint().await.unwrap();
+    drop(recorder);
+    fs::remove_dir_all(site.path("agent")).unwrap();
+    let (files, db) = (site.files(), site.path("store/db"));
+    for (at, _) in
+        files[&db].iter().enumerate().filter(|(_, byte)| **byte != 0).step_by(997).take(12)
+    {
+        site.files().keys().for_each(|path| fs::remove_file(path).unwrap());
+        files.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+        fs::write(&db, [&files[&db][..at], &[!files[&db][at]], &files[&db][at + 1..]].concat())
+            .unwrap();
+        turnseal::store::sled_salvage(site.path("store")).await.unwrap();
+        assert_eq!(site.open().repair(&[], &order()).await.unwrap().lost, [], "byte {at}");
+        assert_ok(site.open().verify_against(&checkpoint, None).await);
+    }
 }
 
 #[tokio::test]
@@ -176,6 +242,10 @@ async fn the_ledger_and_the_marker_come_back_from_one_copy() {
         let checkpoint = site.open().checkpoint().await.unwrap();
         names.iter().for_each(|name| fs::remove_file(site.path("store").join(name)).unwrap());
         assert!(!site.open().verify().await.unwrap().ok);
+        if names == ["ledger", "ledger-copy"] {
+            say(&site.open(), "a", "an append hides nothing").await;
+            assert!(!site.open().verify().await.unwrap().ok);
+        }
         let (repair, has_copy) =
             (site.open().repair(&[], &order()).await.unwrap(), names != ["ledger", "ledger-copy"]);
         assert!(repair.verification.ok && repair.lost.is_empty() == has_copy, "{names:?}");

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use file::File;
 pub(crate) use folder::{Folder, create_private_dir, sync_parent};
 pub(crate) use memory::Memory;
-pub(crate) use sled_tree::SledTree;
+pub(crate) use sled_tree::{SledTree, key};
 
 /// The folder of bytes that recovery or a repair took out of use.
 pub(crate) const ASIDE: &str = "torn";

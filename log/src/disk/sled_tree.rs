@@ -33,7 +33,7 @@ fn pieces(tree: &Tree, name: &str, starts: Range<u64>) -> sled::Iter {
     tree.range(key(name, starts.start)..key(name, starts.end))
 }
 
-fn key(name: &str, offset: u64) -> Vec<u8> {
+pub(crate) fn key(name: &str, offset: u64) -> Vec<u8> {
     [name.as_bytes(), &[0], &offset.to_be_bytes()].concat()
 }
 

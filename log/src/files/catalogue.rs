@@ -124,6 +124,12 @@ impl Shared {
                 Ok(())
             })?;
         }
+        // Whatever the files say, a log that the ledger has must be audited.
+        survey.logs.extend(confirmed.into_iter().map(|(log, confirmed)| LogSurvey {
+            log,
+            size: 0,
+            confirmed,
+        }));
         survey.logs.sort_by(|a, b| a.log.cmp(&b.log));
         Ok(survey)
     }

@@ -12,7 +12,7 @@ use turnseal_core::{LogId, Origin};
 use super::locked;
 use super::log_files::Stem;
 use crate::disk::{Disk, File, LockMode, Stat};
-use crate::frame::{self, Bodies, Fault, HEADER_BYTES, Kind, Scan};
+use crate::frame::{self, Bodies, Fault, Frame, HEADER_BYTES, Kind, Scan};
 use crate::leaf::random;
 use crate::ledger::{Entry, Page};
 use crate::merkle::Frontier;
@@ -60,6 +60,16 @@ fn scan(file: &File, start: u64) -> Result<Scan<Page>> {
     Ok(scan)
 }
 
+/// The offset of the first page that does not follow the one before it, or begin the ledger.
+fn first_break(frames: &[Frame<Page>], is_from_start: bool) -> Option<u64> {
+    let mut size = is_from_start.then_some(0);
+    let breaks = |frame: &&Frame<Page>| {
+        let start = frame.meta.start.size();
+        size.replace(start + frame.meta.entries.len() as u64).is_some_and(|size| size != start)
+    };
+    frames.iter().find(breaks).map(|frame| frame.offset)
+}
+
 fn encode(page: &Page) -> Result<Vec<u8>> {
     let frame_bytes = HEADER_BYTES + frame::to_bytes(page)?.len() as u64 + TRAILER_BYTES;
     frame::encode(Kind::Page, page, &(frame_bytes as u32).to_le_bytes())
@@ -90,11 +100,23 @@ impl LedgerFiles {
         }
     }
 
-    /// Makes both files exist durably.
-    pub(super) fn establish(&self, origin: Origin) -> Result<()> {
+    /// Makes both files exist durably. If they are gone while there are logs, the new ones begin with
+    /// a gap, so that the loss shows until a repair.
+    pub(super) fn establish(
+        &self,
+        origin: Origin,
+        has_logs: impl Fn() -> Result<bool>,
+    ) -> Result<()> {
         let _guard = self.lock.lock(LockMode::Write)?;
         if self.missing()?.is_some() {
-            self.settle(origin)?;
+            let mut pages = self.merged()?.pages;
+            if pages.is_empty() && has_logs()? {
+                pages = vec![
+                    first_page(origin),
+                    Page { start: Frontier::default().padded(1), ..first_page(origin) },
+                ];
+            }
+            self.write_all(origin, pages)?;
         }
         self.files[0].sync_entry()
     }
@@ -112,8 +134,10 @@ impl LedgerFiles {
             let stat = self.files[0].stat()?;
             let has_grown = stat.id == known.read.id && stat.len >= known.read.len;
             let new = scan(&self.files[0], if has_grown { known.read.len } else { 0 })?;
-            let is_sound =
-                new.faults.is_empty() && new.torn.is_none() && self.files[1].len()? <= stat.len;
+            let is_sound = new.faults.is_empty()
+                && new.torn.is_none()
+                && self.files[1].len()? <= stat.len
+                && first_break(&new.frames, known.read.len == 0 || !has_grown).is_none();
             let pages = match is_sound {
                 true => new.frames.into_iter().map(|frame| frame.meta).collect(),
                 false => self.merged()?.pages,
@@ -246,7 +270,11 @@ impl LedgerFiles {
         let mut pages = BTreeMap::<(u64, usize), Page>::new();
         let mut ends = Vec::new();
         for file in &self.files {
-            let Scan { frames, faults, torn: last } = scan(file, 0)?;
+            let Scan { frames, mut faults, torn: last } = scan(file, 0)?;
+            let broken = first_break(&frames, true).filter(|_| faults.is_empty());
+            faults.extend(broken.map(|offset| {
+                Fault::missing(offset, "a page of the ledger is missing or repeated")
+            }));
             damage.extend(faults.into_iter().map(|fault| Damage::at(file.place(), fault)));
             let end =
                 frames.last().map(|frame| (frame.meta.start.size(), frame.meta.entries.len()));

@@ -8,6 +8,7 @@ mod catalogue;
 mod ledger_files;
 mod log_files;
 mod marker;
+pub(crate) mod sled_salvage;
 mod upkeep;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -27,7 +28,7 @@ use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::{
     Append, Bundle, Catalogue, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, Promises,
-    Repairs, Result, Store, Supplier, Survey, Tables, Warrant,
+    Repairs, Result, Scrubbed, Store, Supplier, Survey, Tables, Warrant,
 };
 
 /// How many logs' chunk lists and tails stay in memory.
@@ -122,7 +123,8 @@ impl Shared {
     ) -> Result<T> {
         if !self.marker_synced.load(Ordering::Acquire) {
             marker::sync(&self.disk)?;
-            self.ledger.establish(self.origin)?;
+            self.ledger
+                .establish(self.origin, || Ok(!catalogue::list_logs(&self.disk)?.is_empty()))?;
             self.marker_synced.store(true, Ordering::Release);
         }
         self.with_log(stem, LockMode::Write, |files| {
@@ -276,8 +278,8 @@ impl Store for FileStore {
         self.run(move |store| store.destroy(&log, &which, &warrant)).await
     }
 
-    async fn scrub(&self) -> Result<bool> {
-        self.run(|store| store.scrub()).await
+    async fn scrub(&self, all_aside: bool) -> Result<Scrubbed> {
+        self.run(move |store| store.scrub(all_aside)).await
     }
 
     async fn repair(&self, warrant: Warrant, files: Supplier) -> Result<Repairs> {

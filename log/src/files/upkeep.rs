@@ -1,11 +1,15 @@
 //! What changes a store other than by appending: destroying, adopting and repairing.
 
+use std::sync::Arc;
+
 use turnseal_core::{LogId, Record};
 
 use super::log_files::{LogFiles, Stem};
 use super::{Shared, locked, marker};
-use crate::disk::{ASIDE, File, LockMode};
-use crate::{Append, Bundle, Destroy, Error, Repairs, Result, Supplier, Warrant, companion};
+use crate::disk::{ASIDE, Disk, File, LockMode};
+use crate::{
+    Append, Bundle, Destroy, Error, Repairs, Result, Scrubbed, Supplier, Warrant, companion,
+};
 
 impl Shared {
     /// Exists from before a payload is destroyed until its copies are, so that no crash hides them.
@@ -50,15 +54,20 @@ impl Shared {
         self.rewrite_log(Stem::of(log), |files| files.destroy(log, which, warrant, elsewhere))
     }
 
-    pub(super) fn scrub(&self) -> Result<bool> {
-        if self.unscrubbed().len()? == 0 {
-            return Ok(true);
+    pub(super) fn scrub(&self, all_aside: bool) -> Result<Scrubbed> {
+        let list = |disk: &Arc<dyn Disk>| {
+            disk.list(ASIDE).map_err(|cause| Error::io("read", disk.place(ASIDE), cause))
+        };
+        // Beside a sled database there is a second such folder.
+        let had_aside = !list(&self.disk)?.is_empty()
+            || list(&self.ledger.disk)?.iter().any(|(name, _)| name == "sled");
+        if self.unscrubbed().len()? == 0 && !(all_aside && had_aside) {
+            return Ok(Scrubbed::default());
         }
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
         // A crash may have come before the rename of a segment, or the removal of a tail, was durable.
         File::new(&self.disk, "logs/any").sync_entry()?;
-        let failed = |cause| Error::io("clear", self.disk.place(ASIDE), cause);
-        let aside = self.disk.list(ASIDE).map_err(failed)?;
+        let aside = list(&self.disk)?;
         let aside: Vec<_> = aside
             .iter()
             .map(|(name, _)| File::new(&self.disk, format!("{ASIDE}/{name}")))
@@ -71,7 +80,7 @@ impl Shared {
             .compact()
             .map_err(|cause| Error::io("rebuild", self.disk.place(""), cause))?;
         self.unscrubbed().remove()?;
-        self.unscrubbed().sync_entry().map(|()| is_clean)
+        self.unscrubbed().sync_entry().map(|()| Scrubbed { had_aside, lingers: !is_clean })
     }
 
     pub(super) fn adopt(&self, bundle: &Bundle, place: usize) -> Result<u64> {
@@ -94,7 +103,8 @@ impl Shared {
             if log.origin == self.origin && confirmed.as_ref().is_none_or(|head| head.size() != size || held != size) {
                 return refuse("the bundle has records of this store that the store has not; import it into another store");
             }
-            if is_amended {
+            // A damaged copy can be neither repaired nor forgotten until a bundle has replaced it.
+            if is_amended && is_whole {
                 return refuse("it was redacted or forgotten here, and the bundle would bring that back");
             }
             if held > size {

@@ -80,8 +80,14 @@ impl LogFiles {
             if fault.is_some_and(|fault| fault.offset < offset) {
                 break;
             }
+            let is_ahead =
+                frame.meta.records.start > self.state.size && frame.meta.opening.is_none();
             if self.load_batch(frame).is_none() {
-                fault = Some(Fault::misplaced(offset));
+                fault = Some(if is_ahead {
+                    Fault::missing(offset, "a batch is missing")
+                } else {
+                    Fault::misplaced(offset)
+                });
             }
         }
         if let Some(fault) = fault {
@@ -92,7 +98,7 @@ impl LogFiles {
 
     /// Takes in one batch, if it continues the tail.
     fn load_batch(&mut self, frame: Frame<BatchMeta>) -> Option<()> {
-        let BatchMeta { opening, records: seqs, key } = frame.meta;
+        let BatchMeta { opening, records: seqs, key, .. } = frame.meta;
         let (records, _) = unpack(&frame.body, seqs.clone()).filter(|(_, rest)| rest.is_empty())?;
         if self.state.live.is_none() {
             let opening = opening.filter(|opening| {

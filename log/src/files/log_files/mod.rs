@@ -15,6 +15,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
 
+pub(super) use self::salvage::{is_right_batch, is_right_chunk};
 use super::catalogue::Lengths;
 use crate::chunk::Keyed;
 use crate::disk::{Disk, File, Guard, LockMode, Stat};
@@ -33,6 +34,10 @@ impl Stem {
 
     pub(super) fn parse(text: &str) -> Option<Self> {
         hex::FromHex::from_hex(text).ok().map(Self)
+    }
+
+    pub(super) fn file(self, extension: &str) -> String {
+        format!("logs/{}.{extension}", hex::encode(self.0))
     }
 }
 
@@ -93,13 +98,12 @@ pub(super) enum Found {
 
 impl LogFiles {
     pub(super) fn new(disk: &Arc<dyn Disk>, stem: Stem) -> Self {
-        let name = hex::encode(stem.0);
         Self {
             stem,
-            segment: File::new(disk, format!("logs/{name}.seg")),
-            tail: File::new(disk, format!("logs/{name}.tail")),
+            segment: File::new(disk, stem.file("seg")),
+            tail: File::new(disk, stem.file("tail")),
             // Logs share 256 lock files, so that a store does not hold one for each.
-            lock: File::new(disk, format!("locks/log-{}", &name[..2])),
+            lock: File::new(disk, format!("locks/log-{:02x}", stem.0[0])),
             state: State::default(),
         }
     }

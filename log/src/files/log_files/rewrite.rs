@@ -25,9 +25,12 @@ impl NewSegment<'_> {
         self.file.write(&frame)
     }
 
-    /// Adds a chunk of one record.
-    pub(super) fn append(&mut self, log: &LogId, record: Record) -> Result<()> {
-        let chunk = Chunk { records: vec![record], ..Chunk::open(log.clone(), self.end.clone())? };
+    /// Adds a chunk of new records, if there are any.
+    pub(super) fn append(&mut self, log: &LogId, records: Vec<Record>) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let chunk = Chunk { records, ..Chunk::open(log.clone(), self.end.clone())? };
         self.push(&chunk, Vec::new())
     }
 }
@@ -103,7 +106,7 @@ impl LogFiles {
             };
             match elsewhere {
                 Some(append) => append(amendment),
-                None => new.append(log, amendment),
+                None => new.append(log, vec![amendment]),
             }
         })
     }

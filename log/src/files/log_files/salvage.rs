@@ -7,11 +7,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use turnseal_core::{LogId, Seq};
+use turnseal_core::{LogId, Record, Seq};
 
 use super::LogFiles;
 use super::rewrite::NewSegment;
-use crate::chunk::{BatchMeta, ChunkMeta};
+use crate::chunk::{BatchMeta, ChunkMeta, unpack};
 use crate::disk::{Disk, File, Memory};
 use crate::files::ledger_files::LedgerFiles;
 use crate::frame::{self, Bodies, Fault, Kind};
@@ -34,7 +34,12 @@ fn faults<M: serde::de::DeserializeOwned>(
     Ok(faults.into_iter().map(|fault| (fault, fault.offset..end(fault.offset))).collect())
 }
 
-fn is_right_chunk(bytes: &[u8]) -> bool {
+pub(in crate::files) fn is_right_batch(bytes: &[u8]) -> bool {
+    let batch = frame::decode::<BatchMeta>(Kind::Batch, bytes);
+    batch.is_some_and(|(meta, body)| meta.check_of(&body).is_ok_and(|check| check == meta.check))
+}
+
+pub(in crate::files) fn is_right_chunk(bytes: &[u8]) -> bool {
     let chunk =
         frame::decode(Kind::Chunk, bytes).and_then(|(meta, body)| Chunk::unseal(meta, &body));
     chunk.is_some_and(|chunk| chunk.is_gap() || chunk.end == Some(chunk.frontier()))
@@ -82,8 +87,7 @@ impl LogFiles {
         let (warrant, supplier) = own.unzip();
         let in_segment = faults::<ChunkMeta>(&self.segment, Kind::Chunk)?;
         let in_tail = faults::<BatchMeta>(&self.tail, Kind::Batch)?;
-        let (mut copy, mended) =
-            self.corrected(ledger, &in_segment, &in_tail, confirmed.as_ref(), supplier)?;
+        let (mut copy, mended) = self.corrected(&in_segment, &in_tail, supplier)?;
         if mended.is_empty()
             && self.damage().is_empty()
             && in_segment.len() == self.state.segment.torn.iter().len()
@@ -106,19 +110,32 @@ impl LogFiles {
             return Ok(());
         }
         self.set_aside(&in_segment, &in_tail)?;
+        let stranded = copy.stranded()?;
+        let moved = stranded.len();
         let lost: Vec<_> = self.replace(|_, new| {
             let (lost, audit) = copy.write_readable(&log, confirmed, new)?;
             // The lost records can include earlier amendments, which must then be made again.
             for amendment in
                 warrant.filter(|_| !is_whole).map(|warrant| audit.owed(warrant)).unwrap_or_default()
             {
-                new.append(&log, amendment)?;
+                new.append(&log, vec![amendment])?;
             }
+            new.append(&log, stranded)?;
             Ok(lost)
         })?;
         let of_log = |damage| Damage { log: Some(log.clone()), ..damage };
         repairs.mended.extend(mended.into_iter().map(of_log));
-        let gone = |records| Damage::of(&log, records, Nature::Missing, "they are lost");
+        let gone = |records: Range<Seq>| match records.end == copy.size() && moved > 0 {
+            true => Damage::of(
+                &log,
+                records,
+                Nature::Missing,
+                &format!(
+                    "they are lost, but for {moved} that could be read and were appended again"
+                ),
+            ),
+            false => Damage::of(&log, records, Nature::Missing, "they are lost"),
+        };
         repairs.lost.extend(lost.into_iter().map(gone));
         Ok(())
     }
@@ -126,14 +143,12 @@ impl LogFiles {
     /// A copy of the files in memory, with each single bad byte put right, and the faults so undone.
     fn corrected(
         &self,
-        ledger: &LedgerFiles,
         in_segment: &[(Fault, Range<u64>)],
         in_tail: &[(Fault, Range<u64>)],
-        confirmed: Option<&Frontier>,
         supplier: Option<&Supplier>,
     ) -> Result<(Self, Vec<Damage>)> {
         let disk: Arc<dyn Disk> = Arc::new(Memory::default());
-        let (mut copy, mut mended) = (Self::new(&disk, self.stem), Vec::new());
+        let (copy, mut mended) = (Self::new(&disk, self.stem), Vec::new());
         if in_segment.is_empty() && in_tail.is_empty() && self.damage().is_empty() {
             return Ok((copy, mended));
         }
@@ -148,27 +163,24 @@ impl LogFiles {
             mended.extend(remade.map(|fault| Damage::at(self.segment.place(), fault)));
         }
 
-        // A batch has no hash of its own, so only a head in the ledger can confirm it.
-        let (found, mut in_batches) = (self.tail.read_all()?, Vec::new());
-        let (mut tail, covered) = (found.to_vec(), confirmed.map_or(0, Frontier::size));
-        let is_covered = |bytes: &[u8]| {
-            frame::decode::<BatchMeta>(Kind::Batch, bytes)
-                .is_some_and(|(meta, _)| meta.records.end <= covered)
-        };
+        let mut tail = Vec::from(self.tail.read_all()?);
         for (fault, _) in in_tail {
-            let corrected = frame::correct(&mut tail[fault.offset as usize..], is_covered);
-            in_batches.extend(corrected.map(|_| Damage::at(self.tail.place(), *fault)));
+            let corrected = frame::correct(&mut tail[fault.offset as usize..], is_right_batch);
+            mended.extend(corrected.map(|_| Damage::at(self.tail.place(), *fault)));
         }
         copy.tail.write(&tail)?;
-        copy.refresh(ledger)?;
-        let hashed = copy.state.live.as_deref().map(|live| live.clone().cut(covered).frontier());
-        if copy.state.tail_is_sealed || hashed.as_ref() == confirmed {
-            mended.extend(in_batches);
-        } else {
-            copy.tail.replace(|new| new.write(&found))?;
-        }
-        copy.state = Default::default();
         Ok((copy, mended))
+    }
+
+    /// The records of sound batches after a bad one. Their place in the tree went with it.
+    fn stranded(&self) -> Result<Vec<Record>> {
+        let frames =
+            self.tail.scan::<BatchMeta>(Kind::Batch, 0..self.tail.len()?, Bodies::All)?.frames;
+        let after = frames.iter().filter(|frame| frame.meta.records.start >= self.readable_end());
+        Ok(after
+            .filter_map(|frame| unpack(&frame.body, frame.meta.records.clone()))
+            .flat_map(|(records, _)| records)
+            .collect())
     }
 
     /// Writes the chunks that can be read, with gaps for the rest. Returns the new gaps.

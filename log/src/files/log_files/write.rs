@@ -130,10 +130,10 @@ impl LogFiles {
             self.state.live = Some(Arc::new(chunk));
         }
         let first = self.state.size;
-        let meta = BatchMeta { opening, records: first..first + records.len() as u64, key };
-        self.state
-            .tail
-            .append(&self.tail, &frame::encode(Kind::Batch, &meta, &pack(&records)?)?)?;
+        let (seqs, body) = (first..first + records.len() as u64, pack(&records)?);
+        let mut meta = BatchMeta { opening, records: seqs, key, stem: self.stem.0, check: [0; 8] };
+        meta.check = meta.check_of(&body)?;
+        self.state.tail.append(&self.tail, &frame::encode(Kind::Batch, &meta, &body)?)?;
         self.state.add_batch(records, key);
         Ok(())
     }

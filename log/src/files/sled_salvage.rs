@@ -1,0 +1,70 @@
+//! Getting a store out of a sled database that has been damaged.
+//!
+//! sled gives up all that follows a bad byte in its log. But it keeps values as they are, and every
+//! frame says whose it is, so the frames can be picked out of its files without it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::{fs, io};
+
+use turnseal_core::Seq;
+
+use super::log_files::{Stem, is_right_batch, is_right_chunk};
+use crate::chunk::{BatchMeta, ChunkMeta};
+use crate::frame::{self, Kind};
+
+/// Frames by their first record. Of two, the one with the greater rank stands.
+type Frames = BTreeMap<Seq, ((bool, bool, Seq), Vec<u8>)>;
+
+fn keep(frames: &mut Frames, first: Seq, rank: (bool, bool, Seq), bytes: &[u8]) {
+    if frames.get(&first).is_none_or(|(kept, _)| *kept <= rank) {
+        frames.insert(first, (rank, bytes.to_vec()));
+    }
+}
+
+/// The segments and tails that can be put together from the database in `folder`.
+pub(crate) fn files_in(folder: &Path) -> io::Result<BTreeMap<String, Vec<u8>>> {
+    let (mut chunks, mut batches) =
+        (HashMap::<Stem, Frames>::new(), HashMap::<Stem, Frames>::new());
+    let blobs = fs::read_dir(folder.join("blobs")).into_iter().flatten();
+    for path in
+        [Ok(folder.join("db"))].into_iter().chain(blobs.map(|entry| entry.map(|e| e.path())))
+    {
+        let mut bytes = fs::read(path?).unwrap_or_default();
+        for start in frame::starts(&bytes) {
+            let rest = &mut bytes[start..];
+            frame::correct(rest, |frame| is_right_chunk(frame) || is_right_batch(frame));
+            let Some(frame) = frame::first(rest) else { continue };
+            if let Some((meta, _)) = frame::decode::<ChunkMeta>(Kind::Chunk, frame) {
+                // Records outrank a gap, and a redacted chunk its original.
+                let rank = (meta.plain_bytes > 0, meta.opening.seed.is_none(), meta.seqs().end);
+                keep(
+                    chunks.entry(Stem::of(&meta.opening.log)).or_default(),
+                    meta.seqs().start,
+                    rank,
+                    frame,
+                );
+            } else if let Some((meta, _)) = frame::decode::<BatchMeta>(Kind::Batch, frame) {
+                keep(
+                    batches.entry(Stem(meta.stem)).or_default(),
+                    meta.records.start,
+                    (true, true, meta.records.end),
+                    frame,
+                );
+            }
+        }
+    }
+    let (mut files, mut ends) = (BTreeMap::<String, Vec<u8>>::new(), HashMap::<Stem, Seq>::new());
+    for (extension, logs) in [("seg", chunks), ("tail", batches)] {
+        for (stem, frames) in logs {
+            let end = ends.entry(stem).or_default();
+            for (first, ((.., last), bytes)) in frames {
+                if first >= *end {
+                    files.entry(stem.file(extension)).or_default().extend(bytes);
+                    *end = last;
+                }
+            }
+        }
+    }
+    Ok(files)
+}
