@@ -72,14 +72,18 @@ pub(crate) async fn bar_texts(
     store(recorder, texts.chunks(ITEMS_PER_APPEND_MAX).map(entry)).await
 }
 
-/// Notes what has just been redacted or forgotten.
-pub(crate) async fn mark(recorder: &Recorder, fate: Fate, erased: &[ErasedSession]) -> Result<()> {
+/// Notes what has just been redacted or forgotten in this store's own logs.
+pub(crate) async fn mark(
+    recorder: &Recorder,
+    fate: Fate,
+    erased: impl Iterator<Item = &ErasedSession>,
+) -> Result<()> {
     let entry = |erased: &ErasedSession| Entry::Records {
         session: erased.session.clone(),
         fate,
         seqs: erased.seqs.clone(),
     };
-    store(recorder, erased.iter().map(entry)).await
+    store(recorder, erased.map(entry)).await
 }
 
 impl Bars {

@@ -258,6 +258,8 @@ impl Recorder {
     ) -> Result<Erased> {
         let (work, mut erased, mut failure) =
             (Arc::new(work), Erased { dry_run, ..Erased::default() }, None);
+        let own = targets.iter().filter(|target| target.log.origin == self.store.origin());
+        let own: HashSet<String> = own.map(|target| target.name.clone()).collect();
         let mut results = parallel(targets, async move |target| work(target).await);
         while let Some(outcome) = results.next().await? {
             match outcome {
@@ -274,7 +276,9 @@ impl Recorder {
         self.shared.appended.notify_waiters();
         // What is set aside cannot be searched, so a redaction removes it even if it found nothing.
         let scrubbed = self.store.scrub(fate == Fate::Redacted).await;
-        let marked = bars::mark(self, fate, &erased.sessions).await;
+        let marked =
+            bars::mark(self, fate, erased.sessions.iter().filter(|s| own.contains(&s.session)))
+                .await;
         let confirmed = self.store.confirm(Vec::new()).await;
         let scrubbed = failure.map_or(scrubbed.map_err(Error::from), Err)?;
         marked.and(confirmed.map_err(Error::from))?;

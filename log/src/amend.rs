@@ -33,46 +33,18 @@ pub fn companion(log: &LogId) -> String {
 }
 
 impl Warrant {
-    pub(crate) fn record(
+    pub(crate) fn amendment(
         &self,
         fate: Fate,
         records: Vec<Range<Seq>>,
         hashes: Vec<String>,
-    ) -> Record {
+    ) -> Amendment {
         let (by, reason) = (self.by.clone(), self.reason.clone());
-        Record::event(
-            self.at,
-            &Event::Amended(Amendment {
-                fate,
-                by,
-                reason,
-                is_reconstructed: false,
-                records,
-                hashes,
-            }),
-        )
+        Amendment { fate, by, reason, is_reconstructed: false, records, hashes }
     }
 
-    /// For records that were destroyed by nobody knows whom, and so not under this warrant.
-    pub(crate) fn reconstructed(
-        &self,
-        fate: Fate,
-        records: Vec<Range<Seq>>,
-        hashes: Vec<String>,
-    ) -> Record {
-        let (by, reason) =
-            ("someone unknown".to_owned(), Some("a repair found them so".to_owned()));
-        Record::event(
-            self.at,
-            &Event::Amended(Amendment {
-                fate,
-                by,
-                reason,
-                is_reconstructed: true,
-                records,
-                hashes,
-            }),
-        )
+    pub(crate) fn record(&self, amendment: Amendment) -> Record {
+        Record::event(self.at, &Event::Amended(amendment))
     }
 }
 

@@ -136,11 +136,17 @@ impl Audit {
             (Fate::Lost, gaps, before),
         ];
         let owed = all.into_iter().filter(|(_, records, _)| !records.is_empty());
-        owed.map(|(fate, records, hashes)| match fate {
-            Fate::Lost => warrant.record(fate, records, hashes),
-            _ => warrant.reconstructed(fate, records, hashes),
-        })
-        .collect()
+        let amendment = |(fate, records, hashes)| match warrant.amendment(fate, records, hashes) {
+            lost if fate == Fate::Lost => lost,
+            // Whoever repairs did not destroy them.
+            other => Amendment {
+                by: "someone unknown".into(),
+                reason: Some("a repair found them so".into()),
+                is_reconstructed: true,
+                ..other
+            },
+        };
+        owed.map(|owed| warrant.record(amendment(owed))).collect()
     }
 
     fn replaced(&self) -> Vec<Range<Seq>> {

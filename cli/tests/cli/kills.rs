@@ -39,7 +39,7 @@ fn kill_many(store: &str) {
     let (mut rng, mut kills) = (Rng::with_seed(setting("TURNSEAL_SEED", 0)), 0);
     while kills < setting("TURNSEAL_KILLS", 20) {
         let (home, mut acknowledged) = (Home::new(), Vec::new());
-        let (mut checkpoint, mut took) = (None, Duration::from_millis(20));
+        let (mut against, mut took) = ("", Duration::from_millis(20));
         for round in 0..ROUNDS {
             if round == 0 || rng.bool() {
                 let seqs = killed_append(&home, store, round, &mut rng);
@@ -60,13 +60,12 @@ fn kill_many(store: &str) {
             if acknowledged.is_empty() {
                 continue;
             }
-            let (started, against) =
-                (Instant::now(), checkpoint.map_or("", |()| " --checkpoint signed"));
+            let started = Instant::now();
             home.text(&format!("verify --store {store}{against}"));
             took = started.elapsed();
             if rng.u8(..4) == 0 {
-                checkpoint =
-                    Some(home.write("signed", &home.text(&format!("checkpoint --store {store}"))));
+                home.write("signed", &home.text(&format!("checkpoint --store {store}")));
+                against = " --checkpoint signed";
             }
         }
         let events = home.rows(&format!("events run --store {store}"));

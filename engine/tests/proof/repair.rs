@@ -243,7 +243,8 @@ async fn the_ledger_and_the_marker_come_back_from_one_copy() {
         names.iter().for_each(|name| fs::remove_file(site.path("store").join(name)).unwrap());
         assert!(!site.open().verify().await.unwrap().ok);
         if names == ["ledger", "ledger-copy"] {
-            say(&site.open(), "a", "an append hides nothing").await;
+            site.open().import(&[], Default::default()).await.unwrap();
+            say(&site.open(), "a", "neither an import nor an append hides it").await;
             assert!(!site.open().verify().await.unwrap().ok);
         }
         let (repair, has_copy) =

@@ -115,18 +115,24 @@ impl Shared {
         work(&mut files)
     }
 
-    /// Runs `work`, which writes, unless an earlier write has failed.
-    fn change_log<T>(
-        &self,
-        stem: Stem,
-        work: impl FnOnce(&mut LogFiles) -> Result<T>,
-    ) -> Result<T> {
+    /// Makes the marker and the ledger durable, before this handle first writes anything.
+    fn establish(&self) -> Result<()> {
         if !self.marker_synced.load(Ordering::Acquire) {
             marker::sync(&self.disk)?;
             self.ledger
                 .establish(self.origin, || Ok(!catalogue::list_logs(&self.disk)?.is_empty()))?;
             self.marker_synced.store(true, Ordering::Release);
         }
+        Ok(())
+    }
+
+    /// Runs `work`, which writes, unless an earlier write has failed.
+    fn change_log<T>(
+        &self,
+        stem: Stem,
+        work: impl FnOnce(&mut LogFiles) -> Result<T>,
+    ) -> Result<T> {
+        self.establish()?;
         self.with_log(stem, LockMode::Write, |files| {
             if self.poisoned.load(Ordering::SeqCst) {
                 return Err(Error::Poisoned);
@@ -159,6 +165,9 @@ impl Shared {
     fn confirm(&self, also: Vec<LogId>) -> Result<()> {
         let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
         logs.extend(also);
+        if !logs.is_empty() {
+            self.establish()?;
+        }
         let head = |log: &LogId| {
             let head = self.with_log(Stem::of(log), LockMode::Write, LogFiles::durable_frontier)?;
             Ok((log.clone(), head))

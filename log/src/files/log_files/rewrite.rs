@@ -94,9 +94,9 @@ impl LogFiles {
                 new.push(&chunk, keys)?;
             }
             let amendment = match which {
-                Destroy::All if size > 0 => warrant.record(Fate::Forgotten, std::iter::once(0..size).collect(), hashes),
+                Destroy::All if size > 0 => warrant.amendment(Fate::Forgotten, std::iter::once(0..size).collect(), hashes),
                 Destroy::Masking(masked) if hashes.len() == masked.len() && size > 0 => {
-                    warrant.record(Fate::Redacted, records, hashes)
+                    warrant.amendment(Fate::Redacted, records, hashes)
                 }
                 Destroy::Masking(masked) => {
                     let unfit = masked.keys().find(|seq| !records.iter().any(|run| run.contains(seq)));
@@ -105,8 +105,8 @@ impl LogFiles {
                 Destroy::All => return Err(refuse(0)),
             };
             match elsewhere {
-                Some(append) => append(amendment),
-                None => new.append(log, vec![amendment]),
+                Some(append) => append(warrant.record(amendment)),
+                None => new.append(log, vec![warrant.record(amendment)]),
             }
         })
     }
