@@ -105,3 +105,17 @@ fn a_newer_store_is_refused_and_left_alone() {
     assert!(matches!(disk.open(), Err(Error::Newer { version: 2, .. })));
     assert_eq!(disk.files().into_values().collect::<Vec<_>>(), [marker]);
 }
+
+#[tokio::test]
+async fn an_empty_store_keeps_its_origin_once_it_is_confirmed() {
+    for (steps, seed) in (0..4).flat_map(|steps| (0..8).map(move |seed| (steps, seed))) {
+        let disk = Simulator::new(seed);
+        disk.fail_after(steps, Mishap::Death);
+        drop(disk.open());
+        disk.restart();
+        let store = disk.open().unwrap();
+        store.confirm(Vec::new()).await.unwrap();
+        disk.cut_power();
+        assert_eq!(disk.open().unwrap().origin(), store.origin());
+    }
+}

@@ -165,7 +165,8 @@ impl Shared {
     fn confirm(&self, also: Vec<LogId>) -> Result<()> {
         let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
         logs.extend(also);
-        if !logs.is_empty() {
+        // Even an empty store may be signed next, and its origin must then be durable.
+        if !logs.is_empty() || self.ledger.missing()?.is_some() {
             self.establish()?;
         }
         let head = |log: &LogId| {
