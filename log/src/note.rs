@@ -132,12 +132,14 @@ impl Note {
         Self { text, signatures: vec![(key.name.clone(), signed)] }
     }
 
-    /// Undoes what editors and mail do to a file: CRLF, and blank lines around it.
+    /// Undoes what editors and mail do to a file: other line ends, and space around it and after lines.
     pub(crate) fn parse(saved: &str) -> Result<Self, &'static str> {
         if saved.len() > NOTE_BYTES_MAX {
             return Err("it is larger than 1 MiB");
         }
-        let lines: Vec<&str> = saved.trim_start_matches('\u{feff}').trim().lines().collect();
+        let lines = saved.trim_start_matches('\u{feff}').trim().lines();
+        let lines: Vec<&str> =
+            lines.flat_map(|line| line.trim_end().split('\r')).map(str::trim_end).collect();
         if lines.iter().any(|line| line.contains(|c: char| c < ' ')) {
             return Err("it holds a control character");
         }

@@ -184,7 +184,7 @@ async fn a_checkpoint_holds_as_saved_or_cosigned_and_not_when_changed() {
     assert!(cosigned.verify(&key).is_ok() && cosigned.verify(&witness.verifying_key()).is_ok());
 
     let saved: Checkpoint =
-        format!("\u{feff}\r\n{}\r\n", text.replace('\n', "\r\n")).parse().unwrap();
+        format!("\u{feff}\r\n{}\r\n", text.replace('\n', " \r\n")).parse().unwrap();
     let verification = recorder.verify_against(&saved, None).await.unwrap();
     assert_eq!(
         (verification.ok, verification.checkpoint.unwrap().key_source),
