@@ -143,6 +143,23 @@ async fn a_cut_tail_is_not_mistaken_for_a_torn_one() {
 }
 
 #[tokio::test]
+async fn a_leftover_tail_is_not_taken_for_its_successor_of_the_same_length() {
+    let folder = store_of_five(false).await;
+    let (store, tail) = (open(folder.path()), file(&folder, "tail"));
+    let leftover = fs::read(&tail).unwrap();
+    let mut sealing = one("a", "5");
+    sealing.seal = true;
+    store.append(sealing).await.unwrap();
+    fs::write(&tail, &leftover).unwrap();
+    assert_eq!(store.catalogue().await.unwrap().logs[0].1, 6);
+    for text in ["6", "7"] {
+        store.append(one("a", text)).await.unwrap();
+    }
+    assert_eq!(fs::read(&tail).unwrap().len(), leftover.len());
+    assert_eq!(store.catalogue().await.unwrap().logs[0].1, 8);
+}
+
+#[tokio::test]
 async fn a_wrecked_index_is_rebuilt() {
     let folder = store_of_five(true).await;
     let before = open(folder.path()).catalogue().await.unwrap().logs;

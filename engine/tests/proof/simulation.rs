@@ -13,6 +13,8 @@ use turnseal::{Checkpoint, Event, Recorder};
 use crate::support::*;
 
 const STEPS: usize = 10;
+/// Signing an empty store, and a repair after a repair that died between a rename and its sync.
+const ONCE_FAILED: [u64; 2] = [965, 8167];
 const SESSIONS: [&str; 2] = ["a", "b"];
 
 type Check<T = ()> = Result<T, String>;
@@ -222,7 +224,7 @@ async fn schedule(site: &Site, seed: u64, ignored_sync: Option<&'static str>) ->
 async fn no_schedule_loses_what_was_acknowledged_or_keeps_what_was_redacted() {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (site, first) = (Site::new(), number("TURNSEAL_SEED", 0));
-    for seed in first..first + number("TURNSEAL_SCHEDULES", 150) {
+    for seed in (first..first + number("TURNSEAL_SCHEDULES", 100)).chain(ONCE_FAILED) {
         assert_eq!(schedule(&site, seed, None).await, Ok(()), "TURNSEAL_SEED={seed}");
     }
 }

@@ -127,6 +127,8 @@ impl Shared {
         }
         let logs = self.all_logs()?;
         self.ledger.repair(self.origin, !logs.is_empty(), &mut repairs)?;
+        // An earlier repair may have died before its renames were durable.
+        self.establish()?;
         // What this handle remembers of the files may be from before the damage.
         locked(&self.open_logs).clear();
         for stem in logs.into_keys() {

@@ -18,8 +18,7 @@ impl LogFiles {
     /// Catches up with the files. A sound log is read only from where it ended last time.
     pub(in crate::files) fn refresh(&mut self, ledger: &LedgerFiles) -> Result<()> {
         let (Stat { len: segment_len, id }, tail_len) = (self.segment.stat()?, self.tail.len()?);
-        let is_current =
-            self.state.is_loaded && !self.state.tail_is_sealed && self.state.segment_id == id;
+        let is_current = self.state.is_loaded && self.state.segment_id == id;
         match self.sound_lengths().filter(|_| is_current).map(|(segment, tail)| (segment.len, tail))
         {
             Some(known) if known == (segment_len, tail_len) => return Ok(()),

@@ -150,10 +150,11 @@ impl LogFiles {
             .filter_map(|(file, extent)| Some(self.damage_at(file, extent.torn?)))
     }
 
-    /// The files' lengths, if nothing in them is torn or damaged.
+    /// The files' lengths, if they tell what the files hold: nothing is torn or damaged, and the tail is
+    /// no leftover, which another of the same length could replace.
     pub(super) fn sound_lengths(&self) -> Option<Lengths> {
-        let State { segment, segment_id, tail, damage, .. } = &self.state;
-        (damage.is_empty() && segment.torn.is_none() && tail.torn.is_none())
+        let State { segment, segment_id, tail, damage, tail_is_sealed, .. } = &self.state;
+        (damage.is_empty() && !tail_is_sealed && segment.torn.is_none() && tail.torn.is_none())
             .then_some((Stat { len: segment.len, id: *segment_id }, tail.len))
     }
 
