@@ -39,6 +39,15 @@ pub(crate) struct Args {
     roots: bool,
 }
 
+/// What was checked, which decides the advice after a failure.
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Store,
+    /// One that only `--strict` can fail.
+    SoundStore,
+    Bundle,
+}
+
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let key = args.key.as_deref().map(verifying_key).transpose()?;
     let read = |path: &PathBuf| {
@@ -60,25 +69,31 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         _ => Err(error),
     })?;
+    let subject = match (&args.bundle, verification.ok && args.strict) {
+        (Some(_), _) => Subject::Bundle,
+        (_, true) => Subject::SoundStore,
+        _ => Subject::Store,
+    };
     let verification = if args.strict { verification.strict() } else { verification };
     let out = &mut context.out;
     let printed = match context.json {
         true => out.json_lines([&verification]),
-        false => report(&verification, args.roots, args.bundle.is_some(), out),
+        false => report(&verification, args.roots, subject, out),
     };
     verdict(printed, verification.ok)
 }
 
 pub(super) fn print(verification: &Verification, roots: bool, out: &mut Output) -> Result<()> {
-    report(verification, roots, false, out)
+    report(verification, roots, Subject::Store, out)
 }
 
 fn report(
     verification: &Verification,
     roots: bool,
-    is_bundle: bool,
+    subject: Subject,
     out: &mut Output,
 ) -> Result<()> {
+    let is_bundle = subject == Subject::Bundle;
     let Verification { problems, logs, checkpoint, .. } = verification;
     for problem in problems {
         let label = match problem.nature {
@@ -123,6 +138,7 @@ fn report(
         |nature| problems.iter().any(|problem| problem.nature == nature && !problem.cache_only);
     out.line(PLAIN, match () {
         () if is_bundle => "Do not rely on this bundle. Ask its maker for another copy, and for their key.",
+        () if subject == Subject::SoundStore => "The store accounts for each of these, but --strict allows none. Ask those whom the notes name.",
         () if has(Nature::Rewrite) => "No fault of a disk explains this: the store was rewritten, or the checkpoint or key is not its own. Keep it as it is.",
         () if has(Nature::Missing) => "Records are gone, by accident or on purpose. Keep a copy of this store; `turnseal repair` recovers what it can.",
         () if has(Nature::Accident) => "This looks like an accident. `turnseal repair` mends what it can.",

@@ -34,6 +34,7 @@ fn a_leak_is_found_redacted_and_handed_over() {
             "redact --secrets --yes --by ada --reason leaked --json",
             "secrets",
             "verify --checkpoint signed --key key.pub",
+            "verify --checkpoint signed --strict",
             "bundle run",
             "bundle run",
             "verify run.bundle --store nowhere",
