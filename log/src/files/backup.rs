@@ -21,7 +21,7 @@ impl Shared {
             return Err(Error::Occupied { place, cause });
         }
         // A redaction in the middle would leave a log without its companion's amendment.
-        let _guard = File::new(&self.disk, "locks/upkeep").lock(LockMode::Read)?;
+        let _guard = self.upkeep_lock().lock(LockMode::Read)?;
         let disk: Arc<dyn Disk> = Arc::new(Folder(folder.to_owned()));
         self.ledger.copy_to(self.origin, &LedgerFiles::new(&disk))?;
         let mut stems = Vec::new();

@@ -157,6 +157,11 @@ impl LedgerFiles {
         Ok(read(&known.latest))
     }
 
+    /// The largest head on record for one log.
+    pub(super) fn frontier_of(&self, stem: Stem) -> Result<Option<Frontier>> {
+        self.latest(|latest| latest.get(&stem).map(|entry| entry.frontier.clone()))
+    }
+
     pub(super) fn missing(&self) -> Result<Option<Damage>> {
         for file in &self.files {
             if file.len()? == 0 {
@@ -202,13 +207,10 @@ impl LedgerFiles {
         let _guard = self.lock.lock(LockMode::Write)?;
         let Merged { mut pages, mut damage, torn } = self.merged()?;
         damage.extend(self.missing()?.filter(|_| has_logs));
-        if damage.is_empty()
-            && torn.is_empty()
-            && Ledger::new(origin, pages.clone()).damage().is_none()
-        {
+        let ledger = Ledger::new(origin, pages.clone());
+        if damage.is_empty() && torn.is_empty() && ledger.damage().is_none() {
             return Ok(());
         }
-        let ledger = Ledger::new(origin, pages.clone());
         match ledger.damage() {
             Some(gap) if gap.nature != crate::Nature::Missing => return Ok(()),
             Some(gap) => {

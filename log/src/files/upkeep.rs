@@ -22,7 +22,7 @@ impl Shared {
     }
 
     /// Keeps a scrub from passing between the mark and the change that it is for.
-    fn upkeep_lock(&self) -> File {
+    pub(super) fn upkeep_lock(&self) -> File {
         File::new(&self.disk, "locks/upkeep")
     }
 
@@ -91,8 +91,7 @@ impl Shared {
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
         let own = Stem::of(&LogId { origin: self.origin, name: companion(log) });
         let is_amended = self.with_log(own, LockMode::Read, |files| Ok(files.size() > 0))?;
-        let confirmed =
-            self.ledger.latest(|latest| latest.get(&stem).map(|e| e.frontier.clone()))?;
+        let confirmed = self.ledger.frontier_of(stem)?;
         self.rewrite_log(stem, |files| {
             let (held, is_whole) = (files.size(), files.is_whole(log)?);
             if is_whole && held >= size {
@@ -132,8 +131,7 @@ impl Shared {
         // What this handle remembers of the files may be from before the damage.
         locked(&self.open_logs).clear();
         for stem in logs.into_keys() {
-            let confirmed =
-                self.ledger.latest(|latest| latest.get(&stem).map(|e| e.frontier.clone()))?;
+            let confirmed = self.ledger.frontier_of(stem)?;
             self.rewrite_log(stem, |files| {
                 let is_own = files.log().is_none_or(|log| log.origin == self.origin);
                 files.repair(
