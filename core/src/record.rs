@@ -23,6 +23,9 @@ impl RecordKind {
     pub const TOMBSTONE: Self = Self(4);
     /// The event that holds an [`Amendment`](crate::Amendment).
     pub const AMENDMENT: Self = Self(5);
+    /// A line in a recording that is no part of the agent's output, as `{"from", "message"}`: what
+    /// the client sent, or an event of the recorder's.
+    pub const ASIDE: Self = Self(6);
 }
 
 /// Names the decoder of a native record. Codes are stored, so one is never reused.

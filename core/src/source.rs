@@ -38,10 +38,30 @@ pub struct Source {
 #[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
 pub enum SourceRole {
-    /// The conversation, or a part of it.
+    /// The conversation, or a part of it, as the agent keeps it.
     Transcript,
     /// A file that the transcript refers to, such as a large tool output.
     Side,
     /// A description that the agent rewrites in normal use.
     Metadata,
+    /// The whole conversation as one document, which is written anew when it changes.
+    Snapshot,
+    /// An agent's output or its traffic with a client, which someone saved as a file.
+    Stream,
+    /// An agent's output or traffic, taken down as it passed. Each record bears its line's time.
+    Recording,
+    /// What the agent told its hooks.
+    Hooks,
+}
+
+impl SourceRole {
+    /// Whether its events make turns.
+    pub fn is_conversation(self) -> bool {
+        !matches!(self, Self::Side | Self::Metadata)
+    }
+
+    /// Whether a new version of such a file is normal, and no sign of tampering.
+    pub fn is_rewritten_in_use(self) -> bool {
+        matches!(self, Self::Metadata | Self::Snapshot)
+    }
 }

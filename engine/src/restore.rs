@@ -54,10 +54,10 @@ impl Recorder {
     ) -> Result<Vec<Restoration>> {
         let (all, first) = (self.list().await?.sessions, self.session_in(query, view).await?);
         let root = first.summary().clone();
-        if root.sources.is_empty() {
+        if targets(&first, None, folders).next().is_none() {
             return Err(Error::NoSuchSource {
                 session: root.id,
-                wanted: "imported file".to_owned(),
+                wanted: "imported file that its agent would read back".to_owned(),
             });
         }
         let (mut files, mut seen, mut queue) = (Vec::new(), vec![root.id], VecDeque::from([first]));
@@ -114,13 +114,10 @@ fn targets<'a>(
         let native_id = strand.facts.native_id.as_deref().unwrap_or(summary.id.as_str());
         let started_at = strand.facts.started_at.unwrap_or(summary.started_at);
         let mut path = folders.of(&source.agent)?.to_owned();
-        path.extend(Format::of(&source.agent)?.place(&Placing {
-            source,
-            native_id,
-            cwd,
-            started_at,
-        }));
-        Some((*position, path))
+        let placing = Placing { source, format: strand.extent.format, native_id, cwd, started_at };
+        let parts = Format::of(&source.agent)?.place(&placing);
+        path.extend(&parts);
+        (!parts.is_empty()).then_some((*position, path))
     })
 }
 

@@ -7,7 +7,8 @@ use turnseal_core::{
     Address, Detail, Entry, Event, Item, Record, RecordKind, Seq, Source, SourceRole, Timestamp,
 };
 
-use crate::format::Reader;
+use crate::document::Document;
+use crate::format::{Framing, Reader};
 use crate::json::Parser;
 use crate::lines::Lines;
 use crate::memory::{Key, Memory};
@@ -40,10 +41,11 @@ pub struct Decoder {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Context {
     lines: Lines,
+    document: Document,
     reader: Reader,
     numbering: Numbering,
-    is_open: bool,
-    is_transcript: bool,
+    /// Absent before the first record.
+    role: Option<SourceRole>,
     /// The address of the next event.
     next: Address,
     /// The time of the last line that had one.
@@ -98,7 +100,7 @@ impl Decoder {
         self.context.next = Address { seq, index: 0 };
         let event = match record.kind {
             _ if record.is_erased() => return,
-            RecordKind::NATIVE => return self.native(record, out),
+            RecordKind::NATIVE | RecordKind::ASIDE => return self.native(record, out),
             RecordKind::SOURCE => serde_json::from_slice(&record.payload).ok().map(|source| {
                 self.open(record, Some(&source));
                 Event::SourceOpened(source)
@@ -120,57 +122,92 @@ impl Decoder {
     /// feed, and those held back for a later line. To go on later, keep a snapshot from before this.
     pub fn finish(mut self, out: &mut Vec<Entry>) -> (Vec<Span>, Links, Tally) {
         let lines = std::mem::take(&mut self.context.lines);
-        if let Some((number, text)) = lines.unfinished() {
-            self.tally.unfinished = self.line(number, &text, out).is_err();
+        match lines.unfinished() {
+            Some((number, text)) if self.context.framing() == Framing::Document => {
+                self.line(number, &text, out);
+            }
+            Some((number, text)) => {
+                let object = self.context.framing().object(&text);
+                self.tally.unfinished =
+                    object.is_some_and(|o| self.object(number, o, out).is_err());
+            }
+            None => {}
         }
+        self.tally.unfinished |= self.context.document.is_open();
         let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
-        reader.finish(&mut sink);
-        let events = sink.events;
+        reader.get().into_iter().for_each(|reader| reader.finish(&mut sink));
+        let Sink { events, times, .. } = sink;
+        self.context.at = self.context.at.or(times.first().map(|(_, at)| *at));
         self.context.at.get_or_insert(self.context.modified_at);
-        self.context.emit_all(events, out);
+        self.context.emit_all(events, &times, out);
         self.end_span();
         (self.spans, self.links, self.tally)
     }
 
     fn open(&mut self, record: &Record, source: Option<&Source>) {
         self.begin_span();
-        self.context.is_open = true;
+        self.context.role = Some(source.map_or(SourceRole::Transcript, |source| source.role));
         self.context.reader = Reader::new(record.format, source);
-        self.context.is_transcript = source.is_none_or(|s| s.role == SourceRole::Transcript);
         self.context.modified_at = source.map_or(record.at, |source| source.modified_at);
+        // Turns of several carriers can stand side by side.
+        if let Some(source) = source.filter(|source| source.role != SourceRole::Transcript) {
+            let key = Key::new(&source.key, record.strand.generation.to_le_bytes());
+            self.context.numbering.prefix = format!("{:06x}.", key.0 >> 40);
+        }
     }
 
     fn native(&mut self, record: &Record, out: &mut Vec<Entry>) {
-        if !self.context.is_open {
+        if self.context.role.is_none() {
             self.open(record, None);
         }
         if matches!(self.context.reader, Reader::Opaque) {
             return;
         }
-        if self.span_bytes >= SPAN_BYTES && self.context.lines.pending_bytes() == 0 {
+        let Context { lines, document, .. } = &self.context;
+        if self.span_bytes >= SPAN_BYTES && lines.pending_bytes() + document.pending_bytes() == 0 {
             self.begin_span();
         }
         self.span_bytes += record.payload.len();
+        if self.context.is_live() {
+            self.context.at = Some(record.at);
+        }
         let mut lines = std::mem::take(&mut self.context.lines);
-        lines.push(&record.payload, |number, text| {
-            if let Err(cause) = self.line(number, text, out) {
-                self.tally.unreadable += 1;
-                self.unknown(format!("line {number} is unreadable: {cause}"), text, out);
-                self.tally.first_unreadable.get_or_insert((number, cause));
-            }
-        });
+        if record.kind == RecordKind::ASIDE {
+            self.piece(lines.count(), record.payload.trim_ascii(), out);
+        } else {
+            lines.push(&record.payload, |number, text| self.line(number, text, out));
+        }
         self.context.lines = lines;
     }
 
-    /// Decodes a line, or says why it is unreadable.
-    fn line(&mut self, number: u64, text: &[u8], out: &mut Vec<Entry>) -> Result<(), String> {
-        let mut at = self.context.at;
+    fn line(&mut self, number: u64, text: &[u8], out: &mut Vec<Entry>) {
+        let framing = self.context.framing();
+        if framing == Framing::Document {
+            let mut document = std::mem::take(&mut self.context.document);
+            document.line(text, |piece| self.piece(number, piece, out));
+            self.context.document = document;
+        } else if let Some(object) = framing.object(text) {
+            self.piece(number, object, out);
+        }
+    }
+
+    fn piece(&mut self, number: u64, text: &[u8], out: &mut Vec<Entry>) {
+        if let Err(cause) = self.object(number, text, out) {
+            self.tally.unreadable += 1;
+            self.unknown(format!("line {number} is unreadable: {cause}"), text, out);
+            self.tally.first_unreadable.get_or_insert((number, cause));
+        }
+    }
+
+    /// Decodes an object, or says why it is unreadable.
+    fn object(&mut self, number: u64, text: &[u8], out: &mut Vec<Entry>) -> Result<(), String> {
         let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
+        let Some(reader) = reader.get() else { return Ok(()) };
         let lossy = reader.reads_invalid_utf8();
         let mut read = |text: &[u8]| {
             self.parser.object(text, |line| {
-                at = line.text("timestamp").and_then(|text| text.parse().ok()).or(at);
-                reader.line(line, at, &mut sink);
+                sink.date(line.text("timestamp").and_then(|text| text.parse().ok()));
+                reader.line(line, &mut sink);
             })
         };
         if let Err(cause) = read(text) {
@@ -180,9 +217,8 @@ impl Decoder {
             read(String::from_utf8_lossy(text).as_bytes())?;
             self.tally.not_utf8 += 1;
         }
-        let Sink { events, unknown, .. } = sink;
-        self.context.at = at;
-        self.context.emit_all(events, out);
+        let Sink { events, unknown, times, .. } = sink;
+        self.context.emit_all(events, &times, out);
         if let Some(kind) = unknown {
             let kind = start_of(&kind, 80);
             self.unknown(format!("line {number} has the unknown type `{kind}`"), text, out);
@@ -196,11 +232,11 @@ impl Decoder {
     }
 
     fn unknown(&mut self, text: String, line: &[u8], out: &mut Vec<Entry>) {
-        if self.context.is_transcript {
+        if self.context.role.is_some_and(SourceRole::is_conversation) {
             let (_, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
             sink.stray(text, excerpt(line));
             let events = sink.events;
-            self.context.emit_all(events, out);
+            self.context.emit_all(events, &[], out);
         }
     }
 
@@ -224,22 +260,41 @@ impl Context {
         memory: &'a mut Memory,
         links: &'a mut Links,
     ) -> (&'a mut Reader, Sink<'a>) {
-        let numbering = &mut self.numbering;
-        (&mut self.reader, Sink { numbering, memory, links, events: Vec::new(), unknown: None })
+        let (numbering, earlier) = (&mut self.numbering, self.at);
+        let (events, times) = (Vec::new(), Vec::new());
+        (&mut self.reader, Sink { numbering, memory, links, events, unknown: None, times, earlier })
     }
 
-    fn emit_all(&mut self, events: Vec<Event>, out: &mut Vec<Entry>) {
+    fn framing(&mut self) -> Framing {
+        self.reader.get().map_or(Framing::Lines, |reader| reader.framing())
+    }
+
+    /// Whether a record's time is that of its line.
+    fn is_live(&self) -> bool {
+        matches!(self.role, Some(SourceRole::Recording | SourceRole::Hooks))
+    }
+
+    fn emit_all(&mut self, events: Vec<Event>, times: &[(usize, Timestamp)], out: &mut Vec<Entry>) {
+        let times = if self.is_live() { &[] } else { times };
+        self.at = self.at.or(times.first().map(|(_, at)| *at));
         if self.at.is_none() && self.undated.len() + events.len() <= UNDATED_EVENTS_MAX {
             self.undated
                 .extend(events.iter().filter_map(|event| serde_json::to_string(event).ok()));
             return;
         }
-        let at = *self.at.get_or_insert(self.modified_at);
+        let mut at = *self.at.get_or_insert(self.modified_at);
         let undated = std::mem::take(&mut self.undated);
-        for event in undated.iter().filter_map(|json| serde_json::from_str(json).ok()).chain(events)
-        {
+        for event in undated.iter().filter_map(|json| serde_json::from_str(json).ok()) {
             self.emit(event, at, out);
         }
+        let mut later = times.iter().peekable();
+        for (place, event) in events.into_iter().enumerate() {
+            while let Some((_, time)) = later.next_if(|(before, _)| *before <= place) {
+                at = *time;
+            }
+            self.emit(event, at, out);
+        }
+        self.at = Some(times.last().map_or(at, |(_, at)| *at));
     }
 
     fn emit(&mut self, event: Event, at: Timestamp, out: &mut Vec<Entry>) {

@@ -1,36 +1,83 @@
-//! The table of formats.
+//! The table of formats, and what a format's module provides.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{FormatCode, SessionId, Source, SourceRole, Timestamp};
 
 use crate::json::Json;
 use crate::sink::Sink;
-use crate::{claude, codex};
 
-/// Every format that can be imported.
-pub static FORMATS: [Format; 2] = [claude::FORMAT, codex::FORMAT];
+/// Makes [`FORMATS`] and [`Reader`] of modules that each have a `FORMAT` and a type that can [`Read`].
+macro_rules! formats {
+    ($($name:ident: $($module:ident)::+,)*) => {
+        /// Every format that can be imported.
+        pub static FORMATS: &[Format] = &[$(crate::$($module)::+::FORMAT),*];
 
-/// One agent's way of keeping sessions.
+        /// The state of a format's reader.
+        #[derive(Clone, Default, Serialize, Deserialize)]
+        pub(crate) enum Reader {
+            /// The file is kept but not read.
+            #[default]
+            Opaque,
+            $($name(Box<crate::$($module)::+::Reader>),)*
+        }
+
+        impl Reader {
+            /// `source` is absent if damage has cost the strand its first record.
+            pub(crate) fn new(code: FormatCode, source: Option<&Source>) -> Self {
+                $(if crate::$($module)::+::FORMAT.codes.contains(&code) {
+                    return Self::$name(Box::new(Read::new(code, source)));
+                })*
+                Self::Opaque
+            }
+
+            pub(crate) fn get(&mut self) -> Option<&mut dyn Read> {
+                match self {
+                    Self::Opaque => None,
+                    $(Self::$name(reader) => Some(&mut **reader),)*
+                }
+            }
+        }
+    };
+}
+
+formats! {
+    Claude: claude,
+    Codex: codex,
+}
+
+/// One way of keeping sessions.
 pub struct Format {
-    /// The agent's name in summaries and filters.
+    /// The agent's name in summaries and filters, or the format's if any agent can write it.
     pub agent: &'static str,
-    /// The environment variable that moves its folder.
-    pub folder_variable: &'static str,
-    /// Its folder within the user's home.
-    pub folder: &'static str,
-    /// The folders within that one where sessions lie.
-    pub session_folders: &'static [&'static str],
-    pub(crate) sniffer: fn(&str) -> Box<dyn Sniffer>,
+    /// Where the agent keeps files of this format.
+    pub home: Option<Home>,
+    /// What other programs call the agent, in lower case.
+    pub(crate) aliases: &'static [&'static str],
+    /// The codes of the strands that its reader takes.
+    pub(crate) codes: &'static [FormatCode],
+    pub(crate) sniffer: fn(&str) -> Option<Box<dyn Sniffer>>,
     pub(crate) side_file: fn(&str) -> Option<Identity>,
     pub(crate) companions: fn(&str) -> Vec<String>,
+    /// Gives nothing for a file that the agent would not read back.
     pub(crate) place: fn(&Placing) -> Vec<String>,
+}
+
+/// An agent's own folder.
+#[derive(Clone, Copy)]
+pub struct Home {
+    /// Where it lies within the user's home.
+    pub folder: &'static str,
+    /// The environment variable that moves it, and where it then lies within that variable's value.
+    pub moved_by: (&'static str, &'static str),
+    /// The folders within it where sessions lie.
+    pub session_folders: &'static [&'static str],
 }
 
 /// Which session a file belongs to, and as what.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     /// The agent.
-    pub agent: &'static str,
+    pub agent: String,
     /// The decoder of the file's records.
     pub format: FormatCode,
     /// The session.
@@ -50,6 +97,8 @@ pub struct Identity {
 pub struct Placing<'a> {
     /// The file.
     pub source: &'a Source,
+    /// The decoder of its records.
+    pub format: FormatCode,
     /// The agent's own id for the session.
     pub native_id: &'a str,
     /// The working directory of the session, or of the one that started it.
@@ -58,10 +107,45 @@ pub struct Placing<'a> {
     pub started_at: Timestamp,
 }
 
+impl Identity {
+    /// A file of the session that `agent` knows as `native_id`.
+    pub(crate) fn new(
+        agent: &str,
+        native_id: &str,
+        format: FormatCode,
+        role: SourceRole,
+        key: &str,
+    ) -> Self {
+        Self {
+            agent: agent.to_owned(),
+            format,
+            session: SessionId::derive(&[agent, native_id]),
+            native_id: Some(native_id.to_owned()),
+            parent: None,
+            role,
+            key: key.to_owned(),
+        }
+    }
+}
+
 impl Format {
-    /// The format of the agent with this name.
+    /// A format with no files of its own kind, for a module to fill in.
+    pub(crate) const fn new(agent: &'static str, codes: &'static [FormatCode]) -> Self {
+        Self {
+            agent,
+            home: None,
+            aliases: &[],
+            codes,
+            sniffer: |_| None,
+            side_file: |_| None,
+            companions: |_| Vec::new(),
+            place: |_| Vec::new(),
+        }
+    }
+
+    /// The format in which the agent with this name keeps its own files.
     pub fn of(agent: &str) -> Option<&'static Self> {
-        FORMATS.iter().find(|format| format.agent == agent)
+        FORMATS.iter().find(|format| format.agent == agent && format.home.is_some())
     }
 
     /// The session that this agent knows as `native_id`, unless it is a subagent's.
@@ -84,7 +168,8 @@ impl Format {
         crate::text::jsonl_stem(path).is_some()
     }
 
-    /// Where the agent looks for a file, as the parts of a path within its folder.
+    /// Where the agent looks for a file, as the parts of a path within its folder; none for a
+    /// carrier that it does not read.
     ///
     /// The parts come from recorded text, so each is made a plain file name.
     pub fn place(&self, placing: &Placing) -> Vec<String> {
@@ -92,61 +177,77 @@ impl Format {
             "" | "." | ".." => "_".to_owned(),
             _ => part.replace(|c: char| c.is_control() || "/\\:".contains(c), "_"),
         };
+        if placing.format != FormatCode::NONE && !self.codes.contains(&placing.format) {
+            return Vec::new();
+        }
         (self.place)(placing).into_iter().map(plain).collect()
     }
 }
 
-/// Looks for one format's identity in the first lines of a file.
+/// The name that sessions bear of an agent that another program calls `name`.
+pub(crate) fn agent_called(name: &str) -> String {
+    let name = crate::text::start_of(name.trim(), 60).to_lowercase();
+    let known = FORMATS.iter().find(|format| format.aliases.contains(&name.as_str()));
+    known.map_or(name, |format| format.agent.to_owned())
+}
+
+/// Looks for one format's identity at the start of a file.
 pub(crate) trait Sniffer: Send {
-    /// Returns the identity as soon as no later line could change it.
-    fn line(&mut self, line: Json) -> Option<Identity>;
+    /// Takes a line, and returns the identity as soon as no later one could change it.
+    fn line(&mut self, _line: Json) -> Option<Identity> {
+        None
+    }
+
+    /// Likewise for a piece of the file read as a [`Framing::Document`].
+    fn piece(&mut self, _piece: Json) -> Option<Identity> {
+        None
+    }
 
     /// The identity if the file ended here.
     fn so_far(&self) -> Option<Identity>;
 }
 
-/// The state of a format's reader. It stays small: what grows goes into the sink's memory.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) enum Reader {
-    /// The file is kept but not read.
-    #[default]
-    Opaque,
-    Claude(Box<claude::Transcript>),
-    ClaudeMetadata,
-    Codex(Box<codex::Rollout>),
+/// How a file is cut into the objects that its reader takes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Framing {
+    /// One a line.
+    Lines,
+    /// The file is one object. Each member comes as an object of its own, in the file's order, and a
+    /// member that is a list comes once for each element, as a list of one.
+    Document,
+    /// Server-sent events, with one on each `data:` line.
+    ServerEvents,
 }
 
-impl Reader {
-    /// `source` is absent if damage has cost the strand its first record.
-    pub(crate) fn new(format: FormatCode, source: Option<&Source>) -> Self {
-        match format {
-            claude::TRANSCRIPT => Self::Claude(Box::new(claude::Transcript::new(source))),
-            claude::METADATA => Self::ClaudeMetadata,
-            codex::ROLLOUT => Self::Codex(Box::new(codex::Rollout::new(source))),
-            _ => Self::Opaque,
+impl Framing {
+    /// The object on a line, unless the line is there for the framing's own sake.
+    pub(crate) fn object(self, line: &[u8]) -> Option<&[u8]> {
+        const OTHER_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
+        match line.strip_prefix(b"data:") {
+            _ if self != Self::ServerEvents => Some(line),
+            Some(data) => Some(data.trim_ascii()),
+            None => Some(line).filter(|_| !OTHER_FIELDS.iter().any(|name| line.starts_with(name))),
         }
+    }
+}
+
+/// Reads one strand. Its state stays small: what grows goes into the sink's memory.
+pub(crate) trait Read {
+    fn new(code: FormatCode, source: Option<&Source>) -> Self
+    where
+        Self: Sized;
+
+    fn framing(&self) -> Framing {
+        Framing::Lines
     }
 
     /// Whether bytes that are not UTF-8 read as U+FFFD, as they do to a JavaScript client.
-    pub(crate) fn reads_invalid_utf8(&self) -> bool {
-        matches!(self, Self::Claude(_))
+    fn reads_invalid_utf8(&self) -> bool {
+        true
     }
 
-    pub(crate) fn line(&mut self, line: Json, at: Option<Timestamp>, sink: &mut Sink) {
-        match self {
-            Self::Opaque => {}
-            Self::Claude(transcript) => transcript.line(line, sink),
-            Self::ClaudeMetadata => claude::metadata(line, sink),
-            Self::Codex(rollout) => rollout.line(line, at, sink),
-        }
-    }
+    fn line(&mut self, line: Json, sink: &mut Sink);
 
-    /// Gives up what the reader held back for a later line to explain.
-    pub(crate) fn finish(&mut self, sink: &mut Sink) {
-        match self {
-            Self::Claude(transcript) => transcript.finish(sink),
-            Self::Codex(rollout) => rollout.finish(sink),
-            Self::Opaque | Self::ClaudeMetadata => {}
-        }
-    }
+    /// Gives up what it held back for a later line to explain.
+    fn finish(&mut self, _sink: &mut Sink) {}
 }

@@ -5,6 +5,7 @@
 
 use serde_json::Value;
 use simd_json::{Buffers, Node, StaticNode};
+use turnseal_core::Timestamp;
 use turnseal_core::json::{DEPTH_MAX, replace_lone_surrogates};
 
 /// Buffers that grew beyond this are not kept for the next line.
@@ -112,6 +113,11 @@ impl<'a> Json<'a> {
             _ => return None,
         };
         whole.try_into().ok()
+    }
+
+    /// The value, if it is a time in RFC 3339 or in Unix milliseconds.
+    pub(crate) fn time(self) -> Option<Timestamp> {
+        self.str().and_then(|text| text.parse().ok()).or(self.number().map(Timestamp::from_millis))
     }
 
     /// Whether there is a value other than null.

@@ -8,6 +8,7 @@ pub mod bdk;
 mod claude;
 mod codex;
 mod decoder;
+mod document;
 mod format;
 mod json;
 mod lines;
@@ -18,7 +19,7 @@ mod sink;
 mod text;
 
 pub use decoder::{Decoder, Span, Tally};
-pub use format::{FORMATS, Format, Identity, Placing};
+pub use format::{FORMATS, Format, Home, Identity, Placing};
 pub use lines::Encoding;
 pub use probe::{Probe, Verdict};
 pub use sink::{Continuation, Links};

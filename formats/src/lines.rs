@@ -89,6 +89,11 @@ impl Lines {
         self.pending = if searched > 0 { joined } else { rest.to_vec() };
     }
 
+    /// How many lines have ended.
+    pub(crate) fn count(&self) -> u64 {
+        self.count
+    }
+
     pub(crate) fn pending_bytes(&self) -> usize {
         self.pending.len()
     }

@@ -2,12 +2,13 @@
 
 use turnseal_core::RECORD_BYTES_MAX;
 
+use crate::document::Document;
 use crate::format::Sniffer;
 use crate::json::Parser;
 use crate::lines::Lines;
 use crate::{FORMATS, Identity};
 
-/// How many lines may mean nothing to any format before the file is given up.
+/// How many lines, or pieces of a document, may mean nothing to any format before the file is given up.
 const FOREIGN_LINES_MAX: u32 = 200;
 
 /// What a file turned out to be.
@@ -17,7 +18,7 @@ pub enum Verdict {
     Found(Identity),
     /// Nothing but white space.
     Empty,
-    /// Its first line is still being written.
+    /// Its first line, or the document that it opens, is still being written.
     Unfinished,
     /// No format knows it; the text says why.
     Foreign(String),
@@ -31,7 +32,12 @@ pub struct Probe {
     judge: Judge,
 }
 
+#[derive(Default)]
 struct Judge {
+    document: Document,
+    pieces: u32,
+    /// Whether it opens as a document that is laid out over many lines.
+    is_spread: bool,
     parser: Parser,
     sniffers: Vec<Box<dyn Sniffer>>,
     lines: u32,
@@ -43,10 +49,8 @@ struct Judge {
 impl Probe {
     /// A probe for the file at `path`, whose name and folders can bear on its identity.
     pub fn new(path: &str) -> Self {
-        let sniffers = FORMATS.iter().map(|format| (format.sniffer)(path)).collect();
-        let judge =
-            Judge { parser: Parser::default(), sniffers, lines: 0, found: None, first: None };
-        Self { lines: Lines::default(), judge }
+        let sniffers = FORMATS.iter().filter_map(|format| (format.sniffer)(path)).collect();
+        Self { lines: Lines::default(), judge: Judge { sniffers, ..Judge::default() } }
     }
 
     /// Takes the next bytes, and returns the verdict once more would not change it.
@@ -82,6 +86,7 @@ impl Probe {
                 Verdict::Unfinished
             }
             _ if self.judge.lines == 0 => Verdict::Empty,
+            _ if self.judge.is_spread && self.judge.document.is_open() => Verdict::Unfinished,
             _ => self.judge.foreign(),
         }
     }
@@ -93,10 +98,27 @@ impl Judge {
         if self.found.is_some() || self.has_given_up() {
             return true;
         }
-        self.lines += 1;
-        let parsed = self.parser.object(String::from_utf8_lossy(text).as_bytes(), |line| {
-            self.found = self.sniffers.iter_mut().find_map(|sniffer| sniffer.line(line));
-        });
+        self.lines = self.lines.saturating_add(1);
+        let text = String::from_utf8_lossy(text);
+        let text = text.as_bytes();
+        // An object on a line of its own within a document is no line of a session.
+        let parsed = match self.is_spread && self.document.is_open() {
+            true => Ok(()),
+            false => self.parser.object(text, |line| {
+                self.found = self.sniffers.iter_mut().find_map(|sniffer| sniffer.line(line));
+            }),
+        };
+        if self.found.is_none() && !self.document.has_ended() {
+            self.is_spread |= self.lines == 1 && text == b"{";
+            self.document.line(text, |piece| {
+                self.pieces = self.pieces.saturating_add(1);
+                let _ = self.parser.object(piece, |piece| {
+                    let mut sniffers = self.sniffers.iter_mut();
+                    self.found =
+                        self.found.take().or_else(|| sniffers.find_map(|s| s.piece(piece)));
+                });
+            });
+        }
         let is_object = parsed.is_ok();
         self.first.get_or_insert(parsed.map_err(|cause| match text {
             [b'[', ..] => "it is one JSON array, and a session has one JSON object a line".into(),
@@ -106,7 +128,8 @@ impl Judge {
     }
 
     fn has_given_up(&self) -> bool {
-        self.lines > FOREIGN_LINES_MAX && self.so_far().is_none()
+        let read = if self.is_spread && self.document.is_open() { self.pieces } else { self.lines };
+        read > FOREIGN_LINES_MAX && self.so_far().is_none()
     }
 
     fn so_far(&self) -> Option<Identity> {
@@ -114,7 +137,10 @@ impl Judge {
     }
 
     fn foreign(&self) -> Verdict {
-        let cause = self.first.clone().and_then(Result::err);
-        Verdict::Foreign(cause.unwrap_or_else(|| "its lines are JSON of no known agent".into()))
+        Verdict::Foreign(match &self.first {
+            _ if self.is_spread => "it is a JSON document of no known agent".into(),
+            Some(Err(cause)) => cause.clone(),
+            _ => "its lines are JSON of no known agent".into(),
+        })
     }
 }

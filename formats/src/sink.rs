@@ -5,7 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Detail, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, SessionId, Tokens,
+    Detail, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, SessionId, Timestamp,
+    Tokens,
 };
 
 use crate::json::Json;
@@ -55,9 +56,23 @@ pub(crate) struct Sink<'a> {
     pub(crate) events: Vec<Event>,
     /// The type of a line, or of a part of it, that the reader does not know.
     pub(crate) unknown: Option<String>,
+    /// Each time that the line has given, with the number of events that came before it.
+    pub(crate) times: Vec<(usize, Timestamp)>,
+    /// The time of the last line that had one.
+    pub(crate) earlier: Option<Timestamp>,
 }
 
 impl Sink<'_> {
+    /// Dates the events that follow. A line's `timestamp`, if that is text, has been taken already.
+    pub(crate) fn date(&mut self, at: Option<Timestamp>) {
+        self.times.extend(at.map(|at| (self.events.len(), at)));
+    }
+
+    /// The time that the next event gets.
+    pub(crate) fn at(&self) -> Option<Timestamp> {
+        self.times.last().map(|(_, at)| *at).or(self.earlier)
+    }
+
     pub(crate) fn turn_id(&self, turn: TurnNumber) -> String {
         format!("{}t{turn}", self.numbering.prefix)
     }

@@ -7,7 +7,7 @@ use turnseal_fuzz::{files, json};
 
 const TRANSCRIPT: FormatCode = FormatCode(1);
 
-fuzz_target!(|input: &[u8]| files::check("claude-code", TRANSCRIPT, input));
+fuzz_target!(|input: &[u8]| files::check(TRANSCRIPT, input));
 fuzz_mutator!(|data: &mut [u8], size: usize, max: usize, seed: u32| {
     json::mutate(data, size, max, seed)
 });

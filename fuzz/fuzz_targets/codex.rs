@@ -7,7 +7,7 @@ use turnseal_fuzz::{files, json};
 
 const ROLLOUT: FormatCode = FormatCode(3);
 
-fuzz_target!(|input: &[u8]| files::check("codex", ROLLOUT, input));
+fuzz_target!(|input: &[u8]| files::check(ROLLOUT, input));
 fuzz_mutator!(|data: &mut [u8], size: usize, max: usize, seed: u32| {
     json::mutate(data, size, max, seed)
 });

@@ -17,17 +17,17 @@ const STRAND: StrandId = StrandId { source: 1, generation: 1 };
 /// A line so long that a new span begins after it.
 static FILLER: LazyLock<Vec<u8>> = LazyLock::new(|| [&[b'x'; 128 << 10][..], b"\n"].concat());
 
-/// Checks a file of `agent`, given as its path on one line and then its content.
+/// Checks a file, given as its path on one line and then its content.
 ///
 /// One that is not recognised is decoded as `fallback`, like a strand that has lost its first record.
-pub fn check(agent: &str, fallback: FormatCode, input: &[u8]) {
+pub fn check(fallback: FormatCode, input: &[u8]) {
     let ((path, content), mut dice) = (heading(input), Dice::new(input));
     let (lines, pieces) = (lines(content), dice.cut(content));
     let verdict = probe(&path, &[content]);
     assert_eq!(probe(&path, &pieces), verdict);
 
     let found = if let Verdict::Found(identity) = verdict { Some(identity) } else { None };
-    let identity = Format::side_file(&path).or(found).filter(|identity| identity.agent == agent);
+    let identity = Format::side_file(&path).or(found);
     let format = identity.as_ref().map_or(fallback, |identity| identity.format);
     let file = File { format, source: identity.map(|identity| source(identity, &path)) };
     let whole = decode(&file.records(&lines), None);
@@ -55,7 +55,7 @@ pub fn check(agent: &str, fallback: FormatCode, input: &[u8]) {
         _ => {
             whole.entries.iter().for_each(|entry| laws::check_stored(&entry.event));
             laws::check(&whole.entries, &mut dice);
-            file.source.iter().for_each(|source| check_place(source, &whole.entries));
+            file.source.iter().for_each(|source| check_place(source, format, &whole.entries));
         }
     }
 }
@@ -96,7 +96,7 @@ fn probe(path: &str, pieces: &[&[u8]]) -> Verdict {
 
 fn source(identity: Identity, path: &str) -> Source {
     let Identity { agent, native_id, parent, role, key, .. } = identity;
-    let (agent, path, modified_at) = (agent.into(), path.into(), Timestamp::from_millis(1));
+    let (path, modified_at) = (path.into(), Timestamp::from_millis(1));
     Source { agent, native_id, parent, role, key, path, modified_at, is_stale: false, heals: false }
 }
 
@@ -133,11 +133,13 @@ fn check_spans(records: &[Record]) {
     assert_eq!(entries, whole.entries);
 }
 
-fn check_place(source: &Source, entries: &[Entry]) {
+fn check_place(source: &Source, format: FormatCode, entries: &[Entry]) {
     let summary = Summary::fold(entries);
     let facts = summary.facts();
-    assert_plain(&Format::of(&source.agent).unwrap().place(&Placing {
+    let Some(own) = Format::of(&source.agent) else { return };
+    assert_plain(&own.place(&Placing {
         source,
+        format,
         native_id: facts.native_id.as_deref().unwrap_or_default(),
         cwd: facts.cwd.as_deref(),
         started_at: facts.started_at.unwrap_or_default(),

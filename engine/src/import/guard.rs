@@ -110,7 +110,7 @@ impl Masker<'_> {
         role: SourceRole,
     ) -> io::Result<Vec<Bytes>> {
         let mut payloads = reader.next_block()?;
-        if role == SourceRole::Transcript {
+        if role.is_conversation() {
             // Half a secret is no match for a rule, so a line that is still being written waits.
             payloads.pop_if(|last| self.guard.options.mask.is_some() && is_unfinished(last));
         } else if !self.finders().is_empty() {

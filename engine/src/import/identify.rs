@@ -34,7 +34,7 @@ impl Known {
     fn new(session: &SessionId, extent: &Extent) -> Option<(String, Self)> {
         let source = extent.source.clone()?;
         let identity = Identity {
-            agent: Format::of(&source.agent)?.agent,
+            agent: source.agent,
             format: extent.format,
             session: session.clone(),
             native_id: source.native_id,

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use turnseal_core::{Seq, SessionId, SourceRole};
+use turnseal_core::{Seq, SessionId};
 use turnseal_log::{Lock, VerifyingKey};
 
 use self::files::{CURSORS, Candidate};
@@ -86,8 +86,7 @@ impl Recorder {
         let mut identified = self.identify_all(changed, Known::index(&stored), &mut report).await?;
         // A side file is known only by where it lies, which proves nothing without its transcript.
         identified.retain(|session, files| {
-            let has_transcript =
-                files.iter().any(|(_, identity)| identity.role == SourceRole::Transcript);
+            let has_transcript = files.iter().any(|(_, identity)| identity.role.is_conversation());
             let is_session = has_transcript || stored.contains_key(session);
             report.ignored += if is_session { 0 } else { files.len() as u64 };
             is_session && options.only.as_ref().is_none_or(|only| only.contains(session))

@@ -95,7 +95,7 @@ impl Job {
                 file.modified_at < modified.map_or(source.modified_at, Into::into)
             });
         let source = Source {
-            agent: identity.agent.to_owned(),
+            agent: identity.agent.clone(),
             native_id: identity.native_id.clone(),
             parent: identity.parent.clone(),
             role: identity.role,

@@ -69,7 +69,7 @@ impl Reader {
 
     fn of(file: impl Read + Send + 'static, role: SourceRole) -> io::Result<Self> {
         let mut plain = BufReader::new(file);
-        let is_transcript = role == SourceRole::Transcript;
+        let is_transcript = role.is_conversation();
         let mut bytes: Box<dyn Read + Send> =
             if is_transcript && plain.fill_buf()?.starts_with(&ZSTD_MAGIC) {
                 Box::new(zstd::Decoder::with_buffer(plain)?)

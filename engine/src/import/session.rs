@@ -1,6 +1,6 @@
 //! Importing the files of one session.
 
-use turnseal_core::{Record, Seq, SessionId, SourceRole, StrandId};
+use turnseal_core::{Record, Seq, SessionId, StrandId};
 use turnseal_formats::Identity;
 use turnseal_log::{Append, Fence, Row};
 
@@ -34,7 +34,7 @@ impl Job {
     ) -> Self {
         // Of two copies that differ, the newer becomes the later generation.
         files.sort_by_cached_key(|(file, identity)| {
-            (identity.role != SourceRole::Transcript, file.modified_at, file.name.clone())
+            (!identity.role.is_conversation(), file.modified_at, file.name.clone())
         });
         let extents = stored
             .into_iter()
@@ -118,7 +118,7 @@ impl<'a> SessionImport<'a> {
         if let Some((_, identity)) = files.first().filter(|_| done.report.records > 0) {
             done.report.sessions = 1;
             done.report.subagents = identity.parent.is_some().into();
-            done.report.agents.insert(identity.agent.to_owned(), 1);
+            done.report.agents.insert(identity.agent.clone(), 1);
             done.rows.extend(fold.into_iter().flat_map(|fold| {
                 fold.finish().rows(&recorder.log(job.session.as_str()), job.size)
             }));
@@ -199,7 +199,7 @@ impl<'a> SessionImport<'a> {
         let (session, strand @ StrandId { source, generation }) = (&self.job.session, extent.id);
         if is_new && extent.source.as_ref().is_some_and(|source| source.heals) {
             self.done.report.note(file, Some(session), Some(Finding::Healed));
-        } else if is_new && generation > 1 && identity.role != SourceRole::Metadata {
+        } else if is_new && generation > 1 && !identity.role.is_rewritten_in_use() {
             self.done.report.note(
                 file,
                 Some(session),

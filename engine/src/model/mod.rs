@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Amendment, Fate, FormatCode, Record, Seq, Source, SourceRole, StrandId, Timestamp, Tokens,
+    Amendment, Fate, FormatCode, Record, Seq, Source, StrandId, Timestamp, Tokens,
 };
 use turnseal_formats::{Continuation, Span, Tally};
 use turnseal_projections::{CommandRun, Edit, Facts, Response, TurnHead, TurnStatus};
@@ -134,7 +134,7 @@ pub(crate) struct Shared {
 impl Extent {
     /// Whether its events make turns.
     pub(crate) fn is_conversation(&self) -> bool {
-        self.source.as_ref().is_none_or(|source| source.role == SourceRole::Transcript)
+        self.source.as_ref().is_none_or(|source| source.role.is_conversation())
     }
 
     /// Whether it is a file whose opening record is lost.
@@ -191,7 +191,7 @@ impl Overview {
             extent
                 .source
                 .as_ref()
-                .is_none_or(|s| s.role != SourceRole::Metadata && !(s.heals && had_lost(extent)))
+                .is_none_or(|s| !s.role.is_rewritten_in_use() && !(s.heals && had_lost(extent)))
         })
     }
 

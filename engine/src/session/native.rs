@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::{Record, RecordKind, Seq, SourceRole, StrandId, path};
+use turnseal_core::{Record, RecordKind, Seq, StrandId, path};
 
 use turnseal_secrets::stands_for;
 
@@ -38,7 +38,7 @@ impl Session {
     pub fn native(&self, source: Option<&str>) -> Result<NativeBytes> {
         let mut extents = self.view.iter().map(|at| &self.overview.strands[*at].extent);
         let found = extents.rfind(|extent| match (&extent.source, source) {
-            (Some(file), None) => file.role == SourceRole::Transcript,
+            (Some(file), None) => file.role.is_conversation(),
             (Some(file), Some(wanted)) => {
                 [&extent.id.source.to_string(), &file.path, &file.key, path::file_name(&file.path)]
                     .contains(&wanted)

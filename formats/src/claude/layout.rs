@@ -20,15 +20,7 @@ pub(super) fn session_id(native_id: &str) -> SessionId {
 }
 
 fn main(native_id: &str) -> Identity {
-    Identity {
-        agent: FORMAT.agent,
-        format: TRANSCRIPT,
-        session: session_id(native_id),
-        native_id: Some(native_id.to_owned()),
-        parent: None,
-        role: SourceRole::Transcript,
-        key: "transcript".to_owned(),
-    }
+    Identity::new(FORMAT.agent, native_id, TRANSCRIPT, SourceRole::Transcript, "transcript")
 }
 
 /// A subagent's id is too short to be unique without its parent's.
@@ -96,15 +88,15 @@ fn project_folder(cwd: &str) -> String {
     cwd.encode_utf16().map(|unit| plain(unit).map_or('-', char::from)).collect()
 }
 
-pub(super) fn sniffer(file: &str) -> Box<dyn Sniffer> {
+pub(super) fn sniffer(file: &str) -> Option<Box<dyn Sniffer>> {
     let parts: Vec<&str> = path::parts(file).collect();
     let name = uncompressed_name(path::file_name(file));
-    Box::new(Clues {
+    Some(Box::new(Clues {
         file: file.to_owned(),
         stem: name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned(),
         folder: session_folder(&parts).map(|at| parts[at].to_owned()).filter(|name| is_uuid(name)),
         ..Clues::default()
-    })
+    }))
 }
 
 #[derive(Default)]

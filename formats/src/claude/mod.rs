@@ -16,7 +16,7 @@ use turnseal_core::{
 
 use self::queue::Queue;
 use self::tools::Tools;
-use crate::Format;
+use crate::format::{Format, Home, Read};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{Sink, TurnNumber};
@@ -25,14 +25,17 @@ pub(crate) const TRANSCRIPT: FormatCode = FormatCode(1);
 pub(crate) const METADATA: FormatCode = FormatCode(2);
 
 pub(crate) const FORMAT: Format = Format {
-    agent: "claude-code",
-    folder_variable: "CLAUDE_CONFIG_DIR",
-    folder: ".claude",
-    session_folders: &["projects"],
+    home: Some(Home {
+        folder: ".claude",
+        moved_by: ("CLAUDE_CONFIG_DIR", ""),
+        session_folders: &["projects"],
+    }),
+    aliases: &["claude", "claude code", "claude_code"],
     sniffer: layout::sniffer,
     side_file: layout::side_file,
     companions: layout::companions,
     place: layout::place,
+    ..Format::new("claude-code", &[TRANSCRIPT, METADATA])
 };
 
 /// Types that say nothing new. Some hold copies of messages and usage, which must not count again.
@@ -56,6 +59,35 @@ const BOOKKEEPING: [&str; 17] = [
     "tag",
 ];
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Reader {
+    Transcript(Box<Transcript>),
+    /// A subagent's `.meta.json`.
+    Metadata,
+}
+
+impl Read for Reader {
+    fn new(code: FormatCode, source: Option<&Source>) -> Self {
+        match code {
+            METADATA => Self::Metadata,
+            _ => Self::Transcript(Box::new(Transcript::new(source))),
+        }
+    }
+
+    fn line(&mut self, line: Json, sink: &mut Sink) {
+        match self {
+            Self::Transcript(transcript) => transcript.line(line, sink),
+            Self::Metadata => title(line.text("description"), TitleOrigin::Generated, sink),
+        }
+    }
+
+    fn finish(&mut self, sink: &mut Sink) {
+        if let Self::Transcript(transcript) = self {
+            transcript.mark_leaves(sink);
+        }
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Transcript {
     /// Whether this is a subagent's own file, where every line is a sidechain.
@@ -78,13 +110,13 @@ pub(crate) struct Transcript {
 }
 
 impl Transcript {
-    pub(crate) fn new(source: Option<&Source>) -> Self {
+    fn new(source: Option<&Source>) -> Self {
         let is_subagent = source.is_some_and(|source| source.parent.is_some());
         let native_id = source.and_then(|source| source.native_id.clone());
         Self { is_subagent, native_id, ..Self::default() }
     }
 
-    pub(crate) fn line(&mut self, line: Json, sink: &mut Sink) {
+    fn line(&mut self, line: Json, sink: &mut Sink) {
         self.describe(line, sink);
         let (kind, uuid) = (line.kind(), line.text("uuid").map(line_key));
         let repeated = uuid.is_some_and(|uuid| sink.memory.recall(uuid).is_some());
@@ -108,10 +140,6 @@ impl Transcript {
         if let Some(uuid) = uuid.filter(|_| !repeated) {
             self.link(line, uuid, sink);
         }
-    }
-
-    pub(crate) fn finish(&mut self, sink: &mut Sink) {
-        self.mark_leaves(sink);
     }
 
     fn describe(&mut self, line: Json, sink: &mut Sink) {
@@ -250,9 +278,4 @@ fn summary(line: Json, sink: &mut Sink) {
 
 fn title(text: Option<&str>, origin: TitleOrigin, sink: &mut Sink) {
     sink.events.extend(text.map(|text| Event::Title { text: text.to_owned(), origin }));
-}
-
-/// Reads a subagent's `.meta.json`.
-pub(crate) fn metadata(line: Json, sink: &mut Sink) {
-    title(line.text("description"), TitleOrigin::Generated, sink);
 }

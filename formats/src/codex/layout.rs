@@ -43,13 +43,8 @@ fn identity(thread: &str, header: Json) -> Identity {
         .or(spawn.get("thread_spawn").text("parent_thread_id"))
         .or(header.text("forked_from_id").or(header.text("session_id")).filter(|_| spawn.exists()));
     Identity {
-        agent: FORMAT.agent,
-        format: ROLLOUT,
-        session: session_id(thread),
-        native_id: Some(thread.to_owned()),
         parent: parent.filter(|parent| *parent != thread).map(session_id),
-        role: SourceRole::Transcript,
-        key: key(header),
+        ..Identity::new(FORMAT.agent, thread, ROLLOUT, SourceRole::Transcript, &key(header))
     }
 }
 
@@ -61,8 +56,8 @@ fn named_ids(file: &str) -> Option<(&str, Option<&str>)> {
     Some((thread, rollout))
 }
 
-pub(super) fn sniffer(file: &str) -> Box<dyn Sniffer> {
-    Box::new(Clues { file: file.to_owned(), recognised: false })
+pub(super) fn sniffer(file: &str) -> Option<Box<dyn Sniffer>> {
+    Some(Box::new(Clues { file: file.to_owned(), recognised: false }))
 }
 
 struct Clues {

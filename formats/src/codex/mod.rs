@@ -20,21 +20,23 @@ use self::history::History;
 use self::messages::Messages;
 use self::tools::Tools;
 use self::usage::Meter;
+use crate::Continuation;
+use crate::format::{Format, Home, Read};
 use crate::json::Json;
 use crate::sink::Sink;
-use crate::{Continuation, Format};
 
 pub(crate) const ROLLOUT: FormatCode = FormatCode(3);
 
 pub(crate) const FORMAT: Format = Format {
-    agent: "codex",
-    folder_variable: "CODEX_HOME",
-    folder: ".codex",
-    session_folders: &["sessions", "archived_sessions"],
+    home: Some(Home {
+        folder: ".codex",
+        moved_by: ("CODEX_HOME", ""),
+        session_folders: &["sessions", "archived_sessions"],
+    }),
+    aliases: &["codex-cli", "codex-acp"],
     sniffer: layout::sniffer,
-    side_file: |_| None,
-    companions: |_| Vec::new(),
     place: layout::place,
+    ..Format::new("codex", &[ROLLOUT])
 };
 
 /// Lines that hold context for the model, or repeat what another line says.
@@ -72,7 +74,7 @@ const SILENT_ITEMS: [&str; 9] = [
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Rollout {
+pub(crate) struct Reader {
     thread: String,
     has_header: bool,
     has_cwd: bool,
@@ -93,14 +95,18 @@ fn open(line: Json<'_>) -> (&str, Json<'_>) {
     }
 }
 
-impl Rollout {
-    pub(crate) fn new(source: Option<&Source>) -> Self {
+impl Read for Reader {
+    fn new(_: FormatCode, source: Option<&Source>) -> Self {
         let thread = source.and_then(|source| source.native_id.clone()).unwrap_or_default();
         Self { thread, ..Self::default() }
     }
 
-    pub(crate) fn line(&mut self, line: Json, at: Option<Timestamp>, sink: &mut Sink) {
-        let (kind, payload) = open(line);
+    fn reads_invalid_utf8(&self) -> bool {
+        false
+    }
+
+    fn line(&mut self, line: Json, sink: &mut Sink) {
+        let ((kind, payload), at) = (open(line), sink.at());
         if kind == "session_meta" {
             return self.header(line, payload, at, sink);
         }
@@ -130,10 +136,12 @@ impl Rollout {
         }
     }
 
-    pub(crate) fn finish(&mut self, sink: &mut Sink) {
+    fn finish(&mut self, sink: &mut Sink) {
         self.messages.release_held(sink);
     }
+}
 
+impl Reader {
     /// The first header is the thread's own; a later one with another id begins a copy of a parent.
     fn header(&mut self, line: Json, header: Json, at: Option<Timestamp>, sink: &mut Sink) {
         if std::mem::replace(&mut self.has_header, true) || header.text("id") != Some(&self.thread)
