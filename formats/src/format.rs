@@ -43,6 +43,9 @@ macro_rules! formats {
 formats! {
     Claude: claude,
     Codex: codex,
+    Gemini: gemini,
+    Pi: pi,
+    Atif: atif,
 }
 
 /// One way of keeping sessions.
@@ -201,6 +204,11 @@ pub(crate) trait Sniffer: Send {
     /// Likewise for a piece of the file read as a [`Framing::Document`].
     fn piece(&mut self, _piece: Json) -> Option<Identity> {
         None
+    }
+
+    /// Whether the file is worth reading on, however late its identity comes.
+    fn is_promising(&self) -> bool {
+        false
     }
 
     /// The identity if the file ended here.

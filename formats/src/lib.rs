@@ -4,19 +4,23 @@
 //! records into events. Decoders go by the shape of each line, and take any input: what they cannot
 //! read becomes an `unknown` item.
 
+mod atif;
 pub mod bdk;
 mod claude;
 mod codex;
 mod decoder;
 mod document;
 mod format;
+mod gemini;
 mod json;
 mod lines;
 pub mod live;
 mod memory;
+mod pi;
 mod probe;
 mod sink;
 mod text;
+mod toolbox;
 
 pub use decoder::{Decoder, Span, Tally};
 pub use format::{FORMATS, Format, Home, Identity, Placing};

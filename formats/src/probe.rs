@@ -129,7 +129,9 @@ impl Judge {
 
     fn has_given_up(&self) -> bool {
         let read = if self.is_spread && self.document.is_open() { self.pieces } else { self.lines };
-        read > FOREIGN_LINES_MAX && self.so_far().is_none()
+        read > FOREIGN_LINES_MAX
+            && !self.sniffers.iter().any(|sniffer| sniffer.is_promising())
+            && self.so_far().is_none()
     }
 
     fn so_far(&self) -> Option<Identity> {

@@ -143,6 +143,11 @@ impl Sink<'_> {
         self.events.push(item.into());
     }
 
+    /// Adds an item to `turn`, or replaces the one there that has its id.
+    pub(crate) fn put_in(&mut self, turn: TurnNumber, item: Item) {
+        self.events.push(Event::Item { turn: self.unless_current(turn), item });
+    }
+
     pub(crate) fn update(&mut self, turn: TurnNumber, update: ItemUpdate) {
         self.events.push(Event::ItemUpdated { turn: self.unless_current(turn), update });
     }

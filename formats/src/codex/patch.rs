@@ -6,7 +6,7 @@ use crate::json::Json;
 use crate::text::signed_lines;
 
 /// What a patch asks for, with its paths made absolute against `folder`.
-pub(super) fn asked(patch: &str, folder: &str) -> Vec<FileChange> {
+pub(crate) fn asked(patch: &str, folder: &str) -> Vec<FileChange> {
     let mut changes: Vec<FileChange> = Vec::new();
     for line in patch.lines() {
         let header =

@@ -1,0 +1,112 @@
+//! Gemini CLI chats: a log of operations on a list of messages, or that list as one document.
+//!
+//! The client folds the operations, and so loses what they erase. Here a message counts from its
+//! first appearance, and an erasure only marks turns as undone.
+
+mod history;
+mod layout;
+mod messages;
+pub(crate) mod tools;
+pub(crate) mod workspace;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Event, FormatCode, SessionInfo, Source, TitleOrigin};
+
+use self::history::History;
+use self::workspace::Workspace;
+use crate::format::{Format, Framing, Home, Read};
+use crate::json::Json;
+use crate::sink::Sink;
+
+const LOG: FormatCode = FormatCode(10);
+const DOCUMENT: FormatCode = FormatCode(11);
+
+pub(crate) const FORMAT: Format = Format {
+    home: Some(Home {
+        folder: ".gemini",
+        moved_by: ("GEMINI_CLI_HOME", ".gemini"),
+        session_folders: &["tmp"],
+    }),
+    aliases: &["gemini-cli", "gemini cli", "gemini_cli"],
+    sniffer: layout::sniffer,
+    place: layout::place,
+    ..Format::new("gemini", &[LOG, DOCUMENT])
+};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Reader {
+    is_document: bool,
+    is_subagent: bool,
+    session_id: Option<String>,
+    workspace: Workspace,
+    history: History,
+    /// Whether the model has had the last word, which nothing in the file marks.
+    is_answered: bool,
+    /// Whether the last call to end was stopped by the person.
+    was_stopped: bool,
+}
+
+impl Read for Reader {
+    fn new(code: FormatCode, source: Option<&Source>) -> Self {
+        Self {
+            is_document: code == DOCUMENT,
+            is_subagent: source.is_some_and(|source| source.key == layout::SUBAGENT_DOCUMENT_KEY),
+            session_id: source.and_then(|source| source.native_id.clone()),
+            ..Self::default()
+        }
+    }
+
+    fn framing(&self) -> Framing {
+        if self.is_document { Framing::Document } else { Framing::Lines }
+    }
+
+    fn line(&mut self, line: Json, sink: &mut Sink) {
+        let (set, patch) = (line.get("$set"), line.get("$patch"));
+        if self.is_document && line.fields().count() > 1 {
+            sink.unknown = Some("a second document".to_owned());
+        } else if self.is_document || layout::header_id(line).is_some() {
+            self.metadata(line, sink);
+        } else if let Some(id) = line.get("$rewindTo").str() {
+            self.history.rewind(id, sink);
+        } else if patch.is_object() {
+            // Its other parts restate or shorten, for the model, what earlier lines have said.
+            self.history.remove(patch.get("removeIds"), sink);
+            self.history.is_compacting = false;
+        } else if set.is_object() {
+            let messages = set.get("messages");
+            if messages.exists() && !messages.items().any(|m| messages::compacts(m, sink)) {
+                self.history.keep_only(messages, sink);
+            }
+            self.metadata(set, sink);
+            self.history.is_compacting = false;
+        } else if line.get("id").exists() || line.get("type").exists() {
+            self.message(line, sink);
+        } else {
+            sink.unknown = Some(line.fields().next().map_or("", |(key, _)| key).to_owned());
+        }
+    }
+}
+
+impl Reader {
+    /// A header, a `$set`, or one member of a document.
+    fn metadata(&mut self, fields: Json, sink: &mut Sink) {
+        self.session_id = self.session_id.take().or(fields.text("sessionId").map(str::to_owned));
+        self.is_subagent |= fields.text("kind") == Some("subagent");
+        if let Some(at) = fields.get("startTime").time().filter(|_| sink.at().is_none()) {
+            sink.date(Some(at));
+            let agent = Some(FORMAT.agent.to_owned());
+            sink.events.push(Event::SessionInfo(SessionInfo { agent, ..SessionInfo::default() }));
+        }
+        if let Some(hash) = fields.text("projectHash") {
+            self.workspace.expect(hash, sink);
+        }
+        self.workspace.listed(fields.get("directories").items().filter_map(Json::str), sink);
+        // A subagent's summary is its result.
+        if let Some(text) = fields.text("summary").filter(|_| !self.is_subagent) {
+            sink.events.push(Event::Title { text: text.into(), origin: TitleOrigin::Generated });
+        }
+        for message in fields.get("messages").items() {
+            self.message(message, sink);
+        }
+    }
+}

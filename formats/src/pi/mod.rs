@@ -1,0 +1,188 @@
+//! pi sessions, versions 1 to 3.
+//!
+//! Entries are taken in file order. From version 2 they form a tree, and one whose parent is not
+//! the entry before it leaves a branch behind.
+
+mod layout;
+mod messages;
+pub(crate) mod tools;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{
+    Detail, Event, Failure, ForkPoint, FormatCode, Item, Outcome, SessionInfo, Source, Timestamp,
+    TitleOrigin, Tokens,
+};
+
+use self::tools::Tools;
+use crate::format::{Format, Home, Read};
+use crate::json::Json;
+use crate::memory::Key;
+use crate::sink::{Sink, TurnNumber};
+
+const SESSION: FormatCode = FormatCode(12);
+
+pub(crate) const FORMAT: Format = Format {
+    home: Some(Home {
+        folder: ".pi/agent",
+        moved_by: ("PI_CODING_AGENT_DIR", ""),
+        session_folders: &["sessions"],
+    }),
+    aliases: &["pi-coding-agent", "pi-acp"],
+    sniffer: layout::sniffer,
+    place: layout::place,
+    ..Format::new("pi", &[SESSION])
+};
+
+/// Types that hold settings, or state for the model and for extensions.
+const BOOKKEEPING: [&str; 5] =
+    ["model_change", "thinking_level_change", "context_edit", "custom", "label"];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Reader {
+    cwd: Option<String>,
+    /// The model that answered last, which also writes summaries.
+    model: Option<String>,
+    last_entry: Option<Key>,
+    /// The last turn on the path from the root to that entry.
+    live_turn: TurnNumber,
+    /// When the last message was written, if it was a tool's result.
+    result_at: Option<Timestamp>,
+    /// A failed request, and its time. It fails the turn unless the client tries again.
+    failure: Option<(String, Option<Timestamp>)>,
+    tools: Tools,
+}
+
+fn entry_key(id: &str) -> Key {
+    Key::new("entry", id)
+}
+
+impl Read for Reader {
+    fn new(_code: FormatCode, _source: Option<&Source>) -> Self {
+        Self::default()
+    }
+
+    fn line(&mut self, entry: Json, sink: &mut Sink) {
+        sink.date(entry.get("timestamp").time());
+        if entry.kind() == "session" {
+            return self.header(entry, sink);
+        }
+        let key = entry.text("id").map(entry_key);
+        if key.is_some_and(|key| sink.memory.recall(key).is_some()) {
+            return;
+        }
+        if key.is_some() {
+            self.follow(entry, sink);
+        }
+        match entry.kind() {
+            "message" => self.message(entry.get("message"), sink),
+            "compaction" => self.summary(Detail::Compaction, "", entry, sink),
+            "branch_summary" => self.branch_summary(entry, sink),
+            "custom_message" => self.injected(entry, sink),
+            "session_info" => sink.events.extend(
+                (entry.text("name"))
+                    .map(|name| Event::Title { text: name.into(), origin: TitleOrigin::User }),
+            ),
+            "usage" => {}
+            kind if BOOKKEEPING.contains(&kind) => {}
+            kind => sink.unknown = Some(kind.to_owned()),
+        }
+        self.report_usage(entry, sink);
+        if let Some(key) = key {
+            sink.memory.remember(key, self.live_turn);
+            self.last_entry = Some(key);
+        }
+    }
+
+    fn finish(&mut self, sink: &mut Sink) {
+        self.give_up(sink);
+    }
+}
+
+impl Reader {
+    fn header(&mut self, header: Json, sink: &mut Sink) {
+        self.cwd = header.text("cwd").map(str::to_owned);
+        let origin = header.text("parentSession").or(header.text("branchedFrom"));
+        let forked_from = (origin.and_then(layout::named_id))
+            .map(|id| ForkPoint { session: FORMAT.session_id(id), seq: None });
+        let info = SessionInfo { cwd: self.cwd.clone(), forked_from, ..SessionInfo::default() };
+        sink.events.push(Event::SessionInfo(info));
+    }
+
+    /// Goes to an entry's parent, and undoes the turns that this leaves behind.
+    fn follow(&mut self, entry: Json, sink: &mut Sink) {
+        let parent = entry.text("parentId").map(entry_key);
+        if parent == self.last_entry {
+            return;
+        }
+        let Some(turn) = parent.map_or(Some(0), |parent| sink.memory.recall(parent)) else {
+            return;
+        };
+        self.give_up(sink);
+        if turn != self.live_turn && turn < sink.numbering.turn {
+            sink.undo_from(turn + 1);
+        }
+        (self.live_turn, self.result_at, sink.numbering.open) = (turn, None, false);
+    }
+
+    fn start_turn(&mut self, prompt: Option<String>, sink: &mut Sink) {
+        self.give_up(sink);
+        sink.start_turn(prompt);
+        self.live_turn = sink.numbering.turn;
+    }
+
+    /// Ends the turn as failed, at the time of its last request, if that failed.
+    fn give_up(&mut self, sink: &mut Sink) {
+        if let Some((message, at)) = self.failure.take() {
+            let now = sink.at();
+            sink.date(at);
+            sink.end_turn(Outcome::Failed, Some(Failure::from_text(&message)));
+            sink.date(now);
+        }
+    }
+
+    /// Adds something that needs no reply to the live turn, or to a new one after a branch.
+    fn remark(&mut self, detail: Detail, text: &str, output: Option<&str>, sink: &mut Sink) {
+        let is_apart = self.live_turn == 0 || self.live_turn != sink.numbering.turn;
+        if is_apart {
+            self.start_turn(None, sink);
+        }
+        let item = Item { output: output.map(str::to_owned), ..sink.item(detail, text) };
+        sink.put(item);
+    }
+
+    fn summary(&mut self, detail: Detail, text: &str, holder: Json, sink: &mut Sink) {
+        self.remark(detail, text, holder.text("summary"), sink);
+    }
+
+    fn branch_summary(&mut self, holder: Json, sink: &mut Sink) {
+        self.summary(Detail::Notice, "went back, with a summary of the branch", holder, sink);
+    }
+
+    /// An extension's message, which counts only if the person saw it.
+    fn injected(&mut self, holder: Json, sink: &mut Sink) {
+        if holder.flag("display") {
+            self.remark(Detail::Notice, &holder.get("content").joined_text(), None, sink);
+        }
+    }
+
+    /// A response's id is made of what a fork and a migration both leave as it is. An entry's id
+    /// is not among that, and the provider's id is often missing.
+    fn report_usage(&mut self, entry: Json, sink: &mut Sink) {
+        let holder = if entry.kind() == "message" { entry.get("message") } else { entry };
+        let (usage, is_reply) = (holder.get("usage"), holder.text("role") == Some("assistant"));
+        if !usage.is_object() && !is_reply {
+            return;
+        }
+        if is_reply {
+            self.model = holder.text("model").map(str::to_owned);
+        }
+        let [input, output, cache_read, cache_write] =
+            ["input", "output", "cacheRead", "cacheWrite"].map(|key| usage.count(key));
+        let model = holder.text("model").or(self.model.as_deref());
+        let response = holder.get("timestamp").time().or(entry.get("timestamp").time()).map(|at| {
+            let own = holder.text("responseId").or(holder.text("toolCallId")).unwrap_or("");
+            format!("pi/{}/{input}.{output}.{cache_read}.{cache_write}/{own}", at.millis())
+        });
+        sink.usage(response, model, Tokens { input, output, cache_read, cache_write });
+    }
+}
