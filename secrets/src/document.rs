@@ -55,6 +55,11 @@ pub(crate) fn search<'a>(finders: &[Finder<'a>], raw: &[u8], level: Level) -> Ve
     hits
 }
 
+/// Searches a stretch of a record's own JSON, which can begin and end between any two tokens.
+pub(crate) fn search_tokens<'a>(finders: &[Finder<'a>], raw: &[u8]) -> Vec<Hit<'a>> {
+    in_json(finders, raw, Unfolded::new(raw, Level::default(), false), Level::default())
+}
+
 fn in_json<'a>(
     finders: &[Finder<'a>],
     raw: &[u8],

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 /// Keys whose values, if they are plain words or times, a decoder needs.
-const FIXED: [&str; 15] = [
+const FIXED: [&str; 18] = [
     "type",
     "subtype",
     "kind",
@@ -18,12 +18,15 @@ const FIXED: [&str; 15] = [
     "outcome",
     "class",
     "agent",
+    "source",
+    "sessionUpdate",
+    "startTime",
     "timestamp",
     "modified_at",
     "expires_at",
 ];
 /// Keys whose values tie records together or name a tool. So do all that end in an id.
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 18] = [
     "turn",
     "tool",
     "name",
@@ -34,10 +37,27 @@ const NAMES: [&str; 10] = [
     "session",
     "stop_reason",
     "version",
+    "schema_version",
+    "method",
+    "function_name",
+    "model_name",
+    "toolName",
+    "stopReason",
+    "projectHash",
+    "$rewindTo",
 ];
 /// Keys below which a tool or a host chooses the keys.
-const FREE: [&str; 7] =
-    ["input", "arguments", "output", "result", "data", "state", "toolUseResult"];
+const FREE: [&str; 9] = [
+    "input",
+    "arguments",
+    "args",
+    "rawInput",
+    "output",
+    "result",
+    "data",
+    "state",
+    "toolUseResult",
+];
 
 /// What masking a field would cost.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,6 +87,9 @@ pub(crate) struct Unfolded {
     /// If asked for, where each byte of the text came from, and then the end of the input.
     pub(crate) places: Option<Vec<u32>>,
 }
+
+/// Text that a string has held.
+pub(crate) const WITHIN_TEXT: Level = Level { depth: 1, is_free: true };
 
 /// Where JSON lies.
 #[derive(Clone, Copy, Default)]
@@ -192,9 +215,10 @@ fn role(key: &[u8], text: &[u8], is_key: bool, is_free: bool) -> Role {
             && text.iter().all(|byte| byte.is_ascii_lowercase() || allowed.contains(byte))
     };
     if is_key {
-        let is_word = text.len() <= 32
-            && text.first().is_some_and(u8::is_ascii_lowercase)
-            && text.iter().all(|b| b.is_ascii_alphabetic() || *b == b'_');
+        let word = text.strip_prefix(b"$").unwrap_or(text);
+        let is_word = word.len() <= 32
+            && word.first().is_some_and(u8::is_ascii_lowercase)
+            && word.iter().all(|b| b.is_ascii_alphabetic() || *b == b'_');
         return match (is_word, is_free && text != b"type" && text != b"text") {
             (false, _) => Role::Text,
             (true, true) => Role::Name,

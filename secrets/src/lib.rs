@@ -21,14 +21,20 @@
 mod assignment;
 mod barred;
 mod builtin;
+mod delta;
 mod document;
+mod finds;
+mod joined;
 mod json;
+mod lines;
 mod mask;
 mod rules;
 mod scanner;
+mod stream;
 
 pub use barred::{Bar, Barred};
 pub use document::Finder;
+pub use finds::{Find, Scan};
 pub use mask::{MaskedLines, stands_for};
 pub use rules::{InvalidRules, Rules};
-pub use scanner::{Find, Scan, Scanner};
+pub use scanner::Scanner;

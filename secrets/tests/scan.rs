@@ -3,7 +3,7 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use turnseal_core::{Event, FormatCode, Record, StrandId, Timestamp};
+use turnseal_core::{Event, FormatCode, Record, RecordKind, StrandId, Timestamp};
 use turnseal_secrets::{Barred, Finder, Rules, Scan, Scanner, stands_for};
 
 fn noise(len: usize) -> String {
@@ -70,6 +70,10 @@ fn file(format: u16, bytes: &[u8], piece: usize) -> Vec<Record> {
     bytes.chunks(piece).map(record).collect()
 }
 
+fn by_lines(text: &str) -> Vec<Record> {
+    text.split_inclusive('\n').flat_map(|line| file(13, line.as_bytes(), usize::MAX)).collect()
+}
+
 fn events(events: impl IntoIterator<Item = Event>) -> Vec<Record> {
     events.into_iter().map(|event| Record::event(Timestamp::default(), &event)).collect()
 }
@@ -90,7 +94,14 @@ fn places(text: &str) -> Vec<(&'static str, Vec<Record>)> {
             Event::Custom { name: "tick".into(), data: Value::Null },
         ]
     };
+    let document = json!({"steps": [{"n": [1, 2], "arguments": {"a": [text, null]}}], "z": {}});
+    let spread = format!("{document:#}");
+    let wide_spread: Vec<u8> = spread.encode_utf16().flat_map(u16::to_be_bytes).collect();
     vec![
+        ("a document", by_lines(&spread)),
+        ("a document in pieces", file(13, spread.replace('\n', "\r\n").as_bytes(), 7)),
+        ("a document in UTF-16", file(13, &wide_spread, 2)),
+        ("a document on one line", by_lines(&document.to_string())),
         ("a line", file(1, plain.as_bytes(), 1 << 20)),
         ("a line in pieces", file(1, plain.as_bytes(), 7)),
         ("a torn line", file(1, &plain.as_bytes()[..plain.len() - 4], 1 << 20)),
@@ -235,6 +246,157 @@ fn all_text_leaves_what_a_decoder_needs() {
         String::from_utf8(after).unwrap(),
         line.to_string().replace("\"ls\"", "\"**\"").replace("Ada", "***")
     );
+}
+
+#[test]
+fn a_document_is_masked_alike_in_any_layout() {
+    let key = ["-----BEGIN PRIVATE KEY-----", &noise(64), "-----END PRIVATE KEY-----"];
+    let arguments = json!({"pin": 48213377, "pins": [48213377], "status": "ada", "key": key});
+    let step = json!({"step_id": 48213377, "source": "agent", "ids": [48213377, true], "arguments": arguments});
+    let document = json!({"$set": {"steps": [step]}, "env": {"PGPASSWORD": "tr0ub4dor"}});
+    let (builtin, pattern) = (Rules::builtin(), Rules::pattern(r"4821|ada|[\[\]{},]").unwrap());
+    for finder in [Finder::Rules(&builtin), Finder::Rules(&pattern), Finder::AllText] {
+        let after = |text: String| -> Value {
+            serde_json::from_slice(&joined(&masked(finder, &by_lines(&text)))).unwrap()
+        };
+        let compact = after(document.to_string());
+        assert_ne!(compact, document);
+        assert_eq!(compact["$set"]["steps"][0]["source"], "agent");
+        assert_eq!(after(format!("{document:#}")), compact);
+    }
+}
+
+#[test]
+fn one_line_of_a_document_is_masked_without_harm_to_the_rest() {
+    let records = by_lines(&format!("{:#}", json!({"a": [{"b": "text"}, 12, null], "c": {}})));
+    let each = records.chunks(1).flat_map(|line| masked(Finder::AllText, line));
+    let after: Value = serde_json::from_slice(&joined(&each.collect::<Vec<_>>())).unwrap();
+    assert_eq!(after, json!({"a": [{"b": "****"}, 12, null], "c": {}}));
+}
+
+/// A line of each protocol that carries `piece` of the text called `id`, and the path to the piece.
+fn deltas(id: &str, piece: &str) -> Vec<(Value, &'static str)> {
+    let claude = |key: &str| {
+        let event = json!({"type": "content_block_delta", "index": 0, "delta": {"type": format!("{key}_delta"), key: piece}});
+        json!({"type": "stream_event", "event": event, "parent_tool_use_id": id, "uuid": piece.len().to_string()})
+    };
+    let update =
+        json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": piece}});
+    vec![
+        (claude("text"), "/event/delta/text"),
+        (claude("thinking"), "/event/delta/thinking"),
+        (claude("partial_json"), "/event/delta/partial_json"),
+        (
+            json!({"method": "item/agentMessage/delta", "params": {"itemId": id, "delta": piece}}),
+            "/params/delta",
+        ),
+        (json!({"id": "0", "msg": {"type": format!("{id}_delta"), "delta": piece}}), "/msg/delta"),
+        (
+            json!({"method": "session/update", "params": {"sessionId": id, "update": update}}),
+            "/params/update/content/text",
+        ),
+        (
+            json!({"type": "message.part.delta", "properties": {"partID": id, "delta": piece}}),
+            "/properties/delta",
+        ),
+    ]
+}
+
+#[test]
+fn no_piece_of_a_secret_outlasts_masking_in_any_agents_deltas() {
+    let rules = Rules::builtin();
+    let wrapped =
+        |line: &Value| json!({"ts": "2026-07-01T10:00:00Z", "from": "agent", "message": line});
+    for (number, (rule, text, secret)) in planted().into_iter().enumerate() {
+        let chars: Vec<char> = text.chars().collect();
+        for (shape, (_, path)) in deltas("", "").into_iter().enumerate() {
+            let framing = (number + shape) % 4;
+            let mut records = Vec::new();
+            for piece in chars.chunks(5).map(String::from_iter) {
+                let [own, other] = [("own", &*piece), ("other", "hm ")]
+                    .map(|(id, piece)| deltas(id, piece).swap_remove(shape).0);
+                for line in [own, other, json!({"type": "ping"})] {
+                    records.extend(by_lines(&match framing {
+                        0 => format!("{line}\n"),
+                        1 => format!("data: {line}\r\n"),
+                        _ => format!("{}\n", wrapped(&line)),
+                    }));
+                }
+            }
+            for record in records.iter_mut().filter(|_| framing == 3) {
+                record.kind = RecordKind::ASIDE;
+            }
+            let (case, after) =
+                (format!("{rule} at {path}"), masked(Finder::Rules(&rules), &records));
+            let piece = |record: &Record| {
+                let line = record.payload.strip_prefix(b"data: ").unwrap_or(&record.payload);
+                let line: Value = serde_json::from_slice(line).unwrap();
+                line.get("message")
+                    .unwrap_or(&line)
+                    .pointer(path)
+                    .unwrap()
+                    .as_str()
+                    .unwrap()
+                    .to_owned()
+            };
+            let read: String = after.iter().step_by(3).map(piece).collect();
+            let (before, rest) = text.split_once(&secret).unwrap();
+            let left = read.replace("[redacted]", "").replace('*', "");
+            assert!(left.len() <= before.len() + rest.len(), "{case}: {read}");
+            assert!(after.iter().skip(1).step_by(3).all(|record| !record.is_masked), "{case}");
+            assert!(stands_for(&joined(&after), &joined(&records)), "{case}");
+            assert_eq!(scan(Finder::Rules(&rules), &after).finds, [], "{case}");
+        }
+    }
+}
+
+#[test]
+fn a_tools_input_is_read_as_json_and_ends_with_its_block() {
+    let event = |event: Value| format!("{}\n", json!({"type": "stream_event", "event": event}));
+    let block = |key: &str, text: &str| {
+        let delta = |c: char| json!({"type": "content_block_delta", "index": 0, "delta": {key: c}});
+        let start = json!({"type": "content_block_start", "index": 0});
+        [start].into_iter().chain(text.chars().map(delta)).map(event).collect::<String>()
+    };
+    let lines = block("partial_json", r#"{"command": "A=1\nDB_PASSWORD=tr0ub\u0034dor"}"#)
+        + &block("text", "DB_PASSWORD=correcthorse")
+        + &block("text", "Done.");
+    let finds = scan(Finder::Rules(&Rules::builtin()), &by_lines(&lines)).finds;
+    let found: Vec<_> = finds.iter().map(|find| &find.text[..]).collect();
+    assert_eq!(found, [&b"tr0ub4dor"[..], b"correcthorse"]);
+}
+
+#[test]
+fn output_in_bytes_and_text_that_is_restated_as_it_grows_are_masked() {
+    let text = format!("ghp_{} ok", noise(36));
+    let (mut bytes, mut restated) = (String::new(), String::new());
+    for end in 1..=text.len() {
+        let (piece, part) = (&text[end - 1..end], json!({"type": "text", "text": &text[..end]}));
+        let msg =
+            json!({"type": "exec_command_output_delta", "call_id": "c", "chunk": piece.as_bytes()});
+        bytes += &format!("{}\n", json!({"msg": msg}));
+        restated += &format!("{}\n", json!({"properties": {"part": part, "delta": piece}}));
+    }
+    let after = |lines: &str, path: &str| -> Vec<Value> {
+        let after = masked(Finder::Rules(&Rules::builtin()), &by_lines(lines));
+        assert!(stands_for(&joined(&after), lines.as_bytes()));
+        let value = |record: &Record| serde_json::from_slice::<Value>(&record.payload).unwrap();
+        after.iter().map(|record| value(record).pointer(path).unwrap().clone()).collect()
+    };
+    let chunks = after(&bytes, "/msg/chunk");
+    assert!(chunks[..40].iter().all(Value::is_string));
+    assert_eq!(chunks[40..], [json!([32]), json!([111]), json!([107])]);
+    for whole in after(&restated, "/properties/part/text") {
+        let left = whole.as_str().unwrap().replace("[redacted]", "").replace('*', "");
+        assert!(" ok".starts_with(&left), "{whole}");
+    }
+}
+
+#[test]
+fn a_server_sent_event_is_read_as_json() {
+    let line = format!("data: {}\n", json!({"text": "DB_PASSWORD=tr0ub\"4dor\nB=2"}));
+    let after = joined(&masked(Finder::Rules(&Rules::builtin()), &by_lines(&line)));
+    assert_eq!(after, b"data: {\"text\":\"DB_PASSWORD=[redacted]*\\nB=2\"}\n");
 }
 
 #[test]

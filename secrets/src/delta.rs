@@ -1,0 +1,149 @@
+//! Lines that each carry the next piece of a text.
+//!
+//! A line is known by its keys, at any depth, so that a wrapper or a torn end changes nothing.
+//!
+//! | Writer | The piece |
+//! | --- | --- |
+//! | Claude Code | `text`, `thinking` or `partial_json` of a `content_block_delta` |
+//! | Codex, OpenCode | `delta` |
+//! | Codex 0.29, for a command's output | `chunk`, a list of bytes |
+//! | ACP | `text` of a `sessionUpdate` that ends in `_chunk` |
+//! | turnseal | `text` of a `text_delta` or `reasoning_delta` |
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem;
+
+use crate::json::{Field, Level, Role, Unfolded};
+
+/// Keys that tell whose text it is. Claude Code adds the `index` of a block.
+const OWNER: [&str; 5] = ["session_id", "parent_tool_use_id", "sessionId", "sessionID", "threadId"];
+/// Keys that tell one text of an owner from another.
+const SUBJECT: [&str; 12] = [
+    "type",
+    "method",
+    "sessionUpdate",
+    "itemId",
+    "item_id",
+    "call_id",
+    "stream",
+    "toolCallId",
+    "messageId",
+    "messageID",
+    "partID",
+    "field",
+];
+
+/// One line, read for its delta.
+pub(crate) struct Line<'a> {
+    raw: &'a [u8],
+    json: Unfolded,
+}
+
+/// A line's piece of text.
+pub(crate) struct Delta {
+    pub(crate) key: &'static str,
+    pub(crate) text: Vec<u8>,
+    place: Place,
+}
+
+enum Place {
+    /// A string, within the unfolded line.
+    Text(Range<usize>),
+    /// A list of bytes, within the line itself.
+    Bytes(Range<usize>),
+}
+
+/// A quick test that nearly every line of a transcript fails.
+pub(crate) fn may_matter(line: &[u8]) -> bool {
+    static SIGNS: LazyLock<[memmem::Finder; 3]> =
+        LazyLock::new(|| ["delta\"", "_chunk\"", "_block_start\""].map(memmem::Finder::new));
+    SIGNS.iter().any(|sign| sign.find(line).is_some())
+}
+
+impl<'a> Line<'a> {
+    /// Only a line that is read `with_places` can say where its text lies.
+    pub(crate) fn new(raw: &'a [u8], with_places: bool) -> Self {
+        Self { raw, json: Unfolded::new(raw, Level::default(), with_places) }
+    }
+
+    pub(crate) fn delta(&self) -> Option<Delta> {
+        let is_a = |key, end: &str| self.values(key).any(|value| value.ends_with(end.as_bytes()));
+        let keys: &[&'static str] = if is_a("type", "_delta") || is_a("sessionUpdate", "_chunk") {
+            &["delta", "text", "thinking", "partial_json"]
+        } else {
+            &["delta"]
+        };
+        let string = keys.iter().find_map(|key| Some((*key, self.fields(key).next()?)));
+        if let Some((key, Field { text, .. })) = string {
+            let place = Place::Text(text.clone());
+            return Some(Delta { key, text: self.json.text[text.clone()].to_vec(), place });
+        }
+        let rest = self.after("\"chunk\"").filter(|rest| rest.starts_with(b"["))?;
+        let (start, len) = (self.raw.len() - rest.len(), memchr::memchr(b']', rest)? + 1);
+        let text = serde_json::from_slice(&rest[..len]).ok()?;
+        Some(Delta { key: "chunk", text, place: Place::Bytes(start..start + len) })
+    }
+
+    /// Whether its owner begins a new text, so that the earlier ones are complete.
+    pub(crate) fn starts_text(&self) -> bool {
+        self.values("type").any(|kind| kind == b"content_block_start")
+    }
+
+    pub(crate) fn owner(&self) -> Vec<u8> {
+        let index = self.after("\"index\"").unwrap_or_default();
+        let digits = index.iter().copied().take_while(u8::is_ascii_digit);
+        self.name(&OWNER).into_iter().chain(digits).collect()
+    }
+
+    pub(crate) fn subject(&self) -> Vec<u8> {
+        self.name(&SUBJECT)
+    }
+
+    /// The stretch of the line to mask for `span` of its delta, and whether it must become a string.
+    pub(crate) fn place(&self, delta: &Delta, span: Range<usize>) -> Option<(Range<usize>, bool)> {
+        match &delta.place {
+            Place::Text(text) => {
+                Some((self.raw_span(text.start + span.start..text.start + span.end)?, false))
+            }
+            Place::Bytes(list) => Some((list.clone(), true)),
+        }
+    }
+
+    /// Where the line restates the text so far, as early OpenCode does, and that ends with `tail`.
+    pub(crate) fn restated(&self, delta: &Delta, tail: &[u8]) -> Option<Range<usize>> {
+        let whole = self.fields("text").next().filter(|_| delta.key == "delta")?.text.clone();
+        let start = whole.start + self.json.text[whole.clone()].strip_suffix(tail)?.len();
+        self.raw_span(start..whole.end)
+    }
+
+    fn raw_span(&self, span: Range<usize>) -> Option<Range<usize>> {
+        let places = self.json.places.as_ref()?;
+        Some(*places.get(span.start)? as usize..*places.get(span.end)? as usize)
+    }
+
+    /// The strings under `key`.
+    fn fields(&self, key: &str) -> impl Iterator<Item = &Field> {
+        let is_value = move |field: &&Field| {
+            field.key != field.text && field.role != Role::Number && self.json.text[field.key.clone()] == *key.as_bytes()
+        };
+        self.json.fields.iter().filter(is_value)
+    }
+
+    fn values(&self, key: &str) -> impl Iterator<Item = &[u8]> {
+        self.fields(key).map(|field| &self.json.text[field.text.clone()])
+    }
+
+    fn name(&self, keys: &[&str]) -> Vec<u8> {
+        keys.iter().flat_map(|key| self.values(key)).collect::<Vec<_>>().join(&0)
+    }
+
+    /// The rest of the line from the value of a key that is given with its quotes.
+    fn after(&self, key: &str) -> Option<&'a [u8]> {
+        memmem::find_iter(self.raw, key).find_map(|at| {
+            let rest = self.raw[at + key.len()..].trim_ascii_start();
+            Some(rest.strip_prefix(b":")?.trim_ascii_start())
+        })
+    }
+}
