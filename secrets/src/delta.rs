@@ -126,7 +126,9 @@ impl<'a> Line<'a> {
     /// The strings under `key`.
     fn fields(&self, key: &str) -> impl Iterator<Item = &Field> {
         let is_value = move |field: &&Field| {
-            field.key != field.text && field.role != Role::Number && self.json.text[field.key.clone()] == *key.as_bytes()
+            field.key != field.text
+                && field.role != Role::Number
+                && self.json.text[field.key.clone()] == *key.as_bytes()
         };
         self.json.fields.iter().filter(is_value)
     }

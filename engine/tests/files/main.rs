@@ -1,10 +1,13 @@
 //! Agents' files, from import to what is read back. The fixtures are invented.
 #![allow(clippy::unwrap_used)]
 
+mod atif;
 mod caches;
 mod claude;
 mod codex;
+mod gemini;
 mod import;
 mod laws;
+mod pi;
 mod restore;
 mod support;

@@ -8,7 +8,7 @@ use turnseal::{AgentFolders, Restored, View};
 use crate::support::claude::*;
 use crate::support::{Home, codex, jsonl, with};
 
-async fn restore(home: &Home, id: &str) -> Vec<(String, Restored)> {
+pub(crate) async fn restore(home: &Home, id: &str) -> Vec<(String, Restored)> {
     let to = home.path("restored");
     let files =
         home.recorder.restore(id, View::default(), &AgentFolders::within(&to)).await.unwrap();

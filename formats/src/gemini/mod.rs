@@ -10,7 +10,7 @@ pub(crate) mod tools;
 pub(crate) mod workspace;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Event, FormatCode, SessionInfo, Source, TitleOrigin};
+use turnseal_core::{Event, FormatCode, SessionInfo, Source, Timestamp, TitleOrigin};
 
 use self::history::History;
 use self::workspace::Workspace;
@@ -38,6 +38,7 @@ pub(crate) struct Reader {
     is_document: bool,
     is_subagent: bool,
     session_id: Option<String>,
+    started_at: Option<Timestamp>,
     workspace: Workspace,
     history: History,
     /// Whether the model has had the last word, which nothing in the file marks.
@@ -85,17 +86,30 @@ impl Read for Reader {
             sink.unknown = Some(line.fields().next().map_or("", |(key, _)| key).to_owned());
         }
     }
+
+    /// A document can give its start after its messages, so that counts only if it has none.
+    fn finish(&mut self, sink: &mut Sink) {
+        self.begin(sink);
+    }
 }
 
 impl Reader {
+    /// Dates the session by its stated start, unless something has a time already.
+    fn begin(&self, sink: &mut Sink) {
+        if self.started_at.is_some() && sink.at().is_none() {
+            sink.date(self.started_at);
+            let agent = Some(FORMAT.agent.to_owned());
+            sink.events.push(Event::SessionInfo(SessionInfo { agent, ..SessionInfo::default() }));
+        }
+    }
+
     /// A header, a `$set`, or one member of a document.
     fn metadata(&mut self, fields: Json, sink: &mut Sink) {
         self.session_id = self.session_id.take().or(fields.text("sessionId").map(str::to_owned));
         self.is_subagent |= fields.text("kind") == Some("subagent");
-        if let Some(at) = fields.get("startTime").time().filter(|_| sink.at().is_none()) {
-            sink.date(Some(at));
-            let agent = Some(FORMAT.agent.to_owned());
-            sink.events.push(Event::SessionInfo(SessionInfo { agent, ..SessionInfo::default() }));
+        self.started_at = self.started_at.or(fields.get("startTime").time());
+        if !self.is_document {
+            self.begin(sink);
         }
         if let Some(hash) = fields.text("projectHash") {
             self.workspace.expect(hash, sink);

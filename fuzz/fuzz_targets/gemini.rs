@@ -1,0 +1,13 @@
+//! Gemini CLI's chats, as logs and as documents: a path on one line, then the file.
+#![no_main]
+
+use libfuzzer_sys::{fuzz_mutator, fuzz_target};
+use turnseal_core::FormatCode;
+use turnseal_fuzz::{files, json};
+
+const LOG: FormatCode = FormatCode(10);
+
+fuzz_target!(|input: &[u8]| files::check(LOG, input));
+fuzz_mutator!(|data: &mut [u8], size: usize, max: usize, seed: u32| {
+    json::mutate(data, size, max, seed)
+});
