@@ -92,7 +92,7 @@ impl Document {
 }
 
 /// Where the string that opens `text` ends. No string goes on past its line.
-fn string_end(text: &[u8]) -> usize {
+pub(crate) fn string_end(text: &[u8]) -> usize {
     let mut at = 1;
     while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         at += found + 1;

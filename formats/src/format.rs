@@ -43,6 +43,7 @@ macro_rules! formats {
 formats! {
     Claude: claude,
     Codex: codex,
+    OpenCode: opencode,
 }
 
 /// One way of keeping sessions.
@@ -69,7 +70,7 @@ pub struct Home {
     pub folder: &'static str,
     /// The environment variable that moves it, and where it then lies within that variable's value.
     pub moved_by: (&'static str, &'static str),
-    /// The folders within it where sessions lie.
+    /// The folders and files within it where sessions lie.
     pub session_folders: &'static [&'static str],
 }
 

@@ -15,8 +15,10 @@ use crate::memory::Memory;
 /// What a file says about other files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Links {
-    /// Digests of the lines here by which a title, in any file, may name this session.
+    /// Digests of the lines here by which a title or a copy, in any file, may name this session.
     pub marks: Vec<u64>,
+    /// The marks of history that was copied here, under new ids, from the first session to have them.
+    pub copies: Vec<u64>,
     /// Titles, each for the session that has the mark.
     pub titles: Vec<(u64, String)>,
     /// The history that this file continues without copying it.
@@ -163,7 +165,8 @@ impl Sink<'_> {
         self.numbering.turn
     }
 
-    fn unless_current(&self, turn: TurnNumber) -> Option<String> {
+    /// How an event names `turn`.
+    pub(crate) fn unless_current(&self, turn: TurnNumber) -> Option<String> {
         (turn != self.numbering.turn).then(|| self.turn_id(turn))
     }
 }

@@ -113,6 +113,7 @@ impl Fold {
             activity.push(projections.activity.into_parts());
             projections.usage.responses().iter().for_each(|response| usage.add(response.clone()));
             shared.marks.extend(links.marks);
+            shared.copies.extend(links.copies);
             shared.titles.extend(links.titles);
         }
         shared.responses = usage.responses().to_vec();

@@ -128,6 +128,7 @@ pub(crate) struct ActivityIndex(pub(crate) Vec<(Vec<CommandRun>, Vec<Edit>)>);
 pub(crate) struct Shared {
     pub(crate) responses: Vec<Response>,
     pub(crate) marks: Vec<u64>,
+    pub(crate) copies: Vec<u64>,
     pub(crate) titles: Vec<(u64, String)>,
 }
 

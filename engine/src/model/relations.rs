@@ -20,7 +20,7 @@ pub(crate) type Relations = BTreeMap<SessionId, Relation>;
 pub(crate) struct Relation {
     /// The tokens of the responses that it owns, where it shares any.
     pub(crate) usage: Option<Tokens>,
-    /// The sessions that own the responses that it copied.
+    /// The sessions that own the history that it copied.
     pub(crate) copied_from: BTreeSet<SessionId>,
     pub(crate) title: Option<String>,
 }
@@ -82,7 +82,12 @@ pub(crate) fn relate<'a>(
     // A copy can have lost its counts, or gained the final ones, so the largest stand.
     let mut owners: HashMap<u64, (&SessionId, Tokens)> = HashMap::new();
     let mut titles: HashMap<u64, &String> = HashMap::new();
+    let mut originals: HashMap<u64, Option<&SessionId>> =
+        shared.iter().flat_map(|shared| &shared.copies).map(|mark| (*mark, None)).collect();
     for (id, _, shared) in &order {
+        for mark in &shared.marks {
+            originals.entry(*mark).and_modify(|first| *first = first.or(Some(id)));
+        }
         for (key, tokens) in shared.responses.iter().filter_map(|r| Some((r.key?, r.tokens))) {
             let (_, largest) = owners.entry(key).or_insert((id, tokens));
             *largest = largest.larger(tokens);
@@ -101,6 +106,8 @@ pub(crate) fn relate<'a>(
                 owned => usage = usage.plus(owned.map_or(response.tokens, |(_, tokens)| *tokens)),
             }
         }
+        let copied = shared.copies.iter().filter_map(|mark| *originals.get(mark)?);
+        relation.copied_from.extend(copied.filter(|first| *first != id).cloned());
         let typed = overview.strands.first().filter(|strand| strand.extent.source.is_none());
         relation.copied_from.extend(typed.and_then(|strand| strand.facts.forked_from.clone()));
         relation.usage = Some(usage).filter(|usage| *usage != overview.usage);

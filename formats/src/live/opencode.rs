@@ -2,15 +2,11 @@
 
 use std::collections::HashSet;
 
-use turnseal_core::{
-    Actor, ChangeKind, Decision, Detail, Event, FileChange, Item, ItemStatus, ItemUpdate, Outcome,
-    Tokens,
-};
+use turnseal_core::{Detail, Event, Item, ItemStatus, Outcome};
 
 use super::{Said, TurnState};
 use crate::json::Json;
-use crate::sink::{self, call};
-use crate::text::{gist, signed_lines};
+use crate::opencode::{approval, decision, error_text, tokens, tool};
 
 pub(super) struct OpenCode {
     /// The session to follow on a server; `run` writes only one.
@@ -98,32 +94,8 @@ impl OpenCode {
                     None => {}
                 }
             }
-            "permission.asked" => {
-                let patterns = about.get("patterns").items().filter_map(Json::str);
-                let text = about
-                    .text("permission")
-                    .into_iter()
-                    .chain(patterns)
-                    .collect::<Vec<_>>()
-                    .join(" ");
-                let item = Item::approval(about.text("id").unwrap_or("permission"), text, None);
-                turn.put(Item {
-                    input: about.to_input(),
-                    parent: about.get("tool").text("callID").map(str::to_owned),
-                    ..item
-                });
-            }
-            "permission.replied" => {
-                let decision = if about.text("reply") == Some("reject") {
-                    Decision::Denied
-                } else {
-                    Decision::Approved
-                };
-                let id = about.get("requestID").joined_text();
-                turn.emit(
-                    ItemUpdate { id, decision: Some(decision), ..ItemUpdate::default() }.into(),
-                );
-            }
+            "permission.asked" => turn.put(approval(about)),
+            "permission.replied" => turn.emit(decision(about).into()),
             "session.error" if about.get("error").text("name") == Some("MessageAbortedError") => {
                 self.is_aborted = true
             }
@@ -160,89 +132,10 @@ impl OpenCode {
             "step-start" => self.has_stopped = false,
             "step-finish" if self.counted.insert(id.to_owned()) => {
                 self.has_stopped = !self.is_served() && part.text("reason") != Some("tool-calls");
-                turn.spend(Some(id.to_owned()), tokens(part.get("tokens")));
+                turn.spend(Some(id.to_owned()), tokens(part.get("tokens"), false));
             }
             "step-finish" | "patch" | "snapshot" | "file" | "agent" | "retry" | "subtask" => {}
             _ => turn.unknown(id, part),
         }
-    }
-}
-
-fn error_text(error: Json) -> String {
-    let message = error.get("data").text("message").or(error.text("name")).unwrap_or("");
-    error
-        .get("data")
-        .get("statusCode")
-        .number::<u16>()
-        .map_or_else(|| message.to_owned(), |code| format!("{code} {message}"))
-}
-
-/// Newer versions leave reasoning out of `output`, which their `total` shows.
-fn tokens(tokens: Json) -> Tokens {
-    let (cache, reasoning) = (tokens.get("cache"), tokens.count("reasoning"));
-    let counted = Tokens {
-        input: tokens.count("input"),
-        output: tokens.count("output"),
-        cache_read: cache.count("read"),
-        cache_write: cache.count("write"),
-    };
-    let is_apart = tokens.count("total") == counted.total().saturating_add(reasoning);
-    counted.plus(Tokens { output: if is_apart { reasoning } else { 0 }, ..Tokens::default() })
-}
-
-fn tool(part: Json) -> Item {
-    let (name, state) = (part.text("tool").unwrap_or("tool"), part.get("state"));
-    let (input, metadata) = (state.get("input"), state.get("metadata"));
-    let exit_code = metadata.get("exit").number();
-    let (detail, text) = match (name, input.text("command"), input.text("filePath")) {
-        ("bash", Some(command), _) => (
-            Detail::Command {
-                by: Actor::Agent,
-                cwd: input.text("workdir").map(str::to_owned),
-                exit_code,
-            },
-            command.to_owned(),
-        ),
-        ("write" | "edit", _, Some(path)) => {
-            let is_new = name == "write" && !metadata.flag("exists");
-            let hunks = metadata
-                .text("diff")
-                .and_then(|diff| Some(diff[diff.find("\n@@")? + 1..].to_owned()));
-            let diff =
-                hunks.or_else(|| input.text("content").map(|content| signed_lines('+', content)));
-            let change = if is_new { ChangeKind::Add } else { ChangeKind::Update };
-            (
-                Detail::FileChange {
-                    changes: vec![FileChange {
-                        path: path.to_owned(),
-                        change,
-                        moved_to: None,
-                        diff,
-                    }],
-                },
-                path.to_owned(),
-            )
-        }
-        ("todowrite", ..) => (sink::plan(input.get("todos"), "content"), String::new()),
-        (_, _, path) => (Detail::ToolCall, path.map_or_else(|| gist(input), str::to_owned)),
-    };
-    // A command that failed or was aborted is `completed` all the same.
-    let status = match (state.text("status"), exit_code) {
-        (Some("completed"), None) if name == "bash" => ItemStatus::Cancelled,
-        (Some("completed"), None | Some(0)) => ItemStatus::Completed,
-        (Some("error"), _)
-            if state.text("error").is_some_and(|error| error.contains("rejected permission")) =>
-        {
-            ItemStatus::Declined
-        }
-        (Some("completed" | "error"), _) => ItemStatus::Failed,
-        _ => ItemStatus::InProgress,
-    };
-    let output = state.text("output").or(state.text("error")).map(str::to_owned);
-    Item {
-        status,
-        input: input.to_input(),
-        output,
-        ..call(part.text("callID").unwrap_or("call"), name, detail, text)
     }
 }

@@ -1,0 +1,54 @@
+//! `opencode export`: `{info, messages: [{info, parts}]}`.
+
+use turnseal_core::SourceRole;
+
+use super::{EXPORT, FORMAT, Reader, identity};
+use crate::Identity;
+use crate::format::Sniffer;
+use crate::json::Json;
+use crate::sink::Sink;
+
+const KEY: &str = "export";
+
+pub(super) fn sniffer(_path: &str) -> Option<Box<dyn Sniffer>> {
+    Some(Box::new(Clues(None)))
+}
+
+/// The session that the messages name, in case they come before its `info`.
+struct Clues(Option<String>);
+
+impl Sniffer for Clues {
+    fn piece(&mut self, piece: Json) -> Option<Identity> {
+        let message = piece.get("messages").items().find(|message| message.get("parts").exists());
+        let named = message.and_then(|message| message.get("info").text("sessionID"));
+        self.0 = self.0.take().or(named.map(str::to_owned));
+        let info = piece.get("info");
+        let is_session = info.text("id").is_some_and(|id| id.starts_with("ses"))
+            && info.get("time").get("created").exists();
+        identity(info, EXPORT, SourceRole::Snapshot, KEY).filter(|_| is_session)
+    }
+
+    fn so_far(&self) -> Option<Identity> {
+        Some(Identity::new(FORMAT.agent, self.0.as_ref()?, EXPORT, SourceRole::Snapshot, KEY))
+    }
+}
+
+impl Reader {
+    pub(super) fn piece(&mut self, piece: Json, sink: &mut Sink) {
+        match piece.fields().next() {
+            Some(("info", info)) if info.is_object() => self.session(info, sink),
+            Some(("messages", list)) if list.items().any(Json::is_object) => {
+                for message in list.items() {
+                    let (info, parts) = (message.get("info"), message.get("parts"));
+                    self.message(info, sink);
+                    let id = info.text("id").unwrap_or("");
+                    parts.items().for_each(|part| self.part(id, part, sink));
+                    if parts.str().is_some() || parts.is_object() {
+                        sink.unknown = Some("messages/parts".to_owned());
+                    }
+                }
+            }
+            other => sink.unknown = Some(other.map_or("", |(name, _)| name).to_owned()),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The lines of a journal, which stands in a log for a store that OpenCode updates in place.
+//!
+//! Each is shaped like the server's event for the change. A row's JSON is carried over as text, so
+//! that no number, escape or order of keys is altered.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use turnseal_core::{FormatCode, SourceRole};
+
+use super::{DATABASE, TREE, identity, turns};
+use crate::Identity;
+use crate::json::{Json, Parser};
+
+/// What a line is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Row {
+    /// The session itself.
+    Session,
+    /// The message with this id.
+    Message(String),
+    /// A part, by its message's id and its own.
+    Part(String, String),
+}
+
+/// What a line says, as far as the writer of a journal must know.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Change {
+    /// What has changed.
+    pub row: Row,
+    /// Whether it is gone.
+    pub is_removal: bool,
+    /// When a session was last updated, or a message created, in Unix milliseconds.
+    pub time: i64,
+    /// Whether it is one of the person's messages.
+    pub is_prompt: bool,
+    /// Whether it is a part that is streaming, or a message after which the model has more to do.
+    pub is_open: bool,
+}
+
+/// Whether a strand of this format is a journal, and so no copy of the file that it names.
+pub fn is_journal(format: FormatCode) -> bool {
+    [DATABASE, TREE].contains(&format)
+}
+
+/// The identity of the journal whose session `line` describes.
+pub fn journal_identity(format: FormatCode, line: &[u8]) -> Option<Identity> {
+    let key = if format == TREE { "storage" } else { "database" };
+    let read = |line: Json| {
+        identity(line.get("properties").get("info"), format, SourceRole::Transcript, key)
+    };
+    Parser::default().object(line, read).ok()?
+}
+
+impl Row {
+    /// The line for a version of this row. Its ids are added to `json` where that lacks them.
+    ///
+    /// # Errors
+    ///
+    /// If `json` is no JSON object: the place and the cause.
+    pub fn version(&self, session: &str, json: &[u8]) -> Result<Vec<u8>, String> {
+        let (kind, holder, ids) = match self {
+            Self::Session => ("session.updated", "info", vec![("id", session)]),
+            Self::Message(id) => {
+                ("message.updated", "info", vec![("id", id.as_str()), ("sessionID", session)])
+            }
+            Self::Part(message, id) => {
+                let ids = vec![("id", id.as_str()), ("sessionID", session), ("messageID", message)];
+                ("message.part.updated", "part", ids)
+            }
+        };
+        let json = text_of(json);
+        let lacked = Parser::default().object(json.as_bytes(), |row| {
+            let lacked = ids.iter().filter(|(key, id)| row.text(key) != Some(id));
+            lacked.map(|(key, id)| format!(r#""{key}":{}"#, Value::from(*id))).collect::<Vec<_>>()
+        })?;
+        let (members, session) = (without_space(json.as_bytes()), Value::from(session));
+        let members = members.get(1..).unwrap_or_default();
+        let comma = if lacked.is_empty() || members == b"}" { "" } else { "," };
+        let start = format!(
+            r#"{{"type":"{kind}","properties":{{"sessionID":{session},"{holder}":{{{}{comma}"#,
+            lacked.join(",")
+        );
+        Ok([start.as_bytes(), members, b"}}\n"].concat())
+    }
+
+    /// The line for this row's removal.
+    pub fn removal(&self, session: &str) -> Vec<u8> {
+        let (kind, properties) = match self {
+            Self::Session => ("session.deleted", serde_json::json!({"sessionID": session})),
+            Self::Message(id) => {
+                ("message.removed", serde_json::json!({"sessionID": session, "messageID": id}))
+            }
+            Self::Part(message, id) => (
+                "message.part.removed",
+                serde_json::json!({"sessionID": session, "messageID": message, "partID": id}),
+            ),
+        };
+        format!("{{\"type\":\"{kind}\",\"properties\":{properties}}}\n").into_bytes()
+    }
+}
+
+impl Change {
+    /// What each of these lines says, or `None` for one that cannot be read.
+    pub fn reader() -> impl FnMut(&[u8]) -> Option<Self> + Send {
+        let mut parser = Parser::default();
+        move |line| parser.object(line, Self::of).ok()?
+    }
+
+    fn of(line: Json) -> Option<Self> {
+        let about = line.get("properties");
+        let (info, part) = (about.get("info"), about.get("part"));
+        let id = |holder: Json, key| holder.text(key).map(str::to_owned);
+        let (time, is_prompt) = (info.get("time"), info.text("role") == Some("user"));
+        let (row, at, is_open) = match line.kind() {
+            "session.updated" => (Row::Session, time.get("updated"), false),
+            "message.updated" => {
+                let is_done =
+                    time.get("completed").exists() && turns::is_final(info.text("finish"));
+                (Row::Message(id(info, "id")?), time.get("created"), !is_prompt && !is_done)
+            }
+            "message.part.updated" => {
+                let is_open = part.get("state").text("status") == Some("running")
+                    || part.get("time").get("start").exists()
+                        && !part.get("time").get("end").exists();
+                (Row::Part(id(part, "messageID")?, id(part, "id")?), Json::NOTHING, is_open)
+            }
+            "session.deleted" => (Row::Session, Json::NOTHING, false),
+            "message.removed" => (Row::Message(id(about, "messageID")?), Json::NOTHING, false),
+            "message.part.removed" => {
+                (Row::Part(id(about, "messageID")?, id(about, "partID")?), Json::NOTHING, false)
+            }
+            _ => return None,
+        };
+        let time = at.time().map_or(0, |at| at.millis());
+        Some(Self { row, is_removal: !line.kind().ends_with("updated"), time, is_prompt, is_open })
+    }
+}
+
+/// UTF-8, unless a byte order mark says otherwise.
+fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Valid JSON without the white space between its tokens.
+fn without_space(json: &[u8]) -> Vec<u8> {
+    let (mut kept, mut rest) = (Vec::with_capacity(json.len()), json);
+    while let Some(&byte) = rest.first() {
+        let length = if byte == b'"' { crate::document::string_end(rest) } else { 1 };
+        let (token, after) = rest.split_at(length);
+        if !byte.is_ascii_whitespace() {
+            kept.extend_from_slice(token);
+        }
+        rest = after;
+    }
+    kept
+}

@@ -1,0 +1,104 @@
+//! Messages. The person's opens a turn, and each of the model's is one request within that turn.
+
+use turnseal_core::{Event, Route};
+
+use super::Reader;
+use crate::json::Json;
+use crate::memory::Key;
+use crate::sink::Sink;
+
+/// What the first version of a message has told of it.
+#[derive(Clone, Copy)]
+pub(super) enum Trait {
+    /// It is on the person's side.
+    User,
+    /// It is on the model's side.
+    Assistant,
+    /// A fork has copied it from another session.
+    Copy,
+    /// Its text is the summary of a compaction.
+    Summary,
+    /// A request to the model has begun in it.
+    Request,
+}
+
+impl Trait {
+    fn key(self, message: &str) -> Key {
+        Key::new("trait", message).and([self as u8])
+    }
+
+    /// Returns whether that is news.
+    pub(super) fn give(self, message: &str, sink: &mut Sink) -> bool {
+        sink.memory.is_new(self.key(message))
+    }
+
+    pub(super) fn is_of(self, message: &str, sink: &mut Sink) -> bool {
+        sink.memory.recall(self.key(message)).is_some()
+    }
+}
+
+/// Holds the low bits of the time at which a message was created, which its copies share.
+pub(super) fn birth_key(message: &str) -> Key {
+    Key::new("birth", message)
+}
+
+impl Reader {
+    pub(super) fn message(&mut self, info: Json, sink: &mut Sink) {
+        let (id, created_at) = (info.text("id").unwrap_or(""), info.get("time").get("created"));
+        let created_at = created_at.time();
+        let is_copy = created_at.zip(self.created_at).is_some_and(|(own, session)| own < session);
+        match info.text("role") {
+            Some("user") if Trait::User.give(id, sink) => {
+                sink.date(created_at);
+                // A copy has a new id, so only its time says whose it is.
+                let mark = created_at.map(|at| Key::new("opencode", at.millis().to_le_bytes()).0);
+                sink.links.marks.extend(mark);
+                sink.links.copies.extend(mark.filter(|_| is_copy));
+            }
+            Some("user") => {}
+            Some("assistant") => {
+                if Trait::Assistant.give(id, sink) {
+                    sink.date(created_at);
+                    sink.memory
+                        .remember(birth_key(id), created_at.map_or(0, |at| at.millis() as _));
+                    for (own, has) in
+                        [(Trait::Copy, is_copy), (Trait::Summary, info.flag("summary"))]
+                    {
+                        if has {
+                            own.give(id, sink);
+                        }
+                    }
+                    (self.prompt, self.step) = Default::default();
+                    self.turns.answer(id, info.text("parentID"), sink);
+                }
+                self.route(info, sink);
+                self.turns.progress(id, info, sink);
+                if self.step.has_refusal {
+                    self.turns.refuse(sink.numbering.turn);
+                }
+            }
+            role => sink.unknown = Some(format!("message/{}", role.unwrap_or(""))),
+        }
+    }
+
+    /// A request that fails leaves no usage, and its model is named only here.
+    fn route(&mut self, info: Json, sink: &mut Sink) {
+        if let Some(model) = info.text("modelID").filter(|id| self.model.as_deref() != Some(id)) {
+            self.model = Some(model.to_owned());
+            let provider = info.text("providerID").map(str::to_owned);
+            sink.events.push(Event::Route(Route {
+                provider,
+                model: self.model.clone(),
+                effort: None,
+            }));
+        }
+    }
+}
+
+/// The `error` of a message or a session.
+pub(crate) fn error_text(error: Json) -> String {
+    let data = error.get("data");
+    let message = data.text("message").or(error.text("name")).or(error.str()).unwrap_or("");
+    let code = data.get("statusCode").number::<u16>();
+    code.map_or_else(|| message.to_owned(), |code| format!("{code} {message}"))
+}
