@@ -11,7 +11,7 @@ use turnseal_log::Row;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::{FileNote, Finding, ImportReport, Sizes};
+use super::{FileNote, Finding, ImportReport, Sizes, opencode};
 use crate::model::{decode, row};
 use crate::{Error, Result};
 
@@ -26,6 +26,8 @@ pub(super) struct Candidate {
     pub(super) name: String,
     /// Whether it was asked for by name, rather than found in a folder.
     pub(super) is_named: bool,
+    /// Whether it is a folder that is read as a whole.
+    pub(super) is_folder: bool,
     pub(super) bytes: u64,
     pub(super) modified_at: Timestamp,
     /// Changes whenever the file does; absent if it changed too lately to be sure of that.
@@ -35,7 +37,7 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    fn new(path: PathBuf, metadata: &Metadata, is_named: bool) -> Self {
+    pub(super) fn new(path: PathBuf, metadata: &Metadata, is_named: bool) -> Self {
         let absolute = std::path::absolute(&path).unwrap_or_else(|_| path.clone());
         let name = turnseal_core::path::resolve("", &absolute.to_string_lossy());
         let modified_at = metadata.modified().map(Timestamp::from).unwrap_or_default();
@@ -43,6 +45,7 @@ impl Candidate {
             path,
             name,
             is_named,
+            is_folder: metadata.is_dir(),
             bytes: metadata.len(),
             modified_at,
             stamp: stamp(metadata),
@@ -50,7 +53,7 @@ impl Candidate {
         }
     }
 
-    fn cursor_key(&self) -> [u8; 16] {
+    pub(super) fn cursor_key(&self) -> [u8; 16] {
         xxh3_128(self.name.as_bytes()).to_le_bytes()
     }
 
@@ -61,7 +64,7 @@ impl Candidate {
 }
 
 /// The change time is part of it, as a rewrite can restore the size and the modification time.
-fn stamp(metadata: &Metadata) -> Option<u64> {
+pub(super) fn stamp(metadata: &Metadata) -> Option<u64> {
     let modified = metadata.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
     #[cfg(unix)]
     let (changed, inode) = {
@@ -104,9 +107,14 @@ pub(super) async fn find(paths: Vec<PathBuf>, report: &mut ImportReport) -> Resu
 }
 
 fn walk(root: &Path, found: &mut BTreeMap<String, Candidate>, notes: &mut Vec<FileNote>) {
-    for entry in WalkDir::new(root).follow_links(true) {
+    let entries = WalkDir::new(root).follow_links(true).into_iter();
+    let mut entries = entries.filter_entry(|e| !opencode::is_private(e.path(), e.depth() == 0));
+    while let Some(entry) = entries.next() {
         let (path, finding) = match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
-            Ok((metadata, entry)) if metadata.is_file() => {
+            Ok((metadata, entry)) if metadata.is_file() || opencode::is_tree(entry.path()) => {
+                if metadata.is_dir() {
+                    entries.skip_current_dir();
+                }
                 let is_named = entry.depth() == 0;
                 let candidate = Candidate::new(entry.into_path(), &metadata, is_named);
                 found.entry(candidate.name.clone()).or_insert(candidate).is_named |= is_named;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 
 use turnseal_core::{RECORD_BYTES_MAX, Seq, SessionId, SourceRole};
+use turnseal_formats::opencode::is_journal;
 use turnseal_formats::{Format, Identity, Probe, Verdict};
 
 use super::Finding;
@@ -32,7 +33,8 @@ impl Known {
     }
 
     fn new(session: &SessionId, extent: &Extent) -> Option<(String, Self)> {
-        let source = extent.source.clone()?;
+        // A journal is no copy of its file, which must not be taken whole whatever becomes of it.
+        let source = extent.source.clone().filter(|source| !is_journal(source))?;
         let identity = Identity {
             agent: source.agent,
             format: extent.format,

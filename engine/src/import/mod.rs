@@ -8,6 +8,7 @@ mod bundle;
 mod files;
 mod guard;
 mod identify;
+mod opencode;
 mod plan;
 mod reader;
 mod report;
@@ -69,6 +70,8 @@ impl Recorder {
         let mut report = ImportReport::default();
         let candidates = files::find(paths.to_vec(), &mut report).await?;
         let candidates = self.import_bundles(candidates, options.key.as_ref(), &mut report).await?;
+        let candidates =
+            self.import_opencode(candidates, &options, &lock, &progress, &mut report).await?;
         // One handle keeps the tables open for all three steps.
         let tables = self.store.tables().await?;
         let catalogue = self.store.catalogue().await?;

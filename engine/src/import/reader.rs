@@ -8,6 +8,7 @@ use std::path::Path;
 use bytes::Bytes;
 use turnseal_core::{RECORD_BYTES_MAX, Source, SourceRole};
 use turnseal_formats::Encoding;
+use turnseal_formats::opencode::is_journal;
 
 use super::files::Candidate;
 
@@ -41,7 +42,8 @@ pub(super) fn check_expansion(file: &Candidate) -> io::Result<()> {
 
 /// The payloads that an import made of these bytes of a source's file, if the file is as it was.
 pub(crate) fn reread(source: &[u8], span: Range<u64>) -> Option<Vec<Bytes>> {
-    let Source { path, role, .. } = serde_json::from_slice(source).ok()?;
+    let source = serde_json::from_slice(source).ok().filter(|source| !is_journal(source));
+    let Source { path, role, .. } = source?;
     Path::new(&path).is_file().then_some(())?;
     let mut reader = Reader::of(File::open(path).ok()?, role).ok()?;
     io::copy(&mut reader.by_ref().take(span.start), &mut io::sink()).ok()?;

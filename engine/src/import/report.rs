@@ -38,6 +38,9 @@ pub struct ImportReport {
     pub lacked_key: bool,
     /// Files about which there is more to say, in order of path.
     pub notes: Vec<FileNote>,
+    /// The sessions counted so far, each with its agent and whether it is a subagent's.
+    #[serde(skip)]
+    counted: BTreeMap<SessionId, (String, bool)>,
 }
 
 /// Something to know about one file.
@@ -111,18 +114,25 @@ impl ImportReport {
         }
     }
 
+    /// Counts a session as changed, once for however many carriers.
+    pub(super) fn count_session(&mut self, session: &SessionId, agent: &str, is_subagent: bool) {
+        if self.counted.insert(session.clone(), (agent.to_owned(), is_subagent)).is_none() {
+            self.sessions += 1;
+            self.subagents += u64::from(is_subagent);
+            *self.agents.entry(agent.to_owned()).or_default() += 1;
+        }
+    }
+
     pub(super) fn merge(&mut self, other: Self) {
-        self.sessions += other.sessions;
         self.records += other.records;
         self.files += other.files;
         self.bytes += other.bytes;
-        self.subagents += other.subagents;
         self.unchanged += other.unchanged;
         self.masked += other.masked;
         self.forgotten += other.forgotten;
         self.notes.extend(other.notes);
-        for (agent, sessions) in other.agents {
-            *self.agents.entry(agent).or_default() += sessions;
+        for (session, (agent, is_subagent)) in other.counted {
+            self.count_session(&session, &agent, is_subagent);
         }
     }
 

@@ -13,7 +13,7 @@ use crate::recorder::now;
 use crate::{Error, Recorder, Result};
 
 /// Less than this from a growing file goes to the log's tail, to be compressed with what follows.
-const SEALED_BYTES_MIN: usize = 32 << 10;
+pub(super) const SEALED_BYTES_MIN: usize = 32 << 10;
 
 pub(super) type File = (Candidate, Identity);
 
@@ -116,9 +116,7 @@ impl<'a> SessionImport<'a> {
         }
         let Self { job, fold, mut done, .. } = import;
         if let Some((_, identity)) = files.first().filter(|_| done.report.records > 0) {
-            done.report.sessions = 1;
-            done.report.subagents = identity.parent.is_some().into();
-            done.report.agents.insert(identity.agent.clone(), 1);
+            done.report.count_session(&job.session, &identity.agent, identity.parent.is_some());
             done.rows.extend(fold.into_iter().flat_map(|fold| {
                 fold.finish().rows(&recorder.log(job.session.as_str()), job.size)
             }));

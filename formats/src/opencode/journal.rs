@@ -6,11 +6,14 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use turnseal_core::{FormatCode, SourceRole};
+use turnseal_core::{FormatCode, Source, SourceRole};
 
-use super::{DATABASE, TREE, identity, turns};
+use super::{FORMAT, TREE, identity, turns};
 use crate::Identity;
 use crate::json::{Json, Parser};
+
+const DATABASE_KEY: &str = "database";
+const TREE_KEY: &str = "storage";
 
 /// What a line is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,14 +41,14 @@ pub struct Change {
     pub is_open: bool,
 }
 
-/// Whether a strand of this format is a journal, and so no copy of the file that it names.
-pub fn is_journal(format: FormatCode) -> bool {
-    [DATABASE, TREE].contains(&format)
+/// Whether a strand is a journal, and so no copy of the file that it names.
+pub fn is_journal(source: &Source) -> bool {
+    source.agent == FORMAT.agent && [DATABASE_KEY, TREE_KEY].contains(&source.key.as_str())
 }
 
 /// The identity of the journal whose session `line` describes.
 pub fn journal_identity(format: FormatCode, line: &[u8]) -> Option<Identity> {
-    let key = if format == TREE { "storage" } else { "database" };
+    let key = if format == TREE { TREE_KEY } else { DATABASE_KEY };
     let read = |line: Json| {
         identity(line.get("properties").get("info"), format, SourceRole::Transcript, key)
     };

@@ -12,7 +12,9 @@ mod tools;
 mod turns;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Event, FormatCode, SessionInfo, Source, SourceRole, Timestamp, TitleOrigin};
+use turnseal_core::{
+    Event, FormatCode, SessionId, SessionInfo, Source, SourceRole, Timestamp, TitleOrigin,
+};
 
 pub(crate) use self::events::{approval, decision};
 pub use self::journal::{Change, Row, is_journal, journal_identity};
@@ -125,7 +127,7 @@ impl Reader {
         if parent.is_some() || cwd.is_some() {
             self.is_subagent |= parent.is_some();
             self.cwd = self.cwd.take().or(cwd.clone());
-            let parent = parent.map(|id| FORMAT.session_id(id));
+            let parent = parent.map(session_id);
             sink.events.push(Event::SessionInfo(SessionInfo {
                 parent,
                 cwd,
@@ -147,8 +149,13 @@ impl Reader {
     }
 }
 
+/// The session that OpenCode knows as `native_id`.
+pub fn session_id(native_id: &str) -> SessionId {
+    FORMAT.session_id(native_id)
+}
+
 /// A carrier of the session that `info` describes.
 fn identity(info: Json, format: FormatCode, role: SourceRole, key: &str) -> Option<Identity> {
-    let parent = info.text("parentID").map(|id| FORMAT.session_id(id));
+    let parent = info.text("parentID").map(session_id);
     Some(Identity { parent, ..Identity::new(FORMAT.agent, info.text("id")?, format, role, key) })
 }

@@ -1,0 +1,240 @@
+//! `opencode.db`, in one read-only transaction.
+//!
+//! The file also holds credentials, so it is never copied, and SQLite is told to refuse any table
+//! but the sessions'.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
+
+use rusqlite::config::DbConfig;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags, Params};
+use serde_json::{Map, Value};
+use turnseal_formats::opencode::Row;
+
+use super::layout::beside;
+use super::view::{Stamp, View, digest, stamp_at};
+use crate::parallel::locked;
+
+const READABLE: [&str; 6] =
+    ["session", "message", "part", "event", "event_sequence", "sqlite_master"];
+const UNLOCKED_VFS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
+const JSON_COLUMNS: [&str; 5] = ["metadata", "model", "permission", "revert", "summary_diffs"];
+/// Columns that begin so are members of one object in the server's events.
+const GROUPS: [&str; 4] = ["share", "summary", "time", "tokens"];
+
+type FileState = Option<(u64, SystemTime)>;
+
+pub(super) struct Database {
+    connection: Mutex<Connection>,
+    has_events: bool,
+    /// If it is read without locks: its files, as they were at the start.
+    unlocked: Vec<(PathBuf, FileState)>,
+}
+
+fn state(file: &Path) -> FileState {
+    file.metadata().and_then(|metadata| Ok((metadata.len(), metadata.modified()?))).ok()
+}
+
+fn failure(error: rusqlite::Error) -> io::Error {
+    io::Error::other(format!("SQLite cannot read it: {error}"))
+}
+
+impl Database {
+    /// `None` if the database is not OpenCode's.
+    pub(super) fn open(path: &Path) -> io::Result<Option<Self>> {
+        let path = path.canonicalize()?;
+        let wal = beside(&path, "-wal");
+        // A reader that takes locks makes the files that hold them. If they are absent, no program
+        // has the database open, so it is read without, and checked for writes afterwards.
+        let (has_wal, is_shared) = (wal.exists(), wal.exists() && beside(&path, "-shm").exists());
+        let unlocked = [path.clone(), wal].into_iter().filter(|_| !is_shared);
+        let unlocked = unlocked.map(|file| (file.clone(), state(&file))).collect();
+        let connection = Mutex::new(connect(&path, has_wal, is_shared).map_err(failure)?);
+        let mut database = Self { connection, has_events: false, unlocked };
+        let sql = "SELECT name, sql FROM sqlite_master WHERE type = 'table'";
+        let tables: HashMap<String, String> =
+            database.query(sql, [], |row| Ok((text(row, 0), text(row, 1))))?;
+        let has =
+            |table, column| tables.get(table).is_some_and(|sql: &String| sql.contains(column));
+        database.has_events = has("event", "aggregate_id") && has("event_sequence", "aggregate_id");
+        let is_own = has("session", "directory") && has("message", "data") && has("part", "data");
+        Ok(is_own.then_some(database))
+    }
+
+    fn query<T, C: FromIterator<T>>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
+    ) -> io::Result<C> {
+        let connection = locked(&self.connection);
+        let mut statement = connection.prepare_cached(sql).map_err(failure)?;
+        statement.query_map(params, read).and_then(Iterator::collect).map_err(failure)
+    }
+}
+
+fn connect(path: &Path, has_wal: bool, is_shared: bool) -> rusqlite::Result<Connection> {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let name: String = bytes.iter().map(|byte| format!("%{byte:02X}")).collect();
+    let uri = match (has_wal, is_shared) {
+        (false, _) => format!("file:{name}?immutable=1"),
+        (true, false) => format!("file:{name}?vfs={UNLOCKED_VFS}"),
+        (true, true) => format!("file:{name}"),
+    };
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let mut connection = Connection::open_with_flags(uri, flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+    if has_wal && !is_shared {
+        // This keeps the index of the WAL in memory. With that VFS, it locks nothing.
+        connection.pragma_update(None, "locking_mode", "exclusive")?;
+    }
+    connection.execute_batch("BEGIN")?;
+    connection.authorizer(Some(|context: AuthContext| match context.action {
+        AuthAction::Read { table_name, .. } if READABLE.contains(&table_name) => {
+            Authorization::Allow
+        }
+        AuthAction::Select | AuthAction::Function { .. } => Authorization::Allow,
+        _ => Authorization::Deny,
+    }))?;
+    Ok(connection)
+}
+
+fn bytes(row: &rusqlite::Row, column: usize) -> Vec<u8> {
+    match row.get_ref(column) {
+        Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => bytes.to_vec(),
+        _ => Vec::new(),
+    }
+}
+
+fn text(row: &rusqlite::Row, column: usize) -> String {
+    String::from_utf8_lossy(&bytes(row, column)).into_owned()
+}
+
+/// Of a row whose first columns are the time of its last update and its length.
+fn row_stamp(row: &rusqlite::Row) -> Stamp {
+    let updated = Duration::from_millis(row.get::<_, i64>(0).ok()?.try_into().ok()?);
+    stamp_at(SystemTime::UNIX_EPOCH.checked_add(updated)?, row.get::<_, i64>(1).ok()?)
+}
+
+/// A row of `session` as the server would send it, whatever columns its version has.
+fn session_json(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
+    let mut info = Map::new();
+    for (at, column) in row.as_ref().column_names().into_iter().enumerate() {
+        let value = match row.get_ref(at)? {
+            ValueRef::Null => continue,
+            ValueRef::Integer(number) => number.into(),
+            ValueRef::Real(number) => number.into(),
+            _ if JSON_COLUMNS.contains(&column) => {
+                serde_json::from_slice(&bytes(row, at)).unwrap_or_else(|_| text(row, at).into())
+            }
+            _ => text(row, at).into(),
+        };
+        match column.split_once('_') {
+            Some((group, member)) if GROUPS.contains(&group) => {
+                if let Value::Object(group) = info.entry(group).or_insert(Map::new().into()) {
+                    group.insert(member.to_owned(), value);
+                }
+            }
+            Some((other, "id")) => drop(info.insert(format!("{other}ID"), value)),
+            _ => drop(info.insert(column.to_owned(), value)),
+        }
+    }
+    Ok(Value::Object(info).to_string().into_bytes())
+}
+
+impl View for Database {
+    fn sessions(&self) -> io::Result<Vec<(String, Stamp)>> {
+        let events = match self.has_events {
+            true => "(SELECT seq FROM event_sequence WHERE aggregate_id = session.id)",
+            false => "NULL",
+        };
+        let sql = format!("SELECT id, title, time_updated, {events} FROM session ORDER BY 3 DESC");
+        self.query(&sql, [], |row| {
+            let counts = [2, 3].map(|column| row.get::<_, i64>(column).ok());
+            Ok((text(row, 0), Some(digest((bytes(row, 1), counts)))))
+        })
+    }
+
+    fn rows(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
+        let mut rows = vec![(Row::Session, Some(digest(self.read(session, &Row::Session)?)))];
+        let sql = "SELECT time_updated, octet_length(data), id FROM message WHERE session_id = ?";
+        rows.append(
+            &mut self
+                .query(sql, [session], |row| Ok((Row::Message(text(row, 2)), row_stamp(row))))?,
+        );
+        let sql = "SELECT time_updated, octet_length(data), message_id, id FROM part WHERE session_id = ?";
+        let part =
+            |row: &rusqlite::Row| Ok((Row::Part(text(row, 2), text(row, 3)), row_stamp(row)));
+        rows.append(&mut self.query(sql, [session], part)?);
+        Ok(rows)
+    }
+
+    fn read(&self, session: &str, row: &Row) -> io::Result<Vec<u8>> {
+        let data = |row: &rusqlite::Row| Ok(bytes(row, 0));
+        let mut found: Vec<_> = match row {
+            Row::Session => {
+                self.query("SELECT * FROM session WHERE id = ?", [session], session_json)
+            }
+            Row::Message(id) => self.query("SELECT data FROM message WHERE id = ?", [id], data),
+            Row::Part(_, id) => self.query("SELECT data FROM part WHERE id = ?", [id], data),
+        }?;
+        Ok(found.pop().unwrap_or_default())
+    }
+
+    fn place(&self, session: &str, row: &Row) -> String {
+        match row {
+            Row::Session => format!("row {session} of the table `session`"),
+            Row::Message(id) => format!("row {id} of the table `message`"),
+            Row::Part(_, id) => format!("row {id} of the table `part`"),
+        }
+    }
+
+    fn removed(&self, session: &str) -> io::Result<Vec<Row>> {
+        // A type ends in a full stop and its version. Ranges let the index find them.
+        let sql = |kind| {
+            format!(
+                "SELECT data ->> '$.messageID', data ->> '$.partID' FROM event
+                 WHERE aggregate_id = ?1 AND type >= '{kind}' AND type < '{kind}/' AND json_valid(data)"
+            )
+        };
+        let sql = [sql("message.removed"), sql("message.part.removed")].join(" UNION ");
+        let row = |row: &rusqlite::Row| match (text(row, 0), text(row, 1)) {
+            (message, part) if part.is_empty() => Ok(Row::Message(message)),
+            (message, part) => Ok(Row::Part(message, part)),
+        };
+        if self.has_events { self.query(&sql, [session], row) } else { Ok(Vec::new()) }
+    }
+
+    /// The table has every version of a row, and a running command has very many.
+    fn remains(&self, session: &str, rows: &HashSet<Row>) -> io::Result<Vec<(Row, Vec<u8>)>> {
+        let sql = "SELECT coalesce(data ->> '$.part.messageID', data ->> '$.info.id'),
+                          data ->> '$.part.id', max(seq)
+                   FROM event
+                   WHERE aggregate_id = ? AND type GLOB 'message.*updated*' AND json_valid(data)
+                   GROUP BY 1, 2";
+        let last: Vec<(String, String, i64)> =
+            self.query(sql, [session], |row| Ok((text(row, 0), text(row, 1), row.get(2)?)))?;
+        let sql = "SELECT coalesce(data -> '$.part', data -> '$.info') FROM event
+                   WHERE aggregate_id = ? AND seq = ?";
+        let mut remains = Vec::new();
+        for (message, part, seq) in last {
+            let whole = Row::Message(message.clone());
+            let row = if part.is_empty() { whole.clone() } else { Row::Part(message, part) };
+            if rows.contains(&whole) || rows.contains(&row) {
+                let read = |found: &rusqlite::Row| Ok((row.clone(), bytes(found, 0)));
+                remains.append(&mut self.query(sql, (session, seq), read)?);
+            }
+        }
+        Ok(remains)
+    }
+
+    fn is_consistent(&self) -> bool {
+        self.unlocked.iter().all(|(file, before)| state(file) == *before)
+    }
+}

@@ -1,0 +1,84 @@
+//! Importing the stores that OpenCode updates in place: its database, and its older tree of files.
+//!
+//! Each session gets a *journal*: a strand with a line for each version of a row that an import has
+//! seen, and for each removal. What to append follows from the store and that strand alone, so all
+//! that is remembered between imports is a cache.
+
+mod changes;
+#[cfg(feature = "sqlite")]
+mod database;
+mod journal;
+mod layout;
+mod session;
+mod store;
+mod tree;
+mod view;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use turnseal_log::Lock;
+
+pub(super) use self::layout::{is_private, is_tree};
+pub(super) use self::store::OpenCodeStore;
+use super::files::Candidate;
+use super::guard::Guard;
+use super::{ImportOptions, ImportReport, Progress};
+use crate::model::Catalog;
+use crate::{Error, Recorder, Result};
+
+impl Recorder {
+    /// Imports the candidates that are OpenCode's stores or lie in one, and returns the others.
+    pub(super) async fn import_opencode(
+        &self,
+        files: Vec<Candidate>,
+        options: &ImportOptions,
+        lock: &Lock,
+        progress: &Progress,
+        report: &mut ImportReport,
+    ) -> Result<Vec<Candidate>> {
+        let sorted = tokio::task::spawn_blocking(|| sort_out(files)).await;
+        let (stores, others) = sorted.map_err(|_| Error::Worker)?;
+        if stores.is_empty() {
+            return Ok(others);
+        }
+        let guard = Arc::new(Guard::load(self, options.clone()).await?);
+        let (before, mut flawed) = (report.records, Vec::new());
+        progress.expect(stores.iter().map(OpenCodeStore::bytes).sum());
+        for mut store in stores {
+            store.only.clone_from(&options.only);
+            store.recall(self).await?;
+            let taken = store.take_in(self, &guard, &lock.fence()).await;
+            let confirmed = self.store.confirm(Vec::new()).await;
+            report.merge(taken?);
+            confirmed?;
+            store.save(self).await?;
+            progress.advance(store.bytes());
+            flawed.append(&mut store.changed);
+        }
+        if report.records > before {
+            report.lacked_key = guard.bars.lacks_key();
+            let catalog = Catalog::open(self).await?;
+            catalog.relations().await?;
+            report.note_flaws(&catalog, flawed);
+        }
+        report.notes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(others)
+    }
+}
+
+/// Each store once, however many of its files are among these; and the other files.
+fn sort_out(files: Vec<Candidate>) -> (Vec<OpenCodeStore>, Vec<Candidate>) {
+    let (mut stores, mut others) = (BTreeMap::<String, OpenCodeStore>::new(), Vec::new());
+    for file in files {
+        let Some(store) = OpenCodeStore::of(&file) else {
+            others.push(file);
+            continue;
+        };
+        match stores.get_mut(store.name()) {
+            Some(known) => known.widen(store),
+            None => drop(stores.insert(store.name().to_owned(), store)),
+        }
+    }
+    (stores.into_values().collect(), others)
+}

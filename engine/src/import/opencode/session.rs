@@ -1,0 +1,186 @@
+//! Bringing one session's journal up to date.
+
+use std::io;
+use std::sync::Arc;
+
+use turnseal_core::{Record, Source, StrandId};
+use turnseal_formats::Identity;
+use turnseal_formats::opencode::{Row, journal_identity};
+use turnseal_log::{Append, Fence};
+use turnseal_secrets::stands_for;
+
+use super::changes::{Comparison, line_of};
+use super::journal::{Journal, Lines};
+use super::view::{Stamp, View};
+use crate::import::files::Candidate;
+use crate::import::guard::Guard;
+use crate::import::session::SEALED_BYTES_MIN;
+use crate::import::{Finding, ImportReport};
+use crate::model::Extent;
+use crate::recorder::now;
+use crate::{Error, Recorder, Result};
+
+/// About this much is appended at a time.
+const BLOCK_BYTES: usize = 1 << 20;
+
+/// What the sessions of one reading share.
+pub(super) struct Intake {
+    pub(super) recorder: Recorder,
+    pub(super) guard: Arc<Guard>,
+    pub(super) fence: Fence,
+    pub(super) view: Arc<dyn View>,
+    pub(super) store: Candidate,
+}
+
+#[derive(Default)]
+pub(super) struct Done {
+    pub(super) report: ImportReport,
+    /// Whether there is nothing more to do while the session stays as it is.
+    pub(super) is_current: bool,
+    pub(super) is_open: bool,
+    /// The strand that has grown.
+    pub(super) strand: Option<StrandId>,
+}
+
+impl Intake {
+    /// Takes in the session with this id and these rows, or with `None` its deletion.
+    pub(super) async fn run(
+        &self,
+        journal: &mut Journal,
+        found: io::Result<Option<(String, Vec<(Row, Stamp)>)>>,
+    ) -> Result<Done> {
+        let mut done = Done::default();
+        let result = match (journal.catch_up(&self.recorder).await, found) {
+            (Err(error), _) => Err(error),
+            (Ok(()), Err(cause)) => Err(Error::file(&self.store.path)(cause)),
+            (Ok(()), Ok(Some((id, rows)))) => self.update(journal, &id, &rows, &mut done).await,
+            (Ok(()), Ok(None)) => self.note_deletion(journal, &mut done).await,
+        };
+        let cause = match result {
+            Ok(()) => return Ok(done),
+            Err(Error::File { cause, .. }) => cause.to_string(),
+            Err(Error::Store(turnseal_log::Error::Damaged(damage))) => {
+                format!("its log is damaged: {damage}")
+            }
+            Err(error) => return Err(error),
+        };
+        done.report.note(&self.store, Some(&journal.job.session), Some(Finding::Failed { cause }));
+        Ok(done)
+    }
+
+    async fn update(
+        &self,
+        journal: &mut Journal,
+        id: &str,
+        rows: &[(Row, Stamp)],
+        done: &mut Done,
+    ) -> Result<()> {
+        let (view, session) = (&*self.view, journal.job.session.clone());
+        let own = line_of(id, &Row::Session, view.read(id, &Row::Session)).and_then(|line| {
+            Ok((journal_identity(journal.format, &line).ok_or("it names no session")?, line))
+        });
+        let (identity, own) = own
+            .map_err(|cause| self.failure(format!("{}: {cause}", view.place(id, &Row::Session))))?;
+        if self.guard.is_forgotten(&journal.job, &identity) {
+            (done.report.forgotten, done.is_current) = (1, true);
+            return Ok(());
+        }
+        let extent = match journal.extent() {
+            Some(extent) => extent.clone(),
+            None if self.guard.would_unredact(&self.recorder, &journal.job).await? => {
+                done.report.note(&self.store, Some(&session), Some(Finding::Withheld));
+                return Ok(());
+            }
+            None => {
+                journal.lines = Lines::default();
+                self.new_extent(journal, &identity)
+            }
+        };
+        let (lines, is_home) = (&journal.lines, self.is_home(&extent));
+        let comparison = Comparison { view, session: id, rows, journal: lines, is_home };
+        let changes = comparison.changes(&own).map_err(Error::file(&self.store.path))?;
+        self.append(journal, &extent, changes.lines, done).await?;
+        journal.lines.stamps.extend(changes.stamps);
+        (done.is_current, done.is_open) = (true, changes.is_open);
+        let healed =
+            (extent.runs.is_empty() && extent.id.generation > 1).then_some(Finding::Healed);
+        let faults = changes.faults.into_iter().map(|cause| Finding::Failed { cause });
+        for finding in healed.into_iter().chain(faults) {
+            done.report.note(&self.store, Some(&session), Some(finding));
+        }
+        Ok(())
+    }
+
+    async fn note_deletion(&self, journal: &mut Journal, done: &mut Done) -> Result<()> {
+        if let Some(extent) = journal.extent().filter(|extent| self.is_home(extent)).cloned()
+            && let Some(id) = extent.source.as_ref().and_then(|source| source.native_id.as_ref())
+            && let line = Row::Session.removal(id)
+            && !journal.lines.holds(&line)
+        {
+            self.append(journal, &extent, vec![line], done).await?;
+        }
+        done.is_current = true;
+        Ok(())
+    }
+
+    fn is_home(&self, extent: &Extent) -> bool {
+        let name = self.store.name.as_bytes();
+        extent.source.as_ref().is_some_and(|source| stands_for(source.path.as_bytes(), name))
+    }
+
+    fn failure(&self, cause: impl Into<String>) -> Error {
+        Error::file(&self.store.path)(io::Error::other(cause.into()))
+    }
+
+    fn new_extent(&self, journal: &Journal, identity: &Identity) -> Extent {
+        let (id, Identity { agent, native_id, parent, role, key, format, .. }) =
+            (journal.next_strand(), identity.clone());
+        let (path, modified_at) = (self.store.name.clone(), self.store.modified_at);
+        let (is_stale, heals) = (false, id.generation > 1);
+        let source =
+            Source { agent, native_id, parent, role, key, path, modified_at, is_stale, heals };
+        Extent { id, format, source: Some(source), ..Extent::default() }
+    }
+
+    async fn append(
+        &self,
+        journal: &mut Journal,
+        extent: &Extent,
+        lines: Vec<Vec<u8>>,
+        done: &mut Done,
+    ) -> Result<()> {
+        if !self.view.is_consistent() {
+            return Err(self.failure("it changed while it was being read"));
+        }
+        let Some(source) = extent.source.as_ref().filter(|_| !lines.is_empty()) else {
+            return Ok(());
+        };
+        let session = journal.job.session.clone();
+        let mut masker = self.guard.masker(&self.recorder, &journal.job, extent).await?;
+        let (mut lines, mut is_new) = (lines.into_iter().peekable(), extent.runs.is_empty());
+        while lines.peek().is_some() {
+            let (at, mut bytes) = (now(), 0);
+            let opening = is_new.then(|| Record::source(at, extent.format, extent.id, source));
+            let mut records = Vec::from_iter(opening);
+            while let Some(line) = lines.next_if(|_| bytes < BLOCK_BYTES) {
+                bytes += line.len();
+                records.push(Record::native(at, extent.format, extent.id, line.into()));
+            }
+            let masked = masker.mask(&mut records);
+            let mut append = Append::new(session.as_str(), records.clone());
+            append.seal = std::mem::take(&mut is_new) || bytes >= SEALED_BYTES_MIN;
+            (append.fence, append.past_tombstone) = (Some(self.fence.clone()), true);
+            let seqs = self.recorder.write(append).await?;
+            // If a host's events have come between, the next reading of the log takes all in.
+            if seqs.start == journal.size {
+                journal.feed(seqs.zip(&records));
+            }
+            done.report.count_session(&session, &source.agent, source.parent.is_some());
+            done.report.records += records.len() as u64;
+            done.report.bytes += bytes as u64;
+            done.report.masked += masked;
+            done.strand = Some(extent.id);
+        }
+        Ok(())
+    }
+}

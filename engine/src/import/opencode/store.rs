@@ -1,0 +1,292 @@
+//! One of OpenCode's stores from one import to the next, and which of its sessions have changed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{FormatCode, Seq, SessionId};
+use turnseal_formats::opencode::{DATABASE, Row, TREE, session_id};
+use turnseal_log::Fence;
+
+use super::journal::Journal;
+use super::layout::{beside, is_database, is_named_as_database, tree_around};
+use super::session::Intake;
+use super::tree::Tree;
+use super::view::{Stamp, View, digest, stamp_at};
+use crate::import::files::{CURSORS, Candidate, stamp};
+use crate::import::guard::Guard;
+use crate::import::report::ChangedFile;
+use crate::import::{Finding, ImportReport};
+use crate::model::{decode, row};
+use crate::parallel::parallel;
+use crate::{Error, Recorder, Result};
+
+/// The latest sessions are compared row by row even if their own stamps stand, up to this many rows.
+const RECENT_ROWS: usize = 2000;
+/// How many journals are kept in memory.
+const JOURNALS_MAX: usize = 16;
+/// How often a database is read that turns out to have been opened by a writer meanwhile.
+const READINGS_MAX: usize = 3;
+
+/// A database or a tree, with what spares the next reading of it most of its work.
+pub(in crate::import) struct OpenCodeStore {
+    file: Candidate,
+    format: FormatCode,
+    /// The sessions whose own files were named, unless the whole store was.
+    named: Option<BTreeSet<SessionId>>,
+    pub(super) only: Option<BTreeSet<SessionId>>,
+    cursor: Cursor,
+    has_new_cursor: bool,
+    /// Those of the sessions that changed last.
+    journals: VecDeque<Journal>,
+    /// The strands that the last reading made longer.
+    pub(super) changed: Vec<ChangedFile>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Cursor {
+    /// Of a database and its WAL, when all of it was last in the log.
+    stamp: Stamp,
+    sessions: BTreeMap<SessionId, Seen>,
+}
+
+/// A session as it was when all of it was last in its log.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Seen {
+    own: Stamp,
+    rows: Stamp,
+    is_open: bool,
+    size: Seq,
+}
+
+/// A session to read: its id in the store and its own stamp, unless it has been deleted.
+type Task = (SessionId, Option<(String, Stamp)>);
+
+impl OpenCodeStore {
+    /// The store that this candidate is, or in which it is a session's file.
+    pub(in crate::import) fn of(file: &Candidate) -> Option<Self> {
+        let (file, format, named) = match tree_around(file) {
+            _ if file.is_folder => (file.clone(), TREE, None),
+            Some((root, id)) => {
+                let root = Candidate::new(root.to_owned(), &root.metadata().ok()?, true);
+                (root, TREE, Some([session_id(id)].into()))
+            }
+            None if is_database(file) => (file.clone(), DATABASE, None),
+            None => return None,
+        };
+        let (cursor, journals, changed) = Default::default();
+        Some(Self {
+            file,
+            format,
+            named,
+            only: None,
+            cursor,
+            has_new_cursor: false,
+            journals,
+            changed,
+        })
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.file.name
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.file.bytes
+    }
+
+    /// Takes on the sessions that were asked of the same store under another path.
+    pub(super) fn widen(&mut self, other: Self) {
+        self.named = self.named.take().zip(other.named).map(|(mut own, more)| {
+            own.extend(more);
+            own
+        });
+    }
+
+    fn cursor_key(&self) -> Vec<u8> {
+        [&b"opencode"[..], &self.file.cursor_key()].concat()
+    }
+
+    /// Takes up where the last import left off. It opens the tables, and only saves time.
+    pub(in crate::import) async fn recall(&mut self, recorder: &Recorder) -> Result<()> {
+        let tables = recorder.store.tables().await?;
+        let saved = tables.get(CURSORS, &self.cursor_key()).await?;
+        self.cursor = saved.and_then(|bytes| decode(&bytes, |_| true)).unwrap_or_default();
+        let logs = recorder.store.catalogue().await?.logs.into_iter();
+        let own = logs.filter(|(log, _)| log.origin == recorder.store.origin());
+        let sizes: HashMap<_, _> = own.map(|(log, size)| (log.name, size)).collect();
+        // What was seen of a session is void if its log has since lost records.
+        let Cursor { stamp, sessions } = &mut self.cursor;
+        let count = sessions.len();
+        sessions.retain(|id, seen| sizes.get(id.as_str()).unwrap_or(&0) >= &seen.size);
+        stamp.take_if(|_| sessions.len() < count);
+        Ok(())
+    }
+
+    /// Leaves in the tables what [`Self::recall`] takes up.
+    pub(in crate::import) async fn save(&mut self, recorder: &Recorder) -> Result<()> {
+        if std::mem::take(&mut self.has_new_cursor) {
+            let cursor = row(CURSORS, &self.cursor_key(), 0, &self.cursor);
+            recorder.store.tables().await?.write(vec![cursor]).await?;
+        }
+        Ok(())
+    }
+
+    /// Appends what has changed to the sessions' journals. `fence` is that of the import lock.
+    ///
+    /// It opens neither the tables nor the catalogue. A commit shows a moment after its write to
+    /// the WAL, so a watcher calls this once more when writes have stopped.
+    pub(in crate::import) async fn take_in(
+        &mut self,
+        recorder: &Recorder,
+        guard: &Arc<Guard>,
+        fence: &Fence,
+    ) -> Result<ImportReport> {
+        let mut report = ImportReport::default();
+        self.changed.clear();
+        for _ in 0..READINGS_MAX {
+            let stamp = database_stamp(&self.file.path).filter(|_| self.format == DATABASE);
+            if stamp.is_some() && stamp == self.cursor.stamp {
+                break;
+            }
+            report.notes.retain(|note| note.finding == Finding::Healed);
+            let (view, tasks) = match self.survey().await? {
+                Ok(Some(found)) => found,
+                unread => {
+                    report.note(&self.file, None, self.finding(unread.err()));
+                    return Ok(report);
+                }
+            };
+            let (recorder, guard, fence) = (recorder.clone(), guard.clone(), fence.clone());
+            let intake =
+                Intake { recorder, guard, fence, view: view.clone(), store: self.file.clone() };
+            let is_whole = self.run(intake, tasks, &mut report).await? && self.only.is_none();
+            if view.is_consistent() {
+                self.has_new_cursor |= stamp.is_some();
+                self.cursor.stamp = stamp.filter(|_| is_whole);
+                break;
+            }
+        }
+        let has_failed = !report.notes.is_empty() && self.cursor.sessions.is_empty();
+        report.files = (report.records > 0).into();
+        report.unchanged = (report.records + report.forgotten == 0 && !has_failed).into();
+        report.forgotten = report.forgotten.min(1);
+        Ok(report)
+    }
+
+    /// What to say of a store that cannot be read, or with no `fault` of one that is not OpenCode's.
+    fn finding(&self, fault: Option<io::Error>) -> Option<Finding> {
+        let foreign = || "not a session: it is a SQLite database without OpenCode's tables".into();
+        let is_expected =
+            self.format == TREE || self.file.is_named || is_named_as_database(&self.file);
+        let cause = fault.map_or_else(foreign, |fault| fault.to_string());
+        is_expected.then_some(Finding::Failed { cause })
+    }
+
+    /// Opens the store, and lists the sessions that may have changed.
+    async fn survey(&mut self) -> Result<io::Result<Option<(Arc<dyn View>, Vec<Task>)>>> {
+        let (path, format, seen) =
+            (self.file.path.clone(), self.format, self.cursor.sessions.clone());
+        let filters = [self.named.clone(), self.only.clone()];
+        let survey = move || {
+            let Some(view) = open(&path, format)? else { return Ok(None) };
+            let is_wanted = |id: &SessionId| filters.iter().flatten().all(|ids| ids.contains(id));
+            let tasks = tasks(&*view, seen, is_wanted)?;
+            Ok(Some((view, tasks)))
+        };
+        tokio::task::spawn_blocking(survey).await.map_err(|_| Error::Worker)
+    }
+
+    /// Returns whether every session is now wholly in its log.
+    async fn run(
+        &mut self,
+        intake: Intake,
+        tasks: Vec<Task>,
+        report: &mut ImportReport,
+    ) -> Result<bool> {
+        let job = |(id, found): Task| {
+            let kept = self.journals.iter().position(|journal| journal.job.session == id);
+            let kept = kept.and_then(|at| self.journals.remove(at));
+            (kept.unwrap_or_else(|| Journal::new(id, self.format)), found)
+        };
+        let jobs = tasks.into_iter().map(job).collect();
+        let mut results =
+            parallel(jobs, async move |(mut journal, found): (Journal, Option<_>)| {
+                let (id, own): (Option<String>, Option<Stamp>) = found.unzip();
+                let rows = id.as_ref().map(|id| intake.view.rows(id)).transpose();
+                let stamp = rows.as_ref().ok().and_then(|rows| rows_stamp(rows.as_ref()?));
+                let found = rows.map(|rows| id.zip(rows));
+                let done = intake.run(&mut journal, found).await;
+                (journal, own.map(|own| (own, stamp)), done)
+            });
+        let mut is_whole = true;
+        while let Some((journal, stamps, done)) = results.next().await? {
+            let (done, id, size) = (done?, journal.job.session.clone(), journal.size);
+            self.changed.extend(done.strand.map(|strand| (self.file.clone(), id.clone(), strand)));
+            match stamps.map(|(own, rows)| Seen { own, rows, is_open: done.is_open, size }) {
+                Some(seen) if done.is_current => drop(self.cursor.sessions.insert(id, seen)),
+                None if done.is_current => drop(self.cursor.sessions.remove(&id)),
+                _ => is_whole = false,
+            }
+            self.has_new_cursor = true;
+            self.journals.push_front(journal);
+            self.journals.truncate(JOURNALS_MAX);
+            report.merge(done.report);
+        }
+        Ok(is_whole)
+    }
+}
+
+fn open(path: &Path, format: FormatCode) -> io::Result<Option<Arc<dyn View>>> {
+    match format {
+        TREE => Ok(Some(Arc::new(Tree::open(path)?))),
+        #[cfg(feature = "sqlite")]
+        _ => Ok(super::database::Database::open(path)?.map(|view| Arc::new(view) as _)),
+        #[cfg(not(feature = "sqlite"))]
+        _ => Err(io::Error::other(
+            "it is a SQLite database, and turnseal was built without the feature `sqlite`",
+        )),
+    }
+}
+
+/// Most writes change only the WAL. Its change time is left out, as a reader can alter that.
+fn database_stamp(path: &Path) -> Stamp {
+    let wal = match beside(&path.canonicalize().ok()?, "-wal").metadata() {
+        Ok(wal) => Some(stamp_at(wal.modified().ok()?, wal.len())?),
+        Err(_) => None,
+    };
+    Some(digest((stamp(&path.metadata().ok()?)?, wal)))
+}
+
+fn rows_stamp(rows: &[(Row, Stamp)]) -> Stamp {
+    rows.iter().all(|(_, stamp)| stamp.is_some()).then(|| digest(rows))
+}
+
+/// The sessions that are not as they were `seen`.
+fn tasks(
+    view: &dyn View,
+    mut seen: BTreeMap<SessionId, Seen>,
+    is_wanted: impl Fn(&SessionId) -> bool,
+) -> io::Result<Vec<Task>> {
+    let (mut tasks, mut listed) = (Vec::new(), 0);
+    for (native_id, own) in view.sessions()? {
+        let id = session_id(&native_id);
+        let is_unchanged = match seen.remove(&id).filter(|seen| seen.own == own) {
+            _ if !is_wanted(&id) => true,
+            None | Some(Seen { rows: None, .. }) => false,
+            Some(seen) if own.is_none() || seen.is_open || listed < RECENT_ROWS => {
+                let rows = view.rows(&native_id).unwrap_or_default();
+                listed += rows.len();
+                rows_stamp(&rows) == seen.rows
+            }
+            Some(_) => true,
+        };
+        if !is_unchanged {
+            tasks.push((id, Some((native_id, own))));
+        }
+    }
+    tasks.extend(seen.into_keys().filter(is_wanted).map(|id| (id, None)));
+    Ok(tasks)
+}
