@@ -6,5 +6,6 @@ mod claude;
 mod codex;
 mod import;
 mod laws;
+mod opencode;
 mod restore;
 mod support;

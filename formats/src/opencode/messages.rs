@@ -68,7 +68,7 @@ impl Reader {
                             own.give(id, sink);
                         }
                     }
-                    (self.prompt, self.step) = Default::default();
+                    (self.prompt, self.step, self.streaming) = Default::default();
                     self.turns.answer(id, info.text("parentID"), sink);
                 }
                 self.route(info, sink);

@@ -27,7 +27,7 @@ pub(super) struct Prompt {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Streaming {
-    part: Key,
+    part: String,
     turn: TurnNumber,
     is_reasoning: bool,
     /// A text has no item while it is empty.
@@ -43,8 +43,18 @@ pub(super) struct Step {
 
 impl Reader {
     pub(super) fn put(&mut self, turn: TurnNumber, item: Item, sink: &mut Sink) {
-        self.streaming.take_if(|streaming| streaming.turn == turn);
+        self.end_streaming(turn, sink);
         turns::put(turn, item, sink);
+    }
+
+    /// The database has no text of a part until that ends, by when a call can have followed it. So
+    /// an empty text gets its item here, to keep its place.
+    fn end_streaming(&mut self, turn: TurnNumber, sink: &mut Sink) {
+        if let Some(own) =
+            self.streaming.take_if(|own| own.turn == turn).filter(|own| !own.has_item)
+        {
+            turns::put(turn, Item::new(own.part, spoken(own.is_reasoning), ""), sink);
+        }
     }
 
     pub(super) fn part(&mut self, message: &str, part: Json, sink: &mut Sink) {
@@ -121,13 +131,15 @@ impl Reader {
         }
         let is_reasoning = part.kind() == "reasoning";
         let has_item = !text.trim().is_empty();
+        self.streaming.take_if(|own| own.part == id);
         if has_item {
             sink.date(time.get("end").time().or(time.get("start").time()));
             let status = if is_open { ItemStatus::InProgress } else { ItemStatus::Completed };
             self.put(turn, Item { status, ..Item::new(id, spoken(is_reasoning), text) }, sink);
         }
         if is_open {
-            let part = Key::new("part", id);
+            self.end_streaming(turn, sink);
+            let part = id.to_owned();
             self.streaming = Some(Streaming { part, turn, is_reasoning, has_item });
         }
     }
@@ -136,8 +148,7 @@ impl Reader {
     pub(super) fn delta(&mut self, about: Json, sink: &mut Sink) {
         let (Some(id), Some(text)) = (about.text("partID"), about.text("delta")) else { return };
         let is_text = about.text("field").is_none_or(|field| field == "text");
-        let Some(own) = self.streaming.as_mut().filter(|own| own.part == Key::new("part", id))
-        else {
+        let Some(own) = self.streaming.as_mut().filter(|own| own.part == id) else {
             return;
         };
         let (turn, text) = (sink.unless_current(own.turn), text.to_owned());

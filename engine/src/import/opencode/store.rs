@@ -169,9 +169,9 @@ impl OpenCodeStore {
                 break;
             }
         }
-        let has_failed = !report.notes.is_empty() && self.cursor.sessions.is_empty();
+        let is_idle = report.records + report.forgotten == 0;
         report.files = (report.records > 0).into();
-        report.unchanged = (report.records + report.forgotten == 0 && !has_failed).into();
+        report.unchanged = (is_idle && !self.cursor.sessions.is_empty()).into();
         report.forgotten = report.forgotten.min(1);
         Ok(report)
     }
@@ -289,4 +289,56 @@ fn tasks(
     }
     tasks.extend(seen.into_keys().filter(is_wanted).map(|id| (id, None)));
     Ok(tasks)
+}
+
+#[cfg(all(test, feature = "sqlite"))]
+mod tests {
+    use super::*;
+    use crate::import::LOCK;
+    use crate::{Order, Redact, Rules};
+
+    async fn take_in(store: &mut OpenCodeStore, recorder: &Recorder) -> u64 {
+        let lock = recorder.wait_for_lock(LOCK, || ()).await.unwrap();
+        let guard = Arc::new(Guard::load(recorder, Default::default()).await.unwrap());
+        store.take_in(recorder, &guard, &lock.fence()).await.unwrap().records
+    }
+
+    #[tokio::test]
+    async fn a_store_that_is_kept_follows_what_others_do_to_its_logs() {
+        let (folder, recorder) = (tempfile::tempdir().unwrap(), Recorder::in_memory().unwrap());
+        let path = folder.path().join("opencode.db");
+        let sql = rusqlite::Connection::open(&path).unwrap();
+        sql.execute_batch(
+            r#"PRAGMA journal_mode = WAL;
+            CREATE TABLE session (id, directory, title, time_updated);
+            CREATE TABLE message (id, session_id, time_updated, data);
+            CREATE TABLE part (id, message_id, session_id, time_updated, data);
+            INSERT INTO session VALUES ('ses_a', '/app', 'Title', 1);
+            INSERT INTO message VALUES ('m', 'ses_a', 1, '{"role":"user"}');"#,
+        )
+        .unwrap();
+        let add = |text: &str| {
+            let part = "INSERT INTO part VALUES (hex(?1), 'm', 'ses_a', 1, json_object('type', 'text', 'text', ?1))";
+            sql.execute(part, [text]).unwrap();
+        };
+        let file = Candidate::new(path.clone(), &path.metadata().unwrap(), true);
+        let mut store = OpenCodeStore::of(&file).unwrap();
+        assert_eq!(take_in(&mut store, &recorder).await, 3);
+        add("my diagnosis");
+        assert_eq!(take_in(&mut store, &recorder).await, 1);
+        assert_eq!(take_in(&mut store, &recorder).await, 0);
+
+        add("by an import");
+        assert_eq!(recorder.import(&[path], Default::default()).await.unwrap().records, 1);
+        assert_eq!(take_in(&mut store, &recorder).await, 0);
+
+        let rules = Redact::Matches(Rules::literal("diagnosis").unwrap());
+        recorder.redact(None, rules, &Order::by("me")).await.unwrap();
+        add("after a redaction");
+        assert_eq!(take_in(&mut store, &recorder).await, 1);
+
+        recorder.forget(&["ses_a"], &Order::by("me")).await.unwrap();
+        add("after forgetting");
+        assert_eq!(take_in(&mut store, &recorder).await, 0);
+    }
 }

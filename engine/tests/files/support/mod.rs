@@ -2,6 +2,7 @@
 
 pub(crate) mod claude;
 pub(crate) mod codex;
+pub(crate) mod opencode;
 
 use std::fs;
 use std::path::{Path, PathBuf};
