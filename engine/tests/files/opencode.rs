@@ -206,6 +206,19 @@ async fn a_fork_shows_its_copies_and_counts_none_of_them_again() {
 }
 
 #[tokio::test]
+async fn a_fork_is_told_by_its_id_where_its_messages_come_first() {
+    let began = info("", 10)["time"]["created"].as_i64().unwrap();
+    let id = format!("ses_{:09x}ffeAbc", !began & 0xF_FFFF_FFFF);
+    let messages = [turn(1, "a"), turn(11, "b")].concat().into_iter();
+    let messages = messages
+        .map(|(info, parts)| json!({"parts": parts, "info": with(info, json!({"sessionID": id}))}));
+    let reversed = json!({"messages": messages.collect::<Vec<_>>(), "info": info(&id, 10)});
+    let home = Home::with("fork.json", reversed.to_string()).await;
+    assert_eq!(home.story().await, ["a", "b"].map(told));
+    assert_eq!(home.summary(&id).await.usage.input, 20);
+}
+
+#[tokio::test]
 async fn all_carriers_of_a_session_stand_side_by_side_and_its_tokens_count_once() {
     let (home, _database) = live(&turn(1, "ls"));
     write_tree(&home, &info(ID, 0), &turn(1, "ls"));

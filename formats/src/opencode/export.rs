@@ -1,6 +1,6 @@
 //! `opencode export`: `{info, messages: [{info, parts}]}`.
 
-use turnseal_core::SourceRole;
+use turnseal_core::{SourceRole, Timestamp};
 
 use super::{EXPORT, FORMAT, Reader, identity};
 use crate::Identity;
@@ -31,6 +31,16 @@ impl Sniffer for Clues {
     fn so_far(&self) -> Option<Identity> {
         Some(Identity::new(FORMAT.agent, self.0.as_ref()?, EXPORT, SourceRole::Snapshot, KEY))
     }
+}
+
+/// Whether `at` is before the session with this id began, for messages that come before its `info`.
+///
+/// The id's first nine hex digits are the low bits of that time in milliseconds, inverted.
+pub(super) fn predates(at: Timestamp, session: &str) -> bool {
+    const PERIOD: i64 = 1 << 36;
+    let digits = session.get(4..13).and_then(|digits| i64::from_str_radix(digits, 16).ok());
+    let lead = digits.map(|digits| (!digits).wrapping_sub(at.millis()).rem_euclid(PERIOD));
+    lead.is_some_and(|lead| (1..PERIOD / 2).contains(&lead))
 }
 
 impl Reader {

@@ -2,7 +2,8 @@
 
 use turnseal_core::{Event, Route};
 
-use super::Reader;
+use super::export::predates;
+use super::{EXPORT, Reader};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
@@ -46,7 +47,10 @@ impl Reader {
     pub(super) fn message(&mut self, info: Json, sink: &mut Sink) {
         let (id, created_at) = (info.text("id").unwrap_or(""), info.get("time").get("created"));
         let created_at = created_at.time();
-        let is_copy = created_at.zip(self.created_at).is_some_and(|(own, session)| own < session);
+        let is_copy = created_at.is_some_and(|own| match self.created_at {
+            Some(session) => own < session,
+            None => self.code == EXPORT && predates(own, info.text("sessionID").unwrap_or("")),
+        });
         match info.text("role") {
             Some("user") if Trait::User.give(id, sink) => {
                 sink.date(created_at);

@@ -125,7 +125,7 @@ fn row_stamp(row: &rusqlite::Row) -> Stamp {
 /// A row of `session` as the server would send it, whatever columns its version has.
 fn session_json(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
     let mut info = Map::new();
-    for (at, column) in row.as_ref().column_names().into_iter().enumerate() {
+    for (at, column) in row.as_ref().column_names().enumerate() {
         let value = match row.get_ref(at)? {
             ValueRef::Null => continue,
             ValueRef::Integer(number) => number.into(),

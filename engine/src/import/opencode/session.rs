@@ -23,6 +23,9 @@ use crate::{Error, Recorder, Result};
 /// About this much is appended at a time.
 const BLOCK_BYTES: usize = 1 << 20;
 
+/// A session's id in the store, and its rows.
+type Listed = (String, Vec<(Row, Stamp)>);
+
 /// What the sessions of one reading share.
 pub(super) struct Intake {
     pub(super) recorder: Recorder,
@@ -47,7 +50,7 @@ impl Intake {
     pub(super) async fn run(
         &self,
         journal: &mut Journal,
-        found: io::Result<Option<(String, Vec<(Row, Stamp)>)>>,
+        found: io::Result<Option<Listed>>,
     ) -> Result<Done> {
         let mut done = Done::default();
         let result = match (journal.catch_up(&self.recorder).await, found) {

@@ -291,7 +291,8 @@ fn tasks(
     Ok(tasks)
 }
 
-#[cfg(all(test, feature = "sqlite"))]
+#[cfg(test)]
+#[cfg(feature = "sqlite")]
 mod tests {
     use super::*;
     use crate::import::LOCK;
@@ -329,7 +330,9 @@ mod tests {
         assert_eq!(take_in(&mut store, &recorder).await, 0);
 
         add("by an import");
-        assert_eq!(recorder.import(&[path], Default::default()).await.unwrap().records, 1);
+        let other = recorder.clone();
+        let import = tokio::spawn(async move { other.import(&[path], Default::default()).await });
+        assert_eq!(import.await.unwrap().unwrap().records, 1);
         assert_eq!(take_in(&mut store, &recorder).await, 0);
 
         let rules = Redact::Matches(Rules::literal("diagnosis").unwrap());
