@@ -46,6 +46,7 @@ mod kv;
 mod model;
 mod output;
 mod parallel;
+pub mod play;
 mod proof;
 mod recorder;
 mod records;

@@ -14,6 +14,7 @@ mod json;
 mod lines;
 pub mod live;
 mod memory;
+pub mod play;
 mod probe;
 mod sink;
 mod text;

@@ -1,5 +1,7 @@
 //! `turnseal replay`. It prints what was recorded, and never runs it.
 
+mod agent;
+
 use std::collections::HashMap;
 use std::str::FromStr;
 use std::time::Duration;
@@ -28,6 +30,8 @@ pub(crate) struct Args {
     session: SessionArgs,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    agent: agent::Args,
 }
 
 #[derive(clap::Args, Default)]
@@ -108,7 +112,11 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         _ => {}
     }
-    play(&session, &args.options, context.json, &mut context.out).await
+    let Args { options, agent, .. } = &args;
+    match agent.protocol {
+        Some(protocol) => agent::play(session, protocol, agent, options, &mut context.out).await,
+        None => play(&session, options, context.json, &mut context.out).await,
+    }
 }
 
 pub(super) async fn play(
@@ -186,14 +194,19 @@ impl Clock {
         }
         let gap = self.latest.map_or(0, |latest| entry.at.millis() - latest.millis());
         self.latest = self.latest.max(Some(entry.at));
-        let wait = Duration::try_from_secs_f64((gap as f64 / 1e3).min(self.wait_max) / self.speed)
-            .unwrap_or_default();
-        let now = Instant::now();
-        self.due = self.due.max(now - SLEEP_MIN).checked_add(wait).unwrap_or(now);
-        if self.due > now + SLEEP_MIN {
+        if let Some(due) = self.due_after(gap) {
             out.flush()?;
-            tokio::time::sleep_until(self.due).await;
+            tokio::time::sleep_until(due).await;
         }
         Ok(())
+    }
+
+    /// When a recorded wait is over, unless that is too soon to sleep until.
+    fn due_after(&mut self, gap_millis: i64) -> Option<Instant> {
+        let seconds = (gap_millis as f64 / 1e3).min(self.wait_max) / self.speed;
+        let (wait, now) =
+            (Duration::try_from_secs_f64(seconds).unwrap_or_default(), Instant::now());
+        self.due = self.due.max(now - SLEEP_MIN).checked_add(wait).unwrap_or(now);
+        (self.due > now + SLEEP_MIN).then_some(self.due)
     }
 }
