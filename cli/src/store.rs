@@ -21,6 +21,10 @@ impl Location {
         self.0.as_ref()?.to_str()?.strip_prefix("sled:")
     }
 
+    pub(crate) fn is_sled(&self) -> bool {
+        self.sled_folder().is_some()
+    }
+
     pub(crate) fn folder(&self) -> Result<PathBuf> {
         let given = self.sled_folder().map(PathBuf::from).or(self.0.clone().map(PathBuf::from));
         let default = || Some(dirs::data_local_dir()?.join("turnseal"));

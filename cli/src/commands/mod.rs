@@ -17,6 +17,7 @@ mod repair;
 mod replay;
 mod restore;
 mod secrets;
+mod setup;
 mod show;
 mod verify;
 
@@ -84,6 +85,8 @@ pub(crate) enum Command {
     Backup(repair::BackupArgs),
     /// Mend a damaged store
     Repair(repair::RepairArgs),
+    /// Install or remove Claude Code's hooks and a service that runs watch
+    Setup(setup::Args),
     /// Import, replay and verify a sample session in a temporary store
     Demo(demo::Args),
 }
@@ -131,6 +134,7 @@ impl Command {
             Self::Forget(args) => erase::forget(args, context).await,
             Self::Backup(args) => repair::backup(args, context).await,
             Self::Repair(args) => repair::repair(args, context).await,
+            Self::Setup(args) => setup::run(&args, context),
             Self::Demo(args) => demo::run(args, context).await,
         }
     }

@@ -4,6 +4,8 @@
 mod damage;
 mod disks;
 mod kills;
+mod play;
 mod proof;
 mod sessions;
+mod setup;
 mod support;
