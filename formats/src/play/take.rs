@@ -83,6 +83,8 @@ impl Take {
                     (prompt, _) => prompt.into_iter().for_each(|text| self.prompt("prompt", text)),
                 }
             }
+            // A turn can fail before it has said anything, and is played all the same.
+            Event::TurnEnded { status: Outcome::Failed, .. } => self.cue(Beat::TextEnd),
             Event::TextDelta { text, .. } => self.delta(Voice::Reply, text),
             Event::ReasoningDelta { text, .. } => self.delta(Voice::Thought, text),
             Event::Item { item, .. } if !item.sidechain => self.item(item),
