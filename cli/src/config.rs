@@ -1,5 +1,6 @@
 //! What lies apart from the store: signing keys, and the rules for secrets.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -46,5 +47,36 @@ impl RulesArgs {
 
     pub(crate) fn load(&self) -> Result<Rules> {
         Ok(self.of_file()?.unwrap_or_else(Rules::builtin))
+    }
+}
+
+/// Whether to mask secrets on their way into the store.
+#[derive(clap::Args)]
+pub(crate) struct MaskArgs {
+    /// Mask secrets before they are stored
+    #[arg(long, visible_alias = "mask-secrets")]
+    mask: bool,
+    #[command(flatten)]
+    rules: RulesArgs,
+}
+
+impl MaskArgs {
+    /// For a command without these flags: as the rules file says.
+    pub(crate) fn usual() -> Self {
+        let rules = std::env::var_os("TURNSEAL_RULES").filter(|given| !given.is_empty());
+        Self { mask: false, rules: RulesArgs { rules: rules.map(PathBuf::from) } }
+    }
+
+    /// These flags, for another turnseal process.
+    pub(crate) fn words(&self) -> Vec<OsString> {
+        let rules = self.rules.rules.iter().flat_map(|file| ["--rules".into(), file.into()]);
+        self.mask.then(|| "--mask".into()).into_iter().chain(rules).collect()
+    }
+
+    pub(crate) fn rules(&self) -> Result<Option<Rules>> {
+        Ok(match self.rules.of_file()? {
+            Some(rules) => Some(rules).filter(|rules| self.mask || rules.masks_on_import()),
+            None => self.mask.then(Rules::builtin),
+        })
     }
 }

@@ -7,6 +7,7 @@ mod output;
 mod render;
 mod store;
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
@@ -23,7 +24,7 @@ use crate::store::Location;
 struct Cli {
     /// The store's folder, or sled:DIR [default: turnseal in your data directory]
     #[arg(long, global = true, value_name = "DIR", env = "TURNSEAL_STORE", hide_env_values = true)]
-    store: Option<std::ffi::OsString>,
+    store: Option<OsString>,
     /// Print JSON: one object, or one a line for a list
     #[arg(long, global = true)]
     json: bool,
@@ -37,6 +38,11 @@ SESSION is an id from `turnseal list`, the agent's own id, or a unique prefix of
 Exit status: 0 success, 1 a finding such as damage, 2 could not do it.";
 
 fn main() -> ExitCode {
+    if let Some(store) = hook_store() {
+        std::panic::set_hook(Box::new(|_| ()));
+        let _ = std::panic::catch_unwind(|| commands::hook::run(&Location::new(store)));
+        return ExitCode::SUCCESS;
+    }
     silence_sled_panics();
     match run(Cli::parse()) {
         Ok(status) => ExitCode::from(status as u8),
@@ -52,6 +58,24 @@ fn main() -> ExitCode {
             ExitCode::from(if is_damage { Status::Finding } else { Status::Failure } as u8)
         }
     }
+}
+
+/// For a call of `hook`, the store that it names. Claude Code waits for each, and takes the status 2
+/// of a parse error as a veto, so it goes round the parser and ignores what it does not know.
+fn hook_store() -> Option<Option<OsString>> {
+    let (mut words, mut is_hook) = (std::env::args_os().skip(1), false);
+    let mut store = std::env::var_os("TURNSEAL_STORE");
+    while let Some(word) = words.next() {
+        match word.to_str() {
+            Some("--store") => store = words.next(),
+            Some(word) if word.starts_with("--store=") => store = word.get(8..).map(Into::into),
+            Some("-h" | "--help") => return None,
+            Some("hook") => is_hook = true,
+            _ if is_hook || word == "--json" => {}
+            _ => return None,
+        }
+    }
+    is_hook.then_some(store)
 }
 
 fn run(cli: Cli) -> anyhow::Result<Status> {

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use turnseal::live::Inbox;
 use turnseal::store::{self, IfAbsent, Store};
 use turnseal::{AgentFolders, Recorder};
 
 use crate::output::warn;
 
+#[derive(Clone)]
 pub(crate) struct Location(Option<OsString>);
 
 impl Location {
@@ -21,11 +23,19 @@ impl Location {
         self.0.as_ref()?.to_str()?.strip_prefix("sled:")
     }
 
+    pub(crate) fn is_sled(&self) -> bool {
+        self.sled_folder().is_some()
+    }
+
     pub(crate) fn folder(&self) -> Result<PathBuf> {
         let given = self.sled_folder().map(PathBuf::from).or(self.0.clone().map(PathBuf::from));
         let default = || Some(dirs::data_local_dir()?.join("turnseal"));
         let folder = given.or_else(default).filter(|folder| !folder.as_os_str().is_empty());
         folder.context("no folder for the store; name one with --store")
+    }
+
+    pub(crate) fn inbox(&self) -> Result<Inbox> {
+        self.folder().map(Inbox::of_store)
     }
 
     pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Amendment, Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget, Seq, SessionId,
-    Source, Teardown, Timestamp, Tokens,
+    Amendment, Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget, RunExit,
+    RunStart, Seq, SessionId, Source, Teardown, Timestamp, Tokens,
 };
 
 /// One thing that happened in a session.
@@ -117,6 +117,20 @@ pub enum Event {
         #[serde(flatten)]
         tokens: Tokens,
     },
+    /// All that the session has spent so far, from an agent that reports nothing finer. The turn is
+    /// charged with what earlier turns do not account for. Only decoders give this.
+    UsageTotal {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The counts.
+        #[serde(flatten)]
+        tokens: Tokens,
+    },
+    /// An agent's process begins.
+    RunStarted(RunStart),
+    /// That process has ended.
+    RunEnded(RunExit),
     /// The session gets a title, unless it has one of a stronger origin.
     Title {
         /// The title.
@@ -332,7 +346,7 @@ impl Event {
 
     /// Whether only turnseal itself may write it.
     pub fn is_reserved(&self) -> bool {
-        matches!(self, Self::SourceOpened(_) | Self::Amended(_))
+        matches!(self, Self::SourceOpened(_) | Self::Amended(_) | Self::UsageTotal { .. })
     }
 
     /// The end of the current turn.

@@ -14,6 +14,7 @@ pub mod js;
 pub mod json;
 pub mod path;
 mod record;
+mod run;
 mod source;
 pub mod standing;
 mod strict;
@@ -33,6 +34,7 @@ pub use item::{
     Actor, ChangeKind, Decision, Detail, FileChange, Item, ItemStatus, ItemUpdate, PlanStep,
 };
 pub use record::{FormatCode, RECORD_BYTES_MAX, Record, RecordKind, StrandId};
+pub use run::{DirtyPath, GitState, RunExit, RunStart};
 pub use source::{Source, SourceRole};
 pub use strict::InvalidEvent;
 pub use time::{InvalidTimestamp, Timestamp};

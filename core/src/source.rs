@@ -62,6 +62,6 @@ impl SourceRole {
 
     /// Whether a new version of such a file is normal, and no sign of tampering.
     pub fn is_rewritten_in_use(self) -> bool {
-        matches!(self, Self::Metadata | Self::Snapshot)
+        matches!(self, Self::Metadata | Self::Snapshot | Self::Stream)
     }
 }

@@ -34,11 +34,13 @@ impl Tokens {
     /// What this running total has gained on `baseline`. One that is lower has restarted from zero.
     #[must_use]
     pub fn since(self, baseline: Self) -> Self {
-        if self.larger(baseline) == self {
-            self.combine(baseline, u64::saturating_sub)
-        } else {
-            self
-        }
+        if self.larger(baseline) == self { self.minus(baseline) } else { self }
+    }
+
+    /// What each count has beyond `other`'s.
+    #[must_use]
+    pub fn minus(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_sub)
     }
 
     /// All four counts together.

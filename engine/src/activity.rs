@@ -200,11 +200,11 @@ fn of_session<D: Deed>(
     index: ActivityIndex,
 ) -> Vec<(Place, D)> {
     let mut strands: Vec<Vec<D>> = index.0.into_iter().map(D::pick).collect();
-    let mut all = Vec::new();
-    for latest in overview.in_view(None) {
+    let (mut all, view) = (Vec::new(), overview.in_view(None));
+    for latest in view.iter().copied() {
         let id = overview.strands[latest].extent.id;
         let is_other =
-            |at: &usize| *at != latest && overview.strands[*at].extent.id.source == id.source;
+            |at: &usize| !view.contains(at) && overview.strands[*at].extent.id.source == id.source;
         let generations =
             [latest].into_iter().chain((0..overview.strands.len()).rev().filter(is_other));
         let mut rows: Vec<(Place, D)> = Vec::new();
@@ -216,13 +216,18 @@ fn of_session<D: Deed>(
                 match later.get_mut(&deed.effect()).filter(|count| **count > 0) {
                     Some(count) => *count -= 1,
                     None => {
-                        erased.push((place(session, deed.action(), id, position != latest), deed))
+                        let is_erased = position != latest || overview.is_superseded(position);
+                        erased.push((place(session, deed.action(), id, is_erased), deed))
                     }
                 }
             }
             rows = merge_by_time(erased, rows);
         }
-        all.extend(rows);
+        all = if overview.is_merged {
+            merge_by_time(all, rows)
+        } else {
+            all.into_iter().chain(rows).collect()
+        };
     }
     all
 }

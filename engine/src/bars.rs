@@ -32,6 +32,8 @@ enum Entry {
 /// All that has been barred.
 #[derive(Default)]
 pub(crate) struct Bars {
+    /// How much of their log they come from.
+    size: Seq,
     key: Option<SigningKey>,
     /// By session, with `None` for every session.
     texts: HashMap<Option<SessionId>, Vec<Bar>>,
@@ -89,12 +91,21 @@ pub(crate) async fn mark(
 impl Bars {
     pub(crate) async fn load(recorder: &Recorder) -> Result<Self> {
         let (mut bars, mut records) = (Self::default(), recorder.records_of(&recorder.log(LOG)));
-        records.each(0..Seq::MAX, |_, record| bars.take(record)).await?;
+        bars.size = recorder.size(LOG).await?;
+        records.each(0..bars.size, |_, record| bars.take(record)).await?;
         records.ensure_whole()?;
         if let Some(keys) = recorder.keys.as_ref().filter(|_| !bars.texts.is_empty()) {
             bars.key = keys.existing_key(recorder.store.origin())?;
         }
         Ok(bars)
+    }
+
+    pub(crate) async fn are_current(&self, recorder: &Recorder) -> Result<bool> {
+        Ok(recorder.size(LOG).await? == self.size)
+    }
+
+    pub(crate) fn has_texts(&self) -> bool {
+        !self.texts.is_empty()
     }
 
     fn take(&mut self, record: &Record) {

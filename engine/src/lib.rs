@@ -30,12 +30,14 @@
 //! | Check out and set up repositories | [`Writer::prepare`], [`environment`] |
 //! | Keep other state | [`Recorder::kv`], [`Event::Custom`], [`Recorder::project`] |
 //! | Take in agents' own files | [`Recorder::import`] |
+//! | Record agents as they run | [`Recorder::record`], [`Recorder::watch`], [`Recorder::collect`], [`Recorder::tail`], [`live`] |
 //! | Prove the record | [`Recorder::verify`], [`Recorder::checkpoint`], [`Recorder::bundle`], [`verify_bundle`] |
 //! | Remove what should not be there | [`Recorder::secrets`], [`Recorder::redact`], [`Recorder::forget`] |
 //! | Survive damage | [`Recorder::backup`], [`Recorder::repair`] |
 
 mod activity;
 mod bars;
+mod doctor;
 pub mod environment;
 mod erase;
 mod error;
@@ -43,9 +45,11 @@ mod folders;
 mod host;
 mod import;
 mod kv;
+pub mod live;
 mod model;
 mod output;
 mod parallel;
+pub mod play;
 mod proof;
 mod recorder;
 mod records;
@@ -59,6 +63,7 @@ pub mod testkit;
 mod tracked;
 
 pub use activity::{CommandRow, FileRow, Place, Rows};
+pub use doctor::AgentHealth;
 pub use erase::{Erased, ErasedSession, Order, Redact};
 pub use error::{Error, Result};
 pub use folders::AgentFolders;
@@ -80,11 +85,11 @@ pub use secrets::{Secret, Secrets};
 pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
 pub use summary::{Listing, SessionStatus, SessionSummary, SourceSummary};
 pub use turnseal_core::{
-    Actor, Address, Amendment, ChangeKind, Decision, Detail, Entry, Environment, Event, Failure,
-    FailureClass, Fate, FileChange, ForkPoint, InvalidEvent, InvalidId, InvalidTimestamp, Item,
-    ItemStatus, ItemUpdate, MarkerOutcome, MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX,
-    Repository, Route, Seq, SessionId, SessionInfo, SetupStatus, Source, SourceRole, StrandId,
-    Teardown, Timestamp, TitleOrigin, Tokens, path,
+    Actor, Address, Amendment, ChangeKind, Decision, Detail, DirtyPath, Entry, Environment, Event,
+    Failure, FailureClass, Fate, FileChange, ForkPoint, GitState, InvalidEvent, InvalidId,
+    InvalidTimestamp, Item, ItemStatus, ItemUpdate, MarkerOutcome, MarkerTarget, Outcome, PlanStep,
+    RECORD_BYTES_MAX, Repository, Route, RunExit, RunStart, Seq, SessionId, SessionInfo,
+    SetupStatus, Source, SourceRole, StrandId, Teardown, Timestamp, TitleOrigin, Tokens, path,
 };
 pub use turnseal_formats::Tally;
 pub use turnseal_formats::bdk;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Address, Detail, Entry, Event, Item, Record, RecordKind, Seq, Source, SourceRole, Timestamp,
+    Address, Detail, Entry, Event, Item, Outcome, Record, RecordKind, Seq, Source, SourceRole,
+    Timestamp,
 };
 
 use crate::document::Document;
@@ -115,7 +116,40 @@ impl Decoder {
                 Item::new(format!("record-{seq}"), Detail::Unknown, "a record of an unknown kind");
             Item { output: Some(excerpt(&record.payload)), ..item }.into()
         });
-        self.context.emit(event, record.at, out);
+        if self.context.is_live() {
+            self.recorded(event, record.at, out);
+        } else {
+            self.context.emit(event, record.at, out);
+        }
+    }
+
+    /// A recorder's event. The start and end of its run bear on the turns between.
+    fn recorded(&mut self, event: Event, at: Timestamp, out: &mut Vec<Entry>) {
+        self.context.at = Some(at);
+        let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
+        let mut prompt = None;
+        match &event {
+            Event::RunStarted(run) => prompt.clone_from(&run.prompt),
+            Event::RunEnded(exit) => {
+                reader.get().into_iter().for_each(|reader| reader.finish(&mut sink));
+                match exit.exit_code {
+                    _ if !sink.numbering.open => {}
+                    _ if exit.was_stopped => sink.end_turn(Outcome::Cancelled, None),
+                    _ if exit.signal.is_some() => sink.end_turn(Outcome::Interrupted, None),
+                    Some(code @ 1..) => {
+                        sink.fail_turn(&format!("the agent exited with status {code}"))
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        sink.events.push(event);
+        if prompt.is_some() {
+            sink.start_turn(prompt);
+        }
+        let events = sink.events;
+        self.context.emit_all(events, &[], out);
     }
 
     /// Adds the events that the strand has if it ends here: those of a last line without its line

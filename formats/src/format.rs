@@ -5,6 +5,7 @@ use turnseal_core::{FormatCode, SessionId, Source, SourceRole, Timestamp};
 
 use crate::json::Json;
 use crate::sink::Sink;
+use crate::stream::Dialect;
 
 /// Makes [`FORMATS`] and [`Reader`] of modules that each have a `FORMAT` and a type that can [`Read`].
 macro_rules! formats {
@@ -40,9 +41,15 @@ macro_rules! formats {
     };
 }
 
+// Of several carriers of one session, the one whose code comes first here is read.
 formats! {
     Claude: claude,
     Codex: codex,
+    OpenCode: opencode,
+    Gemini: gemini,
+    Pi: pi,
+    Acp: acp,
+    Atif: atif,
 }
 
 /// One way of keeping sessions.
@@ -53,8 +60,10 @@ pub struct Format {
     pub home: Option<Home>,
     /// What other programs call the agent, in lower case.
     pub(crate) aliases: &'static [&'static str],
-    /// The codes of the strands that its reader takes.
+    /// The codes of the strands that its reader takes, the most telling first.
     pub(crate) codes: &'static [FormatCode],
+    /// What the agent writes as it runs.
+    pub(crate) dialects: &'static [Dialect],
     pub(crate) sniffer: fn(&str) -> Option<Box<dyn Sniffer>>,
     pub(crate) side_file: fn(&str) -> Option<Identity>,
     pub(crate) companions: fn(&str) -> Vec<String>,
@@ -69,7 +78,7 @@ pub struct Home {
     pub folder: &'static str,
     /// The environment variable that moves it, and where it then lies within that variable's value.
     pub moved_by: (&'static str, &'static str),
-    /// The folders within it where sessions lie.
+    /// The folders and files within it where sessions lie.
     pub session_folders: &'static [&'static str],
 }
 
@@ -136,6 +145,7 @@ impl Format {
             home: None,
             aliases: &[],
             codes,
+            dialects: &[],
             sniffer: |_| None,
             side_file: |_| None,
             companions: |_| Vec::new(),
@@ -146,6 +156,11 @@ impl Format {
     /// The format in which the agent with this name keeps its own files.
     pub fn of(agent: &str) -> Option<&'static Self> {
         FORMATS.iter().find(|format| format.agent == agent && format.home.is_some())
+    }
+
+    /// Where strands with this code stand among the carriers of a session. The lowest is read.
+    pub fn precedence(code: FormatCode) -> usize {
+        FORMATS.iter().flat_map(|format| format.codes).take_while(|known| **known != code).count()
     }
 
     /// The session that this agent knows as `native_id`, unless it is a subagent's.
@@ -177,7 +192,9 @@ impl Format {
             "" | "." | ".." => "_".to_owned(),
             _ => part.replace(|c: char| c.is_control() || "/\\:".contains(c), "_"),
         };
-        if placing.format != FormatCode::NONE && !self.codes.contains(&placing.format) {
+        let is_own = self.codes.contains(&placing.format)
+            && self.dialects.iter().all(|dialect| dialect.code != placing.format);
+        if !is_own && placing.source.role != SourceRole::Side {
             return Vec::new();
         }
         (self.place)(placing).into_iter().map(plain).collect()
@@ -201,6 +218,11 @@ pub(crate) trait Sniffer: Send {
     /// Likewise for a piece of the file read as a [`Framing::Document`].
     fn piece(&mut self, _piece: Json) -> Option<Identity> {
         None
+    }
+
+    /// Whether the file is worth reading on, however late its identity comes.
+    fn is_promising(&self) -> bool {
+        false
     }
 
     /// The identity if the file ended here.

@@ -4,22 +4,31 @@
 //! records into events. Decoders go by the shape of each line, and take any input: what they cannot
 //! read becomes an `unknown` item.
 
+mod acp;
+mod atif;
 pub mod bdk;
 mod claude;
 mod codex;
 mod decoder;
 mod document;
 mod format;
+mod gemini;
 mod json;
 mod lines;
 pub mod live;
 mod memory;
+pub mod opencode;
+mod pi;
+pub mod play;
 mod probe;
 mod sink;
+mod stream;
 mod text;
+mod toolbox;
 
 pub use decoder::{Decoder, Span, Tally};
 pub use format::{FORMATS, Format, Home, Identity, Placing};
 pub use lines::Encoding;
 pub use probe::{Probe, Verdict};
 pub use sink::{Continuation, Links};
+pub use stream::{Grammar, Side, Sorter, is_message, wrapped};

@@ -40,7 +40,7 @@ impl Encoding {
     }
 
     /// A line as UTF-8, which may be invalid, without byte order mark or surrounding space.
-    fn text(self, line: &[u8]) -> Cow<'_, [u8]> {
+    pub fn text(self, line: &[u8]) -> Cow<'_, [u8]> {
         fn trim(line: &[u8]) -> &[u8] {
             line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
         }

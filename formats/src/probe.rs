@@ -6,6 +6,7 @@ use crate::document::Document;
 use crate::format::Sniffer;
 use crate::json::Parser;
 use crate::lines::Lines;
+use crate::stream::is_stream_line;
 use crate::{FORMATS, Identity};
 
 /// How many lines, or pieces of a document, may mean nothing to any format before the file is given up.
@@ -16,6 +17,8 @@ const FOREIGN_LINES_MAX: u32 = 200;
 pub enum Verdict {
     /// A transcript.
     Found(Identity),
+    /// An agent's output or traffic, for a [`Sorter`](crate::Sorter) to deal out to its sessions.
+    Stream,
     /// Nothing but white space.
     Empty,
     /// Its first line, or the document that it opens, is still being written.
@@ -42,6 +45,7 @@ struct Judge {
     sniffers: Vec<Box<dyn Sniffer>>,
     lines: u32,
     found: Option<Identity>,
+    is_stream: bool,
     /// Why the first line did not parse, or `Ok` if it did.
     first: Option<Result<(), String>>,
 }
@@ -60,6 +64,8 @@ impl Probe {
         });
         if let Some(identity) = self.judge.found.clone() {
             Some(Verdict::Found(identity))
+        } else if self.judge.is_stream {
+            Some(Verdict::Stream)
         } else if self.lines.pending_bytes() > RECORD_BYTES_MAX {
             Some(self.judge.so_far().map_or(Verdict::LineTooLong, Verdict::Found))
         } else if self.judge.has_given_up() {
@@ -74,6 +80,9 @@ impl Probe {
         let alone = self.judge.lines == 0;
         let unfinished = self.lines.unfinished();
         let torn = unfinished.filter(|(number, text)| !self.judge.line(*number, text));
+        if self.judge.is_stream {
+            return Verdict::Stream;
+        }
         if let Some(identity) = self.judge.found.clone().or_else(|| self.judge.so_far()) {
             return Verdict::Found(identity);
         }
@@ -95,7 +104,7 @@ impl Probe {
 impl Judge {
     /// Returns whether the line is a JSON object.
     fn line(&mut self, number: u64, text: &[u8]) -> bool {
-        if self.found.is_some() || self.has_given_up() {
+        if self.found.is_some() || self.is_stream || self.has_given_up() {
             return true;
         }
         self.lines = self.lines.saturating_add(1);
@@ -119,6 +128,10 @@ impl Judge {
                 });
             });
         }
+        self.is_stream = self.found.is_none()
+            && !self.is_spread
+            && self.so_far().is_none()
+            && is_stream_line(&mut self.parser, text);
         let is_object = parsed.is_ok();
         self.first.get_or_insert(parsed.map_err(|cause| match text {
             [b'[', ..] => "it is one JSON array, and a session has one JSON object a line".into(),
@@ -129,7 +142,9 @@ impl Judge {
 
     fn has_given_up(&self) -> bool {
         let read = if self.is_spread && self.document.is_open() { self.pieces } else { self.lines };
-        read > FOREIGN_LINES_MAX && self.so_far().is_none()
+        read > FOREIGN_LINES_MAX
+            && !self.sniffers.iter().any(|sniffer| sniffer.is_promising())
+            && self.so_far().is_none()
     }
 
     fn so_far(&self) -> Option<Identity> {

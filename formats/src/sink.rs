@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Detail, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, SessionId, Timestamp,
-    Tokens,
+    Decision, Detail, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, SessionId,
+    Timestamp, Tokens,
 };
 
 use crate::json::Json;
@@ -15,8 +15,10 @@ use crate::memory::Memory;
 /// What a file says about other files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Links {
-    /// Digests of the lines here by which a title, in any file, may name this session.
+    /// Digests of the lines here by which a title or a copy, in any file, may name this session.
     pub marks: Vec<u64>,
+    /// The marks of history that was copied here, under new ids, from the first session to have them.
+    pub copies: Vec<u64>,
     /// Titles, each for the session that has the mark.
     pub titles: Vec<(u64, String)>,
     /// The history that this file continues without copying it.
@@ -143,8 +145,26 @@ impl Sink<'_> {
         self.events.push(item.into());
     }
 
+    /// Adds an item to `turn`, or replaces the one there that has its id.
+    pub(crate) fn put_in(&mut self, turn: TurnNumber, item: Item) {
+        self.events.push(Event::Item { turn: self.unless_current(turn), item });
+    }
+
     pub(crate) fn update(&mut self, turn: TurnNumber, update: ItemUpdate) {
         self.events.push(Event::ItemUpdated { turn: self.unless_current(turn), update });
+    }
+
+    /// Ends a request for permission in the current turn.
+    pub(crate) fn decide(&mut self, id: String, decision: Decision, by: Option<&str>) {
+        let (decision, decided_by) = (Some(decision), by.map(str::to_owned));
+        self.events.push(ItemUpdate { id, decision, decided_by, ..ItemUpdate::default() }.into());
+    }
+
+    /// Whether the current line has added or changed an item, which ends any text that was streaming.
+    pub(crate) fn has_touched_items(&self) -> bool {
+        self.events
+            .iter()
+            .any(|event| matches!(event, Event::Item { .. } | Event::ItemUpdated { .. }))
     }
 
     pub(crate) fn usage(&mut self, response: Option<String>, model: Option<&str>, tokens: Tokens) {
@@ -163,7 +183,8 @@ impl Sink<'_> {
         self.numbering.turn
     }
 
-    fn unless_current(&self, turn: TurnNumber) -> Option<String> {
+    /// How an event names `turn`.
+    pub(crate) fn unless_current(&self, turn: TurnNumber) -> Option<String> {
         (turn != self.numbering.turn).then(|| self.turn_id(turn))
     }
 }

@@ -4,9 +4,11 @@ use std::sync::LazyLock;
 
 use bincode::Options;
 use bytes::Bytes;
-use turnseal_core::{Entry, Event, FormatCode, Record, Seq, Source, StrandId, Timestamp};
+use turnseal_core::{
+    Entry, Event, FormatCode, Record, Seq, Source, SourceRole, StrandId, Timestamp,
+};
 use turnseal_formats::{
-    Decoder, Encoding, Format, Identity, Links, Placing, Probe, Span, Tally, Verdict,
+    Decoder, Encoding, Format, Identity, Links, Placing, Probe, Side, Sorter, Span, Tally, Verdict,
 };
 use turnseal_projections::{Projection, Summary};
 
@@ -26,7 +28,11 @@ pub fn check(fallback: FormatCode, input: &[u8]) {
     let verdict = probe(&path, &[content]);
     assert_eq!(probe(&path, &pieces), verdict);
 
-    let found = if let Verdict::Found(identity) = verdict { Some(identity) } else { None };
+    let found = match verdict {
+        Verdict::Found(identity) => Some(identity),
+        Verdict::Stream => first_session(&path, &lines),
+        _ => None,
+    };
     let identity = Format::side_file(&path).or(found);
     let format = identity.as_ref().map_or(fallback, |identity| identity.format);
     let file = File { format, source: identity.map(|identity| source(identity, &path)) };
@@ -92,6 +98,21 @@ impl Decoded {
 fn probe(path: &str, pieces: &[&[u8]]) -> Verdict {
     let mut probe = Probe::new(path);
     pieces.iter().find_map(|piece| probe.push(piece)).unwrap_or_else(|| probe.finish())
+}
+
+/// Each session gets its lines in order, and none twice; the only one gets all.
+fn first_session(path: &str, lines: &[&[u8]]) -> Option<Identity> {
+    let (mut sorter, mut placed) = (Sorter::new(SourceRole::Stream, path.to_owned()), Vec::new());
+    for (number, line) in lines.iter().enumerate() {
+        placed.extend(sorter.push(Side::Agent, line, number));
+    }
+    placed.extend(sorter.finish());
+    for session in 0..sorter.sessions().len() {
+        let own: Vec<_> = placed.iter().filter(|(to, _)| *to == session).collect();
+        assert!(own.is_sorted_by(|a, b| a < b));
+        assert!(sorter.sessions().len() > 1 || own.len() == lines.len());
+    }
+    sorter.sessions().first().cloned()
 }
 
 fn source(identity: Identity, path: &str) -> Source {

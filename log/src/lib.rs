@@ -52,6 +52,6 @@ pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
 pub use recipe::Supplier;
 pub use store::{
-    Append, Catalogue, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Store, Survey,
-    Tables,
+    Append, Catalogue, Changes, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Store,
+    Survey, Tables,
 };

@@ -37,6 +37,9 @@ pub trait Store: Send + Sync {
     /// Every log with its size.
     async fn catalogue(&self) -> Result<Catalogue>;
 
+    /// Listens for appends from now on, whichever process makes them.
+    async fn changes(&self) -> Result<Box<dyn Changes>>;
+
     /// Takes the named lock unless someone holds it. It is freed when dropped, or when its
     /// process dies.
     async fn try_lock(&self, name: &str) -> Result<Option<Lock>>;
@@ -87,6 +90,16 @@ pub trait Store: Send + Sync {
     /// Copies the store into an empty `folder`, as a [local](crate::local) store that holds all that
     /// was acknowledged before the call. Writers go on meanwhile.
     async fn backup(&self, folder: PathBuf) -> Result<()>;
+}
+
+/// News of appends. See [`Store::changes`].
+#[async_trait]
+pub trait Changes: Send {
+    /// Waits until a log may have grown. Dropping the future loses no news.
+    async fn wait(&mut self);
+
+    /// Each log that may have grown since the last call, with its size.
+    async fn take(&mut self) -> Result<Vec<(LogId, Seq)>>;
 }
 
 /// What [`Store::scrub`] did.

@@ -25,6 +25,8 @@ pub struct Action {
     pub at: Timestamp,
     /// How it ended.
     pub status: ItemStatus,
+    /// Whether it is the work of a subagent.
+    pub sidechain: bool,
 }
 
 /// A shell command, whether or not it was allowed to run.
@@ -101,7 +103,8 @@ impl Activity {
     fn put(&mut self, turn: String, item: &Item, entry: &Entry) {
         let key = digest(&turn, &item.id);
         let (seq, at, status) = (entry.address.seq, entry.at, item.status);
-        let action = Action { turn, item: item.id.clone(), seq, at, status };
+        let action =
+            Action { turn, item: item.id.clone(), seq, at, status, sidechain: item.sidechain };
         let again = |first: &Action| Action { status, ..first.clone() };
         match &item.detail {
             Detail::Command { by, cwd, exit_code } => {
@@ -169,6 +172,9 @@ impl Projection for Activity {
         match (&entry.event, self.router.route(entry)) {
             (Event::SessionInfo(info), _) => {
                 self.cwd = info.cwd.clone().unwrap_or(std::mem::take(&mut self.cwd))
+            }
+            (Event::RunStarted(run), _) if self.cwd.is_empty() => {
+                self.cwd = run.cwd.clone().unwrap_or_default();
             }
             (Event::Item { item, .. }, Some(turn)) => {
                 let turn = turn.to_owned();

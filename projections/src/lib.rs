@@ -17,9 +17,11 @@
 //! ```
 
 mod activity;
+mod carriers;
 mod environment;
 mod keys;
 mod lifecycle;
+mod marks;
 mod outline;
 mod paging;
 mod router;
@@ -28,9 +30,11 @@ mod turn;
 mod usage;
 
 pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Touch};
+pub use carriers::{Carrier, Merged, TurnPlace, merge};
 pub use environment::{EnvironmentState, Given, Signal};
 pub use keys::{Keys, Written};
 pub use lifecycle::{Lifecycle, ResumePoint, RouteChange};
+pub use marks::Marks;
 pub use outline::{Outline, TurnHead, TurnStatus};
 pub use paging::{
     Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Pager, Selection, TurnOrder,

@@ -245,7 +245,13 @@ impl Outline {
 }
 
 fn opens_turn(event: &Event) -> bool {
-    !matches!(event, Event::TurnCancelling { .. } | Event::ItemUpdated { .. } | Event::Usage { .. })
+    !matches!(
+        event,
+        Event::TurnCancelling { .. }
+            | Event::ItemUpdated { .. }
+            | Event::Usage { .. }
+            | Event::UsageTotal { .. }
+    )
 }
 
 impl Projection for Outline {

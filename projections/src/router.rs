@@ -42,7 +42,8 @@ impl Router {
             Event::TurnCancelling { turn }
             | Event::TurnEnded { turn, .. }
             | Event::ItemUpdated { turn, .. }
-            | Event::Usage { turn, .. } => turn,
+            | Event::Usage { turn, .. }
+            | Event::UsageTotal { turn, .. } => turn,
             _ => return None,
         };
         turn.as_deref().or(self.current())

@@ -157,6 +157,12 @@ impl Projection for Summary {
                 _ if item.is_tool_call() => facts.tool_calls += count(&item.id),
                 _ => {}
             },
+            // The agent knows better where it works, if it says so.
+            Event::RunStarted(run) => {
+                facts.cwd = facts.cwd.take().or(run.cwd.clone());
+                facts.branch =
+                    run.git.as_ref().and_then(|git| git.branch.clone()).or(facts.branch.take());
+            }
             Event::Usage { model, .. } => facts.models.extend(model.clone()),
             Event::Route(route) => facts.models.extend(route.model.clone()),
             Event::Title { text, origin } => facts.entitle(*origin, text),

@@ -21,6 +21,13 @@ pub struct Response {
     pub tokens: Tokens,
 }
 
+impl Response {
+    /// Tokens that no response's id stands for.
+    pub fn unnamed(at: Timestamp, model: Option<String>, tokens: Tokens) -> Self {
+        Self { key: None, at, model, tokens }
+    }
+}
+
 /// The responses of a strand, each once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {

@@ -7,22 +7,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Parser;
-use walkdir::WalkDir;
-
-const PEER: &str = "agentsview==0.46.1";
+use turnseal_benches::{Tools, files};
 
 #[derive(Parser)]
 struct Args {
     /// A folder that holds .claude/projects or .codex/sessions
     home: PathBuf,
-    /// The turnseal binary
-    #[arg(long, default_value = "target/release/turnseal")]
-    turnseal: PathBuf,
-    /// The agentsview binary [default: install it into a scratch folder]
-    #[arg(long)]
-    agentsview: Option<PathBuf>,
+    #[command(flatten)]
+    tools: Tools,
     /// The runs of each tool; medians are printed
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
@@ -41,12 +35,7 @@ fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (home, store) = (scratch.path().join("home"), scratch.path().join("store"));
     let source_bytes = copy_sessions(&args.home, &home)?;
-    let ours =
-        args.turnseal.canonicalize().context("build turnseal first: cargo build --release")?;
-    let peer = match args.agentsview {
-        Some(path) => path.canonicalize()?,
-        None => install_peer(&scratch.path().join("venv"))?,
-    };
+    let [ours, peer] = args.tools.locate(scratch.path())?;
 
     let mut runs = [Vec::new(), Vec::new()];
     for _ in 0..args.runs {
@@ -68,12 +57,6 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn files(folder: &Path) -> impl Iterator<Item = (PathBuf, u64)> {
-    let entries =
-        WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    entries.filter_map(|entry| Some((entry.path().to_owned(), entry.metadata().ok()?.len())))
-}
-
 fn copy_sessions(from: &Path, to: &Path) -> Result<u64> {
     let mut total = 0;
     for folder in [".claude/projects", ".codex/sessions"] {
@@ -88,17 +71,6 @@ fn copy_sessions(from: &Path, to: &Path) -> Result<u64> {
     }
     ensure!(total > 0, "{} holds no sessions", from.display());
     Ok(total)
-}
-
-/// The wheel's own binary, not its Python launcher.
-fn install_peer(venv: &Path) -> Result<PathBuf> {
-    let made = Command::new("python3").args(["-m", "venv"]).arg(venv).status()?;
-    let installed = Command::new(venv.join("bin/pip")).args(["install", "-q", PEER]).status()?;
-    ensure!(made.success() && installed.success(), "cannot install {PEER}");
-    let mut paths = files(venv).map(|(path, _)| path);
-    paths
-        .find(|path| path.ends_with("agentsview/bin/agentsview"))
-        .context("the wheel has no binary")
 }
 
 /// Wall seconds, CPU seconds and peak megabytes.

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use turnseal::store::IfAbsent;
-use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, Rules, Tally};
+use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, Tally};
 
 use super::{Context, Status};
-use crate::config::{RulesArgs, verifying_key};
+use crate::config::{MaskArgs, verifying_key};
 use crate::output::{Output, warn};
 use crate::render::words::{self, count};
 use crate::render::{PLAIN, safe};
@@ -24,15 +24,15 @@ const PROGRESS_TICK: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 #[command(after_help = "Run it again at any time: only what is new is taken in.")]
 pub(crate) struct Args {
-    /// Files, folders or bundles [default: ~/.claude and ~/.codex, or $CLAUDE_CONFIG_DIR and $CODEX_HOME]
+    /// Files, folders or bundles [default: the agents' own folders, which `turnseal doctor` lists]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// List every file that was skipped or not wholly understood
     #[arg(long, short)]
     verbose: bool,
-    /// Mask secrets before they are stored
-    #[arg(long, visible_alias = "mask-secrets")]
-    mask: bool,
+    /// Say what would be taken in, and store nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Take in a damaged session anew even if that can bring redacted text back
     #[arg(long)]
     even_redacted: bool,
@@ -40,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long)]
     key: Option<String>,
     #[command(flatten)]
-    rules: RulesArgs,
+    mask: MaskArgs,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
@@ -52,13 +52,14 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let mut options = ImportOptions::default();
     options.key = args.key.as_deref().map(verifying_key).transpose()?;
     options.even_redacted = args.even_redacted;
-    options.mask = match args.rules.of_file()? {
-        Some(rules) => Some(rules).filter(|rules| args.mask || rules.masks_on_import()),
-        None => args.mask.then(Rules::builtin),
-    };
+    (options.mask, options.is_dry) = (args.mask.rules()?, args.dry_run);
     let is_masking = options.mask.is_some();
-    let report =
-        import_with_progress(&context.store.open(IfAbsent::Create)?, &paths, options).await?;
+    let recorder = if args.dry_run {
+        context.store.open_or_empty()?
+    } else {
+        context.store.open(IfAbsent::Create)?
+    };
+    let report = import_with_progress(&recorder, &paths, options).await?;
 
     print_notes(&report.notes, args.verbose);
     if is_masking && report.agents.contains_key("bundled") {
@@ -81,6 +82,15 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let out = &mut context.out;
     if context.json {
         out.json_lines([&report])?;
+    } else if has_read && args.dry_run {
+        let (size, files) = (words::size(report.bytes), count(report.files, "file"));
+        out.line(
+            PLAIN,
+            format_args!(
+                "Would take in {size} from {files}, for {}.",
+                count(report.sessions, "session")
+            ),
+        )?;
     } else if has_read {
         summarise(&report, Some(started.elapsed()), out)?;
         out.line(
@@ -186,7 +196,7 @@ pub(super) fn summarise(
     )
 }
 
-fn print_notes(notes: &[FileNote], verbose: bool) {
+pub(super) fn print_notes(notes: &[FileNote], verbose: bool) {
     let mut minor = 0;
     for FileNote { path, session, finding, .. } in notes {
         let id = session.as_ref().map_or("SESSION", turnseal::SessionId::short);

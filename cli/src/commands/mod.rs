@@ -3,22 +3,29 @@
 mod activity;
 mod append;
 mod demo;
+mod doctor;
 mod env;
 mod erase;
 mod events;
 mod export;
 mod failures;
+pub(crate) mod hook;
 mod import;
 mod kv;
 mod lifecycle;
 mod list;
 mod proof;
+mod record;
 mod repair;
 mod replay;
 mod restore;
 mod secrets;
+mod setup;
 mod show;
+mod sweep;
+mod tail;
 mod verify;
+mod watch;
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -32,8 +39,24 @@ use crate::store::Location;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Take Claude Code and Codex sessions into the store
+    /// Take agents' session files into the store
     Import(import::Args),
+    /// Keep importing, as agents write
+    Watch(watch::Args),
+    /// Run an agent, and record its stream as it passes
+    Record(record::Args),
+    /// Keep a payload of Claude Code's hooks, from standard input
+    Hook,
+    /// Print events as they reach the store
+    Tail(tail::Args),
+    /// Say which agents were found, and what is not imported or not understood
+    Doctor,
+    /// Used by record, to tell a signal to its process group from one to itself
+    #[command(hide = true)]
+    Witness,
+    /// Used by watch, to import in a process whose memory goes with it
+    #[command(hide = true)]
+    Sweep(crate::config::MaskArgs),
     /// List sessions, newest first
     List(list::Args),
     /// Read a session
@@ -84,6 +107,8 @@ pub(crate) enum Command {
     Backup(repair::BackupArgs),
     /// Mend a damaged store
     Repair(repair::RepairArgs),
+    /// Install or remove Claude Code's hooks and a service that runs watch
+    Setup(setup::Args),
     /// Import, replay and verify a sample session in a temporary store
     Demo(demo::Args),
 }
@@ -103,8 +128,45 @@ pub(crate) enum Status {
 }
 
 impl Command {
+    /// Whether it reads the sessions, and may write to the store.
+    fn wants_hooks(&self) -> bool {
+        use Command::*;
+        !matches!(
+            self,
+            Watch(_)
+                | Record(_)
+                | Hook
+                | Tail(_)
+                | Witness
+                | Sweep(_)
+                | Schema
+                | Verify(_)
+                | Repair(_)
+                | Demo(_)
+                | Key
+                | Kv(_)
+                | Append(_)
+        )
+    }
+
     pub(crate) async fn run(self, context: &mut Context) -> Result<Status> {
+        if self.wants_hooks() {
+            hook::collect(&context.store).await;
+        }
         match self {
+            Self::Watch(args) => watch::run(args, context).await,
+            Self::Record(args) => record::run(args, context).await,
+            Self::Hook => {
+                hook::run(&context.store);
+                Ok(Status::Success)
+            }
+            Self::Tail(args) => tail::run(args, context).await,
+            Self::Sweep(mask) => sweep::run(mask, context).await,
+            Self::Doctor => doctor::run(context).await,
+            Self::Witness => {
+                record::witness();
+                Ok(Status::Success)
+            }
             Self::Import(args) => import::run(args, context).await,
             Self::List(args) => list::run(args, context).await,
             Self::Show(args) => show::run(args, context).await,
@@ -131,6 +193,7 @@ impl Command {
             Self::Forget(args) => erase::forget(args, context).await,
             Self::Backup(args) => repair::backup(args, context).await,
             Self::Repair(args) => repair::repair(args, context).await,
+            Self::Setup(args) => setup::run(&args, context),
             Self::Demo(args) => demo::run(args, context).await,
         }
     }

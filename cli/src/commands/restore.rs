@@ -19,7 +19,7 @@ use crate::store::agent_folders;
 pub(crate) struct Args {
     #[command(flatten)]
     session: SessionArgs,
-    /// Treat DIR as the home directory, and restore into DIR/.claude or DIR/.codex
+    /// Treat DIR as the home directory, and restore into DIR/.claude, DIR/.codex and so on
     #[arg(long, value_name = "DIR")]
     to: Option<PathBuf>,
 }

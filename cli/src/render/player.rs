@@ -10,6 +10,12 @@ use super::{DIM, PLAIN, YELLOW, safe, words};
 
 pub(crate) struct Player<'a> {
     pub(crate) printer: Printer<'a>,
+    pub(crate) stage: Stage,
+}
+
+/// What a player remembers between events.
+#[derive(Default)]
+pub(crate) struct Stage {
     /// Items that await their result.
     open: HashMap<String, Item>,
     line: Line,
@@ -30,7 +36,11 @@ enum Line {
 
 impl<'a> Player<'a> {
     pub(crate) fn new(printer: Printer<'a>) -> Self {
-        Self { printer, open: HashMap::new(), line: Line::Ended, queued: HashMap::new() }
+        Self::resume(printer, Stage::default())
+    }
+
+    pub(crate) fn resume(printer: Printer<'a>, stage: Stage) -> Self {
+        Self { printer, stage }
     }
 
     /// Whether an event is one that a viewer waits for.
@@ -52,13 +62,13 @@ impl<'a> Player<'a> {
     pub(crate) fn skip(&mut self, event: Event) {
         match event {
             Event::Item { item, .. } if item.status.is_open() => {
-                drop(self.open.insert(item.id.clone(), item))
+                drop(self.stage.open.insert(item.id.clone(), item))
             }
             Event::ItemUpdated { update, .. } if update.status.is_some() => {
-                drop(self.open.remove(&update.id))
+                drop(self.stage.open.remove(&update.id))
             }
             Event::TurnQueued { turn: Some(turn), prompt: Some(prompt) } => {
-                drop(self.queued.insert(turn, prompt))
+                drop(self.stage.queued.insert(turn, prompt))
             }
             _ => {}
         }
@@ -67,7 +77,7 @@ impl<'a> Player<'a> {
     pub(crate) fn play(&mut self, event: Event) -> Result<()> {
         match event {
             Event::TurnStarted { turn, prompt } => {
-                let prompt = prompt.or_else(|| self.queued.remove(&turn?));
+                let prompt = prompt.or_else(|| self.stage.queued.remove(&turn?));
                 prompt
                     .map_or(Ok(()), |prompt| self.item(Item::new("", Detail::UserMessage, prompt)))
             }
@@ -87,7 +97,7 @@ impl<'a> Player<'a> {
     }
 
     pub(crate) fn end_line(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.line) == Line::Ended {
+        if std::mem::take(&mut self.stage.line) == Line::Ended {
             Ok(())
         } else {
             self.printer.out.bytes(b"\n")
@@ -96,10 +106,10 @@ impl<'a> Player<'a> {
 
     fn delta(&mut self, text: &str, is_reasoning: bool) -> Result<()> {
         let (mark, style) = if is_reasoning { ("~", DIM) } else { ("●", PLAIN) };
-        if self.line != Line::Text(is_reasoning) {
+        if self.stage.line != Line::Text(is_reasoning) {
             self.end_line()?;
             self.printer.mark(mark, style, true, false)?;
-            self.line = Line::Text(is_reasoning);
+            self.stage.line = Line::Text(is_reasoning);
         }
         let lines: Vec<String> = text
             .split('\n')
@@ -111,28 +121,28 @@ impl<'a> Player<'a> {
     fn item(&mut self, item: Item) -> Result<()> {
         // A message that opens empty is printed by its deltas, and not again when it comes whole.
         if matches!(item.detail, Detail::AssistantMessage | Detail::Reasoning) {
-            let has_streamed =
-                self.open.remove(&item.id).is_some() && matches!(self.line, Line::Text(_));
+            let has_streamed = self.stage.open.remove(&item.id).is_some()
+                && matches!(self.stage.line, Line::Text(_));
             if item.status.is_open() && item.text.is_empty() {
-                self.open.insert(item.id.clone(), item);
+                self.stage.open.insert(item.id.clone(), item);
                 return self.end_line();
             } else if has_streamed {
                 return self.end_line();
             }
         }
-        if self.open.remove(&item.id).is_some_and(|earlier| earlier.text == item.text) {
+        if self.stage.open.remove(&item.id).is_some_and(|earlier| earlier.text == item.text) {
             return self.result(item);
         }
         self.end_line()?;
         if self.printer.begin(&item)? {
-            self.line = Line::Item(item.id.clone());
+            self.stage.line = Line::Item(item.id.clone());
             self.result(item)?;
         }
         Ok(())
     }
 
     fn update(&mut self, update: &ItemUpdate) -> Result<()> {
-        let Some(mut item) = self.open.remove(&update.id) else { return Ok(()) };
+        let Some(mut item) = self.stage.open.remove(&update.id) else { return Ok(()) };
         item.amend(update);
         self.result(item)
     }
@@ -140,10 +150,10 @@ impl<'a> Player<'a> {
     /// Ends the item's line if it has ended, first repeating that line if others have come since.
     fn result(&mut self, item: Item) -> Result<()> {
         if item.status.is_open() {
-            self.open.insert(item.id.clone(), item);
+            self.stage.open.insert(item.id.clone(), item);
             return Ok(());
         }
-        if self.line != Line::Item(item.id.clone()) {
+        if self.stage.line != Line::Item(item.id.clone()) {
             self.end_line()?;
             if !self.printer.has_result(&item) {
                 return Ok(());
@@ -151,7 +161,7 @@ impl<'a> Player<'a> {
             let (_, _, text) = self.printer.describe(&item);
             self.printer.out.text(DIM, format_args!("↳ {}", safe::fit(text, Some(60))))?;
         }
-        self.line = Line::Ended;
+        self.stage.line = Line::Ended;
         self.printer.outcome(&item)?;
         self.printer.details(&item)
     }

@@ -40,7 +40,12 @@ fn message_look(detail: &Detail) -> Option<(&'static str, Style)> {
 
 impl<'a> Printer<'a> {
     pub(crate) fn new(out: &'a mut Output, summary: &SessionSummary, full: bool) -> Self {
-        Self { out, full, cwd: summary.cwd.clone(), after_message: None }
+        Self::within(out, summary.cwd.clone(), full)
+    }
+
+    /// A printer that shortens paths within `cwd`.
+    pub(crate) fn within(out: &'a mut Output, cwd: Option<String>, full: bool) -> Self {
+        Self { out, full, cwd, after_message: None }
     }
 
     pub(crate) fn heading(&mut self, session: &Session) -> Result<()> {

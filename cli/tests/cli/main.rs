@@ -4,6 +4,10 @@
 mod damage;
 mod disks;
 mod kills;
+mod live;
+mod play;
 mod proof;
+mod record;
 mod sessions;
+mod setup;
 mod support;

@@ -17,7 +17,7 @@ impl Recorder {
         if self.append_target(new.clone()).await? != *new {
             return Err(Error::Exists(new.clone()));
         }
-        let parent = self.session_in(query, View { at, generation: None }).await?;
+        let parent = self.session_in(query, View { at, ..View::default() }).await?;
         let summary = parent.summary();
         if let Some(seq) = at.filter(|seq| *seq >= summary.records) {
             return Err(Error::NoSuchSource {
@@ -71,6 +71,8 @@ fn inherited(event: Event) -> Event {
         // Usage without a response id could not be told from the parent's, and would count twice.
         Event::Usage { response: None, .. }
         | Event::RunnerState { .. }
+        | Event::RunStarted(_)
+        | Event::RunEnded(_)
         | Event::SessionReopened => Event::SessionInfo(SessionInfo::default()),
         Event::SessionClosed { .. } => {
             Event::TurnEnded { turn: None, status: Outcome::Cancelled, failure: None }

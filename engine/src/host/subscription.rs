@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use turnseal_core::{Address, Entry, RecordKind, Seq, SessionId, StrandId};
+use turnseal_core::{Address, Entry, Seq, SessionId, StrandId};
 use turnseal_formats::Decoder;
 
 use super::news;
 use crate::records::Records;
-use crate::{Recorder, Result};
+use crate::{Recorder, Result, StrandEntry};
 
 /// A session's durable events, in order and each once: first those stored, then those that come.
 ///
@@ -20,7 +20,7 @@ pub struct Subscription {
     next: Seq,
     is_from_start: bool,
     decoders: HashMap<StrandId, Decoder>,
-    ready: VecDeque<Entry>,
+    ready: VecDeque<StrandEntry>,
 }
 
 impl Recorder {
@@ -58,6 +58,22 @@ impl Subscription {
 
     /// The next event if it is already stored.
     pub async fn try_next(&mut self) -> Result<Option<Entry>> {
+        self.read().await?;
+        Ok(self.ready.pop_front().map(|row| row.entry))
+    }
+
+    /// The next events that are already stored, up to a chunk's worth.
+    pub(crate) async fn take_stored(&mut self) -> Result<Vec<StrandEntry>> {
+        self.read().await?;
+        Ok(std::mem::take(&mut self.ready).into())
+    }
+
+    /// The first record that has not been read.
+    pub(crate) fn position(&self) -> Seq {
+        self.next
+    }
+
+    async fn read(&mut self) -> Result<()> {
         while self.ready.is_empty() {
             let mut seqs = self.next..self.recorder.size(self.session.as_str()).await?;
             let stretch = self.records.next(&mut seqs).await?;
@@ -65,7 +81,7 @@ impl Subscription {
             let Some(stretch) = stretch else { break };
             // A line of an agent's file means nothing without those before it.
             if !self.is_from_start
-                && stretch.iter().any(|(_, record)| record.kind == RecordKind::NATIVE)
+                && stretch.iter().any(|(_, record)| record.strand != StrandId::TYPED)
             {
                 (self.from, self.next) = (self.from.max(Address { seq: self.next, index: 0 }), 0);
                 (self.is_from_start, self.decoders) = (true, HashMap::new());
@@ -74,10 +90,11 @@ impl Subscription {
             let mut entries = Vec::new();
             for (seq, record) in stretch.iter() {
                 self.decoders.entry(record.strand).or_default().decode(seq, record, &mut entries);
+                let new = entries.drain(..).filter(|entry| entry.address >= self.from);
+                self.ready.extend(new.map(|entry| StrandEntry { entry, strand: record.strand }));
             }
-            self.ready.extend(entries.into_iter().filter(|entry| entry.address >= self.from));
             self.next = seqs.start;
         }
-        Ok(self.ready.pop_front())
+        Ok(())
     }
 }

@@ -4,10 +4,12 @@
 //! by keyed fingerprints; and in a new version of a file, the lines that are masked in an earlier one.
 
 use std::io;
+use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::{Fate, Record, RecordKind, SourceRole};
+use turnseal_core::{Fate, Record, RecordKind, Seq, SessionId, SourceRole};
 use turnseal_formats::Identity;
+use turnseal_log::Append;
 use turnseal_secrets::{Barred, Finder, MaskedLines, Scanner};
 
 use super::ImportOptions;
@@ -15,7 +17,7 @@ use super::reader::Reader;
 use super::session::Job;
 use crate::bars::Bars;
 use crate::model::Extent;
-use crate::{NativeBytes, Recorder, Result};
+use crate::{NativeBytes, Recorder, Result, Rules};
 
 /// A file that is not cut at lines is masked this much at a time, so that no cut splits a secret.
 const UNCUT_BYTES_MAX: usize = 64 << 20;
@@ -41,12 +43,43 @@ impl Guard {
         Ok(Self { options, everywhere: bars.texts(None), bars })
     }
 
+    /// A new guard, if something has been redacted or forgotten since this one was loaded.
+    pub(super) async fn reloaded(&self, recorder: &Recorder) -> Result<Option<Self>> {
+        if self.bars.are_current(recorder).await? {
+            return Ok(None);
+        }
+        Self::load(recorder, self.options.clone()).await.map(Some)
+    }
+
     pub(super) fn is_forgotten(&self, job: &Job, identity: &Identity) -> bool {
         job.amendments.iter().any(|amended| amended.fate == Fate::Forgotten)
-            || [&job.session]
-                .into_iter()
-                .chain(&identity.parent)
-                .any(|id| self.bars.is_forgotten(id))
+            || self.is_barred(identity)
+    }
+
+    fn is_barred(&self, identity: &Identity) -> bool {
+        [&identity.session].into_iter().chain(&identity.parent).any(|id| self.bars.is_forgotten(id))
+    }
+
+    pub(super) fn is_dry(&self) -> bool {
+        self.options.is_dry
+    }
+
+    /// Appends to a log of `size` records, or in a dry run only says where the records would go.
+    pub(super) async fn write(
+        &self,
+        recorder: &Recorder,
+        append: Append,
+        size: Seq,
+    ) -> Result<Range<Seq>> {
+        match self.is_dry() {
+            true => Ok(size..size + append.records.len() as u64),
+            false => recorder.write(append).await,
+        }
+    }
+
+    fn plain_masker(&self, session: &SessionId) -> Masker<'_> {
+        let (own, earlier) = (self.bars.texts(Some(session)), MaskedLines::default());
+        Masker { guard: self, own, earlier, unfinished: None }
     }
 
     /// Whether a new strand could bring back text that was redacted in records that are now lost.
@@ -74,8 +107,7 @@ impl Guard {
         job: &Job,
         strand: &Extent,
     ) -> Result<Masker<'_>> {
-        let (own, earlier) = (self.bars.texts(Some(&job.session)), MaskedLines::default());
-        let mut masker = Masker { guard: self, own, earlier, unfinished: None };
+        let mut masker = self.plain_masker(&job.session);
         for extent in
             job.extents.iter().filter(|extent| extent.masked > 0 && extent.id != strand.id)
         {
@@ -94,6 +126,32 @@ impl Guard {
             recorder.records(&job.session).each(run.end - 1..run.end, keep).await?;
         }
         Ok(masker)
+    }
+}
+
+/// The guard for whole lines that come from no file.
+pub(crate) struct LiveGuard(Guard);
+
+impl LiveGuard {
+    pub(crate) async fn load(recorder: &Recorder, mask: Option<Rules>) -> Result<Self> {
+        Guard::load(recorder, ImportOptions { mask, ..ImportOptions::default() }).await.map(Self)
+    }
+
+    pub(crate) async fn refresh(&mut self, recorder: &Recorder) -> Result<()> {
+        self.0.reloaded(recorder).await?.into_iter().for_each(|guard| self.0 = guard);
+        Ok(())
+    }
+
+    pub(crate) fn is_masking(&self) -> bool {
+        self.0.options.mask.is_some() || self.0.bars.has_texts()
+    }
+
+    pub(crate) fn is_forgotten(&self, identity: &Identity) -> bool {
+        self.0.is_barred(identity)
+    }
+
+    pub(crate) fn mask(&self, session: &SessionId, records: &mut [Record]) {
+        self.0.plain_masker(session).mask(records);
     }
 }
 
@@ -145,7 +203,7 @@ impl Masker<'_> {
     }
 }
 
-fn is_unfinished(line: &[u8]) -> bool {
+pub(super) fn is_unfinished(line: &[u8]) -> bool {
     let text = || line.iter().copied().filter(|byte| matches!(byte, 1..0x80)).collect::<Vec<u8>>();
     !line.ends_with(b"\n")
         && !line.ends_with(b"\n\0")

@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 
 use turnseal_core::{RECORD_BYTES_MAX, Seq, SessionId, SourceRole};
+use turnseal_formats::opencode::is_journal;
 use turnseal_formats::{Format, Identity, Probe, Verdict};
 
 use super::Finding;
 use super::files::Candidate;
 use super::reader::{Reader, check_expansion};
+use super::session::File;
+use super::streams::split;
 use crate::model::{Extent, Overview};
 use crate::session::Comparison;
 use crate::{NativeBytes, Recorder};
@@ -32,7 +35,11 @@ impl Known {
     }
 
     fn new(session: &SessionId, extent: &Extent) -> Option<(String, Self)> {
-        let source = extent.source.clone()?;
+        // A journal is no copy of its file, which must not be taken whole whatever becomes of it.
+        let source = extent
+            .source
+            .clone()
+            .filter(|source| !is_journal(source) && source.role != SourceRole::Stream)?;
         let identity = Identity {
             agent: source.agent,
             format: extent.format,
@@ -53,7 +60,7 @@ impl Known {
     }
 }
 
-/// The file's identity; or what to say about it, which is nothing for a file that is no session's.
+/// The file's identity, or each part's; or what to say about it, which is nothing for a file that is no session's.
 ///
 /// A file stays with the session that it was imported into, unless it now holds another: so one
 /// that has grown is not split in two, and one that was emptied or garbled counts as rewritten.
@@ -61,9 +68,10 @@ pub(super) async fn identify(
     recorder: &Recorder,
     file: &Candidate,
     known: Option<&Known>,
-) -> Result<Identity, Option<Finding>> {
+) -> Result<Vec<File>, Option<Finding>> {
+    let whole = |identity| Ok(vec![(file.clone(), identity)]);
     if let Some(identity) = side_file(file) {
-        return Ok(identity);
+        return whole(identity);
     }
     let failed = |cause: String| Some(Finding::Failed { cause });
     let is_expected = file.is_named || Format::is_session_name(&file.name);
@@ -74,10 +82,14 @@ pub(super) async fn identify(
             if found.session != known.identity.session
                 && !known.is_continued_by(recorder, file).await =>
         {
-            Ok(found)
+            whole(found)
         }
-        (_, Some(known)) => Ok(known.identity.clone()),
-        (Verdict::Found(found), None) => Ok(found),
+        (Verdict::Stream, _) => match split(file).map_err(|cause| failed(cause.to_string()))? {
+            parts if parts.is_empty() => Err(Some(Finding::Waiting)),
+            parts => Ok(parts),
+        },
+        (_, Some(known)) => whole(known.identity.clone()),
+        (Verdict::Found(found), None) => whole(found),
         (Verdict::Empty, None) => Err(None),
         _ if !is_expected => Err(None),
         (Verdict::Unfinished, None) => Err(Some(Finding::Waiting)),

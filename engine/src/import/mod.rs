@@ -6,12 +6,15 @@
 
 mod bundle;
 mod files;
+mod follow;
 mod guard;
 mod identify;
+mod opencode;
 mod plan;
 mod reader;
 mod report;
 mod session;
+mod streams;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -21,7 +24,9 @@ use turnseal_core::{Seq, SessionId};
 use turnseal_log::{Lock, VerifyingKey};
 
 use self::files::{CURSORS, Candidate};
+pub(crate) use self::follow::Follower;
 use self::guard::Guard;
+pub(crate) use self::guard::LiveGuard;
 use self::identify::{Known, identify};
 pub(crate) use self::reader::reread;
 pub use self::report::{FileNote, Finding, ImportReport, Progress};
@@ -44,6 +49,10 @@ pub struct ImportOptions {
     /// Takes a file in anew even where damage has destroyed the masks of a redaction, so that its
     /// text can come back.
     pub even_redacted: bool,
+    /// Only reports what it would take in. Bundles are left out.
+    pub is_dry: bool,
+    /// Whether the paths were come across rather than asked for, so that one may well be no session.
+    pub is_sweep: bool,
     pub(crate) only: Option<BTreeSet<SessionId>>,
 }
 
@@ -67,8 +76,13 @@ impl Recorder {
         let lock = self.wait_for_lock(LOCK, || progress.set_waiting(true)).await?;
         progress.set_waiting(false);
         let mut report = ImportReport::default();
-        let candidates = files::find(paths.to_vec(), &mut report).await?;
-        let candidates = self.import_bundles(candidates, options.key.as_ref(), &mut report).await?;
+        let mut candidates = files::find(paths.to_vec(), &mut report).await?;
+        candidates.iter_mut().for_each(|file| file.is_named &= !options.is_sweep);
+        if !options.is_dry {
+            candidates = self.import_bundles(candidates, options.key.as_ref(), &mut report).await?;
+        }
+        let candidates =
+            self.import_opencode(candidates, &options, &lock, &progress, &mut report).await?;
         // One handle keeps the tables open for all three steps.
         let tables = self.store.tables().await?;
         let catalogue = self.store.catalogue().await?;
@@ -126,10 +140,9 @@ impl Recorder {
         let mut sessions = BTreeMap::<_, Vec<_>>::new();
         while let Some((identity, candidate)) = results.next().await? {
             match identity {
-                Ok(identity) => sessions
-                    .entry(identity.session.clone())
-                    .or_default()
-                    .push((candidate, identity)),
+                Ok(files) => files.into_iter().for_each(|file| {
+                    sessions.entry(file.1.session.clone()).or_default().push(file)
+                }),
                 Err(finding) => report.note(&candidate, None, finding),
             }
         }

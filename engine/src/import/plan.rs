@@ -1,5 +1,7 @@
 //! Deciding what a file is to the log that it belongs to: more of a strand, a new one, or nothing new.
 
+use std::io::Read;
+
 use turnseal_core::{Source, StrandId};
 use turnseal_formats::Identity;
 use turnseal_secrets::stands_for;
@@ -7,9 +9,13 @@ use turnseal_secrets::stands_for;
 use super::files::Candidate;
 use super::reader::Reader;
 use super::session::Job;
+use crate::live::LIVE_SOURCES;
 use crate::model::Extent;
 use crate::session::{Comparison, is_record_of};
 use crate::{Error, NativeBytes, Recorder, Result};
+
+/// A follower compares a file whole only up to this size.
+const COMPARED_BYTES_MAX: u64 = 1 << 20;
 
 /// A redaction can have masked part of a file's name.
 fn is_named(stored: &str, name: &str) -> bool {
@@ -47,6 +53,12 @@ impl Job {
             self.extents.iter().filter(|e| Some(e.id.source) == number).collect();
         let last = versions.iter().map(|version| version.id).max();
         versions.sort_by_key(|version| (version.is_stale(), std::cmp::Reverse(version.id)));
+        if let Some(latest) =
+            versions.first().filter(|_| self.is_following && self.amendments.is_empty())
+            && let Some(reader) = self.resume(recorder, latest, file).await?
+        {
+            return Ok(Some((reader, (*latest).clone())));
+        }
         let mut heals = false;
         for (age, version) in versions.iter().enumerate() {
             let mut reader = open()?;
@@ -81,10 +93,7 @@ impl Job {
         }
         let id = match last {
             Some(last) => StrandId { generation: last.generation + 1, ..last },
-            None => {
-                let last = self.extents.iter().map(|extent| extent.id.source).max();
-                StrandId { source: last.unwrap_or(0) + 1, generation: 1 }
-            }
+            None => self.new_strand(),
         };
         let current = versions.first().and_then(|version| version.source.as_ref());
         let is_stale = current
@@ -109,6 +118,38 @@ impl Job {
             open()?,
             Extent { id, format: identity.format, source: Some(source), ..Extent::default() },
         )))
+    }
+
+    /// The id for the first version of another file.
+    pub(super) fn new_strand(&self) -> StrandId {
+        let sources = self.extents.iter().map(|extent| extent.id.source);
+        let last = sources.filter(|source| *source < LIVE_SOURCES).max();
+        StrandId { source: last.unwrap_or(0) + 1, generation: 1 }
+    }
+
+    /// A reader at the end of what the strand has of a large file, if its last record is still there.
+    async fn resume(
+        &self,
+        recorder: &Recorder,
+        strand: &Extent,
+        file: &Candidate,
+    ) -> Result<Option<Reader>> {
+        let (end, mut last) = (strand.seqs().end, None);
+        if strand.native_bytes < COMPARED_BYTES_MAX || strand.is_headless() {
+            return Ok(None);
+        }
+        recorder
+            .records(&self.session)
+            .each(end - 1..end, |_, record| last = Some(record.clone()))
+            .await?;
+        let resumed = last.and_then(|last| {
+            let offset = strand.native_bytes.checked_sub(last.payload.len() as u64)?;
+            let (mut reader, mut found) =
+                (Reader::open_at(file, offset).ok()??, vec![0; last.payload.len()]);
+            reader.read_exact(&mut found).ok()?;
+            is_record_of(&last, &found).then_some(reader)
+        });
+        Ok(resumed)
     }
 }
 

@@ -1,15 +1,17 @@
 //! A file's bytes, decompressed and cut into records.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
 use bytes::Bytes;
 use turnseal_core::{RECORD_BYTES_MAX, Source, SourceRole};
 use turnseal_formats::Encoding;
+use turnseal_formats::opencode::is_journal;
 
 use super::files::Candidate;
+use super::streams::Part;
 
 /// The input of one chunk. Larger ones compress little better, and make a page slower.
 const BLOCK_BYTES: usize = 1 << 20;
@@ -41,7 +43,8 @@ pub(super) fn check_expansion(file: &Candidate) -> io::Result<()> {
 
 /// The payloads that an import made of these bytes of a source's file, if the file is as it was.
 pub(crate) fn reread(source: &[u8], span: Range<u64>) -> Option<Vec<Bytes>> {
-    let Source { path, role, .. } = serde_json::from_slice(source).ok()?;
+    let source = serde_json::from_slice(source).ok().filter(|source| !is_journal(source));
+    let Source { path, role, .. } = source?;
     Path::new(&path).is_file().then_some(())?;
     let mut reader = Reader::of(File::open(path).ok()?, role).ok()?;
     io::copy(&mut reader.by_ref().take(span.start), &mut io::sink()).ok()?;
@@ -64,7 +67,29 @@ pub(super) struct Reader {
 impl Reader {
     /// Reads no further than the file reached when it was found, so that a writer cannot keep it going.
     pub(super) fn open(file: &Candidate, role: SourceRole) -> io::Result<Self> {
-        Self::of(File::open(&file.path)?.take(file.bytes), role)
+        let whole = Self::of(File::open(&file.path)?.take(file.bytes), role)?;
+        match file.part.as_ref().map(|spans| Vec::from(&**spans).into_iter()) {
+            Some(spans) => Self::of(Part { whole, spans, left: 0..0 }, role),
+            None => Ok(whole),
+        }
+    }
+
+    /// A reader that stands at `offset`, unless the file is not plain UTF-8 or is only partly wanted.
+    pub(super) fn open_at(file: &Candidate, offset: u64) -> io::Result<Option<Self>> {
+        let (mut opened, mut start) = (File::open(&file.path)?, [0; 2]);
+        opened.read_exact(&mut start)?;
+        if start[0] != b'{' || Encoding::of(&start) != Encoding::Utf8 || file.part.is_some() {
+            return Ok(None);
+        }
+        opened.seek(SeekFrom::Start(offset))?;
+        let bytes = Box::new(opened.take(file.bytes.saturating_sub(offset)));
+        Ok(Some(Self {
+            bytes,
+            encoding: Some(Encoding::Utf8),
+            offset,
+            carried: Vec::new(),
+            failure: None,
+        }))
     }
 
     fn of(file: impl Read + Send + 'static, role: SourceRole) -> io::Result<Self> {

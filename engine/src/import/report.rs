@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use turnseal_core::{SessionId, StrandId};
 use turnseal_formats::Tally;
 
 use super::files::Candidate;
-use crate::model::Catalog;
+use crate::model::{Catalog, Overview};
 
 /// What an import did.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ImportReport {
     /// The sessions that changed.
@@ -38,10 +38,13 @@ pub struct ImportReport {
     pub lacked_key: bool,
     /// Files about which there is more to say, in order of path.
     pub notes: Vec<FileNote>,
+    /// The sessions counted so far, each with its agent and whether it is a subagent's.
+    #[serde(skip)]
+    counted: BTreeMap<SessionId, (String, bool)>,
 }
 
 /// Something to know about one file.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileNote {
     /// The file.
@@ -54,7 +57,7 @@ pub struct FileNote {
 }
 
 /// What an import found about a file.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "finding", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finding {
@@ -111,28 +114,44 @@ impl ImportReport {
         }
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
-        self.sessions += other.sessions;
+    /// Counts a session as changed, once for however many carriers.
+    pub(super) fn count_session(&mut self, session: &SessionId, agent: &str, is_subagent: bool) {
+        if self.counted.insert(session.clone(), (agent.to_owned(), is_subagent)).is_none() {
+            self.sessions += 1;
+            self.subagents += u64::from(is_subagent);
+            *self.agents.entry(agent.to_owned()).or_default() += 1;
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
         self.records += other.records;
         self.files += other.files;
         self.bytes += other.bytes;
-        self.subagents += other.subagents;
         self.unchanged += other.unchanged;
         self.masked += other.masked;
         self.forgotten += other.forgotten;
         self.notes.extend(other.notes);
-        for (agent, sessions) in other.agents {
-            *self.agents.entry(agent).or_default() += sessions;
+        for (session, (agent, is_subagent)) in other.counted {
+            self.count_session(&session, &agent, is_subagent);
         }
     }
 
     pub(super) fn note_flaws(&mut self, catalog: &Catalog, changed: Vec<ChangedFile>) {
+        for file in changed {
+            if let Some((_, overview)) = catalog.sessions.get(&file.1) {
+                self.note_flaws_of(overview, &[file]);
+            }
+        }
+    }
+
+    pub(super) fn note_flaws_of(&mut self, overview: &Overview, changed: &[ChangedFile]) {
         for (file, session, id) in changed {
-            let strands = catalog.sessions.get(&session).into_iter().flat_map(|(_, o)| &o.strands);
-            let mut strands =
-                strands.filter(|strand| strand.extent.id == id && strand.extent.is_conversation());
+            let mut strands = overview
+                .strands
+                .iter()
+                .filter(|strand| strand.extent.id == *id && strand.extent.is_conversation());
             if let Some(strand) = strands.find(|strand| strand.tally != Tally::default()) {
-                self.note(&file, Some(&session), Some(Finding::Flawed(strand.tally.clone())));
+                self.note(file, Some(session), Some(Finding::Flawed(strand.tally.clone())));
             }
         }
     }

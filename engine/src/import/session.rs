@@ -1,6 +1,6 @@
 //! Importing the files of one session.
 
-use turnseal_core::{Record, Seq, SessionId, StrandId};
+use turnseal_core::{Record, RecordKind, Seq, SessionId, StrandId};
 use turnseal_formats::Identity;
 use turnseal_log::{Append, Fence, Row};
 
@@ -13,15 +13,18 @@ use crate::recorder::now;
 use crate::{Error, Recorder, Result};
 
 /// Less than this from a growing file goes to the log's tail, to be compressed with what follows.
-const SEALED_BYTES_MIN: usize = 32 << 10;
+pub(super) const SEALED_BYTES_MIN: usize = 32 << 10;
 
 pub(super) type File = (Candidate, Identity);
 
 /// A session's changed files, and what its log held before.
+#[derive(Clone)]
 pub(super) struct Job {
     pub(super) session: SessionId,
     files: Vec<File>,
-    size: Seq,
+    pub(super) size: Seq,
+    /// Whether a whole import will follow, so that this one need only be quick.
+    pub(super) is_following: bool,
     pub(super) extents: Vec<Extent>,
     pub(super) amendments: Vec<Amended>,
 }
@@ -43,7 +46,43 @@ impl Job {
             .collect();
         let amendments =
             stored.map(|(_, overview)| overview.amendments.clone()).unwrap_or_default();
-        Self { session, files, size: stored.map_or(0, |(size, _)| *size), extents, amendments }
+        let size = stored.map_or(0, |(size, _)| *size);
+        Self { session, files, size, is_following: false, extents, amendments }
+    }
+
+    pub(super) fn following(&self, file: File) -> Self {
+        Self { files: vec![file], is_following: true, ..self.clone() }
+    }
+
+    /// Reads what the log has gained, and returns whether none of that is lost.
+    pub(super) async fn catch_up(&mut self, recorder: &Recorder) -> Result<bool> {
+        let size = recorder.size(self.session.as_str()).await?;
+        let (mut records, mut seqs, mut is_resumed) =
+            (recorder.records(&self.session), self.size..size, self.size > 0);
+        while let Some(stretch) = records.next(&mut seqs).await? {
+            if is_resumed && stretch.is_amended() {
+                (*self, seqs, is_resumed) =
+                    (Self::new(None, self.session.clone(), Vec::new()), 0..size, false);
+            } else {
+                stretch.iter().for_each(|(seq, record)| self.take(seq, record));
+            }
+        }
+        Ok(records.lost.is_empty())
+    }
+
+    /// Takes note of the log's next record.
+    pub(super) fn take(&mut self, seq: Seq, record: &Record) {
+        self.size = seq + 1;
+        if record.is_erased() || record.kind == RecordKind::AMENDMENT {
+            return self.amendments.extend(Amended::of(seq, record));
+        }
+        let at = self.extents.iter().rposition(|extent| extent.id == record.strand).unwrap_or_else(
+            || {
+                self.extents.push(Extent::opened_by(record));
+                self.extents.len() - 1
+            },
+        );
+        self.extents[at].take(seq, record);
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -79,7 +118,10 @@ impl<'a> SessionImport<'a> {
         fence: &'a Fence,
         progress: &'a Progress,
     ) -> Result<Done> {
-        let (files, fold) = (std::mem::take(&mut job.files), (job.size == 0).then(Fold::default));
+        let (files, fold) = (
+            std::mem::take(&mut job.files),
+            (job.size == 0 && !job.is_following).then(Fold::default),
+        );
         let mut import = Self {
             recorder,
             guard,
@@ -116,12 +158,19 @@ impl<'a> SessionImport<'a> {
         }
         let Self { job, fold, mut done, .. } = import;
         if let Some((_, identity)) = files.first().filter(|_| done.report.records > 0) {
-            done.report.sessions = 1;
-            done.report.subagents = identity.parent.is_some().into();
-            done.report.agents.insert(identity.agent.clone(), 1);
-            done.rows.extend(fold.into_iter().flat_map(|fold| {
-                fold.finish().rows(&recorder.log(job.session.as_str()), job.size)
-            }));
+            done.report.count_session(&job.session, &identity.agent, identity.parent.is_some());
+            match fold.map(Fold::finish) {
+                Some(model) if guard.is_dry() => {
+                    done.report.note_flaws_of(&model.overview, &done.changed)
+                }
+                Some(model) => {
+                    done.rows.extend(model.rows(&recorder.log(job.session.as_str()), job.size))
+                }
+                None => {}
+            }
+        }
+        if guard.is_dry() {
+            (done.rows, done.changed) = Default::default();
         }
         Ok(done)
     }
@@ -174,7 +223,7 @@ impl<'a> SessionImport<'a> {
         (append.seal, append.fence) = (seal, Some(self.fence.clone()));
         // Closing a session does not keep its agent's history out, and the session stays closed.
         append.past_tombstone = true;
-        let seqs = self.recorder.write(append).await?;
+        let seqs = self.guard.write(self.recorder, append, self.job.size).await?;
         // A host's events may have come between, and then the model is made from the log instead.
         self.fold.take_if(|fold| fold.size() != seqs.start);
         if let Some(fold) = &mut self.fold {

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Entry, Event, Record, RecordKind, Seq, StrandId};
+use turnseal_core::{Entry, Event, Record, RecordKind, Seq, StrandId, Tokens};
 use turnseal_formats::Decoder;
-use turnseal_projections::{Activity, Outline, Projection, Summary, TurnHead, Usage};
+use turnseal_projections::{Activity, Marks, Outline, Projection, Summary, TurnHead, Usage};
 
+use super::carriers::Folded;
 use super::{
     ActivityIndex, Amended, Extent, Model, Overview, Shared, Strand, StrandTurns, TurnIndex,
 };
-use crate::Result;
 use crate::records::Records;
+use crate::{Result, View};
 
 /// The decoders and projections of every strand. Serialised, it is a snapshot to resume from.
 #[derive(Default, Serialize, Deserialize)]
@@ -31,6 +32,9 @@ struct Projections {
     summary: Summary,
     usage: Usage,
     activity: Activity,
+    marks: Marks,
+    /// Whether a recorder has begun it and not ended it.
+    is_recording: bool,
 }
 
 impl Projections {
@@ -40,8 +44,13 @@ impl Projections {
             self.summary.apply(&entry);
             self.usage.apply(&entry);
             self.activity.apply(&entry);
-            if let Event::SourceOpened(source) = entry.event {
-                self.extent.source = Some(source);
+            if self.extent.id != StrandId::TYPED {
+                self.marks.apply(&entry);
+            }
+            match entry.event {
+                Event::RunStarted(_) => self.is_recording = true,
+                Event::RunEnded(_) => self.is_recording = false,
+                _ => {}
             }
         }
     }
@@ -60,15 +69,10 @@ impl Fold {
             return self.amendments.extend(Amended::of(seq, record));
         }
         let (decoder, projections) = self.strands.entry(record.strand).or_insert_with(|| {
-            let (id, format, appended_at) = (record.strand, record.format, record.at);
-            let extent = Extent { id, format, appended_at, ..Extent::default() };
+            let extent = Extent::opened_by(record);
             (Decoder::default(), Projections { extent, ..Projections::default() })
         });
-        projections.extent.extend(seq..seq + 1);
-        projections.extent.masked += u64::from(record.is_masked);
-        if record.kind == RecordKind::NATIVE {
-            projections.extent.native_bytes += record.payload.len() as u64;
-        }
+        projections.extent.take(seq, record);
         decoder.decode(seq, record, &mut self.entries);
         projections.apply(&mut self.entries);
     }
@@ -87,15 +91,19 @@ impl Fold {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self) -> Model {
+    pub(crate) fn finish(self) -> Model {
+        self.finish_in(View::default())
+    }
+
+    pub(crate) fn finish_in(mut self, view: View) -> Model {
         let (mut strands, mut turns, mut activity) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut shared, mut usage) = (Shared::default(), Usage::default());
+        let (mut shared, mut folded) = (Shared::default(), Vec::new());
         for (id, (decoder, mut projections)) in self.strands {
             let (spans, links, tally) = decoder.finish(&mut self.entries);
             projections.apply(&mut self.entries);
             let mut heads = projections.outline.heads().to_vec();
             // A file does not say whether its writer lives, so no imported turn reads as running.
-            if id != StrandId::TYPED {
+            if id != StrandId::TYPED && !projections.is_recording {
                 heads.iter_mut().for_each(TurnHead::settle);
             }
             strands.push(Strand {
@@ -111,19 +119,25 @@ impl Fold {
             });
             turns.push(StrandTurns { heads, spans, ordinals: links.turn_ordinals });
             activity.push(projections.activity.into_parts());
-            projections.usage.responses().iter().for_each(|response| usage.add(response.clone()));
+            projections.marks.finish();
+            folded.push(Folded { marks: projections.marks, usage: projections.usage });
             shared.marks.extend(links.marks);
+            shared.copies.extend(links.copies);
             shared.titles.extend(links.titles);
         }
-        shared.responses = usage.responses().to_vec();
-        let shared_digest = super::cache::digest(&shared);
         let overview = Overview {
             strands,
-            usage: usage.total(),
-            shared_digest,
+            usage: Tokens::default(),
+            shared_digest: 0,
+            is_merged: false,
             amendments: self.amendments,
             damaged: self.damaged,
         };
-        Model { overview, turns: TurnIndex(turns), activity: ActivityIndex(activity), shared }
+        let turns = TurnIndex { strands: turns, merged: None };
+        let mut model = Model { overview, turns, activity: ActivityIndex(activity), shared };
+        model.shared.responses = model.merge_carriers(&folded, view);
+        model.overview.usage = model.shared.responses.iter().map(|response| response.tokens).sum();
+        model.overview.shared_digest = super::cache::digest(&model.shared);
+        model
     }
 }

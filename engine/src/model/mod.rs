@@ -4,8 +4,10 @@
 //! files were imported. The result is kept in parts, so that a query loads only what it needs.
 
 mod cache;
+mod carriers;
 mod catalog;
 mod fold;
+mod loans;
 mod origins;
 pub(crate) mod relations;
 
@@ -13,12 +15,14 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Amendment, Fate, FormatCode, Record, Seq, Source, StrandId, Timestamp, Tokens,
+    Amendment, Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, StrandId, Timestamp,
+    Tokens,
 };
 use turnseal_formats::{Continuation, Span, Tally};
 use turnseal_projections::{CommandRun, Edit, Facts, Response, TurnHead, TurnStatus};
 
 pub(crate) use self::cache::{Part, content, decode, row};
+pub(crate) use self::carriers::Shown;
 pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};
 pub(crate) use self::fold::Fold;
 pub(crate) use self::origins::name_sessions;
@@ -44,6 +48,8 @@ pub(crate) struct Overview {
     pub(crate) amendments: Vec<Amended>,
     /// Whether records cannot be read, in which case the model is not cached.
     pub(crate) damaged: bool,
+    /// Whether its turns come from several carriers.
+    pub(crate) is_merged: bool,
 }
 
 /// Records of a session that were redacted, forgotten or lost, as its log tells it.
@@ -108,9 +114,13 @@ pub(crate) struct Extent {
     pub(crate) masked: u64,
 }
 
-/// What a page needs, for each strand.
+/// What a page needs.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct TurnIndex(pub(crate) Vec<StrandTurns>);
+pub(crate) struct TurnIndex {
+    pub(crate) strands: Vec<StrandTurns>,
+    /// The turns of agents' carriers in order, if there are several carriers.
+    pub(crate) merged: Option<Vec<Shown>>,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StrandTurns {
@@ -128,10 +138,27 @@ pub(crate) struct ActivityIndex(pub(crate) Vec<(Vec<CommandRun>, Vec<Edit>)>);
 pub(crate) struct Shared {
     pub(crate) responses: Vec<Response>,
     pub(crate) marks: Vec<u64>,
+    pub(crate) copies: Vec<u64>,
     pub(crate) titles: Vec<(u64, String)>,
 }
 
 impl Extent {
+    /// The strand of which this is the first record, with no record noted yet.
+    pub(crate) fn opened_by(record: &Record) -> Self {
+        Self { id: record.strand, format: record.format, appended_at: record.at, ..Self::default() }
+    }
+
+    /// Takes note of its next record.
+    pub(crate) fn take(&mut self, seq: Seq, record: &Record) {
+        self.extend(seq..seq + 1);
+        self.masked += u64::from(record.is_masked);
+        match record.kind {
+            RecordKind::NATIVE => self.native_bytes += record.payload.len() as u64,
+            RecordKind::SOURCE => self.source = serde_json::from_slice(&record.payload).ok(),
+            _ => {}
+        }
+    }
+
     /// Whether its events make turns.
     pub(crate) fn is_conversation(&self) -> bool {
         self.source.as_ref().is_none_or(|source| source.role.is_conversation())
@@ -161,11 +188,22 @@ impl Extent {
 }
 
 impl Overview {
-    /// The status of the last appended turn, if that is open.
+    /// The status of the last appended or recorded turn, if that is open.
     pub(crate) fn open_status(&mut self) -> Option<&mut TurnStatus> {
-        let typed =
-            self.strands.first_mut().filter(|strand| strand.extent.id == StrandId::TYPED)?;
-        typed.last_status.as_mut().filter(|status| status.is_running())
+        self.strands
+            .iter_mut()
+            .filter_map(|strand| strand.last_status.as_mut())
+            .find(|status| status.is_running())
+    }
+
+    /// Whether this strand is a snapshot that its agent has since written anew.
+    pub(crate) fn is_superseded(&self, position: usize) -> bool {
+        let (strand, later) = (&self.strands[position], &self.strands[position + 1..]);
+        let is_newer = |other: &Strand| {
+            other.extent.id.source == strand.extent.id.source && !other.extent.is_stale()
+        };
+        strand.role() == SourceRole::Snapshot
+            && (strand.extent.is_stale() || later.iter().any(is_newer))
     }
 
     pub(crate) fn has(&self, fate: Fate) -> bool {
@@ -191,20 +229,23 @@ impl Overview {
             extent
                 .source
                 .as_ref()
-                .is_none_or(|s| !s.role.is_rewritten_in_use() && !(s.heals && had_lost(extent)))
+                .is_none_or(|s| !(s.role.is_rewritten_in_use() || s.heals && had_lost(extent)))
         })
     }
 
-    /// The positions of the strands in view: of each file, the last generation up to `generation`.
-    /// Conversations come first, in the order in which they read.
+    /// The positions of the strands in view: of each file, the last generation up to `generation`,
+    /// or every one if the file is rewritten in normal use. Conversations come first, in the order in which they read.
     pub(crate) fn in_view(&self, generation: Option<u32>) -> Vec<usize> {
         let mut view: Vec<usize> = Vec::new();
         for (position, strand) in self.strands.iter().enumerate() {
             let own = strand.extent.id.generation;
-            let is_wanted = !strand.extent.is_stale() || generation == Some(own);
+            let is_kept = strand.extent.is_conversation()
+                && strand.role().is_rewritten_in_use()
+                && generation.is_none();
+            let is_wanted = is_kept || !strand.extent.is_stale() || generation == Some(own);
             if is_wanted && generation.is_none_or(|last| own <= last) {
                 view.pop_if(|older| {
-                    self.strands[*older].extent.id.source == strand.extent.id.source
+                    !is_kept && self.strands[*older].extent.id.source == strand.extent.id.source
                 });
                 view.push(position);
             }

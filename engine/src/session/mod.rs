@@ -4,14 +4,17 @@ mod events;
 mod native;
 mod turns;
 
-use turnseal_core::{LogId, Seq, SessionId};
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Seq, SessionId, SourceRole};
 use turnseal_projections::{Projection, TurnHead, TurnOrder};
 
 pub use self::events::{Events, StrandEntry};
 pub use self::native::NativeBytes;
 pub(crate) use self::native::{Comparison, is_record_of};
+use self::turns::Index;
 pub use self::turns::Page;
-use crate::model::{Catalog, Fold, Model, Overview, Relation, StrandTurns, TurnIndex};
+use crate::model::{Catalog, Fold, Model, Overview, Relation, Shown, StrandTurns, TurnIndex};
 use crate::records::{Overlay, Records};
 use crate::secrets::masked_text;
 use crate::{Error, Recorder, Result, Rules, SessionSummary};
@@ -24,6 +27,8 @@ pub struct View {
     pub at: Option<Seq>,
     /// Of each file that was rewritten, the last generation to take in.
     pub generation: Option<u32>,
+    /// Whether to read a turn from a recording, which has its deltas, rather than from a transcript.
+    pub prefers_live: bool,
 }
 
 /// A session as it was when it was opened. It holds no lock.
@@ -33,11 +38,9 @@ pub struct Session {
     overlay: Overlay,
     summary: SessionSummary,
     pub(crate) overview: Overview,
-    index: Vec<StrandTurns>,
+    index: Arc<Index>,
     /// The positions of the strands in view.
     pub(crate) view: Vec<usize>,
-    /// Each turn in view: the position of its strand, and its own within that.
-    turns: Vec<(usize, usize)>,
     order: TurnOrder,
     subagents: Vec<SessionId>,
 }
@@ -59,16 +62,13 @@ impl Recorder {
     /// Every turn that [is troubled](TurnHead::is_troubled), with its session, oldest first.
     pub async fn troubled_turns(&self) -> Result<Vec<(SessionId, TurnHead)>> {
         let (catalog, mut found) = (Catalog::open(self).await?, Vec::new());
-        for ((id, (_, overview)), mut index) in
+        for ((id, (_, overview)), index) in
             catalog.sessions.iter().zip(catalog.parts::<TurnIndex>().await?)
         {
-            let view = overview
-                .in_view(None)
-                .into_iter()
-                .filter(|at| overview.strands[*at].extent.is_conversation());
-            for mut head in view.flat_map(|at| {
-                index.0.get_mut(at).map(|s| std::mem::take(&mut s.heads)).unwrap_or_default()
-            }) {
+            for (_, Shown { turn: (strand, turn), .. }) in
+                index.shown(overview, &overview.in_view(None))
+            {
+                let mut head = index.strands[strand].heads[turn].clone();
                 if catalog.deserted.contains(id) {
                     head.interrupt();
                 }
@@ -112,8 +112,10 @@ impl Recorder {
         if at.is_none() {
             relation = catalog.relations().await?.remove(&id).unwrap_or_default();
         }
+        // Which carrier a turn is read from depends on the view.
+        let is_other = overview.is_merged && (view.prefers_live || view.generation.is_some());
         let cached: Option<TurnIndex> = match (at, mask) {
-            (None, None) => Some(catalog.part(&id).await?),
+            (None, None) if !is_other => Some(catalog.part(&id).await?),
             _ => None,
         };
         drop(catalog);
@@ -129,14 +131,19 @@ impl Recorder {
                 let mut fold = Fold::default();
                 fold.catch_up(&mut self.records_of(&log).with_overlay(overlay.clone()), size)
                     .await?;
-                let Model { overview: folded, turns, .. } = fold.finish();
+                let Model { overview: folded, turns, .. } = fold.finish_in(view);
                 // A later amendment has changed the earlier states too.
                 (Overview { amendments: overview.amendments, ..folded }, turns)
             }
         };
-        let is_open = index.0.iter().flat_map(|strand| &strand.heads).any(TurnHead::is_running);
+        let is_open =
+            index.strands.iter().flat_map(|strand| &strand.heads).any(TurnHead::is_running);
         if at.is_none() && is_open && self.has_no_writer(&log, size).await? {
-            index.0.iter_mut().flat_map(|strand| &mut strand.heads).for_each(TurnHead::interrupt);
+            index
+                .strands
+                .iter_mut()
+                .flat_map(|strand| &mut strand.heads)
+                .for_each(TurnHead::interrupt);
         }
         let mut summary = SessionSummary::new(&id, size, &overview, view.generation, &relation);
         summary.origin = self.foreign_origin(&log);
@@ -154,31 +161,31 @@ impl Session {
         log: LogId,
         summary: SessionSummary,
         overview: Overview,
-        index: TurnIndex,
+        mut index: TurnIndex,
         view: View,
     ) -> Self {
-        let (mut index, view) = (index.0, overview.in_view(view.generation));
-        let conversations =
-            view.iter().filter(|at| overview.strands[**at].extent.is_conversation());
-        let conversations: Vec<usize> =
-            conversations.copied().filter(|at| *at < index.len()).collect();
+        let view = overview.in_view(view.generation);
+        let is_transcript = |at: &usize| {
+            *at < index.strands.len() && overview.strands[*at].role() == SourceRole::Transcript
+        };
+        let conversations: Vec<usize> = view.iter().copied().filter(is_transcript).collect();
         for (rank, position) in conversations.iter().enumerate() {
             if let Some(continues) = &overview.strands[*position].continues {
                 conversations[..rank]
                     .iter()
-                    .for_each(|earlier| undo_from(&mut index[*earlier], continues.ordinal));
+                    .for_each(|earlier| undo_from(&mut index.strands[*earlier], continues.ordinal));
             }
         }
-        let ranked = conversations.iter().enumerate();
-        let heads =
-            ranked.flat_map(|(rank, at)| index[*at].heads.iter().map(move |head| (rank, head)));
-        let order = TurnOrder::new(summary.id.as_str(), summary.records, heads);
-        let turns = conversations
-            .iter()
-            .flat_map(|at| (0..index[*at].heads.len()).map(|turn| (*at, turn)))
+        let (ranks, turns): (Vec<_>, _) = index.shown(&overview, &view).into_iter().unzip();
+        let strands = overview.strands.iter().zip(index.strands);
+        let strands = strands
+            .map(|(strand, turns)| (strand.extent.id, strand.extent.seqs().end, turns))
             .collect();
+        let index = Arc::new(Index { strands, turns });
+        let heads = ranks.into_iter().zip(index.turns.iter().map(|shown| index.head(shown.turn)));
+        let order = TurnOrder::new(summary.id.as_str(), summary.records, heads);
         let (overlay, subagents) = Default::default();
-        Self { recorder, log, overlay, summary, overview, index, view, turns, order, subagents }
+        Self { recorder, log, overlay, summary, overview, index, view, order, subagents }
     }
 
     /// The session at a glance.
@@ -214,8 +221,7 @@ impl Session {
     }
 
     fn head(&self, position: usize) -> &TurnHead {
-        let (strand, turn) = self.turns[position];
-        &self.index[strand].heads[turn]
+        self.index.head(self.index.turns[position].turn)
     }
 }
 

@@ -7,6 +7,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use turnseal_core::{Record, RecordKind, Seq, StrandId, path};
 
+use turnseal_formats::Format;
 use turnseal_secrets::stands_for;
 
 use super::Session;
@@ -34,10 +35,15 @@ pub(crate) enum Comparison {
 }
 
 impl Session {
-    /// One of the files in view: `source` is its number, path or name. Without it, the latest transcript.
+    /// One of the files in view: `source` is its number, path or name. Without it, the latest
+    /// file of the foremost carrier. Of a recording it is what the agent wrote.
     pub fn native(&self, source: Option<&str>) -> Result<NativeBytes> {
-        let mut extents = self.view.iter().map(|at| &self.overview.strands[*at].extent);
-        let found = extents.rfind(|extent| match (&extent.source, source) {
+        let extents = self
+            .view
+            .iter()
+            .filter(|at| !self.overview.is_superseded(**at) || self.view.len() == 1);
+        let extents = extents.map(|at| &self.overview.strands[*at].extent).rev();
+        let found = extents.filter(|extent| match (&extent.source, source) {
             (Some(file), None) => file.role.is_conversation(),
             (Some(file), Some(wanted)) => {
                 [&extent.id.source.to_string(), &file.path, &file.key, path::file_name(&file.path)]
@@ -45,6 +51,7 @@ impl Session {
             }
             (None, _) => false,
         });
+        let found = found.min_by_key(|extent| Format::precedence(extent.format));
         let wanted = source
             .map_or_else(|| "imported transcript".to_owned(), |name| format!("source `{name}`"));
         let extent =

@@ -6,10 +6,11 @@ use std::ops::{Range, RangeInclusive};
 use turnseal_core::{Address, Entry, Seq, StrandId};
 use turnseal_formats::Decoder;
 use turnseal_log::Damage;
-use turnseal_projections::{Cursor, Projection, Turn, TurnBody};
+use turnseal_projections::{Cursor, Projection, Turn, TurnBody, TurnHead, TurnPlace};
 
 use super::Session;
 use crate::Result;
+use crate::model::{Shown, StrandTurns};
 use crate::records::Records;
 
 /// Consecutive turns.
@@ -22,6 +23,13 @@ pub struct Page {
     pub next: Option<Cursor>,
     /// Records of these turns that could not be read.
     pub lost: Vec<Damage>,
+}
+
+/// Where the turns in view lie.
+pub(super) struct Index {
+    /// Each strand's id, the end of its records, and its turns.
+    pub(super) strands: Vec<(StrandId, Seq, StrandTurns)>,
+    pub(super) turns: Vec<Shown>,
 }
 
 /// Stretches of one strand, each with the turn whose events it holds, sorted by address.
@@ -41,43 +49,87 @@ impl Session {
     }
 
     async fn read(&self, positions: &[usize]) -> Result<Page> {
-        let mut by_strand = BTreeMap::<usize, Runs>::new();
-        for (body, position) in positions.iter().enumerate() {
-            let runs = self.head(*position).runs.iter().map(|run| (run.clone(), body));
-            by_strand.entry(self.turns[*position].0).or_default().extend(runs);
-        }
+        let (index, mut records) = (&self.index, self.records());
         let mut bodies = vec![TurnBody::default(); positions.len()];
-        let mut records = self.records();
-        for (strand, mut runs) in by_strand {
-            runs.sort_by_key(|(run, _)| *run.start());
-            self.decode(strand, &runs, &mut records, |entry| {
-                let next = runs.get(runs.partition_point(|(run, _)| *run.end() < entry.address));
-                if let Some((_, body)) = next.filter(|(run, _)| run.contains(&entry.address)) {
-                    bodies[*body].apply(&entry);
-                }
-            })
-            .await?;
+        let mut by_strand = BTreeMap::<usize, Runs>::new();
+        for (body, shown) in positions.iter().map(|at| &index.turns[*at]).enumerate() {
+            let runs = &index.head(shown.turn).runs;
+            if shown.loans.is_empty() {
+                by_strand
+                    .entry(shown.turn.0)
+                    .or_default()
+                    .extend(runs.iter().map(|run| (run.clone(), body)));
+            } else {
+                bodies[body] = TurnBody::fold(&index.entries(shown, runs, &mut records).await?);
+            }
         }
-        let turns =
-            bodies.into_iter().zip(positions).map(|(body, at)| body.into_turn(self.head(*at)));
+        for (strand, runs) in by_strand {
+            index
+                .decode(strand, runs, &mut records, |body, entry| bodies[body].apply(&entry))
+                .await?;
+        }
+        let turns = bodies.into_iter().zip(positions).map(|(body, at)| {
+            let shown = &index.turns[*at];
+            let mut turn = body.into_turn(index.head(shown.turn));
+            turn.usage = shown.usage.unwrap_or(turn.usage);
+            turn
+        });
         Ok(Page { turns: turns.collect(), next: None, lost: records.lost })
+    }
+}
+
+impl Index {
+    pub(super) fn head(&self, (strand, turn): TurnPlace) -> &TurnHead {
+        &self.strands[strand].2.heads[turn]
+    }
+
+    /// The events in these stretches of a turn's strand, with what it borrows from its copies.
+    pub(super) async fn entries(
+        &self,
+        shown: &Shown,
+        runs: &[RangeInclusive<Address>],
+        records: &mut Records,
+    ) -> Result<Vec<Entry>> {
+        let mut own = self.collect(shown.turn.0, runs, records).await?;
+        for loans in shown.loans.chunk_by(|a, b| a.0 == b.0) {
+            let (place, head) = (loans[0].0, self.head(loans[0].0));
+            let copy = self.collect(place.0, &head.runs, records).await?;
+            loans.iter().for_each(|(_, loan)| loan.graft(&head.id, &copy, &mut own));
+        }
+        Ok(own)
+    }
+
+    async fn collect(
+        &self,
+        strand: usize,
+        runs: &[RangeInclusive<Address>],
+        records: &mut Records,
+    ) -> Result<Vec<Entry>> {
+        let (runs, mut entries) = (runs.iter().map(|run| (run.clone(), 0)).collect(), Vec::new());
+        self.decode(strand, runs, records, |_, entry| entries.push(entry)).await?;
+        Ok(entries)
     }
 
     /// Decodes as little of a strand as gives every event in `runs`.
     async fn decode(
         &self,
         strand: usize,
-        runs: &Runs,
+        mut runs: Runs,
         records: &mut Records,
-        mut apply: impl FnMut(Entry) + Send,
+        mut take: impl FnMut(usize, Entry) + Send,
     ) -> Result<()> {
-        let extent = &self.overview.strands[strand].extent;
-        let mut entries = Vec::new();
-        for (mut decoder, mut seqs) in self.passes(strand, runs) {
-            let reaches_end = seqs.end == extent.seqs().end;
+        runs.sort_by_key(|(run, _)| *run.start());
+        let mut apply = |entry: Entry| {
+            let next = runs.get(runs.partition_point(|(run, _)| *run.end() < entry.address));
+            if let Some((_, turn)) = next.filter(|(run, _)| run.contains(&entry.address)) {
+                take(*turn, entry);
+            }
+        };
+        let ((id, end, _), mut entries) = (&self.strands[strand], Vec::new());
+        for (mut decoder, mut seqs) in self.passes(strand, &runs) {
+            let reaches_end = seqs.end == *end;
             while let Some(stretch) = records.next(&mut seqs).await? {
-                for (seq, record) in stretch.iter().filter(|(_, record)| record.strand == extent.id)
-                {
+                for (seq, record) in stretch.iter().filter(|(_, record)| record.strand == *id) {
                     decoder.decode(seq, record, &mut entries);
                     entries.drain(..).for_each(&mut apply);
                 }
@@ -96,11 +148,11 @@ impl Session {
         strand: usize,
         runs: &Runs,
     ) -> impl Iterator<Item = (Decoder, Range<Seq>)> + Send {
-        let spans = &self.index[strand].spans;
+        let (id, _, StrandTurns { spans, .. }) = &self.strands[strand];
         let mut passes: Vec<(Option<usize>, Range<Seq>)> = Vec::new();
         for (first, end) in runs.iter().map(|(run, _)| (run.start().seq, run.end().seq + 1)) {
             // A typed event needs nothing that came before it.
-            if self.overview.strands[strand].extent.id == StrandId::TYPED {
+            if *id == StrandId::TYPED {
                 passes.push((None, first..end));
                 continue;
             }

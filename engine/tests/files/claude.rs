@@ -234,6 +234,6 @@ async fn a_call_that_started_but_was_never_written_down_still_shows() {
         read([user("Go"), started("a"), bash("a"), result("a", "", false), started("rm x")]).await;
     assert_eq!(
         home.story().await,
-        ["[Interrupted] user_message: Go | command: a | notice: started Bash: rm x"]
+        ["[Interrupted] user_message: Go | command: a | notice: started Bash: rm x [unknown]"]
     );
 }

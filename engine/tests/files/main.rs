@@ -1,10 +1,16 @@
 //! Agents' files, from import to what is read back. The fixtures are invented.
 #![allow(clippy::unwrap_used)]
 
+mod atif;
 mod caches;
+mod carriers;
 mod claude;
 mod codex;
+mod gemini;
 mod import;
 mod laws;
+mod opencode;
+mod pi;
 mod restore;
+mod streams;
 mod support;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use turnseal::runner::{RunEnd, Said, Stream, StreamDecoder};
 use turnseal::{Detail, Event, Outcome, Recorder, Tokens};
 
-fn shared(path: &str) -> PathBuf {
+pub(crate) fn shared(path: &str) -> PathBuf {
     Path::new(&std::env::var("TURNSEAL_SHARED").unwrap()).join(path)
 }
 

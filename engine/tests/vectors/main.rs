@@ -9,6 +9,7 @@ mod environment;
 mod keys;
 mod lifecycle;
 mod runners;
+mod streams;
 mod turns;
 
 use std::fs;

@@ -51,7 +51,9 @@ impl Transcript {
         if text.trim().is_empty() || key.is_some_and(|key| !sink.memory.is_new(key)) {
             return;
         }
-        match (line.flag("isApiErrorMessage"), self.is_inline(line)) {
+        let is_error = line.flag("isApiErrorMessage")
+            || self.is_stream && synthetic && line.get("error").exists();
+        match (is_error, self.is_inline(line)) {
             (true, false) => return sink.fail_turn(text),
             (true, true) => return self.say(line, Detail::Error, text, sink),
             _ if synthetic => return self.say(line, Detail::Notice, text, sink),
@@ -59,7 +61,14 @@ impl Transcript {
             (false, true) => {}
         }
         self.resume(line, sink);
-        self.say(line, detail, text, sink);
+        let begun = self
+            .streamed
+            .iter()
+            .position(|(is_reasoning, _)| *is_reasoning == (detail == Detail::Reasoning));
+        match begun.filter(|_| !self.is_inline(line)) {
+            Some(at) => sink.put(Item::new(self.streamed.remove(at).1, detail, text)),
+            None => self.say(line, detail, text, sink),
+        }
     }
 
     fn call(&mut self, line: Json, block: Json, sink: &mut Sink) {
@@ -67,7 +76,8 @@ impl Transcript {
         if !super::Tools::is_known(id, sink) {
             self.resume(line, sink);
             self.answered &= self.is_inline(line);
-            let item = self.tools.call(id, line, block, sink);
+            let name = block.text("name").unwrap_or("");
+            let item = self.tools.call(id, name, block.get("input"), line.text("cwd"), sink);
             sink.put(Item { sidechain: self.is_inline(line), ..item });
         }
     }
@@ -90,7 +100,7 @@ fn report_usage(line: Json, message: Json, sink: &mut Sink) {
     }
 }
 
-fn tokens(usage: Json) -> Tokens {
+pub(super) fn tokens(usage: Json) -> Tokens {
     Tokens {
         input: usage.count("input_tokens"),
         output: usage.count("output_tokens"),

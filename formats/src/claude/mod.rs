@@ -1,11 +1,13 @@
-//! Claude Code transcripts, versions 1.0 to 2.1.
+//! Claude Code's transcripts, streams and hooks, versions 1.0 to 2.1.
 //!
 //! Lines are taken in file order, since timestamps are not in order and `parentUuid` links can be
 //! missing, later or cyclic. The links serve only to notice a rewind.
 
 mod assistant;
+mod hooks;
 mod layout;
 mod queue;
+mod stream;
 mod tools;
 mod user;
 
@@ -21,8 +23,10 @@ use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{Sink, TurnNumber};
 
-pub(crate) const TRANSCRIPT: FormatCode = FormatCode(1);
-pub(crate) const METADATA: FormatCode = FormatCode(2);
+const TRANSCRIPT: FormatCode = FormatCode(1);
+const METADATA: FormatCode = FormatCode(2);
+const STREAM: FormatCode = FormatCode(4);
+const HOOKS: FormatCode = FormatCode(5);
 
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
@@ -31,11 +35,12 @@ pub(crate) const FORMAT: Format = Format {
         session_folders: &["projects"],
     }),
     aliases: &["claude", "claude code", "claude_code"],
+    dialects: &[hooks::DIALECT, stream::DIALECT],
     sniffer: layout::sniffer,
     side_file: layout::side_file,
     companions: layout::companions,
     place: layout::place,
-    ..Format::new("claude-code", &[TRANSCRIPT, METADATA])
+    ..Format::new("claude-code", &[TRANSCRIPT, METADATA, STREAM, HOOKS])
 };
 
 /// Types that say nothing new. Some hold copies of messages and usage, which must not count again.
@@ -64,12 +69,16 @@ pub(crate) enum Reader {
     Transcript(Box<Transcript>),
     /// A subagent's `.meta.json`.
     Metadata,
+    Stream(Box<stream::Stream>),
+    Hooks(Box<hooks::Hooks>),
 }
 
 impl Read for Reader {
     fn new(code: FormatCode, source: Option<&Source>) -> Self {
         match code {
             METADATA => Self::Metadata,
+            STREAM => Self::Stream(Box::new(stream::Stream::new())),
+            HOOKS => Self::Hooks(Box::default()),
             _ => Self::Transcript(Box::new(Transcript::new(source))),
         }
     }
@@ -77,13 +86,17 @@ impl Read for Reader {
     fn line(&mut self, line: Json, sink: &mut Sink) {
         match self {
             Self::Transcript(transcript) => transcript.line(line, sink),
+            Self::Stream(stream) => stream.line(line, sink),
+            Self::Hooks(hooks) => hooks.line(line, sink),
             Self::Metadata => title(line.text("description"), TitleOrigin::Generated, sink),
         }
     }
 
     fn finish(&mut self, sink: &mut Sink) {
-        if let Self::Transcript(transcript) = self {
-            transcript.mark_leaves(sink);
+        match self {
+            Self::Transcript(transcript) => transcript.mark_leaves(sink),
+            Self::Stream(stream) => stream.finish(sink),
+            Self::Metadata | Self::Hooks(_) => {}
         }
     }
 }
@@ -92,6 +105,10 @@ impl Read for Reader {
 pub(crate) struct Transcript {
     /// Whether this is a subagent's own file, where every line is a sidechain.
     is_subagent: bool,
+    /// Whether the lines come from the client's output, which spells some keys differently.
+    is_stream: bool,
+    /// The items that deltas have begun and the whole message will replace, and which are reasoning.
+    streamed: Vec<(bool, String)>,
     /// The session's id as its file's name or an earlier import gave it.
     native_id: Option<String>,
     last_session_id: Option<Key>,
@@ -232,9 +249,12 @@ impl Transcript {
         }
     }
 
-    /// Whether a line is a subagent's in its parent's file, as version 1.0 writes them.
+    /// Whether a line is a subagent's in its parent's file or stream.
     fn is_inline(&self, line: Json) -> bool {
-        !self.is_subagent && line.flag("isSidechain")
+        match self.is_stream {
+            true => line.text("parent_tool_use_id").is_some(),
+            false => !self.is_subagent && line.flag("isSidechain"),
+        }
     }
 
     /// Starts a turn for something that is no prompt, unless it interrupts work in progress.

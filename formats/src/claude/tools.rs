@@ -29,6 +29,22 @@ pub(super) struct Tools {
     edits: VecDeque<(String, String)>,
 }
 
+/// The end of a call.
+pub(super) struct Reply<'a> {
+    pub(super) id: &'a str,
+    pub(super) output: String,
+    pub(super) failed: bool,
+    /// The tool's own account of it.
+    pub(super) detail: Json<'a>,
+    /// How it failed, where more than its text says so.
+    pub(super) ending: Option<ItemStatus>,
+}
+
+/// A call in a few words.
+pub(super) fn subject(name: &str, input: Json) -> String {
+    format!("{name}: {}", input.text("command").map_or_else(|| gist(input), str::to_owned))
+}
+
 fn call_key(id: &str) -> Key {
     Key::new("call", id)
 }
@@ -47,21 +63,27 @@ impl Tools {
     /// This notice holds its place until that line replaces it.
     pub(super) fn announced(line: Json, sink: &mut Sink) {
         if let Some(id) = line.text("toolUseId").filter(|id| !Self::is_known(id, sink)) {
-            let (name, input) = (line.text("name").unwrap_or("a tool"), line.get("input"));
-            let subject = input.text("command").map_or_else(|| gist(input), str::to_owned);
+            let subject = subject(line.text("name").unwrap_or("a tool"), line.get("input"));
             sink.open_turn();
-            sink.put(Item::new(id, Detail::Notice, format!("started {name}: {subject}")));
+            let notice = Item::new(id, Detail::Notice, format!("started {subject}"));
+            sink.put(Item { status: ItemStatus::InProgress, ..notice });
         }
     }
 
     /// The item of a new call.
-    pub(super) fn call(&mut self, id: &str, line: Json, block: Json, sink: &mut Sink) -> Item {
-        let (name, input) = (block.text("name").unwrap_or(""), block.get("input"));
+    pub(super) fn call(
+        &mut self,
+        id: &str,
+        name: &str,
+        input: Json,
+        cwd: Option<&str>,
+        sink: &mut Sink,
+    ) -> Item {
         let path_key = if name == "NotebookEdit" { "notebook_path" } else { "file_path" };
         let (detail, text) = match (name, input.get("command").str(), input.get(path_key).str()) {
             ("Bash" | "PowerShell", Some(command), _) => {
                 sink.memory.is_new(Key::new("command", id));
-                (Detail::command(Actor::Agent, line.text("cwd").map(str::to_owned)), command.into())
+                (Detail::command(Actor::Agent, cwd.map(str::to_owned)), command.into())
             }
             ("Write" | "Edit" | "MultiEdit" | "NotebookEdit", _, Some(path)) => {
                 if self.edits.len() == OPEN_EDITS_MAX {
@@ -94,12 +116,21 @@ impl Tools {
     }
 
     pub(super) fn result(&mut self, line: Json, block: Json, sink: &mut Sink) {
-        let id = block.text("tool_use_id").unwrap_or("call");
+        let (id, failed) = (block.text("tool_use_id").unwrap_or("call"), block.flag("is_error"));
+        let detail = Some(line.get("toolUseResult")).filter(|detail| detail.exists());
+        let detail = detail.unwrap_or_else(|| line.get("tool_use_result"));
+        let ending = failed.then(|| ending(line)).flatten();
+        self.reply(
+            Reply { id, output: block.get("content").joined_text(), failed, detail, ending },
+            sink,
+        );
+    }
+
+    pub(super) fn reply(&mut self, reply: Reply, sink: &mut Sink) {
+        let Reply { id, output, failed, detail, ending } = reply;
         if sink.memory.recall(success_key(id)).is_some() {
             return;
         }
-        let (output, detail) = (block.get("content").joined_text(), line.get("toolUseResult"));
-        let failed = block.flag("is_error");
         if !sink.memory.is_new(if failed { Key::new("failure", id) } else { success_key(id) }) {
             return;
         }
@@ -114,7 +145,7 @@ impl Tools {
         let status = match (failed, exit_code) {
             (false, _) if detail.flag("interrupted") && is_command => ItemStatus::Cancelled,
             (false, _) => ItemStatus::Completed,
-            (true, None) => failure_status(line, &output),
+            (true, None) => failure_status(ending, &output),
             (true, Some(_)) => ItemStatus::Failed,
         };
         let edit = self.edits.iter().position(|(edit, _)| edit == id);
@@ -140,14 +171,23 @@ fn exit_code(output: &str, failed: bool, detail: Json) -> Option<i32> {
 }
 
 /// A failure, a refusal and an interrupt are all `is_error`.
-fn failure_status(line: Json, output: &str) -> ItemStatus {
+fn ending(line: Json) -> Option<ItemStatus> {
+    let meta = line.get("tool_result_meta").items().next().unwrap_or(Json::NOTHING);
+    let is_rejected = |decision: Json| decision.text("decision") == Some("reject");
+    if line.text("toolCallEnded").or(meta.text("call_ended")).is_some() {
+        return Some(ItemStatus::Cancelled);
+    }
+    let is_denied = line.get("toolDenialKind").exists()
+        || is_rejected(line.get("permissionDecision"))
+        || is_rejected(meta.get("permission_decision"));
+    is_denied.then_some(ItemStatus::Declined)
+}
+
+fn failure_status(ending: Option<ItemStatus>, output: &str) -> ItemStatus {
     let first_line = start_of(output.lines().next().unwrap_or(""), 1000);
-    if line.text("toolCallEnded").is_some() || first_line.starts_with("[Request interrupted") {
+    if ending == Some(ItemStatus::Cancelled) || first_line.starts_with("[Request interrupted") {
         ItemStatus::Cancelled
-    } else if line.get("toolDenialKind").exists()
-        || line.get("permissionDecision").text("decision") == Some("reject")
-        || REFUSALS.iter().any(|words| first_line.contains(words))
-    {
+    } else if ending.is_some() || REFUSALS.iter().any(|words| first_line.contains(words)) {
         ItemStatus::Declined
     } else {
         ItemStatus::Failed

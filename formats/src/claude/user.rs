@@ -133,7 +133,7 @@ impl Transcript {
         }
     }
 
-    fn compact_summary(&mut self, line: Json, text: String, sink: &mut Sink) {
+    pub(super) fn compact_summary(&mut self, line: Json, text: String, sink: &mut Sink) {
         if let Some((turn, id)) = self.compaction.take() {
             sink.update(turn, ItemUpdate { id, output: Some(text), ..ItemUpdate::default() });
         } else {

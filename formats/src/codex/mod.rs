@@ -7,6 +7,7 @@ mod layout;
 mod messages;
 pub(crate) mod patch;
 pub(crate) mod shell;
+mod stream;
 mod tools;
 pub(crate) mod usage;
 
@@ -25,7 +26,9 @@ use crate::format::{Format, Home, Read};
 use crate::json::Json;
 use crate::sink::Sink;
 
-pub(crate) const ROLLOUT: FormatCode = FormatCode(3);
+const ROLLOUT: FormatCode = FormatCode(3);
+const EXEC: FormatCode = FormatCode(6);
+const APP_SERVER: FormatCode = FormatCode(7);
 
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
@@ -34,9 +37,10 @@ pub(crate) const FORMAT: Format = Format {
         session_folders: &["sessions", "archived_sessions"],
     }),
     aliases: &["codex-cli", "codex-acp"],
+    dialects: stream::DIALECTS,
     sniffer: layout::sniffer,
     place: layout::place,
-    ..Format::new("codex", &[ROLLOUT])
+    ..Format::new("codex", &[ROLLOUT, APP_SERVER, EXEC])
 };
 
 /// Lines that hold context for the model, or repeat what another line says.
@@ -74,7 +78,7 @@ const SILENT_ITEMS: [&str; 9] = [
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Reader {
+pub(crate) struct Rollout {
     thread: String,
     has_header: bool,
     has_cwd: bool,
@@ -95,16 +99,40 @@ fn open(line: Json<'_>) -> (&str, Json<'_>) {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Reader {
+    Rollout(Box<Rollout>),
+    Stream(Box<stream::Stream>),
+}
+
 impl Read for Reader {
-    fn new(_: FormatCode, source: Option<&Source>) -> Self {
+    fn new(code: FormatCode, source: Option<&Source>) -> Self {
         let thread = source.and_then(|source| source.native_id.clone()).unwrap_or_default();
-        Self { thread, ..Self::default() }
+        match code {
+            ROLLOUT => Self::Rollout(Box::new(Rollout { thread, ..Rollout::default() })),
+            _ => Self::Stream(Box::new(stream::Stream::new(code))),
+        }
     }
 
     fn reads_invalid_utf8(&self) -> bool {
         false
     }
 
+    fn line(&mut self, line: Json, sink: &mut Sink) {
+        match self {
+            Self::Rollout(rollout) => rollout.line(line, sink),
+            Self::Stream(stream) => stream.line(line, sink),
+        }
+    }
+
+    fn finish(&mut self, sink: &mut Sink) {
+        if let Self::Rollout(rollout) = self {
+            rollout.messages.release_held(sink);
+        }
+    }
+}
+
+impl Rollout {
     fn line(&mut self, line: Json, sink: &mut Sink) {
         let ((kind, payload), at) = (open(line), sink.at());
         if kind == "session_meta" {
@@ -118,6 +146,8 @@ impl Read for Reader {
         }
         match kind {
             "turn_context" => self.context(payload, sink),
+            // The `compacted` line that follows holds this summary.
+            "response_item" if line.get("metadata").flag("compaction_output") => {}
             "response_item" => self.response(payload, sink),
             "event_msg" => self.event(payload, sink),
             // Its `replacement_history` repeats old prompts.
@@ -136,12 +166,6 @@ impl Read for Reader {
         }
     }
 
-    fn finish(&mut self, sink: &mut Sink) {
-        self.messages.release_held(sink);
-    }
-}
-
-impl Reader {
     /// The first header is the thread's own; a later one with another id begins a copy of a parent.
     fn header(&mut self, line: Json, header: Json, at: Option<Timestamp>, sink: &mut Sink) {
         if std::mem::replace(&mut self.has_header, true) || header.text("id") != Some(&self.thread)

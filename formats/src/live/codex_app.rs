@@ -1,13 +1,14 @@
 //! The responses, notifications and requests that `codex app-server` writes.
 
+use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route, Tokens};
 
 use super::{TurnState, codex_exec};
 use crate::codex::shell;
 use crate::json::Json;
 
-#[derive(Default)]
-pub(super) struct AppServer {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct AppServer {
     thread: Option<String>,
     last_total: Option<Tokens>,
     /// The calls that wait for approval.
@@ -16,7 +17,7 @@ pub(super) struct AppServer {
 }
 
 impl AppServer {
-    pub(super) fn line(&mut self, line: Json, turn: &mut TurnState) {
+    pub(crate) fn line(&mut self, line: Json, turn: &mut TurnState) {
         let (params, result) = (line.get("params"), line.get("result"));
         if let Some((id, model)) = result.get("thread").text("id").zip(result.text("model")) {
             (self.thread, turn.model) = (Some(id.to_owned()), Some(model.to_owned()));

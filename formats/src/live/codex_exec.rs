@@ -1,5 +1,6 @@
 //! `codex exec --json`.
 
+use serde::{Deserialize, Serialize};
 use turnseal_core::{
     Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
 };
@@ -10,14 +11,14 @@ use crate::json::Json;
 use crate::sink::{self, call};
 use crate::text::gist;
 
-#[derive(Default)]
-pub(super) struct Exec {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Exec {
     /// Version 0.29 writes no closing event.
     pub(super) ends_unmarked: bool,
 }
 
 impl Exec {
-    pub(super) fn line(&mut self, line: Json, turn: &mut TurnState) {
+    pub(crate) fn line(&mut self, line: Json, turn: &mut TurnState) {
         match line.kind() {
             "thread.started" => line.text("thread_id").into_iter().for_each(|id| turn.thread(id)),
             "turn.started" => turn.is_between_turns = false,

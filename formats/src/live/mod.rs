@@ -8,8 +8,11 @@ mod codex_exec;
 mod opencode;
 mod thread;
 
+use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Event, Failure, FailureClass, Item, ItemStatus, Outcome, Tokens};
 
+pub(crate) use self::codex_app::AppServer;
+pub(crate) use self::codex_exec::Exec;
 pub use self::thread::{FreshReason, RolloutFacts, ThreadState, ThreadTurn, rollout_folders};
 use crate::json::{Json, Parser};
 use crate::lines::Lines;
@@ -44,7 +47,7 @@ pub enum Said {
 }
 
 /// How a runner's turn ended.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunEnd {
     /// Its status.
@@ -74,8 +77,9 @@ enum Reader {
 }
 
 /// What the readers share about the turn in progress.
-#[derive(Default)]
-struct TurnState {
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct TurnState {
+    #[serde(skip)]
     said: Vec<Said>,
     end: RunEnd,
     /// The thread's running total before this turn.
@@ -178,6 +182,15 @@ impl StreamDecoder {
 }
 
 impl TurnState {
+    pub(crate) fn take_said(&mut self) -> Vec<Said> {
+        std::mem::take(&mut self.said)
+    }
+
+    /// Notes that no turn is running.
+    pub(crate) fn rest(&mut self) {
+        self.is_between_turns = true;
+    }
+
     fn thread(&mut self, id: &str) {
         if self.resumed.take().is_some_and(|resumed| resumed != id) {
             self.baseline = Tokens::default();

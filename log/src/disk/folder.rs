@@ -40,6 +40,10 @@ impl Disk for Folder {
         self.path(name).display().to_string()
     }
 
+    fn folder(&self, name: &str) -> Option<PathBuf> {
+        Some(self.path(name))
+    }
+
     fn list(&self, folder: &str) -> io::Result<Vec<(String, Stat)>> {
         let mut files = Vec::new();
         for entry in found(fs::read_dir(self.0.join(folder)))?.into_iter().flatten() {

@@ -50,6 +50,10 @@ pub(crate) struct Stat {
 pub(crate) trait Disk: Send + Sync {
     /// How to name a file to a person.
     fn place(&self, name: &str) -> String;
+    /// Where a folder lies, if other processes can write to it there.
+    fn folder(&self, _name: &str) -> Option<std::path::PathBuf> {
+        None
+    }
     /// The files in a folder.
     fn list(&self, folder: &str) -> io::Result<Vec<(String, Stat)>>;
     fn stat(&self, name: &str) -> io::Result<Stat>;

@@ -5,6 +5,7 @@
 
 mod backup;
 mod catalogue;
+mod changes;
 mod ledger_files;
 mod log_files;
 mod marker;
@@ -27,8 +28,8 @@ pub(crate) use self::marker::MARKER;
 use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::{
-    Append, Bundle, Catalogue, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, Promises,
-    Repairs, Result, Scrubbed, Store, Supplier, Survey, Tables, Warrant,
+    Append, Bundle, Catalogue, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock,
+    Promises, Repairs, Result, Scrubbed, Store, Supplier, Survey, Tables, Warrant,
 };
 
 /// How many logs' chunk lists and tails stay in memory.
@@ -251,6 +252,10 @@ impl Store for FileStore {
 
     async fn catalogue(&self) -> Result<Catalogue> {
         self.run(|store| store.catalogue()).await
+    }
+
+    async fn changes(&self) -> Result<Box<dyn Changes>> {
+        Ok(Box::new(self.run(changes::FileChanges::new).await?))
     }
 
     async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {

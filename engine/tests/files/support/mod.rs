@@ -2,6 +2,8 @@
 
 pub(crate) mod claude;
 pub(crate) mod codex;
+pub(crate) mod opencode;
+pub(crate) mod streams;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +11,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use turnseal::{ImportReport, NativeBytes, Recorder, Session, SessionSummary, Turn, TurnStatus};
+use turnseal::live::Side;
+use turnseal::{
+    ImportReport, NativeBytes, Recorder, RunExit, RunStart, Session, SessionSummary, Timestamp,
+    Turn, TurnStatus,
+};
 
 pub(crate) struct Home {
     folder: TempDir,
@@ -47,6 +53,28 @@ impl Home {
     pub(crate) async fn put(&self, name: &str, bytes: impl AsRef<[u8]>) -> ImportReport {
         self.write(name, bytes);
         self.import(name).await
+    }
+
+    /// Records a run whose lines come a tenth of a second apart. Wrapped ones are the client's.
+    pub(crate) async fn record(&self, command: &str, lines: &[Value], exit: RunExit) {
+        let command = command.split_terminator(' ').map(str::to_owned).collect();
+        let start = RunStart { command, ..RunStart::default() };
+        let mut recording = self.recorder.record(start, None).await.unwrap();
+        let began = Timestamp::from(std::time::SystemTime::now());
+        for (tenths, line) in (0..).zip(lines) {
+            let (side, line) = if line["from"] == "client" {
+                (Side::Client, &line["message"])
+            } else {
+                (Side::Agent, line)
+            };
+            recording.push(
+                side,
+                Timestamp::from_millis(began.millis() + tenths * 100),
+                format!("{line}\n").as_bytes(),
+            );
+            recording.flush().await.unwrap();
+        }
+        recording.finish(exit).await.unwrap();
     }
 
     pub(crate) async fn list(&self) -> Vec<SessionSummary> {

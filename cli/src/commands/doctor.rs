@@ -1,0 +1,85 @@
+//! `turnseal doctor`
+
+use anyhow::Result;
+use turnseal::AgentHealth;
+
+use super::import::print_notes;
+use super::setup::{Part, installed};
+use super::{Context, Status};
+use crate::output::{Output, warn};
+use crate::render::table::table;
+use crate::render::words::{self, count};
+use crate::render::{PLAIN, safe};
+use crate::store::agent_folders;
+
+pub(super) async fn run(context: &mut Context) -> Result<Status> {
+    let agents = context.store.open_or_empty()?.diagnose(&agent_folders()?).await?;
+    let store = context.store.folder()?;
+    let installed = installed(&context.store)
+        .inspect_err(|error| warn("warning", format_args!("{error:#}")))
+        .ok();
+    let out = &mut context.out;
+    if context.json {
+        let report = serde_json::json!({"store": store.to_string_lossy(), "agents": agents, "installed": installed});
+        return out.json_lines([report]).map(|()| Status::Success);
+    }
+    table(out, ["AGENT", ">IN STORE", "NOT YET IMPORTED", "FOLDER"], agents.iter().map(row))?;
+    out.bytes(b"\n")?;
+    agents.iter().try_for_each(|agent| flaws(agent, out))?;
+    out.line(PLAIN, format_args!("The store is {}.", safe::line(&store.to_string_lossy())))?;
+    if let Some(installed) = installed {
+        out.line(PLAIN, safe::line(&format!("Claude Code's hooks: {}", state(installed.hooks))))?;
+        out.line(
+            PLAIN,
+            safe::line(&format!("The service for watch: {}", state(installed.service))),
+        )?;
+    }
+    if agents.iter().any(|agent| agent.pending_sessions > 0) {
+        out.line(PLAIN, "`turnseal import` takes in what is waiting.")?;
+    }
+    out.flush()?;
+    agents.iter().for_each(|agent| print_notes(&agent.notes, false));
+    Ok(Status::Success)
+}
+
+fn state(part: Option<Part>) -> String {
+    match part {
+        None => "not installed; `turnseal setup` does that.".to_owned(),
+        Some(part) if !part.is_this_store => {
+            format!("installed for another store, {}.", part.store)
+        }
+        Some(part) if !part.is_this_program => {
+            format!("installed for another binary, {}.", part.program)
+        }
+        Some(part) => format!("installed in {}.", part.path.display()),
+    }
+}
+
+fn row(agent: &AgentHealth) -> [String; 4] {
+    let pending = match agent.pending_sessions {
+        _ if !agent.found => "-".to_owned(),
+        0 => "nothing".to_owned(),
+        sessions => format!("{}, {}", count(sessions, "session"), words::size(agent.pending_bytes)),
+    };
+    let folder = match &agent.folder {
+        Some(folder) if agent.found => folder.display().to_string(),
+        Some(folder) => format!("no sessions in {}", folder.display()),
+        None => "-".to_owned(),
+    };
+    [agent.agent.clone(), agent.sessions.to_string(), pending, folder]
+}
+
+fn flaws(agent: &AgentHealth, out: &mut Output) -> Result<()> {
+    let types = agent.unknown_types.iter().map(|(kind, lines)| format!("`{kind}` ({lines})"));
+    let types = types.collect::<Vec<_>>().join(", ");
+    let flaws = [
+        (!types.is_empty())
+            .then(|| format!("line types that no decoder knows, kept whole: {types}")),
+        (agent.unreadable_lines > 0)
+            .then(|| format!("{}, kept whole", count(agent.unreadable_lines, "unreadable line"))),
+    ];
+    flaws
+        .into_iter()
+        .flatten()
+        .try_for_each(|flaw| out.line(PLAIN, safe::line(&format!("{}: {flaw}", agent.agent))))
+}

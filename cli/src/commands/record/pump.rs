@@ -1,0 +1,149 @@
+//! Passing bytes through, with a copy for the recorder.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::Notify;
+use turnseal::Timestamp;
+use turnseal::live::Side;
+
+/// With this much unrecorded, the agent waits for the store, but no longer than this.
+const BACKLOG: (usize, Duration) = (64 << 20, Duration::from_secs(5));
+const TICK: Duration = Duration::from_millis(1);
+
+type Piece = (Side, Timestamp, Vec<u8>);
+
+/// What has passed and is not recorded yet.
+#[derive(Clone, Default)]
+pub(super) struct Backlog(Arc<(Mutex<Queue>, Condvar, Notify)>);
+
+#[derive(Default)]
+struct Queue {
+    pieces: Vec<Piece>,
+    bytes: usize,
+    taken: u64,
+    is_closed: bool,
+    has_overflowed: bool,
+}
+
+impl Backlog {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn put(&self, side: Side, bytes: &[u8]) {
+        let at = SystemTime::now().into();
+        let is_full = |queue: &mut Queue| queue.bytes > BACKLOG.0 && !queue.is_closed;
+        let waited = self.0.1.wait_timeout_while(self.queue(), BACKLOG.1, is_full);
+        let (mut queue, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+        if wait.timed_out() {
+            (queue.is_closed, queue.has_overflowed) = (true, true);
+        } else if !queue.is_closed {
+            queue.bytes += bytes.len();
+            queue.pieces.push((side, at, bytes.to_vec()));
+        }
+        self.0.2.notify_one();
+    }
+
+    /// Waits for pieces; `None` means that there will be no more.
+    pub(super) async fn take(&self) -> Option<Vec<Piece>> {
+        loop {
+            {
+                let mut queue = self.queue();
+                (queue.bytes, queue.taken) = (0, queue.taken + 1);
+                self.0.1.notify_all();
+                if !queue.pieces.is_empty() || queue.is_closed {
+                    return Some(std::mem::take(&mut queue.pieces))
+                        .filter(|pieces| !pieces.is_empty());
+                }
+            }
+            self.0.2.notified().await;
+        }
+    }
+
+    /// How often the recorder has come for more.
+    pub(super) fn taken(&self) -> u64 {
+        self.queue().taken
+    }
+
+    pub(super) fn has_overflowed(&self) -> bool {
+        self.queue().has_overflowed
+    }
+
+    /// Takes no more pieces.
+    pub(super) fn close(&self) {
+        self.queue().is_closed = true;
+        self.0.1.notify_all();
+        self.0.2.notify_one();
+    }
+
+    /// Takes no more, and drops those that it has.
+    pub(super) fn abandon(&self) {
+        self.close();
+        self.queue().pieces = Vec::new();
+    }
+}
+
+/// A thread that copies until either end closes, and then closes the other.
+pub(super) struct Passage {
+    thread: JoinHandle<()>,
+    /// Odd while it waits for bytes.
+    steps: Arc<AtomicU64>,
+}
+
+impl Passage {
+    pub(super) fn start(
+        side: Side,
+        mut from: impl Read + Send + 'static,
+        mut to: impl Write + Send + 'static,
+        backlog: &Backlog,
+    ) -> Self {
+        let (backlog, steps) = (backlog.clone(), Arc::<AtomicU64>::default());
+        let counter = steps.clone();
+        let thread = std::thread::spawn(move || {
+            let mut buffer = vec![0; 64 << 10];
+            loop {
+                counter.fetch_add(1, Ordering::Relaxed);
+                let Ok(read @ 1..) = patiently(|| from.read(&mut buffer)) else { return };
+                counter.fetch_add(1, Ordering::Relaxed);
+                // A request is on record before its reply can be.
+                backlog.put(side, &buffer[..read]);
+                let mut rest = &buffer[..read];
+                while !rest.is_empty() {
+                    let Ok(written @ 1..) = patiently(|| to.write(rest)) else { return };
+                    rest = &rest[written..];
+                }
+                if patiently(|| to.flush()).is_err() {
+                    return;
+                }
+            }
+        });
+        Self { thread, steps }
+    }
+
+    /// Waits for its end; or, once `is_over`, until it has waited for bytes this long in all.
+    pub(super) fn wait(&self, is_over: impl Fn() -> bool, patience: Duration) {
+        let mut waited = Duration::ZERO;
+        while !self.thread.is_finished() && waited < patience {
+            let (steps, started) = (self.steps.load(Ordering::Relaxed), Instant::now());
+            std::thread::sleep(if is_over() { TICK } else { 20 * TICK });
+            if is_over() && steps % 2 == 1 && steps == self.steps.load(Ordering::Relaxed) {
+                waited += started.elapsed();
+            }
+        }
+    }
+}
+
+/// Whoever shares a pipe can have made it non-blocking.
+fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::sleep(2 * TICK),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            done => return done,
+        }
+    }
+}

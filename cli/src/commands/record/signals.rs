@@ -1,0 +1,119 @@
+//! Giving the agent each signal once, and ending as it ended.
+//!
+//! The agent stays in this process's group, so that the terminal and a kill of the group reach it as
+//! they would without a recorder. A signal to this process alone is passed on. A process cannot tell
+//! the two apart, so an idle witness in the same group does: the first kind ends it.
+
+use std::io::{self, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+
+use anyhow::Result;
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::{Handle, Signals};
+
+const STOPPING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
+
+/// Passes signals on until it is stopped. Without it they end this process, as they would the agent.
+pub(super) struct Forwarder(Option<(Handle, JoinHandle<bool>)>);
+
+impl Forwarder {
+    /// Start it after the agent, which then inherits the signals that were ignored here.
+    pub(super) fn start(agent: u32) -> Self {
+        let start = |mut signals: Signals| {
+            let (handle, mut witness) = (signals.handle(), Witness::start());
+            let forward = move || {
+                let mut was_stopped = false;
+                for signal in signals.forever() {
+                    was_stopped |= STOPPING.contains(&signal);
+                    if witness.as_mut().is_some_and(|witness| !witness.answers()) {
+                        witness = Witness::start();
+                    } else if let Some((agent, signal)) =
+                        Pid::from_raw(agent as i32).zip(Signal::from_named_raw(signal))
+                    {
+                        let _ = kill_process(agent, signal);
+                    }
+                }
+                was_stopped || signals.pending().any(|signal| STOPPING.contains(&signal))
+            };
+            (handle, std::thread::spawn(forward))
+        };
+        Self(Signals::new(STOPPING.into_iter().chain([SIGUSR1, SIGUSR2])).ok().map(start))
+    }
+
+    /// Returns whether a signal to stop had come.
+    pub(super) fn stop(self) -> bool {
+        self.0.is_some_and(|(handle, thread)| {
+            handle.close();
+            thread.join().unwrap_or(false)
+        })
+    }
+}
+
+struct Witness(Child);
+
+impl Witness {
+    fn start() -> Option<Self> {
+        let mut command = Command::new(std::env::current_exe().ok()?);
+        command.arg("witness").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.spawn().ok().map(Self)
+    }
+
+    /// A process with a fatal signal pending runs no more of its own code.
+    fn answers(&mut self) -> bool {
+        let Child { stdin: Some(input), stdout: Some(output), .. } = &mut self.0 else {
+            return true;
+        };
+        input.write_all(b"\n").and_then(|()| output.read_exact(&mut [0])).is_ok()
+    }
+}
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// The witness's own part: it echoes, until its recorder has gone.
+pub(in crate::commands) fn witness() {
+    // SIGQUIT would leave a core dump.
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Core,
+        rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
+    );
+    while io::stdin().read_exact(&mut [0]).and_then(|()| io::stdout().write_all(b"\n")).is_ok() {}
+}
+
+/// Notes a signal to stop, in place of being ended by it.
+pub(super) struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub(super) fn listen() -> Result<Self> {
+        let flag = Arc::<AtomicBool>::default();
+        STOPPING
+            .into_iter()
+            .try_for_each(|signal| signal_hook::flag::register(signal, flag.clone()).map(drop))?;
+        Ok(Self(flag))
+    }
+
+    pub(super) fn has_come(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// The signal that ended a process.
+pub(super) fn of(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
+
+pub(super) fn end_as(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
+    std::process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+}

@@ -1,0 +1,73 @@
+//! `turnseal tail`
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+use turnseal::store::IfAbsent;
+use turnseal::{Seq, SessionId, StrandEntry};
+
+use super::{Context, Status};
+use crate::config::MaskArgs;
+use crate::output::warn;
+use crate::render::feed::Feed;
+
+/// How often the hooks' inbox is looked at, in case no `watch` empties it.
+const INBOX_TICK: Duration = Duration::from_millis(50);
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It shows what reaches the store: through `turnseal watch`, `record`, `hook`, `import` or `append`."
+)]
+pub(crate) struct Args {
+    /// An id, a native id, or a unique prefix of either [default: every session]
+    session: Option<String>,
+    /// Start at record SEQ of the session, not at its end
+    #[arg(long, value_name = "SEQ", requires = "session")]
+    from: Option<Seq>,
+    /// Add tool output and reasoning, and cut nothing short
+    #[arg(long)]
+    full: bool,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    session: &'a SessionId,
+    #[serde(flatten)]
+    entry: &'a StrandEntry,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let (recorder, inbox) = (context.store.open(IfAbsent::Create)?, context.store.inbox()?);
+    let (mut tail, mask, mut is_collecting) =
+        (recorder.tail().await?, MaskArgs::usual().rules()?, true);
+    let following = match &args.session {
+        Some(query) => match tail.narrow(query, args.from).await? {
+            Some(session) => format!("following session {}", session.short()),
+            None => {
+                format!("no session matches `{query}` yet; waiting for one with exactly that id")
+            }
+        },
+        None => "following every session".to_owned(),
+    };
+    warn("note", format_args!("{following}; Ctrl-C stops"));
+    let mut feed = Feed::new(args.full);
+    loop {
+        while let Some((session, entries)) = tail.take().await? {
+            if context.json {
+                context
+                    .out
+                    .json_lines(entries.iter().map(|entry| Row { session: &session, entry }))?;
+            } else {
+                feed.print(&session, entries, &mut context.out)?;
+            }
+            context.out.flush()?;
+        }
+        while tokio::time::timeout(INBOX_TICK, tail.wait()).await.is_err() {
+            if is_collecting && let Err(error) = recorder.collect(&inbox, mask.as_ref()).await {
+                warn("warning", format_args!("what hooks have left is still waiting: {error}"));
+                is_collecting = false;
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! `turnseal watch`
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+use turnseal::live::WatchOptions;
+use turnseal::store::IfAbsent;
+use turnseal::{FileNote, Finding, ImportReport};
+
+use super::import::{print_notes, summarise};
+use super::sweep::Sweeper;
+use super::{Context, Status};
+use crate::config::MaskArgs;
+use crate::output::warn;
+use crate::store::agent_folders;
+
+/// Notes that were given are remembered up to this many, so as not to be repeated.
+const NOTED_MAX: usize = 10_000;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "`turnseal tail` shows what arrives, and `turnseal setup` runs this as a service."
+)]
+pub(crate) struct Args {
+    /// Files or folders, which need not exist yet [default: the agents' own folders]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Look at the files from time to time, where the system sends no notifications
+    #[arg(long)]
+    poll: bool,
+    #[command(flatten)]
+    mask: MaskArgs,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let paths = if args.paths.is_empty() { agent_folders()?.session_folders() } else { args.paths };
+    let mut options = WatchOptions::default();
+    options.import.mask = args.mask.rules()?;
+    (options.inbox, options.is_polling) = (Some(context.store.inbox()?), args.poll);
+    if !context.store.is_sled() {
+        let words = ["sweep".into(), "--store".into(), context.store.folder()?.into()];
+        let sweeper =
+            Sweeper(std::env::current_exe()?, words.into_iter().chain(args.mask.words()).collect());
+        options.importer = Some(Arc::new(sweeper));
+    }
+    let (mut watch, report) = context.store.open(IfAbsent::Create)?.watch(&paths, options).await?;
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut noted, mut has_warned) = (HashSet::new(), false);
+    if !context.json && report.sessions > 0 {
+        summarise(&report, None, &mut context.out)?;
+    }
+    tell(report, &mut noted, context)?;
+    let present = paths.iter().filter(|path| path.exists()).count();
+    warn(
+        "note",
+        format_args!("watching {} places, of which {present} exist; Ctrl-C stops", paths.len()),
+    );
+    loop {
+        if let Some(cause) =
+            watch.polling_cause().filter(|_| !std::mem::replace(&mut has_warned, true))
+        {
+            warn("warning", format_args!("polling, as file notifications failed: {cause}"));
+        }
+        tokio::select! {
+            () = watch.wait() => tell(watch.work().await?, &mut noted, context)?,
+            _ = interrupt.recv() => break,
+            _ = terminate.recv() => break,
+        }
+    }
+    tell(watch.finish().await?, &mut noted, context).map(|()| Status::Success)
+}
+
+fn tell(
+    mut report: ImportReport,
+    noted: &mut HashSet<String>,
+    context: &mut Context,
+) -> Result<()> {
+    if noted.len() > NOTED_MAX {
+        noted.clear();
+    }
+    report.notes.retain(|FileNote { path, finding, .. }| match finding {
+        Finding::Waiting => false,
+        Finding::Flawed(_) => noted.insert(path.clone()),
+        finding => noted.insert(format!("{path} {finding:?}")),
+    });
+    print_notes(&report.notes, false);
+    if context.json && (report.records > 0 || !report.notes.is_empty()) {
+        context.out.json_lines([&report])?;
+    }
+    context.out.flush()
+}

@@ -1,0 +1,210 @@
+//! Where hooks leave their payloads.
+//!
+//! A hook holds its agent up, so it only appends a line to one file and syncs that. Opening the store
+//! would cost it several times as much, and more with each session. Whoever next uses the store moves
+//! the lines into their sessions' logs.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use turnseal_core::{RECORD_BYTES_MAX, Record, SessionId, SourceRole, StrandId, Timestamp};
+use turnseal_formats::{Identity, Side, Sorter};
+
+use super::recording::appending;
+use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, LIVE_SOURCES, opening};
+use crate::import::LiveGuard;
+use crate::recorder::now;
+use crate::{Error, Recorder, Result, Rules};
+
+const OPEN: &str = "hooks";
+/// The start of the name of a file that takes no more lines.
+const TAKEN: &str = "taken-";
+const STRAND: StrandId = StrandId { source: LIVE_SOURCES, generation: 1 };
+
+/// A folder in which hook payloads wait for [`Recorder::collect`].
+#[derive(Clone, Debug)]
+pub struct Inbox(PathBuf);
+
+impl Inbox {
+    /// The inbox of the store in `folder`. Neither need exist yet.
+    pub fn of_store(folder: impl AsRef<Path>) -> Self {
+        Self(folder.as_ref().join("inbox"))
+    }
+
+    /// Keeps a payload of Claude Code's, durably, with the current time.
+    pub fn put(&self, payload: &[u8]) -> Result<()> {
+        let path = self.0.join(OPEN);
+        if payload.len() >= RECORD_BYTES_MAX {
+            return Err(Error::file(&path)(io::Error::other("the payload is over 128 MiB")));
+        }
+        // The first line feed ends whatever a crash has left unfinished.
+        let mut line = format!("\n{} ", now().millis()).into_bytes();
+        line.extend(
+            payload.trim_ascii().iter().map(|byte| if *byte == b'\n' { b' ' } else { *byte }),
+        );
+        line.push(b'\n');
+        let put = || loop {
+            let mut file = self.open()?;
+            file.lock()?;
+            if is_same(&file, &path)? {
+                file.write_all(&line)?;
+                file.unlock()?;
+                return file.sync_data();
+            }
+        };
+        put().map_err(Error::file(&path))
+    }
+
+    /// Whether any payload waits.
+    pub fn is_waiting(&self) -> bool {
+        let mut files = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        files.any(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    fn open(&self) -> io::Result<File> {
+        let (path, mut options) = (self.0.join(OPEN), OpenOptions::new());
+        match options.append(true).open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            opened => return opened,
+        }
+        let mut folder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        {
+            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        }
+        let is_new = !self.0.exists();
+        folder.recursive(true).create(&self.0)?;
+        let file = options.create(true).open(&path)?;
+        // The store's folder may be as new as this one.
+        for folder in self.0.ancestors().take(if is_new { 3 } else { 1 }) {
+            File::open(folder).into_iter().try_for_each(|folder| folder.sync_all())?;
+        }
+        Ok(file)
+    }
+
+    /// Closes the open file to hooks, and returns all closed ones, oldest first.
+    fn take(&self) -> io::Result<Vec<PathBuf>> {
+        let open = self.0.join(OPEN);
+        if open.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            let file = File::open(&open)?;
+            file.lock()?;
+            let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
+            fs::rename(&open, self.0.join(format!("{TAKEN}{nanos:020}")))?;
+            drop(file);
+            self.open()?;
+        }
+        let mut taken = Vec::new();
+        for entry in fs::read_dir(&self.0)? {
+            let entry = entry?;
+            taken.extend(
+                entry.file_name().to_string_lossy().starts_with(TAKEN).then(|| entry.path()),
+            );
+        }
+        taken.sort();
+        Ok(taken)
+    }
+}
+
+/// Whether `file` is still the one at `path`.
+fn is_same(file: &File, path: &Path) -> io::Result<bool> {
+    let Ok(there) = path.metadata() else { return Ok(false) };
+    let own = file.metadata()?;
+    #[cfg(unix)]
+    let id = std::os::unix::fs::MetadataExt::ino;
+    #[cfg(not(unix))]
+    let id = |metadata: &fs::Metadata| metadata.created().ok();
+    Ok(id(&own) == id(&there))
+}
+
+impl Recorder {
+    /// Moves what waits in `inbox` into the sessions that it names, masking what `mask` finds, and
+    /// returns how many payloads that was. One that names no session is dropped.
+    ///
+    /// If it is interrupted, the next call stores the rest, and nothing twice.
+    pub async fn collect(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
+        if !inbox.is_waiting() {
+            return Ok(0);
+        }
+        let _lock = self.wait_for_lock("inbox", || ()).await?;
+        let (guard, mut count) = (LiveGuard::load(self, mask.cloned()).await?, 0);
+        for path in inbox.take().map_err(Error::file(&inbox.0))? {
+            let failed = Error::file(&path);
+            let mut lines =
+                BufReader::new(File::open(&path).map_err(&failed)?).split(b'\n').peekable();
+            for batch in 0.. {
+                let key = format!("{}/{batch}", path.file_name().unwrap_or_default().display());
+                for (identity, mut records) in sorted(&mut lines).map_err(&failed)?.into_values() {
+                    if !guard.is_forgotten(&identity) {
+                        guard.mask(&identity.session, &mut records);
+                        count += records.len() as u64;
+                        self.store_hooks(&identity, records, &key).await?;
+                    }
+                }
+                if lines.peek().is_none() {
+                    break;
+                }
+            }
+            fs::remove_file(&path).map_err(&failed)?;
+        }
+        Ok(count)
+    }
+
+    async fn store_hooks(
+        &self,
+        identity: &Identity,
+        records: Vec<Record>,
+        key: &str,
+    ) -> Result<()> {
+        let at = records.first().map_or_else(now, |record| record.at);
+        for (records, key) in
+            [(vec![opening(identity, STRAND, "(hooks)", at)], "opening"), (records, key)]
+        {
+            let mut append = appending(&identity.session, records);
+            append.key = Some(format!("\0hooks/{key}"));
+            self.write(append).await?;
+        }
+        Ok(())
+    }
+}
+
+/// An append's worth of lines, by session.
+fn sorted(
+    lines: &mut impl Iterator<Item = io::Result<Vec<u8>>>,
+) -> io::Result<BTreeMap<SessionId, (Identity, Vec<Record>)>> {
+    let (mut sessions, mut bytes) = (BTreeMap::new(), 0);
+    for line in lines.take(BATCH_RECORDS_MAX) {
+        let line = line?;
+        let Some((time, payload)) =
+            line.iter().position(|byte| *byte == b' ').map(|at| (&line[..at], &line[at + 1..]))
+        else {
+            continue;
+        };
+        let mut sorter = Sorter::new(SourceRole::Hooks, OPEN.to_owned());
+        sorter.push(Side::Agent, payload, ());
+        let Some(identity) = sorter.sessions().first().filter(|_| sorter.is_hooks()) else {
+            continue;
+        };
+        let at =
+            String::from_utf8_lossy(time).parse().map_or_else(|_| now(), Timestamp::from_millis);
+        let record =
+            Record::native(at, identity.format, STRAND, Bytes::from([payload, b"\n"].concat()));
+        sessions
+            .entry(identity.session.clone())
+            .or_insert_with(|| (identity.clone(), Vec::new()))
+            .1
+            .push(record);
+        bytes += payload.len();
+        if bytes > BATCH_BYTES_MAX {
+            break;
+        }
+    }
+    Ok(sessions)
+}

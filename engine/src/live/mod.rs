@@ -1,0 +1,57 @@
+//! Recording agents as they run: their streams, their hooks and their files; and following along.
+
+mod git;
+mod inbox;
+mod notices;
+mod recording;
+mod tail;
+mod watch;
+
+use turnseal_core::{Record, Source, StrandId, Timestamp};
+use turnseal_formats::Identity;
+
+pub use turnseal_formats::Side;
+
+pub use self::git::git_state;
+pub use self::inbox::Inbox;
+pub use self::recording::Recording;
+pub use self::tail::Tail;
+pub use self::watch::{Importer, Watch, WatchOptions};
+
+/// Import numbers its sources from 1 under its lock. Live writers take no lock, and number theirs
+/// from here: the hooks have this one, and a recording adds one more than its first record's number.
+pub(crate) const LIVE_SOURCES: u32 = 1_000_000;
+/// The most payload that a live writer puts in one append.
+const BATCH_BYTES_MAX: usize = 32 << 20;
+const BATCH_RECORDS_MAX: usize = 100_000;
+
+/// The record that opens a live strand. `origin` stands where a file's path would.
+fn opening(identity: &Identity, strand: StrandId, origin: &str, at: Timestamp) -> Record {
+    let source = Source {
+        agent: identity.agent.clone(),
+        native_id: identity.native_id.clone(),
+        parent: identity.parent.clone(),
+        role: identity.role,
+        key: identity.key.clone(),
+        path: origin.to_owned(),
+        modified_at: at,
+        is_stale: false,
+        heals: false,
+    };
+    Record::source(at, identity.format, strand, &source)
+}
+
+/// Cuts records into appends.
+fn batches(records: Vec<Record>) -> impl Iterator<Item = Vec<Record>> {
+    let mut records = records.into_iter().peekable();
+    std::iter::from_fn(move || {
+        let (mut batch, mut bytes) = (vec![records.next()?], 0);
+        while let Some(record) = records.next_if(|next| {
+            bytes += next.payload.len();
+            bytes <= BATCH_BYTES_MAX && batch.len() < BATCH_RECORDS_MAX
+        }) {
+            batch.push(record);
+        }
+        Some(batch)
+    })
+}

@@ -1,0 +1,272 @@
+//! Taking down an agent's stream as it passes.
+//!
+//! Each session of the stream gains one strand. The agent's lines are stored as they came, with the
+//! time at which they came; its client's lines and the run's start and end stand between them.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use turnseal_core::{
+    Detail, Event, Item, RECORD_BYTES_MAX, Record, RecordKind, RunExit, RunStart, SessionId,
+    SourceRole, StrandId, Timestamp,
+};
+use turnseal_formats::{Encoding, Identity, Side, Sorter, is_message, wrapped};
+use turnseal_log::Append;
+
+use super::{LIVE_SOURCES, batches, opening};
+use crate::import::LiveGuard;
+use crate::recorder::now;
+use crate::{Presence, Recorder, Result, Rules};
+
+/// Leaves room for the wrapper round a line.
+const LINE_BYTES_MAX: usize = RECORD_BYTES_MAX - (1 << 20);
+/// The most of a prompt that is kept from the agent's standard input.
+const PROMPT_BYTES_MAX: usize = 16 << 20;
+/// The most that waits for a message's last delta, when text is being masked.
+const UNMASKED_BYTES_MAX: usize = 16 << 20;
+
+/// One run of an agent, being recorded. See [`Recorder::record`].
+pub struct Recording {
+    recorder: Recorder,
+    guard: LiveGuard,
+    start: RunStart,
+    started_at: Timestamp,
+    sorter: Sorter<Line>,
+    /// The agent's unfinished line, and the client's.
+    sides: [Unfinished; 2],
+    /// What the client sends, if that is text and no protocol; `None` before its first line.
+    input: Option<Option<Vec<u8>>>,
+    /// The lines that wait for a flush, by session.
+    placed: BTreeMap<usize, Vec<Line>>,
+    strands: BTreeMap<usize, (StrandId, Option<Presence>)>,
+    overlong_lines: u64,
+}
+
+#[derive(Clone)]
+struct Line {
+    side: Side,
+    at: Timestamp,
+    bytes: Bytes,
+}
+
+#[derive(Default)]
+struct Unfinished {
+    bytes: Vec<u8>,
+    encoding: Option<Encoding>,
+    /// Whether the line has passed the limit, and is being skipped.
+    is_overlong: bool,
+}
+
+impl Recorder {
+    /// Begins to record a run of Claude Code, Codex, OpenCode or an ACP agent, whose dialect and
+    /// sessions are told from its lines. What `mask` finds is masked before it is stored.
+    ///
+    /// The run joins the session that an import of the agent's own files makes, and counts once.
+    pub async fn record(&self, start: RunStart, mask: Option<Rules>) -> Result<Recording> {
+        let started_at = now();
+        let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
+        Ok(Recording {
+            recorder: self.clone(),
+            guard: LiveGuard::load(self, mask).await?,
+            start,
+            started_at,
+            sorter: Sorter::new(
+                SourceRole::Recording,
+                format!("run/{nanos}-{}", std::process::id()),
+            ),
+            sides: Default::default(),
+            input: None,
+            placed: BTreeMap::new(),
+            strands: BTreeMap::new(),
+            overlong_lines: 0,
+        })
+    }
+}
+
+impl Recording {
+    /// Takes bytes that `side` wrote at this time, however they are cut.
+    pub fn push(&mut self, side: Side, at: Timestamp, bytes: &[u8]) {
+        self.started_at = self.started_at.min(at);
+        let unfinished = &mut self.sides[side as usize];
+        let searched = unfinished.bytes.len();
+        unfinished.bytes.extend_from_slice(bytes);
+        if unfinished.bytes.len() >= 2 {
+            unfinished.encoding.get_or_insert_with(|| Encoding::of(&unfinished.bytes));
+        }
+        let Some(encoding) = unfinished.encoding else { return };
+        let (mut lines, mut start, mut searched) = (Vec::new(), 0, searched);
+        while let Some(length) =
+            encoding.line_end(&unfinished.bytes[start..], std::mem::take(&mut searched))
+        {
+            if std::mem::take(&mut unfinished.is_overlong) || length > LINE_BYTES_MAX {
+                self.overlong_lines += 1;
+            } else {
+                lines.push(Bytes::copy_from_slice(&unfinished.bytes[start..start + length]));
+            }
+            start += length;
+        }
+        unfinished.bytes.drain(..start);
+        if unfinished.bytes.len() > LINE_BYTES_MAX {
+            // An even number of bytes go, so that UTF-16 stays in step.
+            unfinished.bytes = unfinished.bytes.split_off(unfinished.bytes.len() & !1);
+            unfinished.is_overlong = true;
+        }
+        lines.into_iter().for_each(|bytes| self.line(Line { side, at, bytes }));
+    }
+
+    /// Makes the whole lines so far durable, except those whose session is not known yet. While text
+    /// is being masked, deltas wait for the end of their message.
+    pub async fn flush(&mut self) -> Result<()> {
+        self.guard.refresh(&self.recorder).await?;
+        for (session, lines) in std::mem::take(&mut self.placed) {
+            let is_streaming = self.guard.is_masking() && lines.last().is_some_and(Line::is_delta);
+            if is_streaming
+                && lines.iter().map(|line| line.bytes.len()).sum::<usize>() < UNMASKED_BYTES_MAX
+            {
+                self.placed.insert(session, lines);
+            } else {
+                self.store(session, lines, Vec::new()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the run. It returns the sessions that it was recorded in, and whether the stream was of a
+    /// known dialect: any other is stored, but not read.
+    pub async fn finish(mut self, exit: RunExit) -> Result<(Vec<SessionId>, bool)> {
+        for side in [Side::Client, Side::Agent] {
+            let unfinished = &mut self.sides[side as usize];
+            self.overlong_lines += u64::from(unfinished.is_overlong);
+            if !unfinished.bytes.is_empty() && !unfinished.is_overlong {
+                let bytes = std::mem::take(&mut unfinished.bytes).into();
+                self.line(Line { side, at: now(), bytes });
+            }
+        }
+        let rest = self.sorter.finish();
+        self.place(rest);
+        self.guard.refresh(&self.recorder).await?;
+        let skipped = format!("lines over 127 MiB were not recorded: {}", self.overlong_lines);
+        let skipped = (self.overlong_lines > 0)
+            .then(|| Item::new("overlong", Detail::Warning, skipped).into());
+        let ending: Vec<Event> = skipped.into_iter().chain([Event::RunEnded(exit)]).collect();
+        for session in 0..self.sorter.sessions().len() {
+            let lines = self.placed.remove(&session).unwrap_or_default();
+            self.store(session, lines, ending.clone()).await?;
+        }
+        let sessions = self.strands.keys().map(|at| self.sorter.sessions()[*at].session.clone());
+        Ok((sessions.collect(), self.sorter.is_recognised()))
+    }
+
+    fn text<'a>(&self, line: &'a Line) -> std::borrow::Cow<'a, [u8]> {
+        self.sides[line.side as usize].encoding.unwrap_or(Encoding::Utf8).text(&line.bytes)
+    }
+
+    fn line(&mut self, line: Line) {
+        let text = self.text(&line);
+        if line.side == Side::Client
+            && let Some(prompt) =
+                self.input.get_or_insert_with(|| (!is_message(&text)).then(Vec::new))
+        {
+            return prompt.extend(line.bytes.iter().take(PROMPT_BYTES_MAX - prompt.len()));
+        }
+        let placed = self.sorter.push(line.side, &text, line.clone());
+        self.place(placed);
+    }
+
+    fn place(&mut self, lines: Vec<(usize, Line)>) {
+        lines
+            .into_iter()
+            .for_each(|(session, line)| self.placed.entry(session).or_default().push(line));
+    }
+
+    /// The prompt in the agent's arguments and on its input, which it reads before it answers.
+    fn prompt(&self) -> Option<String> {
+        let grammar = self.sorter.grammar()?;
+        let unfinished = &self.sides[Side::Client as usize].bytes[..];
+        let input = match &self.input {
+            Some(None) => return None,
+            Some(Some(lines)) => [lines, unfinished].concat(),
+            None => unfinished.to_vec(),
+        };
+        let input =
+            Some(String::from_utf8_lossy(&input).trim().to_owned()).filter(|text| !text.is_empty());
+        grammar
+            .prompt(&self.start.command)
+            .into_iter()
+            .chain(input)
+            .reduce(|given, input| format!("{given}\n{input}"))
+    }
+
+    fn record_of(&self, line: &Line, identity: &Identity) -> Record {
+        let wrapped = (self.sorter.is_capture() || line.side == Side::Client)
+            .then(|| wrapped(line.side, line.at, &self.text(line)));
+        let is_aside = line.side == Side::Client && !self.sorter.is_capture();
+        let payload = wrapped.map_or_else(|| line.bytes.clone(), Bytes::from);
+        let kind = if is_aside { RecordKind::ASIDE } else { RecordKind::NATIVE };
+        Record { kind, ..Record::native(line.at, identity.format, StrandId::TYPED, payload) }
+    }
+
+    async fn store(&mut self, session: usize, lines: Vec<Line>, ending: Vec<Event>) -> Result<()> {
+        let identity = self.sorter.sessions()[session].clone();
+        if self.guard.is_forgotten(&identity) {
+            return Ok(());
+        }
+        let strand = match self.strands.get(&session) {
+            Some((strand, _)) => *strand,
+            None => self.open(session, &identity, lines.first()).await?,
+        };
+        let lines = lines.iter().map(|line| self.record_of(line, &identity));
+        let records = lines.chain(ending.iter().map(|event| Record::event(now(), event)));
+        let mut records: Vec<Record> =
+            records.map(|record| Record { strand, format: identity.format, ..record }).collect();
+        self.guard.mask(&identity.session, &mut records);
+        for batch in batches(records) {
+            self.recorder.write(appending(&identity.session, batch)).await?;
+        }
+        Ok(())
+    }
+
+    async fn open(
+        &mut self,
+        session: usize,
+        identity: &Identity,
+        first: Option<&Line>,
+    ) -> Result<StrandId> {
+        let presence = self.recorder.attend(&identity.session).await?;
+        let (at, prompt) = match session {
+            0 => (self.started_at, self.start.prompt.clone().or_else(|| self.prompt())),
+            _ => (first.map_or_else(now, |line| line.at), None),
+        };
+        let started =
+            Record::event(at, &Event::RunStarted(RunStart { prompt, ..self.start.clone() }));
+        loop {
+            let size = self.recorder.size(identity.session.as_str()).await?;
+            let source = u32::try_from(size).unwrap_or(u32::MAX).saturating_add(LIVE_SOURCES + 1);
+            let strand = StrandId { source, generation: 1 };
+            let started = Record { strand, format: identity.format, ..started.clone() };
+            let mut records = vec![opening(identity, strand, "(recorded)", at), started];
+            self.guard.mask(&identity.session, &mut records[1..]);
+            if self.recorder.write_at(size, appending(&identity.session, records)).await?.is_some()
+            {
+                self.strands.insert(session, (strand, presence));
+                return Ok(strand);
+            }
+        }
+    }
+}
+
+impl Line {
+    /// It errs towards yes, which only delays the line.
+    fn is_delta(&self) -> bool {
+        [&b"elta\""[..], b"_chunk\""]
+            .iter()
+            .any(|end| memchr::memmem::find(&self.bytes, end).is_some())
+    }
+}
+
+/// Closing a session does not keep its agent's history out.
+pub(super) fn appending(session: &SessionId, records: Vec<Record>) -> Append {
+    let mut append = Append::new(session.as_str(), records);
+    append.past_tombstone = true;
+    append
+}

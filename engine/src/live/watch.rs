@@ -1,0 +1,229 @@
+//! Importing files as their agents write them.
+//!
+//! A line that is appended goes to its log at once. A whole import of the files that have changed
+//! follows when they are at rest: it compares them byte for byte, and brings the read models and the
+//! ledger up to date.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use super::Inbox;
+use super::notices::Notices;
+use crate::import::Follower;
+use crate::{ImportOptions, ImportReport, Recorder, Result};
+
+/// A commit shows only once it is synced, so a database is read again this long after a write.
+const COMMIT_LAGS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
+/// A file that is written anew is imported after this rest, and no later than this after a change.
+const REWRITTEN: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
+/// Likewise for the whole import of files that have grown.
+const GROWN: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(300));
+/// Each version of a file that is written anew is kept, so a second passes for this many bytes.
+const REWRITTEN_BYTES_PER_SECOND: u64 = 20_000;
+
+/// How to watch.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct WatchOptions {
+    /// How to import.
+    pub import: ImportOptions,
+    /// An inbox to keep empty.
+    pub inbox: Option<Inbox>,
+    /// Whether to look at the files from time to time, and not ask the system for notifications.
+    pub is_polling: bool,
+    /// What runs the whole imports, if not this process.
+    pub importer: Option<Arc<dyn Importer>>,
+}
+
+/// Runs a watcher's whole imports elsewhere. They need memory in proportion to the store, which an
+/// allocator may never give back.
+#[async_trait]
+pub trait Importer: Send + Sync {
+    /// Imports as [`WatchOptions::import`] says, with [`ImportOptions::is_sweep`]. After `None`, the
+    /// watcher does it itself.
+    async fn import(&self, paths: &[PathBuf]) -> Option<ImportReport>;
+}
+
+/// Files and folders that are being followed. See [`Recorder::watch`].
+pub struct Watch {
+    recorder: Recorder,
+    options: WatchOptions,
+    notices: Notices,
+    follower: Follower,
+    databases: [Due; 2],
+    rewritten: Due,
+    grown: Due,
+}
+
+/// Paths that wait for a rest in their changes.
+struct Due {
+    paths: BTreeSet<PathBuf>,
+    /// The rest, and the longest wait.
+    waits: (Duration, Duration),
+    /// The first change and the last.
+    changes: Option<(Instant, Instant)>,
+    not_before: Instant,
+}
+
+impl Due {
+    fn new(waits: (Duration, Duration)) -> Self {
+        Self { paths: BTreeSet::new(), waits, changes: None, not_before: Instant::now() }
+    }
+
+    fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        for path in paths {
+            self.paths.insert(path);
+            self.changes.get_or_insert((Instant::now(), Instant::now())).1 = Instant::now();
+        }
+    }
+
+    fn at(&self) -> Option<Instant> {
+        let (first, last) = self.changes?;
+        Some((last + self.waits.0).min(first + self.waits.1).max(self.not_before))
+    }
+
+    fn take_due(&mut self) -> BTreeSet<PathBuf> {
+        if self.at().is_some_and(|at| at <= Instant::now()) { self.take() } else { BTreeSet::new() }
+    }
+
+    fn take(&mut self) -> BTreeSet<PathBuf> {
+        self.changes = None;
+        std::mem::take(&mut self.paths)
+    }
+}
+
+impl Recorder {
+    /// Imports these files and folders, which need not exist yet, and begins to follow them.
+    pub async fn watch(
+        &self,
+        paths: &[PathBuf],
+        options: WatchOptions,
+    ) -> Result<(Watch, ImportReport)> {
+        let absolute = |path: &PathBuf| {
+            path.canonicalize()
+                .ok()
+                .filter(|_| cfg!(target_os = "macos"))
+                .or(std::path::absolute(path).ok())
+        };
+        let paths: Vec<PathBuf> = paths.iter().filter_map(absolute).collect();
+        let inbox = options.inbox.iter().filter_map(|inbox| absolute(&inbox.folder().to_owned()));
+        let notices =
+            Notices::new(paths.iter().cloned().chain(inbox).collect(), options.is_polling);
+        let follower = Follower::new(self, options.import.clone()).await?;
+        let (databases, rewritten, grown) = (
+            COMMIT_LAGS.map(|lag| Due::new((lag, lag * 10))),
+            Due::new(REWRITTEN),
+            Due::new(GROWN),
+        );
+        let mut watch = Watch {
+            recorder: self.clone(),
+            options,
+            notices,
+            follower,
+            databases,
+            rewritten,
+            grown,
+        };
+        watch.collect().await?;
+        let report = watch.import(paths.iter().cloned().collect()).await?;
+        for path in &paths {
+            watch.follower.recall(path).await?;
+        }
+        Ok((watch, report))
+    }
+}
+
+impl Watch {
+    /// Waits until there may be work. Dropping the future loses nothing.
+    pub async fn wait(&self) {
+        match self.databases.iter().chain([&self.rewritten, &self.grown]).filter_map(Due::at).min()
+        {
+            Some(due) => drop(tokio::time::timeout_at(due, self.notices.wait()).await),
+            None => self.notices.wait().await,
+        }
+    }
+
+    /// Takes in what has changed.
+    pub async fn work(&mut self) -> Result<ImportReport> {
+        let mut report = self.follow().await?;
+        let (rewritten, started) = (self.rewritten.take_due(), Instant::now());
+        if !rewritten.is_empty() {
+            let is_tree = rewritten.iter().any(|path| path.is_dir());
+            let imported = self.import(rewritten).await?;
+            let pause = Duration::from_secs(if is_tree {
+                0
+            } else {
+                imported.bytes / REWRITTEN_BYTES_PER_SECOND
+            });
+            self.rewritten.not_before =
+                Instant::now() + pause.min(GROWN.1).max(started.elapsed() * 10);
+            report.merge(imported);
+        }
+        let grown = self.grown.take_due();
+        report.merge(self.import(grown).await?);
+        Ok(report)
+    }
+
+    /// Takes in all that waits, and puts the sessions' heads in the ledger.
+    pub async fn finish(mut self) -> Result<ImportReport> {
+        let mut report = self.follow().await?;
+        let waiting = self.rewritten.take().into_iter().chain(self.grown.take()).collect();
+        report.merge(self.import(waiting).await?);
+        self.recorder.close().await.map(|()| report)
+    }
+
+    /// Why it polls although it was not asked to, if it does.
+    pub fn polling_cause(&self) -> Option<&str> {
+        self.notices.failure.as_deref()
+    }
+
+    async fn follow(&mut self) -> Result<ImportReport> {
+        let mut changed = self.notices.take();
+        if let Some(inbox) =
+            self.options.inbox.as_ref().and_then(|inbox| std::path::absolute(inbox.folder()).ok())
+            && changed.iter().any(|path| path.starts_with(&inbox))
+        {
+            changed.retain(|path| !path.starts_with(&inbox));
+            self.collect().await?;
+        }
+        let again = self.databases.iter_mut().flat_map(Due::take_due);
+        let again: Vec<PathBuf> = again.filter(|path| !changed.contains(path)).collect();
+        let followed =
+            self.follower.take_in(changed.into_iter().chain(again.clone()).collect()).await?;
+        for due in &mut self.databases {
+            due.add(followed.databases.iter().filter(|path| !again.contains(path)).cloned());
+        }
+        self.grown.add(
+            followed
+                .read
+                .into_iter()
+                .chain(followed.databases.into_iter().filter(|_| followed.report.records > 0)),
+        );
+        self.rewritten.add(followed.left);
+        Ok(followed.report)
+    }
+
+    async fn collect(&self) -> Result<()> {
+        let Some(inbox) = &self.options.inbox else { return Ok(()) };
+        self.recorder.collect(inbox, self.options.import.mask.as_ref()).await.map(drop)
+    }
+
+    async fn import(&self, paths: BTreeSet<PathBuf>) -> Result<ImportReport> {
+        let paths: Vec<PathBuf> = paths.into_iter().filter(|path| path.exists()).collect();
+        if paths.is_empty() {
+            return Ok(ImportReport::default());
+        }
+        if let Some(importer) = &self.options.importer
+            && let Some(report) = importer.import(&paths).await
+        {
+            return Ok(report);
+        }
+        let options = ImportOptions { is_sweep: true, ..self.options.import.clone() };
+        self.recorder.import_with(&paths, options, Default::default()).await
+    }
+}

@@ -1,0 +1,223 @@
+//! Making one conversation of a session's carriers, so that nothing counts twice.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{SourceRole, StrandId, TitleOrigin, Tokens};
+use turnseal_formats::Format;
+use turnseal_projections::{
+    Carrier, Marks, Merged, Response, TurnHead, TurnPlace, TurnStatus, Usage, merge,
+};
+
+use super::loans::Loan;
+use super::{Model, Overview, Strand, TurnIndex};
+use crate::View;
+
+/// A turn in view.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Shown {
+    pub(crate) turn: TurnPlace,
+    pub(crate) loans: Vec<(TurnPlace, Loan)>,
+    /// Its tokens, where its own events do not tell them.
+    pub(crate) usage: Option<Tokens>,
+}
+
+impl Shown {
+    pub(crate) fn alone(turn: TurnPlace) -> Self {
+        Self { turn, loans: Vec::new(), usage: None }
+    }
+}
+
+impl TurnIndex {
+    /// The turns of the strands in `view`, each with a rank that orders it before its address does.
+    pub(crate) fn shown(&self, overview: &Overview, view: &[usize]) -> Vec<(usize, Shown)> {
+        let mut shown: Vec<_> = self.merged.iter().flatten().cloned().enumerate().collect();
+        for at in view {
+            let extent = &overview.strands[*at].extent;
+            if extent.is_conversation() && (self.merged.is_none() || extent.id == StrandId::TYPED) {
+                let (rank, turns) =
+                    (shown.len(), self.strands.get(*at).map_or(0, |strand| strand.heads.len()));
+                shown.extend((0..turns).map(|turn| (rank, Shown::alone((*at, turn)))));
+            }
+        }
+        shown
+    }
+}
+
+/// What merging needs of a strand beyond the model.
+pub(super) struct Folded {
+    pub(super) marks: Marks,
+    pub(super) usage: Usage,
+}
+
+impl Strand {
+    pub(crate) fn role(&self) -> SourceRole {
+        self.extent.source.as_ref().map_or(SourceRole::Transcript, |source| source.role)
+    }
+
+    /// Sorts the carrier to read a turn from before those that only repeat it.
+    pub(crate) fn precedence(&self) -> impl Ord + use<> {
+        let StrandId { source, generation } = self.extent.id;
+        let version = (self.role() == SourceRole::Snapshot).then_some((
+            source,
+            self.extent.is_stale(),
+            Reverse(generation),
+        ));
+        (
+            Format::precedence(self.extent.format),
+            self.role() == SourceRole::Stream,
+            version,
+            self.rank(),
+        )
+    }
+}
+
+impl Model {
+    /// Merges the carriers in `view`, and returns the responses that count.
+    pub(super) fn merge_carriers(&mut self, folded: &[Folded], view: View) -> Vec<Response> {
+        let groups = self.carriers(view);
+        let carried: Vec<usize> = groups.iter().flatten().copied().collect();
+        let mut usage = Usage::default();
+        let mut count =
+            |at: usize| folded[at].usage.responses().iter().for_each(|r| usage.add(r.clone()));
+        if groups.len() < 2 && !carried.iter().any(|at| folded[*at].marks.has_totals()) {
+            (0..folded.len()).for_each(count);
+            return usage.responses().to_vec();
+        }
+        // A rewrite refunds nothing.
+        (0..folded.len()).filter(|at| !carried.contains(at)).for_each(&mut count);
+        let carrier = |group: &Vec<usize>| {
+            let first = &self.overview.strands[group[0]];
+            let is_run = first.role() == SourceRole::Recording;
+            Carrier {
+                strands: group
+                    .iter()
+                    .map(|at| (*at, &self.turns.strands[*at].heads[..], &folded[*at].marks))
+                    .collect(),
+                series: if is_run {
+                    u64::MAX - u64::from(first.extent.format.0)
+                } else {
+                    group[0] as u64
+                },
+                is_dated: first.facts.started_at != first.facts.updated_at,
+            }
+        };
+        let merged = merge(&groups.iter().map(carrier).collect::<Vec<_>>());
+        let (spent, loans) =
+            (self.charge(&merged, &carried, folded, &mut usage), self.lend(&merged, &carried));
+        self.recount(&merged, &carried);
+        let each = merged.iter().zip(loans).zip(spent);
+        self.turns.merged = Some(
+            each.map(|((merged, loans), usage)| Shown { turn: merged.turn, loans, usage })
+                .collect(),
+        );
+        usage.responses().to_vec()
+    }
+
+    /// The positions of each carrier's strands. An agent's files of one format are one carrier.
+    fn carriers(&self, view: View) -> Vec<Vec<usize>> {
+        let strands = &self.overview.strands;
+        let mut positions = self.overview.in_view(view.generation);
+        positions.retain(|at| {
+            strands[*at].extent.is_conversation() && strands[*at].extent.id != StrandId::TYPED
+        });
+        positions.sort_by_key(|at| {
+            let is_live = matches!(strands[*at].role(), SourceRole::Recording | SourceRole::Stream);
+            (!(view.prefers_live && is_live), strands[*at].precedence())
+        });
+        let kind = |at: &usize| {
+            (strands[*at].role() == SourceRole::Transcript).then_some(strands[*at].extent.format)
+        };
+        positions
+            .chunk_by(|a, b| kind(a).is_some() && kind(a) == kind(b))
+            .map(<[_]>::to_vec)
+            .collect()
+    }
+
+    /// Adds each turn's tokens to `usage`, from one carrier, and returns those that its own events do not tell.
+    fn charge(
+        &self,
+        merged: &[Merged],
+        carried: &[usize],
+        folded: &[Folded],
+        usage: &mut Usage,
+    ) -> Vec<Option<Tokens>> {
+        let mut reported = Usage::default();
+        for response in carried.iter().flat_map(|at| folded[*at].usage.responses()) {
+            response.key.into_iter().for_each(|_| reported.add(response.clone()));
+        }
+        let mut unspent: HashMap<_, _> = reported.responses().iter().map(|r| (r.key, r)).collect();
+        let mut so_far = Tokens::default();
+        let show = |turn: &Merged| {
+            let named = turn.responses.iter().filter_map(|key| unspent.remove(&Some(*key)));
+            let mut responses: Vec<Response> = named.cloned().collect();
+            let rest = turn.total.map_or(turn.unnamed, |total| total.minus(so_far));
+            let (strand, place) = turn.usage_from;
+            if rest.total() > 0 {
+                let at = self.turns.strands[strand].heads[place].started.map(|(_, at)| at);
+                let model = self.overview.strands[strand].facts.models.first().cloned();
+                responses.push(Response::unnamed(at.unwrap_or_default(), model, rest));
+            }
+            let spent: Tokens = responses.iter().map(|response| response.tokens).sum();
+            so_far = so_far.plus(spent);
+            responses.into_iter().for_each(|response| usage.add(response));
+            (turn.usage_from != turn.turn || turn.total.is_some()).then_some(spent)
+        };
+        merged.iter().map(show).collect()
+    }
+
+    /// Leaves each carried strand with the counts of the turns that are read from it.
+    fn recount(&mut self, merged: &[Merged], carried: &[usize]) {
+        let mut shown = HashMap::<usize, Vec<&Merged>>::new();
+        merged.iter().for_each(|turn| shown.entry(turn.turn.0).or_default().push(turn));
+        let (mut has_cwd, mut has_title) = (false, false);
+        for at in carried {
+            let (own, is_erased) =
+                (shown.remove(at).unwrap_or_default(), self.overview.is_superseded(*at));
+            let (strand, heads) =
+                (&mut self.overview.strands[*at], &mut self.turns.strands[*at].heads);
+            strand.turns = own.len() as u64;
+            strand.facts.prompts = own.iter().map(|turn| turn.prompts).sum();
+            strand.facts.tool_calls = own.iter().map(|turn| turn.calls).sum();
+            strand.last_status = None;
+            strand.facts.cwd.take_if(|_| std::mem::replace(&mut has_cwd, true));
+            strand.facts.title.take_if(|(origin, _)| {
+                std::mem::replace(&mut has_title, true) && *origin == TitleOrigin::Fallback
+            });
+            if own.is_empty() && !heads.is_empty() {
+                (strand.facts.started_at, strand.facts.updated_at) = (None, None);
+                strand.facts.models.clear();
+            }
+            own.iter().for_each(|turn| heads[turn.turn.1].undone |= is_erased);
+        }
+        for turn in merged {
+            let copies =
+                || turn.copies.iter().map(|(at, place)| &self.turns.strands[*at].heads[*place]);
+            // What one carrier shows of a rewind, or of how a turn ended, holds for all.
+            let is_undone = copies().any(|copy| copy.undone);
+            let ended = copies()
+                .find(|copy| {
+                    matches!(copy.status, TurnStatus::Failed | TurnStatus::Cancelled)
+                        || copy.is_running()
+                })
+                .cloned();
+            let head = &mut self.turns.strands[turn.turn.0].heads[turn.turn.1];
+            head.undone |= is_undone;
+            // Older transcripts leave a failure out.
+            let is_news = |copy: &TurnHead| {
+                head.status == TurnStatus::Interrupted
+                    || (head.status, copy.status) == (TurnStatus::Completed, TurnStatus::Failed)
+            };
+            if let Some(copy) = ended.filter(is_news) {
+                (head.status, head.failure, head.ended_at) =
+                    (copy.status, copy.failure, copy.ended_at);
+            }
+        }
+        if let Some((at, place)) = merged.last().map(|last| last.turn) {
+            self.overview.strands[at].last_status =
+                Some(self.turns.strands[at].heads[place].status);
+        }
+        self.overview.is_merged = true;
+    }
+}

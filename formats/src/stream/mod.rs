@@ -1,0 +1,143 @@
+//! What agents write while they run: their output, their traffic with a client, their hooks' input.
+//!
+//! A line is a message, bare or wrapped as `{"ts", "from", "message"}`. One stream can carry several
+//! sessions, so a [`Sorter`] deals its lines out before they are stored.
+
+mod arguments;
+mod sorter;
+
+use turnseal_core::{FormatCode, Timestamp};
+
+pub use self::arguments::Grammar;
+pub use self::sorter::Sorter;
+use crate::FORMATS;
+use crate::format::Framing;
+use crate::json::{Json, Parser};
+use crate::sink::Sink;
+
+/// Who wrote a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// The agent, on its standard output.
+    Agent,
+    /// Whoever drives it, on its standard input.
+    Client,
+}
+
+/// One kind of stream.
+pub(crate) struct Dialect {
+    pub(crate) code: FormatCode,
+    pub(crate) framing: Framing,
+    pub(crate) traffic: Traffic,
+    /// Whether a message can be of no other dialect.
+    pub(crate) is_own: fn(Json) -> bool,
+    /// The session that a message names.
+    pub(crate) session: for<'a> fn(Json<'a>) -> Option<&'a str>,
+    /// The session that started that one, if this message says so.
+    pub(crate) parent: for<'a> fn(Json<'a>) -> Option<&'a str>,
+    /// The agent's name, in a dialect that many agents speak.
+    pub(crate) agent: for<'a> fn(Json<'a>) -> Option<&'a str>,
+    /// The agent's command line, where the prompt may stand.
+    pub(crate) grammar: Option<Grammar>,
+}
+
+/// Which way a dialect's messages go.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Traffic {
+    /// The agent's output stands by itself, and only that names sessions.
+    Output,
+    /// Each message stands by itself, and comes from a process of its own.
+    Hooks,
+    /// JSON-RPC, in which a reply belongs where its request does.
+    Calls,
+    /// JSON-RPC in which the agent's half makes little sense alone, so that both are kept wrapped.
+    Capture,
+}
+
+impl Dialect {
+    pub(crate) const fn new(
+        code: FormatCode,
+        is_own: fn(Json) -> bool,
+        session: for<'a> fn(Json<'a>) -> Option<&'a str>,
+    ) -> Self {
+        let (framing, traffic) = (Framing::Lines, Traffic::Output);
+        Self {
+            code,
+            framing,
+            traffic,
+            is_own,
+            session,
+            parent: |_| None,
+            agent: |_| None,
+            grammar: None,
+        }
+    }
+
+    fn is_calls(&self) -> bool {
+        matches!(self.traffic, Traffic::Calls | Traffic::Capture)
+    }
+
+    /// The dialect of a message, with its agent's name.
+    fn of(message: Json, framing: Framing) -> Option<(&'static Self, &'static str)> {
+        let mut all =
+            FORMATS.iter().flat_map(|f| f.dialects.iter().map(|dialect| (dialect, f.agent)));
+        all.find(|(dialect, _)| {
+            [dialect.framing, Framing::Lines].contains(&framing) && (dialect.is_own)(message)
+        })
+    }
+}
+
+/// Gives `read` a line's object, whether it stands alone or in a server-sent event.
+fn parse<T>(parser: &mut Parser, line: &[u8], read: impl FnOnce(Json, Framing) -> T) -> Option<T> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    let framing = if line.starts_with(b"data:") { Framing::ServerEvents } else { Framing::Lines };
+    let text = framing.object(line).filter(|text| text.starts_with(b"{"))?;
+    parser.object(String::from_utf8_lossy(text).as_bytes(), |line| read(line, framing)).ok()
+}
+
+pub(crate) fn is_stream_line(parser: &mut Parser, line: &[u8]) -> bool {
+    parse(parser, line, |line, framing| Dialect::of(unwrapped(line).1, framing)).flatten().is_some()
+}
+
+/// A line's message, and its writer if the line names that.
+fn unwrapped(line: Json<'_>) -> (Option<Side>, Json<'_>) {
+    match line.text("from").filter(|_| line.get("message").is_object() || line.get("text").exists())
+    {
+        Some("client") => (Some(Side::Client), line.get("message")),
+        Some("agent" | "server") => (Some(Side::Agent), line.get("message")),
+        _ => (None, line),
+    }
+}
+
+/// Whether a client's line is a message of some protocol, and not text for the model.
+pub fn is_message(line: &[u8]) -> bool {
+    let read =
+        |line: Json, _| line.text("type").or(line.text("method")).or(line.text("from")).is_some();
+    parse(&mut Parser::default(), line, read).unwrap_or(false)
+}
+
+/// A line with its writer and time, as captures have it. One that is no JSON object goes under `text`.
+pub fn wrapped(side: Side, at: Timestamp, line: &[u8]) -> Vec<u8> {
+    let (from, line) =
+        (if side == Side::Agent { "agent" } else { "client" }, String::from_utf8_lossy(line));
+    match Parser::default().object(line.as_bytes(), |line| unwrapped(line).0.is_some()) {
+        Ok(true) => format!("{line}\n"),
+        Ok(false) => format!("{{\"ts\":\"{at}\",\"from\":\"{from}\",\"message\":{line}}}\n"),
+        Err(_) => format!("{}\n", serde_json::json!({"ts": at, "from": from, "text": line})),
+    }
+    .into_bytes()
+}
+
+/// Opens a line for a reader, and dates it.
+pub(crate) fn open<'a>(line: Json<'a>, sink: &mut Sink) -> (Side, Json<'a>) {
+    let (side, message) = unwrapped(line);
+    sink.date(message.get("timestamp").time());
+    sink.date(line.get("ts").time());
+    (side.unwrap_or(Side::Agent), message)
+}
+
+/// The id of a JSON-RPC request or reply, as JSON.
+pub(crate) fn call_id(message: Json) -> Option<String> {
+    let id = message.get("id");
+    id.exists().then(|| crate::text::start_of(&id.to_value().to_string(), 200).to_owned())
+}

@@ -1,0 +1,107 @@
+//! Hearing which logs other processes append to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use notify::{RecursiveMode, Watcher};
+use tokio::sync::Notify;
+use turnseal_core::{LogId, Seq};
+
+use super::catalogue::{Lengths, list_logs};
+use super::log_files::Stem;
+use super::{Shared, blocking, locked};
+use crate::disk::{LockMode, create_private_dir};
+use crate::{Changes, Result};
+
+const POLL_MIN: Duration = Duration::from_millis(25);
+/// Polling rests this many times as long as it works.
+const POLL_REST: u32 = 50;
+
+pub(super) struct FileChanges {
+    store: Arc<Shared>,
+    news: Arc<News>,
+    /// Without one, the files' lengths are polled.
+    watcher: Option<notify::RecommendedWatcher>,
+    lengths: BTreeMap<Stem, Lengths>,
+    pause: Duration,
+}
+
+#[derive(Default)]
+struct News {
+    /// The logs that were written to, and whether some may have gone unheard.
+    heard: Mutex<(BTreeSet<Stem>, bool)>,
+    bell: Notify,
+}
+
+impl News {
+    fn hear(&self, event: notify::Result<notify::Event>) {
+        let mut heard = locked(&self.heard);
+        match event {
+            Ok(event) if event.kind.is_access() => return,
+            Ok(event) if !event.need_rescan() => {
+                let names = event.paths.iter().filter_map(|path| path.file_stem()?.to_str());
+                heard.0.extend(names.filter_map(Stem::parse));
+            }
+            _ => heard.1 = true,
+        }
+        self.bell.notify_one();
+    }
+}
+
+impl FileChanges {
+    pub(super) fn new(store: &Arc<Shared>) -> Result<Self> {
+        let news = Arc::new(News::default());
+        let watcher = store.disk.folder("logs").and_then(|folder| {
+            let news = news.clone();
+            let mut watcher = notify::recommended_watcher(move |event| news.hear(event)).ok()?;
+            create_private_dir(&folder).ok()?;
+            watcher.watch(&folder, RecursiveMode::NonRecursive).ok().map(|()| watcher)
+        });
+        Ok(Self {
+            store: store.clone(),
+            news,
+            watcher,
+            lengths: list_logs(&store.disk)?,
+            pause: POLL_MIN,
+        })
+    }
+
+    /// Notes the logs whose files differ from the last listing.
+    async fn list(&mut self) -> Result<()> {
+        let (store, started) = (self.store.clone(), Instant::now());
+        let lengths = blocking(move || list_logs(&store.disk)).await?;
+        let differing = lengths.iter().filter(|(stem, now)| self.lengths.get(stem) != Some(now));
+        let mut heard = locked(&self.news.heard);
+        heard.0.extend(differing.map(|(stem, _)| *stem));
+        (self.lengths, self.pause) = (lengths, POLL_MIN.max(started.elapsed() * POLL_REST));
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Changes for FileChanges {
+    async fn wait(&mut self) {
+        match self.watcher {
+            Some(_) => self.news.bell.notified().await,
+            None => tokio::time::sleep(self.pause).await,
+        }
+    }
+
+    async fn take(&mut self) -> Result<Vec<(LogId, Seq)>> {
+        if std::mem::take(&mut locked(&self.news.heard).1) || self.watcher.is_none() {
+            self.list().await?;
+        }
+        let (stems, store) = (std::mem::take(&mut locked(&self.news.heard).0), self.store.clone());
+        let head = move |stem| {
+            store.with_log(stem, LockMode::Read, |files| {
+                Ok(files.log().map(|log| (log.clone(), files.size())))
+            })
+        };
+        if stems.is_empty() {
+            return Ok(Vec::new());
+        }
+        blocking(move || stems.into_iter().map(head).filter_map(Result::transpose).collect()).await
+    }
+}

@@ -1,0 +1,195 @@
+//! What a turn is known by in another carrier of its session.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Detail, Entry, Event, Item, ItemStatus, Tokens};
+
+use crate::router::{PROMPT_ID, Router};
+use crate::{Projection, digest};
+
+/// Digests of each turn's prompts, replies, commands and responses.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Marks {
+    router: Router,
+    turns: HashMap<u64, TurnMarks>,
+    /// Where each item lies among its turn's things.
+    places: HashMap<u64, usize>,
+    streaming: Option<Streaming>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TurnMarks {
+    things: Vec<Thing>,
+    pub(crate) responses: Vec<u64>,
+    /// The tokens of responses that have no id.
+    pub(crate) unnamed: Tokens,
+    pub(crate) total: Option<Tokens>,
+    pub(crate) has_approvals: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Thing {
+    kind: Kind,
+    is_call: bool,
+    /// Absent where carriers do not agree on its text, or do not all have it.
+    mark: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Kind {
+    Prompt,
+    Reply,
+    Other,
+}
+
+/// A reply that is coming in deltas.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Streaming {
+    turn: String,
+    item: String,
+    text: String,
+}
+
+impl Thing {
+    fn new(kind: Kind, text: &str) -> Self {
+        // OpenCode puts quotes round a prompt that came as an argument.
+        let text = text.trim().trim_matches('"');
+        let scope = match kind {
+            Kind::Prompt => "prompt",
+            Kind::Reply => "reply",
+            Kind::Other => "command",
+        };
+        Self { kind, is_call: false, mark: (!text.is_empty()).then(|| digest(scope, text)) }
+    }
+
+    fn of(item: &Item) -> Option<Self> {
+        let thing = match item.detail {
+            Detail::UserMessage => Self::new(Kind::Prompt, &item.text),
+            Detail::AssistantMessage => Self::new(Kind::Reply, &item.text),
+            Detail::Command { .. } => Self::new(Kind::Other, &item.text),
+            _ if item.is_tool_call() => Self::new(Kind::Other, ""),
+            _ => return None,
+        };
+        let is_call = item.is_tool_call() && thing.kind != Kind::Prompt;
+        Some(Self { is_call, mark: thing.mark.filter(|_| !item.sidechain), ..thing })
+    }
+}
+
+impl TurnMarks {
+    /// Its marks, in order.
+    pub(crate) fn marks(&self) -> impl DoubleEndedIterator<Item = u64> {
+        self.things.iter().filter_map(|thing| thing.mark)
+    }
+
+    /// The marks of what the agent did.
+    pub(crate) fn work(&self) -> impl DoubleEndedIterator<Item = u64> {
+        self.things.iter().filter(|thing| thing.kind != Kind::Prompt).filter_map(|thing| thing.mark)
+    }
+
+    pub(crate) fn last_reply(&self) -> Option<u64> {
+        self.things
+            .iter()
+            .rev()
+            .filter(|thing| thing.kind == Kind::Reply)
+            .find_map(|thing| thing.mark)
+    }
+
+    pub(crate) fn prompts(&self) -> u64 {
+        self.things.iter().filter(|thing| thing.kind == Kind::Prompt).count() as u64
+    }
+
+    pub(crate) fn calls(&self) -> u64 {
+        self.things.iter().filter(|thing| thing.is_call).count() as u64
+    }
+}
+
+impl Marks {
+    /// Ends the strand.
+    pub fn finish(&mut self) {
+        if let Some(Streaming { turn, item, text }) = self.streaming.take() {
+            self.put(&turn, &item, Thing::new(Kind::Reply, &text));
+        }
+    }
+
+    pub(crate) fn of(&self, turn: &str) -> Option<&TurnMarks> {
+        self.turns.get(&digest("", turn))
+    }
+
+    /// Whether a turn reports its tokens only as a running total.
+    pub fn has_totals(&self) -> bool {
+        self.turns.values().any(|turn| turn.total.is_some())
+    }
+
+    fn turn(&mut self, turn: &str) -> &mut TurnMarks {
+        self.turns.entry(digest("", turn)).or_default()
+    }
+
+    fn put(&mut self, turn: &str, item: &str, thing: Thing) {
+        let things = &mut self.turns.entry(digest("", turn)).or_default().things;
+        let place = *self.places.entry(digest(turn, item)).or_insert(things.len());
+        match things.get_mut(place) {
+            Some(known) => *known = thing,
+            None => things.push(thing),
+        }
+    }
+}
+
+impl Projection for Marks {
+    fn apply(&mut self, entry: &Entry) {
+        let mut router = std::mem::take(&mut self.router);
+        if let Some(turn) = router.route(entry) {
+            self.take_in(turn, entry);
+        }
+        self.router = router;
+    }
+}
+
+impl Marks {
+    fn take_in(&mut self, turn: &str, entry: &Entry) {
+        let begin = |item: String, text: &str| Streaming {
+            turn: turn.to_owned(),
+            item,
+            text: text.to_owned(),
+        };
+        match &entry.event {
+            Event::TextDelta { text, .. } => match &mut self.streaming {
+                Some(streaming) if streaming.turn == turn => streaming.text.push_str(text),
+                _ => {
+                    self.finish();
+                    self.streaming = Some(begin(format!("{:?}", entry.address), text));
+                }
+            },
+            Event::ReasoningDelta { .. } | Event::ItemUpdated { .. } => self.finish(),
+            Event::TurnQueued { prompt: Some(text), .. }
+            | Event::TurnStarted { prompt: Some(text), .. } => {
+                self.put(turn, PROMPT_ID, Thing::new(Kind::Prompt, text));
+            }
+            Event::Item { item, .. } => {
+                self.finish();
+                match Thing::of(item) {
+                    Some(thing)
+                        if thing.kind == Kind::Reply && item.status == ItemStatus::InProgress =>
+                    {
+                        self.streaming = Some(begin(item.id.clone(), &item.text));
+                    }
+                    Some(thing) => self.put(turn, &item.id, thing),
+                    None if item.is_request() => self.turn(turn).has_approvals = true,
+                    None => {}
+                }
+            }
+            Event::Usage { response: Some(id), .. } => {
+                let (key, responses) = (digest("response", id), &mut self.turn(turn).responses);
+                if responses.last() != Some(&key) {
+                    responses.push(key);
+                }
+            }
+            Event::Usage { tokens, .. } => {
+                let turn = self.turn(turn);
+                turn.unnamed = turn.unnamed.plus(*tokens);
+            }
+            Event::UsageTotal { tokens, .. } => self.turn(turn).total = Some(*tokens),
+            _ => {}
+        }
+    }
+}
