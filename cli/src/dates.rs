@@ -1,14 +1,32 @@
-//! Dates as people type them, in the local time zone.
+//! Dates as people type them, in the local time zone or that of `--tz`.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
 use jiff::{Span, ZonedDateTime};
 use turnseal::Timestamp;
 
+static ZONE: OnceLock<TimeZone> = OnceLock::new();
+
+/// The zone in which dates are read and printed.
+pub(crate) fn zone() -> &'static TimeZone {
+    ZONE.get_or_init(TimeZone::system)
+}
+
+pub(crate) fn set_zone(zone: TimeZone) {
+    ZONE.get_or_init(|| zone);
+}
+
+pub(crate) fn zone_named(name: &str) -> Result<TimeZone, &'static str> {
+    let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name);
+    zone.map_err(|_| "use a name such as Europe/Paris or UTC, or an offset such as +05:30")
+}
+
 /// A day, or an instant as an empty range.
 pub(crate) fn parse(text: &str) -> Result<Range<Timestamp>, String> {
-    relative_to(text.trim(), &ZonedDateTime::now())
+    relative_to(text.trim(), &ZonedDateTime::now().with_time_zone(zone().clone()))
         .ok_or_else(|| "use a date (2026-12-01), a time (2026-12-01T09:30), today, yesterday, or an age (7d, 12h)".into())
 }
 

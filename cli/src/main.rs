@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod dates;
+mod filter;
 mod output;
 mod render;
 mod store;
@@ -28,6 +29,12 @@ struct Cli {
     /// Print JSON: one object, or one a line for a list
     #[arg(long, global = true)]
     json: bool,
+    /// Print a query's rows as CSV, with the keys of its JSON
+    #[arg(long, global = true, conflicts_with = "json")]
+    csv: bool,
+    /// The time zone of dates, such as Europe/Paris, UTC or +05:30 [default: the system's]
+    #[arg(long, global = true, value_name = "ZONE", value_parser = dates::zone_named, allow_hyphen_values = true)]
+    tz: Option<jiff::tz::TimeZone>,
     #[command(subcommand)]
     command: Command,
 }
@@ -80,10 +87,19 @@ fn hook_store() -> Option<Option<OsString>> {
 
 fn run(cli: Cli) -> anyhow::Result<Status> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let mut context =
-        Context { store: Location::new(cli.store), json: cli.json, out: Output::stdout() };
+    let mut context = Context {
+        store: Location::new(cli.store),
+        json: cli.json || cli.csv,
+        out: Output::stdout(),
+    };
+    anyhow::ensure!(
+        !cli.csv || cli.command.is_query(),
+        "--csv goes with a query, such as list or commands"
+    );
+    context.out.rows = cli.csv.then(Vec::new);
+    cli.tz.into_iter().for_each(dates::set_zone);
     let status = runtime.block_on(cli.command.run(&mut context));
-    let flushed = context.out.flush();
+    let flushed = context.out.finish();
     // A reader that has gone away does not change a verdict.
     status.and_then(
         |status| if status == Status::Success { flushed.map(|()| status) } else { Ok(status) },

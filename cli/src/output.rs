@@ -27,6 +27,8 @@ pub(crate) struct Output {
     pub(crate) is_terminal: bool,
     /// The columns to fit lines into; output that is not a terminal is never cut or wrapped.
     pub(crate) width: Option<usize>,
+    /// With `--csv`, the rows so far. Any of them can add a column.
+    pub(crate) rows: Option<Vec<serde_json::Value>>,
 }
 
 impl Output {
@@ -38,7 +40,13 @@ impl Output {
         let columns =
             terminal_size::terminal_size_of(&stdout).map_or(100, |(width, _)| width.0.into());
         let width = is_terminal.then_some(columns.max(40));
-        Self { writer: BufWriter::with_capacity(64 << 10, stdout), colour, is_terminal, width }
+        Self {
+            writer: BufWriter::with_capacity(64 << 10, stdout),
+            colour,
+            is_terminal,
+            width,
+            rows: None,
+        }
     }
 
     pub(crate) fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
@@ -66,7 +74,19 @@ impl Output {
         &mut self,
         values: impl IntoIterator<Item = T>,
     ) -> Result<()> {
+        if let Some(rows) = &mut self.rows {
+            return Ok(values
+                .into_iter()
+                .try_for_each(|value| serde_json::to_value(value).map(|row| rows.push(row)))?);
+        }
         values.into_iter().try_for_each(|value| self.json(&value).and_then(|()| self.bytes(b"\n")))
+    }
+
+    pub(crate) fn finish(&mut self) -> Result<()> {
+        if let Some(rows) = self.rows.take() {
+            self.bytes(&crate::render::csv::csv(rows)?)?;
+        }
+        self.flush()
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {

@@ -67,6 +67,10 @@ impl Location {
         Ok(())
     }
 
+    pub(crate) fn open_for(&self, query: &turnseal::Filter) -> Result<Recorder> {
+        if query.session.is_some() { self.open(IfAbsent::Fail) } else { self.open_or_empty() }
+    }
+
     /// For a query across sessions, to which a store that does not exist yet is an empty one.
     pub(crate) fn open_or_empty(&self) -> Result<Recorder> {
         self.open(IfAbsent::Fail).or_else(|error| match error.downcast_ref() {

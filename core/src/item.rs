@@ -223,10 +223,11 @@ pub struct ItemUpdate {
     /// For an edit, what it really changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Vec<FileChange>>,
-    /// For an approval, the decision. It sets the status unless that is given too.
+    /// For an approval, the decision, which sets the status unless that is given too. For a call
+    /// without one, whether it was allowed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
-    /// For an approval, who decided.
+    /// Who decided.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decided_by: Option<String>,
 }

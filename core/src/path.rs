@@ -7,7 +7,7 @@
 ///
 /// The result is relative only if both are. A path on a Windows drive or share gets backslashes.
 pub fn resolve(base: &str, path: &str) -> String {
-    let joined = if base.is_empty() || path.starts_with('/') || windows_root(path).is_some() {
+    let joined = if base.is_empty() || is_absolute(path) {
         path.to_owned()
     } else {
         format!("{base}/{path}")
@@ -33,6 +33,11 @@ pub fn resolve(base: &str, path: &str) -> String {
 /// The parts of `path`, split at either kind of separator.
 pub fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.split(['/', '\\']).filter(|part| !part.is_empty())
+}
+
+/// Whether `path` starts at a root, of this system or another.
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with('/') || windows_root(path).is_some()
 }
 
 /// The last part of `path`.

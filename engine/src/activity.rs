@@ -5,10 +5,11 @@ use std::hash::Hash;
 
 use serde::Serialize;
 use turnseal_core::{Actor, ItemStatus, Seq, SessionId, StrandId, Timestamp};
-use turnseal_projections::{Action, CommandRun, Edit, FileTouch, Touch};
+use turnseal_projections::{Action, CommandRun, Edit, FileTouch, Permission, Touch};
 
-use crate::model::{ActivityIndex, Catalog, Overview};
-use crate::{Recorder, Result};
+use crate::model::{ActivityIndex, Overview};
+use crate::query::Scope;
+use crate::{Filter, Recorder, Result};
 
 /// The session, turn and record behind a row.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -45,6 +46,10 @@ pub struct CommandRow {
     pub status: ItemStatus,
     /// The folder that it ran in.
     pub cwd: Option<String>,
+    /// The milliseconds from its call, or from the decision to allow it, to its result.
+    pub duration_ms: Option<u64>,
+    /// Whether it was allowed and by whom, where the agent records that.
+    pub permission: Option<Permission>,
 }
 
 /// A successful change to one path by an editing tool.
@@ -72,15 +77,25 @@ pub struct Rows<T> {
     pub damaged: bool,
     /// For one session, its subagents' sessions, whose rows are not among these.
     pub subagents: Vec<SessionId>,
+    /// How many sessions the filter hid.
+    pub hidden: u64,
+}
+
+impl<T> Rows<T> {
+    pub(crate) fn map<U>(self, change: impl FnOnce(Vec<T>) -> Vec<U>) -> Rows<U> {
+        let Self { rows, damaged, subagents, hidden } = self;
+        Rows { rows: change(rows), damaged, subagents, hidden }
+    }
 }
 
 /// A command or an edit.
-trait Deed: Sized {
+pub(crate) trait Deed: Sized {
     /// What it did, by which it is recognised in another version of its file.
     type Effect: Clone + Eq + Hash;
     fn pick(strand: (Vec<CommandRun>, Vec<Edit>)) -> Vec<Self>;
     fn action(&mut self) -> &mut Action;
     fn effect(&self) -> Self::Effect;
+    fn passes(&self, filter: &Filter) -> bool;
 }
 
 impl Deed for CommandRun {
@@ -96,6 +111,10 @@ impl Deed for CommandRun {
 
     fn effect(&self) -> String {
         self.command.clone()
+    }
+
+    fn passes(&self, filter: &Filter) -> bool {
+        filter.admits_command(self)
     }
 }
 
@@ -113,43 +132,88 @@ impl Deed for Edit {
     fn effect(&self) -> Vec<FileTouch> {
         self.files.clone()
     }
+
+    fn passes(&self, filter: &Filter) -> bool {
+        self.files.iter().any(|file| filter.admits_path(&file.abs_path))
+    }
 }
 
 impl Recorder {
     /// The commands of one session in its own order, or of all sessions by time.
     ///
     /// Across sessions, history that a fork copied is listed once.
-    pub async fn commands(&self, session: Option<&str>) -> Result<Rows<CommandRow>> {
+    pub async fn commands(&self, filter: impl Into<Filter>) -> Result<Rows<CommandRow>> {
         let row = |(place, run): (Place, CommandRun)| {
             let CommandRun { by, command, cwd, exit_code, action, .. } = run;
-            CommandRow { place, by, command, exit_code, status: action.status, cwd }
+            let Action { at, status, ended_at, permission, .. } = action;
+            let began = permission
+                .as_ref()
+                .and_then(|permission| permission.at)
+                .filter(|decided| Some(*decided) <= ended_at)
+                .unwrap_or(at);
+            // A file without times gives all its lines one.
+            let duration_ms = ended_at
+                .filter(|end| *end > began && status != ItemStatus::Declined)
+                .map(|end| end.millis().abs_diff(began.millis()));
+            CommandRow { place, by, command, exit_code, status, cwd, duration_ms, permission }
         };
-        let Rows { rows, damaged, subagents } = self.deeds(session).await?;
-        Ok(Rows { rows: rows.into_iter().map(row).collect(), damaged, subagents })
+        Ok(self.deeds(&filter.into()).await?.map(|rows| rows.into_iter().map(row).collect()))
     }
 
     /// The changed files, ordered like [`Recorder::commands`].
-    pub async fn files(&self, session: Option<&str>) -> Result<Rows<FileRow>> {
+    pub async fn files(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
+        let filter = filter.into();
         let each =
             |(place, edit): (Place, Edit)| {
                 edit.files.into_iter().map(move |FileTouch { path, abs_path, change, .. }| {
                     FileRow { place: place.clone(), path, abs_path, change }
                 })
             };
-        let Rows { rows, damaged, subagents } = self.deeds(session).await?;
-        Ok(Rows { rows: rows.into_iter().flat_map(each).collect(), damaged, subagents })
+        let is_wanted = |row: &FileRow| filter.admits_path(&row.abs_path);
+        Ok(self
+            .deeds(&filter)
+            .await?
+            .map(|rows| rows.into_iter().flat_map(each).filter(is_wanted).collect()))
     }
 
-    async fn deeds<D: Deed>(&self, session: Option<&str>) -> Result<Rows<(Place, D)>> {
-        let catalog = Catalog::open(self).await?;
-        if let Some(query) = session {
-            let id = catalog.resolve(query)?;
-            let (_, overview) = catalog.get(&id)?;
-            let rows = of_session(&id, overview, catalog.part(&id).await?);
-            return Ok(Rows { rows, damaged: overview.damaged, subagents: catalog.subagents(&id) });
+    async fn deeds<D: Deed>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
+        self.scope(filter).await?.deeds(filter).await
+    }
+}
+
+impl Scope {
+    /// The commands or the edits that pass the filter.
+    pub(crate) async fn deeds<D: Deed>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
+        let (catalog, mut rows) = (&self.catalog, Vec::new());
+        if filter.session.is_none() {
+            rows = self.across_sessions().await?;
+        } else {
+            // The named session comes first, as every other has its parent in the scope.
+            let mut family: Vec<_> = self.sessions.iter().collect();
+            family.sort_by_key(|s| {
+                (s.parent.as_ref().is_some_and(|parent| self.get(parent).is_some()), s.started_at)
+            });
+            for id in family.into_iter().map(|session| &session.id) {
+                rows.extend(of_session::<D>(id, &catalog.get(id)?.1, catalog.part(id).await?));
+            }
         }
-        let (relations, indexes) = (catalog.relations().await?, catalog.parts().await?);
-        let each = catalog.sessions.iter().zip(indexes);
+        rows.retain(|(place, deed)| {
+            self.get(&place.session).is_some()
+                && filter.admits_time(place.at)
+                && deed.passes(filter)
+        });
+        Ok(Rows {
+            rows,
+            damaged: self.damaged,
+            subagents: self.subagents.clone(),
+            hidden: self.hidden,
+        })
+    }
+
+    /// Every session's, by time, without those that a fork copied.
+    async fn across_sessions<D: Deed>(&self) -> Result<Vec<(Place, D)>> {
+        let (catalog, relations) = (&self.catalog, &self.relations);
+        let each = catalog.sessions.iter().zip(catalog.parts().await?);
         let mut all: Vec<(Place, D)> =
             each.flat_map(|((id, (_, overview)), index)| of_session(id, overview, index)).collect();
 
@@ -162,7 +226,7 @@ impl Recorder {
             }
         }
         all.retain_mut(|(place, deed)| {
-            let mut owners = relations.get(&place.session).into_iter().flat_map(|r| &r.copied_from);
+            let mut owners = self.originals(&place.session);
             // An agent's call ids are unique; a host's are so only within their turn.
             let is_imported = catalog
                 .get(&place.session)
@@ -183,13 +247,7 @@ impl Recorder {
             })
             .collect();
         timed.sort_by_key(|(at, _)| *at);
-        let damaged =
-            !catalog.damage.is_empty() || catalog.sessions.values().any(|(_, o)| o.damaged);
-        Ok(Rows {
-            rows: timed.into_iter().map(|(_, row)| row).collect(),
-            damaged,
-            subagents: Vec::new(),
-        })
+        Ok(timed.into_iter().map(|(_, row)| row).collect())
     }
 }
 

@@ -51,6 +51,7 @@ mod output;
 mod parallel;
 pub mod play;
 mod proof;
+mod query;
 mod recorder;
 mod records;
 mod repair;
@@ -78,6 +79,7 @@ pub use proof::{
     Bundled, CheckpointProof, InclusionProof, KeyFolder, KeySource, LogProof, Problem,
     Verification, verify_bundle,
 };
+pub use query::Filter;
 pub use recorder::Recorder;
 pub use repair::Repair;
 pub use restore::{Restoration, Restored};
@@ -96,8 +98,8 @@ pub use turnseal_formats::bdk;
 pub use turnseal_log::{Checkpoint, Nature, VerifyingKey};
 pub use turnseal_projections::{
     Cursor, EnvironmentState, Given, InvalidCursor, Lifecycle, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX,
-    Projection, ResumePoint, RouteChange, Signal, Touch, Transcript, Turn, TurnHead, TurnItem,
-    TurnStatus,
+    Permission, Projection, ResumePoint, RouteChange, Signal, Touch, Transcript, Turn, TurnHead,
+    TurnItem, TurnStatus,
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
 

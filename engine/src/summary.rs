@@ -5,8 +5,9 @@ use turnseal_core::{Seq, SessionId, SourceRole, StrandId, Timestamp, TitleOrigin
 use turnseal_log::Damage;
 use turnseal_projections::{Facts, TurnStatus};
 
-use crate::model::{Amended, Catalog, Overview, Relation, Strand};
-use crate::{Recorder, Result};
+use crate::model::{Amended, Overview, Relation, Strand};
+use crate::query::Scope;
+use crate::{Filter, Recorder, Result};
 
 /// The agent of a session whose host has not named itself.
 const UNNAMED_AGENT: &str = "host";
@@ -33,6 +34,8 @@ pub struct SessionSummary {
     pub external: bool,
     /// Its git branch.
     pub branch: Option<String>,
+    /// Every branch that it has been on, sorted.
+    pub branches: Vec<String>,
     /// How it stands.
     pub status: SessionStatus,
     /// The time of its first event.
@@ -67,6 +70,9 @@ pub struct SessionSummary {
     pub unknown_lines: u64,
     /// Every version of every file imported into it.
     pub sources: Vec<SourceSummary>,
+    /// The earliest time of any event, in any version, and the latest.
+    #[serde(skip)]
+    pub(crate) span: (Timestamp, Timestamp),
 }
 
 /// How a session stands.
@@ -110,16 +116,21 @@ pub struct Listing {
     pub sessions: Vec<SessionSummary>,
     /// Damage noticed on the way. Only [`Recorder::verify`] finds it all.
     pub damage: Vec<Damage>,
+    /// How many sessions a filter hid.
+    pub hidden: u64,
 }
 
 impl Recorder {
     /// Every session.
     pub async fn list(&self) -> Result<Listing> {
-        let catalog = Catalog::open(self).await?;
-        let mut sessions = catalog.summaries(&catalog.relations().await?);
-        sessions.retain(|session| session.status != SessionStatus::Forgotten);
+        self.list_where(&Filter::default()).await
+    }
+
+    /// The sessions that pass a filter. For its dates, that is those that were active then.
+    pub async fn list_where(&self, filter: &Filter) -> Result<Listing> {
+        let Scope { catalog, mut sessions, hidden, .. } = self.scope(filter).await?;
         sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
-        Ok(Listing { sessions, damage: catalog.damage })
+        Ok(Listing { sessions, damage: catalog.damage, hidden })
     }
 }
 
@@ -151,6 +162,15 @@ impl SessionSummary {
                 .or(overview.amendments.last().map(|amended| amended.at))
                 .unwrap_or_default()
         };
+        let times = || {
+            overview
+                .strands
+                .iter()
+                .filter(|s| s.extent.is_conversation())
+                .flat_map(|s| [s.facts.earliest_at, s.facts.updated_at])
+                .flatten()
+        };
+        let span = times().min().zip(times().max()).unwrap_or_else(|| (undated(), undated()));
         let last_turn = conversations().filter_map(|strand| strand.last_status).next_back();
         let sources: Vec<_> = overview.strands.iter().filter_map(SourceSummary::new).collect();
         Self {
@@ -163,6 +183,7 @@ impl SessionSummary {
             cwd: facts.cwd,
             external: facts.external == Some(true),
             branch: facts.branch,
+            branches: facts.branches.into_iter().collect(),
             status: match last_turn {
                 _ if overview.is_forgotten() => SessionStatus::Forgotten,
                 _ if facts.closed => SessionStatus::Closed,
@@ -185,6 +206,7 @@ impl SessionSummary {
             unreadable_lines: conversations().map(|strand| strand.tally.unreadable).sum(),
             unknown_lines: conversations().map(|strand| strand.tally.unknown).sum(),
             sources,
+            span,
         }
     }
 }

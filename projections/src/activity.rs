@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Actor, ChangeKind, Detail, Entry, Event, FileChange, Item, ItemStatus, ItemUpdate, Seq,
-    Timestamp, path,
+    Actor, ChangeKind, Decision, Detail, Entry, Event, FileChange, Item, ItemStatus, ItemUpdate,
+    Seq, Timestamp, path,
 };
 
 use crate::router::Router;
@@ -27,6 +27,22 @@ pub struct Action {
     pub status: ItemStatus,
     /// Whether it is the work of a subagent.
     pub sidechain: bool,
+    /// When it ended, where recorded.
+    pub ended_at: Option<Timestamp>,
+    /// The decision to allow it or not, where recorded.
+    pub permission: Option<Permission>,
+}
+
+/// The decision on a call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Permission {
+    /// What was decided.
+    pub decision: Decision,
+    /// By whom or what, such as `user`, `client` or `settings`.
+    pub by: Option<String>,
+    /// When, if the call waited for it.
+    pub at: Option<Timestamp>,
 }
 
 /// A shell command, whether or not it was allowed to run.
@@ -92,20 +108,39 @@ pub struct Activity {
     cwd: String,
     command_positions: HashMap<u64, usize>,
     edit_positions: HashMap<u64, usize>,
+    /// The call that each request for permission is about.
+    requests: HashMap<u64, u64>,
+    permissions: HashMap<u64, Permission>,
 }
 
 impl Activity {
     /// The commands and the edits.
-    pub fn into_parts(self) -> (Vec<CommandRun>, Vec<Edit>) {
+    pub fn into_parts(mut self) -> (Vec<CommandRun>, Vec<Edit>) {
+        let runs = self.commands.iter_mut().map(|run| &mut run.action);
+        for action in runs.chain(self.edits.iter_mut().map(|edit| &mut edit.action)) {
+            action.permission = self.permissions.remove(&digest(&action.turn, &action.item));
+        }
         (self.commands, self.edits)
     }
 
     fn put(&mut self, turn: String, item: &Item, entry: &Entry) {
         let key = digest(&turn, &item.id);
         let (seq, at, status) = (entry.address.seq, entry.at, item.status);
-        let action =
-            Action { turn, item: item.id.clone(), seq, at, status, sidechain: item.sidechain };
-        let again = |first: &Action| Action { status, ..first.clone() };
+        let action = Action {
+            turn,
+            item: item.id.clone(),
+            seq,
+            at,
+            status,
+            sidechain: item.sidechain,
+            ended_at: None,
+            permission: None,
+        };
+        let again = |first: &Action| Action {
+            status,
+            ended_at: first.ended_at.or((!status.is_open()).then_some(at)),
+            ..first.clone()
+        };
         match &item.detail {
             Detail::Command { by, cwd, exit_code } => {
                 let (command, cwd) = (item.text.clone(), cwd.clone());
@@ -113,6 +148,12 @@ impl Activity {
                 match slot(&mut self.commands, &mut self.command_positions, key) {
                     Some(known) => *known = CommandRun { action: again(&known.action), ..run },
                     None => self.commands.push(run),
+                }
+            }
+            Detail::Approval { decision, decided_by, .. } => {
+                if let Some(call) = item.parent.as_ref().map(|call| digest(&action.turn, call)) {
+                    self.requests.insert(key, call);
+                    self.decide(key, *decision, decided_by, at);
                 }
             }
             Detail::FileChange { changes } => {
@@ -126,11 +167,23 @@ impl Activity {
         }
     }
 
-    fn amend(&mut self, key: u64, update: &ItemUpdate) {
+    /// A decision is told of a request, or with its result of the call itself. The first stands.
+    fn decide(&mut self, key: u64, decision: Option<Decision>, by: &Option<String>, at: Timestamp) {
+        let call = self.requests.get(&key).copied();
+        if let Some(decision) = decision {
+            let permission = Permission { decision, by: by.clone(), at: call.map(|_| at) };
+            self.permissions.entry(call.unwrap_or(key)).or_insert(permission);
+        }
+    }
+
+    fn amend(&mut self, key: u64, update: &ItemUpdate, at: Timestamp) {
+        self.decide(key, update.decision, &update.decided_by, at);
+        let ended_at = update.status.filter(|status| !status.is_open()).map(|_| at);
         if let Some(run) =
             self.command_positions.get(&key).and_then(|at| self.commands.get_mut(*at))
         {
             run.action.status = update.status.unwrap_or(run.action.status);
+            run.action.ended_at = run.action.ended_at.or(ended_at);
             run.exit_code = update.exit_code.or(run.exit_code);
         }
         if let Some(edit) = self.edit_positions.get(&key).and_then(|at| self.edits.get_mut(*at)) {
@@ -182,7 +235,7 @@ impl Projection for Activity {
             }
             (Event::ItemUpdated { update, .. }, Some(turn)) => {
                 let key = digest(turn, &update.id);
-                self.amend(key, update);
+                self.amend(key, update, entry.at);
             }
             _ => {}
         }

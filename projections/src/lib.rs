@@ -29,7 +29,7 @@ mod summary;
 mod turn;
 mod usage;
 
-pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Touch};
+pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Permission, Touch};
 pub use carriers::{Carrier, Merged, TurnPlace, merge};
 pub use environment::{EnvironmentState, Given, Signal};
 pub use keys::{Keys, Written};

@@ -28,10 +28,14 @@ pub struct Facts {
     pub external: Option<bool>,
     /// The git branch.
     pub branch: Option<String>,
+    /// Every branch that it has been on.
+    pub branches: BTreeSet<String>,
     /// The title, with where it comes from.
     pub title: Option<(TitleOrigin, String)>,
     /// The time of the first event. A copied history can hold earlier ones.
     pub started_at: Option<Timestamp>,
+    /// The earliest time of any event.
+    pub earliest_at: Option<Timestamp>,
     /// The latest time of any event.
     pub updated_at: Option<Timestamp>,
     /// What the person typed, counted by message.
@@ -52,6 +56,7 @@ impl Facts {
             self.entitle(*origin, text);
         }
         self.started_at = self.started_at.or(later.started_at);
+        self.earliest_at = self.earliest_at.into_iter().chain(later.earliest_at).min();
         self.updated_at = self.updated_at.max(later.updated_at);
         self.prompts += later.prompts;
         self.tool_calls += later.tool_calls;
@@ -83,6 +88,7 @@ impl Facts {
         set(&mut self.external, &later.external);
         set(&mut self.cwd, &later.cwd);
         set(&mut self.branch, &later.branch);
+        self.branches.extend(later.branches.iter().chain(&later.branch).cloned());
     }
 
     fn fall_back_on(&mut self, message: &str) {
@@ -160,8 +166,8 @@ impl Projection for Summary {
             // The agent knows better where it works, if it says so.
             Event::RunStarted(run) => {
                 facts.cwd = facts.cwd.take().or(run.cwd.clone());
-                facts.branch =
-                    run.git.as_ref().and_then(|git| git.branch.clone()).or(facts.branch.take());
+                let branch = run.git.as_ref().and_then(|git| git.branch.clone());
+                facts.describe(&Facts { branch, ..Facts::default() });
             }
             Event::Usage { model, .. } => facts.models.extend(model.clone()),
             Event::Route(route) => facts.models.extend(route.model.clone()),
@@ -171,6 +177,7 @@ impl Projection for Summary {
             _ => {}
         }
         facts.started_at.get_or_insert(entry.at);
+        facts.earliest_at = Some(facts.earliest_at.map_or(entry.at, |at| at.min(entry.at)));
         facts.updated_at = facts.updated_at.max(Some(entry.at));
     }
 }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use turnseal::store::IfAbsent;
-use turnseal::{CommandRow, FileRow, ItemStatus, Place, Recorder, Rows};
+use turnseal::{CommandRow, FileRow, Filter, ItemStatus, Place, Recorder, Rows};
 
 use super::{Context, Status, report_damage};
+use crate::filter::{FilterArgs, note_nothing};
 use crate::output::warn;
 use crate::render::table::table;
 use crate::render::words;
@@ -17,46 +17,25 @@ pub(crate) struct Args {
     /// Add what the session's subagents did
     #[arg(long, requires = "session")]
     subagents: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 impl Args {
-    async fn query<T>(
-        &self,
-        context: &Context,
-        ask: impl AsyncFn(&Recorder, Option<&str>) -> turnseal::Result<Rows<T>>,
-    ) -> Result<Rows<T>> {
-        let recorder = match self.session {
-            Some(_) => context.store.open(IfAbsent::Fail)?,
-            None => context.store.open_or_empty()?,
-        };
-        let mut found = ask(&recorder, self.session.as_deref()).await?;
-        let mut asked = 0;
-        while let Some(id) = found.subagents.get(asked).filter(|_| self.subagents) {
-            let mut more = ask(&recorder, Some(id.as_str())).await?;
-            more.subagents.retain(|id| !found.subagents.contains(id));
-            found.rows.extend(more.rows);
-            found.subagents.extend(more.subagents);
-            found.damaged |= more.damaged;
-            asked += 1;
-        }
-        if asked < found.subagents.len() {
-            let sessions = words::count(found.subagents.len() as u64, "subagent session");
-            warn(
-                "note",
-                format_args!("this leaves out {sessions}; --subagents adds what they did"),
-            );
-        }
-        Ok(found)
+    fn open(&self, context: &Context) -> Result<(Recorder, Filter)> {
+        let mut filter = self.filter.of(self.session.as_deref())?;
+        filter.subagents = self.subagents;
+        Ok((context.store.open_for(&filter)?, filter))
     }
 }
 
 pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status> {
-    let found =
-        args.query(context, async |recorder, session| recorder.commands(session).await).await?;
+    let (recorder, filter) = args.open(context)?;
+    let found = recorder.commands(filter).await?;
     print(
         &found,
         "commands",
-        ["TIME", "SESSION", "BY", "EXIT", "COMMAND"],
+        ["TIME", "SESSION", "BY", "EXIT", ">TOOK", "PERMISSION", "COMMAND"],
         context,
         |row: &CommandRow| {
             let exit = match (row.exit_code, row.status) {
@@ -65,14 +44,24 @@ pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status
                 (None, status) => words::name(&status),
             };
             let [time, session, command] = cells(&row.place, &row.command);
-            [time, session, words::name(&row.by), exit, command]
+            let took = row
+                .duration_ms
+                .map_or_else(|| "-".to_owned(), |millis| words::duration(millis as i64));
+            let permission = row.permission.as_ref().map_or_else(
+                || "-".to_owned(),
+                |permission| match &permission.by {
+                    Some(by) => format!("{} by {by}", words::name(&permission.decision)),
+                    None => words::name(&permission.decision),
+                },
+            );
+            [time, session, words::name(&row.by), exit, took, permission, command]
         },
     )
 }
 
 pub(super) async fn files(args: Args, context: &mut Context) -> Result<Status> {
-    let found =
-        args.query(context, async |recorder, session| recorder.files(session).await).await?;
+    let (recorder, filter) = args.open(context)?;
+    let found = recorder.files(filter).await?;
     print(
         &found,
         "changed files",
@@ -97,10 +86,14 @@ fn print<T: Serialize, const N: usize>(
     context: &mut Context,
     row: impl Fn(&T) -> [String; N],
 ) -> Result<Status> {
+    if !found.subagents.is_empty() {
+        let sessions = words::count(found.subagents.len() as u64, "subagent session");
+        warn("note", format_args!("this leaves out {sessions}; --subagents adds what they did"));
+    }
     if context.json {
         context.out.json_lines(&found.rows)?;
     } else if found.rows.is_empty() {
-        warn("note", format_args!("no {what} are recorded"));
+        note_nothing(&format!("{what} are recorded"), found.hidden);
     } else {
         // What ran is the answer, so the terminal may wrap it but nothing is cut.
         context.out.width = None;

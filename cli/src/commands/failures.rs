@@ -5,12 +5,13 @@ use serde_json::json;
 use turnseal::{Failure, TurnStatus};
 
 use super::{Context, Status};
+use crate::filter::FilterArgs;
 use crate::output::warn;
 use crate::render::table::table;
 use crate::render::words;
 
-pub(super) async fn run(context: &mut Context) -> Result<Status> {
-    let turns = context.store.open_or_empty()?.troubled_turns().await?;
+pub(super) async fn run(filter: FilterArgs, context: &mut Context) -> Result<Status> {
+    let turns = context.store.open_or_empty()?.troubled_turns(&filter.of(None)?).await?;
     if context.json {
         context.out.json_lines(turns.iter().map(|(session, head)| {
             let (at, reason) = (head.started.map(|(_, at)| at), head.failure.as_ref().map(Failure::reason));

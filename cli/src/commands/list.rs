@@ -1,12 +1,10 @@
 //! `turnseal list`
 
-use std::ops::Range;
-use std::path::Path;
-
 use anyhow::Result;
-use turnseal::{SessionSummary, Timestamp, path};
+use turnseal::{SessionSummary, path};
 
 use super::{Context, Status, report_damage};
+use crate::filter::FilterArgs;
 use crate::output::warn;
 use crate::render::table::table;
 use crate::render::{safe, words};
@@ -15,44 +13,23 @@ use crate::render::{safe, words};
 const WIDE_COLUMNS: usize = 105;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "A DATE is 2026-12-01, 2026-12-01T09:30, today, yesterday, or an age such as 7d, in local time.\n\
-    Example: turnseal list --project . --since 7d"
-)]
+#[command(after_help = "Example: turnseal list --project . --since 7d")]
 pub(crate) struct Args {
     /// Add subagents' sessions
     #[arg(long)]
     all: bool,
-    /// Only sessions started in or below this folder, given as a path or a name
-    #[arg(long, value_name = "DIR")]
-    project: Option<String>,
-    /// Only this agent's sessions, such as claude-code or codex
-    #[arg(long)]
-    agent: Option<String>,
-    /// Only sessions that were active on or after DATE
-    #[arg(long, value_name = "DATE", value_parser = crate::dates::parse)]
-    since: Option<Range<Timestamp>>,
-    /// Only sessions that started on or before DATE
-    #[arg(long, value_name = "DATE", value_parser = crate::dates::parse)]
-    until: Option<Range<Timestamp>>,
     /// At most N sessions
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let listing = context.store.open_or_empty()?.list().await?;
-    let (stored, is_damaged) = (listing.sessions.len(), listing.sessions.iter().any(|s| s.damaged));
-    let in_project = project_filter(args.project.as_deref());
+    let listing = context.store.open_or_empty()?.list_where(&args.filter.of(None)?).await?;
     let mut sessions = listing.sessions;
-    sessions.retain(|session| {
-        in_project(session.cwd.as_deref())
-            && args.agent.as_ref().is_none_or(|agent| is_agent(&session.agent, agent))
-            && args.since.as_ref().is_none_or(|since| session.updated_at >= since.start)
-            && args.until.as_ref().is_none_or(|until| {
-                session.started_at < until.end || session.started_at == until.start
-            })
-    });
+    let (stored, is_damaged) =
+        (sessions.len() + listing.hidden as usize, sessions.iter().any(|s| s.damaged));
     let matching = sessions.len();
     sessions.retain(|session| args.all || session.parent.is_none());
     let subagents = matching - sessions.len();
@@ -87,30 +64,6 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
     }
     Ok(report_damage(&listing.damage, is_damaged))
-}
-
-/// `claude` stands for `claude-code`.
-fn is_agent(agent: &str, wanted: &str) -> bool {
-    [Some(agent), agent.split('-').next()]
-        .iter()
-        .flatten()
-        .any(|name| name.eq_ignore_ascii_case(wanted))
-}
-
-/// A bare name matches any folder of that name. A path matches as typed or with its links resolved.
-fn project_filter(project: Option<&str>) -> impl Fn(Option<&str>) -> bool {
-    let here = std::env::current_dir().unwrap_or_default();
-    let typed = project.map(|project| path::resolve(&here.to_string_lossy(), project));
-    let real = project
-        .and_then(|project| Some(Path::new(project).canonicalize().ok()?.to_str()?.to_owned()));
-    move |cwd| match (project, cwd) {
-        (None, _) => true,
-        (Some(_), None) => false,
-        (Some(name), Some(cwd)) => {
-            path::parts(cwd).any(|part| part == name.trim_end_matches('/'))
-                || typed.iter().chain(&real).any(|folder| path::below(folder, cwd).is_some())
-        }
-    }
 }
 
 fn without_figures<T>([id, updated, agent, project, _, _, _, title]: [T; 8]) -> [T; 5] {

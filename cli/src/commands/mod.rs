@@ -34,6 +34,7 @@ use anyhow::{Context as _, Result};
 use turnseal::store::{Damage, IfAbsent};
 use turnseal::{RECORD_BYTES_MAX, Seq, Session, View};
 
+use crate::filter::FilterArgs;
 use crate::output::{ClosedPipe, Output, warn};
 use crate::store::Location;
 
@@ -68,7 +69,7 @@ pub(crate) enum Command {
     /// List the files that editing tools changed
     Files(activity::Args),
     /// List the turns that failed, were interrupted or hold something odd
-    Failures,
+    Failures(FilterArgs),
     /// List every event of a session
     Events(events::Args),
     /// Append events from standard input, one JSON object a line
@@ -128,6 +129,19 @@ pub(crate) enum Status {
 }
 
 impl Command {
+    /// Whether its JSON is a list of rows.
+    pub(crate) fn is_query(&self) -> bool {
+        matches!(
+            self,
+            Self::List(_)
+                | Self::Commands(_)
+                | Self::Files(_)
+                | Self::Failures(_)
+                | Self::Secrets(_)
+                | Self::Events(_)
+        )
+    }
+
     /// Whether it reads the sessions, and may write to the store.
     fn wants_hooks(&self) -> bool {
         use Command::*;
@@ -175,7 +189,7 @@ impl Command {
             Self::Files(args) => activity::files(args, context).await,
             Self::Events(args) => events::run(args, context).await,
             Self::Append(args) => append::run(args, context).await,
-            Self::Failures => failures::run(context).await,
+            Self::Failures(filter) => failures::run(filter, context).await,
             Self::Schema => schema(context),
             Self::Title(args) => lifecycle::title(args, context).await,
             Self::Fork(args) => lifecycle::fork(args, context).await,

@@ -1,5 +1,6 @@
 //! Text for people. Every piece of session text passes through [`safe`] on its way out.
 
+pub(crate) mod csv;
 pub(crate) mod feed;
 pub(crate) mod player;
 pub(crate) mod safe;

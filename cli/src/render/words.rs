@@ -1,8 +1,5 @@
 //! Numbers, times and names in a few characters.
 
-use std::sync::LazyLock;
-
-use jiff::tz::TimeZone;
 use serde::Serialize;
 use turnseal::{Amended, Fate, Timestamp};
 
@@ -47,9 +44,8 @@ pub(crate) fn second(at: Timestamp) -> String {
 }
 
 fn local(at: Timestamp, pattern: &str) -> String {
-    static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
     let instant = jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default();
-    ZONE.to_datetime(instant).strftime(pattern).to_string()
+    crate::dates::zone().to_datetime(instant).strftime(pattern).to_string()
 }
 
 /// What became of some records, when, by whose hand and why.

@@ -186,7 +186,8 @@ impl Model {
                 std::mem::replace(&mut has_title, true) && *origin == TitleOrigin::Fallback
             });
             if own.is_empty() && !heads.is_empty() {
-                (strand.facts.started_at, strand.facts.updated_at) = (None, None);
+                (strand.facts.started_at, strand.facts.earliest_at, strand.facts.updated_at) =
+                    (None, None, None);
                 strand.facts.models.clear();
             }
             own.iter().for_each(|turn| heads[turn.turn.1].undone |= is_erased);

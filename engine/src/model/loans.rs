@@ -1,6 +1,6 @@
 //! What a turn takes from its copies in other carriers, so that merging hides nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Entry, Event, SourceRole, path};
@@ -47,6 +47,23 @@ impl Model {
                 .get(&(at, &*action.turn))
                 .is_none_or(|(number, place)| merged[*number].turn == *place)
         };
+        let number =
+            |at: usize, action: &Action| turns.get(&(at, &*action.turn)).map(|(number, _)| *number);
+        let mut decided = HashMap::<_, VecDeque<_>>::new();
+        for at in carried {
+            for run in self.activity.0[*at].0.iter().filter(|run| !is_shown(*at, &run.action)) {
+                let known =
+                    decided.entry((number(*at, &run.action), run.command.clone())).or_default();
+                known.extend(run.action.permission.clone());
+            }
+        }
+        for at in carried {
+            for run in self.activity.0[*at].0.iter_mut().filter(|run| is_shown(*at, &run.action)) {
+                let seen = decided.get_mut(&(number(*at, &run.action), run.command.clone()));
+                run.action.permission =
+                    run.action.permission.take().or(seen.and_then(VecDeque::pop_front));
+            }
+        }
         let (mut commands, mut names) = (HashSet::new(), HashSet::new());
         for at in carried {
             let (runs, edits) = &self.activity.0[*at];

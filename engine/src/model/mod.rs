@@ -26,7 +26,7 @@ pub(crate) use self::carriers::Shown;
 pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};
 pub(crate) use self::fold::Fold;
 pub(crate) use self::origins::name_sessions;
-pub(crate) use self::relations::Relation;
+pub(crate) use self::relations::{Relation, Relations};
 
 /// All that is cached about one session.
 pub(crate) struct Model {

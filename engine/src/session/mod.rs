@@ -15,9 +15,10 @@ pub(crate) use self::native::{Comparison, is_record_of};
 use self::turns::Index;
 pub use self::turns::Page;
 use crate::model::{Catalog, Fold, Model, Overview, Relation, Shown, StrandTurns, TurnIndex};
+use crate::query::Scope;
 use crate::records::{Overlay, Records};
 use crate::secrets::masked_text;
-use crate::{Error, Recorder, Result, Rules, SessionSummary};
+use crate::{Error, Filter, Recorder, Result, Rules, SessionSummary};
 
 /// Which state of a session to read. The default is the latest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,10 +61,14 @@ impl Recorder {
     }
 
     /// Every turn that [is troubled](TurnHead::is_troubled), with its session, oldest first.
-    pub async fn troubled_turns(&self) -> Result<Vec<(SessionId, TurnHead)>> {
-        let (catalog, mut found) = (Catalog::open(self).await?, Vec::new());
-        for ((id, (_, overview)), index) in
-            catalog.sessions.iter().zip(catalog.parts::<TurnIndex>().await?)
+    pub async fn troubled_turns(&self, filter: &Filter) -> Result<Vec<(SessionId, TurnHead)>> {
+        let (scope, mut found) = (self.scope(filter).await?, Vec::new());
+        let catalog = &scope.catalog;
+        for ((id, (_, overview)), index) in catalog
+            .sessions
+            .iter()
+            .zip(catalog.parts::<TurnIndex>().await?)
+            .filter(|((id, _), _)| scope.get(id).is_some())
         {
             for (_, Shown { turn: (strand, turn), .. }) in
                 index.shown(overview, &overview.in_view(None))
@@ -72,7 +77,8 @@ impl Recorder {
                 if catalog.deserted.contains(id) {
                     head.interrupt();
                 }
-                found.extend(head.is_troubled().then(|| (id.clone(), head)));
+                let is_timely = head.started.is_none_or(|(_, at)| filter.admits_time(at));
+                found.extend((is_timely && head.is_troubled()).then(|| (id.clone(), head)));
             }
         }
         found.sort_by_key(|(_, head)| head.started.map(|(_, at)| at));
@@ -152,6 +158,35 @@ impl Recorder {
             overlay,
             ..Session::new(self.clone(), log, summary, overview, index, view)
         })
+    }
+}
+
+impl Scope {
+    /// Opens one of its sessions, without the cost of another catalogue.
+    pub(crate) async fn open(
+        &self,
+        recorder: &Recorder,
+        summary: &SessionSummary,
+    ) -> Result<Session> {
+        let (catalog, id) = (&self.catalog, &summary.id);
+        let (mut index, overview): (TurnIndex, _) =
+            (catalog.part(id).await?, catalog.get(id)?.1.clone());
+        if catalog.deserted.contains(id) {
+            index
+                .strands
+                .iter_mut()
+                .flat_map(|strand| &mut strand.heads)
+                .for_each(TurnHead::interrupt);
+        }
+        let session = Session::new(
+            recorder.clone(),
+            catalog.log(id)?.clone(),
+            summary.clone(),
+            overview,
+            index,
+            View::default(),
+        );
+        Ok(Session { subagents: catalog.subagents(id), ..session })
     }
 }
 

@@ -113,7 +113,7 @@ async fn troubled_turns_are_listed() {
     writer.begin("mute").await.unwrap().finish().await.unwrap();
     writer.begin("dropped").await.unwrap();
     writer.unlock().await.unwrap();
-    let troubled = recorder.troubled_turns().await.unwrap();
+    let troubled = recorder.troubled_turns(&Default::default()).await.unwrap();
     let found: Vec<_> = troubled.iter().map(|(_, head)| head.status).collect();
     assert_eq!(found, [Failed, Completed, Interrupted]);
 }

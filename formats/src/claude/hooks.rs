@@ -207,7 +207,8 @@ impl Hooks {
         let detail = line.get("tool_response");
         let output = line.text("error").map_or_else(|| output(detail), str::to_owned);
         let ending = line.flag("is_interrupt").then_some(ItemStatus::Cancelled);
-        self.tools.reply(Reply { id, output, failed, detail, ending }, sink);
+        self.tools
+            .reply(Reply { id, output, failed, detail, ending, permission: Json::NOTHING }, sink);
     }
 
     /// A call that is over without having run.
@@ -221,7 +222,14 @@ impl Hooks {
         let ending =
             (open.has_asked || call.text("reason").is_some()).then_some(ItemStatus::Declined);
         self.tools.reply(
-            Reply { id: &open.id, output, failed: true, detail: Json::NOTHING, ending },
+            Reply {
+                id: &open.id,
+                output,
+                failed: true,
+                detail: Json::NOTHING,
+                ending,
+                permission: Json::NOTHING,
+            },
             sink,
         );
     }

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate};
+use turnseal_core::{
+    Actor, ChangeKind, Decision, Detail, FileChange, Item, ItemStatus, ItemUpdate,
+};
 
 use crate::json::Json;
 use crate::memory::Key;
@@ -38,6 +40,8 @@ pub(super) struct Reply<'a> {
     pub(super) detail: Json<'a>,
     /// How it failed, where more than its text says so.
     pub(super) ending: Option<ItemStatus>,
+    /// Whether it was allowed, and by what.
+    pub(super) permission: Json<'a>,
 }
 
 /// A call in a few words.
@@ -119,15 +123,26 @@ impl Tools {
         let (id, failed) = (block.text("tool_use_id").unwrap_or("call"), block.flag("is_error"));
         let detail = Some(line.get("toolUseResult")).filter(|detail| detail.exists());
         let detail = detail.unwrap_or_else(|| line.get("tool_use_result"));
-        let ending = failed.then(|| ending(line)).flatten();
+        let meta = line.get("tool_result_meta").items().next().unwrap_or(Json::NOTHING);
+        let permission = Some(line.get("permissionDecision"))
+            .filter(|told| told.exists())
+            .unwrap_or(meta.get("permission_decision"));
+        let ending = failed.then(|| ending(line, meta, permission)).flatten();
         self.reply(
-            Reply { id, output: block.get("content").joined_text(), failed, detail, ending },
+            Reply {
+                id,
+                output: block.get("content").joined_text(),
+                failed,
+                detail,
+                ending,
+                permission,
+            },
             sink,
         );
     }
 
     pub(super) fn reply(&mut self, reply: Reply, sink: &mut Sink) {
-        let Reply { id, output, failed, detail, ending } = reply;
+        let Reply { id, output, failed, detail, ending, permission } = reply;
         if sink.memory.recall(success_key(id)).is_some() {
             return;
         }
@@ -151,7 +166,19 @@ impl Tools {
         let edit = self.edits.iter().position(|(edit, _)| edit == id);
         let path = edit.and_then(|at| self.edits.remove(at)).filter(|_| !failed);
         let changes = path.and_then(|(_, path)| applied_change(&path, detail));
-        let ended = ItemUpdate::ended(id, status);
+        let decision = permission
+            .text("decision")
+            .map(|word| if word == "reject" { Decision::Denied } else { Decision::Approved });
+        let decided_by = permission.text("source").map(|source| match source {
+            "config" => "settings",
+            _ if source.starts_with("user") => "user",
+            _ => source,
+        });
+        let ended = ItemUpdate {
+            decision,
+            decided_by: decided_by.map(str::to_owned),
+            ..ItemUpdate::ended(id, status)
+        };
         sink.update(turn, ItemUpdate { output: Some(output), exit_code, changes, ..ended });
     }
 }
@@ -171,15 +198,12 @@ fn exit_code(output: &str, failed: bool, detail: Json) -> Option<i32> {
 }
 
 /// A failure, a refusal and an interrupt are all `is_error`.
-fn ending(line: Json) -> Option<ItemStatus> {
-    let meta = line.get("tool_result_meta").items().next().unwrap_or(Json::NOTHING);
-    let is_rejected = |decision: Json| decision.text("decision") == Some("reject");
+fn ending(line: Json, meta: Json, permission: Json) -> Option<ItemStatus> {
     if line.text("toolCallEnded").or(meta.text("call_ended")).is_some() {
         return Some(ItemStatus::Cancelled);
     }
-    let is_denied = line.get("toolDenialKind").exists()
-        || is_rejected(line.get("permissionDecision"))
-        || is_rejected(meta.get("permission_decision"));
+    let is_denied =
+        line.get("toolDenialKind").exists() || permission.text("decision") == Some("reject");
     is_denied.then_some(ItemStatus::Declined)
 }
 

@@ -1,0 +1,74 @@
+//! The flags that narrow every query.
+
+use anyhow::{Result, anyhow};
+use turnseal::{Filter, path};
+
+use crate::dates;
+use crate::output::warn;
+use crate::render::words::count;
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Filters")]
+pub(crate) struct FilterArgs {
+    /// A folder, as a path or a name, with its subfolders and git worktrees
+    #[arg(long, visible_alias = "repo", value_name = "DIR")]
+    project: Option<String>,
+    /// A git branch
+    #[arg(long)]
+    branch: Option<String>,
+    /// An agent, such as claude or codex
+    #[arg(long)]
+    agent: Option<String>,
+    /// Part of a model's name, such as opus
+    #[arg(long)]
+    model: Option<String>,
+    /// A file or folder that was changed or named; unless it starts with / or ., at any depth
+    #[arg(long)]
+    path: Option<String>,
+    /// From DATE on: 2026-12-01, 2026-12-01T09:30, today, yesterday, or an age such as 7d
+    #[arg(long, value_name = "DATE")]
+    since: Option<String>,
+    /// Up to and including DATE
+    #[arg(long, value_name = "DATE")]
+    until: Option<String>,
+}
+
+impl FilterArgs {
+    /// The filter for a session with its subagents, or with `None` for all.
+    pub(crate) fn of(&self, session: Option<&str>) -> Result<Filter> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let absolute = |given: &str| path::resolve(&here.to_string_lossy(), given);
+        let is_from_here = |given: &str| matches!(given.split('/').next(), Some("." | ".."));
+        let date = |flag: &str, given: &Option<String>| {
+            given
+                .as_deref()
+                .map(dates::parse)
+                .transpose()
+                .map_err(|cause| anyhow!("--{flag}: {cause}"))
+        };
+        let mut filter = Filter::from(session);
+        filter.subagents = true;
+        filter.project = self.project.as_deref().map(|given| match given.trim_end_matches('/') {
+            name if name.is_empty() || name.contains('/') || is_from_here(name) => absolute(given),
+            name => name.to_owned(),
+        });
+        filter.path = self
+            .path
+            .as_deref()
+            .map(|given| if is_from_here(given) { absolute(given) } else { given.to_owned() });
+        (filter.branch, filter.agent, filter.model) =
+            (self.branch.clone(), self.agent.clone(), self.model.clone());
+        filter.since = date("since", &self.since)?.map(|span| span.start);
+        filter.until = date("until", &self.until)?
+            .map(|span| span.end.max(span.start.after(std::time::Duration::from_millis(1))));
+        Ok(filter)
+    }
+}
+
+/// Says that an answer is empty, and whether the filters may be why.
+pub(crate) fn note_nothing(what: &str, hidden: u64) {
+    match hidden {
+        0 => warn("note", format_args!("no {what}")),
+        _ => warn("note", format_args!("no {what}; the filters hid {}", count(hidden, "session"))),
+    }
+}

@@ -1,0 +1,98 @@
+//! Which sessions and rows a question is about.
+
+use turnseal_core::{Timestamp, path};
+use turnseal_projections::CommandRun;
+
+use crate::SessionSummary;
+
+/// Narrows a question. The default is the whole store; what is set must all hold.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Filter {
+    /// One session, by its id, its native id, or a unique prefix of either.
+    pub session: Option<String>,
+    /// Whether that session's subagents come with it.
+    pub subagents: bool,
+    /// An absolute path, or the name of a folder. Subfolders and git worktrees belong to it.
+    pub project: Option<String>,
+    /// A branch that the session was on at some time.
+    pub branch: Option<String>,
+    /// The agent. `claude` stands for `claude-code`.
+    pub agent: Option<String>,
+    /// A part of the name of a model that the session used, in any letter case.
+    pub model: Option<String>,
+    /// A file or folder that was changed, or that a command names. One that is not absolute matches
+    /// at any depth.
+    pub path: Option<String>,
+    /// The first moment.
+    pub since: Option<Timestamp>,
+    /// The first moment that is too late.
+    pub until: Option<Timestamp>,
+}
+
+/// One session, or with `None` all.
+impl From<Option<&str>> for Filter {
+    fn from(session: Option<&str>) -> Self {
+        Self { session: session.map(str::to_owned), ..Self::default() }
+    }
+}
+
+impl From<&Self> for Filter {
+    fn from(filter: &Self) -> Self {
+        filter.clone()
+    }
+}
+
+impl Filter {
+    /// All but the project and the path, which need more than the summary.
+    pub(super) fn admits(&self, session: &SessionSummary) -> bool {
+        let names = [Some(&*session.agent), session.agent.split('-').next()];
+        self.agent
+            .as_ref()
+            .is_none_or(|agent| names.iter().flatten().any(|name| name.eq_ignore_ascii_case(agent)))
+            && self.branch.as_ref().is_none_or(|branch| session.branches.contains(branch))
+            && (self.model.is_none()
+                || session.models.iter().any(|model| self.admits_model(Some(model))))
+            && self.since.is_none_or(|since| session.span.1 >= since)
+            && self.until.is_none_or(|until| session.span.0 < until)
+    }
+
+    pub(crate) fn admits_time(&self, at: Timestamp) -> bool {
+        self.since.is_none_or(|since| at >= since) && self.until.is_none_or(|until| at < until)
+    }
+
+    pub(crate) fn admits_model(&self, model: Option<&str>) -> bool {
+        self.model.as_ref().is_none_or(|wanted| {
+            model.is_some_and(|model| model.to_lowercase().contains(&wanted.to_lowercase()))
+        })
+    }
+
+    pub(crate) fn admits_path(&self, absolute: &str) -> bool {
+        self.path.as_deref().is_none_or(|wanted| {
+            let [parts, wanted_parts] =
+                [absolute, wanted].map(|text| path::parts(text).collect::<Vec<_>>());
+            match path::is_absolute(wanted) {
+                true => parts.starts_with(&wanted_parts),
+                false => {
+                    wanted_parts.is_empty()
+                        || parts.windows(wanted_parts.len()).any(|run| run == wanted_parts)
+                }
+            }
+        })
+    }
+
+    /// Whether some word of the command is such a path.
+    pub(crate) fn admits_command(&self, run: &CommandRun) -> bool {
+        let mut words =
+            run.command.split(|c: char| c.is_whitespace() || "'\"`;&|<>()=".contains(c));
+        let is_within = |cwd: &str| {
+            self.path.as_deref().is_some_and(path::is_absolute) && self.admits_path(cwd)
+        };
+        self.path.is_none()
+            || run.cwd.as_deref().is_some_and(is_within)
+            || words.any(|word| {
+                !word.is_empty()
+                    && self.admits_path(&path::resolve(run.cwd.as_deref().unwrap_or(""), word))
+            })
+    }
+}

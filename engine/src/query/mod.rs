@@ -1,0 +1,79 @@
+//! What every question about the store shares: one filter, and the sessions that pass it.
+
+mod filter;
+mod projects;
+
+use std::collections::HashSet;
+
+use turnseal_core::SessionId;
+
+pub use self::filter::Filter;
+pub(crate) use self::projects::Projects;
+use crate::model::{ActivityIndex, Catalog, Relations};
+use crate::{Recorder, Result, SessionStatus, SessionSummary};
+
+/// The sessions that a [`Filter`] lets through. It holds the store's tables, so keep it briefly.
+pub(crate) struct Scope {
+    pub(crate) catalog: Catalog,
+    pub(crate) relations: Relations,
+    pub(crate) projects: Projects,
+    /// In order of id.
+    pub(crate) sessions: Vec<SessionSummary>,
+    /// The subagents' sessions of the one that was named, unless they were asked for too.
+    pub(crate) subagents: Vec<SessionId>,
+    /// How many sessions the filter hid.
+    pub(crate) hidden: u64,
+    /// Whether records are known to be lost, so that an answer may be incomplete.
+    pub(crate) damaged: bool,
+}
+
+impl Recorder {
+    /// The caller still tests each row's own time, and its path and model if it has any.
+    pub(crate) async fn scope(&self, filter: &Filter) -> Result<Scope> {
+        let catalog = Catalog::open(self).await?;
+        let (relations, projects) = (catalog.relations().await?, Projects::default());
+        let mut sessions = catalog.summaries(&relations);
+        let (mut subagents, mut damaged) = (Vec::new(), !catalog.damage.is_empty());
+        if let Some(query) = &filter.session {
+            let mut family = catalog.family(&catalog.resolve(query)?);
+            if !filter.subagents {
+                subagents = family.split_off(1);
+            }
+            sessions.retain(|session| family.contains(&session.id));
+            damaged = false;
+        }
+        sessions.retain(|session| session.status != SessionStatus::Forgotten);
+        damaged |= sessions.iter().any(|session| session.damaged);
+        let (count, in_project) = (sessions.len(), projects.test(filter.project.as_deref()));
+        sessions.retain(|session| filter.admits(session) && in_project(session.cwd.as_deref()));
+        drop(in_project);
+        if filter.path.is_some() {
+            let mut touching = HashSet::new();
+            for (id, index) in catalog.sessions.keys().zip(catalog.parts::<ActivityIndex>().await?)
+            {
+                let touches = index.0.iter().any(|(commands, edits)| {
+                    edits
+                        .iter()
+                        .flat_map(|edit| &edit.files)
+                        .any(|file| filter.admits_path(&file.abs_path))
+                        || commands.iter().any(|run| filter.admits_command(run))
+                });
+                touching.extend(touches.then_some(id));
+            }
+            sessions.retain(|session| touching.contains(&session.id));
+        }
+        let hidden = (count - sessions.len()) as u64;
+        Ok(Scope { catalog, relations, projects, sessions, subagents, hidden, damaged })
+    }
+}
+
+impl Scope {
+    pub(crate) fn get(&self, session: &SessionId) -> Option<&SessionSummary> {
+        self.sessions.get(self.sessions.binary_search_by_key(&session, |summary| &summary.id).ok()?)
+    }
+
+    /// The sessions whose history this one has a copy of.
+    pub(crate) fn originals(&self, session: &SessionId) -> impl Iterator<Item = &SessionId> {
+        self.relations.get(session).into_iter().flat_map(|relation| &relation.copied_from)
+    }
+}
