@@ -7,7 +7,7 @@ use crate::dates;
 use crate::output::warn;
 use crate::render::words::count;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, serde::Deserialize, schemars::JsonSchema)]
 #[command(next_help_heading = "Filters")]
 pub(crate) struct FilterArgs {
     /// A folder, as a path or a name, with its subfolders and git worktrees

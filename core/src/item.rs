@@ -276,6 +276,12 @@ impl Item {
         Self { status: ItemStatus::InProgress, tool: Some("shell".to_owned()), ..item }
     }
 
+    /// Whether it is text that deltas go on with.
+    pub fn is_streaming(&self) -> bool {
+        self.status == ItemStatus::InProgress
+            && matches!(self.detail, Detail::AssistantMessage | Detail::Reasoning)
+    }
+
     /// Whether it is an approval or a question.
     pub fn is_request(&self) -> bool {
         matches!(self.detail, Detail::Approval { .. } | Detail::InputRequest { .. })
@@ -331,6 +337,27 @@ impl Item {
 }
 
 impl Detail {
+    /// The kind, as JSON names it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::UserMessage => "user_message",
+            Self::AssistantMessage => "assistant_message",
+            Self::Reasoning => "reasoning",
+            Self::AgentMessage => "agent_message",
+            Self::ToolCall => "tool_call",
+            Self::Command { .. } => "command",
+            Self::FileChange { .. } => "file_change",
+            Self::Plan { .. } => "plan",
+            Self::Approval { .. } => "approval",
+            Self::InputRequest { .. } => "input_request",
+            Self::Compaction => "compaction",
+            Self::Notice => "notice",
+            Self::Warning => "warning",
+            Self::Error => "error",
+            Self::Unknown => "unknown",
+        }
+    }
+
     /// A command whose exit status is not known yet.
     pub fn command(by: Actor, cwd: Option<String>) -> Self {
         Self::Command { by, cwd, exit_code: None }

@@ -20,6 +20,7 @@ pub mod standing;
 mod strict;
 #[cfg(feature = "testkit")]
 pub mod testkit;
+mod text;
 mod time;
 mod tokens;
 
@@ -37,5 +38,6 @@ pub use record::{FormatCode, RECORD_BYTES_MAX, Record, RecordKind, StrandId};
 pub use run::{DirtyPath, GitState, RunExit, RunStart};
 pub use source::{Source, SourceRole};
 pub use strict::InvalidEvent;
+pub use text::Field;
 pub use time::{InvalidTimestamp, Timestamp};
 pub use tokens::Tokens;

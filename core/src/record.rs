@@ -51,6 +51,9 @@ pub struct StrandId {
 impl StrandId {
     /// The strand of typed events, which come from no file.
     pub const TYPED: Self = Self { source: 0, generation: 0 };
+    /// The strand of hooks' payloads. Import numbers its sources from 1 under its lock. A recording
+    /// takes no lock, and adds to this source one more than the number of its first record.
+    pub const HOOKS: Self = Self { source: 1_000_000, generation: 1 };
 }
 
 /// One entry of a log. Its sequence number is its position.

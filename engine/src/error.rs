@@ -36,6 +36,9 @@ pub enum Error {
         /// What was asked for.
         wanted: String,
     },
+    /// What was to be searched for cannot be.
+    #[error("the pattern is invalid: {0}")]
+    InvalidPattern(String),
     /// A session already has this id.
     #[error("session {0} already exists")]
     Exists(SessionId),

@@ -56,6 +56,7 @@ mod recorder;
 mod records;
 mod repair;
 mod restore;
+mod search;
 mod secrets;
 mod session;
 mod summary;
@@ -83,12 +84,13 @@ pub use query::Filter;
 pub use recorder::Recorder;
 pub use repair::Repair;
 pub use restore::{Restoration, Restored};
-pub use secrets::{Secret, Secrets};
+pub use search::{Hit, Pattern};
+pub use secrets::{Masker, Secret, Secrets};
 pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
 pub use summary::{Listing, SessionStatus, SessionSummary, SourceSummary};
 pub use turnseal_core::{
     Actor, Address, Amendment, ChangeKind, Decision, Detail, DirtyPath, Entry, Environment, Event,
-    Failure, FailureClass, Fate, FileChange, ForkPoint, GitState, InvalidEvent, InvalidId,
+    Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState, InvalidEvent, InvalidId,
     InvalidTimestamp, Item, ItemStatus, ItemUpdate, MarkerOutcome, MarkerTarget, Outcome, PlanStep,
     RECORD_BYTES_MAX, Repository, Route, RunExit, RunStart, Seq, SessionId, SessionInfo,
     SetupStatus, Source, SourceRole, StrandId, Teardown, Timestamp, TitleOrigin, Tokens, path,

@@ -1,6 +1,6 @@
 //! Finding secrets in a store, and masking them on the way out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -76,6 +76,20 @@ impl Recorder {
             });
         }
         Ok(Secrets { rows, damage })
+    }
+
+    /// What masks any text that is quoted from these sessions, as an export of them would.
+    pub async fn masker(
+        &self,
+        sessions: impl IntoIterator<Item = &SessionId>,
+        rules: &Rules,
+    ) -> Result<Masker> {
+        let (catalog, sessions) = (Catalog::open(self).await?, BTreeSet::from_iter(sessions));
+        let targets =
+            sessions.into_iter().map(|id| Target::of(&catalog, id)).collect::<Result<_>>()?;
+        drop(catalog);
+        let (found, _) = self.find_all(targets, rules).await?;
+        Ok(Masker { rules: rules.clone(), echoes: echoes(&distinctive(found.values().flatten())) })
     }
 
     /// The logs of a session and its subagents, or all that hold anyone's text.
@@ -160,7 +174,7 @@ impl Recorder {
 /// The texts that would be the same secret wherever they stood, each once.
 pub(crate) fn distinctive<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
     let texts = finds.into_iter().filter(|find| find.is_distinctive()).map(|find| &find.text);
-    texts.collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect()
+    texts.collect::<BTreeSet<_>>().into_iter().cloned().collect()
 }
 
 /// Finds these texts where no rule would, as a password is found once `PASSWORD=` has named it.
@@ -174,7 +188,27 @@ pub(crate) fn echoes(texts: &[Vec<u8>]) -> Option<turnseal_secrets::Barred> {
 
 /// `text` with what `rules` find masked.
 pub(crate) fn masked_text(text: &str, rules: &Rules) -> String {
-    let mut scanner = Scanner::new(vec![Finder::Rules(rules)]);
+    masked_by(text, vec![Finder::Rules(rules)])
+}
+
+/// See [`Recorder::masker`].
+pub struct Masker {
+    rules: Rules,
+    echoes: Option<turnseal_secrets::Barred>,
+}
+
+impl Masker {
+    /// `text` with its secrets masked.
+    pub fn mask(&self, text: &str) -> String {
+        masked_by(
+            text,
+            self.echoes.iter().map(Finder::Barred).chain([Finder::Rules(&self.rules)]).collect(),
+        )
+    }
+}
+
+fn masked_by(text: &str, finders: Vec<Finder>) -> String {
+    let mut scanner = Scanner::new(finders);
     scanner.feed(0, &Record::event(Timestamp::default(), &Event::text(text)));
     match scanner.finish().masked.get(&0).map(|payload| serde_json::from_slice(payload)) {
         None => text.to_owned(),

@@ -139,6 +139,9 @@ impl Decoder {
                     Some(code @ 1..) => {
                         sink.fail_turn(&format!("the agent exited with status {code}"))
                     }
+                    _ if reader.get().is_some_and(|reader| reader.marks_ends()) => {
+                        sink.end_turn(Outcome::Interrupted, None)
+                    }
                     _ => {}
                 }
             }
@@ -168,8 +171,12 @@ impl Decoder {
             None => {}
         }
         self.tally.unfinished |= self.context.document.is_open();
+        let is_saved = self.context.role == Some(SourceRole::Stream);
         let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
         reader.get().into_iter().for_each(|reader| reader.finish(&mut sink));
+        if is_saved && reader.get().is_some_and(|reader| reader.marks_ends()) {
+            sink.end_turn(Outcome::Interrupted, None);
+        }
         let Sink { events, times, .. } = sink;
         self.context.at = self.context.at.or(times.first().map(|(_, at)| *at));
         self.context.at.get_or_insert(self.context.modified_at);

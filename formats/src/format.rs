@@ -268,6 +268,11 @@ pub(crate) trait Read {
         true
     }
 
+    /// Whether every turn's end is marked, so that one which just stops was cut short.
+    fn marks_ends(&self) -> bool {
+        false
+    }
+
     fn line(&mut self, line: Json, sink: &mut Sink);
 
     /// Gives up what it held back for a later line to explain.

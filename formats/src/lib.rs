@@ -31,4 +31,4 @@ pub use format::{FORMATS, Format, Home, Identity, Placing};
 pub use lines::Encoding;
 pub use probe::{Probe, Verdict};
 pub use sink::{Continuation, Links};
-pub use stream::{Grammar, Side, Sorter, is_message, wrapped};
+pub use stream::{Grammar, Side, Sorter, before_open_text, is_message, wrapped};

@@ -16,6 +16,8 @@ const CANDIDATES_MAX: usize = 16;
 const SKEW_MILLIS: i64 = 2000;
 /// Stands for having said and run nothing.
 const SILENCE: u64 = 0;
+/// Stands for having no prompt, as in a stream that does not repeat it.
+const UNASKED: u64 = 1;
 
 /// A strand's position, and a turn's within it.
 pub type TurnPlace = (usize, usize);
@@ -135,13 +137,14 @@ impl<'a> Merger<'a> {
 
     /// The search begins at the last turn found, as carriers agree on the order.
     fn by_content(&self, version: &Version, from: usize) -> Option<usize> {
-        let (wanted, mut candidates) = (version.wanted(), BTreeSet::<usize>::new());
+        let (mut wanted, mut candidates) = (version.wanted(false), BTreeSet::<usize>::new());
+        wanted.extend(version.wanted(true));
         for places in wanted.iter().filter_map(|mark| self.by_mark.get(mark)) {
             candidates.extend(places.range(from..).take(CANDIDATES_MAX));
             candidates.extend(places.iter().rev().take(CANDIDATES_MAX));
         }
         let scored = candidates.into_iter().filter_map(|place| {
-            let score = self.slots[place].likeness(version, &wanted)?;
+            let score = self.slots[place].likeness(version)?;
             Some((score, place >= from, std::cmp::Reverse(place)))
         });
         scored.max().map(|(_, _, place)| place.0)
@@ -149,15 +152,23 @@ impl<'a> Merger<'a> {
 }
 
 impl Version<'_> {
-    /// The marks by which it is looked for.
-    fn wanted(&self) -> Vec<u64> {
-        let marks: Vec<u64> = self.marks.marks().collect();
-        if marks.is_empty() { vec![SILENCE] } else { marks }
+    /// The marks by which it is looked for, in a turn that has a prompt or in one that has none.
+    fn wanted(&self, is_unasked: bool) -> Vec<u64> {
+        let marks: Vec<u64> =
+            if is_unasked { self.marks.work().collect() } else { self.marks.marks().collect() };
+        match self.marks.prompts() {
+            _ if !marks.is_empty() => marks,
+            0 => vec![SILENCE],
+            _ => vec![UNASKED],
+        }
     }
 
     /// The marks by which it is found.
     fn offered(&self) -> impl Iterator<Item = u64> {
-        self.marks.marks().chain(self.marks.work().next().is_none().then_some(SILENCE))
+        self.marks
+            .marks()
+            .chain(self.marks.work().next().is_none().then_some(SILENCE))
+            .chain((self.marks.prompts() == 0).then_some(UNASKED))
     }
 
     fn span(&self) -> Option<(i64, i64)> {
@@ -207,8 +218,13 @@ impl<'a> Slot<'a> {
         all
     }
 
+    fn is_unasked(&self) -> bool {
+        self.versions.iter().all(|version| version.marks.prompts() == 0)
+    }
+
     /// How well `version` fits, unless it is another turn.
-    fn likeness(&self, version: &Version, wanted: &[u64]) -> Option<(usize, bool)> {
+    fn likeness(&self, version: &Version) -> Option<(usize, bool)> {
+        let wanted = version.wanted(self.is_unasked());
         let first = self.versions.first()?;
         if first.series == version.series || self.versions.iter().any(|v| v.conflicts_with(version))
         {
@@ -229,9 +245,9 @@ impl<'a> Slot<'a> {
         let Some(first) = self.versions.first().copied() else {
             return self.versions.push(version);
         };
-        let offered = self.offered();
+        let (offered, wanted) = (self.offered(), version.wanted(self.is_unasked()));
         let left = self.unclaimed.entry(version.series).or_insert(offered);
-        for mark in version.wanted() {
+        for mark in wanted {
             claim(left, mark);
         }
         let place = if first.is_start_of(&version) { 0 } else { self.versions.len() };

@@ -19,6 +19,7 @@
 mod activity;
 mod carriers;
 mod environment;
+mod grams;
 mod keys;
 mod lifecycle;
 mod marks;
@@ -32,6 +33,7 @@ mod usage;
 pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Permission, Touch};
 pub use carriers::{Carrier, Merged, TurnPlace, merge};
 pub use environment::{EnvironmentState, Given, Signal};
+pub use grams::{Filters, Grams, Needle};
 pub use keys::{Keys, Written};
 pub use lifecycle::{Lifecycle, ResumePoint, RouteChange};
 pub use marks::Marks;

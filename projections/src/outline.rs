@@ -192,7 +192,7 @@ impl Outline {
     }
 
     /// Applies an event, and returns the position of its turn.
-    pub(crate) fn place(&mut self, entry: &Entry) -> Option<usize> {
+    pub fn place(&mut self, entry: &Entry) -> Option<usize> {
         let was_current = match &entry.event {
             Event::TurnStarted { .. } => {
                 self.router.current().and_then(|id| self.positions.get(id)).copied()

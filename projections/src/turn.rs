@@ -56,17 +56,14 @@ impl TurnItem {
         let is_open = self.item.status.is_open();
         self.completed_at = (!is_open).then(|| self.completed_at.unwrap_or(at));
     }
-
-    fn is_streaming(&self) -> bool {
-        self.item.status == ItemStatus::InProgress
-            && matches!(self.item.detail, Detail::AssistantMessage | Detail::Reasoning)
-    }
 }
 
 /// The content of one turn, folded from that turn's events alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TurnBody {
     items: Vec<TurnItem>,
+    /// The record in which each first appears.
+    seqs: Vec<Seq>,
     positions: HashMap<String, usize>,
     usage: Usage,
 }
@@ -75,6 +72,11 @@ impl TurnBody {
     /// The item with this id, as its events name it.
     pub fn item(&self, id: &str) -> Option<&Item> {
         self.items.get(*self.positions.get(id)?).map(|entry| &entry.item)
+    }
+
+    /// The record in which each of its items first appears.
+    pub fn seqs(&self) -> &[Seq] {
+        &self.seqs
     }
 
     pub(crate) fn prompt(&self) -> Option<&str> {
@@ -91,7 +93,7 @@ impl TurnBody {
             if head.status.has_ended() && entry.item.status.is_open() {
                 entry.item.status = match entry.item.status {
                     ItemStatus::Pending => ItemStatus::Cancelled,
-                    _ if !entry.is_streaming() => ItemStatus::Unknown,
+                    _ if !entry.item.is_streaming() => ItemStatus::Unknown,
                     _ if head.status == TurnStatus::Completed => ItemStatus::Completed,
                     _ => ItemStatus::Cancelled,
                 };
@@ -117,7 +119,10 @@ impl TurnBody {
     }
 
     fn delta(&mut self, detail: Detail, label: &str, text: &str, entry: &Entry) {
-        match self.items.last_mut().filter(|last| last.is_streaming() && last.item.detail == detail)
+        match self
+            .items
+            .last_mut()
+            .filter(|last| last.item.is_streaming() && last.item.detail == detail)
         {
             Some(last) => {
                 last.item.text.push_str(text);
@@ -148,7 +153,7 @@ impl TurnBody {
 
     /// Anything else that happens in a turn ends the text that was streaming.
     fn seal(&mut self, at: Timestamp) {
-        if let Some(last) = self.items.last_mut().filter(|last| last.is_streaming()) {
+        if let Some(last) = self.items.last_mut().filter(|last| last.item.is_streaming()) {
             last.item.status = ItemStatus::Completed;
             last.touch(at);
         }
@@ -179,6 +184,7 @@ impl Projection for TurnBody {
             }
             _ => self.usage.apply(entry),
         }
+        self.seqs.resize(self.items.len(), entry.address.seq);
     }
 }
 

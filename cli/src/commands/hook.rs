@@ -22,13 +22,13 @@ pub(crate) fn run(store: &Location) {
 }
 
 /// Takes in what hooks have left, so that a command sees it. The command goes on if that fails.
-pub(super) async fn collect(store: &Location) {
+pub(super) async fn collect(store: &Location, mask: &MaskArgs) {
     let collect = async || -> Result<()> {
         let Some(inbox) = store.inbox().ok().filter(|inbox| inbox.is_waiting()) else {
             return Ok(());
         };
         let recorder = store.open(IfAbsent::Create)?;
-        recorder.collect(&inbox, MaskArgs::usual().rules()?.as_ref()).await?;
+        recorder.collect(&inbox, mask.rules()?.as_ref()).await?;
         Ok(recorder.close().await?)
     };
     if let Err(error) = collect().await {

@@ -40,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long)]
     key: Option<String>,
     #[command(flatten)]
-    mask: MaskArgs,
+    pub(super) mask: MaskArgs,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {

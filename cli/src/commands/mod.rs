@@ -14,11 +14,13 @@ mod import;
 mod kv;
 mod lifecycle;
 mod list;
+mod mcp;
 mod proof;
 mod record;
 mod repair;
 mod replay;
 mod restore;
+mod search;
 mod secrets;
 mod setup;
 mod show;
@@ -34,6 +36,7 @@ use anyhow::{Context as _, Result};
 use turnseal::store::{Damage, IfAbsent};
 use turnseal::{RECORD_BYTES_MAX, Seq, Session, View};
 
+use crate::config::MaskArgs;
 use crate::filter::FilterArgs;
 use crate::output::{ClosedPipe, Output, warn};
 use crate::store::Location;
@@ -52,12 +55,12 @@ pub(crate) enum Command {
     Tail(tail::Args),
     /// Say which agents were found, and what is not imported or not understood
     Doctor,
-    /// Used by record, to tell a signal to its process group from one to itself
+    /// Used by record: it copies its input to its output
     #[command(hide = true)]
     Witness,
     /// Used by watch, to import in a process whose memory goes with it
     #[command(hide = true)]
-    Sweep(crate::config::MaskArgs),
+    Sweep(MaskArgs),
     /// List sessions, newest first
     List(list::Args),
     /// Read a session
@@ -68,8 +71,12 @@ pub(crate) enum Command {
     Commands(activity::Args),
     /// List the files that editing tools changed
     Files(activity::Args),
+    /// Find text in every session
+    Search(search::Args),
     /// List the turns that failed, were interrupted or hold something odd
     Failures(FilterArgs),
+    /// Let an agent search and read the sessions, as an MCP server on standard input and output
+    Mcp(mcp::Args),
     /// List every event of a session
     Events(events::Args),
     /// Append events from standard input, one JSON object a line
@@ -136,6 +143,7 @@ impl Command {
             Self::List(_)
                 | Self::Commands(_)
                 | Self::Files(_)
+                | Self::Search(_)
                 | Self::Failures(_)
                 | Self::Secrets(_)
                 | Self::Events(_)
@@ -164,8 +172,10 @@ impl Command {
     }
 
     pub(crate) async fn run(self, context: &mut Context) -> Result<Status> {
-        if self.wants_hooks() {
-            hook::collect(&context.store).await;
+        match &self {
+            Self::Import(args) => hook::collect(&context.store, &args.mask).await,
+            _ if self.wants_hooks() => hook::collect(&context.store, &MaskArgs::usual()).await,
+            _ => {}
         }
         match self {
             Self::Watch(args) => watch::run(args, context).await,
@@ -190,6 +200,8 @@ impl Command {
             Self::Events(args) => events::run(args, context).await,
             Self::Append(args) => append::run(args, context).await,
             Self::Failures(filter) => failures::run(filter, context).await,
+            Self::Search(args) => search::run(args, context).await,
+            Self::Mcp(args) => mcp::run(args, context).await,
             Self::Schema => schema(context),
             Self::Title(args) => lifecycle::title(args, context).await,
             Self::Fork(args) => lifecycle::fork(args, context).await,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,6 +20,8 @@ use crate::store::agent_folders;
 
 /// Notes that were given are remembered up to this many, so as not to be repeated.
 const NOTED_MAX: usize = 10_000;
+/// How long it may go on after a signal.
+const LAST_WORK: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(
@@ -66,12 +69,20 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             warn("warning", format_args!("polling, as file notifications failed: {cause}"));
         }
         tokio::select! {
-            () = watch.wait() => tell(watch.work().await?, &mut noted, context)?,
+            report = async { watch.wait().await; watch.work().await } => tell(report?, &mut noted, context)?,
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
         }
     }
-    tell(watch.finish().await?, &mut noted, context).map(|()| Status::Success)
+    tokio::select! {
+        report = watch.finish() => return tell(report?, &mut noted, context).map(|()| Status::Success),
+        () = tokio::time::sleep(LAST_WORK) => {}
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+    }
+    warn("note", "stopped before the last changes were in; the next import takes them");
+    // A thread may be waiting for a lock.
+    std::process::exit(0)
 }
 
 fn tell(

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use turnseal::{Detail, Event, Item, SessionId, StrandEntry, StrandId};
@@ -13,6 +14,10 @@ use crate::output::Output;
 
 /// What is remembered of the sessions is dropped at this many of them, or of one's messages.
 const MEMORY_MAX: usize = 1024;
+/// All runs of a session stand as one carrier, since none repeats another.
+const RECORDINGS: StrandId = StrandId { source: StrandId::HOOKS.source + 1, generation: 1 };
+/// A recording that has been silent this long may have lost its recorder.
+const LEAD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Feed {
     is_full: bool,
@@ -27,8 +32,8 @@ struct Followed {
     strands: HashMap<StrandId, Strand>,
     /// How often each message or call has been printed.
     printed: HashMap<u64, u32>,
-    /// The recording under way, which is ahead of every other carrier.
-    leader: Option<StrandId>,
+    /// When a recording under way last had an event. It is ahead of every other carrier.
+    led_at: Option<Instant>,
     /// Whether the last thing printed was the end of a turn.
     has_ended: bool,
 }
@@ -57,6 +62,7 @@ impl Feed {
             self.sessions.retain(|id, _| self.last.as_ref().is_some_and(|(last, _)| last == id));
         }
         for StrandEntry { entry, strand, .. } in entries {
+            let strand = strand.min(RECORDINGS);
             let followed = self.sessions.entry(session.clone()).or_default();
             followed.learn(strand, &entry.event);
             if !Player::shows(&entry.event) || !followed.is_news(strand, &entry.event) {
@@ -102,14 +108,14 @@ impl Feed {
 
 impl Followed {
     fn learn(&mut self, strand: StrandId, event: &Event) {
+        if strand == RECORDINGS {
+            self.led_at = Some(Instant::now());
+        }
         let (agent, cwd) = match event {
             Event::SourceOpened(source) => (Some(&source.agent), None),
             Event::SessionInfo(info) => (info.agent.as_ref(), info.cwd.as_ref()),
-            Event::RunStarted(run) => {
-                self.leader = Some(strand);
-                (None, run.cwd.as_ref().filter(|_| self.cwd.is_none()))
-            }
-            Event::RunEnded(_) => return self.leader = None,
+            Event::RunStarted(run) => (None, run.cwd.as_ref().filter(|_| self.cwd.is_none())),
+            Event::RunEnded(_) => return self.led_at = None,
             _ => return,
         };
         self.cwd = cwd.cloned().or(self.cwd.take());
@@ -122,7 +128,7 @@ impl Followed {
 
     /// A run that is recorded, hooked and watched arrives three times.
     fn is_news(&mut self, strand: StrandId, event: &Event) -> bool {
-        let is_led = self.leader.is_some_and(|leader| leader != strand);
+        let is_led = strand != RECORDINGS && self.led_at.is_some_and(|at| at.elapsed() < LEAD);
         let is_news = match event {
             Event::TurnEnded { .. } => !is_led && !self.has_ended,
             // It only holds a place, for a call whose arguments are still to come.

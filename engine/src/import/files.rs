@@ -64,9 +64,19 @@ impl Candidate {
         (!opencode::is_private(path, false)).then(|| Self::new(path.to_owned(), &metadata, false))
     }
 
-    /// One session's share of it. No cursor stands for a share, as another's import may fail.
+    /// Whether its writer may be in the middle of a message.
+    pub(super) fn is_fresh(&self) -> bool {
+        self.modified_at.after(Duration::from_secs(20)) > SystemTime::now().into()
+    }
+
+    /// One session's share of a stream. No cursor stands for a share, as another's import may fail,
+    /// nor for a stream whose last deltas may be left for later.
     pub(super) fn part(&self, part: Option<Arc<[Range<u64>]>>) -> Self {
-        Self { stamp: self.stamp.filter(|_| part.is_none()), part, ..self.clone() }
+        Self {
+            stamp: self.stamp.filter(|_| part.is_none() && !self.is_fresh()),
+            part,
+            ..self.clone()
+        }
     }
 
     pub(super) fn cursor_key(&self) -> [u8; 16] {

@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use turnseal_core::{Fate, Record, RecordKind, Seq, SessionId, SourceRole};
-use turnseal_formats::Identity;
+use turnseal_formats::{Identity, before_open_text};
 use turnseal_log::Append;
 use turnseal_secrets::{Barred, Finder, MaskedLines, Scanner};
 
 use super::ImportOptions;
+use super::files::Candidate;
 use super::reader::Reader;
 use super::session::Job;
 use crate::bars::Bars;
@@ -165,9 +166,22 @@ impl Masker<'_> {
     pub(super) fn next_block(
         &self,
         reader: &mut Reader,
+        file: &Candidate,
         role: SourceRole,
     ) -> io::Result<Vec<Bytes>> {
         let mut payloads = reader.next_block()?;
+        if role == SourceRole::Stream && !self.finders().is_empty() {
+            while let Some(open) = before_open_text(payloads.iter().map(|line| &line[..]))
+                && payloads.iter().map(Bytes::len).sum::<usize>() < UNCUT_BYTES_MAX
+            {
+                let more = reader.next_block()?;
+                if more.is_empty() {
+                    payloads.truncate(if file.is_fresh() { open } else { usize::MAX });
+                    break;
+                }
+                payloads.extend(more);
+            }
+        }
         if role.is_conversation() {
             // Half a secret is no match for a rule, so a line that is still being written waits.
             payloads.pop_if(|last| self.guard.options.mask.is_some() && is_unfinished(last));

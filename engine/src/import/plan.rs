@@ -9,7 +9,6 @@ use turnseal_secrets::stands_for;
 use super::files::Candidate;
 use super::reader::Reader;
 use super::session::Job;
-use crate::live::LIVE_SOURCES;
 use crate::model::Extent;
 use crate::session::{Comparison, is_record_of};
 use crate::{Error, NativeBytes, Recorder, Result};
@@ -123,7 +122,7 @@ impl Job {
     /// The id for the first version of another file.
     pub(super) fn new_strand(&self) -> StrandId {
         let sources = self.extents.iter().map(|extent| extent.id.source);
-        let last = sources.filter(|source| *source < LIVE_SOURCES).max();
+        let last = sources.filter(|source| *source < StrandId::HOOKS.source).max();
         StrandId { source: last.unwrap_or(0) + 1, generation: 1 }
     }
 

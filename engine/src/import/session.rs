@@ -191,8 +191,9 @@ impl<'a> SessionImport<'a> {
         let mut masker = self.guard.masker(self.recorder, &self.job, &extent).await?;
         let mut is_first = true;
         loop {
-            let payloads =
-                masker.next_block(&mut reader, identity.role).map_err(Error::file(&file.path))?;
+            let payloads = masker
+                .next_block(&mut reader, file, identity.role)
+                .map_err(Error::file(&file.path))?;
             let is_new = is_first && extent.runs.is_empty();
             if payloads.is_empty() && !is_new {
                 self.done.report.unchanged += u64::from(is_first);

@@ -14,7 +14,7 @@ use turnseal_core::{RECORD_BYTES_MAX, Record, SessionId, SourceRole, StrandId, T
 use turnseal_formats::{Identity, Side, Sorter};
 
 use super::recording::appending;
-use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, LIVE_SOURCES, opening};
+use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, opening};
 use crate::import::LiveGuard;
 use crate::recorder::now;
 use crate::{Error, Recorder, Result, Rules};
@@ -22,7 +22,6 @@ use crate::{Error, Recorder, Result, Rules};
 const OPEN: &str = "hooks";
 /// The start of the name of a file that takes no more lines.
 const TAKEN: &str = "taken-";
-const STRAND: StrandId = StrandId { source: LIVE_SOURCES, generation: 1 };
 
 /// A folder in which hook payloads wait for [`Recorder::collect`].
 #[derive(Clone, Debug)]
@@ -165,7 +164,7 @@ impl Recorder {
     ) -> Result<()> {
         let at = records.first().map_or_else(now, |record| record.at);
         for (records, key) in
-            [(vec![opening(identity, STRAND, "(hooks)", at)], "opening"), (records, key)]
+            [(vec![opening(identity, StrandId::HOOKS, "(hooks)", at)], "opening"), (records, key)]
         {
             let mut append = appending(&identity.session, records);
             append.key = Some(format!("\0hooks/{key}"));
@@ -194,8 +193,12 @@ fn sorted(
         };
         let at =
             String::from_utf8_lossy(time).parse().map_or_else(|_| now(), Timestamp::from_millis);
-        let record =
-            Record::native(at, identity.format, STRAND, Bytes::from([payload, b"\n"].concat()));
+        let record = Record::native(
+            at,
+            identity.format,
+            StrandId::HOOKS,
+            Bytes::from([payload, b"\n"].concat()),
+        );
         sessions
             .entry(identity.session.clone())
             .or_insert_with(|| (identity.clone(), Vec::new()))

@@ -18,9 +18,6 @@ pub use self::recording::Recording;
 pub use self::tail::Tail;
 pub use self::watch::{Importer, Watch, WatchOptions};
 
-/// Import numbers its sources from 1 under its lock. Live writers take no lock, and number theirs
-/// from here: the hooks have this one, and a recording adds one more than its first record's number.
-pub(crate) const LIVE_SOURCES: u32 = 1_000_000;
 /// The most payload that a live writer puts in one append.
 const BATCH_BYTES_MAX: usize = 32 << 20;
 const BATCH_RECORDS_MAX: usize = 100_000;

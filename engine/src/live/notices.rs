@@ -24,6 +24,8 @@ const HOT: (usize, Duration, Duration) = (64, Duration::from_secs(300), Duration
 
 pub(super) struct Notices {
     roots: Vec<PathBuf>,
+    /// The roots that are links to files, by their targets, which are roots too.
+    links: HashMap<PathBuf, PathBuf>,
     news: Arc<News>,
     watcher: Option<notify::RecommendedWatcher>,
     /// Why notifications were given up.
@@ -54,10 +56,15 @@ fn database_of(path: &Path) -> Option<PathBuf> {
 
 impl Notices {
     /// Listens for changes from now on, at or below `roots`, which need not exist yet.
-    pub(super) fn new(roots: Vec<PathBuf>, is_polling: bool) -> Self {
+    pub(super) fn new(mut roots: Vec<PathBuf>, is_polling: bool) -> Self {
+        let linked = roots.iter().filter(|root| root.is_symlink() && root.is_file());
+        let links: HashMap<_, _> =
+            linked.filter_map(|root| Some((root.canonicalize().ok()?, root.clone()))).collect();
+        roots.extend(links.keys().cloned());
         let (news, (stamps, hot)) = (Arc::<News>::default(), Default::default());
         let mut notices = Self {
             roots,
+            links,
             news,
             watcher: None,
             failure: None,
@@ -83,6 +90,11 @@ impl Notices {
         let due =
             if is_hot { self.next_sweep.min(Instant::now() + HOT.2) } else { self.next_sweep };
         let _ = tokio::time::timeout_at(due, self.news.bell.notified()).await;
+    }
+
+    /// Makes the next [`Notices::take`] look at every file.
+    pub(super) fn hurry(&mut self) {
+        self.next_sweep = Instant::now();
     }
 
     /// The files that have changed since the last call.
@@ -115,7 +127,8 @@ impl Notices {
             changed.extend(hot.into_iter().filter(|path| self.is_changed(path)));
             changed.iter().for_each(|path| self.warm(path));
         }
-        changed.into_iter().map(|path| database_of(&path).unwrap_or(path)).collect()
+        let files = changed.into_iter().map(|path| database_of(&path).unwrap_or(path));
+        files.map(|path| self.links.get(&path).cloned().unwrap_or(path)).collect()
     }
 
     fn warm(&mut self, path: &Path) {

@@ -10,10 +10,10 @@ use turnseal_core::{
     Detail, Event, Item, RECORD_BYTES_MAX, Record, RecordKind, RunExit, RunStart, SessionId,
     SourceRole, StrandId, Timestamp,
 };
-use turnseal_formats::{Encoding, Identity, Side, Sorter, is_message, wrapped};
+use turnseal_formats::{Encoding, Identity, Side, Sorter, before_open_text, is_message, wrapped};
 use turnseal_log::Append;
 
-use super::{LIVE_SOURCES, batches, opening};
+use super::{batches, opening};
 use crate::import::LiveGuard;
 use crate::recorder::now;
 use crate::{Presence, Recorder, Result, Rules};
@@ -118,15 +118,19 @@ impl Recording {
     /// is being masked, deltas wait for the end of their message.
     pub async fn flush(&mut self) -> Result<()> {
         self.guard.refresh(&self.recorder).await?;
-        for (session, lines) in std::mem::take(&mut self.placed) {
-            let is_streaming = self.guard.is_masking() && lines.last().is_some_and(Line::is_delta);
-            if is_streaming
-                && lines.iter().map(|line| line.bytes.len()).sum::<usize>() < UNMASKED_BYTES_MAX
-            {
-                self.placed.insert(session, lines);
-            } else {
-                self.store(session, lines, Vec::new()).await?;
+        for (session, mut lines) in std::mem::take(&mut self.placed) {
+            let open = self
+                .guard
+                .is_masking()
+                .then(|| before_open_text(lines.iter().map(|line| &line.bytes[..])));
+            let is_small = |open: &usize| {
+                lines[*open..].iter().map(|line| line.bytes.len()).sum::<usize>()
+                    < UNMASKED_BYTES_MAX
+            };
+            if let Some(open) = open.flatten().filter(is_small) {
+                self.placed.insert(session, lines.split_off(open));
             }
+            self.store(session, lines, Vec::new()).await?;
         }
         Ok(())
     }
@@ -241,7 +245,8 @@ impl Recording {
             Record::event(at, &Event::RunStarted(RunStart { prompt, ..self.start.clone() }));
         loop {
             let size = self.recorder.size(identity.session.as_str()).await?;
-            let source = u32::try_from(size).unwrap_or(u32::MAX).saturating_add(LIVE_SOURCES + 1);
+            let source =
+                u32::try_from(size).unwrap_or(u32::MAX).saturating_add(StrandId::HOOKS.source + 1);
             let strand = StrandId { source, generation: 1 };
             let started = Record { strand, format: identity.format, ..started.clone() };
             let mut records = vec![opening(identity, strand, "(recorded)", at), started];
@@ -252,15 +257,6 @@ impl Recording {
                 return Ok(strand);
             }
         }
-    }
-}
-
-impl Line {
-    /// It errs towards yes, which only delays the line.
-    fn is_delta(&self) -> bool {
-        [&b"elta\""[..], b"_chunk\""]
-            .iter()
-            .any(|end| memchr::memmem::find(&self.bytes, end).is_some())
     }
 }
 

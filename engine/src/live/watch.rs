@@ -4,7 +4,7 @@
 //! follows when they are at rest: it compares them byte for byte, and brings the read models and the
 //! ledger up to date.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,9 +55,12 @@ pub struct Watch {
     options: WatchOptions,
     notices: Notices,
     follower: Follower,
+    owed: BTreeSet<PathBuf>,
     databases: [Due; 2],
     rewritten: Due,
     grown: Due,
+    /// The files that were written anew lately: when each may be read again, and whether it has changed.
+    resting: HashMap<PathBuf, (Instant, bool)>,
 }
 
 /// Paths that wait for a rest in their changes.
@@ -128,6 +131,8 @@ impl Recorder {
             databases,
             rewritten,
             grown,
+            resting: HashMap::new(),
+            owed: BTreeSet::new(),
         };
         watch.collect().await?;
         let report = watch.import(paths.iter().cloned().collect()).await?;
@@ -141,7 +146,14 @@ impl Recorder {
 impl Watch {
     /// Waits until there may be work. Dropping the future loses nothing.
     pub async fn wait(&self) {
-        match self.databases.iter().chain([&self.rewritten, &self.grown]).filter_map(Due::at).min()
+        let rests = self.resting.values().map(|(until, _)| *until);
+        match self
+            .databases
+            .iter()
+            .chain([&self.rewritten, &self.grown])
+            .filter_map(Due::at)
+            .chain(rests)
+            .min()
         {
             Some(due) => drop(tokio::time::timeout_at(due, self.notices.wait()).await),
             None => self.notices.wait().await,
@@ -153,16 +165,14 @@ impl Watch {
         let mut report = self.follow().await?;
         let (rewritten, started) = (self.rewritten.take_due(), Instant::now());
         if !rewritten.is_empty() {
-            let is_tree = rewritten.iter().any(|path| path.is_dir());
-            let imported = self.import(rewritten).await?;
-            let pause = Duration::from_secs(if is_tree {
-                0
-            } else {
-                imported.bytes / REWRITTEN_BYTES_PER_SECOND
-            });
-            self.rewritten.not_before =
-                Instant::now() + pause.min(GROWN.1).max(started.elapsed() * 10);
-            report.merge(imported);
+            for path in &rewritten {
+                let bytes =
+                    path.metadata().ok().filter(|file| file.is_file()).map_or(0, |file| file.len());
+                let pause = Duration::from_secs(bytes / REWRITTEN_BYTES_PER_SECOND).min(GROWN.1);
+                self.resting.insert(path.clone(), (started + pause, false));
+            }
+            report.merge(self.import(rewritten).await?);
+            self.rewritten.not_before = Instant::now() + (started.elapsed() * 10).min(REWRITTEN.1);
         }
         let grown = self.grown.take_due();
         report.merge(self.import(grown).await?);
@@ -171,8 +181,10 @@ impl Watch {
 
     /// Takes in all that waits, and puts the sessions' heads in the ledger.
     pub async fn finish(mut self) -> Result<ImportReport> {
+        self.notices.hurry();
         let mut report = self.follow().await?;
-        let waiting = self.rewritten.take().into_iter().chain(self.grown.take()).collect();
+        let resting = std::mem::take(&mut self.resting).into_keys();
+        let waiting = resting.chain(self.rewritten.take()).chain(self.grown.take()).collect();
         report.merge(self.import(waiting).await?);
         self.recorder.close().await.map(|()| report)
     }
@@ -193,8 +205,10 @@ impl Watch {
         }
         let again = self.databases.iter_mut().flat_map(Due::take_due);
         let again: Vec<PathBuf> = again.filter(|path| !changed.contains(path)).collect();
-        let followed =
-            self.follower.take_in(changed.into_iter().chain(again.clone()).collect()).await?;
+        // They stay owed until they are in, as this future may be dropped.
+        self.owed.extend(changed.into_iter().chain(again.clone()));
+        let followed = self.follower.take_in(self.owed.clone()).await?;
+        self.owed.clear();
         for due in &mut self.databases {
             due.add(followed.databases.iter().filter(|path| !again.contains(path)).cloned());
         }
@@ -204,7 +218,12 @@ impl Watch {
                 .into_iter()
                 .chain(followed.databases.into_iter().filter(|_| followed.report.records > 0)),
         );
-        self.rewritten.add(followed.left);
+        for path in followed.left {
+            self.resting.entry(path).or_insert((Instant::now(), true)).1 = true;
+        }
+        let rested = self.resting.extract_if(|_, (until, _)| *until <= Instant::now());
+        self.rewritten
+            .add(rested.filter_map(|(path, (_, has_changed))| has_changed.then_some(path)));
         Ok(followed.report)
     }
 

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use turnseal_core::{LogId, Seq};
 use turnseal_log::Row;
 
-use super::{ActivityIndex, Model, Overview, Shared, TurnIndex};
+use super::{ActivityIndex, Model, Overview, SearchIndex, Shared, TurnIndex};
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
 const REVISION: u32 = 5;
@@ -42,7 +42,7 @@ macro_rules! parts {
     };
 }
 
-parts!(turns: TurnIndex, activity: ActivityIndex, shared: Shared, overview: Overview);
+parts!(turns: TurnIndex, activity: ActivityIndex, shared: Shared, search: SearchIndex, overview: Overview);
 
 /// The key of a log's rows.
 pub(super) fn key(log: &LogId) -> Vec<u8> {

@@ -105,7 +105,7 @@ impl Model {
         };
         let merged = merge(&groups.iter().map(carrier).collect::<Vec<_>>());
         let (spent, loans) =
-            (self.charge(&merged, &carried, folded, &mut usage), self.lend(&merged, &carried));
+            (self.charge(&merged, folded, &mut usage), self.lend(&merged, &carried));
         self.recount(&merged, &carried);
         let each = merged.iter().zip(loans).zip(spent);
         self.turns.merged = Some(
@@ -139,18 +139,19 @@ impl Model {
     fn charge(
         &self,
         merged: &[Merged],
-        carried: &[usize],
         folded: &[Folded],
         usage: &mut Usage,
     ) -> Vec<Option<Tokens>> {
-        let mut reported = Usage::default();
-        for response in carried.iter().flat_map(|at| folded[*at].usage.responses()) {
-            response.key.into_iter().for_each(|_| reported.add(response.clone()));
-        }
-        let mut unspent: HashMap<_, _> = reported.responses().iter().map(|r| (r.key, r)).collect();
+        let each = folded.iter().enumerate().flat_map(|(at, strand)| {
+            strand.usage.responses().iter().map(move |r| ((at, r.key), r))
+        });
+        let mut unspent: HashMap<_, _> = each.collect();
         let mut so_far = Tokens::default();
         let show = |turn: &Merged| {
-            let named = turn.responses.iter().filter_map(|key| unspent.remove(&Some(*key)));
+            let named = turn
+                .responses
+                .iter()
+                .filter_map(|key| unspent.remove(&(turn.usage_from.0, Some(*key))));
             let mut responses: Vec<Response> = named.cloned().collect();
             let rest = turn.total.map_or(turn.unnamed, |total| total.minus(so_far));
             let (strand, place) = turn.usage_from;

@@ -176,6 +176,19 @@ impl Catalog {
         self.complete(&wanted, self.tables.scan(P::TABLE).await?.into_iter().collect()).await
     }
 
+    /// One part of the models of these sessions, which are in order.
+    pub(crate) async fn parts_of<P: Part>(&self, sessions: &[&SessionId]) -> Result<Vec<P>> {
+        if sessions.len() == self.logs.len() {
+            return self.parts().await;
+        }
+        let (wanted, mut cached): (Vec<_>, _) =
+            (sessions.iter().filter_map(|id| self.logs.get(id).cloned()).collect(), HashMap::new());
+        for key in wanted.iter().map(|(log, _)| key(log)) {
+            cached.extend(self.tables.get(P::TABLE, &key).await?.map(|value| (key, value)));
+        }
+        self.complete(&wanted, cached).await
+    }
+
     /// What each session owes to others. It is worked out anew when any of them has changed.
     pub(crate) async fn relations(&self) -> Result<Relations> {
         let overviews: Vec<_> =

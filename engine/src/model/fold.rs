@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Entry, Event, Record, RecordKind, Seq, StrandId, Tokens};
+use turnseal_core::{Entry, Event, Record, RecordKind, Seq, SourceRole, StrandId, Tokens};
 use turnseal_formats::Decoder;
-use turnseal_projections::{Activity, Marks, Outline, Projection, Summary, TurnHead, Usage};
+use turnseal_projections::{Activity, Grams, Marks, Outline, Projection, Summary, TurnHead, Usage};
 
 use super::carriers::Folded;
 use super::{
-    ActivityIndex, Amended, Extent, Model, Overview, Shared, Strand, StrandTurns, TurnIndex,
+    ActivityIndex, Amended, Extent, Model, Overview, SearchIndex, Shared, Strand, StrandTurns,
+    TurnIndex,
 };
 use crate::records::Records;
 use crate::{Result, View};
@@ -33,6 +34,7 @@ struct Projections {
     usage: Usage,
     activity: Activity,
     marks: Marks,
+    grams: Grams,
     /// Whether a recorder has begun it and not ended it.
     is_recording: bool,
 }
@@ -40,7 +42,9 @@ struct Projections {
 impl Projections {
     fn apply(&mut self, entries: &mut Vec<Entry>) {
         for entry in entries.drain(..) {
-            self.outline.apply(&entry);
+            if let Some(turn) = self.outline.place(&entry) {
+                self.grams.take(turn, &entry.event);
+            }
             self.summary.apply(&entry);
             self.usage.apply(&entry);
             self.activity.apply(&entry);
@@ -73,6 +77,16 @@ impl Fold {
             (Decoder::default(), Projections { extent, ..Projections::default() })
         });
         projections.extent.take(seq, record);
+        projections.grams.grow(record.payload.len());
+        if record.kind == RecordKind::NATIVE
+            && projections
+                .extent
+                .source
+                .as_ref()
+                .is_some_and(|source| source.role == SourceRole::Side)
+        {
+            projections.grams.go_on(0, &record.payload);
+        }
         decoder.decode(seq, record, &mut self.entries);
         projections.apply(&mut self.entries);
     }
@@ -97,7 +111,8 @@ impl Fold {
 
     pub(crate) fn finish_in(mut self, view: View) -> Model {
         let (mut strands, mut turns, mut activity) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut shared, mut folded) = (Shared::default(), Vec::new());
+        let (mut shared, mut folded, mut search) =
+            (Shared::default(), Vec::new(), SearchIndex(Vec::new()));
         for (id, (decoder, mut projections)) in self.strands {
             let (spans, links, tally) = decoder.finish(&mut self.entries);
             projections.apply(&mut self.entries);
@@ -119,6 +134,7 @@ impl Fold {
             });
             turns.push(StrandTurns { heads, spans, ordinals: links.turn_ordinals });
             activity.push(projections.activity.into_parts());
+            search.0.push(projections.grams.finish());
             projections.marks.finish();
             folded.push(Folded { marks: projections.marks, usage: projections.usage });
             shared.marks.extend(links.marks);
@@ -134,7 +150,8 @@ impl Fold {
             damaged: self.damaged,
         };
         let turns = TurnIndex { strands: turns, merged: None };
-        let mut model = Model { overview, turns, activity: ActivityIndex(activity), shared };
+        let mut model =
+            Model { overview, turns, activity: ActivityIndex(activity), shared, search };
         model.shared.responses = model.merge_carriers(&folded, view);
         model.overview.usage = model.shared.responses.iter().map(|response| response.tokens).sum();
         model.overview.shared_digest = super::cache::digest(&model.shared);

@@ -19,7 +19,7 @@ use turnseal_core::{
     Tokens,
 };
 use turnseal_formats::{Continuation, Span, Tally};
-use turnseal_projections::{CommandRun, Edit, Facts, Response, TurnHead, TurnStatus};
+use turnseal_projections::{CommandRun, Edit, Facts, Filters, Response, TurnHead, TurnStatus};
 
 pub(crate) use self::cache::{Part, content, decode, row};
 pub(crate) use self::carriers::Shown;
@@ -34,6 +34,7 @@ pub(crate) struct Model {
     pub(crate) turns: TurnIndex,
     pub(crate) activity: ActivityIndex,
     pub(crate) shared: Shared,
+    pub(crate) search: SearchIndex,
 }
 
 /// What a list needs.
@@ -132,6 +133,10 @@ pub(crate) struct StrandTurns {
 /// The commands and edits of each strand.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ActivityIndex(pub(crate) Vec<(Vec<CommandRun>, Vec<Edit>)>);
+
+/// What a search needs, for each strand.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SearchIndex(pub(crate) Vec<Filters>);
 
 /// What bears on other sessions: responses that they may have copied, and titles.
 #[derive(Default, Serialize, Deserialize)]

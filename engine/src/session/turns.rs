@@ -48,7 +48,26 @@ impl Session {
         self.read(all.get(places.start..places.end.min(all.len())).unwrap_or(&[])).await
     }
 
+    /// The positions of the turns, oldest first, that are wanted or borrow from one that is.
+    pub(crate) fn positions(&self, is_wanted: impl Fn(TurnPlace) -> bool) -> Vec<usize> {
+        let mut all = self.order.all();
+        all.retain(|at| {
+            let Shown { turn, loans, .. } = &self.index.turns[*at];
+            is_wanted(*turn) || loans.iter().any(|(lender, _)| is_wanted(*lender))
+        });
+        all
+    }
+
     async fn read(&self, positions: &[usize]) -> Result<Page> {
+        let (turns, lost) = self.placed_turns(positions).await?;
+        Ok(Page { turns: turns.into_iter().map(|(turn, _)| turn).collect(), next: None, lost })
+    }
+
+    /// Each turn with the record in which each of its items first appears, and what was lost.
+    pub(crate) async fn placed_turns(
+        &self,
+        positions: &[usize],
+    ) -> Result<(Vec<(Turn, Vec<Seq>)>, Vec<Damage>)> {
         let (index, mut records) = (&self.index, self.records());
         let mut bodies = vec![TurnBody::default(); positions.len()];
         let mut by_strand = BTreeMap::<usize, Runs>::new();
@@ -69,12 +88,12 @@ impl Session {
                 .await?;
         }
         let turns = bodies.into_iter().zip(positions).map(|(body, at)| {
-            let shown = &index.turns[*at];
+            let (shown, seqs) = (&index.turns[*at], body.seqs().to_vec());
             let mut turn = body.into_turn(index.head(shown.turn));
             turn.usage = shown.usage.unwrap_or(turn.usage);
-            turn
+            (turn, seqs)
         });
-        Ok(Page { turns: turns.collect(), next: None, lost: records.lost })
+        Ok((turns.collect(), records.lost))
     }
 }
 

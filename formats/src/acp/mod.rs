@@ -88,6 +88,10 @@ impl Read for Reader {
         Self::default()
     }
 
+    fn marks_ends(&self) -> bool {
+        true
+    }
+
     fn line(&mut self, line: Json, sink: &mut Sink) {
         let (side, message) = stream::open(line, sink);
         let (params, id) = (message.get("params"), call_id(message));

@@ -92,6 +92,10 @@ impl Read for Reader {
         }
     }
 
+    fn marks_ends(&self) -> bool {
+        matches!(self, Self::Stream(_))
+    }
+
     fn finish(&mut self, sink: &mut Sink) {
         match self {
             Self::Transcript(transcript) => transcript.mark_leaves(sink),

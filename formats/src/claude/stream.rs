@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Decision, Detail, Event, Item, ItemStatus, Outcome, SessionInfo};
+use turnseal_core::{Decision, Detail, Event, Item, ItemStatus, Outcome, SessionInfo, Tokens};
 
 use super::assistant::tokens;
 use super::user::Message;
@@ -87,10 +87,16 @@ pub(crate) struct Stream {
     transcript: Transcript,
     /// The response that is streaming, and its model.
     response: Option<(String, Option<String>)>,
+    model: Option<String>,
     block: Block,
     /// Prompts that the client sent during a turn. They join it, or start the next.
     waiting: VecDeque<String>,
     has_client: bool,
+    /// The main agent's last response with its counts, the sum of the earlier ones, and the sum of
+    /// what the results have said.
+    last: (String, Tokens),
+    counted: Tokens,
+    claimed: Tokens,
 }
 
 /// The block of text that is streaming.
@@ -128,6 +134,8 @@ impl Stream {
             (_, "assistant") => {
                 if !self.transcript.is_inline(line) {
                     self.begin(sink);
+                    let message = line.get("message");
+                    self.count(message.text("id").unwrap_or(""), tokens(message.get("usage")));
                 }
                 self.transcript.assistant(line, sink);
             }
@@ -191,10 +199,19 @@ impl Stream {
         }
     }
 
-    fn spend(&self, usage: Json, sink: &mut Sink) {
-        if let Some((id, model)) = self.response.as_ref().filter(|_| usage.is_object()) {
-            sink.usage(Some(id.clone()), model.as_deref(), tokens(usage));
+    fn spend(&mut self, usage: Json, sink: &mut Sink) {
+        if let Some((id, model)) = self.response.clone().filter(|_| usage.is_object()) {
+            self.count(&id, tokens(usage));
+            sink.usage(Some(id), model.as_deref(), tokens(usage));
         }
+    }
+
+    fn count(&mut self, response: &str, tokens: Tokens) {
+        if self.last.0 != response {
+            self.counted = self.counted.plus(self.last.1);
+            self.last = (response.to_owned(), Tokens::default());
+        }
+        self.last.1 = self.last.1.larger(tokens);
     }
 
     fn delta(&mut self, delta: Json, sink: &mut Sink) {
@@ -236,6 +253,7 @@ impl Stream {
     fn system(&mut self, line: Json, sink: &mut Sink) {
         match line.text("subtype").unwrap_or("") {
             "init" if !std::mem::replace(&mut self.transcript.has_cwd, true) => {
+                self.model = line.text("model").map(str::to_owned);
                 let cwd = line.text("cwd").map(str::to_owned);
                 sink.events.push(Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() }));
             }
@@ -267,13 +285,25 @@ impl Stream {
         }
     }
 
-    /// Its `usage` and `modelUsage` restate what the responses have said.
+    /// Without deltas, a response has only its opening count of output, and the result has the rest.
     fn result(&mut self, line: Json, sink: &mut Sink) {
         let (kind, reason) = (line.text("subtype").unwrap_or(""), line.text("terminal_reason"));
         let error = line.get("errors").items().find_map(Json::str);
         let is_stopped = reason.map_or(error.is_none(), |reason| reason.starts_with("aborted"));
-        if sink.numbering.turn == 0 {
+        // With `--output-format json` it is the only line.
+        if sink.numbering.turn == 0 || self.last.0.is_empty() && sink.numbering.open {
             self.begin(sink);
+            line.text("result")
+                .filter(|_| !line.flag("is_error"))
+                .into_iter()
+                .for_each(|text| sink.say(Detail::AssistantMessage, text));
+        }
+        self.claimed = self.claimed.plus(tokens(line.get("usage")));
+        let rest = self.claimed.minus(self.counted.plus(self.last.1));
+        if rest.total() > 0 && self.response.is_none() {
+            self.counted = self.counted.plus(rest);
+            let only = line.get("modelUsage").fields().map(|(model, _)| model).next();
+            sink.usage(None, self.model.as_deref().or(only), rest);
         }
         match kind {
             _ if !sink.numbering.open => {}

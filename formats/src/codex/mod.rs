@@ -114,6 +114,10 @@ impl Read for Reader {
         }
     }
 
+    fn marks_ends(&self) -> bool {
+        matches!(self, Self::Stream(stream) if stream.marks_ends())
+    }
+
     fn reads_invalid_utf8(&self) -> bool {
         false
     }

@@ -104,6 +104,10 @@ impl Stream {
         }
     }
 
+    pub(super) fn marks_ends(&self) -> bool {
+        !matches!(&self.reader, Reader::Exec(exec) if exec.ends_unmarked)
+    }
+
     pub(super) fn line(&mut self, line: Json, sink: &mut Sink) {
         let (side, line) = stream::open(line, sink);
         match (side, &self.reader) {

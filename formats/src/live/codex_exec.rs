@@ -14,7 +14,7 @@ use crate::text::gist;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Exec {
     /// Version 0.29 writes no closing event.
-    pub(super) ends_unmarked: bool,
+    pub(crate) ends_unmarked: bool,
 }
 
 impl Exec {

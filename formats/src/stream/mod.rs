@@ -111,9 +111,43 @@ fn unwrapped(line: Json<'_>) -> (Option<Side>, Json<'_>) {
 
 /// Whether a client's line is a message of some protocol, and not text for the model.
 pub fn is_message(line: &[u8]) -> bool {
-    let read =
-        |line: Json, _| line.text("type").or(line.text("method")).or(line.text("from")).is_some();
+    let read = |line: Json, framing| {
+        line.kind() == "user" && line.get("message").is_object()
+            || line.kind() == "control_request"
+            || line.text("method").is_some() && line.get("id").exists()
+            || unwrapped(line).0.is_some()
+            || Dialect::of(line, framing).is_some()
+    };
     parse(&mut Parser::default(), line, read).unwrap_or(false)
+}
+
+/// How many of these lines come before a text whose deltas have begun and not ended. A secret can
+/// run through deltas, so they must be masked together.
+///
+/// It goes by bytes, and errs towards a text being open, which only delays its lines.
+pub fn before_open_text<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Option<usize> {
+    const DELTAS: [&str; 2] = ["elta\"", "_chunk\""];
+    const ENDS: [&str; 9] = [
+        "\"message_stop\"",
+        "\"num_turns\"",
+        "\"item/completed\"",
+        "\"turn/completed\"",
+        "\"task_complete\"",
+        "\"tool_call\"",
+        "\"stopReason\"",
+        "\"step-finish\"",
+        "\"session.idle\"",
+    ];
+    let mut open = None;
+    for (place, line) in lines.into_iter().enumerate() {
+        let has = |word: &&str| memchr::memmem::find(line, word.as_bytes()).is_some();
+        if DELTAS.iter().any(has) {
+            open = open.or(Some(place));
+        } else if open.is_some() && ENDS.iter().any(has) {
+            open = None;
+        }
+    }
+    open
 }
 
 /// A line with its writer and time, as captures have it. One that is no JSON object goes under `text`.

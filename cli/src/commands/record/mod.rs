@@ -7,8 +7,11 @@ mod pump;
 mod signals;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::os::fd::OwnedFd;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -60,27 +63,32 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let ended = if is_piped { pass_input(&backlog)? } else { spawn(&args.command, &backlog)? };
     let (sender, exit) = tokio::sync::oneshot::channel();
     let running = async {
-        let (status, was_stopped) = ended.await.unwrap_or_default();
+        let ending = ended.await.unwrap_or_default();
+        let Ending { status, was_stopped, .. } = ending;
         backlog.close();
         let (exit_code, signal) =
             (status.and_then(|status| status.code()), status.and_then(signals::of));
         let _ = sender.send(RunExit { exit_code, signal, was_stopped, git: git().await });
-        status
+        ending
     };
-    let (mut running, mut status) = (std::pin::pin!(running), None);
+    let (mut running, mut ending) = (std::pin::pin!(running), None);
     let mut recording = std::pin::pin!(record(&context.store, &args.mask, start, &backlog, exit));
     let recorded = loop {
         let taken = backlog.taken();
         tokio::select! {
             recorded = &mut recording => break recorded,
-            ended = &mut running, if status.is_none() => status = Some(ended),
-            () = tokio::time::sleep(PATIENCE), if status.is_some() => if backlog.taken() == taken {
+            ended = &mut running, if ending.is_none() => ending = Some(ended),
+            () = tokio::time::sleep(PATIENCE), if ending.is_some() => if backlog.taken() == taken {
                 break Err(anyhow::anyhow!("the store does not answer"));
             },
         }
     };
     backlog.abandon();
     match &recorded {
+        Ok(sessions) if sessions.is_empty() && io::stdin().is_terminal() => warn(
+            "note",
+            "nothing was recorded: `record` takes an agent's streaming mode, and `turnseal setup` covers its terminal interface",
+        ),
         Ok(sessions) if io::stderr().is_terminal() => {
             sessions
                 .iter()
@@ -89,21 +97,37 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         Ok(_) => {}
         Err(error) => warn("warning", format_args!("turnseal has stopped recording: {error:#}")),
     }
-    let status = match status {
-        Some(status) => status,
+    let ending = match ending {
+        Some(ending) => ending,
         None => running.await,
     };
+    if let Some(cause) = &ending.unwritten {
+        warn("error", format_args!("cannot write to standard output: {cause}"));
+    }
+    if let Some((pipe, mut relay)) = ending.rest.zip(signals::copier()) {
+        drop(relay.stdin(pipe).spawn());
+    }
     // A thread that waits for the store, or for input, must not keep the process.
-    match status {
-        Some(status) => signals::end_as(status),
-        None => std::process::exit(
-            if recorded.is_ok() { Status::Success } else { Status::Failure } as i32,
-        ),
+    match ending.status {
+        Some(status) if !status.success() || ending.unwritten.is_none() => signals::end_as(status),
+        _ if recorded.is_ok() && ending.unwritten.is_none() => std::process::exit(0),
+        _ => std::process::exit(Status::Failure as i32),
     }
 }
 
-/// The agent's status, if this process ran it, and whether it was told to stop.
-type Ended = tokio::sync::oneshot::Receiver<(Option<ExitStatus>, bool)>;
+/// How the passing of an agent's output ended.
+#[derive(Default)]
+struct Ending {
+    /// The agent's status, if this process ran it.
+    status: Option<ExitStatus>,
+    was_stopped: bool,
+    /// Why some of the output could not be passed on.
+    unwritten: Option<io::Error>,
+    /// The agent's output, if a process that it left behind still holds that open.
+    rest: Option<OwnedFd>,
+}
+
+type Ended = tokio::sync::oneshot::Receiver<Ending>;
 
 fn pass_input(backlog: &Backlog) -> Result<Ended> {
     let (sender, ended) = tokio::sync::oneshot::channel();
@@ -111,8 +135,8 @@ fn pass_input(backlog: &Backlog) -> Result<Ended> {
     let passage = Passage::start(Side::Agent, io::stdin(), io::stdout(), backlog);
     std::thread::spawn(move || {
         // Ctrl-C reaches the agent too, which has its last words to say.
-        passage.wait(|| stop.has_come(), Duration::from_secs(2));
-        sender.send((None, stop.has_come()))
+        let unwritten = passage.wait(|| stop.has_come(), Duration::from_secs(2)).err();
+        drop(sender.send(Ending { was_stopped: stop.has_come(), unwritten, ..Ending::default() }));
     });
     Ok(ended)
 }
@@ -130,20 +154,18 @@ fn spawn(words: &[OsString], backlog: &Backlog) -> Result<Ended> {
         }
     };
     let forwarder = signals::Forwarder::start(child.id());
-    let input =
-        child.stdin.take().map(|input| Passage::start(Side::Client, io::stdin(), input, backlog));
-    let output = child
-        .stdout
-        .take()
-        .map(|output| Passage::start(Side::Agent, output, io::stdout(), backlog));
+    if let Some(input) = child.stdin.take() {
+        Passage::start(Side::Client, io::stdin(), input, backlog);
+    }
+    let pipe = Arc::new(File::from(OwnedFd::from(child.stdout.take().context("no pipe")?)));
+    let rest = Arc::downgrade(&pipe);
+    let output = Passage::start(Side::Agent, pipe, io::stdout(), backlog);
     let (sender, ended) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
-        let status = child.wait().ok();
-        let was_stopped = forwarder.stop();
-        // A process that the agent left behind can hold the pipe open.
-        output.into_iter().for_each(|output| output.wait(|| true, Duration::from_millis(300)));
-        drop(input);
-        sender.send((status, was_stopped))
+        let (status, was_stopped) = (child.wait().ok(), forwarder.stop());
+        let unwritten = output.wait(|| true, Duration::from_millis(300)).err();
+        let rest = rest.upgrade().and_then(|pipe| pipe.try_clone().ok()).map(OwnedFd::from);
+        drop(sender.send(Ending { status, was_stopped, unwritten, rest }));
     });
     Ok(ended)
 }

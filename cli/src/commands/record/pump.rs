@@ -89,7 +89,8 @@ impl Backlog {
 
 /// A thread that copies until either end closes, and then closes the other.
 pub(super) struct Passage {
-    thread: JoinHandle<()>,
+    /// It ends with the error of a write.
+    thread: JoinHandle<io::Result<()>>,
     /// Odd while it waits for bytes.
     steps: Arc<AtomicU64>,
 }
@@ -107,25 +108,27 @@ impl Passage {
             let mut buffer = vec![0; 64 << 10];
             loop {
                 counter.fetch_add(1, Ordering::Relaxed);
-                let Ok(read @ 1..) = patiently(|| from.read(&mut buffer)) else { return };
+                let Ok(read @ 1..) = patiently(|| from.read(&mut buffer)) else { return Ok(()) };
                 counter.fetch_add(1, Ordering::Relaxed);
                 // A request is on record before its reply can be.
                 backlog.put(side, &buffer[..read]);
                 let mut rest = &buffer[..read];
                 while !rest.is_empty() {
-                    let Ok(written @ 1..) = patiently(|| to.write(rest)) else { return };
-                    rest = &rest[written..];
+                    match patiently(|| to.write(rest))? {
+                        0 => return Err(ErrorKind::WriteZero.into()),
+                        written => rest = &rest[written..],
+                    }
                 }
-                if patiently(|| to.flush()).is_err() {
-                    return;
-                }
+                patiently(|| to.flush())?;
             }
         });
         Self { thread, steps }
     }
 
     /// Waits for its end; or, once `is_over`, until it has waited for bytes this long in all.
-    pub(super) fn wait(&self, is_over: impl Fn() -> bool, patience: Duration) {
+    ///
+    /// A reader that has gone is no error.
+    pub(super) fn wait(self, is_over: impl Fn() -> bool, patience: Duration) -> io::Result<()> {
         let mut waited = Duration::ZERO;
         while !self.thread.is_finished() && waited < patience {
             let (steps, started) = (self.steps.load(Ordering::Relaxed), Instant::now());
@@ -133,6 +136,10 @@ impl Passage {
             if is_over() && steps % 2 == 1 && steps == self.steps.load(Ordering::Relaxed) {
                 waited += started.elapsed();
             }
+        }
+        match self.thread.is_finished().then(|| self.thread.join()) {
+            Some(Ok(Err(error))) if error.kind() != ErrorKind::BrokenPipe => Err(error),
+            _ => Ok(()),
         }
     }
 }

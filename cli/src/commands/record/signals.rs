@@ -13,7 +13,7 @@ use std::thread::JoinHandle;
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use signal_hook::iterator::{Handle, Signals};
 
 const STOPPING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
@@ -24,14 +24,19 @@ pub(super) struct Forwarder(Option<(Handle, JoinHandle<bool>)>);
 impl Forwarder {
     /// Start it after the agent, which then inherits the signals that were ignored here.
     pub(super) fn start(agent: u32) -> Self {
+        survive_size_limit();
         let start = |mut signals: Signals| {
             let (handle, mut witness) = (signals.handle(), Witness::start());
             let forward = move || {
                 let mut was_stopped = false;
-                for signal in signals.forever() {
+                while let Some(signal) = signals.forever().next() {
                     was_stopped |= STOPPING.contains(&signal);
                     if witness.as_mut().is_some_and(|witness| !witness.answers()) {
                         witness = Witness::start();
+                        // What came while there was none is taken to have gone the same way.
+                        signals
+                            .pending()
+                            .for_each(|signal| was_stopped |= STOPPING.contains(&signal));
                     } else if let Some((agent, signal)) =
                         Pid::from_raw(agent as i32).zip(Signal::from_named_raw(signal))
                     {
@@ -54,13 +59,23 @@ impl Forwarder {
     }
 }
 
+/// A process that copies its input to its output, as [`witness`] does.
+pub(super) fn copier() -> Option<Command> {
+    let mut command = Command::new(std::env::current_exe().ok()?);
+    command.arg("witness").stderr(Stdio::null());
+    Some(command)
+}
+
+/// Makes a limit on the size of files fail the store's write, and not end this process.
+fn survive_size_limit() {
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+}
+
 struct Witness(Child);
 
 impl Witness {
     fn start() -> Option<Self> {
-        let mut command = Command::new(std::env::current_exe().ok()?);
-        command.arg("witness").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        command.spawn().ok().map(Self)
+        copier()?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok().map(Self)
     }
 
     /// A process with a fatal signal pending runs no more of its own code.
@@ -79,14 +94,17 @@ impl Drop for Witness {
     }
 }
 
-/// The witness's own part: it echoes, until its recorder has gone.
+/// The witness's own part: it echoes until its input ends.
 pub(in crate::commands) fn witness() {
     // SIGQUIT would leave a core dump.
     let _ = rustix::process::setrlimit(
         rustix::process::Resource::Core,
         rustix::process::Rlimit { current: Some(0), maximum: Some(0) },
     );
-    while io::stdin().read_exact(&mut [0]).and_then(|()| io::stdout().write_all(b"\n")).is_ok() {}
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(read @ 1..) = io::stdin().read(&mut buffer)
+        && io::stdout().write_all(&buffer[..read]).and_then(|()| io::stdout().flush()).is_ok()
+    {}
 }
 
 /// Notes a signal to stop, in place of being ended by it.
@@ -94,6 +112,7 @@ pub(super) struct Stop(Arc<AtomicBool>);
 
 impl Stop {
     pub(super) fn listen() -> Result<Self> {
+        survive_size_limit();
         let flag = Arc::<AtomicBool>::default();
         STOPPING
             .into_iter()

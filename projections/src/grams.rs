@@ -1,0 +1,192 @@
+//! Filters that tell which turns cannot hold a text, so that a search need not decode them.
+//!
+//! A filter has one bit for each run of four bytes in a block of decoded text, with ASCII letters in
+//! lower case. It errs only towards yes.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Event, ItemStatus};
+
+/// A block ends at the first item after this much text.
+const BLOCK_BYTES: usize = 64 << 10;
+/// The width of a run's hash.
+const HASH_BITS: u32 = 18;
+/// The filters of a strand take at most this many thousandths of its size.
+const SHARE: usize = 28;
+/// More bits than this for each distinct run would spare little more.
+const BITS_PER_RUN: usize = 3;
+
+/// The filters of one strand.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Filters {
+    blocks: Vec<Block>,
+    /// Turns with a text that runs from one block into another.
+    unfiltered: BTreeSet<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Block {
+    turns: BTreeSet<u32>,
+    /// Empty if there was no room, which rules nothing out.
+    #[serde(with = "serde_bytes")]
+    bits: Vec<u8>,
+}
+
+/// Builds a strand's [`Filters`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Grams {
+    done: Filters,
+    /// Thousandths of a byte that filters may still take.
+    room: usize,
+    turns: BTreeSet<u32>,
+    text_bytes: usize,
+    hashes: Vec<u64>,
+    /// For each turn whose last text may go on: that text's block, if known, and its last bytes.
+    ends: HashMap<u32, (Option<usize>, u32)>,
+}
+
+/// The runs that a text must have. Without any, every turn can hold it.
+#[derive(Clone, Debug)]
+pub struct Needle(Vec<u32>);
+
+fn hash(run: u32) -> u32 {
+    run.wrapping_mul(0x9E37_79B1) >> (32 - HASH_BITS)
+}
+
+fn shifted(run: u32, byte: u8) -> u32 {
+    run << 8 | u32::from(byte.to_ascii_lowercase())
+}
+
+fn bit(hash: u32, bytes: usize) -> usize {
+    ((u64::from(hash) * bytes as u64 * 8) >> HASH_BITS) as usize
+}
+
+impl Needle {
+    /// With `is_caseless`, the text may stand in any letter case.
+    pub fn new(text: &[u8], is_caseless: bool) -> Self {
+        let runs = text.windows(4).filter(|run| !is_caseless || run.is_ascii());
+        Self(runs.map(|run| hash(run.iter().copied().fold(0, shifted))).collect())
+    }
+}
+
+impl Filters {
+    /// The positions of the turns that may hold one of these texts.
+    pub fn turns(&self, needles: &[Needle]) -> BTreeSet<u32> {
+        let holds = |block: &&Block| {
+            let has = |hash: &u32| {
+                let bit = bit(*hash, block.bits.len());
+                block.bits.get(bit / 8).is_none_or(|byte| byte >> (bit % 8) & 1 == 1)
+            };
+            needles.iter().any(|needle| needle.0.iter().all(has))
+        };
+        self.blocks
+            .iter()
+            .filter(holds)
+            .flat_map(|block| &block.turns)
+            .chain(&self.unfiltered)
+            .copied()
+            .collect()
+    }
+
+    /// The bytes of its bits.
+    pub fn bytes(&self) -> usize {
+        self.blocks.iter().map(|block| block.bits.len()).sum()
+    }
+}
+
+impl Grams {
+    /// Notes that the strand has grown by this much.
+    pub fn grow(&mut self, bytes: usize) {
+        self.room = self.room.saturating_add(bytes.saturating_mul(SHARE));
+    }
+
+    /// Takes in an event of the turn at this position.
+    pub fn take(&mut self, turn: usize, event: &Event) {
+        let turn = turn as u32;
+        if let Event::TextDelta { text, .. } | Event::ReasoningDelta { text, .. } = event {
+            return self.go_on(turn, text.as_bytes());
+        }
+        if self.text_bytes >= BLOCK_BYTES
+            && matches!(event, Event::Item { .. } | Event::TurnStarted { .. })
+        {
+            self.close();
+        }
+        match event {
+            Event::TurnQueued { prompt: Some(text), .. }
+            | Event::TurnStarted { prompt: Some(text), .. } => {
+                self.add(turn, 0, text.as_bytes());
+            }
+            Event::Item { item, .. } => {
+                self.ends.remove(&turn);
+                item.each_text(|_, text| _ = self.add(turn, 0, text.as_bytes()));
+                if item.is_streaming() {
+                    self.go_on(turn, item.text.as_bytes());
+                }
+            }
+            Event::ItemUpdated { update, .. } => {
+                update.each_text(|_, text| _ = self.add(turn, 0, text.as_bytes()));
+                if update.status == Some(ItemStatus::InProgress) {
+                    self.ends.insert(turn, (None, 0));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes in more of the last text of a turn, or of a file that has no turns.
+    pub fn go_on(&mut self, turn: u32, text: &[u8]) {
+        let here = Some(self.done.blocks.len());
+        let (block, run) = self.ends.get(&turn).copied().unwrap_or((here, 0));
+        if block != here {
+            self.done.unfiltered.insert(turn);
+        }
+        let run = self.add(turn, run, text);
+        self.ends.insert(turn, (here, run));
+    }
+
+    /// The filters, if the strand ends here.
+    pub fn finish(mut self) -> Filters {
+        if !self.turns.is_empty() {
+            self.close();
+        }
+        self.done
+    }
+
+    /// Returns the last run.
+    fn add(&mut self, turn: u32, mut run: u32, text: &[u8]) -> u32 {
+        // Unicode has these two beside `k` and `s`, where case is ignored.
+        if !text.is_ascii()
+            && ["\u{212A}", "\u{17F}"]
+                .iter()
+                .any(|odd| memchr::memmem::find(text, odd.as_bytes()).is_some())
+        {
+            self.done.unfiltered.insert(turn);
+        }
+        self.hashes.resize(1 << (HASH_BITS - 6), 0);
+        self.turns.insert(turn);
+        self.text_bytes += text.len();
+        let Some(hashes) = self.hashes.first_chunk_mut::<{ 1 << (HASH_BITS - 6) }>() else {
+            return run;
+        };
+        for byte in text {
+            run = shifted(run, *byte);
+            hashes[hash(run) as usize / 64] |= 1 << (hash(run) % 64);
+        }
+        run
+    }
+
+    fn close(&mut self) {
+        let runs: u32 = self.hashes.iter().map(|word| word.count_ones()).sum();
+        let mut bits = vec![0; (runs as usize * BITS_PER_RUN).div_ceil(8).min(self.room / 1000)];
+        for (first, mut word) in (0..).step_by(64).zip(std::mem::take(&mut self.hashes)) {
+            while word != 0 && !bits.is_empty() {
+                let bit = bit(first + word.trailing_zeros(), bits.len());
+                bits[bit / 8] |= 1 << (bit % 8);
+                word &= word - 1;
+            }
+        }
+        (self.room, self.text_bytes) = (self.room - bits.len() * 1000, 0);
+        self.done.blocks.push(Block { turns: std::mem::take(&mut self.turns), bits });
+    }
+}
