@@ -39,9 +39,10 @@ impl Session {
             }
         }
         let summary = self.summary();
-        let name = summary.native_id.as_deref().unwrap_or(summary.id.as_str());
+        // Under the agent's own id, a recording of the replay would join the real session.
+        let name = format!("replay-{}", summary.id);
         let model = summary.models.first().map(String::as_str);
-        let mut script = Script::new(name, summary.cwd.as_deref(), model);
+        let mut script = Script::new(&name, summary.cwd.as_deref(), model);
         for (take, head) in takes.into_iter().zip(heads) {
             let mut head = head.clone();
             head.settle();

@@ -190,3 +190,27 @@ impl Grams {
         self.done.blocks.push(Block { turns: std::mem::take(&mut self.turns), bits });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use turnseal_core::Item;
+
+    use super::*;
+
+    #[test]
+    fn filters_take_under_three_percent_and_rule_out_most_turns() {
+        let word = |n: usize| format!("w{:x} ", (n % 400).wrapping_mul(0x9E37_79B9) % 0xF_FFFF);
+        let (mut grams, mut size) = (Grams::default(), 0);
+        for turn in 0..50 {
+            let mut text: String = (0..12_000).map(word).collect();
+            text.push_str(if turn == 7 { "useRareSocket" } else { "" });
+            size += text.len();
+            grams.grow(text.len());
+            grams.take(turn, &Item::command("c", &text).into());
+        }
+        let filters = grams.finish();
+        assert!(filters.bytes() * 100 <= size * 3);
+        assert_eq!(filters.turns(&[Needle::new(b"seRareSocke", false)]), [7].into());
+        assert_eq!(filters.turns(&[Needle::new(b"w0", false)]).len(), 50);
+    }
+}

@@ -30,6 +30,10 @@ fn pick<'a>(messages: &'a [Value], pointer: &str) -> Vec<&'a Value> {
     messages.iter().filter_map(|message| message.pointer(pointer)).collect()
 }
 
+fn played_id(home: &Home) -> String {
+    format!("replay-{}", home.rows("list")[0]["id"].as_str().unwrap())
+}
+
 fn request(method: &str, session: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": method, "method": method, "params": {"sessionId": session, "prompt": []}})
 }
@@ -39,13 +43,22 @@ fn an_imported_session_plays_in_every_stream_with_the_agents_arguments() {
     let home = Home::imported();
     let args = format!("{NATIVE_ID} --to t1 --as");
     let (claude, status) = played(&home, &format!("{args} claude -- -p hi --json --store x"), &[]);
-    assert_eq!((status, &claude[0]["session_id"]), (0, &json!(NATIVE_ID)));
+    assert_eq!(status, 0);
     assert_eq!(pick(&claude, "/message/content/0/name"), ["Bash", "Read", "Edit", "Bash"]);
     let (codex, _) = played(&home, &format!("{args} codex-exec -- exec --json"), &[]);
     assert_eq!(pick(&codex, "/item/exit_code"), [&json!(null), &json!(1), &json!(null), &json!(0)]);
     let (opencode, _) = played(&home, &format!("{args} opencode-run"), &[]);
     assert_eq!(pick(&opencode, "/part/tool"), ["bash", "Read", "edit", "bash"]);
     assert_eq!(played(&home, &format!("{args} codex --ask"), &[]), (vec![], 2));
+}
+
+#[test]
+fn recording_a_replay_leaves_the_original_alone() {
+    let home = Home::imported();
+    let before = home.rows(&format!("show {NATIVE_ID}"));
+    let stream = home.text(&format!("replay {NATIVE_ID} --speed 0 --to t1 --as claude"));
+    assert!(home.run("record -", &stream).status.success());
+    assert_eq!((home.rows("list").len(), home.rows(&format!("show {NATIVE_ID}"))), (2, before));
 }
 
 #[test]
@@ -78,7 +91,7 @@ fn undone_and_queued_turns_are_left_out_and_late_events_find_their_turn() {
 fn an_acp_session_loads_the_turns_before_from_and_goes_on_with_the_rest() {
     let home = Home::imported();
     let input = ["session/load", "session/prompt", "session/prompt"]
-        .map(|method| request(method, NATIVE_ID));
+        .map(|method| request(method, &played_id(&home)));
     let (messages, status) = played(&home, &format!("{NATIVE_ID} --as acp --from t2"), &input);
     let loaded = messages.iter().position(|message| message["id"] == "session/load").unwrap();
     let (history, live) = messages.split_at(loaded);
@@ -92,21 +105,21 @@ fn an_acp_session_loads_the_turns_before_from_and_goes_on_with_the_rest() {
 #[test]
 fn a_cancel_is_heard_during_a_wait_and_the_next_turn_does_not_inherit_it() {
     let home = Home::imported();
+    let id = played_id(&home);
     let mut agent =
         home.command(&format!("replay {NATIVE_ID} --as acp --speed 0.01")).spawn().unwrap();
     let (mut stdin, stdout) = (agent.stdin.take().unwrap(), agent.stdout.take().unwrap());
     let mut lines = BufReader::new(stdout).lines();
     let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
     writeln!(stdin, "{}", request("session/new", "")).unwrap();
-    assert_eq!(next()["result"]["sessionId"], NATIVE_ID);
+    assert_eq!(next()["result"]["sessionId"], id);
     let started = Instant::now();
-    let cancel =
-        json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": NATIVE_ID}});
+    let cancel = json!({"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": id}});
     for _ in 0..2 {
-        writeln!(stdin, "{}\n{cancel}", request("session/prompt", NATIVE_ID)).unwrap();
+        writeln!(stdin, "{}\n{cancel}", request("session/prompt", &id)).unwrap();
         assert_eq!(next()["result"]["stopReason"], "cancelled");
     }
-    writeln!(stdin, "{}", request("session/prompt", NATIVE_ID)).unwrap();
+    writeln!(stdin, "{}", request("session/prompt", &id)).unwrap();
     drop(stdin);
     assert_eq!(next()["error"]["code"], -32603);
     assert!(agent.wait().unwrap().success());

@@ -136,3 +136,26 @@ fn a_pipe_is_recorded_and_passed_on() {
     assert!(String::from_utf8(unknown.stderr).unwrap().contains("of no known agent"));
     assert_eq!(home.run("record -- /no/such/agent", "").status.code(), Some(127));
 }
+
+#[test]
+fn what_a_process_left_behind_prints_is_still_passed_on() {
+    let home = Home::new();
+    let script = "cat out; (until [ -e go ]; do sleep 0.02; done; echo late) &";
+    let (mut child, mut output) = started(&home, script);
+    assert!(child.wait().unwrap().success());
+    home.write("go", "");
+    let mut rest = String::new();
+    output.read_to_string(&mut rest).unwrap();
+    assert!(rest.ends_with("}\nlate\n"), "{rest}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_cannot_be_written_is_a_failure() {
+    let home = Home::new();
+    home.write("out", &stream("t", 1));
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let output = record(&home, "cat out").stdout(full).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("cannot write to standard output"));
+}

@@ -1,12 +1,22 @@
 //! Read models are caches: losing them changes no answer, and `verify` checks them.
 
 use turnseal::store::Row;
+use turnseal::{Filter, Pattern};
 
 use crate::support::claude::*;
 use crate::support::{Home, codex, jsonl};
 
-const TABLES: [&str; 8] =
-    ["catalogue", "cursor", "overview", "turns", "activity", "shared", "relations", "snapshot"];
+const TABLES: [&str; 9] = [
+    "catalogue",
+    "cursor",
+    "overview",
+    "turns",
+    "activity",
+    "shared",
+    "relations",
+    "snapshot",
+    "search",
+];
 
 async fn rows(home: &Home, table: &'static str) -> Vec<(Vec<u8>, Vec<u8>)> {
     home.store.tables().await.unwrap().scan(table).await.unwrap()
@@ -30,7 +40,9 @@ async fn no_answer_depends_on_a_table() {
     {
         let home = grown_home().await;
         let answers = async || {
-            (home.list().await, home.turns().await, home.commands().await, home.files().await)
+            let (pattern, all) = (Pattern::text("Written", false).unwrap(), Filter::default());
+            let hits = home.recorder.search(&pattern, &all, None).await.unwrap().rows;
+            (home.list().await, home.turns().await, home.commands().await, home.files().await, hits)
         };
         let before = answers().await;
         for (key, _) in rows(&home, table).await {

@@ -78,7 +78,7 @@ fn lines(pool: Vec<Value>) -> impl Strategy<Value = Vec<Value>> {
     vec(line, 0..90)
 }
 
-fn file() -> impl Strategy<Value = (String, String)> {
+pub(crate) fn file() -> impl Strategy<Value = (String, String)> {
     let claude = lines(claude_lines()).prop_map(|lines| {
         let lines = [claude::user("Start")].into_iter().chain(lines);
         (claude::file_of(claude::ID), claude::transcript(claude::ID, 0, lines))
@@ -103,7 +103,7 @@ fn content(turns: &[Turn]) -> Vec<Value> {
         .collect()
 }
 
-fn run(test: impl Future<Output = ()>) {
+pub(crate) fn run(test: impl Future<Output = ()>) {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(test);
 }
 

@@ -12,5 +12,6 @@ mod laws;
 mod opencode;
 mod pi;
 mod restore;
+mod search;
 mod streams;
 mod support;

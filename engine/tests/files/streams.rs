@@ -282,3 +282,14 @@ async fn a_secret_in_deltas_leaves_no_piece_whether_masked_at_once_or_later() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_result_brings_the_output_tokens_that_its_responses_lack() {
+    let usage = json!({"input_tokens": 1, "output_tokens": 70});
+    let mut lines = claude_run([reply("Done.")]);
+    lines.last_mut().unwrap()["usage"] = usage;
+    let home = Home::new();
+    home.record("claude -p Go", &lines, RunExit::default()).await;
+    let usage = home.list().await[0].usage;
+    assert_eq!((usage.input, usage.output), (1, 70));
+}

@@ -5,7 +5,6 @@ use turnseal_core::{Failure, Item, Outcome, Timestamp, Tokens};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::take::Voice;
-use crate::text::is_uuid;
 
 /// What happens in a turn. A step comes before any text or call, text ends before anything else
 /// happens, and every call gets one result.
@@ -128,9 +127,9 @@ impl Wire {
         self.uuid_at(self.serial)
     }
 
-    /// The session's name if that is a UUID, or else one that is derived from it.
+    /// A UUID that is derived from the session's name.
     pub(super) fn session_uuid(&self) -> String {
-        if is_uuid(&self.name) { self.name.clone() } else { self.uuid_at(0) }
+        self.uuid_at(0)
     }
 
     pub(super) fn digest(&self, seed: u64) -> String {

@@ -91,10 +91,7 @@ impl Run {
 
 impl Dialect for Run {
     fn begin(&mut self, _: Job, wire: &mut Wire) {
-        self.session = match wire.name.starts_with("ses_") {
-            true => wire.name.clone(),
-            false => format!("ses_{}", &wire.digest(0)[..26]),
-        };
+        self.session = format!("ses_{}", &wire.digest(0)[..26]);
     }
 
     fn act(&mut self, act: Act, wire: &mut Wire) {
