@@ -8,7 +8,7 @@ use turnseal::{KeyFolder, Rules, VerifyingKey};
 
 use crate::commands::read_text;
 
-fn folder() -> Option<PathBuf> {
+pub(crate) fn folder() -> Option<PathBuf> {
     Some(dirs::preference_dir()?.join("turnseal"))
 }
 

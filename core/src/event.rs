@@ -116,6 +116,9 @@ pub enum Event {
         /// The counts.
         #[serde(flatten)]
         tokens: Tokens,
+        /// The part of `cache_write` that is kept for an hour, which costs more.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cache_write_1h: Option<u64>,
     },
     /// All that the session has spent so far, from an agent that reports nothing finer. The turn is
     /// charged with what earlier turns do not account for. Only decoders give this.

@@ -61,7 +61,7 @@ pub fn event() -> impl Strategy<Value = Event> {
         5 => (turn(), item()).prop_map(|(turn, item)| Event::Item { turn, item }),
         3 => (turn(), update()).prop_map(|(turn, update)| Event::ItemUpdated { turn, update }),
         2 => (turn(), of("r[0-2]"), of("m[01]"), tokens()).prop_map(
-            |(turn, response, model, tokens)| Event::Usage { turn, response, model, tokens }
+            |(turn, response, model, tokens)| Event::Usage { turn, response, model, tokens, cache_write_1h: None }
         ),
         1 => (text(), origin).prop_map(|(text, origin)| Event::Title { text, origin }),
         1 => of("m[0-2]").prop_map(|model| Event::Route(Route { model, ..Route::default() })),
@@ -101,7 +101,13 @@ pub fn turn_content() -> impl Strategy<Value = Vec<Event>> {
                     Item::approval(&id, text, None).into(),
                     ItemUpdate { id, decision, ..ItemUpdate::default() }.into(),
                 ],
-                _ => vec![Event::Usage { turn: None, response: None, model: None, tokens }],
+                _ => vec![Event::Usage {
+                    turn: None,
+                    response: None,
+                    model: None,
+                    tokens,
+                    cache_write_1h: None,
+                }],
             }
         };
         steps.into_iter().enumerate().flat_map(step).collect()

@@ -41,6 +41,7 @@ mod doctor;
 pub mod environment;
 mod erase;
 mod error;
+mod export;
 mod folders;
 mod host;
 mod import;
@@ -63,11 +64,13 @@ mod summary;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod tracked;
+mod usage;
 
 pub use activity::{CommandRow, FileRow, Place, Rows};
 pub use doctor::AgentHealth;
 pub use erase::{Erased, ErasedSession, Order, Redact};
 pub use error::{Error, Result};
+pub use export::{Export, ExportFormat, ExportOptions};
 pub use folders::AgentFolders;
 pub use host::{
     ActiveTurn, History, HistoryCursor, HistorySource, Outbox, Presence, Retry, Subscription,
@@ -100,10 +103,11 @@ pub use turnseal_formats::bdk;
 pub use turnseal_log::{Checkpoint, Nature, VerifyingKey};
 pub use turnseal_projections::{
     Cursor, EnvironmentState, Given, InvalidCursor, Lifecycle, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX,
-    Permission, Projection, ResumePoint, RouteChange, Signal, Touch, Transcript, Turn, TurnHead,
-    TurnItem, TurnStatus,
+    Permission, Projection, Response, ResumePoint, RouteChange, Signal, Touch, Transcript, Turn,
+    TurnHead, TurnItem, TurnStatus,
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
+pub use usage::{GroupBy, InvalidPrices, Prices, ResponseRow, Unpriced, UsageRow};
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {

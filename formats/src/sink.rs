@@ -168,11 +168,27 @@ impl Sink<'_> {
     }
 
     pub(crate) fn usage(&mut self, response: Option<String>, model: Option<&str>, tokens: Tokens) {
+        self.usage_with_1h(response, model, tokens, None);
+    }
+
+    pub(crate) fn usage_with_1h(
+        &mut self,
+        response: Option<String>,
+        model: Option<&str>,
+        tokens: Tokens,
+        cache_write_1h: Option<u64>,
+    ) {
         let current = self.numbering.turn;
         let key = response.as_ref().map(|id| crate::memory::Key::new("response", id));
         let turn = key.and_then(|key| self.memory.remember(key, current)).filter(|turn| *turn > 0);
         let turn = self.unless_current(turn.unwrap_or(current));
-        self.events.push(Event::Usage { turn, response, model: model.map(str::to_owned), tokens });
+        self.events.push(Event::Usage {
+            turn,
+            response,
+            model: model.map(str::to_owned),
+            tokens,
+            cache_write_1h,
+        });
     }
 
     /// The current turn, after starting the first if there is none.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Entry, Event, Failure, Item, ItemStatus, Seq, Timestamp, Tokens};
 
 use crate::router::PROMPT_ID;
-use crate::{Outline, Projection, TurnHead, TurnOrder, TurnStatus, Usage};
+use crate::{Outline, Projection, Response, TurnHead, TurnOrder, TurnStatus, Usage};
 
 /// A prompt and all that came of it.
 ///
@@ -33,6 +33,9 @@ pub struct Turn {
     pub usage: Tokens,
     /// Its items, in order of first appearance.
     pub items: Vec<TurnItem>,
+    /// The responses that its own events report, each with the number of items before its first report.
+    #[serde(skip)]
+    pub responses: Vec<(usize, Response)>,
 }
 
 /// An item as it stands.
@@ -66,6 +69,8 @@ pub struct TurnBody {
     seqs: Vec<Seq>,
     positions: HashMap<String, usize>,
     usage: Usage,
+    /// For each response, how many items there were when it was first reported.
+    reported_after: Vec<usize>,
 }
 
 impl TurnBody {
@@ -115,6 +120,11 @@ impl TurnBody {
             failure: head.failure.clone(),
             usage: self.usage.total(),
             items: self.items,
+            responses: self
+                .reported_after
+                .into_iter()
+                .zip(self.usage.responses().to_vec())
+                .collect(),
         }
     }
 
@@ -182,7 +192,10 @@ impl Projection for TurnBody {
                     known.touch(entry.at);
                 }
             }
-            _ => self.usage.apply(entry),
+            _ => {
+                self.usage.apply(entry);
+                self.reported_after.resize(self.usage.responses().len(), self.items.len());
+            }
         }
         self.seqs.resize(self.items.len(), entry.address.seq);
     }

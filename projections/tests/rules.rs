@@ -106,6 +106,7 @@ fn reports_of_one_response_count_once_and_anonymous_ones_add_up() {
         response: response.map(Into::into),
         model: None,
         tokens: Tokens { input, output, ..Tokens::default() },
+        cache_write_1h: None,
     };
     let events = [
         report(Some("r"), 5, 1),

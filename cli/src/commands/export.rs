@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use turnseal::store::IfAbsent;
-use turnseal::{Event, NativeBytes};
+use turnseal::{Event, ExportFormat, ExportOptions, NativeBytes};
 
 use super::{Context, SessionArgs, Status, report_damage};
 use crate::config::RulesArgs;
@@ -19,6 +19,12 @@ pub(crate) struct Args {
     /// Which file, by its number, name or path in `show --sources` [default: the latest transcript]
     #[arg(long)]
     source: Option<String>,
+    /// With md, atif or otlp, add the sessions of its subagents
+    #[arg(long)]
+    subagents: bool,
+    /// With otlp, add messages and the arguments and results of calls
+    #[arg(long)]
+    content: bool,
     /// Mask secrets, as every format but native does anyway
     #[arg(long)]
     mask: bool,
@@ -35,6 +41,14 @@ enum Format {
     Native,
     /// The conversation's events, one a line, in one vocabulary for all agents
     Jsonl,
+    /// Markdown, to read or share
+    #[value(alias = "markdown")]
+    Md,
+    /// A trajectory in the Agent Trajectory Interchange Format
+    Atif,
+    /// OpenTelemetry GenAI spans, as OTLP/JSON
+    #[value(alias = "otel")]
+    Otlp,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
@@ -42,6 +56,13 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         args.source.is_none() || args.format == Format::Native,
         "--source goes with --format native"
     );
+    ensure!(!args.content || args.format == Format::Otlp, "--content goes with --format otlp");
+    match args.format {
+        Format::Md => return document(&args, ExportFormat::Markdown, context).await,
+        Format::Atif => return document(&args, ExportFormat::Atif, context).await,
+        Format::Otlp => return document(&args, ExportFormat::Otlp, context).await,
+        _ => ensure!(!args.subagents, "--subagents goes with --format md, atif or otlp"),
+    }
     let session = if args.mask || args.format != Format::Native && !args.no_mask {
         let (recorder, rules) = (context.store.open(IfAbsent::Fail)?, args.rules.load()?);
         recorder.session_masked(&args.session.session, args.session.view(None), &rules).await?
@@ -66,6 +87,34 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         context.out.json_lines(happened)?;
     }
     Ok(report_damage(events.lost(), session.summary().damaged))
+}
+
+async fn document(args: &Args, format: ExportFormat, context: &mut Context) -> Result<Status> {
+    let mut options = ExportOptions::default();
+    (options.view, options.subagents) = (args.session.view(None), args.subagents);
+    options.span_content = args.content;
+    let rules = (!args.no_mask).then(|| args.rules.load()).transpose()?;
+    let (recorder, out) = (context.store.open(IfAbsent::Fail)?, &mut context.out);
+    let mut export =
+        recorder.export(&args.session.session, format, rules.as_ref(), options).await?;
+    ensure!(
+        export.summary().status != turnseal::SessionStatus::Forgotten,
+        "the session has been forgotten"
+    );
+    while let Some(text) = export.next().await? {
+        if out.is_terminal {
+            let lines: Vec<_> = text.split('\n').map(safe::line).collect();
+            out.text(PLAIN, lines.join("\n"))?;
+        } else {
+            out.bytes(text.as_bytes())?;
+        }
+    }
+    out.flush()?;
+    if export.subagents_left_out() > 0 {
+        let sessions = words::count(export.subagents_left_out() as u64, "subagent session");
+        warn("note", format_args!("this leaves out {sessions}; --subagents adds what they did"));
+    }
+    Ok(report_damage(export.lost(), export.is_damaged()))
 }
 
 /// A terminal gets the text made safe; anything else gets the bytes.

@@ -26,6 +26,7 @@ mod setup;
 mod show;
 mod sweep;
 mod tail;
+mod usage;
 mod verify;
 mod watch;
 
@@ -77,6 +78,8 @@ pub(crate) enum Command {
     Failures(FilterArgs),
     /// Let an agent search and read the sessions, as an MCP server on standard input and output
     Mcp(mcp::Args),
+    /// Count tokens and their cost
+    Usage(usage::Args),
     /// List every event of a session
     Events(events::Args),
     /// Append events from standard input, one JSON object a line
@@ -93,7 +96,7 @@ pub(crate) enum Command {
     Env(env::Args),
     /// Read and write keys with JSON values
     Kv(kv::Args),
-    /// Write a session's original file, or its events, to standard output
+    /// Write a session as its original file, Markdown, ATIF, OTLP or events
     Export(export::Args),
     /// Put a session's original files back where its agent looks for them
     Restore(restore::Args),
@@ -146,6 +149,7 @@ impl Command {
                 | Self::Search(_)
                 | Self::Failures(_)
                 | Self::Secrets(_)
+                | Self::Usage(_)
                 | Self::Events(_)
         )
     }
@@ -202,6 +206,7 @@ impl Command {
             Self::Failures(filter) => failures::run(filter, context).await,
             Self::Search(args) => search::run(args, context).await,
             Self::Mcp(args) => mcp::run(args, context).await,
+            Self::Usage(args) => usage::run(args, context).await,
             Self::Schema => schema(context),
             Self::Title(args) => lifecycle::title(args, context).await,
             Self::Fork(args) => lifecycle::fork(args, context).await,

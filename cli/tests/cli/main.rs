@@ -3,6 +3,7 @@
 
 mod damage;
 mod disks;
+mod exports;
 mod kills;
 mod live;
 mod mcp;
@@ -13,3 +14,4 @@ mod record;
 mod sessions;
 mod setup;
 mod support;
+mod usage;

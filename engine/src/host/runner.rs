@@ -175,6 +175,7 @@ impl ActiveTurn<'_> {
                         response: None,
                         model: model.take(),
                         tokens: end.usage,
+                        cache_write_1h: None,
                     })
                     .await?;
                 }

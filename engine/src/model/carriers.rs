@@ -21,11 +21,13 @@ pub(crate) struct Shown {
     pub(crate) loans: Vec<(TurnPlace, Loan)>,
     /// Its tokens, where its own events do not tell them.
     pub(crate) usage: Option<Tokens>,
+    /// The copy of it whose responses count.
+    pub(crate) usage_from: TurnPlace,
 }
 
 impl Shown {
     pub(crate) fn alone(turn: TurnPlace) -> Self {
-        Self { turn, loans: Vec::new(), usage: None }
+        Self { turn, loans: Vec::new(), usage: None, usage_from: turn }
     }
 }
 
@@ -109,8 +111,13 @@ impl Model {
         self.recount(&merged, &carried);
         let each = merged.iter().zip(loans).zip(spent);
         self.turns.merged = Some(
-            each.map(|((merged, loans), usage)| Shown { turn: merged.turn, loans, usage })
-                .collect(),
+            each.map(|((merged, loans), usage)| Shown {
+                turn: merged.turn,
+                loans,
+                usage,
+                usage_from: merged.usage_from,
+            })
+            .collect(),
         );
         usage.responses().to_vec()
     }
@@ -156,9 +163,10 @@ impl Model {
             let rest = turn.total.map_or(turn.unnamed, |total| total.minus(so_far));
             let (strand, place) = turn.usage_from;
             if rest.total() > 0 {
-                let at = self.turns.strands[strand].heads[place].started.map(|(_, at)| at);
-                let model = self.overview.strands[strand].facts.models.first().cloned();
-                responses.push(Response::unnamed(at.unwrap_or_default(), model, rest));
+                let head = &self.turns.strands[strand].heads[place];
+                let at = head.started.map(|(_, at)| at);
+                let model = model_of(head, &folded[strand].usage, &self.overview.strands[strand]);
+                responses.push(Response::unnamed(head.first, at.unwrap_or_default(), model, rest));
             }
             let spent: Tokens = responses.iter().map(|response| response.tokens).sum();
             so_far = so_far.plus(spent);
@@ -222,4 +230,15 @@ impl Model {
         }
         self.overview.is_merged = true;
     }
+}
+
+/// The model of a turn's tokens that have no response's id. A guess would give them a wrong price.
+fn model_of(head: &TurnHead, usage: &Usage, strand: &Strand) -> Option<String> {
+    let (all, models) = (usage.responses(), &strand.facts.models);
+    let own = head.runs.iter().flat_map(|run| {
+        let rest = &all[all.partition_point(|response| response.address < *run.start())..];
+        rest.iter().take_while(|response| run.contains(&response.address))
+    });
+    let reported = own.filter(|response| response.key.is_none()).find_map(|r| r.model.as_ref());
+    reported.or(models.first().filter(|_| models.len() == 1)).cloned()
 }

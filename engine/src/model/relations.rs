@@ -7,6 +7,7 @@ use std::iter::successors;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{SessionId, Timestamp, Tokens};
+use turnseal_projections::Response;
 
 use super::{Overview, Shared};
 
@@ -23,6 +24,19 @@ pub(crate) struct Relation {
     /// The sessions that own the history that it copied.
     pub(crate) copied_from: BTreeSet<SessionId>,
     pub(crate) title: Option<String>,
+    /// The keys of the responses that it copied, by the session that owns them.
+    copies: BTreeMap<SessionId, BTreeSet<u64>>,
+    /// Its own responses of which a copy has larger counts, with those counts.
+    raised: BTreeMap<u64, Response>,
+}
+
+impl Relation {
+    /// The session that owns `response`, if that is another. One of its own gets its final counts.
+    pub(crate) fn settle(&self, response: &mut Response) -> Option<&SessionId> {
+        let key = response.key?;
+        self.raised.get(&key).into_iter().for_each(|largest| response.raise(largest));
+        self.copies.iter().find_map(|(owner, keys)| keys.contains(&key).then_some(owner))
+    }
 }
 
 /// Sorts the session that a response belongs to before those that copied it.
@@ -80,7 +94,7 @@ pub(crate) fn relate<'a>(
     });
 
     // A copy can have lost its counts, or gained the final ones, so the largest stand.
-    let mut owners: HashMap<u64, (&SessionId, Tokens)> = HashMap::new();
+    let mut owners: HashMap<u64, (&SessionId, Response)> = HashMap::new();
     let mut titles: HashMap<u64, &String> = HashMap::new();
     let mut originals: HashMap<u64, Option<&SessionId>> =
         shared.iter().flat_map(|shared| &shared.copies).map(|mark| (*mark, None)).collect();
@@ -88,9 +102,8 @@ pub(crate) fn relate<'a>(
         for mark in &shared.marks {
             originals.entry(*mark).and_modify(|first| *first = first.or(Some(id)));
         }
-        for (key, tokens) in shared.responses.iter().filter_map(|r| Some((r.key?, r.tokens))) {
-            let (_, largest) = owners.entry(key).or_insert((id, tokens));
-            *largest = largest.larger(tokens);
+        for (key, response) in shared.responses.iter().filter_map(|r| Some((r.key?, r))) {
+            owners.entry(key).or_insert_with(|| (id, response.clone())).1.raise(response);
         }
         titles.extend(shared.titles.iter().map(|(mark, title)| (*mark, title)));
     }
@@ -99,13 +112,18 @@ pub(crate) fn relate<'a>(
     for (id, overview, shared) in order {
         let (mut relation, mut usage) = (Relation::default(), Tokens::default());
         for response in &shared.responses {
-            match response.key.and_then(|key| owners.get(&key)) {
-                Some((owner, _)) if *owner != id => {
-                    relation.copied_from.insert((*owner).clone());
+            match response.key.and_then(|key| owners.get_key_value(&key)) {
+                Some((key, (owner, _))) if *owner != id => {
+                    relation.copies.entry((*owner).clone()).or_default().insert(*key);
                 }
-                owned => usage = usage.plus(owned.map_or(response.tokens, |(_, tokens)| *tokens)),
+                Some((key, (_, largest))) if largest != response => {
+                    relation.raised.insert(*key, largest.clone());
+                    usage = usage.plus(largest.tokens);
+                }
+                _ => usage = usage.plus(response.tokens),
             }
         }
+        relation.copied_from.extend(relation.copies.keys().cloned());
         let copied = shared.copies.iter().filter_map(|mark| *originals.get(mark)?);
         relation.copied_from.extend(copied.filter(|first| *first != id).cloned());
         let typed = overview.strands.first().filter(|strand| strand.extent.source.is_none());

@@ -187,7 +187,13 @@ async fn each_fork_in_a_chain_owns_what_it_spent() {
             recorder.fork(chain[at - 1], None, &name.parse().unwrap()).await.unwrap();
         }
         let tokens = Tokens { input: 1 << at, ..Tokens::default() };
-        let usage = Event::Usage { turn: None, response: Some(name.into()), model: None, tokens };
+        let usage = Event::Usage {
+            turn: None,
+            response: Some(name.into()),
+            model: None,
+            tokens,
+            cache_write_1h: None,
+        };
         recorder.append(&name.parse().unwrap(), &[Event::prompt(name), usage]).await.unwrap();
     }
     for (at, name) in chain.into_iter().enumerate() {

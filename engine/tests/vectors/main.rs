@@ -11,6 +11,7 @@ mod lifecycle;
 mod runners;
 mod streams;
 mod turns;
+mod usage;
 
 use std::fs;
 use std::path::Path;

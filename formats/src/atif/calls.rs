@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use turnseal_core::{Detail, Item, ItemStatus, ItemUpdate};
 
-use super::Reader;
+use super::{Reader, own};
 use crate::json::Json;
 use crate::sink::Sink;
 use crate::{gemini, pi, toolbox};
@@ -24,8 +24,11 @@ impl Reader {
             let item_id = toolbox::unused_id(id, sink);
             let mut item =
                 toolbox::call(&item_id, name, call.get("arguments"), self.cwd.as_deref());
-            let own = id.and_then(|_| unclaimed.remove(&id)).unwrap_or_default();
-            item.amend(&self.ended(&item, &own));
+            let claimed = id.and_then(|_| unclaimed.remove(&id)).unwrap_or_default();
+            item.amend(&self.ended(&item, &claimed));
+            if let Some(Item { detail, status, text, .. }) = own::item(call) {
+                item = Item { detail, status, text, ..item };
+            }
             self.put(step, item, sink);
         }
         for result in results.items() {

@@ -6,6 +6,7 @@
 mod calls;
 mod identity;
 mod metrics;
+mod own;
 mod steps;
 
 use serde::{Deserialize, Serialize};

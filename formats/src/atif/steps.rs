@@ -2,7 +2,7 @@
 
 use turnseal_core::{Detail, Item, Outcome, Timestamp};
 
-use super::{Reader, metrics, model_of};
+use super::{Reader, metrics, model_of, own};
 use crate::gemini::workspace;
 use crate::json::Json;
 use crate::sink::Sink;
@@ -22,6 +22,9 @@ impl Reader {
         self.work_in(extra.text("cwd").or(workspace::folders(&text).next()), sink);
         let is_compaction = extra.get("context_management").kind() == "compaction"
             || extra.text("pi_event_type") == Some("compaction");
+        if let Some(item) = own::item(step) {
+            return self.own_step(step, Item { text, ..item }, sink);
+        }
         match step.text("source").unwrap_or("") {
             "agent" | "system" if is_compaction => {
                 let item = Item { output: Some(text), ..sink.item(Detail::Compaction, "") };
@@ -100,7 +103,7 @@ impl Reader {
         sink.put(Item { sidechain: self.is_sidechain(step), ..item });
     }
 
-    fn is_sidechain(&self, step: Json) -> bool {
+    pub(super) fn is_sidechain(&self, step: Json) -> bool {
         self.is_embedded || step.get("extra").flag("is_sidechain")
     }
 }

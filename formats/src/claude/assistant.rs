@@ -90,14 +90,24 @@ fn report_usage(line: Json, message: Json, sink: &mut Sink) {
     let figures =
         [counts.input, counts.output, counts.cache_read, counts.cache_write].map(u64::to_le_bytes);
     if id.is_none_or(|id| sink.memory.is_new(Key::new("usage", id).and(figures.as_flattened()))) {
-        sink.usage(id.map(str::to_owned), message.text("model"), counts);
+        spend(id.map(str::to_owned), message.text("model"), usage, sink);
     }
     // `iterations` restates the totals, except for an advisor's own requests.
     let advice = usage.get("iterations").items().filter(|step| step.kind() == "advisor_message");
     for (index, step) in advice.enumerate() {
         let id = id.map(|id| format!("{id}/advisor/{index}"));
-        sink.usage(id, step.text("model"), tokens(step));
+        spend(id, step.text("model"), step, sink);
     }
+}
+
+pub(super) fn spend(response: Option<String>, model: Option<&str>, usage: Json, sink: &mut Sink) {
+    let for_an_hour = usage.get("cache_creation").count("ephemeral_1h_input_tokens");
+    sink.usage_with_1h(
+        response,
+        model,
+        tokens(usage),
+        Some(for_an_hour).filter(|count| *count > 0),
+    );
 }
 
 pub(super) fn tokens(usage: Json) -> Tokens {

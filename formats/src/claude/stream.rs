@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Decision, Detail, Event, Item, ItemStatus, Outcome, SessionInfo, Tokens};
 
-use super::assistant::tokens;
+use super::assistant::{spend, tokens};
 use super::user::Message;
 use super::{STREAM, Transcript, tools};
 use crate::json::Json;
@@ -202,7 +202,7 @@ impl Stream {
     fn spend(&mut self, usage: Json, sink: &mut Sink) {
         if let Some((id, model)) = self.response.clone().filter(|_| usage.is_object()) {
             self.count(&id, tokens(usage));
-            sink.usage(Some(id), model.as_deref(), tokens(usage));
+            spend(Some(id), model.as_deref(), usage, sink);
         }
     }
 

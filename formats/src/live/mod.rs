@@ -235,7 +235,13 @@ impl TurnState {
     fn spend(&mut self, response: Option<String>, tokens: Tokens) {
         if tokens.total() > 0 {
             self.end.usage = self.end.usage.plus(tokens);
-            self.emit(Event::Usage { turn: None, response, model: self.model.clone(), tokens });
+            self.emit(Event::Usage {
+                turn: None,
+                response,
+                model: self.model.clone(),
+                tokens,
+                cache_write_1h: None,
+            });
         }
     }
 

@@ -209,7 +209,13 @@ impl Reader {
             false => tokens(part.get("tokens"), self.counts_reasoning_apart),
         };
         let (response, model) = (part.text("id").map(str::to_owned), self.model.clone());
-        sink.events.push(Event::Usage { turn: sink.unless_current(turn), response, model, tokens });
+        sink.events.push(Event::Usage {
+            turn: sink.unless_current(turn),
+            response,
+            model,
+            tokens,
+            cache_write_1h: None,
+        });
         // `run` writes no message and no closing line. Some providers say `stop` after a call.
         let Step { has_call, has_refusal } = self.step;
         let is_last = has_refusal || !has_call && turns::is_final(part.text("reason"));

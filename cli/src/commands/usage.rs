@@ -1,0 +1,195 @@
+//! `turnseal usage`
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use indicatif::HumanCount;
+use turnseal::{GroupBy, Prices, ResponseRow, Rows, Tokens, UsageRow};
+
+use super::{Context, Status, read_text, report_damage};
+use crate::filter::{FilterArgs, note_nothing};
+use crate::output::{Output, warn};
+use crate::render::table::table;
+use crate::render::words;
+use crate::{config, dates};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example: turnseal usage --by project --since 7d")]
+pub(crate) struct Args {
+    /// An id, a native id, or a unique prefix of either [default: every session]
+    session: Option<String>,
+    /// What each row stands for
+    #[arg(long, value_enum, value_name = "KEY", default_value_t = By::Day)]
+    by: By,
+    /// List each response that is counted, and each copy that is dropped
+    #[arg(long, conflicts_with = "by")]
+    explain: bool,
+    /// Add what the session's subagents spent
+    #[arg(long, requires = "session")]
+    subagents: bool,
+    /// Prices that override or extend the built-in ones [default: ~/.config/turnseal/prices.toml, if it exists]
+    #[arg(long, value_name = "FILE", env = "TURNSEAL_PRICES", hide_env_values = true)]
+    prices: Option<PathBuf>,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum By {
+    Day,
+    Week,
+    Month,
+    Project,
+    Model,
+    Agent,
+    Session,
+    Turn,
+}
+
+impl By {
+    fn heading_and_group(self) -> (&'static str, GroupBy) {
+        let zone = || dates::zone().clone();
+        match self {
+            Self::Day => ("DAY", GroupBy::Day(zone())),
+            Self::Week => ("WEEK OF", GroupBy::Week(zone())),
+            Self::Month => ("MONTH", GroupBy::Month(zone())),
+            Self::Project => ("PROJECT", GroupBy::Project),
+            Self::Model => ("MODEL", GroupBy::Model),
+            Self::Agent => ("AGENT", GroupBy::Agent),
+            Self::Session => ("SESSION", GroupBy::Session),
+            Self::Turn => ("TURN", GroupBy::Turn),
+        }
+    }
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let (prices, mut filter) = (prices(args.prices)?, args.filter.of(args.session.as_deref())?);
+    filter.subagents = args.subagents;
+    let recorder = context.store.open_for(&filter)?;
+    if args.explain {
+        return print(recorder.responses(&filter, &prices).await?, &prices, context, responses);
+    }
+    let (heading, group) = args.by.heading_and_group();
+    print(recorder.usage(&filter, &group, &prices).await?, &prices, context, |mut rows, out| {
+        if !matches!(args.by, By::Day | By::Week | By::Month) {
+            let weight = |row: &UsageRow| (row.cost.unwrap_or(0.0), row.tokens.total());
+            rows.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(a.key.cmp(&b.key)));
+        }
+        totals(heading, &rows, out)
+    })
+}
+
+fn prices(given: Option<PathBuf>) -> Result<Prices> {
+    let usual = || Some(config::folder()?.join("prices.toml")).filter(|path| path.exists());
+    let Some(path) = given.or_else(usual) else { return Ok(Prices::builtin()) };
+    Prices::from_toml(&read_text(&path)?).with_context(|| path.display().to_string())
+}
+
+fn print<T: serde::Serialize>(
+    found: Rows<T>,
+    prices: &Prices,
+    context: &mut Context,
+    as_table: impl FnOnce(Vec<T>, &mut Output) -> Result<()>,
+) -> Result<Status> {
+    let is_empty = found.rows.is_empty();
+    match (context.json, is_empty) {
+        (true, _) => context.out.json_lines(&found.rows)?,
+        (false, true) => note_nothing("tokens are recorded", found.hidden),
+        (false, false) => as_table(found.rows, &mut context.out)?,
+    }
+    context.out.flush()?;
+    if !is_empty {
+        warn("prices", prices.sources().join("; then "));
+    }
+    if !found.subagents.is_empty() {
+        let sessions = words::count(found.subagents.len() as u64, "subagent session");
+        warn("note", format_args!("this leaves out {sessions}; --subagents adds what they spent"));
+    }
+    Ok(report_damage(&[], found.damaged))
+}
+
+fn totals(heading: &str, rows: &[UsageRow], out: &mut Output) -> Result<()> {
+    let line = |key: &str, tokens, cost, unpriced: u64| {
+        let [input, output, read, written] = counts(tokens);
+        let rest = match cost {
+            Some(_) if unpriced > 0 => format!("+ {} unpriced", words::count(unpriced, "token")),
+            _ => String::new(),
+        };
+        [key.to_owned(), input, output, read, written, dollars(cost, 2), rest]
+    };
+    let mut lines: Vec<_> =
+        rows.iter().map(|row| line(&row.key, row.tokens, row.cost, row.unpriced.tokens)).collect();
+    if rows.len() > 1 {
+        let cost = rows.iter().filter_map(|row| row.cost).reduce(|a, b| a + b);
+        let unpriced = rows.iter().map(|row| row.unpriced.tokens).fold(0, u64::saturating_add);
+        lines.push(line("total", rows.iter().map(|row| row.tokens).sum(), cost, unpriced));
+    }
+    table(out, [heading, ">INPUT", ">OUTPUT", ">CACHE READ", ">CACHE WRITE", ">COST", ""], lines)?;
+    out.flush()?;
+    let models: BTreeSet<&str> =
+        rows.iter().flat_map(|row| &row.unpriced.models).map(String::as_str).collect();
+    if !models.is_empty() {
+        let models = Vec::from_iter(models).join(", ");
+        warn("note", format_args!("no price for {models}; --prices FILE adds your own"));
+    }
+    Ok(())
+}
+
+fn responses(rows: Vec<ResponseRow>, out: &mut Output) -> Result<()> {
+    let line = |row: &ResponseRow| {
+        let [input, output, read, written] = counts(row.tokens);
+        let counted = match row.counted {
+            true => "here".to_owned(),
+            false => format!("in {}", row.counted_in.short()),
+        };
+        [
+            words::second(row.at),
+            row.session.short().to_owned(),
+            row.turn.as_deref().unwrap_or("-").to_owned(),
+            row.seq.to_string(),
+            row.model.as_deref().unwrap_or("-").to_owned(),
+            input,
+            output,
+            read,
+            written,
+            dollars(row.cost, 4),
+            counted,
+        ]
+    };
+    let headings = [
+        "TIME",
+        "SESSION",
+        "TURN",
+        ">SEQ",
+        "MODEL",
+        ">INPUT",
+        ">OUTPUT",
+        ">CACHE READ",
+        ">CACHE WRITE",
+        ">COST",
+        "COUNTED",
+    ];
+    table(out, headings, rows.iter().map(line))?;
+    out.flush()?;
+    let counted = rows.iter().filter(|row| row.counted).count() as u64;
+    let (own, copies) =
+        (words::count(counted, "response"), HumanCount(rows.len() as u64 - counted));
+    warn("note", format_args!("{own} counted, and {copies} dropped as copies"));
+    Ok(())
+}
+
+fn counts(tokens: Tokens) -> [String; 4] {
+    [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
+        .map(|count| HumanCount(count).to_string())
+}
+
+/// A cost too small for its digits must not read as free.
+fn dollars(cost: Option<f64>, digits: usize) -> String {
+    let least = 0.1_f64.powi(digits as i32);
+    match cost {
+        None => "unpriced".to_owned(),
+        Some(cost) if cost > 0.0 && cost < least / 2.0 => format!("<${least:.digits$}"),
+        Some(cost) => format!("${cost:.digits$}"),
+    }
+}

@@ -1,0 +1,62 @@
+//! The responses behind a total: those counted, and the copies dropped.
+
+use serde::Serialize;
+use turnseal_core::{Seq, SessionId, Timestamp, Tokens};
+
+use super::turns::Turns;
+use super::{Prices, rounded};
+use crate::{Filter, Recorder, Result, Rows};
+
+/// One response of a model, or a copy of one.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ResponseRow {
+    /// The session that holds it.
+    pub session: SessionId,
+    /// Its turn, if it lies in one.
+    pub turn: Option<String>,
+    /// The record that first reports it.
+    pub seq: Seq,
+    /// The time of that report.
+    pub at: Timestamp,
+    /// The model that gave it.
+    pub model: Option<String>,
+    /// Its tokens.
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    /// The part of its cache writes that is kept for an hour.
+    pub cache_write_1h: u64,
+    /// What those tokens cost in US dollars, if its model has a price.
+    pub cost: Option<f64>,
+    /// False for a copy, which adds to no total.
+    pub counted: bool,
+    /// The session that it counts in.
+    pub counted_in: SessionId,
+}
+
+impl Recorder {
+    /// Each response that [`Recorder::usage`] counts and each copy that it drops, by time.
+    pub async fn responses(&self, filter: &Filter, prices: &Prices) -> Result<Rows<ResponseRow>> {
+        let (scope, mut pricer, mut rows) =
+            (self.scope(filter).await?, prices.pricer(), Vec::new());
+        for (session, responses) in scope.spending(filter).await? {
+            let turns = Turns::new(&scope.catalog.part(&session.id).await?);
+            for (response, owner) in responses {
+                rows.push(ResponseRow {
+                    session: session.id.clone(),
+                    turn: turns.at(response.address).map(str::to_owned),
+                    seq: response.address.seq,
+                    at: response.at,
+                    tokens: response.tokens,
+                    cache_write_1h: response.cache_write_1h.min(response.tokens.cache_write),
+                    cost: pricer.cost(&response).map(rounded),
+                    model: response.model,
+                    counted: owner.is_none(),
+                    counted_in: owner.unwrap_or(&session.id).clone(),
+                });
+            }
+        }
+        rows.sort_by_key(|row| (row.at, !row.counted));
+        Ok(scope.usage_rows(rows))
+    }
+}

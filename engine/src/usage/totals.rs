@@ -1,0 +1,143 @@
+//! Usage summed by period, project, model, agent, session or turn.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use turnseal_core::Tokens;
+use turnseal_projections::Response;
+
+use super::turns::Turns;
+use super::{Prices, rounded};
+use crate::{Filter, Recorder, Result, Rows};
+
+/// Stands for a model or a project that the record does not name.
+const UNKNOWN: &str = "unknown";
+
+/// What a row of usage stands for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum GroupBy {
+    /// A day in this zone, as `2026-12-01`.
+    Day(TimeZone),
+    /// A week in this zone, as the date of its Monday.
+    Week(TimeZone),
+    /// A month in this zone, as `2026-12`.
+    Month(TimeZone),
+    /// The main work tree of a git repository, or else the session's folder.
+    Project,
+    /// A model, as the agent names it.
+    Model,
+    /// An agent.
+    Agent,
+    /// A session's id.
+    Session,
+    /// A turn, as `SESSION/TURN`. Responses outside any turn have their session's id alone.
+    Turn,
+}
+
+/// The responses that share a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct UsageRow {
+    /// As [`GroupBy`] describes it.
+    pub key: String,
+    /// The tokens of all of them, priced or not.
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    /// How many they are.
+    pub responses: u64,
+    /// The cost of the priced ones in US dollars, or `None` if none is priced.
+    pub cost: Option<f64>,
+    /// What `cost` leaves out.
+    pub unpriced: Unpriced,
+    /// Their models.
+    pub models: BTreeSet<String>,
+}
+
+/// Responses whose model has no price.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unpriced {
+    /// Their four counts together.
+    pub tokens: u64,
+    /// Their models.
+    pub models: BTreeSet<String>,
+}
+
+impl Recorder {
+    /// Tokens and cost, in order of key. A response that forks copied counts once, in the session
+    /// that owns it, as in [`Recorder::list`].
+    pub async fn usage(
+        &self,
+        filter: &Filter,
+        by: &GroupBy,
+        prices: &Prices,
+    ) -> Result<Rows<UsageRow>> {
+        let (scope, mut pricer) = (self.scope(filter).await?, prices.pricer());
+        let mut rows = BTreeMap::<String, UsageRow>::new();
+        for (session, responses) in scope.spending(filter).await? {
+            let turns = match by {
+                GroupBy::Turn => Turns::new(&scope.catalog.part(&session.id).await?),
+                _ => Turns::default(),
+            };
+            let own = responses.iter().filter(|(_, owner)| owner.is_none());
+            let own: Vec<_> =
+                own.map(|(one, _)| ((by.day(one), turns.at(one.address)), one)).collect();
+            // Neighbours mostly share their day, turn and model, which spares a key for each.
+            for run in own.chunk_by(|a, b| a.0 == b.0 && a.1.model == b.1.model) {
+                let ((day, turn), model) = (run[0].0, run[0].1.model.as_deref().unwrap_or(UNKNOWN));
+                let key = match by {
+                    GroupBy::Day(_) => day.to_string(),
+                    GroupBy::Week(_) => monday(day).to_string(),
+                    GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
+                    GroupBy::Project => (session.cwd.as_deref())
+                        .map_or_else(|| UNKNOWN.to_owned(), |cwd| scope.projects.of(cwd)),
+                    GroupBy::Model => model.to_owned(),
+                    GroupBy::Agent => session.agent.clone(),
+                    GroupBy::Session | GroupBy::Turn => match turn {
+                        Some(turn) => format!("{}/{turn}", session.id),
+                        None => session.id.to_string(),
+                    },
+                };
+                let row = rows.entry(key).or_default();
+                row.models.insert(model.to_owned());
+                run.iter().for_each(|(_, one)| row.add(one.tokens, model, pricer.cost(one)));
+            }
+        }
+        let finish =
+            |(key, row): (_, UsageRow)| UsageRow { key, cost: row.cost.map(rounded), ..row };
+        Ok(scope.usage_rows(rows.into_iter().map(finish).collect()))
+    }
+}
+
+impl GroupBy {
+    /// The response's day, where that bears on its key.
+    fn day(&self, response: &Response) -> Date {
+        let (Self::Day(zone) | Self::Week(zone) | Self::Month(zone)) = self else {
+            return Date::ZERO;
+        };
+        let instant = jiff::Timestamp::from_millisecond(response.at.millis());
+        zone.to_datetime(instant.unwrap_or_default()).date()
+    }
+}
+
+fn monday(day: Date) -> Date {
+    day.saturating_sub(jiff::Span::new().days(day.weekday().to_monday_zero_offset()))
+}
+
+impl UsageRow {
+    fn add(&mut self, tokens: Tokens, model: &str, cost: Option<f64>) {
+        (self.tokens, self.responses) = (self.tokens.plus(tokens), self.responses + 1);
+        match cost {
+            Some(cost) => *self.cost.get_or_insert(0.0) += cost,
+            None => {
+                self.unpriced.tokens = self.unpriced.tokens.saturating_add(tokens.total());
+                if !self.unpriced.models.contains(model) {
+                    self.unpriced.models.insert(model.to_owned());
+                }
+            }
+        }
+    }
+}
