@@ -173,9 +173,9 @@ fn responses(rows: Vec<ResponseRow>, out: &mut Output) -> Result<()> {
     table(out, headings, rows.iter().map(line))?;
     out.flush()?;
     let counted = rows.iter().filter(|row| row.counted).count() as u64;
-    let (own, copies) =
-        (words::count(counted, "response"), HumanCount(rows.len() as u64 - counted));
-    warn("note", format_args!("{own} counted, and {copies} dropped as copies"));
+    let own = words::count(counted, "response");
+    let copies = words::count(rows.len() as u64 - counted, "copied response");
+    warn("note", format_args!("counted {own}, and dropped {copies}"));
     Ok(())
 }
 

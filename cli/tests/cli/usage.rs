@@ -168,6 +168,24 @@ fn a_wrong_price_file_is_refused_with_its_line_and_cause() {
 }
 
 #[test]
+fn a_hosts_reports_are_priced_and_one_without_a_model_is_not() {
+    let home = Home::new();
+    let events = [
+        json!({"type": "turn_started", "prompt": "Go"}),
+        json!({"type": "usage", "model": "claude-haiku-4-5", "cache_write": 3000, "cache_write_1h": 1000}),
+        json!({"type": "usage", "output": 9}),
+    ];
+    assert!(
+        home.run("append s", &events.map(|event| format!("{event}\n")).concat()).status.success()
+    );
+    let unpriced = json!({"tokens": 9, "models": ["unknown"]});
+    assert_eq!(
+        columns(&home, "usage --by project", &["key", "cost", "unpriced"]),
+        json!([["unknown", 0.0045, unpriced]])
+    );
+}
+
+#[test]
 fn usage_reads_no_log() {
     let home = spent();
     let before = home.rows("usage --explain");

@@ -172,8 +172,9 @@ impl<'de> Deserialize<'de> for Day {
 
 impl<'de> Deserialize<'de> for Rate {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let rate = f64::deserialize(from).ok().filter(|rate| (0.0..=RATE_MAX).contains(rate));
-        rate.map(Self).ok_or_else(|| {
+        let value = toml::Value::deserialize(from)?;
+        let rate = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+        rate.filter(|rate| (0.0..=RATE_MAX).contains(rate)).map(Self).ok_or_else(|| {
             D::Error::custom(
                 "a price is a number from 0 to 1000000, in dollars for a million tokens",
             )

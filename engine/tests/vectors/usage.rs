@@ -12,6 +12,8 @@ use crate::corpus::shared;
 
 /// The last two hold sessions of the others again, or no tokens.
 const FOLDERS: [&str; 7] = ["claude-code", "codex", "opencode", "gemini", "pi", "atif", "acp"];
+/// OpenCode's streams are not among them: one holds a turn that a revert deleted from the store.
+const STREAM_FOLDERS: [&str; 2] = ["claude-stream", "codex-stream"];
 
 /// The lines that are JSON.
 fn lines(path: &Path) -> Vec<Value> {
@@ -117,4 +119,14 @@ async fn usage_of_the_whole_corpus_equals_an_independent_count() {
     let (own, copies): (Vec<_>, Vec<_>) = responses.iter().partition(|row| row.counted);
     assert_eq!(own.iter().map(|row| row.tokens).sum::<Tokens>(), total);
     assert!(!copies.is_empty(), "the corpus has forks");
+
+    // A stream of a run whose transcript is in the store tells the same responses again.
+    let before = recorder.usage(&all, &GroupBy::Session, &prices).await.unwrap().rows;
+    let folders = STREAM_FOLDERS.map(|folder| shared("corpus").join(folder));
+    recorder.import(&folders, Default::default()).await.unwrap();
+    let after = recorder.usage(&all, &GroupBy::Session, &prices).await.unwrap().rows;
+    for row in before {
+        let again = after.iter().find(|other| other.key == row.key).unwrap();
+        assert_eq!((again.tokens, again.cost), (row.tokens, row.cost), "{}", row.key);
+    }
 }
