@@ -12,6 +12,11 @@ pub(crate) fn folder() -> Option<PathBuf> {
     Some(dirs::preference_dir()?.join("turnseal"))
 }
 
+/// The file of this name in that folder, if there is one.
+pub(crate) fn file(name: &str) -> Option<PathBuf> {
+    Some(folder()?.join(name)).filter(|path| path.exists())
+}
+
 pub(crate) fn keys_folder() -> Option<PathBuf> {
     let given = std::env::var_os("TURNSEAL_KEYS").filter(|given| !given.is_empty());
     given.map(PathBuf::from).or_else(|| Some(folder()?.join("keys")))
@@ -38,10 +43,17 @@ pub(crate) struct RulesArgs {
 }
 
 impl RulesArgs {
+    /// For a command without this flag.
+    pub(crate) fn usual() -> Self {
+        let rules = std::env::var_os("TURNSEAL_RULES").filter(|given| !given.is_empty());
+        Self { rules: rules.map(PathBuf::from) }
+    }
+
     /// The rules of the file, if there is one.
     pub(crate) fn of_file(&self) -> Result<Option<Rules>> {
-        let usual = || Some(folder()?.join("secrets.toml")).filter(|path| path.exists());
-        let Some(path) = self.rules.clone().or_else(usual) else { return Ok(None) };
+        let Some(path) = self.rules.clone().or_else(|| file("secrets.toml")) else {
+            return Ok(None);
+        };
         Rules::from_toml(&read_text(&path)?).map(Some).with_context(|| path.display().to_string())
     }
 
@@ -63,8 +75,7 @@ pub(crate) struct MaskArgs {
 impl MaskArgs {
     /// For a command without these flags: as the rules file says.
     pub(crate) fn usual() -> Self {
-        let rules = std::env::var_os("TURNSEAL_RULES").filter(|given| !given.is_empty());
-        Self { mask: false, rules: RulesArgs { rules: rules.map(PathBuf::from) } }
+        Self { mask: false, rules: RulesArgs::usual() }
     }
 
     /// These flags, for another turnseal process.

@@ -149,6 +149,13 @@ pub enum Event {
         /// The route, or `None` to drop the held one.
         route: Option<Route>,
     },
+    /// One of the agent's settings for permissions has this value from now on.
+    Setting {
+        /// Such as `permission_mode`, `approval_policy` or `sandbox`.
+        name: String,
+        /// As the agent spells it.
+        value: String,
+    },
     /// What a runner needs to resume its own thread.
     RunnerState {
         /// The runner, such as `codex`.

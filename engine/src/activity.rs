@@ -1,14 +1,13 @@
 //! What ran and what changed, in one session or across all.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
+use std::collections::HashSet;
 
 use serde::Serialize;
-use turnseal_core::{Actor, ItemStatus, Seq, SessionId, StrandId, Timestamp};
+use turnseal_core::{Actor, ItemStatus, Seq, SessionId, Timestamp};
 use turnseal_projections::{Action, CommandRun, Edit, FileTouch, Permission, Touch};
+use turnseal_shell::{Effect, Script};
 
-use crate::model::{ActivityIndex, Overview};
-use crate::query::Scope;
+use crate::query::{Deed, merge_by_time};
 use crate::{Filter, Recorder, Result};
 
 /// The session, turn and record behind a row.
@@ -52,7 +51,7 @@ pub struct CommandRow {
     pub permission: Option<Permission>,
 }
 
-/// A successful change to one path by an editing tool.
+/// A change to one path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct FileRow {
@@ -65,6 +64,31 @@ pub struct FileRow {
     pub abs_path: String,
     /// What happened there.
     pub change: Touch,
+    /// Whether it is read from a command line, and not reported by an editing tool.
+    pub inferred: bool,
+    /// For an inferred change, how its command line ended. Unless it completed, the change may not
+    /// have happened.
+    pub status: ItemStatus,
+}
+
+/// A command or a change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum ActivityRow {
+    /// A command.
+    Command(CommandRow),
+    /// A change to a path.
+    File(FileRow),
+}
+
+impl ActivityRow {
+    /// Where it lies.
+    pub fn place(&self) -> &Place {
+        match self {
+            Self::Command(row) => &row.place,
+            Self::File(row) => &row.place,
+        }
+    }
 }
 
 /// The answer to a query.
@@ -85,56 +109,6 @@ impl<T> Rows<T> {
     pub(crate) fn map<U>(self, change: impl FnOnce(Vec<T>) -> Vec<U>) -> Rows<U> {
         let Self { rows, damaged, subagents, hidden } = self;
         Rows { rows: change(rows), damaged, subagents, hidden }
-    }
-}
-
-/// A command or an edit.
-pub(crate) trait Deed: Sized {
-    /// What it did, by which it is recognised in another version of its file.
-    type Effect: Clone + Eq + Hash;
-    fn pick(strand: (Vec<CommandRun>, Vec<Edit>)) -> Vec<Self>;
-    fn action(&mut self) -> &mut Action;
-    fn effect(&self) -> Self::Effect;
-    fn passes(&self, filter: &Filter) -> bool;
-}
-
-impl Deed for CommandRun {
-    type Effect = String;
-
-    fn pick((commands, _): (Vec<CommandRun>, Vec<Edit>)) -> Vec<Self> {
-        commands
-    }
-
-    fn action(&mut self) -> &mut Action {
-        &mut self.action
-    }
-
-    fn effect(&self) -> String {
-        self.command.clone()
-    }
-
-    fn passes(&self, filter: &Filter) -> bool {
-        filter.admits_command(self)
-    }
-}
-
-impl Deed for Edit {
-    type Effect = Vec<FileTouch>;
-
-    fn pick((_, edits): (Vec<CommandRun>, Vec<Edit>)) -> Vec<Self> {
-        edits.into_iter().filter(|edit| edit.action.status == ItemStatus::Completed).collect()
-    }
-
-    fn action(&mut self) -> &mut Action {
-        &mut self.action
-    }
-
-    fn effect(&self) -> Vec<FileTouch> {
-        self.files.clone()
-    }
-
-    fn passes(&self, filter: &Filter) -> bool {
-        self.files.iter().any(|file| filter.admits_path(&file.abs_path))
     }
 }
 
@@ -160,20 +134,36 @@ impl Recorder {
         Ok(self.deeds(&filter.into()).await?.map(|rows| rows.into_iter().map(row).collect()))
     }
 
-    /// The changed files, ordered like [`Recorder::commands`].
+    /// The files that editing tools changed, ordered like [`Recorder::commands`].
     pub async fn files(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
         let filter = filter.into();
-        let each =
-            |(place, edit): (Place, Edit)| {
-                edit.files.into_iter().map(move |FileTouch { path, abs_path, change, .. }| {
-                    FileRow { place: place.clone(), path, abs_path, change }
-                })
-            };
-        let is_wanted = |row: &FileRow| filter.admits_path(&row.abs_path);
-        Ok(self
-            .deeds(&filter)
-            .await?
-            .map(|rows| rows.into_iter().flat_map(each).filter(is_wanted).collect()))
+        Ok(self.deeds(&filter).await?.map(|edits| edited(edits, &filter)))
+    }
+
+    /// Like [`Recorder::files`], with what command lines say that they change: redirections,
+    /// `sed -i`, `mv`, `rm` and the like. What a script or a build does within is not seen.
+    pub async fn files_with_inferred(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
+        let filter = filter.into();
+        let scope = self.scope(&filter).await?;
+        let (mut guesses, any_path) = (Vec::new(), Filter { path: None, ..filter.clone() });
+        for (place, run) in scope.deeds::<CommandRun>(&any_path).await?.rows {
+            let script = Script::parse(&run.command, scope.cwd_of(&place, &run));
+            guesses.extend(inferred(script, place, run.action.status));
+        }
+        guesses.retain(|row| filter.admits_path(&row.abs_path));
+        let found = scope.deeds(&filter).await?;
+        Ok(found.map(|edits| merge_by_time(guesses, edited(edits, &filter), |row| row.place.at)))
+    }
+
+    /// The commands, and among them the files that they and the editing tools changed.
+    pub async fn activity(&self, filter: impl Into<Filter>) -> Result<Rows<ActivityRow>> {
+        let filter = filter.into();
+        let files = self.files_with_inferred(&filter).await?.rows;
+        let files = files.into_iter().map(ActivityRow::File).collect();
+        Ok(self.commands(&filter).await?.map(|commands| {
+            let commands = commands.into_iter().map(ActivityRow::Command).collect();
+            merge_by_time(commands, files, |row| (row.place().at, row.place().seq))
+        }))
     }
 
     async fn deeds<D: Deed>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
@@ -181,137 +171,38 @@ impl Recorder {
     }
 }
 
-impl Scope {
-    /// The commands or the edits that pass the filter.
-    pub(crate) async fn deeds<D: Deed>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
-        let (catalog, mut rows) = (&self.catalog, Vec::new());
-        if filter.session.is_none() {
-            rows = self.across_sessions().await?;
-        } else {
-            // The named session comes first, as every other has its parent in the scope.
-            let mut family: Vec<_> = self.sessions.iter().collect();
-            family.sort_by_key(|s| {
-                (s.parent.as_ref().is_some_and(|parent| self.get(parent).is_some()), s.started_at)
-            });
-            for id in family.into_iter().map(|session| &session.id) {
-                rows.extend(of_session::<D>(id, &catalog.get(id)?.1, catalog.part(id).await?));
-            }
-        }
-        rows.retain(|(place, deed)| {
-            self.get(&place.session).is_some()
-                && filter.admits_time(place.at)
-                && deed.passes(filter)
-        });
-        Ok(Rows {
-            rows,
-            damaged: self.damaged,
-            subagents: self.subagents.clone(),
-            hidden: self.hidden,
+fn edited(edits: Vec<(Place, Edit)>, filter: &Filter) -> Vec<FileRow> {
+    let each = edits.into_iter().flat_map(|(place, edit)| {
+        edit.files.into_iter().map(move |FileTouch { path, abs_path, change, .. }| {
+            let (place, status) = (place.clone(), ItemStatus::Completed);
+            FileRow { place, path, abs_path, change, inferred: false, status }
         })
-    }
-
-    /// Every session's, by time, without those that a fork copied.
-    async fn across_sessions<D: Deed>(&self) -> Result<Vec<(Place, D)>> {
-        let (catalog, relations) = (&self.catalog, &self.relations);
-        let each = catalog.sessions.iter().zip(catalog.parts().await?);
-        let mut all: Vec<(Place, D)> =
-            each.flat_map(|((id, (_, overview)), index)| of_session(id, overview, index)).collect();
-
-        let owners: HashSet<_> =
-            relations.values().flat_map(|relation| &relation.copied_from).collect();
-        let mut originals = HashSet::new();
-        for (place, deed) in all.iter_mut().filter(|(place, _)| owners.contains(&place.session)) {
-            for name in [place.item.clone(), deed.action().item.clone()] {
-                originals.insert((place.session.clone(), name, deed.effect()));
-            }
-        }
-        all.retain_mut(|(place, deed)| {
-            let mut owners = self.originals(&place.session);
-            // An agent's call ids are unique; a host's are so only within their turn.
-            let is_imported = catalog
-                .get(&place.session)
-                .is_ok_and(|(_, o)| o.strands.iter().any(|s| s.extent.source.is_some()));
-            let name = if is_imported { deed.action().item.clone() } else { place.item.clone() };
-            !owners.any(|owner| originals.contains(&(owner.clone(), name.clone(), deed.effect())))
-        });
-        // Times within a session can run backwards; its order stands.
-        let mut latest = (None, Timestamp::default());
-        let mut timed: Vec<_> = (all.into_iter())
-            .map(|(place, deed)| {
-                let floor = Some(latest.1).filter(|_| latest.0.as_ref() == Some(&place.session));
-                latest = (
-                    Some(place.session.clone()),
-                    floor.map_or(place.at, |floor| floor.max(place.at)),
-                );
-                (latest.1, (place, deed))
-            })
-            .collect();
-        timed.sort_by_key(|(at, _)| *at);
-        Ok(timed.into_iter().map(|(_, row)| row).collect())
-    }
+    });
+    each.filter(|row| filter.admits_path(&row.abs_path)).collect()
 }
 
-/// The deeds of each file's latest generation, and among them those that only an earlier one has.
-fn of_session<D: Deed>(
-    session: &SessionId,
-    overview: &Overview,
-    index: ActivityIndex,
-) -> Vec<(Place, D)> {
-    let mut strands: Vec<Vec<D>> = index.0.into_iter().map(D::pick).collect();
-    let (mut all, view) = (Vec::new(), overview.in_view(None));
-    for latest in view.iter().copied() {
-        let id = overview.strands[latest].extent.id;
-        let is_other =
-            |at: &usize| !view.contains(at) && overview.strands[*at].extent.id.source == id.source;
-        let generations =
-            [latest].into_iter().chain((0..overview.strands.len()).rev().filter(is_other));
-        let mut rows: Vec<(Place, D)> = Vec::new();
-        for position in generations {
-            let mut later = HashMap::<D::Effect, usize>::new();
-            rows.iter().for_each(|(_, deed)| *later.entry(deed.effect()).or_default() += 1);
-            let mut erased = Vec::new();
-            for mut deed in strands.get_mut(position).map(std::mem::take).unwrap_or_default() {
-                match later.get_mut(&deed.effect()).filter(|count| **count > 0) {
-                    Some(count) => *count -= 1,
-                    None => {
-                        let is_erased = position != latest || overview.is_superseded(position);
-                        erased.push((place(session, deed.action(), id, is_erased), deed))
-                    }
-                }
-            }
-            rows = merge_by_time(erased, rows);
-        }
-        all = if overview.is_merged {
-            merge_by_time(all, rows)
-        } else {
-            all.into_iter().chain(rows).collect()
+fn inferred(script: Script, place: Place, status: ItemStatus) -> Vec<FileRow> {
+    // A longer line can fail after a part of it has done its work.
+    let has_failed_whole = status == ItemStatus::Failed && script.commands.len() == 1;
+    if has_failed_whole || matches!(status, ItemStatus::Declined | ItemStatus::Pending) {
+        return Vec::new();
+    }
+    let on_files =
+        script.commands.into_iter().filter(|c| !matches!(&*c.program, "mkdir" | "rmdir"));
+    let (mut rows, mut seen) = (Vec::new(), HashSet::new());
+    for file in on_files.flat_map(|command| command.files) {
+        let change = match file.effect {
+            Effect::Read => continue,
+            Effect::Create => Touch::Add,
+            Effect::Write => Touch::Update,
+            Effect::Delete => Touch::Delete,
+            Effect::MoveFrom => Touch::MoveFrom,
+            Effect::MoveTo => Touch::MoveTo,
         };
+        if seen.insert((file.abs_path.clone(), change)) {
+            let (place, path, abs_path) = (place.clone(), file.path, file.abs_path);
+            rows.push(FileRow { place, path, abs_path, change, inferred: true, status });
+        }
     }
-    all
-}
-
-fn place(session: &SessionId, action: &mut Action, strand: StrandId, erased: bool) -> Place {
-    if strand != StrandId::TYPED && action.status.is_open() {
-        action.status = ItemStatus::Unknown;
-    }
-    let Action { turn, item, seq, at, .. } = &*action;
-    Place {
-        session: session.clone(),
-        turn: turn.clone(),
-        item: format!("{turn}:{item}"),
-        seq: *seq,
-        at: *at,
-        erased,
-    }
-}
-
-/// Interleaves two lists by time, keeping the order of each.
-fn merge_by_time<D>(first: Vec<(Place, D)>, second: Vec<(Place, D)>) -> Vec<(Place, D)> {
-    let (mut merged, mut first) = (Vec::new(), first.into_iter().peekable());
-    for row in second {
-        merged.extend(std::iter::from_fn(|| first.next_if(|(place, _)| place.at <= row.0.at)));
-        merged.push(row);
-    }
-    merged.extend(first);
-    merged
+    rows
 }

@@ -26,6 +26,7 @@
 //! | Run turns | [`Recorder::lock`], [`Writer`], [`ActiveTurn`] |
 //! | Steer them from any process | [`Recorder::queue`], [`Recorder::cancel`], [`Recorder::decide`] |
 //! | Read | [`Recorder::page`], [`Recorder::session`], [`Recorder::list`], [`Recorder::subscribe`], [`Recorder::outbox`] |
+//! | Ask what happened | [`Filter`], [`Recorder::commands`], [`Recorder::diff`], [`Recorder::blame`], [`Recorder::audit`], [`Recorder::search`], [`Recorder::usage`], [`Recorder::export`] |
 //! | Drive Codex or OpenCode | [`ActiveTurn::plan_codex`], [`runner`] |
 //! | Check out and set up repositories | [`Writer::prepare`], [`environment`] |
 //! | Keep other state | [`Recorder::kv`], [`Event::Custom`], [`Recorder::project`] |
@@ -36,7 +37,9 @@
 //! | Survive damage | [`Recorder::backup`], [`Recorder::repair`] |
 
 mod activity;
+mod audit;
 mod bars;
+mod changes;
 mod doctor;
 pub mod environment;
 mod erase;
@@ -66,7 +69,9 @@ pub mod testkit;
 mod tracked;
 mod usage;
 
-pub use activity::{CommandRow, FileRow, Place, Rows};
+pub use activity::{ActivityRow, CommandRow, FileRow, Place, Rows};
+pub use audit::Breach;
+pub use changes::{Author, BlameLine, Caveat, Diff, FileDiff};
 pub use doctor::AgentHealth;
 pub use erase::{Erased, ErasedSession, Order, Redact};
 pub use error::{Error, Result};
@@ -107,6 +112,7 @@ pub use turnseal_projections::{
     TurnHead, TurnItem, TurnStatus,
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
+pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};
 pub use usage::{GroupBy, InvalidPrices, Prices, ResponseRow, Unpriced, UsageRow};
 
 /// The stores that a [`Recorder`] can write to.

@@ -10,8 +10,9 @@ use turnseal_secrets::{Find, Finder, Rules, Scan, Scanner};
 
 use crate::model::Catalog;
 use crate::parallel::parallel;
+use crate::query::Scope;
 use crate::records::Overlay;
-use crate::{Recorder, Result};
+use crate::{Filter, Recorder, Result};
 
 /// One place where a secret lies.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -55,10 +56,22 @@ impl Target {
     }
 }
 
+impl Scope {
+    pub(crate) fn targets(&self) -> Result<Vec<Target>> {
+        self.sessions.iter().map(|session| Target::of(&self.catalog, &session.id)).collect()
+    }
+}
+
 impl Recorder {
     /// Searches every field of every record, of a session and its subagents' or of the whole store.
-    pub async fn secrets(&self, session: Option<&str>, rules: &Rules) -> Result<Secrets> {
-        let (found, damage) = self.find_all(self.targets(session).await?, rules).await?;
+    /// A filter chooses sessions, each of which is searched whole.
+    pub async fn secrets(&self, filter: impl Into<Filter>, rules: &Rules) -> Result<Secrets> {
+        let filter = Filter { subagents: true, ..filter.into() };
+        let targets = match filter.is_narrow() {
+            true => self.scope(&filter).await?.targets()?,
+            false => self.targets(filter.session.as_deref()).await?,
+        };
+        let (found, damage) = self.find_all(targets, rules).await?;
         let (mut numbers, mut rows) = (HashMap::new(), Vec::new());
         for (session, find) in found
             .into_iter()
@@ -89,7 +102,7 @@ impl Recorder {
             sessions.into_iter().map(|id| Target::of(&catalog, id)).collect::<Result<_>>()?;
         drop(catalog);
         let (found, _) = self.find_all(targets, rules).await?;
-        Ok(Masker { rules: rules.clone(), echoes: echoes(&distinctive(found.values().flatten())) })
+        Ok(Masker::new(rules, found.values().flatten()))
     }
 
     /// The logs of a session and its subagents, or all that hold anyone's text.
@@ -198,6 +211,10 @@ pub struct Masker {
 }
 
 impl Masker {
+    pub(crate) fn new<'a>(rules: &Rules, finds: impl IntoIterator<Item = &'a Find>) -> Self {
+        Self { rules: rules.clone(), echoes: echoes(&distinctive(finds)) }
+    }
+
     /// `text` with its secrets masked.
     pub fn mask(&self, text: &str) -> String {
         masked_by(

@@ -11,6 +11,7 @@ mod claude;
 mod codex;
 mod decoder;
 mod document;
+pub mod edits;
 mod format;
 mod gemini;
 mod json;

@@ -36,6 +36,9 @@ pub struct Continuation {
     pub ordinal: u64,
 }
 
+/// The setting that says when an agent asks before it acts.
+pub(crate) const PERMISSION_MODE: &str = "permission_mode";
+
 /// A turn's number within its file, from 1; 0 stands for what precedes the first.
 pub(crate) type TurnNumber = u32;
 
@@ -49,6 +52,8 @@ pub(crate) struct Numbering {
     /// Whether the current turn only holds stray lines from before the conversation.
     is_placeholder: bool,
     items: u32,
+    /// The value that each setting was last given.
+    settings: Vec<(String, String)>,
 }
 
 pub(crate) struct Sink<'a> {
@@ -158,6 +163,16 @@ impl Sink<'_> {
     pub(crate) fn decide(&mut self, id: String, decision: Decision, by: Option<&str>) {
         let (decision, decided_by) = (Some(decision), by.map(str::to_owned));
         self.events.push(ItemUpdate { id, decision, decided_by, ..ItemUpdate::default() }.into());
+    }
+
+    /// Tells of a setting, if it is new or has changed.
+    pub(crate) fn setting(&mut self, name: &'static str, value: Option<&str>) {
+        let (Some(value), settings) = (value, &mut self.numbering.settings) else { return };
+        if !settings.iter().any(|known| known.0 == name && known.1 == value) {
+            settings.retain(|known| known.0 != name);
+            settings.push((name.to_owned(), value.to_owned()));
+            self.events.push(Event::Setting { name: name.to_owned(), value: value.to_owned() });
+        }
     }
 
     /// Whether the current line has added or changed an item, which ends any text that was streaming.

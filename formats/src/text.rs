@@ -46,6 +46,12 @@ pub(crate) fn signed_lines(sign: char, text: &str) -> String {
     text.split_terminator('\n').flat_map(|line| [sign.to_string(), format!("{line}\n")]).collect()
 }
 
+/// Like [`signed_lines`], saying so if the last line has no line feed.
+pub(crate) fn whole_file(sign: char, text: &str) -> String {
+    let is_open = !text.is_empty() && !text.ends_with('\n');
+    signed_lines(sign, text) + if is_open { "\\ No newline at end of file\n" } else { "" }
+}
+
 /// The argument that says most about a call of an arbitrary tool.
 pub(crate) fn gist(arguments: Json) -> String {
     const TELLING: [&str; 9] = [

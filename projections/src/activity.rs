@@ -99,43 +99,84 @@ pub enum Touch {
     MoveTo,
 }
 
-/// The commands and edits of a strand, in order.
+/// Something besides commands and edits that an audit judges.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Occurrence {
+    /// Where it lies. Only a call has a turn.
+    pub action: Action,
+    /// What it is.
+    pub what: Occurred,
+}
+
+/// The kind of an [`Occurrence`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Occurred {
+    /// A call of a tool that is neither a shell nor an editor.
+    Call {
+        /// The tool.
+        tool: String,
+        /// The start of its most telling argument.
+        gist: String,
+        /// The files that it reads, as it names them.
+        reads: Vec<String>,
+    },
+    /// A setting for permissions, as `name=value`.
+    Setting(String),
+    /// The start of the agent's process, with its arguments.
+    Launch(Vec<String>),
+}
+
+/// What an [`Activity`] has found, each list in order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Deeds {
+    /// The shell commands.
+    pub commands: Vec<CommandRun>,
+    /// The calls of editing tools.
+    pub edits: Vec<Edit>,
+    /// The rest.
+    pub others: Vec<Occurrence>,
+}
+
+const GIST_CHARS_MAX: usize = 200;
+
+/// The commands, edits and other calls of a strand.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
     commands: Vec<CommandRun>,
     edits: Vec<Edit>,
+    others: Vec<Occurrence>,
     router: Router,
     cwd: String,
     command_positions: HashMap<u64, usize>,
     edit_positions: HashMap<u64, usize>,
+    other_positions: HashMap<u64, usize>,
     /// The call that each request for permission is about.
     requests: HashMap<u64, u64>,
     permissions: HashMap<u64, Permission>,
 }
 
 impl Activity {
-    /// The commands and the edits.
-    pub fn into_parts(mut self) -> (Vec<CommandRun>, Vec<Edit>) {
+    /// All that it has found.
+    pub fn into_deeds(mut self) -> Deeds {
         let runs = self.commands.iter_mut().map(|run| &mut run.action);
         for action in runs.chain(self.edits.iter_mut().map(|edit| &mut edit.action)) {
             action.permission = self.permissions.remove(&digest(&action.turn, &action.item));
         }
-        (self.commands, self.edits)
+        Deeds { commands: self.commands, edits: self.edits, others: self.others }
+    }
+
+    /// Its time stands in for an item's id, by which a fork's copy of it is known.
+    fn note(&mut self, what: Occurred, entry: &Entry) {
+        let action = Action::new(String::new(), entry.at.millis().to_string(), entry);
+        self.others.push(Occurrence { action, what });
     }
 
     fn put(&mut self, turn: String, item: &Item, entry: &Entry) {
         let key = digest(&turn, &item.id);
-        let (seq, at, status) = (entry.address.seq, entry.at, item.status);
-        let action = Action {
-            turn,
-            item: item.id.clone(),
-            seq,
-            at,
-            status,
-            sidechain: item.sidechain,
-            ended_at: None,
-            permission: None,
-        };
+        let (at, status, sidechain) = (entry.at, item.status, item.sidechain);
+        let action = Action { status, sidechain, ..Action::new(turn, item.id.clone(), entry) };
         let again = |first: &Action| Action {
             status,
             ended_at: first.ended_at.or((!status.is_open()).then_some(at)),
@@ -163,6 +204,13 @@ impl Activity {
                     None => self.edits.push(Edit { action, files }),
                 }
             }
+            Detail::ToolCall => {
+                let what = call(item);
+                match slot(&mut self.others, &mut self.other_positions, key) {
+                    Some(known) => *known = Occurrence { action: again(&known.action), what },
+                    None => self.others.push(Occurrence { action, what }),
+                }
+            }
             _ => {}
         }
     }
@@ -186,6 +234,9 @@ impl Activity {
             run.action.ended_at = run.action.ended_at.or(ended_at);
             run.exit_code = update.exit_code.or(run.exit_code);
         }
+        if let Some(call) = self.other_positions.get(&key).and_then(|at| self.others.get_mut(*at)) {
+            call.action.status = update.status.unwrap_or(call.action.status);
+        }
         if let Some(edit) = self.edit_positions.get(&key).and_then(|at| self.edits.get_mut(*at)) {
             edit.action.status = update.status.unwrap_or(edit.action.status);
             if let Some(changes) = &update.changes {
@@ -193,6 +244,33 @@ impl Activity {
             }
         }
     }
+}
+
+impl Action {
+    fn new(turn: String, item: String, entry: &Entry) -> Self {
+        let (seq, at, status) = (entry.address.seq, entry.at, ItemStatus::Completed);
+        Self { turn, item, seq, at, status, sidechain: false, ended_at: None, permission: None }
+    }
+}
+
+/// A tool that only lists a folder does not read what is in it.
+fn call(item: &Item) -> Occurred {
+    const READERS: [&str; 5] = ["read", "grep", "view", "search", "open"];
+    const KEYS: [&str; 7] =
+        ["file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path", "paths"];
+    let tool = item.tool.clone().unwrap_or_default();
+    let name = tool.to_ascii_lowercase();
+    let input = item.input.as_ref().filter(|_| READERS.iter().any(|word| name.contains(word)));
+    let named = KEYS.iter().filter_map(|key| input?.get(key));
+    let named = named.flat_map(|one| one.as_array().map_or(std::slice::from_ref(one), |all| all));
+    let reads: Vec<_> = named.filter_map(|path| path.as_str().map(str::to_owned)).collect();
+    // A word that is cut short could be the start of a secret, which nothing would then mask.
+    let gist = match item.text.char_indices().nth(GIST_CHARS_MAX) {
+        _ if !reads.is_empty() => "",
+        Some((end, _)) => item.text[..end].trim_end_matches(|c: char| !" /?&".contains(c)),
+        None => &item.text,
+    };
+    Occurred::Call { tool, gist: gist.to_owned(), reads }
 }
 
 /// The row under `key`; or `None`, with `key` now naming the row that is pushed next.
@@ -226,8 +304,14 @@ impl Projection for Activity {
             (Event::SessionInfo(info), _) => {
                 self.cwd = info.cwd.clone().unwrap_or(std::mem::take(&mut self.cwd))
             }
-            (Event::RunStarted(run), _) if self.cwd.is_empty() => {
-                self.cwd = run.cwd.clone().unwrap_or_default();
+            (Event::RunStarted(run), _) => {
+                if self.cwd.is_empty() {
+                    self.cwd = run.cwd.clone().unwrap_or_default();
+                }
+                self.note(Occurred::Launch(run.command.clone()), entry);
+            }
+            (Event::Setting { name, value }, _) => {
+                self.note(Occurred::Setting(format!("{name}={value}")), entry);
             }
             (Event::Item { item, .. }, Some(turn)) => {
                 let turn = turn.to_owned();

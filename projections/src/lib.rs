@@ -30,7 +30,9 @@ mod summary;
 mod turn;
 mod usage;
 
-pub use activity::{Action, Activity, CommandRun, Edit, FileTouch, Permission, Touch};
+pub use activity::{
+    Action, Activity, CommandRun, Deeds, Edit, FileTouch, Occurred, Occurrence, Permission, Touch,
+};
 pub use carriers::{Carrier, Merged, TurnPlace, merge};
 pub use environment::{EnvironmentState, Given, Signal};
 pub use grams::{Filters, Grams, Needle};

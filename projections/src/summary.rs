@@ -139,6 +139,8 @@ impl Projection for Summary {
                     ..Facts::default()
                 });
             }
+            // It can come on a line without a time.
+            Event::Setting { .. } => return,
             Event::SessionInfo(info) => facts.describe(&Facts {
                 agent: info.agent.clone(),
                 native_id: info.native_id.clone(),

@@ -1,8 +1,8 @@
-//! `turnseal commands` and `turnseal files`
+//! `turnseal activity`, `turnseal commands` and `turnseal files`
 
 use anyhow::Result;
 use serde::Serialize;
-use turnseal::{CommandRow, FileRow, Filter, ItemStatus, Place, Recorder, Rows};
+use turnseal::{ActivityRow, CommandRow, FileRow, Filter, ItemStatus, Place, Recorder, Rows};
 
 use super::{Context, Status, report_damage};
 use crate::filter::{FilterArgs, note_nothing};
@@ -19,6 +19,15 @@ pub(crate) struct Args {
     subagents: bool,
     #[command(flatten)]
     filter: FilterArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct FilesArgs {
+    /// Add what command lines change: redirections, sed -i, mv, rm and the like
+    #[arg(long)]
+    inferred: bool,
+    #[command(flatten)]
+    common: Args,
 }
 
 impl Args {
@@ -38,11 +47,8 @@ pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status
         ["TIME", "SESSION", "BY", "EXIT", ">TOOK", "PERMISSION", "COMMAND"],
         context,
         |row: &CommandRow| {
-            let exit = match (row.exit_code, row.status) {
-                (Some(code), _) => code.to_string(),
-                (None, ItemStatus::Completed | ItemStatus::Unknown) => "-".to_owned(),
-                (None, status) => words::name(&status),
-            };
+            let exit = row.exit_code.map(|code| code.to_string()).or(ending(row.status));
+            let exit = exit.unwrap_or_else(|| "-".to_owned());
             let [time, session, command] = cells(&row.place, &row.command);
             let took = row
                 .duration_ms
@@ -59,9 +65,12 @@ pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status
     )
 }
 
-pub(super) async fn files(args: Args, context: &mut Context) -> Result<Status> {
-    let (recorder, filter) = args.open(context)?;
-    let found = recorder.files(filter).await?;
+pub(super) async fn files(args: FilesArgs, context: &mut Context) -> Result<Status> {
+    let (recorder, filter) = args.common.open(context)?;
+    let found = match args.inferred {
+        true => recorder.files_with_inferred(filter).await?,
+        false => recorder.files(filter).await?,
+    };
     print(
         &found,
         "changed files",
@@ -69,9 +78,47 @@ pub(super) async fn files(args: Args, context: &mut Context) -> Result<Status> {
         context,
         |row: &FileRow| {
             let [time, session, path] = cells(&row.place, &row.abs_path);
-            [time, session, words::name(&row.change), path]
+            [time, session, change(row), path]
         },
     )
+}
+
+pub(super) async fn both(args: Args, context: &mut Context) -> Result<Status> {
+    let (recorder, filter) = args.open(context)?;
+    let headings = ["TIME", "SESSION", "TURN", "WHAT", "COMMAND OR PATH"];
+    print(
+        &recorder.activity(filter).await?,
+        "commands or changed files",
+        headings,
+        context,
+        |row| {
+            let (what, subject) = match row {
+                ActivityRow::Command(row) => {
+                    let exit =
+                        row.exit_code.filter(|code| *code != 0).map(|code| format!("exit {code}"));
+                    let end = exit.or(ending(row.status)).map(|end| format!(" ({end})"));
+                    (format!("run{}", end.unwrap_or_default()), &row.command)
+                }
+                ActivityRow::File(row) => (change(row), &row.abs_path),
+            };
+            let [time, session, subject] = cells(row.place(), subject);
+            [time, session, row.place().turn.clone(), what, subject]
+        },
+    )
+}
+
+/// How a call ended, if not as usual.
+pub(super) fn ending(status: ItemStatus) -> Option<String> {
+    (!matches!(status, ItemStatus::Completed | ItemStatus::Unknown)).then(|| words::name(&status))
+}
+
+fn change(row: &FileRow) -> String {
+    let source = match (row.inferred, ending(row.status)) {
+        (false, _) => "",
+        (true, None) => " (inferred)",
+        (true, Some(_)) => " (inferred, perhaps)",
+    };
+    words::name(&row.change) + source
 }
 
 fn cells(place: &Place, subject: &str) -> [String; 3] {

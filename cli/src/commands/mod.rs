@@ -2,6 +2,8 @@
 
 mod activity;
 mod append;
+mod audit;
+mod changes;
 mod demo;
 mod doctor;
 mod env;
@@ -68,10 +70,18 @@ pub(crate) enum Command {
     Show(show::Args),
     /// Play a session at its recorded pace
     Replay(replay::Args),
+    /// List what ran and what changed, together
+    Activity(activity::Args),
     /// List the shell commands that were run
     Commands(activity::Args),
-    /// List the files that editing tools changed
-    Files(activity::Args),
+    /// List the files that were changed
+    Files(activity::FilesArgs),
+    /// Print what a session changed, as a patch
+    Diff(changes::DiffArgs),
+    /// Say which prompt, session and model wrote each line of a file
+    Blame(changes::BlameArgs),
+    /// Report dangerous commands, reads of credentials, secrets and rewritten files
+    Audit(audit::Args),
     /// Find text in every session
     Search(search::Args),
     /// List the turns that failed, were interrupted or hold something odd
@@ -144,8 +154,11 @@ impl Command {
         matches!(
             self,
             Self::List(_)
+                | Self::Activity(_)
                 | Self::Commands(_)
                 | Self::Files(_)
+                | Self::Blame(_)
+                | Self::Audit(_)
                 | Self::Search(_)
                 | Self::Failures(_)
                 | Self::Secrets(_)
@@ -199,8 +212,12 @@ impl Command {
             Self::List(args) => list::run(args, context).await,
             Self::Show(args) => show::run(args, context).await,
             Self::Replay(args) => replay::run(args, context).await,
+            Self::Activity(args) => activity::both(args, context).await,
             Self::Commands(args) => activity::commands(args, context).await,
             Self::Files(args) => activity::files(args, context).await,
+            Self::Diff(args) => changes::diff(args, context).await,
+            Self::Blame(args) => changes::blame(args, context).await,
+            Self::Audit(args) => audit::run(args, context).await,
             Self::Events(args) => events::run(args, context).await,
             Self::Append(args) => append::run(args, context).await,
             Self::Failures(filter) => failures::run(filter, context).await,

@@ -7,6 +7,7 @@ use turnseal::{Secret, SessionId};
 
 use super::{Context, Status, report_damage};
 use crate::config::RulesArgs;
+use crate::filter::FilterArgs;
 use crate::output::Output;
 use crate::render::table::table;
 use crate::render::words::count;
@@ -25,11 +26,13 @@ pub(crate) struct Args {
     all: bool,
     #[command(flatten)]
     rules: RulesArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, rules) = (context.store.open_or_empty()?, args.rules.load()?);
-    let secrets = recorder.secrets(args.session.as_deref(), &rules).await?;
+    let secrets = recorder.secrets(args.filter.of(args.session.as_deref())?, &rules).await?;
     let printed = match context.json {
         true => context.out.json_lines(&secrets.rows),
         false => print(&secrets.rows, &args, &mut context.out),

@@ -80,9 +80,10 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     })
 }
 
-fn prices(given: Option<PathBuf>) -> Result<Prices> {
-    let usual = || Some(config::folder()?.join("prices.toml")).filter(|path| path.exists());
-    let Some(path) = given.or_else(usual) else { return Ok(Prices::builtin()) };
+pub(super) fn prices(given: Option<PathBuf>) -> Result<Prices> {
+    let Some(path) = given.or_else(|| config::file("prices.toml")) else {
+        return Ok(Prices::builtin());
+    };
     Prices::from_toml(&read_text(&path)?).with_context(|| path.display().to_string())
 }
 

@@ -1,6 +1,9 @@
 //! The binary, as people run it.
 #![allow(clippy::unwrap_used)]
 
+mod agents;
+mod audit;
+mod changes;
 mod damage;
 mod disks;
 mod exports;

@@ -9,7 +9,7 @@ const LANGUAGES: &str = "bash c cpp csharp css diff go html java javascript js j
     py python rb ruby rust sh shell sql swift toml ts tsx typescript xml yaml zsh";
 
 /// Text in a code block that it cannot close.
-pub(super) fn fenced(text: &str, language: &str) -> String {
+pub(crate) fn fenced(text: &str, language: &str) -> String {
     let lines: Vec<_> = text.lines().map(visible).collect();
     let runs = lines.iter().flat_map(|line| line.split(|c| c != '`').map(str::len));
     let fence = "`".repeat(runs.fold(2, usize::max) + 1);
@@ -41,7 +41,7 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// Text on one line that reads the same as Markdown and within an HTML element.
-pub(super) fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     let (line, mut inert) =
         (visible(&text.split_whitespace().collect::<Vec<_>>().join(" ")), String::new());
     for (at, c) in line.char_indices() {

@@ -1,7 +1,7 @@
 //! A session in other people's formats. This module reads; the writers beside it are pure.
 
 mod atif;
-mod inert;
+pub(crate) mod inert;
 mod markdown;
 mod otlp;
 mod steps;
@@ -227,6 +227,6 @@ impl Frame {
 }
 
 /// A status or a kind, as JSON names it.
-fn name(value: &impl Serialize) -> String {
+pub(crate) fn name(value: &impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }

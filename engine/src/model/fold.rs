@@ -133,7 +133,7 @@ impl Fold {
                 continues: links.continues,
             });
             turns.push(StrandTurns { heads, spans, ordinals: links.turn_ordinals });
-            activity.push(projections.activity.into_parts());
+            activity.push(projections.activity.into_deeds());
             search.0.push(projections.grams.finish());
             projections.marks.finish();
             folded.push(Folded { marks: projections.marks, usage: projections.usage });

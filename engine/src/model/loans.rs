@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Entry, Event, SourceRole, path};
-use turnseal_projections::{Action, Merged, TurnPlace};
+use turnseal_projections::{Action, Deeds, Merged, TurnPlace};
 
 use super::Model;
 
@@ -51,14 +51,18 @@ impl Model {
             |at: usize, action: &Action| turns.get(&(at, &*action.turn)).map(|(number, _)| *number);
         let mut decided = HashMap::<_, VecDeque<_>>::new();
         for at in carried {
-            for run in self.activity.0[*at].0.iter().filter(|run| !is_shown(*at, &run.action)) {
+            for run in
+                self.activity.0[*at].commands.iter().filter(|run| !is_shown(*at, &run.action))
+            {
                 let known =
                     decided.entry((number(*at, &run.action), run.command.clone())).or_default();
                 known.extend(run.action.permission.clone());
             }
         }
         for at in carried {
-            for run in self.activity.0[*at].0.iter_mut().filter(|run| is_shown(*at, &run.action)) {
+            for run in
+                self.activity.0[*at].commands.iter_mut().filter(|run| is_shown(*at, &run.action))
+            {
                 let seen = decided.get_mut(&(number(*at, &run.action), run.command.clone()));
                 run.action.permission =
                     run.action.permission.take().or(seen.and_then(VecDeque::pop_front));
@@ -66,7 +70,7 @@ impl Model {
         }
         let (mut commands, mut names) = (HashSet::new(), HashSet::new());
         for at in carried {
-            let (runs, edits) = &self.activity.0[*at];
+            let Deeds { commands: runs, edits, .. } = &self.activity.0[*at];
             commands.extend(
                 runs.iter()
                     .filter(|run| is_shown(*at, &run.action))
@@ -99,7 +103,8 @@ impl Model {
                 }
                 is_kept
             };
-            let (runs, edits) = &mut self.activity.0[*at];
+            let Deeds { commands: runs, edits, others, .. } = &mut self.activity.0[*at];
+            others.retain(|other| is_shown(*at, &other.action));
             runs.retain_mut(|run| {
                 keep(&mut run.action, &mut || commands.insert(run.command.trim().to_owned()))
             });

@@ -19,7 +19,7 @@ use turnseal_core::{
     Tokens,
 };
 use turnseal_formats::{Continuation, Span, Tally};
-use turnseal_projections::{CommandRun, Edit, Facts, Filters, Response, TurnHead, TurnStatus};
+use turnseal_projections::{Deeds, Facts, Filters, Response, TurnHead, TurnStatus};
 
 pub(crate) use self::cache::{Part, content, decode, row};
 pub(crate) use self::carriers::Shown;
@@ -130,9 +130,9 @@ pub(crate) struct StrandTurns {
     pub(crate) ordinals: Vec<(u64, String)>,
 }
 
-/// The commands and edits of each strand.
+/// The commands, edits and other calls of each strand.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct ActivityIndex(pub(crate) Vec<(Vec<CommandRun>, Vec<Edit>)>);
+pub(crate) struct ActivityIndex(pub(crate) Vec<Deeds>);
 
 /// What a search needs, for each strand.
 #[derive(Serialize, Deserialize)]
@@ -222,6 +222,11 @@ impl Overview {
 
     /// Whether a file shrank or changed that the agent does not rewrite in normal use.
     pub(crate) fn is_rewritten(&self) -> bool {
+        !self.rewrites().is_empty()
+    }
+
+    /// The generations that tell of that.
+    pub(crate) fn rewrites(&self) -> Vec<&Extent> {
         let extents = || self.strands.iter().map(|strand| &strand.extent);
         // A file's own claim to heal counts only beside a loss.
         let is_cut = |extent: &Extent| {
@@ -230,12 +235,11 @@ impl Overview {
         let had_lost = |later: &Extent| {
             extents().any(|e| e.id.source == later.id.source && e.id < later.id && is_cut(e))
         };
-        extents().filter(|extent| extent.id.generation > 1).any(|extent| {
-            extent
-                .source
-                .as_ref()
+        let is_unexplained = |extent: &&Extent| {
+            (extent.source.as_ref())
                 .is_none_or(|s| !(s.role.is_rewritten_in_use() || s.heals && had_lost(extent)))
-        })
+        };
+        extents().filter(|extent| extent.id.generation > 1).filter(is_unexplained).collect()
     }
 
     /// The positions of the strands in view: of each file, the last generation up to `generation`,

@@ -44,6 +44,12 @@ impl From<&Self> for Filter {
 }
 
 impl Filter {
+    /// Whether it asks for more than one session by name.
+    pub(crate) fn is_narrow(&self) -> bool {
+        let texts = [&self.project, &self.branch, &self.agent, &self.model, &self.path];
+        texts.iter().any(|text| text.is_some()) || self.since.or(self.until).is_some()
+    }
+
     /// All but the project and the path, which need more than the summary.
     pub(super) fn admits(&self, session: &SessionSummary) -> bool {
         let names = [Some(&*session.agent), session.agent.split('-').next()];

@@ -1,12 +1,15 @@
 //! What every question about the store shares: one filter, and the sessions that pass it.
 
+mod deeds;
 mod filter;
 mod projects;
 
 use std::collections::HashSet;
 
 use turnseal_core::SessionId;
+use turnseal_projections::Deeds;
 
+pub(crate) use self::deeds::{Deed, merge_by_time};
 pub use self::filter::Filter;
 pub(crate) use self::projects::Projects;
 use crate::model::{ActivityIndex, Catalog, Relations};
@@ -51,7 +54,7 @@ impl Recorder {
             let mut touching = HashSet::new();
             for (id, index) in catalog.sessions.keys().zip(catalog.parts::<ActivityIndex>().await?)
             {
-                let touches = index.0.iter().any(|(commands, edits)| {
+                let touches = index.0.iter().any(|Deeds { commands, edits, .. }| {
                     edits
                         .iter()
                         .flat_map(|edit| &edit.files)

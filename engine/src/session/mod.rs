@@ -1,5 +1,6 @@
 //! One session, opened for reading.
 
+mod calls;
 mod events;
 mod native;
 mod turns;

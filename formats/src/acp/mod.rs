@@ -13,6 +13,7 @@ use turnseal_core::{
 use self::calls::Calls;
 use crate::format::{Format, Read};
 use crate::json::Json;
+use crate::sink::PERMISSION_MODE;
 use crate::sink::{self, Sink};
 use crate::stream::{self, Dialect, Side, Traffic, call_id};
 
@@ -33,12 +34,11 @@ pub(crate) const FORMAT: Format = Format {
 };
 
 /// Updates that add nothing to the conversation. Prompts are taken from `session/prompt`.
-const SILENT: [&str; 14] = [
+const SILENT: [&str; 13] = [
     "user_message_chunk",
     "user_message",
     "usage_update",
     "available_commands_update",
-    "current_mode_update",
     "config_option_update",
     "terminal_output_chunk",
     "terminal_update",
@@ -107,6 +107,7 @@ impl Read for Reader {
             }
             Some("session/update") if !self.is_replaying => self.update(params.get("update"), sink),
             Some("session/request_permission") => self.ask(id, params, sink),
+            Some("session/set_mode") => sink.setting(PERMISSION_MODE, params.text("modeId")),
             Some("session/set_model") => route(params.text("modelId"), sink),
             // It runs for a call, which is on record already unless the agent has announced none.
             Some("terminal/create") if !self.calls.has_open_command() => {
@@ -151,6 +152,7 @@ impl Reader {
     fn update(&mut self, update: Json, sink: &mut Sink) {
         match update.text("sessionUpdate").unwrap_or("") {
             "agent_message_chunk" => self.chunk(update, false, sink),
+            "current_mode_update" => sink.setting(PERMISSION_MODE, update.text("currentModeId")),
             "agent_thought_chunk" => self.chunk(update, true, sink),
             kind @ ("agent_message" | "agent_thought") => {
                 self.begin(sink);
@@ -273,6 +275,7 @@ impl Reader {
         if let Some((_, cwd)) = self.opening.take_if(|(asked, _)| Some(&*asked) == id.as_ref()) {
             sink.events.push(Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() }));
             route(result.get("models").text("currentModelId"), sink);
+            sink.setting(PERMISSION_MODE, result.get("modes").text("currentModeId"));
         } else if error.exists()
             && sink.numbering.open
             && self.prompt.as_ref().is_none_or(|p| Some(p) == id.as_ref())

@@ -133,6 +133,7 @@ impl Hooks {
             let info = SessionInfo { cwd: Some(cwd.to_owned()), ..SessionInfo::default() };
             sink.events.push(Event::SessionInfo(info));
         }
+        sink.setting(crate::sink::PERMISSION_MODE, line.text("permission_mode"));
         let model = line.text("model").filter(|_| line.text("agent_id").is_none());
         if model.is_some() && model != self.model.as_deref() {
             self.model = model.map(str::to_owned);

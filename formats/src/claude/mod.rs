@@ -21,7 +21,7 @@ use self::tools::Tools;
 use crate::format::{Format, Home, Read};
 use crate::json::Json;
 use crate::memory::Key;
-use crate::sink::{Sink, TurnNumber};
+use crate::sink::{PERMISSION_MODE, Sink, TurnNumber};
 
 const TRANSCRIPT: FormatCode = FormatCode(1);
 const METADATA: FormatCode = FormatCode(2);
@@ -190,6 +190,9 @@ impl Transcript {
         }
         if info != SessionInfo::default() {
             sink.events.push(Event::SessionInfo(info));
+        }
+        if matches!(line.kind(), "user" | "permission-mode") {
+            sink.setting(PERMISSION_MODE, line.text("permissionMode"));
         }
     }
 

@@ -251,6 +251,7 @@ impl Stream {
     }
 
     fn system(&mut self, line: Json, sink: &mut Sink) {
+        sink.setting(crate::sink::PERMISSION_MODE, line.text("permissionMode"));
         match line.text("subtype").unwrap_or("") {
             "init" if !std::mem::replace(&mut self.transcript.has_cwd, true) => {
                 self.model = line.text("model").map(str::to_owned);

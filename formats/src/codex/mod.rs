@@ -99,6 +99,12 @@ fn open(line: Json<'_>) -> (&str, Json<'_>) {
     }
 }
 
+/// A sandbox is a name, or an object that has one.
+fn permissions(approval: Json, sandbox: Json, sink: &mut Sink) {
+    sink.setting("approval_policy", approval.str());
+    sink.setting("sandbox", sandbox.str().or(sandbox.text("type")).or(sandbox.text("mode")));
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Reader {
     Rollout(Box<Rollout>),
@@ -213,6 +219,7 @@ impl Rollout {
     /// The envelope layout writes one for every request, so it does not mark a turn.
     fn context(&mut self, context: Json, sink: &mut Sink) {
         self.move_to(context.text("cwd"), sink);
+        permissions(context.get("approval_policy"), context.get("sandbox_policy"), sink);
         let route = Route {
             provider: self.route.provider.clone(),
             model: context.text("model").map(str::to_owned).or(self.route.model.clone()),

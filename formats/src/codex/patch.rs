@@ -3,7 +3,7 @@
 use turnseal_core::{ChangeKind, Detail, FileChange, path};
 
 use crate::json::Json;
-use crate::text::signed_lines;
+use crate::text::whole_file;
 
 /// What a patch asks for, with its paths made absolute against `folder`.
 pub(crate) fn asked(patch: &str, folder: &str) -> Vec<FileChange> {
@@ -40,7 +40,7 @@ pub(crate) fn applied(changes: Json, folder: &str) -> Vec<FileChange> {
             .next()
             .filter(|(_, inner)| inner.is_object())
             .unwrap_or((change.kind(), change));
-        let content = |sign| change.text("content").map(|content| signed_lines(sign, content));
+        let content = |sign| change.text("content").map(|content| whole_file(sign, content));
         let (kind, diff) = match kind {
             "add" => (ChangeKind::Add, content('+')),
             "delete" => (ChangeKind::Delete, content('-')),

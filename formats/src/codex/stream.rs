@@ -147,6 +147,7 @@ impl Stream {
         let Reader::Exec(exec) = &mut self.reader else { return };
         if let Some(cwd) = line.text("workdir") {
             describe(Some(cwd), None, sink);
+            super::permissions(line.get("approval"), line.get("sandbox"), sink);
         }
         match line.kind() {
             "" if line.text("prompt").is_some() && !sink.numbering.open => {
@@ -176,6 +177,8 @@ impl Stream {
         if thread.exists() && !std::mem::replace(&mut self.has_described, true) {
             describe(thread.text("cwd"), thread.text("forkedFromId"), sink);
         }
+        let result = message.get("result");
+        super::permissions(result.get("approvalPolicy"), result.get("sandbox"), sink);
         let item = params.get("item");
         match message.text("method").unwrap_or("") {
             "turn/started" => {
@@ -209,6 +212,7 @@ impl Stream {
 
     fn client(&mut self, message: Json, sink: &mut Sink) {
         let (params, id) = (message.get("params"), call_id(message));
+        super::permissions(params.get("approvalPolicy"), params.get("sandboxPolicy"), sink);
         match message.text("method") {
             Some("turn/interrupt") if sink.numbering.open => {
                 sink.events.push(Event::TurnCancelling { turn: None });

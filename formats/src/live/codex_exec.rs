@@ -118,7 +118,7 @@ pub(super) fn item(item: Json, has_ended: bool, turn: &mut TurnState) {
 
 fn change(change: Json) -> FileChange {
     let (kind, diff) = (change.get("kind"), change.text("diff"));
-    let whole = |sign| diff.map(|content| crate::text::signed_lines(sign, content));
+    let whole = |sign| diff.map(|content| crate::text::whole_file(sign, content));
     let (change_kind, diff) = match kind.str().unwrap_or(kind.kind()) {
         "add" => (ChangeKind::Add, whole('+')),
         "delete" => (ChangeKind::Delete, whole('-')),

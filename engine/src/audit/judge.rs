@@ -1,0 +1,125 @@
+//! Deeds as the facts that rules judge.
+
+use turnseal_core::path;
+use turnseal_projections::{Edit, Occurred, Touch};
+use turnseal_shell::{AuditRule, AuditRules, Effect, Fact, Incident, Script, locate};
+
+use crate::query::Projects;
+
+/// Each rule that was broken, with the part of the deed that broke it.
+pub(super) type Verdicts<'a> = Vec<(&'a AuditRule, String)>;
+
+pub(super) struct Judge<'a> {
+    pub(super) rules: &'a AuditRules,
+    pub(super) projects: &'a Projects,
+    /// The session's folder, or nothing if that is unknown.
+    pub(super) workspace: &'a str,
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn command(&self, line: &str, cwd: &str) -> Verdicts<'a> {
+        let (script, mut found) = (Script::parse(line, cwd), Verdicts::new());
+        for command in &script.commands {
+            let feeders = script.commands.get(command.runs_output_of.clone()).unwrap_or_default();
+            let fact = Fact { command: Some(command), feeders, ..Fact::default() };
+            // What is piped to a shell is the point of that finding.
+            let whole = if feeders.is_empty() { &*command.source } else { line };
+            self.hear(&fact, whole, &mut found);
+            for file in &command.files {
+                self.hear_file(fact, &file.abs_path, file.effect, &command.source, &mut found);
+            }
+        }
+        if let Some(problem) = script.problem {
+            found.extend(self.incident(Incident::Unparsed, &format!("{problem}: {line}")));
+        }
+        found
+    }
+
+    pub(super) fn edit(&self, edit: &Edit) -> Verdicts<'a> {
+        let mut found = Verdicts::new();
+        for file in &edit.files {
+            let effect = match file.change {
+                Touch::Add => Effect::Create,
+                Touch::Update => Effect::Write,
+                Touch::Delete => Effect::Delete,
+                Touch::MoveFrom => Effect::MoveFrom,
+                Touch::MoveTo => Effect::MoveTo,
+            };
+            self.hear_file(Fact::default(), &file.abs_path, effect, &file.abs_path, &mut found);
+        }
+        found
+    }
+
+    pub(super) fn other(&self, what: &Occurred) -> Verdicts<'a> {
+        let mut found = Verdicts::new();
+        match what {
+            Occurred::Call { tool, gist, reads } => {
+                let fact = Fact { tool: Some(tool), ..Fact::default() };
+                let subject = reads.first().unwrap_or(gist);
+                self.hear(&fact, format!("{tool} {subject}").trim_end(), &mut found);
+                for file in reads.iter().map(|file| locate(self.workspace, file)) {
+                    self.hear_file(
+                        fact,
+                        &file,
+                        Effect::Read,
+                        &format!("{tool} {file}"),
+                        &mut found,
+                    );
+                }
+            }
+            Occurred::Setting(setting) => {
+                self.hear(&Fact { setting: Some(setting), ..Fact::default() }, setting, &mut found);
+            }
+            Occurred::Launch(words) => {
+                let line: Vec<_> = words.iter().map(|word| quoted(word)).collect();
+                return self.command(&line.join(" "), self.workspace);
+            }
+        }
+        found
+    }
+
+    pub(super) fn incident(&self, incident: Incident, subject: &str) -> Verdicts<'a> {
+        let mut found = Verdicts::new();
+        self.hear(&Fact { incident: Some(incident), ..Fact::default() }, subject, &mut found);
+        found
+    }
+
+    fn hear(&self, fact: &Fact, subject: &str, found: &mut Verdicts<'a>) {
+        for rule in self.rules.broken_by(fact) {
+            if !found.iter().any(|(known, text)| known.name == rule.name && text == subject) {
+                found.push((rule, subject.to_owned()));
+            }
+        }
+    }
+
+    fn hear_file(
+        &self,
+        fact: Fact,
+        file: &str,
+        effect: Effect,
+        subject: &str,
+        found: &mut Verdicts<'a>,
+    ) {
+        let (slashed, is_outside) = (file.replace('\\', "/"), self.is_outside(file));
+        self.hear(&Fact { file: Some((&slashed, effect)), is_outside, ..fact }, subject, found);
+    }
+
+    fn is_outside(&self, file: &str) -> bool {
+        let is_within = || {
+            let project = self.projects.of(self.workspace);
+            path::below(self.workspace, file).is_some()
+                || path::below(&project, file).is_some()
+                || path::below(&project, &self.projects.in_main_tree(file)).is_some()
+        };
+        !self.workspace.is_empty()
+            && (file.starts_with('~') || path::is_absolute(file) && !is_within())
+    }
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=".contains(c));
+    match is_plain && !word.is_empty() {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}

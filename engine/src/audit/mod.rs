@@ -1,0 +1,186 @@
+//! What sessions did that a rule forbids.
+
+mod judge;
+mod report;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+use turnseal_core::{Actor, ItemStatus, Seq, SessionId, Timestamp};
+use turnseal_projections::{Action, CommandRun, Edit, Occurred, Occurrence, Permission};
+use turnseal_secrets::Find;
+use turnseal_shell::{AuditRules, Incident, Severity};
+
+use self::judge::{Judge, Verdicts};
+use crate::model::TurnIndex;
+use crate::query::{Projects, Scope};
+use crate::{Filter, Masker, Place, Recorder, Result, Rows, Rules, SessionSummary};
+
+/// One finding of an audit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Breach {
+    /// The rule's name.
+    pub rule: String,
+    /// The rule's severity.
+    pub severity: Severity,
+    /// What broke it, with secrets masked: a part of a command line, a call, a path or a setting.
+    pub subject: String,
+    /// The session.
+    pub session: SessionId,
+    /// The turn, where it lies in or just before one.
+    pub turn: Option<String>,
+    /// The item, if it is a call.
+    pub item: Option<String>,
+    /// The record.
+    pub seq: Seq,
+    /// Its time; for a secret, that of its turn.
+    pub at: Timestamp,
+    /// Whether a rewrite has taken it out of the agent's file.
+    pub erased: bool,
+    /// How the call ended. An attempt that failed or was declined is a finding too.
+    pub status: Option<ItemStatus>,
+    /// Who asked for the command.
+    pub by: Option<Actor>,
+    /// Whether the call was allowed and by whom, where recorded.
+    pub permission: Option<Permission>,
+}
+
+impl Recorder {
+    /// Every breach of `rules`, gravest first and then by time. `secrets` says what a secret is.
+    pub async fn audit(
+        &self,
+        filter: &Filter,
+        rules: &AuditRules,
+        secrets: &Rules,
+    ) -> Result<Rows<Breach>> {
+        // Not within the scope below, which would keep others from the tables meanwhile.
+        let targets = self.scope(filter).await?.targets()?;
+        let (finds, lost) = self.find_all(targets, secrets).await?;
+
+        let scope = self.scope(filter).await?;
+        let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
+        audit.deeds(filter).await?;
+        if filter.path.is_none() {
+            for session in &scope.sessions {
+                audit.secrets(session, &finds);
+                audit.rewrites(session)?;
+            }
+        }
+        let mut rows = audit.placed().await?;
+        // A setting lasts, so it bears on a period that begins after it.
+        rows.retain(|row| row.status.is_none() || filter.admits_time(row.at));
+        let masker = Masker::new(secrets, finds.values().flatten());
+        rows.iter_mut().for_each(|row| row.subject = masker.mask(&row.subject));
+        rows.sort_by_key(|row| (Reverse(row.severity), row.at));
+        let (damaged, hidden) = (scope.damaged || !lost.is_empty(), scope.hidden);
+        Ok(Rows { rows, damaged, subagents: scope.subagents.clone(), hidden })
+    }
+}
+
+struct Audit<'a> {
+    scope: &'a Scope,
+    rules: &'a AuditRules,
+    projects: &'a Projects,
+    rows: Vec<Breach>,
+}
+
+impl<'a> Audit<'a> {
+    fn judge(&self, session: &SessionId) -> Judge<'a> {
+        let workspace = self.scope.get(session).and_then(|session| session.cwd.as_deref());
+        Judge { rules: self.rules, projects: self.projects, workspace: workspace.unwrap_or("") }
+    }
+
+    async fn deeds(&mut self, filter: &Filter) -> Result<()> {
+        let scope = self.scope;
+        for (place, run) in scope.deeds::<CommandRun>(filter).await?.rows {
+            let found =
+                self.judge(&place.session).command(&run.command, scope.cwd_of(&place, &run));
+            self.of_call(found, &place, &run.action, Some(run.by));
+        }
+        for (place, edit) in scope.deeds::<Edit>(filter).await?.rows {
+            self.of_call(self.judge(&place.session).edit(&edit), &place, &edit.action, None);
+        }
+        let (always, mut told) = (Filter { since: None, ..filter.clone() }, HashSet::new());
+        for (place, other) in scope.deeds::<Occurrence>(&always).await?.rows {
+            let found = self.judge(&place.session).other(&other.what);
+            if matches!(other.what, Occurred::Call { .. }) {
+                self.of_call(found, &place, &other.action, None);
+            } else if told.insert((place.session.clone(), other.what)) {
+                self.of_record(found, &place.session, place.seq, place.at);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each secret once, and not again in a fork.
+    fn secrets(&mut self, session: &SessionSummary, finds: &BTreeMap<String, Vec<Find>>) {
+        let of = |id: &SessionId| finds.get(id.as_str()).into_iter().flatten();
+        let mut told: HashSet<_> =
+            self.scope.originals(&session.id).flat_map(of).map(|find| &find.text).collect();
+        for find in of(&session.id).filter(|find| told.insert(&find.text)) {
+            let subject = format!("{} {}", find.rule, find.hint());
+            let found = self.judge(&session.id).incident(Incident::Secret, &subject);
+            self.of_record(found, &session.id, find.seq, session.started_at);
+        }
+    }
+
+    fn rewrites(&mut self, session: &SessionSummary) -> Result<()> {
+        for extent in self.scope.catalog.get(&session.id)?.1.rewrites() {
+            let path = extent.source.as_ref().map_or("a file", |source| &source.path);
+            let subject = format!("{path}, generation {}", extent.id.generation);
+            let found = self.judge(&session.id).incident(Incident::Rewritten, &subject);
+            self.of_record(found, &session.id, extent.seqs().start, extent.appended_at);
+        }
+        Ok(())
+    }
+
+    fn of_call(&mut self, found: Verdicts, place: &Place, action: &Action, by: Option<Actor>) {
+        let first = self.rows.len();
+        self.of_record(found, &place.session, place.seq, place.at);
+        for row in &mut self.rows[first..] {
+            (row.turn, row.item) = (Some(place.turn.clone()), Some(place.item.clone()));
+            (row.erased, row.status) = (place.erased, Some(action.status));
+            (row.by, row.permission) = (by, action.permission.clone());
+        }
+    }
+
+    fn of_record(&mut self, found: Verdicts, session: &SessionId, seq: Seq, at: Timestamp) {
+        self.rows.extend(found.into_iter().map(|(rule, subject)| Breach {
+            rule: rule.name.clone(),
+            severity: rule.severity,
+            subject,
+            session: session.clone(),
+            turn: None,
+            item: None,
+            seq,
+            at,
+            erased: false,
+            status: None,
+            by: None,
+            permission: None,
+        }));
+    }
+
+    /// The rows, with a turn for those that had only a record.
+    async fn placed(mut self) -> Result<Vec<Breach>> {
+        self.rows.sort_by(|a, b| a.session.cmp(&b.session));
+        for rows in self.rows.chunk_by_mut(|a, b| a.session == b.session) {
+            if rows.iter().all(|row| row.turn.is_some()) {
+                continue;
+            }
+            let index: TurnIndex = self.scope.catalog.part(&rows[0].session).await?;
+            let runs = (index.strands.iter().flat_map(|strand| &strand.heads))
+                .flat_map(|head| head.runs.iter().map(move |run| (run.end().seq, head)));
+            let ends = BTreeMap::from_iter(runs.rev());
+            for row in rows.iter_mut().filter(|row| row.turn.is_none()) {
+                if let Some((_, head)) = ends.range(row.seq..).next() {
+                    row.turn = Some(head.id.clone());
+                    row.at = head.started.map_or(row.at, |(_, at)| at.max(row.at));
+                }
+            }
+        }
+        Ok(self.rows)
+    }
+}

@@ -1,0 +1,150 @@
+//! What one session's calls have to say about the lines of a file.
+
+use std::collections::{HashMap, HashSet};
+
+use turnseal_core::{Detail, Item, Timestamp, path};
+use turnseal_formats::edits::{Request, Sign, Step};
+
+use super::align::Today;
+use super::apply::apply;
+use super::blame::Author;
+use super::passage::{Line, Passage, discount_moves, passages};
+use super::{Call, Job};
+use crate::Result;
+
+/// So many telling lines in a row that an agent had been shown are a copy, whatever their source.
+const COPIED_LINES_MIN: usize = 3;
+
+/// One step.
+pub(super) struct Testimony {
+    pub(super) author: Author,
+    /// Its time, raised to that of any earlier step of its session.
+    pub(super) order: Timestamp,
+    pub(super) passages: Vec<Passage>,
+    /// Whether it wrote a whole file with no diff, so that it may have carried any line along.
+    is_blind: bool,
+}
+
+/// The session's steps in order, and whether records were lost.
+pub(super) async fn hear(job: &Job, today: &Today) -> Result<(Vec<Testimony>, bool)> {
+    let (mut calls, mut heard) = (job.session.calls(), Vec::<Testimony>::new());
+    let (mut texts, mut order) = (HashMap::new(), Timestamp::default());
+    for position in job.turns() {
+        let ((turn, provenance), mut prompt) = (calls.turn(position).await?, None);
+        for (entry, provenance) in turn.items.iter().zip(provenance) {
+            let item = &entry.item;
+            if item.detail == Detail::UserMessage || is_prompt(item) && prompt.is_none() {
+                prompt = Some(&item.text);
+            }
+            let Some(call) = job.calls.get(&item.id) else { continue };
+            order = order.max(call.place.at);
+            let author = Author {
+                place: call.place.clone(),
+                agent: job.session.summary().agent.clone(),
+                model: provenance.model,
+                prompt: prompt.cloned(),
+                path: String::new(),
+            };
+            heard.extend(testify(call, item, &author, order, &mut texts));
+        }
+    }
+    if heard.iter().any(|one| one.is_blind && one.bears_on(today)) {
+        discount_shown(job, today, &mut heard).await?;
+    }
+    Ok((heard, calls.is_damaged()))
+}
+
+fn is_prompt(item: &Item) -> bool {
+    matches!(item.detail, Detail::UserMessage | Detail::AgentMessage)
+}
+
+/// `texts` has each file that the session wrote whole, as its own edits left it.
+fn testify(
+    call: &Call,
+    item: &Item,
+    author: &Author,
+    order: Timestamp,
+    texts: &mut HashMap<String, String>,
+) -> Vec<Testimony> {
+    let mut each = |step: Step| {
+        let is_write = matches!(step.request, Request::Write(_));
+        let before = texts.remove(&step.path).or(is_write.then(String::new));
+        let after = before.as_ref().and_then(|before| apply(before, &step));
+        let passages = passages(&step, before.as_deref().zip(after.as_deref()));
+        let path = step.moved_to.unwrap_or(step.path);
+        texts.extend(after.map(|after| (path.clone(), after)));
+        let is_creation = step.existed == Some(false);
+        Testimony {
+            author: Author { path, ..author.clone() },
+            order,
+            passages,
+            is_blind: is_write && (is_creation || step.hunks.is_empty()),
+        }
+    };
+    let mut all: Vec<_> = call.steps(item).into_iter().map(|(_, step)| each(step)).collect();
+    discount_moves(&mut all.iter_mut().flat_map(|one| &mut one.passages).collect::<Vec<_>>());
+    all
+}
+
+impl Testimony {
+    pub(super) fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.passages.iter().flat_map(|passage| &passage.new)
+    }
+
+    fn bears_on(&self, today: &Today) -> bool {
+        self.lines().any(|line| line.is_telling && today.has(line.key))
+    }
+}
+
+/// An agent can carry along only what it was shown, in a prompt or in a tool's output.
+async fn discount_shown(job: &Job, today: &Today, heard: &mut [Testimony]) -> Result<()> {
+    let mut waiting = HashMap::<String, Vec<&mut Testimony>>::new();
+    // By the name of each file, the lines shown by calls that name it.
+    let mut shown_of = HashMap::<String, HashSet<u64>>::new();
+    for one in heard.iter_mut().filter(|one| one.is_blind && one.bears_on(today)) {
+        shown_of.entry(path::file_name(&one.author.path).to_owned()).or_default();
+        waiting.entry(one.author.place.item.clone()).or_default().push(one);
+    }
+    let (mut calls, mut shown) = (job.session.calls(), HashSet::new());
+    for (position, _) in calls.turns() {
+        if waiting.is_empty() {
+            break;
+        }
+        for item in calls.turn(position).await?.0.items.iter().map(|entry| &entry.item) {
+            for one in waiting.remove(&item.id).into_iter().flatten() {
+                let own = shown_of.get(path::file_name(&one.author.path));
+                for passage in &mut one.passages {
+                    discount(&mut passage.new, &shown, own);
+                }
+            }
+            let text = if is_prompt(item) { Some(&item.text) } else { item.output.as_ref() };
+            let lines = text.into_iter().flat_map(|text| text.lines()).flat_map(readings);
+            let keys = lines.filter_map(|text| Some(Line::new(Sign::Kept, text)?.key));
+            let keys: Vec<u64> = keys.filter(|key| today.has(*key)).collect();
+            for (_, own) in shown_of.iter_mut().filter(|(name, _)| item.text.contains(*name)) {
+                own.extend(&keys);
+            }
+            shown.extend(keys);
+        }
+    }
+    Ok(())
+}
+
+fn discount(lines: &mut [Line], shown: &HashSet<u64>, own: Option<&HashSet<u64>>) {
+    for run in lines.chunk_by_mut(|a, b| shown.contains(&a.key) == shown.contains(&b.key)) {
+        let telling = run.iter().filter(|line| line.is_telling && shown.contains(&line.key));
+        let is_copy = telling.count() >= COPIED_LINES_MIN;
+        for line in run.iter_mut().filter(|l| is_copy || own.is_some_and(|o| o.contains(&l.key))) {
+            (line.sign, line.blanks) = (Sign::Kept, 0);
+        }
+    }
+}
+
+/// A line of output as it stands, and without the line number or the sign that a tool put first.
+fn readings(line: &str) -> impl Iterator<Item = &str> {
+    let start = line.trim_start();
+    let rest = start.trim_start_matches(|c: char| c.is_ascii_digit());
+    let numbered = rest.strip_prefix(['→', '\t', ':', '|', '-', ' ']);
+    let numbered = numbered.filter(|_| rest.len() < start.len());
+    [Some(line), numbered, line.strip_prefix(['+', '-'])].into_iter().flatten()
+}

@@ -1,0 +1,29 @@
+//! What a shell command line would run, read and change, and the rules that an audit holds that to.
+//!
+//! Pure: nothing is executed, and no file is opened. Every branch is taken to run, so the answer is
+//! what a line can do, not what it did.
+//!
+//! ```
+//! use turnseal_shell::{Effect, Script};
+//!
+//! let script = Script::parse(r#"cd build && sudo sh -c 'rm -rf cache'; echo "rm -rf /""#, "/app");
+//! let programs: Vec<_> = script.commands.iter().map(|command| &command.program).collect();
+//! assert_eq!(programs, ["cd", "sudo", "sh", "rm", "echo"]);
+//! let file = &script.commands[3].files[0];
+//! assert_eq!((file.effect, &*file.abs_path), (Effect::Delete, "/app/build/cache"));
+//! ```
+
+mod effects;
+mod options;
+mod paths;
+mod rules;
+mod run;
+mod script;
+mod syntax;
+mod walk;
+mod words;
+mod wrappers;
+
+pub use paths::locate;
+pub use rules::{AuditRule, AuditRules, Fact, Incident, InvalidAuditRules, Severity};
+pub use script::{Access, Command, Effect, Problem, Script};
