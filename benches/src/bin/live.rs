@@ -7,14 +7,14 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::json;
-use turnseal_benches::Tools;
+use turnseal_benches::{Running, Tools, isolated};
 
 const HOOK_RUNS: usize = 1000;
 const PROJECTS: usize = 200;
@@ -35,50 +35,26 @@ struct Args {
     /// Leave the peer out
     #[arg(long)]
     alone: bool,
-    #[arg(long, hide = true)]
-    isolated: bool,
-}
-
-/// A process that ends with the benchmark.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 fn main() -> Result<()> {
-    let (args, scratch) = (Args::parse(), tempfile::tempdir()?);
-    let [ours, peer] = args.tools.locate(scratch.path())?;
-    if !args.isolated {
-        let mut again = Command::new("unshare");
-        again.args(["--net", "--map-root-user"]).arg(std::env::current_exe()?).arg("--isolated");
-        again
-            .arg("--turnseal")
-            .arg(ours)
-            .arg("--agentsview")
-            .arg(peer)
-            .args(args.alone.then_some("--alone"));
-        again.args([format!("--files={}", args.files), format!("--idle={}", args.idle)]);
-        ensure!(again.status()?.success(), "the benchmark failed");
-        return Ok(());
-    }
-    ensure!(
-        Command::new("ip").args(["link", "set", "lo", "up"]).status()?.success(),
-        "no loopback"
-    );
+    let args = Args::parse();
+    let (ours, peer) = (args.tools.turnseal()?, args.tools.agentsview()?);
+    isolated(|| compare(&args, &ours, &peer))
+}
+
+fn compare(args: &Args, ours: &Path, peer: &Path) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
     let home = Home { folder: scratch.path().to_owned(), files: args.files };
     home.fill()?;
     let idle = Duration::from_secs(args.idle);
-    let ours_figures = home.follow(&ours, idle)?;
-    let [hook, empty] = home.hook(&ours)?;
+    let ours_figures = home.follow(ours, idle)?;
+    let [hook, empty] = home.hook(ours)?;
     println!(
         "A hook takes {hook:.2} ms, {:.1} times the {empty:.2} ms of an empty process.\n",
         hook / empty
     );
-    let peer_figures = if args.alone { [f64::NAN; 4] } else { home.serve(&peer, idle)? };
+    let peer_figures = if args.alone { [f64::NAN; 4] } else { home.serve(peer, idle)? };
     println!("| Figure | turnseal | agentsview | Ratio |\n| --- | --- | --- | --- |");
     let names =
         ["Delay, median ms", "Delay, 95th percentile ms", "Idle, % of a core", "Idle, resident MB"];

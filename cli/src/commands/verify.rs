@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use turnseal::store::Error as StoreError;
+use turnseal::store::{Error as StoreError, IfAbsent};
 use turnseal::{Checkpoint, CheckpointProof, Fate, KeySource, LogProof, Nature, Verification};
 
 use super::{Context, Status, read_text, verdict};
@@ -18,7 +18,7 @@ const AMENDMENTS_SHOWN_MAX: usize = 10;
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("signed"),
-    after_help = "It writes nothing. The exit status is 1 if anything is damaged or forged.\n\
+    after_help = "It changes no record. The exit status is 1 if anything is damaged or forged.\n\
     Example: turnseal verify --checkpoint 2026-12-01.checkpoint --key laptop.pub"
 )]
 pub(crate) struct Args {
@@ -34,6 +34,9 @@ pub(crate) struct Args {
     /// Also fail if anything that the checkpoint covers has been redacted, forgotten or superseded
     #[arg(long, requires = "checkpoint")]
     strict: bool,
+    /// Also fail if an agent's own file has shrunk or changed since it was imported
+    #[arg(long, conflicts_with = "bundle")]
+    sources: bool,
     /// Also print each session's size and Merkle root, and every amendment
     #[arg(long)]
     roots: bool,
@@ -45,6 +48,8 @@ enum Subject {
     Store,
     /// One that only `--strict` can fail.
     SoundStore,
+    /// The agents' files, beside a store that is sound.
+    Sources,
     Bundle,
 }
 
@@ -69,12 +74,16 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         _ => Err(error),
     })?;
-    let subject = match (&args.bundle, verification.ok && args.strict) {
+    let mut subject = match (&args.bundle, verification.ok && args.strict) {
         (Some(_), _) => Subject::Bundle,
         (_, true) => Subject::SoundStore,
         _ => Subject::Store,
     };
-    let verification = if args.strict { verification.strict() } else { verification };
+    let mut verification = if args.strict { verification.strict() } else { verification };
+    if args.sources && verification.ok {
+        subject = Subject::Sources;
+        verification = context.store.open(IfAbsent::Fail)?.verify_sources(verification).await?;
+    }
     let out = &mut context.out;
     let printed = match context.json {
         true => out.json_lines([&verification]),
@@ -125,6 +134,9 @@ fn report(
         let is_amended = sessions.clone().any(|log| !log.amendments.is_empty());
         let apart = if is_amended { ", apart from those noted above" } else { "" };
         out.line(GREEN, format_args!("OK: {checked} match their hashes{apart}."))?;
+        if subject == Subject::Sources {
+            out.line(GREEN, "The agents' files that still exist say what was recorded.")?;
+        }
         let covered = sessions.filter_map(|log| log.covered).sum();
         return checkpoint
             .as_ref()
@@ -138,6 +150,7 @@ fn report(
         |nature| problems.iter().any(|problem| problem.nature == nature && !problem.cache_only);
     out.line(PLAIN, match () {
         () if is_bundle => "Do not rely on this bundle. Ask its maker for another copy, and for their key.",
+        () if subject == Subject::Sources => "The store is whole, and has what was written first. `turnseal import` adds the new version.",
         () if subject == Subject::SoundStore => "The store accounts for each of these, but --strict allows none. Ask those whom the notes name.",
         () if has(Nature::Rewrite) => "No fault of a disk explains this: the store was rewritten, or the checkpoint or key is not its own. Keep it as it is.",
         () if has(Nature::Missing) => "Records are gone, by accident or on purpose. Keep a copy of this store; `turnseal repair` recovers what it can.",

@@ -69,9 +69,10 @@ fn bytes_and_status_pass_through_whether_or_not_the_store_works() {
 fn a_signal_reaches_the_agent_once_whether_sent_to_the_recorder_or_to_the_group() {
     for send in [kill_process, kill_process_group] {
         let home = Home::new();
-        let script =
-            "trap 'echo int' INT; trap 'exit 5' TERM; head -2 out; while :; do sleep 0.02; done";
+        let script = "trap 'echo int' INT; trap 'exit 5' TERM; head -2 out; for _ in $(seq 999); do sleep 0.02; done";
         let (mut child, mut output) = started(&home, script);
+        // The recorder listens for signals before it stores anything.
+        while home.rows("list").is_empty() {}
         let mut lines = String::new();
         send(Pid::from_child(&child), Signal::INT).unwrap();
         while !lines.ends_with("int\n") {

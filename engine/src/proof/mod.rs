@@ -4,6 +4,7 @@ mod bundle;
 mod caches;
 mod keys;
 mod report;
+mod sources;
 mod verify;
 
 use turnseal_log::{Checkpoint, Ledger, SigningKey, VerifyingKey};

@@ -113,7 +113,7 @@ fn unwrapped(line: Json<'_>) -> (Option<Side>, Json<'_>) {
 pub fn is_message(line: &[u8]) -> bool {
     let read = |line: Json, framing| {
         line.kind() == "user" && line.get("message").is_object()
-            || line.kind() == "control_request"
+            || matches!(line.kind(), "control_request" | "control_response")
             || line.text("method").is_some() && line.get("id").exists()
             || unwrapped(line).0.is_some()
             || Dialect::of(line, framing).is_some()

@@ -30,17 +30,17 @@ impl Forwarder {
             let forward = move || {
                 let mut was_stopped = false;
                 while let Some(signal) = signals.forever().next() {
-                    was_stopped |= STOPPING.contains(&signal);
-                    if witness.as_mut().is_some_and(|witness| !witness.answers()) {
+                    let (shared, mut due) = (witness.as_mut().and_then(Witness::end), vec![signal]);
+                    if shared.is_some() {
                         witness = Witness::start();
-                        // What came while there was none is taken to have gone the same way.
-                        signals
-                            .pending()
-                            .for_each(|signal| was_stopped |= STOPPING.contains(&signal));
-                    } else if let Some((agent, signal)) =
-                        Pid::from_raw(agent as i32).zip(Signal::from_named_raw(signal))
-                    {
-                        let _ = kill_process(agent, signal);
+                        // A repeat that came while there was none is taken to have gone the same way.
+                        due.extend(signals.pending());
+                    }
+                    was_stopped |= due.iter().any(|signal| STOPPING.contains(signal));
+                    let own = due.into_iter().filter(|signal| Some(*signal) != shared);
+                    for signal in own.filter_map(Signal::from_named_raw) {
+                        let _ =
+                            Pid::from_raw(agent as i32).map(|agent| kill_process(agent, signal));
                     }
                 }
                 was_stopped || signals.pending().any(|signal| STOPPING.contains(&signal))
@@ -78,12 +78,11 @@ impl Witness {
         copier()?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok().map(Self)
     }
 
-    /// A process with a fatal signal pending runs no more of its own code.
-    fn answers(&mut self) -> bool {
-        let Child { stdin: Some(input), stdout: Some(output), .. } = &mut self.0 else {
-            return true;
-        };
-        input.write_all(b"\n").and_then(|()| output.read_exact(&mut [0])).is_ok()
+    /// The signal that has ended it, if it has ended. With a fatal one pending, it cannot answer.
+    fn end(&mut self) -> Option<i32> {
+        let (input, output) = self.0.stdin.as_mut().zip(self.0.stdout.as_mut())?;
+        input.write_all(b"\n").and_then(|()| output.read_exact(&mut [0])).err()?;
+        Some(self.0.wait().ok().and_then(of).unwrap_or(0))
     }
 }
 

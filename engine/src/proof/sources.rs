@@ -1,0 +1,45 @@
+//! Whether the agents' own files still say what was recorded.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use turnseal_core::{SessionId, SourceRole};
+use turnseal_log::Nature;
+
+use super::{Problem, Verification};
+use crate::{Finding, ImportOptions, Recorder, Result};
+
+impl Recorder {
+    /// `verification`, with a problem for each imported file that has since shrunk or changed.
+    ///
+    /// A file that has only grown is sound, and so is one that is gone: agents delete old ones.
+    pub async fn verify_sources(&self, mut verification: Verification) -> Result<Verification> {
+        let sessions = self.list().await?.sessions;
+        let sources = sessions.iter().filter(|s| s.origin.is_none()).flat_map(|s| &s.sources);
+        let fixed = sources.filter(|s| matches!(s.role, SourceRole::Transcript | SourceRole::Side));
+        let paths: BTreeSet<_> = fixed.map(|source| PathBuf::from(&source.path)).collect();
+        let paths: Vec<_> = paths.into_iter().filter(|path| path.is_file()).collect();
+        let options = ImportOptions { is_dry: true, is_sweep: true, ..ImportOptions::default() };
+        for note in self.import_with(&paths, options, Default::default()).await?.notes {
+            let cause = match note.finding {
+                Finding::Rewritten { .. } => "differs from what was recorded".to_owned(),
+                Finding::Failed { cause } | Finding::Skipped { cause } => {
+                    format!("cannot be compared: {cause}")
+                }
+                _ => continue,
+            };
+            verification.problems.push(altered(note.session, format!("{} {cause}", note.path)));
+        }
+        for session in sessions.into_iter().filter(|session| session.rewritten) {
+            let cause = "a file was rewritten between two imports".to_owned();
+            verification.problems.push(altered(Some(session.id), cause));
+        }
+        Ok(verification.concluded())
+    }
+}
+
+fn altered(session: Option<SessionId>, cause: String) -> Problem {
+    let session = session.map(|id| id.to_string());
+    let message = session.as_ref().map(|id| format!("{id}: {cause}")).unwrap_or(cause);
+    Problem { session, records: None, nature: Nature::Rewrite, cache_only: false, message }
+}
