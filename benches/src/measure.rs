@@ -68,7 +68,8 @@ impl Scratch {
         command.envs((!has_daemon).then_some(("AGENTSVIEW_NO_DAEMON", "1")));
         let started = Instant::now();
         let output = command.output()?;
-        let (wall, report) = (started.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
+        let (wall, report) =
+            (started.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
         let last = report.lines().last().unwrap_or("");
         match last.split(' ').filter_map(|word| word.parse().ok()).collect::<Vec<f64>>()[..] {
             [user, system, kibibytes] if output.status.success() => {

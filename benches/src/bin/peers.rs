@@ -38,7 +38,9 @@ fn main() -> Result<()> {
         [args.tools.turnseal()?, args.tools.agentsview()?, args.tools.ccusage()?];
     isolated(|| {
         let scratch = Scratch::with_sessions(&args.home)?;
-        println!("| Job | Peer | Wall s | Peer's | Ratio | CPU s | Peer's | Ratio | Peak MB | Peer's |");
+        println!(
+            "| Job | Peer | Wall s | Peer's | Ratio | CPU s | Peer's | Ratio | Peak MB | Peer's |"
+        );
         println!("|{}", " --- |".repeat(10));
         let (mut imports, stores) = ([Vec::new(), Vec::new()], ["turnseal", "agentsview"]);
         for _ in 0..args.runs {
@@ -47,8 +49,9 @@ fn main() -> Result<()> {
             imports[1].push(scratch.measure(&agentsview, "sync", false)?);
         }
         row("First import", &agentsview, imports);
-        let [size, peer_size] = stores
-            .map(|store| files(&scratch.path(store)).map(|(_, bytes)| bytes).sum::<u64>() as f64 / 1e6);
+        let [size, peer_size] = stores.map(|store| {
+            files(&scratch.path(store)).map(|(_, bytes)| bytes).sum::<u64>() as f64 / 1e6
+        });
 
         let compare = |job: &str, own: &str, peer: &Path, theirs: &str, has_daemon| {
             let mut runs = [Vec::new(), Vec::new()];
@@ -67,7 +70,9 @@ fn main() -> Result<()> {
         compare("Rare substring", &own, &agentsview, &theirs, true)?;
 
         let source = scratch.source_bytes as f64 / 1e6;
-        println!("\nOf {source:.0} MB, the store takes {size:.1} MB, and agentsview's {peer_size:.1} MB.");
+        println!(
+            "\nOf {source:.0} MB, the store takes {size:.1} MB, and agentsview's {peer_size:.1} MB."
+        );
         Ok(())
     })
 }
