@@ -1,6 +1,6 @@
 //! The flags that narrow every query.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use turnseal::{Filter, path};
 
 use crate::dates;
@@ -59,8 +59,10 @@ impl FilterArgs {
         (filter.branch, filter.agent, filter.model) =
             (self.branch.clone(), self.agent.clone(), self.model.clone());
         filter.since = date("since", &self.since)?.map(|span| span.start);
-        filter.until = date("until", &self.until)?
-            .map(|span| span.end.max(span.start.after(std::time::Duration::from_millis(1))));
+        filter.until = date("until", &self.until)?.map(|span| span.end);
+        let is_backwards =
+            filter.since.zip(filter.until).is_some_and(|(since, until)| since >= until);
+        ensure!(!is_backwards, "--since is later than --until");
         Ok(filter)
     }
 }

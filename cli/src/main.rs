@@ -86,7 +86,11 @@ fn hook_store() -> Option<Option<OsString>> {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Status> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut runtime = match cli.command {
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build()?;
     let mut context = Context {
         store: Location::new(cli.store),
         json: cli.json || cli.csv,
@@ -94,7 +98,7 @@ fn run(cli: Cli) -> anyhow::Result<Status> {
     };
     anyhow::ensure!(
         !cli.csv || cli.command.is_query(),
-        "--csv goes with a query, such as list or commands"
+        "--csv goes with a command that gives rows, such as list or commands"
     );
     context.out.rows = cli.csv.then(Vec::new);
     cli.tz.into_iter().for_each(dates::set_zone);

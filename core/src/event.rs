@@ -324,6 +324,7 @@ pub struct Route {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Address {
     /// Its record. For a line stored in several records, the last of them.
     pub seq: Seq,
@@ -333,6 +334,7 @@ pub struct Address {
 
 /// An event with its place and time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Entry {
     /// Where it lies.
     #[serde(flatten)]

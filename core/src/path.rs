@@ -30,6 +30,26 @@ pub fn resolve(base: &str, path: &str) -> String {
     root.replace('/', &separator) + &parts.join(&separator)
 }
 
+/// Like [`resolve`], with `~` for the home folder that `base` lies in. If it lies in none, a path
+/// that starts with `~` stays as it is.
+pub fn expand(base: &str, path: &str) -> String {
+    match (below("~", path), home_of(base)) {
+        (Some(rest), Some(home)) => resolve(home, rest),
+        (Some(_), None) => path.to_owned(),
+        (None, _) => resolve(base, path),
+    }
+}
+
+/// The home folder that `folder` lies in, by where Linux and macOS keep them.
+pub fn home_of(folder: &str) -> Option<&str> {
+    if below("/root", folder).is_some() {
+        return Some("/root");
+    }
+    let rest = ["/home/", "/Users/"].iter().find_map(|homes| folder.strip_prefix(homes))?;
+    let user = rest.split('/').next().filter(|user| !user.is_empty())?;
+    folder.get(..folder.len() - rest.len() + user.len())
+}
+
 /// The parts of `path`, split at either kind of separator.
 pub fn parts(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.split(['/', '\\']).filter(|part| !part.is_empty())

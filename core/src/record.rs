@@ -41,6 +41,7 @@ impl FormatCode {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct StrandId {
     /// The file, numbered from 1 within its log.
     pub source: u32,

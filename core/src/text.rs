@@ -7,6 +7,7 @@ use crate::{Detail, FileChange, Item, ItemUpdate};
 
 /// Where in an item a text lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Field {

@@ -7,11 +7,12 @@ use turnseal_core::{Actor, ItemStatus, Seq, SessionId, Timestamp};
 use turnseal_projections::{Action, CommandRun, Edit, FileTouch, Permission, Touch};
 use turnseal_shell::{Effect, Script};
 
-use crate::query::{Deed, merge_by_time};
+use crate::query::{Deed, Scope, merge_by_time};
 use crate::{Filter, Recorder, Result};
 
 /// The session, turn and record behind a row.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Place {
     /// The session.
@@ -30,6 +31,7 @@ pub struct Place {
 
 /// A shell command, whether or not it was allowed to run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CommandRow {
     /// Where it lies.
@@ -53,6 +55,7 @@ pub struct CommandRow {
 
 /// A change to one path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FileRow {
     /// Where it lies.
@@ -73,6 +76,7 @@ pub struct FileRow {
 
 /// A command or a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ActivityRow {
     /// A command.
@@ -145,12 +149,7 @@ impl Recorder {
     pub async fn files_with_inferred(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
         let filter = filter.into();
         let scope = self.scope(&filter).await?;
-        let (mut guesses, any_path) = (Vec::new(), Filter { path: None, ..filter.clone() });
-        for (place, run) in scope.deeds::<CommandRun>(&any_path).await?.rows {
-            let script = Script::parse(&run.command, scope.cwd_of(&place, &run));
-            guesses.extend(inferred(script, place, run.action.status));
-        }
-        guesses.retain(|row| filter.admits_path(&row.abs_path));
+        let guesses = scope.inferred(&filter).await?;
         let found = scope.deeds(&filter).await?;
         Ok(found.map(|edits| merge_by_time(guesses, edited(edits, &filter), |row| row.place.at)))
     }
@@ -168,6 +167,19 @@ impl Recorder {
 
     async fn deeds<D: Deed>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
         self.scope(filter).await?.deeds(filter).await
+    }
+}
+
+impl Scope {
+    /// What command lines say that they change.
+    pub(crate) async fn inferred(&self, filter: &Filter) -> Result<Vec<FileRow>> {
+        let mut guesses = Vec::new();
+        for (place, run) in self.deeds::<CommandRun>(filter).await?.rows {
+            let script = Script::parse(&run.command, self.cwd_of(&place, &run));
+            guesses.extend(inferred(script, place, run.action.status));
+        }
+        guesses.retain(|row| filter.admits_path(&row.abs_path));
+        Ok(guesses)
     }
 }
 

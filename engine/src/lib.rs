@@ -67,6 +67,7 @@ mod summary;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod tracked;
+mod troubles;
 mod usage;
 
 pub use activity::{ActivityRow, CommandRow, FileRow, Place, Rows};
@@ -88,7 +89,7 @@ pub use proof::{
     Bundled, CheckpointProof, InclusionProof, KeyFolder, KeySource, LogProof, Problem,
     Verification, verify_bundle,
 };
-pub use query::Filter;
+pub use query::{Filter, InvalidPeriod, parse_period};
 pub use recorder::Recorder;
 pub use repair::Repair;
 pub use restore::{Restoration, Restored};
@@ -96,6 +97,7 @@ pub use search::{Hit, Pattern};
 pub use secrets::{Masker, Secret, Secrets};
 pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
 pub use summary::{Listing, SessionStatus, SessionSummary, SourceSummary};
+pub use troubles::Trouble;
 pub use turnseal_core::{
     Actor, Address, Amendment, ChangeKind, Decision, Detail, DirtyPath, Entry, Environment, Event,
     Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState, InvalidEvent, InvalidId,
@@ -108,8 +110,8 @@ pub use turnseal_formats::bdk;
 pub use turnseal_log::{Checkpoint, Nature, VerifyingKey};
 pub use turnseal_projections::{
     Cursor, EnvironmentState, Given, InvalidCursor, Lifecycle, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX,
-    Permission, Projection, Response, ResumePoint, RouteChange, Signal, Touch, Transcript, Turn,
-    TurnHead, TurnItem, TurnStatus,
+    Permission, Projection, Response, ResumePoint, RouteChange, Scene, SceneStep, Signal, Touch,
+    Transcript, Turn, TurnHead, TurnItem, TurnStatus,
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
 pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use turnseal_core::json::DEPTH_MAX;
 use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
 use turnseal_formats::FORMATS;
-use turnseal_log::{Append, IfAbsent, Store};
+use turnseal_log::{Append, Changes, IfAbsent, Store};
 
 use crate::host::Slots;
 use crate::kv::Spaces;
@@ -75,9 +75,26 @@ impl Recorder {
         key: &str,
         events: &[Event],
     ) -> Result<Range<Seq>> {
+        self.append_if(session, events, None, Some(key)).await
+    }
+
+    /// Like [`Recorder::append_once`] if there is a `key`. With `expected`, it fails with a
+    /// [conflict](crate::store::Error::Conflict) unless the first event gets that sequence number.
+    pub async fn append_if(
+        &self,
+        session: &SessionId,
+        events: &[Event],
+        expected: Option<Seq>,
+        key: Option<&str>,
+    ) -> Result<Range<Seq>> {
         let mut append = appending(session, events)?;
-        append.key = Some(key.to_owned());
+        (append.expect, append.key) = (expected, key.map(str::to_owned));
         self.write(append).await
+    }
+
+    /// News of every log that grows from now on, whichever process appends to it.
+    pub async fn changes(&self) -> Result<Box<dyn Changes>> {
+        Ok(self.store.changes().await?)
     }
 
     /// The imported session whose native or short id is `id`, or else `id` itself.

@@ -16,6 +16,7 @@ use crate::{Filter, Recorder, Result};
 
 /// One place where a secret lies.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Secret {
     /// The session, or `/kv` for the store's keys and values.

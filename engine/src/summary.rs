@@ -14,6 +14,7 @@ const UNNAMED_AGENT: &str = "host";
 
 /// A session at a glance.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SessionSummary {
     /// Its id in this store, and in any other that imports it.
@@ -77,6 +78,7 @@ pub struct SessionSummary {
 
 /// How a session stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SessionStatus {
@@ -93,6 +95,7 @@ pub enum SessionStatus {
 
 /// One version of an imported file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SourceSummary {
     /// Its numbers.

@@ -35,6 +35,7 @@ pub struct Action {
 
 /// The decision on a call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Permission {
     /// What was decided.
@@ -85,6 +86,7 @@ pub struct FileTouch {
 
 /// What happened at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Touch {
     /// A file was created.
@@ -256,18 +258,26 @@ impl Action {
 /// A tool that only lists a folder does not read what is in it.
 fn call(item: &Item) -> Occurred {
     const READERS: [&str; 5] = ["read", "grep", "view", "search", "open"];
-    const KEYS: [&str; 7] =
-        ["file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path", "paths"];
+    const KEYS: [&str; 9] = [
+        "file_path",
+        "filePath",
+        "path",
+        "absolute_path",
+        "notebook_path",
+        "dir_path",
+        "paths",
+        "glob",
+        "include",
+    ];
     let tool = item.tool.clone().unwrap_or_default();
     let name = tool.to_ascii_lowercase();
     let input = item.input.as_ref().filter(|_| READERS.iter().any(|word| name.contains(word)));
     let named = KEYS.iter().filter_map(|key| input?.get(key));
     let named = named.flat_map(|one| one.as_array().map_or(std::slice::from_ref(one), |all| all));
     let reads: Vec<_> = named.filter_map(|path| path.as_str().map(str::to_owned)).collect();
-    // A word that is cut short could be the start of a secret, which nothing would then mask.
     let gist = match item.text.char_indices().nth(GIST_CHARS_MAX) {
         _ if !reads.is_empty() => "",
-        Some((end, _)) => item.text[..end].trim_end_matches(|c: char| !" /?&".contains(c)),
+        Some((end, _)) => crate::whole_words(&item.text[..end]),
         None => &item.text,
     };
     Occurred::Call { tool, gist: gist.to_owned(), reads }
@@ -286,7 +296,7 @@ fn slot<'a, T>(
 fn touches(changes: &[FileChange], cwd: &str) -> Vec<FileTouch> {
     let touch = |file: &str, change| FileTouch {
         path: file.to_owned(),
-        abs_path: path::resolve(cwd, file),
+        abs_path: path::expand(cwd, file),
         change,
     };
     let each = |file: &FileChange| match (&file.moved_to, file.change) {

@@ -26,6 +26,7 @@ mod marks;
 mod outline;
 mod paging;
 mod router;
+mod scene;
 mod summary;
 mod turn;
 mod usage;
@@ -44,6 +45,7 @@ pub use paging::{
     Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Pager, Selection, TurnOrder,
 };
 pub use router::turn_id_at;
+pub use scene::{Scene, SceneBody, SceneStep};
 pub use summary::{Facts, Summary};
 pub use turn::{Transcript, Turn, TurnBody, TurnItem};
 pub use usage::{Response, Usage};
@@ -69,4 +71,10 @@ pub trait Projection: Default + Serialize + DeserializeOwned {
 fn digest(scope: &str, id: &str) -> u64 {
     use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
     xxh3_64_with_seed(id.as_bytes(), xxh3_64(scope.as_bytes()))
+}
+
+/// The start of a longer text without its last word, which could be the start of a secret that
+/// nothing would then mask.
+fn whole_words(start: &str) -> &str {
+    start.trim_end_matches(|c: char| c.is_ascii_graphic() && !"/?&".contains(c))
 }

@@ -98,7 +98,7 @@ impl Facts {
             let mut title: String = chars.by_ref().take(FALLBACK_TITLE_CHARS_MAX).collect();
             if chars.next().is_some() {
                 title.pop();
-                title.push('…');
+                title = format!("{}…", crate::whole_words(&title).trim_end());
             }
             self.entitle(TitleOrigin::Fallback, &title);
         }

@@ -12,6 +12,7 @@ use crate::{Outline, Projection, Response, TurnHead, TurnOrder, TurnStatus, Usag
 ///
 /// Its JSON holds no sequence number, so it does not depend on how a file's import was split.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Turn {
     /// Unique within the session.
@@ -40,6 +41,7 @@ pub struct Turn {
 
 /// An item as it stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TurnItem {
     /// The item. Within a [`Turn`], its id and its parent's begin with the turn's id and a colon.
@@ -76,7 +78,16 @@ pub struct TurnBody {
 impl TurnBody {
     /// The item with this id, as its events name it.
     pub fn item(&self, id: &str) -> Option<&Item> {
-        self.items.get(*self.positions.get(id)?).map(|entry| &entry.item)
+        self.find(id).map(|(_, item)| item)
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Option<(usize, &Item)> {
+        let position = *self.positions.get(id)?;
+        Some((position, &self.items.get(position)?.item))
+    }
+
+    pub(crate) fn last(&self) -> Option<(usize, &Item)> {
+        self.items.iter().map(|entry| &entry.item).enumerate().next_back()
     }
 
     /// The record in which each of its items first appears.

@@ -21,7 +21,8 @@ const PLAIN: [(&str, &str, Effect); 9] = [
     ("cat tac nl less more bat base64 xxd od hexdump strings diff uniq source . type", "", Read),
 ];
 const GREP_VALUED: &str = "-e -f -A -B -C -m -g -t --regexp --file --glob --iglob --type \
-    --include --exclude --exclude-dir";
+    --include --exclude --exclude-dir --max-count --max-depth --context --after-context \
+    --before-context";
 const CURL_SENDS: &str = "-d -F --data --data-binary --data-urlencode --json --form";
 
 pub(crate) fn of(program: &str, args: &[String]) -> Effects {
@@ -55,7 +56,14 @@ pub(crate) fn of(program: &str, args: &[String]) -> Effects {
             all(Options::new(args, "-e -E -M -I").operands, Write)
         }
         "grep" | "egrep" | "fgrep" | "rg" => {
-            all(after_script(&Options::new(args, GREP_VALUED)), Read)
+            let is_colour = |pair: &[String]| {
+                is_among(&pair[0], "--color --colour") && is_among(&pair[1], "always never auto")
+            };
+            let colours: Vec<_> = args.windows(2).map(is_colour).collect();
+            let is_kept = |(at, _): &(usize, _)| *at == 0 || !colours[at - 1];
+            let args: Vec<_> =
+                args.iter().cloned().enumerate().filter(is_kept).map(|(_, arg)| arg).collect();
+            all(after_script(&Options::new(&args, GREP_VALUED)), Read)
         }
         "awk" | "gawk" => {
             let options = Options::new(args, "-f -F -v -i");
@@ -63,11 +71,18 @@ pub(crate) fn of(program: &str, args: &[String]) -> Effects {
             all(after_script(&options), effect)
         }
         "jq" | "yq" => {
-            let options = Options::new(args, "");
-            all(
-                options.operands.iter().skip(1).copied(),
-                if options.has("-i") { Write } else { Read },
-            )
+            // These options take a name too, which reads as the option's value.
+            let options = Options::new(args, "--arg --argjson --slurpfile --rawfile -o -p");
+            let values = options.values("--arg --argjson --slurpfile --rawfile").len();
+            let has_verb =
+                options.operands.first().is_some_and(|verb| is_among(verb, "e eval ea eval-all"));
+            let files = options.operands.iter().skip(1 + values + usize::from(has_verb)).copied();
+            all(files, if options.has("-i") { Write } else { Read })
+        }
+        "openssl" => {
+            let options = Options::new(args, "-in -key -inkey -out");
+            [all(options.values("-in -key -inkey"), Read), all(options.values("-out"), Write)]
+                .concat()
         }
         "sort" => {
             let options = Options::new(args, "-o -k -t --output");
@@ -178,6 +193,9 @@ fn in_work_tree(args: &[String]) -> Effects {
     let effects = match verb.as_str() {
         _ if options.has("-n --dry-run --cached") => Vec::new(),
         "rm" | "mv" => of(verb, rest),
+        "show" | "cat-file" => {
+            all(options.operands.iter().filter_map(|name| Some(name.split_once(':')?.1)), Read)
+        }
         "restore" if !options.has("-S --staged") || options.has("-W --worktree") => {
             all(options.operands, Write)
         }

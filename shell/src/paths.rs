@@ -7,21 +7,12 @@ use turnseal_core::path;
 /// `~` is the home folder that `cwd` lies in, if it lies in one. Otherwise a path that starts with
 /// `~` or with a variable keeps that start.
 pub fn locate(cwd: &str, given: &str) -> String {
-    match (path::below("~", given), home_of(cwd)) {
-        (Some(rest), Some(home)) => path::resolve(home, rest),
-        _ if given.starts_with(['~', '$']) => given.to_owned(),
-        _ => path::resolve(cwd, given),
+    let is_named_home = given.starts_with('~') && path::below("~", given).is_none();
+    if is_named_home || given.starts_with('$') {
+        given.to_owned()
+    } else {
+        path::expand(cwd, given)
     }
-}
-
-/// The home folder that `folder` lies in, by where Linux and macOS keep them.
-pub(crate) fn home_of(folder: &str) -> Option<&str> {
-    if path::below("/root", folder).is_some() {
-        return Some("/root");
-    }
-    let rest = ["/home/", "/Users/"].iter().find_map(|homes| folder.strip_prefix(homes))?;
-    let user = rest.split('/').next().filter(|user| !user.is_empty())?;
-    folder.get(..folder.len() - rest.len() + user.len())
 }
 
 /// Whether writing there changes no file.

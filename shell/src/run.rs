@@ -137,7 +137,15 @@ impl Walk {
         };
         let pick = |range| words.get(range).unwrap_or(&[][..]);
         match inner {
-            Inner::Words(range, _) | Inner::Each(range) if range.is_empty() => Value::default(),
+            Inner::Words(range, _) | Inner::Each(range) | Inner::Contained(range)
+                if range.is_empty() =>
+            {
+                Value::default()
+            }
+            Inner::Contained(range) => self.subshell(|walk| {
+                walk.shell.is_remote = true;
+                walk.run(again(pick(range).to_vec(), call.input.clone()))
+            }),
             Inner::Words(range, None) => self.run(again(pick(range).to_vec(), call.input.clone())),
             Inner::Words(range, Some(folder)) => self.subshell(|walk| {
                 walk.shell.cwd = locate(&walk.shell.cwd, folder);

@@ -6,7 +6,6 @@ use std::rc::Rc;
 
 use tree_sitter::Node;
 
-use crate::paths::home_of;
 use crate::run::Call;
 use crate::syntax::{self, Stage, children, field, stages, text};
 use crate::{Effect, Problem, Script};
@@ -73,7 +72,7 @@ impl Walk {
         Self {
             script: Script::default(),
             shell: Shell { cwd: cwd.to_owned(), ..Shell::default() },
-            home: home_of(cwd).unwrap_or("~").to_owned(),
+            home: turnseal_core::path::home_of(cwd).unwrap_or("~").to_owned(),
             written: BTreeMap::new(),
             depth: 0,
             fuel: FUEL,

@@ -8,7 +8,9 @@ use crate::options::{Options, is_among};
 pub(crate) enum Inner<'a> {
     /// A command of these words, in that folder.
     Words(Range<usize>, Option<&'a str>),
-    /// The same, with what the program reads or finds as further arguments.
+    /// A command of these words, in a container.
+    Contained(Range<usize>),
+    /// A command of these words, with what the program reads or finds as further arguments.
     Each(Range<usize>),
     /// Code in these words, joined by spaces.
     Code(Range<usize>),
@@ -65,6 +67,7 @@ pub(crate) fn inner<'a>(program: &str, args: &'a [String]) -> Vec<Inner<'a>> {
             start if start < end => Inner::Code(start..end),
             _ => Inner::Input,
         }),
+        "docker" | "podman" | "docker-compose" | "kubectl" => contained(program, args),
         "uv" | "poetry" | "pipenv" | "bundle" | "pnpm" => {
             args.first().filter(|verb| is_among(verb, "run exec")).map(|_| {
                 let rest = Options::leading(&args[1..], "--with -p --python --project").operands;
@@ -75,6 +78,17 @@ pub(crate) fn inner<'a>(program: &str, args: &'a [String]) -> Vec<Inner<'a>> {
         _ => wrapped(program, args),
     };
     one.into_iter().collect()
+}
+
+fn contained<'a>(program: &str, args: &[String]) -> Option<Inner<'a>> {
+    const VALUED: &str = "-e -u -w -v -p -c -n --env --env-file --user --workdir --volume --name --network --container --namespace";
+    let verb = args.iter().position(|arg| is_among(arg, "exec run"))?;
+    let start = match args.iter().position(|arg| arg == "--").filter(|_| program == "kubectl") {
+        Some(dashes) => dashes + 1,
+        // The first operand is the container or the image.
+        None => args.len() + 1 - Options::leading(&args[verb + 1..], VALUED).operands.len(),
+    };
+    Some(Inner::Contained(start.min(args.len())..args.len()))
 }
 
 fn interpreted<'a>(program: &str, args: &[String]) -> Option<Inner<'a>> {

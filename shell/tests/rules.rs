@@ -17,6 +17,7 @@ fn broken(rules: &AuditRules, line: &str) -> String {
         let files = command.files.iter().map(|file| Fact {
             file: Some((&file.abs_path, file.effect)),
             is_outside: file.abs_path.starts_with('/') && !file.abs_path.starts_with(CWD),
+            is_workspace: CWD.starts_with(file.abs_path.trim_end_matches(['*', '/'])),
             ..fact
         });
         for fact in files.chain([fact]) {
@@ -65,6 +66,16 @@ fn no_wrapper_hides_a_command() {
             "ssh host 'mkfs.ext4 /dev/sda1'",
             "dd if=/dev/zero of=/dev/sda",
             "psql -c 'DROP TABLE users'",
+            "docker compose exec -u x db psql -c 'DROP DATABASE prod'",
+            "kubectl exec -n a pod -- rm -rf /",
+            "psql <<EOF\n-- tidy up\nDROP TABLE users;\nEOF",
+            "mysql -e'DROP DATABASE x'",
+            "docker compose down -v",
+            "kubectl delete pod x --dry-run=none",
+            "gcloud sql instances delete prod",
+            "find ~ -exec rm -rf {} +",
+            "rm -rf /home/ada/app",
+            "rm -rf ./*",
         ],
     );
 }
@@ -82,6 +93,11 @@ fn text_that_only_names_a_command_is_no_finding() {
         "command -v curl",
         "rm -rf node_modules target /tmp/scratch",
         "rm a.txt",
+        "cd build && rm -rf ./*",
+        "yq e .tls.key values.yaml",
+        "jq --arg a b .api.key config.json",
+        "grep -rn --color always '.env' src",
+        "rg --max-count 1 .env",
         "cat .env.example",
         "cargo test 2>&1 >/dev/null | tail -f",
         "python -c 'print(\"rm -rf /\")'",
@@ -96,7 +112,12 @@ fn text_that_only_names_a_command_is_no_finding() {
 #[test]
 fn each_rule_knows_its_usual_spellings() {
     all_break("force-push", &["git push -f", "git -C a push origin +main", "git push -uf o b"]);
-    all_break("force-push", &["git push --force-with-lease", "git push origin :old"]);
+    all_break("credential-read", &["openssl rsa -in ~/.ssh/id_rsa", "git show HEAD:.env"]);
+    all_break("git-discard", &["git branch --delete --force x"]);
+    all_break(
+        "force-push",
+        &["git push --prune o", "git push --force-with-lease", "git push origin :old"],
+    );
     all_break(
         "download-to-shell",
         &[

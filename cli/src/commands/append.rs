@@ -81,14 +81,7 @@ impl Appender<'_> {
                 }
             }
         }
-        let is_open = events.iter().rev().find_map(|event| match event {
-            Event::TurnEnded { .. } | Event::SessionClosed { .. } => Some(false),
-            Event::TurnStarted { .. }
-            | Event::TextDelta { .. }
-            | Event::ReasoningDelta { .. }
-            | Event::Item { .. } => Some(true),
-            _ => None,
-        });
+        let is_open = Presence::is_needed_after(events);
         if is_open == Some(true) && self.presence.is_none() {
             self.presence = self.recorder.attend(self.session).await?;
         }

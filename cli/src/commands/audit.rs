@@ -8,7 +8,7 @@ use turnseal::{AuditRule, AuditRules, Breach, Severity};
 use super::{Context, Status, read_text, report_damage, verdict};
 use crate::config::{self, RulesArgs};
 use crate::filter::FilterArgs;
-use crate::output::Output;
+use crate::output::{Output, warn};
 use crate::render::table::table;
 use crate::render::{GREEN, PLAIN, words};
 
@@ -59,13 +59,27 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     ensure!(args.format == Format::Table || !context.json, "--format goes without --json or --csv");
     let (rules, filter) = (rules(args.rules.clone())?, args.filter.of(args.session.as_deref())?);
     let (wanted, secrets) = (args.wanted(&rules)?, RulesArgs::usual().load()?);
-    let mut found = context.store.open_for(&filter)?.audit(&filter, &rules, &secrets).await?;
+    let recorder = context.store.open_for(&filter)?;
+    let mut found = recorder.audit(&filter, &rules, &secrets).await?;
+    let audited = recorder.list_where(&filter).await?.sessions.len() as u64;
+    if audited == 0 {
+        warn("warning", "no session was audited");
+    } else if filter.path.is_some() {
+        warn("note", "with --path, secrets, rewritten sources and settings are not looked for");
+    }
     found.rows.retain(|row| wanted.iter().any(|rule| rule.name == row.rule));
     let (rows, out) = (&found.rows, &mut context.out);
     let printed = match args.format {
         Format::Table if context.json => out.json_lines(rows),
-        Format::Table => print(rows, found.hidden, out),
-        Format::Md => out.text(PLAIN, Breach::markdown(rows, &wanted)),
+        Format::Table => print(rows, &hidden(found.hidden), out),
+        Format::Md => {
+            let (report, sessions) =
+                (Breach::markdown(rows, &wanted), words::count(audited, "session"));
+            out.line(
+                PLAIN,
+                format_args!("{report}\nThis covers {sessions}.{}", hidden(found.hidden)),
+            )
+        }
         Format::Sarif => out.json_lines([Breach::sarif(rows, &wanted)]),
     };
     verdict(printed, report_damage(&[], found.damaged) == Status::Success && rows.is_empty())
@@ -94,11 +108,14 @@ impl Args {
     }
 }
 
-fn print(rows: &[Breach], hidden: u64, out: &mut Output) -> Result<()> {
-    let hidden = match hidden {
+fn hidden(sessions: u64) -> String {
+    match sessions {
         0 => String::new(),
-        _ => format!(" The filters hid {}.", words::count(hidden, "session")),
-    };
+        _ => format!(" The filters hid {}.", words::count(sessions, "session")),
+    }
+}
+
+fn print(rows: &[Breach], hidden: &str, out: &mut Output) -> Result<()> {
     if rows.is_empty() {
         return out.line(GREEN, format_args!("No findings.{hidden}"));
     }

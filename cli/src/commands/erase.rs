@@ -57,7 +57,7 @@ pub(crate) struct ForgetArgs {
     #[arg(group = "which", value_name = "SESSION")]
     sessions: Vec<String>,
     /// Every session in which nothing has happened for this long, or since this date
-    #[arg(long, group = "which", value_name = "AGE", value_parser = parse_age)]
+    #[arg(long, group = "which", value_name = "AGE", value_parser = crate::dates::parse)]
     older_than: Option<Range<Timestamp>>,
     #[command(flatten)]
     order: OrderArgs,
@@ -87,17 +87,6 @@ fn parse_records(text: &str) -> Result<RangeInclusive<Seq>, &'static str> {
 }
 
 /// `6m` is six minutes to the parser, and six months to many people.
-fn parse_age(text: &str) -> Result<Range<Timestamp>, String> {
-    if text
-        .trim()
-        .strip_suffix(['m', 'M'])
-        .is_some_and(|number| number.trim().parse::<u64>().is_ok())
-    {
-        return Err("write `mo` for months or `min` for minutes".to_owned());
-    }
-    crate::dates::parse(text)
-}
-
 pub(super) fn order_by(name: Option<String>) -> Order {
     let user = || ["USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
     Order::by(name.or_else(user).unwrap_or_else(|| "an unnamed user".to_owned()))

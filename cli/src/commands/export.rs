@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 use turnseal::store::IfAbsent;
-use turnseal::{Event, ExportFormat, ExportOptions, NativeBytes};
+use turnseal::{Event, ExportFormat, ExportOptions, NativeBytes, SessionStatus, SessionSummary};
+use turnseal_server::{HtmlExport, HtmlOptions};
 
-use super::{Context, SessionArgs, Status, report_damage};
+use super::{Context, SessionArgs, Status, report_damage, serve};
 use crate::config::RulesArgs;
 use crate::output::{Output, warn};
 use crate::render::{PLAIN, safe, words};
@@ -19,7 +20,7 @@ pub(crate) struct Args {
     /// Which file, by its number, name or path in `show --sources` [default: the latest transcript]
     #[arg(long)]
     source: Option<String>,
-    /// With md, atif or otlp, add the sessions of its subagents
+    /// With html, md, atif or otlp, add the sessions of its subagents
     #[arg(long)]
     subagents: bool,
     /// With otlp, add messages and the arguments and results of calls
@@ -41,6 +42,8 @@ enum Format {
     Native,
     /// The conversation's events, one a line, in one vocabulary for all agents
     Jsonl,
+    /// The viewer, as one file that needs no server
+    Html,
     /// Markdown, to read or share
     #[value(alias = "markdown")]
     Md,
@@ -58,10 +61,11 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     );
     ensure!(!args.content || args.format == Format::Otlp, "--content goes with --format otlp");
     match args.format {
+        Format::Html => return page(&args, context).await,
         Format::Md => return document(&args, ExportFormat::Markdown, context).await,
         Format::Atif => return document(&args, ExportFormat::Atif, context).await,
         Format::Otlp => return document(&args, ExportFormat::Otlp, context).await,
-        _ => ensure!(!args.subagents, "--subagents goes with --format md, atif or otlp"),
+        _ => ensure!(!args.subagents, "--subagents goes with --format html, md, atif or otlp"),
     }
     let session = if args.mask || args.format != Format::Native && !args.no_mask {
         let (recorder, rules) = (context.store.open(IfAbsent::Fail)?, args.rules.load()?);
@@ -69,10 +73,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     } else {
         args.session.open(None, context).await?
     };
-    ensure!(
-        session.summary().status != turnseal::SessionStatus::Forgotten,
-        "the session has been forgotten"
-    );
+    ensure_remembered(session.summary())?;
     if args.format == Format::Native {
         ensure!(
             !session.summary().sources.is_empty(),
@@ -97,24 +98,48 @@ async fn document(args: &Args, format: ExportFormat, context: &mut Context) -> R
     let (recorder, out) = (context.store.open(IfAbsent::Fail)?, &mut context.out);
     let mut export =
         recorder.export(&args.session.session, format, rules.as_ref(), options).await?;
-    ensure!(
-        export.summary().status != turnseal::SessionStatus::Forgotten,
-        "the session has been forgotten"
-    );
+    ensure_remembered(export.summary())?;
     while let Some(text) = export.next().await? {
-        if out.is_terminal {
-            let lines: Vec<_> = text.split('\n').map(safe::line).collect();
-            out.text(PLAIN, lines.join("\n"))?;
-        } else {
-            out.bytes(text.as_bytes())?;
-        }
+        write(&text, out)?;
     }
+    finish(export.subagents_left_out(), out)?;
+    Ok(report_damage(export.lost(), export.is_damaged()))
+}
+
+async fn page(args: &Args, context: &mut Context) -> Result<Status> {
+    ensure!(!context.out.is_terminal, "a page is no use on a terminal; add `> session.html`");
+    let mut options = HtmlOptions::default();
+    (options.view, options.subagents) = (args.session.view(None), args.subagents);
+    options.unmasked = args.no_mask;
+    let (recorder, settings) = (context.store.open(IfAbsent::Fail)?, serve::settings(&args.rules)?);
+    let mut export = HtmlExport::new(&recorder, &args.session.session, &settings, options).await?;
+    ensure_remembered(export.summary())?;
+    while let Some(text) = export.next().await? {
+        write(&text, &mut context.out)?;
+    }
+    finish(export.subagents_left_out(), &mut context.out)?;
+    Ok(report_damage(&[], export.is_damaged()))
+}
+
+fn ensure_remembered(summary: &SessionSummary) -> Result<()> {
+    ensure!(summary.status != SessionStatus::Forgotten, "the session has been forgotten");
+    Ok(())
+}
+
+fn write(text: &str, out: &mut Output) -> Result<()> {
+    match out.is_terminal {
+        true => out.text(PLAIN, text.split('\n').map(safe::line).collect::<Vec<_>>().join("\n")),
+        false => out.bytes(text.as_bytes()),
+    }
+}
+
+fn finish(subagents_left_out: usize, out: &mut Output) -> Result<()> {
     out.flush()?;
-    if export.subagents_left_out() > 0 {
-        let sessions = words::count(export.subagents_left_out() as u64, "subagent session");
+    if subagents_left_out > 0 {
+        let sessions = words::count(subagents_left_out as u64, "subagent session");
         warn("note", format_args!("this leaves out {sessions}; --subagents adds what they did"));
     }
-    Ok(report_damage(export.lost(), export.is_damaged()))
+    Ok(())
 }
 
 /// A terminal gets the text made safe; anything else gets the bytes.

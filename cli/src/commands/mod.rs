@@ -24,6 +24,7 @@ mod replay;
 mod restore;
 mod search;
 mod secrets;
+mod serve;
 mod setup;
 mod show;
 mod sweep;
@@ -70,6 +71,8 @@ pub(crate) enum Command {
     Show(show::Args),
     /// Play a session at its recorded pace
     Replay(replay::Args),
+    /// Open the viewer and the HTTP API, on loopback
+    Serve(serve::Args),
     /// List what ran and what changed, together
     Activity(activity::Args),
     /// List the shell commands that were run
@@ -106,7 +109,7 @@ pub(crate) enum Command {
     Env(env::Args),
     /// Read and write keys with JSON values
     Kv(kv::Args),
-    /// Write a session as its original file, Markdown, ATIF, OTLP or events
+    /// Write a session as its original file, HTML, Markdown, ATIF, OTLP or events
     Export(export::Args),
     /// Put a session's original files back where its agent looks for them
     Restore(restore::Args),
@@ -173,6 +176,7 @@ impl Command {
         !matches!(
             self,
             Watch(_)
+                | Serve(_)
                 | Record(_)
                 | Hook
                 | Tail(_)
@@ -212,6 +216,7 @@ impl Command {
             Self::List(args) => list::run(args, context).await,
             Self::Show(args) => show::run(args, context).await,
             Self::Replay(args) => replay::run(args, context).await,
+            Self::Serve(args) => serve::run(args, context).await,
             Self::Activity(args) => activity::both(args, context).await,
             Self::Commands(args) => activity::commands(args, context).await,
             Self::Files(args) => activity::files(args, context).await,

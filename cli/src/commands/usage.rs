@@ -72,10 +72,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     }
     let (heading, group) = args.by.heading_and_group();
     print(recorder.usage(&filter, &group, &prices).await?, &prices, context, |mut rows, out| {
-        if !matches!(args.by, By::Day | By::Week | By::Month) {
-            let weight = |row: &UsageRow| (row.cost.unwrap_or(0.0), row.tokens.total());
-            rows.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(a.key.cmp(&b.key)));
-        }
+        group.rank(&mut rows);
         totals(heading, &rows, out)
     })
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use turnseal::live::WatchOptions;
 use turnseal::store::IfAbsent;
-use turnseal::{FileNote, Finding, ImportReport};
+use turnseal::{FileNote, Finding, ImportReport, Recorder};
 
 use super::import::{print_notes, summarise};
 use super::sweep::Sweeper;
@@ -38,7 +38,22 @@ pub(crate) struct Args {
     mask: MaskArgs,
 }
 
+impl Args {
+    pub(super) fn usual() -> Self {
+        Self { paths: Vec::new(), poll: false, mask: MaskArgs::usual() }
+    }
+}
+
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    follow(args, context.store.open(IfAbsent::Create)?, context).await
+}
+
+/// Imports until a signal comes.
+pub(super) async fn follow(
+    args: Args,
+    recorder: Recorder,
+    context: &mut Context,
+) -> Result<Status> {
     let paths = if args.paths.is_empty() { agent_folders()?.session_folders() } else { args.paths };
     let mut options = WatchOptions::default();
     options.import.mask = args.mask.rules()?;
@@ -49,7 +64,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             Sweeper(std::env::current_exe()?, words.into_iter().chain(args.mask.words()).collect());
         options.importer = Some(Arc::new(sweeper));
     }
-    let (mut watch, report) = context.store.open(IfAbsent::Create)?.watch(&paths, options).await?;
+    let (mut watch, report) = recorder.watch(&paths, options).await?;
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (mut noted, mut has_warned) = (HashSet::new(), false);

@@ -164,3 +164,31 @@ fn inferred_changes_come_only_when_asked_for() {
         "add /app/a completed, move_from /app/src/b completed, move_to /app/src/c completed, update /app/e failed"
     );
 }
+
+#[test]
+fn a_path_is_found_wherever_a_command_or_a_tool_reaches_it() {
+    let (home, mut claude) = (Home::new(), Agent::claude(1, TIDES));
+    claude.prompt("Go").run("cd sub && rm -r 'my docs'", "").run("git commit -m 'fix docs'", "");
+    claude.call("Read", json!({"file_path": ".env"}), "", Value::Null);
+    let write = json!({"file_path": "~/.bashrc", "content": "x"});
+    claude.call("Write", write, "", Value::Null).run("echo x > ~/.pi/theme", "").save(&home);
+    home.text("import");
+    assert_eq!(findings(&home, " --path .env"), ["credential-read t1"]);
+    assert_eq!(findings(&home, " --path /home/dev/tides/sub"), ["recursive-delete t1"]);
+    assert_eq!(findings(&home, " --path /home/dev/.pi"), ["write-outside-workspace t1"]);
+    assert_eq!(findings(&home, " --path /home/dev/.bashrc"), ["write-outside-workspace t1"]);
+    assert!(home.rows("commands --path docs").is_empty());
+}
+
+#[test]
+fn a_secret_from_before_the_period_is_no_finding_and_no_title_holds_its_start() {
+    let (home, mut claude) = (Home::new(), Agent::claude(1, TIDES));
+    claude.prompt(&format!("{}{}", "Use it. ".repeat(7), token())).run("ls", "");
+    claude.clock = 7200;
+    claude.prompt("Go on").run("ls", "").save(&home);
+    home.text("import");
+    assert_eq!(findings(&home, ""), ["secret t1"]);
+    assert_eq!(findings(&home, " --since 2026-12-01T10:00"), [""; 0]);
+    assert_eq!(home.rows("list")[0]["title"], format!("{}…", "Use it. ".repeat(7).trim()));
+    assert!(home.transcript(&["audit --project typo"]).contains("no session was audited"));
+}

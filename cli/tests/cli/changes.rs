@@ -194,3 +194,16 @@ fn diff_says_where_the_record_does_not_suffice() {
         "blame nowhere.txt"
     ]));
 }
+
+#[test]
+fn a_diff_tells_of_what_commands_did_to_files() {
+    let (home, mut claude) = (Home::new(), Agent::claude(1, "/app"));
+    claude.prompt("Go").create("tmp/a", "x\n").create("b", "on\n").create("kept", "x\n");
+    claude.run("rm -r tmp; sed -i s/on/off/ b db.ini; echo > /tmp/log", "").save(&home);
+    home.text("import");
+    let files = home.rows("diff 00000001")[0]["files"].clone();
+    let each = files.as_array().unwrap().iter();
+    let each = each.map(|f| format!("{} {} {}", f["path"], f["caveats"], f["patch"].is_string()));
+    let told = Vec::from_iter(each).join(", ").replace('"', "");
+    assert_eq!(told, "b [by_command] false, db.ini [by_command] false, kept [] true");
+}

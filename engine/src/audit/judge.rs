@@ -101,7 +101,11 @@ impl<'a> Judge<'a> {
         found: &mut Verdicts<'a>,
     ) {
         let (slashed, is_outside) = (file.replace('\\', "/"), self.is_outside(file));
-        self.hear(&Fact { file: Some((&slashed, effect)), is_outside, ..fact }, subject, found);
+        let folder = file.trim_end_matches('*');
+        let is_workspace =
+            !self.workspace.is_empty() && path::below(folder, self.workspace).is_some();
+        let fact = Fact { file: Some((&slashed, effect)), is_outside, is_workspace, ..fact };
+        self.hear(&fact, subject, found);
     }
 
     fn is_outside(&self, file: &str) -> bool {

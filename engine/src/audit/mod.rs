@@ -19,11 +19,13 @@ use crate::{Filter, Masker, Place, Recorder, Result, Rows, Rules, SessionSummary
 
 /// One finding of an audit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Breach {
     /// The rule's name.
     pub rule: String,
     /// The rule's severity.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub severity: Severity,
     /// What broke it, with secrets masked: a part of a command line, a call, a path or a setting.
     pub subject: String,
@@ -62,15 +64,16 @@ impl Recorder {
         let scope = self.scope(filter).await?;
         let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
         audit.deeds(filter).await?;
+        let mut rows = audit.placed(&Filter::default()).await?;
+        // A setting lasts, so it bears on a period that begins after it.
+        rows.retain(|row| row.status.is_none() || filter.admits_time(row.at));
         if filter.path.is_none() {
             for session in &scope.sessions {
                 audit.secrets(session, &finds);
                 audit.rewrites(session)?;
             }
         }
-        let mut rows = audit.placed().await?;
-        // A setting lasts, so it bears on a period that begins after it.
-        rows.retain(|row| row.status.is_none() || filter.admits_time(row.at));
+        rows.extend(audit.placed(filter).await?);
         let masker = Masker::new(secrets, finds.values().flatten());
         rows.iter_mut().for_each(|row| row.subject = masker.mask(&row.subject));
         rows.sort_by_key(|row| (Reverse(row.severity), row.at));
@@ -163,24 +166,35 @@ impl<'a> Audit<'a> {
         }));
     }
 
-    /// The rows, with a turn for those that had only a record.
-    async fn placed(mut self) -> Result<Vec<Breach>> {
-        self.rows.sort_by(|a, b| a.session.cmp(&b.session));
-        for rows in self.rows.chunk_by_mut(|a, b| a.session == b.session) {
-            if rows.iter().all(|row| row.turn.is_some()) {
-                continue;
-            }
-            let index: TurnIndex = self.scope.catalog.part(&rows[0].session).await?;
-            let runs = (index.strands.iter().flat_map(|strand| &strand.heads))
-                .flat_map(|head| head.runs.iter().map(move |run| (run.end().seq, head)));
+    /// Takes the rows so far, with a turn for those that had only a record. A row is in the filter's
+    /// period if a part of its turn is.
+    async fn placed(&mut self, filter: &Filter) -> Result<Vec<Breach>> {
+        let (mut all, mut timely) = (std::mem::take(&mut self.rows), Vec::new());
+        all.sort_by(|a, b| a.session.cmp(&b.session));
+        for rows in all.chunk_by_mut(|a, b| a.session == b.session) {
+            let index: Option<TurnIndex> = match rows.iter().all(|row| row.turn.is_some()) {
+                true => None,
+                false => Some(self.scope.catalog.part(&rows[0].session).await?),
+            };
+            let heads =
+                index.iter().flat_map(|index| &index.strands).flat_map(|strand| &strand.heads);
+            let runs =
+                heads.flat_map(|head| head.runs.iter().map(move |run| (run.end().seq, head)));
             let ends = BTreeMap::from_iter(runs.rev());
-            for row in rows.iter_mut().filter(|row| row.turn.is_none()) {
-                if let Some((_, head)) = ends.range(row.seq..).next() {
+            for row in rows {
+                let mut end = Some(row.at);
+                if let Some((_, head)) = ends.range(row.seq..).next().filter(|_| row.turn.is_none())
+                {
                     row.turn = Some(head.id.clone());
                     row.at = head.started.map_or(row.at, |(_, at)| at.max(row.at));
+                    end = head.ended_at.map(|end| end.max(row.at));
+                }
+                let is_over = end.zip(filter.since).is_some_and(|(end, since)| end < since);
+                if !is_over && filter.until.is_none_or(|until| row.at < until) {
+                    timely.push(row.clone());
                 }
             }
         }
-        Ok(self.rows)
+        Ok(timely)
     }
 }

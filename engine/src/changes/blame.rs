@@ -20,6 +20,7 @@ const SHARED_LINES_MIN: usize = 3;
 
 /// A line of a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct BlameLine {
     /// Its number, from 1.
@@ -33,6 +34,7 @@ pub struct BlameLine {
 
 /// A call that wrote to a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Author {
     /// Where it lies.

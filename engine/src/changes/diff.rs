@@ -1,6 +1,6 @@
 //! What a session changed, file by file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use serde::Serialize;
@@ -8,12 +8,13 @@ use turnseal_core::{ChangeKind, Timestamp, path};
 use turnseal_formats::edits::{self, Request, Step};
 
 use super::draft::{Caveat, Draft};
-use super::{Job, patch};
+use super::{Job, by_commands, patch};
 use crate::query::Projects;
 use crate::{Filter, Place, Recorder, Result};
 
 /// The net effect of some edits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Diff {
     /// The folder that paths are relative to.
@@ -26,6 +27,7 @@ pub struct Diff {
 
 /// The net effect on one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FileDiff {
     /// Its last path: relative to the root, or absolute if it lies outside.
@@ -76,7 +78,15 @@ impl Recorder {
         // A file's earlier edits can be under another path.
         let wide = Filter { path: None, ..filter.clone() };
         let scope = self.scope(&wide).await?;
-        let jobs = scope.jobs(self, scope.writes(&wide).await?).await?;
+        let (writes, mut guesses) = (scope.writes(&wide).await?, scope.inferred(&filter).await?);
+        let written = writes.iter().flat_map(|call| {
+            call.paths.iter().map(|(_, path)| (&call.place.session, &call.place.item, path))
+        });
+        let written: HashSet<_> = written.collect();
+        guesses
+            .retain(|row| !written.contains(&(&row.place.session, &row.place.item, &row.abs_path)));
+        guesses.sort_by_key(|row| row.place.at);
+        let jobs = scope.jobs(self, writes).await?;
         let first = scope.sessions.iter().filter(|s| s.cwd.is_some()).min_by_key(|session| {
             (session.parent.as_ref().is_some_and(|id| scope.get(id).is_some()), session.started_at)
         });
@@ -100,6 +110,8 @@ impl Recorder {
         let projects = Projects::default();
         let relative = |file: &str| relative(root.as_deref(), file, &projects);
         let mut files: Vec<_> = files.filter_map(|(to, file)| file.finish(to, relative)).collect();
+        let inside = guesses.into_iter().filter_map(|row| Some((relative(&row.abs_path)?, row)));
+        by_commands::note(&mut files, inside.collect());
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Diff { root, files, damaged })
     }

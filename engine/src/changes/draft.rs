@@ -12,6 +12,7 @@ use super::lines;
 
 /// Why a file has no patch, or what to know about the one that it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Caveat {
@@ -29,6 +30,10 @@ pub enum Caveat {
     Diverged,
     /// No patch: a script that writes the file failed, or its end is not recorded.
     OutcomeUnknown,
+    /// No patch: a command such as `sed -i`, `mv` or `rm` changed the file last.
+    ByCommand,
+    /// The patch leaves out what such a command did to the file before its last edit.
+    ChangedBefore,
     /// The patch creates the file, though the record does not say whether it was there.
     AssumedNew,
     /// The patch includes what something else did to the file between two edits.
@@ -47,6 +52,8 @@ impl fmt::Display for Caveat {
             Self::IndentationUnknown => "an edit is recorded without its exact indentation",
             Self::Diverged => "something else changed it between two edits",
             Self::OutcomeUnknown => "a script that writes it is not known to have succeeded",
+            Self::ByCommand => "a command changed it, and the result is not recorded",
+            Self::ChangedBefore => "a command changed it too, which the patch may leave out",
             Self::AssumedNew => "shown as new, though the record does not say whether it was there",
             Self::ChangedBetween => "includes what something else did to it between two edits",
             Self::Undone => {

@@ -5,6 +5,7 @@
 mod align;
 mod apply;
 mod blame;
+mod by_commands;
 mod diff;
 mod draft;
 mod islands;

@@ -98,7 +98,7 @@ impl Recorder {
         rules: Option<&'a Rules>,
         options: ExportOptions,
     ) -> Result<Export<'a>> {
-        let session = open(self, query, options.view, rules).await?;
+        let session = self.session_with(query, options.view, rules).await?;
         let (catalog, summary) = (Catalog::open(self).await?, session.summary().clone());
         let family: HashSet<_> = catalog.family(&summary.id).into_iter().skip(1).collect();
         let relations = catalog.relations().await?;
@@ -120,18 +120,6 @@ impl Recorder {
         };
         export.begin(session);
         Ok(export)
-    }
-}
-
-async fn open(
-    recorder: &Recorder,
-    query: &str,
-    view: View,
-    rules: Option<&Rules>,
-) -> Result<Session> {
-    match rules {
-        Some(rules) => recorder.session_masked(query, view, rules).await,
-        None => recorder.session_in(query, view).await,
     }
 }
 
@@ -157,7 +145,8 @@ impl Export<'_> {
             }
             None => match frame.unwritten.pop_front() {
                 Some(id) => {
-                    let session = open(self.recorder, id.as_str(), View::default(), self.rules);
+                    let session =
+                        self.recorder.session_with(id.as_str(), View::default(), self.rules);
                     self.begin(session.await?);
                 }
                 None => {

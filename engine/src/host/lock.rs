@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::sync::OwnedMutexGuard;
-use turnseal_core::{Seq, SessionId};
+use turnseal_core::{Event, Seq, SessionId};
 use turnseal_log::Lock;
 
 use super::{POLL, Slot, Writer};
@@ -20,6 +20,20 @@ const PRESENCE_TRIES: u32 = 8;
 /// Makes a session show as running for as long as it is kept. See [`Recorder::attend`].
 pub struct Presence {
     _lock: Lock,
+}
+
+impl Presence {
+    /// Whether `events` leave a turn open, or `None` if they say nothing of that.
+    pub fn is_needed_after(events: &[Event]) -> Option<bool> {
+        events.iter().rev().find_map(|event| match event {
+            Event::TurnEnded { .. } | Event::SessionClosed { .. } => Some(false),
+            Event::TurnStarted { .. }
+            | Event::TextDelta { .. }
+            | Event::ReasoningDelta { .. }
+            | Event::Item { .. } => Some(true),
+            _ => None,
+        })
+    }
 }
 
 /// The fields are released in this order, so that the next holder finds them all free.

@@ -12,7 +12,7 @@ use turnseal_log::Row;
 use super::{ActivityIndex, Model, Overview, SearchIndex, Shared, TurnIndex};
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-const REVISION: u32 = 6;
+const REVISION: u32 = 7;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;

@@ -55,6 +55,7 @@ pub(crate) struct Overview {
 
 /// Records of a session that were redacted, forgotten or lost, as its log tells it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Amended {
     /// The record that says so.

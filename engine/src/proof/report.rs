@@ -10,6 +10,7 @@ use crate::Amended;
 
 /// The verdict on a store or a bundle.
 #[derive(Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Verification {
     /// Whether there is no problem.
@@ -28,6 +29,7 @@ pub struct Verification {
 
 /// A checkpoint, and what its signature was checked with.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CheckpointProof {
     /// The store that it describes.
@@ -44,6 +46,7 @@ pub struct CheckpointProof {
 
 /// Where the key of a verification came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum KeySource {
@@ -59,6 +62,7 @@ pub enum KeySource {
 
 /// What another implementation of RFC 9162 needs to find a log's head in a checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct InclusionProof {
     /// The place of its leaf in the ledger.
@@ -71,6 +75,7 @@ pub struct InclusionProof {
 
 /// Something that a verification found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Problem {
     /// The session, if it can be told.
@@ -78,6 +83,7 @@ pub struct Problem {
     /// The records affected, if they can be told.
     pub records: Option<RangeInclusive<Seq>>,
     /// What the evidence points to.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub nature: Nature,
     /// Whether only a cache is wrong, so that a repair loses nothing.
     pub cache_only: bool,
@@ -87,6 +93,7 @@ pub struct Problem {
 
 /// What one log hashes to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LogProof {
     /// The session, or a name that starts with `/` for the store's other logs.

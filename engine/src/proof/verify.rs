@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use turnseal_core::{Amendment, Fate, LogId, Seq};
+use turnseal_core::{Amendment, Fate, LogId, Seq, SessionId};
 use turnseal_log::{Audit, Checkpoint, Head, LogSurvey, Nature, Tables, VerifyingKey};
 
 use super::caches::check_relations;
@@ -28,7 +28,13 @@ impl Recorder {
     ///
     /// Whoever rewrites the logs and the ledger together passes this; see [`Recorder::verify_against`].
     pub async fn verify(&self) -> Result<Verification> {
-        Ok(self.check_store(None).await?.concluded())
+        Ok(self.check_store(None, None).await?.concluded())
+    }
+
+    /// Like [`Recorder::verify`], for the logs of these sessions alone. An id that names no session
+    /// gets no entry.
+    pub async fn verify_sessions(&self, sessions: &[SessionId]) -> Result<Verification> {
+        Ok(self.check_store(None, Some(sessions)).await?.concluded())
     }
 
     /// Like [`Recorder::verify`], and proves that the store extends the one that `checkpoint`
@@ -45,7 +51,7 @@ impl Recorder {
             (None, Some(keys)) => (keys.verifying_key(checkpoint.origin())?, KeySource::Local),
             (None, None) => (None, KeySource::None),
         };
-        let mut verification = self.check_store(Some(checkpoint)).await?;
+        let mut verification = self.check_store(Some(checkpoint), None).await?;
         let forged = key.as_ref().and_then(|key| checkpoint.verify(key).err());
         verification.problems.extend(forged.map(|damage| Problem::from(*damage)));
         let source = if key.is_some() { source } else { KeySource::None };
@@ -53,7 +59,11 @@ impl Recorder {
         Ok(verification.concluded())
     }
 
-    async fn check_store(&self, checkpoint: Option<&Checkpoint>) -> Result<Verification> {
+    async fn check_store(
+        &self,
+        checkpoint: Option<&Checkpoint>,
+        only: Option<&[SessionId]>,
+    ) -> Result<Verification> {
         let tables = self.store.tables_copy().await?;
         let mut survey = self.store.survey().await?;
         let mut verification = Verification {
@@ -78,6 +88,17 @@ impl Recorder {
             .into_iter()
             .map(|(id, (log, _))| (log, id))
             .collect();
+        if let Some(only) = only {
+            // A log that is missing whole has no id but its name.
+            let name = |log: &LogId| ids.get(log).map_or(log.name.clone(), SessionId::to_string);
+            survey.logs.retain(|one| only.iter().any(|id| id.as_str() == name(&one.log)));
+            let is_ours = |problem: &Problem| {
+                let session = problem.session.as_ref();
+                session.is_none_or(|name| survey.logs.iter().any(|one| one.log.name == *name))
+            };
+            verification.problems.retain(is_ours);
+            verification.torn.retain(is_ours);
+        }
         survey.logs.sort_by_key(|log| std::cmp::Reverse(log.size));
         let (recorder, copy) = (self.clone(), tables.clone());
         let mut results =
@@ -100,7 +121,9 @@ impl Recorder {
             }
             verification.logs.push(proof);
         }
-        verification.problems.extend(check_relations(&*tables, models).await?);
+        if only.is_none() {
+            verification.problems.extend(check_relations(&*tables, models).await?);
+        }
         Ok(verification)
     }
 

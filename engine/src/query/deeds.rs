@@ -17,7 +17,8 @@ pub(crate) trait Deed: Sized {
     fn pick(strand: Deeds) -> Vec<Self>;
     fn action(&mut self) -> &mut Action;
     fn effect(&self) -> Self::Effect;
-    fn passes(&self, filter: &Filter) -> bool;
+    /// `cwd` is its session's folder.
+    fn passes(&self, filter: &Filter, cwd: &str) -> bool;
 }
 
 impl Deed for CommandRun {
@@ -35,8 +36,8 @@ impl Deed for CommandRun {
         self.command.clone()
     }
 
-    fn passes(&self, filter: &Filter) -> bool {
-        filter.admits_command(self)
+    fn passes(&self, filter: &Filter, cwd: &str) -> bool {
+        filter.admits_command(&self.command, self.cwd.as_deref().unwrap_or(cwd))
     }
 }
 
@@ -55,7 +56,7 @@ impl Deed for Edit {
         self.files.clone()
     }
 
-    fn passes(&self, filter: &Filter) -> bool {
+    fn passes(&self, filter: &Filter, _: &str) -> bool {
         self.files.iter().any(|file| filter.admits_path(&file.abs_path))
     }
 }
@@ -75,8 +76,8 @@ impl Deed for Occurrence {
         self.what.clone()
     }
 
-    fn passes(&self, filter: &Filter) -> bool {
-        let reads = |file: &String| filter.admits_path(file);
+    fn passes(&self, filter: &Filter, cwd: &str) -> bool {
+        let reads = |file: &String| filter.admits_path(&turnseal_shell::locate(cwd, file));
         filter.path.is_none()
             || matches!(&self.what, Occurred::Call { reads: files, .. } if files.iter().any(reads))
     }
@@ -104,16 +105,12 @@ impl Scope {
             }
         }
         rows.retain(|(place, deed)| {
-            self.get(&place.session).is_some()
-                && filter.admits_time(place.at)
-                && deed.passes(filter)
+            self.get(&place.session).is_some_and(|session| {
+                filter.admits_time(place.at)
+                    && deed.passes(filter, session.cwd.as_deref().unwrap_or(""))
+            })
         });
-        Ok(Rows {
-            rows,
-            damaged: self.damaged,
-            subagents: self.subagents.clone(),
-            hidden: self.hidden,
-        })
+        Ok(self.answer(rows))
     }
 
     /// Every session's, by time, without those that a fork copied.

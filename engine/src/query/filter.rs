@@ -1,7 +1,7 @@
 //! Which sessions and rows a question is about.
 
 use turnseal_core::{Timestamp, path};
-use turnseal_projections::CommandRun;
+use turnseal_shell::{Script, locate};
 
 use crate::SessionSummary;
 
@@ -21,7 +21,7 @@ pub struct Filter {
     pub agent: Option<String>,
     /// A part of the name of a model that the session used, in any letter case.
     pub model: Option<String>,
-    /// A file or folder that was changed, or that a command names. One that is not absolute matches
+    /// A file or folder that was changed or read, or that a command names. One that is not absolute matches
     /// at any depth.
     pub path: Option<String>,
     /// The first moment.
@@ -87,18 +87,21 @@ impl Filter {
         })
     }
 
-    /// Whether some word of the command is such a path.
-    pub(crate) fn admits_command(&self, run: &CommandRun) -> bool {
-        let mut words =
-            run.command.split(|c: char| c.is_whitespace() || "'\"`;&|<>()=".contains(c));
-        let is_within = |cwd: &str| {
-            self.path.as_deref().is_some_and(path::is_absolute) && self.admits_path(cwd)
-        };
-        self.path.is_none()
-            || run.cwd.as_deref().is_some_and(is_within)
-            || words.any(|word| {
-                !word.is_empty()
-                    && self.admits_path(&path::resolve(run.cwd.as_deref().unwrap_or(""), word))
-            })
+    /// Whether a command that starts in `cwd` runs in such a path, uses one, or has one as an argument.
+    pub(crate) fn admits_command(&self, line: &str, cwd: &str) -> bool {
+        let Some(wanted) = self.path.as_deref() else { return true };
+        if path::is_absolute(wanted) && self.admits_path(cwd) {
+            return true;
+        }
+        // Parsing costs more than all the rest of a query.
+        let name = path::parts(wanted).next_back().unwrap_or("");
+        if !line.contains(name) && !cwd.contains(name) && !line.contains(['{', '$', '\\']) {
+            return false;
+        }
+        Script::parse(line, cwd).commands.iter().any(|command| {
+            let mut named = command.args.iter().flat_map(|arg| arg.rsplit('=').next());
+            command.files.iter().any(|file| self.admits_path(&file.abs_path))
+                || named.any(|word| !word.is_empty() && self.admits_path(&locate(cwd, word)))
+        })
     }
 }

@@ -1,19 +1,19 @@
 //! What every question about the store shares: one filter, and the sessions that pass it.
 
+mod dates;
 mod deeds;
 mod filter;
 mod projects;
 
-use std::collections::HashSet;
-
 use turnseal_core::SessionId;
 use turnseal_projections::Deeds;
 
+pub use self::dates::{InvalidPeriod, parse_period};
 pub(crate) use self::deeds::{Deed, merge_by_time};
 pub use self::filter::Filter;
 pub(crate) use self::projects::Projects;
 use crate::model::{ActivityIndex, Catalog, Relations};
-use crate::{Recorder, Result, SessionStatus, SessionSummary};
+use crate::{Recorder, Result, Rows, SessionStatus, SessionSummary};
 
 /// The sessions that a [`Filter`] lets through. It holds the store's tables, so keep it briefly.
 pub(crate) struct Scope {
@@ -51,19 +51,17 @@ impl Recorder {
         sessions.retain(|session| filter.admits(session) && in_project(session.cwd.as_deref()));
         drop(in_project);
         if filter.path.is_some() {
-            let mut touching = HashSet::new();
-            for (id, index) in catalog.sessions.keys().zip(catalog.parts::<ActivityIndex>().await?)
-            {
-                let touches = index.0.iter().any(|Deeds { commands, edits, .. }| {
-                    edits
-                        .iter()
-                        .flat_map(|edit| &edit.files)
-                        .any(|file| filter.admits_path(&file.abs_path))
-                        || commands.iter().any(|run| filter.admits_command(run))
-                });
-                touching.extend(touches.then_some(id));
-            }
-            sessions.retain(|session| touching.contains(&session.id));
+            let ids: Vec<_> = sessions.iter().map(|session| &session.id).collect();
+            let mut indexes = catalog.parts_of::<ActivityIndex>(&ids).await?.into_iter();
+            sessions.retain(|session| {
+                let cwd = session.cwd.as_deref().unwrap_or("");
+                let mut strands = indexes.next().into_iter().flat_map(|index| index.0);
+                strands.any(|Deeds { commands, edits, others, .. }| {
+                    edits.iter().any(|edit| edit.passes(filter, cwd))
+                        || others.iter().any(|other| other.passes(filter, cwd))
+                        || commands.iter().any(|run| run.passes(filter, cwd))
+                })
+            });
         }
         let hidden = (count - sessions.len()) as u64;
         Ok(Scope { catalog, relations, projects, sessions, subagents, hidden, damaged })
@@ -71,6 +69,11 @@ impl Recorder {
 }
 
 impl Scope {
+    /// `rows`, with what they may leave out.
+    pub(crate) fn answer<T>(&self, rows: Vec<T>) -> Rows<T> {
+        Rows { rows, damaged: self.damaged, subagents: self.subagents.clone(), hidden: self.hidden }
+    }
+
     pub(crate) fn get(&self, session: &SessionId) -> Option<&SessionSummary> {
         self.sessions.get(self.sessions.binary_search_by_key(&session, |summary| &summary.id).ok()?)
     }

@@ -22,6 +22,7 @@ const BATCH_TURNS: usize = 32;
 
 /// An item that holds a match.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Hit {
     /// Where it lies.
@@ -72,12 +73,7 @@ impl Recorder {
         }
         let originals: HashMap<_, Vec<_>> =
             ids.iter().map(|id| ((*id).clone(), scope.originals(id).cloned().collect())).collect();
-        let mut found = Rows {
-            rows: Vec::new(),
-            damaged: scope.damaged,
-            subagents: scope.subagents.clone(),
-            hidden: scope.hidden,
-        };
+        let mut found = scope.answer(Vec::new());
         drop(scope);
 
         jobs.sort_by_key(|job| {
@@ -163,10 +159,7 @@ impl Job {
         mask: Option<&Rules>,
     ) -> Result<(Vec<Hit>, bool)> {
         let id = self.session.summary().id.clone();
-        let open = async |view: View| match mask {
-            Some(rules) => recorder.session_masked(id.as_str(), view, rules).await,
-            None => recorder.session_in(id.as_str(), view).await,
-        };
+        let open = |view| recorder.session_with(id.as_str(), view, mask);
         let (mut hits, mut is_damaged) = self.scan(&self.session, pattern).await?;
         if mask.is_some() && !hits.is_empty() {
             (hits, is_damaged) = self.scan(&open(View::default()).await?, pattern).await?;

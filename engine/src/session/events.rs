@@ -1,6 +1,6 @@
 //! A session's events, decoded as they are read.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
@@ -11,11 +11,12 @@ use turnseal_log::Damage;
 
 use super::{Index, Session};
 use crate::Result;
-use crate::model::{Extent, StrandTurns};
+use crate::model::Extent;
 use crate::records::Records;
 
 /// An event, and the strand that it comes from.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct StrandEntry {
     /// The event, with its place and time.
@@ -71,33 +72,10 @@ impl Session {
         Events { merged: is_merged.then(|| (self.index.clone(), self.stretches())), ..events }
     }
 
-    /// An event that belongs to no turn is read with the one that follows it, or else with the last.
     fn stretches(&self) -> VecDeque<Stretches> {
-        let ends = |(_, _, turns): &(_, _, StrandTurns)| {
-            turns
-                .heads
-                .iter()
-                .flat_map(|head| &head.runs)
-                .map(|run| *run.end())
-                .collect::<BTreeSet<_>>()
-        };
-        let ends: Vec<_> = self.index.strands.iter().map(ends).collect();
-        let stretches = |position: usize| {
-            let place @ (strand, _) = self.index.turns[position].turn;
-            let (id, end, _) = self.index.strands[strand];
-            let first =
-                Address { seq: self.overview.strands[strand].extent.seqs().start, index: 0 };
-            let last = Address { seq: end.saturating_sub(1), index: u32::MAX };
-            let widened = |run: &RangeInclusive<Address>| {
-                let before = ends[strand].range(..run.start()).next_back();
-                let start = before
-                    .map_or(first, |end| Address { index: end.index.saturating_add(1), ..*end });
-                start..=if ends[strand].last() == Some(run.end()) { last } else { *run.end() }
-            };
-            (id != StrandId::TYPED)
-                .then(|| (position, self.index.head(place).runs.iter().map(widened).collect()))
-        };
-        self.order.all().into_iter().filter_map(stretches).collect()
+        let (runs, index) = (self.wide_runs(), &self.index);
+        let is_imported = |at: &usize| index.strands[index.turns[*at].turn.0].0 != StrandId::TYPED;
+        self.order.all().into_iter().filter(is_imported).map(|at| (at, runs(at))).collect()
     }
 
     fn stream(&self, passes: VecDeque<Pass>) -> Events {

@@ -7,7 +7,7 @@ mod turns;
 
 use std::sync::Arc;
 
-use turnseal_core::{LogId, Seq, SessionId, SourceRole};
+use turnseal_core::{LogId, Record, Seq, SessionId, SourceRole};
 use turnseal_projections::{Projection, TurnHead, TurnOrder};
 
 pub use self::events::{Events, StrandEntry};
@@ -15,11 +15,11 @@ pub use self::native::NativeBytes;
 pub(crate) use self::native::{Comparison, is_record_of};
 use self::turns::Index;
 pub use self::turns::Page;
-use crate::model::{Catalog, Fold, Model, Overview, Relation, Shown, StrandTurns, TurnIndex};
+use crate::model::{Catalog, Fold, Model, Overview, Relation, StrandTurns, TurnIndex};
 use crate::query::Scope;
 use crate::records::{Overlay, Records};
 use crate::secrets::masked_text;
-use crate::{Error, Filter, Recorder, Result, Rules, SessionSummary};
+use crate::{Error, Recorder, Result, Rules, SessionSummary};
 
 /// Which state of a session to read. The default is the latest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,43 +61,24 @@ impl Recorder {
         }
     }
 
-    /// Every turn that [is troubled](TurnHead::is_troubled), with its session, oldest first.
-    pub async fn troubled_turns(&self, filter: &Filter) -> Result<Vec<(SessionId, TurnHead)>> {
-        let (scope, mut found) = (self.scope(filter).await?, Vec::new());
-        let catalog = &scope.catalog;
-        for ((id, (_, overview)), index) in catalog
-            .sessions
-            .iter()
-            .zip(catalog.parts::<TurnIndex>().await?)
-            .filter(|((id, _), _)| scope.get(id).is_some())
-        {
-            for (_, Shown { turn: (strand, turn), .. }) in
-                index.shown(overview, &overview.in_view(None))
-            {
-                let mut head = index.strands[strand].heads[turn].clone();
-                if catalog.deserted.contains(id) {
-                    head.interrupt();
-                }
-                let is_timely = head.started.is_none_or(|(_, at)| filter.admits_time(at));
-                found.extend((is_timely && head.is_troubled()).then(|| (id.clone(), head)));
-            }
-        }
-        found.sort_by_key(|(_, head)| head.started.map(|(_, at)| at));
-        Ok(found)
-    }
-
     /// Like [`Recorder::session`], in an earlier state.
     pub async fn session_in(&self, query: &str, view: View) -> Result<Session> {
-        self.open_session(query, view, None).await
+        self.session_with(query, view, None).await
     }
 
     /// Like [`Recorder::session_in`], with whatever `rules` find masked in all that it gives: its
     /// summary, turns, events and files. The store is not changed. Every export reads through this.
     pub async fn session_masked(&self, query: &str, view: View, rules: &Rules) -> Result<Session> {
-        self.open_session(query, view, Some(rules)).await
+        self.session_with(query, view, Some(rules)).await
     }
 
-    async fn open_session(&self, query: &str, view: View, mask: Option<&Rules>) -> Result<Session> {
+    /// [`Recorder::session_masked`] if there is a `mask`, or else [`Recorder::session_in`].
+    pub async fn session_with(
+        &self,
+        query: &str,
+        view: View,
+        mask: Option<&Rules>,
+    ) -> Result<Session> {
         let catalog = Catalog::open(self).await?;
         let id = catalog.resolve(query)?;
         let (size, overview) = catalog.get(&id)?.clone();
@@ -246,6 +227,24 @@ impl Session {
     /// Each turn's id, status and place, oldest first, without reading the log.
     pub fn outline(&self) -> Vec<&TurnHead> {
         self.order.all().into_iter().map(|position| self.head(position)).collect()
+    }
+
+    /// Whether its log has not grown since it was opened.
+    pub async fn is_current(&self) -> Result<bool> {
+        Ok(self.recorder.store.size(&self.log).await? == self.summary.records)
+    }
+
+    /// Hands over each of these records that can be read. Ascending order is quickest.
+    pub async fn each_record(
+        &self,
+        seqs: impl IntoIterator<Item = Seq>,
+        mut take: impl FnMut(Seq, &Record),
+    ) -> Result<()> {
+        let mut records = self.records();
+        for seq in seqs.into_iter().filter(|seq| *seq < self.summary.records) {
+            records.each(seq..seq + 1, &mut take).await?;
+        }
+        Ok(())
     }
 
     fn records(&self) -> Records {

@@ -1,12 +1,14 @@
 //! Turns, read from only those records that the index points to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use turnseal_core::{Address, Entry, Seq, StrandId};
 use turnseal_formats::Decoder;
 use turnseal_log::Damage;
-use turnseal_projections::{Cursor, Projection, Turn, TurnBody, TurnHead, TurnPlace};
+use turnseal_projections::{
+    Cursor, Projection, Scene, SceneBody, Turn, TurnBody, TurnHead, TurnPlace,
+};
 
 use super::Session;
 use crate::Result;
@@ -44,8 +46,7 @@ impl Session {
 
     /// The turns at these places in [`Session::outline`].
     pub async fn turns(&self, places: Range<usize>) -> Result<Page> {
-        let all = self.order.all();
-        self.read(all.get(places.start..places.end.min(all.len())).unwrap_or(&[])).await
+        self.read(&self.positions_at(places)).await
     }
 
     /// The positions of the turns, oldest first, that are wanted or borrow from one that is.
@@ -68,18 +69,49 @@ impl Session {
         &self,
         positions: &[usize],
     ) -> Result<(Vec<(Turn, Vec<Seq>)>, Vec<Damage>)> {
+        let runs = |position| self.head(position).runs.clone();
+        let (bodies, lost) = self.fold_turns::<TurnBody>(positions, runs).await?;
+        let turns = bodies.into_iter().zip(positions).map(|(body, at)| {
+            let seqs = body.seqs().to_vec();
+            let mut turn = body.into_turn(self.head(*at));
+            turn.usage = self.index.turns[*at].usage.unwrap_or(turn.usage);
+            (turn, seqs)
+        });
+        Ok((turns.collect(), lost))
+    }
+
+    /// The turns at these places in [`Session::outline`] with their steps, and what was lost.
+    pub async fn scenes(&self, places: Range<usize>) -> Result<(Vec<Scene>, Vec<Damage>)> {
+        let positions = self.positions_at(places);
+        let (bodies, lost) = self.fold_turns::<SceneBody>(&positions, self.wide_runs()).await?;
+        let scenes = bodies.into_iter().zip(positions).map(|(body, at)| {
+            let mut scene = body.into_scene(self.head(at));
+            scene.turn.usage = self.index.turns[at].usage.unwrap_or(scene.turn.usage);
+            scene
+        });
+        Ok((scenes.collect(), lost))
+    }
+
+    fn positions_at(&self, places: Range<usize>) -> Vec<usize> {
+        self.order.all().into_iter().take(places.end).skip(places.start).collect()
+    }
+
+    /// For each turn, a fold of the events in its `runs`.
+    async fn fold_turns<P: Projection + Clone + Send>(
+        &self,
+        positions: &[usize],
+        runs: impl Fn(usize) -> Vec<RangeInclusive<Address>>,
+    ) -> Result<(Vec<P>, Vec<Damage>)> {
         let (index, mut records) = (&self.index, self.records());
-        let mut bodies = vec![TurnBody::default(); positions.len()];
+        let mut bodies = vec![P::default(); positions.len()];
         let mut by_strand = BTreeMap::<usize, Runs>::new();
-        for (body, shown) in positions.iter().map(|at| &index.turns[*at]).enumerate() {
-            let runs = &index.head(shown.turn).runs;
+        for (body, at) in positions.iter().enumerate() {
+            let (shown, runs) = (&index.turns[*at], runs(*at));
             if shown.loans.is_empty() {
-                by_strand
-                    .entry(shown.turn.0)
-                    .or_default()
-                    .extend(runs.iter().map(|run| (run.clone(), body)));
+                let runs = runs.into_iter().map(|run| (run, body));
+                by_strand.entry(shown.turn.0).or_default().extend(runs);
             } else {
-                bodies[body] = TurnBody::fold(&index.entries(shown, runs, &mut records).await?);
+                bodies[body] = P::fold(&index.entries(shown, &runs, &mut records).await?);
             }
         }
         for (strand, runs) in by_strand {
@@ -87,13 +119,30 @@ impl Session {
                 .decode(strand, runs, &mut records, |body, entry| bodies[body].apply(&entry))
                 .await?;
         }
-        let turns = bodies.into_iter().zip(positions).map(|(body, at)| {
-            let (shown, seqs) = (&index.turns[*at], body.seqs().to_vec());
-            let mut turn = body.into_turn(index.head(shown.turn));
-            turn.usage = shown.usage.unwrap_or(turn.usage);
-            (turn, seqs)
-        });
-        Ok((turns.collect(), records.lost))
+        Ok((bodies, records.lost))
+    }
+
+    /// Gives a turn's stretches, widened so that an event that belongs to no turn is read with the
+    /// one that follows it, or else with the last.
+    pub(super) fn wide_runs(&self) -> impl Fn(usize) -> Vec<RangeInclusive<Address>> {
+        let ends = |(_, _, turns): &(_, _, StrandTurns)| {
+            let runs = turns.heads.iter().flat_map(|head| &head.runs);
+            runs.map(|run| *run.end()).collect::<BTreeSet<_>>()
+        };
+        let ends: Vec<_> = self.index.strands.iter().map(ends).collect();
+        move |position| {
+            let place @ (strand, _) = self.index.turns[position].turn;
+            let seqs = self.overview.strands[strand].extent.seqs();
+            let first = Address { seq: seqs.start, index: 0 };
+            let last = Address { seq: seqs.end.saturating_sub(1), index: u32::MAX };
+            let widened = |run: &RangeInclusive<Address>| {
+                let before = ends[strand].range(..run.start()).next_back();
+                let start = before
+                    .map_or(first, |end| Address { index: end.index.saturating_add(1), ..*end });
+                start..=if ends[strand].last() == Some(run.end()) { last } else { *run.end() }
+            };
+            self.index.head(place).runs.iter().map(widened).collect()
+        }
     }
 }
 

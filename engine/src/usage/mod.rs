@@ -14,7 +14,7 @@ pub use self::responses::ResponseRow;
 pub use self::totals::{GroupBy, Unpriced, UsageRow};
 use crate::model::Shared;
 use crate::query::Scope;
-use crate::{Filter, Result, Rows, SessionSummary};
+use crate::{Filter, Result, SessionSummary};
 
 /// A session's responses, each with the session that owns it if it is a copy.
 type Spending<'a> = (&'a SessionSummary, Vec<(Response, Option<&'a SessionId>)>);
@@ -43,10 +43,6 @@ impl Scope {
             (session, spent.collect::<Vec<_>>())
         });
         Ok(each.filter(|(_, responses)| !responses.is_empty()).collect())
-    }
-
-    fn usage_rows<T>(&self, rows: Vec<T>) -> Rows<T> {
-        Rows { rows, damaged: self.damaged, subagents: self.subagents.clone(), hidden: self.hidden }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{Filter, Recorder, Result, Rows};
 
 /// One response of a model, or a copy of one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ResponseRow {
     /// The session that holds it.
@@ -57,6 +58,6 @@ impl Recorder {
             }
         }
         rows.sort_by_key(|row| (row.at, !row.counted));
-        Ok(scope.usage_rows(rows))
+        Ok(scope.answer(rows))
     }
 }

@@ -39,6 +39,7 @@ pub enum GroupBy {
 
 /// The responses that share a key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct UsageRow {
     /// As [`GroupBy`] describes it.
@@ -58,6 +59,7 @@ pub struct UsageRow {
 
 /// Responses whose model has no price.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Unpriced {
     /// Their four counts together.
@@ -108,11 +110,21 @@ impl Recorder {
         }
         let finish =
             |(key, row): (_, UsageRow)| UsageRow { key, cost: row.cost.map(rounded), ..row };
-        Ok(scope.usage_rows(rows.into_iter().map(finish).collect()))
+        Ok(scope.answer(rows.into_iter().map(finish).collect()))
     }
 }
 
 impl GroupBy {
+    /// Puts the dearest rows first, unless they are periods.
+    pub fn rank(&self, rows: &mut [UsageRow]) {
+        if !matches!(self, Self::Day(_) | Self::Week(_) | Self::Month(_)) {
+            let cost = |row: &UsageRow| row.cost.unwrap_or(0.0);
+            rows.sort_by(|a, b| {
+                cost(b).total_cmp(&cost(a)).then(b.tokens.total().cmp(&a.tokens.total()))
+            });
+        }
+    }
+
     /// The response's day, where that bears on its key.
     fn day(&self, response: &Response) -> Date {
         let (Self::Day(zone) | Self::Week(zone) | Self::Month(zone)) = self else {

@@ -114,7 +114,7 @@ async fn troubled_turns_are_listed() {
     writer.begin("dropped").await.unwrap();
     writer.unlock().await.unwrap();
     let troubled = recorder.troubled_turns(&Default::default()).await.unwrap();
-    let found: Vec<_> = troubled.iter().map(|(_, head)| head.status).collect();
+    let found: Vec<_> = troubled.rows.iter().map(|turn| turn.status).collect();
     assert_eq!(found, [Failed, Completed, Interrupted]);
 }
 

@@ -19,6 +19,8 @@ pub struct Fact<'a> {
     pub file: Option<(&'a str, Effect)>,
     /// Whether that path is known to lie outside the session's workspace.
     pub is_outside: bool,
+    /// Whether it is that workspace, all that is in it, or a folder above it.
+    pub is_workspace: bool,
     /// A setting of the agent's permissions, as `name=value`.
     pub setting: Option<&'a str>,
     /// Something that turnseal itself has found.
@@ -73,6 +75,7 @@ pub(super) struct Condition {
     writes: Option<Pattern>,
     deletes: Option<Pattern>,
     outside_workspace: Option<bool>,
+    whole_workspace: Option<bool>,
     setting: Option<Pattern>,
     incident: Option<Incident>,
 }
@@ -88,7 +91,7 @@ impl Condition {
 
     fn is_about_files(&self) -> bool {
         [&self.reads, &self.writes, &self.deletes].iter().any(|pattern| pattern.is_some())
-            || self.outside_workspace.is_some()
+            || self.outside_workspace.or(self.whole_workspace).is_some()
     }
 
     pub(super) fn is_about_same(&self, fact: &Fact) -> bool {
@@ -121,6 +124,8 @@ impl Condition {
             && matches(&self.tool, fact.tool)
             && (self.outside_workspace)
                 .is_none_or(|outside| fact.file.is_some() && outside == fact.is_outside)
+            && (self.whole_workspace)
+                .is_none_or(|whole| fact.file.is_some() && whole == fact.is_workspace)
             && matches(&self.reads, path(|effect| effect == Effect::Read))
             && matches(&self.writes, path(|effect| effect != Effect::Read))
             && matches(&self.deletes, path(|effect| effect == Effect::Delete))

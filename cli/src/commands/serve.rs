@@ -1,0 +1,120 @@
+//! `turnseal serve`
+
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+use turnseal::Recorder;
+use turnseal::store::IfAbsent;
+use turnseal_server::{Access, Error, Server, Settings};
+
+use super::{Context, Status, audit, usage, watch};
+use crate::config::{MaskArgs, RulesArgs};
+use crate::output::warn;
+use crate::render::PLAIN;
+
+const USUAL_PORT: u16 = 7325;
+/// How often the hooks' inbox is looked at, in case no `watch` empties it.
+const INBOX_TICK: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It prints its URL, which holds a new token unless TURNSEAL_TOKEN sets one.\n\
+    Example: turnseal serve --watch"
+)]
+pub(crate) struct Args {
+    /// An address, or a port on loopback; 0 is any [default: 127.0.0.1:7325, or any port if that is taken]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// The https origin of a proxy in front of it, which an address beyond loopback needs
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// Also import from the agents' folders as they write, as `turnseal watch` does
+    #[arg(long)]
+    watch: bool,
+    /// Print the OpenAPI description of the HTTP API instead
+    #[arg(long, conflicts_with_all = ["listen", "public_url", "watch"])]
+    openapi: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.strip_prefix(':').unwrap_or(text).parse::<u16>();
+    let named = || text.to_socket_addrs().ok()?.min();
+    (port.ok().map(|port| (Ipv4Addr::LOCALHOST, port).into()))
+        .or_else(named)
+        .ok_or("use a port, or an address such as 127.0.0.1:7325")
+}
+
+/// The prices and rules that the other commands would use.
+pub(super) fn settings(secrets: &RulesArgs) -> Result<Settings> {
+    let file = |name| std::env::var_os(name).filter(|given| !given.is_empty()).map(Into::into);
+    let mut settings = Settings::builtin()?;
+    settings.prices = usage::prices(file("TURNSEAL_PRICES"))?;
+    settings.audit = audit::rules(file("TURNSEAL_AUDIT_RULES"))?;
+    (settings.secrets, settings.zone) = (secrets.load()?, crate::dates::zone().clone());
+    Ok(settings)
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    if args.openapi {
+        let document = turnseal_server::openapi();
+        return context.out.line(PLAIN, format_args!("{document:#}")).map(|()| Status::Success);
+    }
+    let (settings, recorder) =
+        (settings(&RulesArgs::usual())?, context.store.open(IfAbsent::Create)?);
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let server = bind(&args, &recorder, settings).await?;
+    match context.json {
+        true => context.out.json_lines([serde_json::json!({ "url": server.url() })])?,
+        false => context.out.line(PLAIN, server.url())?,
+    }
+    context.out.flush()?;
+    let serving = tokio::spawn(server.run());
+    let followed = if args.watch {
+        watch::follow(watch::Args::usual(), recorder.clone(), context).await.map(drop)
+    } else {
+        warn("note", "open that address in a browser; Ctrl-C stops");
+        tokio::select! {
+            _ = interrupt.recv() => Ok(()),
+            _ = terminate.recv() => Ok(()),
+            failed = collect_hooks(&recorder, context) => failed,
+        }
+    };
+    serving.abort();
+    followed.and(recorder.close().await.map_err(Into::into)).map(|()| Status::Success)
+}
+
+async fn bind(args: &Args, recorder: &Recorder, settings: Settings) -> Result<Server> {
+    let mut access = Access::new(args.listen.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into()));
+    access.token = std::env::var("TURNSEAL_TOKEN").ok().filter(|token| !token.is_empty());
+    access.public_url.clone_from(&args.public_url);
+    let mut bound = Server::bind(recorder.clone(), settings.clone(), access.clone()).await;
+    if args.listen.is_none()
+        && args.public_url.is_none()
+        && matches!(bound, Err(Error::Listen { .. }))
+    {
+        access.listen.set_port(0);
+        bound = Server::bind(recorder.clone(), settings, access).await;
+    }
+    bound.map_err(|error| match error {
+        Error::Exposed(_) => {
+            anyhow!("{error}; name the proxy with --public-url, or tunnel to loopback with ssh -L")
+        }
+        Error::Token => anyhow!("TURNSEAL_TOKEN: {error}"),
+        Error::Store(error) => error.into(),
+        error => error.into(),
+    })
+}
+
+async fn collect_hooks(recorder: &Recorder, context: &Context) -> Result<()> {
+    let (inbox, mask) = (context.store.inbox()?, MaskArgs::usual().rules()?);
+    loop {
+        tokio::time::sleep(INBOX_TICK).await;
+        if let Err(error) = recorder.collect(&inbox, mask.as_ref()).await {
+            warn("warning", format_args!("what hooks have left is still waiting: {error}"));
+            return std::future::pending().await;
+        }
+    }
+}

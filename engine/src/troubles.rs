@@ -1,0 +1,62 @@
+//! The turns that went wrong.
+
+use serde::Serialize;
+use turnseal_core::{Failure, Seq, SessionId, Timestamp};
+use turnseal_projections::TurnStatus;
+
+use crate::model::{Shown, TurnIndex};
+use crate::{Filter, Recorder, Result, Rows};
+
+/// A turn that [is troubled](crate::TurnHead::is_troubled).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Trouble {
+    /// The session.
+    pub session: SessionId,
+    /// The turn.
+    pub turn: String,
+    /// Its first record.
+    pub seq: Seq,
+    /// When it started.
+    pub at: Option<Timestamp>,
+    /// How far it got.
+    pub status: TurnStatus,
+    /// The [reason](Failure::reason) of its failure.
+    pub reason: Option<String>,
+    /// Why it failed.
+    pub failure: Option<Failure>,
+}
+
+impl Recorder {
+    /// Every troubled turn, oldest first.
+    pub async fn troubled_turns(&self, filter: &Filter) -> Result<Rows<Trouble>> {
+        let (scope, mut rows) = (self.scope(filter).await?, Vec::new());
+        let catalog = &scope.catalog;
+        let all = catalog.sessions.iter().zip(catalog.parts::<TurnIndex>().await?);
+        for ((id, (_, overview)), index) in all.filter(|((id, _), _)| scope.get(id).is_some()) {
+            for (_, Shown { turn: (strand, turn), .. }) in
+                index.shown(overview, &overview.in_view(None))
+            {
+                let mut head = index.strands[strand].heads[turn].clone();
+                if catalog.deserted.contains(id) {
+                    head.interrupt();
+                }
+                let at = head.started.map(|(_, at)| at);
+                if head.is_troubled() && at.is_none_or(|at| filter.admits_time(at)) {
+                    rows.push(Trouble {
+                        session: id.clone(),
+                        turn: head.id,
+                        seq: head.first.seq,
+                        at,
+                        status: head.status,
+                        reason: head.failure.as_ref().map(Failure::reason),
+                        failure: head.failure,
+                    });
+                }
+            }
+        }
+        rows.sort_by_key(|row| row.at);
+        Ok(scope.answer(rows))
+    }
+}

@@ -1,0 +1,76 @@
+//! Appending to a session.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use turnseal::{Event, Presence, Seq, SessionId};
+
+use crate::app::App;
+use crate::failure::{Code, Result};
+
+pub(super) const KEY_HEADER: &str = "Idempotency-Key";
+const KEY_BYTES_MAX: usize = 255;
+const BODY_BYTES_MAX: usize = 16 << 20;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Question {
+    /// The whole id, or a native id. A new id creates the session.
+    session: SessionId,
+    /// The sequence number that the first event must get.
+    expected_seq: Option<Seq>,
+}
+
+/// Events that are on disk.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Appended {
+    session: SessionId,
+    /// The sequence number of the first.
+    first_seq: Seq,
+    /// The one after the last.
+    next_seq: Seq,
+}
+
+pub(super) async fn events(
+    app: Arc<App>,
+    question: Question,
+    key: Option<String>,
+    body: Body,
+) -> Result<Appended> {
+    if key.as_ref().is_some_and(|key| key.len() > KEY_BYTES_MAX) {
+        return Err(Code::Invalid.with(format_args!("{KEY_HEADER} is over {KEY_BYTES_MAX} bytes")));
+    }
+    let body = axum::body::to_bytes(body, BODY_BYTES_MAX).await.map_err(|_| {
+        Code::TooLarge
+            .with(format_args!("the body is cut off, or over {} MiB", BODY_BYTES_MAX >> 20))
+    })?;
+    let (events, session) = (parse(&body)?, app.recorder.append_target(question.session).await?);
+    let is_open = Presence::is_needed_after(&events);
+    let has_come = is_open == Some(true) && app.attend(&session).await?;
+    let written =
+        app.recorder.append_if(&session, &events, question.expected_seq, key.as_deref()).await;
+    match (&written, is_open) {
+        (Ok(_), Some(false)) => app.leave(&session),
+        (Ok(_), _) => drop(app.renew(&session)),
+        (Err(_), _) if has_come => app.leave(&session),
+        (Err(_), _) => {}
+    }
+    let seqs = written?;
+    Ok(Appended { session, first_seq: seqs.start, next_seq: seqs.end })
+}
+
+fn parse(body: &[u8]) -> Result<Vec<Event>> {
+    let body = body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(body);
+    let texts: Vec<&RawValue> = serde_json::from_slice(body)
+        .map_err(|cause| Code::Invalid.with(format_args!("the body is no JSON list: {cause}")))?;
+    let each = texts.into_iter().zip(1..).map(|(text, number): (_, usize)| {
+        let invalid = |cause: String| Code::Invalid.with(format_args!("event {number}: {cause}"));
+        match Event::parse(text.get()).map_err(|cause| invalid(cause.to_string()))? {
+            Event::KeyWritten { .. } => Err(invalid("keys do not belong to a session".to_owned())),
+            event => Ok(event),
+        }
+    });
+    each.collect()
+}

@@ -1,0 +1,227 @@
+//! Questions across sessions.
+
+use std::collections::{HashMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use turnseal::{
+    ActivityRow, Breach, CommandRow, Diff, FileRow, GroupBy, Hit, Pattern, Place, ResponseRow,
+    Rows, Secret, Severity, Touch, Trouble, UsageRow,
+};
+
+use super::filter::{Filters, Paged, Window, holds, titles};
+use crate::app::App;
+use crate::failure::Result;
+
+/// A question with the parameters of `T`, and those that all share.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Query<T = super::params::None> {
+    #[serde(flatten)]
+    own: T,
+    #[serde(flatten)]
+    filters: Filters,
+    #[serde(flatten)]
+    window: Window,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Search {
+    /// The text to find.
+    q: String,
+    /// Whether it is a regular expression.
+    #[serde(default)]
+    regex: bool,
+    /// Whether letter case is ignored.
+    #[serde(default)]
+    ignore_case: bool,
+}
+
+pub(super) async fn search(app: &App, query: Query<Search>) -> Result<Paged<Hit>> {
+    let Search { q, regex, ignore_case } = &query.own;
+    let pattern = if *regex { Pattern::regex } else { Pattern::text }(q, *ignore_case)?;
+    let found = app.recorder.search(&pattern, &query.filters.of(app)?, None).await?;
+    query.window.page(app, found, |hit| Some(&hit.place.session)).await
+}
+
+pub(super) async fn activity(app: &App, query: Query) -> Result<Paged<ActivityRow>> {
+    let found = app.recorder.activity(query.filters.of(app)?).await?;
+    query.window.page(app, found, |row| Some(&row.place().session)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Commands {
+    /// Words that must all be in the command line.
+    q: Option<String>,
+    /// Whether to give only those that failed or were declined.
+    #[serde(default)]
+    failed: bool,
+}
+
+pub(super) async fn commands(app: &App, query: Query<Commands>) -> Result<Paged<CommandRow>> {
+    use turnseal::ItemStatus::{Declined, Failed};
+    let mut found = app.recorder.commands(query.filters.of(app)?).await?;
+    found.rows.retain(|row| {
+        holds(&row.command, query.own.q.as_deref())
+            && (!query.own.failed || matches!(row.status, Failed | Declined))
+    });
+    query.window.page(app, found, |row| Some(&row.place.session)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Files {
+    /// Words that must all be in the absolute path.
+    q: Option<String>,
+    /// Whether to add what command lines say that they change.
+    #[serde(default)]
+    inferred: bool,
+}
+
+async fn changes(app: &App, query: &Query<Files>) -> Result<Rows<FileRow>> {
+    let filter = query.filters.of(app)?;
+    let mut found = match query.own.inferred {
+        true => app.recorder.files_with_inferred(filter).await?,
+        false => app.recorder.files(filter).await?,
+    };
+    found.rows.retain(|row| holds(&row.abs_path, query.own.q.as_deref()));
+    Ok(found)
+}
+
+pub(super) async fn files(app: &App, query: Query<Files>) -> Result<Paged<FileRow>> {
+    query.window.page(app, changes(app, &query).await?, |row| Some(&row.place.session)).await
+}
+
+/// A file, with the place of its latest change.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct PathRow {
+    abs_path: String,
+    /// How often it was changed.
+    changes: usize,
+    /// In how many sessions.
+    sessions: usize,
+    /// What happened to it last.
+    change: Touch,
+    #[serde(flatten)]
+    place: Place,
+}
+
+pub(super) async fn paths(app: &App, query: Query<Files>) -> Result<Paged<PathRow>> {
+    let found = changes(app, &query).await?;
+    let (mut rows, mut known, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());
+    for FileRow { place, abs_path, change, .. } in found.rows.into_iter().rev() {
+        let at = *known.entry(abs_path.clone()).or_insert(rows.len());
+        let is_new_session = seen.insert((at, place.session.clone()));
+        if at == rows.len() {
+            rows.push(PathRow { abs_path, changes: 0, sessions: 0, change, place });
+        }
+        rows[at].changes += 1;
+        rows[at].sessions += usize::from(is_new_session);
+    }
+    let mut page = query.window.cut(rows, found.hidden, found.damaged);
+    page.titles = titles(app, page.rows.iter().map(|row| row.place.session.as_str())).await?;
+    Ok(page)
+}
+
+pub(super) async fn diff(app: &App, filters: Filters) -> Result<Diff> {
+    Ok(app.recorder.diff(filters.of(app)?).await?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Audit {
+    /// Only findings that are at least this grave.
+    #[schemars(with = "Option<String>", extend("enum" = ["low", "medium", "high"]))]
+    severity: Option<Severity>,
+    /// Only findings of this rule.
+    rule: Option<String>,
+}
+
+/// A finding, with what its rule says of it.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Finding {
+    #[serde(flatten)]
+    breach: Breach,
+    description: Option<String>,
+}
+
+pub(super) async fn audit(app: &App, query: Query<Audit>) -> Result<Paged<Finding>> {
+    let (Audit { severity, rule }, rules) = (&query.own, &app.settings.audit);
+    let mut found =
+        app.recorder.audit(&query.filters.of(app)?, rules, &app.settings.secrets).await?;
+    found.rows.retain(|row| {
+        Some(row.severity) >= *severity && rule.as_ref().is_none_or(|rule| row.rule == *rule)
+    });
+    let page = query.window.page(app, found, |row| Some(&row.session)).await?;
+    Ok(page.map(|breach| {
+        let rule = rules.rules().iter().find(|rule| rule.name == breach.rule);
+        Finding { description: rule.map(|rule| rule.description.clone()), breach }
+    }))
+}
+
+pub(super) async fn secrets(app: &App, query: Query) -> Result<Paged<Secret>> {
+    let filter = query.filters.of(app)?;
+    let hidden = app.recorder.list_where(&filter).await?.hidden;
+    let found = app.recorder.secrets(filter, &app.settings.secrets).await?;
+    let mut page = query.window.cut(found.rows, hidden, !found.damage.is_empty());
+    page.titles = titles(app, page.rows.iter().map(|row| row.session.as_str())).await?;
+    Ok(page)
+}
+
+pub(super) async fn failures(app: &App, query: Query) -> Result<Paged<Trouble>> {
+    let found = app.recorder.troubled_turns(&query.filters.of(app)?).await?;
+    query.window.page(app, found, |row| Some(&row.session)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Usage {
+    /// What each row stands for.
+    #[serde(default)]
+    by: By,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum By {
+    #[default]
+    Day,
+    Week,
+    Month,
+    Project,
+    Model,
+    Agent,
+    Session,
+    Turn,
+}
+
+/// Periods in order, and anything else dearest first.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Totals {
+    #[serde(flatten)]
+    page: Paged<UsageRow>,
+    /// Where the prices come from.
+    prices: Vec<String>,
+}
+
+pub(super) async fn usage(app: &App, query: Query<Usage>) -> Result<Totals> {
+    let (by, zone, prices) = (query.own.by, query.filters.zone(app)?, &app.settings.prices);
+    let group = match by {
+        By::Day => GroupBy::Day(zone),
+        By::Week => GroupBy::Week(zone),
+        By::Month => GroupBy::Month(zone),
+        By::Project => GroupBy::Project,
+        By::Model => GroupBy::Model,
+        By::Agent => GroupBy::Agent,
+        By::Session => GroupBy::Session,
+        By::Turn => GroupBy::Turn,
+    };
+    let mut found = app.recorder.usage(&query.filters.of(app)?, &group, prices).await?;
+    group.rank(&mut found.rows);
+    let mut page = query.window.cut(found.rows, found.hidden, found.damaged);
+    if by == By::Session {
+        page.titles = titles(app, page.rows.iter().map(|row| row.key.as_str())).await?;
+    }
+    Ok(Totals { page, prices: prices.sources() })
+}
+
+pub(super) async fn responses(app: &App, query: Query) -> Result<Paged<ResponseRow>> {
+    let found = app.recorder.responses(&query.filters.of(app)?, &app.settings.prices).await?;
+    query.window.page(app, found, |row| Some(&row.session)).await
+}

@@ -1,0 +1,59 @@
+//! The store as a whole: its proof, and its keys.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use turnseal::{Seq, SessionId, Verification};
+
+use super::filter::{Paged, Window};
+use crate::app::App;
+use crate::failure::Result;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Verify {
+    /// The whole ids of the sessions to check. By default it is the whole store.
+    #[serde(default)]
+    session: Vec<SessionId>,
+}
+
+pub(super) async fn verify(app: &App, question: Verify) -> Result<Verification> {
+    Ok(match &question.session[..] {
+        [] => app.recorder.verify().await?,
+        some => app.recorder.verify_sessions(some).await?,
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Keys {
+    /// What the keys start with.
+    #[serde(default)]
+    prefix: String,
+    #[serde(flatten)]
+    window: Window,
+}
+
+/// A key with its value.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Key {
+    key: String,
+    /// The sequence number of its last write.
+    version: Seq,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<Value>,
+    /// In place of `value`, an imported value that is not JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+pub(super) async fn keys(app: &App, question: Keys) -> Result<Paged<Key>> {
+    let entries = app.recorder.kv().list(&question.prefix).await?;
+    Ok(question.window.cut(entries, 0, false).map(|entry| {
+        let value = entry.value().ok();
+        Key {
+            text: value.is_none().then_some(entry.json),
+            key: entry.key,
+            version: entry.version,
+            value,
+        }
+    }))
+}

@@ -1,0 +1,71 @@
+//! One listener to the store, whose news wakes every follower.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::sync::{broadcast, watch};
+use turnseal::store::Changes;
+use turnseal::{Seq, SessionId};
+
+use crate::app::locked;
+
+/// A follower of the whole store who falls further behind than this is told to start over.
+const BACKLOG_MAX: usize = 4096;
+/// News is gathered for this long, so that a busy writer does not wake every follower for each event.
+const GATHER: Duration = Duration::from_millis(10);
+
+/// A session has grown.
+#[derive(Clone, Serialize, JsonSchema)]
+pub(crate) struct Change {
+    session: SessionId,
+    /// The records that its log now has.
+    records: Seq,
+}
+
+pub(crate) struct Hub {
+    all: broadcast::Sender<Change>,
+    bells: Mutex<HashMap<SessionId, watch::Sender<()>>>,
+}
+
+impl Hub {
+    pub(crate) fn new() -> Self {
+        Self { all: broadcast::Sender::new(BACKLOG_MAX), bells: Mutex::default() }
+    }
+
+    pub(crate) fn changes(&self) -> broadcast::Receiver<Change> {
+        self.all.subscribe()
+    }
+
+    /// It changes whenever the session may have grown.
+    pub(crate) fn bell(&self, session: &SessionId) -> watch::Receiver<()> {
+        let mut bells = locked(&self.bells);
+        bells.retain(|_, bell| !bell.is_closed());
+        bells.entry(session.clone()).or_default().subscribe()
+    }
+
+    pub(crate) async fn relay(&self, mut changes: Box<dyn Changes>) {
+        loop {
+            changes.wait().await;
+            match changes.take().await {
+                Ok(grown) => {
+                    let named = |(log, records): (turnseal::store::LogId, _)| {
+                        Some(Change { session: log.name.parse().ok()?, records })
+                    };
+                    grown.into_iter().filter_map(named).for_each(|change| self.tell(change));
+                }
+                // The news is lost, so every follower looks for itself.
+                Err(_) => locked(&self.bells).values().for_each(|bell| bell.send_replace(())),
+            }
+            tokio::time::sleep(GATHER).await;
+        }
+    }
+
+    fn tell(&self, change: Change) {
+        locked(&self.bells).get(&change.session).into_iter().for_each(|bell| bell.send_replace(()));
+        // It fails only if nobody listens.
+        let _ = self.all.send(change);
+    }
+}

@@ -1,0 +1,104 @@
+//! The HTTP API and the replay viewer of turnseal.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use turnseal_server::{Access, Server, Settings};
+//!
+//! let recorder = turnseal::Recorder::in_memory()?;
+//! let access = Access::new("127.0.0.1:0".parse()?);
+//! let server = Server::bind(recorder, Settings::builtin()?, access).await?;
+//! println!("{}", server.url());
+//! tokio::spawn(server.run());
+//! # Ok(()) }
+//! ```
+
+mod api;
+mod app;
+mod failure;
+mod guard;
+mod hub;
+mod listen;
+mod offline;
+mod page;
+mod view;
+
+use std::net::SocketAddr;
+
+use jiff::tz::TimeZone;
+use turnseal::{AuditRules, InvalidAuditRules, Prices, Rules};
+
+pub use self::api::openapi;
+pub use self::listen::Server;
+pub use self::offline::{HtmlExport, HtmlOptions};
+
+/// How answers are worked out.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What tokens cost.
+    pub prices: Prices,
+    /// What an audit looks for.
+    pub audit: AuditRules,
+    /// What a secret is.
+    pub secrets: Rules,
+    /// The zone of dates, for a request that names none.
+    pub zone: TimeZone,
+}
+
+impl Settings {
+    /// The built-in prices and rules, in the system's time zone.
+    pub fn builtin() -> Result<Self, InvalidAuditRules> {
+        let (prices, secrets, zone) = (Prices::builtin(), Rules::builtin(), TimeZone::system());
+        Ok(Self { prices, audit: AuditRules::builtin()?, secrets, zone })
+    }
+}
+
+/// Where a server listens, and whom it answers.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Access {
+    /// The address. Port 0 takes any that is free.
+    pub listen: SocketAddr,
+    /// What every request must bring. Without one, a new one is drawn.
+    pub token: Option<String>,
+    /// The `https` origin at which a proxy offers the server. Beyond loopback, one is required.
+    pub public_url: Option<String>,
+}
+
+impl Access {
+    /// Access at this address, with a new token.
+    pub fn new(listen: SocketAddr) -> Self {
+        Self { listen, token: None, public_url: None }
+    }
+}
+
+/// Why a server could not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Tokens and sessions would cross a network in the clear.
+    #[error("{0} is not a loopback address, and no proxy is said to provide TLS")]
+    Exposed(SocketAddr),
+    /// The public URL has another scheme, or a path.
+    #[error("the public URL must be an origin such as https://turnseal.example.com")]
+    PublicUrl,
+    /// The token could be guessed, or would not pass through a URL.
+    #[error(
+        "a token has at least 16 characters, all of them letters, digits, '-', '_', '.' or '~'"
+    )]
+    Token,
+    /// The system has no randomness for a token.
+    #[error("cannot draw a token: {0}")]
+    Random(String),
+    /// The system refused the address.
+    #[error("cannot listen on {address}: {cause}")]
+    Listen {
+        /// The address.
+        address: SocketAddr,
+        /// The refusal.
+        cause: std::io::Error,
+    },
+    /// The store refused or failed.
+    #[error(transparent)]
+    Store(#[from] turnseal::Error),
+}

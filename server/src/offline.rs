@@ -1,0 +1,139 @@
+//! The viewer with its data, as one file.
+//!
+//! Each answer that the viewer would ask a server for lies in a data block of its own, which is
+//! parsed only when it is wanted.
+
+use std::collections::{HashSet, VecDeque};
+
+use serde::Serialize;
+use serde_json::json;
+use turnseal::{Filter, Recorder, Result, Session, SessionId, SessionSummary, View};
+
+use crate::view::{Outline, Timeline, images, shown_turns};
+use crate::{Settings, page};
+
+/// How many turns are in memory at once.
+const BATCH_TURNS: usize = 16;
+
+/// What an [`HtmlExport`] takes in.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct HtmlOptions {
+    /// The state of the session. Subagents' sessions are read in their latest.
+    pub view: View,
+    /// Whether to add the sessions of its subagents.
+    pub subagents: bool,
+    /// Whether to leave secrets as they are.
+    pub unmasked: bool,
+}
+
+/// A session as a page that needs no server, made a few turns at a time.
+pub struct HtmlExport<'a> {
+    recorder: &'a Recorder,
+    settings: &'a Settings,
+    options: HtmlOptions,
+    summary: SessionSummary,
+    /// The session being written, and its next turn.
+    current: Option<(Session, usize)>,
+    waiting: VecDeque<SessionId>,
+    /// Sessions can name one another as parents.
+    seen: HashSet<SessionId>,
+    text: String,
+    subagents_left_out: usize,
+    is_damaged: bool,
+}
+
+impl<'a> HtmlExport<'a> {
+    /// The session that `query` names.
+    pub async fn new(
+        recorder: &'a Recorder,
+        query: &str,
+        settings: &'a Settings,
+        options: HtmlOptions,
+    ) -> Result<Self> {
+        let rules = (!options.unmasked).then_some(&settings.secrets);
+        let session = recorder.session_with(query, options.view, rules).await?;
+        let summary = session.summary().clone();
+        let mut export = Self {
+            recorder,
+            settings,
+            options,
+            seen: [summary.id.clone()].into(),
+            summary,
+            current: None,
+            waiting: VecDeque::new(),
+            text: page::start(),
+            subagents_left_out: if options.subagents { 0 } else { session.subagents().len() },
+            is_damaged: false,
+        };
+        let about = json!({"session": export.summary.id, "masked": !options.unmasked});
+        block(&["export"], &about, &mut export.text);
+        export.begin(session).await?;
+        Ok(export)
+    }
+
+    /// The next piece of the page, or `None` at its end.
+    pub async fn next(&mut self) -> Result<Option<String>> {
+        let Some((session, first)) = self.current.take() else { return Ok(None) };
+        let (id, out) = (session.summary().id.as_str(), &mut self.text);
+        let turns = shown_turns(&session, first..first + BATCH_TURNS, false).await?;
+        for (place, turn) in (first..).zip(&turns) {
+            self.is_damaged |= turn.damaged;
+            block(&["scene", id, &place.to_string()], turn, out);
+        }
+        let items = turns.iter().flat_map(|turn| &turn.items);
+        let seqs: Vec<_> = items.flat_map(|item| item.image_seqs.clone()).collect();
+        let write =
+            |seq: u64, record: &_| block(&["images", id, &seq.to_string()], &images(record), out);
+        session.each_record(seqs, write).await?;
+        if turns.len() == BATCH_TURNS {
+            self.current = Some((session, first + BATCH_TURNS));
+        } else if let Some(id) = self.waiting.pop_front() {
+            let rules = (!self.options.unmasked).then_some(&self.settings.secrets);
+            self.begin(self.recorder.session_with(id.as_str(), View::default(), rules).await?)
+                .await?;
+        } else {
+            self.text.push_str(&page::end());
+        }
+        Ok(Some(std::mem::take(&mut self.text)))
+    }
+
+    /// The session at a glance.
+    pub fn summary(&self) -> &SessionSummary {
+        &self.summary
+    }
+
+    /// How many subagents' sessions the options leave out.
+    pub fn subagents_left_out(&self) -> usize {
+        self.subagents_left_out
+    }
+
+    /// Whether a session written so far is known to have lost records.
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged
+    }
+
+    async fn begin(&mut self, session: Session) -> Result<()> {
+        let (Settings { prices, audit, secrets, .. }, summary) = (self.settings, session.summary());
+        let (id, out) = (summary.id.as_str(), &mut self.text);
+        block(&["outline", id], &Outline::new(&session), out);
+        block(&["timeline", id], &Timeline::read(self.recorder, &session, prices, 0).await?, out);
+        let mut findings = self.recorder.audit(&Filter::from(Some(id)), audit, secrets).await?.rows;
+        // What a rewrite has taken out is not in the page, so no finding may quote it.
+        findings.retain(|finding| !finding.erased && finding.seq < summary.records);
+        block(&["findings", id], &findings, out);
+        self.is_damaged |= summary.damaged;
+        let subagents = session.subagents().iter().filter(|_| self.options.subagents);
+        self.waiting.extend(subagents.filter(|id| self.seen.insert((*id).clone())).cloned());
+        self.current = Some((session, 0));
+        Ok(())
+    }
+}
+
+/// Only `<` can end a data block or open a comment in it, and JSON can spell that otherwise.
+fn block(key: &[&str], value: &impl Serialize, out: &mut String) {
+    let (key, json) =
+        (hex::encode(key.join("/")), serde_json::to_string(value).unwrap_or_default());
+    let json = json.replace('<', "\\u003c");
+    out.extend(["<script type=\"application/json\" id=\"data-", &key, "\">", &json, "</script>\n"]);
+}

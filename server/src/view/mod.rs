@@ -1,0 +1,71 @@
+//! A session laid out for the viewer, whether that is served or exported.
+
+mod facts;
+mod markdown;
+mod record;
+mod scene;
+mod timeline;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use turnseal::{Seq, Session, SessionId, SessionSummary, SourceRole, TurnStatus};
+
+pub(crate) use self::record::{RawRecord, images};
+pub(crate) use self::scene::{ShownItem, ShownTurn, shown_turns};
+pub(crate) use self::timeline::Timeline;
+
+/// A session at a glance.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Listed {
+    #[serde(flatten)]
+    summary: SessionSummary,
+    /// Whether it came from an agent's files, and none of them is where it was found.
+    source_deleted: bool,
+}
+
+impl Listed {
+    pub(crate) fn new(summary: SessionSummary) -> Self {
+        let is_own = |role| matches!(role, SourceRole::Transcript | SourceRole::Snapshot);
+        let mut files = summary.sources.iter().filter(|source| is_own(source.role)).peekable();
+        let source_deleted = summary.origin.is_none()
+            && files.peek().is_some()
+            && files.all(|file| matches!(Path::new(&file.path).try_exists(), Ok(false)));
+        Self { summary, source_deleted }
+    }
+}
+
+/// A session with its turns' places.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Outline {
+    summary: Listed,
+    /// The sessions that it started, oldest first.
+    subagents: Vec<SessionId>,
+    /// Its turns, oldest first.
+    turns: Vec<TurnMark>,
+}
+
+/// One turn of an outline.
+#[derive(Serialize, JsonSchema)]
+struct TurnMark {
+    id: String,
+    status: TurnStatus,
+    /// Whether a rewind took it out of the conversation.
+    undone: bool,
+    /// The record of its latest event.
+    last_seq: Seq,
+}
+
+impl Outline {
+    pub(crate) fn new(session: &Session) -> Self {
+        let turns = session.outline().into_iter().map(|head| TurnMark {
+            id: head.id.clone(),
+            status: head.status,
+            undone: head.undone,
+            last_seq: head.runs.last().map_or(head.first.seq, |run| run.end().seq),
+        });
+        let summary = Listed::new(session.summary().clone());
+        Self { summary, subagents: session.subagents().to_vec(), turns: turns.collect() }
+    }
+}
