@@ -40,9 +40,11 @@ impl Tools {
 
     /// The package's own binary, not its Node launcher.
     pub fn ccusage(&self) -> Result<PathBuf> {
-        installed(&self.peers.join("node_modules/@ccusage"), "bin/ccusage", || {
+        let binary = installed(&self.peers.join("node_modules/@ccusage"), "bin/ccusage", || {
             run(Command::new("npm").args(["install", CCUSAGE, "--prefix"]).arg(&self.peers))
-        })
+        })?;
+        // The package leaves this to the launcher.
+        run(Command::new("chmod").arg("+x").arg(&binary)).map(|()| binary)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs jobs that compute and block, off the async runtime's own threads.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -9,6 +10,8 @@ use crate::{Error, Result};
 
 /// Bounds memory, as each worker holds a few chunks.
 const WORKERS_MAX: usize = 12;
+/// Fewer small jobs than this do not repay a thread.
+const SHARE_JOBS_MIN: usize = 8;
 
 /// The results of jobs, as they finish. Dropping it lets the workers stop after their current job.
 pub(crate) struct Results<T> {
@@ -25,8 +28,7 @@ where
     J: Send + 'static,
     T: Send + 'static,
 {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let (left, workers) = (jobs.len(), (cores * 2).min(WORKERS_MAX));
+    let (left, workers) = (jobs.len(), (cores() * 2).min(WORKERS_MAX));
     let (sender, receiver) = mpsc::channel(workers);
     let shared = Arc::new((Mutex::new(jobs.into_iter()), work));
     for _ in 0..workers.min(left) {
@@ -45,6 +47,32 @@ where
         });
     }
     Results { receiver, left }
+}
+
+/// `work` of each of many small jobs, in order. The calling thread takes its share, and waits for the rest.
+pub(crate) fn spread<J: Sync, T: Send>(jobs: &[J], work: impl Fn(&J) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let share = || {
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        taken.map_while(|at| Some((at, work(jobs.get(at)?)))).collect::<Vec<_>>()
+    };
+    let mut done = std::thread::scope(|scope| {
+        let helpers = 1..cores().min(WORKERS_MAX).min(jobs.len() / SHARE_JOBS_MIN);
+        let helpers: Vec<_> =
+            helpers.flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, share)).collect();
+        let mut done = share();
+        for helper in helpers {
+            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_by_cached_key(|(at, _)| *at);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
+fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
 impl<T> Results<T> {

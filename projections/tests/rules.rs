@@ -119,3 +119,26 @@ fn reports_of_one_response_count_once_and_anonymous_ones_add_up() {
         Tokens { input: 25, output: 90, ..Tokens::default() }
     );
 }
+
+#[test]
+fn a_scene_has_a_step_for_each_change_and_one_for_a_burst_of_deltas() {
+    use turnseal_core::{Item, ItemUpdate, Timestamp};
+    use turnseal_projections::{Outline, SceneBody};
+    let events = [
+        Event::prompt("Go"),
+        Event::text("a"),
+        Event::text("b"),
+        Event::text("c"),
+        Event::Setting { name: "sandbox".into(), value: "off".into() },
+        Item::command("c", "ls").into(),
+        ItemUpdate::exited("c", 0, "").into(),
+    ];
+    let mut entries = turnseal_core::testkit::entries(events);
+    for (entry, millis) in entries.iter_mut().zip([0, 10, 90, 120, 130, 140, 150]) {
+        entry.at = Timestamp::from_millis(millis);
+    }
+    let scene = SceneBody::fold(&entries).into_scene(&Outline::fold(&entries).heads()[0]);
+    let steps: Vec<_> = scene.steps.iter().map(|step| (step.item, step.text_bytes)).collect();
+    assert_eq!(steps, [(0, None), (1, Some(2)), (1, Some(3)), (2, None), (2, None)]);
+    assert_eq!(scene.asides, [(3, entries[4].event.clone())]);
+}

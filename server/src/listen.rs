@@ -1,5 +1,6 @@
 //! Accepting connections, within limits.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// A server that listens, and answers once it is [run](Server::run).
 pub struct Server {
     listener: TcpListener,
+    address: SocketAddr,
     url: String,
     router: Router,
     app: Arc<App>,
@@ -42,13 +44,19 @@ impl Server {
         let (guard, address) = (Guard::new(&access)?, access.listen);
         let refused = |cause| Error::Listen { address, cause };
         let listener = TcpListener::bind(address).await.map_err(refused)?;
-        let url = guard.url(listener.local_addr().map_err(refused)?);
+        let address = listener.local_addr().map_err(refused)?;
+        let url = guard.url(address);
         let changes = recorder.changes().await?;
         let app = Arc::new(App::new(recorder, settings, access.public_url.is_none()));
         let router = (api::router().route("/", axum::routing::get(page::serve)))
             .layer(axum::middleware::from_fn_with_state(Arc::new(guard), guard::admit))
             .with_state(app.clone());
-        Ok(Self { listener, url, router, app, changes })
+        Ok(Self { listener, address, url, router, app, changes })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     /// The viewer's address, with the token.

@@ -1,0 +1,49 @@
+// What sessions did that a rule forbids.
+
+import { badge, outcome, toneOf } from "./badges.js";
+import { h, vacancy } from "./dom.js";
+import { choice } from "./filters.js";
+import { FILTERS, changed, pick } from "./route.js";
+import { query } from "./served.js";
+import { paged, placeColumns, queryView } from "./table.js";
+import { visible } from "./words.js";
+
+/** @import { Finding, Page } from "./types" */
+
+const SEVERITIES = { "": "Every severity", medium: "Medium and high", high: "High only" };
+
+/** @param {Finding} finding */
+function ruleOf({ rule, description }) {
+  return h("a", { href: changed({ rule, offset: "" }), title: description ?? undefined }, rule);
+}
+
+export function auditView() {
+  return queryView("Audit", [choice("severity", "Severity", SEVERITIES)], async (params) => {
+    /** @type {Page<Finding>} */
+    const page = await query("audit", pick([...FILTERS, "severity", "rule", "offset"], params));
+    const all = h(
+      "a",
+      { class: "chip", href: changed({ rule: "", offset: "" }) },
+      `rule: ${params["rule"]} ×`,
+    );
+    return [
+      params["rule"] && h("p", "chips", all, page.rows[0]?.description),
+      ...paged(
+        page,
+        "finding",
+        vacancy("No findings", "Nothing in these sessions breaks a rule."),
+        [
+          ["Severity", "aside", ({ severity }) => badge(toneOf(severity), severity)],
+          ["Rule", "aside", ruleOf],
+          [
+            "What",
+            "main mono",
+            ({ subject }) => h("div", "clamped", visible(subject.slice(0, 600))),
+          ],
+          ["Result", "aside", ({ status }) => status && outcome(status)],
+          ...placeColumns(page),
+        ],
+      ),
+    ];
+  });
+}

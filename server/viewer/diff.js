@@ -1,0 +1,48 @@
+// The lines of a diff.
+
+import { button, h } from "./dom.js";
+import { highlight } from "./highlight.js";
+import { count } from "./words.js";
+
+const LINES_FIRST = 16;
+const LINES_MORE = 500;
+const KINDS = new Map([
+  ["+", "added"],
+  ["-", "removed"],
+  ["@", "hunk"],
+]);
+
+/** @type {(added: number, removed: number) => HTMLElement} */
+export const tally = (added, removed) =>
+  h(
+    "span",
+    "tally",
+    added > 0 && h("span", "plus", `+${added}`),
+    removed > 0 && h("span", "minus", `−${removed}`),
+  );
+
+/**
+ * @param {string} diff
+ * @param {string} path
+ */
+export function diffLines(diff, path) {
+  const lines = diff.replace(/\n$/, "").split("\n");
+  const node = h("div", "diff");
+  let shown = 0;
+  const more = button("", () => show(LINES_MORE), "more");
+  /** @param {number} wanted */
+  const show = (wanted) => {
+    const end = lines.length - shown <= wanted + 4 ? lines.length : shown + wanted;
+    for (const line of lines.slice(shown, end)) {
+      const kind = KINDS.get(line.charAt(0)) ?? "kept";
+      const code = kind === "hunk" ? [line.slice(1)] : highlight(line.slice(1), path);
+      node.append(h("div", kind, line.charAt(0) || " ", code));
+    }
+    shown = end;
+    more.textContent = `Show ${count(lines.length - shown, "more line")}`;
+    if (shown < lines.length) node.append(more);
+    else more.remove();
+  };
+  show(LINES_FIRST);
+  return node;
+}

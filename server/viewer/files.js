@@ -1,0 +1,137 @@
+// The files that sessions changed, and who wrote each line of one.
+
+import { badge } from "./badges.js";
+import { causeOf, h, vacancy } from "./dom.js";
+import { checkBox, searchBox } from "./filters.js";
+import { highlight } from "./highlight.js";
+import { FILTERS, changed, pick, placeHref } from "./route.js";
+import { query } from "./served.js";
+import { paged, placeColumns, queryView } from "./table.js";
+import { count, dotted, minute, spaced, visible } from "./words.js";
+
+/** @import { BlameLine, FileRow, Page, Params, PathRow } from "./types" */
+
+const PAGE_LINES = 1000;
+
+export function filesView() {
+  const fields = [
+    searchBox("q", "Find a file"),
+    checkBox("inferred", "With what commands changed"),
+  ];
+  return queryView("Files", fields, (params) =>
+    params["file"] ? file(params["file"], params) : paths(params),
+  );
+}
+
+/** @param {Params} params */
+async function paths(params) {
+  /** @type {Page<PathRow>} */
+  const page = await query("paths", pick([...FILTERS, "q", "inferred", "offset"], params));
+  /** @param {PathRow} row */
+  const link = ({ abs_path, change }) => [
+    h("a", { href: changed({ file: abs_path, offset: "" }) }, visible(abs_path)),
+    ["delete", "move_from"].includes(change) &&
+      badge("plain", change === "delete" ? "deleted" : "moved"),
+  ];
+  return paged(page, "file", vacancy("No files", "No session has changed one that matches."), [
+    ["File", "main mono", link],
+    ["Changes", "figure", (row) => `${row.changes}`],
+    ["Sessions", "figure", (row) => `${row.sessions}`],
+    ...placeColumns(page, "Last changed in"),
+  ]);
+}
+
+/**
+ * @param {string} path
+ * @param {Params} params
+ */
+async function file(path, params) {
+  /** @type {Page<FileRow>} */
+  const history = await query("files", {
+    ...pick([...FILTERS, "inferred", "offset"], params),
+    path,
+    reverse: "true",
+  });
+  const line = Math.max(Math.floor(Number(params["line"])) || 0, 0);
+  const offset = Math.floor(Math.max(line - 1, 0) / PAGE_LINES) * PAGE_LINES;
+  /** @type {Promise<Page<BlameLine>>} */
+  const blamed = query("blame", {
+    ...pick(FILTERS, params),
+    file: path,
+    offset: `${offset}`,
+    limit: `${PAGE_LINES}`,
+  });
+  const lines = await blamed.then(
+    (page) => blame(page, path, line, offset),
+    (error) => [h("p", "hint", `There is no blame. ${causeOf(error)}`)],
+  );
+  return [
+    h("p", {}, h("a", { href: changed({ file: "", line: "", offset: "" }) }, "← All files")),
+    h("h2", "mono", visible(path)),
+    ...lines,
+    h("h2", {}, "Changes"),
+    ...paged(
+      history,
+      "change",
+      vacancy("No changes", "No session that passes the filters changed it."),
+      [
+        [
+          "Change",
+          "main",
+          (row) => [spaced(row.change), row.inferred && badge("plain", "by a command")],
+        ],
+        ...placeColumns(history),
+      ],
+    ),
+  ];
+}
+
+/**
+ * @param {Page<BlameLine>} page
+ * @param {string} path
+ * @param {number} target
+ * @param {number} offset
+ */
+function blame({ rows, total }, path, target, offset) {
+  /** @type {(row: BlameLine | undefined) => string} */
+  const callOf = (row) => (row?.session === undefined ? "" : `${row.session}/${row.item}`);
+  /** @param {BlameLine} row */
+  const author = (row) => {
+    if (row.session === undefined) return h("span", "hint", "unknown");
+    const title = dotted(row.agent, row.model, minute(row.at), row.prompt?.slice(0, 400));
+    const text = visible(dotted(row.model ?? row.agent, row.prompt?.slice(0, 100)));
+    return h("a", { class: "place", href: placeHref(row), title }, text);
+  };
+  const body = rows.map((row, at) => {
+    const isFirst = at === 0 || callOf(row) !== callOf(rows[at - 1]);
+    const kinds = [isFirst && "first", callOf(row) && "written", row.line === target && "target"];
+    return h(
+      "tr",
+      kinds.filter(Boolean).join(" "),
+      h("td", "author", isFirst && author(row)),
+      h(
+        "td",
+        "line mono",
+        h("a", { href: changed({ line: `${row.line}` }), tabindex: "-1" }, `${row.line}`),
+      ),
+      h("td", "mono", highlight(row.text, path)),
+    );
+  });
+  const known = rows.filter((row) => callOf(row)).length;
+  /** @type {(text: string, line: number) => HTMLElement} */
+  const link = (text, line) => h("a", { href: changed({ line: `${line}` }) }, text);
+  return [
+    h(
+      "p",
+      "tally-line",
+      `Agents wrote ${known} of these ${count(rows.length, "line")}, as the file is now.`,
+    ),
+    h("table", { class: "blame", "aria-label": "Blame" }, h("tbody", {}, body)),
+    h(
+      "p",
+      "pager",
+      offset > 0 && link("← Earlier lines", offset),
+      offset + PAGE_LINES < total && link("Later lines →", offset + PAGE_LINES + 1),
+    ),
+  ];
+}

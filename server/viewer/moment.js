@@ -1,0 +1,94 @@
+// The panel beside the transcript: cost, files, findings and environment at the replay's moment.
+
+import { badge, toneOf } from "./badges.js";
+import { tally } from "./diff.js";
+import { button, fill, h } from "./dom.js";
+import { placeHref, sessionHref } from "./route.js";
+import { baseName, compact, price, relative, spaced, total, visible } from "./words.js";
+
+/** @import { Summary } from "./types" */
+/** @import { Timeline } from "./timeline.js" */
+
+/** A list starts with this many rows. */
+const ROWS_FIRST = 7;
+
+/**
+ * @template T
+ * @param {string} title
+ * @param {T[]} all
+ * @param {(one: T) => HTMLElement} row
+ */
+function listing(title, all, row) {
+  const list = h("ul", {}, all.slice(0, ROWS_FIRST).map(row));
+  const more = button(
+    `Show all ${all.length}`,
+    () => (more.remove(), fill(list, all.map(row))),
+    "quiet",
+  );
+  const heading = h("h3", {}, title, h("span", "number", `${all.length}`));
+  return h("section", { "aria-label": title }, heading, list, all.length > ROWS_FIRST && more);
+}
+
+/** @type {(pairs: string[][]) => HTMLElement} */
+const pairs = (pairs) =>
+  h(
+    "dl",
+    {},
+    pairs.flatMap(([name = "", value = ""]) => [
+      h("dt", {}, spaced(name)),
+      h("dd", {}, visible(value)),
+    ]),
+  );
+
+/**
+ * @param {ReturnType<Timeline["state"]>} state
+ * @param {Summary} summary
+ * @param {number | undefined} step
+ */
+export function momentPanel({ spent, files, facts, findings }, { id, cwd }, step) {
+  const at = step === undefined ? "" : `${step}`;
+  const tokens = /** @type {const} */ (["input", "output", "cache_read", "cache_write"]);
+  const cost =
+    total(spent) === 0
+      ? [
+          h(
+            "p",
+            "hint",
+            step === undefined ? "No tokens are counted in this session." : "No tokens yet.",
+          ),
+        ]
+      : [h("p", "figure", price(spent)), pairs(tokens.map((name) => [name, compact(spent[name])]))];
+  return [
+    h("h2", {}, step === undefined ? "Whole session" : "At this moment"),
+    h("section", { "aria-label": "Cost" }, h("h3", {}, "Cost"), cost),
+    listing("Files changed", files, ({ path, item, change, added, removed }) => {
+      const link = h(
+        "a",
+        { class: "mono", href: sessionHref(id, { item, at }), title: path },
+        visible(baseName(path)),
+        h("span", "hint", ` ${visible(relative(path, cwd).slice(0, -baseName(path).length))}`),
+      );
+      return h(
+        "li",
+        {},
+        link,
+        change === "delete" ? badge("plain", "deleted") : tally(added, removed),
+      );
+    }),
+    h(
+      "section",
+      { "aria-label": "Environment" },
+      h("h3", {}, "Environment"),
+      facts.length > 0 ? pairs(facts) : h("p", "hint", "Nothing is recorded."),
+    ),
+    listing("Findings", findings, (finding) => {
+      const href = finding.item ? sessionHref(id, { item: finding.item, at }) : placeHref(finding);
+      const link = h(
+        "a",
+        { class: "mono", href, title: finding.subject },
+        visible(finding.subject.slice(0, 200)),
+      );
+      return h("li", "finding", badge(toneOf(finding.severity), finding.rule), link);
+    }),
+  ];
+}

@@ -1,0 +1,132 @@
+// The steps of a replay, numbered through the whole session, and how things stood at each.
+
+/** @import { Finding, Moment, Outline, Reel, Reels, Spent } from "./types" */
+/** @typedef {{ step: number, kind: string, label: string }} Mark */
+
+/** @returns {Spent} */
+const nothing = () => ({
+  input: 0,
+  output: 0,
+  cache_read: 0,
+  cache_write: 0,
+  cost: 0,
+  unpriced: 0,
+});
+
+/** @type {(sum: Spent, more: Spent) => Spent} */
+const plus = (sum, more) => ({
+  input: sum.input + more.input,
+  output: sum.output + more.output,
+  cache_read: sum.cache_read + more.cache_read,
+  cache_write: sum.cache_write + more.cache_write,
+  cost: sum.cost + more.cost,
+  unpriced: sum.unpriced + more.unpriced,
+});
+
+export class Timeline {
+  /** @type {Reel[]} */
+  reels = [];
+  /**
+   * Each turn's first step.
+   * @type {number[]}
+   */
+  starts = [];
+  length = 0;
+  spent = nothing();
+  /** @type {Mark[]} */
+  marks = [];
+  /** @type {(Finding & { step: number })[]} */
+  findings = [];
+
+  /** @param {Reels} reels */
+  take({ from, turns, spent }) {
+    [this.reels, this.spent, this.length] = [this.reels.slice(0, from).concat(turns), spent, 0];
+    this.starts = this.reels.map(({ seqs }) => (this.length += seqs.length) - seqs.length);
+    this.remark();
+  }
+
+  /**
+   * @param {Finding[]} findings
+   * @param {Outline} outline
+   */
+  judge(findings, outline) {
+    const places = new Map(outline.turns.map(({ id }, place) => [id, place]));
+    this.findings = findings.map((finding) => {
+      const turn = places.get(finding.turn ?? "") ?? this.reels.length - 1;
+      const seqs = this.reels[turn]?.seqs ?? [0];
+      const step = seqs.findIndex((seq) => seq >= finding.seq);
+      return { ...finding, step: (this.starts[turn] ?? 0) + (step < 0 ? seqs.length - 1 : step) };
+    });
+    this.remark();
+  }
+
+  remark() {
+    const own = this.reels.flatMap(({ marks }, turn) =>
+      marks.map((mark) => ({ ...mark, step: (this.starts[turn] ?? 0) + mark.step })),
+    );
+    const found = this.findings.map(({ step, rule }) => ({ step, kind: "finding", label: rule }));
+    this.marks = [...own, ...found].sort((a, b) => a.step - b.step);
+  }
+
+  /**
+   * @param {number} step
+   * @returns {Moment}
+   */
+  moment(step) {
+    const turn = Math.max(
+      this.starts.findLastIndex((start) => start <= step),
+      0,
+    );
+    return { turn, step: step - (this.starts[turn] ?? 0) };
+  }
+
+  /** @param {number} at */
+  record(at) {
+    const { turn, step } = this.moment(at);
+    return {
+      turn,
+      seq: this.reels[turn]?.seqs[step] ?? 0,
+      time: this.reels[turn]?.times[step] ?? 0,
+    };
+  }
+
+  /** @param {number} turn */
+  spentIn(turn) {
+    return this.reels[turn]?.spending.map(([, spent]) => spent).reduce(plus, nothing());
+  }
+
+  /**
+   * What had been spent, changed and set up by a step.
+   * @param {number} at
+   */
+  state(at) {
+    /** @type {Map<string, Reel["files"][number]>} */
+    const files = new Map();
+    /** @type {Map<string, string>} */
+    const facts = new Map();
+    let spent = nothing();
+    for (const [turn, reel] of this.reels.entries()) {
+      const last = at - (this.starts[turn] ?? 0);
+      if (last < 0) break;
+      for (const [step, more] of reel.spending) if (step <= last) spent = plus(spent, more);
+      for (const [step, name, value] of reel.facts) if (step <= last) facts.set(name, value);
+      for (const file of reel.files.filter(({ step }) => step <= last)) {
+        const { added = 0, removed = 0, change = "" } = files.get(file.path) ?? {};
+        const net = change === "add" && file.change === "update" ? change : file.change;
+        files.delete(file.path);
+        files.set(file.path, {
+          ...file,
+          change: net,
+          added: added + file.added,
+          removed: removed + file.removed,
+        });
+      }
+    }
+    return {
+      spent: at >= this.length - 1 ? this.spent : spent,
+      files: [...files.values()].reverse(),
+      facts: [...facts].filter(([, value]) => value),
+      findings: this.findings.filter(({ step }) => step <= at),
+    };
+  }
+}

@@ -70,13 +70,9 @@ impl Scope {
             let calls = by_session.entry(call.place.session.clone()).or_default();
             calls.insert(call.place.item.clone(), call);
         }
-        let mut jobs = Vec::new();
-        for (id, calls) in by_session {
-            if let Some(summary) = self.get(&id) {
-                jobs.push(Job { session: self.open(recorder, summary).await?, calls });
-            }
-        }
-        Ok(jobs)
+        let sessions = self.open(recorder, &Vec::from_iter(by_session.keys())).await?;
+        let each = sessions.into_iter().zip(by_session.into_values());
+        Ok(each.map(|(session, calls)| Job { session, calls }).collect())
     }
 }
 

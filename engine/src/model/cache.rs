@@ -3,11 +3,14 @@
 //! A row is stamped with the code that made it and the state that it describes. With any other
 //! stamp, or if it does not decode, it is a miss.
 
+use std::cell::RefCell;
+
 use bincode::Options;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use turnseal_core::{LogId, Seq};
 use turnseal_log::Row;
+use zstd::bulk::{Compressor, Decompressor};
 
 use super::{ActivityIndex, Model, Overview, SearchIndex, Shared, TurnIndex};
 
@@ -16,6 +19,12 @@ const REVISION: u32 = 7;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;
+
+// Making a context asks the processor for its features, which in a virtual machine takes longer than a row does.
+thread_local! {
+    static PACKER: RefCell<Option<Compressor<'static>>> = Compressor::new(1).ok().into();
+    static UNPACKER: RefCell<Decompressor<'static>> = RefCell::default();
+}
 
 /// One of the parts in which a [`Model`] is cached, keyed by log and stamped with its size.
 pub(crate) trait Part: Serialize + DeserializeOwned + Send + 'static {
@@ -68,7 +77,11 @@ pub(crate) fn row(table: &'static str, key: &[u8], stamp: u64, value: &impl Seri
     let encode = || {
         let plain = codec().serialize(value).ok()?;
         let compress = plain.len() > PLAIN_BYTES_MAX;
-        let body = if compress { zstd::bulk::compress(&plain, 1).ok()? } else { plain };
+        let body = if compress {
+            PACKER.with_borrow_mut(|packer| packer.as_mut()?.compress(&plain).ok())?
+        } else {
+            plain
+        };
         Some([&code_stamp()[..], &stamp.to_le_bytes(), &[compress.into()], &body].concat())
     };
     Row { table, key: key.to_vec(), value: encode() }
@@ -91,7 +104,7 @@ pub(crate) fn content(bytes: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<V
             let len = zstd::zstd_safe::get_frame_content_size(body)
                 .ok()?
                 .filter(|n| *n <= ROW_BYTES_MAX)?;
-            zstd::bulk::decompress(body, len as usize).ok()
+            UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(body, len as usize).ok())
         }
     }
 }

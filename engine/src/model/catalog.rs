@@ -11,7 +11,7 @@ use turnseal_projections::TurnStatus;
 use super::cache::key;
 use super::relations::{self, Relations};
 use super::{Amended, Fold, Model, Overview, Part, Shared, decode, name_sessions, row};
-use crate::parallel::parallel;
+use crate::parallel::{parallel, spread};
 use crate::{Error, Recorder, Result, SessionSummary};
 
 /// Snapshots of folds, kept only for logs that have been seen to grow.
@@ -219,14 +219,18 @@ impl Catalog {
         wanted: &[(LogId, Seq)],
         mut cached: HashMap<Vec<u8>, Vec<u8>>,
     ) -> Result<Vec<P>> {
-        let (mut parts, mut stale) = (Vec::new(), Vec::new());
-        for (position, (log, size)) in wanted.iter().enumerate() {
-            let bytes = cached.remove(&key(log));
-            let part = bytes.as_ref().and_then(|bytes| decode::<P>(bytes, |stamp| stamp == *size));
-            if part.is_none() {
-                stale.push((position, log.clone(), *size, bytes.is_some()));
-            }
-            parts.push(part);
+        let rows: Vec<_> =
+            wanted.iter().map(|(log, size)| (cached.remove(&key(log)), *size)).collect();
+        let mut parts =
+            spread(&rows, |(bytes, size)| decode::<P>(bytes.as_ref()?, |stamp| stamp == *size));
+        let mut stale = Vec::new();
+        for (position, ((log, size), (bytes, _))) in wanted.iter().zip(rows).enumerate() {
+            stale.extend(
+                parts[position].is_none().then(|| (position, log.clone(), *size, bytes.is_some())),
+            );
+        }
+        if stale.is_empty() {
+            return Ok(parts.into_iter().flatten().collect());
         }
         stale.sort_by_key(|(_, _, size, _)| std::cmp::Reverse(*size));
         let (recorder, tables) = (self.recorder.clone(), self.tables.clone());

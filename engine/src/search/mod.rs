@@ -60,17 +60,19 @@ impl Recorder {
         filter: &Filter,
         mask: Option<&Rules>,
     ) -> Result<Rows<Hit>> {
-        let (scope, mut jobs) = (self.scope(filter).await?, Vec::new());
+        let scope = self.scope(filter).await?;
         let ids: Vec<&SessionId> = scope.sessions.iter().map(|session| &session.id).collect();
-        for (summary, index) in
-            scope.sessions.iter().zip(scope.catalog.parts_of::<SearchIndex>(&ids).await?)
-        {
-            let turns: Vec<_> =
-                index.0.iter().map(|filters| filters.turns(&pattern.needles)).collect();
-            if turns.iter().any(|turns| !turns.is_empty()) {
-                jobs.push(Job { session: scope.open(self, summary).await?, turns });
-            }
-        }
+        let indexes = scope.catalog.parts_of::<SearchIndex>(&ids).await?;
+        let turns = indexes.into_iter().map(|index| {
+            Vec::from_iter(index.0.iter().map(|filters| filters.turns(&pattern.needles)))
+        });
+        let (ids, turns): (Vec<_>, Vec<_>) = ids
+            .into_iter()
+            .zip(turns)
+            .filter(|(_, turns)| turns.iter().any(|turns| !turns.is_empty()))
+            .unzip();
+        let sessions = scope.open(self, &ids).await?.into_iter().zip(turns);
+        let mut jobs: Vec<_> = sessions.map(|(session, turns)| Job { session, turns }).collect();
         let originals: HashMap<_, Vec<_>> =
             ids.iter().map(|id| ((*id).clone(), scope.originals(id).cloned().collect())).collect();
         let mut found = scope.answer(Vec::new());

@@ -144,31 +144,25 @@ impl Recorder {
 }
 
 impl Scope {
-    /// Opens one of its sessions, without the cost of another catalogue.
+    /// Opens these of its sessions, which are in order, without the cost of another catalogue.
     pub(crate) async fn open(
         &self,
         recorder: &Recorder,
-        summary: &SessionSummary,
-    ) -> Result<Session> {
-        let (catalog, id) = (&self.catalog, &summary.id);
-        let (mut index, overview): (TurnIndex, _) =
-            (catalog.part(id).await?, catalog.get(id)?.1.clone());
-        if catalog.deserted.contains(id) {
-            index
-                .strands
-                .iter_mut()
-                .flat_map(|strand| &mut strand.heads)
-                .for_each(TurnHead::interrupt);
-        }
-        let session = Session::new(
-            recorder.clone(),
-            catalog.log(id)?.clone(),
-            summary.clone(),
-            overview,
-            index,
-            View::default(),
-        );
-        Ok(Session { subagents: catalog.subagents(id), ..session })
+        ids: &[&SessionId],
+    ) -> Result<Vec<Session>> {
+        let catalog = &self.catalog;
+        let open = |(id, mut index): (&&SessionId, TurnIndex)| {
+            if catalog.deserted.contains(id) {
+                let heads = index.strands.iter_mut().flat_map(|strand| &mut strand.heads);
+                heads.for_each(TurnHead::interrupt);
+            }
+            let summary = self.get(id).ok_or_else(|| Error::NoSuchSession(id.to_string()))?.clone();
+            let (log, overview) = (catalog.log(id)?.clone(), catalog.get(id)?.1.clone());
+            let session =
+                Session::new(recorder.clone(), log, summary, overview, index, View::default());
+            Ok(Session { subagents: catalog.subagents(id), ..session })
+        };
+        ids.iter().zip(catalog.parts_of(ids).await?).map(open).collect()
     }
 }
 

@@ -1,0 +1,9 @@
+//! The HTTP API, through real sockets.
+
+#![cfg(test)]
+
+mod access;
+mod appends;
+mod reads;
+mod streams;
+mod support;

@@ -1,0 +1,244 @@
+// The parts of the HTTP API's answers that the viewer reads. /api/openapi.json describes them all.
+
+export interface Tokens {
+  input: number;
+  output: number;
+  cache_read: number;
+  cache_write: number;
+}
+
+export interface Spent extends Tokens {
+  cost: number;
+  unpriced: number;
+}
+
+export interface Summary {
+  id: string;
+  agent: string;
+  parent: string | null;
+  forked_from: string | null;
+  title: string | null;
+  cwd: string | null;
+  branch: string | null;
+  status: string;
+  started_at: string;
+  updated_at: string;
+  records: number;
+  turns: number;
+  tool_calls: number;
+  models: string[];
+  usage: Tokens;
+  rewritten: boolean;
+  damaged: boolean;
+  masked_records: number;
+  amendments: { fate: string; at: string; by: string; reason: string | null; count: number }[];
+  origin: string | null;
+  sources: unknown[];
+  source_deleted: boolean;
+}
+
+export interface Family extends Summary {
+  subagents: Summary[];
+}
+
+export interface Outline {
+  summary: Summary;
+  subagents: string[];
+  turns: { id: string; status: string; undone: boolean; last_seq: number }[];
+}
+
+export type Markdown = string | { tag: string; note?: string; children: Markdown[] };
+
+export interface FileChange {
+  path: string;
+  change: string;
+  moved_to?: string;
+  diff?: string;
+}
+
+export interface Item {
+  id: string;
+  kind: string;
+  status: string;
+  text: string;
+  tool?: string;
+  input?: unknown;
+  output?: string;
+  sidechain?: boolean;
+  by?: string;
+  exit_code?: number | null;
+  changes?: FileChange[];
+  steps?: { text: string; status: string }[];
+  decision?: string | null;
+  decided_by?: string | null;
+  revision: number;
+  started_at: string;
+  completed_at: string | null;
+  first_step: number;
+  last_step: number;
+  growth?: [step: number, units: number][];
+  seqs: number[];
+  image_seqs?: number[];
+  markdown?: Markdown[];
+  cut?: boolean;
+}
+
+export interface Scene {
+  id: string;
+  status: string;
+  undone: boolean;
+  started_at: string | null;
+  ended_at: string | null;
+  failure: { class: string; message: string } | null;
+  usage: Tokens;
+  steps: number;
+  damaged: boolean;
+  items: Item[];
+}
+
+export interface FileStep {
+  step: number;
+  item: string;
+  path: string;
+  change: string;
+  added: number;
+  removed: number;
+}
+
+export interface Reel {
+  seqs: number[];
+  times: number[];
+  marks: { step: number; kind: string; label: string }[];
+  files: FileStep[];
+  spending: [step: number, spent: Spent][];
+  facts: [step: number, name: string, value: string][];
+}
+
+export interface Reels {
+  from: number;
+  turns: Reel[];
+  spent: Spent;
+}
+
+export interface RawRecord {
+  seq: number;
+  bytes: number;
+  masked: boolean;
+  text: string;
+  images: string[];
+}
+
+export interface Page<T> {
+  rows: T[];
+  total: number;
+  hidden: number;
+  damaged: boolean;
+  titles: Record<string, string>;
+}
+
+export interface Place {
+  session: string;
+  turn: string | null;
+  item: string | null;
+  seq: number;
+  at: string;
+  erased: boolean;
+}
+
+export interface Finding extends Place {
+  rule: string;
+  severity: string;
+  subject: string;
+  status: string | null;
+  description?: string | null;
+}
+
+export interface Hit extends Place {
+  kind: string;
+  field: string;
+  excerpt: string;
+  highlights: { start: number; end: number }[];
+  matches: number;
+}
+
+export interface Command extends Place {
+  by: string;
+  command: string;
+  exit_code: number | null;
+  status: string;
+  duration_ms: number | null;
+  permission: { decision: string; by: string | null } | null;
+}
+
+export interface FileRow extends Place {
+  abs_path: string;
+  change: string;
+  inferred: boolean;
+}
+
+export interface PathRow extends Place {
+  abs_path: string;
+  change: string;
+  changes: number;
+  sessions: number;
+}
+
+export type BlameLine = { line: number; text: string } & (
+  { session?: undefined } | (Place & { agent: string; model: string | null; prompt: string | null })
+);
+
+export interface UsageRow extends Tokens {
+  key: string;
+  cost: number | null;
+  unpriced: { tokens: number; models: string[] };
+}
+
+export interface Verification {
+  problems: { session: string | null; message: string }[];
+  logs: { session: string; records: number; confirmed: number; root: string }[];
+}
+
+/** Where one session's data comes from: a server, or the page itself. */
+export interface Source {
+  outline(id: string): Promise<Outline>;
+  scenes(id: string, from: number, limit: number): Promise<Scene[]>;
+  timeline(id: string, from: number): Promise<Reels>;
+  findings(id: string): Promise<Finding[]>;
+  images(id: string, seq: number): Promise<string[]>;
+  has(id: string): boolean;
+}
+
+export type Params = Record<string, string>;
+
+export interface Route {
+  view: string;
+  id: string;
+  params: Params;
+}
+
+/** What fills the page below the bar. */
+export interface View {
+  node: HTMLElement;
+  show(route: Route): void;
+  close?(): void;
+  /** Whether it acted on the key. */
+  press?(key: string): boolean;
+}
+
+/** A point in a replay. */
+export interface Moment {
+  turn: number;
+  step: number;
+}
+
+/** A piece of the transcript: a turn's heading or ending, one item, or a run of calls. */
+export interface Block {
+  key: string;
+  kind: "head" | "item" | "run" | "end";
+  turn: number;
+  place: number;
+  scene: Scene;
+  items: Item[];
+  /** Whether the moment lies before its turn's last step. */
+  isUnderWay: boolean;
+}
