@@ -1,14 +1,16 @@
 //! Running a program without a network or a real home, and what that cost.
 
 use std::fs;
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Instant;
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use tempfile::TempDir;
 
-use crate::files;
+use crate::{Running, files};
 
 /// A scratch home with a copy of some sessions.
 pub struct Scratch {
@@ -59,6 +61,20 @@ impl Scratch {
         command.env("TURNSEAL_STORE", self.path("turnseal"));
         command.env("AGENTSVIEW_DATA_DIR", self.path("agentsview"));
         command
+    }
+
+    /// Starts agentsview's server on port 8080, and waits until it is at rest.
+    pub fn serve_agentsview(&self, agentsview: &Path) -> Result<Running> {
+        let mut command = self.command(agentsview);
+        command.args(["serve", "--no-browser"]).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut server = Running(command.spawn()?);
+        while TcpStream::connect("127.0.0.1:8080").is_err() {
+            ensure!(server.0.try_wait()?.is_none(), "agentsview's server has stopped");
+            sleep(Duration::from_millis(100));
+        }
+        // It goes on with work of its own for a while.
+        sleep(Duration::from_secs(15));
+        Ok(server)
     }
 
     /// Runs `program` with arguments that have spaces between.

@@ -11,7 +11,8 @@ import { after } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+
+import { launch } from "./chromium.js";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const binary =
@@ -65,19 +66,6 @@ export class Home {
     const response = await fetch(url, { method: "POST", body: JSON.stringify(events) });
     assert.equal(response.status, 200, await response.text());
   }
-}
-
-export function launch() {
-  const folders = process.env.PATH.split(path.delimiter);
-  const found = folders.flatMap((folder) =>
-    ["chromium", "chromium-browser", "google-chrome"].map((name) => path.join(folder, name)),
-  );
-  const executablePath = process.env.CHROMIUM ?? found.find((file) => fs.existsSync(file));
-  assert.ok(executablePath, "install Chromium, or name it in CHROMIUM");
-  return chromium.launch({
-    executablePath,
-    args: ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-  });
 }
 
 const browser = await launch();

@@ -4,15 +4,11 @@
 //! needs Linux, `unshare`, `ip`, GNU `time`, and Python and npm to install the peers.
 
 use std::fs;
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::thread::sleep;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Parser;
-use turnseal_benches::{Cost, Running, Scratch, Tools, files, isolated};
+use turnseal_benches::{Cost, Scratch, Tools, files, isolated};
 
 /// How often each quick job runs.
 const QUERY_RUNS: usize = 11;
@@ -64,7 +60,8 @@ fn main() -> Result<()> {
         };
         compare("Import, nothing new", "import", &agentsview, "sync", false)?;
         compare("Usage by day", "usage --json", &ccusage, "daily --offline --json", false)?;
-        let _server = serve(&scratch, &agentsview)?;
+        // agentsview searches only through its server.
+        let _server = scratch.serve_agentsview(&agentsview)?;
         let own = format!("search {} --json", args.needle);
         let theirs = format!("session search {} {EVERY_SESSION} --json", args.needle);
         compare("Rare substring", &own, &agentsview, &theirs, true)?;
@@ -75,20 +72,6 @@ fn main() -> Result<()> {
         );
         Ok(())
     })
-}
-
-/// agentsview searches only through its server.
-fn serve(scratch: &Scratch, agentsview: &Path) -> Result<Running> {
-    let mut command = scratch.command(agentsview);
-    command.args(["serve", "--no-browser"]).stdout(Stdio::null()).stderr(Stdio::null());
-    let mut server = Running(command.spawn()?);
-    while TcpStream::connect("127.0.0.1:8080").is_err() {
-        ensure!(server.0.try_wait()?.is_none(), "agentsview's server has stopped");
-        sleep(Duration::from_millis(100));
-    }
-    // It goes on with work of its own for a while.
-    sleep(Duration::from_secs(15));
-    Ok(server)
 }
 
 fn row(job: &str, peer: &Path, runs: [Vec<Cost>; 2]) {
