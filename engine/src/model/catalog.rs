@@ -19,6 +19,9 @@ const SNAPSHOTS: &str = "snapshot";
 
 type Children = HashMap<SessionId, BTreeSet<(Option<Timestamp>, SessionId)>>;
 
+/// Rows by key.
+type Cached = HashMap<Vec<u8>, Vec<u8>>;
+
 /// It holds the store's tables, for which other processes may be waiting.
 pub(crate) struct Catalog {
     recorder: Recorder,
@@ -44,8 +47,8 @@ enum Fit {
 
 impl Catalog {
     pub(crate) async fn open(recorder: &Recorder) -> Result<Self> {
-        let tables = recorder.store.tables().await?;
-        let listed = recorder.store.catalogue().await?;
+        let (tables, listed) =
+            tokio::try_join!(recorder.store.tables(), recorder.store.catalogue())?;
         let (logs, recorder) = (name_sessions(recorder, listed.logs), recorder.clone());
         let (sessions, damage, deserted) = (BTreeMap::new(), listed.damage, Vec::new());
         let mut catalog =
@@ -164,10 +167,7 @@ impl Catalog {
 
     /// One part of one session's model.
     pub(crate) async fn part<P: Part>(&self, session: &SessionId) -> Result<P> {
-        let wanted = [(self.log(session)?.clone(), self.get(session)?.0)];
-        let key = key(&wanted[0].0);
-        let cached = self.tables.get(P::TABLE, &key).await?.map(|value| (key, value));
-        self.complete(&wanted, cached.into_iter().collect()).await?.pop().ok_or(Error::Worker)
+        self.parts_of(&[session]).await?.pop().ok_or(Error::Worker)
     }
 
     /// One part of every session's model, in the order of [`Catalog::sessions`].
@@ -176,17 +176,52 @@ impl Catalog {
         self.complete(&wanted, self.tables.scan(P::TABLE).await?.into_iter().collect()).await
     }
 
-    /// One part of the models of these sessions, which are in order.
+    /// One part of the models of these sessions.
     pub(crate) async fn parts_of<P: Part>(&self, sessions: &[&SessionId]) -> Result<Vec<P>> {
-        if sessions.len() == self.logs.len() {
-            return self.parts().await;
-        }
-        let (wanted, mut cached): (Vec<_>, _) =
-            (sessions.iter().filter_map(|id| self.logs.get(id).cloned()).collect(), HashMap::new());
-        for key in wanted.iter().map(|(log, _)| key(log)) {
-            cached.extend(self.tables.get(P::TABLE, &key).await?.map(|value| (key, value)));
-        }
+        let (wanted, cached) = self.cached::<P>(sessions).await?;
         self.complete(&wanted, cached).await
+    }
+
+    /// Like [`Catalog::parts_of`], with one part in memory at a time, and in no set order.
+    /// `take` gets each with its place in `sessions`.
+    pub(crate) async fn each_part<P: Part>(
+        &self,
+        sessions: &[&SessionId],
+        mut take: impl FnMut(usize, P),
+    ) -> Result<()> {
+        let ((wanted, mut cached), mut stale) = (self.cached::<P>(sessions).await?, Vec::new());
+        for (position, (log, size)) in wanted.iter().enumerate() {
+            let key = key(log);
+            match cached.get(&key).and_then(|bytes| decode(bytes, |stamp| stamp == *size)) {
+                Some(part) => {
+                    cached.remove(&key);
+                    take(position, part);
+                }
+                None => stale.push(position),
+            }
+        }
+        let rest: Vec<_> = stale.iter().map(|position| wanted[*position].clone()).collect();
+        let parts = self.complete(&rest, cached).await?;
+        stale.into_iter().zip(parts).for_each(|(position, part)| take(position, part));
+        Ok(())
+    }
+
+    /// These sessions' logs with their sizes, and the rows that are cached for them.
+    async fn cached<P: Part>(
+        &self,
+        sessions: &[&SessionId],
+    ) -> Result<(Vec<(LogId, Seq)>, Cached)> {
+        let sized = |id: &&SessionId| Ok((self.log(id)?.clone(), self.get(id)?.0));
+        let (wanted, mut cached) =
+            (sessions.iter().map(sized).collect::<Result<Vec<_>>>()?, Cached::new());
+        if wanted.len() > 1 && wanted.len() * 2 > self.logs.len() {
+            cached.extend(self.tables.scan(P::TABLE).await?);
+        } else {
+            for key in wanted.iter().map(|(log, _)| key(log)) {
+                cached.extend(self.tables.get(P::TABLE, &key).await?.map(|value| (key, value)));
+            }
+        }
+        Ok((wanted, cached))
     }
 
     /// What each session owes to others. It is worked out anew when any of them has changed.
@@ -217,7 +252,7 @@ impl Catalog {
     async fn complete<P: Part>(
         &self,
         wanted: &[(LogId, Seq)],
-        mut cached: HashMap<Vec<u8>, Vec<u8>>,
+        mut cached: Cached,
     ) -> Result<Vec<P>> {
         let rows: Vec<_> =
             wanted.iter().map(|(log, size)| (cached.remove(&key(log)), *size)).collect();

@@ -12,37 +12,41 @@ use turnseal_projections::Response;
 pub use self::prices::{InvalidPrices, Prices};
 pub use self::responses::ResponseRow;
 pub use self::totals::{GroupBy, Unpriced, UsageRow};
+use self::turns::Turns;
 use crate::model::Shared;
 use crate::query::Scope;
 use crate::{Filter, Result, SessionSummary};
 
-/// A session's responses, each with the session that owns it if it is a copy.
-type Spending<'a> = (&'a SessionSummary, Vec<(Response, Option<&'a SessionId>)>);
+/// A response, with the session that owns it if it is a copy.
+type Spent<'a> = (Response, Option<&'a SessionId>);
 
 impl Scope {
-    /// The responses that pass the filter, of each session that has any.
-    async fn spending(&self, filter: &Filter) -> Result<Vec<Spending<'_>>> {
-        let mut parts = Vec::new();
-        if filter.session.is_some() {
-            for session in &self.sessions {
-                parts.push((session, self.catalog.part::<Shared>(&session.id).await?));
-            }
-        } else {
-            let all = self.catalog.sessions.keys().zip(self.catalog.parts::<Shared>().await?);
-            parts.extend(all.filter_map(|(id, shared)| Some((self.get(id)?, shared))));
+    /// Hands over each session's responses that pass the filter, in no set order of sessions.
+    /// Their turns can be looked up only `with_turns`.
+    async fn spending<'a>(
+        &'a self,
+        filter: &Filter,
+        with_turns: bool,
+        mut take: impl FnMut(&SessionSummary, &Turns, &mut dyn Iterator<Item = Spent<'a>>),
+    ) -> Result<()> {
+        let ids: Vec<_> = self.sessions.iter().map(|session| &session.id).collect();
+        let mut turns: Vec<Turns> = ids.iter().map(|_| Turns::default()).collect();
+        if with_turns {
+            self.catalog.each_part(&ids, |at, index| turns[at] = Turns::new(&index)).await?;
         }
-        let each = parts.into_iter().map(|(session, shared)| {
-            let relation = self.relations.get(&session.id);
+        let each = |at: usize, shared: Shared| {
+            let relation = self.relations.get(ids[at]);
             let wanted = (shared.responses.into_iter())
                 .filter(|r| filter.admits_time(r.at) && filter.admits_model(r.model.as_deref()));
             let settled = wanted.map(|mut response| {
                 let owner = relation.and_then(|relation| relation.settle(&mut response));
                 (response, owner)
             });
-            let spent = settled.filter(|(one, owner)| owner.is_some() || one.tokens.total() > 0);
-            (session, spent.collect::<Vec<_>>())
-        });
-        Ok(each.filter(|(_, responses)| !responses.is_empty()).collect())
+            let mut spent =
+                settled.filter(|(one, owner)| owner.is_some() || one.tokens.total() > 0);
+            take(&self.sessions[at], &turns[at], &mut spent);
+        };
+        self.catalog.each_part(&ids, each).await
     }
 }
 

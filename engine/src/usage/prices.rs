@@ -60,6 +60,7 @@ struct Rate(f64);
 pub(super) struct Pricer<'a> {
     prices: &'a Prices,
     known: HashMap<String, Vec<&'a Price>>,
+    last: Option<(String, Vec<&'a Price>)>,
 }
 
 impl Prices {
@@ -86,7 +87,7 @@ impl Prices {
     }
 
     pub(super) fn pricer(&self) -> Pricer<'_> {
-        Pricer { prices: self, known: HashMap::new() }
+        Pricer { prices: self, known: HashMap::new(), last: None }
     }
 
     fn of(&self, model: &str) -> Vec<&Price> {
@@ -136,12 +137,14 @@ impl Pricer<'_> {
     /// In US dollars, at the prices of the response's day.
     pub(super) fn cost(&mut self, response: &Response) -> Option<f64> {
         let model = response.model.as_deref()?;
-        if !self.known.contains_key(model) {
-            self.known.insert(model.to_owned(), self.prices.of(model));
+        if self.last.as_ref().is_none_or(|(last, _)| last != model) {
+            let prices =
+                self.known.entry(model.to_owned()).or_insert_with(|| self.prices.of(model));
+            self.last = Some((model.to_owned(), prices.clone()));
         }
         // Tokens without a response's id can be the sum of many short requests.
         let prompt = response.key.map_or(0, |_| Tokens { output: 0, ..response.tokens }.total());
-        let price = self.known.get(model)?.iter().find(|price| {
+        let price = self.last.as_ref()?.1.iter().find(|price| {
             price.from.is_none_or(|Day(start)| start <= response.at)
                 && price.above.is_none_or(|above| prompt > above)
         })?;

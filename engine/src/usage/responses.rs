@@ -3,7 +3,6 @@
 use serde::Serialize;
 use turnseal_core::{Seq, SessionId, Timestamp, Tokens};
 
-use super::turns::Turns;
 use super::{Prices, rounded};
 use crate::{Filter, Recorder, Result, Rows};
 
@@ -40,8 +39,7 @@ impl Recorder {
     pub async fn responses(&self, filter: &Filter, prices: &Prices) -> Result<Rows<ResponseRow>> {
         let (scope, mut pricer, mut rows) =
             (self.scope(filter).await?, prices.pricer(), Vec::new());
-        for (session, responses) in scope.spending(filter).await? {
-            let turns = Turns::new(&scope.catalog.part(&session.id).await?);
+        let listed = scope.spending(filter, true, |session, turns, responses| {
             for (response, owner) in responses {
                 rows.push(ResponseRow {
                     session: session.id.clone(),
@@ -56,8 +54,9 @@ impl Recorder {
                     counted_in: owner.unwrap_or(&session.id).clone(),
                 });
             }
-        }
-        rows.sort_by_key(|row| (row.at, !row.counted));
+        });
+        listed.await?;
+        rows.sort_by(|a, b| (a.at, !a.counted, &a.session).cmp(&(b.at, !b.counted, &b.session)));
         Ok(scope.answer(rows))
     }
 }

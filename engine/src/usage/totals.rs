@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
-use turnseal_core::Tokens;
-use turnseal_projections::Response;
+use turnseal_core::{Timestamp, Tokens};
 
-use super::turns::Turns;
 use super::{Prices, rounded};
 use crate::{Filter, Recorder, Result, Rows};
 
@@ -79,35 +77,39 @@ impl Recorder {
     ) -> Result<Rows<UsageRow>> {
         let (scope, mut pricer) = (self.scope(filter).await?, prices.pricer());
         let mut rows = BTreeMap::<String, UsageRow>::new();
-        for (session, responses) in scope.spending(filter).await? {
-            let turns = match by {
-                GroupBy::Turn => Turns::new(&scope.catalog.part(&session.id).await?),
-                _ => Turns::default(),
-            };
-            let own = responses.iter().filter(|(_, owner)| owner.is_none());
-            let own: Vec<_> =
-                own.map(|(one, _)| ((by.day(one), turns.at(one.address)), one)).collect();
-            // Neighbours mostly share their day, turn and model, which spares a key for each.
-            for run in own.chunk_by(|a, b| a.0 == b.0 && a.1.model == b.1.model) {
-                let ((day, turn), model) = (run[0].0, run[0].1.model.as_deref().unwrap_or(UNKNOWN));
-                let key = match by {
-                    GroupBy::Day(_) => day.to_string(),
-                    GroupBy::Week(_) => monday(day).to_string(),
-                    GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
-                    GroupBy::Project => (session.cwd.as_deref())
-                        .map_or_else(|| UNKNOWN.to_owned(), |cwd| scope.projects.of(cwd)),
-                    GroupBy::Model => model.to_owned(),
-                    GroupBy::Agent => session.agent.clone(),
-                    GroupBy::Session | GroupBy::Turn => match turn {
-                        Some(turn) => format!("{}/{turn}", session.id),
-                        None => session.id.to_string(),
-                    },
-                };
-                let row = rows.entry(key).or_default();
-                row.models.insert(model.to_owned());
-                run.iter().for_each(|(_, one)| row.add(one.tokens, model, pricer.cost(one)));
-            }
-        }
+        let mut days = Days::new(by);
+        let summed =
+            scope.spending(filter, matches!(by, GroupBy::Turn), |session, turns, responses| {
+                let own = responses.filter(|(_, owner)| owner.is_none());
+                let mut own =
+                    own.map(|(one, _)| ((days.of(one.at), turns.at(one.address)), one)).peekable();
+                while let Some((place @ (day, turn), first)) = own.next() {
+                    let model = first.model.as_deref().unwrap_or(UNKNOWN);
+                    let key = match by {
+                        GroupBy::Day(_) => day.to_string(),
+                        GroupBy::Week(_) => monday(day).to_string(),
+                        GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
+                        GroupBy::Project => (session.cwd.as_deref())
+                            .map_or_else(|| UNKNOWN.to_owned(), |cwd| scope.projects.of(cwd)),
+                        GroupBy::Model => model.to_owned(),
+                        GroupBy::Agent => session.agent.clone(),
+                        GroupBy::Session | GroupBy::Turn => match turn {
+                            Some(turn) => format!("{}/{turn}", session.id),
+                            None => session.id.to_string(),
+                        },
+                    };
+                    let row = rows.entry(key).or_default();
+                    row.models.insert(model.to_owned());
+                    row.add(first.tokens, model, pricer.cost(&first));
+                    // Neighbours mostly share their day, turn and model, which spares a key for each.
+                    while let Some((_, one)) =
+                        own.next_if(|next| next.0 == place && next.1.model == first.model)
+                    {
+                        row.add(one.tokens, model, pricer.cost(&one));
+                    }
+                }
+            });
+        summed.await?;
         let finish =
             |(key, row): (_, UsageRow)| UsageRow { key, cost: row.cost.map(rounded), ..row };
         Ok(scope.answer(rows.into_iter().map(finish).collect()))
@@ -124,14 +126,30 @@ impl GroupBy {
             });
         }
     }
+}
 
-    /// The response's day, where that bears on its key.
-    fn day(&self, response: &Response) -> Date {
-        let (Self::Day(zone) | Self::Week(zone) | Self::Month(zone)) = self else {
+/// Tells the day of a time where that bears on its key. It remembers the last minute that it was asked for.
+struct Days<'a> {
+    zone: Option<&'a TimeZone>,
+    last: Option<(i64, Date)>,
+}
+
+impl<'a> Days<'a> {
+    fn new(by: &'a GroupBy) -> Self {
+        let zone = match by {
+            GroupBy::Day(zone) | GroupBy::Week(zone) | GroupBy::Month(zone) => Some(zone),
+            _ => None,
+        };
+        Self { zone, last: None }
+    }
+
+    fn of(&mut self, at: Timestamp) -> Date {
+        let (Some(zone), minute) = (self.zone, at.millis().div_euclid(60_000)) else {
             return Date::ZERO;
         };
-        let instant = jiff::Timestamp::from_millisecond(response.at.millis());
-        zone.to_datetime(instant.unwrap_or_default()).date()
+        self.last.take_if(|(known, _)| *known != minute);
+        let instant = || jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default();
+        self.last.get_or_insert_with(|| (minute, zone.to_datetime(instant()).date())).1
     }
 }
 

@@ -59,14 +59,15 @@ impl Shared {
     }
 
     pub(super) fn catalogue(&self) -> Result<Catalogue> {
-        let tables = self.index.tables();
-        let mut known = entries(tables.rows(TABLE));
         let (mut catalogue, mut rows) = (Catalogue::default(), Vec::new());
         let confirmed: HashMap<Stem, u64> = self.ledger.latest(|latest| {
             latest.iter().map(|(stem, entry)| (*stem, entry.frontier.size())).collect()
         })?;
         let confirmed_size = |stem: &Stem| confirmed.get(stem).copied().unwrap_or(0);
-        for (stem, lengths) in self.all_logs()? {
+        // The files come first, as the caller may be opening the tables meanwhile.
+        let (logs, tables) = (self.all_logs()?, self.index.tables());
+        let mut known = entries(tables.rows(TABLE));
+        for (stem, lengths) in logs {
             let is_current =
                 |entry: &Entry| entry.lengths == lengths && entry.size >= confirmed_size(&stem);
             if let Some(entry) = known.remove(&stem.0[..]).filter(is_current) {
