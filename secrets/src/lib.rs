@@ -30,6 +30,7 @@ mod lines;
 mod mask;
 mod rules;
 mod scanner;
+mod shown;
 mod stream;
 
 pub use barred::{Bar, Barred};

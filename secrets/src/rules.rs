@@ -1,11 +1,13 @@
 //! What counts as a secret.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use crate::builtin::{Check, RULES};
+use crate::shown::Shown;
 
 /// Rules that find secrets, and exceptions to them.
 #[derive(Clone)]
@@ -123,6 +125,18 @@ impl Rules {
     }
 
     pub(crate) fn find<'a>(&'a self, text: &[u8], mut found: impl FnMut(&'a str, Range<usize>)) {
+        let Some(shown) = Shown::of(text) else { return self.find_in(text, &mut found) };
+        let mut seen = HashSet::new();
+        let mut once = |name, range: Range<usize>| {
+            if seen.insert(range.clone()) {
+                found(name, range);
+            }
+        };
+        self.find_in(text, &mut once);
+        self.find_in(&shown.text, &mut |name, range| once(name, shown.origin(range)));
+    }
+
+    fn find_in<'a>(&'a self, text: &[u8], found: &mut dyn FnMut(&'a str, Range<usize>)) {
         for Rule { name, regex, has_group, check } in &self.rules {
             let mut take = |range: Option<Range<usize>>| {
                 let secret =

@@ -48,6 +48,8 @@ fn planted() -> Vec<(&'static str, String, String)> {
         around("env-assignment", "A=1\nDB_PASSWORD=", "correcthorse", "\nB=2"),
         around("env-assignment", "export SERVICE_TOKEN=\"", "k9/\u{e9}\\x 77-aa", "\""),
         around("github-token", "\u{1b}[01;31m\u{1b}[Kghp_", &noise(36), "\u{1b}[m"),
+        around("github-token", "a \u{1b}[01;31mghp_\u{1b}[m\u{1b}[K", &noise(36), " b"),
+        around("github-token", "It is ghp\\_", &noise(36), "."),
         around("url-password", "https://", &noise(32), "@github.com/a/b"),
         around("url-password", "amqp://app:", "Zq7x/K2mV9pL", "@queue"),
         around("password-option", "curl -s -u app:", "Zq7xK2mV9", " localhost"),
