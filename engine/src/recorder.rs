@@ -92,6 +92,11 @@ impl Recorder {
         self.write(append).await
     }
 
+    /// The sequence number that the session's next event would get now.
+    pub async fn next_seq(&self, session: &SessionId) -> Result<Seq> {
+        self.size(session.as_str()).await
+    }
+
     /// News of every log that grows from now on, whichever process appends to it.
     pub async fn changes(&self) -> Result<Box<dyn Changes>> {
         Ok(self.store.changes().await?)

@@ -37,7 +37,7 @@ test("search marks the match, and leads to its item", () =>
 
 test("commands and findings are narrowed, and the filters go along", () =>
   visit(`${home.url}#/commands?agent=claude`, async (page) => {
-    await see(page, "4 commands. The filters hid 1 session.");
+    await see(page, "4 commands. The filters hid 1 session,");
     await page.getByLabel("Failed or declined").check();
     await see(page, "2 commands.");
     await assertAccessible(page);

@@ -104,3 +104,17 @@ test("with --watch, a line in an agent's file reaches the page", () =>
     );
     await see(partsOf(page)[0], "One more thing");
   }));
+
+test("what the reader has opened stays open while the turn goes on", async () => {
+  const output = `${"a\n".repeat(4000)}the middle${"\nb".repeat(4000)}`;
+  const [start, first, ...rest] = turn(1, 8);
+  await home.post("reading", [start, { ...first, output }]);
+  await visit(`${home.url}#/sessions/reading`, async (page) => {
+    await page.getByText("make part0").click();
+    await press(page, "Show all of it");
+    await see(page, "the middle");
+    await home.post("reading", rest);
+    await see(page, "make part7");
+    await see(page, "the middle");
+  });
+});

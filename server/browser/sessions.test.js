@@ -23,11 +23,11 @@ await home.serve();
 test("a session is found by its title, and the list says what the filters hid", () =>
   visit(home.url, async (page) => {
     const list = page.getByRole("navigation", { name: "Sessions" });
-    await see(list, "2 sessions.");
+    await see(list, "2 sessions and 1 subagent.");
     assert.ok(!page.url().includes("token"));
     await page.keyboard.press("/");
     await page.keyboard.type("tide");
-    await see(list, "The filters hid 2 sessions.");
+    await see(list, "The filters hid 2 sessions,");
     await see(list, "verified");
     await see(list, "source deleted");
     await page.keyboard.press("Escape");
@@ -107,3 +107,20 @@ test("a wrong link or a missing token says what to do", async () => {
   await visit(`${home.url}#/sessions/long?item=gone`, (page) => see(page, "no such item"));
   await visit(new URL(home.url).origin, (page) => see(page, "with its token"));
 });
+
+test("Back returns to the place that was being read", () =>
+  visit(`${home.url}#/sessions/long`, async (page) => {
+    await page.locator(".player:not([inert])").waitFor();
+    await page.keyboard.press("PageDown");
+    await page.evaluate(
+      () =>
+        new Promise((done) =>
+          setInterval(() => history.state?.place.id.match(/^t[3-9]/) && done(), 20),
+        ),
+    );
+    const { y } = await page.getByText("Question 5.").boundingBox();
+    await page.getByRole("link", { name: "Commands" }).click();
+    await page.goBack();
+    await page.locator(".player:not([inert])").waitFor();
+    assert.ok(Math.abs((await page.getByText("Question 5.").boundingBox()).y - y) < 3);
+  }));

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use turnseal::store::Changes;
-use turnseal::{Presence, Recorder, Session, SessionId};
+use turnseal::{Presence, Recorder, Session, SessionId, View};
 
 use crate::Settings;
 use crate::failure::{Code, Result};
@@ -30,8 +30,20 @@ pub(crate) struct App {
     /// Whether it is offered to this machine alone, and so may read that machine's files.
     pub(crate) is_local: bool,
     workers: Arc<Semaphore>,
-    opened: Mutex<VecDeque<(Instant, Arc<Session>)>>,
+    opened: Mutex<VecDeque<Opened>>,
     presences: Mutex<HashMap<SessionId, (Instant, Presence)>>,
+}
+
+struct Opened {
+    at: Instant,
+    generation: Option<u32>,
+    session: Arc<Session>,
+}
+
+impl Opened {
+    fn is(&self, id: &str, generation: Option<u32>) -> bool {
+        self.session.summary().id.as_str() == id && self.generation == generation
+    }
 }
 
 impl App {
@@ -46,7 +58,7 @@ impl App {
         let expire = async {
             loop {
                 tokio::time::sleep(OPENED_FOR).await;
-                locked(&self.opened).retain(|(since, _)| since.elapsed() < OPENED_FOR);
+                locked(&self.opened).retain(|opened| opened.at.elapsed() < OPENED_FOR);
                 locked(&self.presences).retain(|_, (since, _)| since.elapsed() < PRESENT_FOR);
             }
         };
@@ -54,35 +66,51 @@ impl App {
     }
 
     /// Runs a question on a thread of its own, as decoding would hold up the streams.
+    /// It is given up when nobody waits for it any more.
     pub(crate) async fn work<T: Send + 'static>(
         self: Arc<Self>,
         work: impl AsyncFnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (seat, runtime) = (self.workers.clone().acquire_owned().await, Handle::current());
-        let job = tokio::task::spawn_blocking(move || {
+        let (mut sender, answer) = oneshot::channel();
+        tokio::task::spawn_blocking(move || {
             let _seat = seat;
-            runtime.block_on(work(&self))
+            runtime.block_on(async {
+                tokio::select! {
+                    answer = work(&self) => drop(sender.send(answer)),
+                    () = sender.closed() => {}
+                }
+            });
         });
-        job.await.map_err(|cause| Code::Failed.with(cause))?
+        answer.await.map_err(|_| Code::Failed.with("a worker thread failed"))?
     }
 
-    /// The latest state of a session. Paging through one costs a single opening.
-    pub(crate) async fn session(&self, query: &str) -> Result<Arc<Session>> {
-        let is_it = |(since, session): &&(Instant, Arc<Session>)| {
-            session.summary().id.as_str() == query && since.elapsed() < OPENED_FOR
-        };
-        let known = locked(&self.opened).iter().find(is_it).map(|(_, session)| session.clone());
+    /// The latest state of a session, or of one version of it. Paging costs a single opening.
+    pub(crate) async fn session(
+        &self,
+        query: &str,
+        generation: Option<u32>,
+    ) -> Result<Arc<Session>> {
+        let is_it =
+            |opened: &&Opened| opened.is(query, generation) && opened.at.elapsed() < OPENED_FOR;
+        let known = locked(&self.opened).iter().find(is_it).map(|opened| opened.session.clone());
         match known {
             Some(session) if session.is_current().await? => Ok(session),
-            _ => self.reopen(query).await,
+            _ => self.reopen(query, generation).await,
         }
     }
 
-    pub(crate) async fn reopen(&self, query: &str) -> Result<Arc<Session>> {
-        let session = Arc::new(self.recorder.session(query).await?);
+    pub(crate) async fn reopen(
+        &self,
+        query: &str,
+        generation: Option<u32>,
+    ) -> Result<Arc<Session>> {
+        let mut view = View::default();
+        view.generation = generation;
+        let session = Arc::new(self.recorder.session_in(query, view).await?);
         let mut opened = locked(&self.opened);
-        opened.retain(|(_, other)| other.summary().id != session.summary().id);
-        opened.push_front((Instant::now(), session.clone()));
+        opened.retain(|other| !other.is(session.summary().id.as_str(), generation));
+        opened.push_front(Opened { at: Instant::now(), generation, session: session.clone() });
         opened.truncate(OPENED_MAX);
         Ok(session)
     }

@@ -40,6 +40,7 @@ pub struct HtmlExport<'a> {
     seen: HashSet<SessionId>,
     text: String,
     subagents_left_out: usize,
+    pictures: usize,
     is_damaged: bool,
 }
 
@@ -64,11 +65,12 @@ impl<'a> HtmlExport<'a> {
             waiting: VecDeque::new(),
             text: page::start(),
             subagents_left_out: if options.subagents { 0 } else { session.subagents().len() },
+            pictures: 0,
             is_damaged: false,
         };
         let about = json!({"session": export.summary.id, "masked": !options.unmasked});
         block(&["export"], &about, &mut export.text);
-        export.begin(session).await?;
+        export.begin(session, options.view.generation).await?;
         Ok(export)
     }
 
@@ -83,6 +85,7 @@ impl<'a> HtmlExport<'a> {
         }
         let items = turns.iter().flat_map(|turn| &turn.items);
         let seqs: Vec<_> = items.flat_map(|item| item.image_seqs.clone()).collect();
+        self.pictures += seqs.len();
         let write =
             |seq: u64, record: &_| block(&["images", id, &seq.to_string()], &images(record), out);
         session.each_record(seqs, write).await?;
@@ -90,8 +93,11 @@ impl<'a> HtmlExport<'a> {
             self.current = Some((session, first + BATCH_TURNS));
         } else if let Some(id) = self.waiting.pop_front() {
             let rules = (!self.options.unmasked).then_some(&self.settings.secrets);
-            self.begin(self.recorder.session_with(id.as_str(), View::default(), rules).await?)
-                .await?;
+            self.begin(
+                self.recorder.session_with(id.as_str(), View::default(), rules).await?,
+                None,
+            )
+            .await?;
         } else {
             self.text.push_str(&page::end());
         }
@@ -108,19 +114,34 @@ impl<'a> HtmlExport<'a> {
         self.subagents_left_out
     }
 
+    /// How many of the records written so far hold pictures, in which nothing can be masked.
+    pub fn records_with_pictures(&self) -> usize {
+        self.pictures
+    }
+
     /// Whether a session written so far is known to have lost records.
     pub fn is_damaged(&self) -> bool {
         self.is_damaged
     }
 
-    async fn begin(&mut self, session: Session) -> Result<()> {
+    async fn begin(&mut self, session: Session, generation: Option<u32>) -> Result<()> {
         let (Settings { prices, audit, secrets, .. }, summary) = (self.settings, session.summary());
         let (id, out) = (summary.id.as_str(), &mut self.text);
-        block(&["outline", id], &Outline::new(&session), out);
+        let outline = Outline::new(&session, generation);
+        block(&["outline", id], &outline, out);
         block(&["timeline", id], &Timeline::read(self.recorder, &session, prices, 0).await?, out);
         let mut findings = self.recorder.audit(&Filter::from(Some(id)), audit, secrets).await?.rows;
-        // What a rewrite has taken out is not in the page, so no finding may quote it.
-        findings.retain(|finding| !finding.erased && finding.seq < summary.records);
+        // No finding may quote a version that is not in the page.
+        let mut in_view = HashSet::new();
+        let erased = findings.iter().filter(|finding| finding.erased).map(|finding| finding.seq);
+        let look = |seq, record: &turnseal::store::Record| {
+            in_view.extend((Some(record.strand.generation) == outline.generation).then_some(seq));
+        };
+        session.each_record(Vec::from_iter(erased), look).await?;
+        findings.retain(|finding| match outline.generation {
+            Some(_) => in_view.contains(&finding.seq),
+            None => !finding.erased && finding.seq < summary.records,
+        });
         block(&["findings", id], &findings, out);
         self.is_damaged |= summary.damaged;
         let subagents = session.subagents().iter().filter(|_| self.options.subagents);

@@ -6,7 +6,7 @@ import { choice } from "./filters.js";
 import { FILTERS, changed, pick } from "./route.js";
 import { query } from "./served.js";
 import { paged, placeColumns, queryView } from "./table.js";
-import { visible } from "./words.js";
+import { shortened, visible } from "./words.js";
 
 /** @import { Finding, Page } from "./types" */
 
@@ -38,7 +38,7 @@ export function auditView() {
           [
             "What",
             "main mono",
-            ({ subject }) => h("div", "clamped", visible(subject.slice(0, 600))),
+            ({ subject }) => h("div", "clamped", visible(shortened(subject, 600))),
           ],
           ["Result", "aside", ({ status }) => status && outcome(status)],
           ...placeColumns(page),

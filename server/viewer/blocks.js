@@ -3,10 +3,9 @@
 import { badge, outcome, toneOf } from "./badges.js";
 import { h } from "./dom.js";
 import { fold, itemNode } from "./item.js";
-import { sessionHref } from "./route.js";
 import { between, compact, count, dotted, price, second, spaced, total } from "./words.js";
 
-/** @import { Block, Spent } from "./types" */
+/** @import { Block, Item, Spent } from "./types" */
 /** @import { Setting } from "./item.js" */
 
 /** A longer run of calls starts folded. */
@@ -19,9 +18,10 @@ const RUN_OPEN_MAX = 5;
  * @param {Spent | undefined} spent
  */
 export function signature({ kind, scene, items, isUnderWay }, { summary, findings }, spent) {
-  const each = items.map(({ id, revision, status }) => [
+  const each = items.map(({ id, revision, status, cut }) => [
     revision,
     status,
+    cut,
     findings.get(id)?.length,
   ]);
   const own =
@@ -38,32 +38,45 @@ export function blockNode(block, setting, spent) {
   const node = h("div", `block ${block.kind}`);
   node.classList.toggle("undone", block.scene.undone);
   const rows = () => block.items.map((item) => itemNode(item, block, setting));
+  /** @type {(item: Item) => boolean} */
+  const isWanted = ({ id, status }) => setting.folds.get(id) || status === "pending";
   if (block.kind === "head") node.append(heading(block, setting, spent));
   else if (block.kind === "end") node.append(ending(block));
   else if (block.items.length <= RUN_OPEN_MAX) node.append(...rows());
-  else node.append(fold(setting, block.key, false, runSummary(block, setting), rows));
+  else
+    node.append(
+      fold(setting, block.key, block.items.some(isWanted), runSummary(block, setting), rows),
+    );
   return node;
 }
 
 /** @type {(block: Block, setting: Setting, spent: Spent | undefined) => HTMLElement} */
-function heading({ turn, scene, isUnderWay }, { summary }, spent) {
+function heading({ turn, scene, isUnderWay }, { href }, spent) {
   const { id, started_at, ended_at, usage, undone } = scene;
   const isCopy = spent !== undefined && total(spent) === 0 && total(usage) > 0;
+  const cached = usage.cache_read + usage.cache_write;
   const figures = dotted(
     between(started_at, ended_at),
-    total(usage) > 0 && `${compact(total(usage) - usage.output)} in, ${compact(usage.output)} out`,
+    total(usage) > 0 &&
+      `${compact(usage.input)} in, ${cached > 0 ? `${compact(cached)} cache, ` : ""}${compact(usage.output)} out`,
     spent && total(spent) > 0 && price(spent),
     isCopy && "counted in another session",
   );
   return h(
     "h2",
     "turn",
-    h("a", { href: sessionHref(summary.id, { turn: id }) }, `Turn ${turn + 1}`),
+    h("a", { href: href({ turn: id }) }, `Turn ${turn + 1}`),
     undone &&
       badge(
         "warn",
         "abandoned",
         "A rewind took this turn out of the conversation. Its work did happen.",
+      ),
+    scene.appended &&
+      badge(
+        "warn",
+        "appended",
+        "This turn was added in turnseal, and is in no file of the agent's.",
       ),
     h("span", {}, started_at && second(started_at)),
     !isUnderWay && h("span", "figures", figures),

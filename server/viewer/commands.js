@@ -7,7 +7,7 @@ import { highlight } from "./highlight.js";
 import { FILTERS, pick } from "./route.js";
 import { query } from "./served.js";
 import { paged, placeColumns, queryView } from "./table.js";
-import { duration } from "./words.js";
+import { duration, shortened } from "./words.js";
 
 /** @import { Command, Page } from "./types" */
 
@@ -34,7 +34,7 @@ export function commandsView() {
       [
         "Command",
         "main mono",
-        ({ command }) => h("div", "clamped", highlight(command.slice(0, CHARS_MAX), "sh")),
+        ({ command }) => h("div", "clamped", highlight(shortened(command, CHARS_MAX), "sh")),
       ],
       ["Result", "aside", resultOf],
       ["Took", "figure", ({ duration_ms }) => duration_ms !== null && duration(duration_ms)],

@@ -71,7 +71,7 @@ async function file(path, params) {
     ...lines,
     h("h2", {}, "Changes"),
     ...paged(
-      history,
+      { ...history, hidden: 0 },
       "change",
       vacancy("No changes", "No session that passes the filters changed it."),
       [

@@ -89,7 +89,12 @@ export class FilterForm {
     const data = new FormData(this.node);
     const values = this.fields().map(({ name }) => [name, `${data.get(name) ?? ""}`]);
     if (values.every(([name = "", value]) => (current().params[name] ?? "") === value)) return;
-    const url = changed({ ...Object.fromEntries(values), offset: "" });
+    const isNewText = (data.get("q") ?? "") !== (current().params["q"] ?? "");
+    const url = changed({
+      ...Object.fromEntries(values),
+      offset: "",
+      ...(isNewText && { file: "", line: "" }),
+    });
     if (isTyping && current().params["q"]) location.replace(url);
     else go(url);
     this.applied = url;
@@ -141,9 +146,9 @@ export function tallyLine(page, noun, more = []) {
   return h(
     "p",
     { class: "tally-line", role: "status" },
-    `${count(page.total, noun)}. `,
+    `${count(page.total, noun)}${page.subagents ? ` and ${count(page.subagents, "subagent")}` : ""}. `,
     page.hidden > 0 && [
-      `The filters hid ${count(page.hidden, "session")}. `,
+      `The filters hid ${count(page.hidden, "session")}, subagents included. `,
       h("a", { href: changed(cleared) }, "Clear them"),
     ],
     page.damaged &&

@@ -30,7 +30,7 @@ const sessionLink = (id) =>
     : h("span", "mono", short(id));
 
 /** @param {Outline} outline */
-export function headingOf({ summary, subagents }) {
+export function headingOf({ summary, subagents, generation, generations }) {
   const { id, agent, cwd, branch, models, parent, forked_from, started_at, turns, tool_calls } =
     summary;
   const links = () => subagents.flatMap((subagent) => [sessionLink(subagent), " "]);
@@ -68,23 +68,42 @@ export function headingOf({ summary, subagents }) {
         ? [" · ", button(count(subagents.length, "subagent"), listed, "quiet")]
         : subagents.length > 0 && [" · subagents ", ...links()],
     ),
+    generations > 1 &&
+      (summary.rewritten || generation !== null) &&
+      versions(id, generation ?? generations, generations),
   ];
+}
+
+/** @type {(id: string, shown: number, all: number) => HTMLElement} */
+function versions(id, shown, all) {
+  /** @type {(text: string, to: number) => (Node | string)[]} */
+  const link = (text, to) =>
+    exported || to < 1 || to > all
+      ? []
+      : [" ", h("a", { href: sessionHref(id, { generation: to < all ? `${to}` : "" }) }, text)];
+  const text = `This is version ${shown} of ${all} of the agent's file.`;
+  return h("p", "versions", text, link("← Earlier", shown - 1), link("Later →", shown + 1));
 }
 
 /**
  * What needs a server.
- * @param {Summary} summary
+ * @param {Outline} outline
  */
-export function actionsOf({ id, sources }) {
+export function actionsOf({ summary: { id, sources }, generation }) {
   if (exported) return [];
   /** @type {(format: string, label: string) => HTMLElement} */
   const saver = (format, label) => {
-    const save = () => download(sessionPath(id, "/export"), { format, subagents: "true" });
+    const save = () =>
+      download(sessionPath(id, "/export"), {
+        format,
+        subagents: "true",
+        generation: `${generation ?? ""}`,
+      });
     const node = button(label, () => save().catch((error) => node.after(` ${error.message}`)));
     return h("li", {}, node);
   };
   const formats = async () => [
-    h("p", {}, "Secrets are masked, and subagents are included."),
+    h("p", {}, "Secrets are masked, except in pictures. Subagents are included."),
     h(
       "ul",
       "choices",

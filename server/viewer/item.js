@@ -6,18 +6,18 @@ import { diffLines, tally } from "./diff.js";
 import { button, causeOf, fill, h } from "./dom.js";
 import { highlight } from "./highlight.js";
 import { markdown } from "./markdown.js";
-import { sessionHref } from "./route.js";
-import { ask, sessionPath } from "./served.js";
 import { exported, rawRecord, source } from "./source.js";
 import { between, count, dotted, relative, second, spaced, uncoloured, visible } from "./words.js";
 
-/** @import { Block, Finding, Item, Summary } from "./types" */
+/** @import { Block, Finding, Item, Params, Summary } from "./types" */
 /** @import { Child } from "./dom.js" */
 
 /**
  * What items need to know of their session.
  * @typedef {object} Setting
  * @property {Summary} summary
+ * @property {(params: Params) => string} href
+ * @property {(block: Block, id: string) => void} complete Shows an item uncut.
  * @property {Map<string, Finding[]>} findings By item.
  * @property {Map<string, boolean>} folds What the reader has opened or closed.
  */
@@ -63,15 +63,7 @@ export function fold(setting, key, isOpen, summary, content) {
 export function itemNode(item, block, setting) {
   const node = h("div", { class: `item ${item.kind}`, "data-item": item.id });
   node.classList.toggle("sidechain", item.sidechain === true);
-  const whole = async () => {
-    const place = block.scene.items.findIndex(({ id }) => id === item.id);
-    const path = sessionPath(setting.summary.id, `/scenes/${block.turn}/items/${place}`);
-    const again = itemNode(await ask(path), block, setting);
-    fill(node, [...again.children]);
-  };
-  const more =
-    item.cut &&
-    button("Show all of it", () => whole().catch((error) => node.append(causeOf(error))), "more");
+  const more = item.cut && button("Show all of it", () => setting.complete(block, item.id), "more");
   const speaker = SPEAKERS.get(item.kind);
   if (speaker) {
     const bar = h(
@@ -217,15 +209,23 @@ function inputNode(input) {
  * @param {Item} item
  * @param {Setting} setting
  */
-function links(item, { summary: { id } }) {
+function links(item, { summary: { id }, href }) {
   const link = h(
     "a",
-    { href: sessionHref(id, { item: item.id }), title: "Link to this item" },
+    { href: href({ item: item.id }), title: "Link to this item" },
     second(item.started_at).slice(11),
   );
   const raw = () =>
     dialog("Raw record", () => Promise.all(item.seqs.map((seq) => recordNode(id, seq))));
-  return h("span", "links", link, !exported && button("Raw", raw, "quiet"));
+  // Markdown leaves some text out, such as the cells beyond a table's last column.
+  const text = () => dialog("As written", async () => [h("pre", "code", visible(item.text))]);
+  return h(
+    "span",
+    "links",
+    link,
+    item.markdown !== undefined && button("Text", text, "quiet"),
+    !exported && button("Raw", raw, "quiet"),
+  );
 }
 
 /**

@@ -3,10 +3,10 @@
 import { badge, toneOf } from "./badges.js";
 import { tally } from "./diff.js";
 import { button, fill, h } from "./dom.js";
-import { placeHref, sessionHref } from "./route.js";
+import { placeHref } from "./route.js";
 import { baseName, compact, price, relative, spaced, total, visible } from "./words.js";
 
-/** @import { Summary } from "./types" */
+/** @import { Story } from "./story.js" */
 /** @import { Timeline } from "./timeline.js" */
 
 /** A list starts with this many rows. */
@@ -42,10 +42,11 @@ const pairs = (pairs) =>
 
 /**
  * @param {ReturnType<Timeline["state"]>} state
- * @param {Summary} summary
+ * @param {Story} story
  * @param {number | undefined} step
  */
-export function momentPanel({ spent, files, facts, findings }, { id, cwd }, step) {
+export function momentPanel({ spent, elsewhere, files, facts, findings }, story, step) {
+  const { cwd } = story.outline.summary;
   const at = step === undefined ? "" : `${step}`;
   const tokens = /** @type {const} */ (["input", "output", "cache_read", "cache_write"]);
   const cost =
@@ -60,11 +61,18 @@ export function momentPanel({ spent, files, facts, findings }, { id, cwd }, step
       : [h("p", "figure", price(spent)), pairs(tokens.map((name) => [name, compact(spent[name])]))];
   return [
     h("h2", {}, step === undefined ? "Whole session" : "At this moment"),
-    h("section", { "aria-label": "Cost" }, h("h3", {}, "Cost"), cost),
+    h(
+      "section",
+      { "aria-label": "Cost" },
+      h("h3", {}, "Cost"),
+      cost,
+      elsewhere > 0 &&
+        h("p", "hint", `${compact(elsewhere)} of these tokens lie outside the turns shown.`),
+    ),
     listing("Files changed", files, ({ path, item, change, added, removed }) => {
       const link = h(
         "a",
-        { class: "mono", href: sessionHref(id, { item, at }), title: path },
+        { class: "mono", href: story.href({ item, at }), title: path },
         visible(baseName(path)),
         h("span", "hint", ` ${visible(relative(path, cwd).slice(0, -baseName(path).length))}`),
       );
@@ -81,14 +89,29 @@ export function momentPanel({ spent, files, facts, findings }, { id, cwd }, step
       h("h3", {}, "Environment"),
       facts.length > 0 ? pairs(facts) : h("p", "hint", "Nothing is recorded."),
     ),
-    listing("Findings", findings, (finding) => {
-      const href = finding.item ? sessionHref(id, { item: finding.item, at }) : placeHref(finding);
+    listing(story.generation ? "Findings in no later version" : "Findings", findings, (finding) => {
+      const href =
+        finding.step < 0
+          ? placeHref(finding)
+          : story.href(
+              finding.item ? { item: finding.item, at } : { turn: finding.turn ?? "", at },
+            );
       const link = h(
         "a",
         { class: "mono", href, title: finding.subject },
         visible(finding.subject.slice(0, 200)),
       );
-      return h("li", "finding", badge(toneOf(finding.severity), finding.rule), link);
+      return h(
+        "li",
+        "finding",
+        h(
+          "span",
+          "marks",
+          badge(toneOf(finding.severity), finding.rule),
+          finding.erased && badge("bad", "erased"),
+        ),
+        link,
+      );
     }),
   ];
 }

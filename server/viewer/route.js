@@ -49,9 +49,14 @@ export function sessionHref(id, params = {}) {
   return href("sessions", { ...pick(kept), ...params }, id);
 }
 
-/** @type {(place: Pick<Place, "session" | "turn" | "item">) => string} */
-export const placeHref = ({ session, turn, item }) =>
-  sessionHref(session, item ? { item } : { turn: turn ?? "" });
+/**
+ * What was erased also names its record, which tells the version that has it.
+ * @param {Place} place
+ */
+export function placeHref({ session, turn, item, seq, erased }) {
+  const own = item ? { item } : { turn: turn ?? "" };
+  return sessionHref(session, { ...own, erased: erased ? `${seq}` : "" });
+}
 
 /** @param {string} url */
 export function go(url) {

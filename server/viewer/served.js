@@ -19,17 +19,19 @@ export const sessionPath = (id, rest = "") => `sessions/${encodeURIComponent(id)
 /**
  * @param {string} path
  * @param {Params | string[][]} params
+ * @param {AbortSignal} [signal]
  */
-async function request(path, params) {
+async function request(path, params, signal) {
   if (!token)
     throw new Error("Open the whole address that `turnseal serve` printed, with its token");
   const pairs = (Array.isArray(params) ? params : Object.entries(params)).filter((pair) => pair[1]);
   const headers = { Authorization: `Bearer ${token}` };
-  const response = await fetch(`/api/${path}?${new URLSearchParams(pairs)}`, { headers }).catch(
-    () => {
-      throw new Error("The server does not answer. Is `turnseal serve` still running");
-    },
-  );
+  const response = await fetch(`/api/${path}?${new URLSearchParams(pairs)}`, {
+    headers,
+    signal,
+  }).catch(() => {
+    throw new Error("The server does not answer. Is `turnseal serve` still running");
+  });
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({ message: response.statusText }));
   throw new Error(refusal.message);
@@ -52,8 +54,17 @@ export async function ask(path, params = {}) {
  * @param {Params} params
  * @returns {Promise<T>}
  */
-export function query(path, params) {
-  return ask(path, { ...params, tz: Intl.DateTimeFormat().resolvedOptions().timeZone });
+export async function query(path, params) {
+  const tz = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return (await request(path, { ...params, tz }, queries.signal)).json();
+}
+
+let queries = new AbortController();
+
+/** Gives up the queries that are under way, which lets the server do so too. */
+export function abandon() {
+  queries.abort();
+  queries = new AbortController();
 }
 
 /**

@@ -38,7 +38,16 @@ export class SessionPane {
     this.story = new Story(outline);
     this.story.isFocused = memory.get("focus") === "true";
     /** @type {Setting} */
-    this.setting = { summary: outline.summary, findings: new Map(), folds: new Map() };
+    this.setting = {
+      summary: outline.summary,
+      findings: new Map(),
+      folds: new Map(),
+      href: (params) => this.story.href(params),
+      complete: (block, id) =>
+        void this.guarded(() =>
+          this.story.complete(block, id).then(() => this.transcript.refresh()),
+        ),
+    };
     this.transcript = new Transcript(this.story, this.setting, (turn) =>
       this.timeline.spentIn(turn),
     );
@@ -67,7 +76,7 @@ export class SessionPane {
     const back =
       !exported &&
       h("a", { class: "back", href: href("sessions", pick([...FILTERS, "q"])) }, "← Sessions");
-    const actions = h("div", "actions", back, this.focus, actionsOf(outline.summary), info);
+    const actions = h("div", "actions", back, this.focus, actionsOf(outline), info);
     const top = h("div", "session-heading", this.heading, actions, this.trouble);
     /** @type {HTMLElement} */
     this.node = h("article", "session", top, this.transcript.node, this.panel, this.player.node);
@@ -78,6 +87,10 @@ export class SessionPane {
       const at = this.player.step === undefined ? "" : `${this.player.step}`;
       if (!this.isClosed) note({ at, item: "", turn: "" });
     }, ADDRESS_REST);
+    const remember = serially(async () => {
+      if (!this.isClosed) history.replaceState({ place: this.transcript.place() }, "");
+    }, ADDRESS_REST);
+    this.transcript.node.addEventListener("scrollend", remember);
     this.audit = serially(() => this.guarded(() => this.readFindings()), REST.audit);
     const update = serially(() => this.guarded(() => this.update()), REST.update);
     this.stopListening = onChange((id) => (id === null || id === this.story.id) && update());
@@ -112,8 +125,10 @@ export class SessionPane {
   async show({ at = "", item = "", turn = "" }) {
     const [isFirst, target] = [this.steps === undefined, item || turn];
     const step = /^\d+$/.test(at) ? Number(at) : undefined;
-    if (!isFirst && step === this.player.step && (!target || target === this.transcript.target))
-      return;
+    // Back, Forward and a reload bring the place that was being read.
+    const place = this.isRunning() || step !== undefined ? undefined : history.state?.place;
+    const isThere = step === this.player.step && (!target || target === this.transcript.target);
+    if (!isFirst && isThere && !place) return;
     if (item && this.story.isFocused) this.setFocus(false);
     const readSteps = () => (this.steps ??= this.guarded(() => this.readSteps()));
     if (step !== undefined) await readSteps();
@@ -121,10 +136,13 @@ export class SessionPane {
     this.player.step = step !== undefined && step < this.timeline.length - 1 ? step : undefined;
     this.showMoment();
     this.node.classList.remove("informed");
-    if (target) await this.transcript.to(target);
+    if (place && !(isFirst && target)) await this.transcript.to(place.id, place.offset);
+    else if (target) await this.transcript.to(target);
     else if (step !== undefined || this.isRunning()) await this.transcript.toEnd();
     else await this.transcript.toStart();
     if (!isFirst) return;
+    if (!document.activeElement?.matches("input"))
+      this.transcript.node.focus({ preventScroll: true });
     await readSteps();
     this.audit();
     await this.guarded(() => this.verify());
@@ -136,7 +154,7 @@ export class SessionPane {
 
   async readSteps() {
     const from = Math.min(this.unread, this.timeline.reels.length);
-    this.timeline.take(await source.timeline(this.story.id, from));
+    this.timeline.take(await source.timeline(this.story, from));
     this.unread = Infinity;
     this.player.refresh();
     this.showMoment();
@@ -147,7 +165,7 @@ export class SessionPane {
     const findings = await source.findings(this.story.id);
     this.timeline.judge(findings, this.story.outline);
     this.setting.findings.clear();
-    for (const finding of findings) {
+    for (const finding of this.timeline.findings.filter(({ step }) => step >= 0)) {
       const item = finding.item ?? "";
       this.setting.findings.set(item, [...(this.setting.findings.get(item) ?? []), finding]);
     }
@@ -158,7 +176,7 @@ export class SessionPane {
 
   async update() {
     await this.steps;
-    const outline = await source.outline(this.story.id);
+    const outline = await source.outline(this.story);
     if (JSON.stringify(outline) === JSON.stringify(this.story.outline)) return;
     const isFollowing = this.player.step === undefined && this.transcript.isAtEnd();
     this.unread = Math.min(this.unread, this.story.advance(outline));
@@ -187,10 +205,7 @@ export class SessionPane {
     this.node.classList.toggle("replaying", step !== undefined);
     this.player.show();
     if (this.unread === 0 && this.timeline.reels.length === 0) return;
-    fill(
-      this.panel,
-      momentPanel(this.timeline.state(this.player.position()), this.setting.summary, step),
-    );
+    fill(this.panel, momentPanel(this.timeline.state(this.player.position()), this.story, step));
   }
 
   /** @param {boolean} isFocused */

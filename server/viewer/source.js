@@ -23,12 +23,12 @@ export const exported = blockOf(["export"]) ? read("export") : undefined;
 
 /** @type {Source} */
 const embedded = {
-  outline: async (id) => read("outline", id),
-  scenes: async (id, from, limit) =>
+  outline: async ({ id }) => read("outline", id),
+  scenes: async ({ id }, from, limit) =>
     Array.from({ length: limit }, (_, more) => from + more)
       .filter((turn) => blockOf(["scene", id, turn]))
       .map((turn) => read("scene", id, turn)),
-  timeline: async (id) => read("timeline", id),
+  timeline: async ({ id }) => read("timeline", id),
   findings: async (id) => read("findings", id),
   images: async (id, seq) => read("images", id, seq),
   has: (id) => blockOf(["outline", id]) !== null,
@@ -39,10 +39,11 @@ export const rawRecord = (id, seq) => ask(sessionPath(id, `/records/${seq}`));
 
 /** @type {Source} */
 const served = {
-  outline: (id) => ask(sessionPath(id)),
-  scenes: (id, from, limit) =>
-    ask(sessionPath(id, "/scenes"), { from: `${from}`, limit: `${limit}` }),
-  timeline: (id, from) => ask(sessionPath(id, "/timeline"), { from: `${from}` }),
+  outline: ({ id, generation }) => ask(sessionPath(id), { generation }),
+  scenes: ({ id, generation }, from, limit) =>
+    ask(sessionPath(id, "/scenes"), { generation, from: `${from}`, limit: `${limit}` }),
+  timeline: ({ id, generation }, from) =>
+    ask(sessionPath(id, "/timeline"), { generation, from: `${from}` }),
   async findings(session) {
     /** @type {Page<Finding>} */
     const page = await ask("audit", { session, subagents: "false", limit: "10000" });

@@ -1,8 +1,10 @@
 // One session's turns, fetched as they are wanted, and cut into blocks as they stood at a moment.
 
+import { sessionHref } from "./route.js";
+import { ask, sessionPath } from "./served.js";
 import { source } from "./source.js";
 
-/** @import { Block, Item, Moment, Outline, Scene } from "./types" */
+/** @import { Block, Item, Moment, Outline, Params, Scene } from "./types" */
 
 const PAGE_TURNS = 4;
 const PAGES_MAX = 64;
@@ -45,6 +47,8 @@ export class Story {
    * @type {Moment | undefined}
    */
   moment;
+  /** @type {Map<string, Item>} */
+  wholes = new Map();
   /** Whether runs of calls are left out. */
   isFocused = false;
 
@@ -52,6 +56,27 @@ export class Story {
   constructor(outline) {
     this.outline = outline;
     this.id = outline.summary.id;
+    this.generation = `${outline.generation ?? ""}`;
+  }
+
+  /**
+   * The URL of a place in it.
+   * @param {Params} params
+   */
+  href(params) {
+    return sessionHref(this.id, { generation: this.generation, ...params });
+  }
+
+  /**
+   * Reads the rest of an item that was cut short, and keeps that.
+   * @param {Block} block
+   * @param {string} id
+   */
+  async complete({ turn, scene }, id) {
+    const place = scene.items.findIndex((item) => item.id === id);
+    if (!scene.items[place]?.cut) return;
+    const path = sessionPath(this.id, `/scenes/${turn}/items/${place}`);
+    this.wholes.set(id, await ask(path, { generation: this.generation }));
   }
 
   /**
@@ -69,6 +94,7 @@ export class Story {
     const first = isRedone ? 0 : differing < 0 ? Math.max(turns.length - 1, 0) : differing;
     for (const page of this.pages.keys())
       if ((page + 1) * PAGE_TURNS > first) this.pages.delete(page);
+    if (isRedone) this.wholes.clear();
     this.outline = later;
     return first;
   }
@@ -80,7 +106,7 @@ export class Story {
   /** @param {number} turn */
   async scene(turn) {
     const number = Math.floor(turn / PAGE_TURNS);
-    const page = this.pages.get(number) ?? source.scenes(this.id, number * PAGE_TURNS, PAGE_TURNS);
+    const page = this.pages.get(number) ?? source.scenes(this, number * PAGE_TURNS, PAGE_TURNS);
     // The map keeps its order, so the page that was used longest ago comes first.
     this.pages.delete(number);
     this.pages.set(number, page);
@@ -110,8 +136,9 @@ export class Story {
       blocks.push({ key, kind, turn, place: blocks.length, scene, items, isUnderWay });
     };
     add("head", []);
-    for (const item of scene.items.filter(({ first_step }) => first_step <= step)) {
-      const last = blocks.at(-1);
+    for (const brief of scene.items.filter(({ first_step }) => first_step <= step)) {
+      const [last, whole] = [blocks.at(-1), this.wholes.get(brief.id)];
+      const item = whole?.revision === brief.revision ? whole : brief;
       if (standsAlone(item)) add("item", [asOf(item, step)]);
       else if (this.isFocused) continue;
       else if (last?.kind === "run" && last.items.length < RUN_ITEMS_MAX)

@@ -4,6 +4,7 @@ import { badge } from "./badges.js";
 import { failure, fill, h, loading } from "./dom.js";
 import { FilterForm, pager, tallyLine } from "./filters.js";
 import { entitle, placeHref } from "./route.js";
+import { abandon } from "./served.js";
 import { minute, short, visible } from "./words.js";
 
 /** @import { Page, Params, Place, View } from "./types" */
@@ -24,6 +25,7 @@ export function queryView(title, fields, answer) {
   /** @type {View["show"]} */
   const show = async (route) => {
     const own = ++asked;
+    abandon();
     entitle(title);
     form.show(route.params);
     body.setAttribute("aria-busy", "true");
@@ -38,14 +40,15 @@ export function queryView(title, fields, answer) {
   };
   /** @param {string} key */
   const press = (key) => {
-    const links = [...body.querySelectorAll("a")].filter((link) =>
-      link.classList.contains("place"),
+    const rows = [...body.querySelectorAll("tbody tr")];
+    const links = rows.flatMap(
+      (row) => /** @type {HTMLElement | null} */ (row.querySelector(".main a, a.place")) ?? [],
     );
     const at = links.findIndex((link) => link === document.activeElement);
     if (key === "j" || key === "k") links[Math.max(at + (key === "j" ? 1 : -1), 0)]?.focus();
     return key === "j" || key === "k";
   };
-  return { node, show, press };
+  return { node, show, press, close: abandon };
 }
 
 /**

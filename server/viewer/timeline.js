@@ -1,5 +1,7 @@
 // The steps of a replay, numbered through the whole session, and how things stood at each.
 
+import { total } from "./words.js";
+
 /** @import { Finding, Moment, Outline, Reel, Reels, Spent } from "./types" */
 /** @typedef {{ step: number, kind: string, label: string }} Mark */
 
@@ -35,7 +37,10 @@ export class Timeline {
   spent = nothing();
   /** @type {Mark[]} */
   marks = [];
-  /** @type {(Finding & { step: number })[]} */
+  /**
+   * One that only another version has is at step -1.
+   * @type {(Finding & { step: number })[]}
+   */
   findings = [];
 
   /** @param {Reels} reels */
@@ -51,12 +56,16 @@ export class Timeline {
    */
   judge(findings, outline) {
     const places = new Map(outline.turns.map(({ id }, place) => [id, place]));
-    this.findings = findings.map((finding) => {
+    // A finding lies in the latest version that has its call, and turns' ids recur in each version.
+    const own = findings.filter(({ erased }) => erased || outline.generation === null);
+    const placed = own.map((finding) => {
       const turn = places.get(finding.turn ?? "") ?? this.reels.length - 1;
       const seqs = this.reels[turn]?.seqs ?? [0];
       const step = seqs.findIndex((seq) => seq >= finding.seq);
+      if (finding.erased && !seqs.includes(finding.seq)) return { ...finding, step: -1 };
       return { ...finding, step: (this.starts[turn] ?? 0) + (step < 0 ? seqs.length - 1 : step) };
     });
+    this.findings = placed.filter(({ step }) => step >= 0 || outline.generation === null);
     this.remark();
   }
 
@@ -64,7 +73,9 @@ export class Timeline {
     const own = this.reels.flatMap(({ marks }, turn) =>
       marks.map((mark) => ({ ...mark, step: (this.starts[turn] ?? 0) + mark.step })),
     );
-    const found = this.findings.map(({ step, rule }) => ({ step, kind: "finding", label: rule }));
+    const found = this.findings
+      .filter(({ step }) => step >= 0)
+      .map(({ step, rule }) => ({ step, kind: "finding", label: rule }));
     this.marks = [...own, ...found].sort((a, b) => a.step - b.step);
   }
 
@@ -124,6 +135,7 @@ export class Timeline {
     }
     return {
       spent: at >= this.length - 1 ? this.spent : spent,
+      elsewhere: at >= this.length - 1 ? total(this.spent) - total(spent) : 0,
       files: [...files.values()].reverse(),
       facts: [...facts].filter(([, value]) => value),
       findings: this.findings.filter(({ step }) => step <= at),

@@ -83,11 +83,15 @@ export class Transcript {
     }, true);
   }
 
-  /** @param {string} id An item's, or a turn's. */
-  to(id) {
+  /**
+   * @param {string} id An item's, or a turn's.
+   * @param {number} [offset] Where its block was on the screen, to go back to that and mark nothing.
+   */
+  to(id, offset) {
     return this.enqueue(async () => {
       const block = await this.story.find(id);
       if (!block) {
+        this.target = id;
         this.shown = [];
         const start = h(
           "button",
@@ -98,12 +102,16 @@ export class Transcript {
         return fill(this.column, vacancy("The session has no such item", cause, start));
       }
       const { story, setting } = this;
-      for (const key of block.kind === "head" ? [] : [block.key, id]) setting.folds.set(key, true);
+      const isMarked = offset === undefined;
+      if (isMarked) await story.complete(block, id);
+      for (const key of block.kind === "head" || !isMarked ? [] : [block.key, id])
+        setting.folds.set(key, true);
       const around = await story.before(block.turn, block.place, BATCH);
-      [this.shown, this.target] = [[], id];
+      [this.shown, this.target] = [[], isMarked ? id : ""];
       this.lay([...around, ...(await story.from(block.turn, block.place, 2 * BATCH))]);
-      const node = this.column.querySelector(".target");
-      if (node) this.node.scrollTop += this.offsetOf(node) - (block.kind === "head" ? 0 : 60);
+      const node = this.column.querySelector(".target") ?? this.shown[around.length]?.node;
+      if (node)
+        this.node.scrollTop += this.offsetOf(node) - (offset ?? (block.kind === "head" ? 0 : 60));
     }, true);
   }
 
@@ -128,6 +136,16 @@ export class Transcript {
     const { scrollHeight, scrollTop, clientHeight } = this.node;
     const turn = this.shown.at(-1)?.block.turn ?? Infinity;
     return scrollHeight - scrollTop - clientHeight < 40 && turn >= this.story.lastTurn();
+  }
+
+  /** What `to` takes to come back here. */
+  place() {
+    const top = this.shown.find(
+      ({ block, node }) => block.kind !== "end" && this.offsetOf(node) + node.offsetHeight > 0,
+    );
+    return (
+      top && { id: top.block.items[0]?.id ?? top.block.scene.id, offset: this.offsetOf(top.node) }
+    );
   }
 
   /** The place of the turn at the top of the screen. */

@@ -44,6 +44,8 @@ export interface Family extends Summary {
 export interface Outline {
   summary: Summary;
   subagents: string[];
+  generations: number;
+  generation: number | null;
   turns: { id: string; status: string; undone: boolean; last_seq: number }[];
 }
 
@@ -91,6 +93,7 @@ export interface Scene {
   ended_at: string | null;
   failure: { class: string; message: string } | null;
   usage: Tokens;
+  appended: boolean;
   steps: number;
   damaged: boolean;
   items: Item[];
@@ -122,6 +125,7 @@ export interface Reels {
 
 export interface RawRecord {
   seq: number;
+  generation: number;
   bytes: number;
   masked: boolean;
   text: string;
@@ -132,6 +136,7 @@ export interface Page<T> {
   rows: T[];
   total: number;
   hidden: number;
+  subagents?: number;
   damaged: boolean;
   titles: Record<string, string>;
 }
@@ -198,11 +203,17 @@ export interface Verification {
   logs: { session: string; records: number; confirmed: number; root: string }[];
 }
 
+/** A session, and the generation of it, which is empty for the latest. */
+export interface Version {
+  id: string;
+  generation: string;
+}
+
 /** Where one session's data comes from: a server, or the page itself. */
 export interface Source {
-  outline(id: string): Promise<Outline>;
-  scenes(id: string, from: number, limit: number): Promise<Scene[]>;
-  timeline(id: string, from: number): Promise<Reels>;
+  outline(version: Version): Promise<Outline>;
+  scenes(version: Version, from: number, limit: number): Promise<Scene[]>;
+  timeline(version: Version, from: number): Promise<Reels>;
   findings(id: string): Promise<Finding[]>;
   images(id: string, seq: number): Promise<string[]>;
   has(id: string): boolean;

@@ -76,6 +76,9 @@ export const relative = (path, folder) =>
 /** @type {(...parts: (string | false | null | undefined)[]) => string} */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
+/** @type {(text: string, most: number) => string} */
+export const shortened = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
+
 /* eslint-disable no-control-regex */
 
 /**

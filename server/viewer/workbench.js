@@ -2,9 +2,9 @@
 
 import { failure, fill, h, loading, vacancy } from "./dom.js";
 import { SessionList } from "./list.js";
-import { current, entitle } from "./route.js";
+import { changed, current, entitle } from "./route.js";
 import { SessionPane } from "./session.js";
-import { exported, source } from "./source.js";
+import { exported, rawRecord, source } from "./source.js";
 
 /** @import { Route, View } from "./types" */
 
@@ -18,33 +18,43 @@ export function workbench() {
   /** @type {string | undefined} */
   let wanted;
 
-  /** @param {string} id */
-  const open = async (id) => {
+  /**
+   * @param {string} key
+   * @param {Route} route
+   */
+  const open = async (key, { id, params: { generation = "", erased } }) => {
     fill(place, loading());
     try {
-      const outline = await source.outline(id);
-      if (wanted !== id || pane) return;
+      if (erased) {
+        const record = await rawRecord(id, Number(erased));
+        if (wanted === key)
+          location.replace(changed({ erased: "", generation: `${record.generation}` }));
+        return;
+      }
+      const outline = await source.outline({ id, generation });
+      if (wanted !== key || pane) return;
       pane = new SessionPane(outline);
       fill(place, pane.node);
       list?.show(current().params, outline.summary.id);
       void pane.show(current().params);
     } catch (error) {
-      if (wanted === id)
+      if (wanted === key)
         fill(
           place,
-          failure(error, () => open(id)),
+          failure(error, () => open(key, current())),
         );
     }
   };
 
   /** @param {Route} route */
-  const show = (route) => {
-    const id = route.id || (exported?.session ?? "");
+  const show = ({ view, id: named, params }) => {
+    const id = named || (exported?.session ?? "");
+    const key = exported ? id : [id, params["generation"], params["erased"]].join("/");
     node.classList.toggle("open", id !== "");
-    if (id === wanted) void pane?.show(route.params);
+    if (key === wanted) void pane?.show(params);
     else {
       pane?.close();
-      [pane, wanted] = [undefined, id];
+      [pane, wanted] = [undefined, key];
       entitle("Sessions");
       const keys = [
         h("kbd", {}, "j"),
@@ -52,10 +62,10 @@ export function workbench() {
         h("kbd", {}, "?"),
         " lists the other keys.",
       ];
-      if (id) void open(id);
+      if (id) void open(key, { view, id, params });
       else fill(place, h("h1", "unseen", "Sessions"), vacancy("Choose a session", ...keys));
     }
-    list?.show(route.params, pane?.story.id ?? id);
+    list?.show(params, pane?.story.id ?? id);
   };
 
   return {

@@ -118,6 +118,13 @@ async fn page(args: &Args, context: &mut Context) -> Result<Status> {
         write(&text, &mut context.out)?;
     }
     finish(export.subagents_left_out(), &mut context.out)?;
+    if export.records_with_pictures() > 0 && !args.no_mask {
+        let records = words::count(export.records_with_pictures() as u64, "record");
+        warn(
+            "note",
+            format_args!("the page has the pictures of {records}; a secret in one is not masked"),
+        );
+    }
     Ok(report_damage(&[], export.is_damaged()))
 }
 

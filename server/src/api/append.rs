@@ -1,5 +1,6 @@
 //! Appending to a session.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -31,6 +32,8 @@ pub(super) struct Appended {
     first_seq: Seq,
     /// The one after the last.
     next_seq: Seq,
+    /// Whether an earlier request with this key had written them.
+    replayed: bool,
 }
 
 pub(super) async fn events(
@@ -47,18 +50,40 @@ pub(super) async fn events(
             .with(format_args!("the body is cut off, or over {} MiB", BODY_BYTES_MAX >> 20))
     })?;
     let (events, session) = (parse(&body)?, app.recorder.append_target(question.session).await?);
-    let is_open = Presence::is_needed_after(&events);
+    let (is_open, before) =
+        (Presence::is_needed_after(&events), app.recorder.next_seq(&session).await?);
     let has_come = is_open == Some(true) && app.attend(&session).await?;
     let written =
         app.recorder.append_if(&session, &events, question.expected_seq, key.as_deref()).await;
-    match (&written, is_open) {
-        (Ok(_), Some(false)) => app.leave(&session),
-        (Ok(_), _) => drop(app.renew(&session)),
-        (Err(_), _) if has_come => app.leave(&session),
-        (Err(_), _) => {}
+    let is_new = written.as_ref().is_ok_and(|seqs| seqs.start >= before);
+    match (is_new, is_open) {
+        (true, Some(false)) => app.leave(&session),
+        (true, _) => drop(app.renew(&session)),
+        (false, _) if has_come => app.leave(&session),
+        (false, _) => {}
     }
     let seqs = written?;
-    Ok(Appended { session, first_seq: seqs.start, next_seq: seqs.end })
+    if !is_new && !are_stored(&app, &session, seqs.clone(), &events).await? {
+        return Err(
+            Code::KeyReused.with(format_args!("this {KEY_HEADER} came with other events before"))
+        );
+    }
+    Ok(Appended { session, first_seq: seqs.start, next_seq: seqs.end, replayed: !is_new })
+}
+
+async fn are_stored(
+    app: &App,
+    session: &SessionId,
+    seqs: Range<Seq>,
+    events: &[Event],
+) -> Result<bool> {
+    let mut stored = app.recorder.subscribe(session, seqs.start);
+    for event in events {
+        if stored.try_next().await?.is_none_or(|entry| entry.event != *event) {
+            return Ok(false);
+        }
+    }
+    Ok(seqs.end - seqs.start == events.len() as Seq)
 }
 
 fn parse(body: &[u8]) -> Result<Vec<Event>> {

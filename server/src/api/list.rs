@@ -31,6 +31,15 @@ pub(super) struct Family {
     subagents: Vec<Listed>,
 }
 
+/// A page of the list. `hidden` counts subagents' sessions too.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Families {
+    #[serde(flatten)]
+    page: Paged<Family>,
+    /// How many sessions lie below the `total` of the whole answer.
+    subagents: usize,
+}
+
 /// The values that the store's sessions have, sorted.
 #[derive(Default, Serialize, JsonSchema)]
 pub(super) struct Facets {
@@ -40,7 +49,7 @@ pub(super) struct Facets {
     branch: BTreeSet<String>,
 }
 
-pub(super) async fn sessions(app: &App, question: Question) -> Result<Paged<Family>> {
+pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> {
     let listing = app.recorder.list_where(&question.filters.of(app)?).await?;
     let (count, mut sessions) = (listing.sessions.len(), listing.sessions);
     sessions.retain(|session| {
@@ -49,11 +58,14 @@ pub(super) async fn sessions(app: &App, question: Question) -> Result<Paged<Fami
         holds(&text.join("\n"), question.q.as_deref())
     });
     let hidden = listing.hidden + (count - sessions.len()) as u64;
-    let page = question.window.cut(families(sessions), hidden, !listing.damage.is_empty());
-    Ok(page.map(|(head, mut below)| {
+    let families = families(sessions);
+    let subagents = families.iter().map(|(_, below)| below.len()).sum();
+    let page = question.window.cut(families, hidden, !listing.damage.is_empty());
+    let page = page.map(|(head, mut below)| {
         below.sort_by_key(|session| session.started_at);
         Family { head: Listed::new(head), subagents: below.into_iter().map(Listed::new).collect() }
-    }))
+    });
+    Ok(Families { page, subagents })
 }
 
 pub(super) async fn facets(app: &App, params::None {}: params::None) -> Result<Facets> {

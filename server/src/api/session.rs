@@ -41,15 +41,21 @@ impl Moment {
     }
 
     async fn open(&self, app: &App, session: &str) -> Result<Arc<Session>> {
-        match (self.at, self.generation) {
-            (None, None) => app.session(session).await,
-            _ => Ok(app.recorder.session_in(session, self.view()).await?.into()),
+        match self.at {
+            None => app.session(session, self.generation).await,
+            Some(_) => Ok(app.recorder.session_in(session, self.view()).await?.into()),
         }
     }
 }
 
-pub(super) async fn outline(app: &App, about: About) -> Result<Outline> {
-    Ok(Outline::new(&*app.reopen(&about.session).await?))
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Version {
+    /// Of a file that was rewritten, the version to read, from 1.
+    generation: Option<u32>,
+}
+
+pub(super) async fn outline(app: &App, About { session, own }: About<Version>) -> Result<Outline> {
+    Ok(Outline::new(&*app.reopen(&session, own.generation).await?, own.generation))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,7 +114,7 @@ pub(super) struct EventPage {
 }
 
 pub(super) async fn events(app: &App, About { session, own }: About<Events>) -> Result<EventPage> {
-    let (session, mut rows) = (app.session(&session).await?, Vec::new());
+    let (session, mut rows) = (app.session(&session, None).await?, Vec::new());
     let wanted = own.from..own.from.saturating_add(own.limit.unwrap_or(EVENTS_DEFAULT) as Seq);
     let mut events = session.events();
     while let Some(batch) = events.next().await? {
@@ -129,7 +135,7 @@ pub(super) struct Record {
 }
 
 pub(super) async fn record(app: &App, About { session, own }: About<Record>) -> Result<RawRecord> {
-    let (session, mut found) = (app.session(&session).await?, None);
+    let (session, mut found) = (app.session(&session, None).await?, None);
     session.each_record([own.seq], |seq, record| found = Some(RawRecord::new(seq, record))).await?;
     found.ok_or_else(|| Code::NotFound.with(format_args!("record {} is not in the log", own.seq)))
 }
@@ -153,6 +159,8 @@ pub(super) struct Scenes {
     /// The most turns to give, by default 8.
     #[schemars(range(min = 1, max = 100))]
     limit: Option<usize>,
+    #[serde(flatten)]
+    version: Version,
 }
 
 pub(super) async fn scenes(
@@ -160,7 +168,8 @@ pub(super) async fn scenes(
     About { session, own }: About<Scenes>,
 ) -> Result<Vec<ShownTurn>> {
     let places = own.from..own.from.saturating_add(own.limit.unwrap_or(SCENES_DEFAULT));
-    Ok(view::shown_turns(&*app.session(&session).await?, places, true).await?)
+    Ok(view::shown_turns(&*app.session(&session, own.version.generation).await?, places, true)
+        .await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -169,10 +178,15 @@ pub(super) struct Item {
     turn: usize,
     /// The item's place in that turn, from 0.
     item: usize,
+    #[serde(flatten)]
+    version: Version,
 }
 
 pub(super) async fn item(app: &App, About { session, own }: About<Item>) -> Result<ShownItem> {
-    let (session, places) = (app.session(&session).await?, own.turn..own.turn.saturating_add(1));
+    let (session, places) = (
+        app.session(&session, own.version.generation).await?,
+        own.turn..own.turn.saturating_add(1),
+    );
     let mut items =
         view::shown_turns(&session, places, false).await?.into_iter().flat_map(|turn| turn.items);
     items.nth(own.item).ok_or_else(|| Code::NotFound.with("the session has no such item"))
@@ -183,9 +197,11 @@ pub(super) struct Since {
     /// The place in the outline of the first turn that is wanted, from 0.
     #[serde(default)]
     from: usize,
+    #[serde(flatten)]
+    version: Version,
 }
 
 pub(super) async fn timeline(app: &App, about: About<Since>) -> Result<Timeline> {
-    let session = app.session(&about.session).await?;
+    let session = app.session(&about.session, about.own.version.generation).await?;
     Ok(Timeline::read(&app.recorder, &session, &app.settings.prices, about.own.from).await?)
 }

@@ -44,7 +44,7 @@ pub(super) async fn session(
 ) -> Result<Stream> {
     let invalid = || Code::Invalid.with(format_args!("{RESUME_HEADER} is no id of this stream"));
     let after = last.map(|id| address(&id).ok_or_else(invalid)).transpose()?;
-    let session = app.session(&about.session).await?;
+    let session = app.session(&about.session, None).await?;
     let id = &session.summary().id;
     if session.summary().origin.is_some() {
         return Err(turnseal::Error::Foreign(id.clone()).into());

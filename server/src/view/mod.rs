@@ -10,7 +10,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use turnseal::{Seq, Session, SessionId, SessionSummary, SourceRole, TurnStatus};
+use turnseal::{Seq, Session, SessionId, SessionSummary, SourceRole, SourceSummary, TurnStatus};
 
 pub(crate) use self::record::{RawRecord, images};
 pub(crate) use self::scene::{ShownItem, ShownTurn, shown_turns};
@@ -27,13 +27,18 @@ pub(crate) struct Listed {
 
 impl Listed {
     pub(crate) fn new(summary: SessionSummary) -> Self {
-        let is_own = |role| matches!(role, SourceRole::Transcript | SourceRole::Snapshot);
-        let mut files = summary.sources.iter().filter(|source| is_own(source.role)).peekable();
         let source_deleted = summary.origin.is_none()
-            && files.peek().is_some()
-            && files.all(|file| matches!(Path::new(&file.path).try_exists(), Ok(false)));
+            && own_files(&summary).next().is_some()
+            && own_files(&summary)
+                .all(|file| matches!(Path::new(&file.path).try_exists(), Ok(false)));
         Self { summary, source_deleted }
     }
+}
+
+/// The files in which the agent keeps the conversation.
+fn own_files(summary: &SessionSummary) -> impl Iterator<Item = &SourceSummary> {
+    let is_own = |role| matches!(role, SourceRole::Transcript | SourceRole::Snapshot);
+    summary.sources.iter().filter(move |source| is_own(source.role))
 }
 
 /// A session with its turns' places.
@@ -42,6 +47,10 @@ pub(crate) struct Outline {
     summary: Listed,
     /// The sessions that it started, oldest first.
     subagents: Vec<SessionId>,
+    /// How many versions its conversation has had.
+    generations: u32,
+    /// The version that this is, unless it is the latest.
+    pub(crate) generation: Option<u32>,
     /// Its turns, oldest first.
     turns: Vec<TurnMark>,
 }
@@ -58,7 +67,10 @@ struct TurnMark {
 }
 
 impl Outline {
-    pub(crate) fn new(session: &Session) -> Self {
+    pub(crate) fn new(session: &Session, generation: Option<u32>) -> Self {
+        let files = own_files(session.summary());
+        let generations = files.map(|file| file.strand.generation).max().unwrap_or(1);
+        let generation = generation.filter(|generation| *generation < generations);
         let turns = session.outline().into_iter().map(|head| TurnMark {
             id: head.id.clone(),
             status: head.status,
@@ -66,6 +78,12 @@ impl Outline {
             last_seq: head.runs.last().map_or(head.first.seq, |run| run.end().seq),
         });
         let summary = Listed::new(session.summary().clone());
-        Self { summary, subagents: session.subagents().to_vec(), turns: turns.collect() }
+        Self {
+            summary,
+            subagents: session.subagents().to_vec(),
+            generations,
+            generation,
+            turns: turns.collect(),
+        }
     }
 }

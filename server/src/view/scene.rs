@@ -1,13 +1,14 @@
 //! Turns, with what it takes to show each item at any step.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use turnseal::store::Record;
 use turnseal::{
-    Detail, Failure, Item, Scene, Seq, Session, Timestamp, Tokens, TurnItem, TurnStatus,
+    Detail, Failure, Item, Scene, Seq, Session, StrandId, Timestamp, Tokens, TurnItem, TurnStatus,
 };
 
 use super::markdown::{self, Node};
@@ -29,6 +30,8 @@ pub(crate) struct ShownTurn {
     ended_at: Option<Timestamp>,
     failure: Option<Failure>,
     usage: Tokens,
+    /// Whether it was appended to an imported session, and so is in no file of the agent's.
+    appended: bool,
     /// How many steps it has in the timeline.
     steps: usize,
     /// Whether records of this page of turns are lost.
@@ -76,12 +79,13 @@ pub(crate) async fn shown_turns(
             holders.extend(shown.seqs.iter().map(|seq| (*seq, (turn, item))));
         }
     }
-    let mut illustrated = HashSet::new();
-    let look = |seq, record: &_| illustrated.extend((!images(record).is_empty()).then_some(seq));
+    let is_imported = session.summary().external && !session.summary().sources.is_empty();
+    let look = |seq, record: &Record| {
+        let Some((turn, item)) = holders.get(&seq).copied() else { return };
+        turns[turn].appended |= is_imported && item == 0 && record.strand == StrandId::TYPED;
+        turns[turn].items[item].image_seqs.extend((!images(record).is_empty()).then_some(seq));
+    };
     session.each_record(holders.keys().copied(), look).await?;
-    for (seq, (turn, item)) in holders.into_iter().filter(|(seq, _)| illustrated.contains(seq)) {
-        turns[turn].items[item].image_seqs.push(seq);
-    }
     Ok(turns)
 }
 
@@ -115,6 +119,7 @@ impl ShownTurn {
             failure: turn.failure,
             usage: turn.usage,
             steps: steps.len().max(1),
+            appended: false,
             damaged,
             items,
         }
@@ -138,7 +143,7 @@ impl ShownItem {
         );
         if is_brief {
             self.cut |= cut(text, CUT_BYTES.0);
-            self.cut |= output.as_mut().is_some_and(|output| cut(output, CUT_BYTES.1));
+            self.cut |= output.as_mut().is_some_and(cut_middle);
             self.cut |= input.as_mut().is_some_and(cut_strings);
             if let Detail::FileChange { changes } = detail {
                 let diffs = changes.iter_mut().flat_map(|change| &mut change.diff);
@@ -159,6 +164,18 @@ pub(super) fn cut(text: &mut String, bytes_max: usize) -> bool {
         text.push('…');
     }
     is_long
+}
+
+/// An output's end is kept too, as that is where it fails.
+fn cut_middle(output: &mut String) -> bool {
+    let half = CUT_BYTES.1 / 2;
+    let start =
+        (output.len().saturating_sub(half)..output.len()).find(|at| output.is_char_boundary(*at));
+    let Some(start) = start.filter(|start| *start > half) else { return false };
+    let end = output.split_off(start);
+    cut(output, half);
+    output.extend(["\n⋮\n…", &end]);
+    true
 }
 
 fn cut_strings(value: &mut Value) -> bool {

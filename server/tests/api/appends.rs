@@ -14,7 +14,10 @@ fn of_racing_appends_that_expect_one_number_one_is_written() {
         [(); 8].map(|()| scope.spawn(append)).map(|t| t.join().unwrap())
     });
     answers.sort_by_key(|(status, _)| *status);
-    assert_eq!(answers[0], (200, json!({"session": "s", "first_seq": 0, "next_seq": 5})));
+    assert_eq!(
+        answers[0],
+        (200, json!({"session": "s", "first_seq": 0, "next_seq": 5, "replayed": false}))
+    );
     assert!(answers[1..].iter().all(|(status, error)| *status == 409 && error["next_seq"] == 5));
     assert_eq!(served.get("/api/sessions/s")["summary"]["records"], 5);
 }
@@ -29,10 +32,17 @@ fn a_retry_with_its_key_writes_nothing_though_the_log_has_moved_on() {
             &turn("Go").to_string(),
         )
     };
-    let first = append();
-    served.append("s", turn("More"));
-    assert_eq!((append(), first.0), (first, 200));
-    assert_eq!(served.get("/api/sessions/s")["summary"]["records"], 10);
+    assert_eq!(append().1["replayed"], false);
+    served.append("s", json!([{"type": "turn_started"}]));
+    assert_eq!(
+        append(),
+        (200, json!({"session": "s", "first_seq": 0, "next_seq": 5, "replayed": true}))
+    );
+    let (status, error) =
+        served.call(EVENTS, &[("Idempotency-Key", "a")], &turn("Other").to_string());
+    assert_eq!((status, &error["code"]), (409, &json!("key_reused")));
+    let summary = served.get("/api/sessions/s")["summary"].clone();
+    assert_eq!((&summary["records"], &summary["status"]), (&json!(6), &json!("running")));
 }
 
 #[test]
