@@ -43,7 +43,7 @@ test("a session is found by its title, and the list says what the filters hid", 
 test("a subagent is folded under its parent", () =>
   visit(home.url, async (page) => {
     await miss(page, "Count the files");
-    await page.getByText("1 subagent").click();
+    await page.getByText("1 subagent", { exact: true }).click();
     await page.getByText("Count the files").click();
     await see(page, "subagent of long");
   }));

@@ -54,8 +54,12 @@ export function sessionHref(id, params = {}) {
  * @param {Place} place
  */
 export function placeHref({ session, turn, item, seq, erased }) {
-  const own = item ? { item } : { turn: turn ?? "" };
-  return sessionHref(session, { ...own, erased: erased ? `${seq}` : "" });
+  const version = erased ? `${seq}` : "";
+  return sessionHref(session, {
+    item: item ?? "",
+    turn: item ? "" : (turn ?? ""),
+    erased: version,
+  });
 }
 
 /** @param {string} url */

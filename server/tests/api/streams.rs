@@ -32,7 +32,7 @@ fn a_stream_resumes_after_any_event_also_within_a_record() {
     let served = Served::new();
     let (file, line) = (served.folder.path().join("a.jsonl"), |role: &str, n: u32| {
         let message = json!({"id": format!("m{n}"), "content": [{"type": "text", "text": "Hi"}], "usage": {"input_tokens": 1}});
-        json!({"type": role, "sessionId": "native", "uuid": n.to_string(), "cwd": "/a", "message": message})
+        json!({"type": role, "sessionId": "native", "uuid": n.to_string(), "timestamp": "2026-01-01T00:00:00Z", "message": message})
     });
     std::fs::write(
         &file,
