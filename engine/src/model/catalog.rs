@@ -173,44 +173,22 @@ impl Catalog {
     /// One part of every session's model, in the order of [`Catalog::sessions`].
     pub(crate) async fn parts<P: Part>(&self) -> Result<Vec<P>> {
         let wanted: Vec<_> = self.logs.values().cloned().collect();
-        self.complete(&wanted, self.tables.scan(P::TABLE).await?.into_iter().collect()).await
+        let cached = self.tables.scan(P::TABLE).await?.into_iter().collect();
+        self.complete(&wanted, cached, |_, part| part).await
     }
 
     /// One part of the models of these sessions.
     pub(crate) async fn parts_of<P: Part>(&self, sessions: &[&SessionId]) -> Result<Vec<P>> {
-        let (wanted, cached) = self.cached::<P>(sessions).await?;
-        self.complete(&wanted, cached).await
+        self.map_parts(sessions, |_, part| part).await
     }
 
-    /// Like [`Catalog::parts_of`], with one part in memory at a time, and in no set order.
-    /// `take` gets each with its place in `sessions`.
-    pub(crate) async fn each_part<P: Part>(
+    /// What `map` makes of each session's part and its place in `sessions`. It runs on all cores,
+    /// with few parts in memory at a time.
+    pub(crate) async fn map_parts<P: Part, T: Send>(
         &self,
         sessions: &[&SessionId],
-        mut take: impl FnMut(usize, P),
-    ) -> Result<()> {
-        let ((wanted, mut cached), mut stale) = (self.cached::<P>(sessions).await?, Vec::new());
-        for (position, (log, size)) in wanted.iter().enumerate() {
-            let key = key(log);
-            match cached.get(&key).and_then(|bytes| decode(bytes, |stamp| stamp == *size)) {
-                Some(part) => {
-                    cached.remove(&key);
-                    take(position, part);
-                }
-                None => stale.push(position),
-            }
-        }
-        let rest: Vec<_> = stale.iter().map(|position| wanted[*position].clone()).collect();
-        let parts = self.complete(&rest, cached).await?;
-        stale.into_iter().zip(parts).for_each(|(position, part)| take(position, part));
-        Ok(())
-    }
-
-    /// These sessions' logs with their sizes, and the rows that are cached for them.
-    async fn cached<P: Part>(
-        &self,
-        sessions: &[&SessionId],
-    ) -> Result<(Vec<(LogId, Seq)>, Cached)> {
+        map: impl Fn(usize, P) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let sized = |id: &&SessionId| Ok((self.log(id)?.clone(), self.get(id)?.0));
         let (wanted, mut cached) =
             (sessions.iter().map(sized).collect::<Result<Vec<_>>>()?, Cached::new());
@@ -221,7 +199,7 @@ impl Catalog {
                 cached.extend(self.tables.get(P::TABLE, &key).await?.map(|value| (key, value)));
             }
         }
-        Ok((wanted, cached))
+        self.complete(&wanted, cached, map).await
     }
 
     /// What each session owes to others. It is worked out anew when any of them has changed.
@@ -249,17 +227,19 @@ impl Catalog {
     }
 
     /// Decodes the rows that are current, and folds the other sessions' logs.
-    async fn complete<P: Part>(
+    async fn complete<P: Part, T: Send>(
         &self,
         wanted: &[(LogId, Seq)],
         mut cached: Cached,
-    ) -> Result<Vec<P>> {
+        map: impl Fn(usize, P) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let rows: Vec<_> =
-            wanted.iter().map(|(log, size)| (cached.remove(&key(log)), *size)).collect();
-        let mut parts =
-            spread(&rows, |(bytes, size)| decode::<P>(bytes.as_ref()?, |stamp| stamp == *size));
+            wanted.iter().map(|(log, _)| cached.remove(&key(log))).enumerate().collect();
+        let mut parts = spread(&rows, |(at, bytes)| {
+            Some(map(*at, decode(bytes.as_ref()?, |stamp| stamp == wanted[*at].1)?))
+        });
         let mut stale = Vec::new();
-        for (position, ((log, size), (bytes, _))) in wanted.iter().zip(rows).enumerate() {
+        for ((log, size), (position, bytes)) in wanted.iter().zip(rows) {
             stale.extend(
                 parts[position].is_none().then(|| (position, log.clone(), *size, bytes.is_some())),
             );
@@ -276,7 +256,7 @@ impl Catalog {
         let mut rows = RowBuffer::default();
         while let Some(result) = results.next().await? {
             let (position, part, new_rows) = result?;
-            parts[position] = Some(part);
+            parts[position] = Some(map(position, part));
             rows.push(new_rows, &self.recorder).await?;
         }
         rows.flush(&self.recorder).await?;

@@ -62,11 +62,10 @@ impl Recorder {
     ) -> Result<Rows<Hit>> {
         let scope = self.scope(filter).await?;
         let ids: Vec<&SessionId> = scope.sessions.iter().map(|session| &session.id).collect();
-        let mut turns = vec![Vec::new(); ids.len()];
-        let sift = |at: usize, index: SearchIndex| {
-            turns[at].extend(index.0.iter().map(|filters| filters.turns(&pattern.needles)));
+        let sift = |_, index: SearchIndex| {
+            Vec::from_iter(index.0.iter().map(|filters| filters.turns(&pattern.needles)))
         };
-        scope.catalog.each_part(&ids, sift).await?;
+        let turns = scope.catalog.map_parts(&ids, sift).await?;
         let (ids, turns): (Vec<_>, Vec<_>) = ids
             .into_iter()
             .zip(turns)

@@ -21,19 +21,19 @@ use crate::{Filter, Result, SessionSummary};
 type Spent<'a> = (Response, Option<&'a SessionId>);
 
 impl Scope {
-    /// Hands over each session's responses that pass the filter, in no set order of sessions.
-    /// Their turns can be looked up only `with_turns`.
-    async fn spending<'a>(
+    /// What `map` makes of each session's responses that pass the filter. Their turns can be looked
+    /// up only `with_turns`.
+    async fn spending<'a, T: Send>(
         &'a self,
         filter: &Filter,
         with_turns: bool,
-        mut take: impl FnMut(&SessionSummary, &Turns, &mut dyn Iterator<Item = Spent<'a>>),
-    ) -> Result<()> {
+        map: impl Fn(&SessionSummary, &Turns, &mut dyn Iterator<Item = Spent<'a>>) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let ids: Vec<_> = self.sessions.iter().map(|session| &session.id).collect();
-        let mut turns: Vec<Turns> = ids.iter().map(|_| Turns::default()).collect();
-        if with_turns {
-            self.catalog.each_part(&ids, |at, index| turns[at] = Turns::new(&index)).await?;
-        }
+        let turns = match with_turns {
+            true => self.catalog.map_parts(&ids, |_, index| Turns::new(&index)).await?,
+            false => ids.iter().map(|_| Turns::default()).collect(),
+        };
         let each = |at: usize, shared: Shared| {
             let relation = self.relations.get(ids[at]);
             let wanted = (shared.responses.into_iter())
@@ -44,9 +44,9 @@ impl Scope {
             });
             let mut spent =
                 settled.filter(|(one, owner)| owner.is_some() || one.tokens.total() > 0);
-            take(&self.sessions[at], &turns[at], &mut spent);
+            map(&self.sessions[at], &turns[at], &mut spent)
         };
-        self.catalog.each_part(&ids, each).await
+        self.catalog.map_parts(&ids, each).await
     }
 }
 

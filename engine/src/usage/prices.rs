@@ -1,6 +1,7 @@
 //! Price tables, and what a response costs by them.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
@@ -9,6 +10,7 @@ use turnseal_core::{Timestamp, Tokens};
 use turnseal_projections::Response;
 
 use super::names::spellings;
+use crate::parallel::locked;
 
 const BUILTIN: &str = include_str!("prices.toml");
 /// A dollar a token. Anything above is a slip, and sums of it could overflow.
@@ -56,12 +58,15 @@ struct Day(Timestamp);
 #[derive(Clone, Copy, Debug)]
 struct Rate(f64);
 
-/// Remembers each model's prices, best first.
+/// Remembers each model's tariff.
 pub(super) struct Pricer<'a> {
     prices: &'a Prices,
-    known: HashMap<String, Vec<&'a Price>>,
-    last: Option<(String, Vec<&'a Price>)>,
+    known: Mutex<HashMap<String, Tariff<'a>>>,
 }
+
+/// A model's prices, best first.
+#[derive(Clone, Default)]
+pub(super) struct Tariff<'a>(Arc<[&'a Price]>);
 
 impl Prices {
     /// The table that is built in.
@@ -87,7 +92,7 @@ impl Prices {
     }
 
     pub(super) fn pricer(&self) -> Pricer<'_> {
-        Pricer { prices: self, known: HashMap::new(), last: None }
+        Pricer { prices: self, known: Mutex::default() }
     }
 
     fn of(&self, model: &str) -> Vec<&Price> {
@@ -133,18 +138,21 @@ impl Table {
     }
 }
 
-impl Pricer<'_> {
+impl<'a> Pricer<'a> {
+    /// The tariff of the model that gave `response`.
+    pub(super) fn tariff(&self, response: &Response) -> Tariff<'a> {
+        let Some(model) = &response.model else { return Tariff::default() };
+        let look_up = || Tariff(self.prices.of(model).into());
+        locked(&self.known).entry(model.clone()).or_insert_with(look_up).clone()
+    }
+}
+
+impl Tariff<'_> {
     /// In US dollars, at the prices of the response's day.
-    pub(super) fn cost(&mut self, response: &Response) -> Option<f64> {
-        let model = response.model.as_deref()?;
-        if self.last.as_ref().is_none_or(|(last, _)| last != model) {
-            let prices =
-                self.known.entry(model.to_owned()).or_insert_with(|| self.prices.of(model));
-            self.last = Some((model.to_owned(), prices.clone()));
-        }
+    pub(super) fn cost(&self, response: &Response) -> Option<f64> {
         // Tokens without a response's id can be the sum of many short requests.
         let prompt = response.key.map_or(0, |_| Tokens { output: 0, ..response.tokens }.total());
-        let price = self.last.as_ref()?.1.iter().find(|price| {
+        let price = self.0.iter().find(|price| {
             price.from.is_none_or(|Day(start)| start <= response.at)
                 && price.above.is_none_or(|above| prompt > above)
         })?;
@@ -197,7 +205,7 @@ mod tests {
         let mut response =
             Response::unnamed(address, at.parse().unwrap(), Some(model.into()), tokens);
         response.key = Some(1);
-        prices.pricer().cost(&response)
+        prices.pricer().tariff(&response).cost(&response)
     }
 
     #[test]

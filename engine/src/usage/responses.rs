@@ -37,26 +37,23 @@ pub struct ResponseRow {
 impl Recorder {
     /// Each response that [`Recorder::usage`] counts and each copy that it drops, by time.
     pub async fn responses(&self, filter: &Filter, prices: &Prices) -> Result<Rows<ResponseRow>> {
-        let (scope, mut pricer, mut rows) =
-            (self.scope(filter).await?, prices.pricer(), Vec::new());
+        let (scope, pricer) = (self.scope(filter).await?, prices.pricer());
         let listed = scope.spending(filter, true, |session, turns, responses| {
-            for (response, owner) in responses {
-                rows.push(ResponseRow {
-                    session: session.id.clone(),
-                    turn: turns.at(response.address).map(str::to_owned),
-                    seq: response.address.seq,
-                    at: response.at,
-                    tokens: response.tokens,
-                    cache_write_1h: response.cache_write_1h.min(response.tokens.cache_write),
-                    cost: pricer.cost(&response).map(rounded),
-                    model: response.model,
-                    counted: owner.is_none(),
-                    counted_in: owner.unwrap_or(&session.id).clone(),
-                });
-            }
+            Vec::from_iter(responses.map(|(response, owner)| ResponseRow {
+                session: session.id.clone(),
+                turn: turns.at(response.address).map(str::to_owned),
+                seq: response.address.seq,
+                at: response.at,
+                tokens: response.tokens,
+                cache_write_1h: response.cache_write_1h.min(response.tokens.cache_write),
+                cost: pricer.tariff(&response).cost(&response).map(rounded),
+                model: response.model,
+                counted: owner.is_none(),
+                counted_in: owner.unwrap_or(&session.id).clone(),
+            }))
         });
-        listed.await?;
-        rows.sort_by(|a, b| (a.at, !a.counted, &a.session).cmp(&(b.at, !b.counted, &b.session)));
+        let mut rows: Vec<_> = listed.await?.into_iter().flatten().collect();
+        rows.sort_by_key(|row| (row.at, !row.counted));
         Ok(scope.answer(rows))
     }
 }

@@ -75,41 +75,44 @@ impl Recorder {
         by: &GroupBy,
         prices: &Prices,
     ) -> Result<Rows<UsageRow>> {
-        let (scope, mut pricer) = (self.scope(filter).await?, prices.pricer());
-        let mut rows = BTreeMap::<String, UsageRow>::new();
-        let mut days = Days::new(by);
-        let summed =
-            scope.spending(filter, matches!(by, GroupBy::Turn), |session, turns, responses| {
-                let own = responses.filter(|(_, owner)| owner.is_none());
-                let mut own =
-                    own.map(|(one, _)| ((days.of(one.at), turns.at(one.address)), one)).peekable();
-                while let Some((place @ (day, turn), first)) = own.next() {
-                    let model = first.model.as_deref().unwrap_or(UNKNOWN);
-                    let key = match by {
-                        GroupBy::Day(_) => day.to_string(),
-                        GroupBy::Week(_) => monday(day).to_string(),
-                        GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
-                        GroupBy::Project => (session.cwd.as_deref())
-                            .map_or_else(|| UNKNOWN.to_owned(), |cwd| scope.projects.of(cwd)),
-                        GroupBy::Model => model.to_owned(),
-                        GroupBy::Agent => session.agent.clone(),
-                        GroupBy::Session | GroupBy::Turn => match turn {
-                            Some(turn) => format!("{}/{turn}", session.id),
-                            None => session.id.to_string(),
-                        },
-                    };
-                    let row = rows.entry(key).or_default();
-                    row.models.insert(model.to_owned());
-                    row.add(first.tokens, model, pricer.cost(&first));
-                    // Neighbours mostly share their day, turn and model, which spares a key for each.
-                    while let Some((_, one)) =
-                        own.next_if(|next| next.0 == place && next.1.model == first.model)
-                    {
-                        row.add(one.tokens, model, pricer.cost(&one));
-                    }
+        let (scope, pricer) = (self.scope(filter).await?, prices.pricer());
+        let with_turns = matches!(by, GroupBy::Turn);
+        let sums = scope.spending(filter, with_turns, |session, turns, responses| {
+            let (mut days, mut rows) = (Days::new(by), BTreeMap::<String, UsageRow>::new());
+            let own = responses.filter(|(_, owner)| owner.is_none());
+            let mut own =
+                own.map(|(one, _)| ((days.of(one.at), turns.at(one.address)), one)).peekable();
+            while let Some((place @ (day, turn), first)) = own.next() {
+                let model = first.model.as_deref().unwrap_or(UNKNOWN);
+                let key = match by {
+                    GroupBy::Day(_) => day.to_string(),
+                    GroupBy::Week(_) => monday(day).to_string(),
+                    GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
+                    GroupBy::Project => (session.cwd.as_deref())
+                        .map_or_else(|| UNKNOWN.to_owned(), |cwd| scope.projects.of(cwd)),
+                    GroupBy::Model => model.to_owned(),
+                    GroupBy::Agent => session.agent.clone(),
+                    GroupBy::Session | GroupBy::Turn => match turn {
+                        Some(turn) => format!("{}/{turn}", session.id),
+                        None => session.id.to_string(),
+                    },
+                };
+                let (row, tariff) = (rows.entry(key).or_default(), pricer.tariff(&first));
+                row.models.insert(model.to_owned());
+                row.add(first.tokens, model, tariff.cost(&first));
+                // Neighbours mostly share their day, turn and model, which spares a key for each.
+                while let Some((_, one)) =
+                    own.next_if(|next| next.0 == place && next.1.model == first.model)
+                {
+                    row.add(one.tokens, model, tariff.cost(&one));
                 }
-            });
-        summed.await?;
+            }
+            Vec::from_iter(rows)
+        });
+        let mut rows = BTreeMap::<String, UsageRow>::new();
+        for (key, row) in sums.await?.into_iter().flatten() {
+            rows.entry(key).or_default().merge(row);
+        }
         let finish =
             |(key, row): (_, UsageRow)| UsageRow { key, cost: row.cost.map(rounded), ..row };
         Ok(scope.answer(rows.into_iter().map(finish).collect()))
@@ -128,7 +131,7 @@ impl GroupBy {
     }
 }
 
-/// Tells the day of a time where that bears on its key. It remembers the last minute that it was asked for.
+/// Tells the day of a time, where that bears on its key. It remembers the last minute asked for.
 struct Days<'a> {
     zone: Option<&'a TimeZone>,
     last: Option<(i64, Date)>,
@@ -158,6 +161,15 @@ fn monday(day: Date) -> Date {
 }
 
 impl UsageRow {
+    fn merge(&mut self, other: Self) {
+        self.tokens = self.tokens.plus(other.tokens);
+        self.responses += other.responses;
+        self.cost = self.cost.into_iter().chain(other.cost).reduce(|a, b| a + b);
+        self.unpriced.tokens = self.unpriced.tokens.saturating_add(other.unpriced.tokens);
+        self.unpriced.models.extend(other.unpriced.models);
+        self.models.extend(other.models);
+    }
+
     fn add(&mut self, tokens: Tokens, model: &str, cost: Option<f64>) {
         (self.tokens, self.responses) = (self.tokens.plus(tokens), self.responses + 1);
         match cost {
