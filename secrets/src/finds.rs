@@ -14,7 +14,7 @@ pub(crate) type Part<'a> = (Seq, &'a Record, Range<usize>);
 /// The unit for a star, if the text is UTF-16.
 pub(crate) type WideStar = Option<[u8; 2]>;
 
-/// What a [`Scanner`] found.
+/// What a [`Scanner`](crate::Scanner) found.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Scan {
