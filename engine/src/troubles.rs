@@ -33,8 +33,9 @@ impl Recorder {
     pub async fn troubled_turns(&self, filter: &Filter) -> Result<Rows<Trouble>> {
         let (scope, mut rows) = (self.scope(filter).await?, Vec::new());
         let catalog = &scope.catalog;
-        let all = catalog.sessions.iter().zip(catalog.parts::<TurnIndex>().await?);
-        for ((id, (_, overview)), index) in all.filter(|((id, _), _)| scope.get(id).is_some()) {
+        let ids: Vec<_> = scope.sessions.iter().map(|session| &session.id).collect();
+        for (&id, index) in ids.iter().zip(catalog.parts_of::<TurnIndex>(&ids).await?) {
+            let (_, overview) = catalog.get(id)?;
             for (_, Shown { turn: (strand, turn), .. }) in
                 index.shown(overview, &overview.in_view(None))
             {

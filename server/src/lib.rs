@@ -46,10 +46,19 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// These prices and rules, in this time zone.
+    pub fn new(prices: Prices, audit: AuditRules, secrets: Rules, zone: TimeZone) -> Self {
+        Self { prices, audit, secrets, zone }
+    }
+
     /// The built-in prices and rules, in the system's time zone.
     pub fn builtin() -> Result<Self, InvalidAuditRules> {
-        let (prices, secrets, zone) = (Prices::builtin(), Rules::builtin(), TimeZone::system());
-        Ok(Self { prices, audit: AuditRules::builtin()?, secrets, zone })
+        Ok(Self::new(
+            Prices::builtin(),
+            AuditRules::builtin()?,
+            Rules::builtin(),
+            TimeZone::system(),
+        ))
     }
 }
 

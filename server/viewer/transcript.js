@@ -1,7 +1,7 @@
 // A window on a story that slides as the reader scrolls, so that the page stays small.
 
 import { blockNode, signature } from "./blocks.js";
-import { failure, fill, h, vacancy } from "./dom.js";
+import { button, failure, fill, h, vacancy } from "./dom.js";
 
 /** @import { Block, Spent } from "./types" */
 /** @import { Setting } from "./item.js" */
@@ -73,10 +73,9 @@ export class Transcript {
   toEnd() {
     return this.enqueue(async () => {
       const blocks = await this.story.before(this.story.lastTurn(), Infinity, BATCH);
-      const [first, last] = [this.shown[0]?.block, this.shown.at(-1)?.block];
       // What is on the screen stays, if the new blocks go on from it.
       const joint = this.shown.findIndex(({ block }) => block.key === blocks[0]?.key);
-      const kept = first && last && joint > 0 ? this.shown.slice(0, joint).slice(-3 * BATCH) : [];
+      const kept = joint > 0 ? this.shown.slice(0, joint).slice(-3 * BATCH) : [];
       this.target = "";
       this.lay([...kept.map(({ block }) => block), ...blocks]);
       this.node.scrollTop = this.node.scrollHeight;
@@ -93,11 +92,7 @@ export class Transcript {
       if (!block) {
         this.target = id;
         this.shown = [];
-        const start = h(
-          "button",
-          { type: "button", onclick: () => this.toStart() },
-          "Read from the start",
-        );
+        const start = button("Read from the start", () => this.toStart());
         const cause = "It may have been rewritten or redacted since the link was made. ";
         return fill(this.column, vacancy("The session has no such item", cause, start));
       }

@@ -86,7 +86,6 @@ fn parse_records(text: &str) -> Result<RangeInclusive<Seq>, &'static str> {
     range.filter(|range| !range.is_empty()).ok_or("use a number, or a range such as 12-15")
 }
 
-/// `6m` is six minutes to the parser, and six months to many people.
 pub(super) fn order_by(name: Option<String>) -> Order {
     let user = || ["USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
     Order::by(name.or_else(user).unwrap_or_else(|| "an unnamed user".to_owned()))

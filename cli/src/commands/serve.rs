@@ -49,11 +49,9 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 /// The prices and rules that the other commands would use.
 pub(super) fn settings(secrets: &RulesArgs) -> Result<Settings> {
     let file = |name| std::env::var_os(name).filter(|given| !given.is_empty()).map(Into::into);
-    let mut settings = Settings::builtin()?;
-    settings.prices = usage::prices(file("TURNSEAL_PRICES"))?;
-    settings.audit = audit::rules(file("TURNSEAL_AUDIT_RULES"))?;
-    (settings.secrets, settings.zone) = (secrets.load()?, crate::dates::zone().clone());
-    Ok(settings)
+    let prices = usage::prices(file("TURNSEAL_PRICES"))?;
+    let audit = audit::rules(file("TURNSEAL_AUDIT_RULES"))?;
+    Ok(Settings::new(prices, audit, secrets.load()?, crate::dates::zone().clone()))
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {

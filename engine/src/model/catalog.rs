@@ -123,9 +123,11 @@ impl Catalog {
     }
 
     pub(crate) fn log(&self, session: &SessionId) -> Result<&LogId> {
-        let (log, _) =
-            self.logs.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))?;
-        Ok(log)
+        Ok(&self.sized_log(session)?.0)
+    }
+
+    fn sized_log(&self, session: &SessionId) -> Result<&(LogId, Seq)> {
+        self.logs.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))
     }
 
     /// The session with its subagents' sessions, and theirs.
@@ -172,9 +174,7 @@ impl Catalog {
 
     /// One part of every session's model, in the order of [`Catalog::sessions`].
     pub(crate) async fn parts<P: Part>(&self) -> Result<Vec<P>> {
-        let wanted: Vec<_> = self.logs.values().cloned().collect();
-        let cached = self.tables.scan(P::TABLE).await?.into_iter().collect();
-        self.complete(&wanted, cached, |_, part| part).await
+        self.parts_of(&Vec::from_iter(self.logs.keys())).await
     }
 
     /// One part of the models of these sessions.
@@ -189,7 +189,7 @@ impl Catalog {
         sessions: &[&SessionId],
         map: impl Fn(usize, P) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let sized = |id: &&SessionId| Ok((self.log(id)?.clone(), self.get(id)?.0));
+        let sized = |id: &&SessionId| self.sized_log(id).cloned();
         let (wanted, mut cached) =
             (sessions.iter().map(sized).collect::<Result<Vec<_>>>()?, Cached::new());
         if wanted.len() > 1 && wanted.len() * 2 > self.logs.len() {

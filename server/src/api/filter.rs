@@ -90,7 +90,7 @@ pub(super) struct Window {
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "{T}Page")]
 pub(super) struct Paged<T> {
-    pub(super) rows: Vec<T>,
+    rows: Vec<T>,
     /// How many rows the whole answer has.
     total: usize,
     /// How many sessions the filters hid.
@@ -98,13 +98,29 @@ pub(super) struct Paged<T> {
     /// Whether records are known to be lost, so that rows may be missing.
     damaged: bool,
     /// The titles of the sessions that these rows point to.
-    pub(super) titles: BTreeMap<String, String>,
+    titles: BTreeMap<String, String>,
 }
 
 impl<T> Paged<T> {
     pub(super) fn map<U>(self, each: impl FnMut(T) -> U) -> Paged<U> {
         let Self { rows, total, hidden, damaged, titles } = self;
         Paged { rows: rows.into_iter().map(each).collect(), total, hidden, damaged, titles }
+    }
+
+    /// Adds the title of the `session` of each row.
+    pub(super) async fn titled(
+        self,
+        app: &App,
+        session: impl Fn(&T) -> Option<&str>,
+    ) -> Result<Self> {
+        let wanted: HashSet<&str> = self.rows.iter().filter_map(session).collect();
+        if wanted.is_empty() {
+            return Ok(self);
+        }
+        let all = app.recorder.list().await?.sessions.into_iter();
+        let named = all.filter(|session| wanted.contains(session.id.as_str()));
+        let titles = named.filter_map(|session| Some((session.id.to_string(), session.title?)));
+        Ok(Self { titles: titles.collect(), ..self })
     }
 }
 
@@ -126,21 +142,6 @@ impl Window {
         session: impl Fn(&T) -> Option<&SessionId>,
     ) -> Result<Paged<T>> {
         let page = self.cut(found.rows, found.hidden, found.damaged);
-        let titles =
-            titles(app, page.rows.iter().filter_map(session).map(SessionId::as_str)).await?;
-        Ok(Paged { titles, ..page })
+        page.titled(app, |row| session(row).map(SessionId::as_str)).await
     }
-}
-
-pub(super) async fn titles(
-    app: &App,
-    sessions: impl Iterator<Item = &str>,
-) -> Result<BTreeMap<String, String>> {
-    let wanted: HashSet<&str> = sessions.collect();
-    if wanted.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    let all = app.recorder.list().await?.sessions.into_iter();
-    let named = all.filter(|session| wanted.contains(session.id.as_str()));
-    Ok(named.filter_map(|session| Some((session.id.to_string(), session.title?))).collect())
 }

@@ -9,7 +9,7 @@ use turnseal::{
     Rows, Secret, Severity, Touch, Trouble, UsageRow,
 };
 
-use super::filter::{Filters, Paged, Window, holds, titles};
+use super::filter::{Filters, Paged, Window, holds};
 use crate::app::App;
 use crate::failure::Result;
 
@@ -116,9 +116,8 @@ pub(super) async fn paths(app: &App, query: Query<Files>) -> Result<Paged<PathRo
         rows[at].changes += 1;
         rows[at].sessions += usize::from(is_new_session);
     }
-    let mut page = query.window.cut(rows, found.hidden, found.damaged);
-    page.titles = titles(app, page.rows.iter().map(|row| row.place.session.as_str())).await?;
-    Ok(page)
+    let page = query.window.cut(rows, found.hidden, found.damaged);
+    page.titled(app, |row| Some(row.place.session.as_str())).await
 }
 
 pub(super) async fn diff(app: &App, filters: Filters) -> Result<Diff> {
@@ -160,9 +159,8 @@ pub(super) async fn secrets(app: &App, query: Query) -> Result<Paged<Secret>> {
     let filter = query.filters.of(app)?;
     let hidden = app.recorder.list_where(&filter).await?.hidden;
     let found = app.recorder.secrets(filter, &app.settings.secrets).await?;
-    let mut page = query.window.cut(found.rows, hidden, !found.damage.is_empty());
-    page.titles = titles(app, page.rows.iter().map(|row| row.session.as_str())).await?;
-    Ok(page)
+    let page = query.window.cut(found.rows, hidden, !found.damage.is_empty());
+    page.titled(app, |row| Some(row.session.as_str())).await
 }
 
 pub(super) async fn failures(app: &App, query: Query) -> Result<Paged<Trouble>> {
@@ -214,10 +212,8 @@ pub(super) async fn usage(app: &App, query: Query<Usage>) -> Result<Totals> {
     };
     let mut found = app.recorder.usage(&query.filters.of(app)?, &group, prices).await?;
     group.rank(&mut found.rows);
-    let mut page = query.window.cut(found.rows, found.hidden, found.damaged);
-    if by == By::Session {
-        page.titles = titles(app, page.rows.iter().map(|row| row.key.as_str())).await?;
-    }
+    let page = query.window.cut(found.rows, found.hidden, found.damaged);
+    let page = page.titled(app, |row| (by == By::Session).then_some(&row.key)).await?;
     Ok(Totals { page, prices: prices.sources() })
 }
 
