@@ -42,6 +42,22 @@ impl Checkpoint {
         self.note.verify("the checkpoint", key)
     }
 
+    /// Adds a witness's signature: it has seen this checkpoint, and none that contradicts it.
+    pub fn cosign(self, witness: &SigningKey) -> Self {
+        Self { note: self.note.cosign(witness), ..self }
+    }
+
+    /// The names of the other keys that it says have signed it. [`Self::verify`] checks one.
+    pub fn witnesses(&self) -> Vec<String> {
+        let own = name_of(self.origin);
+        self.note.signers().filter(|name| *name != own).map(str::to_owned).collect()
+    }
+
+    /// Whether `proof`, from [`Ledger::prove_growth`], shows that it only adds to `earlier`.
+    pub fn grew_from(&self, earlier: &Self, proof: &[Hash]) -> bool {
+        self.origin == earlier.origin && self.head.grew_from(earlier.head, proof)
+    }
+
     fn parse(saved: &str) -> Result<Self, &'static str> {
         let note = Note::parse(saved)?;
         let mut lines = note.text.lines();

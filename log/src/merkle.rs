@@ -1,4 +1,4 @@
-//! The Merkle tree of RFC 9162, section 2.1, grown one leaf at a time, and its inclusion proofs.
+//! The Merkle tree of RFC 9162, section 2.1, grown one leaf at a time, and its proofs.
 
 use std::fmt;
 use std::ops::Range;
@@ -89,18 +89,38 @@ impl Frontier {
     }
 }
 
-/// The subtrees beside the path from leaf `index` to the root, lowest first (RFC 9162, 2.1.3.1).
-fn siblings(index: u64, size: u64) -> Vec<Range<u64>> {
+/// The two subtrees of one that has more than one leaf.
+fn halves(tree: &Range<u64>) -> (Range<u64>, Range<u64>) {
+    let split = tree.start + (1 << (tree.end - tree.start - 1).ilog2());
+    (tree.start..split, split..tree.end)
+}
+
+/// The subtrees beside the path from the root towards leaf `index`, lowest first, and the subtree
+/// at which `is_reached` ends that path.
+fn path(
+    index: u64,
+    size: u64,
+    is_reached: impl Fn(&Range<u64>) -> bool,
+) -> (Vec<Range<u64>>, Range<u64>) {
     let (mut tree, mut siblings) = (0..size, Vec::new());
-    while tree.end - tree.start > 1 {
-        let split = tree.start + (1 << (tree.end - tree.start - 1).ilog2());
-        let (left, right) = (tree.start..split, split..tree.end);
-        let (inner, sibling) = if index < split { (left, right) } else { (right, left) };
+    while tree.end - tree.start > 1 && !is_reached(&tree) {
+        let (left, right) = halves(&tree);
+        let (inner, sibling) = if index < left.end { (left, right) } else { (right, left) };
         siblings.push(sibling);
         tree = inner;
     }
     siblings.reverse();
-    siblings
+    (siblings, tree)
+}
+
+/// The subtrees of a consistency proof from `old` leaves to `size` (RFC 9162, 2.1.4.1).
+fn bridge(old: u64, size: u64) -> Vec<Range<u64>> {
+    if old == 0 || old >= size {
+        return Vec::new();
+    }
+    let (siblings, last) = path(old - 1, size, |tree| tree.end == old);
+    // The verifier knows the old root.
+    Some(last).filter(|last| last.start > 0).into_iter().chain(siblings).collect()
 }
 
 /// Every node of a tree, by height.
@@ -120,12 +140,24 @@ impl Tree {
         let levels = self.0.iter().enumerate();
         levels.filter_map(|(height, level)| level.get((index >> height) ^ 1).copied()).collect()
     }
+
+    /// The proof that the tree begins with the tree of its first `old` leaves.
+    pub(crate) fn prove_growth(&self, old: u64) -> Vec<Hash> {
+        let node = |tree: Range<u64>| {
+            let height = (tree.end - tree.start).next_power_of_two().ilog2();
+            self.0.get(height as usize)?.get((tree.start >> height) as usize).copied()
+        };
+        bridge(old, self.0.first().map_or(0, Vec::len) as u64)
+            .into_iter()
+            .filter_map(node)
+            .collect()
+    }
 }
 
 impl Head {
     /// Whether `proof` shows `leaf` at `index` of this tree.
     pub(crate) fn includes(&self, leaf: Hash, index: u64, proof: &[Hash]) -> bool {
-        let siblings = siblings(index, self.size);
+        let (siblings, _) = path(index, self.size, |_| false);
         let root = siblings.iter().zip(proof).fold(leaf, |hash, (place, sibling)| {
             if place.start > index {
                 Hash::node(hash, *sibling)
@@ -134,6 +166,28 @@ impl Head {
             }
         });
         index < self.size && siblings.len() == proof.len() && root == self.root
+    }
+
+    /// Whether `proof` shows that this tree begins with the tree `old`.
+    pub(crate) fn grew_from(&self, old: Head, proof: &[Hash]) -> bool {
+        let places = bridge(old.size, self.size);
+        if places.len() != proof.len() || old.size > self.size {
+            return false;
+        }
+        if old.size == 0 {
+            return old == Frontier::default().head();
+        }
+        let mut nodes = places.iter().zip(proof.iter().copied()).peekable();
+        let last = nodes.next_if(|(place, _)| place.end == old.size);
+        let last = last.map_or(old.root, |(_, hash)| hash);
+        let roots = nodes.fold((last, last), |(before, after), (place, hash)| {
+            if place.start >= old.size {
+                (before, Hash::node(after, hash))
+            } else {
+                (Hash::node(hash, before), Hash::node(hash, after))
+            }
+        });
+        roots == (old.root, self.root)
     }
 }
 
@@ -174,6 +228,32 @@ mod tests {
                     spoiled[at].0[0] ^= 1;
                     assert!(!head.includes(leaf, index, &spoiled));
                     assert!(!head.includes(leaf, index, &proof[..at]));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_proof_of_growth_convinces_another_implementation_and_no_spoiled_one_passes() {
+        let leaves: Vec<Hash> = (0..40_u8).map(|n| Hash::of(&[&[0, n]])).collect();
+        let head = |size: usize| Head { size: size as u64, root: tree_hash(&leaves[..size]) };
+        for size in 1..=leaves.len() {
+            let (new, tree) = (head(size), Tree::new(leaves[..size].to_vec()));
+            assert!(new.grew_from(head(0), &tree.prove_growth(0)));
+            for old in (1..=size).map(head) {
+                let proof = tree.prove_growth(old.size);
+                let theirs = proof.iter().map(|hash| Theirs(hash.0)).collect();
+                let (root, old_root) = (Theirs(new.root.0), Theirs(old.root.0));
+                tlog_tiles::check_tree(&theirs, new.size, root, old.size, old_root).unwrap();
+                assert!(new.grew_from(old, &proof));
+                assert_eq!(old.grew_from(new, &proof), old == new);
+                assert!(!new.grew_from(Head { root: Hash([7; 32]), ..old }, &proof));
+                assert!(!new.grew_from(old, &[&proof[..], &[old.root]].concat()));
+                for at in 0..proof.len() {
+                    let mut spoiled = proof.clone();
+                    spoiled[at].0[0] ^= 1;
+                    assert!(!new.grew_from(old, &spoiled));
+                    assert!(!new.grew_from(old, &proof[..at]));
                 }
             }
         }

@@ -127,9 +127,21 @@ impl FromStr for SigningKey {
 
 impl Note {
     pub(crate) fn sign(text: String, key: &SigningKey) -> Self {
-        let signature = key.key.sign(text.as_bytes()).to_bytes();
-        let signed = [&key.verifying_key().id()[..], &signature].concat();
-        Self { text, signatures: vec![(key.name.clone(), signed)] }
+        Self { text, signatures: Vec::new() }.cosign(key)
+    }
+
+    /// Adds the signature of `key`, in place of any under its name.
+    pub(crate) fn cosign(mut self, key: &SigningKey) -> Self {
+        let signature = key.key.sign(self.text.as_bytes()).to_bytes();
+        self.signatures.retain(|(name, _)| *name != key.name);
+        self.signatures
+            .push((key.name.clone(), [&key.verifying_key().id()[..], &signature].concat()));
+        self
+    }
+
+    /// The names of the keys that claim to have signed it.
+    pub(crate) fn signers(&self) -> impl Iterator<Item = &str> {
+        self.signatures.iter().map(|(name, _)| name.as_str())
     }
 
     /// Undoes what editors and mail do to a file: other line ends, and space around it and after lines.
