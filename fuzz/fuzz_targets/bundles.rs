@@ -37,8 +37,11 @@ fuzz_target!(|input: &[u8]| {
             Ok(())
         });
         let is_whole = audit.is_ok_and(|audit| audit.damage.is_empty());
-        let grown = RUNTIME.block_on(store.adopt(&bundle, place));
-        assert!(is_whole || grown.is_err() || grown.is_ok_and(|records| records == 0));
+        let receipts =
+            bundle.parcel(place).and_then(|parcel| RUNTIME.block_on(store.receive(vec![parcel])));
+        let is_taken = receipts
+            .is_ok_and(|receipts| matches!(receipts[0], Ok(turnseal_log::Receipt::Taken(_))));
+        assert!(is_whole || !is_taken || !is_sound);
         is_sound &= is_whole;
     }
     assert!(RUNTIME.block_on(audited(&*store)).is_some());

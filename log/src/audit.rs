@@ -7,7 +7,7 @@ use turnseal_core::{Amendment, Fate, LogId, Record, RecordKind, Seq};
 
 use crate::amend::extend;
 use crate::merkle::Frontier;
-use crate::{Chunk, Damage, Hash, Head, Nature, Warrant};
+use crate::{Chunk, Damage, Hash, Head, Nature, Provenance, Warrant};
 
 pub(crate) const UNACCOUNTED: &str = "their payloads are gone, and no amendment accounts for that";
 
@@ -30,7 +30,7 @@ pub struct Audit {
     erased: Vec<Range<Seq>>,
     /// With the root before each, which ties the earlier records to the amendment.
     gaps: Vec<(Range<Seq>, Hash)>,
-    last_amendment: Option<Seq>,
+    provenance: Option<Box<Provenance>>,
 }
 
 /// What an [`Audit`] found.
@@ -41,7 +41,8 @@ pub struct Audited {
     pub head: Head,
     /// What was wrong.
     pub damage: Vec<Damage>,
-    pub(crate) last_amendment: Option<Seq>,
+    /// For a log from another store, the proof that came with its last records.
+    pub provenance: Option<Provenance>,
 }
 
 impl Audit {
@@ -58,7 +59,7 @@ impl Audit {
             stand_ins: BTreeMap::new(),
             erased: Vec::new(),
             gaps: Vec::new(),
-            last_amendment: None,
+            provenance: None,
         }
     }
 
@@ -94,11 +95,14 @@ impl Audit {
                 self.stand_ins.insert(seq, hash);
             }
         }
-        let amendments =
-            chunk.records_from(0).filter_map(|(seq, r)| Some((seq, Amendment::of(r)?)));
-        for (seq, amendment) in amendments {
+        for amendment in chunk.records.iter().filter_map(Amendment::of) {
             self.accept(&amendment);
-            self.last_amendment = Some(seq);
+        }
+        let head = self.frontier.head();
+        self.provenance = chunk.provenance.clone().filter(|proof| proof.proves(&self.log, head));
+        // A changed record fails its proof too, and has been reported.
+        if chunk.provenance.is_some() && self.provenance.is_none() && self.damage.is_empty() {
+            self.fail(0..seqs.end, "the proof that came with them does not hold");
         }
     }
 
@@ -168,7 +172,7 @@ impl Audit {
         Audited {
             head: self.frontier.head(),
             damage: self.damage,
-            last_amendment: self.last_amendment,
+            provenance: self.provenance.map(|provenance| *provenance),
         }
     }
 

@@ -15,19 +15,13 @@ use turnseal_core::{LogId, Seq};
 use crate::chunk::ChunkMeta;
 use crate::disk::{Disk, File, Folder, Memory};
 use crate::frame::{self, Bodies, Fault, Kind};
-use crate::ledger::Entry;
-use crate::merkle::Tree;
 use crate::note::Note;
+use crate::sealed::check_expansion;
 use crate::{
-    Audit, Audited, Checkpoint, Chunk, Damage, Error, Hash, Head, Ledger, Nature, Result,
-    SigningKey, Store, VerifyingKey,
+    Audit, Audited, Checkpoint, Chunk, Damage, Error, Hash, Head, Inclusion, Ledger, Nature,
+    Parcel, Provenance, Prover, Result, SigningKey, Store, VerifyingKey,
 };
 
-/// A bundle may unpack to this much, and to [`EXPANSION_MAX`] times its size on top.
-const PLAIN_BYTES_FREE: u64 = 320 << 20;
-const EXPANSION_MAX: u64 = 200;
-/// A record costs about this much work, however short it is.
-const RECORD_BYTES: u64 = 64;
 const MANIFEST_BYTES_MAX: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -35,14 +29,6 @@ struct Manifest {
     checkpoint: String,
     key: String,
     inclusions: Vec<Inclusion>,
-}
-
-/// A log's head, and the proof of its place in the ledger.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Inclusion {
-    entry: Entry,
-    index: u64,
-    proof: Vec<Hash>,
 }
 
 /// A bundle that has been opened, and of which nothing has been checked but the shape.
@@ -62,23 +48,6 @@ struct Opened {
     damage: Vec<Damage>,
 }
 
-impl Inclusion {
-    /// The log.
-    pub fn log(&self) -> &LogId {
-        &self.entry.log
-    }
-
-    /// Its size and root.
-    pub fn head(&self) -> Head {
-        self.entry.frontier.head()
-    }
-
-    /// The index of its leaf in the ledger, that leaf's hash, and the RFC 9162 inclusion proof.
-    pub fn proof(&self) -> (u64, Hash, &[Hash]) {
-        (self.index, self.entry.leaf(), &self.proof)
-    }
-}
-
 fn seal_text(manifest: Hash) -> String {
     format!("turnseal bundle\n{manifest}\n")
 }
@@ -94,24 +63,11 @@ impl Bundle {
     ) -> Result<()> {
         let mut write =
             |bytes: &[u8]| out.write_all(bytes).map_err(|e| Error::io("write", place, e));
-        let tree = Tree::new(ledger.entries.iter().map(Entry::leaf).collect());
-        let mut latest: Vec<_> = ledger.entries.iter().enumerate().collect();
-        latest.sort_by_key(|(_, entry)| entry.frontier.size());
-        let latest: HashMap<_, _> =
-            latest.into_iter().map(|(at, entry)| (&entry.log, at)).collect();
-        let include = |log: &LogId| {
-            let absent = || Error::Invalid(format!("the ledger has no head of {}", log.name));
-            let at = *latest.get(log).ok_or_else(absent)?;
-            Ok(Inclusion {
-                entry: ledger.entries[at].clone(),
-                index: at as u64,
-                proof: tree.prove(at),
-            })
-        };
+        let prover = Prover::new(ledger);
         let manifest = Manifest {
             checkpoint: Checkpoint::sign(ledger, key)?.to_string(),
             key: key.verifying_key().to_string(),
-            inclusions: logs.iter().map(include).collect::<Result<_>>()?,
+            inclusions: logs.iter().map(|log| prover.include(log)).collect::<Result<_>>()?,
         };
         let seal = Note::sign(seal_text(Hash::of(&[&frame::to_bytes(&manifest)?])), key);
         write(&frame::encode(Kind::Manifest, &manifest, seal.to_string().as_bytes())?)?;
@@ -120,7 +76,7 @@ impl Bundle {
             while seq < size {
                 let chunk = store.read(log, seq).await?.ok_or(Damage::missing(log, seq..size))?;
                 seq = chunk.seqs().end;
-                write(&Arc::unwrap_or_clone(chunk).cut(size).seal(Vec::new(), false)?.0)?;
+                write(&Arc::unwrap_or_clone(chunk).cut(size).seal(Vec::new(), false)?.encode()?)?;
             }
         }
         Ok(())
@@ -173,21 +129,15 @@ impl Bundle {
 
         let scan = file.scan::<ChunkMeta>(Kind::Chunk, end..len, Bodies::Last)?;
         let mut faults: Vec<Fault> = scan.faults.into_iter().chain(scan.torn).collect();
-        let (mut chunks, mut work) = (vec![Vec::new(); inclusions.len()], 0_u64);
+        check_expansion(scan.frames.iter().map(|frame| &frame.meta), len)
+            .map_err(|cause| invalid(&cause))?;
+        let mut chunks = vec![Vec::new(); inclusions.len()];
         for frame in scan.frames {
             let (meta, bytes) = (frame.meta, frame.offset..frame.end);
             match places.get(&meta.opening.log).filter(|_| meta.is_sound()) {
                 Some(at) => chunks[*at].push((meta.seqs(), bytes)),
                 None => faults.push(Fault::misplaced(bytes.start)),
             }
-            let records = meta.end.size().saturating_sub(meta.opening.start.size());
-            work += u64::from(meta.plain_bytes)
-                .max(records.min(meta.plain_bytes.into()) * RECORD_BYTES);
-        }
-        if work > PLAIN_BYTES_FREE + EXPANSION_MAX * len {
-            return Err(invalid(&format!(
-                "it unpacks to more than {EXPANSION_MAX} times its size"
-            )));
         }
         let damage = faults.into_iter().map(|fault| Damage::at(file.place(), fault)).collect();
         Ok(Self(Arc::new(Opened {
@@ -227,18 +177,28 @@ impl Bundle {
             damage
                 .push(Damage::new(Nature::Rewrite, "the manifest is not the one that was signed"));
         }
-        for Inclusion { entry, index, proof } in inclusions {
-            if !checkpoint.head().includes(entry.leaf(), *index, proof) {
-                let cause = "the checkpoint does not cover them";
-                damage.push(Damage::of(
-                    &entry.log,
-                    0..entry.frontier.size(),
-                    Nature::Rewrite,
-                    cause,
-                ));
-            }
-        }
+        let uncovered = inclusions.iter().filter_map(|inclusion| inclusion.check(checkpoint).err());
+        damage.extend(uncovered.map(|damage| *damage));
         damage
+    }
+
+    /// The log at this place in [`Bundle::inclusions`], for a store to [receive](Store::receive).
+    pub fn parcel(&self, place: usize) -> Result<Parcel> {
+        let Opened { file, checkpoint, key, chunks, .. } = &*self.0;
+        let inclusion = self.inclusion(place)?;
+        let read = |(seqs, bytes)| file.sealed(inclusion.log(), seqs, bytes);
+        let frames = chunks[place].iter().cloned().map(read).collect::<Result<Vec<_>>>()?;
+        // A log that the signer had from its origin keeps the origin's proof.
+        let is_relayed = frames.last().is_some_and(|last| {
+            last.meta.provenance.is_some() && last.meta.end == inclusion.entry.frontier
+        });
+        let proof = (!is_relayed).then(|| Provenance::new(checkpoint, key, inclusion.clone()));
+        Parcel::pack(inclusion.log(), frames, 0, proof, Vec::new())
+    }
+
+    fn inclusion(&self, place: usize) -> Result<&Inclusion> {
+        let absent = || Error::Invalid(format!("the bundle has no log {place}"));
+        self.0.inclusions.get(place).ok_or_else(absent)
     }
 
     /// Hashes the log at this place in [`Bundle::inclusions`], which must also pass through
@@ -249,8 +209,7 @@ impl Bundle {
         mut heads: Vec<Head>,
         mut take: impl FnMut(&Chunk) -> Result<()>,
     ) -> Result<Audited> {
-        let absent = || Error::Invalid(format!("the bundle has no log {place}"));
-        let inclusion = self.0.inclusions.get(place).ok_or_else(absent)?;
+        let inclusion = self.inclusion(place)?;
         let (log, head) = (inclusion.log(), inclusion.head());
         heads.push(head);
         let (mut audit, mut damage, mut size) = (Audit::new(log.clone(), heads), Vec::new(), 0);

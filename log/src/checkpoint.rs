@@ -53,7 +53,7 @@ impl Checkpoint {
         self.note.signers().filter(|name| *name != own).map(str::to_owned).collect()
     }
 
-    /// Whether `proof`, from [`Ledger::prove_growth`], shows that it only adds to `earlier`.
+    /// Whether `proof`, from a [`Prover`](crate::Prover), shows that it only adds to `earlier`.
     pub fn grew_from(&self, earlier: &Self, proof: &[Hash]) -> bool {
         self.origin == earlier.origin && self.head.grew_from(earlier.head, proof)
     }

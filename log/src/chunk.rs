@@ -10,11 +10,12 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{FormatCode, LogId, Record, RecordKind, Seq, StrandId, Timestamp};
 
-use crate::frame::{self, Kind, PART_BYTES_MAX};
+use crate::frame::{self, PART_BYTES_MAX};
 use crate::leaf::{Salt, Seed, payload_hash, random, record_leaf};
 use crate::merkle::Frontier;
 use crate::recipe::Recipe;
-use crate::{Error, Hash, Result};
+use crate::sealed::Sealed;
+use crate::{Error, Hash, Provenance, Result};
 
 const ZSTD_LEVEL: i32 = 3;
 /// The bit of an envelope's kind that marks a masked payload.
@@ -31,6 +32,8 @@ pub struct Chunk {
     pub(crate) end: Option<Frontier>,
     /// One for each record once the seed has been destroyed, and none before.
     pub(crate) remnants: Vec<Remnant>,
+    /// In a store that is not the log's origin: the proof that came with the log up to here.
+    pub(crate) provenance: Option<Box<Provenance>>,
 }
 
 /// What hashes a record in place of its chunk's seed.
@@ -59,7 +62,7 @@ pub(crate) struct Keyed {
 }
 
 /// The metadata of a chunk frame.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ChunkMeta {
     pub(crate) opening: Opening,
     pub(crate) end: Frontier,
@@ -69,6 +72,7 @@ pub(crate) struct ChunkMeta {
     /// Whether the log is closed after this chunk, so that an append need not read it.
     pub(crate) is_closed: bool,
     pub(crate) recipe: Option<Recipe>,
+    pub(crate) provenance: Option<Box<Provenance>>,
 }
 
 /// The metadata of a batch frame.
@@ -120,7 +124,7 @@ impl Chunk {
     }
 
     pub(crate) fn empty(opening: Opening) -> Self {
-        Self { opening, records: Vec::new(), end: None, remnants: Vec::new() }
+        Self { opening, records: Vec::new(), end: None, remnants: Vec::new(), provenance: None }
     }
 
     pub(crate) fn gap(log: LogId, start: Frontier, end: Frontier) -> Self {
@@ -137,12 +141,37 @@ impl Chunk {
             let kept = size.saturating_sub(self.seqs().start) as usize;
             self.records.truncate(kept);
             self.remnants.truncate(kept);
-            self.end = None;
+            (self.end, self.provenance) = (None, None);
         }
         self
     }
 
-    fn remnant(&self, seq: Seq) -> Remnant {
+    /// Its records from `seq` on. A gap stays whole.
+    pub(crate) fn behead(mut self, seq: Seq) -> Self {
+        let count = (seq.saturating_sub(self.seqs().start) as usize).min(self.records.len());
+        let leaves: Vec<Hash> = self.leaves().take(count).collect();
+        leaves.into_iter().for_each(|leaf| self.opening.start.push(leaf));
+        self.records.drain(..count);
+        self.remnants.drain(..count.min(self.remnants.len()));
+        self
+    }
+
+    /// Destroys the seed, and keeps each record's salt in its place.
+    pub(crate) fn unseed(&mut self) {
+        if self.opening.seed.is_some() {
+            self.remnants = self.records_from(0).map(|(seq, _)| self.remnant(seq)).collect();
+            self.opening.seed = None;
+        }
+    }
+
+    /// Takes over what stands in for record `seq` in another store's copy.
+    pub(crate) fn overlay(&mut self, seq: Seq, record: Record, remnant: Remnant) {
+        self.unseed();
+        let at = (seq - self.opening.start.size()) as usize;
+        (self.records[at], self.remnants[at]) = (record, remnant);
+    }
+
+    pub(crate) fn remnant(&self, seq: Seq) -> Remnant {
         let kept = self.remnants.get((seq - self.opening.start.size()) as usize).cloned();
         let salt = || self.opening.seed.map(|seed| seed.salt(seq)).unwrap_or_default();
         kept.unwrap_or_else(|| Remnant { salt: salt(), original: None })
@@ -158,10 +187,7 @@ impl Chunk {
     /// Destroys one payload, its salt and the seed, leaving every leaf as it was. Returns the hash
     /// of the stand-in, whose salt is new so that it can be destroyed in turn.
     pub(crate) fn replace(&mut self, seq: Seq, stand_in: Bytes) -> Result<Hash> {
-        if self.opening.seed.is_some() {
-            self.remnants = self.seqs().map(|seq| self.remnant(seq)).collect();
-            self.opening.seed = None;
-        }
+        self.unseed();
         let at = (seq - self.opening.start.size()) as usize;
         let (record, remnant) = (&mut self.records[at], &mut self.remnants[at]);
         remnant.original.get_or_insert_with(|| payload_hash(&remnant.salt, record));
@@ -185,9 +211,9 @@ impl Chunk {
         frontier
     }
 
-    /// The chunk frame, and its metadata. A stored frontier is kept, so that sealing anew cannot
+    /// The chunk frame. A stored frontier is kept, so that sealing anew cannot
     /// make changed records look sound.
-    pub(crate) fn seal(&self, keys: Vec<Keyed>, was_closed: bool) -> Result<(Vec<u8>, ChunkMeta)> {
+    pub(crate) fn seal(&self, keys: Vec<Keyed>, was_closed: bool) -> Result<Sealed> {
         let (mut plain, mut body) = (Vec::new(), Vec::new());
         if !self.is_gap() {
             plain = pack(&self.records)?;
@@ -204,8 +230,9 @@ impl Chunk {
             keys,
             is_closed: is_closed_after(was_closed, &self.records),
             recipe: self.opening.seed.and_then(|_| Recipe::of(&self.records)),
+            provenance: self.provenance.clone(),
         };
-        Ok((frame::encode(Kind::Chunk, &meta, &body)?, meta))
+        Ok(Sealed { meta, body: body.into() })
     }
 
     /// The chunk of a frame, unless its body is not what its metadata says.
@@ -226,6 +253,7 @@ impl Chunk {
             records,
             end: Some(meta.end),
             remnants,
+            provenance: meta.provenance,
         })
     }
 }

@@ -44,6 +44,9 @@ pub enum Error {
     /// Stored bytes are not what was written.
     #[error("{0}")]
     Damaged(Box<Damage>),
+    /// Another copy of a log does not agree with the store's as far as both go. Nothing was written.
+    #[error("{}: the store holds another history of it", .0.name)]
+    Forked(LogId),
     /// A later version of turnseal wrote this. It was left untouched.
     #[error("{place} was written by a newer turnseal (format {version}); upgrade to read it")]
     Newer {

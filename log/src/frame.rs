@@ -25,6 +25,7 @@ pub(crate) enum Kind {
     Batch = 3,
     Page = 4,
     Manifest = 5,
+    Parcel = 6,
 }
 
 /// The one bincode configuration of the stored format.
@@ -159,6 +160,10 @@ impl Fault {
         Self { offset, cause: "a frame does not follow the one before it", nature: Nature::Rewrite }
     }
 
+    pub(crate) fn undecodable(offset: u64) -> Self {
+        Self { offset, cause: "a chunk does not decode", nature: Nature::Rewrite }
+    }
+
     pub(crate) fn accident(offset: u64, cause: &'static str) -> Self {
         Self { offset, cause, nature: Nature::Accident }
     }
@@ -206,6 +211,14 @@ pub(crate) fn first(bytes: &[u8]) -> Option<&[u8]> {
     bytes.get(..(HEADER_BYTES + header.meta.bytes + header.body.bytes) as usize)
 }
 
+/// Fails if `bytes` begin with a frame of a later version.
+pub(crate) fn check_version(bytes: &[u8], place: &str) -> Result<()> {
+    match Header::parse(bytes).map(|header| header.version) {
+        Some(version) if version > VERSION => Err(Error::Newer { place: place.into(), version }),
+        _ => Ok(()),
+    }
+}
+
 /// The metadata of the frame that `bytes` begin with, whatever has become of its body.
 pub(crate) fn meta_of<M: DeserializeOwned>(bytes: &[u8]) -> Option<M> {
     let Part { bytes: len, crc } = Header::parse(bytes)?.meta;
@@ -215,7 +228,12 @@ pub(crate) fn meta_of<M: DeserializeOwned>(bytes: &[u8]) -> Option<M> {
 
 /// The metadata and body of `bytes`, if they are one sound frame.
 pub(crate) fn decode<M: DeserializeOwned>(kind: Kind, bytes: &[u8]) -> Option<(M, Bytes)> {
-    let (bytes, end) = (Bytes::copy_from_slice(bytes), bytes.len() as u64);
+    decode_shared(kind, Bytes::copy_from_slice(bytes))
+}
+
+/// [`decode`] without a copy.
+pub(crate) fn decode_shared<M: DeserializeOwned>(kind: Kind, bytes: Bytes) -> Option<(M, Bytes)> {
+    let end = bytes.len() as u64;
     let read =
         |at: u64, len: u64| Ok(bytes.slice(at.min(end) as usize..(at + len).min(end) as usize));
     let scanner = Scanner { read: &read, place: &String::new, kind, bodies: Bodies::All, end };

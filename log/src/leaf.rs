@@ -16,7 +16,7 @@ const LEDGER_LEAF: u8 = 2;
 pub(crate) type Salt = [u8; 16];
 
 /// The secret from which the salts of one chunk derive.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Seed(pub(crate) [u8; 32]);
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{LogId, Origin};
 
 use crate::leaf::{Salt, ledger_leaf};
-use crate::merkle::{Frontier, Tree};
+use crate::merkle::Frontier;
 use crate::{Checkpoint, Damage, Hash, Head, Nature};
 
 /// A head on record. It keeps the whole frontier, so that a log whose end is lost can go on.
@@ -84,15 +84,6 @@ impl Ledger {
     /// Where the ledger is not one unbroken tree.
     pub fn damage(&self) -> Option<&Damage> {
         self.fault.as_ref().map(|(_, damage)| damage)
-    }
-
-    /// The RFC 9162 proof that this ledger begins with its first `size` entries.
-    pub fn prove_growth(&self, size: u64) -> Vec<Hash> {
-        self.tree().prove_growth(size)
-    }
-
-    pub(crate) fn tree(&self) -> Tree {
-        Tree::new(self.entries.iter().map(Entry::leaf).collect())
     }
 
     /// Each log's heads among the first `size` entries.

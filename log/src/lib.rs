@@ -3,8 +3,9 @@
 //! A [`Store`] holds append-only logs of [`Record`](turnseal_core::Record)s. Records lie in
 //! CRC-framed, compressed [`Chunk`]s, and each log is an RFC 9162 Merkle tree over salted leaves,
 //! which an [`Audit`] checks without trusting the store. The logs' heads are the leaves of the
-//! [`Ledger`], whose signed root is a [`Checkpoint`]; a [`Bundle`] carries logs with that proof. This crate knows nothing of turns or
-//! agents. `docs/format.md` specifies the bytes.
+//! [`Ledger`], whose signed root is a [`Checkpoint`]; a [`Bundle`] carries logs with that proof in a
+//! file, and a [`Parcel`] from store to store. This crate knows nothing of turns or agents.
+//! `docs/format.md` specifies the bytes.
 //!
 //! ```
 //! use turnseal_core::{Event, Record, Timestamp};
@@ -34,13 +35,16 @@ mod ledger;
 mod merkle;
 mod note;
 mod open;
+mod parcel;
+mod provenance;
 mod recipe;
+mod sealed;
 mod sled_care;
 mod store;
 
 pub use amend::{Destroy, Warrant, companion};
 pub use audit::{Audit, Audited};
-pub use bundle::{Bundle, Inclusion};
+pub use bundle::Bundle;
 pub use checkpoint::Checkpoint;
 pub use chunk::Chunk;
 #[cfg(feature = "testkit")]
@@ -50,6 +54,8 @@ pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
+pub use parcel::{Holding, Parcel, Receipt, holdings};
+pub use provenance::{Inclusion, Provenance, Prover};
 pub use recipe::Supplier;
 pub use store::{
     Append, Catalogue, Changes, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Store,

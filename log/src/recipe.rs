@@ -19,7 +19,7 @@ use crate::chunk::ChunkMeta;
 pub type Supplier = Arc<dyn Fn(&[u8], Range<u64>) -> Option<Vec<Bytes>> + Send + Sync>;
 
 /// What a chunk that one import wrote holds, beside the bytes of the file.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Recipe {
     at_millis: i64,
     format: FormatCode,

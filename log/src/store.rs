@@ -7,7 +7,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
 
-use crate::{Bundle, Chunk, Damage, Destroy, Error, Head, Ledger, Result, Supplier, Warrant};
+use crate::{
+    Chunk, Damage, Destroy, Error, Head, Ledger, Parcel, Provenance, Receipt, Result, Supplier,
+    Warrant,
+};
 
 /// Append-only logs, named locks and tables for caches.
 #[async_trait]
@@ -36,6 +39,21 @@ pub trait Store: Send + Sync {
 
     /// Every log with its size.
     async fn catalogue(&self) -> Result<Catalogue>;
+
+    /// The logs of one origin or of all whose names begin with `prefix`, in order of id, each with
+    /// its size; 0 for one that is known to be damaged.
+    async fn sizes(&self, of: Option<Origin>, prefix: &str) -> Result<Vec<(LogId, u64)>> {
+        let Catalogue { mut logs, damage, .. } = self.catalogue().await?;
+        logs.retain(|(log, _)| {
+            of.is_none_or(|of| of == log.origin) && log.name.starts_with(prefix)
+        });
+        for (log, size) in &mut logs {
+            if damage.iter().any(|damage| damage.log.as_ref() == Some(log)) {
+                *size = 0;
+            }
+        }
+        Ok(logs)
+    }
 
     /// Listens for appends from now on, whichever process makes them.
     async fn changes(&self) -> Result<Box<dyn Changes>>;
@@ -81,11 +99,17 @@ pub trait Store: Send + Sync {
     /// tables. It leaves a rewrite as it is, for an [`Audit`](crate::Audit) to find.
     async fn repair(&self, warrant: Warrant, files: Supplier) -> Result<Repairs>;
 
-    /// Takes in the log at this place in a bundle, and returns by how many records it grew.
+    /// A log from record `from` on, for another store: up to the head that `proof` proves, or for
+    /// another origin's log all of it, under the proof that it came with.
+    async fn parcel(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<Parcel>;
+
+    /// Takes in other origins' records, each parcel whole or not at all, and answers for each.
     ///
-    /// The bundle's signatures are the caller's to check. A log that is here already must agree
-    /// with it as far as both go.
-    async fn adopt(&self, bundle: &Bundle, place: usize) -> Result<u64>;
+    /// Every record is hashed against the parcel's proof; whose key that is under is the caller's to
+    /// check. A log that is here already must agree with the parcel as far as both go, and a payload
+    /// that either has destroyed stays destroyed. The store's own logs change only where they are
+    /// damaged, and the parcel hashes to their head in the ledger.
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Result<Receipt>>>;
 
     /// Copies the store into an empty `folder`, as a [local](crate::local) store that holds all that
     /// was acknowledged before the call. Writers go on meanwhile.

@@ -1,11 +1,13 @@
 //! One suite that holds every store to what it promises.
 #![allow(clippy::unwrap_used)]
 
+mod exchange;
 mod support;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use exchange::*;
 use support::{log, one, read_and_verify, record};
 use turnseal_core::{RECORD_BYTES_MAX, Record};
 use turnseal_log::{Append, Error, Row, Store};
@@ -26,7 +28,14 @@ macro_rules! conformance {
                 the_catalogue_follows_the_logs,
                 tables_keep_ordered_rows_apart,
                 what_is_promised_survives_reopening,
-                handles_that_share_a_store_see_each_other);
+                handles_that_share_a_store_see_each_other,
+                a_listener_hears_of_every_append,
+                destroying_changes_no_root,
+                a_log_arrives_in_parts_and_travels_on,
+                another_history_is_refused,
+                no_parcel_extends_a_store_s_own_log,
+                a_redaction_travels_and_is_never_undone,
+                two_maskings_of_one_record_hide_what_either_hid);
         }
     )*};
     (@cases $open:expr, $($case:ident),*) => {$(
@@ -219,6 +228,19 @@ async fn handles_that_share_a_store_see_each_other(open: Open, folder: &Path) {
         let _lock = store.try_lock("x").await.unwrap().unwrap();
         assert!(open(folder).try_lock("x").await.unwrap().is_none());
         race((0..6).map(|_| open(folder)).collect()).await;
+    }
+}
+
+async fn a_listener_hears_of_every_append(open: Open, folder: &Path) {
+    let store = open(folder);
+    store.append(one("a", "before")).await.unwrap();
+    let writer = if store.promises().multi_process { open(folder) } else { store.clone() };
+    let mut changes = store.changes().await.unwrap();
+    for (name, size) in [("a", 2), ("b", 1), ("a", 3)] {
+        writer.append(one(name, "x")).await.unwrap();
+        while !changes.take().await.unwrap().contains(&(log(&*store, name), size)) {
+            changes.wait().await;
+        }
     }
 }
 

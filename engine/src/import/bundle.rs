@@ -2,16 +2,15 @@
 
 use std::io::Read;
 
-use serde_json::json;
 use turnseal_core::SessionId;
-use turnseal_log::{Bundle, Error as StoreError, VerifyingKey};
+use turnseal_log::{Bundle, Error as StoreError, Receipt, VerifyingKey};
 
 use super::files::Candidate;
 use super::{Finding, ImportReport};
-use crate::proof::{InclusionProof, check_bundle};
+use crate::proof::check_bundle;
 use crate::{Error, Kv, Recorder, Result};
 
-/// For each other store the key that its logs first came under, and for each log its last proof.
+/// For each other store the key that its logs first came under.
 const LOG: &str = "/bundles";
 
 fn is_bundle(file: &Candidate) -> bool {
@@ -36,6 +35,7 @@ impl Recorder {
                 Ok(()) => continue,
                 Err(Error::Store(
                     error @ (StoreError::Damaged(_)
+                    | StoreError::Forked(_)
                     | StoreError::Invalid(_)
                     | StoreError::Newer { .. }),
                 )) => error.to_string(),
@@ -76,13 +76,10 @@ impl Recorder {
         }
         let before = report.records;
         for (place, inclusion) in bundle.inclusions().iter().enumerate() {
-            let (log, grown) = (inclusion.log(), self.store.adopt(&bundle, place).await?);
-            if grown > 0 {
-                let (checkpoint, proof) =
-                    (bundle.checkpoint().to_string(), InclusionProof::of(inclusion));
-                let _ = known.put_if_absent(&format!("key/{}", log.origin), &key).await?;
-                let kept = json!({ "key": key, "checkpoint": checkpoint, "inclusion": proof });
-                known.put(&format!("proof/{}/{}", log.origin, log.name), &kept).await?;
+            let receipts = self.store.receive(vec![bundle.parcel(place)?]).await?;
+            if let Some(Receipt::Taken(grown)) = receipts.into_iter().next().transpose()? {
+                let _ =
+                    known.put_if_absent(&format!("key/{}", inclusion.log().origin), &key).await?;
                 (report.sessions, report.records) = (report.sessions + 1, report.records + grown);
                 *report.agents.entry("bundled".to_owned()).or_default() += 1;
             }

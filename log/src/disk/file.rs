@@ -11,7 +11,8 @@ use turnseal_core::{LogId, Seq};
 use super::{ASIDE, Disk, Guard, LockMode, Stat};
 use crate::chunk::{ChunkMeta, Keyed};
 use crate::frame::{Bodies, Content, Fault, Frame, Kind, Scan, Scanner};
-use crate::{Chunk, Damage, Error, Nature, Result};
+use crate::sealed::Sealed;
+use crate::{Chunk, Damage, Error, Result};
 
 const READ_AHEAD_BYTES: u64 = 16 << 10;
 const COPY_BYTES: u64 = 4 << 20;
@@ -128,22 +129,29 @@ impl File {
         seqs: Range<Seq>,
         bytes: Range<u64>,
     ) -> Result<(Chunk, Vec<Keyed>)> {
+        let Sealed { mut meta, body } = self.sealed(log, seqs.clone(), bytes.clone())?;
+        let keys = std::mem::take(&mut meta.keys);
+        let chunk = Chunk::unseal(meta, &body);
+        Ok((chunk.ok_or_else(|| self.lost(log, seqs, Fault::undecodable(bytes.start)))?, keys))
+    }
+
+    /// The frame of [`File::chunk`], not yet decompressed.
+    pub(crate) fn sealed(
+        &self,
+        log: &LogId,
+        seqs: Range<Seq>,
+        bytes: Range<u64>,
+    ) -> Result<Sealed> {
         let mut scan = self.scan::<ChunkMeta>(Kind::Chunk, bytes.clone(), Bodies::All)?;
-        let unseal = |mut frame: Frame<ChunkMeta>| {
-            let keys = std::mem::take(&mut frame.meta.keys);
-            Some((Chunk::unseal(frame.meta, &frame.body)?, keys))
-        };
-        scan.frames.pop().filter(|frame| frame.meta.seqs() == seqs).and_then(unseal).ok_or_else(
-            || {
-                let undecodable = Fault {
-                    offset: bytes.start,
-                    cause: "a chunk does not decode",
-                    nature: Nature::Rewrite,
-                };
-                let damage = Damage::at(self.place(), scan.torn.unwrap_or(undecodable));
-                Damage { log: Some(log.clone()), records: Some(seqs), ..damage }.into()
-            },
-        )
+        match scan.frames.pop().filter(|frame| frame.meta.seqs() == seqs) {
+            Some(Frame { meta, body, .. }) => Ok(Sealed { meta, body }),
+            None => Err(self.lost(log, seqs, scan.torn.unwrap_or(Fault::undecodable(bytes.start)))),
+        }
+    }
+
+    fn lost(&self, log: &LogId, seqs: Range<Seq>, fault: Fault) -> Error {
+        let damage = Damage::at(self.place(), fault);
+        Damage { log: Some(log.clone()), records: Some(seqs), ..damage }.into()
     }
 
     pub(crate) fn lock(&self, mode: LockMode) -> Result<Option<Guard>> {

@@ -6,6 +6,7 @@
 mod backup;
 mod catalogue;
 mod changes;
+mod exchange;
 mod ledger_files;
 mod log_files;
 mod marker;
@@ -28,8 +29,9 @@ pub(crate) use self::marker::MARKER;
 use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::{
-    Append, Bundle, Catalogue, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock,
-    Promises, Repairs, Result, Scrubbed, Store, Supplier, Survey, Tables, Warrant,
+    Append, Catalogue, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, Parcel,
+    Promises, Provenance, Receipt, Repairs, Result, Scrubbed, Store, Supplier, Survey, Tables,
+    Warrant,
 };
 
 /// How many logs' chunk lists and tails stay in memory.
@@ -301,9 +303,14 @@ impl Store for FileStore {
         self.run(move |store| store.repair(&warrant, &files)).await
     }
 
-    async fn adopt(&self, bundle: &Bundle, place: usize) -> Result<u64> {
-        let bundle = bundle.clone();
-        self.run(move |store| store.adopt(&bundle, place)).await
+    async fn parcel(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<Parcel> {
+        let log = log.clone();
+        self.run(move |store| store.parcel(&log, from, proof)).await
+    }
+
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Result<Receipt>>> {
+        self.run(|store| Ok(parcels.into_iter().map(|parcel| store.receive(parcel)).collect()))
+            .await
     }
 
     async fn backup(&self, folder: PathBuf) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What changes a store other than by appending: destroying, adopting and repairing.
+//! What changes a store other than by appending: destroying and repairing.
 
 use std::sync::Arc;
 
@@ -7,9 +7,7 @@ use turnseal_core::{LogId, Record};
 use super::log_files::{LogFiles, Stem};
 use super::{Shared, locked, marker};
 use crate::disk::{ASIDE, Disk, File, LockMode};
-use crate::{
-    Append, Bundle, Destroy, Error, Repairs, Result, Scrubbed, Supplier, Warrant, companion,
-};
+use crate::{Append, Destroy, Error, Repairs, Result, Scrubbed, Supplier, Warrant, companion};
 
 impl Shared {
     /// Exists from before a payload is destroyed until its copies are, so that no crash hides them.
@@ -17,7 +15,7 @@ impl Shared {
         File::new(&self.ledger.disk, "unscrubbed")
     }
 
-    fn owe_scrub(&self) -> Result<()> {
+    pub(super) fn owe_scrub(&self) -> Result<()> {
         self.unscrubbed().append(b"\n").and_then(|()| self.unscrubbed().sync_entry())
     }
 
@@ -26,7 +24,7 @@ impl Shared {
         File::new(&self.disk, "locks/upkeep")
     }
 
-    fn rewrite_log<T>(
+    pub(super) fn rewrite_log<T>(
         &self,
         stem: Stem,
         work: impl FnOnce(&mut LogFiles) -> Result<T>,
@@ -40,18 +38,26 @@ impl Shared {
     pub(super) fn destroy(&self, log: &LogId, which: &Destroy, warrant: &Warrant) -> Result<()> {
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
         self.owe_scrub()?;
-        let own = LogId { origin: self.origin, name: companion(log) };
-        let to_companion = |record: Record| {
-            let append = Append::new(&own.name, vec![record]);
-            // Only upkeep writes there, so the log's lock, which may be the one held, is not needed.
-            let mut files = LogFiles::new(&self.disk, Stem::of(&own));
-            files.refresh(&self.ledger)?;
-            files.append(&own, append)?;
-            locked(&self.unconfirmed).insert(own.clone());
-            Ok(())
-        };
+        let to_companion = |record: Record| self.amend(log, vec![record]);
         let elsewhere = (log.origin != self.origin).then_some(&to_companion as &dyn Fn(_) -> _);
         self.rewrite_log(Stem::of(log), |files| files.destroy(log, which, warrant, elsewhere))
+    }
+
+    /// A log's companion. Only upkeep writes there, so its lock, which may be the one that is held
+    /// for the log, is not needed.
+    pub(super) fn companion_of(&self, log: &LogId) -> Result<(LogId, LogFiles)> {
+        let own = LogId { origin: self.origin, name: companion(log) };
+        let mut files = LogFiles::new(&self.disk, Stem::of(&own));
+        files.refresh(&self.ledger).map(|()| (own, files))
+    }
+
+    pub(super) fn amend(&self, log: &LogId, amendments: Vec<Record>) -> Result<()> {
+        if !amendments.is_empty() {
+            let (own, mut files) = self.companion_of(log)?;
+            files.append(&own, Append::new(&own.name, amendments))?;
+            locked(&self.unconfirmed).insert(own);
+        }
+        Ok(())
     }
 
     pub(super) fn scrub(&self, all_aside: bool) -> Result<Scrubbed> {
@@ -81,40 +87,6 @@ impl Shared {
             .map_err(|cause| Error::io("rebuild", self.disk.place(""), cause))?;
         self.unscrubbed().remove()?;
         self.unscrubbed().sync_entry().map(|()| Scrubbed { had_aside, lingers: !is_clean })
-    }
-
-    pub(super) fn adopt(&self, bundle: &Bundle, place: usize) -> Result<u64> {
-        let absent = || Error::Invalid(format!("the bundle has no log {place}"));
-        let theirs = bundle.inclusions().get(place).ok_or_else(absent)?;
-        let (log, size, stem) = (theirs.log(), theirs.head().size, Stem::of(theirs.log()));
-        let refuse = |cause: &str| Err(Error::Invalid(format!("{}: {cause}", log.name)));
-        let _guard = self.upkeep_lock().lock(LockMode::Write)?;
-        let own = Stem::of(&LogId { origin: self.origin, name: companion(log) });
-        let is_amended = self.with_log(own, LockMode::Read, |files| Ok(files.size() > 0))?;
-        let confirmed = self.ledger.frontier_of(stem)?;
-        self.rewrite_log(stem, |files| {
-            let (held, is_whole) = (files.size(), files.is_whole(log)?);
-            if is_whole && held >= size {
-                let is_same = files.begins_with(bundle, place)?;
-                return if is_same { Ok(0) } else { refuse("the store holds another history of it") };
-            }
-            // Whoever made the bundle chose its key, so it can vouch for no record of our own.
-            if log.origin == self.origin && confirmed.as_ref().is_none_or(|head| head.size() != size || held != size) {
-                return refuse("the bundle has records of this store that the store has not; import it into another store");
-            }
-            // A damaged copy can be neither repaired nor forgotten until a bundle has replaced it.
-            if is_amended && is_whole {
-                return refuse("it was redacted or forgotten here, and the bundle would bring that back");
-            }
-            if held > size {
-                return refuse("it is damaged here, and the bundle holds only the start of it");
-            }
-            let known = if is_whole { Some(files.frontier()?) } else { confirmed };
-            if files.adopt(bundle, place, known)? {
-                self.owe_scrub()?;
-            }
-            Ok(size - if is_whole { held } else { 0 })
-        })
     }
 
     pub(super) fn repair(&self, warrant: &Warrant, supplier: &Supplier) -> Result<Repairs> {

@@ -2,14 +2,14 @@
 //!
 //! The new segment is written beside the old one, synced, and renamed over it.
 
-use turnseal_core::{Fate, LogId, Record, RecordKind, Seq};
+use turnseal_core::{LogId, Record, Seq};
 
 use super::{LogFiles, State};
-use crate::amend::extend;
 use crate::chunk::Keyed;
 use crate::disk::File;
 use crate::merkle::Frontier;
-use crate::{Audit, Bundle, Chunk, Destroy, Error, Result, Warrant};
+use crate::sealed::Sealed;
+use crate::{Chunk, Damage, Destroy, Error, Result, Warrant};
 
 /// A segment in the making.
 pub(super) struct NewSegment<'a> {
@@ -20,9 +20,12 @@ pub(super) struct NewSegment<'a> {
 
 impl NewSegment<'_> {
     pub(super) fn push(&mut self, chunk: &Chunk, keys: Vec<Keyed>) -> Result<()> {
-        let (frame, meta) = chunk.seal(keys, self.is_closed)?;
-        (self.end, self.is_closed) = (meta.end, meta.is_closed);
-        self.file.write(&frame)
+        self.push_sealed(&chunk.seal(keys, self.is_closed)?)
+    }
+
+    fn push_sealed(&mut self, sealed: &Sealed) -> Result<()> {
+        (self.end, self.is_closed) = (sealed.meta.end.clone(), sealed.meta.is_closed);
+        self.file.write(&sealed.encode()?)
     }
 
     /// Adds a chunk of new records, if there are any.
@@ -62,53 +65,46 @@ impl LogFiles {
         if let Some(damage) = self.damage().first() {
             return Err(damage.clone().into());
         }
-        let size = self.size();
-        let refuse = |seq: Seq| {
-            Error::Invalid(format!("{} has no record {seq} that can be destroyed", log.name))
-        };
-        let sealed = self.recover().and_then(|()| self.seal_tail());
-        sealed.inspect_err(|_| self.state = State::default())?;
-        self.replace(|old, new| {
-            let (mut records, mut hashes) = (Vec::new(), Vec::new());
-            for place in &old.state.chunks {
-                if matches!(which, Destroy::Masking(masked) if masked.range(place.seqs.clone()).next().is_none())
-                    && place.seqs.end < size
-                {
-                    new.file.copy_from(&old.segment, place.bytes.clone())?;
-                    new.is_closed = place.is_closed;
-                    continue;
-                }
-                let (mut chunk, keys) = old.segment.chunk(log, place.seqs.clone(), place.bytes.clone())?;
-                let fit = chunk.records_from(0).filter(|(_, r)| r.kind != RecordKind::AMENDMENT && !r.is_erased());
-                for seq in fit.map(|(seq, _)| seq).collect::<Vec<_>>() {
-                    match which {
-                        Destroy::All => drop(chunk.replace(seq, Default::default())?),
-                        Destroy::Masking(masked) => {
-                            if let Some(text) = masked.get(&seq).filter(|text| !text.is_empty()) {
-                                hashes.push(chunk.replace(seq, text.clone())?.to_string());
-                                extend(&mut records, seq);
-                            }
-                        }
-                    }
-                }
-                new.push(&chunk, keys)?;
-            }
-            let amendment = match which {
-                Destroy::All if size > 0 => warrant.amendment(Fate::Forgotten, std::iter::once(0..size).collect(), hashes),
-                Destroy::Masking(masked) if hashes.len() == masked.len() && size > 0 => {
-                    warrant.amendment(Fate::Redacted, records, hashes)
-                }
-                Destroy::Masking(masked) => {
-                    let unfit = masked.keys().find(|seq| !records.iter().any(|run| run.contains(seq)));
-                    return Err(refuse(unfit.copied().unwrap_or(0)));
-                }
-                Destroy::All => return Err(refuse(0)),
-            };
+        self.settle()?;
+        let (frames, amendment) = which.apply(log, &self.frames(log, 0)?, warrant)?;
+        self.replace(|_, new| {
+            frames.iter().try_for_each(|frame| new.push_sealed(frame))?;
             match elsewhere {
-                Some(append) => append(warrant.record(amendment)),
-                None => new.append(log, vec![warrant.record(amendment)]),
+                Some(append) => append(amendment),
+                None => new.append(log, vec![amendment]),
             }
         })
+    }
+
+    /// Leaves every record in the segment, and durable.
+    fn settle(&mut self) -> Result<()> {
+        let sealed = self.recover().and_then(|()| self.seal_tail());
+        sealed.inspect_err(|_| self.state = State::default())
+    }
+
+    /// The frames that hold the records from `from` on. It fails if one is lost.
+    pub(in crate::files) fn frames(&self, log: &LogId, from: Seq) -> Result<Vec<Sealed>> {
+        let State { chunks, live, live_keys, is_closed, size, .. } = &self.state;
+        let places = chunks.iter().filter(|place| place.seqs.end > from);
+        let sealed =
+            places.map(|place| self.segment.sealed(log, place.seqs.clone(), place.bytes.clone()));
+        let live = live.iter().filter(|live| live.seqs().end > from);
+        let live = live.map(|live| live.seal(live_keys.clone(), *is_closed));
+        let (frames, mut next) = (sealed.chain(live).collect::<Result<Vec<_>>>()?, from);
+        for seqs in frames.iter().map(Sealed::seqs).chain(std::iter::once(*size..*size)) {
+            if seqs.start > next {
+                return Err(Damage::missing(log, next..seqs.start).into());
+            }
+            next = seqs.end;
+        }
+        Ok(frames)
+    }
+
+    /// Every record.
+    pub(in crate::files) fn records(&self, log: &LogId) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.each_chunk(log, |chunk| records.extend_from_slice(&chunk.records))?;
+        Ok(records)
     }
 
     /// Whether every record can be read.
@@ -119,30 +115,17 @@ impl LogFiles {
         }
     }
 
-    /// Whether the log's first records hash to the head of the log at `place` in `bundle`.
-    pub(in crate::files) fn begins_with(&self, bundle: &Bundle, place: usize) -> Result<bool> {
-        let Some(theirs) = bundle.inclusions().get(place) else { return Ok(false) };
-        let mut audit = Audit::new(theirs.log().clone(), vec![theirs.head()]);
-        self.each_chunk(theirs.log(), |chunk| audit.check(chunk))?;
-        let damage = audit.finish(self.size()).damage;
-        Ok(damage.iter().all(|damage| damage.cause == crate::audit::UNACCOUNTED))
+    /// Adds frames after the last record, all or none.
+    pub(in crate::files) fn extend(&mut self, log: &LogId, frames: &[Sealed]) -> Result<()> {
+        self.settle()?;
+        let [frame] = frames else {
+            return self.replace_with(&[&self.frames(log, 0)?, frames].concat());
+        };
+        self.state.log.get_or_insert_with(|| log.clone());
+        self.write_sealed(frame.clone()).inspect_err(|_| self.state = State::default())
     }
 
-    /// Replaces the log with a bundle's copy, which must pass through `known`. Returns whether that
-    /// has amendments that the log had not.
-    pub(in crate::files) fn adopt(
-        &mut self,
-        bundle: &Bundle,
-        place: usize,
-        known: Option<Frontier>,
-    ) -> Result<bool> {
-        let (heads, size) = (known.iter().map(Frontier::head).collect(), self.size());
-        self.replace(|_, new| {
-            let audited = bundle.audit(place, heads, |chunk| new.push(chunk, Vec::new()))?;
-            match audited.damage.into_iter().next() {
-                Some(damage) => Err(damage.into()),
-                None => Ok(size > 0 && audited.last_amendment >= Some(size)),
-            }
-        })
+    pub(in crate::files) fn replace_with(&mut self, frames: &[Sealed]) -> Result<()> {
+        self.replace(|_, new| frames.iter().try_for_each(|frame| new.push_sealed(frame)))
     }
 }

@@ -62,7 +62,7 @@ fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
                 meta.and_then(|meta| Some((strands.remake(&meta, supplier)?, meta)))
             {
                 new.copy_from(segment, copied..span.start)?;
-                new.write(&chunk.seal(meta.keys, meta.is_closed)?.0)?;
+                new.write(&chunk.seal(meta.keys, meta.is_closed)?.encode()?)?;
                 strands.pass(&chunk);
                 remade.push(fault);
             } else {

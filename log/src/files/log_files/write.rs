@@ -13,6 +13,7 @@ use crate::chunk::{BatchMeta, Keyed, pack};
 use crate::disk::File;
 use crate::frame::{self, Kind};
 use crate::merkle::Frontier;
+use crate::sealed::Sealed;
 use crate::{Append, Chunk, Error, Hash, Result};
 
 /// A tail is sealed before it passes this size, which bounds the work of opening a log.
@@ -107,13 +108,16 @@ impl LogFiles {
     }
 
     fn write_chunk(&mut self, chunk: &Chunk, keys: Vec<Keyed>) -> Result<()> {
-        let (frame, meta) = chunk.seal(keys, self.state.is_closed)?;
+        self.write_sealed(chunk.seal(keys, self.state.is_closed)?)
+    }
+
+    pub(super) fn write_sealed(&mut self, sealed: Sealed) -> Result<()> {
         let start = self.state.segment.len;
-        self.state.segment.append(&self.segment, &frame)?;
+        self.state.segment.append(&self.segment, &sealed.encode()?)?;
         if start == 0 {
             self.state.segment_id = self.segment.stat()?.id;
         }
-        self.state.add_chunk(start..self.state.segment.len, meta);
+        self.state.add_chunk(start..self.state.segment.len, sealed.meta);
         Ok(())
     }
 

@@ -1,0 +1,198 @@
+//! The conformance cases for logs that come from another store, which is always one in memory.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Record, Timestamp};
+use turnseal_log::{
+    Append, Audit, Checkpoint, Destroy, Error, Parcel, Provenance, Prover, Receipt, SigningKey,
+    Store, Warrant, companion, holdings,
+};
+
+use super::support::{log, one, record};
+use super::{Open, fill};
+
+fn warrant() -> Warrant {
+    Warrant { at: Timestamp::from_millis(1), by: "me".into(), reason: None }
+}
+
+async fn mask(store: &dyn Store, log: &LogId, seq: u64, text: &'static str) {
+    store.destroy(log, Destroy::Masking([(seq, text.into())].into()), warrant()).await.unwrap();
+}
+
+/// A log from `from` on, as it arrives over a wire.
+async fn parcel(source: &dyn Store, log: &LogId, from: u64) -> Parcel {
+    let mut proof = None;
+    if log.origin == source.origin() {
+        source.confirm(vec![log.clone()]).await.unwrap();
+        let (ledger, key) =
+            (source.ledger().await.unwrap(), SigningKey::generate(log.origin).unwrap());
+        let (checkpoint, prover) = (Checkpoint::sign(&ledger, &key).unwrap(), Prover::new(&ledger));
+        proof =
+            Some(Provenance::new(&checkpoint, &key.verifying_key(), prover.include(log).unwrap()));
+    }
+    let bytes = Parcel::encode(&[source.parcel(log, from, proof).await.unwrap()]).unwrap();
+    Parcel::decode(bytes.into()).unwrap().remove(0)
+}
+
+async fn give(target: &dyn Store, parcel: Parcel) -> Result<Receipt, Error> {
+    target.receive(vec![parcel]).await.unwrap().remove(0)
+}
+
+/// Sends what `target` lacks, and returns the receipts.
+async fn send(source: &dyn Store, target: &dyn Store) -> Vec<Receipt> {
+    let (theirs, mut receipts) = (holdings(target, None).await.unwrap(), Vec::new());
+    for (log, ours) in holdings(source, None).await.unwrap() {
+        let Some(from) = ours.news_for(&theirs.get(&log).cloned().unwrap_or_default()) else {
+            continue;
+        };
+        receipts.push(give(target, parcel(source, &log, from).await).await.unwrap());
+        if receipts.last() == Some(&Receipt::WantsWhole) {
+            receipts.push(give(target, parcel(source, &log, 0).await).await.unwrap());
+        }
+    }
+    receipts
+}
+
+async fn records(store: &dyn Store, log: &LogId, mut audit: Option<&mut Audit>) -> Vec<Record> {
+    let mut records = Vec::new();
+    while let Some(chunk) = store.read(log, records.len() as u64).await.unwrap() {
+        audit.iter_mut().for_each(|audit| audit.check(&chunk));
+        records.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
+    }
+    records
+}
+
+/// The records of a log that passes its audit, with a proof if it is another origin's.
+async fn proven(store: &dyn Store, id: &LogId) -> Vec<Record> {
+    let mut audit = Audit::new(id.clone(), vec![store.head(id).await.unwrap()]);
+    let found = records(store, id, Some(&mut audit)).await;
+    let amendments = records(store, &log(store, &companion(id)), None).await;
+    amendments.iter().filter_map(turnseal_core::Amendment::of).for_each(|a| audit.accept(&a));
+    let audited = audit.finish(found.len() as u64);
+    assert_eq!(audited.damage, []);
+    assert_eq!(audited.provenance.is_some(), id.origin != store.origin());
+    found
+}
+
+async fn laptop(texts: &[&str]) -> (Arc<dyn Store>, LogId) {
+    let store = turnseal_log::memory().unwrap();
+    for text in texts {
+        store.append(one("a", text)).await.unwrap();
+    }
+    let id = log(&*store, "a");
+    (store, id)
+}
+
+pub(super) async fn destroying_changes_no_root(open: Open, folder: &Path) {
+    let store = open(folder);
+    let (mut written, id) = (fill(&*store, "a").await, log(&*store, "a"));
+    let head = store.head(&id).await.unwrap();
+    for seq in [3, head.size - 1] {
+        mask(&*store, &id, seq, "masked").await;
+        written[seq as usize] = written[seq as usize].masked("masked".into());
+    }
+    let absent = Destroy::Masking([(999, "x".into())].into());
+    assert!(matches!(store.destroy(&id, absent, warrant()).await, Err(Error::Invalid(_))));
+    assert!(store.survey().await.unwrap().is_unscrubbed);
+    store.scrub(false).await.unwrap();
+    assert!(!store.survey().await.unwrap().is_unscrubbed);
+    assert_eq!(store.append(one("a", "more")).await.unwrap().start, head.size + 2);
+    assert!(proven(&*store, &id).await[..written.len()] == written);
+
+    store.destroy(&id, Destroy::All, warrant()).await.unwrap();
+    let mut audit = Audit::new(id.clone(), vec![head]);
+    let left = records(&*store, &id, Some(&mut audit)).await;
+    assert_eq!(audit.finish(left.len() as u64).damage, []);
+    assert!(left[..written.len()].iter().all(Record::is_erased));
+}
+
+pub(super) async fn a_log_arrives_in_parts_and_travels_on(open: Open, folder: &Path) {
+    let (store, (laptop, id)) = (open(folder), laptop(&["one"]).await);
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(1)]);
+    laptop.append(one("a", "two")).await.unwrap();
+    let second = parcel(&*laptop, &id, 1).await;
+    assert_eq!(give(&*store, second.clone()).await.unwrap(), Receipt::Taken(1));
+    assert_eq!(give(&*store, second).await.unwrap(), Receipt::Known);
+    let more = fill(&*laptop, "a").await.len() as u64;
+    assert_eq!(give(&*store, parcel(&*laptop, &id, 5).await).await.unwrap(), Receipt::WantsWhole);
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(more)]);
+    assert_eq!(send(&*laptop, &*store).await, []);
+    assert_eq!(give(&*store, parcel(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
+
+    let third = turnseal_log::memory().unwrap();
+    assert_eq!(send(&*store, &*third).await, [Receipt::Taken(2 + more)]);
+    for copy in [store, third] {
+        assert_eq!(copy.head(&id).await.unwrap(), laptop.head(&id).await.unwrap());
+        assert!(proven(&*copy, &id).await == proven(&*laptop, &id).await);
+    }
+}
+
+pub(super) async fn another_history_is_refused(open: Open, folder: &Path) {
+    let (store, (laptop, id)) = (open(folder), laptop(&["one"]).await);
+    laptop.backup(folder.join("fork")).await.unwrap();
+    let fork = turnseal_log::local(folder.join("fork"), turnseal_log::IfAbsent::Fail).unwrap();
+    laptop.append(one("a", "true")).await.unwrap();
+    send(&*laptop, &*store).await;
+    for (text, from) in [("false", 0), ("longer", 0), ("longer still", 2)] {
+        fork.append(one("a", text)).await.unwrap();
+        let refused = give(&*store, parcel(&*fork, &id, from).await).await;
+        assert!(matches!(refused, Err(Error::Forked(_))), "{refused:?}");
+    }
+    assert_eq!(proven(&*store, &id).await, [record("one"), record("true")]);
+}
+
+pub(super) async fn no_parcel_extends_a_store_s_own_log(open: Open, folder: &Path) {
+    let store = open(folder);
+    store.append(one("a", "one")).await.unwrap();
+    store.backup(folder.join("twin")).await.unwrap();
+    let twin = turnseal_log::local(folder.join("twin"), turnseal_log::IfAbsent::Fail).unwrap();
+    let id = log(&*store, "a");
+    assert_eq!(give(&*store, parcel(&*twin, &id, 0).await).await.unwrap(), Receipt::Known);
+    twin.append(one("a", "forged")).await.unwrap();
+    for from in [0, 1] {
+        assert!(matches!(
+            give(&*store, parcel(&*twin, &id, from).await).await,
+            Err(Error::Invalid(_))
+        ));
+    }
+    assert_eq!(store.size(&id).await.unwrap(), 1);
+}
+
+pub(super) async fn a_redaction_travels_and_is_never_undone(open: Open, folder: &Path) {
+    let (store, (laptop, id)) = (open(folder), laptop(&["one", "two", "three"]).await);
+    let colleague = turnseal_log::memory().unwrap();
+    send(&*laptop, &*store).await;
+    send(&*store, &*colleague).await;
+
+    mask(&*store, &id, 1, "by the team").await;
+    laptop.append(one("a", "four")).await.unwrap();
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(1)]);
+    mask(&*laptop, &id, 0, "by the laptop").await;
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::WantsWhole, Receipt::Taken(1)]);
+    assert_eq!(send(&*store, &*colleague).await, [Receipt::Taken(2)]);
+    for copy in [&store, &colleague] {
+        let found = proven(&**copy, &id).await;
+        assert_eq!([&found[0].payload, &found[1].payload], ["by the laptop", "by the team"]);
+        assert_eq!(found[2..4], [record("three"), record("four")]);
+        assert!(copy.survey().await.unwrap().is_unscrubbed);
+    }
+    assert_eq!(send(&*store, &*colleague).await, []);
+
+    store.destroy(&id, Destroy::All, warrant()).await.unwrap();
+    laptop.append(Append::new("a", vec![record("five")])).await.unwrap();
+    assert_eq!(send(&*laptop, &*store).await, []);
+    assert_eq!(give(&*store, parcel(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
+    assert_eq!(send(&*store, &*colleague).await, [Receipt::Taken(0)]);
+    assert!(proven(&*colleague, &id).await[..4].iter().all(Record::is_erased));
+}
+
+pub(super) async fn two_maskings_of_one_record_hide_what_either_hid(open: Open, folder: &Path) {
+    let (store, (laptop, id)) = (open(folder), laptop(&["<a secret, a password>"]).await);
+    send(&*laptop, &*store).await;
+    mask(&*store, &id, 0, "<a [s], a password>").await;
+    mask(&*laptop, &id, 0, "<a secret, a [p]>").await;
+    send(&*laptop, &*store).await;
+    assert_eq!(proven(&*store, &id).await[0].payload, "<a [redacted]>");
+    assert_eq!(give(&*store, parcel(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
+}
