@@ -153,10 +153,8 @@ async fn what_is_redacted_or_forgotten_of_another_stores_session_stays_so() {
     let checkpoint = there.open().checkpoint().await.unwrap();
     assert_eq!(there.open().redact(None, secrets(), &order()).await.unwrap().records, 1);
     say(&here.open(), "a", "more").await;
-    assert!(
-        refusal(&import(&there.open(), &bundle(&here, &["a"]).await).await)
-            .contains("bring that back")
-    );
+    assert_eq!(import(&there.open(), &bundle(&here, &["a"]).await).await.sessions, 1);
+    assert_eq!(texts(&there.open(), "a").await[1], "more");
     assert!(!there.holds(&secret));
     assert_ok(there.open().verify_against(&checkpoint, None).await);
     there.open().forget(&["a"], &order()).await.unwrap();
