@@ -17,6 +17,8 @@ use crate::recipe::Recipe;
 use crate::sealed::Sealed;
 use crate::{Error, Hash, Provenance, Result};
 
+/// A tail is sealed before it passes this size, which bounds the work of opening a log.
+pub(crate) const TAIL_BYTES_MAX: u64 = 256 << 10;
 const ZSTD_LEVEL: i32 = 3;
 /// The bit of an envelope's kind that marks a masked payload.
 const MASKED: u8 = 0x80;

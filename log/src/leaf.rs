@@ -27,6 +27,11 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
+/// What a store files a log under. Being a hash, it carries no session's text into a path.
+pub(crate) fn stem(log: &LogId) -> [u8; 16] {
+    Hash::of(&[&log.origin.0, log.name.as_bytes()]).half()
+}
+
 impl Seed {
     pub(crate) fn salt(&self, seq: Seq) -> Salt {
         Hash::of(&[&self.0, &seq.to_be_bytes()]).half()

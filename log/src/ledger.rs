@@ -7,9 +7,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{LogId, Origin};
 
-use crate::leaf::{Salt, ledger_leaf};
+use crate::leaf::{Salt, ledger_leaf, random};
 use crate::merkle::Frontier;
-use crate::{Checkpoint, Damage, Hash, Head, Nature};
+use crate::{Checkpoint, Damage, Hash, Head, Nature, Result};
+
+const ENTRIES_PER_PAGE_MAX: usize = 4096;
 
 /// A head on record. It keeps the whole frontier, so that a log whose end is lost can go on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,7 +40,21 @@ pub struct Ledger {
     fault: Option<(u64, Damage)>,
 }
 
+/// The pages that add `entries` to the tree `start`.
+pub(crate) fn paged(origin: Origin, mut start: Frontier, entries: &[Entry]) -> Vec<Page> {
+    let page = |entries: &[Entry]| {
+        let page = Page { origin, start: start.clone(), entries: entries.to_vec() };
+        start = page.end();
+        page
+    };
+    entries.chunks(ENTRIES_PER_PAGE_MAX).map(page).collect()
+}
+
 impl Entry {
+    pub(crate) fn new(log: LogId, frontier: Frontier) -> Result<Self> {
+        Ok(Self { log, frontier, salt: random()? })
+    }
+
     pub(crate) fn leaf(&self) -> Hash {
         ledger_leaf(&self.salt, &self.log, self.frontier.head())
     }

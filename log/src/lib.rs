@@ -36,6 +36,8 @@ mod merkle;
 mod note;
 mod open;
 mod parcel;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod provenance;
 mod recipe;
 mod sealed;
@@ -55,9 +57,13 @@ pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
 pub use parcel::{Holding, Parcel, Receipt, holdings};
+#[cfg(all(feature = "postgres", feature = "testkit"))]
+pub use postgres::ScratchDatabase;
+#[cfg(feature = "postgres")]
+pub use postgres::{postgres, without_secrets};
 pub use provenance::{Inclusion, Provenance, Prover};
 pub use recipe::Supplier;
 pub use store::{
-    Append, Catalogue, Changes, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Store,
-    Survey, Tables,
+    Append, Catalogue, Changes, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Sql,
+    Store, Survey, Tables,
 };

@@ -25,6 +25,7 @@ pub struct VerifyingKey {
 }
 
 /// A private key that signs one store's checkpoints.
+#[derive(Clone)]
 pub struct SigningKey {
     name: String,
     key: ed25519_dalek::SigningKey,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::Seq;
+use turnseal_core::{LogId, Seq};
 
 use crate::chunk::{ChunkMeta, Keyed};
 use crate::frame::{self, Kind};
@@ -72,6 +72,18 @@ pub(crate) fn join(pieces: &[Sealed]) -> Result<(Chunk, Vec<Keyed>)> {
         (chunk.end, chunk.provenance) = (end, provenance);
     }
     Ok((chunk, pieces.iter().flat_map(|piece| piece.meta.keys.iter().cloned()).collect()))
+}
+
+/// Fails unless `frames` hold all of `records`.
+pub(crate) fn check_unbroken(log: &LogId, frames: &[Sealed], records: Range<Seq>) -> Result<()> {
+    let mut next = records.start;
+    for seqs in frames.iter().map(Sealed::seqs).chain(std::iter::once(records.end..records.end)) {
+        if seqs.start > next {
+            return Err(Damage::missing(log, next..seqs.start).into());
+        }
+        next = seqs.end;
+    }
+    Ok(())
 }
 
 /// Refuses frames of `bytes` in all that would cost far more to unpack than they did to send.

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
 
 use crate::{
-    Chunk, Damage, Destroy, Error, Head, Ledger, Parcel, Provenance, Receipt, Result, Supplier,
-    Warrant,
+    Chunk, Damage, Destroy, Error, Hash, Head, Ledger, Parcel, Provenance, Receipt, Result,
+    SigningKey, Supplier, Warrant,
 };
 
 /// Append-only logs, named locks and tables for caches.
@@ -20,6 +20,17 @@ pub trait Store: Send + Sync {
 
     /// What an acknowledgement from this store means.
     fn promises(&self) -> Promises;
+
+    /// The key of a store that many machines share, and that must therefore keep its own. Other
+    /// stores' keys are kept apart from them.
+    fn signing_key(&self) -> Option<SigningKey> {
+        None
+    }
+
+    /// The database of a store that lies in one, for read models that SQL can query.
+    fn sql(&self) -> Option<&dyn Sql> {
+        None
+    }
 
     /// Appends all of the records or none, and returns their sequence numbers once they are as
     /// durable as [`Store::promises`] says. Dropping the future does not stop the append.
@@ -116,6 +127,18 @@ pub trait Store: Send + Sync {
     async fn backup(&self, folder: PathBuf) -> Result<()>;
 }
 
+/// A store's database. See [`Store::sql`].
+#[async_trait]
+pub trait Sql: Send + Sync {
+    /// Runs those of a part's steps that the database has not seen, all or none. It refuses a
+    /// database that has seen more.
+    async fn migrate(&self, part: &'static str, steps: &'static [&'static str]) -> Result<()>;
+
+    /// Runs statements in one transaction, each with its text as `$1`, and returns the one text
+    /// column of the last.
+    async fn run(&self, statements: Vec<(&'static str, String)>) -> Result<Vec<String>>;
+}
+
 /// News of appends. See [`Store::changes`].
 #[async_trait]
 pub trait Changes: Send {
@@ -148,11 +171,26 @@ pub struct Repairs {
 
 /// Ordered key-value tables for read models.
 ///
-/// They are caches: any write may be lost, and the tables may come back empty.
+/// They are caches: any write may be lost, and the tables may come back empty. A row that holds
+/// anything of a log's payloads has as its key that log's origin and name, or the empty key, so that
+/// a store can find it when those are destroyed.
 #[async_trait]
 pub trait Tables: Send + Sync {
     /// The value under `key`.
     async fn get(&self, table: &'static str, key: &[u8]) -> Result<Option<Vec<u8>>>;
+
+    /// The value under each of `keys`.
+    async fn get_many(
+        &self,
+        table: &'static str,
+        keys: Vec<Vec<u8>>,
+    ) -> Result<Vec<Option<Vec<u8>>>> {
+        let mut values = Vec::with_capacity(keys.len());
+        for key in keys {
+            values.push(self.get(table, &key).await?);
+        }
+        Ok(values)
+    }
 
     /// Every key and value of a table, in key order.
     async fn scan(&self, table: &'static str) -> Result<Vec<(Vec<u8>, Vec<u8>)>>;
@@ -224,7 +262,27 @@ impl Append {
         }
     }
 
-    pub(crate) fn payload_bytes(&self) -> usize {
+    /// With an allowance for each envelope, which keeps a tail of very small records in bounds.
+    pub(crate) fn stored_bytes(&self) -> u64 {
+        (self.payload_bytes() + 16 * self.records.len()) as u64
+    }
+
+    pub(crate) fn hashed_key(&self) -> Option<[u8; 16]> {
+        self.key.as_ref().map(|key| Hash::of(&[key.as_bytes()]).half())
+    }
+
+    /// The numbers that its records get in a log of `size`, if it may be written there.
+    pub(crate) fn check_place(&self, size: Seq, is_closed: bool) -> Result<Range<Seq>> {
+        if let Some(expected) = self.expect.filter(|expected| *expected != size) {
+            return Err(Error::Conflict { name: self.name.clone(), expected, actual: size });
+        }
+        if is_closed && !self.past_tombstone {
+            return Err(Error::Closed(self.name.clone()));
+        }
+        Ok(size..size + self.records.len() as u64)
+    }
+
+    fn payload_bytes(&self) -> usize {
         self.records.iter().map(|record| record.payload.len()).sum()
     }
 

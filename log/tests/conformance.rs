@@ -10,14 +10,14 @@ use std::sync::Arc;
 use exchange::*;
 use support::{log, one, read_and_verify, record};
 use turnseal_core::{RECORD_BYTES_MAX, Record};
-use turnseal_log::{Append, Error, Row, Store};
+use turnseal_log::{Append, Error, Row, ScratchDatabase, Store};
 
 type Open = fn(&Path) -> Arc<dyn Store>;
 
 macro_rules! conformance {
-    ($($store:ident: $open:expr;)*) => {$(
+    ($($store:ident: $prepare:expr, $open:expr;)*) => {$(
         mod $store {
-            conformance!(@cases $open,
+            conformance!(@cases $prepare, $open,
                 records_come_back_in_order_across_tails_and_chunks,
                 an_unexpected_position_writes_nothing,
                 a_retry_with_a_key_never_doubles,
@@ -38,19 +38,33 @@ macro_rules! conformance {
                 two_maskings_of_one_record_hide_what_either_hid);
         }
     )*};
-    (@cases $open:expr, $($case:ident),*) => {$(
+    (@cases $prepare:expr, $open:expr, $($case:ident),*) => {$(
         #[tokio::test(flavor = "multi_thread")]
         async fn $case() {
             let folder = tempfile::tempdir().unwrap();
+            let Some(_kept) = $prepare(folder.path()) else { return };
             super::$case($open, folder.path()).await;
         }
     )*};
 }
 
 conformance! {
-    local: |folder| turnseal_log::local(folder, turnseal_log::IfAbsent::Create).unwrap();
-    sled_folder: |folder| turnseal_log::sled_at(folder, turnseal_log::IfAbsent::Create).unwrap();
-    memory: |_| turnseal_log::memory().unwrap();
+    local: Some, |folder| turnseal_log::local(folder, turnseal_log::IfAbsent::Create).unwrap();
+    sled_folder: Some, |folder| turnseal_log::sled_at(folder, turnseal_log::IfAbsent::Create).unwrap();
+    memory: Some, |_| turnseal_log::memory().unwrap();
+    postgres: super::database, super::open_database;
+}
+
+/// Makes a database, and leaves its URL in `folder`.
+fn database(folder: &Path) -> Option<ScratchDatabase> {
+    let database = ScratchDatabase::new().unwrap()?;
+    std::fs::write(folder.join("url"), database.url()).unwrap();
+    Some(database)
+}
+
+fn open_database(folder: &Path) -> Arc<dyn Store> {
+    let url = std::fs::read_to_string(folder.join("url")).unwrap();
+    turnseal_log::postgres(&url, turnseal_log::IfAbsent::Create).unwrap()
 }
 
 /// Appends enough, in enough ways, to seal several chunks and leave a tail.

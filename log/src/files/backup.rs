@@ -6,24 +6,54 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use turnseal_core::Origin;
+
 use super::ledger_files::LedgerFiles;
 use super::log_files::{LogFiles, Stem};
 use super::{Shared, marker};
 use crate::disk::{Disk, File, Folder, LockMode, create_private_dir};
+use crate::ledger::Page;
 use crate::{Error, Result};
 
-impl Shared {
-    pub(super) fn backup(&self, folder: &Path) -> Result<()> {
+/// A local store in the making. It has no marker until it is whole.
+pub(crate) struct Backup {
+    disk: Arc<dyn Disk>,
+    origin: Origin,
+}
+
+impl Backup {
+    pub(crate) fn begin(folder: &Path, origin: Origin, ledger: Vec<Page>) -> Result<Self> {
         let failed = |cause| Error::io("write", folder.display(), cause);
         create_private_dir(folder).map_err(failed)?;
         if folder.read_dir().map_err(failed)?.next().is_some() {
             let (place, cause) = (folder.display().to_string(), "it is not empty".to_owned());
             return Err(Error::Occupied { place, cause });
         }
+        let disk: Arc<dyn Disk> = Arc::new(Folder(folder.to_owned()));
+        LedgerFiles::new(&disk).write_all(origin, ledger).map(|_| Self { disk, origin })
+    }
+
+    #[cfg(feature = "postgres")]
+    pub(crate) fn add<'a>(
+        &self,
+        log: &turnseal_core::LogId,
+        mut frames: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<()> {
+        let segment = File::new(&self.disk, Stem::of(log).file("seg"));
+        frames.try_for_each(|frame| segment.write(frame)).and_then(|()| segment.sync())
+    }
+
+    pub(crate) fn finish(&self) -> Result<()> {
+        File::new(&self.disk, "logs/any").sync_entry()?;
+        marker::write(&self.disk, self.origin)
+    }
+}
+
+impl Shared {
+    pub(super) fn backup(&self, folder: &Path) -> Result<()> {
         // A redaction in the middle would leave a log without its companion's amendment.
         let _guard = self.upkeep_lock().lock(LockMode::Read)?;
-        let disk: Arc<dyn Disk> = Arc::new(Folder(folder.to_owned()));
-        self.ledger.copy_to(self.origin, &LedgerFiles::new(&disk))?;
+        let backup = Backup::begin(folder, self.origin, self.ledger.pages()?)?;
         let mut stems = Vec::new();
         for stem in self.all_logs()?.into_keys() {
             let is_session = |files: &mut LogFiles| {
@@ -32,9 +62,8 @@ impl Shared {
             stems.push((self.with_log(stem, LockMode::Read, is_session)?, stem));
         }
         stems.sort();
-        stems.iter().try_for_each(|(_, stem)| self.copy_log(*stem, &disk))?;
-        File::new(&disk, "logs/any").sync_entry()?;
-        marker::write(&disk, self.origin)
+        stems.iter().try_for_each(|(_, stem)| self.copy_log(*stem, &backup.disk))?;
+        backup.finish()
     }
 
     /// The segment is copied without the log's lock, so that no writer waits for it.

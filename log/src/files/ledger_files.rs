@@ -13,8 +13,7 @@ use super::locked;
 use super::log_files::Stem;
 use crate::disk::{Disk, File, LockMode, Stat};
 use crate::frame::{self, Bodies, Fault, Frame, HEADER_BYTES, Kind, Scan};
-use crate::leaf::random;
-use crate::ledger::{Entry, Page};
+use crate::ledger::{Entry, Page, paged};
 use crate::merkle::Frontier;
 use crate::{Damage, Ledger, Repairs, Result};
 
@@ -22,7 +21,6 @@ const LEDGER: &str = "ledger";
 pub(crate) const LEDGER_COPY: &str = "ledger-copy";
 /// A frame's body is its own length, so that a writer can read the last frame alone.
 const TRAILER_BYTES: u64 = 4;
-const ENTRIES_PER_PAGE_MAX: usize = 4096;
 
 pub(super) struct LedgerFiles {
     pub(super) disk: Arc<dyn Disk>,
@@ -73,16 +71,6 @@ fn first_break(frames: &[Frame<Page>], is_from_start: bool) -> Option<u64> {
 fn encode(page: &Page) -> Result<Vec<u8>> {
     let frame_bytes = HEADER_BYTES + frame::to_bytes(page)?.len() as u64 + TRAILER_BYTES;
     frame::encode(Kind::Page, page, &(frame_bytes as u32).to_le_bytes())
-}
-
-/// The pages that add `entries` to the tree `start`.
-fn paged(origin: Origin, mut start: Frontier, entries: &[Entry]) -> Vec<Page> {
-    let page = |entries: &[Entry]| {
-        let page = Page { origin, start: start.clone(), entries: entries.to_vec() };
-        start = page.end();
-        page
-    };
-    entries.chunks(ENTRIES_PER_PAGE_MAX).map(page).collect()
 }
 
 /// Every ledger begins with this, so that once there are logs an empty file is damage.
@@ -177,7 +165,7 @@ impl LedgerFiles {
         if heads.is_empty() && self.files[0].len()? == self.files[1].len()? {
             return Ok(());
         }
-        let entry = |(log, frontier)| Ok(Entry { log, frontier, salt: random()? });
+        let entry = |(log, frontier)| Entry::new(log, frontier);
         let entries = heads.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
         let _guard = self.lock.lock(LockMode::Write)?;
         for page in paged(origin, self.settle(origin)?, &entries) {
@@ -223,12 +211,10 @@ impl LedgerFiles {
         self.write_all(origin, pages).map(drop)
     }
 
-    /// Writes the ledger, as far as it is sound, to another store.
-    pub(super) fn copy_to(&self, origin: Origin, other: &Self) -> Result<()> {
-        let guard = self.lock.lock(LockMode::Read)?;
-        let pages = self.merged()?.pages;
-        drop(guard);
-        other.write_all(origin, pages).map(drop)
+    /// The pages, as far as they are sound.
+    pub(super) fn pages(&self) -> Result<Vec<Page>> {
+        let _guard = self.lock.lock(LockMode::Read)?;
+        Ok(self.merged()?.pages)
     }
 
     /// Brings both files to the same sound end, and returns the tree there.
@@ -253,7 +239,7 @@ impl LedgerFiles {
     }
 
     /// Replaces each file with these pages, setting aside what it has beyond a start of them.
-    fn write_all(&self, origin: Origin, mut pages: Vec<Page>) -> Result<Frontier> {
+    pub(super) fn write_all(&self, origin: Origin, mut pages: Vec<Page>) -> Result<Frontier> {
         if pages.first().is_none_or(|page| !page.entries.is_empty()) {
             pages.insert(0, first_page(origin));
         }

@@ -26,6 +26,8 @@ pub(crate) use self::ledger_files::LEDGER_COPY;
 use self::ledger_files::LedgerFiles;
 use self::log_files::{Found, LogFiles, Stem};
 pub(crate) use self::marker::MARKER;
+#[cfg(feature = "postgres")]
+pub(crate) use self::{backup::Backup, log_files::is_right_chunk};
 use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::{
@@ -309,8 +311,13 @@ impl Store for FileStore {
     }
 
     async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Result<Receipt>>> {
-        self.run(|store| Ok(parcels.into_iter().map(|parcel| store.receive(parcel)).collect()))
-            .await
+        self.run(|store| {
+            Ok(Parcel::check_all(parcels)
+                .into_iter()
+                .map(|parcel| store.receive(parcel?))
+                .collect())
+        })
+        .await
     }
 
     async fn backup(&self, folder: PathBuf) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Whether a store may take a parcel, and what it must write if so. Pure, and the same for every store.
 
+use rayon::prelude::*;
 use turnseal_core::{Amendment, LogId, Record, RecordKind};
 
 use super::holding::is_forgetting;
@@ -37,8 +38,13 @@ pub(crate) struct Change {
 }
 
 impl Parcel {
+    /// Hashes every record of each, on all cores.
+    pub(crate) fn check_all(parcels: Vec<Self>) -> Vec<Result<Checked>> {
+        parcels.into_par_iter().map(|parcel| parcel.check(Vec::new())).collect()
+    }
+
     /// Hashes every record, which must also pass through `heads`.
-    pub(crate) fn check(mut self, heads: Vec<Head>) -> Result<Checked> {
+    fn check(mut self, heads: Vec<Head>) -> Result<Checked> {
         self.amendments.retain(|record| Amendment::of(record).is_some());
         let (mut audit, mut amends) = (Audit::new(self.log().clone(), heads), false);
         for frame in &self.frames {
@@ -102,16 +108,35 @@ impl Checked {
         Ok(Fit::Extends(Change { frames, amendments, has_destroyed: false, receipt }))
     }
 
-    /// Its frames for a store whose copy cannot be read. The log's origin needs no proof of it, and
-    /// must know whether it is closed.
-    pub(crate) fn frames_anew(&self, is_origin: bool) -> Result<Vec<Sealed>> {
+    /// This whole copy in place of a damaged one of `size`, which can be neither repaired nor
+    /// forgotten until then. It must pass through the head that the store's ledger has `confirmed`.
+    pub(crate) fn restore(
+        self,
+        size: u64,
+        confirmed: Option<Head>,
+        companion: &[Record],
+        is_own: bool,
+    ) -> Result<Change> {
+        if is_own && (size != self.size() || confirmed.is_none_or(|head| head.size != size)) {
+            return Err(self.not_ours());
+        } else if size > self.size() {
+            let cause = "it is damaged here, and this copy holds only the start of it";
+            return Err(Error::Invalid(format!("{}: {cause}", self.log().name)));
+        }
+        let theirs = self.parcel.check(confirmed.into_iter().collect())?;
         let mut frames = Vec::<Sealed>::new();
-        for frame in &self.parcel.frames {
+        for frame in &theirs.parcel.frames {
+            // The log's origin needs no proof of it, and must know whether it is closed.
             let mut chunk = frame.open()?;
-            chunk.provenance.take_if(|_| is_origin);
+            chunk.provenance.take_if(|_| is_own);
             frames.push(chunk.seal(Vec::new(), frames.last().is_some_and(|f| f.meta.is_closed))?);
         }
-        Ok(frames)
+        Ok(Change {
+            has_destroyed: frames.iter().any(|frame| frame.meta.opening.seed.is_none()),
+            frames,
+            amendments: theirs.new_amendments(companion),
+            receipt: Receipt::Taken(theirs.size()),
+        })
     }
 
     /// Whoever made a parcel chose its key, so it can vouch for no record of the store's own.

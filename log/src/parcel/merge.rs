@@ -105,8 +105,13 @@ fn agreed(ours: &[u8], theirs: &[u8]) -> Bytes {
 
 impl Checked {
     /// All of the log's frames once this whole copy has been merged into `held`, unless they are
-    /// as they were and there is no amendment to add.
-    pub(crate) fn merge(&self, held: &[Sealed], companion: &[Record]) -> Result<Option<Change>> {
+    /// as they were and there is no amendment to add. A store's own log is only compared.
+    pub(crate) fn merge(
+        &self,
+        held: &[Sealed],
+        companion: &[Record],
+        is_own: bool,
+    ) -> Result<Option<Change>> {
         let (log, size) = (self.log(), held.last().map_or(0, |last| last.seqs().end));
         let mut overlay = Overlay {
             ours: Destroyed::of(held, companion)?,
@@ -146,7 +151,9 @@ impl Checked {
             return Err(Error::Forked(log.clone()));
         }
         let grown = self.size().saturating_sub(size);
-        if grown == 0 && !has_destroyed && amendments.is_empty() {
+        if is_own && grown > 0 {
+            return Err(self.not_ours());
+        } else if is_own || (grown == 0 && !has_destroyed && amendments.is_empty()) {
             return Ok(None);
         }
         match damage.into_iter().next() {

@@ -15,21 +15,22 @@ use std::sync::Arc;
 use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
 
-pub(super) use self::salvage::{is_right_batch, is_right_chunk};
+pub(super) use self::salvage::is_right_batch;
+pub(crate) use self::salvage::is_right_chunk;
 use super::catalogue::Lengths;
 use crate::chunk::Keyed;
 use crate::disk::{Disk, File, Guard, LockMode, Stat};
 use crate::frame::Fault;
 use crate::merkle::Frontier;
-use crate::{Chunk, Damage, Hash, Result};
+use crate::{Chunk, Damage, Result};
 
-/// The name of a log's files. Being a hash, it carries no session's text into a path.
+/// The name of a log's files.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Stem(pub(super) [u8; 16]);
 
 impl Stem {
     pub(super) fn of(log: &LogId) -> Self {
-        Self(Hash::of(&[&log.origin.0, log.name.as_bytes()]).half())
+        Self(crate::leaf::stem(log))
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {

@@ -8,8 +8,8 @@ use super::{LogFiles, State};
 use crate::chunk::Keyed;
 use crate::disk::File;
 use crate::merkle::Frontier;
-use crate::sealed::Sealed;
-use crate::{Chunk, Damage, Destroy, Error, Result, Warrant};
+use crate::sealed::{Sealed, check_unbroken};
+use crate::{Chunk, Destroy, Error, Result, Warrant};
 
 /// A segment in the making.
 pub(super) struct NewSegment<'a> {
@@ -90,14 +90,8 @@ impl LogFiles {
             places.map(|place| self.segment.sealed(log, place.seqs.clone(), place.bytes.clone()));
         let live = live.iter().filter(|live| live.seqs().end > from);
         let live = live.map(|live| live.seal(live_keys.clone(), *is_closed));
-        let (frames, mut next) = (sealed.chain(live).collect::<Result<Vec<_>>>()?, from);
-        for seqs in frames.iter().map(Sealed::seqs).chain(std::iter::once(*size..*size)) {
-            if seqs.start > next {
-                return Err(Damage::missing(log, next..seqs.start).into());
-            }
-            next = seqs.end;
-        }
-        Ok(frames)
+        let frames = sealed.chain(live).collect::<Result<Vec<_>>>()?;
+        check_unbroken(log, &frames, from..*size).map(|()| frames)
     }
 
     /// Every record.

@@ -39,7 +39,7 @@ pub(in crate::files) fn is_right_batch(bytes: &[u8]) -> bool {
     batch.is_some_and(|(meta, body)| meta.check_of(&body).is_ok_and(|check| check == meta.check))
 }
 
-pub(in crate::files) fn is_right_chunk(bytes: &[u8]) -> bool {
+pub(crate) fn is_right_chunk(bytes: &[u8]) -> bool {
     let chunk =
         frame::decode(Kind::Chunk, bytes).and_then(|(meta, body)| Chunk::unseal(meta, &body));
     chunk.is_some_and(|chunk| chunk.is_gap() || chunk.end == Some(chunk.frontier()))

@@ -9,35 +9,23 @@ use std::sync::Arc;
 use turnseal_core::{LogId, Record, Seq};
 
 use super::{Extent, LogFiles, State};
-use crate::chunk::{BatchMeta, Keyed, pack};
+use crate::chunk::{BatchMeta, Keyed, TAIL_BYTES_MAX, pack};
 use crate::disk::File;
 use crate::frame::{self, Kind};
 use crate::merkle::Frontier;
 use crate::sealed::Sealed;
-use crate::{Append, Chunk, Error, Hash, Result};
-
-/// A tail is sealed before it passes this size, which bounds the work of opening a log.
-const TAIL_BYTES_MAX: u64 = 256 << 10;
-/// Keeps a tail of very small records within the same bound.
-const ENVELOPE_BYTES: usize = 16;
+use crate::{Append, Chunk, Result};
 
 impl LogFiles {
     pub(in crate::files) fn append(&mut self, log: &LogId, append: Append) -> Result<Range<Seq>> {
         self.check_end()?;
-        let first = self.state.size;
-        let key = append.key.as_ref().map(|key| Hash::of(&[key.as_bytes()]).half());
+        let key = append.hashed_key();
         if let Some(seqs) = key.and_then(|key| self.state.keys.get(&key).cloned()) {
             // The earlier writer may have died between its write and its sync.
             self.sync()?;
             return Ok(seqs);
         }
-        if let Some(expected) = append.expect.filter(|expected| *expected != first) {
-            return Err(Error::Conflict { name: append.name, expected, actual: first });
-        }
-        if self.state.is_closed && !append.past_tombstone {
-            return Err(Error::Closed(append.name));
-        }
-        let seqs = first..first + append.records.len() as u64;
+        let seqs = append.check_place(self.state.size, self.state.is_closed)?;
         if !seqs.is_empty() {
             let written = self.write(log, append, key);
             written.inspect_err(|_| self.state = State::default())?;
@@ -54,7 +42,7 @@ impl LogFiles {
     fn write(&mut self, log: &LogId, append: Append, key: Option<[u8; 16]>) -> Result<()> {
         self.recover()?;
         self.state.log.get_or_insert_with(|| log.clone());
-        let bytes = (append.payload_bytes() + ENVELOPE_BYTES * append.records.len()) as u64;
+        let bytes = append.stored_bytes();
         let as_chunk = append.seal || bytes > TAIL_BYTES_MAX / 2;
         if as_chunk || self.state.tail.len + bytes > TAIL_BYTES_MAX {
             self.seal_tail()?;

@@ -1,0 +1,167 @@
+//! Packing a log for another store, and taking in other stores' logs, many in one transaction.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use deadpool_postgres::Transaction;
+use tokio_postgres::IsolationLevel;
+use turnseal_core::{LogId, Record, Seq};
+
+use super::frames::{self, Log, Writes, id_of};
+use super::{Shared, ledger, tables};
+use crate::files::blocking;
+use crate::parcel::{Change, Checked, Fit};
+use crate::{Error, Ledger, Parcel, Provenance, Receipt, Result, companion};
+
+/// A transaction that takes parcels, each of another log.
+struct Delivery<'a> {
+    store: &'a Shared,
+    change: Transaction<'a>,
+    writes: Writes,
+    changed: Vec<LogId>,
+    destroyed: Vec<LogId>,
+}
+
+impl Shared {
+    pub(super) fn companion_of(&self, log: &LogId) -> LogId {
+        LogId { origin: self.origin, name: companion(log) }
+    }
+
+    pub(super) async fn parcel(
+        self: Arc<Self>,
+        log: LogId,
+        from: Seq,
+        proof: Option<Provenance>,
+    ) -> Result<Parcel> {
+        let mut client = self.client().await?;
+        let snapshot = client
+            .build_transaction()
+            .isolation_level(IsolationLevel::RepeatableRead)
+            .start()
+            .await?;
+        let frames = frames::frames(&snapshot, &log, from).await?;
+        let amendments = frames::records(&snapshot, &self.companion_of(&log)).await?;
+        blocking(move || Parcel::pack(&log, frames, from, proof, amendments)).await
+    }
+
+    pub(super) async fn receive(
+        self: Arc<Self>,
+        parcels: Vec<Parcel>,
+    ) -> Result<Vec<Result<Receipt>>> {
+        let checked = blocking(|| Ok(Parcel::check_all(parcels))).await?;
+        let (mut receipts, mut run, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for parcel in checked {
+            if parcel.as_ref().is_ok_and(|parcel| seen.contains(parcel.log())) {
+                receipts.extend(self.deliver(std::mem::take(&mut run)).await?);
+                seen.clear();
+            }
+            seen.extend(parcel.as_ref().map(|parcel| parcel.log().clone()));
+            run.push(parcel);
+        }
+        receipts.extend(self.deliver(run).await?);
+        Ok(receipts)
+    }
+
+    async fn deliver(
+        self: &Arc<Self>,
+        parcels: Vec<Result<Checked>>,
+    ) -> Result<Vec<Result<Receipt>>> {
+        const AMENDED: &str = "select id from turnseal.logs where id = any($1) and size > 0";
+        let ids: Vec<_> = parcels.iter().flatten().map(|parcel| parcel.log().clone()).collect();
+        let mut client = self.client().await?;
+        let change = client.transaction().await?;
+        let mut logs = frames::lock(&change, &ids).await?;
+        let companions: Vec<_> = ids.iter().map(|log| id_of(&self.companion_of(log))).collect();
+        let amended = change.query(&change.prepare_cached(AMENDED).await?, &[&companions]).await?;
+        let amended =
+            amended.iter().map(|row| row.try_get(0)).collect::<Result<HashSet<Vec<u8>>, _>>()?;
+
+        let mut delivery = Delivery {
+            store: self,
+            change,
+            writes: Writes::default(),
+            changed: Vec::new(),
+            destroyed: Vec::new(),
+        };
+        let mut receipts = Vec::new();
+        for parcel in parcels {
+            let taken = async {
+                let parcel = parcel?;
+                let log = logs
+                    .remove(parcel.log())
+                    .unwrap_or_else(|| Err(Error::Forked(parcel.log().clone())))?;
+                let own = self.companion_of(&log.id);
+                let companion = match amended.contains(&id_of(&own)) {
+                    true => frames::records(&delivery.change, &own).await?,
+                    false => Vec::new(),
+                };
+                delivery.take(log, parcel, companion).await
+            };
+            match taken.await {
+                // The transaction is lost, and all of them with it.
+                Err(error @ Error::Io { .. }) => return Err(error),
+                receipt => receipts.push(receipt),
+            }
+        }
+        let Delivery { change, writes, changed, destroyed, .. } = delivery;
+        if !destroyed.is_empty() {
+            tables::purge(&change, &destroyed).await?;
+        }
+        if !changed.is_empty() {
+            writes.commit(change).await?;
+            self.note_changed(changed);
+        }
+        Ok(receipts)
+    }
+}
+
+impl Delivery<'_> {
+    async fn take(
+        &mut self,
+        mut log: Log,
+        parcel: Checked,
+        companion: Vec<Record>,
+    ) -> Result<Receipt> {
+        let (is_own, size) = (log.id.origin == self.store.origin, log.state.end.size());
+        let (change, is_whole) = match parcel.fit(&log.state.end, &companion)? {
+            Fit::Settled(receipt) => return Ok(receipt),
+            Fit::Extends(_) if is_own => return Err(parcel.not_ours()),
+            Fit::Extends(_) if log.is_damaged => return Ok(Receipt::WantsWhole),
+            Fit::Extends(change) => (Some(change), false),
+            Fit::Overlaps => match frames::frames(&self.change, &log.id, 0).await {
+                Ok(held) => {
+                    (blocking(move || parcel.merge(&held, &companion, is_own)).await?, true)
+                }
+                Err(Error::Damaged(_)) => {
+                    let ledger =
+                        Ledger::new(self.store.origin, ledger::pages(&self.change).await?.0);
+                    let heads = ledger.heads(u64::MAX).remove(&log.id).unwrap_or_default();
+                    let confirmed = heads.into_iter().max_by_key(|head| head.size);
+                    (
+                        Some(
+                            blocking(move || parcel.restore(size, confirmed, &companion, is_own))
+                                .await?,
+                        ),
+                        true,
+                    )
+                }
+                Err(error) => return Err(error),
+            },
+        };
+        let Some(Change { frames, amendments, has_destroyed, receipt }) = change else {
+            return Ok(Receipt::Known);
+        };
+        if !amendments.is_empty() {
+            let mut own = frames::lock_one(&self.change, &self.store.companion_of(&log.id)).await?;
+            self.writes.append(&mut own, amendments)?;
+            self.changed.push(own.id);
+        }
+        match is_whole {
+            true => self.writes.replace(&self.change, &mut log, &frames).await?,
+            false => frames.iter().try_for_each(|frame| self.writes.push(&mut log, frame))?,
+        }
+        self.destroyed.extend(has_destroyed.then(|| log.id.clone()));
+        self.changed.push(log.id);
+        Ok(receipt)
+    }
+}

@@ -1,0 +1,167 @@
+//! Named locks: advisory locks of one connection, which the server frees when that ends.
+//!
+//! A lock can be lost with its connection while its holder lives on. Each holding therefore writes
+//! a token, and an append under a fence commits only while that token is the last.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use deadpool_postgres::Transaction;
+use tokio::sync::Mutex;
+use tokio_postgres::Client;
+
+use super::{SESSION, Shared};
+use crate::{Error, Fence, Hash, Lock, Result};
+
+const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+/// How long dropping a lock waits for the server to have freed it.
+const RELEASE_WAIT: Duration = Duration::from_secs(5);
+const TRY: &str = "select pg_try_advisory_lock($1)";
+const UNLOCK: &str = "select pg_advisory_unlock($1)";
+
+#[derive(Default)]
+pub(super) struct Session(Mutex<Holdings>);
+
+#[derive(Default)]
+struct Holdings {
+    client: Option<Client>,
+    /// A connection may take a lock of its own again, so these are refused here.
+    tokens: HashMap<String, i64>,
+}
+
+/// One holding.
+pub(super) struct Held {
+    store: Arc<Shared>,
+    fence: Fence,
+    /// False while it may be dropped on the store's own runtime, which must not block.
+    waits: bool,
+}
+
+/// The advisory lock for a name.
+pub(super) fn number(purpose: &str, name: &str) -> i64 {
+    let hash = Hash::of(&[b"turnseal ", purpose.as_bytes(), &[0], name.as_bytes()]);
+    i64::from_le_bytes(std::array::from_fn(|at| hash.0[at]))
+}
+
+fn row_name(name: &str) -> Vec<u8> {
+    Hash::of(&[name.as_bytes()]).half().to_vec()
+}
+
+/// The next holder waits for the transaction, so that nothing of the old one's follows its own.
+pub(super) async fn check(change: &Transaction<'_>, fence: &Fence) -> Result<()> {
+    let find = change
+        .prepare_cached("select from turnseal.locks where name = $1 and token = $2 for share")
+        .await?;
+    let found = change.query_opt(&find, &[&row_name(&fence.name), &(fence.token as i64)]).await?;
+    found.map(drop).ok_or_else(|| Error::Fenced(fence.name.clone()))
+}
+
+impl Holdings {
+    /// A new connection takes again each lock that nobody has taken meanwhile.
+    async fn client(&mut self, store: &Arc<Shared>) -> Result<&Client> {
+        if let Some(client) = self.client.take().filter(|client| !client.is_closed()) {
+            return Ok(self.client.insert(client));
+        }
+        let (client, connection) = store.address.config.connect(store.address.tls.clone()).await?;
+        let weak = Arc::downgrade(store);
+        tokio::spawn(async move {
+            if connection.await.is_err() {
+                regain(weak).await;
+            }
+        });
+        client.batch_execute(SESSION).await?;
+        let again =
+            "select pg_try_advisory_lock($3) from turnseal.locks where name = $1 and token = $2";
+        for (name, token) in &self.tokens {
+            client.execute(again, &[&row_name(name), token, &number("lock", name)]).await?;
+        }
+        Ok(self.client.insert(client))
+    }
+}
+
+fn regain(store: Weak<Shared>) -> std::pin::Pin<Box<dyn Future<Output = ()> + Send>> {
+    Box::pin(async move {
+        while let Some(store) = store.upgrade() {
+            let mut held = store.locks.0.lock().await;
+            if held.tokens.is_empty() || held.client(&store).await.is_ok() {
+                return;
+            }
+            drop(held);
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        }
+    })
+}
+
+impl Shared {
+    pub(super) async fn try_lock(self: Arc<Self>, name: String) -> Result<Option<Held>> {
+        const TAKE: &str = "
+            insert into turnseal.locks values ($1, nextval('turnseal.lock_tokens'))
+            on conflict (name) do update set token = excluded.token returning token";
+        let mut held = self.locks.0.lock().await;
+        if held.tokens.contains_key(&name) {
+            return Ok(None);
+        }
+        let (client, number) = (held.client(&self).await?, number("lock", &name));
+        if !client.query_one(TRY, &[&number]).await?.try_get::<_, bool>(0)? {
+            return Ok(None);
+        }
+        let token: i64 = match client.query_one(TAKE, &[&row_name(&name)]).await {
+            Ok(row) => row.try_get(0)?,
+            Err(error) => {
+                return client
+                    .execute(UNLOCK, &[&number])
+                    .await
+                    .and(Err(error))
+                    .map_err(Error::from);
+            }
+        };
+        held.tokens.insert(name.clone(), token);
+        Ok(Some(Held {
+            store: self.clone(),
+            fence: Fence { name, token: token as u64 },
+            waits: false,
+        }))
+    }
+
+    pub(super) async fn is_locked(self: Arc<Self>, name: String) -> Result<bool> {
+        const FIND: &str = "
+            select from pg_locks
+            where locktype = 'advisory' and granted and objsubid = 1
+                and database = (select oid from pg_database where datname = current_database())
+                and (classid::bigint << 32 | objid::bigint) = $1";
+        let client = self.client().await?;
+        Ok(!client
+            .query(&client.prepare_cached(FIND).await?, &[&number("lock", &name)])
+            .await?
+            .is_empty())
+    }
+
+    async fn release(self: Arc<Self>, Fence { name, token }: Fence) -> Result<()> {
+        let mut held = self.locks.0.lock().await;
+        held.tokens.remove(&name);
+        let client = held.client(&self).await?;
+        let forget = "delete from turnseal.locks where name = $1 and token = $2";
+        let forgotten = client.execute(forget, &[&row_name(&name), &(token as i64)]).await;
+        Ok(client.execute(UNLOCK, &[&number("lock", &name)]).await.and(forgotten).map(drop)?)
+    }
+}
+
+impl Held {
+    pub(super) fn into_lock(mut self) -> Lock {
+        self.waits = true;
+        Lock::new(self.fence.clone(), self)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let (done, freed) = std::sync::mpsc::channel();
+        let release = self.store.clone().release(self.fence.clone());
+        self.store.runtime.spawn(async move { done.send(release.await.is_ok()) });
+        if self.waits {
+            // Without a connection the lock is free already.
+            let _ = freed.recv_timeout(RELEASE_WAIT);
+        }
+    }
+}

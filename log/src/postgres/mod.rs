@@ -1,0 +1,169 @@
+//! The store in a PostgreSQL database: the same frames, keyed by log and sequence number.
+//!
+//! All work runs on a runtime of this module's own, so that a store outlives the runtime that opened
+//! it, and an append goes on when its caller stops waiting.
+
+mod address;
+mod append;
+mod changes;
+mod exchange;
+mod frames;
+mod ledger;
+mod locks;
+mod schema;
+#[cfg(feature = "testkit")]
+mod scratch;
+mod store;
+mod tables;
+mod upkeep;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
+
+use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
+use tokio::runtime::Runtime;
+use turnseal_core::{LogId, Origin};
+
+use self::address::Address;
+pub use self::address::without_secrets;
+#[cfg(feature = "testkit")]
+pub use self::scratch::ScratchDatabase;
+use crate::{Error, IfAbsent, Result, SigningKey, Store};
+
+const POOL_WAIT: Duration = Duration::from_secs(60);
+/// An acknowledgement must mean that the commit is on disk, and a client that has vanished must not
+/// keep its logs and locks.
+const SESSION: &str = "
+    select set_config('synchronous_commit', 'on', false)
+    where current_setting('synchronous_commit') = 'off';
+    set default_transaction_isolation = 'read committed';
+    set jit = off;
+    set tcp_keepalives_idle = 10; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 4";
+
+static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
+    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+});
+
+struct Shared {
+    address: Address,
+    runtime: &'static Runtime,
+    pool: Pool,
+    origin: Origin,
+    key: SigningKey,
+    is_synced: bool,
+    unconfirmed: Mutex<BTreeSet<LogId>>,
+    is_announcing: AtomicBool,
+    locks: locks::Session,
+}
+
+/// Opens the store in the schema `turnseal` of the database at `url`, and brings that schema up to date.
+///
+/// Any number of machines can use it at once. Beyond loopback the connection takes TLS with a
+/// certificate that the system trusts, or that `sslrootcert=FILE` names, unless the URL says
+/// `sslmode=disable`. `pool=N` bounds its connections, and `PGPASSWORD` may hold the password.
+pub fn postgres(url: &str, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
+    let address = Address::parse(url)?;
+    let place = address.place.clone();
+    let shared =
+        wait(async move { Shared::open(address, if_absent).await.map_err(|e| e.at(&place)) })?;
+    Ok(Arc::new(store::Postgres(Arc::new(shared))))
+}
+
+fn runtime() -> Result<&'static Runtime> {
+    let failed = |cause: &io::Error| Error::io("start", "threads", cause.kind().into());
+    RUNTIME.as_ref().map_err(failed)
+}
+
+/// Blocks this thread, which may be one of any other runtime's, until `work` is done.
+fn wait<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    let (done, result) = std::sync::mpsc::channel();
+    runtime()?.spawn(async move { done.send(work.await).is_ok() });
+    result.recv().map_err(|cause| Error::io("use", "PostgreSQL", io::Error::other(cause)))?
+}
+
+impl Shared {
+    async fn open(address: Address, if_absent: IfAbsent) -> Result<Self> {
+        let prepare = Hook::async_fn(|client, _| {
+            Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+        });
+        let pool = Pool::builder(Manager::new(address.config.clone(), address.tls.clone()))
+            .max_size(address.pool_size)
+            .runtime(deadpool_postgres::Runtime::Tokio1)
+            .wait_timeout(Some(POOL_WAIT))
+            .create_timeout(Some(POOL_WAIT))
+            .post_create(prepare)
+            .build()
+            .map_err(|cause| failure(cause.to_string()))?;
+        let (origin, key, is_synced) =
+            schema::open(&mut pool.get().await?, &address.place, if_absent).await?;
+        Ok(Self {
+            address,
+            runtime: runtime()?,
+            pool,
+            origin,
+            key,
+            is_synced,
+            unconfirmed: Mutex::default(),
+            is_announcing: AtomicBool::new(false),
+            locks: locks::Session::default(),
+        })
+    }
+
+    async fn client(&self) -> Result<Object> {
+        Ok(self.pool.get().await?)
+    }
+
+    async fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(Arc<Self>) -> F,
+    ) -> Result<T> {
+        let done = self.runtime.spawn(work(self.clone())).await;
+        done.unwrap_or_else(|cause| Err(failure(cause.to_string())))
+            .map_err(|e| e.at(&self.address.place))
+    }
+}
+
+/// An error of the database, for [`Error::at`] to name.
+fn failure(cause: String) -> Error {
+    Error::Io { action: "use", place: String::new(), cause: io::Error::other(cause) }
+}
+
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(refusal), _) => refusal.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+impl Error {
+    fn at(mut self, database: &str) -> Self {
+        if let Self::Io { place, .. } = &mut self
+            && place.is_empty()
+        {
+            database.clone_into(place);
+        }
+        self
+    }
+}
+
+#[doc(hidden)]
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        failure(describe(&error))
+    }
+}
+
+#[doc(hidden)]
+impl From<PoolError> for Error {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Backend(error) => error.into(),
+            other => failure(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! What changes a store other than by appending, and its backup.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use deadpool_postgres::Transaction;
+use tokio_postgres::IsolationLevel;
+use turnseal_core::LogId;
+
+use super::frames::{self, Log, Stored, Writes, id_of, sized};
+use super::{Shared, ledger, tables};
+use crate::files::{Backup, blocking, is_right_chunk};
+use crate::ledger::paged;
+use crate::merkle::Frontier;
+use crate::sealed::Sealed;
+use crate::{
+    Audit, Chunk, Damage, Destroy, Error, Ledger, Repairs, Result, Scrubbed, Warrant, frame,
+};
+
+impl Shared {
+    pub(super) async fn destroy(
+        self: Arc<Self>,
+        id: LogId,
+        which: Destroy,
+        warrant: Warrant,
+    ) -> Result<()> {
+        let mut client = self.client().await?;
+        let change = client.transaction().await?;
+        let mut log = frames::lock_one(&change, &id).await?;
+        let (old, of) = (frames::frames(&change, &id, 0).await?, id.clone());
+        let (new, amendment) = blocking(move || which.apply(&of, &old, &warrant)).await?;
+        let mut writes = Writes::default();
+        writes.replace(&change, &mut log, &new).await?;
+        if id.origin != self.origin {
+            log = frames::lock_one(&change, &self.companion_of(&id)).await?;
+        }
+        writes.append(&mut log, vec![amendment])?;
+        tables::purge(&change, &[id]).await?;
+        writes.commit(change).await?;
+        self.note_changed([log.id]);
+        Ok(())
+    }
+
+    /// Destroying has emptied the cache already. Old row versions and the write-ahead log are the
+    /// server's to reuse.
+    pub(super) async fn scrub(self: Arc<Self>) -> Result<Scrubbed> {
+        let clear = "update turnseal.store set is_unscrubbed = false where is_unscrubbed";
+        Ok(Scrubbed {
+            had_aside: false,
+            lingers: self.client().await?.execute(clear, &[]).await? > 0,
+        })
+    }
+
+    pub(super) async fn repair(self: Arc<Self>, warrant: Warrant) -> Result<Repairs> {
+        let (mut repairs, logs) = (Repairs::default(), self.clone().survey().await?.logs);
+        let mut client = self.client().await?;
+        let change = client.transaction().await?;
+        let ledger = self.repair_ledger(&change, &mut repairs).await?;
+        change.commit().await?;
+        let mut confirmed = std::collections::HashMap::new();
+        let mut entries = ledger.entries;
+        entries.sort_by_key(|entry| entry.frontier.size());
+        confirmed.extend(entries.into_iter().map(|entry| (entry.log, entry.frontier)));
+        for id in logs.into_iter().map(|found| found.log) {
+            let (change, confirmed) = (client.transaction().await?, confirmed.remove(&id));
+            let warrant = (id.origin == self.origin).then_some(&warrant);
+            if repair_log(change, &id, confirmed, warrant, &mut repairs).await? {
+                self.note_changed([id]);
+            }
+        }
+        client
+            .batch_execute(
+                "update turnseal.store set epoch = epoch + 1; delete from turnseal.cache",
+            )
+            .await?;
+        Ok(repairs)
+    }
+
+    /// Entries that are lost are left out and the rest chained anew, so that checkpoints from there
+    /// on fail and new ones can be made.
+    async fn repair_ledger(
+        &self,
+        change: &Transaction<'_>,
+        repairs: &mut Repairs,
+    ) -> Result<Ledger> {
+        ledger::lock(change).await?;
+        let (pages, mut damage) = ledger::pages(change).await?;
+        let found = Ledger::new(self.origin, pages);
+        damage.extend(found.damage().cloned());
+        if !damage.is_empty() {
+            change
+                .batch_execute("delete from turnseal.ledger; delete from turnseal.confirmed")
+                .await?;
+            ledger::insert(change, paged(self.origin, Frontier::default(), &found.entries)).await?;
+            repairs.lost.extend(damage);
+        }
+        Ok(found)
+    }
+
+    pub(super) async fn backup(self: Arc<Self>, folder: PathBuf) -> Result<()> {
+        let mut client = self.client().await?;
+        let snapshot = client
+            .build_transaction()
+            .isolation_level(IsolationLevel::RepeatableRead)
+            .start()
+            .await?;
+        let (origin, pages) = (self.origin, ledger::pages(&snapshot).await?.0);
+        let backup = Arc::new(blocking(move || Backup::begin(&folder, origin, pages)).await?);
+        for row in snapshot
+            .query("select origin, name, size from turnseal.logs where size > 0", &[])
+            .await?
+        {
+            let ((log, _), backup) = (sized(&row)?, backup.clone());
+            let (rows, _) = frames::stored(&snapshot, &log, 0).await?;
+            blocking(move || backup.add(&log, rows.iter().map(|row| &row.frame[..]))).await?;
+        }
+        blocking(move || backup.finish()).await
+    }
+}
+
+/// Mends single bytes. What is lost becomes a gap under `warrant`; without one the log is another
+/// origin's, and is marked so that the next push replaces it. Returns whether the log changed.
+async fn repair_log(
+    change: Transaction<'_>,
+    id: &LogId,
+    confirmed: Option<Frontier>,
+    warrant: Option<&Warrant>,
+    repairs: &mut Repairs,
+) -> Result<bool> {
+    let found = match frames::lock_one(&change, id).await {
+        Err(Error::Damaged(_)) => None,
+        locked => Some(locked?.state.end),
+    };
+    let (rows, size) = frames::stored(&change, id, 0).await?;
+    let (mut frames, mut mended, mut lost) = (Vec::<Sealed>::new(), Vec::new(), Vec::new());
+    let (mut audit, mut end) = (Audit::new(id.clone(), Vec::new()), Frontier::default());
+    let mut skip_to = |frames: &mut Vec<Sealed>, audit: &mut Audit, from, to| {
+        let gap = Chunk::gap(id.clone(), from, to);
+        if gap.is_gap() {
+            lost.push(Damage::missing(id, gap.seqs()));
+            audit.check(&gap);
+            frames.push(gap.seal(Vec::new(), frames.last().is_some_and(|f| f.meta.is_closed))?);
+        }
+        Ok::<_, Error>(())
+    };
+    for row in rows {
+        let Some((sealed, chunk)) = readable(id, row, &mut mended)? else { continue };
+        skip_to(&mut frames, &mut audit, end, sealed.meta.opening.start.clone())?;
+        audit.check(&chunk);
+        end = sealed.meta.end.clone();
+        frames.push(sealed);
+    }
+    let known = [confirmed, found.clone(), Some(end.clone())]
+        .into_iter()
+        .flatten()
+        .max_by_key(Frontier::size);
+    skip_to(&mut frames, &mut audit, end.clone(), known.unwrap_or_default().padded(size))?;
+    if lost.is_empty() && mended.is_empty() && found == Some(end) {
+        return Ok(false);
+    }
+    let mut log = Log { id: id.clone(), state: Default::default(), is_damaged: false };
+    let (mut writes, is_left) = (Writes::default(), warrant.is_none() && !lost.is_empty());
+    if is_left {
+        change
+            .execute("update turnseal.logs set is_damaged = true where id = $1", &[&id_of(id)])
+            .await?;
+    } else {
+        writes.replace(&change, &mut log, &frames).await?;
+        repairs.mended.extend(mended);
+    }
+    if let Some(warrant) = warrant.filter(|_| !lost.is_empty()) {
+        writes.append(&mut log, audit.owed(warrant))?;
+    }
+    repairs.lost.extend(lost);
+    writes.commit(change).await.map(|()| !is_left)
+}
+
+fn readable(log: &LogId, row: Stored, mended: &mut Vec<Damage>) -> Result<Option<(Sealed, Chunk)>> {
+    let open =
+        |row: &Stored| row.decode(log).and_then(|sealed| Ok((sealed.clone(), sealed.open()?)));
+    match open(&row) {
+        Err(Error::Damaged(damage)) => {
+            let mut bytes = row.frame.to_vec();
+            frame::correct(&mut bytes, is_right_chunk);
+            let corrected = open(&Stored { frame: bytes.into(), ..row }).ok();
+            mended.extend(corrected.is_some().then_some(*damage));
+            Ok(corrected)
+        }
+        opened => opened.map(Some),
+    }
+}
