@@ -7,7 +7,7 @@ use turnseal_core::{Actor, ItemStatus, Seq, SessionId, Timestamp};
 use turnseal_projections::{Action, CommandRun, Edit, FileTouch, Permission, Touch};
 use turnseal_shell::{Effect, Script};
 
-use crate::query::{Deed, Scope, merge_by_time};
+use crate::query::{Scope, merge_by_time};
 use crate::{Filter, Recorder, Result};
 
 /// The session, turn and record behind a row.
@@ -121,6 +121,38 @@ impl Recorder {
     ///
     /// Across sessions, history that a fork copied is listed once.
     pub async fn commands(&self, filter: impl Into<Filter>) -> Result<Rows<CommandRow>> {
+        let filter = filter.into();
+        self.scope(&filter).await?.commands(&filter).await
+    }
+
+    /// The files that editing tools changed, ordered like [`Recorder::commands`].
+    pub async fn files(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
+        let filter = filter.into();
+        Ok(self.scope(&filter).await?.deeds(&filter).await?.map(|edits| edited(edits, &filter)))
+    }
+
+    /// Like [`Recorder::files`], with what command lines say that they change: redirections,
+    /// `sed -i`, `mv`, `rm` and the like. What a script or a build does within is not seen.
+    pub async fn files_with_inferred(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
+        let filter = filter.into();
+        self.scope(&filter).await?.files_with_inferred(&filter).await
+    }
+
+    /// The commands, and among them the files that they and the editing tools changed.
+    pub async fn activity(&self, filter: impl Into<Filter>) -> Result<Rows<ActivityRow>> {
+        let filter = filter.into();
+        let scope = self.scope(&filter).await?;
+        let files = scope.files_with_inferred(&filter).await?.rows;
+        let files = files.into_iter().map(ActivityRow::File).collect();
+        Ok(scope.commands(&filter).await?.map(|commands| {
+            let commands = commands.into_iter().map(ActivityRow::Command).collect();
+            merge_by_time(commands, files, |row| (row.place().at, row.place().seq))
+        }))
+    }
+}
+
+impl Scope {
+    pub(crate) async fn commands(&self, filter: &Filter) -> Result<Rows<CommandRow>> {
         let row = |(place, run): (Place, CommandRun)| {
             let CommandRun { by, command, cwd, exit_code, action, .. } = run;
             let Action { at, status, ended_at, permission, .. } = action;
@@ -135,42 +167,14 @@ impl Recorder {
                 .map(|end| end.millis().abs_diff(began.millis()));
             CommandRow { place, by, command, exit_code, status, cwd, duration_ms, permission }
         };
-        Ok(self.deeds(&filter.into()).await?.map(|rows| rows.into_iter().map(row).collect()))
+        Ok(self.deeds(filter).await?.map(|rows| rows.into_iter().map(row).collect()))
     }
 
-    /// The files that editing tools changed, ordered like [`Recorder::commands`].
-    pub async fn files(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
-        let filter = filter.into();
-        Ok(self.deeds(&filter).await?.map(|edits| edited(edits, &filter)))
+    pub(crate) async fn files_with_inferred(&self, filter: &Filter) -> Result<Rows<FileRow>> {
+        let (guesses, found) = (self.inferred(filter).await?, self.deeds(filter).await?);
+        Ok(found.map(|edits| merge_by_time(guesses, edited(edits, filter), |row| row.place.at)))
     }
 
-    /// Like [`Recorder::files`], with what command lines say that they change: redirections,
-    /// `sed -i`, `mv`, `rm` and the like. What a script or a build does within is not seen.
-    pub async fn files_with_inferred(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
-        let filter = filter.into();
-        let scope = self.scope(&filter).await?;
-        let guesses = scope.inferred(&filter).await?;
-        let found = scope.deeds(&filter).await?;
-        Ok(found.map(|edits| merge_by_time(guesses, edited(edits, &filter), |row| row.place.at)))
-    }
-
-    /// The commands, and among them the files that they and the editing tools changed.
-    pub async fn activity(&self, filter: impl Into<Filter>) -> Result<Rows<ActivityRow>> {
-        let filter = filter.into();
-        let files = self.files_with_inferred(&filter).await?.rows;
-        let files = files.into_iter().map(ActivityRow::File).collect();
-        Ok(self.commands(&filter).await?.map(|commands| {
-            let commands = commands.into_iter().map(ActivityRow::Command).collect();
-            merge_by_time(commands, files, |row| (row.place().at, row.place().seq))
-        }))
-    }
-
-    async fn deeds<D: Deed>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
-        self.scope(filter).await?.deeds(filter).await
-    }
-}
-
-impl Scope {
     /// What command lines say that they change.
     pub(crate) async fn inferred(&self, filter: &Filter) -> Result<Vec<FileRow>> {
         let mut guesses = Vec::new();

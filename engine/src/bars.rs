@@ -65,8 +65,10 @@ pub(crate) async fn bar_texts(
     sessions: Option<Vec<SessionId>>,
     texts: &[Vec<u8>],
 ) -> Result<()> {
-    let Some(keys) = recorder.keys.as_ref().filter(|_| !texts.is_empty()) else { return Ok(()) };
-    let barred = no_texts(&keys.signing_key(recorder.store.origin())?);
+    if texts.is_empty() || !recorder.can_sign() {
+        return Ok(());
+    }
+    let barred = no_texts(&recorder.signing_key()?);
     let entry = |texts: &[Vec<u8>]| Entry::Texts {
         sessions: sessions.clone(),
         bars: texts.iter().filter_map(|text| barred.bar(text)).collect(),
@@ -94,7 +96,10 @@ impl Bars {
         bars.size = recorder.size(LOG).await?;
         records.each(0..bars.size, |_, record| bars.take(record)).await?;
         records.ensure_whole()?;
-        if let Some(keys) = recorder.keys.as_ref().filter(|_| !bars.texts.is_empty()) {
+        bars.key = recorder.store.signing_key();
+        if let Some(keys) =
+            recorder.keys.as_ref().filter(|_| !bars.texts.is_empty() && bars.key.is_none())
+        {
             bars.key = keys.existing_key(recorder.store.origin())?;
         }
         Ok(bars)

@@ -15,6 +15,7 @@ use crate::model::Catalog;
 use crate::parallel::parallel;
 use crate::recorder::now;
 use crate::secrets::{Target, distinctive, echoes, masked_text};
+use crate::views::Focus;
 use crate::{Error, Problem, Recorder, Result, SessionStatus};
 
 /// Who asks for something to be destroyed and why, as the log will say for good.
@@ -136,7 +137,7 @@ impl Recorder {
         if !order.dry_run {
             bars::bar_texts(self, scope, &distinctive(&finds)).await?;
         }
-        let unbarred = finds.iter().filter(|find| !find.is_distinctive() || self.keys.is_none());
+        let unbarred = finds.iter().filter(|find| !find.is_distinctive() || !self.can_sign());
         let unbarred = unbarred.map(|find| &find.text).collect::<HashSet<_>>().len() as u64;
         let (recorder, dry_run) = (self.clone(), order.dry_run);
         let redact = async move |target: Target| {
@@ -169,7 +170,7 @@ impl Recorder {
     pub async fn forget(&self, sessions: &[&str], order: &Order) -> Result<Erased> {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
         let (catalog, mut seen, mut targets) =
-            (Catalog::open(self).await?, HashSet::new(), Vec::new());
+            (Catalog::on(self, Focus::Named(sessions)).await?, HashSet::new(), Vec::new());
         for query in sessions {
             for id in catalog.family(&catalog.resolve(query)?) {
                 if seen.insert(id.clone()) && !catalog.get(&id)?.1.is_forgotten() {
@@ -225,7 +226,7 @@ impl Recorder {
         session: Option<&str>,
         ranges: &[RangeInclusive<Seq>],
     ) -> Result<Target> {
-        let catalog = Catalog::open(self).await?;
+        let catalog = Catalog::on(self, Focus::Named(session.as_slice())).await?;
         let id = catalog.resolve(session.unwrap_or_default())?;
         let target = Target::of(&catalog, &id)?;
         match ranges.iter().map(|range| *range.end()).find(|seq| *seq >= target.size) {
@@ -275,12 +276,12 @@ impl Recorder {
         }
         self.shared.appended.notify_waiters();
         // What is set aside cannot be searched, so a redaction removes it even if it found nothing.
-        let scrubbed = self.store.scrub(fate == Fate::Redacted).await;
+        let scrubbed = self.scrub(fate == Fate::Redacted).await;
         let marked =
             bars::mark(self, fate, erased.sessions.iter().filter(|s| own.contains(&s.session)))
                 .await;
         let confirmed = self.store.confirm(Vec::new()).await;
-        let scrubbed = failure.map_or(scrubbed.map_err(Error::from), Err)?;
+        let scrubbed = failure.map_or(scrubbed, Err)?;
         marked.and(confirmed.map_err(Error::from))?;
         Ok(Erased { removed_aside: scrubbed.had_aside, lingers: scrubbed.lingers, ..erased })
     }

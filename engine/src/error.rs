@@ -93,7 +93,7 @@ pub enum Error {
     /// A page was asked for with a bad cursor.
     #[error(transparent)]
     Cursor(#[from] InvalidCursor),
-    /// The session came in a bundle, and only the store that made it can add to it.
+    /// The session came from another store, and only that one can add to it.
     #[error("session {0} came from another store, and cannot be changed here")]
     Foreign(SessionId),
     /// The session has a live writer.
@@ -118,6 +118,25 @@ pub enum Error {
         path: PathBuf,
         /// The refusal.
         cause: io::Error,
+    },
+    /// A witness will not take this history, and has put that on record.
+    #[error(transparent)]
+    Refused(Box<crate::team::Refusal>),
+    /// A token of another name first pushed for this store.
+    #[error("store {0} belongs to a token of another name")]
+    NotOwner(turnseal_core::Origin),
+    /// No token has this id or name.
+    #[error("no token has the id or name `{0}`")]
+    NoSuchToken(String),
+    /// A server could not be reached, or refused.
+    #[error("{url}: {cause}")]
+    Remote {
+        /// The server.
+        url: String,
+        /// The HTTP status, if it answered.
+        status: Option<u16>,
+        /// What it said, or why it did not.
+        cause: String,
     },
     /// A worker thread could not be started, or died.
     #[error("a worker thread failed")]

@@ -64,11 +64,13 @@ mod search;
 mod secrets;
 mod session;
 mod summary;
+pub mod team;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod tracked;
 mod troubles;
 mod usage;
+mod views;
 
 pub use activity::{ActivityRow, CommandRow, FileRow, Place, Rows};
 pub use audit::Breach;
@@ -86,7 +88,7 @@ pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress};
 pub use kv::{Kv, KvEntry, Mismatch, Transfer};
 pub use model::Amended;
 pub use proof::{
-    Bundled, CheckpointProof, InclusionProof, KeyFolder, KeySource, LogProof, Problem,
+    Bundled, CheckpointProof, InclusionProof, KeyFolder, KeySource, LogProof, OriginProof, Problem,
     Verification, verify_bundle,
 };
 pub use query::{Filter, InvalidPeriod, parse_period};
@@ -96,7 +98,7 @@ pub use restore::{Restoration, Restored};
 pub use search::{Hit, Pattern};
 pub use secrets::{Masker, Secret, Secrets};
 pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
-pub use summary::{Listing, SessionStatus, SessionSummary, SourceSummary};
+pub use summary::{Counts, Listing, SessionStatus, SessionSummary, SourceSummary};
 pub use troubles::Trouble;
 pub use turnseal_core::{
     Actor, Address, Amendment, ChangeKind, Decision, Detail, DirtyPath, Entry, Environment, Event,

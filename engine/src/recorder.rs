@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     pub(crate) spaces: Spaces,
     /// Wakes whoever waits for an event.
     pub(crate) appended: tokio::sync::Notify,
+    /// Set once the SQL views' schema is known to be in place.
+    pub(crate) views: tokio::sync::OnceCell<()>,
     is_confirm_scheduled: AtomicBool,
 }
 
@@ -193,6 +195,15 @@ impl Recorder {
             Ok(_) => Error::NoSuchSession(session.to_string()),
             Err(error) => error.into(),
         }
+    }
+
+    /// Removes the copies of payloads that have been destroyed, those in the views too.
+    pub(crate) async fn scrub(&self, all_aside: bool) -> Result<turnseal_log::Scrubbed> {
+        let scrubbed = self.store.scrub(all_aside).await?;
+        if scrubbed.lingers {
+            Box::pin(self.refresh_views()).await?;
+        }
+        Ok(scrubbed)
     }
 
     pub(crate) fn log(&self, name: &str) -> LogId {

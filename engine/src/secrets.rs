@@ -12,6 +12,7 @@ use crate::model::Catalog;
 use crate::parallel::parallel;
 use crate::query::Scope;
 use crate::records::Overlay;
+use crate::views::Focus;
 use crate::{Filter, Recorder, Result};
 
 /// One place where a secret lies.
@@ -98,7 +99,9 @@ impl Recorder {
         sessions: impl IntoIterator<Item = &SessionId>,
         rules: &Rules,
     ) -> Result<Masker> {
-        let (catalog, sessions) = (Catalog::open(self).await?, BTreeSet::from_iter(sessions));
+        let sessions = BTreeSet::from_iter(sessions);
+        let names: Vec<_> = sessions.iter().map(|id| id.as_str()).collect();
+        let catalog = Catalog::on(self, Focus::Named(&names)).await?;
         let targets =
             sessions.into_iter().map(|id| Target::of(&catalog, id)).collect::<Result<_>>()?;
         drop(catalog);
@@ -108,7 +111,7 @@ impl Recorder {
 
     /// The logs of a session and its subagents, or all that hold anyone's text.
     pub(crate) async fn targets(&self, session: Option<&str>) -> Result<Vec<Target>> {
-        let catalog = Catalog::open(self).await?;
+        let catalog = Catalog::on(self, Focus::of(&Filter::default(), session.as_slice())).await?;
         let ids = match session {
             Some(query) => catalog.family(&catalog.resolve(query)?),
             None => catalog.sessions.keys().cloned().collect(),

@@ -1,12 +1,13 @@
 //! A session at a glance, and the list of them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use turnseal_core::{Seq, SessionId, SourceRole, StrandId, Timestamp, TitleOrigin, Tokens};
 use turnseal_log::Damage;
 use turnseal_projections::{Facts, TurnStatus};
 
-use crate::model::{Amended, Overview, Relation, Strand};
+use crate::model::{Amended, Catalog, Overview, Relation, Strand};
 use crate::query::Scope;
+use crate::views::Focus;
 use crate::{Filter, Recorder, Result};
 
 /// The agent of a session whose host has not named itself.
@@ -63,7 +64,7 @@ pub struct SessionSummary {
     pub masked_records: u64,
     /// What was redacted, forgotten or lost, oldest first.
     pub amendments: Vec<Amended>,
-    /// The store that recorded it, if it came in a bundle.
+    /// The store that recorded it, if that is another.
     pub origin: Option<String>,
     /// Lines that are not one JSON object.
     pub unreadable_lines: u64,
@@ -121,6 +122,20 @@ pub struct Listing {
     pub damage: Vec<Damage>,
     /// How many sessions a filter hid.
     pub hidden: u64,
+    /// The sessions that [`Recorder::list_latest`] left unread.
+    pub older: Counts,
+}
+
+/// Numbers of sessions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// All of them.
+    pub sessions: u64,
+    /// Those that have a parent.
+    pub subagents: u64,
+    /// Those whose parent, if they have one, is not in the store.
+    pub families: u64,
 }
 
 impl Recorder {
@@ -131,9 +146,43 @@ impl Recorder {
 
     /// The sessions that pass a filter. For its dates, that is those that were active then.
     pub async fn list_where(&self, filter: &Filter) -> Result<Listing> {
-        let Scope { catalog, mut sessions, hidden, .. } = self.scope(filter).await?;
+        Ok(self.scope(filter).await?.listing(Counts::default()))
+    }
+
+    /// Like [`Recorder::list_where`], but a large store may leave out what comes after the first
+    /// `count` sessions, the first `count` without a parent, and the first `count` families.
+    pub async fn list_latest(&self, filter: &Filter, count: usize) -> Result<Listing> {
+        if filter.is_narrow() || filter.session.is_some() {
+            return self.list_where(filter).await;
+        }
+        let scope = Scope::of(Catalog::on(self, Focus::Latest(count)).await?, filter).await?;
+        let whole = scope.catalog.whole.unwrap_or_default();
+        let beyond = |all: u64, is_one: &dyn Fn(&&SessionSummary) -> bool| {
+            all.saturating_sub(scope.sessions.iter().filter(is_one).count() as u64)
+        };
+        let older = Counts {
+            sessions: beyond(whole.sessions, &|_| true),
+            subagents: beyond(whole.subagents, &|session| session.parent.is_some()),
+            families: beyond(whole.families, &|session| scope.is_head(session)),
+        };
+        Ok(scope.listing(older))
+    }
+
+    /// The summaries of those of these sessions that are in the store.
+    pub async fn summaries(&self, ids: &[&str]) -> Result<Vec<SessionSummary>> {
+        let mut scope =
+            Scope::of(Catalog::on(self, Focus::Named(ids)).await?, &Filter::default()).await?;
+        let ids: std::collections::HashSet<_> = ids.iter().copied().collect();
+        scope.sessions.retain(|session| ids.contains(session.id.as_str()));
+        Ok(scope.sessions)
+    }
+}
+
+impl Scope {
+    fn listing(self, older: Counts) -> Listing {
+        let Self { catalog, mut sessions, hidden, .. } = self;
         sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
-        Ok(Listing { sessions, damage: catalog.damage, hidden })
+        Listing { sessions, damage: catalog.damage, hidden, older }
     }
 }
 

@@ -47,12 +47,6 @@ impl Checkpoint {
         Self { note: self.note.cosign(witness), ..self }
     }
 
-    /// The names of the other keys that it says have signed it. [`Self::verify`] checks one.
-    pub fn witnesses(&self) -> Vec<String> {
-        let own = name_of(self.origin);
-        self.note.signers().filter(|name| *name != own).map(str::to_owned).collect()
-    }
-
     /// Whether `proof`, from a [`Prover`](crate::Prover), shows that it only adds to `earlier`.
     pub fn grew_from(&self, earlier: &Self, proof: &[Hash]) -> bool {
         self.origin == earlier.origin && self.head.grew_from(earlier.head, proof)
@@ -62,9 +56,8 @@ impl Checkpoint {
         let note = Note::parse(saved)?;
         let mut lines = note.text.lines();
         let mut next = || lines.next().unwrap_or_default();
-        let origin =
-            next().strip_prefix("turnseal/").and_then(|hex| hex::FromHex::from_hex(hex).ok());
-        let origin = Origin(origin.ok_or("line 1 does not name a turnseal store")?);
+        let origin = next().strip_prefix("turnseal/").and_then(|hex| hex.parse().ok());
+        let origin = origin.ok_or("line 1 does not name a turnseal store")?;
         let size = next();
         let size = size.parse().ok().filter(|number: &u64| number.to_string() == size);
         let size = size.ok_or("line 2 is not a size")?;

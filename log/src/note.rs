@@ -140,11 +140,6 @@ impl Note {
         self
     }
 
-    /// The names of the keys that claim to have signed it.
-    pub(crate) fn signers(&self) -> impl Iterator<Item = &str> {
-        self.signatures.iter().map(|(name, _)| name.as_str())
-    }
-
     /// Undoes what editors and mail do to a file: other line ends, and space around it and after lines.
     pub(crate) fn parse(saved: &str) -> Result<Self, &'static str> {
         if saved.len() > NOTE_BYTES_MAX {

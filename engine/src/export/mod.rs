@@ -15,6 +15,7 @@ use turnseal_projections::Turn;
 
 use self::steps::{Meter, Step};
 use crate::model::{Catalog, Relations};
+use crate::views::Focus;
 use crate::{Recorder, Result, Rules, Session, SessionSummary, View};
 
 /// How many turns are in memory at once.
@@ -99,7 +100,8 @@ impl Recorder {
         options: ExportOptions,
     ) -> Result<Export<'a>> {
         let session = self.session_with(query, options.view, rules).await?;
-        let (catalog, summary) = (Catalog::open(self).await?, session.summary().clone());
+        let (catalog, summary) =
+            (Catalog::on(self, Focus::Named(&[query])).await?, session.summary().clone());
         let family: HashSet<_> = catalog.family(&summary.id).into_iter().skip(1).collect();
         let relations = catalog.relations().await?;
         let subagents =

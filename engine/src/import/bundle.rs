@@ -45,7 +45,7 @@ impl Recorder {
         }
         if !bundles.is_empty() {
             self.store.confirm(Vec::new()).await?;
-            self.store.scrub(false).await?;
+            self.scrub(false).await?;
         }
         Ok(others)
     }

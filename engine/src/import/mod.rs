@@ -166,9 +166,13 @@ impl Recorder {
             let done = done?;
             report.merge(done.report);
             changed.extend(done.changed);
-            rows.push(done.rows, self).await?;
+            if let Some(full) = rows.push(done.rows) {
+                self.store.tables().await?.write(full).await?;
+            }
         }
-        rows.flush(self).await?;
+        if let Some(rest) = Some(rows.take()).filter(|rest| !rest.is_empty()) {
+            self.store.tables().await?.write(rest).await?;
+        }
         Ok(changed)
     }
 }

@@ -15,7 +15,7 @@ use zstd::bulk::{Compressor, Decompressor};
 use super::{ActivityIndex, Model, Overview, SearchIndex, Shared, TurnIndex};
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-const REVISION: u32 = 7;
+pub(crate) const REVISION: u32 = 7;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;
@@ -68,7 +68,7 @@ fn code_stamp() -> [u8; 4] {
     (version as u32).to_le_bytes()
 }
 
-pub(super) fn digest(value: &impl Serialize) -> u64 {
+pub(crate) fn digest(value: &impl Serialize) -> u64 {
     xxhash_rust::xxh3::xxh3_64(&codec().serialize(value).unwrap_or_default())
 }
 

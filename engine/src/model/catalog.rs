@@ -1,18 +1,19 @@
 //! The sessions of a store, with their read models brought up to date.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use turnseal_core::{LogId, Seq, SessionId, Timestamp};
 use turnseal_formats::FORMATS;
-use turnseal_log::{Damage, Row, Tables};
+use turnseal_log::{Catalogue, Damage, Row, Tables, companion};
 use turnseal_projections::TurnStatus;
 
 use super::cache::key;
 use super::relations::{self, Relations};
 use super::{Amended, Fold, Model, Overview, Part, Shared, decode, name_sessions, row};
 use crate::parallel::{parallel, spread};
-use crate::{Error, Recorder, Result, SessionSummary};
+use crate::views::Focus;
+use crate::{Counts, Error, Recorder, Result, SessionSummary};
 
 /// Snapshots of folds, kept only for logs that have been seen to grow.
 const SNAPSHOTS: &str = "snapshot";
@@ -34,6 +35,8 @@ pub(crate) struct Catalog {
     pub(crate) damage: Vec<Damage>,
     /// The sessions with an open turn and no live writer.
     pub(crate) deserted: Vec<SessionId>,
+    /// The counts of the whole store, if this holds only some of its sessions.
+    pub(crate) whole: Option<Counts>,
 }
 
 /// How a query names a session, best first.
@@ -49,16 +52,53 @@ impl Catalog {
     pub(crate) async fn open(recorder: &Recorder) -> Result<Self> {
         let (tables, listed) =
             tokio::try_join!(recorder.store.tables(), recorder.store.catalogue())?;
+        Self::load(recorder, tables, listed, None).await
+    }
+
+    /// At least the sessions in `focus`, and all that they are related to.
+    pub(crate) async fn on(recorder: &Recorder, focus: Focus<'_>) -> Result<Self> {
+        match recorder.focus(focus).await? {
+            Some((logs, whole)) => {
+                Ok(Self { whole: Some(whole), ..Self::over(recorder, logs).await? })
+            }
+            None => Self::open(recorder).await,
+        }
+    }
+
+    /// The sessions of some logs, among which are their companions.
+    pub(crate) async fn over(recorder: &Recorder, logs: Vec<(LogId, Seq)>) -> Result<Self> {
+        let listed = Catalogue { logs, ..Catalogue::default() };
+        Self::load(recorder, recorder.store.tables().await?, listed, Some(Counts::default())).await
+    }
+
+    async fn load(
+        recorder: &Recorder,
+        tables: Arc<dyn Tables>,
+        listed: Catalogue,
+        whole: Option<Counts>,
+    ) -> Result<Self> {
+        let others = listed.logs.iter().filter(|(log, _)| log.name.starts_with('/'));
+        let others: HashSet<String> = others.map(|(log, _)| log.name.clone()).collect();
         let (logs, recorder) = (name_sessions(recorder, listed.logs), recorder.clone());
         let (sessions, damage, deserted) = (BTreeMap::new(), listed.damage, Vec::new());
-        let mut catalog =
-            Self { recorder, tables, sessions, logs, children: OnceLock::new(), damage, deserted };
+        let mut catalog = Self {
+            recorder,
+            tables,
+            sessions,
+            logs,
+            children: OnceLock::new(),
+            damage,
+            deserted,
+            whole,
+        };
         for ((id, (log, size)), mut overview) in
             catalog.logs.iter().zip(catalog.parts::<Overview>().await?)
         {
             overview.damaged |=
                 catalog.damage.iter().any(|damage| damage.log.as_ref() == Some(log));
-            if let Some(mut records) = catalog.recorder.companion_of(log) {
+            if let Some(mut records) = catalog.recorder.companion_of(log)
+                && others.contains(&companion(log))
+            {
                 records
                     .each(0..Seq::MAX, |seq, record| {
                         overview.amendments.extend(Amended::of(seq, record))
@@ -85,9 +125,7 @@ impl Catalog {
             return Ok(id);
         }
         let fit = |id: &SessionId, overview: &Overview| {
-            let native = overview.strands.iter().filter_map(|s| s.facts.native_id.as_deref());
-            let names = native.flat_map(|name| [name, name.trim_start_matches("agent-")]);
-            let mut names = names.chain([id.as_str()]);
+            let mut names = overview.names(id);
             // A forgotten session no longer knows its native id, but its id derives from that.
             let is_derived = || {
                 overview.strands.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id)
@@ -192,12 +230,14 @@ impl Catalog {
         let sized = |id: &&SessionId| self.sized_log(id).cloned();
         let (wanted, mut cached) =
             (sessions.iter().map(sized).collect::<Result<Vec<_>>>()?, Cached::new());
-        if wanted.len() > 1 && wanted.len() * 2 > self.logs.len() {
+        if self.whole.is_none() && wanted.len() > 1 && wanted.len() * 2 > self.logs.len() {
             cached.extend(self.tables.scan(P::TABLE).await?);
         } else {
-            for key in wanted.iter().map(|(log, _)| key(log)) {
-                cached.extend(self.tables.get(P::TABLE, &key).await?.map(|value| (key, value)));
-            }
+            let keys: Vec<_> = wanted.iter().map(|(log, _)| key(log)).collect();
+            let values = self.tables.get_many(P::TABLE, keys.clone()).await?;
+            cached.extend(
+                keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))),
+            );
         }
         self.complete(&wanted, cached, map).await
     }
@@ -206,6 +246,9 @@ impl Catalog {
     pub(crate) async fn relations(&self) -> Result<Relations> {
         let overviews: Vec<_> =
             self.sessions.iter().map(|(id, (_, overview))| (id, overview)).collect();
+        if self.whole.is_some() {
+            return Ok(relations::relate(&overviews, &self.parts::<Shared>().await?));
+        }
         let stamp = relations::stamp(&overviews);
         let cached = self.tables.get(relations::TABLE, &[]).await?;
         if let Some(relations) = cached.and_then(|bytes| decode(&bytes, |found| found == stamp)) {
@@ -257,9 +300,11 @@ impl Catalog {
         while let Some(result) = results.next().await? {
             let (position, part, new_rows) = result?;
             parts[position] = Some(map(position, part));
-            rows.push(new_rows, &self.recorder).await?;
+            if let Some(full) = rows.push(new_rows) {
+                self.tables.write(full).await?;
+            }
         }
-        rows.flush(&self.recorder).await?;
+        self.tables.write(rows.take()).await?;
         Ok(parts.into_iter().flatten().collect())
     }
 }
@@ -297,17 +342,14 @@ pub(crate) struct RowBuffer {
 impl RowBuffer {
     const BYTES_MAX: usize = 8 << 20;
 
-    pub(crate) async fn push(&mut self, rows: Vec<Row>, recorder: &Recorder) -> Result<()> {
+    /// Returns all that it has once that is enough to write.
+    pub(crate) fn push(&mut self, rows: Vec<Row>) -> Option<Vec<Row>> {
         self.bytes += rows.iter().flat_map(|row| &row.value).map(Vec::len).sum::<usize>();
         self.rows.extend(rows);
-        if self.bytes > Self::BYTES_MAX { self.flush(recorder).await } else { Ok(()) }
+        (self.bytes > Self::BYTES_MAX).then(|| self.take())
     }
 
-    pub(crate) async fn flush(&mut self, recorder: &Recorder) -> Result<()> {
-        let Self { rows, .. } = std::mem::take(self);
-        if !rows.is_empty() {
-            recorder.store.tables().await?.write(rows).await?;
-        }
-        Ok(())
+    pub(crate) fn take(&mut self) -> Vec<Row> {
+        std::mem::take(self).rows
     }
 }

@@ -22,6 +22,7 @@ use turnseal_formats::{Continuation, Span, Tally};
 use turnseal_projections::{Deeds, Facts, Filters, Response, TurnHead, TurnStatus};
 
 pub(crate) use self::cache::{Part, content, decode, row};
+pub(crate) use self::cache::{REVISION, digest};
 pub(crate) use self::carriers::Shown;
 pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};
 pub(crate) use self::fold::Fold;
@@ -194,6 +195,15 @@ impl Extent {
 }
 
 impl Overview {
+    /// What the session `id` can be asked for by.
+    pub(crate) fn names<'a>(
+        &'a self,
+        id: &'a turnseal_core::SessionId,
+    ) -> impl Iterator<Item = &'a str> + Clone {
+        let native = self.strands.iter().filter_map(|s| s.facts.native_id.as_deref());
+        native.flat_map(|name| [name, name.trim_start_matches("agent-")]).chain([id.as_str()])
+    }
+
     /// The status of the last appended or recorded turn, if that is open.
     pub(crate) fn open_status(&mut self) -> Option<&mut TurnStatus> {
         self.strands

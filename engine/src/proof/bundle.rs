@@ -10,6 +10,7 @@ use turnseal_log::{Bundle, Error as StoreError, VerifyingKey};
 use super::{CheckpointProof, InclusionProof, KeySource, LogProof, Problem, Verification};
 use crate::model::{Amended, Catalog};
 use crate::output::{Existing, NewFile};
+use crate::views::Focus;
 use crate::{Error, Recorder, Result};
 
 /// What [`Recorder::bundle`] wrote.
@@ -39,7 +40,7 @@ impl Recorder {
         // A redaction in the middle would spoil it. Where no lock can be taken, none can run.
         let _lock = self.wait_for_lock(crate::import::LOCK, || ()).await.ok();
         let (catalog, mut sessions, mut logs) =
-            (Catalog::open(self).await?, Vec::new(), Vec::new());
+            (Catalog::on(self, Focus::Named(queries)).await?, Vec::new(), Vec::new());
         for query in queries {
             for session in catalog.family(&catalog.resolve(query)?) {
                 if !sessions.contains(&session) {

@@ -13,14 +13,14 @@ pub(crate) use self::bundle::check_bundle;
 pub use self::bundle::{Bundled, verify_bundle};
 pub use self::keys::KeyFolder;
 pub use self::report::{
-    CheckpointProof, InclusionProof, KeySource, LogProof, Problem, Verification,
+    CheckpointProof, InclusionProof, KeySource, LogProof, OriginProof, Problem, Verification,
 };
 use crate::{Error, Recorder, Result};
 
 impl Recorder {
     /// The key that verifies this store's checkpoints and bundles. The pair is made on first use.
     pub fn verifying_key(&self) -> Result<VerifyingKey> {
-        Ok(self.key_folder()?.signing_key(self.store.origin())?.verifying_key())
+        Ok(self.signing_key()?.verifying_key())
     }
 
     /// Puts every log's head in the ledger, and signs that.
@@ -42,20 +42,31 @@ impl Recorder {
         Ok(self.sign(true).await?.0)
     }
 
-    fn key_folder(&self) -> Result<&KeyFolder> {
-        self.keys.as_ref().ok_or(Error::NoKeys)
+    pub(crate) fn can_sign(&self) -> bool {
+        self.keys.is_some() || self.store.signing_key().is_some()
     }
 
-    async fn sign(&self, anew: bool) -> Result<(Checkpoint, Ledger, SigningKey)> {
-        let (keys, origin) = (self.key_folder()?, self.store.origin());
-        let key = keys.signing_key(origin)?;
+    /// The store's own key if it keeps one, or else the one in the folder of keys.
+    pub(crate) fn signing_key(&self) -> Result<SigningKey> {
+        let in_folder =
+            || self.keys.as_ref().ok_or(Error::NoKeys)?.signing_key(self.store.origin());
+        self.store.signing_key().map_or_else(in_folder, Ok)
+    }
+
+    pub(crate) async fn sign(&self, anew: bool) -> Result<(Checkpoint, Ledger, SigningKey)> {
+        let key = self.signing_key()?;
         // It is read first, as another process may sign a longer ledger at any moment.
-        let last = if anew { None } else { keys.last_checkpoint(origin)? };
+        let last = self
+            .keys
+            .as_ref()
+            .filter(|_| !anew)
+            .map(|keys| keys.last_checkpoint(self.store.origin()));
+        let last = last.transpose()?.flatten();
         self.confirm_all().await?;
         let ledger = self.store.ledger().await?;
         let checkpoint = Checkpoint::sign(&ledger, &key)?;
         last.as_ref().map_or(Ok(()), |last| ledger.extends(last)).map_err(Error::Diverged)?;
-        if last.as_ref() != Some(&checkpoint) {
+        if let Some(keys) = self.keys.as_ref().filter(|_| last.as_ref() != Some(&checkpoint)) {
             keys.keep_checkpoint(&checkpoint)?;
         }
         Ok((checkpoint, ledger, key))

@@ -56,6 +56,8 @@ pub enum KeySource {
     Local,
     /// It was taken from the bundle itself, which proves nothing about who made that.
     Bundle,
+    /// The store keeps it, so whoever can read the store can sign with it.
+    Store,
     /// There was none, so the signature was not checked.
     None,
 }
@@ -116,6 +118,30 @@ pub struct LogProof {
     pub amendments: Vec<Amended>,
     /// In a bundle, the proof that the checkpoint covers it.
     pub inclusion: Option<InclusionProof>,
+    /// For a log from another store, the proof that it came with.
+    pub provenance: Option<OriginProof>,
+}
+
+/// That the store which made a log signed its root. Whether the key is that store's is for the
+/// reader to know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct OriginProof {
+    /// That store's checkpoint, with the signature of the witness that it was pushed to.
+    pub checkpoint: String,
+    /// The key that signed it.
+    pub key: String,
+    /// The proof that it covers the log.
+    pub inclusion: InclusionProof,
+}
+
+impl OriginProof {
+    pub(super) fn of(provenance: &turnseal_log::Provenance) -> Option<Self> {
+        let ((checkpoint, key), inclusion) =
+            (provenance.signed().ok()?, InclusionProof::of(provenance.inclusion()));
+        Some(Self { checkpoint: checkpoint.to_string(), key: key.to_string(), inclusion })
+    }
 }
 
 impl Verification {
@@ -203,6 +229,7 @@ impl LogProof {
             superseded: false,
             amendments: Vec::new(),
             inclusion: None,
+            provenance: None,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use turnseal_core::{Amendment, Fate, LogId, Seq, SessionId};
 use turnseal_log::{Audit, Checkpoint, Head, LogSurvey, Nature, Tables, VerifyingKey};
 
+use super::OriginProof;
 use super::caches::check_relations;
 use super::{CheckpointProof, KeySource, LogProof, Problem, Verification};
 use crate::model::{Amended, Fold, Overview, Shared, name_sessions};
@@ -46,10 +47,13 @@ impl Recorder {
         checkpoint: &Checkpoint,
         key: Option<&VerifyingKey>,
     ) -> Result<Verification> {
-        let (key, source) = match (key, &self.keys) {
-            (Some(key), _) => (Some(key.clone()), KeySource::Given),
-            (None, Some(keys)) => (keys.verifying_key(checkpoint.origin())?, KeySource::Local),
-            (None, None) => (None, KeySource::None),
+        let (key, source) = match (key, self.store.signing_key(), &self.keys) {
+            (Some(key), ..) => (Some(key.clone()), KeySource::Given),
+            (None, Some(own), _) => (Some(own.verifying_key()), KeySource::Store),
+            (None, None, Some(keys)) => {
+                (keys.verifying_key(checkpoint.origin())?, KeySource::Local)
+            }
+            (None, None, None) => (None, KeySource::None),
         };
         let mut verification = self.check_store(Some(checkpoint), None).await?;
         let forged = key.as_ref().and_then(|key| checkpoint.verify(key).err());
@@ -177,6 +181,7 @@ impl Recorder {
             records: proof.records.max(*size),
             rewritten: model.overview.is_rewritten(),
             amendments,
+            provenance: audited.provenance.as_ref().and_then(OriginProof::of),
             ..proof
         };
         Ok(Checked {

@@ -13,6 +13,7 @@ pub(crate) use self::deeds::{Deed, merge_by_time};
 pub use self::filter::Filter;
 pub(crate) use self::projects::Projects;
 use crate::model::{ActivityIndex, Catalog, Relations};
+use crate::views::Focus;
 use crate::{Recorder, Result, Rows, SessionStatus, SessionSummary};
 
 /// The sessions that a [`Filter`] lets through. It holds the store's tables, so keep it briefly.
@@ -33,7 +34,13 @@ pub(crate) struct Scope {
 impl Recorder {
     /// The caller still tests each row's own time, and its path and model if it has any.
     pub(crate) async fn scope(&self, filter: &Filter) -> Result<Scope> {
-        let catalog = Catalog::open(self).await?;
+        let session = filter.session.as_deref();
+        Scope::of(Catalog::on(self, Focus::of(filter, session.as_slice())).await?, filter).await
+    }
+}
+
+impl Scope {
+    pub(crate) async fn of(catalog: Catalog, filter: &Filter) -> Result<Self> {
         let (relations, projects) = (catalog.relations().await?, Projects::default());
         let mut sessions = catalog.summaries(&relations);
         let (mut subagents, mut damaged) = (Vec::new(), !catalog.damage.is_empty());
@@ -47,7 +54,9 @@ impl Recorder {
         }
         sessions.retain(|session| session.status != SessionStatus::Forgotten);
         damaged |= sessions.iter().any(|session| session.damaged);
-        let (count, in_project) = (sessions.len(), projects.test(filter.project.as_deref()));
+        let whole = catalog.whole.filter(|_| filter.session.is_none() && filter.is_narrow());
+        let count = whole.map_or(0, |whole| whole.sessions).max(sessions.len() as u64);
+        let in_project = projects.test(filter.project.as_deref());
         sessions.retain(|session| filter.admits(session) && in_project(session.cwd.as_deref()));
         drop(in_project);
         if filter.path.is_some() {
@@ -63,12 +72,15 @@ impl Recorder {
                 })
             });
         }
-        let hidden = (count - sessions.len()) as u64;
-        Ok(Scope { catalog, relations, projects, sessions, subagents, hidden, damaged })
+        let hidden = count - sessions.len() as u64;
+        Ok(Self { catalog, relations, projects, sessions, subagents, hidden, damaged })
     }
-}
 
-impl Scope {
+    /// Whether a session's parent, if it has one, is not among these.
+    pub(crate) fn is_head(&self, session: &SessionSummary) -> bool {
+        session.parent.as_ref().is_none_or(|parent| self.get(parent).is_none())
+    }
+
     /// `rows`, with what they may leave out.
     pub(crate) fn answer<T>(&self, rows: Vec<T>) -> Rows<T> {
         Rows { rows, damaged: self.damaged, subagents: self.subagents.clone(), hidden: self.hidden }

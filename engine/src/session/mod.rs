@@ -19,6 +19,7 @@ use crate::model::{Catalog, Fold, Model, Overview, Relation, StrandTurns, TurnIn
 use crate::query::Scope;
 use crate::records::{Overlay, Records};
 use crate::secrets::masked_text;
+use crate::views::Focus;
 use crate::{Error, Recorder, Result, Rules, SessionSummary};
 
 /// Which state of a session to read. The default is the latest.
@@ -57,7 +58,7 @@ impl Recorder {
     pub async fn resolve(&self, query: &str) -> Result<SessionId> {
         match query.parse() {
             Ok(id) if self.size(query).await? > 0 => Ok(id),
-            _ => Catalog::open(self).await?.resolve(query),
+            _ => Catalog::on(self, Focus::Named(&[query])).await?.resolve(query),
         }
     }
 
@@ -79,7 +80,7 @@ impl Recorder {
         view: View,
         mask: Option<&Rules>,
     ) -> Result<Session> {
-        let catalog = Catalog::open(self).await?;
+        let catalog = Catalog::on(self, Focus::Named(&[query])).await?;
         let id = catalog.resolve(query)?;
         let (size, overview) = catalog.get(&id)?.clone();
         let subagents = catalog.subagents(&id);

@@ -4,6 +4,7 @@ use serde::Serialize;
 use turnseal_core::{Seq, SessionId, Timestamp, Tokens};
 
 use super::{Prices, rounded};
+use crate::query::Scope;
 use crate::{Filter, Recorder, Result, Rows};
 
 /// One response of a model, or a copy of one.
@@ -37,8 +38,18 @@ pub struct ResponseRow {
 impl Recorder {
     /// Each response that [`Recorder::usage`] counts and each copy that it drops, by time.
     pub async fn responses(&self, filter: &Filter, prices: &Prices) -> Result<Rows<ResponseRow>> {
-        let (scope, pricer) = (self.scope(filter).await?, prices.pricer());
-        let listed = scope.spending(filter, true, |session, turns, responses| {
+        self.scope(filter).await?.responses(filter, prices).await
+    }
+}
+
+impl Scope {
+    pub(crate) async fn responses(
+        &self,
+        filter: &Filter,
+        prices: &Prices,
+    ) -> Result<Rows<ResponseRow>> {
+        let pricer = prices.pricer();
+        let listed = self.spending(filter, true, |session, turns, responses| {
             Vec::from_iter(responses.map(|(response, owner)| ResponseRow {
                 session: session.id.clone(),
                 turn: turns.at(response.address).map(str::to_owned),
@@ -54,6 +65,6 @@ impl Recorder {
         });
         let mut rows: Vec<_> = listed.await?.into_iter().flatten().collect();
         rows.sort_by_key(|row| (row.at, !row.counted));
-        Ok(scope.answer(rows))
+        Ok(self.answer(rows))
     }
 }

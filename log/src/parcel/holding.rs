@@ -47,7 +47,7 @@ pub async fn holdings(store: &dyn Store, of: Option<Origin>) -> Result<BTreeMap<
     for (companion, size) in store.sizes(Some(store.origin()), &prefix).await? {
         let amended = || {
             let (origin, name) = companion.name.strip_prefix(COMPANIONS)?.split_once('/')?;
-            Some(LogId { origin: Origin(hex::FromHex::from_hex(origin).ok()?), name: name.into() })
+            Some(LogId { origin: origin.parse().ok()?, name: name.into() })
         };
         let Some(holding) = amended().and_then(|log| held.get_mut(&log)) else { continue };
         let mut seq = 0;

@@ -29,8 +29,7 @@ pub struct Parcel {
 }
 
 /// What a store did with a [`Parcel`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
     /// It has nothing that the store wants.
     Known,

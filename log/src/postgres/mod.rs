@@ -40,7 +40,7 @@ const SESSION: &str = "
     select set_config('synchronous_commit', 'on', false)
     where current_setting('synchronous_commit') = 'off';
     set default_transaction_isolation = 'read committed';
-    set jit = off;
+    set jit = off; set bytea_output = hex;
     set tcp_keepalives_idle = 10; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 4";
 
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {

@@ -23,7 +23,8 @@ create table turnseal.logs (
 );
 create index on turnseal.logs (origin, name);
 create index on turnseal.logs (changed);
-create index on turnseal.logs (id) where indexed <> version;
+-- Only the names of sessions do not begin with a slash.
+create index on turnseal.logs (id) where indexed <> version and (name < '/' or name >= '0');
 
 -- Rows of one `chunk` share a seed, and are read as one.
 create table turnseal.frames (

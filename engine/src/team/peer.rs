@@ -1,0 +1,218 @@
+//! The four requests that one store makes of another, and how a store answers them.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tokio::task::JoinSet;
+use turnseal_core::{LogId, Origin, Seq};
+use turnseal_log::{
+    Checkpoint, Error as StoreError, Holding, Parcel, Provenance, Prover, Receipt, holdings,
+};
+
+use super::Refused;
+use crate::{Error, Recorder, Result};
+
+/// A delivery is closed once it holds this much, or this many logs.
+const BATCH_BYTES: usize = 8 << 20;
+pub(super) const BATCH_LOGS: usize = 1024;
+/// How many logs are packed at once.
+const WINDOW: usize = 16;
+
+/// The other end of a push or a pull: a [`Recorder`], or a server.
+#[async_trait]
+pub trait Peer: Send + Sync {
+    /// What it holds of one origin's sessions, or of all.
+    async fn inventory(&self, of: Option<Origin>) -> Result<Inventory>;
+
+    /// The checkpoint with its countersignature, unless that contradicts one that it has seen.
+    async fn witness(&self, claim: Claim) -> Result<Checkpoint>;
+
+    /// Takes in parcels, and answers for each.
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Outcome>>;
+
+    /// Answers as many of the first wants as make one delivery, and at least one.
+    async fn fetch(&self, wants: &[Want]) -> Result<Fetched>;
+}
+
+/// What a store holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Inventory {
+    /// The store's own origin.
+    pub store: Origin,
+    /// The size of the last checkpoint that it witnessed for the origin that was asked about.
+    pub witnessed: u64,
+    /// Its session logs.
+    pub logs: Vec<Held>,
+}
+
+/// One log in an [`Inventory`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Held {
+    /// The log.
+    pub log: LogId,
+    /// How much of it is there.
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Map<String, serde_json::Value>"))]
+    pub holding: Holding,
+}
+
+/// A checkpoint to be witnessed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Claim {
+    /// The signed note.
+    pub checkpoint: String,
+    /// The key that signed it.
+    pub key: String,
+    /// The size of the checkpoint that the witness saw last.
+    pub from: u64,
+    /// The RFC 9162 consistency proof from that one to this, in hex.
+    pub proof: Vec<String>,
+}
+
+/// What became of one parcel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The store has it all.
+    Known,
+    /// It is durable, and the log grew by this many records.
+    Taken(u64),
+    /// The store needs the log from its first record.
+    WantsWhole,
+    /// Nothing was written, for this reason.
+    Refused(String),
+}
+
+/// A log, from one record on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Want {
+    /// The log.
+    pub log: LogId,
+    /// The first record.
+    pub from: Seq,
+}
+
+/// The answer to as many wants as it has parcels and failures.
+#[derive(Default)]
+pub struct Fetched {
+    pub(super) parcels: Vec<Parcel>,
+    pub(super) failed: Vec<Refused>,
+}
+
+impl From<Receipt> for Outcome {
+    fn from(receipt: Receipt) -> Self {
+        match receipt {
+            Receipt::Known => Self::Known,
+            Receipt::Taken(records) => Self::Taken(records),
+            Receipt::WantsWhole => Self::WantsWhole,
+        }
+    }
+}
+
+impl Fetched {
+    /// One line of JSON with the failures, and then the parcels.
+    pub fn encode(&self) -> Result<Vec<u8>> {
+        let failed = serde_json::to_vec(&self.failed).unwrap_or_default();
+        Ok([&failed[..], b"\n", &Parcel::encode(&self.parcels)?].concat())
+    }
+
+    /// Reads what [`Fetched::encode`] wrote.
+    pub fn decode(mut bytes: Bytes) -> Result<Self> {
+        let line = bytes.split_to(memchr::memchr(b'\n', &bytes).map_or(0, |at| at + 1));
+        let invalid = |cause| StoreError::Invalid(format!("not an answer to a fetch: {cause}"));
+        Ok(Self {
+            failed: serde_json::from_slice(&line).map_err(invalid)?,
+            parcels: Parcel::decode(bytes)?,
+        })
+    }
+
+    pub(super) fn answered(&self) -> usize {
+        self.parcels.len() + self.failed.len()
+    }
+}
+
+/// A store's own logs, each with the proof that one checkpoint covers it.
+pub(super) type Proofs = HashMap<LogId, Provenance>;
+
+impl Recorder {
+    /// Packs the first wants. A log that cannot be read holds up no other.
+    pub(super) async fn pack(&self, wants: &[Want], proofs: &Proofs) -> Result<Fetched> {
+        let (mut fetched, mut bytes) = (Fetched::default(), 0);
+        for window in wants.chunks(WINDOW).take(BATCH_LOGS / WINDOW) {
+            let mut packing = JoinSet::new();
+            for Want { log, from } in window.iter().cloned() {
+                let (store, proof) = (self.store.clone(), proofs.get(&log).cloned());
+                packing.spawn(async move { (store.parcel(&log, from, proof).await, log) });
+            }
+            while let Some(packed) = packing.join_next().await {
+                match packed.map_err(|_| Error::Worker)? {
+                    (Ok(parcel), _) => {
+                        bytes += parcel.bytes();
+                        fetched.parcels.push(parcel);
+                    }
+                    (Err(error @ StoreError::Io { .. }), _) => return Err(error.into()),
+                    (Err(error), log) => fetched.failed.push(Refused::new(&log, error.to_string())),
+                }
+            }
+            if bytes >= BATCH_BYTES {
+                break;
+            }
+        }
+        Ok(fetched)
+    }
+}
+
+#[async_trait]
+impl Peer for Recorder {
+    async fn inventory(&self, of: Option<Origin>) -> Result<Inventory> {
+        let logs = holdings(&*self.store, of)
+            .await?
+            .into_iter()
+            .map(|(log, holding)| Held { log, holding });
+        let witnessed = match of {
+            Some(origin) => self.witnessed_size(origin).await?,
+            None => 0,
+        };
+        Ok(Inventory { store: self.store.origin(), witnessed, logs: logs.collect() })
+    }
+
+    async fn witness(&self, claim: Claim) -> Result<Checkpoint> {
+        self.witness_for(None, claim).await
+    }
+
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Outcome>> {
+        self.receive_from(None, parcels).await
+    }
+
+    async fn fetch(&self, wants: &[Want]) -> Result<Fetched> {
+        // The other logs, which hold keys, tokens and cursors, never leave their store.
+        if let Some(want) =
+            wants.iter().find(|want| want.log.name.parse::<crate::SessionId>().is_err())
+        {
+            return Err(Error::NoSuchSession(want.log.name.clone()));
+        }
+        let own =
+            wants.iter().take(BATCH_LOGS).filter(|want| want.log.origin == self.store.origin());
+        let (own, mut proofs) = (Vec::from_iter(own), Proofs::new());
+        if !own.is_empty() {
+            let (checkpoint, ledger, key) = self.sign(false).await?;
+            let (prover, key) = (Prover::new(&ledger), key.verifying_key());
+            for inclusion in own.iter().filter_map(|want| prover.include(&want.log).ok()) {
+                proofs
+                    .insert(inclusion.log().clone(), Provenance::new(&checkpoint, &key, inclusion));
+            }
+        }
+        self.pack(wants, &proofs).await
+    }
+}

@@ -1,0 +1,147 @@
+//! A server as a [`Peer`].
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use turnseal_core::Origin;
+use turnseal_log::{Checkpoint, Parcel};
+use ureq::Agent;
+use ureq::http::Uri;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use super::{Claim, Fetched, Inventory, Outcome, Peer, Want};
+use crate::{Error, Result};
+
+const CONNECT_WAIT: Duration = Duration::from_secs(15);
+const REQUEST_WAIT: Duration = Duration::from_secs(600);
+const JSON: &str = "application/json";
+
+/// A `turnseal serve` somewhere.
+#[derive(Clone)]
+pub struct Remote {
+    agent: Agent,
+    url: String,
+    authorization: String,
+}
+
+impl Remote {
+    /// The server at `url`, which must be `https` unless it is on this machine. Its certificate must
+    /// be one that the system trusts, or that `SSL_CERT_FILE` names.
+    pub fn new(url: &str, token: &str) -> Result<Self> {
+        let url = url.trim_end_matches('/').to_owned();
+        let fail = |url: &str, cause: &str| Error::Remote {
+            url: url.to_owned(),
+            status: None,
+            cause: cause.to_owned(),
+        };
+        if url.contains(['@', '?', '#']) {
+            return Err(fail("the server", "its URL takes no user, token or parameter"));
+        }
+        let uri: Uri = url.parse().map_err(|_| fail(&url, "it is not a URL"))?;
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_near = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let roots = match uri.scheme_str() {
+            Some("https") => rustls_native_certs::load_native_certs().certs,
+            Some("http") if is_near => Vec::new(),
+            _ => {
+                return Err(fail(
+                    &url,
+                    "beyond this machine it must be https, as a token and sessions go there",
+                ));
+            }
+        };
+        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(fail(&url, "the token holds a space or a character that no token has"));
+        }
+        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+        #[allow(deprecated, reason = "the other provider takes minutes to build")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::from(roots))
+            .unversioned_rustls_crypto_provider(provider);
+        let mut config = Agent::config_builder()
+            .tls_config(tls.build())
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .user_agent(concat!("turnseal/", env!("CARGO_PKG_VERSION")))
+            .timeout_connect(Some(CONNECT_WAIT))
+            .timeout_global(Some(REQUEST_WAIT));
+        if is_near {
+            config = config.proxy(None);
+        }
+        Ok(Self { agent: config.build().into(), url, authorization: format!("Bearer {token}") })
+    }
+
+    fn failure(&self, status: Option<u16>, cause: impl ToString) -> Error {
+        Error::Remote { url: self.url.clone(), status, cause: cause.to_string() }
+    }
+
+    fn send(&self, path: &str, body: Option<(&str, Vec<u8>)>) -> Result<Vec<u8>> {
+        let url = format!("{}/api/v1/sync/{path}", self.url);
+        let response = match body {
+            Some((kind, bytes)) => self
+                .agent
+                .post(url)
+                .header("authorization", &self.authorization)
+                .content_type(kind)
+                .send(bytes),
+            None => self.agent.get(url).header("authorization", &self.authorization).call(),
+        };
+        let mut response = response.map_err(|cause| self.failure(None, cause))?;
+        let bytes = response.body_mut().with_config().limit(Parcel::BYTES_MAX as u64).read_to_vec();
+        let (status, bytes) =
+            (response.status(), bytes.map_err(|cause| self.failure(None, cause))?);
+        if status.is_success() {
+            return Ok(bytes);
+        }
+        let said: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let cause =
+            said["error"]["message"].as_str().map_or_else(|| status.to_string(), str::to_owned);
+        Err(self.failure(Some(status.as_u16()), cause))
+    }
+
+    async fn call(&self, path: String, body: Option<(&'static str, Vec<u8>)>) -> Result<Vec<u8>> {
+        let (remote, (answer, answered)) = (self.clone(), tokio::sync::oneshot::channel());
+        // Not a task of the runtime, which would wait for a silent server before it shut down.
+        let thread = std::thread::Builder::new()
+            .spawn(move || answer.send(remote.send(&path, body)).is_ok());
+        thread.map_err(|_| Error::Worker)?;
+        answered.await.map_err(|_| Error::Worker)?
+    }
+
+    fn parse<T: DeserializeOwned>(&self, bytes: &[u8], field: &str) -> Result<T> {
+        let take = |mut all: Value| all.pointer_mut(field).map(Value::take).unwrap_or_default();
+        let parsed = serde_json::from_slice(bytes).map(take).and_then(serde_json::from_value);
+        parsed.map_err(|cause| {
+            self.failure(Some(200), format!("that is no answer of a turnseal server: {cause}"))
+        })
+    }
+}
+
+#[async_trait]
+impl Peer for Remote {
+    async fn inventory(&self, of: Option<Origin>) -> Result<Inventory> {
+        let path = of.map_or("inventory".to_owned(), |origin| format!("inventory?origin={origin}"));
+        self.parse(&self.call(path, None).await?, "")
+    }
+
+    async fn witness(&self, claim: Claim) -> Result<Checkpoint> {
+        let body = serde_json::to_vec(&claim).unwrap_or_default();
+        let answer = self.call("witness".to_owned(), Some((JSON, body))).await?;
+        Ok(self.parse::<String>(&answer, "/checkpoint")?.parse()?)
+    }
+
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Outcome>> {
+        let body = ("application/octet-stream", Parcel::encode(&parcels)?);
+        self.parse(&self.call("parcels".to_owned(), Some(body)).await?, "/outcomes")
+    }
+
+    async fn fetch(&self, wants: &[Want]) -> Result<Fetched> {
+        let body = json!({ "wants": wants }).to_string().into_bytes();
+        Fetched::decode(self.call("fetch".to_owned(), Some((JSON, body))).await?.into())
+    }
+}

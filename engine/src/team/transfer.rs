@@ -1,0 +1,203 @@
+//! Push and pull. Neither keeps any state: each asks what the other end has, and sends the rest.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{LogId, Origin};
+use turnseal_log::{Error as StoreError, Holding, Provenance, Prover, holdings};
+
+use super::peer::{BATCH_LOGS, Proofs};
+use super::{Claim, Fetched, Inventory, Outcome, Peer, Want};
+use crate::{Filter, Recorder, Result};
+
+/// Two pushes at once could show a witness their checkpoints in the wrong order.
+const LOCK: &str = "push";
+
+/// What a push or a pull did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Transferred {
+    /// The sessions that changed at the receiving end.
+    pub sessions: u64,
+    /// The records that they gained.
+    pub records: u64,
+    /// The compressed bytes that were sent for them.
+    pub bytes: u64,
+    /// The sessions that it had already.
+    pub unchanged: u64,
+    /// The sessions that did not go.
+    pub refused: Vec<Refused>,
+    /// After a push: this store's checkpoint, with the other's countersignature.
+    pub checkpoint: Option<String>,
+}
+
+/// A session that could not be sent, or was not taken.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refused {
+    /// The session.
+    pub session: String,
+    /// The store that made it.
+    pub origin: Origin,
+    /// Why, in words that name the session.
+    pub cause: String,
+}
+
+impl Refused {
+    pub(super) fn new(log: &LogId, cause: String) -> Self {
+        Self { session: log.name.clone(), origin: log.origin, cause }
+    }
+}
+
+type Holdings = BTreeMap<LogId, Holding>;
+
+impl Recorder {
+    /// Sends `to` what it lacks of this store's sessions, after it has witnessed a new checkpoint.
+    ///
+    /// With `projects`, as in a [`Filter`], only their sessions begin to be sent; one that `to` has
+    /// is kept up to date, redactions included. With `relay` those of other origins go too, which a
+    /// server does not take. What `to` has taken stays there if the push is cut off.
+    pub async fn push(
+        &self,
+        to: &dyn Peer,
+        projects: &[String],
+        relay: bool,
+    ) -> Result<Transferred> {
+        let (_lock, origin) = (self.wait_for_lock(LOCK, || ()).await?, self.store.origin());
+        let mut ours = holdings(&*self.store, (!relay).then_some(origin)).await?;
+        let inventory = to.inventory(Some(origin)).await?;
+        let witnessed = inventory.witnessed;
+        let mut theirs = self.holdings_of(inventory)?;
+        for other in
+            BTreeSet::from_iter(ours.keys().map(|log| log.origin).filter(|of| *of != origin))
+        {
+            theirs.extend(self.holdings_of(to.inventory(Some(other)).await?)?);
+        }
+        if !projects.is_empty() {
+            let chosen = self.logs_of(projects).await?;
+            ours.retain(|log, _| chosen.contains(log) || theirs.contains_key(log));
+        }
+        let (wants, mut done) = compare(&ours, &theirs);
+
+        let (checkpoint, ledger, key) = self.sign(false).await?;
+        let (prover, key) = (Prover::new(&ledger), key.verifying_key());
+        let proof = prover.prove_growth(witnessed).iter().map(ToString::to_string).collect();
+        let claim = Claim {
+            checkpoint: checkpoint.to_string(),
+            key: key.to_string(),
+            from: witnessed,
+            proof,
+        };
+        let checkpoint = to.witness(claim).await?;
+        let mut proofs = Proofs::new();
+        for Want { log, .. } in wants.iter().filter(|want| want.log.origin == origin) {
+            proofs.insert(log.clone(), Provenance::new(&checkpoint, &key, prover.include(log)?));
+        }
+        done.checkpoint = Some(checkpoint.to_string());
+        carry(wants, |batch| async { self.pack(&{ batch }, &proofs).await }, to, done).await
+    }
+
+    /// Takes what this store lacks of the sessions of `from`. Each keeps its origin and its proof.
+    ///
+    /// An origin's key is pinned when its first session arrives. This store's own sessions change
+    /// only if they are damaged here.
+    pub async fn pull(&self, from: &dyn Peer) -> Result<Transferred> {
+        let mut theirs = self.holdings_of(from.inventory(None).await?)?;
+        let (ours, held) = (holdings(&*self.store, None).await?, theirs.len());
+        theirs.retain(|log, theirs| {
+            log.origin != self.store.origin()
+                || ours.get(log).is_none_or(|ours| ours.size < theirs.size)
+        });
+        let (wants, mut done) = compare(&theirs, &ours);
+        done.unchanged += (held - theirs.len()) as u64;
+        carry(wants, |batch| async { from.fetch(&{ batch }).await }, self, done).await
+    }
+
+    fn holdings_of(&self, other: Inventory) -> Result<Holdings> {
+        if other.store == self.store.origin() {
+            return Err(
+                StoreError::Invalid("that is this store, or a copy of it".to_owned()).into()
+            );
+        }
+        Ok(other.logs.into_iter().map(|held| (held.log, held.holding)).collect())
+    }
+
+    async fn logs_of(&self, projects: &[String]) -> Result<HashSet<LogId>> {
+        let mut logs = HashSet::new();
+        for project in projects {
+            let scope =
+                self.scope(&Filter { project: Some(project.clone()), ..Filter::default() }).await?;
+            for session in &scope.sessions {
+                logs.insert(scope.catalog.log(&session.id)?.clone());
+            }
+        }
+        Ok(logs)
+    }
+}
+
+fn compare(sender: &Holdings, receiver: &Holdings) -> (VecDeque<Want>, Transferred) {
+    let (mut wants, mut done, none) = (VecDeque::new(), Transferred::default(), Holding::default());
+    for (log, holding) in sender {
+        match holding.news_for(receiver.get(log).unwrap_or(&none)) {
+            Some(from) => wants.push_back(Want { log: log.clone(), from }),
+            None if holding.size == 0 => {
+                done.refused.push(Refused::new(
+                    log,
+                    format!("{}: it is damaged at the sending end", log.name),
+                ));
+            }
+            None => done.unchanged += 1,
+        }
+    }
+    (wants, done)
+}
+
+/// Fetches the next delivery while the last is being received.
+async fn carry<F: Future<Output = Result<Fetched>>>(
+    mut wants: VecDeque<Want>,
+    fetch: impl Fn(Vec<Want>) -> F,
+    to: &dyn Peer,
+    mut done: Transferred,
+) -> Result<Transferred> {
+    let (mut ready, mut sent_whole) = (Vec::<turnseal_log::Parcel>::new(), HashSet::new());
+    while !wants.is_empty() || !ready.is_empty() {
+        let batch: Vec<Want> = wants.iter().take(BATCH_LOGS).cloned().collect();
+        let (asked, parcels) = (batch.len(), std::mem::take(&mut ready));
+        let sent: Vec<_> =
+            parcels.iter().map(|parcel| (parcel.log().clone(), parcel.bytes())).collect();
+        let (fetched, outcomes) = tokio::try_join!(
+            async { if asked == 0 { Ok(Fetched::default()) } else { fetch(batch).await } },
+            async { if sent.is_empty() { Ok(Vec::new()) } else { to.receive(parcels).await } },
+        )?;
+        if outcomes.len() != sent.len() || !(asked.min(1)..=asked).contains(&fetched.answered()) {
+            return Err(StoreError::Invalid(
+                "the other store did not answer what was asked".to_owned(),
+            )
+            .into());
+        }
+        wants.drain(..fetched.answered());
+        done.refused.extend(fetched.failed);
+        ready = fetched.parcels;
+        for ((log, bytes), outcome) in sent.into_iter().zip(outcomes) {
+            match outcome {
+                Outcome::Taken(records) => {
+                    done.sessions += 1;
+                    done.records = done.records.saturating_add(records);
+                    done.bytes += bytes as u64;
+                }
+                Outcome::Known => done.unchanged += 1,
+                Outcome::WantsWhole if sent_whole.insert(log.clone()) => {
+                    wants.push_back(Want { log, from: 0 })
+                }
+                Outcome::WantsWhole => {
+                    done.refused.push(Refused::new(
+                        &log,
+                        format!("{}: not even all of it was taken", log.name),
+                    ));
+                }
+                Outcome::Refused(cause) => done.refused.push(Refused::new(&log, cause)),
+            }
+        }
+    }
+    Ok(done)
+}
