@@ -33,12 +33,25 @@ pub(crate) struct FilterArgs {
     until: Option<String>,
 }
 
+/// A project as it was typed: a folder, or the name of one.
+pub(crate) fn project(given: &str) -> String {
+    match given.trim_end_matches('/') {
+        name if name.is_empty() || name.contains('/') || is_from_here(name) => absolute(given),
+        name => name.to_owned(),
+    }
+}
+
+fn absolute(given: &str) -> String {
+    path::resolve(&std::env::current_dir().unwrap_or_default().to_string_lossy(), given)
+}
+
+fn is_from_here(given: &str) -> bool {
+    matches!(given.split('/').next(), Some("." | ".."))
+}
+
 impl FilterArgs {
     /// The filter for a session with its subagents, or with `None` for all.
     pub(crate) fn of(&self, session: Option<&str>) -> Result<Filter> {
-        let here = std::env::current_dir().unwrap_or_default();
-        let absolute = |given: &str| path::resolve(&here.to_string_lossy(), given);
-        let is_from_here = |given: &str| matches!(given.split('/').next(), Some("." | ".."));
         let date = |flag: &str, given: &Option<String>| {
             given
                 .as_deref()
@@ -48,10 +61,7 @@ impl FilterArgs {
         };
         let mut filter = Filter::from(session);
         filter.subagents = true;
-        filter.project = self.project.as_deref().map(|given| match given.trim_end_matches('/') {
-            name if name.is_empty() || name.contains('/') || is_from_here(name) => absolute(given),
-            name => name.to_owned(),
-        });
+        filter.project = self.project.as_deref().map(project);
         filter.path = self
             .path
             .as_deref()

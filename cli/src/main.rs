@@ -5,6 +5,7 @@ mod config;
 mod dates;
 mod filter;
 mod output;
+mod remote;
 mod render;
 mod store;
 
@@ -23,8 +24,14 @@ use crate::store::Location;
 #[derive(Parser)]
 #[command(name = "turnseal", version, after_help = AFTER_HELP)]
 struct Cli {
-    /// The store's folder, or sled:DIR [default: turnseal in your data directory]
-    #[arg(long, global = true, value_name = "DIR", env = "TURNSEAL_STORE", hide_env_values = true)]
+    /// The store: a folder, sled:DIR or postgres://… [default: turnseal in your data directory]
+    #[arg(
+        long,
+        global = true,
+        value_name = "STORE",
+        env = "TURNSEAL_STORE",
+        hide_env_values = true
+    )]
     store: Option<OsString>,
     /// Print JSON: one object, or one a line for a list
     #[arg(long, global = true)]
@@ -60,7 +67,12 @@ fn main() -> ExitCode {
             error.and_then(hint).into_iter().for_each(|hint| warn("hint", hint));
             let is_damage = matches!(
                 error,
-                Some(turnseal::Error::Store(StoreError::Damaged(_)) | turnseal::Error::Diverged(_))
+                Some(
+                    turnseal::Error::Store(StoreError::Damaged(_))
+                        | turnseal::Error::Diverged(_)
+                        | turnseal::Error::Refused(_)
+                        | turnseal::Error::Remote { status: Some(409), .. }
+                )
             );
             ExitCode::from(if is_damage { Status::Finding } else { Status::Failure } as u8)
         }
@@ -136,6 +148,9 @@ fn hint(error: &turnseal::Error) -> Option<String> {
             _ => return None,
         },
         Error::Diverged(_) => "if you restored a backup, `turnseal checkpoint --force` signs it as it is; otherwise keep it as evidence".to_owned(),
+        Error::Refused(_) | Error::Remote { status: Some(409), .. } => "the refusal is on record there; if this store was restored or has lost its key, an admin can run `turnseal origins ORIGIN --reset`".to_owned(),
+        Error::Remote { status: None | Some(500..), .. } => "what has arrived stays; run this again to go on".to_owned(),
+        Error::NoSuchToken(_) => "`turnseal token list` shows them".to_owned(),
         Error::NoKeys => "set TURNSEAL_KEYS to a folder".to_owned(),
         Error::Foreign(session) => format!("`turnseal fork {session}` makes a copy to go on with"),
         _ => return None,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use turnseal::live::Inbox;
 use turnseal::store::{self, IfAbsent, Store};
-use turnseal::{AgentFolders, Recorder};
+use turnseal::{AgentFolders, Recorder, SessionId};
 
 use crate::output::warn;
 
@@ -27,7 +27,35 @@ impl Location {
         self.sled_folder().is_some()
     }
 
+    pub(crate) fn database(&self) -> Option<&str> {
+        let url = self.0.as_ref()?.to_str()?;
+        ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)).then_some(url)
+    }
+
+    /// For people, and so without a password.
+    pub(crate) fn name(&self) -> Result<String> {
+        match self.database() {
+            Some(url) => Ok(store::without_secrets(url)),
+            None => Ok(self.folder()?.to_string_lossy().into_owned()),
+        }
+    }
+
+    /// What names it to another process.
+    pub(crate) fn argument(&self) -> Result<OsString> {
+        self.0.clone().map_or_else(|| self.folder().map(Into::into), Ok)
+    }
+
+    /// For a database, the folder on this machine where hooks leave their payloads for it.
     pub(crate) fn folder(&self) -> Result<PathBuf> {
+        if let Some(url) = self.database() {
+            let name = SessionId::derive(&[&store::without_secrets(url)]);
+            let data = dirs::data_local_dir().context("no home directory; set HOME")?;
+            return Ok(data.join("turnseal-postgres").join(name.as_str()));
+        } else if self.0.as_ref().is_some_and(|given| given.to_string_lossy().contains("://")) {
+            anyhow::bail!(
+                "a store is a folder, sled:DIR or postgres://…; a server is reached with push and pull"
+            );
+        }
         let given = self.sled_folder().map(PathBuf::from).or(self.0.clone().map(PathBuf::from));
         let default = || Some(dirs::data_local_dir()?.join("turnseal"));
         let folder = given.or_else(default).filter(|folder| !folder.as_os_str().is_empty());
@@ -39,9 +67,10 @@ impl Location {
     }
 
     pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {
-        let store = match self.sled_folder() {
-            Some(_) => store::sled_at(self.folder()?, if_absent),
-            None => store::local(self.folder()?, if_absent),
+        let store = match (self.database(), self.sled_folder()) {
+            (Some(url), _) => store::postgres(url, if_absent),
+            (None, Some(_)) => store::sled_at(self.folder()?, if_absent),
+            (None, None) => store::local(self.folder()?, if_absent),
         };
         recorder(store)
     }

@@ -57,7 +57,7 @@ pub struct Erased {
     pub unbarred: u64,
     /// Whether the bytes that recovery or a repair had set aside were removed, as they could hold a copy.
     pub removed_aside: bool,
-    /// Whether the text may linger in a sled database that the host owns.
+    /// Whether the text may linger in PostgreSQL's files, or in a sled database that the host owns.
     pub lingers: bool,
 }
 

@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, oneshot};
-use turnseal::store::Changes;
+use tokio::sync::{Semaphore, oneshot, watch};
+use turnseal::store::{Changes, Parcel};
 use turnseal::{Presence, Recorder, Session, SessionId, View};
 
 use crate::Settings;
+use crate::caller::Caller;
 use crate::failure::{Code, Result};
 use crate::hub::Hub;
+use crate::metrics::Metrics;
 
 /// Bounds memory. Further questions wait their turn.
 const WORKERS_MAX: usize = 8;
@@ -22,6 +24,10 @@ const OPENED_FOR: Duration = Duration::from_secs(10);
 const PRESENCES_MAX: usize = 128;
 /// How long an open turn shows as running after its last append.
 const PRESENT_FOR: Duration = Duration::from_secs(600);
+/// How far the SQL views may lag, besides the time that refreshing them takes.
+const REFRESH_PAUSE: Duration = Duration::from_secs(1);
+/// How long a stream may outlive its token.
+const RECHECK_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) struct App {
     pub(crate) recorder: Recorder,
@@ -29,6 +35,10 @@ pub(crate) struct App {
     pub(crate) hub: Hub,
     /// Whether it is offered to this machine alone, and so may read that machine's files.
     pub(crate) is_local: bool,
+    pub(crate) metrics: Metrics,
+    /// One permit for each byte of the parcels that are being received, which bounds memory.
+    pub(crate) inflow: Semaphore,
+    pub(crate) is_stopping: watch::Sender<bool>,
     workers: Arc<Semaphore>,
     opened: Mutex<VecDeque<Opened>>,
     presences: Mutex<HashMap<SessionId, (Instant, Presence)>>,
@@ -50,11 +60,22 @@ impl App {
     pub(crate) fn new(recorder: Recorder, settings: Settings, is_local: bool) -> Self {
         let (workers, (opened, presences)) =
             (Semaphore::new(WORKERS_MAX).into(), Default::default());
-        Self { recorder, settings, hub: Hub::new(), is_local, workers, opened, presences }
+        Self {
+            recorder,
+            settings,
+            hub: Hub::new(),
+            is_local,
+            metrics: Metrics::new(),
+            inflow: Semaphore::new(Parcel::BYTES_MAX.min(Semaphore::MAX_PERMITS)),
+            is_stopping: watch::Sender::new(false),
+            workers,
+            opened,
+            presences,
+        }
     }
 
     /// The work between requests. It never ends.
-    pub(crate) async fn keep_up(&self, changes: Box<dyn Changes>) {
+    pub(crate) async fn keep_up(self: Arc<Self>, changes: Box<dyn Changes>) {
         let expire = async {
             loop {
                 tokio::time::sleep(OPENED_FOR).await;
@@ -62,7 +83,48 @@ impl App {
                 locked(&self.presences).retain(|_, (since, _)| since.elapsed() < PRESENT_FOR);
             }
         };
-        tokio::join!(self.hub.relay(changes), expire);
+        tokio::join!(self.hub.relay(changes), expire, self.refresh_views());
+    }
+
+    async fn refresh_views(self: &Arc<Self>) {
+        let mut has_failed = false;
+        while self.recorder.has_views() {
+            match self
+                .clone()
+                .work(async |app: &Self| Ok(app.recorder.refresh_views().await?))
+                .await
+            {
+                Ok(sessions) => {
+                    self.metrics.refreshed.inc_by(sessions);
+                    has_failed = false;
+                }
+                Err(failure) => {
+                    self.metrics.refresh_failures.inc();
+                    if !std::mem::replace(&mut has_failed, true) {
+                        tracing::error!(error = failure.message, "cannot refresh the views");
+                    }
+                }
+            }
+            tokio::time::sleep(REFRESH_PAUSE).await;
+        }
+    }
+
+    pub(crate) async fn stopping(&self) {
+        let _ = self.is_stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
+    }
+
+    /// Waits until the server stops, or the caller's token is revoked.
+    pub(crate) async fn end_of_streams(self: Arc<Self>, caller: Caller) {
+        let revoked = async {
+            let Some(secret) = &caller.secret else { return std::future::pending().await };
+            while !matches!(self.recorder.authenticate(secret).await, Ok(None)) {
+                tokio::time::sleep(RECHECK_PAUSE).await;
+            }
+        };
+        tokio::select! {
+            () = self.stopping() => {}
+            () = revoked => {}
+        }
     }
 
     /// Runs a question on a thread of its own, as decoding would hold up the streams.

@@ -37,6 +37,7 @@ pub(crate) enum Code {
     KeyReused,
     Closed,
     ReadOnly,
+    Refused,
     TooLarge,
     Damaged,
     Failed,
@@ -55,7 +56,7 @@ impl Code {
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Self::Conflict | Self::KeyReused | Self::Closed | Self::ReadOnly => {
+            Self::Conflict | Self::KeyReused | Self::Closed | Self::ReadOnly | Self::Refused => {
                 StatusCode::CONFLICT
             }
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -77,8 +78,12 @@ impl From<Error> for Failure {
             | Error::Cursor(_)
             | Error::AfterClose
             | Error::ReservedEvent
+            | Error::Store(StoreError::Invalid(_))
             | Error::TooDeep => Code::Invalid,
             Error::Closed(_) => Code::Closed,
+            Error::Refused(_) => Code::Refused,
+            Error::NotOwner(_) => Code::Forbidden,
+            Error::Store(StoreError::Io { .. }) => Code::Unavailable,
             Error::Foreign(_) => Code::ReadOnly,
             Error::Store(StoreError::TooLarge { .. }) => Code::TooLarge,
             Error::Store(StoreError::Damaged(_)) => Code::Damaged,
@@ -91,6 +96,9 @@ impl From<Error> for Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let mut response = (self.code.status(), crate::api::json(&self)).into_response();
+        if response.status().is_server_error() {
+            tracing::error!(error = self.message, "a request failed");
+        }
         if self.code == Code::Unauthorized {
             let scheme = HeaderValue::from_static("Bearer");
             response.headers_mut().insert(header::WWW_AUTHENTICATE, scheme);

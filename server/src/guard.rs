@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName, HeaderValue};
@@ -11,12 +11,19 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
+use turnseal::team::Role;
+
+use crate::api::{HEALTH, METRICS, SYNC};
+use crate::app::App;
+use crate::caller::{Caller, Permit};
 use crate::failure::{Code, Failure};
 use crate::{Access, Error};
 
 const TOKEN_CHARS_MIN: usize = 16;
 /// From a request's head to its answer's. A stream goes on after that.
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(120);
+/// A large session may come over a slow line.
+const SYNC_TIME_MAX: Duration = Duration::from_secs(600);
 const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
     ("content-security-policy", "default-src 'none'; frame-ancestors 'none'; sandbox"),
@@ -26,81 +33,135 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 pub(crate) struct Guard {
-    token: String,
+    /// An admin's token that is in no store.
+    token: Option<String>,
     /// The host and port of the public URL.
     public: Option<String>,
+    has_tls: bool,
 }
 
 impl Guard {
     pub(crate) fn new(access: &Access) -> Result<Self, Error> {
         let public = access.public_url.as_deref().map(|url| authority(url).ok_or(Error::PublicUrl));
-        let public = public.transpose()?;
-        if public.is_none() && !access.listen.ip().is_loopback() {
+        let mut guard = Self {
+            token: access.token.clone(),
+            public: public.transpose()?,
+            has_tls: access.tls.is_some(),
+        };
+        if guard.is_local() && !access.listen.ip().is_loopback() {
             return Err(Error::Exposed(access.listen));
+        } else if guard.is_local() && guard.token.is_none() {
+            guard.token = Some(new_token()?);
         }
-        let token = access.token.clone().map_or_else(new_token, Ok)?;
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
-        if token.len() < TOKEN_CHARS_MIN || !token.bytes().all(is_plain) {
+        if guard
+            .token
+            .as_ref()
+            .is_some_and(|token| token.len() < TOKEN_CHARS_MIN || !token.bytes().all(is_plain))
+        {
             return Err(Error::Token);
         }
-        Ok(Self { token, public })
+        Ok(guard)
     }
 
+    /// Whether the server is offered to this machine alone.
+    pub(crate) fn is_local(&self) -> bool {
+        self.public.is_none() && !self.has_tls
+    }
+
+    /// What a server for other machines prints goes into logs, and so holds no token.
     pub(crate) fn url(&self, address: SocketAddr) -> String {
-        match &self.public {
-            Some(public) => format!("https://{public}/?token={}", self.token),
-            None => format!("http://{address}/?token={}", self.token),
+        match (&self.public, &self.token) {
+            (None, Some(token)) if !self.has_tls => format!("http://{address}/?token={token}"),
+            (None, _) => format!("https://{address}/"),
+            (Some(public), _) => format!("https://{public}/"),
         }
     }
 
-    fn check(&self, request: &Request) -> Result<(), Failure> {
-        let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or(""));
-        // A name that someone else's DNS points at loopback would make their page same-origin.
-        let host = text(header::HOST).unwrap_or("").to_ascii_lowercase();
-        if !is_loopback(&host) && self.public.as_ref() != Some(&host) {
+    fn check_site(&self, request: &Request) -> Result<(), Failure> {
+        // A name that someone else's DNS points at loopback would make their page same-origin. Under
+        // TLS the certificate rules that out, and monitors come by any address.
+        let host = text(request, header::HOST).unwrap_or("").to_ascii_lowercase();
+        let is_any_host = self.has_tls
+            || self.public.is_some() && [HEALTH, METRICS].contains(&request.uri().path());
+        if !is_any_host && !is_loopback(&host) && self.public.as_ref() != Some(&host) {
             return Err(Code::Forbidden.with("the Host header names another server"));
         }
-        let is_own = |origin: &str| {
-            is_loopback(&host) && origin.strip_prefix("http://") == Some(&host)
-                || self.public.is_some()
-                    && origin.strip_prefix("https://") == self.public.as_deref()
+        let is_own = |origin: &str| match origin.split_once("://") {
+            Some(("http", site)) => is_loopback(&host) && site == host,
+            Some(("https", site)) => {
+                self.public.as_deref() == Some(site) || self.has_tls && site == host
+            }
+            _ => false,
         };
-        if !text(header::ORIGIN).is_none_or(is_own) {
-            return Err(Code::Forbidden.with("the request comes from another site's page"));
-        }
-        // The page holds no data, and a browser that reloads it brings no token.
-        if request.uri().path() == "/" {
-            return Ok(());
-        }
-        let bearer = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let mut query = request.uri().query().unwrap_or("").split('&');
-        let given = (bearer.map(|(_, token)| token))
-            .or_else(|| query.find_map(|pair| pair.strip_prefix("token=")));
-        match given.is_some_and(|given| given.as_bytes().ct_eq(self.token.as_bytes()).into()) {
+        match text(request, header::ORIGIN).is_none_or(is_own) {
             true => Ok(()),
-            false => Err(Code::Unauthorized.with(
-                "the token is missing or wrong; it is in the URL that `turnseal serve` printed",
-            )),
+            false => Err(Code::Forbidden.with("the request comes from another site's page")),
         }
+    }
+
+    async fn caller(&self, app: &App, secret: Option<String>) -> Result<Caller, Failure> {
+        let secret = secret.unwrap_or_default();
+        if self.token.as_ref().is_some_and(|own| secret.as_bytes().ct_eq(own.as_bytes()).into()) {
+            return Ok(Caller { name: "server".to_owned(), role: Role::Admin, secret: None });
+        }
+        // Whoever asks is still unknown, and is told nothing about the store.
+        let token = app.recorder.authenticate(&secret).await.map_err(|error| {
+            tracing::error!(%error, "cannot check a token");
+            Code::Unavailable.with("the store does not answer")
+        })?;
+        let wrong = match self.is_local() && !secret.starts_with("turnseal_") {
+            true => "the token is missing or wrong; it is in the URL that `turnseal serve` printed",
+            false => "the token is missing, wrong or revoked; `turnseal token create` makes one",
+        };
+        let token = token.ok_or_else(|| Code::Unauthorized.with(wrong))?;
+        Ok(Caller { name: token.name, role: token.role, secret: Some(secret) })
     }
 }
 
+fn text(request: &Request, name: HeaderName) -> Option<&str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or(""))
+}
+
+fn secret(request: &Request) -> Option<String> {
+    let bearer = text(request, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let mut query = request.uri().query().unwrap_or("").split('&');
+    let given = bearer
+        .map(|(_, token)| token)
+        .or_else(|| query.find_map(|pair| pair.strip_prefix("token=")));
+    given.map(str::to_owned)
+}
+
 pub(crate) async fn admit(
-    State(guard): State<Arc<Guard>>,
-    request: Request,
+    State((guard, app)): State<(Arc<Guard>, Arc<App>)>,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let mut response = match guard.check(&request) {
-        Ok(()) => {
-            tokio::time::timeout(ANSWER_TIME_MAX, next.run(request)).await.unwrap_or_else(|_| {
-                Code::Unavailable
-                    .with("the answer took too long; narrow the question")
-                    .into_response()
-            })
+    // The query is not logged: it may hold a token, or what someone searched for.
+    let (began, method, path) =
+        (Instant::now(), request.method().clone(), request.uri().path().to_owned());
+    let mut token = None;
+    let answer = async {
+        guard.check_site(&request)?;
+        // The page holds no data, and a browser that reloads it brings no token.
+        if path != "/" && path != HEALTH {
+            let caller = guard.caller(&app, secret(&request)).await?;
+            token = Some(caller.name.clone());
+            request.extensions_mut().insert(caller);
         }
-        Err(failure) => failure.into_response(),
+        Ok::<_, Failure>(next.run(request).await)
     };
+    let limit = if path.starts_with(SYNC) { SYNC_TIME_MAX } else { ANSWER_TIME_MAX };
+    let too_long = |_| Err(Code::Unavailable.with("the answer took too long; narrow the question"));
+    let mut response =
+        tokio::time::timeout(limit, answer).await.unwrap_or_else(too_long).into_response();
+    let route = response.extensions().get::<Permit>().map_or("other", |permit| permit.route);
+    let (status, took) = (response.status().as_u16(), began.elapsed());
+    if path != HEALTH {
+        app.metrics.count(route, status, took);
+        tracing::info!(%method, path, route, status, token, ms = took.as_millis() as u64, "request");
+    }
     for (name, value) in HEADERS {
         let entry = response.headers_mut().entry(HeaderName::from_static(name));
         entry.or_insert(HeaderValue::from_static(value));

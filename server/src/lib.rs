@@ -14,12 +14,15 @@
 
 mod api;
 mod app;
+mod caller;
 mod failure;
 mod guard;
 mod hub;
 mod listen;
+mod metrics;
 mod offline;
 mod page;
+mod tls;
 mod view;
 
 use std::net::SocketAddr;
@@ -30,6 +33,7 @@ use turnseal::{AuditRules, InvalidAuditRules, Prices, Rules};
 pub use self::api::openapi;
 pub use self::listen::Server;
 pub use self::offline::{HtmlExport, HtmlOptions};
+pub use self::tls::Tls;
 
 /// How answers are worked out.
 #[derive(Clone)]
@@ -68,16 +72,19 @@ impl Settings {
 pub struct Access {
     /// The address. Port 0 takes any that is free.
     pub listen: SocketAddr,
-    /// What every request must bring. Without one, a new one is drawn.
+    /// An admin's token, besides those in the store. A server for this machine alone draws one if
+    /// there is none.
     pub token: Option<String>,
-    /// The `https` origin at which a proxy offers the server. Beyond loopback, one is required.
+    /// The `https` origin at which a proxy offers the server. Beyond loopback it takes this or `tls`.
     pub public_url: Option<String>,
+    /// The certificate with which the server itself speaks TLS.
+    pub tls: Option<Tls>,
 }
 
 impl Access {
     /// Access at this address, with a new token.
     pub fn new(listen: SocketAddr) -> Self {
-        Self { listen, token: None, public_url: None }
+        Self { listen, token: None, public_url: None, tls: None }
     }
 }
 
@@ -86,7 +93,7 @@ impl Access {
 #[non_exhaustive]
 pub enum Error {
     /// Tokens and sessions would cross a network in the clear.
-    #[error("{0} is not a loopback address, and no proxy is said to provide TLS")]
+    #[error("{0} is not a loopback address, and neither the server nor a proxy provides TLS")]
     Exposed(SocketAddr),
     /// The public URL has another scheme, or a path.
     #[error("the public URL must be an origin such as https://turnseal.example.com")]
@@ -96,6 +103,14 @@ pub enum Error {
         "a token has at least 16 characters, all of them letters, digits, '-', '_', '.' or '~'"
     )]
     Token,
+    /// A certificate or its key cannot be read, or they do not fit.
+    #[error("cannot use {} for TLS: {cause}", path.display())]
+    Tls {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What is wrong.
+        cause: String,
+    },
     /// The system has no randomness for a token.
     #[error("cannot draw a token: {0}")]
     Random(String),

@@ -14,19 +14,19 @@ use crate::store::agent_folders;
 
 pub(super) async fn run(context: &mut Context) -> Result<Status> {
     let agents = context.store.open_or_empty()?.diagnose(&agent_folders()?).await?;
-    let store = context.store.folder()?;
+    let store = context.store.name()?;
     let installed = installed(&context.store)
         .inspect_err(|error| warn("warning", format_args!("{error:#}")))
         .ok();
     let out = &mut context.out;
     if context.json {
-        let report = serde_json::json!({"store": store.to_string_lossy(), "agents": agents, "installed": installed});
+        let report = serde_json::json!({"store": store, "agents": agents, "installed": installed});
         return out.json_lines([report]).map(|()| Status::Success);
     }
     table(out, ["AGENT", ">IN STORE", "NOT YET IMPORTED", "FOLDER"], agents.iter().map(row))?;
     out.bytes(b"\n")?;
     agents.iter().try_for_each(|agent| flaws(agent, out))?;
-    out.line(PLAIN, format_args!("The store is {}.", safe::line(&store.to_string_lossy())))?;
+    out.line(PLAIN, format_args!("The store is {}.", safe::line(&store)))?;
     if let Some(installed) = installed {
         out.line(PLAIN, safe::line(&format!("Claude Code's hooks: {}", state(installed.hooks))))?;
         out.line(

@@ -178,6 +178,12 @@ impl OrderArgs {
                 "emptied the store's `torn` folder, whose damaged bytes could have held a copy",
             );
         }
+        if erased.lingers {
+            warn(
+                "note",
+                "the database may keep old copies until it is vacuumed, and in its write-ahead log and backups",
+            );
+        }
         erased.skipped.iter().for_each(|problem| warn("damage", &problem.message));
         if erased.skipped.is_empty() {
             return Ok(Status::Success);

@@ -93,13 +93,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         )?;
     } else if has_read {
         summarise(&report, Some(started.elapsed()), out)?;
-        out.line(
-            PLAIN,
-            format_args!(
-                "The store is {}.",
-                safe::line(&context.store.folder()?.to_string_lossy())
-            ),
-        )?;
+        out.line(PLAIN, format_args!("The store is {}.", safe::line(&context.store.name()?)))?;
         out.line(
             PLAIN,
             "Next: `turnseal list`, then `turnseal show SESSION` or `turnseal replay SESSION`.",

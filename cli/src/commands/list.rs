@@ -26,13 +26,18 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let listing = context.store.open_or_empty()?.list_where(&args.filter.of(None)?).await?;
+    let (recorder, filter) = (context.store.open_or_empty()?, args.filter.of(None)?);
+    let listing = match args.limit {
+        Some(count) => recorder.list_latest(&filter, count.max(1)).await?,
+        None => recorder.list_where(&filter).await?,
+    };
     let mut sessions = listing.sessions;
     let (stored, is_damaged) =
         (sessions.len() + listing.hidden as usize, sessions.iter().any(|s| s.damaged));
     let matching = sessions.len();
     sessions.retain(|session| args.all || session.parent.is_none());
-    let subagents = matching - sessions.len();
+    let subagents =
+        matching - sessions.len() + if args.all { 0 } else { listing.older.subagents as usize };
     sessions.truncate(args.limit.unwrap_or(usize::MAX));
 
     if context.json {
@@ -71,6 +76,7 @@ fn without_figures<T>([id, updated, agent, project, _, _, _, title]: [T; 8]) -> 
 }
 
 fn row(session: &SessionSummary) -> [String; 8] {
+    let from = format!("[from {:.8}] ", session.origin.as_deref().unwrap_or_default());
     let flags = [
         (session.damaged, "[damaged] "),
         (
@@ -78,7 +84,7 @@ fn row(session: &SessionSummary) -> [String; 8] {
             "[repaired] ",
         ),
         (session.masked_records > 0, "[redacted] "),
-        (session.origin.is_some(), "[bundled] "),
+        (session.origin.is_some(), &from),
         (session.rewritten, "[rewritten] "),
         (session.parent.is_some(), "↳ "),
     ];

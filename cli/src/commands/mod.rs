@@ -18,6 +18,7 @@ mod lifecycle;
 mod list;
 mod mcp;
 mod proof;
+mod push;
 mod record;
 mod repair;
 mod replay;
@@ -29,6 +30,7 @@ mod setup;
 mod show;
 mod sweep;
 mod tail;
+mod team;
 mod usage;
 mod verify;
 mod watch;
@@ -71,7 +73,7 @@ pub(crate) enum Command {
     Show(show::Args),
     /// Play a session at its recorded pace
     Replay(replay::Args),
-    /// Open the viewer and the HTTP API, on loopback
+    /// Open the viewer and the HTTP API, for yourself or a team
     Serve(serve::Args),
     /// List what ran and what changed, together
     Activity(activity::Args),
@@ -127,6 +129,14 @@ pub(crate) enum Command {
     Redact(erase::RedactArgs),
     /// Erase sessions for good
     Forget(erase::ForgetArgs),
+    /// Send sessions to a team's server, or to another store
+    Push(push::PushArgs),
+    /// Take sessions from a team's server, or from another store
+    Pull(push::PullArgs),
+    /// Make, list and revoke the tokens of a server
+    Token(team::TokenArgs),
+    /// List the stores that have pushed here, and the histories that were refused
+    Origins(team::OriginsArgs),
     /// Copy the store, while it is in use
     Backup(repair::BackupArgs),
     /// Mend a damaged store
@@ -187,6 +197,8 @@ impl Command {
                 | Repair(_)
                 | Demo(_)
                 | Key
+                | Token(_)
+                | Origins(_)
                 | Kv(_)
                 | Append(_)
         )
@@ -244,6 +256,10 @@ impl Command {
             Self::Secrets(args) => secrets::run(args, context).await,
             Self::Redact(args) => erase::redact(args, context).await,
             Self::Forget(args) => erase::forget(args, context).await,
+            Self::Push(args) => push::push(args, context).await,
+            Self::Pull(args) => push::pull(args, context).await,
+            Self::Token(args) => team::token(args, context).await,
+            Self::Origins(args) => team::origins(args, context).await,
             Self::Backup(args) => repair::backup(args, context).await,
             Self::Repair(args) => repair::repair(args, context).await,
             Self::Setup(args) => setup::run(&args, context),

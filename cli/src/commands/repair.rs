@@ -74,6 +74,7 @@ fn print(repair: &turnseal::Repair, out: &mut Output) -> Result<()> {
 }
 
 pub(super) async fn backup(args: BackupArgs, context: &mut Context) -> Result<Status> {
+    let is_on_disk = context.store.database().is_none();
     let verification = context.store.open_untouched()?.backup(&args.folder).await?;
     let out = &mut context.out;
     let mut print = || {
@@ -84,7 +85,7 @@ pub(super) async fn backup(args: BackupArgs, context: &mut Context) -> Result<St
             PLAIN,
             format_args!("Copied the store to {}.", safe::line(&args.folder.to_string_lossy())),
         )?;
-        if let Some(keys) = keys_folder().filter(|keys| keys.exists()) {
+        if let Some(keys) = keys_folder().filter(|keys| keys.exists() && is_on_disk) {
             out.line(
                 PLAIN,
                 format_args!(

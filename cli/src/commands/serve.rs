@@ -1,13 +1,14 @@
 //! `turnseal serve`
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 use turnseal::Recorder;
 use turnseal::store::IfAbsent;
-use turnseal_server::{Access, Error, Server, Settings};
+use turnseal_server::{Access, Error, Server, Settings, Tls};
 
 use super::{Context, Status, audit, usage, watch};
 use crate::config::{MaskArgs, RulesArgs};
@@ -21,21 +22,37 @@ const INBOX_TICK: Duration = Duration::from_millis(250);
 #[derive(clap::Args)]
 #[command(
     after_help = "It prints its URL, which holds a new token unless TURNSEAL_TOKEN sets one.\n\
+    For a team, with --tls-cert or --public-url, people come with tokens from `turnseal token`.\n\
     Example: turnseal serve --watch"
 )]
 pub(crate) struct Args {
     /// An address, or a port on loopback; 0 is any [default: 127.0.0.1:7325, or any port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
-    /// The https origin of a proxy in front of it, which an address beyond loopback needs
+    /// The https origin of a proxy in front of it; an address beyond loopback needs this or --tls-cert
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
+    /// Speak TLS with this certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Log each request as a line of JSON on standard error, as a server for a team always does
+    #[arg(long)]
+    log: bool,
     /// Also import from the agents' folders as they write, as `turnseal watch` does
     #[arg(long)]
     watch: bool,
     /// Print the OpenAPI description of the HTTP API instead
     #[arg(long, conflicts_with_all = ["listen", "public_url", "watch"])]
     openapi: bool,
+}
+
+impl Args {
+    fn is_for_team(&self) -> bool {
+        self.public_url.is_some() || self.tls_cert.is_some()
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -69,18 +86,31 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         false => context.out.line(PLAIN, server.url())?,
     }
     context.out.flush()?;
-    let serving = tokio::spawn(server.run());
+    let is_logging = args.log || args.is_for_team();
+    if is_logging {
+        let logger = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
+        logger.with_writer(std::io::stderr).try_init().map_err(|cause| anyhow!(cause))?;
+    }
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let serving = tokio::spawn(server.run_until(async { drop(stopped.await) }));
     let followed = if args.watch {
         watch::follow(watch::Args::usual(), recorder.clone(), context).await.map(drop)
     } else {
-        warn("note", "open that address in a browser; Ctrl-C stops");
+        if !is_logging {
+            warn("note", "open that address in a browser; Ctrl-C stops");
+        }
         tokio::select! {
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),
             failed = collect_hooks(&recorder, context) => failed,
         }
     };
-    serving.abort();
+    drop(stop);
+    tokio::select! {
+        _ = serving => {}
+        _ = interrupt.recv(), if !args.watch => {}
+        _ = terminate.recv(), if !args.watch => {}
+    }
     followed.and(recorder.close().await.map_err(Into::into)).map(|()| Status::Success)
 }
 
@@ -88,17 +118,19 @@ async fn bind(args: &Args, recorder: &Recorder, settings: Settings) -> Result<Se
     let mut access = Access::new(args.listen.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into()));
     access.token = std::env::var("TURNSEAL_TOKEN").ok().filter(|token| !token.is_empty());
     access.public_url.clone_from(&args.public_url);
+    access.tls = args
+        .tls_cert
+        .clone()
+        .zip(args.tls_key.clone())
+        .map(|(certificate, key)| Tls { certificate, key });
     let mut bound = Server::bind(recorder.clone(), settings.clone(), access.clone()).await;
-    if args.listen.is_none()
-        && args.public_url.is_none()
-        && matches!(bound, Err(Error::Listen { .. }))
-    {
+    if args.listen.is_none() && !args.is_for_team() && matches!(bound, Err(Error::Listen { .. })) {
         access.listen.set_port(0);
         bound = Server::bind(recorder.clone(), settings, access).await;
     }
     bound.map_err(|error| match error {
         Error::Exposed(_) => {
-            anyhow!("{error}; name the proxy with --public-url, or tunnel to loopback with ssh -L")
+            anyhow!("{error}; give --tls-cert and --tls-key, name a proxy with --public-url, or tunnel to loopback with ssh -L")
         }
         Error::Token => anyhow!("TURNSEAL_TOKEN: {error}"),
         Error::Store(error) => error.into(),
@@ -107,7 +139,9 @@ async fn bind(args: &Args, recorder: &Recorder, settings: Settings) -> Result<Se
 }
 
 async fn collect_hooks(recorder: &Recorder, context: &Context) -> Result<()> {
-    let (inbox, mask) = (context.store.inbox()?, MaskArgs::usual().rules()?);
+    // A team's server may have no home, and then has no hooks.
+    let Ok(inbox) = context.store.inbox() else { return std::future::pending().await };
+    let mask = MaskArgs::usual().rules()?;
     loop {
         tokio::time::sleep(INBOX_TICK).await;
         if let Err(error) = recorder.collect(&inbox, mask.as_ref()).await {

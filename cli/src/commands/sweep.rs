@@ -16,13 +16,19 @@ use super::{Context, Status};
 use crate::config::MaskArgs;
 
 /// This program, and the arguments that make it [`run`].
-pub(super) struct Sweeper(pub(super) PathBuf, pub(super) Vec<OsString>);
+pub(super) struct Sweeper {
+    pub(super) program: PathBuf,
+    pub(super) words: Vec<OsString>,
+    /// It may hold a password, and so is no argument.
+    pub(super) store: OsString,
+}
 
 #[async_trait::async_trait]
 impl Importer for Sweeper {
     async fn import(&self, paths: &[PathBuf]) -> Option<ImportReport> {
-        let mut command = tokio::process::Command::new(&self.0);
-        command.args(&self.1).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(&self.words).env("TURNSEAL_STORE", &self.store);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.kill_on_drop(true).spawn().ok()?;
         let names: Vec<&[u8]> = paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
         child.stdin.take()?.write_all(&names.join(&0)).await.ok()?;

@@ -178,6 +178,7 @@ fn signature(
     match signed.key_source {
         KeySource::Given => out.line(GREEN, format_args!("Signed by the key that you gave: {key}")),
         KeySource::Local => out.line(PLAIN, format_args!("Signed by this machine's own key for the store: {key}")),
+        KeySource::Store => out.line(YELLOW, format_args!("Signed by the key that the database keeps, which whoever can write there could replace.\nPass one that you kept with --key. The database names {key}")),
         KeySource::Bundle => out.line(YELLOW, format_args!("The key was only taken from the bundle itself, so anyone could have made this bundle.\nGet the key from its owner and pass it with --key. The bundle names {key}")),
         _ => out.line(YELLOW, "The checkpoint's signature was not checked, as this machine has no key for it. Pass one with --key."),
     }

@@ -12,6 +12,7 @@ use turnseal::store::IfAbsent;
 use turnseal::{FileNote, Finding, ImportReport, Recorder};
 
 use super::import::{print_notes, summarise};
+use super::push::{Pushing, Sending};
 use super::sweep::Sweeper;
 use super::{Context, Status};
 use crate::config::MaskArgs;
@@ -34,13 +35,24 @@ pub(crate) struct Args {
     /// Look at the files from time to time, where the system sends no notifications
     #[arg(long)]
     poll: bool,
+    /// Also keep pushing to a server or a store, as `turnseal push` does
+    #[arg(long, value_name = "TO", env = "TURNSEAL_PUSH", hide_env_values = true)]
+    push: Option<String>,
+    #[command(flatten)]
+    sending: Sending,
     #[command(flatten)]
     mask: MaskArgs,
 }
 
 impl Args {
     pub(super) fn usual() -> Self {
-        Self { paths: Vec::new(), poll: false, mask: MaskArgs::usual() }
+        Self {
+            paths: Vec::new(),
+            poll: false,
+            push: None,
+            sending: Sending::default(),
+            mask: MaskArgs::usual(),
+        }
     }
 }
 
@@ -59,12 +71,14 @@ pub(super) async fn follow(
     options.import.mask = args.mask.rules()?;
     (options.inbox, options.is_polling) = (Some(context.store.inbox()?), args.poll);
     if !context.store.is_sled() {
-        let words = ["sweep".into(), "--store".into(), context.store.folder()?.into()];
+        let words = ["sweep".into()].into_iter().chain(args.mask.words()).collect();
         let sweeper =
-            Sweeper(std::env::current_exe()?, words.into_iter().chain(args.mask.words()).collect());
+            Sweeper { program: std::env::current_exe()?, words, store: context.store.argument()? };
         options.importer = Some(Arc::new(sweeper));
     }
+    let target = args.push.filter(|to| !to.is_empty()).map(|to| args.sending.to(to)).transpose()?;
     let (mut watch, report) = recorder.watch(&paths, options).await?;
+    let pushing = target.map(|target| Pushing::start(recorder.clone(), target));
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let (mut noted, mut has_warned) = (HashSet::new(), false);
@@ -89,8 +103,15 @@ pub(super) async fn follow(
             _ = terminate.recv() => break,
         }
     }
+    let finish = async {
+        let report = watch.finish().await;
+        if let Some(pushing) = pushing {
+            pushing.finish().await;
+        }
+        report
+    };
     tokio::select! {
-        report = watch.finish() => return tell(report?, &mut noted, context).map(|()| Status::Success),
+        report = finish => return tell(report?, &mut noted, context).map(|()| Status::Success),
         () = tokio::time::sleep(LAST_WORK) => {}
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}

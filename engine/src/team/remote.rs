@@ -81,7 +81,7 @@ impl Remote {
     }
 
     fn send(&self, path: &str, body: Option<(&str, Vec<u8>)>) -> Result<Vec<u8>> {
-        let url = format!("{}/api/v1/sync/{path}", self.url);
+        let url = format!("{}/api/sync/{path}", self.url);
         let response = match body {
             Some((kind, bytes)) => self
                 .agent
@@ -99,8 +99,7 @@ impl Remote {
             return Ok(bytes);
         }
         let said: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let cause =
-            said["error"]["message"].as_str().map_or_else(|| status.to_string(), str::to_owned);
+        let cause = said["message"].as_str().map_or_else(|| status.to_string(), str::to_owned);
         Err(self.failure(Some(status.as_u16()), cause))
     }
 

@@ -158,6 +158,9 @@ impl Recorder {
 
     /// Fails unless `pusher` may push for `origin`.
     pub async fn check_owner(&self, pusher: Pusher<'_>, origin: Origin) -> Result<()> {
+        if origin == self.store.origin() && !pusher.is_admin {
+            return Err(Error::NotOwner(origin));
+        }
         self.pin(origin).await?.1.admit(Some(pusher))
     }
 

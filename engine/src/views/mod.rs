@@ -90,6 +90,11 @@ fn text(mut value: Value) -> String {
 }
 
 impl Recorder {
+    /// Whether the store lies in a database, and so has SQL views.
+    pub fn has_views(&self) -> bool {
+        self.store.sql().is_some()
+    }
+
     /// The database with the views' schema in place, if the store lies in one.
     async fn database(&self) -> Result<Option<&dyn Sql>> {
         const REVISE: &str = "

@@ -241,4 +241,11 @@ proptest! {
     fn the_sled_store_agrees_with_the_model(lives in lives()) {
         in_folder(&lives, |folder| store::sled_at(folder, IfAbsent::Create));
     }
+
+    #[test]
+    fn the_postgres_store_agrees_with_the_model(lives in lives()) {
+        if let Some(database) = store::ScratchDatabase::new().unwrap() {
+            live(&lives, || store::postgres(&database.url(), IfAbsent::Create).unwrap());
+        }
+    }
 }

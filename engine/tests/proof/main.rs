@@ -3,7 +3,9 @@
 
 mod bundles;
 mod checkpoints;
+mod database;
 mod erase;
 mod repair;
 mod simulation;
 mod support;
+mod team;

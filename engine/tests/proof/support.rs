@@ -16,11 +16,26 @@ pub(crate) const FORK: &str = "22222222-2222-4222-8222-222222222222";
 pub(crate) struct Site {
     folder: TempDir,
     is_sled: bool,
+    pub(crate) database: Option<store::ScratchDatabase>,
 }
 
 impl Site {
     pub(crate) fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), is_sled: false }
+        Self { folder: tempfile::tempdir().unwrap(), is_sled: false, database: None }
+    }
+
+    /// `None` where there is no PostgreSQL to test on.
+    pub(crate) fn in_database() -> Option<Self> {
+        Some(Self { database: Some(store::ScratchDatabase::new().unwrap()?), ..Self::new() })
+    }
+
+    /// A team's store in a folder, and one in PostgreSQL.
+    pub(crate) fn hubs() -> impl Iterator<Item = Self> {
+        [Self::new()].into_iter().chain(Self::in_database())
+    }
+
+    pub(crate) fn query(&self, sql: &str) -> Vec<Vec<String>> {
+        self.database.as_ref().unwrap().query(sql).unwrap()
     }
 
     pub(crate) fn of_both_kinds() -> [Self; 2] {
@@ -33,9 +48,10 @@ impl Site {
 
     /// As a new process would.
     pub(crate) fn open(&self) -> Recorder {
-        let store = match self.is_sled {
-            true => store::sled_at(self.path("store"), IfAbsent::Create),
-            false => store::local(self.path("store"), IfAbsent::Create),
+        let store = match &self.database {
+            Some(database) => store::postgres(&database.url(), IfAbsent::Create),
+            None if self.is_sled => store::sled_at(self.path("store"), IfAbsent::Create),
+            None => store::local(self.path("store"), IfAbsent::Create),
         };
         Recorder::new(store.unwrap()).with_keys(KeyFolder::new(self.path("keys")))
     }
@@ -59,6 +75,21 @@ impl Site {
 
     pub(crate) fn holds(&self, text: &str) -> bool {
         self.files().values().any(|bytes| holds(bytes, text))
+    }
+
+    /// Like [`Site::holds`]; in a database, whether any row does.
+    pub(crate) fn has_anywhere(&self, text: &str) -> bool {
+        if self.database.is_none() {
+            return self.holds(text);
+        }
+        let tables = self.query("select tablename from pg_tables where schemaname = 'turnseal'");
+        let cells = tables
+            .iter()
+            .flat_map(|name| self.query(&format!("select * from turnseal.{}", name[0])));
+        cells.flatten().any(|cell| match cell.strip_prefix("\\x") {
+            Some(bytes) => holds(&hex::decode(bytes).unwrap(), text),
+            None => cell.contains(text),
+        })
     }
 
     /// The largest file with this extension.

@@ -10,6 +10,7 @@ mod keys;
 mod lifecycle;
 mod runners;
 mod streams;
+mod team;
 mod turns;
 mod usage;
 

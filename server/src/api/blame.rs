@@ -26,7 +26,7 @@ pub(super) async fn file(app: &App, question: Question) -> Result<Paged<BlameLin
     let (file, filter) = (&question.file, question.filters.of(app)?);
     if !app.is_local {
         return Err(
-            Code::Forbidden.with("a server with a public URL does not read its machine's files")
+            Code::Forbidden.with("a server for other machines does not read its machine's files")
         );
     }
     let mut changed = Filter::default();

@@ -102,6 +102,11 @@ pub(super) struct Paged<T> {
 }
 
 impl<T> Paged<T> {
+    /// With rows at the end that were counted and not read.
+    pub(super) fn and_more(self, rows: u64) -> Self {
+        Self { total: self.total + rows as usize, ..self }
+    }
+
     pub(super) fn map<U>(self, each: impl FnMut(T) -> U) -> Paged<U> {
         let Self { rows, total, hidden, damaged, titles } = self;
         Paged { rows: rows.into_iter().map(each).collect(), total, hidden, damaged, titles }
@@ -117,14 +122,19 @@ impl<T> Paged<T> {
         if wanted.is_empty() {
             return Ok(self);
         }
-        let all = app.recorder.list().await?.sessions.into_iter();
-        let named = all.filter(|session| wanted.contains(session.id.as_str()));
+        let named = app.recorder.summaries(&Vec::from_iter(wanted)).await?.into_iter();
         let titles = named.filter_map(|session| Some((session.id.to_string(), session.title?)));
         Ok(Self { titles: titles.collect(), ..self })
     }
 }
 
 impl Window {
+    /// How many of the first rows it needs, unless that is all.
+    pub(super) fn reach(&self) -> Option<usize> {
+        (!self.reverse)
+            .then(|| self.offset.unwrap_or(0).saturating_add(self.limit.unwrap_or(ROWS_DEFAULT)))
+    }
+
     pub(super) fn cut<T>(&self, mut rows: Vec<T>, hidden: u64, damaged: bool) -> Paged<T> {
         if self.reverse {
             rows.reverse();

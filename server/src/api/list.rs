@@ -12,6 +12,9 @@ use crate::app::App;
 use crate::failure::Result;
 use crate::view::Listed;
 
+/// In a large store, the values that are offered are those of the latest sessions.
+const FACET_SESSIONS: usize = 2000;
+
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Question {
     /// Words that must all be in a session's title, folder or ids.
@@ -50,7 +53,16 @@ pub(super) struct Facets {
 }
 
 pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> {
-    let listing = app.recorder.list_where(&question.filters.of(app)?).await?;
+    let filter = question.filters.of(app)?;
+    let listing = match question
+        .window
+        .reach()
+        .filter(|_| question.q.as_ref().is_none_or(String::is_empty))
+    {
+        Some(count) => app.recorder.list_latest(&filter, count).await?,
+        None => app.recorder.list_where(&filter).await?,
+    };
+    let older = listing.older;
     let (count, mut sessions) = (listing.sessions.len(), listing.sessions);
     sessions.retain(|session| {
         let texts = [&session.title, &session.cwd, &session.native_id].map(Option::as_deref);
@@ -59,8 +71,10 @@ pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> 
     });
     let hidden = listing.hidden + (count - sessions.len()) as u64;
     let families = families(sessions);
-    let subagents = families.iter().map(|(_, below)| below.len()).sum();
-    let page = question.window.cut(families, hidden, !listing.damage.is_empty());
+    let subagents = families.iter().map(|(_, below)| below.len()).sum::<usize>()
+        + older.sessions.saturating_sub(older.families) as usize;
+    let page =
+        question.window.cut(families, hidden, !listing.damage.is_empty()).and_more(older.families);
     let page = page.map(|(head, mut below)| {
         below.sort_by_key(|session| session.started_at);
         Family { head: Listed::new(head), subagents: below.into_iter().map(Listed::new).collect() }
@@ -70,7 +84,7 @@ pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> 
 
 pub(super) async fn facets(app: &App, params::None {}: params::None) -> Result<Facets> {
     let mut facets = Facets::default();
-    for session in app.recorder.list().await?.sessions {
+    for session in app.recorder.list_latest(&Default::default(), FACET_SESSIONS).await?.sessions {
         facets.project.extend(session.cwd);
         facets.agent.insert(session.agent);
         facets.model.extend(session.models);

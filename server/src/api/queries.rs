@@ -11,7 +11,9 @@ use turnseal::{
 
 use super::filter::{Filters, Paged, Window, holds};
 use crate::app::App;
-use crate::failure::Result;
+use crate::caller::Caller;
+use crate::failure::{Code, Result};
+use turnseal::team::Role;
 
 /// A question with the parameters of `T`, and those that all share.
 #[derive(Deserialize, JsonSchema)]
@@ -198,7 +200,16 @@ pub(super) struct Totals {
     prices: Vec<String>,
 }
 
-pub(super) async fn usage(app: &App, query: Query<Usage>) -> Result<Totals> {
+pub(super) async fn usage(app: &App, caller: Caller, query: Query<Usage>) -> Result<Totals> {
+    let (filter, may_read) = (query.filters.of(app)?, caller.role != Role::Usage);
+    // Each would answer a guess at what a session holds.
+    if !may_read
+        && [&filter.session, &filter.branch, &filter.path].iter().any(|given| given.is_some())
+    {
+        return Err(
+            Code::Forbidden.with("the role usage may not filter by session, branch or path")
+        );
+    }
     let (by, zone, prices) = (query.own.by, query.filters.zone(app)?, &app.settings.prices);
     let group = match by {
         By::Day => GroupBy::Day(zone),
@@ -210,10 +221,10 @@ pub(super) async fn usage(app: &App, query: Query<Usage>) -> Result<Totals> {
         By::Session => GroupBy::Session,
         By::Turn => GroupBy::Turn,
     };
-    let mut found = app.recorder.usage(&query.filters.of(app)?, &group, prices).await?;
+    let mut found = app.recorder.usage(&filter, &group, prices).await?;
     group.rank(&mut found.rows);
     let page = query.window.cut(found.rows, found.hidden, found.damaged);
-    let page = page.titled(app, |row| (by == By::Session).then_some(&row.key)).await?;
+    let page = page.titled(app, |row| (may_read && by == By::Session).then_some(&row.key)).await?;
     Ok(Totals { page, prices: prices.sources() })
 }
 

@@ -3,24 +3,29 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post};
+use futures_util::StreamExt;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use turnseal::team::Role;
 
 use super::append::{Appended, KEY_HEADER};
 use super::params::{Params, inline};
 use super::streams::{RESUME_HEADER, Stream};
+use super::{HEALTH, METRICS, operations};
 use crate::app::App;
+use crate::caller::{self, Caller, Permit};
 use crate::failure::{Code, Failure, Result};
 
-const JSON: &str = "application/json";
+pub(super) const JSON: &str = "application/json";
 
 /// The parameters of a route, from its path and its query string.
 pub(super) trait Question: DeserializeOwned + JsonSchema + Send + 'static {}
@@ -52,6 +57,8 @@ pub(super) struct Table {
     router: Router<Arc<App>>,
     paths: Value,
     schemas: SchemaGenerator,
+    /// Who besides admin may use the routes that are added next.
+    pub(super) roles: &'static [Role],
 }
 
 impl Table {
@@ -59,30 +66,50 @@ impl Table {
         let settings = SchemaSettings::draft2020_12()
             .for_serialize()
             .with(|settings| settings.definitions_path = "/components/schemas".into());
-        Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
+        Self {
+            router: Router::new(),
+            paths: json!({}),
+            schemas: settings.into_generator(),
+            roles: &[],
+        }
     }
 
     pub(super) fn read<Q: Question, A: Answer>(
         &mut self,
         path: &str,
-        name: &str,
+        name: &'static str,
         summary: &str,
         answer: impl AsyncFn(&App, Q) -> Result<A> + Copy + Send + Sync + 'static,
+    ) {
+        self.read_as(path, name, summary, async move |app: &App, _, question| {
+            answer(app, question).await
+        });
+    }
+
+    /// A route whose answer depends on who asks.
+    pub(super) fn read_as<Q: Question, A: Answer>(
+        &mut self,
+        path: &str,
+        name: &'static str,
+        summary: &str,
+        answer: impl AsyncFn(&App, Caller, Q) -> Result<A> + Copy + Send + Sync + 'static,
     ) {
         let (params, content) = (Params::of::<Q>(path), A::content(&mut self.schemas));
         self.paths[path]["get"] = self.operation(name, summary, params.described(), content);
         let handler = move |State(app): State<Arc<App>>, mut parts: Parts| async move {
-            let question = params.parse(&mut parts).await?;
-            app.work(async move |app: &App| Ok(answer(app, question).await?.respond())).await
+            let (caller, question) =
+                (Caller::of(&parts.extensions)?, params.parse(&mut parts).await?);
+            app.work(async move |app: &App| Ok(answer(app, caller, question).await?.respond()))
+                .await
         };
-        self.route(path, get(handler));
+        self.route(path, name, get(handler));
     }
 
     /// A route of server-sent events, each of which is an `E`.
     pub(super) fn stream<Q: Question, E: JsonSchema>(
         &mut self,
         path: &str,
-        name: &str,
+        name: &'static str,
         summary: &str,
         open: impl AsyncFn(&App, Q, Option<String>) -> Result<Stream> + Copy + Send + Sync + 'static,
     ) {
@@ -93,18 +120,22 @@ impl Table {
         self.paths[path]["get"] = self.operation(name, summary, described, content);
         let handler = move |State(app): State<Arc<App>>, mut parts: Parts| async move {
             let (question, last) = (params.parse(&mut parts).await?, text(&parts, RESUME_HEADER)?);
-            app.work(async move |app: &App| open(app, question, last).await).await
+            let end = Box::pin(app.clone().end_of_streams(Caller::of(&parts.extensions)?));
+            let stream = app.work(async move |app: &App| open(app, question, last).await).await?;
+            Ok::<_, Failure>(
+                stream.map(|body| Body::from_stream(body.into_data_stream().take_until(end))),
+            )
         };
-        self.route(path, get(handler));
+        self.route(path, name, get(handler));
     }
 
     /// A route that takes a list of events. It waits for no reader.
     pub(super) fn append<Q: Question, F: Future<Output = Result<Appended>> + Send + 'static>(
         &mut self,
         path: &str,
-        name: &str,
+        name: &'static str,
         summary: &str,
-        append: fn(Arc<App>, Q, Option<String>, axum::body::Body) -> F,
+        append: fn(Arc<App>, Q, Option<String>, Body) -> F,
     ) {
         let (params, content) = (Params::of::<Q>(path), Appended::content(&mut self.schemas));
         let key = header_param(KEY_HEADER, "If the session has seen this key, nothing is written.");
@@ -119,7 +150,41 @@ impl Table {
             let (question, key) = (params.parse(&mut parts).await?, text(&parts, KEY_HEADER)?);
             append(app, question, key, body).await.map(Answer::respond)
         };
-        self.route(path, post(handler));
+        self.route(path, name, post(handler));
+    }
+
+    /// A route that takes a body, which `content` describes.
+    pub(super) fn post<A: Answer, F: Future<Output = Result<A>> + Send + 'static>(
+        &mut self,
+        (path, name, summary): (&str, &'static str, &str),
+        content: Value,
+        answer: fn(Arc<App>, Caller, Body) -> F,
+    ) where
+        A: 'static,
+    {
+        let answers = A::content(&mut self.schemas);
+        let mut operation = self.operation(name, summary, Vec::new(), answers);
+        operation["requestBody"] = json!({"required": true, "content": content});
+        self.paths[path]["post"] = operation;
+        let handler = move |State(app): State<Arc<App>>, request: Request| async move {
+            answer(app, Caller::of(request.extensions())?, request.into_body())
+                .await
+                .map(Answer::respond)
+        };
+        self.route(path, name, post(handler));
+    }
+
+    /// The routes for those who run the server. They wait for no worker.
+    pub(super) fn operations(&mut self) {
+        let content = operations::Exposition::content(&mut self.schemas);
+        self.paths[METRICS]["get"] =
+            self.operation("metrics", "Counters for Prometheus", Vec::new(), content);
+        self.route(METRICS, "metrics", get(operations::metrics));
+        let mut health =
+            self.operation("health", "Whether the store answers", Vec::new(), json!({ JSON: {} }));
+        (health["security"], health["x-roles"]) = (json!([]), json!([]));
+        self.paths[HEALTH]["get"] = health;
+        self.router = std::mem::take(&mut self.router).route(HEALTH, get(operations::health));
     }
 
     pub(super) fn into_router(self) -> Router<Arc<App>> {
@@ -146,13 +211,17 @@ impl Table {
         })
     }
 
-    fn route(&mut self, path: &str, method: axum::routing::MethodRouter<Arc<App>>) {
-        self.router = std::mem::take(&mut self.router).route(path, method);
+    fn route(&mut self, path: &str, route: &'static str, method: MethodRouter<Arc<App>>) {
+        let permit = axum::middleware::from_fn_with_state(
+            Permit { route, roles: self.roles },
+            caller::permit,
+        );
+        self.router = std::mem::take(&mut self.router).route(path, method.route_layer(permit));
     }
 
     fn operation(
         &mut self,
-        name: &str,
+        name: &'static str,
         summary: &str,
         params: Vec<Value>,
         content: Value,
@@ -162,7 +231,10 @@ impl Table {
             "200": {"description": summary, "content": content},
             "default": {"description": "Why it was not answered", "content": failure},
         });
-        json!({"operationId": name, "summary": summary, "parameters": params, "responses": responses})
+        let roles = [self.roles, &[Role::Admin]].concat();
+        json!({
+            "operationId": name, "summary": summary, "x-roles": roles, "parameters": params, "responses": responses,
+        })
     }
 }
 

@@ -7,3 +7,4 @@ mod appends;
 mod reads;
 mod streams;
 mod support;
+mod team;

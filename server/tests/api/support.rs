@@ -27,6 +27,7 @@ impl Served {
         let mut access = Access::new("127.0.0.1:0".parse().unwrap());
         (access.token, access.public_url) = (Some(TOKEN.into()), public_url.map(str::to_owned));
         let recorder = Recorder::open(folder.path().join("store")).unwrap();
+        let recorder = recorder.with_keys(turnseal::KeyFolder::new(folder.path().join("keys")));
         let server =
             runtime.block_on(Server::bind(recorder, Settings::builtin().unwrap(), access)).unwrap();
         let address = server.address().to_string();

@@ -9,8 +9,9 @@ use turnseal::AgentFolders;
 
 use crate::store::Location;
 
-/// They move the signing key and the rules for secrets.
-const OWN_VARIABLES: [&str; 3] = ["TURNSEAL_KEYS", "TURNSEAL_RULES", "XDG_CONFIG_HOME"];
+/// They move the signing key and the rules for secrets, and name the token for a push.
+const OWN_VARIABLES: [&str; 4] =
+    ["TURNSEAL_KEYS", "TURNSEAL_RULES", "TURNSEAL_TOKEN_FILE", "XDG_CONFIG_HOME"];
 
 /// Every path is absolute, and holds no control character.
 pub(super) struct Target {
@@ -22,8 +23,7 @@ pub(super) struct Target {
 
 impl Target {
     pub(super) fn new(store: &Location) -> Result<Self> {
-        let prefix = if store.is_sled() { "sled:" } else { "" };
-        let store = format!("{prefix}{}", text(&store.folder()?)?);
+        let store = argument(store)?;
         Ok(Self { program: text(&program()?)?, store, variables: variables()? })
     }
 
@@ -73,7 +73,51 @@ fn variables() -> Result<Vec<(String, String)>> {
     names.dedup();
     let value = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
     let given = names.into_iter().filter_map(|name| Some((value(&name)?, name)));
-    given.map(|(value, name)| Ok((name, text(Path::new(&value))?))).collect()
+    let paths = given.map(|(value, name)| Ok((name, text(Path::new(&value))?)));
+    paths.chain(pushing()?.into_iter().map(Ok)).collect()
+}
+
+/// Where the service pushes to, and what.
+fn pushing() -> Result<Vec<(String, String)>> {
+    let value = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let Some(mut to) = value("TURNSEAL_PUSH") else { return Ok(Vec::new()) };
+    if to.starts_with("http://") || to.starts_with("https://") {
+        ensure!(
+            value("TURNSEAL_TOKEN_FILE").is_some(),
+            "to push, the service needs TURNSEAL_TOKEN_FILE"
+        );
+    } else {
+        to = argument(&Location::new(Some(to.into())))?;
+    }
+    let projects = value("TURNSEAL_PUSH_PROJECTS")
+        .map(|given| Vec::from_iter(given.split(',').map(crate::filter::project)).join(","));
+    let all = [("TURNSEAL_PUSH", Some(to)), ("TURNSEAL_PUSH_PROJECTS", projects)];
+    let all =
+        Vec::from_iter(all.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+    ensure!(
+        !all.iter().any(|(_, value)| value.contains(char::is_control)),
+        "TURNSEAL_PUSH holds a control character"
+    );
+    Ok(all)
+}
+
+/// What names a store from any folder.
+fn argument(store: &Location) -> Result<String> {
+    let Some(url) = store.database() else {
+        return Ok(format!(
+            "{}{}",
+            if store.is_sled() { "sled:" } else { "" },
+            text(&store.folder()?)?
+        ));
+    };
+    let user = url.rsplit_once('@').and_then(|(user, _)| user.split_once("://"));
+    let has_password =
+        user.is_some_and(|(_, user)| user.contains(':')) || url.contains("password=");
+    ensure!(
+        !has_password && !url.contains(char::is_control),
+        "a database's password would be written into settings; record locally, and push to a server"
+    );
+    Ok(url.to_owned())
 }
 
 fn text(path: &Path) -> Result<String> {

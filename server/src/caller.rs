@@ -1,0 +1,48 @@
+//! Who asks, and whether their role allows it.
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use turnseal::team::{Pusher, Role};
+
+use crate::failure::{Code, Result};
+
+/// Whoever brought a valid token.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    /// A stored token's secret, by which a stream learns that it has been revoked.
+    pub(crate) secret: Option<String>,
+}
+
+/// A route's name, for logs and metrics, and the roles that may use it besides admin.
+#[derive(Clone, Copy)]
+pub(crate) struct Permit {
+    pub(crate) route: &'static str,
+    pub(crate) roles: &'static [Role],
+}
+
+impl Caller {
+    pub(crate) fn of(extensions: &axum::http::Extensions) -> Result<Self> {
+        extensions.get().cloned().ok_or_else(|| Code::Unauthorized.with("a token is needed"))
+    }
+
+    pub(crate) fn pusher(&self) -> Pusher<'_> {
+        Pusher { name: &self.name, is_admin: self.role == Role::Admin }
+    }
+}
+
+pub(crate) async fn permit(State(permit): State<Permit>, request: Request, next: Next) -> Response {
+    let mut response = match Caller::of(request.extensions()) {
+        Ok(Caller { role, .. }) if role == Role::Admin || permit.roles.contains(&role) => {
+            next.run(request).await
+        }
+        Ok(Caller { role, .. }) => Code::Forbidden
+            .with(format_args!("a token with the role {role} may not do this"))
+            .into_response(),
+        Err(failure) => failure.into_response(),
+    };
+    response.extensions_mut().insert(permit);
+    response
+}
