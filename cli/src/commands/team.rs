@@ -55,7 +55,7 @@ enum RoleName {
 pub(crate) struct OriginsArgs {
     /// One store, by the start of its origin
     origin: Option<String>,
-    /// Print its last checkpoint, countersigned, for `turnseal verify --against`
+    /// Print its last checkpoint, countersigned, for `turnseal verify --checkpoint`
     #[arg(long, requires = "origin")]
     checkpoint: bool,
     /// Let it begin anew with any key and history, as after a restore from a backup

@@ -182,7 +182,7 @@ fn killing_a_server_and_crashing_the_database_loses_and_doubles_nothing() {
         for event in home.rows(&format!("events {session} {store}")) {
             stored.insert(
                 (session.to_owned(), event["seq"].as_u64().unwrap()),
-                event["text"].as_str().unwrap().to_owned(),
+                event["event"]["text"].as_str().unwrap().to_owned(),
             );
         }
     }

@@ -116,7 +116,7 @@ fn a_team_pushes_and_pulls_over_tls_and_a_rewrite_is_reported() {
     let witness = hub.text(&format!("key {store}"));
     let check = |store| {
         laptop.run(
-            &format!("verify --against witnessed --store {store} --key {}", witness.trim()),
+            &format!("verify --checkpoint witnessed --store {store} --key {}", witness.trim()),
             "",
         )
     };
@@ -181,22 +181,22 @@ fn every_command_answers_the_same_on_postgres() {
         "secrets",
         "export ID --format native",
         "export ID --format md",
-        "replay ID --speed 1000000",
+        "replay ID --speed 0",
         "fork ID copy",
         "title copy Other",
         "close copy",
         "kv put k 1",
-        "kv get k",
-        "env show ID",
-        "checkpoint -o signed",
+        "kv list",
+        "env ID",
+        "checkpoint",
         "bundle ID -o one.bundle",
         "verify one.bundle",
         "backup copy",
-        "redact ID --records 3 --yes",
+        "redact ID --record 3 --yes",
         "forget copy --yes",
         "restore ID --to again",
         "repair",
-        "verify --against signed",
+        "verify",
         "doctor",
         "import",
     ];
