@@ -32,7 +32,14 @@ pub(crate) enum Other {
 impl Address {
     pub(crate) fn new(given: String, token: &TokenArgs) -> Result<Self> {
         if !["http://", "https://"].iter().any(|scheme| given.starts_with(scheme)) {
-            anyhow::ensure!(!given.is_empty(), "name a server or a store");
+            // A host's name without its scheme must not become a folder, and a push seem to have gone there.
+            let is_path = ["/", "./", "../", "sled:", "postgres"]
+                .iter()
+                .any(|start| given.starts_with(start) && given.contains([':', '/']));
+            anyhow::ensure!(
+                is_path || std::path::Path::new(&given).is_dir(),
+                "`{given}` is no URL and no folder; write https://{given} for a server, or ./{given} for a new store"
+            );
             return Ok(Self::Store(Location::new(Some(given.into()))));
         }
         let token = match &token.token_file {

@@ -123,7 +123,9 @@ pub enum Error {
     #[error(transparent)]
     Refused(Box<crate::team::Refusal>),
     /// A token of another name first pushed for this store.
-    #[error("store {0} belongs to a token of another name")]
+    #[error(
+        "store {0} belongs to a token of another name; an admin can change that with `turnseal origins --owner`"
+    )]
     NotOwner(turnseal_core::Origin),
     /// No token has this id or name.
     #[error("no token has the id or name `{0}`")]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot, watch};
-use turnseal::store::{Changes, Parcel};
+use turnseal::store::Changes;
 use turnseal::{Presence, Recorder, Session, SessionId, View};
 
 use crate::Settings;
@@ -17,6 +17,7 @@ use crate::metrics::Metrics;
 
 /// Bounds memory. Further questions wait their turn.
 const WORKERS_MAX: usize = 8;
+const DELIVERIES_MAX: usize = 32;
 const OPENED_MAX: usize = 8;
 /// A session can change without its log, as when its writer dies.
 const OPENED_FOR: Duration = Duration::from_secs(10);
@@ -36,8 +37,9 @@ pub(crate) struct App {
     /// Whether it is offered to this machine alone, and so may read that machine's files.
     pub(crate) is_local: bool,
     pub(crate) metrics: Metrics,
-    /// One permit for each byte of the parcels that are being received, which bounds memory.
-    pub(crate) inflow: Semaphore,
+    /// The pushes that are being received, which bounds memory.
+    pub(crate) deliveries: Semaphore,
+    pub(crate) large_deliveries: Semaphore,
     pub(crate) is_stopping: watch::Sender<bool>,
     workers: Arc<Semaphore>,
     opened: Mutex<VecDeque<Opened>>,
@@ -66,7 +68,8 @@ impl App {
             hub: Hub::new(),
             is_local,
             metrics: Metrics::new(),
-            inflow: Semaphore::new(Parcel::BYTES_MAX.min(Semaphore::MAX_PERMITS)),
+            deliveries: Semaphore::new(DELIVERIES_MAX),
+            large_deliveries: Semaphore::new(1),
             is_stopping: watch::Sender::new(false),
             workers,
             opened,

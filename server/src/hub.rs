@@ -27,7 +27,7 @@ pub(crate) struct Change {
 
 pub(crate) struct Hub {
     all: broadcast::Sender<Change>,
-    bells: Mutex<HashMap<SessionId, watch::Sender<()>>>,
+    bells: Mutex<HashMap<String, watch::Sender<()>>>,
 }
 
 impl Hub {
@@ -43,7 +43,7 @@ impl Hub {
     pub(crate) fn bell(&self, session: &SessionId) -> watch::Receiver<()> {
         let mut bells = locked(&self.bells);
         bells.retain(|_, bell| !bell.is_closed());
-        bells.entry(session.clone()).or_default().subscribe()
+        bells.entry(bell_name(session).to_owned()).or_default().subscribe()
     }
 
     pub(crate) async fn relay(&self, mut changes: Box<dyn Changes>) {
@@ -64,8 +64,16 @@ impl Hub {
     }
 
     fn tell(&self, change: Change) {
-        locked(&self.bells).get(&change.session).into_iter().for_each(|bell| bell.send_replace(()));
+        locked(&self.bells)
+            .get(bell_name(&change.session))
+            .into_iter()
+            .for_each(|bell| bell.send_replace(()));
         // It fails only if nobody listens.
         let _ = self.all.send(change);
     }
+}
+
+/// Several stores' records of one session share a bell, as news names no origin.
+fn bell_name(session: &SessionId) -> &str {
+    session.as_str().split('@').next().unwrap_or_default()
 }

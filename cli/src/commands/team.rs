@@ -61,6 +61,9 @@ pub(crate) struct OriginsArgs {
     /// Let it begin anew with any key and history, as after a restore from a backup
     #[arg(long, requires = "origin", conflicts_with = "checkpoint")]
     reset: bool,
+    /// Let the tokens of this name push for it, in place of its owner's
+    #[arg(long, value_name = "NAME", requires = "origin", conflicts_with_all = ["checkpoint", "reset"])]
+    owner: Option<String>,
 }
 
 pub(super) async fn token(args: TokenArgs, context: &mut Context) -> Result<Status> {
@@ -134,6 +137,9 @@ pub(super) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<
             let checkpoint =
                 one.checkpoint.as_ref().context("no checkpoint of it has been witnessed")?;
             return context.out.bytes(checkpoint.as_bytes()).map(|()| Status::Success);
+        } else if let Some(owner) = &args.owner {
+            recorder.give_origin(one.origin, owner).await?;
+            return recorder.close().await.map(|()| Status::Success).map_err(Into::into);
         } else if args.reset {
             recorder.reset_origin(one.origin).await?;
             warn(

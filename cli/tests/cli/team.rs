@@ -158,6 +158,8 @@ fn a_server_beyond_this_machine_is_reached_only_with_tls() {
         home.command("push http://team.invalid").env("TURNSEAL_TOKEN", "x").output().unwrap(),
     );
     assert!(status == 2 && said.contains("must be https"), "{said}");
+    assert_eq!(home.run("push team.invalid", "").status.code(), Some(2));
+    assert!(!home.path("team.invalid").exists());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use turnseal_core::{Address, Entry, Seq, SessionId, StrandId};
+use turnseal_core::{Address, Entry, LogId, Seq, SessionId, StrandId};
 use turnseal_formats::Decoder;
 
 use super::news;
@@ -14,7 +14,7 @@ use crate::{Recorder, Result, StrandEntry};
 /// It reads the log at its own pace and holds one chunk, so a slow reader stalls nobody.
 pub struct Subscription {
     recorder: Recorder,
-    session: SessionId,
+    log: LogId,
     records: Records,
     from: Address,
     next: Seq,
@@ -32,10 +32,14 @@ impl Recorder {
 
 impl Subscription {
     pub(super) fn new(recorder: &Recorder, session: &SessionId, from: Address) -> Self {
+        Self::of_log(recorder, recorder.log(session.as_str()), from)
+    }
+
+    pub(crate) fn of_log(recorder: &Recorder, log: LogId, from: Address) -> Self {
         Self {
             recorder: recorder.clone(),
-            session: session.clone(),
-            records: recorder.records(session),
+            records: recorder.records_of(&log),
+            log,
             from,
             next: from.seq,
             is_from_start: from.seq == 0,
@@ -75,7 +79,7 @@ impl Subscription {
 
     async fn read(&mut self) -> Result<()> {
         while self.ready.is_empty() {
-            let mut seqs = self.next..self.recorder.size(self.session.as_str()).await?;
+            let mut seqs = self.next..self.recorder.store.size(&self.log).await?;
             let stretch = self.records.next(&mut seqs).await?;
             self.records.ensure_whole()?;
             let Some(stretch) = stretch else { break };

@@ -101,16 +101,19 @@ impl Catalog {
             {
                 records
                     .each(0..Seq::MAX, |seq, record| {
-                        overview.amendments.extend(Amended::of(seq, record))
+                        overview.amended_here += 1;
+                        overview.amendments.extend(Amended::of(seq, record));
                     })
                     .await?;
             }
             catalog.sessions.insert(id.clone(), (*size, overview));
         }
+        super::origins::qualify_relatives(&catalog.logs, &mut catalog.sessions);
         for (id, (size, overview)) in &mut catalog.sessions {
-            if let Some(status) = overview.open_status()
+            if overview.open_status().is_some()
                 && let Some((log, _)) = catalog.logs.get(id)
-                && catalog.recorder.has_no_writer(log, *size).await?
+                && catalog.recorder.seems_deserted(log, *size, overview).await?
+                && let Some(status) = overview.open_status()
             {
                 *status = TurnStatus::Interrupted;
                 catalog.deserted.push(id.clone());

@@ -146,6 +146,7 @@ impl Fold {
             usage: Tokens::default(),
             shared_digest: 0,
             is_merged: false,
+            amended_here: 0,
             amendments: self.amendments,
             damaged: self.damaged,
         };

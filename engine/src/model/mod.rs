@@ -48,6 +48,9 @@ pub(crate) struct Overview {
     /// Changes whenever the [`Shared`] part does.
     pub(crate) shared_digest: u64,
     pub(crate) amendments: Vec<Amended>,
+    /// How many of those lie in the companion of a log from another store.
+    #[serde(skip)]
+    pub(crate) amended_here: u64,
     /// Whether records cannot be read, in which case the model is not cached.
     pub(crate) damaged: bool,
     /// Whether its turns come from several carriers.

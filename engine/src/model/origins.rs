@@ -1,24 +1,35 @@
 //! Sessions whose logs came from other stores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
 
 use turnseal_core::{LogId, Seq, SessionId};
 use turnseal_log::companion;
 
+use super::Overview;
+use crate::recorder::now;
 use crate::records::Records;
 use crate::{Recorder, Result};
 
+/// How long another store's open turn shows as running after its last event.
+const PRESENT_FOR: Duration = Duration::from_secs(600);
+
 /// The id under which each session's log is known here. Where several stores have recorded one
-/// session, this store's log has the plain id, and the others have `@` and their origin after it.
+/// session, only this store's log has the plain id, so that no store can take over another's. The
+/// others have `@` and their origin after it.
 pub(crate) fn name_sessions(
     recorder: &Recorder,
     mut logs: Vec<(LogId, Seq)>,
 ) -> BTreeMap<SessionId, (LogId, Seq)> {
     logs.sort_by_key(|(log, _)| log.origin != recorder.store.origin());
-    let mut named = BTreeMap::new();
+    let (mut named, mut names) = (BTreeMap::new(), HashSet::new());
+    let shared = logs.iter().filter(|(log, _)| !names.insert(&log.name));
+    let shared: HashSet<String> = shared.map(|(log, _)| log.name.clone()).collect();
     for (log, size) in logs {
         let Ok(mut id) = log.name.parse::<SessionId>() else { continue };
-        if named.contains_key(&id) {
+        if log.origin != recorder.store.origin()
+            && (shared.contains(&log.name) || named.contains_key(&id))
+        {
             let origin = log.origin.to_string();
             let derived = || SessionId::derive(&[&origin, &log.name]);
             let short = format!("{id}@{}", &origin[..SessionId::SHORT_CHARS]).parse().ok();
@@ -29,7 +40,43 @@ pub(crate) fn name_sessions(
     named
 }
 
+/// Points each session at the parent and the original that its own store recorded.
+pub(super) fn qualify_relatives(
+    logs: &BTreeMap<SessionId, (LogId, Seq)>,
+    sessions: &mut BTreeMap<SessionId, (Seq, Overview)>,
+) {
+    let renamed = logs.iter().filter(|(id, (log, _))| id.as_str() != log.name);
+    let renamed: HashMap<_, _> =
+        renamed.map(|(id, (log, _))| ((log.origin, &*log.name), id)).collect();
+    for ((log, _), (_, overview)) in logs.values().zip(sessions.values_mut()) {
+        let facts = overview.strands.iter_mut().map(|strand| &mut strand.facts);
+        for relative in
+            facts.flat_map(|facts| [&mut facts.parent, &mut facts.forked_from]).flatten()
+        {
+            if let Some(id) = renamed.get(&(log.origin, relative.as_str())).map(|id| (*id).clone())
+            {
+                *relative = id;
+            }
+        }
+    }
+}
+
 impl Recorder {
+    /// Whether a turn that is open at `size` records is to read as interrupted. Of another store's
+    /// writer nothing is known but its last event.
+    pub(crate) async fn seems_deserted(
+        &self,
+        log: &LogId,
+        size: Seq,
+        overview: &Overview,
+    ) -> Result<bool> {
+        if log.origin == self.store.origin() {
+            return self.has_no_writer(log, size).await;
+        }
+        let last = overview.strands.iter().filter_map(|strand| strand.facts.updated_at).max();
+        Ok(last.is_none_or(|at| at.after(PRESENT_FOR) < now()))
+    }
+
     /// The store that made `log`, unless that is this one.
     pub(crate) fn foreign_origin(&self, log: &LogId) -> Option<String> {
         (log.origin != self.store.origin()).then(|| log.origin.to_string())

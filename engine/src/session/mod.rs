@@ -56,10 +56,18 @@ impl Recorder {
 
     /// The id of the session that `query` names, as for [`Recorder::session`].
     pub async fn resolve(&self, query: &str) -> Result<SessionId> {
-        match query.parse() {
-            Ok(id) if self.size(query).await? > 0 => Ok(id),
-            _ => Catalog::on(self, Focus::Named(&[query])).await?.resolve(query),
+        Ok(self.locate(query).await?.0)
+    }
+
+    pub(crate) async fn locate(&self, query: &str) -> Result<(SessionId, LogId)> {
+        if let Ok(id) = query.parse()
+            && self.size(query).await? > 0
+        {
+            return Ok((id, self.log(query)));
         }
+        let catalog = Catalog::on(self, Focus::Named(&[query])).await?;
+        let id = catalog.resolve(query)?;
+        catalog.log(&id).cloned().map(|log| (id, log))
     }
 
     /// Like [`Recorder::session`], in an earlier state.
@@ -122,12 +130,19 @@ impl Recorder {
                     .await?;
                 let Model { overview: folded, turns, .. } = fold.finish_in(view);
                 // A later amendment has changed the earlier states too.
-                (Overview { amendments: overview.amendments, ..folded }, turns)
+                (
+                    Overview {
+                        amendments: overview.amendments,
+                        amended_here: overview.amended_here,
+                        ..folded
+                    },
+                    turns,
+                )
             }
         };
         let is_open =
             index.strands.iter().flat_map(|strand| &strand.heads).any(TurnHead::is_running);
-        if at.is_none() && is_open && self.has_no_writer(&log, size).await? {
+        if at.is_none() && is_open && self.seems_deserted(&log, size, &overview).await? {
             index
                 .strands
                 .iter_mut()
@@ -226,7 +241,21 @@ impl Session {
 
     /// Whether its log has not grown since it was opened.
     pub async fn is_current(&self) -> Result<bool> {
-        Ok(self.recorder.store.size(&self.log).await? == self.summary.records)
+        let mut amendments = 0;
+        if self.log.origin != self.recorder.store.origin() {
+            amendments = self.recorder.size(&turnseal_log::companion(&self.log)).await?;
+        }
+        Ok(amendments == self.overview.amended_here
+            && self.recorder.store.size(&self.log).await? == self.summary.records)
+    }
+
+    /// Follows it from record `from` on, whichever store made it.
+    pub fn subscribe(&self, from: Seq) -> crate::Subscription {
+        crate::Subscription::of_log(
+            &self.recorder,
+            self.log.clone(),
+            turnseal_core::Address { seq: from, index: 0 },
+        )
     }
 
     /// Hands over each of these records that can be read. Ascending order is quickest.

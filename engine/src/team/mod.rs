@@ -2,6 +2,7 @@
 //! [`Recorder::pull`](crate::Recorder::pull), the witness that a store becomes for those who push to
 //! it, and the tokens of a server. `docs/team.md` describes them in use.
 
+mod bars;
 mod peer;
 #[cfg(feature = "remote")]
 mod remote;

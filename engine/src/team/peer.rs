@@ -15,7 +15,7 @@ use super::Refused;
 use crate::{Error, Recorder, Result};
 
 /// A delivery is closed once it holds this much, or this many logs.
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 4 << 20;
 pub(super) const BATCH_LOGS: usize = 1024;
 /// How many logs are packed at once.
 const WINDOW: usize = 16;

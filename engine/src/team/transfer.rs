@@ -12,6 +12,7 @@ use crate::{Filter, Recorder, Result};
 
 /// Two pushes at once could show a witness their checkpoints in the wrong order.
 const LOCK: &str = "push";
+const ONE_LANE_MAX: usize = 32;
 
 /// What a push or a pull did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -152,8 +153,31 @@ fn compare(sender: &Holdings, receiver: &Holdings) -> (VecDeque<Want>, Transferr
     (wants, done)
 }
 
-/// Fetches the next delivery while the last is being received.
+/// Many logs go in two lanes, so that the receiver hashes one delivery while it writes another.
 async fn carry<F: Future<Output = Result<Fetched>>>(
+    mut wants: VecDeque<Want>,
+    fetch: impl Fn(Vec<Want>) -> F,
+    to: &dyn Peer,
+    done: Transferred,
+) -> Result<Transferred> {
+    let rest =
+        wants.split_off(if wants.len() > ONE_LANE_MAX { wants.len() / 2 } else { wants.len() });
+    let (mut done, other) = tokio::try_join!(
+        lane(wants, &fetch, to, done),
+        lane(rest, &fetch, to, Transferred::default())
+    )?;
+    done.refused.extend(other.refused);
+    Ok(Transferred {
+        sessions: done.sessions + other.sessions,
+        records: done.records.saturating_add(other.records),
+        bytes: done.bytes + other.bytes,
+        unchanged: done.unchanged + other.unchanged,
+        ..done
+    })
+}
+
+/// Fetches the next delivery while the last is being received.
+async fn lane<F: Future<Output = Result<Fetched>>>(
     mut wants: VecDeque<Want>,
     fetch: impl Fn(Vec<Want>) -> F,
     to: &dyn Peer,

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Event, LogId, Origin, Record, Seq, SessionId, Timestamp};
-use turnseal_log::{Append, Checkpoint, Error as StoreError, Hash, Parcel, VerifyingKey};
+use turnseal_log::{Append, Checkpoint, Error as StoreError, Hash, Parcel, Receipt, VerifyingKey};
 
 use super::{Claim, Outcome};
 use crate::recorder::{now, storable};
@@ -156,6 +156,16 @@ impl Recorder {
         self.write(entry("reset", format!("{REFUSALS}{origin}"), &())?).await.map(drop)
     }
 
+    /// Lets tokens named `owner`, and no longer those of its present one, push for an origin.
+    pub async fn give_origin(&self, origin: Origin, owner: &str) -> Result<()> {
+        loop {
+            let (size, pin) = self.pin(origin).await?;
+            if self.repin(size, Witnessed { owner: Some(owner.to_owned()), ..pin }).await? {
+                return self.note_owner(origin, owner).await;
+            }
+        }
+    }
+
     /// Fails unless `pusher` may push for `origin`.
     pub async fn check_owner(&self, pusher: Pusher<'_>, origin: Origin) -> Result<()> {
         if origin == self.store.origin() && !pusher.is_admin {
@@ -205,16 +215,16 @@ impl Recorder {
                 key => checkpoint.clone().cosign(&key?),
             };
             let owner = pin.owner.clone().or(pusher.map(|pusher| pusher.name.to_owned()));
-            if let Some(owner) = &owner {
-                self.note_owner(origin, owner).await?;
-            }
             let new = Witnessed {
                 owner,
                 key: Some(key.to_string()),
                 checkpoint: Some(signed.to_string()),
                 ..pin
             };
-            if self.repin(size, new).await? {
+            if self.repin(size, new.clone()).await? {
+                if let Some(owner) = &new.owner {
+                    self.note_owner(origin, owner).await?;
+                }
                 return Ok(signed);
             }
         }
@@ -249,7 +259,21 @@ impl Recorder {
                 trusted.push(parcel);
             }
         }
+        let ends = Vec::from_iter(
+            trusted.iter().map(|parcel| parcel.provenance().inclusion().head().size),
+        );
         let receipts = self.store.receive(trusted).await?;
+        let arrived =
+            places.iter().zip(ends).zip(&receipts).filter_map(|(((_, log, _), end), receipt)| {
+                match receipt {
+                    Ok(Receipt::Taken(records)) => {
+                        Some((log.clone(), end.saturating_sub(*records)..end))
+                    }
+                    _ => None,
+                }
+            });
+        let arrived = arrived.collect();
+        self.mask_barred(arrived).await?;
         self.shared.appended.notify_waiters();
         self.store.confirm(Vec::new()).await?;
         self.scrub(false).await?;

@@ -113,7 +113,8 @@ impl Recorder {
     /// Lets the views say whose an origin's sessions are.
     pub(crate) async fn note_owner(&self, origin: Origin, owner: &str) -> Result<()> {
         const NOTE: &str = "
-            insert into turnseal.owners values ($1::jsonb ->> 0, $1::jsonb ->> 1) on conflict do nothing";
+            insert into turnseal.owners values ($1::jsonb ->> 0, $1::jsonb ->> 1)
+            on conflict (origin) do update set owner = excluded.owner where owners.owner <> excluded.owner";
         match self.database().await? {
             Some(sql) => ask::<()>(sql, NOTE, json!([origin, owner])).await.map(drop),
             None => Ok(()),

@@ -122,7 +122,7 @@ impl Recorder {
             let names = relatives
                 .map(|id| id.as_str())
                 .chain([&*log.name])
-                .map(|name| xxh3_64(name.as_bytes()));
+                .map(|name| xxh3_64(name.split('@').next().unwrap_or(name).as_bytes()));
             let keys = shared.responses.iter().filter_map(|response| response.key);
             let marks = shared
                 .titles

@@ -140,6 +140,7 @@ async fn a_redaction_by_the_team_reaches_those_who_pull_and_no_push_undoes_it() 
         assert!(hub.has_anywhere(&secret) && colleague.holds(&secret));
         hub.open().redact(None, secrets(), &order()).await.unwrap();
         say(&laptop.open(), "a", "more").await;
+        say(&laptop.open(), "b", &format!("a fork repeats {secret}")).await;
         push(&laptop, &hub).await;
         colleague.open().pull(&hub.open()).await.unwrap();
         for copy in [&hub, &colleague] {
@@ -225,5 +226,70 @@ async fn a_pull_takes_the_hub_s_own_sessions_and_replaces_a_damaged_copy() {
         assert!(!copy.open().verify().await.unwrap().ok);
         assert_eq!(copy.open().pull(&hub.open()).await.unwrap().records, 1);
         assert!(copy.open().verify().await.unwrap().ok);
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_copy_is_replaced_without_what_was_redacted_in_it() {
+    let (laptop, hub, secret) = (Site::new(), Site::new(), token(1));
+    for text in [format!("first {secret}"), format!("last {secret}")] {
+        say(&laptop.open(), "a", &(text + " " + &noise(2, 200_000))).await;
+    }
+    push(&laptop, &hub).await;
+    hub.open().redact(None, secrets(), &order()).await.unwrap();
+    let segment = hub.largest("seg");
+    let bytes = std::fs::read(&segment).unwrap();
+    std::fs::write(&segment, &bytes[..bytes.len() - 1000]).unwrap();
+    // Without the key no text is barred, so only the amendments can keep it out.
+    std::fs::remove_dir_all(hub.path("keys")).unwrap();
+    assert_eq!(push(&laptop, &hub).await.records, 2);
+    assert!(!hub.holds(&secret) && hub.open().verify().await.unwrap().ok);
+    assert!(texts(&hub.open(), "a").await[0].starts_with("first "));
+}
+
+#[tokio::test]
+async fn no_store_takes_over_another_s_session_or_its_subagents() {
+    for hub in Site::hubs() {
+        for text in ["one", "other"] {
+            let (laptop, mut info) = (Site::new(), turnseal::SessionInfo::default());
+            info.parent = Some(id("run"));
+            say(&laptop.open(), "run", text).await;
+            laptop.open().create(&id("helper"), info).await.unwrap();
+            push(&laptop, &hub).await;
+        }
+        let Err(Error::Ambiguous { matches, .. }) = hub.open().resolve("run").await else {
+            unreachable!()
+        };
+        let forgotten = hub.open().forget(&[matches[1].as_str()], &order()).await.unwrap().sessions;
+        let expected = ["helper", "run"].map(|name| matches[1].as_str().replace("run", name));
+        assert_eq!(Vec::from_iter(forgotten.into_iter().map(|erased| erased.session)), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_pushed_session_can_be_followed_and_shows_as_running() {
+    for hub in Site::hubs() {
+        let (laptop, recorder) = (Site::new(), hub.open());
+        let mut tail = recorder.tail().await.unwrap();
+        say(&laptop.open(), "a", &token(1)).await;
+        push(&laptop, &hub).await;
+        let (session, entries) = loop {
+            match tail.take().await.unwrap() {
+                Some(found) => break found,
+                None => tail.wait().await,
+            }
+        };
+        assert_eq!((session, &entries[0].entry.event), (id("a"), &Event::prompt(token(1))));
+        let opened = recorder.session("a").await.unwrap();
+        assert_eq!(
+            opened.summary().status,
+            turnseal::SessionStatus::Turn(turnseal::TurnStatus::Running)
+        );
+        assert!(opened.is_current().await.unwrap());
+        recorder.redact(None, secrets(), &order()).await.unwrap();
+        assert!(
+            !opened.is_current().await.unwrap()
+                && recorder.session("a").await.unwrap().is_current().await.unwrap()
+        );
     }
 }

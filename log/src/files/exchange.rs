@@ -35,7 +35,12 @@ impl Shared {
         self.rewrite_log(stem, |files| {
             let whole = if parcel.is_whole() && !files.is_whole(&log)? {
                 let confirmed = self.ledger.frontier_of(stem)?.map(|frontier| frontier.head());
-                Some(parcel.restore(files.size(), confirmed, &companion, is_own)?)
+                Some(parcel.restore(
+                    (files.size(), confirmed),
+                    &files.readable(&log),
+                    &companion,
+                    is_own,
+                )?)
             } else if !files.damage().is_empty() {
                 return Ok(Receipt::WantsWhole);
             } else {

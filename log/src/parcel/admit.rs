@@ -44,7 +44,7 @@ impl Parcel {
     }
 
     /// Hashes every record, which must also pass through `heads`.
-    fn check(mut self, heads: Vec<Head>) -> Result<Checked> {
+    pub(super) fn check(mut self, heads: Vec<Head>) -> Result<Checked> {
         self.amendments.retain(|record| Amendment::of(record).is_some());
         let (mut audit, mut amends) = (Audit::new(self.log().clone(), heads), false);
         for frame in &self.frames {
@@ -106,37 +106,6 @@ impl Checked {
         }
         let receipt = Receipt::Taken(self.size() - held.size());
         Ok(Fit::Extends(Change { frames, amendments, has_destroyed: false, receipt }))
-    }
-
-    /// This whole copy in place of a damaged one of `size`, which can be neither repaired nor
-    /// forgotten until then. It must pass through the head that the store's ledger has `confirmed`.
-    pub(crate) fn restore(
-        self,
-        size: u64,
-        confirmed: Option<Head>,
-        companion: &[Record],
-        is_own: bool,
-    ) -> Result<Change> {
-        if is_own && (size != self.size() || confirmed.is_none_or(|head| head.size != size)) {
-            return Err(self.not_ours());
-        } else if size > self.size() {
-            let cause = "it is damaged here, and this copy holds only the start of it";
-            return Err(Error::Invalid(format!("{}: {cause}", self.log().name)));
-        }
-        let theirs = self.parcel.check(confirmed.into_iter().collect())?;
-        let mut frames = Vec::<Sealed>::new();
-        for frame in &theirs.parcel.frames {
-            // The log's origin needs no proof of it, and must know whether it is closed.
-            let mut chunk = frame.open()?;
-            chunk.provenance.take_if(|_| is_own);
-            frames.push(chunk.seal(Vec::new(), frames.last().is_some_and(|f| f.meta.is_closed))?);
-        }
-        Ok(Change {
-            has_destroyed: frames.iter().any(|frame| frame.meta.opening.seed.is_none()),
-            frames,
-            amendments: theirs.new_amendments(companion),
-            receipt: Receipt::Taken(theirs.size()),
-        })
     }
 
     /// Whoever made a parcel chose its key, so it can vouch for no record of the store's own.

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use bytes::Bytes;
-use turnseal_core::{Amendment, Fate, Record, Seq, Timestamp};
+use turnseal_core::{Amendment, Fate, Record, RecordKind, Seq, Timestamp};
 
 use super::Receipt;
 use super::admit::{Change, Checked, unseed_start};
@@ -13,7 +13,9 @@ use crate::amend::extend;
 use crate::audit::UNACCOUNTED;
 use crate::chunk::Remnant;
 use crate::sealed::{Sealed, join, pieces};
-use crate::{Audit, Chunk, Error, Hash, Result, Warrant};
+use crate::{Audit, Chunk, Error, Hash, Head, Result, Warrant};
+
+const LABEL: &[u8] = b"[redacted]";
 
 /// What one copy has destroyed.
 #[derive(Default)]
@@ -53,7 +55,7 @@ struct Overlay {
     ours: Destroyed,
     theirs: Destroyed,
     /// The records that both copies masked, each in its own way, and their new stand-ins' hashes.
-    clashes: (Vec<std::ops::Range<Seq>>, Vec<String>),
+    clashes: BTreeMap<Seq, Hash>,
 }
 
 impl Overlay {
@@ -70,9 +72,8 @@ impl Overlay {
                 Some((ours, _, own))
                     if !record.is_erased() && !self.theirs.named.contains(&own.to_string()) =>
                 {
-                    let hash = chunk.replace(*seq, agreed(&ours.payload, &record.payload))?;
-                    extend(&mut self.clashes.0, *seq);
-                    self.clashes.1.push(hash.to_string());
+                    self.clashes
+                        .insert(*seq, chunk.replace(*seq, agreed(&ours.payload, &record.payload))?);
                 }
                 _ => chunk.overlay(*seq, record.clone(), remnant.clone()),
             }
@@ -81,9 +82,37 @@ impl Overlay {
         Ok(has_changed)
     }
 
+    /// Destroys anew what `lost` names, whose stand-ins are gone, unless the chunk has them.
+    fn redo(&mut self, chunk: &mut Chunk, lost: &[Amendment]) -> Result<()> {
+        let stand_ins: BTreeMap<_, _> =
+            chunk.stand_ins().map(|(seq, _, hash)| (seq, hash)).collect();
+        let is_fit = |record: &Record| record.kind != RecordKind::AMENDMENT && !record.is_erased();
+        let fit =
+            Vec::from_iter(chunk.records_from(0).filter(|(_, r)| is_fit(r)).map(|(seq, _)| seq));
+        for seq in fit {
+            let is = |fate| {
+                lost.iter()
+                    .any(|one| one.fate == fate && one.records.iter().any(|run| run.contains(&seq)))
+            };
+            let is_kept = self.theirs.stand_ins.contains_key(&seq)
+                || stand_ins
+                    .get(&seq)
+                    .is_some_and(|hash| self.theirs.named.contains(&hash.to_string()));
+            if is(Fate::Forgotten) {
+                chunk.replace(seq, Bytes::new())?;
+            } else if !is_kept && is(Fate::Redacted) {
+                self.clashes.insert(seq, chunk.replace(seq, LABEL.into())?);
+            }
+        }
+        Ok(())
+    }
+
     fn amendment(self) -> Option<Record> {
-        let (records, hashes) = Some(self.clashes).filter(|(records, _)| !records.is_empty())?;
-        let reason = Some("two stores had masked them differently".to_owned());
+        let (mut records, hashes) =
+            (Vec::new(), self.clashes.values().map(Hash::to_string).collect());
+        self.clashes.keys().for_each(|seq| extend(&mut records, *seq));
+        records.first()?;
+        let reason = Some("two copies of them had been masked differently".to_owned());
         let warrant =
             Warrant { at: self.ours.at.max(self.theirs.at), by: "turnseal".to_owned(), reason };
         Some(warrant.record(warrant.amendment(Fate::Redacted, records, hashes)))
@@ -100,10 +129,50 @@ fn agreed(ours: &[u8], theirs: &[u8]) -> Bytes {
         start -= 1;
     }
     end += ours[end..].iter().take_while(|byte| is_inside(byte)).count();
-    [&ours[..start], b"[redacted]", &ours[end..]].concat().into()
+    [&ours[..start], LABEL, &ours[end..]].concat().into()
 }
 
 impl Checked {
+    /// This whole copy in place of a damaged one of `size`, of which `readable` is left. It must pass
+    /// through the head that the store's ledger has `confirmed`. What the store had masked in a frame
+    /// that is lost is masked whole.
+    pub(crate) fn restore(
+        self,
+        (size, confirmed): (u64, Option<Head>),
+        readable: &[Sealed],
+        companion: &[Record],
+        is_own: bool,
+    ) -> Result<Change> {
+        if is_own && (size != self.size() || confirmed.is_none_or(|head| head.size != size)) {
+            return Err(self.not_ours());
+        } else if size > self.size() {
+            let cause = "it is damaged here, and this copy holds only the start of it";
+            return Err(Error::Invalid(format!("{}: {cause}", self.log().name)));
+        }
+        let base = self.parcel.check(confirmed.into_iter().collect())?;
+        let readable = Vec::from_iter(
+            readable.iter().filter(|frame| !is_own && frame.open().is_ok()).cloned(),
+        );
+        let mut overlay = Overlay {
+            ours: Destroyed::of(&base.parcel.frames, &base.parcel.amendments)?,
+            theirs: Destroyed::of(&readable, companion)?,
+            clashes: BTreeMap::new(),
+        };
+        let (mut frames, own) =
+            (Vec::<Sealed>::new(), Vec::from_iter(companion.iter().filter_map(Amendment::of)));
+        for pieces in pieces(&base.parcel.frames) {
+            let (mut chunk, _) = join(pieces)?;
+            overlay.apply(&mut chunk).and_then(|_| overlay.redo(&mut chunk, &own))?;
+            // The log's origin needs no proof of it, and must know whether it is closed.
+            chunk.provenance.take_if(|_| is_own);
+            frames.push(chunk.seal(Vec::new(), frames.last().is_some_and(|f| f.meta.is_closed))?);
+        }
+        let has_destroyed = frames.iter().any(|frame| frame.meta.opening.seed.is_none());
+        let amendments =
+            base.new_amendments(companion).into_iter().chain(overlay.amendment()).collect();
+        Ok(Change { frames, amendments, has_destroyed, receipt: Receipt::Taken(base.size()) })
+    }
+
     /// All of the log's frames once this whole copy has been merged into `held`, unless they are
     /// as they were and there is no amendment to add. A store's own log is only compared.
     pub(crate) fn merge(

@@ -136,11 +136,16 @@ impl Delivery<'_> {
                     let ledger =
                         Ledger::new(self.store.origin, ledger::pages(&self.change).await?.0);
                     let heads = ledger.heads(u64::MAX).remove(&log.id).unwrap_or_default();
+                    let (rows, _) = frames::stored(&self.change, &log.id, 0).await?;
+                    let readable =
+                        Vec::from_iter(rows.iter().filter_map(|row| row.decode(&log.id).ok()));
                     let confirmed = heads.into_iter().max_by_key(|head| head.size);
                     (
                         Some(
-                            blocking(move || parcel.restore(size, confirmed, &companion, is_own))
-                                .await?,
+                            blocking(move || {
+                                parcel.restore((size, confirmed), &readable, &companion, is_own)
+                            })
+                            .await?,
                         ),
                         true,
                     )

@@ -45,11 +45,8 @@ pub(super) async fn session(
     let invalid = || Code::Invalid.with(format_args!("{RESUME_HEADER} is no id of this stream"));
     let after = last.map(|id| address(&id).ok_or_else(invalid)).transpose()?;
     let session = app.session(&about.session, None).await?;
-    let id = &session.summary().id;
-    if session.summary().origin.is_some() {
-        return Err(turnseal::Error::Foreign(id.clone()).into());
-    }
-    let events = app.recorder.subscribe(id, after.map_or(about.own.from, |after| after.seq));
+    let (id, events) =
+        (&session.summary().id, session.subscribe(after.map_or(about.own.from, |after| after.seq)));
     let follower = Follower { events, bell: app.hub.bell(id), after };
     Ok(respond(stream::unfold(Some(follower), async |follower| {
         let mut follower = follower?;

@@ -1,10 +1,12 @@
 //! The server's end of push and pull.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,6 +23,10 @@ use crate::failure::{Code, Result};
 
 pub(super) const BINARY: &str = "application/octet-stream";
 const JSON_BYTES_MAX: usize = 4 << 20;
+/// Only a very large session makes a larger delivery. Those queue apart, and hold up no other.
+const USUAL_BYTES_MAX: u32 = 32 << 20;
+/// A body that stalls for this long gives up its place.
+const SILENCE_MAX: Duration = Duration::from_secs(20);
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Question {
@@ -64,9 +70,17 @@ impl Answer for Delivery {
 }
 
 async fn read(body: Body, limit: usize) -> Result<Bytes> {
-    let too_large =
-        |_| Code::TooLarge.with(format_args!("the body is cut off, or over {} MiB", limit >> 20));
-    axum::body::to_bytes(body, limit).await.map_err(too_large)
+    let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
+    let cut = || Code::Invalid.with("the body is cut off");
+    while let Some(piece) =
+        tokio::time::timeout(SILENCE_MAX, pieces.next()).await.map_err(|_| cut())?
+    {
+        bytes.extend_from_slice(&piece.map_err(|_| cut())?);
+        if bytes.len() > limit {
+            return Err(Code::TooLarge.with(format_args!("the body is over {} MiB", limit >> 20)));
+        }
+    }
+    Ok(bytes.into())
 }
 
 async fn parse<T: DeserializeOwned>(body: Body) -> Result<T> {
@@ -109,7 +123,9 @@ pub(super) async fn parcels(app: Arc<App>, caller: Caller, body: Body) -> Result
         .ok()
         .filter(|size| *size as usize <= Parcel::BYTES_MAX)
         .ok_or_else(too_large)?;
-    let _room = app.inflow.acquire_many(size).await;
+    let _seat = if size <= USUAL_BYTES_MAX { &app.deliveries } else { &app.large_deliveries }
+        .acquire()
+        .await;
     let parcels = Parcel::decode(read(body, Parcel::BYTES_MAX).await?).map_err(Error::from)?;
     let outcomes = app.recorder.receive_from(Some(caller.pusher()), parcels).await?;
     app.metrics.bytes.inc_by(size.into());

@@ -25,7 +25,8 @@ fn no_route_gives_data_without_the_token_or_to_a_foreign_host_or_origin() {
         let parts = path.split('/').map(|part| if part.starts_with('{') { "0" } else { part });
         let path = Vec::from_iter(parts).join("/");
         for method in methods.as_object().unwrap().keys() {
-            for (headers, status) in cases {
+            let is_open = |status| path == "/healthz" && status == 401;
+            for (headers, status) in cases.into_iter().filter(|(_, status)| !is_open(*status)) {
                 let mut response =
                     served.send(&path, headers, if method == "post" { "[]" } else { "" });
                 assert_eq!(response.status(), status, "{method} {path} {headers:?}");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
 use serde_json::Value;
-use turnseal::team::{Remote, Role};
+use turnseal::team::{Peer, Remote, Role};
 use turnseal::{Error, Event, KeyFolder, Recorder};
 use turnseal_server::{Access, Server, Settings};
 
@@ -147,6 +147,13 @@ fn a_push_token_reaches_its_own_origins_alone() {
             assert!(matches!(refused, Err(Error::Remote { status: Some(403), .. })), "{refused:?}");
         }
         assert_eq!(laptop.push(&renewed, &[], false).await.unwrap().records, 1);
+        let origin = laptop.inventory(None).await.unwrap().store;
+        served.recorder().give_origin(origin, "other").await.unwrap();
+        assert!(
+            laptop.push(&other, &[], false).await.is_ok()
+                && laptop.push(&first, &[], false).await.is_err()
+        );
+        served.recorder().give_origin(origin, "one").await.unwrap();
         assert_eq!(runner.pull(&reader).await.unwrap().records, 2);
     });
     assert_eq!(served.get("/api/origins")["origins"][0]["owner"], "one");

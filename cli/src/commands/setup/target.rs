@@ -9,9 +9,15 @@ use turnseal::AgentFolders;
 
 use crate::store::Location;
 
-/// They move the signing key and the rules for secrets, and name the token for a push.
-const OWN_VARIABLES: [&str; 4] =
-    ["TURNSEAL_KEYS", "TURNSEAL_RULES", "TURNSEAL_TOKEN_FILE", "XDG_CONFIG_HOME"];
+/// They move the signing key and the rules for secrets, and name the token and the roots for a push.
+const OWN_VARIABLES: [&str; 6] = [
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "TURNSEAL_KEYS",
+    "TURNSEAL_RULES",
+    "TURNSEAL_TOKEN_FILE",
+    "XDG_CONFIG_HOME",
+];
 
 /// Every path is absolute, and holds no control character.
 pub(super) struct Target {
@@ -111,8 +117,9 @@ fn argument(store: &Location) -> Result<String> {
         ));
     };
     let user = url.rsplit_once('@').and_then(|(user, _)| user.split_once("://"));
-    let has_password =
-        user.is_some_and(|(_, user)| user.contains(':')) || url.contains("password=");
+    let has_password = user.is_some_and(|(_, user)| user.contains(':'))
+        || url.contains("password=")
+        || env::var_os("PGPASSWORD").is_some();
     ensure!(
         !has_password && !url.contains(char::is_control),
         "a database's password would be written into settings; record locally, and push to a server"

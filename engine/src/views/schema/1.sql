@@ -102,7 +102,8 @@ create table turnseal.usage_facts (
 create index on turnseal.usage_facts (at);
 
 create view turnseal.sessions as
-select id as session, origin, owner, agent, native_id, parent, forked_from, title, cwd, branch, status,
+select id as session, origin, owner, agent, native_id, parent, forked_from, title, cwd, branch,
+    case when status = 'running' and updated_at < now() - interval '10 minutes' then 'interrupted' else status end as status,
     started_at, updated_at, records, turns, prompts, tool_calls, models, input_tokens, output_tokens,
     cache_read_tokens, cache_write_tokens, masked_records, rewritten, damaged
 from turnseal.session_facts left join turnseal.owners using (origin)

@@ -94,6 +94,14 @@ impl LogFiles {
         check_unbroken(log, &frames, from..*size).map(|()| frames)
     }
 
+    /// The sealed frames that damage has left.
+    pub(in crate::files) fn readable(&self, log: &LogId) -> Vec<Sealed> {
+        let read = |place: &super::ChunkPlace| {
+            self.segment.sealed(log, place.seqs.clone(), place.bytes.clone()).ok()
+        };
+        self.state.chunks.iter().filter_map(read).collect()
+    }
+
     /// Every record.
     pub(in crate::files) fn records(&self, log: &LogId) -> Result<Vec<Record>> {
         let mut records = Vec::new();
