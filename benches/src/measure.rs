@@ -48,6 +48,18 @@ impl Scratch {
         Ok(new)
     }
 
+    /// Makes up so many megabytes of sessions.
+    pub fn generated(megabytes: u64) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        crate::generate(&folder.path().join("home"), megabytes)?;
+        Ok(Self { source_bytes: files(folder.path()).map(|(_, bytes)| bytes).sum(), folder })
+    }
+
+    /// The megabytes in a place of the scratch folder.
+    pub fn megabytes(&self, name: &str) -> f64 {
+        files(&self.path(name)).map(|(_, bytes)| bytes).sum::<u64>() as f64 / 1e6
+    }
+
     /// A place in the scratch folder. The stores are `turnseal` and `agentsview`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
@@ -79,8 +91,17 @@ impl Scratch {
 
     /// Runs `program` with arguments that have spaces between.
     pub fn measure(&self, program: &Path, args: &str, has_daemon: bool) -> Result<Cost> {
+        self.measure_words(program, &Vec::from_iter(args.split(' ')), has_daemon)
+    }
+
+    /// Runs a line for the shell.
+    pub fn measure_line(&self, line: &str) -> Result<Cost> {
+        self.measure_words(Path::new("sh"), &["-c", line], false)
+    }
+
+    fn measure_words(&self, program: &Path, args: &[&str], has_daemon: bool) -> Result<Cost> {
         let mut command = self.command("time");
-        command.args(["-f", "%U %S %M"]).arg(program).args(args.split(' '));
+        command.args(["-f", "%U %S %M"]).arg(program).args(args).stdout(Stdio::null());
         command.envs((!has_daemon).then_some(("AGENTSVIEW_NO_DAEMON", "1")));
         let started = Instant::now();
         let output = command.output()?;
@@ -91,7 +112,7 @@ impl Scratch {
             [user, system, kibibytes] if output.status.success() => {
                 Ok(Cost { wall, cpu: user + system, memory: kibibytes * 1024.0 / 1e6 })
             }
-            _ => bail!("{} {args} failed: {report}", program.display()),
+            _ => bail!("{} {args:?} failed: {report}", program.display()),
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::files;
 
 const AGENTSVIEW: &str = "agentsview==0.46.1";
 const CCUSAGE: &str = "ccusage@20.0.24";
+const CLAUDE_REPLAY: &str = "claude-replay@0.9.0";
 /// Set for the run within the namespace.
 const ISOLATED: &str = "TURNSEAL_BENCH_ISOLATED";
 
@@ -35,6 +36,13 @@ impl Tools {
         installed(&venv, "agentsview/bin/agentsview", || {
             run(Command::new("python3").args(["-m", "venv"]).arg(&venv))?;
             run(Command::new(venv.join("bin/pip")).args(["install", "-q", AGENTSVIEW]))
+        })
+    }
+
+    /// The package's script.
+    pub fn claude_replay(&self) -> Result<PathBuf> {
+        installed(&self.peers.join("node_modules/claude-replay"), "bin/claude-replay.mjs", || {
+            run(Command::new("npm").args(["install", CLAUDE_REPLAY, "--prefix"]).arg(&self.peers))
         })
     }
 

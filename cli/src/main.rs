@@ -4,6 +4,7 @@ mod commands;
 mod config;
 mod dates;
 mod filter;
+mod help;
 mod output;
 mod remote;
 mod render;
@@ -22,7 +23,7 @@ use crate::store::Location;
 
 /// The flight recorder for coding agents.
 #[derive(Parser)]
-#[command(name = "turnseal", version, after_help = AFTER_HELP)]
+#[command(name = "turnseal", version, after_help = AFTER_HELP, help_template = help::overview())]
 struct Cli {
     /// The store: a folder, sled:DIR or postgres://… [default: turnseal in your data directory]
     #[arg(
@@ -34,13 +35,13 @@ struct Cli {
     )]
     store: Option<OsString>,
     /// Print JSON: one object, or one a line for a list
-    #[arg(long, global = true)]
+    #[arg(long, help_heading = "Options for all", global = true)]
     json: bool,
     /// Print a query's rows as CSV, with the keys of its JSON
-    #[arg(long, global = true, conflicts_with = "json")]
+    #[arg(long, help_heading = "Options for all", global = true, conflicts_with = "json")]
     csv: bool,
     /// The time zone of dates, such as Europe/Paris, UTC or +05:30 [default: the system's]
-    #[arg(long, global = true, value_name = "ZONE", value_parser = dates::zone_named, allow_hyphen_values = true)]
+    #[arg(long, help_heading = "Options for all", global = true, value_name = "ZONE", value_parser = dates::zone_named, allow_hyphen_values = true)]
     tz: Option<jiff::tz::TimeZone>,
     #[command(subcommand)]
     command: Command,
@@ -55,6 +56,11 @@ fn main() -> ExitCode {
     if let Some(store) = hook_store() {
         std::panic::set_hook(Box::new(|_| ()));
         let _ = std::panic::catch_unwind(|| commands::hook::run(&Location::new(store)));
+        return ExitCode::SUCCESS;
+    }
+    if std::env::args_os().skip(1).eq(["help"]) {
+        // The only failure is a reader that has gone away.
+        let _ = help::print_commands();
         return ExitCode::SUCCESS;
     }
     silence_sled_panics();

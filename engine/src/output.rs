@@ -1,6 +1,6 @@
 //! Files outside the store, which appear whole or not at all, for their owner alone.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -26,11 +26,9 @@ fn folder_of(path: &Path) -> &Path {
 
 impl NewFile {
     pub(crate) fn create(path: &Path) -> Result<Self> {
-        let (folder, mut builder) = (folder_of(path), fs::DirBuilder::new());
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        let created =
-            builder.recursive(true).create(folder).and_then(|()| NamedTempFile::new_in(folder));
+        let folder = folder_of(path);
+        let created = turnseal_platform::create_private_dir(folder)
+            .and_then(|()| NamedTempFile::new_in(folder));
         Ok(Self {
             path: path.to_owned(),
             writer: BufWriter::new(created.map_err(Error::file(folder))?),

@@ -25,6 +25,7 @@ pub struct Warrant {
 
 /// Which payloads of a log to destroy. Amendments are never among them.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Destroy {
     /// These, each with the text to stand in for it.
     Masking(BTreeMap<Seq, Bytes>),

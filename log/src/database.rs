@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use crate::disk::{ASIDE, Disk, Folder, Guard, LockMode, create_private_dir, key, sync_parent};
 use crate::files::locked;
-use crate::sled_care::{copy_tree, ensure_room, guarded, open_sled, open_sled_copy};
+use crate::sled_care::{Holds, copy_tree, ensure_room, guarded, open_sled, open_sled_copy};
 
 const NEXT: &str = "next";
 const READY: &str = "ready";
@@ -62,7 +62,7 @@ impl Trees {
         // sled would create these for everyone to read.
         create_private_dir(&folder.join("blobs"))?;
         Folder(folder.to_owned()).append("db", &[])?;
-        Self::of(&open_sled(folder)?)
+        Self::of(&open_sled(folder, Holds::Records)?)
     }
 }
 
@@ -90,7 +90,7 @@ impl Database {
     pub(crate) fn copy(folder: &Path, refusal: io::Error) -> io::Result<Self> {
         let _lock = wait_for(|| Folder(folder.to_owned()).lock(LOCK, LockMode::TryRead))?;
         let ready = Some(folder.join(READY)).filter(|ready| ready.exists());
-        let (db, copy) = open_sled_copy(ready.as_deref().unwrap_or(folder))?;
+        let (db, copy) = open_sled_copy(ready.as_deref().unwrap_or(folder), Holds::Records)?;
         Ok(Self::new(
             Trees::of(&db)?,
             Home::Copy { folder: folder.to_owned(), refusal, _copy: copy },

@@ -16,7 +16,7 @@ use async_trait::async_trait;
 use crate::database::Database;
 use crate::disk::{File, Guard, LockMode, sync_parent};
 use crate::files::{blocking, locked};
-use crate::sled_care::{COPY, ensure_room, guarded, open_sled, open_sled_copy};
+use crate::sled_care::{COPY, Holds, ensure_room, guarded, open_sled, open_sled_copy};
 use crate::{Error, Result, Row, Tables};
 
 /// Where a store's tables come from.
@@ -71,7 +71,7 @@ impl Index {
 
     fn open_copy(folder: &Path, lock: &File) -> io::Result<Keyspace> {
         let _guard = lock.lock(LockMode::Read).map_err(io::Error::other)?;
-        let (db, copy) = open_sled_copy(folder)?;
+        let (db, copy) = open_sled_copy(folder, Holds::Tables)?;
         let lease = Lease::new(copy.path().join(COPY), Box::new(copy));
         Ok(Keyspace(Arc::new(Rows::Leased((*db).clone(), lease))))
     }
@@ -92,10 +92,10 @@ impl Lease {
     /// The tables in `folder`, or `None` if the disk is read-only or full.
     fn take(folder: &Path, lock: &File) -> Option<Keyspace> {
         let lease = Self::new(folder.to_owned(), lock.lock(LockMode::Write).ok()??);
-        let db = open_sled(folder).or_else(|_| {
+        let db = open_sled(folder, Holds::Tables).or_else(|_| {
             ensure_room(folder, 0)?;
             fs::remove_dir_all(folder)?;
-            open_sled(folder)
+            open_sled(folder, Holds::Tables)
         });
         Some(Keyspace(Arc::new(Rows::Leased((*db.ok()?).clone(), lease))))
     }

@@ -133,10 +133,8 @@ fn prepare(folder: &Path, marker: &str, clashing: &[&str], if_absent: IfAbsent) 
         return Err(Error::Absent(place));
     }
     create_private_dir(folder).map_err(failed)?;
-    #[cfg(unix)]
     if folder.read_dir().map_err(failed)?.next().is_none() {
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        std::fs::set_permissions(folder, private).map_err(failed)?;
+        turnseal_platform::make_private(folder).map_err(failed)?;
     }
     Ok(())
 }

@@ -22,11 +22,24 @@ pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Res
     }
 }
 
+/// What a database holds, which sets the size of its segments for good.
+#[derive(Clone, Copy)]
+pub(crate) enum Holds {
+    Records = 512 << 10,
+    /// Large rows that are often replaced. With small segments each goes to a file of its own, which is
+    /// removed with it, and so the index takes a third less.
+    Tables = 32 << 10,
+}
+
 /// Opens the sled database in `folder`.
-pub(crate) fn open_sled(folder: &Path) -> io::Result<sled::Db> {
+pub(crate) fn open_sled(folder: &Path, holds: Holds) -> io::Result<sled::Db> {
     create_private_dir(folder)?;
     ensure_room(folder, 0)?;
-    let config = sled::Config::new().path(folder).flush_every_ms(None).cache_capacity(CACHE_BYTES);
+    let config = sled::Config::new()
+        .path(folder)
+        .flush_every_ms(None)
+        .cache_capacity(CACHE_BYTES)
+        .segment_size(holds as usize);
     // sled's own lock can outlive its last handle by a moment, and is told only by its text.
     let is_locked = |error: &io::Error| error.to_string().contains("could not acquire lock");
     for _ in 0..200 {
@@ -53,10 +66,13 @@ fn remove_unfinished_snapshots(folder: &Path) -> io::Result<bool> {
 }
 
 /// Opens a copy of the database in `folder`, which lasts as long as the returned folder.
-pub(crate) fn open_sled_copy(folder: &Path) -> io::Result<(sled::Db, tempfile::TempDir)> {
+pub(crate) fn open_sled_copy(
+    folder: &Path,
+    holds: Holds,
+) -> io::Result<(sled::Db, tempfile::TempDir)> {
     let copy = tempfile::tempdir()?;
     copy_tree(folder, &copy.path().join(COPY))?;
-    Ok((open_sled(&copy.path().join(COPY))?, copy))
+    Ok((open_sled(&copy.path().join(COPY), holds)?, copy))
 }
 
 pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
@@ -66,9 +82,7 @@ pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         if entry.file_name() == "blobs" {
             copy_tree(&entry.path(), &to.join(entry.file_name()))?;
         } else if entry.file_type()?.is_file() {
-            let mut options = fs::File::options();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            let mut options = turnseal_platform::private_file();
             let mut copy =
                 options.write(true).create(true).truncate(true).open(to.join(entry.file_name()))?;
             io::copy(&mut fs::File::open(entry.path())?, &mut copy)?;

@@ -212,6 +212,7 @@ pub struct Row {
 
 /// What acknowledged records survive, and who may share the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Promises {
     /// They survive the death of the process.
     pub survives_kill: bool,
@@ -342,6 +343,7 @@ pub struct Catalogue {
 
 /// The state of a store's containers; the records in them are for an [`Audit`](crate::Audit).
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Survey {
     /// Every log that is present or on record, in order of id.
     pub logs: Vec<LogSurvey>,
@@ -357,6 +359,7 @@ pub struct Survey {
 
 /// One log in a [`Survey`].
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct LogSurvey {
     /// The log.
     pub log: LogId,

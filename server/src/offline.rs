@@ -7,7 +7,7 @@ use std::collections::{HashSet, VecDeque};
 
 use serde::Serialize;
 use serde_json::json;
-use turnseal::{Filter, Recorder, Result, Session, SessionId, SessionSummary, View};
+use turnseal::{Breach, Filter, Recorder, Result, Session, SessionId, SessionSummary, View};
 
 use crate::view::{Outline, Timeline, images, shown_turns};
 use crate::{Settings, page};
@@ -52,8 +52,9 @@ impl<'a> HtmlExport<'a> {
         settings: &'a Settings,
         options: HtmlOptions,
     ) -> Result<Self> {
-        let rules = (!options.unmasked).then_some(&settings.secrets);
-        let session = recorder.session_with(query, options.view, rules).await?;
+        let id = recorder.resolve(query).await?;
+        let (session, findings) =
+            open(recorder, &id, options.view, settings, options.unmasked).await?;
         let summary = session.summary().clone();
         let mut export = Self {
             recorder,
@@ -70,7 +71,7 @@ impl<'a> HtmlExport<'a> {
         };
         let about = json!({"session": export.summary.id, "masked": !options.unmasked});
         block(&["export"], &about, &mut export.text);
-        export.begin(session, options.view.generation).await?;
+        export.begin(session, findings, options.view.generation).await?;
         Ok(export)
     }
 
@@ -92,12 +93,10 @@ impl<'a> HtmlExport<'a> {
         if turns.len() == BATCH_TURNS {
             self.current = Some((session, first + BATCH_TURNS));
         } else if let Some(id) = self.waiting.pop_front() {
-            let rules = (!self.options.unmasked).then_some(&self.settings.secrets);
-            self.begin(
-                self.recorder.session_with(id.as_str(), View::default(), rules).await?,
-                None,
-            )
-            .await?;
+            let (session, findings) =
+                open(self.recorder, &id, View::default(), self.settings, self.options.unmasked)
+                    .await?;
+            self.begin(session, findings, None).await?;
         } else {
             self.text.push_str(&page::end());
         }
@@ -124,13 +123,17 @@ impl<'a> HtmlExport<'a> {
         self.is_damaged
     }
 
-    async fn begin(&mut self, session: Session, generation: Option<u32>) -> Result<()> {
-        let (Settings { prices, audit, secrets, .. }, summary) = (self.settings, session.summary());
+    async fn begin(
+        &mut self,
+        session: Session,
+        mut findings: Vec<Breach>,
+        generation: Option<u32>,
+    ) -> Result<()> {
+        let (prices, summary) = (&self.settings.prices, session.summary());
         let (id, out) = (summary.id.as_str(), &mut self.text);
         let outline = Outline::new(&session, generation);
         block(&["outline", id], &outline, out);
         block(&["timeline", id], &Timeline::read(self.recorder, &session, prices, 0).await?, out);
-        let mut findings = self.recorder.audit(&Filter::from(Some(id)), audit, secrets).await?.rows;
         // No finding may quote a version that is not in the page.
         let mut in_view = HashSet::new();
         let erased = findings.iter().filter(|finding| finding.erased).map(|finding| finding.seq);
@@ -149,6 +152,25 @@ impl<'a> HtmlExport<'a> {
         self.current = Some((session, 0));
         Ok(())
     }
+}
+
+/// A session and its findings. Each searches all its records, so they take a thread each.
+async fn open(
+    recorder: &Recorder,
+    id: &SessionId,
+    view: View,
+    settings: &Settings,
+    unmasked: bool,
+) -> Result<(Session, Vec<Breach>)> {
+    let (auditor, filter, own) =
+        (recorder.clone(), Filter::from(Some(id.as_str())), settings.clone());
+    let runtime = tokio::runtime::Handle::current();
+    let audit = tokio::task::spawn_blocking(move || {
+        runtime.block_on(auditor.audit(&filter, &own.audit, &own.secrets))
+    });
+    let session =
+        recorder.session_with(id.as_str(), view, (!unmasked).then_some(&settings.secrets)).await?;
+    Ok((session, audit.await.map_err(|_| turnseal::Error::Worker)??.rows))
 }
 
 /// Only `<` can end a data block or open a comment in it, and JSON can spell that otherwise.

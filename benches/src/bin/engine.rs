@@ -8,18 +8,17 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use rusqlite::Connection;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use turnseal::store::{self, IfAbsent};
 use turnseal::{Event, Item, ItemUpdate, Outcome, Recorder, SessionId};
+use turnseal_benches::{DELTA, insert, sqlite};
 
 const ROUNDS: usize = 20;
 const PER_ROUND: usize = 100;
 const DELTAS: usize = 1_000_000;
 const EVENTS_PER_TURN: usize = 20;
 const PAGE_TURNS: usize = 30;
-const DELTA: &str = "a few more words ";
 
 /// Prints the figures as Markdown.
 #[derive(Parser)]
@@ -55,25 +54,6 @@ impl Samples {
 
 fn row(name: &str, own: f64, other: f64) {
     println!("| {name} | {own:.0} | {other:.0} | {:.2} |", own / other);
-}
-
-fn sqlite(file: &Path) -> Result<Connection> {
-    let connection = Connection::open(file)?;
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-         CREATE TABLE events (session TEXT, seq INTEGER, event TEXT, PRIMARY KEY (session, seq));",
-    )?;
-    Ok(connection)
-}
-
-fn insert(connection: &Connection, session: &str, seq: usize) -> Result<()> {
-    let event = serde_json::to_string(&Event::text(DELTA))?;
-    connection.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?.execute((
-        session,
-        i64::try_from(seq)?,
-        event,
-    ))?;
-    Ok(())
 }
 
 async fn append(recorder: &Recorder, session: &SessionId) -> Result<()> {

@@ -12,7 +12,8 @@ use crate::render::{BOLD, PLAIN};
 const SAMPLE: &[u8] = include_bytes!("demo.jsonl");
 
 #[derive(clap::Args)]
-#[command(after_help = "It does not read your sessions or touch your store.")]
+#[command(after_help = "It does not read your sessions or touch your store.\n\
+    Example: turnseal demo")]
 pub(crate) struct Args {
     /// How many times faster than recorded [default: 1 on a terminal, else no waiting]
     #[arg(long, value_name = "N", value_parser = replay::parse_speed)]

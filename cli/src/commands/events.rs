@@ -9,7 +9,8 @@ use crate::output::Output;
 use crate::render::{DIM, PLAIN, safe, words};
 
 #[derive(clap::Args)]
-#[command(after_help = "It lists the events of every file and version, in the order of the log.")]
+#[command(after_help = "It lists the events of every file and version, in the order of the log.\n\
+    Example: turnseal events 3f2a --json")]
 pub(crate) struct Args {
     /// An id, a native id, or a unique prefix of either
     session: String,

@@ -22,7 +22,8 @@ pub(super) const WITHHELD: &str = "damage has destroyed a redaction's masks, and
 const PROGRESS_TICK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
-#[command(after_help = "Run it again at any time: only what is new is taken in.")]
+#[command(after_help = "Run it again at any time: only what is new is taken in.\n\
+    Example: turnseal import ~/Downloads/session.jsonl")]
 pub(crate) struct Args {
     /// Files, folders or bundles [default: the agents' own folders, which `turnseal doctor` lists]
     #[arg(value_name = "PATH")]

@@ -27,7 +27,8 @@ pub(crate) struct ForkArgs {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "A closed session stays readable. Its open turns are cancelled, and appends are refused."
+    after_help = "A closed session stays readable. Its open turns are cancelled, and appends are refused.\n\
+    Example: turnseal close 3f2a"
 )]
 pub(crate) struct CloseArgs {
     /// An id, a native id, or a unique prefix of either

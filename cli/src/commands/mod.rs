@@ -56,10 +56,12 @@ pub(crate) enum Command {
     /// Run an agent, and record its stream as it passes
     Record(record::Args),
     /// Keep a payload of Claude Code's hooks, from standard input
+    #[command(after_help = "Example: turnseal hook < payload.json")]
     Hook,
     /// Print events as they reach the store
     Tail(tail::Args),
     /// Say which agents were found, and what is not imported or not understood
+    #[command(after_help = "Example: turnseal doctor")]
     Doctor,
     /// Used by record: it copies its input to its output
     #[command(hide = true)]
@@ -76,20 +78,26 @@ pub(crate) enum Command {
     /// Open the viewer and the HTTP API, for yourself or a team
     Serve(serve::Args),
     /// List what ran and what changed, together
+    #[command(after_help = "Example: turnseal activity --project . --since 7d")]
     Activity(activity::Args),
     /// List the shell commands that were run
+    #[command(after_help = "Example: turnseal commands 3f2a")]
     Commands(activity::Args),
     /// List the files that were changed
+    #[command(after_help = "Example: turnseal files --since yesterday --inferred")]
     Files(activity::FilesArgs),
     /// Print what a session changed, as a patch
+    #[command(after_help = "Example: turnseal diff 3f2a > session.patch")]
     Diff(changes::DiffArgs),
     /// Say which prompt, session and model wrote each line of a file
+    #[command(after_help = "Example: turnseal blame src/main.rs:40")]
     Blame(changes::BlameArgs),
     /// Report dangerous commands, reads of credentials, secrets and rewritten files
     Audit(audit::Args),
     /// Find text in every session
     Search(search::Args),
     /// List the turns that failed, were interrupted or hold something odd
+    #[command(after_help = "Example: turnseal failures --since 7d")]
     Failures(FilterArgs),
     /// Let an agent search and read the sessions, as an MCP server on standard input and output
     Mcp(mcp::Args),
@@ -100,6 +108,7 @@ pub(crate) enum Command {
     /// Append events from standard input, one JSON object a line
     Append(append::Args),
     /// Print the JSON Schema of the events that append takes
+    #[command(after_help = "Example: turnseal schema > events.schema.json")]
     Schema,
     /// Print or set a session's title
     Title(lifecycle::TitleArgs),
@@ -108,6 +117,7 @@ pub(crate) enum Command {
     /// Close a session to further events
     Close(lifecycle::CloseArgs),
     /// Show, prepare or tear down a session's environment
+    #[command(after_help = "Example: turnseal env 3f2a")]
     Env(env::Args),
     /// Read and write keys with JSON values
     Kv(kv::Args),
@@ -120,6 +130,7 @@ pub(crate) enum Command {
     /// Sign everything that is recorded so far
     Checkpoint(proof::CheckpointArgs),
     /// Print the public key that verifies this store's checkpoints and bundles
+    #[command(after_help = "Example: turnseal key > laptop.pub")]
     Key,
     /// Write sessions and their proof to one file
     Bundle(proof::BundleArgs),
@@ -142,9 +153,14 @@ pub(crate) enum Command {
     /// Mend a damaged store
     Repair(repair::RepairArgs),
     /// Install or remove Claude Code's hooks and a service that runs watch
+    #[command(after_help = "Example: turnseal setup --dry-run")]
     Setup(setup::Args),
     /// Import, replay and verify a sample session in a temporary store
     Demo(demo::Args),
+    /// Print the completions for a shell
+    Completions(crate::help::CompletionsArgs),
+    /// Write the man pages
+    Man(crate::help::ManArgs),
 }
 
 pub(crate) struct Context {
@@ -197,6 +213,8 @@ impl Command {
                 | Repair(_)
                 | Demo(_)
                 | Key
+                | Completions(_)
+                | Man(_)
                 | Token(_)
                 | Origins(_)
                 | Kv(_)
@@ -263,6 +281,8 @@ impl Command {
             Self::Backup(args) => repair::backup(args, context).await,
             Self::Repair(args) => repair::repair(args, context).await,
             Self::Setup(args) => setup::run(&args, context),
+            Self::Completions(args) => crate::help::completions(&args, context),
+            Self::Man(args) => crate::help::man(&args),
             Self::Demo(args) => demo::run(args, context).await,
         }
     }

@@ -17,7 +17,8 @@ use crate::store::agent_folders;
 #[command(
     after_help = "It mends what a CRC or the agent's own file can put right, moves other damaged bytes to the\n\
     store's `torn` folder, records what is lost, imports that again if it can, and rebuilds the index.\n\
-    The exit status is 1 if something stays lost, or if the store was rewritten."
+    The exit status is 1 if something stays lost, or if the store was rewritten.\n\
+    Example: turnseal repair"
 )]
 pub(crate) struct RepairArgs {
     /// More places to look for the lost sessions' files, beside the usual ones
@@ -27,7 +28,8 @@ pub(crate) struct RepairArgs {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Writers can go on meanwhile. The copy is a store: use it with --store DIR."
+    after_help = "Writers can go on meanwhile. The copy is a store: use it with --store DIR.\n\
+    Example: turnseal backup /mnt/backups/2026-12-01"
 )]
 pub(crate) struct BackupArgs {
     /// A new or empty folder

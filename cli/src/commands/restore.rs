@@ -14,7 +14,8 @@ use crate::store::agent_folders;
 #[derive(clap::Args)]
 #[command(
     after_help = "Subagents and side files come too. A file that exists is never overwritten.\n\
-    Afterwards, `claude --resume ID` or `codex resume ID` takes the session up again."
+    Afterwards, `claude --resume ID` or `codex resume ID` takes the session up again.\n\
+    Example: turnseal restore 3f2a"
 )]
 pub(crate) struct Args {
     #[command(flatten)]

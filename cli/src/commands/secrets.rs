@@ -16,7 +16,8 @@ use crate::render::{GREEN, PLAIN};
 #[derive(clap::Args)]
 #[command(
     after_help = "It searches every field of every record, and never prints a secret whole.\n\
-    The exit status is 1 if it finds any."
+    The exit status is 1 if it finds any.\n\
+    Example: turnseal secrets --since 30d"
 )]
 pub(crate) struct Args {
     /// Only this session and its subagents

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tokio::signal::unix::{SignalKind, signal};
 use turnseal::Recorder;
 use turnseal::store::IfAbsent;
+use turnseal_platform::signals::Shutdown;
 use turnseal_server::{Access, Error, Server, Settings, Tls};
 
 use super::{Context, Status, audit, usage, watch};
@@ -78,8 +78,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     }
     let (settings, recorder) =
         (settings(&RulesArgs::usual())?, context.store.open(IfAbsent::Create)?);
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut shutdown = Shutdown::listen()?;
     let server = bind(&args, &recorder, settings).await?;
     match context.json {
         true => context.out.json_lines([serde_json::json!({ "url": server.url() })])?,
@@ -100,16 +99,14 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             warn("note", "open that address in a browser; Ctrl-C stops");
         }
         tokio::select! {
-            _ = interrupt.recv() => Ok(()),
-            _ = terminate.recv() => Ok(()),
+            () = shutdown.asked() => Ok(()),
             failed = collect_hooks(&recorder, context) => failed,
         }
     };
     drop(stop);
     tokio::select! {
         _ = serving => {}
-        _ = interrupt.recv(), if !args.watch => {}
-        _ = terminate.recv(), if !args.watch => {}
+        () = shutdown.asked(), if !args.watch => {}
     }
     followed.and(recorder.close().await.map_err(Into::into)).map(|()| Status::Success)
 }

@@ -1,8 +1,7 @@
 //! The whole imports of `turnseal watch`, each in a process of its own.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -30,7 +29,8 @@ impl Importer for Sweeper {
         command.args(&self.words).env("TURNSEAL_STORE", &self.store);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.kill_on_drop(true).spawn().ok()?;
-        let names: Vec<&[u8]> = paths.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        let names: Vec<&[u8]> =
+            paths.iter().map(|path| path.as_os_str().as_encoded_bytes()).collect();
         child.stdin.take()?.write_all(&names.join(&0)).await.ok()?;
         serde_json::from_slice(&child.wait_with_output().await.ok()?.stdout).ok()
     }
@@ -41,7 +41,7 @@ pub(super) async fn run(mask: MaskArgs, context: &mut Context) -> Result<Status>
     let (mut names, mut options) = (Vec::new(), ImportOptions::default());
     std::io::stdin().read_to_end(&mut names)?;
     let paths: Vec<PathBuf> =
-        names.split(|byte| *byte == 0).map(|name| OsStr::from_bytes(name).into()).collect();
+        names.split(|byte| *byte == 0).map(turnseal_platform::path_of).collect();
     (options.mask, options.is_sweep) = (mask.rules()?, true);
     let report = context
         .store

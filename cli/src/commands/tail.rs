@@ -17,7 +17,8 @@ const INBOX_TICK: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It shows what reaches the store: through `turnseal watch`, `record`, `hook`, `import` or `append`."
+    after_help = "It shows what reaches the store: through `turnseal watch`, `record`, `hook`, `import` or `append`.\n\
+    Example: turnseal tail 3f2a"
 )]
 pub(crate) struct Args {
     /// An id, a native id, or a unique prefix of either [default: every session]

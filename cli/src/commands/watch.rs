@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::signal::unix::{SignalKind, signal};
 use turnseal::live::WatchOptions;
 use turnseal::store::IfAbsent;
 use turnseal::{FileNote, Finding, ImportReport, Recorder};
+use turnseal_platform::signals::Shutdown;
 
 use super::import::{print_notes, summarise};
 use super::push::{Pushing, Sending};
@@ -26,7 +26,8 @@ const LAST_WORK: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "`turnseal tail` shows what arrives, and `turnseal setup` runs this as a service."
+    after_help = "`turnseal tail` shows what arrives, and `turnseal setup` runs this as a service.\n\
+    Example: turnseal watch --mask"
 )]
 pub(crate) struct Args {
     /// Files or folders, which need not exist yet [default: the agents' own folders]
@@ -79,8 +80,7 @@ pub(super) async fn follow(
     let target = args.push.filter(|to| !to.is_empty()).map(|to| args.sending.to(to)).transpose()?;
     let (mut watch, report) = recorder.watch(&paths, options).await?;
     let pushing = target.map(|target| Pushing::start(recorder.clone(), target));
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut shutdown = Shutdown::listen()?;
     let (mut noted, mut has_warned) = (HashSet::new(), false);
     if !context.json && report.sessions > 0 {
         summarise(&report, None, &mut context.out)?;
@@ -99,8 +99,7 @@ pub(super) async fn follow(
         }
         tokio::select! {
             report = async { watch.wait().await; watch.work().await } => tell(report?, &mut noted, context)?,
-            _ = interrupt.recv() => break,
-            _ = terminate.recv() => break,
+            () = shutdown.asked() => break,
         }
     }
     let finish = async {
@@ -113,8 +112,7 @@ pub(super) async fn follow(
     tokio::select! {
         report = finish => return tell(report?, &mut noted, context).map(|()| Status::Success),
         () = tokio::time::sleep(LAST_WORK) => {}
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+        () = shutdown.asked() => {}
     }
     warn("note", "stopped before the last changes were in; the next import takes them");
     // A thread may be waiting for a lock.

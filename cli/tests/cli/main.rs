@@ -1,4 +1,5 @@
 //! The binary, as people run it.
+#![cfg(unix)]
 #![allow(clippy::unwrap_used)]
 
 mod agents;
@@ -14,6 +15,7 @@ mod mcp;
 mod play;
 mod proof;
 mod queries;
+mod readme;
 mod record;
 mod sessions;
 mod setup;

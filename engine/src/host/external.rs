@@ -46,6 +46,7 @@ pub type Runners = HashMap<String, Arc<dyn Runner>>;
 
 /// Why a session was not resumed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ResumeFailure {
     /// The reason, for a program.
     pub code: String,
@@ -71,6 +72,7 @@ impl Default for ResumeFailure {
 /// What an external session's own program is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Activity {
     /// It is using the session.
     Active,
@@ -83,6 +85,7 @@ pub enum Activity {
 /// How the last attempt to resume a session went. Each replaces the one before, whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ResumeState {
     /// This session took it over.
     Resumed(SessionId),
@@ -92,6 +95,7 @@ pub enum ResumeState {
 
 /// Whether a message can reach a session by resuming it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Delivery {
     /// It is external, and its agent has named it.
     Resumable,

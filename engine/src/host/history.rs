@@ -12,6 +12,7 @@ use crate::{Error, Recorder, Result, Session, SessionStatus};
 /// Where a page of history comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum HistorySource {
     /// The runner's own interface, merged with what only this store knows.
     Official,

@@ -92,19 +92,8 @@ impl Candidate {
 /// The change time is part of it, as a rewrite can restore the size and the modification time.
 pub(super) fn stamp(metadata: &Metadata) -> Option<u64> {
     let modified = metadata.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-    #[cfg(unix)]
-    let (changed, inode) = {
-        use std::os::unix::fs::MetadataExt;
-        (
-            Duration::new(
-                metadata.ctime().try_into().ok()?,
-                metadata.ctime_nsec().try_into().ok()?,
-            ),
-            metadata.ino(),
-        )
-    };
-    #[cfg(not(unix))]
-    let (changed, inode) = (modified, 0_u64);
+    let (changed, inode) =
+        (turnseal_platform::changed_at(metadata)?, turnseal_platform::inode(metadata));
     // A second write within one tick of the file system's clock would leave the same times.
     let tick = Duration::from_millis(if changed.subsec_nanos() == 0 { 2000 } else { 50 });
     let is_settled = SystemTime::UNIX_EPOCH.elapsed().ok()? > changed + tick;

@@ -177,8 +177,6 @@ fn update(path: &Path, text: Option<&str>) -> io::Result<bool> {
             file.persist(path)?;
         }
     }
-    if cfg!(unix) {
-        fs::File::open(folder)?.sync_all()?;
-    }
+    turnseal_platform::sync_folder(folder)?;
     Ok(true)
 }

@@ -5,7 +5,7 @@
 //! the lines into their sessions' logs.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -68,25 +68,14 @@ impl Inbox {
     }
 
     fn open(&self) -> io::Result<File> {
-        let (path, mut options) = (self.0.join(OPEN), OpenOptions::new());
+        let (path, mut options) = (self.0.join(OPEN), turnseal_platform::private_file());
         match options.append(true).open(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             opened => return opened,
         }
-        let mut folder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        {
-            std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        }
-        let is_new = !self.0.exists();
-        folder.recursive(true).create(&self.0)?;
+        turnseal_platform::create_private_dir(&self.0)?;
         let file = options.create(true).open(&path)?;
-        // The store's folder may be as new as this one.
-        for folder in self.0.ancestors().take(if is_new { 3 } else { 1 }) {
-            File::open(folder).into_iter().try_for_each(|folder| folder.sync_all())?;
-        }
-        Ok(file)
+        turnseal_platform::sync_parent(&path).map(|()| file)
     }
 
     /// Closes the open file to hooks, and returns all closed ones, oldest first.
@@ -115,12 +104,7 @@ impl Inbox {
 /// Whether `file` is still the one at `path`.
 fn is_same(file: &File, path: &Path) -> io::Result<bool> {
     let Ok(there) = path.metadata() else { return Ok(false) };
-    let own = file.metadata()?;
-    #[cfg(unix)]
-    let id = std::os::unix::fs::MetadataExt::ino;
-    #[cfg(not(unix))]
-    let id = |metadata: &fs::Metadata| metadata.created().ok();
-    Ok(id(&own) == id(&there))
+    Ok(turnseal_platform::identity(&file.metadata()?) == turnseal_platform::identity(&there))
 }
 
 impl Recorder {

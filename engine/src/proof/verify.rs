@@ -147,7 +147,7 @@ impl Recorder {
     }
 
     async fn check_log_once(&self, survey: &LogSurvey, tables: &dyn Tables) -> Result<Checked> {
-        let LogSurvey { log, size, confirmed: heads } = survey;
+        let LogSurvey { log, size, confirmed: heads, .. } = survey;
         let (mut audit, mut fold) = (Audit::new(log.clone(), heads.clone()), Fold::default());
         let (mut records, mut seqs) = (self.records_of(log), 0..*size);
         while let Some(stretch) = records.next(&mut seqs).await? {

@@ -111,10 +111,10 @@ impl Recorder {
         }
         // Which carrier a turn is read from depends on the view.
         let is_other = overview.is_merged && (view.prefers_live || view.generation.is_some());
-        let cached: Option<TurnIndex> = match (at, mask) {
-            (None, None) if !is_other => Some(catalog.part(&id).await?),
-            _ => None,
-        };
+        let mut cached: Option<TurnIndex> = None;
+        if at.is_none() && !is_other {
+            cached = Some(catalog.part(&id).await?);
+        }
         drop(catalog);
         let mut overlay = Overlay::default();
         if let Some(rules) = mask {
@@ -122,7 +122,7 @@ impl Recorder {
             relation.title = relation.title.map(|title| masked_text(&title, rules));
         }
         let size = at.map_or(size, |at| at + 1);
-        let (overview, mut index) = match cached {
+        let (overview, mut index) = match cached.filter(|_| overlay.is_empty()) {
             Some(index) => (overview, index),
             None => {
                 let mut fold = Fold::default();

@@ -5,6 +5,7 @@ mod bundles;
 mod checkpoints;
 mod database;
 mod erase;
+mod golden;
 mod repair;
 mod simulation;
 mod support;

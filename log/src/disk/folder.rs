@@ -1,10 +1,10 @@
 //! Real files in a folder that only its owner can read.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Disk, Guard, LockMode, Stat};
+use super::{Disk, Guard, LockMode, Stat, create_private_dir, sync_parent};
 
 pub(crate) struct Folder(pub(crate) PathBuf);
 
@@ -17,10 +17,8 @@ impl Folder {
     /// Opens a file for appending, creating it and its folder as needed.
     fn create(&self, name: &str) -> io::Result<File> {
         let path = self.path(name);
-        let mut options = OpenOptions::new();
+        let mut options = turnseal_platform::private_file();
         options.read(true).append(true).create(true);
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         match (options.open(&path), path.parent()) {
             (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
                 create_private_dir(parent)?;
@@ -124,13 +122,8 @@ impl Disk for Folder {
     }
 }
 
-/// An inode's number is soon used again, so its time of birth counts too.
 fn stat(metadata: &fs::Metadata) -> Stat {
-    let born = metadata.created().ok().and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
-    let id = born.map_or(0, |born| born.as_nanos() as u64);
-    #[cfg(unix)]
-    let id = id ^ std::os::unix::fs::MetadataExt::ino(metadata).rotate_left(32);
-    Stat { len: metadata.len(), id }
+    Stat { len: metadata.len(), id: turnseal_platform::identity(metadata) }
 }
 
 /// Unlocks explicitly: closing would leave the lock with any child forked meanwhile.
@@ -139,26 +132,6 @@ struct Locked(File);
 impl Drop for Locked {
     fn drop(&mut self) {
         let _ = self.0.unlock();
-    }
-}
-
-/// Creates `path` and its missing ancestors, durably and for their owner alone.
-pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
-    if path.as_os_str().is_empty() || path.is_dir() {
-        return Ok(());
-    }
-    path.parent().map_or(Ok(()), create_private_dir)?;
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)?;
-    sync_parent(path)
-}
-
-pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(parent) if cfg!(unix) => File::open(Path::new(".").join(parent))?.sync_all(),
-        _ => Ok(()),
     }
 }
 

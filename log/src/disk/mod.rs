@@ -16,9 +16,10 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use file::File;
-pub(crate) use folder::{Folder, create_private_dir, sync_parent};
+pub(crate) use folder::Folder;
 pub(crate) use memory::Memory;
 pub(crate) use sled_tree::{SledTree, key};
+pub(crate) use turnseal_platform::{create_private_dir, sync_parent};
 
 /// The folder of bytes that recovery or a repair took out of use.
 pub(crate) const ASIDE: &str = "torn";

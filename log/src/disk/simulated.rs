@@ -21,6 +21,7 @@ pub struct Simulator(Arc<Simulated>);
 
 /// What happens at the step that [`Simulator::fail_after`] names. A write may land in part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Mishap {
     /// That step fails, and later ones work.
     Glitch,

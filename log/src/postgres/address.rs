@@ -89,8 +89,8 @@ fn is_on_this_machine(config: &Config) -> bool {
         Host::Tcp(name) => {
             name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
         }
-        #[cfg(unix)]
-        Host::Unix(_) => true,
+        #[allow(unreachable_patterns, reason = "only some systems have sockets")]
+        _ => true,
     };
     config.get_hosts().iter().all(is_near) && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }

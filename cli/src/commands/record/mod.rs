@@ -4,7 +4,6 @@
 //! break it. They pass copies to the task that records.
 
 mod pump;
-mod signals;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -20,11 +19,12 @@ use turnseal::store::IfAbsent;
 use turnseal::{RunExit, RunStart, SessionId};
 
 use self::pump::{Backlog, Passage};
-pub(super) use self::signals::witness;
 use super::{Context, Status};
 use crate::config::MaskArgs;
 use crate::output::warn;
 use crate::store::Location;
+use turnseal_platform::signals;
+pub(super) use turnseal_platform::signals::witness;
 
 /// How long the store may make no progress once the agent has ended.
 const PATIENCE: Duration = Duration::from_secs(15);

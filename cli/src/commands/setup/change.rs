@@ -76,11 +76,7 @@ fn write(path: &Path, text: &str) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(text.as_bytes())?;
     if let Ok(old) = fs::metadata(&path) {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
-        }
+        turnseal_platform::copy_owner(&old, file.as_file());
         file.as_file().set_permissions(old.permissions())?;
     }
     file.as_file().sync_all()?;

@@ -40,16 +40,14 @@ impl Service {
                 dirs::config_dir().context(missing)?.join("systemd/user").join(systemd::UNIT);
             return Ok(Some(Self { path, manager: Manager::Systemd }));
         }
-        #[cfg(unix)]
         if cfg!(target_os = "macos") {
             let home = dirs::home_dir().context(missing)?;
-            let user = std::os::unix::fs::MetadataExt::uid(&home.metadata().context(missing)?);
-            return Ok(Some(Self::launchd(&home, user)));
+            let user = turnseal_platform::owner(&home.metadata().context(missing)?);
+            return Ok(user.map(|user| Self::launchd(&home, user)));
         }
         Ok(None)
     }
 
-    #[cfg_attr(not(unix), allow(dead_code))]
     fn launchd(home: &std::path::Path, user: u32) -> Self {
         let path = home.join(format!("Library/LaunchAgents/{}.plist", launchd::LABEL));
         let log = home.join("Library/Logs/turnseal-watch.log");

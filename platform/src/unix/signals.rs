@@ -11,19 +11,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
-use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 use signal_hook::iterator::{Handle, Signals};
+use tokio::signal::unix::{self, SignalKind};
 
 const STOPPING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 
 /// Passes signals on until it is stopped. Without it they end this process, as they would the agent.
-pub(super) struct Forwarder(Option<(Handle, JoinHandle<bool>)>);
+pub struct Forwarder(Option<(Handle, JoinHandle<bool>)>);
 
 impl Forwarder {
     /// Start it after the agent, which then inherits the signals that were ignored here.
-    pub(super) fn start(agent: u32) -> Self {
+    pub fn start(agent: u32) -> Self {
         survive_size_limit();
         let start = |mut signals: Signals| {
             let (handle, mut witness) = (signals.handle(), Witness::start());
@@ -51,7 +51,7 @@ impl Forwarder {
     }
 
     /// Returns whether a signal to stop had come.
-    pub(super) fn stop(self) -> bool {
+    pub fn stop(self) -> bool {
         self.0.is_some_and(|(handle, thread)| {
             handle.close();
             thread.join().unwrap_or(false)
@@ -59,8 +59,9 @@ impl Forwarder {
     }
 }
 
-/// A process that copies its input to its output, as [`witness`] does.
-pub(super) fn copier() -> Option<Command> {
+/// A process that copies its input to its output, which is this program with the argument
+/// `witness`. It must then call [`witness`].
+pub fn copier() -> Option<Command> {
     let mut command = Command::new(std::env::current_exe().ok()?);
     command.arg("witness").stderr(Stdio::null());
     Some(command)
@@ -94,7 +95,7 @@ impl Drop for Witness {
 }
 
 /// The witness's own part: it echoes until its input ends.
-pub(in crate::commands) fn witness() {
+pub fn witness() {
     // SIGQUIT would leave a core dump.
     let _ = rustix::process::setrlimit(
         rustix::process::Resource::Core,
@@ -107,10 +108,11 @@ pub(in crate::commands) fn witness() {
 }
 
 /// Notes a signal to stop, in place of being ended by it.
-pub(super) struct Stop(Arc<AtomicBool>);
+pub struct Stop(Arc<AtomicBool>);
 
 impl Stop {
-    pub(super) fn listen() -> Result<Self> {
+    /// Begins to.
+    pub fn listen() -> io::Result<Self> {
         survive_size_limit();
         let flag = Arc::<AtomicBool>::default();
         STOPPING
@@ -119,19 +121,40 @@ impl Stop {
         Ok(Self(flag))
     }
 
-    pub(super) fn has_come(&self) -> bool {
+    /// Whether one has come.
+    pub fn has_come(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 }
 
 /// The signal that ended a process.
-pub(super) fn of(status: ExitStatus) -> Option<i32> {
+pub fn of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-pub(super) fn end_as(status: ExitStatus) -> ! {
+/// Ends this process as another has ended.
+pub fn end_as(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
     std::process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+}
+
+/// The requests to end this process, which no longer end it by themselves.
+pub struct Shutdown([unix::Signal; 2]);
+
+impl Shutdown {
+    /// Begins to listen, within a tokio runtime.
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self([unix::signal(SignalKind::interrupt())?, unix::signal(SignalKind::terminate())?]))
+    }
+
+    /// Waits for the next.
+    pub async fn asked(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
 }

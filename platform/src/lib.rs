@@ -1,0 +1,46 @@
+//! All that turnseal does differently on Unix and elsewhere. No other crate asks which system it is on,
+//! beyond the choice of a service manager and of a name that a library takes.
+//!
+//! It serves turnseal's own crates, and makes no promise to others.
+
+#[cfg_attr(unix, path = "unix/files.rs")]
+#[cfg_attr(not(unix), path = "other/files.rs")]
+mod files;
+#[cfg(feature = "signals")]
+#[cfg_attr(unix, path = "unix/signals.rs")]
+#[cfg_attr(not(unix), path = "other/signals.rs")]
+pub mod signals;
+
+use std::fs::Metadata;
+use std::io;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+pub use self::files::{changed_at, copy_owner, inode, make_private, owner, path_of, private_file};
+
+/// Creates `path` and its missing ancestors, durably and for their owner alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    if path.as_os_str().is_empty() || path.is_dir() {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    files::private_dir().recursive(true).create(path)?;
+    sync_parent(path)
+}
+
+/// Makes it durable that `path` was created, renamed or removed.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), sync_folder)
+}
+
+/// Makes a folder's entries durable, where the system has a way to.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    files::sync_folder(&Path::new(".").join(folder))
+}
+
+/// Tells a file from one that has replaced it. An inode's number is soon used again, so its time of
+/// birth counts too.
+pub fn identity(metadata: &Metadata) -> u64 {
+    let born = metadata.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    born.map_or(0, |born| born.as_nanos() as u64) ^ inode(metadata).rotate_left(32)
+}

@@ -1,0 +1,47 @@
+//! Files on Windows, where they take the rights of their folder, and a folder cannot be synced.
+
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+/// Options that create a file for its owner alone.
+pub fn private_file() -> OpenOptions {
+    OpenOptions::new()
+}
+
+/// Leaves a folder to its owner alone.
+pub fn make_private(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+/// A file's number on its disk, or 0 where none is known.
+pub fn inode(_metadata: &Metadata) -> u64 {
+    0
+}
+
+/// When anything about a file last changed, since the Unix epoch.
+pub fn changed_at(metadata: &Metadata) -> Option<Duration> {
+    metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()
+}
+
+/// The number of a file's owner.
+pub fn owner(_metadata: &Metadata) -> Option<u32> {
+    None
+}
+
+/// Gives `file` the owner of `like`, if this process may.
+pub fn copy_owner(_like: &Metadata, _file: &File) {}
+
+/// The path that `as_encoded_bytes` gave these bytes for.
+pub fn path_of(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}
+
+pub(crate) fn private_dir() -> DirBuilder {
+    DirBuilder::new()
+}
+
+pub(crate) fn sync_folder(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}

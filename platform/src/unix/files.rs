@@ -1,0 +1,56 @@
+//! Files on Unix.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// Options that create a file for its owner alone.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}
+
+/// Leaves a folder to its owner alone.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
+}
+
+/// A file's number on its disk, or 0 where none is known.
+pub fn inode(metadata: &Metadata) -> u64 {
+    metadata.ino()
+}
+
+/// When anything about a file last changed, since the Unix epoch.
+pub fn changed_at(metadata: &Metadata) -> Option<Duration> {
+    Some(Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?))
+}
+
+/// The number of a file's owner.
+pub fn owner(metadata: &Metadata) -> Option<u32> {
+    Some(metadata.uid())
+}
+
+/// Gives `file` the owner of `like`, if this process may.
+pub fn copy_owner(like: &Metadata, file: &File) {
+    let _ = fchown(file, Some(like.uid()), Some(like.gid()));
+}
+
+/// The path that `as_encoded_bytes` gave these bytes for.
+pub fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+pub(crate) fn private_dir() -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    builder.mode(0o700);
+    builder
+}
+
+pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
