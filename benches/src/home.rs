@@ -72,7 +72,7 @@ impl Author {
         let (mut written, mut parent, mut at) =
             (0, Value::Null, FIRST_MILLIS + number as i64 * 3_600_000);
         while written < bytes {
-            let mention = if number % 50 == 0 && written == 0 {
+            let mention = if number.is_multiple_of(50) && written == 0 {
                 format!(" useZe{NEEDLE}cket")
             } else {
                 String::new()

@@ -9,7 +9,7 @@ use turnseal_log::{Append, SigningKey};
 use turnseal_secrets::{Bar, Barred};
 
 use crate::recorder::{now, storable};
-use crate::{ErasedSession, Recorder, Result};
+use crate::{DestroyedSession, Recorder, Result};
 
 const LOG: &str = "/barred";
 const ITEMS_PER_APPEND_MAX: usize = 10_000;
@@ -80,9 +80,9 @@ pub(crate) async fn bar_texts(
 pub(crate) async fn mark(
     recorder: &Recorder,
     fate: Fate,
-    erased: impl Iterator<Item = &ErasedSession>,
+    erased: impl Iterator<Item = &DestroyedSession>,
 ) -> Result<()> {
-    let entry = |erased: &ErasedSession| Entry::Records {
+    let entry = |erased: &DestroyedSession| Entry::Records {
         session: erased.session.clone(),
         fate,
         seqs: erased.seqs.clone(),

@@ -52,7 +52,7 @@ impl Recorder {
             let mut health =
                 AgentHealth { agent: agent.to_owned(), folder, found, ..AgentHealth::default() };
             if found {
-                let options = ImportOptions { is_dry: true, ..ImportOptions::default() };
+                let options = ImportOptions { dry_run: true, ..ImportOptions::default() };
                 let report = self.import_with(&paths, options, Default::default()).await?;
                 (health.pending_sessions, health.pending_bytes) = (report.sessions, report.bytes);
                 for note in report.notes {

@@ -43,11 +43,11 @@ pub enum Redact {
 /// What was destroyed, or in a dry run would be.
 #[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
-pub struct Erased {
+pub struct Destroyed {
     /// How many records.
     pub records: u64,
     /// Whose, in order of id.
-    pub sessions: Vec<ErasedSession>,
+    pub sessions: Vec<DestroyedSession>,
     /// Whether nothing was changed.
     pub dry_run: bool,
     /// Damage that kept a session from being searched or changed. Repair it, and ask again.
@@ -61,10 +61,10 @@ pub struct Erased {
     pub lingers: bool,
 }
 
-/// One session of an [`Erased`].
+/// One session of a [`Destroyed`].
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
-pub struct ErasedSession {
+pub struct DestroyedSession {
     /// The session, or `/kv` for the store's keys and values.
     pub session: String,
     /// How many of its records.
@@ -73,7 +73,7 @@ pub struct ErasedSession {
     pub seqs: Vec<Seq>,
 }
 
-type Outcome = Result<Result<Option<ErasedSession>, Vec<Damage>>>;
+type Outcome = Result<Result<Option<DestroyedSession>, Vec<Damage>>>;
 
 fn is_among(ranges: &[RangeInclusive<Seq>], seq: Seq) -> bool {
     ranges.iter().any(|range| range.contains(&seq))
@@ -103,7 +103,7 @@ impl Recorder {
         session: Option<&str>,
         what: Redact,
         order: &Order,
-    ) -> Result<Erased> {
+    ) -> Result<Destroyed> {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
         let (mut targets, mut warrant) = (self.targets(session).await?, order.warrant());
         let mut scope =
@@ -156,18 +156,18 @@ impl Recorder {
             }
             let seqs: Vec<Seq> = scan.masked.keys().copied().collect();
             let erased =
-                ErasedSession { session: target.name.clone(), records: seqs.len() as u64, seqs };
+                DestroyedSession { session: target.name.clone(), records: seqs.len() as u64, seqs };
             let which = (!dry_run).then_some(Destroy::Masking(scan.masked));
             recorder.destroy(&target, which, &warrant, erased).await
         };
-        Ok(Erased { unbarred, ..self.erase(targets, Fate::Redacted, dry_run, redact).await? })
+        Ok(Destroyed { unbarred, ..self.erase(targets, Fate::Redacted, dry_run, redact).await? })
     }
 
     /// Erases all that these sessions and their subagents' hold, and bars their files from import.
     ///
     /// What stays of each is its id and, for every record, its time, kind and salted hash, so that
     /// earlier checkpoints still verify. A fork keeps its own copy of the history.
-    pub async fn forget(&self, sessions: &[&str], order: &Order) -> Result<Erased> {
+    pub async fn forget(&self, sessions: &[&str], order: &Order) -> Result<Destroyed> {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
         let (catalog, mut seen, mut targets) =
             (Catalog::on(self, Focus::Named(sessions)).await?, HashSet::new(), Vec::new());
@@ -186,7 +186,7 @@ impl Recorder {
         }
         let (recorder, warrant, dry_run) = (self.clone(), order.warrant(), order.dry_run);
         let forget = async move |target: Target| {
-            let erased = ErasedSession {
+            let erased = DestroyedSession {
                 session: target.name.clone(),
                 records: target.size,
                 seqs: Vec::new(),
@@ -240,7 +240,7 @@ impl Recorder {
         target: &Target,
         which: Option<Destroy>,
         warrant: &Warrant,
-        erased: ErasedSession,
+        erased: DestroyedSession,
     ) -> Outcome {
         let Some(which) = which else { return Ok(Ok(Some(erased))) };
         match self.store.destroy(&target.log, which, warrant.clone()).await {
@@ -256,9 +256,9 @@ impl Recorder {
         fate: Fate,
         dry_run: bool,
         work: impl AsyncFn(Target) -> Outcome + Send + Sync + 'static,
-    ) -> Result<Erased> {
+    ) -> Result<Destroyed> {
         let (work, mut erased, mut failure) =
-            (Arc::new(work), Erased { dry_run, ..Erased::default() }, None);
+            (Arc::new(work), Destroyed { dry_run, ..Destroyed::default() }, None);
         let own = targets.iter().filter(|target| target.log.origin == self.store.origin());
         let own: HashSet<String> = own.map(|target| target.name.clone()).collect();
         let mut results = parallel(targets, async move |target| work(target).await);
@@ -283,6 +283,6 @@ impl Recorder {
         let confirmed = self.store.confirm(Vec::new()).await;
         let scrubbed = failure.map_or(scrubbed, Err)?;
         marked.and(confirmed.map_err(Error::from))?;
-        Ok(Erased { removed_aside: scrubbed.had_aside, lingers: scrubbed.lingers, ..erased })
+        Ok(Destroyed { removed_aside: scrubbed.had_aside, lingers: scrubbed.lingers, ..erased })
     }
 }

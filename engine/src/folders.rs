@@ -41,7 +41,7 @@ impl AgentFolders {
     }
 
     /// Each agent with its [session folders](AgentFolders::session_folders).
-    pub fn by_agent(&self) -> impl Iterator<Item = (&'static str, Vec<PathBuf>)> {
+    pub(crate) fn by_agent(&self) -> impl Iterator<Item = (&'static str, Vec<PathBuf>)> {
         homes().zip(&self.0).map(|((agent, home), (_, folder))| {
             (agent, home.session_folders.iter().map(|name| inside(folder, name)).collect())
         })

@@ -76,7 +76,7 @@ pub use activity::{ActivityRow, CommandRow, FileRow, Place, Rows};
 pub use audit::Breach;
 pub use changes::{Author, BlameLine, Caveat, Diff, FileDiff};
 pub use doctor::AgentHealth;
-pub use erase::{Erased, ErasedSession, Order, Redact};
+pub use erase::{Destroyed, DestroyedSession, Order, Redact};
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions};
 pub use folders::AgentFolders;
@@ -85,7 +85,7 @@ pub use host::{
     Writer,
 };
 pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress};
-pub use kv::{Kv, KvEntry, Mismatch, Transfer};
+pub use kv::{Kv, KvEntry, KvTransfer, Mismatch};
 pub use model::Amended;
 pub use proof::{
     Bundled, CheckpointProof, InclusionProof, KeyFolder, KeySource, LogProof, OriginProof, Problem,

@@ -82,7 +82,7 @@ pub struct Access {
 }
 
 impl Access {
-    /// Access at this address, with a new token.
+    /// Access at this address, for this machine alone.
     pub fn new(listen: SocketAddr) -> Self {
         Self { listen, token: None, public_url: None, tls: None }
     }

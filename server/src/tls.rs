@@ -11,6 +11,7 @@ use crate::Error;
 
 /// Files in PEM.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Tls {
     /// The certificate, and then those that sign it.
     pub certificate: PathBuf,
@@ -23,6 +24,11 @@ fn unfit<E: ToString>(path: &Path) -> impl Fn(E) -> Error {
 }
 
 impl Tls {
+    /// The certificate and the key in these files.
+    pub fn new(certificate: PathBuf, key: PathBuf) -> Self {
+        Self { certificate, key }
+    }
+
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, Error> {
         let chain = CertificateDer::pem_file_iter(&self.certificate).and_then(Iterator::collect);
         let chain = chain.map_err(unfit(&self.certificate))?;

@@ -91,10 +91,3 @@ impl Script {
         walk.script
     }
 }
-
-impl Command {
-    /// Whether the program's name is only known when the line runs, as in `eval "$x"`.
-    pub fn is_dynamic(&self) -> bool {
-        self.program.contains('$')
-    }
-}

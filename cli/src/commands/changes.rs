@@ -40,7 +40,7 @@ pub(super) async fn diff(args: DiffArgs, context: &mut Context) -> Result<Status
     if context.json {
         out.json_lines([&diff])?;
     } else if diff.files.is_empty() {
-        note_nothing("changes to files are recorded", 0);
+        note_nothing("changes to files are recorded", diff.hidden);
     } else if args.stat {
         out.width = None;
         table(out, ["CHANGE", ">ADDED", ">REMOVED", "PATH"], diff.files.iter().map(counts))?;

@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Context as _, Result, bail};
 use turnseal::store::IfAbsent;
-use turnseal::{Erased, Order, Recorder, Redact, Rules, Seq, Timestamp};
+use turnseal::{Destroyed, Order, Recorder, Redact, Rules, Seq, Timestamp};
 
 use super::secrets::short;
 use super::{Context, Status};
@@ -66,7 +66,7 @@ pub(crate) struct ForgetArgs {
 #[derive(clap::Args)]
 struct OrderArgs {
     /// Only say what would be destroyed
-    #[arg(long, short = 'n')]
+    #[arg(long)]
     dry_run: bool,
     /// Do not ask first
     #[arg(long, short)]
@@ -125,7 +125,7 @@ impl OrderArgs {
     async fn carry_out(
         self,
         [verb, done]: [&str; 2],
-        run: impl AsyncFn(&Order) -> turnseal::Result<Erased>,
+        run: impl AsyncFn(&Order) -> turnseal::Result<Destroyed>,
         titles: Option<&Recorder>,
         context: &mut Context,
     ) -> Result<Status> {
@@ -196,7 +196,7 @@ impl OrderArgs {
     }
 }
 
-fn amount(erased: &Erased) -> String {
+fn amount(erased: &Destroyed) -> String {
     format!(
         "{} in {}",
         count(erased.records, "record"),
@@ -204,7 +204,7 @@ fn amount(erased: &Erased) -> String {
     )
 }
 
-async fn plan(erased: &Erased, titles: Option<&Recorder>, out: &mut Output) -> Result<()> {
+async fn plan(erased: &Destroyed, titles: Option<&Recorder>, out: &mut Output) -> Result<()> {
     let summaries = match titles {
         Some(recorder) => recorder.list().await?.sessions,
         None => Vec::new(),

@@ -25,6 +25,13 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let session = context.store.open(IfAbsent::Fail)?.session(&args.session).await?;
     let (mut events, wanted) = (session.events(), args.from..=args.to.unwrap_or(Seq::MAX));
+    if wanted.is_empty() || args.from >= session.summary().records {
+        let last = session.summary().records.saturating_sub(1);
+        crate::output::warn(
+            "note",
+            format_args!("no record is in that range; the session's go from 0 to {last}"),
+        );
+    }
     while let Some(batch) = events.next().await? {
         let mut batch = batch.iter().filter(|event| wanted.contains(&event.entry.address.seq));
         if context.json {

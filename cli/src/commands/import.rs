@@ -53,7 +53,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let mut options = ImportOptions::default();
     options.key = args.key.as_deref().map(verifying_key).transpose()?;
     options.even_redacted = args.even_redacted;
-    (options.mask, options.is_dry) = (args.mask.rules()?, args.dry_run);
+    (options.mask, options.dry_run) = (args.mask.rules()?, args.dry_run);
     let is_masking = options.mask.is_some();
     let recorder = if args.dry_run {
         context.store.open_or_empty()?

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 use turnseal::store::IfAbsent;
-use turnseal::{Kv, KvEntry, Mismatch, Seq, Transfer};
+use turnseal::{Kv, KvEntry, KvTransfer, Mismatch, Seq};
 
 use super::{Context, Status, read_text};
 use crate::output::warn;
@@ -68,7 +68,7 @@ enum Action {
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let recorder = match args.action {
         Action::Get { .. } | Action::List { .. } => context.store.open_or_empty()?,
-        Action::Export { .. } => context.store.open(IfAbsent::Fail)?,
+        Action::Export { .. } | Action::Delete { .. } => context.store.open(IfAbsent::Fail)?,
         _ => context.store.open(IfAbsent::Create)?,
     };
     let status = act(args.action, &recorder.kv(), context).await;
@@ -144,7 +144,7 @@ fn put(key: &str, written: Result<Seq, Mismatch>, context: &mut Context) -> Resu
     Ok(if written.is_ok() { Status::Success } else { Status::Finding })
 }
 
-fn transferred(transfer: &Transfer, context: &mut Context) -> Result<Status> {
+fn transferred(transfer: &KvTransfer, context: &mut Context) -> Result<Status> {
     transfer
         .problems
         .iter()

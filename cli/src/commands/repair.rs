@@ -38,6 +38,12 @@ pub(crate) struct BackupArgs {
 }
 
 pub(super) async fn repair(mut args: RepairArgs, context: &mut Context) -> Result<Status> {
+    if let Some(absent) = args.paths.iter().find(|path| !path.exists()) {
+        anyhow::bail!(
+            "there is no {}; name the agents' files or folders, or none",
+            absent.display()
+        );
+    }
     args.paths.extend(agent_folders().map(|folders| folders.session_folders()).unwrap_or_default());
     context.store.salvage().await?;
     let repair = context.store.open(IfAbsent::Fail)?.repair(&args.paths, &order_by(None)).await?;

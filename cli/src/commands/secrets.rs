@@ -33,7 +33,11 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, rules) = (context.store.open_or_empty()?, args.rules.load()?);
-    let secrets = recorder.secrets(args.filter.of(args.session.as_deref())?, &rules).await?;
+    let filter = args.filter.of(args.session.as_deref())?;
+    let secrets = recorder.secrets(&filter, &rules).await?;
+    if secrets.rows.is_empty() && recorder.list_latest(&filter, 1).await?.sessions.is_empty() {
+        crate::output::warn("warning", "no session was searched");
+    }
     let printed = match context.json {
         true => context.out.json_lines(&secrets.rows),
         false => print(&secrets.rows, &args, &mut context.out),

@@ -119,7 +119,7 @@ async fn bind(args: &Args, recorder: &Recorder, settings: Settings) -> Result<Se
         .tls_cert
         .clone()
         .zip(args.tls_key.clone())
-        .map(|(certificate, key)| Tls { certificate, key });
+        .map(|(certificate, key)| Tls::new(certificate, key));
     let mut bound = Server::bind(recorder.clone(), settings.clone(), access.clone()).await;
     if args.listen.is_none() && !args.is_for_team() && matches!(bound, Err(Error::Listen { .. })) {
         access.listen.set_port(0);

@@ -123,15 +123,17 @@ async fn create(name: &str, role: RoleName, context: &mut Context) -> Result<Sta
 }
 
 pub(super) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<Status> {
-    let recorder = context.store.open(IfAbsent::Fail)?;
+    let recorder = if args.origin.is_some() {
+        context.store.open(IfAbsent::Fail)?
+    } else {
+        context.store.open_or_empty()?
+    };
     let mut origins = recorder.origins().await?;
     if let Some(start) = &args.origin {
         origins.retain(|known| known.origin.to_string().starts_with(start));
         let [one] = &origins[..] else {
-            anyhow::bail!(
-                "{} origins begin with `{start}`; `turnseal origins` lists them",
-                origins.len()
-            );
+            let many = if origins.is_empty() { "no" } else { "more than one" };
+            anyhow::bail!("{many} origin begins with `{start}`; `turnseal origins` lists them");
         };
         if args.checkpoint {
             let checkpoint =

@@ -133,7 +133,8 @@ fn report(
     if verification.ok {
         let is_amended = sessions.clone().any(|log| !log.amendments.is_empty());
         let apart = if is_amended { ", apart from those noted above" } else { "" };
-        out.line(GREEN, format_args!("OK: {checked} match their hashes{apart}."))?;
+        let agree = if records == "1 record" { "matches its hash" } else { "match their hashes" };
+        out.line(GREEN, format_args!("OK: {checked} {agree}{apart}."))?;
         if subject == Subject::Sources {
             out.line(GREEN, "The agents' files that still exist say what was recorded.")?;
         }

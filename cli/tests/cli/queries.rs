@@ -128,3 +128,17 @@ fn no_csv_cell_can_run_as_a_formula() {
         }
     }
 }
+
+#[test]
+fn an_answer_that_looked_at_nothing_says_so() {
+    let (home, id) = (Home::imported(), crate::support::NATIVE_ID);
+    for (args, expected) in [
+        ("secrets --since 2099-01-01".to_owned(), "no session was searched"),
+        (format!("diff {id} --project other"), "hid 1 session"),
+        (format!("events {id} --from 999"), "no record is in that range"),
+        ("repair mistyped".to_owned(), "there is no mistyped"),
+    ] {
+        let said = String::from_utf8(home.run(&args, "").stderr).unwrap();
+        assert!(said.contains(expected), "{args}: {said}");
+    }
+}

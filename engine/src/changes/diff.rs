@@ -23,6 +23,9 @@ pub struct Diff {
     pub files: Vec<FileDiff>,
     /// Whether records are known to be lost, so that edits may be missing.
     pub damaged: bool,
+    /// How many sessions the filter hid.
+    #[serde(skip)]
+    pub hidden: u64,
 }
 
 /// The net effect on one file.
@@ -78,6 +81,7 @@ impl Recorder {
         // A file's earlier edits can be under another path.
         let wide = Filter { path: None, ..filter.clone() };
         let scope = self.scope(&wide).await?;
+        let hidden = scope.hidden;
         let (writes, mut guesses) = (scope.writes(&wide).await?, scope.inferred(&filter).await?);
         let written = writes.iter().flat_map(|call| {
             call.paths.iter().map(|(_, path)| (&call.place.session, &call.place.item, path))
@@ -113,7 +117,7 @@ impl Recorder {
         let inside = guesses.into_iter().filter_map(|row| Some((relative(&row.abs_path)?, row)));
         by_commands::note(&mut files, inside.collect());
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Diff { root, files, damaged })
+        Ok(Diff { root, files, damaged, hidden })
     }
 }
 

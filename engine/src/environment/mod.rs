@@ -7,6 +7,9 @@ mod sandbox;
 
 pub use turnseal_core::environment::*;
 
+#[doc(hidden)]
 pub use self::markers::{Gates, Markers};
 pub use self::prepare::{RepositorySpec, Workspace};
-pub use self::sandbox::{Local, Ran, Sandbox, Workdir};
+#[doc(hidden)]
+pub use self::sandbox::Workdir;
+pub use self::sandbox::{Local, Ran, Sandbox};

@@ -61,8 +61,8 @@ impl Guard {
         [&identity.session].into_iter().chain(&identity.parent).any(|id| self.bars.is_forgotten(id))
     }
 
-    pub(super) fn is_dry(&self) -> bool {
-        self.options.is_dry
+    pub(super) fn dry_run(&self) -> bool {
+        self.options.dry_run
     }
 
     /// Appends to a log of `size` records, or in a dry run only says where the records would go.
@@ -72,7 +72,7 @@ impl Guard {
         append: Append,
         size: Seq,
     ) -> Result<Range<Seq>> {
-        match self.is_dry() {
+        match self.dry_run() {
             true => Ok(size..size + append.records.len() as u64),
             false => recorder.write(append).await,
         }

@@ -50,7 +50,7 @@ pub struct ImportOptions {
     /// text can come back.
     pub even_redacted: bool,
     /// Only reports what it would take in. Bundles are left out.
-    pub is_dry: bool,
+    pub dry_run: bool,
     /// Whether the paths were come across rather than asked for, so that one may well be no session.
     pub is_sweep: bool,
     pub(crate) only: Option<BTreeSet<SessionId>>,
@@ -78,7 +78,7 @@ impl Recorder {
         let mut report = ImportReport::default();
         let mut candidates = files::find(paths.to_vec(), &mut report).await?;
         candidates.iter_mut().for_each(|file| file.is_named &= !options.is_sweep);
-        if !options.is_dry {
+        if !options.dry_run {
             candidates = self.import_bundles(candidates, options.key.as_ref(), &mut report).await?;
         }
         let candidates =

@@ -160,7 +160,7 @@ impl<'a> SessionImport<'a> {
         if let Some((_, identity)) = files.first().filter(|_| done.report.records > 0) {
             done.report.count_session(&job.session, &identity.agent, identity.parent.is_some());
             match fold.map(Fold::finish) {
-                Some(model) if guard.is_dry() => {
+                Some(model) if guard.dry_run() => {
                     done.report.note_flaws_of(&model.overview, &done.changed)
                 }
                 Some(model) => {
@@ -169,7 +169,7 @@ impl<'a> SessionImport<'a> {
                 None => {}
             }
         }
-        if guard.is_dry() {
+        if guard.dry_run() {
             (done.rows, done.changed) = Default::default();
         }
         Ok(done)

@@ -19,7 +19,7 @@ const BATCH_BYTES: usize = 1 << 20;
 /// What an import or export did.
 #[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
-pub struct Transfer {
+pub struct KvTransfer {
     /// The keys written or removed.
     pub changed: u64,
     /// The keys that already had their value.
@@ -30,7 +30,7 @@ pub struct Transfer {
 
 impl KvEntry {
     /// The text that bdk stores for this value.
-    pub fn bdk_text(&self) -> String {
+    fn bdk_text(&self) -> String {
         let rewritten =
             self.value().ok().filter(|_| !self.verbatim).map(|value| compact_json(&value));
         rewritten.unwrap_or_else(|| self.json.clone())
@@ -45,11 +45,11 @@ impl KvEntry {
 impl Kv {
     /// Takes in the keys and eval runs of the bdk store in `folder`, each with its text as it is.
     /// A bad file costs no other.
-    pub async fn import_bdk(&self, folder: &Path) -> Result<Transfer> {
+    pub async fn import_bdk(&self, folder: &Path) -> Result<KvTransfer> {
         let root = folder.to_owned();
         let (files, problems) = blocking(move || find(&root)).await?;
         let (mut transfer, mut records, mut bytes) =
-            (Transfer { problems, ..Transfer::default() }, Vec::new(), 0);
+            (KvTransfer { problems, ..KvTransfer::default() }, Vec::new(), 0);
         for (key, path) in files {
             let place = path.display().to_string();
             let json = match blocking(move || Ok(read(&path))).await? {
@@ -83,7 +83,7 @@ impl Kv {
 
     /// Writes every key into the bdk store in `folder`, and removes the files of deleted keys.
     /// Each file is synced and then renamed into place. Other files are left alone.
-    pub async fn export_bdk(&self, folder: &Path) -> Result<Transfer> {
+    pub async fn export_bdk(&self, folder: &Path) -> Result<KvTransfer> {
         let text = |key: &str, written: &turnseal_projections::Written| {
             KvEntry::new(key, written).map(|entry| entry.bdk_text())
         };
@@ -96,7 +96,7 @@ impl Kv {
             .await?;
         let folder = folder.to_owned();
         blocking(move || {
-            let mut transfer = Transfer::default();
+            let mut transfer = KvTransfer::default();
             for (key, text) in keys {
                 match file_of_key(&key).map(|parts| folder.join(parts.iter().collect::<PathBuf>()))
                 {

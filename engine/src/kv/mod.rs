@@ -11,7 +11,7 @@ use turnseal_core::{Event, Seq, js};
 use turnseal_log::Append;
 use turnseal_projections::{Keys, Written};
 
-pub use self::bdk::Transfer;
+pub use self::bdk::KvTransfer;
 use crate::parallel::locked;
 use crate::recorder::{now, storable};
 use crate::tracked::Tracked;

@@ -19,7 +19,7 @@ impl Recorder {
         let fixed = sources.filter(|s| matches!(s.role, SourceRole::Transcript | SourceRole::Side));
         let paths: BTreeSet<_> = fixed.map(|source| PathBuf::from(&source.path)).collect();
         let paths: Vec<_> = paths.into_iter().filter(|path| path.is_file()).collect();
-        let options = ImportOptions { is_dry: true, is_sweep: true, ..ImportOptions::default() };
+        let options = ImportOptions { dry_run: true, is_sweep: true, ..ImportOptions::default() };
         for note in self.import_with(&paths, options, Default::default()).await?.notes {
             let cause = match note.finding {
                 Finding::Rewritten { .. } => "differs from what was recorded".to_owned(),

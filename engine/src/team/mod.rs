@@ -10,9 +10,9 @@ mod tokens;
 mod transfer;
 mod witness;
 
-pub use self::peer::{Claim, Fetched, Held, Inventory, Outcome, Peer, Want};
+pub use self::peer::{Claim, Fetched, HeldLog, Inventory, ParcelOutcome, Peer, Want};
 #[cfg(feature = "remote")]
 pub use self::remote::Remote;
 pub use self::tokens::{Role, Token};
-pub use self::transfer::{Refused, Transferred};
+pub use self::transfer::{RefusedSession, Transferred};
 pub use self::witness::{Offence, Pusher, Refusal, Witnessed};

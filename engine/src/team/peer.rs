@@ -11,7 +11,7 @@ use turnseal_log::{
     Checkpoint, Error as StoreError, Holding, Parcel, Provenance, Prover, Receipt, holdings,
 };
 
-use super::Refused;
+use super::RefusedSession;
 use crate::{Error, Recorder, Result};
 
 /// A delivery is closed once it holds this much, or this many logs.
@@ -30,7 +30,7 @@ pub trait Peer: Send + Sync {
     async fn witness(&self, claim: Claim) -> Result<Checkpoint>;
 
     /// Takes in parcels, and answers for each.
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Outcome>>;
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>>;
 
     /// Answers as many of the first wants as make one delivery, and at least one.
     async fn fetch(&self, wants: &[Want]) -> Result<Fetched>;
@@ -46,14 +46,14 @@ pub struct Inventory {
     /// The size of the last checkpoint that it witnessed for the origin that was asked about.
     pub witnessed: u64,
     /// Its session logs.
-    pub logs: Vec<Held>,
+    pub logs: Vec<HeldLog>,
 }
 
 /// One log in an [`Inventory`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
-pub struct Held {
+pub struct HeldLog {
     /// The log.
     pub log: LogId,
     /// How much of it is there.
@@ -81,7 +81,7 @@ pub struct Claim {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum ParcelOutcome {
     /// The store has it all.
     Known,
     /// It is durable, and the log grew by this many records.
@@ -107,10 +107,10 @@ pub struct Want {
 #[derive(Default)]
 pub struct Fetched {
     pub(super) parcels: Vec<Parcel>,
-    pub(super) failed: Vec<Refused>,
+    pub(super) failed: Vec<RefusedSession>,
 }
 
-impl From<Receipt> for Outcome {
+impl From<Receipt> for ParcelOutcome {
     fn from(receipt: Receipt) -> Self {
         match receipt {
             Receipt::Known => Self::Known,
@@ -162,7 +162,9 @@ impl Recorder {
                         fetched.parcels.push(parcel);
                     }
                     (Err(error @ StoreError::Io { .. }), _) => return Err(error.into()),
-                    (Err(error), log) => fetched.failed.push(Refused::new(&log, error.to_string())),
+                    (Err(error), log) => {
+                        fetched.failed.push(RefusedSession::new(&log, error.to_string()))
+                    }
                 }
             }
             if bytes >= BATCH_BYTES {
@@ -179,7 +181,7 @@ impl Peer for Recorder {
         let logs = holdings(&*self.store, of)
             .await?
             .into_iter()
-            .map(|(log, holding)| Held { log, holding });
+            .map(|(log, holding)| HeldLog { log, holding });
         let witnessed = match of {
             Some(origin) => self.witnessed_size(origin).await?,
             None => 0,
@@ -191,7 +193,7 @@ impl Peer for Recorder {
         self.witness_for(None, claim).await
     }
 
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Outcome>> {
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>> {
         self.receive_from(None, parcels).await
     }
 

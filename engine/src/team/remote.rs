@@ -13,7 +13,7 @@ use ureq::Agent;
 use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::{Claim, Fetched, Inventory, Outcome, Peer, Want};
+use super::{Claim, Fetched, Inventory, ParcelOutcome, Peer, Want};
 use crate::{Error, Result};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(15);
@@ -134,7 +134,7 @@ impl Peer for Remote {
         Ok(self.parse::<String>(&answer, "/checkpoint")?.parse()?)
     }
 
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Outcome>> {
+    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>> {
         let body = ("application/octet-stream", Parcel::encode(&parcels)?);
         self.parse(&self.call("parcels".to_owned(), Some(body)).await?, "/outcomes")
     }

@@ -7,7 +7,7 @@ use turnseal_core::{LogId, Origin};
 use turnseal_log::{Error as StoreError, Holding, Provenance, Prover, holdings};
 
 use super::peer::{BATCH_LOGS, Proofs};
-use super::{Claim, Fetched, Inventory, Outcome, Peer, Want};
+use super::{Claim, Fetched, Inventory, ParcelOutcome, Peer, Want};
 use crate::{Filter, Recorder, Result};
 
 /// Two pushes at once could show a witness their checkpoints in the wrong order.
@@ -27,7 +27,7 @@ pub struct Transferred {
     /// The sessions that it had already.
     pub unchanged: u64,
     /// The sessions that did not go.
-    pub refused: Vec<Refused>,
+    pub refused: Vec<RefusedSession>,
     /// After a push: this store's checkpoint, with the other's countersignature.
     pub checkpoint: Option<String>,
 }
@@ -35,7 +35,7 @@ pub struct Transferred {
 /// A session that could not be sent, or was not taken.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Refused {
+pub struct RefusedSession {
     /// The session.
     pub session: String,
     /// The store that made it.
@@ -44,7 +44,7 @@ pub struct Refused {
     pub cause: String,
 }
 
-impl Refused {
+impl RefusedSession {
     pub(super) fn new(log: &LogId, cause: String) -> Self {
         Self { session: log.name.clone(), origin: log.origin, cause }
     }
@@ -142,7 +142,7 @@ fn compare(sender: &Holdings, receiver: &Holdings) -> (VecDeque<Want>, Transferr
         match holding.news_for(receiver.get(log).unwrap_or(&none)) {
             Some(from) => wants.push_back(Want { log: log.clone(), from }),
             None if holding.size == 0 => {
-                done.refused.push(Refused::new(
+                done.refused.push(RefusedSession::new(
                     log,
                     format!("{}: it is damaged at the sending end", log.name),
                 ));
@@ -204,22 +204,24 @@ async fn lane<F: Future<Output = Result<Fetched>>>(
         ready = fetched.parcels;
         for ((log, bytes), outcome) in sent.into_iter().zip(outcomes) {
             match outcome {
-                Outcome::Taken(records) => {
+                ParcelOutcome::Taken(records) => {
                     done.sessions += 1;
                     done.records = done.records.saturating_add(records);
                     done.bytes += bytes as u64;
                 }
-                Outcome::Known => done.unchanged += 1,
-                Outcome::WantsWhole if sent_whole.insert(log.clone()) => {
+                ParcelOutcome::Known => done.unchanged += 1,
+                ParcelOutcome::WantsWhole if sent_whole.insert(log.clone()) => {
                     wants.push_back(Want { log, from: 0 })
                 }
-                Outcome::WantsWhole => {
-                    done.refused.push(Refused::new(
+                ParcelOutcome::WantsWhole => {
+                    done.refused.push(RefusedSession::new(
                         &log,
                         format!("{}: not even all of it was taken", log.name),
                     ));
                 }
-                Outcome::Refused(cause) => done.refused.push(Refused::new(&log, cause)),
+                ParcelOutcome::Refused(cause) => {
+                    done.refused.push(RefusedSession::new(&log, cause))
+                }
             }
         }
     }

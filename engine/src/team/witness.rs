@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Event, LogId, Origin, Record, Seq, SessionId, Timestamp};
 use turnseal_log::{Append, Checkpoint, Error as StoreError, Hash, Parcel, Receipt, VerifyingKey};
 
-use super::{Claim, Outcome};
+use super::{Claim, ParcelOutcome};
 use crate::recorder::{now, storable};
 use crate::{Error, Recorder, Result};
 
@@ -235,7 +235,7 @@ impl Recorder {
         &self,
         pusher: Option<Pusher<'_>>,
         parcels: Vec<Parcel>,
-    ) -> Result<Vec<Outcome>> {
+    ) -> Result<Vec<ParcelOutcome>> {
         let (mut outcomes, mut trusted, mut places) = (Vec::new(), Vec::new(), Vec::new());
         let mut verdicts = HashMap::new();
         for parcel in parcels {
@@ -251,8 +251,8 @@ impl Recorder {
             } else {
                 verdicts.get(&signer).cloned().flatten()
             };
-            outcomes.push(cause.as_ref().map_or(Outcome::Known, |cause| {
-                Outcome::Refused(format!("{}: {cause}", log.name))
+            outcomes.push(cause.as_ref().map_or(ParcelOutcome::Known, |cause| {
+                ParcelOutcome::Refused(format!("{}: {cause}", log.name))
             }));
             if cause.is_none() {
                 places.push((outcomes.len() - 1, log, checkpoint));
@@ -285,9 +285,10 @@ impl Recorder {
                 Err(error @ (StoreError::Io { .. } | StoreError::Poisoned)) => {
                     return Err(error.into());
                 }
-                receipt => {
-                    receipt.map_or_else(|error| Outcome::Refused(error.to_string()), Outcome::from)
-                }
+                receipt => receipt.map_or_else(
+                    |error| ParcelOutcome::Refused(error.to_string()),
+                    ParcelOutcome::from,
+                ),
             };
         }
         Ok(outcomes)

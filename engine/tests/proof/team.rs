@@ -2,7 +2,7 @@
 
 use turnseal::store::{Origin, Parcel};
 use turnseal::team::{
-    Claim, Fetched, Inventory, Offence, Outcome, Peer, Pusher, Transferred, Want,
+    Claim, Fetched, Inventory, Offence, ParcelOutcome, Peer, Pusher, Transferred, Want,
 };
 use turnseal::{Checkpoint, Error, Event, Recorder, Result};
 
@@ -79,7 +79,7 @@ impl Peer for Cut {
         self.0.witness(claim).await
     }
 
-    async fn receive(&self, mut parcels: Vec<Parcel>) -> Result<Vec<Outcome>> {
+    async fn receive(&self, mut parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>> {
         parcels.truncate(self.1);
         self.0.receive(parcels).await.and(Err(Error::Worker))
     }
@@ -206,9 +206,9 @@ async fn a_pusher_delivers_nothing_under_a_checkpoint_that_was_not_witnessed() {
         let parcel = store.parcel(&log, 1, None).await.unwrap();
         let outcomes = hub.open().receive_from(pusher, vec![parcel.clone()]).await.unwrap();
         assert!(
-            matches!(&outcomes[..], [Outcome::Refused(cause)] if cause.contains("not witnessed"))
+            matches!(&outcomes[..], [ParcelOutcome::Refused(cause)] if cause.contains("not witnessed"))
         );
-        assert_eq!(hub.open().receive(vec![parcel]).await.unwrap(), [Outcome::Taken(1)]);
+        assert_eq!(hub.open().receive(vec![parcel]).await.unwrap(), [ParcelOutcome::Taken(1)]);
     }
 }
 

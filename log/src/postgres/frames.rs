@@ -48,10 +48,20 @@ pub(super) struct Stored {
     pub(super) frame: Bytes,
 }
 
+/// New rows of `frames`.
+#[derive(Default)]
+struct Columns {
+    logs: Vec<Vec<u8>>,
+    chunks: Vec<i64>,
+    firsts: Vec<i64>,
+    nexts: Vec<i64>,
+    frames: Vec<Vec<u8>>,
+}
+
 /// What a transaction is about to write, so that it takes two statements for any number of logs.
 #[derive(Default)]
 pub(super) struct Writes {
-    frames: (Vec<Vec<u8>>, Vec<i64>, Vec<i64>, Vec<i64>, Vec<Vec<u8>>),
+    frames: Columns,
     logs: HashMap<Vec<u8>, State>,
     /// Chunks whose rows are to be made one.
     joins: Vec<(LogId, Seq)>,
@@ -273,7 +283,7 @@ impl Writes {
     }
 
     fn add_row(&mut self, log: &LogId, chunk: Seq, sealed: &Sealed) -> Result<()> {
-        let (logs, chunks, firsts, nexts, frames) = &mut self.frames;
+        let Columns { logs, chunks, firsts, nexts, frames } = &mut self.frames;
         logs.push(id_of(log));
         chunks.push(chunk as i64);
         firsts.push(sealed.seqs().start as i64);
@@ -288,7 +298,7 @@ impl Writes {
             select * from unnest($1::bytea[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])";
         /// A message to the server holds 1 GiB at most.
         const STATEMENT_BYTES: usize = 64 << 20;
-        let (logs, chunks, firsts, nexts, frames) = std::mem::take(&mut self.frames);
+        let Columns { logs, chunks, firsts, nexts, frames } = std::mem::take(&mut self.frames);
         let (mut start, mut bytes) = (0, 0);
         for (at, frame) in frames.iter().enumerate() {
             bytes += frame.len();

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use turnseal::Error;
 use turnseal::store::{Origin, Parcel};
-use turnseal::team::{Claim, Inventory, Outcome, Peer, Role, Want, Witnessed};
+use turnseal::team::{Claim, Inventory, ParcelOutcome, Peer, Role, Want, Witnessed};
 
 use super::params;
 use super::table::Answer;
@@ -48,7 +48,7 @@ pub(super) struct Countersigned {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Outcomes {
     /// One for each parcel.
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<ParcelOutcome>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -131,8 +131,8 @@ pub(super) async fn parcels(app: Arc<App>, caller: Caller, body: Body) -> Result
     app.metrics.bytes.inc_by(size.into());
     for outcome in &outcomes {
         match outcome {
-            Outcome::Taken(records) => drop(app.metrics.records.inc_by(*records)),
-            Outcome::Refused(cause) => {
+            ParcelOutcome::Taken(records) => drop(app.metrics.records.inc_by(*records)),
+            ParcelOutcome::Refused(cause) => {
                 app.metrics.refusals.inc();
                 tracing::warn!(token = caller.name, cause, "refused a session");
             }

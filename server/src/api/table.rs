@@ -154,14 +154,12 @@ impl Table {
     }
 
     /// A route that takes a body, which `content` describes.
-    pub(super) fn post<A: Answer, F: Future<Output = Result<A>> + Send + 'static>(
+    pub(super) fn post<A: Answer + 'static, F: Future<Output = Result<A>> + Send + 'static>(
         &mut self,
         (path, name, summary): (&str, &'static str, &str),
         content: Value,
         answer: fn(Arc<App>, Caller, Body) -> F,
-    ) where
-        A: 'static,
-    {
+    ) {
         let answers = A::content(&mut self.schemas);
         let mut operation = self.operation(name, summary, Vec::new(), answers);
         operation["requestBody"] = json!({"required": true, "content": content});

@@ -53,7 +53,7 @@ impl Recorder {
             report.merge(taken?);
             confirmed?;
             progress.advance(store.bytes());
-            if !options.is_dry {
+            if !options.dry_run {
                 store.save(self).await?;
                 flawed.append(&mut store.changed);
             }
