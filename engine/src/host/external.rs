@@ -46,7 +46,6 @@ pub type Runners = HashMap<String, Arc<dyn Runner>>;
 
 /// Why a session was not resumed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ResumeFailure {
     /// The reason, for a program.
     pub code: String,
