@@ -1,14 +1,14 @@
-//! All that turnseal does differently on Unix and elsewhere. No other crate asks which system it is on,
+//! All that turnseal does differently on Unix and on Windows. No other crate asks which system it is on,
 //! beyond the choice of a service manager and of a name that a library takes.
 //!
 //! It serves turnseal's own crates, and makes no promise to others.
 
 #[cfg_attr(unix, path = "unix/files.rs")]
-#[cfg_attr(not(unix), path = "other/files.rs")]
+#[cfg_attr(windows, path = "windows/files.rs")]
 mod files;
 #[cfg(feature = "signals")]
 #[cfg_attr(unix, path = "unix/signals.rs")]
-#[cfg_attr(not(unix), path = "other/signals.rs")]
+#[cfg_attr(windows, path = "windows/signals.rs")]
 pub mod signals;
 
 use std::fs::Metadata;
@@ -16,7 +16,9 @@ use std::io;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-pub use self::files::{changed_at, copy_owner, inode, make_private, owner, path_of, private_file};
+pub use self::files::{
+    changed_at, copy_owner, file_of, inode, make_private, owner, path_of, private_file,
+};
 
 /// Creates `path` and its missing ancestors, durably and for their owner alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {

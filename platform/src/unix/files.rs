@@ -45,6 +45,11 @@ pub fn path_of(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 
+/// A child's output as a file, which can be shared and duplicated.
+pub fn file_of(pipe: std::process::ChildStdout) -> File {
+    std::os::fd::OwnedFd::from(pipe).into()
+}
+
 pub(crate) fn private_dir() -> DirBuilder {
     let mut builder = DirBuilder::new();
     builder.mode(0o700);

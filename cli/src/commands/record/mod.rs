@@ -8,7 +8,6 @@ mod pump;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::OwnedFd;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -124,7 +123,7 @@ struct Ending {
     /// Why some of the output could not be passed on.
     unwritten: Option<io::Error>,
     /// The agent's output, if a process that it left behind still holds that open.
-    rest: Option<OwnedFd>,
+    rest: Option<File>,
 }
 
 type Ended = tokio::sync::oneshot::Receiver<Ending>;
@@ -157,14 +156,14 @@ fn spawn(words: &[OsString], backlog: &Backlog) -> Result<Ended> {
     if let Some(input) = child.stdin.take() {
         Passage::start(Side::Client, io::stdin(), input, backlog);
     }
-    let pipe = Arc::new(File::from(OwnedFd::from(child.stdout.take().context("no pipe")?)));
+    let pipe = Arc::new(turnseal_platform::file_of(child.stdout.take().context("no pipe")?));
     let rest = Arc::downgrade(&pipe);
     let output = Passage::start(Side::Agent, pipe, io::stdout(), backlog);
     let (sender, ended) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
         let (status, was_stopped) = (child.wait().ok(), forwarder.stop());
         let unwritten = output.wait(|| true, Duration::from_millis(300)).err();
-        let rest = rest.upgrade().and_then(|pipe| pipe.try_clone().ok()).map(OwnedFd::from);
+        let rest = rest.upgrade().and_then(|pipe| pipe.try_clone().ok());
         drop(sender.send(Ending { status, was_stopped, unwritten, rest }));
     });
     Ok(ended)

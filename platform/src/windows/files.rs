@@ -38,6 +38,11 @@ pub fn path_of(bytes: &[u8]) -> PathBuf {
     String::from_utf8_lossy(bytes).into_owned().into()
 }
 
+/// A child's output as a file, which can be shared and duplicated.
+pub fn file_of(pipe: std::process::ChildStdout) -> File {
+    std::os::windows::io::OwnedHandle::from(pipe).into()
+}
+
 pub(crate) fn private_dir() -> DirBuilder {
     DirBuilder::new()
 }
