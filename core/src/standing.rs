@@ -32,6 +32,7 @@ pub struct Held {
 
 /// Why a resumed thread is not trusted to hold its instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Doubt {
     /// Its compactions could not be counted.
     CountUnknown,

@@ -7,7 +7,7 @@
 use std::process::Stdio;
 
 use turnseal::Recorder;
-use turnseal::runner::{CodexRequest, Standing, Stream};
+use turnseal::runner::{CodexRequest, Stream};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -17,12 +17,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let recorder = Recorder::open(store)?;
     let mut writer = recorder.lock(&"codex-example".parse()?).await?;
     let mut turn = writer.begin(prompt).await?;
-    let request = CodexRequest {
-        home: home.into(),
-        cwd: std::env::current_dir()?.to_string_lossy().into_owned(),
-        standing: Standing { core: "Answer briefly.".into(), ..Standing::default() },
-        ..CodexRequest::default()
-    };
+    let mut request = CodexRequest::default();
+    request.home = home.into();
+    request.cwd = std::env::current_dir()?.to_string_lossy().into_owned();
+    request.standing.core = "Answer briefly.".into();
     let run = turn.plan_codex(Stream::CodexExec, request).await?;
 
     let mut codex = tokio::process::Command::new("codex");

@@ -111,9 +111,9 @@ pub use turnseal_formats::Tally;
 pub use turnseal_formats::bdk;
 pub use turnseal_log::{Checkpoint, Nature, VerifyingKey};
 pub use turnseal_projections::{
-    Cursor, EnvironmentState, Given, InvalidCursor, Lifecycle, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX,
-    Permission, Projection, Response, ResumePoint, RouteChange, Scene, SceneStep, Signal, Touch,
-    Transcript, Turn, TurnHead, TurnItem, TurnStatus,
+    Cursor, EnvironmentState, InvalidCursor, LastSignal, Lifecycle, PAGE_TURNS_DEFAULT,
+    PAGE_TURNS_MAX, Permission, Projection, Response, ResumePoint, RouteChange, Scene, SceneStep,
+    Signal, Touch, Transcript, Turn, TurnHead, TurnItem, TurnStatus,
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
 pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};
@@ -122,12 +122,26 @@ pub use usage::{GroupBy, InvalidPrices, Prices, ResponseRow, Unpriced, UsageRow}
 /// The stores that a [`Recorder`] can write to.
 pub mod store {
     pub use turnseal_core::{FormatCode, LogId, Origin, Record, RecordKind};
-    pub use turnseal_log::*;
+    #[cfg(all(feature = "postgres", feature = "testkit"))]
+    pub use turnseal_log::ScratchDatabase;
+    pub use turnseal_log::{
+        Append, Audit, Audited, Bundle, Catalogue, Changes, Checkpoint, Chunk, Damage, Destroy,
+        Error, Fence, Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogSurvey, Nature,
+        Parcel, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed, SigningKey, Sql,
+        Store, Supplier, Survey, Tables, VerifyingKey, Warrant, local, memory, sled, sled_at,
+        sled_copy, sled_salvage,
+    };
+    #[cfg(feature = "testkit")]
+    pub use turnseal_log::{Mishap, Simulator};
+    #[cfg(feature = "postgres")]
+    pub use turnseal_log::{postgres, without_secrets};
 }
 
 /// Turns that Codex or OpenCode runs, and sessions that other programs have run.
 pub mod runner {
-    pub use turnseal_core::standing::*;
+    pub use turnseal_core::standing::{
+        Briefing, CONVERSATION_NOTICE, CORE_NOTICE, Doubt, Held, Standing,
+    };
     pub use turnseal_formats::live::{
         FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState, ThreadTurn,
     };

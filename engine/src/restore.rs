@@ -26,12 +26,13 @@ pub struct Restoration {
     /// What was done.
     pub outcome: Restored,
     /// Whether the store has the file as it was imported, with nothing masked or lost.
-    pub is_original: bool,
+    pub original: bool,
 }
 
 /// What a restore did about a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Restored {
     /// It was written.
     Written,
@@ -83,13 +84,13 @@ impl Recorder {
         let mut results =
             parallel(files, async |(session, (strand, path)): (Arc<Session>, (usize, PathBuf))| {
                 let bytes = session.native_of(&session.overview.strands[strand].extent);
-                let is_original = bytes.masked_records() == 0 && !bytes.may_be_incomplete();
+                let original = bytes.masked_records() == 0 && !bytes.may_be_incomplete();
                 let outcome = put_back(bytes, &path).await?;
                 Ok::<_, Error>(Restoration {
                     session: session.summary().id.clone(),
                     path,
                     outcome,
-                    is_original,
+                    original,
                 })
             });
         let mut done = Vec::new();

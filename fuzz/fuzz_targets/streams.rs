@@ -63,6 +63,7 @@ fn recorded(said: Vec<Said>) -> Vec<Event> {
                 assert!(end.terminal_text.is_none() || end.status == Outcome::Completed);
                 events.extend([Event::ended(end.status), Event::prompt("")]);
             }
+            _ => {}
         }
     }
     events

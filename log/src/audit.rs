@@ -125,6 +125,7 @@ impl Audit {
                 let named: HashSet<_> = records.iter().zip(hashes).collect();
                 self.gaps.retain(|(gap, before)| !named.contains(&(gap, &before.to_string())));
             }
+            _ => {}
         }
     }
 

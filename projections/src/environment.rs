@@ -41,7 +41,7 @@ pub struct Signal {
 
 /// The last [`Signal`] that the agent was given.
 #[derive(Clone, Copy, Debug)]
-pub struct Given<'a> {
+pub struct LastSignal<'a> {
     /// Its key.
     pub cache_key: &'a str,
     /// Whether it is still in the agent's context.
@@ -65,7 +65,7 @@ impl EnvironmentState {
     }
 
     /// The signal, unless there is no environment or the agent still has this one before it.
-    pub fn signal(&self, given: Option<Given>) -> Option<Signal> {
+    pub fn signal(&self, given: Option<LastSignal>) -> Option<Signal> {
         let environment = self.environment.as_ref()?;
         let value = canonical(environment);
         let cache_key =

@@ -35,7 +35,7 @@ pub use activity::{
     Action, Activity, CommandRun, Deeds, Edit, FileTouch, Occurred, Occurrence, Permission, Touch,
 };
 pub use carriers::{Carrier, Merged, TurnPlace, merge};
-pub use environment::{EnvironmentState, Given, Signal};
+pub use environment::{EnvironmentState, LastSignal, Signal};
 pub use grams::{Filters, Grams, Needle};
 pub use keys::{Keys, Written};
 pub use lifecycle::{Lifecycle, ResumePoint, RouteChange};

@@ -37,7 +37,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             let (style, verdict) = match file.outcome {
                 Restored::Written => (GREEN, "restored "),
                 Restored::Identical => (PLAIN, "identical"),
-                Restored::Differs => (RED, "differs  "),
+                _ => (RED, "differs  "),
             };
             context.out.text(style, verdict)?;
             context
@@ -46,7 +46,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         context.out.flush()?;
     }
-    for file in files.iter().filter(|file| !file.is_original && file.outcome == Restored::Written) {
+    for file in files.iter().filter(|file| !file.original && file.outcome == Restored::Written) {
         warn(
             "warning",
             format_args!(

@@ -22,6 +22,7 @@ pub struct Link {
 
 /// What a skipped link lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Missing {
     /// A connection of the session's integration.
     Connection,

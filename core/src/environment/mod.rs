@@ -52,6 +52,7 @@ pub struct Repository {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum SetupStatus {
     /// It ran, or had been done before.
     Ok,
@@ -91,6 +92,7 @@ pub enum MarkerTarget {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum MarkerOutcome {
     /// It is about to run.
     Started,

@@ -47,7 +47,7 @@ pub struct Author {
     /// The prompt that it answered, or a subagent's task.
     pub prompt: Option<String>,
     /// The file's absolute path at the time.
-    pub path: String,
+    pub abs_path: String,
 }
 
 fn shared<S: serde::Serializer>(author: &Option<Arc<Author>>, to: S) -> Result<S::Ok, S::Error> {
@@ -90,20 +90,22 @@ impl Recorder {
         while let Some(result) = results.next().await? {
             let (steps, is_damaged) = result?;
             damaged |= is_damaged;
-            heard.extend(steps.into_iter().filter(|one| candidates.contains_key(&one.author.path)));
+            heard.extend(
+                steps.into_iter().filter(|one| candidates.contains_key(&one.author.abs_path)),
+            );
         }
         heard.sort_by(|a, b| {
             (a.order, &a.author.place.session).cmp(&(b.order, &b.author.place.session))
         });
         let strangers = strangers(&heard, &today, &candidates);
-        heard.retain(|one| !strangers.contains(&one.author.path));
+        heard.retain(|one| !strangers.contains(&one.author.abs_path));
 
         let origins = origins(&heard, &today, text.lines().count());
         let passes = |author: &Author| {
             admitted.contains(&author.place.session)
                 && filter.admits_time(author.place.at)
                 && filter.admits_model(author.model.as_deref())
-                && filter.admits_path(&author.path)
+                && filter.admits_path(&author.abs_path)
         };
         let authors: Vec<_> =
             heard.into_iter().map(|one| Some(one.author).filter(passes).map(Arc::new)).collect();
@@ -165,8 +167,8 @@ fn candidates(
 /// The other paths whose files have too little in common with this one to have been it.
 fn strangers(heard: &[Testimony], today: &Today, own: &HashMap<String, bool>) -> HashSet<String> {
     let mut by_path = HashMap::<&String, (HashSet<u64>, HashSet<u64>)>::new();
-    for one in heard.iter().filter(|one| own.get(&one.author.path) != Some(&true)) {
-        let (all, shared) = by_path.entry(&one.author.path).or_default();
+    for one in heard.iter().filter(|one| own.get(&one.author.abs_path) != Some(&true)) {
+        let (all, shared) = by_path.entry(&one.author.abs_path).or_default();
         all.extend(one.lines().filter(|line| line.is_telling).map(|line| line.key));
         for passage in &one.passages {
             let found = today.align(&passage.new).into_keys().map(|at| passage.new[at]);

@@ -43,7 +43,7 @@ pub(super) async fn hear(job: &Job, today: &Today) -> Result<(Vec<Testimony>, bo
                 agent: job.session.summary().agent.clone(),
                 model: provenance.model,
                 prompt: prompt.cloned(),
-                path: String::new(),
+                abs_path: String::new(),
             };
             heard.extend(testify(call, item, &author, order, &mut texts));
         }
@@ -75,7 +75,7 @@ fn testify(
         texts.extend(after.map(|after| (path.clone(), after)));
         let is_creation = step.existed == Some(false);
         Testimony {
-            author: Author { path, ..author.clone() },
+            author: Author { abs_path: path, ..author.clone() },
             order,
             passages,
             is_blind: is_write && (is_creation || step.hunks.is_empty()),
@@ -102,7 +102,7 @@ async fn discount_shown(job: &Job, today: &Today, heard: &mut [Testimony]) -> Re
     // By the name of each file, the lines shown by calls that name it.
     let mut shown_of = HashMap::<String, HashSet<u64>>::new();
     for one in heard.iter_mut().filter(|one| one.is_blind && one.bears_on(today)) {
-        shown_of.entry(path::file_name(&one.author.path).to_owned()).or_default();
+        shown_of.entry(path::file_name(&one.author.abs_path).to_owned()).or_default();
         waiting.entry(one.author.place.item.clone()).or_default().push(one);
     }
     let (mut calls, mut shown) = (job.session.calls(), HashSet::new());
@@ -112,7 +112,7 @@ async fn discount_shown(job: &Job, today: &Today, heard: &mut [Testimony]) -> Re
         }
         for item in calls.turn(position).await?.0.items.iter().map(|entry| &entry.item) {
             for one in waiting.remove(&item.id).into_iter().flatten() {
-                let own = shown_of.get(path::file_name(&one.author.path));
+                let own = shown_of.get(path::file_name(&one.author.abs_path));
                 for passage in &mut one.passages {
                     discount(&mut passage.new, &shown, own);
                 }

@@ -5,7 +5,7 @@ mod markers;
 mod prepare;
 mod sandbox;
 
-pub use turnseal_core::environment::*;
+pub use turnseal_core::environment::{Checkout, Layout, LayoutError, Link, Missing, Targets};
 
 #[doc(hidden)]
 pub use self::markers::{Gates, Markers};

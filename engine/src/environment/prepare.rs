@@ -12,6 +12,7 @@ use crate::{Error, Result, Writer};
 /// What a session's environment should hold.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Workspace {
     /// The repositories, in order.
     pub repositories: Vec<RepositorySpec>,
@@ -26,6 +27,7 @@ pub struct Workspace {
 /// One repository of a [`Workspace`].
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct RepositorySpec {
     /// `owner/name`; the name gives the folder.
     pub slug: String,

@@ -15,6 +15,7 @@ const UNCOMMITTED_MAX: u64 = 64;
 
 /// How a failed delivery is tried again.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Retry {
     /// The tries in all.
     pub attempts: u32,

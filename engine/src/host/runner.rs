@@ -19,6 +19,7 @@ const OPENCODE: &str = "opencode";
 
 /// What a host wants of Codex in one turn.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct CodexRequest {
     /// Codex's own folder, such as `~/.codex`, where a thread's compactions are counted.
     pub home: PathBuf,
@@ -209,6 +210,7 @@ impl ActiveTurn<'_> {
                         [info.clone(), Event::RunnerState { runner: run.runner.to_owned(), state }]
                     }));
                 }
+                _ => {}
             }
         }
         for event in &events {

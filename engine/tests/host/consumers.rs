@@ -31,7 +31,8 @@ async fn a_subscription_has_no_gap_or_repeat_and_an_idle_one_stalls_nobody() {
 #[tokio::test]
 async fn the_outbox_retries_and_keeps_its_place_through_a_restart() {
     let folder = tempfile::tempdir().unwrap();
-    let retry = Retry { attempts: 2, pause: Duration::ZERO };
+    let mut retry = Retry::default();
+    (retry.attempts, retry.pause) = (2, Duration::ZERO);
     let drain = async |consumer, refused| {
         let mut outbox =
             Recorder::open(folder.path()).unwrap().outbox(&id(), consumer).await.unwrap();

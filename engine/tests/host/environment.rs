@@ -6,8 +6,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use turnseal::environment::{Layout, Link, Local, Markers, Targets, Workdir, Workspace, contained};
+use turnseal::environment::{Layout, Link, Local, Markers, Targets, Workdir, Workspace};
 use turnseal::{Environment, EnvironmentState, Error, Event, Recorder, SetupStatus};
+use turnseal_core::environment::contained;
 
 use crate::{id, start};
 

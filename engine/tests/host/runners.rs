@@ -41,8 +41,8 @@ async fn codex(
 ) -> (String, Option<FreshReason>, RunEnd) {
     let mut turn = writer.begin("Go").await.unwrap();
     let standing = standing("Be brief.", "");
-    let request =
-        CodexRequest { home: home.into(), cwd: "/w".into(), standing, ..CodexRequest::default() };
+    let mut request = CodexRequest::default();
+    (request.home, request.cwd, request.standing) = (home.into(), "/w".into(), standing);
     let run = turn.plan_codex(Stream::CodexExec, request).await.unwrap();
     let (input, reason) = (run.input().to_owned(), run.fresh_reason());
     let output = jsonl([

@@ -42,7 +42,7 @@ fn ends(path: &Path, stream: Stream, baseline: Tokens) -> Vec<RunEnd> {
                 "{}: {event:?}",
                 path.display()
             ),
-            Said::Thread(_) => {}
+            _ => {}
         }
     }
     ends

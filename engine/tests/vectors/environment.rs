@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use turnseal::environment::*;
 use turnseal::testkit::entries;
 use turnseal::{
-    EnvironmentState, Event, Given, MarkerOutcome, MarkerTarget, Projection, Timestamp,
+    EnvironmentState, Event, LastSignal, MarkerOutcome, MarkerTarget, Projection, Timestamp,
 };
+use turnseal_core::environment::{checkout_under, contained, directory_name, sanitise};
 use turnseal_core::js::digest;
 
 use crate::{list, owned, read_files, replace_calls, text, write_files};
@@ -124,16 +125,12 @@ pub(crate) async fn markers(input: &Value) -> Value {
         .for_each(|dir| std::fs::create_dir_all(root.path().join(dir)).unwrap());
     write_files(root.path(), &input["files"], |content| replace_calls(content, "digest", digest));
     let given = if single { std::slice::from_ref(input) } else { list(&input["repos"]) };
-    let spec = |repo: &Value| RepositorySpec {
-        slug: text(&repo["slug"]).to_owned(),
-        setup: owned(&repo["setupCommand"]),
-        ..RepositorySpec::default()
-    };
-    let workspace = Workspace {
-        repositories: given.iter().map(spec).collect(),
-        setup: owned(&input["workspaceSetupCommand"]),
-        single,
-    };
+    let spec =
+        |repo: &Value| json!({"slug": repo["slug"], "url": "", "setup": repo["setupCommand"]});
+    let (specs, setup) =
+        (Value::from_iter(given.iter().map(spec)), &input["workspaceSetupCommand"]);
+    let workspace = json!({"repositories": specs, "setup": setup, "single": single});
+    let workspace: Workspace = serde_json::from_value(workspace).unwrap();
     let sandbox = Local::new(root.path()).unwrap();
     let markers = Markers::new(&sandbox, sandbox.working_directory().unwrap(), &workspace);
 
@@ -226,7 +223,7 @@ pub(crate) fn state(input: &Value) -> Value {
     let key = previous["snapshotKey"]
         .as_str()
         .map(|snapshot| previous["trackedKey"].as_str().unwrap_or(snapshot));
-    let signal = state.signal(key.map(|cache_key| Given { cache_key, in_window: previous["inWindow"] == true })).map(|signal| {
+    let signal = state.signal(key.map(|cache_key| LastSignal { cache_key, in_window: previous["inWindow"] == true })).map(|signal| {
         let mut lines: Vec<&str> = signal.text.split('\n').collect();
         lines[0] = if signal.repositories == 1 { "<HEADING_ONE>" } else { "<HEADING_MANY>" };
         if signal.repositories != 1 {

@@ -8,6 +8,7 @@ use turnseal::runner::*;
 use turnseal::{
     Error, Outcome, Recorder, Route, SessionId, SessionInfo, SessionSummary, TitleOrigin,
 };
+use turnseal_core::standing::fingerprint;
 
 use crate::{list, owned, replace_calls, text, without_nulls, write_files};
 

@@ -37,6 +37,7 @@ pub enum Stream {
 
 /// What a stream says.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Said {
     /// The runner's own id for the thread.
     Thread(String),

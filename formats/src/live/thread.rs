@@ -62,6 +62,7 @@ impl ThreadState {
 
 /// Why a turn starts a new thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FreshReason {
     /// Nothing is stored.
     NoSession,
