@@ -196,11 +196,7 @@ pub(crate) fn distinctive<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<
 
 /// Finds these texts where no rule would, as a password is found once `PASSWORD=` has named it.
 pub(crate) fn echoes(texts: &[Vec<u8>]) -> Option<turnseal_secrets::Barred> {
-    // These fingerprints are never stored, so they need no secret key.
-    let mut barred = turnseal_secrets::Barred::new([0; 32]);
-    let bars: Vec<_> = texts.iter().filter_map(|text| barred.bar(text)).collect();
-    bars.into_iter().for_each(|bar| barred.insert(bar));
-    Some(barred).filter(|barred| !barred.is_empty())
+    Some(turnseal_secrets::Barred::of(texts)).filter(|barred| !barred.is_empty())
 }
 
 /// `text` with what `rules` find masked.

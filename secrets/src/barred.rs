@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -26,6 +27,8 @@ pub struct Barred {
     filter: Box<[bool; 1 << 16]>,
     lengths: HashMap<u32, BTreeSet<usize>>,
     hashes: HashSet<String>,
+    /// Finds the texts' first bytes, if those are known.
+    starts: Option<AhoCorasick>,
 }
 
 impl Barred {
@@ -39,7 +42,18 @@ impl Barred {
             filter: Box::new([false; _]),
             lengths: HashMap::new(),
             hashes: HashSet::new(),
+            starts: None,
         }
+    }
+
+    /// Texts that need not be kept secret from this process, and so are found more quickly.
+    pub fn of(texts: &[Vec<u8>]) -> Self {
+        let mut barred = Self::new([0; 32]);
+        let bars = Vec::from_iter(texts.iter().filter_map(|text| barred.bar(text)));
+        bars.into_iter().for_each(|bar| barred.insert(bar));
+        let starts = texts.iter().filter_map(|text| text.get(..START_BYTES));
+        let starts = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(starts);
+        Self { starts: starts.ok(), ..barred }
     }
 
     /// The fingerprint of `text`, unless it is shorter than 8 bytes.
@@ -53,6 +67,7 @@ impl Barred {
 
     /// Adds a fingerprint that was made with the same key.
     pub fn insert(&mut self, bar: Bar) {
+        self.starts = None;
         self.filter[usize::from(bar.start as u16)] = true;
         self.lengths.entry(bar.start).or_default().insert(bar.bytes);
         self.hashes.insert(bar.hash);
@@ -72,7 +87,11 @@ impl Barred {
     }
 
     pub(crate) fn find(&self, text: &[u8], mut found: impl FnMut(Range<usize>)) {
-        let mut at = 0;
+        let skip = |at: usize| match (&self.starts, text.get(at..)) {
+            (Some(starts), Some(rest)) => at + starts.find(rest).map_or(rest.len(), |m| m.start()),
+            _ => at,
+        };
+        let mut at = skip(0);
         while let Some(window) = text.get(at..).and_then(<[u8]>::first_chunk::<START_BYTES>) {
             let start = self.start(window);
             let lengths = self.filter[usize::from(start as u16)].then(|| self.lengths.get(&start));
@@ -81,7 +100,7 @@ impl Barred {
             };
             let len = lengths.flatten().and_then(|lengths| lengths.iter().rfind(is_barred));
             len.into_iter().for_each(|len| found(at..at + len));
-            at += len.map_or(1, |len| (*len).max(1));
+            at = skip(at + len.map_or(1, |len| (*len).max(1)));
         }
     }
 }

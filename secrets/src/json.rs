@@ -128,6 +128,11 @@ impl Unfolded {
                 this.fields.push(Field { text, key: key.clone(), role, is_free });
                 continue;
             }
+            if b":, ".contains(byte) {
+                this.put(&[*byte], at);
+                at += 1;
+                continue;
+            }
             let word =
                 raw[at..].iter().take_while(|byte| !b"\"{}[]:, \t\r\n".contains(byte)).count();
             let token = &raw[at..at + word.max(1)];

@@ -2,8 +2,12 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
+use regex_automata::nfa::thompson::WhichCaptures;
+use regex_automata::util::syntax;
+use regex_automata::{Input, MatchKind, PatternID, PatternSet, meta};
 use serde::Deserialize;
 
 use crate::builtin::{Check, RULES};
@@ -20,9 +24,39 @@ pub struct Rules {
 #[derive(Clone)]
 struct Rule {
     name: String,
-    regex: Regex,
-    has_group: bool,
+    pattern: Pattern,
     check: Check,
+}
+
+#[derive(Clone)]
+enum Pattern {
+    /// A place in [`RULES`].
+    Builtin(usize),
+    Own(Regex),
+}
+
+/// Tells in one pass which built-in rules match a text, which is mostly none. Their first letters
+/// are so common that looking for those would only slow it.
+static SIEVE: LazyLock<Option<meta::Regex>> = LazyLock::new(|| {
+    let config = meta::Config::new().match_kind(MatchKind::All).which_captures(WhichCaptures::None);
+    let config = config.utf8_empty(false).auto_prefilter(false).hybrid_cache_capacity(16 << 20);
+    let patterns = Vec::from_iter(RULES.iter().map(|(_, pattern, _)| pattern));
+    let bytes = syntax::Config::new().unicode(false).utf8(false);
+    meta::Builder::new().configure(config).syntax(bytes).build_many(&patterns).ok()
+});
+
+/// The places of the built-in rules that match, or `None` if any may.
+fn sift(text: &[u8]) -> Option<PatternSet> {
+    let mut places = PatternSet::new(RULES.len());
+    SIEVE.as_ref()?.which_overlapping_matches(&Input::new(text), &mut places);
+    Some(places)
+}
+
+/// A built-in rule is compiled once it has matched.
+fn builtin(place: usize) -> Option<&'static Regex> {
+    static COMPILED: [OnceLock<Option<Regex>>; RULES.len()] = [const { OnceLock::new() }; _];
+    let compile = || RegexBuilder::new(RULES[place].1).unicode(false).build().ok();
+    COMPILED[place].get_or_init(compile).as_ref()
 }
 
 /// Why rules could not be made.
@@ -56,9 +90,8 @@ fn compile(what: &str, pattern: &str) -> Result<Regex, InvalidRules> {
 }
 
 impl Rule {
-    fn new(name: &str, regex: Regex, check: Check) -> Self {
-        let has_group = regex.capture_names().any(|group| group == Some("secret"));
-        Self { name: name.to_owned(), regex, has_group, check }
+    fn own(name: &str, regex: Regex) -> Self {
+        Self { name: name.to_owned(), pattern: Pattern::Own(regex), check: Check::None }
     }
 }
 
@@ -68,11 +101,13 @@ impl Rules {
 
     /// Rules for providers' keys and tokens, private keys, JWTs, URL passwords and assignments.
     pub fn builtin() -> Self {
-        let rule = |(name, pattern, check): &(&str, &str, Check)| {
-            Some(Rule::new(name, RegexBuilder::new(pattern).unicode(false).build().ok()?, *check))
+        let rule = |(place, &(name, _, check)): (_, &(&str, _, _))| Rule {
+            name: name.to_owned(),
+            pattern: Pattern::Builtin(place),
+            check,
         };
         Self {
-            rules: RULES.iter().filter_map(rule).collect(),
+            rules: RULES.iter().enumerate().map(rule).collect(),
             allowed: Vec::new(),
             masks_on_import: false,
         }
@@ -95,7 +130,7 @@ impl Rules {
         rules.rules.retain(|rule| !file.disable.contains(&rule.name));
         for (at, UserRule { name, pattern }) in file.rule.iter().enumerate() {
             let regex = compile(&format!("the pattern of rule `{name}`"), pattern)?;
-            rules.rules.insert(at, Rule::new(name, regex, Check::None));
+            rules.rules.insert(at, Rule::own(name, regex));
         }
         for (number, pattern) in (1..).zip(&file.allow) {
             rules.allowed.push(compile(&format!("entry {number} of `allow`"), pattern)?);
@@ -105,7 +140,7 @@ impl Rules {
 
     /// One regular expression. It finds its group `secret`, or else all that it matches.
     pub fn pattern(pattern: &str) -> Result<Self, InvalidRules> {
-        let rule = Rule::new(Self::PATTERN, compile("the pattern", pattern)?, Check::None);
+        let rule = Rule::own(Self::PATTERN, compile("the pattern", pattern)?);
         Ok(Self { rules: vec![rule], allowed: Vec::new(), masks_on_import: false })
     }
 
@@ -137,7 +172,17 @@ impl Rules {
     }
 
     fn find_in<'a>(&'a self, text: &[u8], found: &mut dyn FnMut(&'a str, Range<usize>)) {
-        for Rule { name, regex, has_group, check } in &self.rules {
+        let mut sifted = None;
+        for Rule { name, pattern, check } in &self.rules {
+            let regex = match pattern {
+                Pattern::Own(regex) => Some(regex),
+                Pattern::Builtin(place) => {
+                    let places = sifted.get_or_insert_with(|| sift(text)).as_ref();
+                    let may_match = places.is_none_or(|set| set.contains(PatternID::must(*place)));
+                    may_match.then(|| builtin(*place)).flatten()
+                }
+            };
+            let Some(regex) = regex else { continue };
             let mut take = |range: Option<Range<usize>>| {
                 let secret =
                     range.and_then(|range| check.apply(text, range)).filter(|s| !s.is_empty());
@@ -148,7 +193,7 @@ impl Rules {
                     .into_iter()
                     .for_each(|secret| found(name, secret));
             };
-            if *has_group {
+            if regex.capture_names().any(|group| group == Some("secret")) {
                 regex
                     .captures_iter(text)
                     .for_each(|groups| take(groups.name("secret").map(|m| m.range())));
@@ -165,7 +210,7 @@ mod tests {
 
     #[test]
     fn every_built_in_rule_compiles() {
-        assert_eq!(Rules::builtin().rules.len(), RULES.len());
+        assert!(SIEVE.is_some() && (0..RULES.len()).all(|place| builtin(place).is_some()));
     }
 
     #[test]
