@@ -15,11 +15,10 @@ use crate::leaf::{Salt, Seed, payload_hash, random, record_leaf};
 use crate::merkle::Frontier;
 use crate::recipe::Recipe;
 use crate::sealed::Sealed;
-use crate::{Error, Hash, Provenance, Result};
+use crate::{Error, Hash, Provenance, Result, zip};
 
 /// A tail is sealed before it passes this size, which bounds the work of opening a log.
 pub(crate) const TAIL_BYTES_MAX: u64 = 256 << 10;
-const ZSTD_LEVEL: i32 = 3;
 /// The bit of an envelope's kind that marks a masked payload.
 const MASKED: u8 = 0x80;
 
@@ -222,8 +221,8 @@ impl Chunk {
             for remnant in &self.remnants {
                 plain.extend(frame::to_bytes(remnant)?);
             }
-            body = zstd::bulk::compress(&plain, ZSTD_LEVEL)
-                .map_err(|cause| Error::io("compress", "a chunk", cause))?;
+            body =
+                zip::compress(&plain).map_err(|cause| Error::io("compress", "a chunk", cause))?;
         }
         let meta = ChunkMeta {
             opening: self.opening.clone(),
@@ -242,7 +241,7 @@ impl Chunk {
         let plain_bytes = Some(meta.plain_bytes as usize).filter(|n| *n <= PART_BYTES_MAX)?;
         let (mut records, mut remnants) = (Vec::new(), Vec::new());
         if plain_bytes > 0 || !body.is_empty() {
-            let plain = Bytes::from(zstd::bulk::decompress(body, plain_bytes).ok()?);
+            let plain = Bytes::from(zip::decompress(body, plain_bytes)?);
             let mut rest;
             (records, rest) = unpack(&plain, meta.seqs())?;
             while meta.opening.seed.is_none() && remnants.len() < records.len() {

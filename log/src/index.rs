@@ -16,6 +16,7 @@ use async_trait::async_trait;
 use crate::database::Database;
 use crate::disk::{File, Guard, LockMode, sync_parent};
 use crate::files::{blocking, locked};
+use crate::packs::Packed;
 use crate::sled_care::{COPY, Holds, ensure_room, guarded, open_sled, open_sled_copy};
 use crate::{Error, Result, Row, Tables};
 
@@ -99,6 +100,21 @@ impl Lease {
         });
         Some(Keyspace(Arc::new(Rows::Leased((*db.ok()?).clone(), lease))))
     }
+
+    /// The result of an operation that writes about `bytes`, or after any failure the default.
+    fn attempt<T: Default>(
+        &self,
+        tree: &sled::Tree,
+        bytes: Option<u64>,
+        operation: impl FnOnce(Packed) -> sled::Result<T>,
+    ) -> T {
+        let is_full = bytes.is_some_and(|bytes| ensure_room(&self.folder, bytes).is_err());
+        if is_full || self.failed.load(Ordering::Relaxed) {
+            return T::default();
+        }
+        let done = guarded(|| operation(Packed { tree, folder: &self.folder }));
+        done.inspect_err(|_| self.failed.store(true, Ordering::Relaxed)).unwrap_or_default()
+    }
 }
 
 impl Drop for Lease {
@@ -127,31 +143,11 @@ impl Default for Keyspace {
     }
 }
 
-fn full_key(table: &str, key: &[u8]) -> Vec<u8> {
-    [table.as_bytes(), &[0], key].concat()
-}
+/// The keys and values of a table, in order.
+pub(crate) type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
 
-impl Rows {
-    /// The result of an operation that writes about `bytes`, or after any failure the default.
-    fn attempt<T: Default>(
-        &self,
-        bytes: Option<u64>,
-        operation: impl FnOnce(&sled::Tree) -> sled::Result<T>,
-    ) -> T {
-        match self {
-            Self::Memory(_) => T::default(),
-            Self::Within(database) => database.tables(bytes, operation).unwrap_or_default(),
-            Self::Leased(tree, lease) => {
-                let is_full = bytes.is_some_and(|bytes| ensure_room(&lease.folder, bytes).is_err());
-                if is_full || lease.failed.load(Ordering::Relaxed) {
-                    return T::default();
-                }
-                let done = guarded(|| operation(tree));
-                done.inspect_err(|_| lease.failed.store(true, Ordering::Relaxed))
-                    .unwrap_or_default()
-            }
-        }
-    }
+pub(crate) fn full_key(table: &str, key: &[u8]) -> Vec<u8> {
+    [table.as_bytes(), &[0], key].concat()
 }
 
 impl Keyspace {
@@ -159,24 +155,29 @@ impl Keyspace {
         Self(Arc::new(Rows::Within(database)))
     }
 
-    fn value(&self, key: &[u8]) -> Option<Vec<u8>> {
+    fn value(&self, table: &str, key: &[u8]) -> Option<Vec<u8>> {
         match &*self.0 {
-            Rows::Memory(map) => locked(map).get(key).cloned(),
-            rows => rows.attempt(None, |tree| tree.get(key)).map(|value| value.to_vec()),
+            Rows::Memory(map) => locked(map).get(&full_key(table, key)).cloned(),
+            Rows::Leased(tree, lease) => lease.attempt(tree, None, |rows| rows.get(table, key)),
+            Rows::Within(database) => {
+                Some(database.tables(None, |tree| tree.get(full_key(table, key))).ok()??.to_vec())
+            }
         }
     }
 
-    pub(crate) fn rows(&self, table: &str) -> Vec<(Vec<u8>, Vec<u8>)> {
+    pub(crate) fn rows(&self, table: &str) -> Pairs {
         let prefix = full_key(table, &[]);
         let row = |key: &[u8], value: &[u8]| (key[prefix.len()..].to_vec(), value.to_vec());
+        let scan = |tree: &sled::Tree| {
+            tree.scan_prefix(&prefix).map(|pair| pair.map(|(k, v)| row(&k, &v))).collect()
+        };
         match &*self.0 {
             Rows::Memory(map) => (locked(map).range(prefix.clone()..))
                 .take_while(|(key, _)| key.starts_with(&prefix))
                 .map(|(key, value)| row(key, value))
                 .collect(),
-            rows => rows.attempt(None, |tree| {
-                tree.scan_prefix(&prefix).map(|pair| pair.map(|(k, v)| row(&k, &v))).collect()
-            }),
+            Rows::Leased(tree, lease) => lease.attempt(tree, None, |rows| rows.scan(table)),
+            Rows::Within(database) => database.tables(None, scan).unwrap_or_default(),
         }
     }
 
@@ -185,27 +186,27 @@ impl Keyspace {
             return;
         }
         let bytes = rows.iter().map(|row| row.key.len() + row.value.as_ref().map_or(0, Vec::len));
-        let bytes = bytes.sum::<usize>() as u64;
-        let rows = rows.into_iter().map(|row| (full_key(row.table, &row.key), row.value));
+        let bytes = Some(bytes.sum::<usize>() as u64);
         match &*self.0 {
             Rows::Memory(map) => {
                 let mut map = locked(map);
-                for (key, value) in rows {
+                for Row { table, key, value } in rows {
                     match value {
-                        Some(value) => map.insert(key, value),
-                        None => map.remove(&key),
+                        Some(value) => map.insert(full_key(table, &key), value),
+                        None => map.remove(&full_key(table, &key)),
                     };
                 }
             }
-            sled => sled.attempt(Some(bytes), |tree| {
-                for (key, value) in rows {
+            Rows::Leased(tree, lease) => lease.attempt(tree, bytes, |tables| tables.write(rows)),
+            Rows::Within(database) => drop(database.tables(bytes, |tree| {
+                for Row { table, key, value } in rows {
                     match value {
-                        Some(value) => tree.insert(key, value)?,
-                        None => tree.remove(key)?,
+                        Some(value) => tree.insert(full_key(table, &key), value)?,
+                        None => tree.remove(full_key(table, &key))?,
                     };
                 }
-                tree.flush().map(drop)
-            }),
+                tree.flush()
+            })),
         }
     }
 
@@ -222,8 +223,8 @@ impl Keyspace {
 #[async_trait]
 impl Tables for Keyspace {
     async fn get(&self, table: &'static str, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        let (this, key) = (self.clone(), full_key(table, key));
-        blocking(move || Ok(this.value(&key))).await
+        let (this, key) = (self.clone(), key.to_vec());
+        blocking(move || Ok(this.value(table, &key))).await
     }
 
     async fn scan(&self, table: &'static str) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {

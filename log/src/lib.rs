@@ -35,6 +35,7 @@ mod ledger;
 mod merkle;
 mod note;
 mod open;
+mod packs;
 mod parcel;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -43,6 +44,7 @@ mod recipe;
 mod sealed;
 mod sled_care;
 mod store;
+mod zip;
 
 pub use amend::{Destroy, Warrant, companion};
 pub use audit::{Audit, Audited};

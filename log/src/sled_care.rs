@@ -6,8 +6,10 @@ use std::time::Duration;
 use std::{fs, io};
 
 use crate::disk::create_private_dir;
+use crate::packs::PACKS;
 
-const CACHE_BYTES: u64 = 16 << 20;
+/// The size of sled's cache. Rows of tables are mostly read once.
+const CACHE_SEGMENTS: u64 = 16;
 /// Covers the segments and the snapshot that sled may write whatever it is asked.
 const ROOM_BYTES_MIN: u64 = 8 << 20;
 /// The private folder, within a temporary one, that holds a copy.
@@ -26,9 +28,8 @@ pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Res
 #[derive(Clone, Copy)]
 pub(crate) enum Holds {
     Records = 512 << 10,
-    /// Large rows that are often replaced. With small segments each goes to a file of its own, which is
-    /// removed with it, and so the index takes a third less.
-    Tables = 32 << 10,
+    /// Small rows. Larger segments would waste room, and smaller ones make it slower to open.
+    Tables = 128 << 10,
 }
 
 /// Opens the sled database in `folder`.
@@ -38,7 +39,7 @@ pub(crate) fn open_sled(folder: &Path, holds: Holds) -> io::Result<sled::Db> {
     let config = sled::Config::new()
         .path(folder)
         .flush_every_ms(None)
-        .cache_capacity(CACHE_BYTES)
+        .cache_capacity(CACHE_SEGMENTS * holds as u64)
         .segment_size(holds as usize);
     // sled's own lock can outlive its last handle by a moment, and is told only by its text.
     let is_locked = |error: &io::Error| error.to_string().contains("could not acquire lock");
@@ -79,7 +80,7 @@ pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     create_private_dir(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
-        if entry.file_name() == "blobs" {
+        if entry.file_name() == "blobs" || entry.file_name() == PACKS {
             copy_tree(&entry.path(), &to.join(entry.file_name()))?;
         } else if entry.file_type()?.is_file() {
             let mut options = turnseal_platform::private_file();

@@ -1,0 +1,27 @@
+//! Compressing chunks, with a context that each thread keeps.
+//!
+//! A new context costs its tables' page faults, and in a virtual machine a slow question to the processor.
+
+use std::cell::RefCell;
+use std::io;
+
+use zstd::bulk::{Compressor, Decompressor};
+
+const LEVEL: i32 = 3;
+
+thread_local! {
+    static PACKER: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) };
+    static UNPACKER: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+pub(crate) fn compress(plain: &[u8]) -> io::Result<Vec<u8>> {
+    PACKER.with_borrow_mut(|kept| match kept {
+        Some(packer) => packer.compress(plain),
+        None => kept.insert(Compressor::new(LEVEL)?).compress(plain),
+    })
+}
+
+/// `None` unless `body` unpacks to at most `bytes_max`.
+pub(crate) fn decompress(body: &[u8], bytes_max: usize) -> Option<Vec<u8>> {
+    UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(body, bytes_max).ok())
+}
