@@ -57,7 +57,7 @@ pub(crate) fn spread<J: Sync, T: Send>(jobs: &[J], work: impl Fn(&J) -> T + Sync
         taken.map_while(|at| Some((at, work(jobs.get(at)?)))).collect::<Vec<_>>()
     };
     let mut done = std::thread::scope(|scope| {
-        let helpers = 1..cores().min(WORKERS_MAX).min(jobs.len() / SHARE_JOBS_MIN);
+        let helpers = 1..cores().min(jobs.len() / SHARE_JOBS_MIN);
         let helpers: Vec<_> =
             helpers.flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, share)).collect();
         let mut done = share();
@@ -70,9 +70,12 @@ pub(crate) fn spread<J: Sync, T: Send>(jobs: &[J], work: impl Fn(&J) -> T + Sync
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-fn cores() -> usize {
+/// How many threads can work at once, within the bound on workers.
+pub(crate) fn cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+    *CORES.get_or_init(|| {
+        std::thread::available_parallelism().map_or(1, usize::from).min(WORKERS_MAX)
+    })
 }
 
 impl<T> Results<T> {

@@ -101,6 +101,15 @@ pub struct Identity {
     pub key: String,
 }
 
+impl Identity {
+    /// The file as it was found at `path`.
+    pub fn source(&self, path: &str, modified_at: Timestamp) -> Source {
+        let Self { agent, native_id, parent, role, key, .. } = self.clone();
+        let (path, is_stale, heals) = (path.to_owned(), false, false);
+        Source { agent, native_id, parent, role, key, path, modified_at, is_stale, heals }
+    }
+}
+
 /// What decides where a restored file goes.
 #[derive(Clone, Copy, Debug)]
 pub struct Placing<'a> {

@@ -1,7 +1,7 @@
 //! Filters that tell which turns cannot hold a text, so that a search need not decode them.
 //!
-//! A filter has one bit for each run of four bytes in a block of decoded text, with ASCII letters in
-//! lower case. It errs only towards yes.
+//! A filter has one bit for each run of four bytes in a block of decoded text, without the bit that
+//! tells ASCII's two cases apart. It errs only towards yes.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,6 +16,7 @@ const HASH_BITS: u32 = 18;
 const SHARE: usize = 28;
 /// More bits than this for each distinct run would spare little more.
 const BITS_PER_RUN: usize = 3;
+const CASE_BIT: u8 = 0x20;
 
 /// The filters of one strand.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,7 +56,7 @@ fn hash(run: u32) -> u32 {
 }
 
 fn shifted(run: u32, byte: u8) -> u32 {
-    run << 8 | u32::from(byte.to_ascii_lowercase())
+    run << 8 | u32::from(byte | CASE_BIT)
 }
 
 fn bit(hash: u32, bytes: usize) -> usize {

@@ -88,8 +88,17 @@ impl Bench {
         self.scratch.measure(&self.turnseal, args, false)
     }
 
+    /// A store is not deleted, as ext4 is then slow to make new files for some seconds.
+    fn set_aside(&self, store: &str) -> Result<()> {
+        let path = self.scratch.path(store);
+        if path.exists() {
+            fs::rename(path, tempfile::tempdir_in(self.scratch.path(""))?.keep().join(store))?;
+        }
+        Ok(())
+    }
+
     fn first_import(&self) -> Result<Cost> {
-        drop(fs::remove_dir_all(self.scratch.path("turnseal")));
+        self.set_aside("turnseal")?;
         self.run("import")
     }
 
@@ -109,7 +118,7 @@ impl Bench {
         let scratch = &self.scratch;
         let sync = || scratch.measure(agentsview, "sync", false);
         let first_sync = || {
-            drop(fs::remove_dir_all(scratch.path("agentsview")));
+            self.set_aside("agentsview")?;
             sync()
         };
         row(

@@ -112,13 +112,15 @@ impl Recorder {
         jobs.sort_by_key(|job| std::cmp::Reverse(job.bytes()));
         progress.expect(jobs.iter().map(Job::bytes).sum());
 
+        drop(stored);
         let guard = Guard::load(self, options).await?;
+        let is_dry_run = guard.dry_run();
         report.lacked_key = guard.bars.lacks_key();
         let imported = self.run(jobs, guard, &lock, progress, &mut report).await;
         let confirmed = self.store.confirm(Vec::new()).await;
         let changed_files = imported?;
         confirmed?;
-        if !changed_files.is_empty() {
+        if report.records > 0 && !is_dry_run {
             let catalog = Catalog::open(self).await?;
             catalog.relations().await?;
             report.note_flaws(&catalog, changed_files);

@@ -102,17 +102,7 @@ impl Job {
                     std::fs::metadata(&source.path).and_then(|metadata| metadata.modified());
                 file.modified_at < modified.map_or(source.modified_at, Into::into)
             });
-        let source = Source {
-            agent: identity.agent.clone(),
-            native_id: identity.native_id.clone(),
-            parent: identity.parent.clone(),
-            role: identity.role,
-            key: identity.key.clone(),
-            path: file.name.clone(),
-            modified_at: file.modified_at,
-            is_stale,
-            heals,
-        };
+        let source = Source { is_stale, heals, ..identity.source(&file.name, file.modified_at) };
         Ok(Some((
             open()?,
             Extent { id, format: identity.format, source: Some(source), ..Extent::default() },

@@ -39,6 +39,7 @@ impl Job {
         files.sort_by_cached_key(|(file, identity)| {
             (!identity.role.is_conversation(), file.modified_at, file.name.clone())
         });
+        files.shrink_to_fit();
         let extents = stored
             .into_iter()
             .flat_map(|(_, o)| &o.strands)
@@ -159,14 +160,9 @@ impl<'a> SessionImport<'a> {
         let Self { job, fold, mut done, .. } = import;
         if let Some((_, identity)) = files.first().filter(|_| done.report.records > 0) {
             done.report.count_session(&job.session, &identity.agent, identity.parent.is_some());
-            match fold.map(Fold::finish) {
-                Some(model) if guard.dry_run() => {
-                    done.report.note_flaws_of(&model.overview, &done.changed)
-                }
-                Some(model) => {
-                    done.rows.extend(model.rows(&recorder.log(job.session.as_str()), job.size))
-                }
-                None => {}
+            if let Some(model) = fold.map(Fold::finish) {
+                done.report.note_flaws_of(&model.overview, &std::mem::take(&mut done.changed));
+                done.rows.extend(model.rows(&recorder.log(job.session.as_str()), job.size));
             }
         }
         if guard.dry_run() {

@@ -7,7 +7,7 @@ mod recording;
 mod tail;
 mod watch;
 
-use turnseal_core::{Record, Source, StrandId, Timestamp};
+use turnseal_core::{Record, StrandId, Timestamp};
 use turnseal_formats::Identity;
 
 pub use turnseal_formats::Side;
@@ -24,18 +24,7 @@ const BATCH_RECORDS_MAX: usize = 100_000;
 
 /// The record that opens a live strand. `origin` stands where a file's path would.
 fn opening(identity: &Identity, strand: StrandId, origin: &str, at: Timestamp) -> Record {
-    let source = Source {
-        agent: identity.agent.clone(),
-        native_id: identity.native_id.clone(),
-        parent: identity.parent.clone(),
-        role: identity.role,
-        key: identity.key.clone(),
-        path: origin.to_owned(),
-        modified_at: at,
-        is_stale: false,
-        heals: false,
-    };
-    Record::source(at, identity.format, strand, &source)
+    Record::source(at, identity.format, strand, &identity.source(origin, at))
 }
 
 /// Cuts records into appends.

@@ -15,14 +15,14 @@ use zstd::bulk::{Compressor, Decompressor};
 use super::{ActivityIndex, Model, Overview, SearchIndex, Shared, TurnIndex};
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-pub(crate) const REVISION: u32 = 7;
+pub(crate) const REVISION: u32 = 8;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;
 
 // Making a context asks the processor for its features, which in a virtual machine takes longer than a row does.
 thread_local! {
-    static PACKER: RefCell<Option<Compressor<'static>>> = Compressor::new(1).ok().into();
+    static PACKER: RefCell<Option<Compressor<'static>>> = Compressor::new(3).ok().into();
     static UNPACKER: RefCell<Decompressor<'static>> = RefCell::default();
 }
 

@@ -9,7 +9,7 @@ use turnseal_log::{Catalogue, Damage, Row, Tables, companion};
 use turnseal_projections::TurnStatus;
 
 use super::cache::key;
-use super::relations::{self, Relations};
+use super::relations::{self, Overlap, Relations};
 use super::{Amended, Fold, Model, Overview, Part, Shared, decode, name_sessions, row};
 use crate::parallel::{parallel, spread};
 use crate::views::Focus;
@@ -257,7 +257,10 @@ impl Catalog {
         if let Some(relations) = cached.and_then(|bytes| decode(&bytes, |found| found == stamp)) {
             return Ok(relations);
         }
-        let relations = relations::relate(&overviews, &self.parts::<Shared>().await?);
+        let ids = Vec::from_iter(self.logs.keys());
+        let overlap = Overlap::new(self.map_parts(&ids, |_, part: Shared| part.claims()).await?);
+        let pared = self.map_parts(&ids, |_, part| overlap.pare(part)).await?;
+        let relations = relations::relate(&overviews, &pared);
         self.tables.write(vec![row(relations::TABLE, &[], stamp, &relations)]).await?;
         Ok(relations)
     }
@@ -343,7 +346,7 @@ pub(crate) struct RowBuffer {
 }
 
 impl RowBuffer {
-    const BYTES_MAX: usize = 8 << 20;
+    const BYTES_MAX: usize = 4 << 20;
 
     /// Returns all that it has once that is enough to write.
     pub(crate) fn push(&mut self, rows: Vec<Row>) -> Option<Vec<Row>> {

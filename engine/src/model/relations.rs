@@ -2,7 +2,7 @@
 //!
 //! It is a function of all sessions' models together, so the order of import cannot matter.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::iter::successors;
 
 use serde::{Deserialize, Serialize};
@@ -59,6 +59,46 @@ pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
         )
     });
     super::cache::digest(&each.collect::<Vec<_>>())
+}
+
+/// The responses and marks that more than one session has a use for.
+pub(crate) struct Overlap {
+    keys: HashSet<u64>,
+    marks: HashSet<u64>,
+}
+
+impl Shared {
+    /// Its responses' keys, and the marks that it asks other sessions for.
+    pub(super) fn claims(self) -> (Vec<u64>, Vec<u64>) {
+        let titled = self.titles.iter().map(|(mark, _)| *mark);
+        let keys = self.responses.iter().filter_map(|response| response.key);
+        (keys.collect(), self.copies.into_iter().chain(titled).collect())
+    }
+}
+
+impl Overlap {
+    /// From each session's [`Shared::claims`].
+    pub(super) fn new(claims: Vec<(Vec<u64>, Vec<u64>)>) -> Self {
+        let (keys, marks): (Vec<_>, Vec<_>) = claims.into_iter().unzip();
+        let mut keys = Vec::from_iter(keys.into_iter().flatten());
+        keys.sort_unstable();
+        let repeated = keys.chunk_by(u64::eq).filter_map(|same| same.get(1).copied());
+        Self { keys: repeated.collect(), marks: marks.into_iter().flatten().collect() }
+    }
+
+    /// As little of `shared` as [`relate`] gives the same result for, so that a large store's parts
+    /// fit in memory together. The responses that no other session has become one.
+    pub(super) fn pare(&self, shared: Shared) -> Shared {
+        let is_common = |response: &Response| response.key.is_some_and(|k| self.keys.contains(&k));
+        let (mut responses, own): (Vec<_>, Vec<_>) =
+            shared.responses.into_iter().partition(is_common);
+        let tokens = own.iter().map(|response| response.tokens).sum();
+        responses
+            .extend(own.first().map(|one| Response::unnamed(one.address, one.at, None, tokens)));
+        responses.shrink_to_fit();
+        let marks = shared.marks.iter().filter(|mark| self.marks.contains(mark)).copied().collect();
+        Shared { responses, marks, ..shared }
+    }
 }
 
 /// `shared` holds each session's part, in the same order.

@@ -13,6 +13,7 @@ use turnseal_projections::{
 use super::Session;
 use crate::Result;
 use crate::model::{Shown, StrandTurns};
+use crate::parallel::{cores, parallel};
 use crate::records::Records;
 
 /// Consecutive turns.
@@ -36,6 +37,12 @@ pub(super) struct Index {
 
 /// Stretches of one strand, each with the turn whose events it holds, sorted by address.
 type Runs = Vec<(RangeInclusive<Address>, usize)>;
+
+/// The positions of some turns, each with the stretches to read.
+type Share = Vec<(usize, Vec<RangeInclusive<Address>>)>;
+
+/// Fewer records do not repay a thread, and the chunk that two shares both unpack.
+const SHARE_RECORDS_MIN: u64 = 1000;
 
 impl Session {
     /// The last `limit` turns before `cursor`, or of all. The limit is held within 1 to 500.
@@ -96,30 +103,31 @@ impl Session {
         self.order.all().into_iter().take(places.end).skip(places.start).collect()
     }
 
-    /// For each turn, a fold of the events in its `runs`.
-    async fn fold_turns<P: Projection + Clone + Send>(
+    /// For each turn, a fold of the events in its `runs`. Long turns are read on all cores.
+    async fn fold_turns<P: Projection + Clone + Send + 'static>(
         &self,
         positions: &[usize],
         runs: impl Fn(usize) -> Vec<RangeInclusive<Address>>,
     ) -> Result<(Vec<P>, Vec<Damage>)> {
-        let (index, mut records) = (&self.index, self.records());
-        let mut bodies = vec![P::default(); positions.len()];
-        let mut by_strand = BTreeMap::<usize, Runs>::new();
-        for (body, at) in positions.iter().enumerate() {
-            let (shown, runs) = (&index.turns[*at], runs(*at));
-            if shown.loans.is_empty() {
-                let runs = runs.into_iter().map(|run| (run, body));
-                by_strand.entry(shown.turn.0).or_default().extend(runs);
-            } else {
-                bodies[body] = P::fold(&index.entries(shown, &runs, &mut records).await?);
-            }
+        let mut shares = shares(positions.iter().map(|at| (*at, runs(*at))).collect(), cores());
+        if shares.len() < 2 {
+            return self.index.fold(shares.pop().unwrap_or_default(), self.records()).await;
         }
-        for (strand, runs) in by_strand {
-            index
-                .decode(strand, runs, &mut records, |body, entry| bodies[body].apply(&entry))
-                .await?;
+        let jobs = shares.into_iter().map(|share| (share, self.records())).enumerate();
+        let index = self.index.clone();
+        let mut results = parallel(jobs.collect(), async move |(number, (share, records))| {
+            (number, index.fold::<P>(share, records).await)
+        });
+        let (mut folded, mut bodies, mut lost) = (BTreeMap::new(), Vec::new(), Vec::new());
+        while let Some((number, result)) = results.next().await? {
+            folded.insert(number, result?);
         }
-        Ok((bodies, records.lost))
+        for (more, mut more_lost) in folded.into_values() {
+            more_lost.retain(|damage| !lost.contains(damage));
+            bodies.extend(more);
+            lost.extend(more_lost);
+        }
+        Ok((bodies, lost))
     }
 
     /// Gives a turn's stretches, widened so that an event that belongs to no turn is read with the
@@ -146,7 +154,48 @@ impl Session {
     }
 }
 
+/// Cuts consecutive turns into a share for each core, or fewer if they are short.
+fn shares(turns: Share, cores: usize) -> Vec<Share> {
+    let records = |runs: &[RangeInclusive<Address>]| {
+        runs.iter().map(|run| run.end().seq.saturating_sub(run.start().seq) + 1).sum::<u64>()
+    };
+    let total: u64 = turns.iter().map(|(_, runs)| records(runs)).sum();
+    let count = (total / SHARE_RECORDS_MIN).clamp(1, cores as u64);
+    let (mut shares, mut passed) = (vec![Share::new(); count as usize], 0);
+    for (position, runs) in turns {
+        let middle = passed + records(&runs) / 2;
+        passed += records(&runs);
+        shares[(middle * count / (total + 1)) as usize].push((position, runs));
+    }
+    shares.retain(|share| !share.is_empty());
+    shares
+}
+
 impl Index {
+    /// A fold of each turn's events, and what was lost.
+    async fn fold<P: Projection + Clone + Send>(
+        &self,
+        turns: Share,
+        mut records: Records,
+    ) -> Result<(Vec<P>, Vec<Damage>)> {
+        let mut bodies = vec![P::default(); turns.len()];
+        let mut by_strand = BTreeMap::<usize, Runs>::new();
+        for (body, (at, runs)) in turns.into_iter().enumerate() {
+            let shown = &self.turns[at];
+            if shown.loans.is_empty() {
+                let runs = runs.into_iter().map(|run| (run, body));
+                by_strand.entry(shown.turn.0).or_default().extend(runs);
+            } else {
+                bodies[body] = P::fold(&self.entries(shown, &runs, &mut records).await?);
+            }
+        }
+        for (strand, runs) in by_strand {
+            self.decode(strand, runs, &mut records, |body, entry| bodies[body].apply(&entry))
+                .await?;
+        }
+        Ok((bodies, records.lost))
+    }
+
     pub(super) fn head(&self, (strand, turn): TurnPlace) -> &TurnHead {
         &self.strands[strand].2.heads[turn]
     }
@@ -234,5 +283,24 @@ impl Index {
         passes
             .into_iter()
             .map(|(span, seqs)| (span.map(|at| spans[at].decoder()).unwrap_or_default(), seqs))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_turns_are_shared_out_in_order_and_short_ones_stay_together() {
+        let cut = |records: Seq| {
+            let at = |seq| Address { seq, index: 0 };
+            let turn =
+                |n: usize| (n, vec![at(n as Seq * records)..=at((n as Seq + 1) * records - 1)]);
+            let positions = |share: Share| Vec::from_iter(share.into_iter().map(|(at, _)| at));
+            Vec::from_iter(shares((0..6).map(turn).collect(), 3).into_iter().map(positions))
+        };
+        assert_eq!(cut(10), [[0, 1, 2, 3, 4, 5]]);
+        assert_eq!(cut(400), [[0, 1, 2], [3, 4, 5]]);
+        assert_eq!(cut(9000), [[0, 1], [2, 3], [4, 5]]);
     }
 }
