@@ -304,3 +304,6 @@ impl Scanner<'_> {
         Ok(self.end)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -146,3 +146,6 @@ impl Ledger {
         Ok(frontier.head())
     }
 }
+
+#[cfg(test)]
+mod tests;

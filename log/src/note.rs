@@ -193,3 +193,45 @@ impl fmt::Display for Note {
         self.signatures.iter().try_for_each(line)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key() -> SigningKey {
+        SigningKey::generate(Origin([1; 16])).unwrap()
+    }
+
+    #[test]
+    fn keys_read_back_only_with_their_own_name_and_id() {
+        let key = key();
+        let (private, public) = (key.expose(), key.verifying_key().to_string());
+        assert_eq!(private.parse::<SigningKey>().unwrap().verifying_key(), public.parse().unwrap());
+        assert!(private.replace("turnseal/", "other/").parse::<SigningKey>().is_err());
+        assert!(public.replace("turnseal/", "other/").parse::<VerifyingKey>().is_err());
+        assert!(key.derive("a") != key.derive("b") && key.derive("a") != self::key().derive("a"));
+    }
+
+    #[test]
+    fn a_note_is_refused_past_each_limit_and_not_before() {
+        let is_read = |text: &str, name: &str, bytes: usize, count: usize| {
+            let line = format!("{SIGNATURE_LINE}{name} {}\n", BASE64.encode(vec![0; bytes]));
+            Note::parse(&format!("{text}\n\n{}", line.repeat(count))).is_ok()
+        };
+        assert!(is_read("a b", "n", 5, 100) && !is_read("a b", "n", 5, 101));
+        assert!(!is_read("a\tb", "n", 5, 1) && !is_read("a", "n", 4, 1));
+        assert!(["", "n+", "n\u{a0}n", "n\u{7f}"].iter().all(|name| !is_read("a", name, 5, 1)));
+        let filling = "a".repeat((1 << 20) - 17);
+        assert!(is_read(&filling, "n", 5, 1) && !is_read(&filling, "nn", 5, 1));
+    }
+
+    #[test]
+    fn a_later_signature_replaces_one_under_the_same_name() {
+        let (first, second) = (key(), key());
+        let note = Note::sign("text\n".into(), &first).cosign(&second);
+        let read = Note::parse(&note.to_string().replace('\n', " \r\n")).unwrap();
+        assert!(read.verify("it", &second.verifying_key()).is_ok());
+        let refusal = read.verify("it", &first.verifying_key()).unwrap_err();
+        assert!(refusal.cause.starts_with("it is not signed by"));
+    }
+}
