@@ -14,22 +14,22 @@ pub(crate) struct FilterArgs {
     #[arg(long, visible_alias = "repo", value_name = "DIR")]
     project: Option<String>,
     /// A git branch
-    #[arg(long)]
+    #[arg(long, value_hint = clap::ValueHint::Other)]
     branch: Option<String>,
     /// An agent, such as claude or codex
-    #[arg(long)]
+    #[arg(long, value_hint = clap::ValueHint::Other)]
     agent: Option<String>,
     /// Part of a model's name, such as opus
-    #[arg(long)]
+    #[arg(long, value_hint = clap::ValueHint::Other)]
     model: Option<String>,
     /// A file or folder that was changed or named; unless it starts with / or ., at any depth
     #[arg(long)]
     path: Option<String>,
     /// From DATE on: 2026-12-01, 2026-12-01T09:30, today, yesterday, or an age such as 7d
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_hint = clap::ValueHint::Other)]
     since: Option<String>,
     /// Up to and including DATE
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_hint = clap::ValueHint::Other)]
     until: Option<String>,
 }
 

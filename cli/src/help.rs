@@ -1,13 +1,10 @@
-//! The overview of the commands, and the completions and man pages that come from their help.
+//! The overview of the commands.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
 use clap::CommandFactory;
 
 use crate::Cli;
-use crate::commands::{Context, Status};
 
 /// Every command that is not hidden, by task.
 const GROUPS: [(&str, &[&str]); 9] = [
@@ -21,21 +18,6 @@ const GROUPS: [(&str, &[&str]); 9] = [
     ("Host", &["append", "schema", "title", "fork", "close", "env", "kv"]),
     ("Install", &["completions", "man"]),
 ];
-
-#[derive(clap::Args)]
-#[command(after_help = "Example: turnseal completions zsh > ~/.zfunc/_turnseal")]
-pub(crate) struct CompletionsArgs {
-    /// The shell
-    shell: clap_complete::Shell,
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Example: turnseal man ~/.local/share/man/man1")]
-pub(crate) struct ManArgs {
-    /// The folder to write them into
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
-}
 
 /// What `--help` prints, which fits 24 lines of 80 columns.
 pub(crate) fn overview() -> String {
@@ -65,20 +47,6 @@ pub(crate) fn print_commands() -> std::io::Result<()> {
         }
     }
     cli.help_template(text + "\nOptions for all:\n{options}{after-help}").print_help()
-}
-
-pub(crate) fn completions(args: &CompletionsArgs, context: &mut Context) -> Result<Status> {
-    let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "turnseal", &mut script);
-    context.out.bytes(&script).map(|()| Status::Success)
-}
-
-pub(crate) fn man(ManArgs { folder }: &ManArgs) -> Result<Status> {
-    let written = std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
-    written
-        .with_context(|| format!("cannot write into {}", folder.display()))
-        .map(|()| Status::Success)
 }
 
 #[cfg(test)]
@@ -117,9 +85,12 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_that_parses() {
-        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
-            let (name, help) =
-                (command.get_name(), command.get_after_help().unwrap_or_default().to_string());
+        let cli = Cli::command();
+        let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
+        let all = shown
+            .flat_map(|top| top.get_subcommands().chain([top]).map(|one| (top.get_name(), one)));
+        for (name, command) in all {
+            let help = command.get_after_help().unwrap_or_default().to_string();
             let example = help
                 .split_once("Example")
                 .and_then(|(_, rest)| rest.lines().find(|line| line.contains("turnseal ")));

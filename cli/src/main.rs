@@ -5,13 +5,14 @@ mod config;
 mod dates;
 mod filter;
 mod help;
+mod hint;
+mod manual;
 mod output;
 mod remote;
 mod render;
 mod store;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -69,10 +70,9 @@ fn main() -> ExitCode {
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
             warn("error", format!("{error:#}"));
-            let error = error.downcast_ref::<turnseal::Error>();
-            error.and_then(hint).into_iter().for_each(|hint| warn("hint", hint));
+            hint::hint(&error).into_iter().for_each(|hint| warn("hint", hint));
             let is_damage = matches!(
-                error,
+                error.downcast_ref(),
                 Some(
                     turnseal::Error::Store(StoreError::Damaged(_))
                         | turnseal::Error::Diverged(_)
@@ -126,41 +126,6 @@ fn run(cli: Cli) -> anyhow::Result<Status> {
     status.and_then(
         |status| if status == Status::Success { flushed.map(|()| status) } else { Ok(status) },
     )
-}
-
-fn hint(error: &turnseal::Error) -> Option<String> {
-    use turnseal::Error;
-    Some(match error {
-        Error::NoSuchSession(_) => "`turnseal list --all` shows every session".to_owned(),
-        Error::Ambiguous { matches, .. } => {
-            let some: Vec<&str> = matches.iter().take(5).map(|id| id.as_str()).collect();
-            format!("give more of the id, as in {}", some.join(", "))
-        }
-        Error::NoSuchSource { session, wanted } if !wanted.starts_with("record") => {
-            format!("`turnseal show {session} --sources` lists its files")
-        }
-        Error::Store(StoreError::Absent(_)) => {
-            "`turnseal import` creates one; --store names another".to_owned()
-        }
-        Error::Store(StoreError::Occupied { .. }) => {
-            "name an empty or new folder; a sled store is opened as sled:DIR"
-                .to_owned()
-        }
-        Error::Closed(session) => format!("`turnseal close --reopen {session}` opens it again"),
-        Error::Store(StoreError::Damaged(_)) => "`turnseal verify` lists all damage, and `turnseal repair` mends what it can".to_owned(),
-        Error::Store(StoreError::Io { cause, .. }) => match cause.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "nothing acknowledged is lost, and reading still works; free some space and run this again".to_owned(),
-            ErrorKind::ReadOnlyFilesystem => "this store can be read and verified, but not changed".to_owned(),
-            _ => return None,
-        },
-        Error::Diverged(_) => "if you restored a backup, `turnseal checkpoint --force` signs it as it is; otherwise keep it as evidence".to_owned(),
-        Error::Refused(_) | Error::Remote { status: Some(409), .. } => "the refusal is on record there; if this store was restored or has lost its key, an admin can run `turnseal origins ORIGIN --reset`".to_owned(),
-        Error::Remote { status: None | Some(500..), .. } => "what has arrived stays; run this again to go on".to_owned(),
-        Error::NoSuchToken(_) => "`turnseal token list` shows them".to_owned(),
-        Error::NoKeys => "set TURNSEAL_KEYS to a folder".to_owned(),
-        Error::Foreign(session) => format!("`turnseal fork {session}` makes a copy to go on with"),
-        _ => return None,
-    })
 }
 
 /// sled answers a damaged index with a panic, which the store catches before it rebuilds the index.

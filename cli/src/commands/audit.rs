@@ -59,7 +59,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     ensure!(args.format == Format::Table || !context.json, "--format goes without --json or --csv");
     let (rules, filter) = (rules(args.rules.clone())?, args.filter.of(args.session.as_deref())?);
     let (wanted, secrets) = (args.wanted(&rules)?, RulesArgs::usual().load()?);
-    let recorder = context.store.open_for(&filter)?;
+    let recorder = context.store.open(turnseal::store::IfAbsent::Fail)?;
     let mut found = recorder.audit(&filter, &rules, &secrets).await?;
     let audited = recorder.list_where(&filter).await?.sessions.len() as u64;
     if audited == 0 {

@@ -31,7 +31,8 @@ enum Action {
     /// Check out repositories and run the setup commands that are not done
     #[command(
         after_help = r#"The file holds: {"repositories": [{"slug": "acme/app", "url": "…", "setup": "make"}]}
-A repository can also have "branch", "default_branch" and "teardown", and the workspace a "setup"."#
+A repository can also have "branch", "default_branch" and "teardown", and the workspace a "setup".
+Example: turnseal env prepare fix-login --spec workspace.json --dir /srv/work"#
     )]
     Prepare {
         /// The whole id; a new id creates the session
@@ -44,6 +45,7 @@ A repository can also have "branch", "default_branch" and "teardown", and the wo
         dir: PathBuf,
     },
     /// Run the recorded teardown commands, and clear the environment
+    #[command(after_help = "Example: turnseal env teardown fix-login --dir /srv/work")]
     Teardown {
         /// An id, a native id, or a unique prefix of either
         session: String,
@@ -57,11 +59,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let Some(action) = args.action else {
         let mut view = View::default();
         view.at = args.at;
-        let session = context
-            .store
-            .open(IfAbsent::Fail)?
-            .session_in(&args.session.unwrap_or_default(), view)
-            .await?;
+        let session = super::open_session(&args.session.unwrap_or_default(), view, context).await?;
         return print(&session.fold().await?, context);
     };
     let (recorder, session, dir, workspace) = match action {

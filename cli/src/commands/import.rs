@@ -192,11 +192,14 @@ pub(super) fn summarise(
 }
 
 pub(super) fn print_notes(notes: &[FileNote], verbose: bool) {
-    let mut minor = 0;
+    let (mut minor, mut has_failed) = (0, false);
     for FileNote { path, session, finding, .. } in notes {
         let id = session.as_ref().map_or("SESSION", turnseal::SessionId::short);
         let (label, text) = match finding {
-            Finding::Failed { cause } => ("error", cause.clone()),
+            Finding::Failed { cause } => {
+                has_failed = true;
+                ("error", cause.clone())
+            }
             Finding::Rewritten { source, generation } => {
                 let read = format!("turnseal export {id} --source {source} --generation N");
                 (
@@ -238,6 +241,12 @@ pub(super) fn print_notes(notes: &[FileNote], verbose: bool) {
     if minor > MINOR_NOTES_MAX && !verbose {
         let more = count((minor - MINOR_NOTES_MAX) as u64, "more file");
         warn("warning", format_args!("{more} with such notes, which --verbose would list"));
+    }
+    if has_failed {
+        warn(
+            "hint",
+            "name files or folders as the agent wrote them; `turnseal doctor` shows where they lie",
+        );
     }
 }
 

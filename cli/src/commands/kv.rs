@@ -25,11 +25,13 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print a key's value, or with --json its version too
+    #[command(after_help = "Example: turnseal kv get counter")]
     Get {
         /// The key
         key: String,
     },
     /// Set a key, and print its new version
+    #[command(after_help = "Example: turnseal kv put counter 2 --if-version 0")]
     Put {
         /// The key
         key: String,
@@ -44,21 +46,25 @@ enum Action {
         if_version: Option<Seq>,
     },
     /// Remove a key, whether or not it exists
+    #[command(after_help = "Example: turnseal kv delete counter")]
     Delete {
         /// The key
         key: String,
     },
     /// List keys with their values
+    #[command(after_help = "Example: turnseal kv list user/")]
     List {
         /// Only keys that start with this
         prefix: Option<String>,
     },
     /// Take in the keys of a @cursor/bdk store
+    #[command(after_help = "Example: turnseal kv import .agent-serve/kv")]
     Import {
         /// Its folder, usually .agent-serve/kv
         dir: PathBuf,
     },
     /// Write all keys into a @cursor/bdk store
+    #[command(after_help = "Example: turnseal kv export .agent-serve/kv")]
     Export {
         /// Its folder
         dir: PathBuf,

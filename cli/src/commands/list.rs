@@ -54,6 +54,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             }
             context.out.flush()?;
         }
+    }
+    if !context.json || context.out.rows.is_some() {
         if stored == 0 {
             warn("note", "no sessions yet; `turnseal import` takes in your agents' history");
         } else if matching == 0 {

@@ -158,9 +158,9 @@ pub(crate) enum Command {
     /// Import, replay and verify a sample session in a temporary store
     Demo(demo::Args),
     /// Print the completions for a shell
-    Completions(crate::help::CompletionsArgs),
+    Completions(crate::manual::CompletionsArgs),
     /// Write the man pages
-    Man(crate::help::ManArgs),
+    Man(crate::manual::ManArgs),
 }
 
 pub(crate) struct Context {
@@ -193,6 +193,9 @@ impl Command {
                 | Self::Secrets(_)
                 | Self::Usage(_)
                 | Self::Events(_)
+                | Self::Kv(_)
+                | Self::Token(_)
+                | Self::Origins(_)
         )
     }
 
@@ -281,8 +284,8 @@ impl Command {
             Self::Backup(args) => repair::backup(args, context).await,
             Self::Repair(args) => repair::repair(args, context).await,
             Self::Setup(args) => setup::run(&args, context),
-            Self::Completions(args) => crate::help::completions(&args, context),
-            Self::Man(args) => crate::help::man(&args),
+            Self::Completions(args) => crate::manual::completions(&args, context),
+            Self::Man(args) => crate::manual::man(&args),
             Self::Demo(args) => demo::run(args, context).await,
         }
     }
@@ -306,8 +309,21 @@ impl SessionArgs {
     }
 
     async fn open(&self, at: Option<Seq>, context: &Context) -> Result<Session> {
-        Ok(context.store.open(IfAbsent::Fail)?.session_in(&self.session, self.view(at)).await?)
+        open_session(&self.session, self.view(at), context).await
     }
+}
+
+async fn open_session(query: &str, view: View, context: &Context) -> Result<Session> {
+    let session = context.store.open(IfAbsent::Fail)?.session_in(query, view).await?;
+    let records = session.summary().records;
+    if view.at.is_some_and(|at| at >= records) {
+        let last = records.saturating_sub(1);
+        crate::output::warn(
+            "note",
+            format_args!("its last record is {last}, so this is all of it"),
+        );
+    }
+    Ok(session)
 }
 
 fn schema(context: &mut Context) -> Result<Status> {

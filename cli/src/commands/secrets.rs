@@ -32,7 +32,8 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let (recorder, rules) = (context.store.open_or_empty()?, args.rules.load()?);
+    let (recorder, rules) =
+        (context.store.open(turnseal::store::IfAbsent::Fail)?, args.rules.load()?);
     let filter = args.filter.of(args.session.as_deref())?;
     let secrets = recorder.secrets(&filter, &rules).await?;
     if secrets.rows.is_empty() && recorder.list_latest(&filter, 1).await?.sessions.is_empty() {

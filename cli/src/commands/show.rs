@@ -1,6 +1,7 @@
 //! `turnseal show`
 
 use anyhow::Result;
+use clap::builder::RangedU64ValueParser;
 use turnseal::{Cursor, PAGE_TURNS_DEFAULT, Page, Seq, Session};
 
 use super::{Context, SessionArgs, Status, report_damage};
@@ -25,7 +26,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SEQ")]
     at: Option<Seq>,
     /// Only the last N turns, up to 500
-    #[arg(long, short = 'n', value_name = "N")]
+    #[arg(long, short = 'n', value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     limit: Option<usize>,
     /// The page before the one that printed this cursor
     #[arg(long, visible_alias = "before")]

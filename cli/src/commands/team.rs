@@ -20,6 +20,7 @@ pub(crate) struct TokenArgs {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Make a token, and print it this once
+    #[command(after_help = "Example: turnseal token create ci --role push")]
     Create {
         /// Whose it is. Tokens of one name push for the same stores
         name: String,
@@ -28,8 +29,10 @@ enum Action {
         role: RoleName,
     },
     /// List the tokens, which is the default
+    #[command(after_help = "Example: turnseal token list --json")]
     List,
     /// Revoke a token, or all of a name
+    #[command(after_help = "Example: turnseal token revoke ci")]
     Revoke {
         /// An id or a name
         token: String,

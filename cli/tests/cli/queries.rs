@@ -136,9 +136,59 @@ fn an_answer_that_looked_at_nothing_says_so() {
         ("secrets --since 2099-01-01".to_owned(), "no session was searched"),
         (format!("diff {id} --project other"), "hid 1 session"),
         (format!("events {id} --from 999"), "no record is in that range"),
+        (format!("show {id} --at 999"), "this is all of it"),
+        ("list --project other --csv".to_owned(), "hid all of 1 session"),
         ("repair mistyped".to_owned(), "there is no mistyped"),
     ] {
         let said = String::from_utf8(home.run(&args, "").stderr).unwrap();
         assert!(said.contains(expected), "{args}: {said}");
     }
+}
+
+#[test]
+fn a_refusal_says_what_to_do_next() {
+    let (home, id) = (Home::imported(), crate::support::NATIVE_ID);
+    home.write("notes.txt", "no session\n");
+    let file = home.path("notes.txt").display().to_string();
+    for args in [
+        format!("import {file}"),
+        format!("bundle {id} -o {file}"),
+        format!("fork {id} --at 999"),
+        format!("backup {file}"),
+        format!("man {file}"),
+        format!("verify --checkpoint {file}.absent"),
+        format!("--store {file}.absent audit"),
+        format!("--store {file}.absent secrets"),
+    ] {
+        let output = home.run(&args, "");
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && said.contains("\nhint: "), "{args}: {said}");
+    }
+}
+
+#[test]
+fn a_dry_run_counts_what_a_bundle_would_add() {
+    let (home, other) = (Home::imported(), Home::imported());
+    let bundle = home.path("one.bundle").display().to_string();
+    home.text(&format!("bundle {} -o {bundle}", crate::support::NATIVE_ID));
+    let records = |flag| other.rows(&format!("import {bundle}{flag}"))[0]["records"].as_u64();
+    let all = home.rows("list")[0]["records"].as_u64();
+    assert_eq!([" --dry-run", "", " --dry-run"].map(records), [all, all, Some(0)]);
+}
+
+#[test]
+fn a_redaction_removes_the_copies_that_dead_processes_left() {
+    let home = Home::imported();
+    for name in ["dead", "live"] {
+        home.write(format!("tmp/turnseal-copy-{name}/sled/db"), "text");
+        home.write(format!("tmp/turnseal-copy-{name}/lock"), "");
+    }
+    let lock = std::fs::File::open(home.path("tmp/turnseal-copy-live/lock")).unwrap();
+    lock.lock().unwrap();
+    let mut redact =
+        home.command(&format!("redact {} --record 1 --yes", crate::support::NATIVE_ID));
+    let redact = redact.envs(["TMPDIR", "TMP"].map(|name| (name, home.path("tmp"))));
+    assert!(redact.output().unwrap().status.success());
+    let exists = |name| home.path(format!("tmp/turnseal-copy-{name}")).exists();
+    assert_eq!(["dead", "live"].map(exists), [false, true]);
 }

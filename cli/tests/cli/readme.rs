@@ -38,14 +38,14 @@ fn the_examples_run() {
 fn completions_and_man_pages_cover_the_commands() {
     let home = Home::new();
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        assert!(home.text(&format!("completions {shell}")).contains("checkpoint"));
+        let script = home.text(&format!("completions {shell}"));
+        assert!(script.contains("checkpoint") && !script.contains("sweep"));
     }
     home.text("man pages");
     for page in ["turnseal.1", "turnseal-push.1", "turnseal-kv-put.1"] {
+        let page = std::fs::read_to_string(home.path("pages").join(page)).unwrap();
         assert!(
-            std::fs::read_to_string(home.path("pages").join(page))
-                .unwrap()
-                .contains(".SH SYNOPSIS")
+            [".SH SYNOPSIS", "TURNSEAL_STORE", "\n.nf\n"].iter().all(|part| page.contains(part))
         );
     }
     assert!(home.text("help").contains("\nProve:\n  verify ") && !home.path("store").exists());
