@@ -108,7 +108,7 @@ impl Bundle {
         let invalid = |cause: &str| Error::Invalid(format!("{}: {cause}", file.place()));
         let len = file.len()?;
         if !Self::is_start(&file.read(0, frame::HEADER_BYTES)?) {
-            return Err(invalid("not a turnseal bundle"));
+            return Err(invalid("not a turnseal bundle; `turnseal bundle` writes one"));
         }
         let (end, content) = file.first_frame::<Manifest>(Kind::Manifest, MANIFEST_BYTES_MAX)?;
         let (manifest, seal) =

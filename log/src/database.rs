@@ -13,11 +13,11 @@ use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use sled::Tree;
-use tempfile::TempDir;
 
+use crate::copies::{TemporaryCopy, copy_tree};
 use crate::disk::{ASIDE, Disk, Folder, Guard, LockMode, create_private_dir, key, sync_parent};
 use crate::files::locked;
-use crate::sled_care::{Holds, copy_tree, ensure_room, guarded, open_sled, open_sled_copy};
+use crate::sled_care::{Holds, ensure_room, guarded, open_sled, open_sled_copy};
 
 const NEXT: &str = "next";
 const READY: &str = "ready";
@@ -48,7 +48,7 @@ enum Home {
     Copy {
         folder: PathBuf,
         refusal: io::Error,
-        _copy: TempDir,
+        _copy: TemporaryCopy,
     },
 }
 

@@ -17,7 +17,7 @@ use crate::database::Database;
 use crate::disk::{File, Guard, LockMode, sync_parent};
 use crate::files::{blocking, locked};
 use crate::packs::Packed;
-use crate::sled_care::{COPY, Holds, ensure_room, guarded, open_sled, open_sled_copy};
+use crate::sled_care::{Holds, ensure_room, guarded, open_sled, open_sled_copy};
 use crate::{Error, Result, Row, Tables};
 
 /// Where a store's tables come from.
@@ -57,6 +57,9 @@ impl Index {
 
     /// Empties the tables, and in a folder removes every byte of them. It waits for their handles.
     pub(crate) fn clear(&self) -> Result<()> {
+        if !matches!(self, Self::Open(Keyspace(rows)) if matches!(**rows, Rows::Memory(_))) {
+            crate::copies::remove_abandoned();
+        }
         match self {
             Self::Open(keyspace) => {
                 keyspace.clear().map_err(|e| Error::io("clear", "the tables", e))
@@ -65,7 +68,9 @@ impl Index {
                 let _guard = lock.lock(LockMode::Write)?;
                 let removed = if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
                 let synced = removed.and_then(|()| sync_parent(folder));
-                synced.map_err(|cause| Error::io("remove", folder.display(), cause))
+                synced.map_err(|cause| {
+                    Error::io("remove the cached text in", folder.display(), cause)
+                })
             }
         }
     }
@@ -73,7 +78,7 @@ impl Index {
     fn open_copy(folder: &Path, lock: &File) -> io::Result<Keyspace> {
         let _guard = lock.lock(LockMode::Read).map_err(io::Error::other)?;
         let (db, copy) = open_sled_copy(folder, Holds::Tables)?;
-        let lease = Lease::new(copy.path().join(COPY), Box::new(copy));
+        let lease = Lease::new(copy.path(), Box::new(copy));
         Ok(Keyspace(Arc::new(Rows::Leased((*db).clone(), lease))))
     }
 }

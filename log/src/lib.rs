@@ -24,6 +24,7 @@ mod audit;
 mod bundle;
 mod checkpoint;
 mod chunk;
+mod copies;
 mod database;
 mod disk;
 mod error;

@@ -18,7 +18,7 @@ pub(crate) const PACKS: &str = "packs";
 const INLINE_BYTES_MAX: usize = 128;
 const BUFFER_BYTES: usize = 32 << 10;
 /// A smaller pack is never compacted.
-const COMPACTED_BYTES_MIN: u64 = 1 << 20;
+const COMPACTED_BYTES_MIN: u64 = 64 << 10;
 /// The first byte of what sled holds for a row.
 const INLINE: u8 = 0;
 const PACKED: u8 = 1;

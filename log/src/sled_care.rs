@@ -5,15 +5,13 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
+use crate::copies::TemporaryCopy;
 use crate::disk::create_private_dir;
-use crate::packs::PACKS;
 
 /// The size of sled's cache. Rows of tables are mostly read once.
 const CACHE_SEGMENTS: u64 = 16;
 /// Covers the segments and the snapshot that sled may write whatever it is asked.
 const ROOM_BYTES_MIN: u64 = 8 << 20;
-/// The private folder, within a temporary one, that holds a copy.
-pub(crate) const COPY: &str = "sled";
 
 /// Runs a sled operation, turning a panic into an error.
 pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Result<T> {
@@ -66,30 +64,10 @@ fn remove_unfinished_snapshots(folder: &Path) -> io::Result<bool> {
     Ok(removed)
 }
 
-/// Opens a copy of the database in `folder`, which lasts as long as the returned folder.
-pub(crate) fn open_sled_copy(
-    folder: &Path,
-    holds: Holds,
-) -> io::Result<(sled::Db, tempfile::TempDir)> {
-    let copy = tempfile::tempdir()?;
-    copy_tree(folder, &copy.path().join(COPY))?;
-    Ok((open_sled(&copy.path().join(COPY), holds)?, copy))
-}
-
-pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    create_private_dir(to)?;
-    for entry in fs::read_dir(from)? {
-        let entry = entry?;
-        if entry.file_name() == "blobs" || entry.file_name() == PACKS {
-            copy_tree(&entry.path(), &to.join(entry.file_name()))?;
-        } else if entry.file_type()?.is_file() {
-            let mut options = turnseal_platform::private_file();
-            let mut copy =
-                options.write(true).create(true).truncate(true).open(to.join(entry.file_name()))?;
-            io::copy(&mut fs::File::open(entry.path())?, &mut copy)?;
-        }
-    }
-    Ok(())
+/// Opens a copy of the database in `folder`, which must be dropped before the returned copy.
+pub(crate) fn open_sled_copy(folder: &Path, holds: Holds) -> io::Result<(sled::Db, TemporaryCopy)> {
+    let copy = TemporaryCopy::of(folder)?;
+    Ok((open_sled(&copy.path(), holds)?, copy))
 }
 
 /// sled can hang for good once a write has met a full disk, so it is never taken that far.

@@ -3,10 +3,10 @@
 use std::io::Read;
 
 use turnseal_core::SessionId;
-use turnseal_log::{Bundle, Error as StoreError, Receipt, VerifyingKey};
+use turnseal_log::{Bundle, Error as StoreError, Receipt};
 
 use super::files::Candidate;
-use super::{Finding, ImportReport};
+use super::{Finding, ImportOptions, ImportReport};
 use crate::proof::check_bundle;
 use crate::{Error, Kv, Recorder, Result};
 
@@ -25,13 +25,13 @@ impl Recorder {
     pub(super) async fn import_bundles(
         &self,
         files: Vec<Candidate>,
-        key: Option<&VerifyingKey>,
+        options: &ImportOptions,
         report: &mut ImportReport,
     ) -> Result<Vec<Candidate>> {
         let (bundles, others): (Vec<_>, _) =
             files.into_iter().partition(|file| file.is_named && is_bundle(file));
         for file in &bundles {
-            let cause = match self.import_bundle(file, key, report).await {
+            let cause = match self.import_bundle(file, options, report).await {
                 Ok(()) => continue,
                 Err(Error::Store(
                     error @ (StoreError::Damaged(_)
@@ -43,7 +43,7 @@ impl Recorder {
             };
             report.note(file, None, Some(Finding::Failed { cause }));
         }
-        if !bundles.is_empty() {
+        if !bundles.is_empty() && !options.dry_run {
             self.store.confirm(Vec::new()).await?;
             self.scrub(false).await?;
         }
@@ -53,9 +53,10 @@ impl Recorder {
     async fn import_bundle(
         &self,
         file: &Candidate,
-        given: Option<&VerifyingKey>,
+        options: &ImportOptions,
         report: &mut ImportReport,
     ) -> Result<()> {
+        let given = options.key.as_ref();
         let invalid = |cause: String| Err(StoreError::Invalid(cause).into());
         let (bundle, known) = (Bundle::open(&file.path)?, Kv::in_log(self, LOG));
         if let Some(problem) = check_bundle(&bundle, given).await?.problems.first() {
@@ -76,10 +77,18 @@ impl Recorder {
         }
         let before = report.records;
         for (place, inclusion) in bundle.inclusions().iter().enumerate() {
-            let receipts = self.store.receive(vec![bundle.parcel(place)?]).await?;
-            if let Some(Receipt::Taken(grown)) = receipts.into_iter().next().transpose()? {
-                let _ =
-                    known.put_if_absent(&format!("key/{}", inclusion.log().origin), &key).await?;
+            let (log, mut taken) = (inclusion.log(), None);
+            if options.dry_run {
+                let held = self.store.size(log).await?;
+                taken = inclusion.head().size.checked_sub(held).filter(|grown| *grown > 0);
+            } else if let Some(receipt) =
+                self.store.receive(vec![bundle.parcel(place)?]).await?.pop()
+                && let Receipt::Taken(grown) = receipt?
+            {
+                let _ = known.put_if_absent(&format!("key/{}", log.origin), &key).await?;
+                taken = Some(grown);
+            }
+            if let Some(grown) = taken {
                 (report.sessions, report.records) = (report.sessions + 1, report.records + grown);
                 *report.agents.entry("bundled".to_owned()).or_default() += 1;
             }

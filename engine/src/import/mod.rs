@@ -49,7 +49,7 @@ pub struct ImportOptions {
     /// Takes a file in anew even where damage has destroyed the masks of a redaction, so that its
     /// text can come back.
     pub even_redacted: bool,
-    /// Only reports what it would take in. Bundles are left out.
+    /// Only reports what it would take in.
     pub dry_run: bool,
     /// Whether the paths were come across rather than asked for, so that one may well be no session.
     pub is_sweep: bool,
@@ -78,9 +78,7 @@ impl Recorder {
         let mut report = ImportReport::default();
         let mut candidates = files::find(paths.to_vec(), &mut report).await?;
         candidates.iter_mut().for_each(|file| file.is_named &= !options.is_sweep);
-        if !options.dry_run {
-            candidates = self.import_bundles(candidates, options.key.as_ref(), &mut report).await?;
-        }
+        let candidates = self.import_bundles(candidates, &options, &mut report).await?;
         let candidates =
             self.import_opencode(candidates, &options, &lock, &progress, &mut report).await?;
         // One handle keeps the tables open for all three steps.
