@@ -82,6 +82,7 @@ mod tests {
     #[test]
     fn the_leaf_encodings_are_the_documented_ones() {
         let log = LogId { origin: Origin([0x11; 16]), name: "demo".into() };
+        assert_eq!(hex::encode(stem(&log)), "057dbf23fb7a78f8e091dee24178be81");
         let strand = StrandId { source: 2, generation: 3 };
         let record =
             Record::native(Timestamp::from_millis(1000), FormatCode(1), strand, "{}\n".into());
