@@ -123,7 +123,7 @@ async fn an_imported_bundle_replays_grows_and_takes_its_redactions() {
         assert!(matches!(recorder.close_session(&session).await, Err(Error::Foreign(_))));
         let checkpoint = recorder.checkpoint().await.unwrap();
 
-        here.import(&here.open(), ID, &transcript(ID, &[&secret, "more"])).await;
+        here.import(&here.open(), ID, &transcript(ID, &[&*secret, "more"])).await;
         here.open().redact(None, secrets(), &order()).await.unwrap();
         assert_eq!(import(&recorder, &bundle(&here, &[ID]).await).await.records, 2);
         assert_eq!(import(&recorder, &first).await.unchanged, 1);

@@ -110,7 +110,7 @@ async fn a_push_that_is_cut_off_goes_on_where_it_stopped() {
 async fn a_push_keeps_to_its_projects_and_still_carries_their_erasure() {
     for hub in Site::hubs() {
         let (laptop, secret) = (Site::new(), token(1));
-        laptop.import(&laptop.open(), ID, &transcript(ID, &[&secret, "work"])).await;
+        laptop.import(&laptop.open(), ID, &transcript(ID, &[&*secret, "work"])).await;
         laptop
             .import(&laptop.open(), FORK, &transcript(FORK, &["play"]).replace("/app", "/own"))
             .await;

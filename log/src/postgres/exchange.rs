@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use deadpool_postgres::Transaction;
-use tokio_postgres::IsolationLevel;
 use turnseal_core::{LogId, Record, Seq};
 
 use super::frames::{self, Log, Writes, id_of};
-use super::{Shared, ledger, tables};
+use super::{Shared, ledger, snapshot, tables};
 use crate::files::blocking;
 use crate::parcel::{Change, Checked, Fit};
 use crate::{Error, Ledger, Parcel, Provenance, Receipt, Result, companion};
@@ -34,11 +33,7 @@ impl Shared {
         proof: Option<Provenance>,
     ) -> Result<Parcel> {
         let mut client = self.client().await?;
-        let snapshot = client
-            .build_transaction()
-            .isolation_level(IsolationLevel::RepeatableRead)
-            .start()
-            .await?;
+        let snapshot = snapshot(&mut client).await?;
         let frames = frames::frames(&snapshot, &log, from).await?;
         let amendments = frames::records(&snapshot, &self.companion_of(&log)).await?;
         blocking(move || Parcel::pack(&log, frames, from, proof, amendments)).await

@@ -23,8 +23,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError};
+use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Transaction};
 use tokio::runtime::Runtime;
+use tokio_postgres::IsolationLevel;
 use turnseal_core::{LogId, Origin};
 
 use self::address::Address;
@@ -166,4 +167,9 @@ impl From<PoolError> for Error {
             other => failure(other.to_string()),
         }
     }
+}
+
+/// A transaction that sees the database as it was at one moment.
+async fn snapshot(client: &mut Object) -> Result<Transaction<'_>> {
+    Ok(client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?)
 }

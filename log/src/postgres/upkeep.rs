@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use deadpool_postgres::Transaction;
-use tokio_postgres::IsolationLevel;
 use turnseal_core::LogId;
 
 use super::frames::{self, Log, Stored, Writes, id_of, sized};
-use super::{Shared, ledger, tables};
+use super::{Shared, ledger, snapshot, tables};
 use crate::files::{Backup, blocking, is_right_chunk};
 use crate::ledger::paged;
 use crate::merkle::Frontier;
@@ -99,11 +98,7 @@ impl Shared {
 
     pub(super) async fn backup(self: Arc<Self>, folder: PathBuf) -> Result<()> {
         let mut client = self.client().await?;
-        let snapshot = client
-            .build_transaction()
-            .isolation_level(IsolationLevel::RepeatableRead)
-            .start()
-            .await?;
+        let snapshot = snapshot(&mut client).await?;
         let (origin, pages) = (self.origin, ledger::pages(&snapshot).await?.0);
         let backup = Arc::new(blocking(move || Backup::begin(&folder, origin, pages)).await?);
         for row in snapshot
