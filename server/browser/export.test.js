@@ -67,12 +67,16 @@ home.append(id, [
 ]);
 await home.serve();
 
-async function assertInert(page) {
+async function assertInert(page, isSession = true) {
   await see(page.getByRole("main"), "marker");
-  await page
-    .locator(".item details:not([open]) > summary")
-    .evaluateAll((all) => all.forEach((one) => one.click()));
-  if ((await page.locator(".item").count()) > 0) await see(page.locator(".arguments"), "marker");
+  if (isSession) {
+    // The heading is drawn before the items.
+    await page.locator(".item details").first().waitFor();
+    await page
+      .locator(".item details:not([open]) > summary")
+      .evaluateAll((all) => all.forEach((one) => one.click()));
+    await see(page.locator(".arguments"), "marker");
+  }
   assert.equal(
     await page.locator("main :is(script, img, svg, iframe, style, meta, b, i, [onclick])").count(),
     0,
@@ -133,6 +137,6 @@ test("nor in any served view", async () => {
     "audit",
     "usage",
   ]) {
-    await visit(`${home.url}#/${view}`, assertInert);
+    await visit(`${home.url}#/${view}`, (page) => assertInert(page, view.startsWith("sessions")));
   }
 });
