@@ -68,6 +68,20 @@ async fn a_doctored_cache_fails_verification() {
     );
 }
 
+#[tokio::test]
+async fn a_doctored_relation_between_sessions_fails_verification() {
+    let home = Home::with(&file_of(ID), transcript(ID, 0, sample())).await;
+    home.put(&file_of(FORK), transcript(FORK, 0, sample())).await;
+    home.list().await;
+    assert!(home.recorder.verify().await.unwrap().ok);
+    let (key, value) = rows(&home, "relations").await.remove(0);
+    // The stamps, then an uncompressed map with no entry.
+    write(&home, "relations", key, Some([&value[..12], &[0, 0]].concat())).await;
+
+    let problems = home.recorder.verify().await.unwrap().problems;
+    assert!(matches!(&problems[..], [problem] if problem.message.contains("`relations`")));
+}
+
 /// Stores in use keep serving cached rows until the revision changes.
 #[tokio::test]
 async fn a_change_to_what_is_cached_raises_the_revision() {

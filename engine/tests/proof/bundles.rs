@@ -197,3 +197,36 @@ async fn a_bundle_that_claims_to_unpack_without_end_is_refused_unread() {
     let bomb = [sound.clone(), sound[frames(&sound)[1].clone()].repeat(200)].concat();
     assert!(Bundle::from_bytes(&bomb).err().unwrap().to_string().contains("unpacks to more than"));
 }
+
+#[tokio::test]
+async fn the_verdict_on_a_bundle_names_its_redactions_and_its_faults() {
+    let site = Site::new();
+    say(&site.open(), "a", &token(1)).await;
+    site.open().redact(None, secrets(), &order()).await.unwrap();
+    let path = bundle(&site, &["a"]).await;
+    let log = verify_bundle(&path, None).await.unwrap().logs.remove(0);
+    assert_eq!((log.covered, log.amendments.len()), (Some(2), 1));
+
+    let sound = fs::read(&path).unwrap();
+    let repeated = [&sound, &sound[frames(&sound)[1].clone()]].concat();
+    for (bytes, cause) in [(&repeated[..], "they are repeated"), (&sound[..40], "byte 0")] {
+        fs::write(&path, bytes).unwrap();
+        let verification = verify_bundle(&path, None).await.unwrap();
+        let message = &verification.problems[0].message;
+        assert!(!verification.ok && message.contains(cause), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn a_session_is_bundled_on_with_its_origin_s_proof_until_it_is_amended() {
+    let (first, second, third) = (Site::new(), Site::new(), Site::new());
+    say(&first.open(), "a", &token(1)).await;
+    import(&second.open(), &bundle(&first, &["a"]).await).await;
+    import(&third.open(), &bundle(&second, &["a"]).await).await;
+    let proof = third.open().verify().await.unwrap().logs.into_iter().find_map(|l| l.provenance);
+    assert_eq!(proof.unwrap().key, first.open().verifying_key().unwrap().to_string());
+
+    second.open().redact(None, secrets(), &order()).await.unwrap();
+    let refusal = second.open().bundle(&["a"], &second.path("again")).await.unwrap_err();
+    assert!(refusal.to_string().contains("was amended here"), "{refusal}");
+}

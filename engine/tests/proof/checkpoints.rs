@@ -238,3 +238,37 @@ async fn a_long_recording_reaches_the_ledger_within_a_minute() {
         assert_eq!(store.ledger().await.unwrap().size(), entries);
     }
 }
+
+#[tokio::test]
+async fn a_lost_or_garbled_private_key_is_not_replaced() {
+    let site = Site::new();
+    say(&site.open(), "a", "hello").await;
+    let origin = site.open().checkpoint().await.unwrap().origin();
+    let path = site.path(format!("keys/{origin}.key"));
+    let refusal = async || site.open().checkpoint().await.unwrap_err().to_string();
+    std::fs::write(&path, "garbled").unwrap();
+    assert!(!refusal().await.contains("is missing"));
+    std::fs::remove_file(&path).unwrap();
+    assert!(refusal().await.contains("the private key is missing"));
+    assert!(!path.exists());
+}
+
+#[tokio::test]
+async fn a_list_misses_no_lost_session_when_one_file_of_the_ledger_is_spoiled() {
+    let first = after(&Files::new(), &[("a", "hello")]).await;
+    let second = after(&first, &[("b", "curl")]).await;
+    let mut third = after(&second, &[("a", "more")]).await;
+    third.retain(|name, _| first.contains_key(name));
+    let (sound, start, end) = (&third["ledger"], first["ledger"].len(), second["ledger"].len());
+    assert_eq!(sound[end - 4..end], u32::try_from(end - start).unwrap().to_le_bytes());
+
+    let mut flipped = sound.clone();
+    flipped[start + 40] ^= 1;
+    let skipped = [&sound[..start], &sound[end..], &sound[end..]].concat();
+    for ledger in [flipped, skipped, sound[..start].to_vec(), sound[..start + 40].to_vec()] {
+        let mut files = third.clone();
+        files.insert("ledger".into(), ledger);
+        let damage = disk_with(&files).open().unwrap().catalogue().await.unwrap().damage;
+        assert!(damage.iter().filter_map(|damage| damage.log.as_ref()).any(|log| log.name == "b"));
+    }
+}

@@ -7,6 +7,7 @@ mod database;
 mod erase;
 mod golden;
 mod repair;
+mod reports;
 mod simulation;
 mod support;
 mod team;

@@ -1,0 +1,110 @@
+//! What a verification tells, beyond whether it passed.
+
+use std::fs;
+
+use turnseal::{Nature, Recorder, Verification};
+
+use crate::support::*;
+
+async fn against_sources(recorder: &Recorder) -> Verification {
+    recorder.verify_sources(recorder.verify().await.unwrap()).await.unwrap()
+}
+
+fn messages(verification: &Verification) -> Vec<&str> {
+    verification.problems.iter().map(|problem| problem.message.as_str()).collect()
+}
+
+#[tokio::test]
+async fn a_source_may_grow_or_go_but_not_change() {
+    let site = Site::new();
+    let recorder = site.open();
+    site.import(&recorder, ID, &transcript(ID, &["one"])).await;
+    let logs = recorder.verify().await.unwrap().logs;
+
+    fs::remove_file(site.write(ID, "")).unwrap();
+    assert!(against_sources(&recorder).await.ok);
+    site.write(ID, &transcript(ID, &["one", "two"]));
+    assert!(against_sources(&recorder).await.ok);
+    site.write(ID, &transcript(ID, &["uno"]));
+    let changed = against_sources(&recorder).await;
+    assert!(!changed.ok);
+    assert!(matches!(messages(&changed)[..], [m] if m.ends_with("differs from what was recorded")));
+    assert_eq!(recorder.verify().await.unwrap().logs, logs);
+
+    site.import(&recorder, ID, &transcript(ID, &["uno"])).await;
+    let imported = against_sources(&recorder).await;
+    assert!(matches!(messages(&imported)[..], [m] if m.ends_with("between two imports")));
+    assert_eq!((logs[0].rewritten, imported.logs[0].rewritten), (false, true));
+}
+
+#[tokio::test]
+async fn a_check_of_some_sessions_reports_those_alone() {
+    let site = Site::new();
+    site.import(&site.open(), ID, &transcript(ID, &[noise(1, 9000)])).await;
+    say(&site.open(), "a", "hello").await;
+    let imported = site.open().session(ID).await.unwrap().summary().id.clone();
+    let check = async |session: &str| site.open().verify_sessions(&[id(session)]).await.unwrap();
+    for session in [imported.as_str(), "a"] {
+        let verification = check(session).await;
+        assert!(verification.ok);
+        assert!(matches!(&verification.logs[..], [log] if log.session == session));
+    }
+    let path = site.largest("seg");
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[4000] ^= 1;
+    fs::write(path, bytes).unwrap();
+    assert_eq!((check(imported.as_str()).await.ok, check("a").await.ok), (false, true));
+}
+
+#[tokio::test]
+async fn a_torn_frame_and_an_unfinished_redaction_are_told_and_are_no_problem() {
+    let site = Site::new();
+    say(&site.open(), "a", "hello").await;
+    site.open().checkpoint().await.unwrap();
+    let sound = site.open().verify().await.unwrap();
+    assert_eq!((sound.torn.len(), sound.unscrubbed), (0, false));
+
+    let path = site.largest("tail");
+    let bytes = fs::read(&path).unwrap();
+    fs::write(path, [&bytes[..], &bytes[..30]].concat()).unwrap();
+    fs::write(site.path("store/unscrubbed"), "\n").unwrap();
+    let cut = site.open().verify().await.unwrap();
+    assert_eq!((cut.ok, cut.torn.len(), cut.unscrubbed), (true, 1, true));
+    for (session, torn) in [("a", 1), ("b", 0)] {
+        assert_eq!(site.open().verify_sessions(&[id(session)]).await.unwrap().torn.len(), torn);
+    }
+}
+
+#[tokio::test]
+async fn a_strict_check_names_only_the_records_that_the_checkpoint_covers() {
+    let site = Site::new();
+    let recorder = site.open();
+    for prompt in ["hello", "early secret", "early secret"] {
+        say(&recorder, "a", prompt).await;
+    }
+    let checkpoint = recorder.checkpoint().await.unwrap();
+    let strict = async || recorder.verify_against(&checkpoint, None).await.unwrap().strict();
+    say(&recorder, "a", "later secret").await;
+    recorder.redact(None, literal("later secret"), &order()).await.unwrap();
+    assert!(strict().await.ok);
+
+    recorder.redact(None, literal("early secret"), &order()).await.unwrap();
+    let problems = strict().await.problems;
+    let found: Vec<_> = problems.into_iter().map(|p| (p.records, p.nature)).collect();
+    assert_eq!(found, [(Some(1..=2), Nature::Rewrite)]);
+}
+
+#[tokio::test]
+async fn only_a_file_that_the_checkpoint_covers_can_be_superseded() {
+    let site = Site::new();
+    let recorder = site.open();
+    say(&recorder, "a", "hello").await;
+    let before = recorder.checkpoint().await.unwrap();
+    site.import(&recorder, ID, &transcript(ID, &["one"])).await;
+    let after = recorder.checkpoint().await.unwrap();
+    site.import(&recorder, ID, &transcript(ID, &["uno"])).await;
+    for (checkpoint, superseded) in [(before, false), (after, true)] {
+        let logs = recorder.verify_against(&checkpoint, None).await.unwrap().logs;
+        assert_eq!(logs.iter().any(|log| log.superseded), superseded);
+    }
+}
