@@ -272,3 +272,22 @@ async fn a_list_misses_no_lost_session_when_one_file_of_the_ledger_is_spoiled() 
         assert!(damage.iter().filter_map(|damage| damage.log.as_ref()).any(|log| log.name == "b"));
     }
 }
+
+#[tokio::test]
+async fn a_file_of_the_ledger_that_is_behind_is_told_and_caught_up() {
+    let first = after(&Files::new(), &[("a", "hello")]).await;
+    let second = after(&first, &[("b", "curl")]).await;
+    let checkpoint = sign(&second).await;
+    // The copy is written last, so a crash can leave only that behind.
+    for (name, problems, torn) in [("ledger", 1, 0), ("ledger-copy", 0, 1)] {
+        let mut files = second.clone();
+        files.insert(name.into(), first[name].clone());
+        let found = verify(&files, None).await;
+        assert_eq!((found.problems.len(), found.torn.len()), (problems, torn), "{name}");
+        for history in [&[][..], &[("a", "more")]] {
+            let files = after(&files, history).await;
+            assert!(files["ledger"] == files["ledger-copy"], "{name}");
+            assert!(verify(&files, Some(&checkpoint)).await.ok, "{name}");
+        }
+    }
+}
