@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use turnseal::environment::{Layout, Link, Local, Markers, Targets, Workdir, Workspace};
 use turnseal::{Environment, EnvironmentState, Error, Event, Recorder, SetupStatus};
-use turnseal_core::environment::contained;
 
 use crate::{id, start};
 
@@ -122,7 +121,7 @@ async fn a_link_cannot_lead_out_of_the_sandbox_and_the_root_can_be_one() {
     let workspace = json!({"repositories": [site.repository("o/a", "echo out > escaped")]});
     assert!(matches!(site.prepare(&workspace).await, Err(Error::Layout(_))));
     assert!(!site.path("origin/escaped").exists());
-    assert_eq!(contained("/", &["a"]).unwrap(), "/a");
+    assert_eq!(turnseal_core::environment::contained("/", &["a"]).unwrap(), "/a");
 }
 
 #[tokio::test]
