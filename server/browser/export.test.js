@@ -72,9 +72,12 @@ async function assertInert(page, isSession = true) {
   if (isSession) {
     // The heading is drawn before the items.
     await page.locator(".item details").first().waitFor();
-    await page
-      .locator(".item details:not([open]) > summary")
-      .evaluateAll((all) => all.forEach((one) => one.click()));
+    // Found and clicked in one step, since items are drawn again as their findings arrive.
+    await page.evaluate(() =>
+      globalThis.document
+        .querySelectorAll(".item details:not([open]) > summary")
+        .forEach((one) => one.click()),
+    );
     await see(page.locator(".arguments"), "marker");
   }
   assert.equal(

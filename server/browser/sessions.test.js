@@ -31,6 +31,7 @@ test("a session is found by its title, and the list says what the filters hid", 
     await see(list, "verified");
     await see(list, "source deleted");
     await page.keyboard.press("Escape");
+    assert.equal(await page.getByLabel("Find a session").inputValue(), "tide");
     await page.keyboard.press("j");
     await see(page.getByLabel("Transcript"), "all 12 tests pass");
     await see(page.getByLabel("Transcript"), "force-push");

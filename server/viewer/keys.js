@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 const HELP = [
   ["1 … 6", "Go to a view"],
   ["/", "Type in this view's search box"],
+  ["Esc", "Leave the box, and keep the search"],
   ["Ctrl-K", "Search every session"],
   ["j k", "Next and previous session, or row"],
   ["n p", "Next and previous turn"],
@@ -44,7 +45,11 @@ export function onKey(press) {
     const isTaken =
       (key === " " && target.matches("button, summary, [type=checkbox]")) ||
       (/^(Arrow|Home|End)/.test(key) && target.matches("[type=range], pre"));
-    if (key === "Escape" && isTyping) target.blur();
+    if (key === "Escape" && isTyping) {
+      // A browser would also empty a search box.
+      event.preventDefault();
+      target.blur();
+    }
     const hasActed =
       ctrlKey || metaKey ? key === "k" && press("search") : !isTyping && !isTaken && press(key);
     if (hasActed) event.preventDefault();
