@@ -232,3 +232,6 @@ impl Bundle {
         Ok(audited)
     }
 }
+
+#[cfg(test)]
+mod tests;

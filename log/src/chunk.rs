@@ -331,3 +331,6 @@ pub(crate) fn unpack(plain: &Bytes, seqs: Range<Seq>) -> Option<(Vec<Record>, &[
     }
     Some((records, rest))
 }
+
+#[cfg(test)]
+mod tests;

@@ -92,6 +92,7 @@ async fn a_lost_chunk_costs_no_other_and_its_file_is_taken_in_anew() {
             (repair.lost[0].records.clone(), repair.healed_files, repair.unhealed.len()),
             (problem.records, 1, 0)
         );
+        assert!(repair.lost[0].message.ends_with("they are lost"), "{repair:?}");
         assert!(repair.verification.ok && site.path("store/torn").exists());
         assert!(native(&site.open(), ID).await == text && texts(&site.open(), ID).await == long());
         assert!(!site.open().session(ID).await.unwrap().summary().rewritten);
@@ -134,6 +135,7 @@ async fn a_session_whose_end_is_lost_goes_on_after_a_repair() {
         assert!(site.open().append(&id("a"), &[Event::text("x")]).await.is_err());
         let repair = site.open().repair(&[], &order()).await.unwrap();
         assert_eq!((repair.lost[0].records.clone(), repair.verification.ok), (Some(1..=2), true));
+        assert!(repair.lost[0].message.contains("but for 1 that could be read"), "{repair:?}");
         site.open()
             .lock(&id("a"))
             .await

@@ -38,6 +38,35 @@ async fn a_source_may_grow_or_go_but_not_change() {
 }
 
 #[tokio::test]
+async fn a_source_that_cannot_be_read_does_not_pass_for_sound() {
+    let site = Site::new();
+    site.import(&site.open(), ID, &transcript(ID, &["one"])).await;
+    fs::write(site.write(ID, ""), b"\x28\xB5\x2F\xFD only begins like zstd").unwrap();
+    let found = against_sources(&site.open()).await;
+    assert!(matches!(messages(&found)[..], [m] if m.contains("cannot be compared")), "{found:?}");
+}
+
+#[tokio::test]
+async fn a_doctored_snapshot_of_a_projection_fails_verification() {
+    let store = turnseal::store::memory().unwrap();
+    let (recorder, tables) = (Recorder::new(store.clone()), store.tables().await.unwrap());
+    let kv = recorder.kv();
+    for _ in 0..2000 {
+        kv.put("verdict", &"final").await.unwrap();
+    }
+    kv.get("verdict").await.unwrap();
+    assert_ok(recorder.verify().await);
+
+    let (key, mut value) = tables.scan("projection").await.unwrap().remove(0);
+    let at = memchr::memmem::find(&value, b"final").unwrap();
+    value[at..at + 5].copy_from_slice(b"fatal");
+    let row = turnseal::store::Row { table: "projection", key, value: Some(value) };
+    tables.write(vec![row]).await.unwrap();
+    let found = recorder.verify().await.unwrap();
+    assert!(matches!(messages(&found)[..], [m] if m.contains("`projection`")), "{found:?}");
+}
+
+#[tokio::test]
 async fn a_check_of_some_sessions_reports_those_alone() {
     let site = Site::new();
     site.import(&site.open(), ID, &transcript(ID, &[noise(1, 9000)])).await;

@@ -293,3 +293,6 @@ impl LedgerFiles {
         Ok(Merged { pages: pages.into_values().collect(), damage, torn })
     }
 }
+
+#[cfg(test)]
+mod tests;
