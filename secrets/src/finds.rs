@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use turnseal_core::{Record, Seq};
 
 use crate::document::Hit;
@@ -25,7 +26,7 @@ pub struct Scan {
 }
 
 /// One text that was found.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Find {
     /// The record that it begins in.

@@ -154,6 +154,17 @@ impl Rules {
         self.rules.iter().map(|rule| rule.name.as_str())
     }
 
+    /// Differs between rules that may find different things, so that what they found can be cached.
+    pub fn digest(&self) -> u64 {
+        let rules = self.rules.iter().map(|rule| match &rule.pattern {
+            Pattern::Builtin(place) => (&rule.name, true, RULES[*place].1),
+            Pattern::Own(regex) => (&rule.name, false, regex.as_str()),
+        });
+        let allowed = Vec::from_iter(self.allowed.iter().map(Regex::as_str));
+        let described = serde_json::to_vec(&(Vec::from_iter(rules), allowed)).unwrap_or_default();
+        xxhash_rust::xxh3::xxh3_64(&described)
+    }
+
     /// Whether the file asks for imports to be masked.
     pub fn masks_on_import(&self) -> bool {
         self.masks_on_import

@@ -87,6 +87,16 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Whether it keeps text of this strand that a later record could continue.
+    pub fn is_within_text(&self, strand: StrandId) -> bool {
+        let is_unfinished = |held: &Strand| held.line.len() > 0 || held.document.len() > 0;
+        let next_stream = self.streams.range((strand, Vec::new())..).next();
+        self.files.contains_key(&strand)
+            || self.strands.get(&strand).is_some_and(is_unfinished)
+            || next_stream.is_some_and(|((owner, _), _)| *owner == strand)
+            || (strand == StrandId::TYPED && !self.deltas.is_empty())
+    }
+
     /// Ends the log.
     pub fn finish(mut self) -> Scan {
         std::mem::take(&mut self.files).values().for_each(|file| self.search_file(file));
