@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::sieve::Anchor::{self, Name, Prefix, Text, UserInUrl};
+
 /// What a match must also pass.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Check {
@@ -16,54 +18,96 @@ pub(crate) enum Check {
     Assignment,
 }
 
-/// Each rule's name, pattern and check. The secret is the group `secret`, or else the whole match.
-/// Where two rules find the same text, the first names it.
-pub(crate) const RULES: &[(&str, &str, Check)] = &[
-    ("anthropic-key", r"sk-ant-[A-Za-z0-9_-]{20,}", Check::None),
-    ("openrouter-key", r"sk-or-v1-[A-Za-z0-9]{32,}", Check::None),
+/// Each rule's name, pattern, check and anchors. The secret is the group `secret`, or else the whole
+/// match. Where two rules find the same text, the first names it.
+pub(crate) const RULES: &[(&str, &str, Check, &[Anchor])] = &[
+    ("anthropic-key", r"sk-ant-[A-Za-z0-9_-]{20,}", Check::None, &[Prefix("sk-ant-")]),
+    ("openrouter-key", r"sk-or-v1-[A-Za-z0-9]{32,}", Check::None, &[Prefix("sk-or-v1-")]),
     (
         "openai-key",
         r"sk-(?:(?:proj|svcacct|admin|None)-[A-Za-z0-9_-]{20,}|[A-Za-z0-9]{20,})",
         Check::Apart,
+        &[Prefix("sk-")],
     ),
-    ("aws-access-key", r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b", Check::Apart),
+    (
+        "aws-access-key",
+        r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+        Check::Apart,
+        &[Prefix("AKIA"), Prefix("ASIA"), Prefix("ABIA"), Prefix("ACCA")],
+    ),
     (
         "google-key",
         r"AIza[A-Za-z0-9_-]{30,}|GOCSPX-[A-Za-z0-9_-]{20,}|ya29\.[A-Za-z0-9_.-]{30,}",
         Check::Apart,
+        &[Prefix("AIza"), Prefix("GOCSPX-"), Prefix("ya29.")],
     ),
     (
         "azure-key",
         r"(?:AccountKey|SharedAccessKey)=(?<secret>[A-Za-z0-9+/]{40,}={0,2})",
         Check::None,
+        &[Prefix("Key=")],
     ),
-    ("github-token", r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{22,}", Check::Apart),
-    ("gitlab-token", r"gl(?:pat|rt|dt|ptt)-[A-Za-z0-9_-]{20,}(?:\.[A-Za-z0-9]+)*", Check::Apart),
-    ("slack-token", r"(?:xox[abeoprs]|xapp)-[0-9][A-Za-z0-9-]{10,}", Check::Apart),
+    (
+        "github-token",
+        r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{22,}",
+        Check::Apart,
+        &[
+            Prefix("ghp_"),
+            Prefix("gho_"),
+            Prefix("ghu_"),
+            Prefix("ghs_"),
+            Prefix("ghr_"),
+            Prefix("_pat_"),
+        ],
+    ),
+    (
+        "gitlab-token",
+        r"gl(?:pat|rt|dt|ptt)-[A-Za-z0-9_-]{20,}(?:\.[A-Za-z0-9]+)*",
+        Check::Apart,
+        &[Prefix("glpat-"), Prefix("glrt-"), Prefix("gldt-"), Prefix("glptt-")],
+    ),
+    (
+        "slack-token",
+        r"(?:xox[abeoprs]|xapp)-[0-9][A-Za-z0-9-]{10,}",
+        Check::Apart,
+        &[Prefix("xox"), Prefix("xapp-")],
+    ),
     (
         "slack-webhook",
         r"hooks\.slack\.com/(?:services|workflows)/(?<secret>[A-Za-z0-9/]{24,})",
         Check::None,
+        &[Text(".slack.com/")],
     ),
     (
         "discord-webhook",
         r"discord(?:app)?\.com/api/webhooks/[0-9]+/(?<secret>[A-Za-z0-9_-]{40,})",
         Check::None,
+        &[Text("/webhooks/")],
     ),
-    ("stripe-key", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/=]{24,}", Check::Apart),
-    ("huggingface-token", r"hf_[A-Za-z0-9]{30,}", Check::Apart),
-    ("groq-key", r"gsk_[A-Za-z0-9]{40,}", Check::Apart),
-    ("xai-key", r"xai-[A-Za-z0-9]{40,}", Check::Apart),
-    ("perplexity-key", r"pplx-[A-Za-z0-9]{40,}", Check::Apart),
-    ("npm-token", r"npm_[A-Za-z0-9]{30,}", Check::Apart),
-    ("pypi-token", r"pypi-Ag[A-Za-z0-9_-]{40,}", Check::Apart),
-    ("docker-token", r"dckr_(?:pat|oat)_[A-Za-z0-9_-]{20,}", Check::None),
-    ("digitalocean-token", r"do[opr]_v1_[a-f0-9]{64}", Check::None),
-    ("sendgrid-key", r"SG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{32,}", Check::Apart),
-    ("shopify-token", r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}", Check::None),
-    ("telegram-token", r"[0-9]{8,10}:AA[A-Za-z0-9_-]{33}", Check::None),
-    ("vault-token", r"hv[sb]\.[A-Za-z0-9_-]{24,}", Check::Apart),
-    ("jwt", r"eyJ[A-Za-z0-9_-]{8,}\.ey[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}", Check::None),
+    (
+        "stripe-key",
+        r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/=]{24,}",
+        Check::Apart,
+        &[Prefix("k_live_"), Prefix("k_test_"), Prefix("whsec_")],
+    ),
+    ("huggingface-token", r"hf_[A-Za-z0-9]{30,}", Check::Apart, &[Prefix("hf_")]),
+    ("groq-key", r"gsk_[A-Za-z0-9]{40,}", Check::Apart, &[Prefix("gsk_")]),
+    ("xai-key", r"xai-[A-Za-z0-9]{40,}", Check::Apart, &[Prefix("xai-")]),
+    ("perplexity-key", r"pplx-[A-Za-z0-9]{40,}", Check::Apart, &[Prefix("pplx-")]),
+    ("npm-token", r"npm_[A-Za-z0-9]{30,}", Check::Apart, &[Prefix("npm_")]),
+    ("pypi-token", r"pypi-Ag[A-Za-z0-9_-]{40,}", Check::Apart, &[Prefix("pypi-Ag")]),
+    ("docker-token", r"dckr_(?:pat|oat)_[A-Za-z0-9_-]{20,}", Check::None, &[Prefix("dckr_")]),
+    ("digitalocean-token", r"do[opr]_v1_[a-f0-9]{64}", Check::None, &[Prefix("_v1_")]),
+    ("sendgrid-key", r"SG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{32,}", Check::Apart, &[Prefix("SG.")]),
+    ("shopify-token", r"shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}", Check::None, &[Prefix("shp")]),
+    ("telegram-token", r"[0-9]{8,10}:AA[A-Za-z0-9_-]{33}", Check::None, &[Prefix(":AA")]),
+    ("vault-token", r"hv[sb]\.[A-Za-z0-9_-]{24,}", Check::Apart, &[Prefix("hvs."), Prefix("hvb.")]),
+    (
+        "jwt",
+        r"eyJ[A-Za-z0-9_-]{8,}\.ey[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
+        Check::None,
+        &[Prefix("eyJ")],
+    ),
     // Between its lines may lie line numbers, a diff's marks, or the commas of a list of lines.
     (
         "private-key",
@@ -75,49 +119,63 @@ pub(crate) const RULES: &[(&str, &str, Check)] = &[
             r"-----END[ A-Z0-9]* PRIVATE KEY[ A-Z]*-----)?",
         ),
         Check::None,
+        &[Text("VATE KEY")],
     ),
     (
         "private-key",
         r"AGE-SECRET-KEY-1[A-Z0-9]{58}|PRIVATE\+KEY\+[!-*,-~]+\+[0-9a-f]{8}\+[A-Za-z0-9+/]{44}",
         Check::None,
+        &[Text("KEY-1"), Text("+KEY+")],
     ),
     (
         "url-password",
         r#"://[^\s:/?#"'<>]*:(?<secret>[^\s/?"'<>]{3,}|[0-9]*[^\s/?"'<>0-9][^\s@"'<>]{2,80})@[A-Za-z0-9\[]"#,
         Check::Literal,
+        &[UserInUrl],
     ),
-    ("url-password", r"://(?<secret>[A-Za-z0-9_-]{20,})@[A-Za-z0-9]", Check::Random),
-    ("authorization-header", r"Bearer (?<secret>[A-Za-z0-9._~+/=-]{20,})", Check::Random),
+    ("url-password", r"://(?<secret>[A-Za-z0-9_-]{20,})@[A-Za-z0-9]", Check::Random, &[UserInUrl]),
+    (
+        "authorization-header",
+        r"Bearer (?<secret>[A-Za-z0-9._~+/=-]{20,})",
+        Check::Random,
+        &[Prefix("Bearer ")],
+    ),
     (
         "password-option",
         r#"curl [^\n|;]*?(?:-u|--user) ['"]?[^\s:'"]+:(?<secret>[^\s'"]{4,})"#,
         Check::Literal,
+        &[Text("curl ")],
     ),
     (
         "password-option",
         r#"--(?:password|api-key|token|secret) ['"]?(?<secret>[^\s'"]{8,})"#,
         Check::Random,
+        &[Text("-password "), Text("-api-key "), Text("-token "), Text("-secret ")],
     ),
     (
         "password-option",
         r#"mysql(?:dump|admin)? [^\n|;]*?-p['"]?(?<secret>[^\s'"]{8,})"#,
         Check::Random,
+        &[Text("mysql")],
     ),
-    ("netrc-password", r"login \S+\s+password (?<secret>\S{6,})", Check::Random),
+    ("netrc-password", r"login \S+\s+password (?<secret>\S{6,})", Check::Random, &[Text("login ")]),
     (
         "docker-auth",
         r#"auth["\n] ?: ?["\n](?<secret>[A-Za-z0-9+/]{16,}={0,2})["\n]"#,
         Check::Random,
+        &[Name("auth")],
     ),
     (
         "env-assignment",
         r#"name: ["']?[A-Z_]*(?:PASSWORD|SECRET|TOKEN|API_KEY)["']?\s+value: ["']?(?<secret>[^\s"']{6,})"#,
         Check::Literal,
+        &[Text("PASSWORD"), Text("SECRET"), Text("TOKEN"), Text("API_KEY")],
     ),
     (
         "authorization-header",
         r#"(?i:authorization)["'\n]?[ \t]*[:=][ \t]*["'\n]?(?i:bearer|basic|token) +(?<secret>[A-Za-z0-9._~+/=-]{12,})"#,
         Check::Literal,
+        &[Name("authorization")],
     ),
     (
         "env-assignment",
@@ -126,8 +184,36 @@ pub(crate) const RULES: &[(&str, &str, Check)] = &[
             r#"|(?:SECRET|TOKEN|PASSWORD|KEY)_[A-Z0-9_]+)(?:\\?["'\n]\]?|: (?:&(?:'static )?)?[Ss]tr(?:ing)?)?[ \t]*(?:=>|:=|[=:])[ \t]*"#,
         ),
         Check::Assignment,
+        &[
+            Name("secret"),
+            Name("token"),
+            Name("password"),
+            Name("passwd"),
+            Name("passphrase"),
+            Name("key"),
+            Name("pass"),
+            Name("pwd"),
+            Name("credential"),
+            Name("credentials"),
+            Name("auth"),
+            Name("key_base"),
+            Name("_pat"),
+            Text("SECRET_"),
+            Text("TOKEN_"),
+            Text("PASSWORD_"),
+            Text("KEY_"),
+        ],
     ),
 ];
+
+/// Whether the rule knows a key by its own form, rather than by what stands around it.
+pub(crate) fn knows_by_form(rule: &str) -> bool {
+    RULES.iter().any(|(name, pattern, check, _)| {
+        *name == rule
+            && matches!(check, Check::None | Check::Apart)
+            && !pattern.contains("<secret>")
+    })
+}
 
 impl Check {
     /// The secret of a match, if the match passes.

@@ -5,11 +5,16 @@ use std::ops::Range;
 
 use crate::json::{Field, Level, Role, Unfolded};
 use crate::mask::STAR;
+use crate::sieve::may_hide_text;
 use crate::{Barred, Rules};
 
 /// JSON within more strings than this is searched as plain text.
 const NESTING_MAX: usize = 4;
 const KEY_BYTES_MAX: usize = 40;
+
+/// The names under which [`Finder::Barred`] and [`Finder::AllText`] report what they find.
+pub(crate) const BARRED: &str = "redacted-before";
+pub(crate) const ALL_TEXT: &str = "record";
 
 /// What to look for.
 #[derive(Clone, Copy)]
@@ -44,7 +49,20 @@ fn looks_like_json(raw: &[u8]) -> bool {
     matches!(raw.trim_ascii_start(), [b'{' | b'[' | b'"', ..])
 }
 
+/// A quick test on the bytes as they are stored, which spares unfolding most lines.
+fn may_find(finders: &[Finder], raw: &[u8]) -> bool {
+    let may_find = |finder: &Finder| match finder {
+        Finder::Rules(rules) => rules.may_find(raw),
+        Finder::Barred(barred) => barred.may_find(raw),
+        Finder::AllText => true,
+    };
+    may_hide_text(raw) || finders.iter().any(may_find)
+}
+
 pub(crate) fn search<'a>(finders: &[Finder<'a>], raw: &[u8], level: Level) -> Vec<Hit<'a>> {
+    if !may_find(finders, raw) {
+        return Vec::new();
+    }
     let unfolded = looks_like_json(raw).then(|| Unfolded::new(raw, level, false));
     let is_json = unfolded.as_ref().is_some_and(|unfolded| unfolded.is_json);
     let mut hits = unfolded.map(|json| in_json(finders, raw, json, level)).unwrap_or_default();
@@ -57,6 +75,9 @@ pub(crate) fn search<'a>(finders: &[Finder<'a>], raw: &[u8], level: Level) -> Ve
 
 /// Searches a stretch of a record's own JSON, which can begin and end between any two tokens.
 pub(crate) fn search_tokens<'a>(finders: &[Finder<'a>], raw: &[u8]) -> Vec<Hit<'a>> {
+    if !may_find(finders, raw) {
+        return Vec::new();
+    }
     in_json(finders, raw, Unfolded::new(raw, Level::default(), false), Level::default())
 }
 
@@ -93,12 +114,10 @@ fn in_fields<'a>(finders: &[Finder<'a>], text: &[u8], fields: &[Field]) -> Vec<H
     for finder in finders {
         match finder {
             Finder::Rules(rules) => rules.find(text, |rule, span| found.push((rule, span))),
-            Finder::Barred(barred) => {
-                barred.find(text, |span| found.push(("redacted-before", span)))
-            }
+            Finder::Barred(barred) => barred.find(text, |span| found.push((BARRED, span))),
             Finder::AllText => {
                 let fields = fields.iter().filter(|field| field.role == Role::Text);
-                found.extend(fields.map(|field| ("record", field.text.clone())));
+                found.extend(fields.map(|field| (ALL_TEXT, field.text.clone())));
             }
         }
     }

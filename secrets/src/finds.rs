@@ -7,8 +7,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Record, Seq};
 
-use crate::document::Hit;
+use crate::Rules;
+use crate::builtin::knows_by_form;
+use crate::document::{ALL_TEXT, BARRED, Hit};
 use crate::mask::{STAR, paint, paint_wide};
+use crate::random::looks_random;
 
 /// A stretch of one record's payload.
 pub(crate) type Part<'a> = (Seq, &'a Record, Range<usize>);
@@ -48,8 +51,15 @@ impl Find {
         format!("{}\u{2026} ({count} characters)", text.chars().take(shown).collect::<String>())
     }
 
-    /// Whether the same text elsewhere would be this secret, rather than a common word or number.
+    /// Whether the same text is to be masked wherever else it stands.
+    ///
+    /// That holds for a provider's key and for any secret that looks random. A weak password may
+    /// also be a name, a path or a command. A text that a person has named need only be long enough.
     pub fn is_distinctive(&self) -> bool {
+        if ![Rules::PATTERN, ALL_TEXT, BARRED].contains(&&*self.rule) {
+            let is_key = knows_by_form(&self.rule) && self.text.len() >= 16;
+            return is_key || looks_random(&self.text);
+        }
         let is_all = |class: fn(&u8) -> bool| self.text.iter().all(class);
         self.text.len()
             >= if is_all(u8::is_ascii_alphabetic) || is_all(u8::is_ascii_digit) { 16 } else { 8 }

@@ -23,14 +23,17 @@ mod barred;
 mod builtin;
 mod delta;
 mod document;
+mod encoded;
 mod finds;
 mod joined;
 mod json;
 mod lines;
 mod mask;
+mod random;
 mod rules;
 mod scanner;
 mod shown;
+mod sieve;
 mod stream;
 
 pub use barred::{Bar, Barred};

@@ -2,16 +2,14 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
-use regex_automata::nfa::thompson::WhichCaptures;
-use regex_automata::util::syntax;
-use regex_automata::{Input, MatchKind, PatternID, PatternSet, meta};
 use serde::Deserialize;
 
 use crate::builtin::{Check, RULES};
 use crate::shown::Shown;
+use crate::sieve::sift;
 
 /// Rules that find secrets, and exceptions to them.
 #[derive(Clone)]
@@ -35,24 +33,7 @@ enum Pattern {
     Own(Regex),
 }
 
-/// Tells in one pass which built-in rules match a text, which is mostly none. Their first letters
-/// are so common that looking for those would only slow it.
-static SIEVE: LazyLock<Option<meta::Regex>> = LazyLock::new(|| {
-    let config = meta::Config::new().match_kind(MatchKind::All).which_captures(WhichCaptures::None);
-    let config = config.utf8_empty(false).auto_prefilter(false).hybrid_cache_capacity(16 << 20);
-    let patterns = Vec::from_iter(RULES.iter().map(|(_, pattern, _)| pattern));
-    let bytes = syntax::Config::new().unicode(false).utf8(false);
-    meta::Builder::new().configure(config).syntax(bytes).build_many(&patterns).ok()
-});
-
-/// The places of the built-in rules that match, or `None` if any may.
-fn sift(text: &[u8]) -> Option<PatternSet> {
-    let mut places = PatternSet::new(RULES.len());
-    SIEVE.as_ref()?.which_overlapping_matches(&Input::new(text), &mut places);
-    Some(places)
-}
-
-/// A built-in rule is compiled once it has matched.
+/// A built-in rule is compiled once the sieve has found one of its anchors.
 fn builtin(place: usize) -> Option<&'static Regex> {
     static COMPILED: [OnceLock<Option<Regex>>; RULES.len()] = [const { OnceLock::new() }; _];
     let compile = || RegexBuilder::new(RULES[place].1).unicode(false).build().ok();
@@ -101,7 +82,7 @@ impl Rules {
 
     /// Rules for providers' keys and tokens, private keys, JWTs, URL passwords and assignments.
     pub fn builtin() -> Self {
-        let rule = |(place, &(name, _, check)): (_, &(&str, _, _))| Rule {
+        let rule = |(place, &(name, _, check, _)): (_, &(&str, _, _, _))| Rule {
             name: name.to_owned(),
             pattern: Pattern::Builtin(place),
             check,
@@ -170,6 +151,12 @@ impl Rules {
         self.masks_on_import
     }
 
+    /// Whether they may find anything in a line that hides none of its text in escapes.
+    pub(crate) fn may_find(&self, raw: &[u8]) -> bool {
+        self.rules.iter().any(|rule| matches!(rule.pattern, Pattern::Own(_)))
+            || !sift(raw).is_empty()
+    }
+
     pub(crate) fn find<'a>(&'a self, text: &[u8], mut found: impl FnMut(&'a str, Range<usize>)) {
         let Some(shown) = Shown::of(text) else { return self.find_in(text, &mut found) };
         let mut seen = HashSet::new();
@@ -188,9 +175,8 @@ impl Rules {
             let regex = match pattern {
                 Pattern::Own(regex) => Some(regex),
                 Pattern::Builtin(place) => {
-                    let places = sifted.get_or_insert_with(|| sift(text)).as_ref();
-                    let may_match = places.is_none_or(|set| set.contains(PatternID::must(*place)));
-                    may_match.then(|| builtin(*place)).flatten()
+                    let places = sifted.get_or_insert_with(|| sift(text));
+                    places.contains(*place).then(|| builtin(*place)).flatten()
                 }
             };
             let Some(regex) = regex else { continue };
@@ -217,11 +203,74 @@ impl Rules {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::string::bytes_regex;
+
     use super::*;
+    use crate::Finder;
+    use crate::document::search;
+    use crate::json::Level;
+
+    /// The built-in rules, each run on every text.
+    fn unsifted() -> Rules {
+        let mut rules = Rules::builtin();
+        for (place, rule) in rules.rules.iter_mut().enumerate() {
+            rule.pattern = Pattern::Own(builtin(place).unwrap().clone());
+        }
+        rules
+    }
+
+    /// A rule's place, and a text that its pattern matches.
+    fn matches() -> impl Strategy<Value = (usize, Vec<u8>)> {
+        let of = |(place, rule): (usize, &(_, &str, _, _))| {
+            let pattern = format!("(?-u){}", rule.1.replace(r"\b", ""));
+            (Just(place), bytes_regex(&pattern).unwrap().boxed())
+        };
+        proptest::strategy::Union::new(RULES.iter().enumerate().map(of))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(1500))]
+
+        #[test]
+        fn the_sieve_changes_no_find(
+            (place, text) in matches(),
+            value in "( ?[a-zA-Z0-9]{6,24})?",
+            noise in prop::sample::select(vec!["", "", "\u{1b}[1m", "\\", "\"", "\n"]),
+            at in any::<prop::sample::Index>(),
+            escaped in prop::sample::select(vec!['/', 'e', '-', ':', '\0']),
+            depth in 0..4,
+        ) {
+            prop_assert!(sift(&text).contains(place), "{}", text.escape_ascii());
+
+            let mut text = String::from_utf8_lossy(&text).replace('\u{fffd}', "\u{e9}") + &value;
+            let at = at.index(text.len());
+            if text.is_char_boundary(at) {
+                text.insert_str(at, noise);
+            }
+            for level in 0..depth {
+                text = serde_json::json!([text]).to_string();
+                let escape = match escaped {
+                    '/' => r"\/".to_owned(),
+                    other => format!("\\u{:04x}", u32::from(other)),
+                };
+                if level == 0 {
+                    text = text.replacen(escaped, &escape, 1);
+                }
+            }
+            let finds = |rules: &Rules| {
+                let hits = search(&[Finder::Rules(rules)], text.as_bytes(), Level::default());
+                Vec::from_iter(hits.into_iter().map(|hit| (hit.rule.to_owned(), hit.spans)))
+            };
+            prop_assert_eq!(finds(&Rules::builtin()), finds(&UNSIFTED), "{}", text);
+        }
+    }
+
+    static UNSIFTED: std::sync::LazyLock<Rules> = std::sync::LazyLock::new(unsifted);
 
     #[test]
     fn every_built_in_rule_compiles() {
-        assert!(SIEVE.is_some() && (0..RULES.len()).all(|place| builtin(place).is_some()));
+        assert!((0..RULES.len()).all(|place| builtin(place).is_some()));
     }
 
     #[test]

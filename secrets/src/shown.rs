@@ -9,29 +9,37 @@ const CODE_BYTES_MAX: usize = 40;
 
 pub(crate) struct Shown {
     pub(crate) text: Vec<u8>,
-    /// After each removal: the place in `text`, and how many bytes have been removed so far.
+    /// After each edit: the place in `text`, and how many bytes have been removed so far.
     removed: Vec<(usize, usize)>,
+    /// The places in `text` of the bytes that each stand for an escape of three.
+    unescaped: Vec<usize>,
 }
 
 impl Shown {
     /// `None` if the reader sees `raw` as it is.
     pub(crate) fn of(raw: &[u8]) -> Option<Self> {
-        let (mut text, mut removed, mut done) = (Vec::new(), Vec::new(), 0);
-        for at in memchr::memchr2_iter(ESCAPE, b'\\', raw) {
-            let len = match raw[at..] {
-                [b'\\', b'_' | b'-', ..] => 1,
-                [ESCAPE, b'[', ref rest @ ..] => code_len(rest).map_or(0, |len| len + 2),
-                _ => 0,
-            };
-            if len > 0 {
-                text.extend_from_slice(&raw[done..at]);
-                done = at + len;
-                removed.push((text.len(), done - text.len()));
-            }
+        Self::edited(raw, places(raw), |at| Some((hidden_len(&raw[at..])?, None)))
+    }
+
+    /// For each of `places`, `edit` may say how many bytes to remove there, and a byte to put instead.
+    pub(crate) fn edited(
+        raw: &[u8],
+        places: impl IntoIterator<Item = usize>,
+        edit: impl Fn(usize) -> Option<(usize, Option<u8>)>,
+    ) -> Option<Self> {
+        let mut shown = Self { text: Vec::new(), removed: Vec::new(), unescaped: Vec::new() };
+        let mut done = 0;
+        for at in places {
+            let Some((len, byte)) = (at >= done).then(|| edit(at)).flatten() else { continue };
+            shown.text.extend_from_slice(&raw[done..at]);
+            shown.unescaped.extend(byte.map(|_| shown.text.len()));
+            shown.text.extend(byte);
+            done = at + len;
+            shown.removed.push((shown.text.len(), done - shown.text.len()));
         }
         (done > 0).then(|| {
-            text.extend_from_slice(&raw[done..]);
-            Self { text, removed }
+            shown.text.extend_from_slice(&raw[done..]);
+            shown
         })
     }
 
@@ -41,7 +49,23 @@ impl Shown {
             let earlier = &self.removed[..self.removed.partition_point(|(place, _)| *place <= at)];
             at + earlier.last().map_or(0, |(_, bytes)| *bytes)
         };
-        raw(range.start)..raw(range.end - 1) + 1
+        let last = range.end - 1;
+        let last_len = if self.unescaped.binary_search(&last).is_ok() { 3 } else { 1 };
+        raw(range.start)..raw(last) + last_len
+    }
+}
+
+/// Where something that a reader does not see may begin.
+pub(crate) fn places(raw: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memchr2_iter(ESCAPE, b'\\', raw)
+}
+
+/// How many bytes at the start of `text` a reader does not see.
+pub(crate) fn hidden_len(text: &[u8]) -> Option<usize> {
+    match text {
+        [b'\\', b'_' | b'-', ..] => Some(1),
+        [ESCAPE, b'[', rest @ ..] => Some(code_len(rest)? + 2),
+        _ => None,
     }
 }
 

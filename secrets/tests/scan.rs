@@ -413,7 +413,91 @@ fn a_fingerprint_finds_its_text_under_its_key_alone() {
     }
 }
 
+#[test]
+fn only_a_secret_that_looks_random_or_a_named_text_is_distinctive() {
+    let is_distinctive = |rules: &Rules, text: &str| {
+        scan(Finder::Rules(rules), &events([Event::prompt(text)])).finds[0].is_distinctive()
+    };
+    let rules = Rules::builtin();
+    for weak in [
+        "postgres://app:ledger-app@db/main",
+        "DB_PASSWORD=\"git push --force origin main\"",
+        "TOKEN=--force-with-lease",
+        "DB_PASSWORD=Summer2024!",
+    ] {
+        assert!(!is_distinctive(&rules, weak), "{weak}");
+    }
+    assert!(is_distinctive(&rules, "DB_PASSWORD=vT8qLz31mKpW7xNc"));
+    assert!(is_distinctive(&rules, &format!("ghp_{}", "a".repeat(36))));
+    assert!(is_distinctive(&Rules::literal("ledger-app").unwrap(), "cd ledger-app"));
+}
+
+/// What is left of `text` in a prompt once `barred` has masked it, without masks and line breaks.
+fn left_by(barred: &Barred, text: &str) -> String {
+    let after = masked(Finder::Barred(barred), &file(1, json!([text]).to_string().as_bytes(), 99));
+    let [after]: [String; 1] = serde_json::from_slice(&joined(&after)).unwrap();
+    after.replace("[redacted]", "").replace('*', "")
+}
+
+fn known_and_keyed(secret: &str) -> [Barred; 2] {
+    let mut keyed = Barred::new([1; 32]);
+    keyed.bars(secret.as_bytes()).into_iter().for_each(|bar| keyed.insert(bar));
+    [Barred::of(&[secret.into()]), keyed]
+}
+
+#[test]
+fn no_bit_of_a_known_text_is_left_in_base64() {
+    use base64::Engine;
+    use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+
+    // Two secrets that differ in every bit must leave the same remainder.
+    let secrets = ["Zq7x>>>???K2mV9pL4tR8", "%\u{e}H\u{7}AAA@@@4M\u{12})F\u{f}3K\u{b}-G"];
+    let finders = secrets.map(known_and_keyed);
+    for (before, kind) in (0..60).flat_map(|before| [(before, 0), (before, 1)]) {
+        for (width, end) in [(999, ""), (76, "\n"), (64, "\r\n"), (76, "\\n"), (64, "\n   2\t")] {
+            let left = [0, 1].map(|which| {
+                let plain = format!("{}{}@{}", "u".repeat(before), secrets[which], "z".repeat(9));
+                let blob = [STANDARD, URL_SAFE_NO_PAD][before / 3 % 2].encode(plain);
+                let lines = blob.as_bytes().chunks(width).map(String::from_utf8_lossy);
+                left_by(&finders[which][kind], &Vec::from_iter(lines).join(end))
+            });
+            assert_eq!(left[0], left[1], "after {before} bytes, wrapped with {end:?}");
+            assert!(left[0].contains("enp6") || left[0].contains(end), "{}", left[0]);
+        }
+    }
+}
+
+#[test]
+fn a_known_text_is_found_in_a_url_and_through_colours_in_every_place() {
+    for barred in known_and_keyed("Zq7/x K+2\u{e9}~mV9=") {
+        for form in [
+            "Zq7%2Fx%20K%2B2%C3%A9~mV9%3D",
+            "Zq7%2fx+K%2b2%c3%a9%7emV9%3d",
+            "%5Aq7/x%20K+2%C3%A9~mV9=",
+            "Zq7\u{1b}[31m/x K+2\u{e9}~mV9=",
+        ] {
+            let text = format!("?a=%20&b={form}&c=%21");
+            assert_eq!(left_by(&barred, &text), "?a=%20&b=&c=%21");
+            for (place, records) in places(&text) {
+                assert_eq!(scan(Finder::Barred(&barred), &records).finds.len(), 1, "{place}");
+            }
+        }
+    }
+}
+
 proptest! {
+    #[test]
+    fn a_known_text_is_found_exactly_where_its_fingerprints_are(
+        secret in r#"[ab/"\\é -]{8,12}|[ab/_-]{8,12}"#,
+        before in r#"[ab"\\%2\n]{0,6}"#,
+    ) {
+        let [known, keyed] = known_and_keyed(&secret);
+        for (place, records) in places(&format!("{before}{secret}{before}")) {
+            let [known, keyed] = [&known, &keyed].map(|it| scan(Finder::Barred(it), &records).masked);
+            prop_assert_eq!(known, keyed, "{}", place);
+        }
+    }
+
     #[test]
     fn any_pattern_keeps_json_whole_and_comes_to_rest(
         text in r#"[ab"\\{}\[\]:,\n\x00é😀*1 ]{0,24}"#,
