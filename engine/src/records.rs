@@ -8,9 +8,10 @@ use turnseal_core::{LogId, Record, RecordKind, Seq};
 use turnseal_log::{Chunk, Damage, Store};
 
 use crate::Result;
+use crate::secrets::Patch;
 
-/// Records to read in place of the stored ones.
-pub(crate) type Overlay = Arc<BTreeMap<Seq, Record>>;
+/// What to mask in the stored records as they are read.
+pub(crate) type Overlay = Arc<BTreeMap<Seq, Patch>>;
 
 /// A reader that keeps the last chunk, and steps over lost ones.
 pub(crate) struct Records {
@@ -25,14 +26,21 @@ pub(crate) struct Records {
 pub(crate) struct Stretch {
     pub(crate) chunk: Arc<Chunk>,
     seqs: Range<Seq>,
-    overlay: Overlay,
+    masked: BTreeMap<Seq, Record>,
 }
 
 impl Stretch {
+    fn new(chunk: Arc<Chunk>, seqs: Range<Seq>, overlay: &Overlay) -> Self {
+        let mask = |(seq, patch): (&Seq, &Patch)| {
+            chunk.records_from(*seq).next().map(|(seq, record)| (seq, patch.apply(record)))
+        };
+        Self { masked: overlay.range(seqs.clone()).filter_map(mask).collect(), chunk, seqs }
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Seq, &Record)> {
         let stored =
             self.chunk.records_from(self.seqs.start).take_while(|(seq, _)| *seq < self.seqs.end);
-        stored.map(|(seq, record)| (seq, self.overlay.get(&seq).unwrap_or(record)))
+        stored.map(|(seq, record)| (seq, self.masked.get(&seq).unwrap_or(record)))
     }
 
     /// Whether it holds an amendment, which voids whatever was folded before it was made.
@@ -70,7 +78,7 @@ impl Records {
             {
                 let taken = seqs.start..seqs.end.min(chunk.seqs().end);
                 seqs.start = taken.end;
-                return Ok(Some(Stretch { chunk, seqs: taken, overlay: self.overlay.clone() }));
+                return Ok(Some(Stretch::new(chunk, taken, &self.overlay)));
             }
             self.chunk = None;
             match self.store.read(&self.log, seqs.start).await {

@@ -1,17 +1,23 @@
 //! Finding secrets in a store, and masking them on the way out.
 
+mod family;
+mod masks;
+mod pass;
+mod patch;
+mod search;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
 use serde::Serialize;
 use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
 use turnseal_log::Damage;
 use turnseal_secrets::{Find, Finder, Rules, Scan, Scanner};
 
+pub(crate) use self::masks::Masks;
+pub(crate) use self::patch::Patch;
 use crate::model::Catalog;
 use crate::parallel::parallel;
 use crate::query::Scope;
-use crate::records::Overlay;
 use crate::views::Focus;
 use crate::{Filter, Recorder, Result};
 
@@ -50,11 +56,14 @@ pub(crate) struct Target {
     pub(crate) name: String,
     pub(crate) log: LogId,
     pub(crate) size: Seq,
+    /// How often this store has amended it, if it is another's.
+    pub(crate) amended_here: Seq,
 }
 
 impl Target {
     pub(crate) fn of(catalog: &Catalog, id: &SessionId) -> Result<Self> {
-        Ok(Self { name: id.to_string(), log: catalog.log(id)?.clone(), size: catalog.get(id)?.0 })
+        let ((size, overview), log) = (catalog.get(id)?, catalog.log(id)?.clone());
+        Ok(Self { name: id.to_string(), log, size: *size, amended_here: overview.amended_here })
     }
 }
 
@@ -102,11 +111,8 @@ impl Recorder {
         let sessions = BTreeSet::from_iter(sessions);
         let names: Vec<_> = sessions.iter().map(|id| id.as_str()).collect();
         let catalog = Catalog::on(self, Focus::Named(&names)).await?;
-        let targets =
-            sessions.into_iter().map(|id| Target::of(&catalog, id)).collect::<Result<_>>()?;
-        drop(catalog);
-        let (found, _) = self.find_all(targets, rules).await?;
-        Ok(Masker::new(rules, found.values().flatten()))
+        let (relations, sessions) = (catalog.relations().await?, Vec::from_iter(sessions));
+        Ok(self.masks_in(&catalog, &relations, &sessions, rules).await?.masker())
     }
 
     /// The logs of a session and its subagents, or all that hold anyone's text.
@@ -124,6 +130,7 @@ impl Recorder {
                 name: name.to_owned(),
                 log: self.log(name),
                 size: self.size(name).await?,
+                amended_here: 0,
             });
         }
         targets.sort_by_key(|target| std::cmp::Reverse(target.size));
@@ -166,26 +173,6 @@ impl Recorder {
         records.each(0..target.size, feed).await?;
         Ok((scanner.finish(), records.lost))
     }
-
-    /// A log's records that hold what `rules` find, or the same text elsewhere, with that masked.
-    pub(crate) async fn masks(&self, log: &LogId, size: Seq, rules: &Rules) -> Result<Overlay> {
-        let target = Target { name: log.name.clone(), log: log.clone(), size };
-        let (mut scan, _) = self.scan(&target, vec![Finder::Rules(rules)], |_| true).await?;
-        if let Some(echoes) = echoes(&distinctive(&scan.finds)) {
-            (scan, _) = self
-                .scan(&target, vec![Finder::Rules(rules), Finder::Barred(&echoes)], |_| true)
-                .await?;
-        }
-        let (mut overlay, mut records) = (BTreeMap::new(), self.records_of(log));
-        for (seq, payload) in scan.masked {
-            records
-                .each(seq..seq + 1, |_, record| {
-                    drop(overlay.insert(seq, record.masked(payload.clone())))
-                })
-                .await?;
-        }
-        Ok(Arc::new(overlay))
-    }
 }
 
 /// The texts that would be the same secret wherever they stood, each once.
@@ -212,7 +199,11 @@ pub struct Masker {
 
 impl Masker {
     pub(crate) fn new<'a>(rules: &Rules, finds: impl IntoIterator<Item = &'a Find>) -> Self {
-        Self { rules: rules.clone(), echoes: echoes(&distinctive(finds)) }
+        Self::knowing(rules, &distinctive(finds))
+    }
+
+    fn knowing(rules: &Rules, texts: &[Vec<u8>]) -> Self {
+        Self { rules: rules.clone(), echoes: echoes(texts) }
     }
 
     /// `text` with its secrets masked.

@@ -54,7 +54,7 @@ macro_rules! parts {
 parts!(turns: TurnIndex, activity: ActivityIndex, shared: Shared, search: SearchIndex, overview: Overview);
 
 /// The key of a log's rows.
-pub(super) fn key(log: &LogId) -> Vec<u8> {
+pub(crate) fn key(log: &LogId) -> Vec<u8> {
     [&log.origin.0, log.name.as_bytes()].concat()
 }
 

@@ -21,7 +21,7 @@ use turnseal_core::{
 use turnseal_formats::{Continuation, Span, Tally};
 use turnseal_projections::{Deeds, Facts, Filters, Response, TurnHead, TurnStatus};
 
-pub(crate) use self::cache::{Part, content, decode, row};
+pub(crate) use self::cache::{Part, content, decode, key, row};
 pub(crate) use self::cache::{REVISION, digest};
 pub(crate) use self::carriers::Shown;
 pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};

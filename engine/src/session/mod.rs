@@ -18,7 +18,6 @@ pub use self::turns::Page;
 use crate::model::{Catalog, Fold, Model, Overview, Relation, StrandTurns, TurnIndex};
 use crate::query::Scope;
 use crate::records::{Overlay, Records};
-use crate::secrets::masked_text;
 use crate::views::Focus;
 use crate::{Error, Recorder, Result, Rules, SessionSummary};
 
@@ -115,12 +114,13 @@ impl Recorder {
         if at.is_none() && !is_other {
             cached = Some(catalog.part(&id).await?);
         }
-        drop(catalog);
         let mut overlay = Overlay::default();
         if let Some(rules) = mask {
-            overlay = self.masks(&log, size, rules).await?;
-            relation.title = relation.title.map(|title| masked_text(&title, rules));
+            let masks = self.masks_in(&catalog, &catalog.relations().await?, &[&id], rules).await?;
+            overlay = masks.overlay(&log);
+            relation.title = relation.title.map(|title| masks.masker().mask(&title));
         }
+        drop(catalog);
         let size = at.map_or(size, |at| at + 1);
         let (overview, mut index) = match cached.filter(|_| overlay.is_empty()) {
             Some(index) => (overview, index),

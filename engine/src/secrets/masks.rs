@@ -1,0 +1,175 @@
+//! What is to be masked in sessions, by the secrets of their whole families.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Record, Seq, SessionId};
+use turnseal_log::Damage;
+use turnseal_secrets::{Find, Rules, Scan};
+
+use super::family::families;
+use super::pass::Pass;
+use super::search::{Search, Searched};
+use super::{Masker, Target, distinctive};
+use crate::model::{Catalog, Relations, digest};
+use crate::records::Overlay;
+use crate::views::Focus;
+use crate::{Recorder, Result};
+
+/// The secrets of some logs. It holds no lock, and any number of tasks can ask it at once.
+pub(crate) struct Masks {
+    recorder: Recorder,
+    rules: Rules,
+    logs: HashMap<LogId, LogMasks>,
+}
+
+struct LogMasks {
+    pass: Pass,
+    known: Arc<Known>,
+    lost: Vec<Damage>,
+}
+
+/// The secrets of a family that are masked wherever they stand in it, each with the rule that found it.
+#[derive(Default)]
+pub(super) struct Known {
+    rules: BTreeMap<Vec<u8>, String>,
+    /// Of the texts.
+    pub(super) digest: u64,
+}
+
+impl Known {
+    fn of<'a>(finds: impl Iterator<Item = &'a Find>) -> Self {
+        let mut rules = BTreeMap::new();
+        for find in finds {
+            for text in distinctive([find]) {
+                rules.entry(text).or_insert_with(|| find.rule.clone());
+            }
+        }
+        Self { digest: digest(&Vec::from_iter(rules.keys())), rules }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    pub(super) fn texts(&self) -> Vec<Vec<u8>> {
+        self.rules.keys().cloned().collect()
+    }
+}
+
+impl Recorder {
+    /// The secrets of these logs, of any origin. Only what no earlier call has searched is read.
+    pub(crate) async fn masks(&self, logs: &[LogId], rules: &Rules) -> Result<Masks> {
+        let names = Vec::from_iter(logs.iter().map(|log| log.name.as_str()));
+        let focus = if names.len() > Masks::NAMES_MAX { Focus::All } else { Focus::Named(&names) };
+        let catalog = Catalog::on(self, focus).await?;
+        let mut ids = HashMap::new();
+        for id in catalog.sessions.keys() {
+            ids.insert(catalog.log(id)?, id);
+        }
+        let relations = catalog.relations().await?;
+        let sessions = logs.iter().filter_map(|log| ids.get(log).copied());
+        let mut families = families(&catalog, &relations, sessions)?;
+        for log in logs.iter().filter(|log| !ids.contains_key(log)) {
+            families.push(vec![self.target_of(log).await?]);
+        }
+        let search = Search::begin(self, rules, families).await?;
+        drop(catalog);
+        Masks::of(search, logs.iter()).await
+    }
+
+    /// Like [`Recorder::masks`], for sessions as a catalogue has them.
+    pub(crate) async fn masks_in(
+        &self,
+        catalog: &Catalog,
+        relations: &Relations,
+        sessions: &[&SessionId],
+        rules: &Rules,
+    ) -> Result<Masks> {
+        let families = families(catalog, relations, sessions.iter().copied())?;
+        let logs = sessions.iter().map(|id| catalog.log(id)).collect::<Result<Vec<_>>>()?;
+        Masks::of(Search::begin(self, rules, families).await?, logs.into_iter()).await
+    }
+
+    async fn target_of(&self, log: &LogId) -> Result<Target> {
+        let (size, amended_here) = (self.store.size(log).await?, self.amended_here(log).await?);
+        Ok(Target { name: log.name.clone(), log: log.clone(), size, amended_here })
+    }
+}
+
+impl Masks {
+    /// For more logs than this, a database is quicker to list them all.
+    const NAMES_MAX: usize = 64;
+
+    async fn of(mut search: Search, wanted: impl Iterator<Item = &LogId>) -> Result<Self> {
+        search.find_by_rules().await?;
+        let mut known = HashMap::new();
+        for family in &search.families {
+            let searched = family.iter().filter_map(|target| search.logs.get(&target.log));
+            let shared = Arc::new(Known::of(searched.flat_map(|log| log.by_rules.finds())));
+            known.extend(family.iter().map(|target| (target.log.clone(), shared.clone())));
+        }
+        let known: HashMap<_, _> = wanted.filter_map(|log| known.remove_entry(log)).collect();
+        search.find_repeats(&known).await?;
+        search.save().await?;
+        let Search { recorder, rules, mut logs, .. } = search;
+        let masks = |(log, known): (LogId, Arc<Known>)| {
+            let Searched { by_rules, with_repeats, lost, .. } = logs.remove(&log)?;
+            let pass = if known.is_empty() { by_rules } else { with_repeats };
+            Some((log, LogMasks { pass, known, lost }))
+        };
+        Ok(Self { recorder, rules, logs: known.into_iter().filter_map(masks).collect() })
+    }
+
+    /// The secrets that begin among `seqs`, and each of those records that holds any part of one,
+    /// masked. A repeated secret bears the name of the rule that first found it.
+    ///
+    /// Records that this has not seen are searched now. It fails if any of the log cannot be read.
+    pub(crate) async fn scan(&self, log: &LogId, seqs: Range<Seq>) -> Result<Scan> {
+        let later;
+        let mut masks = self.logs.get(log).filter(|masks| masks.pass.size >= seqs.end);
+        if masks.is_none() {
+            later = self.recorder.masks(std::slice::from_ref(log), &self.rules).await?;
+            masks = later.logs.get(log);
+        }
+        let LogMasks { pass, known, lost } = masks.ok_or(crate::Error::Worker)?;
+        let is_among_them = |damage: &&Damage| {
+            damage
+                .records
+                .as_ref()
+                .is_none_or(|lost| lost.start < seqs.end && seqs.start < lost.end)
+        };
+        if let Some(damage) = lost.iter().find(is_among_them) {
+            return Err(turnseal_log::Error::from(damage.clone()).into());
+        }
+        let (mut scan, mut records) = (Scan::default(), self.recorder.records_of(log));
+        for (seq, holder) in pass.holders.range(seqs.start..seqs.end.max(seqs.start)) {
+            let mask = |seq, record: &Record| {
+                let masked = holder.patch.apply(record).payload;
+                scan.masked.extend((masked != record.payload).then_some((seq, masked)));
+            };
+            records.each(*seq..seq + 1, mask).await?;
+            scan.finds.extend(holder.finds.iter().cloned());
+        }
+        for find in &mut scan.finds {
+            if self.rules.names().all(|name| name != find.rule) {
+                find.rule = known.rules.get(&find.text).unwrap_or(&find.rule).clone();
+            }
+        }
+        records.ensure_whole().map(|()| scan)
+    }
+
+    /// What to read in place of a log's stored records.
+    pub(crate) fn overlay(&self, log: &LogId) -> Overlay {
+        let holders = self.logs.get(log).into_iter().flat_map(|masks| &masks.pass.holders);
+        Arc::new(holders.map(|(seq, holder)| (*seq, holder.patch.clone())).collect())
+    }
+
+    /// What masks any text that is quoted from these logs.
+    pub(crate) fn masker(&self) -> Masker {
+        let known = self.logs.values().flat_map(|masks| masks.known.rules.keys());
+        let texts = std::collections::BTreeSet::from_iter(known).into_iter().cloned();
+        Masker::knowing(&self.rules, &Vec::from_iter(texts))
+    }
+}

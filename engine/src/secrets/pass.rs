@@ -1,0 +1,113 @@
+//! One search of a log, which goes on where it left off when the log grows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Record, Seq, StrandId};
+use turnseal_secrets::{Find, Finder, Scan, Scanner};
+
+use super::Patch;
+use crate::Result;
+use crate::records::Records;
+
+/// What was found in the first `size` records of a log.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Pass {
+    pub(super) size: Seq,
+    /// For each strand, the first record whose text a later one could continue.
+    open_from: BTreeMap<StrandId, Seq>,
+    pub(super) holders: BTreeMap<Seq, Holder>,
+}
+
+/// A record that holds a secret, or a part of one.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Holder {
+    strand: StrandId,
+    pub(super) patch: Patch,
+    /// Those that begin in it.
+    pub(super) finds: Vec<Find>,
+}
+
+impl Pass {
+    pub(super) fn finds(&self) -> impl Iterator<Item = &Find> {
+        self.holders.values().flat_map(|holder| &holder.finds)
+    }
+
+    /// Searches on up to `size`. Text that was open in a strand that has grown is searched again.
+    pub(super) async fn extend(
+        &mut self,
+        records: &mut Records,
+        size: Seq,
+        finders: Vec<Finder<'_>>,
+    ) -> Result<()> {
+        let restarts = self.restarts(records, size).await?;
+        let is_due = |seq: Seq, strand: StrandId| {
+            seq >= restarts.get(&strand).copied().unwrap_or(Seq::MAX).min(self.size)
+        };
+        self.holders.retain(|seq, holder| !is_due(*seq, holder.strand));
+        let first = restarts.values().copied().min().unwrap_or(self.size);
+        let mut scanner = Scanner::new(finders);
+        let feed = |seq, record: &Record| {
+            if is_due(seq, record.strand) {
+                scanner.feed(seq, record);
+                let open_from = self.open_from.entry(record.strand).or_insert(seq);
+                *open_from = fresh_start(&scanner, seq, record).unwrap_or(*open_from);
+            }
+        };
+        records.each(first..size, feed).await?;
+        self.size = size;
+        self.take(scanner.finish(), records).await
+    }
+
+    /// Where each known strand that has grown is searched from. An amendment voids the whole pass.
+    async fn restarts(
+        &mut self,
+        records: &mut Records,
+        size: Seq,
+    ) -> Result<BTreeMap<StrandId, Seq>> {
+        let (mut restarts, mut seqs) = (BTreeMap::new(), self.size..size);
+        while self.size > 0
+            && let Some(stretch) = records.next(&mut seqs).await?
+        {
+            if stretch.is_amended() {
+                *self = Self::default();
+                return Ok(BTreeMap::new());
+            }
+            for (_, Record { strand, .. }) in stretch.iter() {
+                restarts.extend(self.open_from.get(strand).map(|from| (*strand, *from)));
+            }
+        }
+        Ok(restarts)
+    }
+
+    async fn take(&mut self, scan: Scan, records: &mut Records) -> Result<()> {
+        let begun = scan.finds.iter().map(|find| find.seq);
+        for seq in BTreeSet::from_iter(begun.chain(scan.masked.keys().copied())) {
+            let hold = |_, record: &Record| {
+                let masked = scan.masked.get(&seq).unwrap_or(&record.payload);
+                let patch = Patch::between(&record.payload, masked);
+                self.holders
+                    .insert(seq, Holder { strand: record.strand, patch, finds: Vec::new() });
+            };
+            records.each(seq..seq + 1, hold).await?;
+        }
+        for find in scan.finds {
+            if let Some(holder) = self.holders.get_mut(&find.seq) {
+                holder.finds.push(find);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where a new scanner could take over this record's strand, if the record makes such a place.
+/// Typed deltas are told apart by their turn, so there it must see the turn begin.
+fn fresh_start(scanner: &Scanner, seq: Seq, record: &Record) -> Option<Seq> {
+    if scanner.is_within_text(record.strand) {
+        None
+    } else if record.strand == StrandId::TYPED {
+        record.payload.starts_with(br#"{"type":"turn_started""#).then_some(seq)
+    } else {
+        Some(seq + 1)
+    }
+}

@@ -1,0 +1,174 @@
+//! Searching families for secrets, and the table that spares doing so twice.
+//!
+//! Each log is searched by the rules. Once its family is known to hold secrets, it is searched again
+//! for those too. A row says how far each search has come, so one that is behind is only a head start.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{LogId, Seq};
+use turnseal_log::{Damage, companion};
+use turnseal_secrets::{Finder, Rules};
+
+use super::masks::Known;
+use super::pass::Pass;
+use super::{Target, echoes};
+use crate::model::{decode, digest, key, row};
+use crate::parallel::parallel;
+use crate::{Error, Recorder, Result};
+
+const TABLE: &str = "secrets";
+/// For more logs than this, the whole table is read at once.
+const LOOKUPS_MAX: usize = 64;
+
+/// A search under way.
+pub(super) struct Search {
+    pub(super) recorder: Recorder,
+    pub(super) rules: Rules,
+    pub(super) families: Vec<Vec<Target>>,
+    pub(super) logs: HashMap<LogId, Searched>,
+}
+
+/// One log's row.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Searched {
+    pub(super) by_rules: Pass,
+    pub(super) with_repeats: Pass,
+    /// The digest of the family's secrets that `with_repeats` looked for.
+    known: u64,
+    #[serde(skip)]
+    pub(super) lost: Vec<Damage>,
+    #[serde(skip)]
+    is_unsaved: bool,
+}
+
+impl Search {
+    /// Reads what earlier searches have found.
+    pub(super) async fn begin(
+        recorder: &Recorder,
+        rules: &Rules,
+        families: Vec<Vec<Target>>,
+    ) -> Result<Self> {
+        let (tables, targets) = (recorder.store.tables().await?, families.iter().flatten());
+        let keys = Vec::from_iter(targets.clone().map(|target| key(&target.log)));
+        let rows = if keys.len() > LOOKUPS_MAX && !recorder.has_views() {
+            let mut all: HashMap<_, _> = tables.scan(TABLE).await?.into_iter().collect();
+            keys.iter().map(|key| all.remove(key)).collect()
+        } else {
+            tables.get_many(TABLE, keys).await?
+        };
+        let (rules_digest, mut logs) = (rules.digest(), HashMap::new());
+        for (target, bytes) in targets.zip(rows) {
+            let is_current = |found| found == stamp(rules_digest, target);
+            let searched = bytes.and_then(|bytes| decode::<Searched>(&bytes, is_current));
+            let searched = searched.filter(|searched| searched.by_rules.size <= target.size);
+            logs.insert(target.log.clone(), searched.unwrap_or_default());
+        }
+        Ok(Self { recorder: recorder.clone(), rules: rules.clone(), families, logs })
+    }
+
+    pub(super) async fn find_by_rules(&mut self) -> Result<()> {
+        let mut due = Vec::new();
+        for target in self.families.iter().flatten() {
+            if self.logs.get(&target.log).is_some_and(|log| log.by_rules.size < target.size) {
+                due.push((target.clone(), None));
+            }
+        }
+        self.extend(due).await
+    }
+
+    /// Searches each of these logs for what its family is known to hold.
+    pub(super) async fn find_repeats(&mut self, known: &HashMap<LogId, Arc<Known>>) -> Result<()> {
+        let mut due = Vec::new();
+        for target in self.families.iter().flatten() {
+            let Some(known) = known.get(&target.log).filter(|known| !known.is_empty()) else {
+                continue;
+            };
+            let Some(searched) = self.logs.get_mut(&target.log) else { continue };
+            if searched.known != known.digest {
+                (searched.known, searched.with_repeats) = (known.digest, Pass::default());
+            }
+            if searched.with_repeats.size < target.size {
+                due.push((target.clone(), Some(known.clone())));
+            }
+        }
+        self.extend(due).await
+    }
+
+    /// Brings one pass of each log up to date: with known secrets the second, and else the first.
+    async fn extend(&mut self, mut due: Vec<(Target, Option<Arc<Known>>)>) -> Result<()> {
+        if due.is_empty() {
+            return Ok(());
+        }
+        due.sort_by_key(|(target, _)| std::cmp::Reverse(target.size));
+        let mut jobs = Vec::new();
+        for (target, known) in due {
+            jobs.push((self.logs.remove(&target.log).unwrap_or_default(), target, known));
+        }
+        let (recorder, rules) = (self.recorder.clone(), self.rules.clone());
+        let mut results = parallel(jobs, async move |(mut searched, target, known)| {
+            let mut records = recorder.records_of(&target.log);
+            let repeats = known.as_ref().and_then(|known| echoes(&known.texts()));
+            let finders =
+                [Finder::Rules(&rules)].into_iter().chain(repeats.iter().map(Finder::Barred));
+            let pass =
+                if known.is_some() { &mut searched.with_repeats } else { &mut searched.by_rules };
+            pass.extend(&mut records, target.size, finders.collect()).await?;
+            searched.lost.extend(records.lost);
+            searched.is_unsaved = true;
+            Ok::<_, Error>((target.log, searched))
+        });
+        while let Some(result) = results.next().await? {
+            let (log, searched) = result?;
+            self.logs.insert(log, searched);
+        }
+        Ok(())
+    }
+
+    /// Keeps what is new, unless it is of a damaged log.
+    pub(super) async fn save(&self) -> Result<()> {
+        let unsaved = self.families.iter().flatten().filter_map(|target| {
+            let searched = self.logs.get(&target.log)?;
+            (searched.is_unsaved && searched.lost.is_empty()).then_some((target, searched))
+        });
+        let unsaved = Vec::from_iter(unsaved);
+        if unsaved.is_empty() {
+            return Ok(());
+        }
+        let (tables, mut rows) = (self.recorder.store.tables().await?, Vec::new());
+        let rules_digest = self.rules.digest();
+        for (target, searched) in unsaved {
+            // A row must not bring back what a redaction has meanwhile removed from the tables.
+            let quotes = searched.by_rules.finds().chain(searched.with_repeats.finds()).next();
+            if quotes.is_none() || !self.recorder.is_amended_since(target).await? {
+                rows.push(row(TABLE, &key(&target.log), stamp(rules_digest, target), searched));
+            }
+        }
+        Ok(tables.write(rows).await?)
+    }
+}
+
+fn stamp(rules_digest: u64, target: &Target) -> u64 {
+    digest(&(rules_digest, target.amended_here))
+}
+
+impl Recorder {
+    /// How often this store has amended a log that is not its own.
+    pub(crate) async fn amended_here(&self, log: &LogId) -> Result<Seq> {
+        match log.origin == self.store.origin() {
+            true => Ok(0),
+            false => self.size(&companion(log)).await,
+        }
+    }
+
+    async fn is_amended_since(&self, target: &Target) -> Result<bool> {
+        let (mut records, mut seqs) = (self.records_of(&target.log), target.size..Seq::MAX);
+        while let Some(stretch) = records.next(&mut seqs).await? {
+            if stretch.is_amended() {
+                return Ok(true);
+            }
+        }
+        Ok(self.amended_here(&target.log).await? != target.amended_here)
+    }
+}
