@@ -1,12 +1,23 @@
 //! Bringing a checkout up to date. Each step can be repeated, so a killed run leaves nothing in the way.
 
+use turnseal_core::path;
+
+use super::remote::{self, Credentials, place};
 use super::{Ran, RepositorySpec, Sandbox};
 use crate::{Error, Result};
+
+/// Lists the files of a repository, and of its submodules, in which git has noted a URL with an `@`.
+const FIND_URLS: &str = r#"find "$0" -name objects -prune -o -type f \
+    '(' -name 'config*' -o -name FETCH_HEAD -o -path "$0*/logs/*" ')' \
+    -exec grep -l '://[^/ ]*@' {} +"#;
 
 struct Git<'a> {
     sandbox: &'a dyn Sandbox,
     repository: &'a RepositorySpec,
     dir: &'a str,
+    credentials: Option<Credentials>,
+    /// Whether the user's own credential helpers supply the password.
+    asks_helpers: bool,
 }
 
 /// Fetches the repository into `dir` and switches to its branch, keeping any work that is there.
@@ -17,7 +28,14 @@ pub(super) async fn check_out(
     dir: &str,
     recorded: Option<&String>,
 ) -> Result<(String, String)> {
-    let git = Git { sandbox, repository, dir };
+    let credentials = Credentials::of(&repository.url);
+    let mut git = Git { sandbox, repository, dir, credentials, asks_helpers: false };
+    if remote::has_unencoded_password(&repository.url)
+        || git.credentials.as_ref().is_some_and(Credentials::has_control_characters)
+    {
+        let cause = "the credentials in its URL hold a control character or an unencoded `/`";
+        return Err(git.failed("fetch", cause.to_owned()));
+    }
     git.checked("create", git.run_in(None, &["init", "--quiet", "--", dir]).await?)?;
     let origin = git.run(&["config", "--get", "remote.origin.url"]).await?.stdout;
     if place(&origin) != place(&repository.url)
@@ -27,13 +45,15 @@ pub(super) async fn check_out(
             git.failed("check out", format!("{dir} holds a repository with another origin"))
         );
     }
-    git.must("configure", &["config", "--", "remote.origin.url", &repository.url]).await?;
+    git.remove_stored_credentials().await?;
+    let url = remote::without_credentials(&repository.url);
+    git.must("configure", &["config", "--", "remote.origin.url", &url]).await?;
     git.must(
         "configure",
         &["config", "--replace-all", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"],
     )
     .await?;
-    git.must("fetch", &["fetch", "--quiet", "origin"]).await?;
+    git.fetch().await?;
     let default = match &repository.default_branch {
         Some(branch) => branch.clone(),
         None => {
@@ -75,15 +95,38 @@ pub(super) async fn check_out(
     Ok((branch, default))
 }
 
-/// A URL without its scheme and credentials, which may change from one run to the next.
-fn place(url: &str) -> &str {
-    let url = url.trim().trim_end_matches('/').trim_end_matches(".git");
-    let Some((_, rest)) = url.split_once("://") else { return url };
-    let host_end = rest.find('/').unwrap_or(rest.len());
-    rest[..host_end].rfind('@').map_or(rest, |at| &rest[at + 1..])
-}
-
 impl Git<'_> {
+    /// A user name alone is a token, or else names an account whose password a helper has.
+    async fn fetch(&mut self) -> Result<()> {
+        const FETCH: &[&str] = &["fetch", "--quiet", "origin"];
+        let fetched = self.must("fetch", FETCH).await.map(drop);
+        let lacks_password = self.credentials.as_ref().is_some_and(|c| c.password.is_empty());
+        if fetched.is_err() && lacks_password {
+            self.asks_helpers = true;
+            if self.run(FETCH).await?.succeeded() {
+                return Ok(());
+            }
+        }
+        fetched
+    }
+
+    /// Cleans a checkout that was cloned with credentials in its URL.
+    async fn remove_stored_credentials(&self) -> Result<()> {
+        const VERB: &str = "remove credentials from";
+        let failed = |cause: std::io::Error| self.failed(VERB, cause.to_string());
+        let folder = self.must(VERB, &["rev-parse", "--git-common-dir"]).await?;
+        let folder = path::resolve(self.dir, folder.trim_end_matches('\n'));
+        let found = self.sandbox.run(&["sh", "-c", FIND_URLS, &folder], None).await;
+        for file in found.map_err(failed)?.stdout.lines() {
+            let text = self.sandbox.read(file).await.map_err(failed)?;
+            let clean = remote::scrub(&text, &self.repository.url);
+            if clean != text {
+                self.sandbox.write(file, &clean).await.map_err(failed)?;
+            }
+        }
+        Ok(())
+    }
+
     async fn has(&self, reference: &str) -> Result<bool> {
         Ok(self.run(&["show-ref", "--verify", "--quiet", reference]).await?.succeeded())
     }
@@ -97,35 +140,33 @@ impl Git<'_> {
     }
 
     async fn run_in(&self, cwd: Option<&str>, args: &[&str]) -> Result<Ran> {
-        let argv = [&["git", "-c", "protocol.ext.allow=never"], args].concat();
-        self.sandbox
-            .run(&argv, cwd)
-            .await
-            .map_err(|cause| self.failed("run git for", cause.to_string()))
+        let (mut options, mut secrets) = (Vec::new(), Vec::new());
+        if let Some(credentials) = &self.credentials {
+            secrets.push((remote::USERNAME, credentials.username.as_str()));
+            secrets.push((remote::PASSWORD, credentials.password.as_str()));
+            if self.asks_helpers {
+                let site = &credentials.site;
+                options
+                    .push(format!("--config-env=credential.{site}.username={}", remote::USERNAME));
+            } else {
+                // The empty value drops the user's helpers, which would store what ours answers.
+                options.extend(["-c", "credential.helper=", "-c"].map(String::from));
+                options.push(credentials.helper());
+            }
+        }
+        let mut argv = vec!["git", "-c", "protocol.ext.allow=never"];
+        argv.extend(options.iter().map(String::as_str));
+        argv.extend(args);
+        let ran = self.sandbox.run_with_secrets(&argv, cwd, &secrets).await;
+        ran.map_err(|cause| self.failed("run git for", cause.to_string()))
     }
 
     fn checked(&self, verb: &str, ran: Ran) -> Result<String> {
         if ran.succeeded() { Ok(ran.stdout) } else { Err(self.failed(verb, ran.complaint())) }
     }
 
-    /// A URL can hold a token, so none is repeated.
     fn failed(&self, verb: &str, cause: String) -> Error {
         let RepositorySpec { slug, url, .. } = self.repository;
-        let cause = if url.contains('@') { cause.replace(url, "its URL") } else { cause };
-        Error::Sandbox { action: format!("{verb} {slug}"), cause }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::place;
-
-    #[test]
-    fn a_new_token_is_the_same_origin() {
-        assert_eq!(
-            place("https://x:old@example.com/o/a.git\n"),
-            place("https://x:new@example.com/o/a")
-        );
-        assert_ne!(place("https://example.com/o@1/a"), place("https://example.com/p@1/a"));
+        Error::Sandbox { action: format!("{verb} {slug}"), cause: remote::conceal(&cause, url) }
     }
 }

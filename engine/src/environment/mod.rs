@@ -3,6 +3,7 @@
 mod git;
 mod markers;
 mod prepare;
+mod remote;
 mod sandbox;
 
 pub use turnseal_core::environment::{Checkout, Layout, LayoutError, Link, Missing, Targets};

@@ -6,7 +6,7 @@ use turnseal_core::{
     Environment, Event, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown, js, path,
 };
 
-use super::{Markers, Sandbox, Workdir, git, markers};
+use super::{Markers, Sandbox, Workdir, git, markers, remote};
 use crate::{Error, Result, Writer};
 
 /// What a session's environment should hold.
@@ -25,13 +25,14 @@ pub struct Workspace {
 }
 
 /// One repository of a [`Workspace`].
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RepositorySpec {
     /// `owner/name`; the name gives the folder.
     pub slug: String,
-    /// Where git fetches it from. It is not recorded in the log.
+    /// Where git fetches it from. It is not recorded in the log, and the checkout keeps it without
+    /// its credentials.
     pub url: String,
     /// The branch to work on, created from the default one if it is new. Without it, the one
     /// last recorded for its folder, or else the default.
@@ -46,6 +47,19 @@ pub struct RepositorySpec {
     /// A shell command to run there when the environment is given up.
     #[serde(default)]
     pub teardown: Option<String>,
+}
+
+impl std::fmt::Debug for RepositorySpec {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("RepositorySpec")
+            .field("slug", &self.slug)
+            .field("url", &remote::without_credentials(&self.url))
+            .field("branch", &self.branch)
+            .field("default_branch", &self.default_branch)
+            .field("setup", &self.setup)
+            .field("teardown", &self.teardown)
+            .finish()
+    }
 }
 
 impl Workspace {
@@ -92,67 +106,47 @@ impl Writer {
                 recorded.find(|old| old.dir == checkout.dir).and_then(|old| old.branch.as_ref());
             branches.push(git::check_out(sandbox, spec, &checkout.dir, branch).await?);
         }
-        let (mut statuses, mut failure) = (Vec::new(), None);
-        for ((target, dir), is_done) in &steps {
-            statuses.push(match workspace.command(target) {
-                None => SetupStatus::Skipped,
-                Some(_) if *is_done => SetupStatus::Ok,
-                Some(command) if before.environment().has_failed(target, command) => {
-                    SetupStatus::Failed
-                }
-                Some(command) => {
-                    match self.set_up(sandbox, &markers, target, command, dir).await? {
-                        None => SetupStatus::Ok,
-                        Some(error) => {
-                            failure.get_or_insert(error);
-                            SetupStatus::Failed
-                        }
-                    }
-                }
-            });
-        }
+        let (mut environment, teardown) = describe(workspace, &layout, branches, earlier);
 
-        let mut environment = Environment {
-            working_directory: layout.root.clone(),
-            repositories: Vec::new(),
-            note: earlier.and_then(|e| e.note.clone()),
-        };
-        let mut teardown = Vec::new();
-        let each = workspace
-            .repositories
-            .iter()
-            .zip(&layout.checkouts)
-            .zip(branches.into_iter().zip(statuses));
-        for (position, ((spec, checkout), ((branch, default_branch), setup_status))) in
-            (1..).zip(each)
-        {
-            let (slug, dir, branch) = (spec.slug.clone(), checkout.dir.clone(), Some(branch));
-            let same = earlier.and_then(|e| {
-                e.repositories.iter().find(|old| old.slug == slug && old.branch == branch)
-            });
-            let command = spec.teardown.clone().filter(|command| !js::is_blank(command));
-            teardown.extend(command.map(|command| Teardown {
-                slug: slug.clone(),
-                dir: dir.clone(),
-                command,
-            }));
-            let change_request_url = same.and_then(|old| old.change_request_url.clone());
-            environment.repositories.push(Repository {
-                slug,
-                dir,
-                branch,
-                default_branch,
-                position,
-                setup_status,
-                change_request_url,
-            });
+        let mut due = Vec::new();
+        for (index, ((target, dir), is_done)) in steps.iter().enumerate() {
+            let Some(command) = workspace.command(target) else { continue };
+            if *is_done {
+                set_status(&mut environment, index, SetupStatus::Ok);
+            } else if before.environment().has_failed(target, command) {
+                set_status(&mut environment, index, SetupStatus::Failed);
+            } else {
+                due.push((index, target, command, dir));
+            }
         }
-        if earlier != Some(&environment) || before.environment().teardown() != teardown {
-            self.record(Event::EnvironmentRecorded { environment: environment.clone(), teardown })
-                .await?;
+        // What a setup command starts must be torn down even if this process is killed meanwhile.
+        if !due.is_empty() && !teardown.is_empty() && before.environment().teardown() != teardown {
+            self.record_environment(&environment, &teardown).await?;
         }
-        self.durable().await?;
+        let mut failure = None;
+        for (index, target, command, dir) in due {
+            let failed = self.set_up(sandbox, &markers, target, command, dir).await?;
+            let status = if failed.is_some() { SetupStatus::Failed } else { SetupStatus::Ok };
+            set_status(&mut environment, index, status);
+            failure = failure.or(failed);
+        }
+        self.record_environment(&environment, &teardown).await?;
         failure.map_or(Ok(environment), Err)
+    }
+
+    /// Records them durably, unless they are on record.
+    async fn record_environment(
+        &mut self,
+        environment: &Environment,
+        teardown: &[Teardown],
+    ) -> Result<()> {
+        let state = self.state().await?;
+        let recorded = state.environment();
+        if recorded.environment() != Some(environment) || recorded.teardown() != teardown {
+            let (environment, teardown) = (environment.clone(), teardown.to_vec());
+            self.record(Event::EnvironmentRecorded { environment, teardown }).await?;
+        }
+        self.durable().await
     }
 
     /// Runs the recorded teardown commands, last repository first, and clears the environment and
@@ -205,6 +199,43 @@ impl Writer {
         }))
         .await?;
         self.durable().await.map(|()| failure)
+    }
+}
+
+/// The environment before any setup, given each checkout's branch and default branch.
+fn describe(
+    workspace: &Workspace,
+    layout: &Layout,
+    branches: Vec<(String, String)>,
+    earlier: Option<&Environment>,
+) -> (Environment, Vec<Teardown>) {
+    let (mut repositories, mut teardown) = (Vec::new(), Vec::new());
+    let each = workspace.repositories.iter().zip(&layout.checkouts).zip(branches);
+    for (position, ((spec, checkout), (branch, default_branch))) in (1..).zip(each) {
+        let (slug, dir, branch) = (spec.slug.clone(), checkout.dir.clone(), Some(branch));
+        if let Some(command) = spec.teardown.clone().filter(|command| !js::is_blank(command)) {
+            teardown.push(Teardown { slug: slug.clone(), dir: dir.clone(), command });
+        }
+        let mut recorded = earlier.iter().flat_map(|environment| &environment.repositories);
+        let same = recorded.find(|old| old.slug == slug && old.branch == branch);
+        repositories.push(Repository {
+            slug,
+            dir,
+            branch,
+            default_branch,
+            position,
+            setup_status: SetupStatus::Skipped,
+            change_request_url: same.and_then(|old| old.change_request_url.clone()),
+        });
+    }
+    let note = earlier.and_then(|environment| environment.note.clone());
+    (Environment { working_directory: layout.root.clone(), repositories, note }, teardown)
+}
+
+/// The workspace's own command comes after the repositories', and has no status.
+fn set_status(environment: &mut Environment, step: usize, status: SetupStatus) {
+    if let Some(repository) = environment.repositories.get_mut(step) {
+        repository.setup_status = status;
     }
 }
 

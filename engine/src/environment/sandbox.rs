@@ -29,6 +29,34 @@ pub trait Sandbox: Send + Sync {
     /// Runs a program to its end, in `cwd` or else where the sandbox starts.
     async fn run(&self, argv: &[&str], cwd: Option<&str>) -> io::Result<Ran>;
 
+    /// Like [`Sandbox::run`], with environment variables that must not show among a process's
+    /// arguments or stay in a file.
+    ///
+    /// Unless it is overridden, they pass through a private temporary folder, which is removed
+    /// before the program starts.
+    async fn run_with_secrets(
+        &self,
+        argv: &[&str],
+        cwd: Option<&str>,
+        secrets: &[(&str, &str)],
+    ) -> io::Result<Ran> {
+        if secrets.is_empty() {
+            return self.run(argv, cwd).await;
+        }
+        let made = self.run(&["mktemp", "-d"], None).await?;
+        if !made.succeeded() {
+            return Err(io::Error::other(format!("mktemp: {}", made.complaint())));
+        }
+        let file = format!("{}/secrets", made.stdout.trim_end());
+        let export = |(name, value): &(&str, &str)| {
+            format!("export {name}='{}'\n", value.replace('\'', r"'\''"))
+        };
+        self.write(&file, &secrets.iter().map(export).collect::<String>()).await?;
+        let start = r#". "$0" && rm "$0" && rmdir "${0%/*}" && exec "$@""#;
+        let ran = self.run(&[&["sh", "-c", start, &file], argv].concat(), cwd).await;
+        self.remove(&file).await.and(ran)
+    }
+
     /// A path with its links resolved, or `None` if nothing is there.
     async fn real_path(&self, path: &str) -> io::Result<Option<String>>;
 
@@ -105,6 +133,15 @@ impl Sandbox for Local {
     }
 
     async fn run(&self, argv: &[&str], cwd: Option<&str>) -> io::Result<Ran> {
+        self.run_with_secrets(argv, cwd, &[]).await
+    }
+
+    async fn run_with_secrets(
+        &self,
+        argv: &[&str],
+        cwd: Option<&str>,
+        secrets: &[(&str, &str)],
+    ) -> io::Result<Ran> {
         let (program, args) = argv.split_first().ok_or(ErrorKind::InvalidInput)?;
         // Files, not pipes: a setup command may leave a server running that keeps them open.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
@@ -113,6 +150,7 @@ impl Sandbox for Local {
             .args(args)
             .current_dir(cwd.unwrap_or(&self.0))
             .env("GIT_TERMINAL_PROMPT", "0")
+            .envs(secrets.iter().copied())
             .kill_on_drop(true);
         for name in GIT_PLACES {
             command.env_remove(name);

@@ -211,3 +211,23 @@ async fn a_restart_keeps_the_recorded_branch_and_teardown_makes_setup_due() {
     site.prepare(&workspace).await.unwrap();
     assert_eq!(site.read("box/ran"), "up\ndown\nup\n");
 }
+
+#[tokio::test]
+async fn what_an_interrupted_setup_started_is_torn_down() {
+    let site = Site::new();
+    let setup = "echo up >> ../ran; exec sleep 600";
+    let mut workspace = json!({"repositories": [site.repository("o/a", setup)]});
+    workspace["repositories"][0]["teardown"] = json!("echo down >> ../ran");
+    let began = async {
+        while site.read("box/ran").is_empty() {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+    };
+    tokio::select! {
+        ended = site.prepare(&workspace) => panic!("{ended:?}"),
+        () = began => {}
+    }
+    let recorder = Recorder::open(site.path("store")).unwrap();
+    recorder.lock(&id()).await.unwrap().tear_down(&site.sandbox()).await.unwrap();
+    assert_eq!(site.read("box/ran"), "up\ndown\n");
+}

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod consumers;
+mod credentials;
 mod environment;
 mod history;
 mod keys;
