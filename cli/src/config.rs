@@ -1,5 +1,7 @@
 //! What lies apart from the store: signing keys, and the rules for secrets.
 
+pub(crate) mod old_folder;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -8,18 +10,26 @@ use turnseal::{KeyFolder, Rules, VerifyingKey};
 
 use crate::commands::read_text;
 
+const KEYS: &str = "keys";
+
+/// The same on every system.
 pub(crate) fn folder() -> Option<PathBuf> {
-    Some(dirs::preference_dir()?.join("turnseal"))
+    let given = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
+    let usual = || Some(dirs::home_dir()?.join(".config"));
+    Some(given.filter(|given| given.is_absolute()).or_else(usual)?.join("turnseal"))
 }
 
-/// The file of this name in that folder, if there is one.
+/// The file of this name in that folder, if there is one, or else one that has yet to be moved there.
 pub(crate) fn file(name: &str) -> Option<PathBuf> {
-    Some(folder()?.join(name)).filter(|path| path.exists())
+    Some(folder()?.join(name)).filter(|path| path.exists()).or_else(|| old_folder::find(name))
+}
+
+fn given_keys_folder() -> Option<PathBuf> {
+    std::env::var_os("TURNSEAL_KEYS").filter(|given| !given.is_empty()).map(PathBuf::from)
 }
 
 pub(crate) fn keys_folder() -> Option<PathBuf> {
-    let given = std::env::var_os("TURNSEAL_KEYS").filter(|given| !given.is_empty());
-    given.map(PathBuf::from).or_else(|| Some(folder()?.join("keys")))
+    given_keys_folder().or_else(|| file(KEYS)).or_else(|| Some(folder()?.join(KEYS)))
 }
 
 pub(crate) fn keys() -> Option<KeyFolder> {

@@ -120,6 +120,7 @@ fn run(cli: Cli) -> anyhow::Result<Status> {
     );
     context.out.rows = cli.csv.then(Vec::new);
     cli.tz.into_iter().for_each(dates::set_zone);
+    config::old_folder::move_files();
     let status = runtime.block_on(cli.command.run(&mut context));
     let flushed = context.out.finish();
     // A reader that has gone away does not change a verdict.

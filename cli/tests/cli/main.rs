@@ -18,6 +18,7 @@ mod queries;
 mod readme;
 mod record;
 mod sessions;
+mod settings;
 mod setup;
 mod support;
 mod team;

@@ -20,6 +20,11 @@ pub fn make_private(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
 }
 
+/// The permission bits of a file's group and of everyone else.
+pub fn others_access(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o077
+}
+
 /// A file's number on its disk, or 0 where none is known.
 pub fn inode(metadata: &Metadata) -> u64 {
     metadata.ino()

@@ -15,6 +15,11 @@ pub fn make_private(_folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// The permission bits of a file's group and of everyone else.
+pub fn others_access(_metadata: &Metadata) -> u32 {
+    0
+}
+
 /// A file's number on its disk, or 0 where none is known.
 pub fn inode(_metadata: &Metadata) -> u64 {
     0
