@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -11,8 +10,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::encoded::{self, Form, is_base64};
 
 const START_BYTES: usize = 8;
-/// Up to this many starts are worth the memory of the fastest kind of search.
-const DFA_STARTS_MAX: usize = 4096;
+/// Every start holds a sample that begins at a multiple of [`STRIDE`], so only those are looked at.
+const SAMPLE_BYTES: usize = 5;
+const STRIDE: usize = START_BYTES - SAMPLE_BYTES + 1;
 
 /// The keyed fingerprint of one text. Without the key, it tells only the text's length.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,8 +39,8 @@ pub struct Barred {
     lengths: HashMap<u32, BTreeSet<usize>>,
     /// What each text shares with its neighbours, by its hash.
     hashes: HashMap<String, [bool; 2]>,
-    /// Finds the texts' first bytes, if those are known.
-    starts: Option<AhoCorasick>,
+    /// Which values [`quick_hash`] gives for the samples in the texts' starts, if those are known.
+    samples: Option<Box<[bool; 1 << 16]>>,
     /// Whether JSON holds all of those without an escape.
     are_starts_plain: bool,
 }
@@ -56,7 +56,7 @@ impl Barred {
             filter: Box::new([false; _]),
             lengths: HashMap::new(),
             hashes: HashMap::new(),
-            starts: None,
+            samples: None,
             are_starts_plain: false,
         }
     }
@@ -67,14 +67,13 @@ impl Barred {
         let forms = Vec::from_iter(texts.iter().flat_map(|text| forms(text)));
         let bars = Vec::from_iter(forms.iter().filter_map(|form| barred.bar_of(form)));
         bars.into_iter().for_each(|bar| barred.insert(bar));
-        let starts = BTreeSet::from_iter(forms.iter().filter_map(|f| f.text.get(..START_BYTES)));
         let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte);
-        let are_starts_plain = starts.iter().all(|start| start.iter().all(is_plain));
-        let starts = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostFirst)
-            .kind((starts.len() <= DFA_STARTS_MAX).then_some(AhoCorasickKind::DFA))
-            .build(starts);
-        Self { starts: starts.ok(), are_starts_plain, ..barred }
+        let (mut samples, mut are_starts_plain) = (Box::new([false; _]), true);
+        for start in forms.iter().filter_map(|form| form.text.get(..START_BYTES)) {
+            start.windows(SAMPLE_BYTES).for_each(|sample| samples[quick_hash(sample)] = true);
+            are_starts_plain &= start.iter().all(is_plain);
+        }
+        Self { samples: Some(samples), are_starts_plain, ..barred }
     }
 
     /// The fingerprint of `text`, unless it is shorter than 8 bytes.
@@ -98,7 +97,7 @@ impl Barred {
 
     /// Adds a fingerprint that was made with the same key.
     pub fn insert(&mut self, bar: Bar) {
-        self.starts = None;
+        (self.samples, self.are_starts_plain) = (None, false);
         self.filter[usize::from(bar.start as u16)] = true;
         self.lengths.entry(bar.start).or_default().insert(bar.bytes);
         self.hashes.insert(bar.hash, bar.shares);
@@ -119,8 +118,27 @@ impl Barred {
 
     /// Whether it may find anything in a line that hides none of its text in escapes.
     pub(crate) fn may_find(&self, raw: &[u8]) -> bool {
-        let starts = self.starts.as_ref().filter(|_| self.are_starts_plain);
-        starts.is_none_or(|starts| starts.is_match(raw) || encoded::may_be_encoded(raw))
+        !self.are_starts_plain || encoded::may_be_encoded(raw) || self.next_start(raw, 0).is_some()
+    }
+
+    /// The first place from `at` where a text may begin, and the lengths of those that may.
+    fn next_start(&self, text: &[u8], from: usize) -> Option<(usize, &BTreeSet<usize>)> {
+        let start_at = |at: usize| {
+            let start = self.start(text.get(at..)?.first_chunk()?);
+            let lengths = self.filter[usize::from(start as u16)].then(|| self.lengths.get(&start));
+            Some((at, lengths??))
+        };
+        let Some(samples) = &self.samples else { return (from..text.len()).find_map(start_at) };
+        let mut at = from;
+        while let Some(window) = text.get(at..at + START_BYTES) {
+            if samples[quick_hash(&window[STRIDE - 1..])]
+                && let Some(found) = (at..at + STRIDE).find_map(start_at)
+            {
+                return Some(found);
+            }
+            at += STRIDE;
+        }
+        None
     }
 
     pub(crate) fn find(&self, text: &[u8], mut found: impl FnMut(Range<usize>)) {
@@ -131,26 +149,26 @@ impl Barred {
     }
 
     fn find_in(&self, text: &[u8], mut found: impl FnMut(Range<usize>)) {
-        let skip = |at: usize| match (&self.starts, text.get(at..)) {
-            (Some(starts), Some(rest)) => at + starts.find(rest).map_or(rest.len(), |m| m.start()),
-            _ => at,
-        };
-        let mut at = skip(0);
-        while let Some(window) = text.get(at..).and_then(<[u8]>::first_chunk::<START_BYTES>) {
-            let start = self.start(window);
-            let lengths = self.filter[usize::from(start as u16)].then(|| self.lengths.get(&start));
+        let mut from = 0;
+        while let Some((at, lengths)) = self.next_start(text, from) {
             let shares = |len: &usize| {
                 Some((at + len, *self.hashes.get(&self.hash(text[at..].get(..*len)?))?))
             };
-            let longest = lengths.flatten().and_then(|all| all.iter().rev().find_map(shares));
+            let longest = lengths.iter().rev().find_map(shares);
             if let Some((end, [shares_before, shares_after])) = longest {
                 let before = shares_before && text[..at].last().is_some_and(is_base64);
                 let after = shares_after && text.get(end).is_some_and(is_base64);
                 found(at - usize::from(before)..end + usize::from(after));
             }
-            at = skip(longest.map_or(0, |(end, _)| end).max(at + 1));
+            from = longest.map_or(0, |(end, _)| end).max(at + 1);
         }
     }
+}
+
+fn quick_hash(sample: &[u8]) -> usize {
+    let &[a, b, c, d, e] = sample else { return 0 };
+    (u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48)
+        as usize
 }
 
 fn forms(text: &[u8]) -> Vec<Form> {

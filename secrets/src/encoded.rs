@@ -42,7 +42,11 @@ pub(crate) fn forms(text: &[u8]) -> Vec<Form> {
 }
 
 pub(crate) fn is_base64(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_')
+    byte.is_ascii_alphanumeric()
+        | (*byte == b'+')
+        | (*byte == b'/')
+        | (*byte == b'-')
+        | (*byte == b'_')
 }
 
 /// `raw` without colour codes, percent escapes and the breaks within base64, if it has any.
@@ -69,7 +73,10 @@ fn percent_escape(text: &[u8]) -> Option<u8> {
 
 fn ends_base64_line(before: &[u8]) -> bool {
     let before = before.strip_suffix(b"\r").unwrap_or(before);
-    before.last_chunk::<LINE_BYTES_MIN>().is_some_and(|line| line.iter().rev().all(is_base64))
+    // Without an early exit, the compiler tests all the bytes at once.
+    let is_whole =
+        |line: &[u8; LINE_BYTES_MIN]| line.iter().fold(true, |all, b| all & is_base64(b));
+    before.last_chunk().is_some_and(is_whole)
 }
 
 /// The length of a line break within base64, with the next line's indent or number.

@@ -65,6 +65,11 @@ impl Find {
             >= if is_all(u8::is_ascii_alphabetic) || is_all(u8::is_ascii_digit) { 16 } else { 8 }
     }
 
+    /// Whether a [`Barred`](crate::Barred) found it, and no rule.
+    pub fn is_known_text(&self) -> bool {
+        self.rule == BARRED
+    }
+
     /// Whether it is something said, run or printed, rather than a setting that many records share.
     pub fn is_prose(&self) -> bool {
         const KEYS: [&str; 10] = [

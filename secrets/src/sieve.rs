@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 
 use crate::builtin::RULES;
 
-const GRAM_BYTES: usize = 3;
-const GRAMS: usize = 1 << (5 * GRAM_BYTES);
+/// Every anchor, with what must follow it, has at least this many bytes.
+const WINDOW_BYTES: usize = 4;
+const GRAMS: usize = 1 << 14;
 /// What follows an anchor is read this far, and then taken to fit.
 const LOOK_BYTES_MAX: usize = 256;
 
@@ -85,16 +86,18 @@ struct Sieve {
     groups: Vec<Vec<(Anchor, usize)>>,
 }
 
-/// A gram is the low five bits of each of the last three bytes, which are alike in both cases.
-fn next_gram(gram: usize, byte: &u8) -> usize {
-    (gram << 5 | usize::from(byte & 31)) % GRAMS
+/// A hash of the first three of these bytes, whatever their case.
+fn gram(text: &[u8]) -> usize {
+    let bytes = text.first_chunk().copied().unwrap_or_default();
+    let folded = u32::from_le_bytes(bytes) & 0x00DF_DFDF;
+    (folded.wrapping_mul(0x9E37_79B1) >> (u32::BITS - GRAMS.ilog2())) as usize
 }
 
 static SIEVE: LazyLock<Sieve> = LazyLock::new(|| {
     let mut sieve = Sieve { numbers: Box::new([0; _]), groups: vec![Vec::new()] };
     for (place, (.., anchors)) in RULES.iter().enumerate() {
         for anchor in *anchors {
-            let gram = anchor.literal()[..GRAM_BYTES].iter().fold(0, next_gram);
+            let gram = gram(&[anchor.literal(), &[0]].concat());
             if sieve.numbers[gram] == 0 {
                 sieve.numbers[gram] = sieve.groups.len() as u8;
                 sieve.groups.push(Vec::new());
@@ -108,17 +111,15 @@ static SIEVE: LazyLock<Sieve> = LazyLock::new(|| {
 /// The rules that have an anchor in `text`.
 pub(crate) fn sift(text: &[u8]) -> Places {
     let Sieve { numbers, groups } = &*SIEVE;
-    let (mut places, mut gram) = (Places::default(), 0);
-    for (at, byte) in text.iter().enumerate() {
-        gram = next_gram(gram, byte);
-        if numbers[gram] != 0 {
-            let rest = &text[at.saturating_sub(GRAM_BYTES - 1)..];
-            for (anchor, place) in &groups[usize::from(numbers[gram])] {
-                if !places.contains(*place) && anchor.begins(rest) {
-                    places.0 |= 1 << place;
-                }
+    let (mut places, mut rest) = (Places::default(), text);
+    while let Some(at) = rest.windows(WINDOW_BYTES).position(|window| numbers[gram(window)] != 0) {
+        rest = &rest[at..];
+        for (anchor, place) in &groups[usize::from(numbers[gram(rest)])] {
+            if !places.contains(*place) && anchor.begins(rest) {
+                places.0 |= 1 << place;
             }
         }
+        rest = &rest[1..];
     }
     places
 }
