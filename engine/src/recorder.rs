@@ -15,7 +15,7 @@ use crate::host::Slots;
 use crate::kv::Spaces;
 use crate::model::name_sessions;
 use crate::records::Records;
-use crate::{Error, KeyFolder, Result};
+use crate::{Error, KeyFolder, Result, Rules};
 
 /// The longest that an appended record stays out of the ledger.
 const CONFIRM_AFTER: Duration = Duration::from_secs(60);
@@ -26,6 +26,9 @@ pub struct Recorder {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) shared: Arc<Shared>,
     pub(crate) keys: Option<KeyFolder>,
+    /// The rules by which what is read is masked.
+    pub(crate) masking: Option<Arc<Rules>>,
+    pub(crate) takes_prefixes: bool,
 }
 
 /// What a recorder's clones hold in memory. All of it can be read again from the log.
@@ -48,13 +51,34 @@ impl Recorder {
 
     /// A recorder on any [store](crate::store).
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, shared: Arc::default(), keys: None }
+        Self { store, shared: Arc::default(), keys: None, masking: None, takes_prefixes: false }
     }
 
     /// This recorder with a place for its signing key, which checkpoints and bundles need. With it,
     /// redacted text is also kept out of later imports wherever it turns up.
     pub fn with_keys(self, keys: KeyFolder) -> Self {
         Self { keys: Some(keys), ..self }
+    }
+
+    /// This recorder for showing sessions to people. Its sessions, pages, lists, queries, exports,
+    /// subscriptions and keys come with secrets masked: what `rules` find, and wherever a session
+    /// repeats a secret of its parent, its subagents or its forks.
+    ///
+    /// The store is not changed. What runs, copies or restores a session still gets the exact text:
+    /// writers, outboxes, [`Recorder::state`], [`Recorder::project`], forks, backups and restores.
+    pub fn with_masking(self, rules: Rules) -> Self {
+        Self { masking: Some(Arc::new(rules)), ..self }
+    }
+
+    /// A recorder on the same store that masks nothing.
+    pub fn exact(&self) -> Self {
+        Self { masking: None, ..self.clone() }
+    }
+
+    /// Whether a session can also be named by a unique prefix of its id or native id, as suits
+    /// what a person types. By default it cannot, so that `user-1` never reaches `user-10`.
+    pub fn with_prefixes(self, takes_prefixes: bool) -> Self {
+        Self { takes_prefixes, ..self }
     }
 
     /// A recorder on a new store in memory, for tests.
@@ -104,9 +128,10 @@ impl Recorder {
         Ok(self.store.changes().await?)
     }
 
-    /// The imported session whose native or short id is `id`, or else `id` itself.
+    /// Where events for `id` belong: in the imported session with that native id, or else in `id`.
     ///
-    /// This is where events for `id` belong. It takes no other prefix, as that may be a new id.
+    /// [With prefixes](Recorder::with_prefixes) it also takes a session's short id, but no other
+    /// prefix, as that may be a new id.
     pub async fn append_target(&self, id: SessionId) -> Result<SessionId> {
         let imported = FORMATS.iter().map(|format| format.session_id(id.as_str()));
         for candidate in [id.clone()].into_iter().chain(imported) {
@@ -114,7 +139,8 @@ impl Recorder {
                 return Ok(candidate);
             }
         }
-        if id.as_str().len() == SessionId::SHORT_CHARS
+        if self.takes_prefixes
+            && id.as_str().len() == SessionId::SHORT_CHARS
             && id.as_str().bytes().all(|b| b.is_ascii_hexdigit())
         {
             let logs = self.store.catalogue().await?.logs;

@@ -58,6 +58,10 @@ impl Records {
         Self { overlay, ..self }
     }
 
+    pub(crate) fn set_overlay(&mut self, overlay: Overlay) {
+        self.overlay = overlay;
+    }
+
     /// Hands over every readable record among `seqs`.
     pub(crate) async fn each(
         &mut self,

@@ -53,7 +53,8 @@ impl Recorder {
         view: View,
         folders: &AgentFolders,
     ) -> Result<Vec<Restoration>> {
-        let (all, first) = (self.list().await?.sessions, self.session_in(query, view).await?);
+        let exact = self.exact();
+        let (all, first) = (exact.list().await?.sessions, exact.session_in(query, view).await?);
         let root = first.summary().clone();
         if targets(&first, None, folders).next().is_none() {
             return Err(Error::NoSuchSource {
@@ -71,7 +72,7 @@ impl Recorder {
             for other in subagents.chain(bases) {
                 if !seen.contains(&other.id) {
                     seen.push(other.id.clone());
-                    queue.push_back(self.session(other.id.as_str()).await?);
+                    queue.push_back(exact.session(other.id.as_str()).await?);
                 }
             }
             let parent = all.iter().find(|other| summary.parent.as_ref() == Some(&other.id));

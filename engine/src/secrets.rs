@@ -1,18 +1,21 @@
 //! Finding secrets in a store, and masking them on the way out.
 
 mod family;
+mod gate;
 mod masks;
 mod pass;
 mod patch;
 mod search;
+mod unfinished;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
-use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
+use turnseal_core::{FormatCode, LogId, Record, Seq, SessionId, StrandId, Timestamp};
 use turnseal_log::Damage;
 use turnseal_secrets::{Find, Finder, Rules, Scan, Scanner};
 
+pub(crate) use self::gate::Gate;
 pub(crate) use self::masks::Masks;
 pub(crate) use self::patch::Patch;
 use crate::model::Catalog;
@@ -79,7 +82,7 @@ impl Recorder {
     pub async fn secrets(&self, filter: impl Into<Filter>, rules: &Rules) -> Result<Secrets> {
         let filter = Filter { subagents: true, ..filter.into() };
         let targets = match filter.is_narrow() {
-            true => self.scope(&filter).await?.targets()?,
+            true => self.exact().scope(&filter).await?.targets()?,
             false => self.targets(filter.session.as_deref()).await?,
         };
         let (found, damage) = self.find_all(targets, rules).await?;
@@ -183,7 +186,9 @@ pub(crate) fn distinctive<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<
 
 /// Finds these texts where no rule would, as a password is found once `PASSWORD=` has named it.
 pub(crate) fn echoes(texts: &[Vec<u8>]) -> Option<turnseal_secrets::Barred> {
-    Some(turnseal_secrets::Barred::of(texts)).filter(|barred| !barred.is_empty())
+    (!texts.is_empty())
+        .then(|| turnseal_secrets::Barred::of(texts))
+        .filter(|barred| !barred.is_empty())
 }
 
 /// `text` with what `rules` find masked.
@@ -191,22 +196,23 @@ pub(crate) fn masked_text(text: &str, rules: &Rules) -> String {
     masked_by(text, vec![Finder::Rules(rules)])
 }
 
-/// See [`Recorder::masker`].
+/// Masks any text. [`Recorder::masker`] makes one that also knows the secrets of some sessions.
 pub struct Masker {
     rules: Rules,
     echoes: Option<turnseal_secrets::Barred>,
 }
 
 impl Masker {
-    pub(crate) fn new<'a>(rules: &Rules, finds: impl IntoIterator<Item = &'a Find>) -> Self {
-        Self::knowing(rules, &distinctive(finds))
+    /// One for what `rules` find.
+    pub fn new(rules: &Rules) -> Self {
+        Self::knowing(rules, &[])
     }
 
     fn knowing(rules: &Rules, texts: &[Vec<u8>]) -> Self {
         Self { rules: rules.clone(), echoes: echoes(texts) }
     }
 
-    /// `text` with its secrets masked.
+    /// `text` with its secrets masked. Its lines stay, and JSON stays JSON.
     pub fn mask(&self, text: &str) -> String {
         masked_by(
             text,
@@ -217,10 +223,10 @@ impl Masker {
 
 fn masked_by(text: &str, finders: Vec<Finder>) -> String {
     let mut scanner = Scanner::new(finders);
-    scanner.feed(0, &Record::event(Timestamp::default(), &Event::text(text)));
-    match scanner.finish().masked.get(&0).map(|payload| serde_json::from_slice(payload)) {
+    let (at, bytes) = (Timestamp::default(), text.as_bytes().to_vec().into());
+    scanner.feed(0, &Record::native(at, FormatCode::NONE, StrandId::TYPED, bytes));
+    match scanner.finish().masked.get(&0) {
+        Some(masked) => String::from_utf8_lossy(masked).into_owned(),
         None => text.to_owned(),
-        Some(Ok(Event::TextDelta { text, .. })) => text,
-        Some(_) => String::new(),
     }
 }

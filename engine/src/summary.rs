@@ -171,10 +171,10 @@ impl Recorder {
     /// The summaries of those of these sessions that are in the store.
     pub async fn summaries(&self, ids: &[&str]) -> Result<Vec<SessionSummary>> {
         let mut scope =
-            Scope::of(Catalog::on(self, Focus::Named(ids)).await?, &Filter::default()).await?;
+            Scope::exact(Catalog::on(self, Focus::Named(ids)).await?, &Filter::default()).await?;
         let ids: std::collections::HashSet<_> = ids.iter().copied().collect();
         scope.sessions.retain(|session| ids.contains(session.id.as_str()));
-        Ok(scope.sessions)
+        Ok(scope.masked().await?.sessions)
     }
 }
 

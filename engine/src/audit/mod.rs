@@ -4,7 +4,7 @@ mod judge;
 mod report;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 use turnseal_core::{Actor, ItemStatus, Seq, SessionId, Timestamp};
@@ -15,7 +15,7 @@ use turnseal_shell::{AuditRules, Incident, Severity};
 use self::judge::{Judge, Verdicts};
 use crate::model::TurnIndex;
 use crate::query::{Projects, Scope};
-use crate::{Filter, Masker, Place, Recorder, Result, Rows, Rules, SessionSummary};
+use crate::{Filter, Place, Recorder, Result, Rows, Rules, SessionSummary};
 
 /// One finding of an audit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -58,12 +58,17 @@ impl Recorder {
         secrets: &Rules,
     ) -> Result<Rows<Breach>> {
         // Not within the scope below, which would keep others from the tables meanwhile.
-        let targets = self.scope(filter).await?.targets()?;
+        let targets = self.exact().scope(filter).await?.targets()?;
+        let logs = Vec::from_iter(targets.iter().map(|target| target.log.clone()));
+        let masker = self.masks(&logs, secrets).await?.masker();
         let (finds, lost) = self.find_all(targets, secrets).await?;
+        let masked = self.masking_by(Some(secrets)).masked_findings(filter, rules).await?;
 
-        let scope = self.scope(filter).await?;
+        // A mask must not hide a breach, so it is the exact text that is judged.
+        let scope = self.exact().scope(filter).await?;
         let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
         audit.deeds(filter).await?;
+        audit.take_words_of(masked);
         let mut rows = audit.placed(&Filter::default()).await?;
         // A setting lasts, so it bears on a period that begins after it.
         rows.retain(|row| row.status.is_none() || filter.admits_time(row.at));
@@ -74,11 +79,21 @@ impl Recorder {
             }
         }
         rows.extend(audit.placed(filter).await?);
-        let masker = Masker::new(secrets, finds.values().flatten());
         rows.iter_mut().for_each(|row| row.subject = masker.mask(&row.subject));
         rows.sort_by_key(|row| (Reverse(row.severity), row.at));
         let (damaged, hidden) = (scope.damaged || !lost.is_empty(), scope.hidden);
         Ok(Rows { rows, damaged, subagents: scope.subagents.clone(), hidden })
+    }
+
+    /// The breaches by calls and settings in masked records, if any record is masked.
+    async fn masked_findings(&self, filter: &Filter, rules: &AuditRules) -> Result<Vec<Breach>> {
+        let mut scope = self.scope(filter).await?;
+        scope.sessions.retain(|session| scope.catalog.is_masked(&session.id));
+        let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
+        if !scope.sessions.is_empty() {
+            audit.deeds(filter).await?;
+        }
+        Ok(audit.rows)
     }
 }
 
@@ -115,6 +130,22 @@ impl<'a> Audit<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Words each row as its like among `masked` is worded. A subject is cut from a longer text,
+    /// and may lack a part of its secret, or the name by which a rule knows that.
+    fn take_words_of(&mut self, masked: Vec<Breach>) {
+        let place =
+            |row: &Breach| (row.session.clone(), row.seq, row.item.clone(), row.rule.clone());
+        let mut alike = HashMap::<_, Vec<Breach>>::new();
+        for row in masked.into_iter().rev() {
+            alike.entry(place(&row)).or_default().push(row);
+        }
+        for row in &mut self.rows {
+            if let Some(masked) = alike.get_mut(&place(row)).and_then(Vec::pop) {
+                (row.subject, row.permission) = (masked.subject, masked.permission);
+            }
+        }
     }
 
     /// Each secret once, and not again in a fork.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-use turnseal_core::{SessionId, path};
+use turnseal_core::{LogId, SessionId, path};
 use turnseal_formats::edits::Sign;
 
 use super::align::Today;
@@ -13,7 +13,7 @@ use super::witness::{Testimony, hear};
 use super::{Call, Job};
 use crate::parallel::parallel;
 use crate::query::{Projects, Scope};
-use crate::{Filter, Place, Recorder, Result, Rows};
+use crate::{Filter, Masker, Place, Recorder, Result, Rows};
 
 /// A file at another path must share this many telling lines, or all, to be taken for this one.
 const SHARED_LINES_MIN: usize = 3;
@@ -70,6 +70,21 @@ impl Recorder {
     /// Every session is heard. The filter only withholds the authors that do not pass it, and its
     /// project is searched for the file as well as the file's own.
     pub async fn blame(&self, path: &str, text: &str, filter: &Filter) -> Result<Rows<BlameLine>> {
+        // The file holds its secrets in the clear, so only exact edits match its lines.
+        let (mut found, logs) = self.exact().attribute(path, text, filter).await?;
+        if let Some(rules) = &self.masking {
+            mask(&mut found.rows, text, &self.masks(&logs, rules).await?.masker());
+        }
+        Ok(found)
+    }
+
+    /// The lines, and the logs of the sessions that may have written to the file.
+    async fn attribute(
+        &self,
+        path: &str,
+        text: &str,
+        filter: &Filter,
+    ) -> Result<(Rows<BlameLine>, Vec<LogId>)> {
         let narrow = self.scope(&Filter { path: None, ..filter.clone() }).await?;
         let admitted: HashSet<SessionId> = narrow.sessions.iter().map(|s| s.id.clone()).collect();
         let hidden = narrow.hidden;
@@ -82,6 +97,8 @@ impl Recorder {
         let candidates = candidates(&scope, &calls, &file, also);
         calls.retain(|call| call.paths.iter().any(|(_, path)| candidates.contains_key(path)));
         let (jobs, mut damaged) = (scope.jobs(self, calls).await?, scope.damaged);
+        let logs = jobs.iter().map(|job| scope.catalog.log(&job.session.summary().id).cloned());
+        let logs = logs.collect::<Result<_>>()?;
         drop(scope);
 
         let (today, mut heard) = (Arc::new(Today::new(text)), Vec::new());
@@ -116,7 +133,27 @@ impl Recorder {
             };
             BlameLine { line: at + 1, text: text.to_owned(), author }
         });
-        Ok(Rows { rows: rows.collect(), damaged, subagents: Vec::new(), hidden })
+        Ok((Rows { rows: rows.collect(), damaged, subagents: Vec::new(), hidden }, logs))
+    }
+}
+
+/// The file is masked whole, as a secret can span lines.
+fn mask(rows: &mut [BlameLine], text: &str, masker: &Masker) {
+    let (text, mut authors) = (masker.mask(text), HashMap::new());
+    let mut lines = text.lines();
+    for row in rows {
+        row.text = lines.next().unwrap_or_default().to_owned();
+        let Some(author) = &mut row.author else { continue };
+        let masked = || Author {
+            place: author.place.clone(),
+            agent: masker.mask(&author.agent),
+            model: author.model.as_deref().map(|model| masker.mask(model)),
+            prompt: author.prompt.as_deref().map(|prompt| masker.mask(prompt)),
+            abs_path: masker.mask(&author.abs_path),
+        };
+        let call =
+            (author.place.session.clone(), author.place.item.clone(), author.abs_path.clone());
+        *author = authors.entry(call).or_insert_with(|| Arc::new(masked())).clone();
     }
 }
 

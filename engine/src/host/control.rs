@@ -200,7 +200,7 @@ impl Recorder {
     }
 
     async fn item_of(&self, session: &SessionId, turn: &str, id: &str) -> Result<Option<Item>> {
-        let session = self.session(session.as_str()).await?;
+        let session = self.exact().session(session.as_str()).await?;
         let Some(place) = session.outline().iter().rposition(|head| head.id == turn) else {
             return Ok(None);
         };

@@ -17,7 +17,7 @@ impl Recorder {
         if self.append_target(new.clone()).await? != *new {
             return Err(Error::Exists(new.clone()));
         }
-        let parent = self.session_in(query, View { at, ..View::default() }).await?;
+        let parent = self.exact().session_in(query, View { at, ..View::default() }).await?;
         let summary = parent.summary();
         if let Some(seq) = at.filter(|seq| *seq >= summary.records) {
             return Err(Error::NoSuchSource {

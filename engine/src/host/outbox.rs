@@ -48,7 +48,7 @@ impl Recorder {
         let next =
             cursors.get(&key).await?.map(|entry| entry.value()).transpose()?.unwrap_or_default();
         Ok(Outbox {
-            recorder: self.clone(),
+            recorder: self.exact(),
             session: session.clone(),
             cursors,
             key,

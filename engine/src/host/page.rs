@@ -21,8 +21,8 @@ impl Recorder {
         let mut pager = slot.pager.lock().await;
         let is_whole = pager.catch_up(self).await.is_ok();
         let size = pager.size;
-        // Only the general reader steps over damage, and orders the turns of imported files.
-        if !is_whole || size == 0 || pager.state.events() != size {
+        // Only the general reader steps over damage, orders the turns of imported files, and masks.
+        if !is_whole || self.masking.is_some() || size == 0 || pager.state.events() != size {
             drop(pager);
             match self.require(session).await {
                 Ok(()) | Err(Error::Foreign(_)) => {}

@@ -7,11 +7,14 @@ use turnseal_formats::Decoder;
 
 use super::news;
 use crate::records::Records;
+use crate::secrets::Gate;
 use crate::{Recorder, Result, StrandEntry};
 
 /// A session's durable events, in order and each once: first those stored, then those that come.
 ///
 /// It reads the log at its own pace and holds one chunk, so a slow reader stalls nobody.
+///
+/// On a recorder that masks, a delta in which a secret may have begun waits for the next ones.
 pub struct Subscription {
     recorder: Recorder,
     log: LogId,
@@ -21,6 +24,7 @@ pub struct Subscription {
     is_from_start: bool,
     decoders: HashMap<StrandId, Decoder>,
     ready: VecDeque<StrandEntry>,
+    gate: Option<Box<Gate>>,
 }
 
 impl Recorder {
@@ -36,7 +40,9 @@ impl Subscription {
     }
 
     pub(crate) fn of_log(recorder: &Recorder, log: LogId, from: Address) -> Self {
+        let gate = |rules| Box::new(Gate::new(recorder, log.clone(), from, rules));
         Self {
+            gate: recorder.masking.as_deref().map(gate),
             recorder: recorder.clone(),
             records: recorder.records_of(&log),
             log,
@@ -77,9 +83,29 @@ impl Subscription {
         self.next
     }
 
+    /// Like [`Subscription::take_stored`], for one that has no gate.
+    pub(crate) async fn take_exact(&mut self) -> Result<Vec<Entry>> {
+        self.read_before(Seq::MAX).await?;
+        Ok(self.ready.drain(..).map(|row| row.entry).collect())
+    }
+
     async fn read(&mut self) -> Result<()> {
         while self.ready.is_empty() {
-            let mut seqs = self.next..self.recorder.store.size(&self.log).await?;
+            let Some(gate) = &mut self.gate else { return self.read_before(Seq::MAX).await };
+            let has_advanced = gate.advance().await?;
+            let (end, overlay) = gate.opening();
+            self.records.set_overlay(overlay);
+            self.read_before(end).await?;
+            if !has_advanced {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_before(&mut self, end: Seq) -> Result<()> {
+        while self.ready.is_empty() {
+            let mut seqs = self.next..end.min(self.recorder.store.size(&self.log).await?);
             let stretch = self.records.next(&mut seqs).await?;
             self.records.ensure_whole()?;
             let Some(stretch) = stretch else { break };

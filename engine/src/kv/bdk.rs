@@ -64,7 +64,7 @@ impl Kv {
             if let Err(cause) = serde_json::from_str::<serde::de::IgnoredAny>(&json) {
                 transfer.problems.push((place, format!("kept as it is, but not JSON: {cause}")));
             }
-            if self.get(&key).await?.is_some_and(|entry| entry.bdk_text() == json) {
+            if self.get_exact(&key).await?.is_some_and(|entry| entry.bdk_text() == json) {
                 transfer.unchanged += 1;
                 continue;
             }

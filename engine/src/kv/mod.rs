@@ -15,7 +15,7 @@ pub use self::bdk::KvTransfer;
 use crate::parallel::locked;
 use crate::recorder::{now, storable};
 use crate::tracked::Tracked;
-use crate::{Error, Recorder, Result};
+use crate::{Error, Recorder, Result, Rules};
 
 /// The name of the [`Keys`] snapshots.
 pub(crate) const KEYS: &str = "keys";
@@ -33,6 +33,8 @@ pub struct Kv {
     recorder: Recorder,
     log: &'static str,
     state: State,
+    /// The rules by which [`Kv::get`] and [`Kv::list`] mask.
+    masking: Option<Arc<Rules>>,
 }
 
 /// A key with its value.
@@ -75,7 +77,7 @@ impl KvEntry {
 impl Recorder {
     /// The store's keys and values.
     pub fn kv(&self) -> Kv {
-        Kv::in_log(self, LOG)
+        Kv { masking: self.masking.clone(), ..Kv::in_log(self, LOG) }
     }
 }
 
@@ -84,12 +86,28 @@ impl Kv {
         let mut spaces = locked(&recorder.shared.spaces.0);
         let state =
             spaces.entry(log).or_insert_with(|| Arc::new(Tracked::new(log, KEYS).into())).clone();
-        Self { recorder: recorder.clone(), log, state }
+        Self { recorder: recorder.clone(), log, state, masking: None }
     }
 
     /// The key's entry. A stored `null` is a value.
     pub async fn get(&self, key: &str) -> Result<Option<KvEntry>> {
+        let mut entry = self.get_exact(key).await?;
+        self.mask(entry.as_mut_slice()).await.map(|()| entry)
+    }
+
+    async fn get_exact(&self, key: &str) -> Result<Option<KvEntry>> {
         self.read(|keys| KvEntry::new(key, keys.get(key)?)).await
+    }
+
+    async fn mask(&self, entries: &mut [KvEntry]) -> Result<()> {
+        let Some(rules) = self.masking.as_deref().filter(|_| !entries.is_empty()) else {
+            return Ok(());
+        };
+        let masker = self.recorder.masks(&[self.recorder.log(self.log)], rules).await?.masker();
+        for entry in entries {
+            (entry.key, entry.json) = (masker.mask(&entry.key), masker.mask(&entry.json));
+        }
+        Ok(())
     }
 
     /// The entries whose keys start with `prefix`, in the order of their UTF-16 code units.
@@ -101,7 +119,7 @@ impl Kv {
         };
         let mut entries: Vec<KvEntry> = self.read(each).await?;
         entries.sort_by(|a, b| js::order(&a.key, &b.key));
-        Ok(entries)
+        self.mask(&mut entries).await.map(|()| entries)
     }
 
     /// Sets a key, and returns its new version.

@@ -4,21 +4,25 @@
 //! stamp, or if it does not decode, it is a miss.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use bincode::Options;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use turnseal_core::{LogId, Seq};
-use turnseal_log::Row;
+use turnseal_log::{Row, Tables};
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::{ActivityIndex, Model, Overview, SearchIndex, Shared, TurnIndex};
+use crate::{Recorder, Result};
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-pub(crate) const REVISION: u32 = 8;
+pub(crate) const REVISION: u32 = 9;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;
+/// For more rows than this, a local table is read whole.
+const LOOKUPS_MAX: usize = 16;
 
 // Making a context asks the processor for its features, which in a virtual machine takes longer than a row does.
 thread_local! {
@@ -29,6 +33,7 @@ thread_local! {
 /// One of the parts in which a [`Model`] is cached, keyed by log and stamped with its size.
 pub(crate) trait Part: Serialize + DeserializeOwned + Send + 'static {
     const TABLE: &'static str;
+    const MASKED_TABLE: &'static str;
     fn of(model: Model) -> Self;
 }
 
@@ -36,6 +41,7 @@ macro_rules! parts {
     ($($field:ident: $part:ty),*) => {
         $(impl Part for $part {
             const TABLE: &'static str = stringify!($field);
+            const MASKED_TABLE: &'static str = concat!("masked-", stringify!($field));
             fn of(model: Model) -> Self {
                 model.$field
             }
@@ -47,6 +53,12 @@ macro_rules! parts {
                 let key = &key(log);
                 vec![$(row(<$part>::TABLE, key, size, &self.$field)),*]
             }
+
+            /// The rows that cache this model of a log's masked records.
+            pub(super) fn masked_rows(&self, log: &LogId, stamp: u64) -> Vec<Row> {
+                let key = &key(log);
+                vec![$(row(<$part>::MASKED_TABLE, key, stamp, &self.$field)),*]
+            }
         }
     };
 }
@@ -56,6 +68,22 @@ parts!(turns: TurnIndex, activity: ActivityIndex, shared: Shared, search: Search
 /// The key of a log's rows.
 pub(crate) fn key(log: &LogId) -> Vec<u8> {
     [&log.origin.0, log.name.as_bytes()].concat()
+}
+
+/// The row under each of `keys`.
+pub(crate) async fn read_rows(
+    recorder: &Recorder,
+    tables: &dyn Tables,
+    table: &'static str,
+    keys: Vec<Vec<u8>>,
+) -> Result<Vec<Option<Vec<u8>>>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    } else if keys.len() <= LOOKUPS_MAX || recorder.has_views() {
+        return Ok(tables.get_many(table, keys).await?);
+    }
+    let mut all: HashMap<_, _> = tables.scan(table).await?.into_iter().collect();
+    Ok(keys.iter().map(|key| all.remove(key)).collect())
 }
 
 fn codec() -> impl Options {

@@ -8,10 +8,11 @@ use turnseal_formats::FORMATS;
 use turnseal_log::{Catalogue, Damage, Row, Tables, companion};
 use turnseal_projections::TurnStatus;
 
-use super::cache::key;
+use super::cache::{key, read_rows};
 use super::relations::{self, Overlap, Relations};
-use super::{Amended, Fold, Model, Overview, Part, Shared, decode, name_sessions, row};
+use super::{Amended, Fold, Model, Overview, Part, Shared, decode, masked, name_sessions, row};
 use crate::parallel::{parallel, spread};
+use crate::records::Overlay;
 use crate::views::Focus;
 use crate::{Counts, Error, Recorder, Result, SessionSummary};
 
@@ -25,8 +26,8 @@ type Cached = HashMap<Vec<u8>, Vec<u8>>;
 
 /// It holds the store's tables, for which other processes may be waiting.
 pub(crate) struct Catalog {
-    recorder: Recorder,
-    tables: Arc<dyn Tables>,
+    pub(super) recorder: Recorder,
+    pub(super) tables: Arc<dyn Tables>,
     pub(crate) sessions: BTreeMap<SessionId, (Seq, Overview)>,
     /// Each session's log and its size.
     logs: BTreeMap<SessionId, (LogId, Seq)>,
@@ -37,6 +38,8 @@ pub(crate) struct Catalog {
     pub(crate) deserted: Vec<SessionId>,
     /// The counts of the whole store, if this holds only some of its sessions.
     pub(crate) whole: Option<Counts>,
+    /// The masks of the logs whose parts it gives masked.
+    pub(super) overlays: HashMap<LogId, Overlay>,
 }
 
 /// How a query names a session, best first.
@@ -90,6 +93,7 @@ impl Catalog {
             damage,
             deserted,
             whole,
+            overlays: HashMap::new(),
         };
         for ((id, (log, size)), mut overview) in
             catalog.logs.iter().zip(catalog.parts::<Overview>().await?)
@@ -122,7 +126,8 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// The session whose id or native id is `query`, or else the one where either begins so.
+    /// The session whose id or native id is `query`, or else, if the recorder takes prefixes, the
+    /// one where either begins so.
     pub(crate) fn resolve(&self, query: &str) -> Result<SessionId> {
         if let Some(id) = query.parse().ok().filter(|id| self.sessions.contains_key(id)) {
             return Ok(id);
@@ -133,16 +138,17 @@ impl Catalog {
             let is_derived = || {
                 overview.strands.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id)
             };
-            if names.clone().any(|name| name == query) || is_derived() {
+            // Another store's session has its origin after its id, if that is taken here.
+            let is_its_log = || self.log(id).is_ok_and(|log| log.name == query);
+            if names.clone().any(|name| name == query) || is_derived() || is_its_log() {
                 Some(if overview.strands.iter().any(|s| s.facts.external == Some(true)) {
                     Fit::ExternalId
                 } else {
                     Fit::NativeId
                 })
             } else {
-                names
-                    .any(|name| !query.is_empty() && name.starts_with(query))
-                    .then_some(Fit::Prefix)
+                let may_be_prefix = self.recorder.takes_prefixes && !query.is_empty();
+                (may_be_prefix && names.any(|name| name.starts_with(query))).then_some(Fit::Prefix)
             }
         };
         let mut found = BTreeMap::<Fit, Vec<SessionId>>::new();
@@ -167,7 +173,7 @@ impl Catalog {
         Ok(&self.sized_log(session)?.0)
     }
 
-    fn sized_log(&self, session: &SessionId) -> Result<&(LogId, Seq)> {
+    pub(super) fn sized_log(&self, session: &SessionId) -> Result<&(LogId, Seq)> {
         self.logs.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))
     }
 
@@ -233,14 +239,25 @@ impl Catalog {
         let sized = |id: &&SessionId| self.sized_log(id).cloned();
         let (wanted, mut cached) =
             (sessions.iter().map(sized).collect::<Result<Vec<_>>>()?, Cached::new());
-        if self.whole.is_none() && wanted.len() > 1 && wanted.len() * 2 > self.logs.len() {
+        let (masked, exact): (Vec<_>, Vec<_>) =
+            wanted.iter().map(|(log, _)| log).partition(|log| self.overlays.contains_key(log));
+        if self.whole.is_none() && exact.len() > 1 && exact.len() * 2 > self.logs.len() {
             cached.extend(self.tables.scan(P::TABLE).await?);
-        } else {
-            let keys: Vec<_> = wanted.iter().map(|(log, _)| key(log)).collect();
+        } else if !exact.is_empty() {
+            let keys: Vec<_> = exact.into_iter().map(key).collect();
             let values = self.tables.get_many(P::TABLE, keys.clone()).await?;
             cached.extend(
                 keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))),
             );
+        }
+        let keys: Vec<_> = masked.into_iter().map(key).collect();
+        let values =
+            read_rows(&self.recorder, &*self.tables, P::MASKED_TABLE, keys.clone()).await?;
+        for (key, value) in keys.into_iter().zip(values) {
+            match value {
+                Some(value) => cached.insert(key, value),
+                None => cached.remove(&key),
+            };
         }
         self.complete(&wanted, cached, map).await
     }
@@ -267,12 +284,18 @@ impl Catalog {
 
     /// Every session's summary, in the order of [`Catalog::sessions`].
     pub(crate) fn summaries(&self, relations: &Relations) -> Vec<SessionSummary> {
-        let summary = |(id, (size, overview)): (&SessionId, &(Seq, Overview))| {
-            let origin = self.log(id).ok().and_then(|log| self.recorder.foreign_origin(log));
-            let relation = relations.get(id).cloned().unwrap_or_default();
-            SessionSummary { origin, ..SessionSummary::new(id, *size, overview, None, &relation) }
-        };
-        self.sessions.iter().map(summary).collect()
+        self.sessions.iter().map(|(id, found)| self.summarise(id, found, relations)).collect()
+    }
+
+    pub(crate) fn summarise(
+        &self,
+        id: &SessionId,
+        (size, overview): &(Seq, Overview),
+        relations: &Relations,
+    ) -> SessionSummary {
+        let origin = self.log(id).ok().and_then(|log| self.recorder.foreign_origin(log));
+        let relation = relations.get(id).cloned().unwrap_or_default();
+        SessionSummary { origin, ..SessionSummary::new(id, *size, overview, None, &relation) }
     }
 
     /// Decodes the rows that are current, and folds the other sessions' logs.
@@ -285,7 +308,9 @@ impl Catalog {
         let rows: Vec<_> =
             wanted.iter().map(|(log, _)| cached.remove(&key(log))).enumerate().collect();
         let mut parts = spread(&rows, |(at, bytes)| {
-            Some(map(*at, decode(bytes.as_ref()?, |stamp| stamp == wanted[*at].1)?))
+            let (log, size) = &wanted[*at];
+            let current = self.overlays.get(log).map_or(*size, |masks| masked::stamp(*size, masks));
+            Some(map(*at, decode(bytes.as_ref()?, |stamp| stamp == current)?))
         });
         let mut stale = Vec::new();
         for ((log, size), (position, bytes)) in wanted.iter().zip(rows) {
@@ -298,8 +323,12 @@ impl Catalog {
         }
         stale.sort_by_key(|(_, _, size, _)| std::cmp::Reverse(*size));
         let (recorder, tables) = (self.recorder.clone(), self.tables.clone());
+        let overlays = self.overlays.clone();
         let mut results = parallel(stale, async move |(position, log, size, has_grown)| {
-            let (model, rows) = refold(&recorder, &*tables, &log, size, has_grown).await?;
+            let (model, rows) = match overlays.get(&log) {
+                Some(overlay) => recorder.fold_masked(&log, size, overlay).await?,
+                None => refold(&recorder, &*tables, &log, size, has_grown).await?,
+            };
             Ok::<_, Error>((position, P::of(model), rows))
         });
         let mut rows = RowBuffer::default();

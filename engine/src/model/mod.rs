@@ -8,6 +8,7 @@ mod carriers;
 mod catalog;
 mod fold;
 mod loans;
+mod masked;
 mod origins;
 pub(crate) mod relations;
 
@@ -21,7 +22,7 @@ use turnseal_core::{
 use turnseal_formats::{Continuation, Span, Tally};
 use turnseal_projections::{Deeds, Facts, Filters, Response, TurnHead, TurnStatus};
 
-pub(crate) use self::cache::{Part, content, decode, key, row};
+pub(crate) use self::cache::{Part, content, decode, key, read_rows, row};
 pub(crate) use self::cache::{REVISION, digest};
 pub(crate) use self::carriers::Shown;
 pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};

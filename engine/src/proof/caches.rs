@@ -58,6 +58,7 @@ impl Recorder {
                 wrong.push(row.table);
             }
         }
+        wrong.extend(self.wrong_masked_tables(log, size, tables).await?);
         if let Some(mut fold) = snapshot(tables, log, size).await? {
             fold.catch_up(&mut self.records_of(log), size).await?;
             let resumed = fold.finish().rows(log, size);

@@ -14,7 +14,7 @@ impl Recorder {
     ///
     /// A file that has only grown is sound, and so is one that is gone: agents delete old ones.
     pub async fn verify_sources(&self, mut verification: Verification) -> Result<Verification> {
-        let sessions = self.list().await?.sessions;
+        let sessions = self.exact().list().await?.sessions;
         let sources = sessions.iter().filter(|s| s.origin.is_none()).flat_map(|s| &s.sources);
         let fixed = sources.filter(|s| matches!(s.role, SourceRole::Transcript | SourceRole::Side));
         let paths: BTreeSet<_> = fixed.map(|source| PathBuf::from(&source.path)).collect();

@@ -5,6 +5,8 @@ mod deeds;
 mod filter;
 mod projects;
 
+use std::collections::BTreeSet;
+
 use turnseal_core::SessionId;
 use turnseal_projections::Deeds;
 
@@ -40,7 +42,33 @@ impl Recorder {
 }
 
 impl Scope {
+    /// If the recorder masks, so is all that this gives of its sessions.
     pub(crate) async fn of(catalog: Catalog, filter: &Filter) -> Result<Self> {
+        Self::exact(catalog, filter).await?.masked().await
+    }
+
+    /// A fork's copies are known by being equal to their originals, so those are masked too.
+    pub(crate) async fn masked(mut self) -> Result<Self> {
+        let own = self.sessions.iter().map(|session| &session.id);
+        let originals = own.clone().flat_map(|id| self.originals(id));
+        let originals =
+            originals.filter(|id| self.catalog.get(id).is_ok() && self.get(id).is_none());
+        let originals: BTreeSet<SessionId> = originals.cloned().collect();
+        let ids = Vec::from_iter(own.chain(&originals));
+        if self.catalog.mask(&mut self.relations, &ids).await?.is_none() {
+            return Ok(self);
+        }
+        for session in &mut self.sessions {
+            let has_title = self.relations.get(&session.id).is_some_and(|r| r.title.is_some());
+            if has_title || self.catalog.is_masked(&session.id) {
+                let found = self.catalog.get(&session.id)?;
+                *session = self.catalog.summarise(&session.id, found, &self.relations);
+            }
+        }
+        Ok(self)
+    }
+
+    pub(crate) async fn exact(catalog: Catalog, filter: &Filter) -> Result<Self> {
         let (relations, projects) = (catalog.relations().await?, Projects::default());
         let mut sessions = catalog.summaries(&relations);
         let (mut subagents, mut damaged) = (Vec::new(), !catalog.damage.is_empty());

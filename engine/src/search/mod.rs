@@ -53,14 +53,16 @@ impl Recorder {
     /// Every item that matches, by time. History that a fork copied is listed once, and what only an
     /// earlier version of a rewritten file has is marked as erased.
     ///
-    /// With `mask`, secrets are masked first, so that they can be neither shown nor guessed at.
+    /// With `mask`, or on a recorder that masks, secrets are masked first, so that they can be neither
+    /// shown nor guessed at.
     pub async fn search(
         &self,
         pattern: &Pattern,
         filter: &Filter,
         mask: Option<&Rules>,
     ) -> Result<Rows<Hit>> {
-        let scope = self.scope(filter).await?;
+        let recorder = self.masking_by(mask);
+        let scope = recorder.scope(filter).await?;
         let ids: Vec<&SessionId> = scope.sessions.iter().map(|session| &session.id).collect();
         let sift = |_, index: SearchIndex| {
             Vec::from_iter(index.0.iter().map(|filters| filters.turns(&pattern.needles)))
@@ -71,7 +73,7 @@ impl Recorder {
             .zip(turns)
             .filter(|(_, turns)| turns.iter().any(|turns| !turns.is_empty()))
             .unzip();
-        let sessions = scope.open(self, &ids).await?.into_iter().zip(turns);
+        let sessions = scope.open(&recorder, &ids).await?.into_iter().zip(turns);
         let mut jobs: Vec<_> = sessions.map(|(session, turns)| Job { session, turns }).collect();
         let originals: HashMap<_, Vec<_>> =
             ids.iter().map(|id| ((*id).clone(), scope.originals(id).cloned().collect())).collect();
@@ -81,9 +83,8 @@ impl Recorder {
         jobs.sort_by_key(|job| {
             std::cmp::Reverse(job.turns.iter().map(BTreeSet::len).sum::<usize>())
         });
-        let (recorder, pattern, mask) = (self.clone(), pattern.clone(), mask.cloned());
-        let mut results =
-            parallel(jobs, async move |job: Job| job.run(&recorder, &pattern, mask.as_ref()).await);
+        let pattern = pattern.clone();
+        let mut results = parallel(jobs, async move |job: Job| job.run(&recorder, &pattern).await);
         let mut sessions = Vec::new();
         while let Some(result) = results.next().await? {
             let (hits, is_damaged) = result?;
@@ -154,18 +155,10 @@ impl Hit {
 
 impl Job {
     /// The hits, and whether records were lost.
-    async fn run(
-        self,
-        recorder: &Recorder,
-        pattern: &Pattern,
-        mask: Option<&Rules>,
-    ) -> Result<(Vec<Hit>, bool)> {
+    async fn run(self, recorder: &Recorder, pattern: &Pattern) -> Result<(Vec<Hit>, bool)> {
         let id = self.session.summary().id.clone();
-        let open = |view| recorder.session_with(id.as_str(), view, mask);
-        let (mut hits, mut is_damaged) = self.scan(&self.session, pattern).await?;
-        if mask.is_some() && !hits.is_empty() {
-            (hits, is_damaged) = self.scan(&open(View::default()).await?, pattern).await?;
-        }
+        let open = |view| recorder.session_in(id.as_str(), view);
+        let (mut hits, is_damaged) = self.scan(&self.session, pattern).await?;
         let strands = self.session.overview.strands.iter().zip(&self.turns).enumerate();
         let older = strands.filter(|(at, (strand, turns))| {
             strand.extent.is_conversation() && !turns.is_empty() && !self.session.view.contains(at)

@@ -1,17 +1,17 @@
 //! What is to be masked in sessions, by the secrets of their whole families.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
 use turnseal_core::{LogId, Record, Seq, SessionId};
 use turnseal_log::Damage;
-use turnseal_secrets::{Find, Rules, Scan};
+use turnseal_secrets::{Find, Finder, Rules, Scan};
 
 use super::family::families;
 use super::pass::Pass;
 use super::search::{Search, Searched};
-use super::{Masker, Target, distinctive};
+use super::{Masker, Target, distinctive, echoes, masked_by};
 use crate::model::{Catalog, Relations, digest};
 use crate::records::Overlay;
 use crate::views::Focus;
@@ -22,6 +22,8 @@ pub(crate) struct Masks {
     recorder: Recorder,
     rules: Rules,
     logs: HashMap<LogId, LogMasks>,
+    /// Those logs and all their relatives, as they were searched.
+    families: Vec<Vec<Target>>,
 }
 
 struct LogMasks {
@@ -47,6 +49,17 @@ impl Known {
             }
         }
         Self { digest: digest(&Vec::from_iter(rules.keys())), rules }
+    }
+
+    /// The rule that found the secret which `text` is, or is an encoding of.
+    fn rule_of(&self, text: &[u8]) -> Option<&String> {
+        let encoded = String::from_utf8_lossy(text);
+        let is_encoded = |secret: &Vec<u8>| {
+            let forms = echoes(std::slice::from_ref(secret));
+            masked_by(&encoded, forms.iter().map(Finder::Barred).collect()) != encoded
+        };
+        let of_encoded = || Some(self.rules.iter().find(|(secret, _)| is_encoded(secret))?.1);
+        self.rules.get(text).or_else(of_encoded)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -113,13 +126,13 @@ impl Masks {
         let known: HashMap<_, _> = wanted.filter_map(|log| known.remove_entry(log)).collect();
         search.find_repeats(&known).await?;
         search.save().await?;
-        let Search { recorder, rules, mut logs, .. } = search;
+        let Search { recorder, rules, mut logs, families } = search;
         let masks = |(log, known): (LogId, Arc<Known>)| {
             let Searched { by_rules, with_repeats, lost, .. } = logs.remove(&log)?;
             let pass = if known.is_empty() { by_rules } else { with_repeats };
             Some((log, LogMasks { pass, known, lost }))
         };
-        Ok(Self { recorder, rules, logs: known.into_iter().filter_map(masks).collect() })
+        Ok(Self { recorder, rules, families, logs: known.into_iter().filter_map(masks).collect() })
     }
 
     /// The secrets that begin among `seqs`, and each of those records that holds any part of one,
@@ -154,22 +167,56 @@ impl Masks {
         }
         for find in &mut scan.finds {
             if self.rules.names().all(|name| name != find.rule) {
-                find.rule = known.rules.get(&find.text).unwrap_or(&find.rule).clone();
+                find.rule = known.rule_of(&find.text).unwrap_or(&find.rule).clone();
             }
         }
         records.ensure_whole().map(|()| scan)
     }
 
-    /// What to read in place of a log's stored records.
-    pub(crate) fn overlay(&self, log: &LogId) -> Overlay {
-        let holders = self.logs.get(log).into_iter().flat_map(|masks| &masks.pass.holders);
-        Arc::new(holders.map(|(seq, holder)| (*seq, holder.patch.clone())).collect())
+    /// Takes in a log's records up to `size`, without a look at the catalogue. It returns false, and
+    /// is of no further use, if a relative has grown or the family has a new secret.
+    pub(super) async fn extend(&mut self, log: &LogId, size: Seq) -> Result<bool> {
+        for relative in self.families.iter().flatten().filter(|relative| relative.log != *log) {
+            if self.recorder.store.size(&relative.log).await? != relative.size {
+                return Ok(false);
+            }
+        }
+        let Some(LogMasks { pass, known, .. }) = self.logs.get_mut(log) else { return Ok(false) };
+        let (repeats, mut records) = (echoes(&known.texts()), self.recorder.records_of(log));
+        let finders =
+            [Finder::Rules(&self.rules)].into_iter().chain(repeats.iter().map(Finder::Barred));
+        let finders = Vec::from_iter(finders);
+        pass.extend(&mut records, size, finders).await?;
+        let by_rules = pass.finds().filter(|find| self.rules.names().any(|name| name == find.rule));
+        Ok(distinctive(by_rules).iter().all(|text| known.rules.contains_key(text)))
+    }
+
+    /// How many of a log's records it covers.
+    pub(super) fn size(&self, log: &LogId) -> Seq {
+        self.logs.get(log).map_or(0, |masks| masks.pass.size)
+    }
+
+    /// The secrets that are masked wherever they stand in a log.
+    pub(super) fn known_texts(&self, log: &LogId) -> Vec<Vec<u8>> {
+        self.logs.get(log).map(|masks| masks.known.texts()).unwrap_or_default()
+    }
+
+    /// What to mask in a log's records as they are read, if anything.
+    pub(crate) fn overlay(&self, log: &LogId) -> Option<Overlay> {
+        let holders = &self.logs.get(log)?.pass.holders;
+        let patches = holders.iter().map(|(seq, holder)| (*seq, holder.patch.clone()));
+        (!holders.is_empty()).then(|| Arc::new(patches.collect()))
+    }
+
+    /// What masks any text that is quoted from one log.
+    pub(crate) fn masker_of(&self, log: &LogId) -> Masker {
+        Masker::knowing(&self.rules, &self.known_texts(log))
     }
 
     /// What masks any text that is quoted from these logs.
     pub(crate) fn masker(&self) -> Masker {
         let known = self.logs.values().flat_map(|masks| masks.known.rules.keys());
-        let texts = std::collections::BTreeSet::from_iter(known).into_iter().cloned();
+        let texts = BTreeSet::from_iter(known).into_iter().cloned();
         Masker::knowing(&self.rules, &Vec::from_iter(texts))
     }
 }

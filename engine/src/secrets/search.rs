@@ -14,13 +14,11 @@ use turnseal_secrets::{Finder, Rules};
 use super::masks::Known;
 use super::pass::Pass;
 use super::{Target, echoes};
-use crate::model::{decode, digest, key, row};
+use crate::model::{decode, digest, key, read_rows, row};
 use crate::parallel::parallel;
 use crate::{Error, Recorder, Result};
 
 const TABLE: &str = "secrets";
-/// For more logs than this, the whole table is read at once.
-const LOOKUPS_MAX: usize = 64;
 
 /// A search under way.
 pub(super) struct Search {
@@ -52,12 +50,7 @@ impl Search {
     ) -> Result<Self> {
         let (tables, targets) = (recorder.store.tables().await?, families.iter().flatten());
         let keys = Vec::from_iter(targets.clone().map(|target| key(&target.log)));
-        let rows = if keys.len() > LOOKUPS_MAX && !recorder.has_views() {
-            let mut all: HashMap<_, _> = tables.scan(TABLE).await?.into_iter().collect();
-            keys.iter().map(|key| all.remove(key)).collect()
-        } else {
-            tables.get_many(TABLE, keys).await?
-        };
+        let rows = read_rows(recorder, &*tables, TABLE, keys).await?;
         let (rules_digest, mut logs) = (rules.digest(), HashMap::new());
         for (target, bytes) in targets.zip(rows) {
             let is_current = |found| found == stamp(rules_digest, target);

@@ -15,7 +15,7 @@ pub use self::native::NativeBytes;
 pub(crate) use self::native::{Comparison, is_record_of};
 use self::turns::Index;
 pub use self::turns::Page;
-use crate::model::{Catalog, Fold, Model, Overview, Relation, StrandTurns, TurnIndex};
+use crate::model::{Catalog, Fold, Model, Overview, StrandTurns, TurnIndex};
 use crate::query::Scope;
 use crate::records::{Overlay, Records};
 use crate::views::Focus;
@@ -48,7 +48,7 @@ pub struct Session {
 }
 
 impl Recorder {
-    /// Opens the session with this id, native id, or unique prefix of either.
+    /// Opens the session with this id or native id.
     pub async fn session(&self, query: &str) -> Result<Session> {
         self.session_in(query, View::default()).await
     }
@@ -71,25 +71,11 @@ impl Recorder {
 
     /// Like [`Recorder::session`], in an earlier state.
     pub async fn session_in(&self, query: &str, view: View) -> Result<Session> {
-        self.session_with(query, view, None).await
-    }
-
-    /// Like [`Recorder::session_in`], with whatever `rules` find masked in all that it gives: its
-    /// summary, turns, events and files. The store is not changed. Every export reads through this.
-    pub async fn session_masked(&self, query: &str, view: View, rules: &Rules) -> Result<Session> {
-        self.session_with(query, view, Some(rules)).await
-    }
-
-    /// [`Recorder::session_masked`] if there is a `mask`, or else [`Recorder::session_in`].
-    pub async fn session_with(
-        &self,
-        query: &str,
-        view: View,
-        mask: Option<&Rules>,
-    ) -> Result<Session> {
-        let catalog = Catalog::on(self, Focus::Named(&[query])).await?;
+        let mut catalog = Catalog::on(self, Focus::Named(&[query])).await?;
         let id = catalog.resolve(query)?;
-        let (size, overview) = catalog.get(&id)?.clone();
+        let mut relations = catalog.relations().await?;
+        catalog.mask(&mut relations, &[&id]).await?;
+        let ((size, overview), overlay) = (catalog.get(&id)?.clone(), catalog.overlay(&id)?);
         let subagents = catalog.subagents(&id);
         if let Some(generation) = view.generation
             && !overview
@@ -104,25 +90,16 @@ impl Recorder {
         }
         let (log, at) =
             (catalog.log(&id)?.clone(), view.at.filter(|at| at.saturating_add(1) < size));
-        let mut relation = Relation::default();
-        if at.is_none() {
-            relation = catalog.relations().await?.remove(&id).unwrap_or_default();
-        }
+        let relation = relations.remove(&id).filter(|_| at.is_none()).unwrap_or_default();
         // Which carrier a turn is read from depends on the view.
         let is_other = overview.is_merged && (view.prefers_live || view.generation.is_some());
         let mut cached: Option<TurnIndex> = None;
         if at.is_none() && !is_other {
             cached = Some(catalog.part(&id).await?);
         }
-        let mut overlay = Overlay::default();
-        if let Some(rules) = mask {
-            let masks = self.masks_in(&catalog, &catalog.relations().await?, &[&id], rules).await?;
-            overlay = masks.overlay(&log);
-            relation.title = relation.title.map(|title| masks.masker().mask(&title));
-        }
         drop(catalog);
         let size = at.map_or(size, |at| at + 1);
-        let (overview, mut index) = match cached.filter(|_| overlay.is_empty()) {
+        let (overview, mut index) = match cached {
             Some(index) => (overview, index),
             None => {
                 let mut fold = Fold::default();
@@ -157,6 +134,26 @@ impl Recorder {
             ..Session::new(self.clone(), log, summary, overview, index, view)
         })
     }
+
+    /// [`Recorder::session_in`] of a recorder [that masks](Recorder::with_masking) by these rules.
+    pub async fn session_masked(&self, query: &str, view: View, rules: &Rules) -> Result<Session> {
+        self.session_with(query, view, Some(rules)).await
+    }
+
+    /// [`Recorder::session_masked`] if there is a `mask`, or else [`Recorder::session_in`].
+    pub async fn session_with(
+        &self,
+        query: &str,
+        view: View,
+        mask: Option<&Rules>,
+    ) -> Result<Session> {
+        self.masking_by(mask).session_in(query, view).await
+    }
+
+    /// This recorder, with other rules for masking if any are given.
+    pub(crate) fn masking_by(&self, rules: Option<&Rules>) -> Self {
+        rules.cloned().into_iter().fold(self.clone(), Self::with_masking)
+    }
 }
 
 impl Scope {
@@ -176,7 +173,11 @@ impl Scope {
             let (log, overview) = (catalog.log(id)?.clone(), catalog.get(id)?.1.clone());
             let session =
                 Session::new(recorder.clone(), log, summary, overview, index, View::default());
-            Ok(Session { subagents: catalog.subagents(id), ..session })
+            Ok(Session {
+                subagents: catalog.subagents(id),
+                overlay: catalog.overlay(id)?,
+                ..session
+            })
         };
         ids.iter().zip(catalog.parts_of(ids).await?).map(open).collect()
     }

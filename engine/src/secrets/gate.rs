@@ -1,0 +1,82 @@
+//! Masking a log while it is being written.
+
+use std::time::{Duration, Instant};
+
+use turnseal_core::{Address, Entry, Event, LogId, Seq};
+use turnseal_secrets::Rules;
+
+use super::Masks;
+use super::unfinished::Unfinished;
+use crate::records::Overlay;
+use crate::{Recorder, Result, Subscription};
+
+/// While only deltas come and no relative grows, new relatives are looked for this often.
+const FAMILY_KEPT_FOR: Duration = Duration::from_secs(1);
+
+/// Reads ahead of a subscription, and tells it how far it may read and what to mask.
+pub(crate) struct Gate {
+    recorder: Recorder,
+    log: LogId,
+    rules: Rules,
+    ahead: Subscription,
+    /// What `ahead` has read, until the masks cover it.
+    unjudged: Vec<Entry>,
+    masks: Option<(Instant, Masks)>,
+    unfinished: Unfinished,
+}
+
+impl Gate {
+    pub(crate) fn new(recorder: &Recorder, log: LogId, from: Address, rules: &Rules) -> Self {
+        Self {
+            ahead: Subscription::of_log(&recorder.exact(), log.clone(), from),
+            recorder: recorder.exact(),
+            log,
+            rules: rules.clone(),
+            unjudged: Vec::new(),
+            masks: None,
+            unfinished: Unfinished::default(),
+        }
+    }
+
+    /// Looks at more of the log, and says whether there was any. Dropping the future loses nothing.
+    pub(crate) async fn advance(&mut self) -> Result<bool> {
+        if self.unjudged.is_empty() {
+            self.unjudged = self.ahead.take_exact().await?;
+        }
+        if self.unjudged.is_empty() {
+            return Ok(false);
+        }
+        let masks = self.masks_of_all_read().await?;
+        let known = masks.1.known_texts(&self.log);
+        self.unjudged.drain(..).for_each(|entry| self.unfinished.take(&entry, &known));
+        self.masks = Some(masks);
+        Ok(true)
+    }
+
+    /// The first record that may not be read yet, and the masks of those before it.
+    pub(crate) fn opening(&self) -> (Seq, Overlay) {
+        let Some((_, masks)) = self.masks.as_ref().filter(|_| self.unjudged.is_empty()) else {
+            return Default::default();
+        };
+        let end = self.unfinished.waits_from().unwrap_or(self.ahead.position());
+        (end.min(masks.size(&self.log)), masks.overlay(&self.log).unwrap_or_default())
+    }
+
+    async fn masks_of_all_read(&mut self) -> Result<(Instant, Masks)> {
+        let size = self.ahead.position();
+        let is_delta = |entry: &Entry| {
+            matches!(entry.event, Event::TextDelta { .. } | Event::ReasoningDelta { .. })
+        };
+        if let Some((since, mut masks)) = self.masks.take() {
+            let has_same_family =
+                since.elapsed() < FAMILY_KEPT_FOR && self.unjudged.iter().all(is_delta);
+            if masks.size(&self.log) >= size && since.elapsed() < FAMILY_KEPT_FOR
+                || has_same_family && masks.extend(&self.log, size).await?
+            {
+                return Ok((since, masks));
+            }
+        }
+        let masks = self.recorder.masks(std::slice::from_ref(&self.log), &self.rules).await?;
+        Ok((Instant::now(), masks))
+    }
+}
