@@ -2,10 +2,12 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::sync::OnceLock;
 
 use anstyle::Style;
 use anyhow::Result;
 use serde::Serialize;
+use turnseal::{Masker, Rules};
 
 use crate::render::safe;
 
@@ -120,7 +122,18 @@ impl serde_json::ser::Formatter for Inert {
     }
 }
 
-/// Prints a labelled line on standard error. The text may hold anything.
+static WARNING_MASKER: OnceLock<Masker> = OnceLock::new();
+
+/// Has [`warn`] mask by these rules, and not by the built-in ones.
+pub(crate) fn mask_warnings_by(rules: &Rules) {
+    let _ = WARNING_MASKER.set(Masker::new(rules));
+}
+
+/// Prints a labelled line on standard error, with secrets masked. The text may hold anything.
 pub(crate) fn warn(label: &str, text: impl Display) {
-    let _ = writeln!(io::stderr(), "{label}: {}", safe::line(&text.to_string()));
+    let text = match WARNING_MASKER.get() {
+        Some(masker) => masker.mask(&text.to_string()),
+        None => Masker::new(&Rules::builtin()).mask(&text.to_string()),
+    };
+    let _ = writeln!(io::stderr(), "{label}: {}", safe::line(&text));
 }

@@ -7,20 +7,24 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use turnseal::live::Inbox;
 use turnseal::store::{self, IfAbsent, Store};
-use turnseal::{AgentFolders, Recorder, SessionId};
+use turnseal::{AgentFolders, Recorder, Rules, SessionId};
 
 use crate::output::warn;
 
 #[derive(Clone)]
-pub(crate) struct Location(Option<OsString>);
+pub(crate) struct Location {
+    given: Option<OsString>,
+    /// The rules by which all that is read from it is masked.
+    pub(crate) masking: Option<Rules>,
+}
 
 impl Location {
     pub(crate) fn new(given: Option<OsString>) -> Self {
-        Self(given.filter(|given| !given.is_empty()))
+        Self { given: given.filter(|given| !given.is_empty()), masking: None }
     }
 
     fn sled_folder(&self) -> Option<&str> {
-        self.0.as_ref()?.to_str()?.strip_prefix("sled:")
+        self.given.as_ref()?.to_str()?.strip_prefix("sled:")
     }
 
     pub(crate) fn is_sled(&self) -> bool {
@@ -28,7 +32,7 @@ impl Location {
     }
 
     pub(crate) fn database(&self) -> Option<&str> {
-        let url = self.0.as_ref()?.to_str()?;
+        let url = self.given.as_ref()?.to_str()?;
         ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)).then_some(url)
     }
 
@@ -42,7 +46,7 @@ impl Location {
 
     /// What names it to another process.
     pub(crate) fn argument(&self) -> Result<OsString> {
-        self.0.clone().map_or_else(|| self.folder().map(Into::into), Ok)
+        self.given.clone().map_or_else(|| self.folder().map(Into::into), Ok)
     }
 
     /// For a database, the folder on this machine where hooks leave their payloads for it.
@@ -51,12 +55,12 @@ impl Location {
             let name = SessionId::derive(&[&store::without_secrets(url)]);
             let data = dirs::data_local_dir().context("no home directory; set HOME")?;
             return Ok(data.join("turnseal-postgres").join(name.as_str()));
-        } else if self.0.as_ref().is_some_and(|given| given.to_string_lossy().contains("://")) {
+        } else if self.given.as_ref().is_some_and(|given| given.to_string_lossy().contains("://")) {
             anyhow::bail!(
                 "a store is a folder, sled:DIR or postgres://…; a server is reached with push and pull"
             );
         }
-        let given = self.sled_folder().map(PathBuf::from).or(self.0.clone().map(PathBuf::from));
+        let given = self.sled_folder().map(PathBuf::from).or(self.given.clone().map(PathBuf::from));
         let default = || Some(dirs::data_local_dir()?.join("turnseal"));
         let folder = given.or_else(default).filter(|folder| !folder.as_os_str().is_empty());
         folder.context("no folder for the store; name one with --store")
@@ -72,13 +76,13 @@ impl Location {
             (None, Some(_)) => store::sled_at(self.folder()?, if_absent),
             (None, None) => store::local(self.folder()?, if_absent),
         };
-        recorder(store)
+        self.recorder(store)
     }
 
     /// Opens the store in a way that writes nothing to it.
     pub(crate) fn open_untouched(&self) -> Result<Recorder> {
         match self.sled_folder() {
-            Some(folder) => recorder(store::sled_copy(folder)),
+            Some(folder) => self.recorder(store::sled_copy(folder)),
             None => self.open(IfAbsent::Fail),
         }
     }
@@ -105,16 +109,21 @@ impl Location {
         self.open(IfAbsent::Fail).or_else(|error| match error.downcast_ref() {
             Some(turnseal::Error::Store(store::Error::Absent(_))) => {
                 warn("note", &error);
-                Ok(Recorder::new(store::memory()?))
+                Ok(self
+                    .masking
+                    .iter()
+                    .cloned()
+                    .fold(Recorder::in_memory()?, Recorder::with_masking))
             }
             _ => Err(error),
         })
     }
-}
 
-fn recorder(store: store::Result<Arc<dyn Store>>) -> Result<Recorder> {
-    let recorder = Recorder::new(store.map_err(turnseal::Error::from)?);
-    Ok(crate::config::keys().into_iter().fold(recorder, Recorder::with_keys))
+    fn recorder(&self, store: store::Result<Arc<dyn Store>>) -> Result<Recorder> {
+        let recorder = Recorder::new(store.map_err(turnseal::Error::from)?).with_prefixes(true);
+        let recorder = self.masking.iter().cloned().fold(recorder, Recorder::with_masking);
+        Ok(crate::config::keys().into_iter().fold(recorder, Recorder::with_keys))
+    }
 }
 
 pub(crate) fn agent_folders() -> Result<AgentFolders> {

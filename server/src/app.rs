@@ -1,6 +1,7 @@
 //! What all requests share.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -30,8 +31,24 @@ const REFRESH_PAUSE: Duration = Duration::from_secs(1);
 /// How long a stream may outlive its token.
 const RECHECK_PAUSE: Duration = Duration::from_secs(5);
 
+/// The server as one request sees it: with secrets masked, or not.
 pub(crate) struct App {
     pub(crate) recorder: Recorder,
+    pub(crate) is_masked: bool,
+    /// What the request itself said about that.
+    pub(crate) mask_asked: Option<bool>,
+    shared: Arc<Shared>,
+}
+
+impl Deref for App {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
+}
+
+pub(crate) struct Shared {
     pub(crate) settings: Settings,
     pub(crate) hub: Hub,
     /// Whether it is offered to this machine alone, and so may read that machine's files.
@@ -49,12 +66,16 @@ pub(crate) struct App {
 struct Opened {
     at: Instant,
     generation: Option<u32>,
+    /// If it is masked, how much news had come by then. Any other session can bring it a secret.
+    masked_after: Option<u64>,
     session: Arc<Session>,
 }
 
 impl Opened {
-    fn is(&self, id: &str, generation: Option<u32>) -> bool {
-        self.session.summary().id.as_str() == id && self.generation == generation
+    fn is(&self, id: &str, generation: Option<u32>, is_masked: bool) -> bool {
+        self.session.summary().id.as_str() == id
+            && self.generation == generation
+            && self.masked_after.is_some() == is_masked
     }
 }
 
@@ -62,8 +83,7 @@ impl App {
     pub(crate) fn new(recorder: Recorder, settings: Settings, is_local: bool) -> Self {
         let (workers, (opened, presences)) =
             (Semaphore::new(WORKERS_MAX).into(), Default::default());
-        Self {
-            recorder,
+        let shared = Shared {
             settings,
             hub: Hub::new(),
             is_local,
@@ -74,7 +94,23 @@ impl App {
             workers,
             opened,
             presences,
+        };
+        let recorder = recorder.exact().with_prefixes(false);
+        Self { recorder, is_masked: false, mask_asked: None, shared: Arc::new(shared) }
+    }
+
+    /// The server for a request that reads, and that may have said whether it wants secrets masked.
+    pub(crate) fn reading(&self, mask: Option<bool>) -> Arc<Self> {
+        let (is_masked, mut recorder) =
+            (mask.unwrap_or(self.settings.masks), self.recorder.exact());
+        if is_masked {
+            recorder = recorder.with_masking(self.settings.secrets.clone());
         }
+        Arc::new(Self { recorder, is_masked, mask_asked: mask, shared: self.shared.clone() })
+    }
+
+    fn masked_after(&self) -> Option<u64> {
+        self.is_masked.then(|| self.hub.news_count())
     }
 
     /// The work between requests. It never ends.
@@ -156,8 +192,11 @@ impl App {
         query: &str,
         generation: Option<u32>,
     ) -> Result<Arc<Session>> {
-        let is_it =
-            |opened: &&Opened| opened.is(query, generation) && opened.at.elapsed() < OPENED_FOR;
+        let is_it = |opened: &&Opened| {
+            opened.is(query, generation, self.is_masked)
+                && opened.masked_after == self.masked_after()
+                && opened.at.elapsed() < OPENED_FOR
+        };
         let known = locked(&self.opened).iter().find(is_it).map(|opened| opened.session.clone());
         match known {
             Some(session) if session.is_current().await? => Ok(session),
@@ -172,10 +211,16 @@ impl App {
     ) -> Result<Arc<Session>> {
         let mut view = View::default();
         view.generation = generation;
+        let masked_after = self.masked_after();
         let session = Arc::new(self.recorder.session_in(query, view).await?);
         let mut opened = locked(&self.opened);
-        opened.retain(|other| !other.is(session.summary().id.as_str(), generation));
-        opened.push_front(Opened { at: Instant::now(), generation, session: session.clone() });
+        opened.retain(|other| !other.is(session.summary().id.as_str(), generation, self.is_masked));
+        opened.push_front(Opened {
+            at: Instant::now(),
+            generation,
+            masked_after,
+            session: session.clone(),
+        });
         opened.truncate(OPENED_MAX);
         Ok(session)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -28,11 +29,25 @@ pub(crate) struct Change {
 pub(crate) struct Hub {
     all: broadcast::Sender<Change>,
     bells: Mutex<HashMap<String, watch::Sender<()>>>,
+    news_count: AtomicU64,
 }
 
 impl Hub {
     pub(crate) fn new() -> Self {
-        Self { all: broadcast::Sender::new(BACKLOG_MAX), bells: Mutex::default() }
+        Self {
+            all: broadcast::Sender::new(BACKLOG_MAX),
+            bells: Mutex::default(),
+            news_count: AtomicU64::new(0),
+        }
+    }
+
+    /// It rises whenever any session may have grown.
+    pub(crate) fn news_count(&self) -> u64 {
+        self.news_count.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn count_news(&self) {
+        self.news_count.fetch_add(1, Ordering::AcqRel);
     }
 
     pub(crate) fn changes(&self) -> broadcast::Receiver<Change> {
@@ -49,6 +64,7 @@ impl Hub {
     pub(crate) async fn relay(&self, mut changes: Box<dyn Changes>) {
         loop {
             changes.wait().await;
+            self.count_news();
             match changes.take().await {
                 Ok(grown) => {
                     let named = |(log, records): (turnseal::store::LogId, _)| {

@@ -45,6 +45,8 @@ pub struct Settings {
     pub audit: AuditRules,
     /// What a secret is.
     pub secrets: Rules,
+    /// Whether secrets are masked for a request that does not say. By default they are.
+    pub masks: bool,
     /// The zone of dates, for a request that names none.
     pub zone: TimeZone,
 }
@@ -52,7 +54,7 @@ pub struct Settings {
 impl Settings {
     /// These prices and rules, in this time zone.
     pub fn new(prices: Prices, audit: AuditRules, secrets: Rules, zone: TimeZone) -> Self {
-        Self { prices, audit, secrets, zone }
+        Self { prices, audit, secrets, masks: true, zone }
     }
 
     /// The built-in prices and rules, in the system's time zone.

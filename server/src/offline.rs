@@ -29,7 +29,7 @@ pub struct HtmlOptions {
 
 /// A session as a page that needs no server, made a few turns at a time.
 pub struct HtmlExport<'a> {
-    recorder: &'a Recorder,
+    recorder: Recorder,
     settings: &'a Settings,
     options: HtmlOptions,
     summary: SessionSummary,
@@ -53,8 +53,11 @@ impl<'a> HtmlExport<'a> {
         options: HtmlOptions,
     ) -> Result<Self> {
         let id = recorder.resolve(query).await?;
-        let (session, findings) =
-            open(recorder, &id, options.view, settings, options.unmasked).await?;
+        let recorder = match options.unmasked {
+            true => recorder.exact(),
+            false => recorder.clone().with_masking(settings.secrets.clone()),
+        };
+        let (session, findings) = open(&recorder, &id, options.view, settings).await?;
         let summary = session.summary().clone();
         let mut export = Self {
             recorder,
@@ -94,8 +97,7 @@ impl<'a> HtmlExport<'a> {
             self.current = Some((session, first + BATCH_TURNS));
         } else if let Some(id) = self.waiting.pop_front() {
             let (session, findings) =
-                open(self.recorder, &id, View::default(), self.settings, self.options.unmasked)
-                    .await?;
+                open(&self.recorder, &id, View::default(), self.settings).await?;
             self.begin(session, findings, None).await?;
         } else {
             self.text.push_str(&page::end());
@@ -133,7 +135,7 @@ impl<'a> HtmlExport<'a> {
         let (id, out) = (summary.id.as_str(), &mut self.text);
         let outline = Outline::new(&session, generation);
         block(&["outline", id], &outline, out);
-        block(&["timeline", id], &Timeline::read(self.recorder, &session, prices, 0).await?, out);
+        block(&["timeline", id], &Timeline::read(&self.recorder, &session, prices, 0).await?, out);
         // No finding may quote a version that is not in the page.
         let mut in_view = HashSet::new();
         let erased = findings.iter().filter(|finding| finding.erased).map(|finding| finding.seq);
@@ -160,7 +162,6 @@ async fn open(
     id: &SessionId,
     view: View,
     settings: &Settings,
-    unmasked: bool,
 ) -> Result<(Session, Vec<Breach>)> {
     let (auditor, filter, own) =
         (recorder.clone(), Filter::from(Some(id.as_str())), settings.clone());
@@ -168,8 +169,7 @@ async fn open(
     let audit = tokio::task::spawn_blocking(move || {
         runtime.block_on(auditor.audit(&filter, &own.audit, &own.secrets))
     });
-    let session =
-        recorder.session_with(id.as_str(), view, (!unmasked).then_some(&settings.secrets)).await?;
+    let session = recorder.session_in(id.as_str(), view).await?;
     Ok((session, audit.await.map_err(|_| turnseal::Error::Worker)??.rows))
 }
 

@@ -90,7 +90,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         None => writer.tear_down(&sandbox).await,
     };
     let state = writer.state().await;
-    let closed = writer.unlock().await.and(recorder.close().await);
+    let closed = writer.unlock().await.and(recorder.clone().close().await);
     done.and(closed)?;
     let state = state?;
     let Some(workspace) = workspace else {
@@ -109,7 +109,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             );
         }
     }
-    print(state.environment(), context)
+    print(&recorder.session(session.as_str()).await?.fold().await?, context)
 }
 
 fn read_workspace(file: &std::path::Path) -> Result<Workspace> {

@@ -29,11 +29,14 @@ pub(crate) struct Args {
     /// Mask secrets, as every format but native does anyway
     #[arg(long)]
     mask: bool,
-    /// Leave secrets as they are
-    #[arg(long, conflicts_with = "mask")]
-    no_mask: bool,
     #[command(flatten)]
-    rules: RulesArgs,
+    pub(super) rules: RulesArgs,
+}
+
+impl Args {
+    pub(super) fn is_exact(&self) -> bool {
+        self.format == Format::Native && !self.mask
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -59,6 +62,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         args.source.is_none() || args.format == Format::Native,
         "--source goes with --format native"
     );
+    ensure!(!args.mask || !context.no_mask, "--mask cannot go with --no-mask");
     ensure!(!args.content || args.format == Format::Otlp, "--content goes with --format otlp");
     match args.format {
         Format::Html => return page(&args, context).await,
@@ -67,12 +71,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         Format::Otlp => return document(&args, ExportFormat::Otlp, context).await,
         _ => ensure!(!args.subagents, "--subagents goes with --format html, md, atif or otlp"),
     }
-    let session = if args.mask || args.format != Format::Native && !args.no_mask {
-        let (recorder, rules) = (context.store.open(IfAbsent::Fail)?, args.rules.load()?);
-        recorder.session_masked(&args.session.session, args.session.view(None), &rules).await?
-    } else {
-        args.session.open(None, context).await?
-    };
+    let session = args.session.open(None, context).await?;
     ensure_remembered(session.summary())?;
     if args.format == Format::Native {
         ensure!(
@@ -94,10 +93,8 @@ async fn document(args: &Args, format: ExportFormat, context: &mut Context) -> R
     let mut options = ExportOptions::default();
     (options.view, options.subagents) = (args.session.view(None), args.subagents);
     options.span_content = args.content;
-    let rules = (!args.no_mask).then(|| args.rules.load()).transpose()?;
     let (recorder, out) = (context.store.open(IfAbsent::Fail)?, &mut context.out);
-    let mut export =
-        recorder.export(&args.session.session, format, rules.as_ref(), options).await?;
+    let mut export = recorder.export(&args.session.session, format, None, options).await?;
     ensure_remembered(export.summary())?;
     while let Some(text) = export.next().await? {
         write(&text, out)?;
@@ -110,7 +107,7 @@ async fn page(args: &Args, context: &mut Context) -> Result<Status> {
     ensure!(!context.out.is_terminal, "a page is no use on a terminal; add `> session.html`");
     let mut options = HtmlOptions::default();
     (options.view, options.subagents) = (args.session.view(None), args.subagents);
-    options.unmasked = args.no_mask;
+    options.unmasked = context.no_mask;
     let (recorder, settings) = (context.store.open(IfAbsent::Fail)?, serve::settings(&args.rules)?);
     let mut export = HtmlExport::new(&recorder, &args.session.session, &settings, options).await?;
     ensure_remembered(export.summary())?;
@@ -118,7 +115,7 @@ async fn page(args: &Args, context: &mut Context) -> Result<Status> {
         write(&text, &mut context.out)?;
     }
     finish(export.subagents_left_out(), &mut context.out)?;
-    if export.records_with_pictures() > 0 && !args.no_mask {
+    if export.records_with_pictures() > 0 && !context.no_mask {
         let records = words::count(export.records_with_pictures() as u64, "record");
         warn(
             "note",

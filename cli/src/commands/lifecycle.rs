@@ -92,11 +92,14 @@ pub(super) async fn title(args: TitleArgs, context: &mut Context) -> Result<Stat
             )
             .await?;
     }
+    if let Some(text) = &args.text {
+        let stored = recorder.exact().session(id.as_str()).await?;
+        if stored.summary().title.as_deref() != Some(text.trim()) {
+            warn("note", "a person has given this session its title, which stands");
+        }
+    }
     let title = recorder.session(id.as_str()).await?.summary().title.clone();
     recorder.close().await?;
-    if args.text.is_some_and(|text| Some(text.trim()) != title.as_deref()) {
-        warn("note", "a person has given this session its title, which stands");
-    }
     print(json!({"id": id, "title": title}), title.as_deref().unwrap_or("(untitled)"), context)
 }
 

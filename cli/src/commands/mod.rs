@@ -16,6 +16,7 @@ mod import;
 mod kv;
 mod lifecycle;
 mod list;
+mod masking;
 mod mcp;
 mod proof;
 mod push;
@@ -166,6 +167,8 @@ pub(crate) enum Command {
 pub(crate) struct Context {
     pub(crate) store: Location,
     pub(crate) json: bool,
+    /// Whether `--no-mask` was given. The store already heeds it.
+    pub(crate) no_mask: bool,
     pub(crate) out: Output,
 }
 
@@ -226,6 +229,7 @@ impl Command {
     }
 
     pub(crate) async fn run(self, context: &mut Context) -> Result<Status> {
+        self.set_masking(context)?;
         match &self {
             Self::Import(args) => hook::collect(&context.store, &args.mask).await,
             _ if self.wants_hooks() => hook::collect(&context.store, &MaskArgs::usual()).await,
@@ -260,7 +264,7 @@ impl Command {
             Self::Append(args) => append::run(args, context).await,
             Self::Failures(filter) => failures::run(filter, context).await,
             Self::Search(args) => search::run(args, context).await,
-            Self::Mcp(args) => mcp::run(args, context).await,
+            Self::Mcp(_) => mcp::run(context).await,
             Self::Usage(args) => usage::run(args, context).await,
             Self::Schema => schema(context),
             Self::Title(args) => lifecycle::title(args, context).await,

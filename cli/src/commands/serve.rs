@@ -76,8 +76,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         let document = turnseal_server::openapi();
         return context.out.line(PLAIN, format_args!("{document:#}")).map(|()| Status::Success);
     }
-    let (settings, recorder) =
+    let (mut settings, recorder) =
         (settings(&RulesArgs::usual())?, context.store.open(IfAbsent::Create)?);
+    settings.masks = !context.no_mask;
     let mut shutdown = Shutdown::listen()?;
     let server = bind(&args, &recorder, settings).await?;
     match context.json {

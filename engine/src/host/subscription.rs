@@ -90,17 +90,20 @@ impl Subscription {
     }
 
     async fn read(&mut self) -> Result<()> {
-        while self.ready.is_empty() {
-            let Some(gate) = &mut self.gate else { return self.read_before(Seq::MAX).await };
-            let has_advanced = gate.advance().await?;
-            let (end, overlay) = gate.opening();
+        if !self.ready.is_empty() {
+            return Ok(());
+        }
+        while let Some((end, overlay)) = self.gate.as_ref().map(|gate| gate.opening()) {
             self.records.set_overlay(overlay);
             self.read_before(end).await?;
-            if !has_advanced {
-                break;
+            let Some(gate) = self.gate.as_mut().filter(|_| self.ready.is_empty()) else {
+                return Ok(());
+            };
+            if !gate.advance().await? {
+                return Ok(());
             }
         }
-        Ok(())
+        self.read_before(Seq::MAX).await
     }
 
     async fn read_before(&mut self, end: Seq) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::SessionSummary;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Filter {
-    /// One session, by its id, its native id, or a unique prefix of either.
+    /// One session, by its id or its native id.
     pub session: Option<String>,
     /// Whether that session's subagents come with it.
     pub subagents: bool,

@@ -12,6 +12,9 @@ use crate::{Recorder, Result, Subscription};
 
 /// While only deltas come and no relative grows, new relatives are looked for this often.
 const FAMILY_KEPT_FOR: Duration = Duration::from_secs(1);
+/// After this long without an event, a writer counts as having paused.
+const PAUSE: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(10);
 
 /// Reads ahead of a subscription, and tells it how far it may read and what to mask.
 pub(crate) struct Gate {
@@ -23,6 +26,7 @@ pub(crate) struct Gate {
     unjudged: Vec<Entry>,
     masks: Option<(Instant, Masks)>,
     unfinished: Unfinished,
+    heard_at: Instant,
 }
 
 impl Gate {
@@ -35,13 +39,25 @@ impl Gate {
             unjudged: Vec::new(),
             masks: None,
             unfinished: Unfinished::default(),
+            heard_at: Instant::now(),
         }
     }
 
-    /// Looks at more of the log, and says whether there was any. Dropping the future loses nothing.
+    /// Looks at more of the log, and says whether the [opening](Gate::opening) may have changed.
+    /// While a text is in doubt, it waits for more or for a pause. Dropping the future loses nothing.
     pub(crate) async fn advance(&mut self) -> Result<bool> {
-        if self.unjudged.is_empty() {
+        while self.unjudged.is_empty() {
             self.unjudged = self.ahead.take_exact().await?;
+            let Some((_, masks)) = self.masks.as_ref().filter(|_| self.unjudged.is_empty()) else {
+                break;
+            };
+            if !self.unfinished.has_doubts() {
+                break;
+            } else if self.heard_at.elapsed() >= PAUSE {
+                self.unfinished.settle_doubts(&masks.masker(), &masks.known_texts(&self.log));
+                return Ok(true);
+            }
+            tokio::time::sleep(POLL).await;
         }
         if self.unjudged.is_empty() {
             return Ok(false);
@@ -49,7 +65,7 @@ impl Gate {
         let masks = self.masks_of_all_read().await?;
         let known = masks.1.known_texts(&self.log);
         self.unjudged.drain(..).for_each(|entry| self.unfinished.take(&entry, &known));
-        self.masks = Some(masks);
+        (self.masks, self.heard_at) = (Some(masks), Instant::now());
         Ok(true)
     }
 

@@ -55,6 +55,7 @@ pub(super) async fn events(
     let has_come = is_open == Some(true) && app.attend(&session).await?;
     let written =
         app.recorder.append_if(&session, &events, question.expected_seq, key.as_deref()).await;
+    app.hub.count_news();
     let is_new = written.as_ref().is_ok_and(|seqs| seqs.start >= before);
     match (is_new, is_open) {
         (true, Some(false)) => app.leave(&session),

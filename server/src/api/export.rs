@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use turnseal::{ExportFormat, ExportOptions, Rules, View};
+use turnseal::{ExportFormat, ExportOptions, View};
 
 use super::session::{About, Moment};
 use super::table::Answer;
@@ -21,8 +21,6 @@ const MEDIA_TYPE: &str = "application/octet-stream";
 pub(super) struct Options {
     /// What to write.
     format: Format,
-    /// Whether secrets are masked. By default they are, except in `native`.
-    mask: Option<bool>,
     /// Whether to add the sessions of its subagents, except to `native`.
     #[serde(default)]
     subagents: bool,
@@ -62,14 +60,7 @@ impl Answer for Download {
 
 pub(super) async fn session(app: &App, About { session, own }: About<Options>) -> Result<Download> {
     let id = app.recorder.resolve(&session).await?;
-    let is_masked = own.mask.unwrap_or(own.format != Format::Native);
-    let job = Job {
-        app,
-        id: id.as_str(),
-        view: own.moment.view(),
-        rules: is_masked.then_some(&app.settings.secrets),
-        own: &own,
-    };
+    let job = Job { app, id: id.as_str(), view: own.moment.view(), own: &own };
     let mut file = Download {
         name: id.short().replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
         bytes: Vec::new(),
@@ -89,13 +80,13 @@ struct Job<'a> {
     app: &'a App,
     id: &'a str,
     view: View,
-    rules: Option<&'a Rules>,
     own: &'a Options,
 }
 
 impl Job<'_> {
     async fn native(&self, file: &mut Download) -> Result<()> {
-        let session = self.app.recorder.session_with(self.id, self.view, self.rules).await?;
+        let app = self.app.reading(self.app.mask_asked.or(Some(false)));
+        let session = app.recorder.session_in(self.id, self.view).await?;
         let mut native = session.native(self.own.source.as_deref())?;
         while let Some(pieces) = native.next().await? {
             pieces.iter().try_for_each(|piece| file.add(piece))?;
@@ -107,7 +98,7 @@ impl Job<'_> {
         let options = HtmlOptions {
             view: self.view,
             subagents: self.own.subagents,
-            unmasked: self.rules.is_none(),
+            unmasked: !self.app.is_masked,
         };
         let mut export =
             HtmlExport::new(&self.app.recorder, self.id, &self.app.settings, options).await?;
@@ -120,7 +111,7 @@ impl Job<'_> {
     async fn document(&self, format: ExportFormat, file: &mut Download) -> Result<()> {
         let mut options = ExportOptions::default();
         (options.view, options.subagents) = (self.view, self.own.subagents);
-        let mut export = self.app.recorder.export(self.id, format, self.rules, options).await?;
+        let mut export = self.app.recorder.export(self.id, format, None, options).await?;
         while let Some(text) = export.next().await? {
             file.add(text.as_bytes())?;
         }

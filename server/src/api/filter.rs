@@ -15,7 +15,7 @@ const ROWS_DEFAULT: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Filters {
-    /// One session: its id, its native id, or a unique prefix of either.
+    /// One session: its whole id or native id.
     session: Option<String>,
     /// Whether that session's subagents come with it. They do by default.
     subagents: Option<bool>,

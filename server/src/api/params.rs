@@ -16,6 +16,15 @@ use crate::failure::{Code, Result};
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct None {}
 
+/// The parameters of a route that reads: its own, and the one that all such take.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Reading<Q> {
+    #[serde(flatten)]
+    pub(super) question: Q,
+    /// Whether secrets are masked. By default they are, except in an export as `native`.
+    pub(super) mask: Option<bool>,
+}
+
 #[derive(Clone)]
 pub(super) struct Params(Arc<[Param]>);
 

@@ -19,7 +19,7 @@ const SCENES_DEFAULT: usize = 8;
 /// A question about one session, with the parameters of `T`.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct About<T = super::params::None> {
-    /// Its id, its native id, or a unique prefix of either.
+    /// Its whole id or native id.
     pub(super) session: String,
     #[serde(flatten)]
     pub(super) own: T,

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use turnseal::team::Role;
 
 use super::append::{Appended, KEY_HEADER};
-use super::params::{Params, inline};
+use super::params::{Params, Reading, inline};
 use super::streams::{RESUME_HEADER, Stream};
 use super::{HEALTH, METRICS, operations};
 use crate::app::App;
@@ -94,11 +94,11 @@ impl Table {
         summary: &str,
         answer: impl AsyncFn(&App, Caller, Q) -> Result<A> + Copy + Send + Sync + 'static,
     ) {
-        let (params, content) = (Params::of::<Q>(path), A::content(&mut self.schemas));
+        let (params, content) = (Params::of::<Reading<Q>>(path), A::content(&mut self.schemas));
         self.paths[path]["get"] = self.operation(name, summary, params.described(), content);
         let handler = move |State(app): State<Arc<App>>, mut parts: Parts| async move {
-            let (caller, question) =
-                (Caller::of(&parts.extensions)?, params.parse(&mut parts).await?);
+            let caller = Caller::of(&parts.extensions)?;
+            let (app, question) = asked(&app, &caller, params.parse(&mut parts).await?)?;
             app.work(async move |app: &App| Ok(answer(app, caller, question).await?.respond()))
                 .await
         };
@@ -113,14 +113,15 @@ impl Table {
         summary: &str,
         open: impl AsyncFn(&App, Q, Option<String>) -> Result<Stream> + Copy + Send + Sync + 'static,
     ) {
-        let (params, event) = (Params::of::<Q>(path), self.schemas.subschema_for::<E>());
+        let (params, event) = (Params::of::<Reading<Q>>(path), self.schemas.subschema_for::<E>());
         let content = json!({"text/event-stream": {"schema": {"type": "string"}, "x-data": event}});
         let resume = header_param(RESUME_HEADER, "The id of the last event that was received.");
         let described = params.described().into_iter().chain([resume]).collect();
         self.paths[path]["get"] = self.operation(name, summary, described, content);
         let handler = move |State(app): State<Arc<App>>, mut parts: Parts| async move {
-            let (question, last) = (params.parse(&mut parts).await?, text(&parts, RESUME_HEADER)?);
-            let end = Box::pin(app.clone().end_of_streams(Caller::of(&parts.extensions)?));
+            let (caller, last) = (Caller::of(&parts.extensions)?, text(&parts, RESUME_HEADER)?);
+            let (app, question) = asked(&app, &caller, params.parse(&mut parts).await?)?;
+            let end = Box::pin(app.clone().end_of_streams(caller));
             let stream = app.work(async move |app: &App| open(app, question, last).await).await?;
             Ok::<_, Failure>(
                 stream.map(|body| Body::from_stream(body.into_data_stream().take_until(end))),
@@ -234,6 +235,18 @@ impl Table {
             "operationId": name, "summary": summary, "x-roles": roles, "parameters": params, "responses": responses,
         })
     }
+}
+
+/// Every route that reads gets its server from here, and so is masked without asking.
+fn asked<Q>(app: &App, caller: &Caller, asked: Reading<Q>) -> Result<(Arc<App>, Q)> {
+    let may_read = matches!(caller.role, Role::Read | Role::Admin);
+    if !may_read && asked.mask == Some(false) {
+        let role = caller.role;
+        return Err(
+            Code::Forbidden.with(format_args!("the role {role} may not ask for exact text"))
+        );
+    }
+    Ok((app.reading(asked.mask.or((!may_read).then_some(true))), asked.question))
 }
 
 fn header_param(name: &str, description: &str) -> Value {

@@ -22,11 +22,11 @@ const INSTRUCTIONS: &str = "Earlier sessions of coding agents on this machine. F
 #[command(after_help = "Example: claude mcp add turnseal -- turnseal mcp")]
 pub(crate) struct Args {
     #[command(flatten)]
-    rules: RulesArgs,
+    pub(super) rules: RulesArgs,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let tools = Tools { store: context.store.clone(), rules: args.rules.load()? };
+pub(super) async fn run(context: &mut Context) -> Result<Status> {
+    let tools = Tools { store: context.store.clone() };
     Server(tools).serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(Status::Success)
 }

@@ -5,7 +5,7 @@ use rmcp::model::{Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use turnseal::{Filter, Pattern, Recorder, Rules, SessionId, TurnItem, View};
+use turnseal::{Filter, Pattern, Recorder, TurnItem};
 
 use crate::filter::FilterArgs;
 use crate::store::Location;
@@ -19,12 +19,11 @@ const CHARS: (usize, usize) = (2000, 20_000);
 
 pub(super) struct Tools {
     pub(super) store: Location,
-    pub(super) rules: Rules,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Query {
-    /// Only this session, with its subagents: an id, or a unique start of one
+    /// Only this session, with its subagents: its whole id
     session: Option<String>,
     #[serde(flatten)]
     filter: FilterArgs,
@@ -52,7 +51,7 @@ struct Search {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Read {
-    /// An id, or a unique start of one
+    /// Its whole id
     session: String,
     /// Start at this turn, or at this item: the `next` of the page before, or what a hit names
     from: Option<String>,
@@ -61,7 +60,7 @@ struct Read {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ReadItem {
-    /// An id, or a unique start of one
+    /// Its whole id
     session: String,
     /// The item's id
     item: String,
@@ -102,123 +101,102 @@ impl Tools {
     /// The answer, or `None` if there is no such tool. The store is opened for each call, so that it
     /// is current, and free for others in between.
     pub(super) async fn call(&self, name: &str, arguments: Value) -> Result<Option<Value>> {
-        let recorder = self.store.open_or_empty()?;
+        let recorder = self.store.open_or_empty()?.with_prefixes(false);
         Ok(Some(match name {
             "search" => {
                 let Search { text, regex, ignore_case, query } = serde_json::from_value(arguments)?;
                 let pattern =
                     if regex { Pattern::regex } else { Pattern::text }(&text, ignore_case)?;
-                let hits =
-                    recorder.search(&pattern, &query.filter()?, Some(&self.rules)).await?.rows;
-                self.page(&recorder, &query, hits.iter().rev().map(|hit| (None, json!(hit))))
-                    .await?
+                let hits = recorder.search(&pattern, &query.filter()?, None).await?.rows;
+                page(&query, hits.iter().rev().map(|hit| json!(hit)))
             }
             "list_sessions" => {
                 let query: Query = serde_json::from_value(arguments)?;
                 let sessions = recorder.list_where(&query.filter()?).await?.sessions;
                 let rows = sessions.iter().map(|s| {
-                    let row = json!({"session": s.id, "agent": s.agent, "parent": s.parent, "title": s.title, "cwd": s.cwd,
-                        "branch": s.branch, "updated_at": s.updated_at, "turns": s.turns, "status": s.status});
-                    (Some(&s.id), row)
+                    json!({"session": s.id, "agent": s.agent, "parent": s.parent, "title": s.title, "cwd": s.cwd,
+                        "branch": s.branch, "updated_at": s.updated_at, "turns": s.turns, "status": s.status})
                 });
-                self.page(&recorder, &query, rows).await?
+                page(&query, rows)
             }
             "list_commands" => {
                 let query: Query = serde_json::from_value(arguments)?;
                 let rows = recorder.commands(query.filter()?).await?.rows;
-                self.page(
-                    &recorder,
-                    &query,
-                    rows.iter().rev().map(|row| (Some(&row.place.session), json!(row))),
-                )
-                .await?
+                page(&query, rows.iter().rev().map(|row| json!(row)))
             }
             "list_files" => {
                 let query: Query = serde_json::from_value(arguments)?;
                 let rows = recorder.files(query.filter()?).await?.rows;
-                self.page(
-                    &recorder,
-                    &query,
-                    rows.iter().rev().map(|row| (Some(&row.place.session), json!(row))),
-                )
-                .await?
+                page(&query, rows.iter().rev().map(|row| json!(row)))
             }
-            "read_session" => self.read(&recorder, serde_json::from_value(arguments)?).await?,
-            "read_item" => self.read_item(&recorder, serde_json::from_value(arguments)?).await?,
+            "read_session" => read(&recorder, serde_json::from_value(arguments)?).await?,
+            "read_item" => read_item(&recorder, serde_json::from_value(arguments)?).await?,
             _ => return Ok(None),
         }))
     }
+}
 
-    /// Each row comes with the session whose secrets it may hold, unless it is masked already.
-    async fn page<'a>(
-        &self,
-        recorder: &Recorder,
-        query: &Query,
-        rows: impl ExactSizeIterator<Item = (Option<&'a SessionId>, Value)>,
-    ) -> Result<Value> {
-        let (total, limit) = (rows.len(), query.limit.unwrap_or(ROWS.0).clamp(1, ROWS.1));
-        let (sessions, mut rows): (Vec<_>, Vec<_>) = rows.skip(query.offset).take(limit).unzip();
-        let masker = recorder.masker(sessions.into_iter().flatten(), &self.rules).await?;
-        let mut room = PAGE_BYTES;
-        rows.retain_mut(|row| {
-            each_string(row, &mut |text| *text = cut(&masker.mask(text)));
-            let fits = room > 0;
-            room = room.saturating_sub(row.to_string().len());
-            fits
-        });
-        let next = Some(query.offset.saturating_add(rows.len())).filter(|next| *next < total);
-        Ok(json!({"rows": rows, "total": total, "next_offset": next}))
-    }
+fn page(query: &Query, rows: impl ExactSizeIterator<Item = Value>) -> Value {
+    let (total, limit) = (rows.len(), query.limit.unwrap_or(ROWS.0).clamp(1, ROWS.1));
+    let mut rows = Vec::from_iter(rows.skip(query.offset).take(limit));
+    let mut room = PAGE_BYTES;
+    rows.retain_mut(|row| {
+        each_string(row, &mut |text| *text = cut(text));
+        let fits = room > 0;
+        room = room.saturating_sub(row.to_string().len());
+        fits
+    });
+    let next = Some(query.offset.saturating_add(rows.len())).filter(|next| *next < total);
+    json!({"rows": rows, "total": total, "next_offset": next})
+}
 
-    async fn read(&self, recorder: &Recorder, Read { session, from }: Read) -> Result<Value> {
-        let session = recorder.session_masked(&session, View::default(), &self.rules).await?;
-        let first = from.as_deref().map_or(Ok(0), |from| turn_of(&session, from))?;
-        let (mut turns, mut room, mut next) = (Vec::new(), PAGE_BYTES, None);
-        for place in first..session.outline().len() {
-            let Some(turn) = session.turns(place..place + 1).await?.turns.pop() else { break };
-            let start = turn.items.iter().position(|entry| Some(&entry.item.id) == from.as_ref());
-            let mut items = Vec::new();
-            for entry in &turn.items[start.unwrap_or(0)..] {
-                if room == 0 {
-                    next = Some(entry.item.id.clone());
-                    break;
-                }
-                let mut item = brief(entry);
-                each_string(&mut item, &mut |text| *text = cut(text));
-                room = room.saturating_sub(item.to_string().len());
-                items.push(item);
-            }
-            let shown = json!({"id": turn.id, "status": turn.status, "undone": turn.undone, "started_at": turn.started_at, "items": items});
-            turns.extend((next.is_none() || !items.is_empty()).then_some(shown));
-            if next.is_some() {
+async fn read(recorder: &Recorder, Read { session, from }: Read) -> Result<Value> {
+    let session = recorder.session(&session).await?;
+    let first = from.as_deref().map_or(Ok(0), |from| turn_of(&session, from))?;
+    let (mut turns, mut room, mut next) = (Vec::new(), PAGE_BYTES, None);
+    for place in first..session.outline().len() {
+        let Some(turn) = session.turns(place..place + 1).await?.turns.pop() else { break };
+        let start = turn.items.iter().position(|entry| Some(&entry.item.id) == from.as_ref());
+        let mut items = Vec::new();
+        for entry in &turn.items[start.unwrap_or(0)..] {
+            if room == 0 {
+                next = Some(entry.item.id.clone());
                 break;
             }
+            let mut item = brief(entry);
+            each_string(&mut item, &mut |text| *text = cut(text));
+            room = room.saturating_sub(item.to_string().len());
+            items.push(item);
         }
-        let summary = session.summary();
-        Ok(
-            json!({"session": summary.id, "title": summary.title, "total_turns": summary.turns, "turns": turns, "next": next}),
-        )
+        let shown = json!({"id": turn.id, "status": turn.status, "undone": turn.undone, "started_at": turn.started_at, "items": items});
+        turns.extend((next.is_none() || !items.is_empty()).then_some(shown));
+        if next.is_some() {
+            break;
+        }
     }
+    let summary = session.summary();
+    Ok(
+        json!({"session": summary.id, "title": summary.title, "total_turns": summary.turns, "turns": turns, "next": next}),
+    )
+}
 
-    async fn read_item(
-        &self,
-        recorder: &Recorder,
-        ReadItem { session, item, offset }: ReadItem,
-    ) -> Result<Value> {
-        let session = recorder.session_masked(&session, View::default(), &self.rules).await?;
-        let place = turn_of(&session, &item)?;
-        let turns = session.turns(place..place + 1).await?.turns;
-        let found = turns.iter().flat_map(|turn| &turn.items).find(|entry| entry.item.id == item);
-        let found = &found.with_context(|| format!("the session has no item `{item}`"))?.item;
-        let mut whole = found.text.clone();
-        whole.extend(found.input.iter().map(|input| format!("\n\nInput:\n{input:#}")));
-        whole.extend(found.output.iter().map(|output| format!("\n\nOutput:\n{output}")));
-        let mut rest = whole.chars().skip(offset);
-        let text: String = rest.by_ref().take(CHARS.1).collect();
-        Ok(
-            json!({"item": item, "kind": found.detail.name(), "text": text, "next_offset": rest.next().map(|_| offset + CHARS.1)}),
-        )
-    }
+async fn read_item(
+    recorder: &Recorder,
+    ReadItem { session, item, offset }: ReadItem,
+) -> Result<Value> {
+    let session = recorder.session(&session).await?;
+    let place = turn_of(&session, &item)?;
+    let turns = session.turns(place..place + 1).await?.turns;
+    let found = turns.iter().flat_map(|turn| &turn.items).find(|entry| entry.item.id == item);
+    let found = &found.with_context(|| format!("the session has no item `{item}`"))?.item;
+    let mut whole = found.text.clone();
+    whole.extend(found.input.iter().map(|input| format!("\n\nInput:\n{input:#}")));
+    whole.extend(found.output.iter().map(|output| format!("\n\nOutput:\n{output}")));
+    let mut rest = whole.chars().skip(offset);
+    let text: String = rest.by_ref().take(CHARS.1).collect();
+    Ok(
+        json!({"item": item, "kind": found.detail.name(), "text": text, "next_offset": rest.next().map(|_| offset + CHARS.1)}),
+    )
 }
 
 impl Query {
