@@ -26,7 +26,7 @@ pub(crate) fn overview() -> String {
         let _ = writeln!(text, "  {task:<9}{}", commands.join(", "));
     }
     text + "
-Options for all: --store STORE, --json, --csv, --tz ZONE
+Options for all: --store STORE, --json, --csv, --no-mask, --tz ZONE
 Start with `turnseal import`, or with `turnseal demo` if you have no agent.
 `turnseal help` says what each command does, and `turnseal help COMMAND` how.
 Exit status: 0 success, 1 a finding such as damage, 2 could not do it."

@@ -41,6 +41,9 @@ struct Cli {
     /// Print a query's rows as CSV, with the keys of its JSON
     #[arg(long, help_heading = "Options for all", global = true, conflicts_with = "json")]
     csv: bool,
+    /// Leave secrets as they are, as --json does too; audit and secrets never show them
+    #[arg(long, help_heading = "Options for all", global = true)]
+    no_mask: bool,
     /// The time zone of dates, such as Europe/Paris, UTC or +05:30 [default: the system's]
     #[arg(long, help_heading = "Options for all", global = true, value_name = "ZONE", value_parser = dates::zone_named, allow_hyphen_values = true)]
     tz: Option<jiff::tz::TimeZone>,
@@ -96,7 +99,7 @@ fn hook_store() -> Option<Option<OsString>> {
             Some(word) if word.starts_with("--store=") => store = word.get(8..).map(Into::into),
             Some("-h" | "--help") => return None,
             Some("hook") => is_hook = true,
-            _ if is_hook || word == "--json" => {}
+            _ if is_hook || word == "--json" || word == "--no-mask" => {}
             _ => return None,
         }
     }
@@ -112,6 +115,7 @@ fn run(cli: Cli) -> anyhow::Result<Status> {
     let mut context = Context {
         store: Location::new(cli.store),
         json: cli.json || cli.csv,
+        no_mask: cli.no_mask,
         out: Output::stdout(),
     };
     anyhow::ensure!(

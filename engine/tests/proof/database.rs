@@ -93,6 +93,7 @@ async fn a_page_reads_few_sessions_and_counts_the_rest() {
     filter.since = "2026-07-07T10:00:00Z".parse().ok();
     let period = recorder.list_where(&filter).await.unwrap();
     assert_eq!((&period.sessions[..], period.hidden), (&all.sessions[..3], 6));
+    let recorder = recorder.with_prefixes(true);
     assert_eq!(recorder.resolve(all.sessions[4].id.short()).await.unwrap(), all.sessions[4].id);
     assert!(
         matches!(recorder.resolve("s").await, Err(Error::Ambiguous { matches, .. }) if matches.len() == 9)
