@@ -5,17 +5,27 @@
 
 mod address;
 mod append;
+mod chain;
 mod changes;
 mod exchange;
 mod frames;
+mod hosts;
 mod ledger;
 mod locks;
+mod password_file;
 mod schema;
 #[cfg(feature = "testkit")]
 mod scratch;
+mod service_file;
+mod settings;
 mod store;
 mod tables;
+#[cfg(test)]
+mod tests;
+mod tls;
 mod upkeep;
+mod url;
+mod verifier;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -23,15 +33,18 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Transaction};
+use deadpool_postgres::{
+    Hook, HookError, Manager, ManagerConfig, Object, Pool, PoolError, TimeoutType, Transaction,
+};
 use tokio::runtime::Runtime;
-use tokio_postgres::IsolationLevel;
+use tokio_postgres::{Config, IsolationLevel};
 use turnseal_core::{LogId, Origin};
 
 use self::address::Address;
-pub use self::address::without_secrets;
+use self::hosts::Connector;
 #[cfg(feature = "testkit")]
 pub use self::scratch::ScratchDatabase;
+pub use self::url::without_secrets;
 use crate::{Error, IfAbsent, Result, SigningKey, Store};
 
 const POOL_WAIT: Duration = Duration::from_secs(60);
@@ -63,14 +76,26 @@ struct Shared {
 
 /// Opens the store in the schema `turnseal` of the database at `url`, and brings that schema up to date.
 ///
-/// Any number of machines can use it at once. Beyond loopback the connection takes TLS with a
-/// certificate that the system trusts, or that `sslrootcert=FILE` names, unless the URL says
-/// `sslmode=disable`. `pool=N` bounds its connections, and `PGPASSWORD` may hold the password.
+/// Any number of machines can use it at once. Settings are libpq's: what the URL leaves out comes from
+/// the service file, then from the process's `PG…` variables, then from defaults such as `~/.pgpass`
+/// and `~/.postgresql/root.crt`. All are read once, here. `pool=N` bounds the store's connections.
+///
+/// It is stricter than libpq. Beyond loopback it takes TLS unless `sslmode` is `disable`, TLS always
+/// checks the certificate and the host's name, and a protection that it cannot give is an error.
 pub fn postgres(url: &str, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
-    let address = Address::parse(url)?;
-    let place = address.place.clone();
-    let shared =
-        wait(async move { Shared::open(address, if_absent).await.map_err(|e| e.at(&place)) })?;
+    open(Address::parse(url)?, if_absent)
+}
+
+fn open(address: Address, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
+    let (place, passed_over) = (address.place.clone(), address.passed_over.clone());
+    let explain = |error| match (error, passed_over) {
+        // The driver tells this failure from others by its words alone.
+        (Error::Io { cause, .. }, Some(why)) if cause.to_string().contains("password missing") => {
+            failure(format!("password missing; {why}"))
+        }
+        (error, _) => error,
+    };
+    let shared = wait(Shared::open(address, if_absent)).map_err(|e| explain(e).at(&place))?;
     Ok(Arc::new(store::Postgres(Arc::new(shared))))
 }
 
@@ -91,11 +116,13 @@ impl Shared {
         let prepare = Hook::async_fn(|client, _| {
             Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
         });
-        let pool = Pool::builder(Manager::new(address.config.clone(), address.tls.clone()))
+        let connector = Connector(address.config.clone(), address.tls.clone());
+        let manager = Manager::from_connect(Config::new(), connector, ManagerConfig::default());
+        let pool = Pool::builder(manager)
             .max_size(address.pool_size)
             .runtime(deadpool_postgres::Runtime::Tokio1)
             .wait_timeout(Some(POOL_WAIT))
-            .create_timeout(Some(POOL_WAIT))
+            .create_timeout(address.config.patience())
             .post_create(prepare)
             .build()
             .map_err(|cause| failure(cause.to_string()))?;
@@ -164,6 +191,9 @@ impl From<PoolError> for Error {
     fn from(error: PoolError) -> Self {
         match error {
             PoolError::Backend(error) => error.into(),
+            PoolError::Timeout(TimeoutType::Create) => {
+                failure("the server did not answer within connect_timeout".into())
+            }
             other => failure(other.to_string()),
         }
     }
