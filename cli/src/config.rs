@@ -59,6 +59,17 @@ impl RulesArgs {
         Self { rules: rules.map(PathBuf::from) }
     }
 
+    /// As if the flag had named this file.
+    pub(crate) fn in_file(path: PathBuf) -> Self {
+        Self { rules: Some(path) }
+    }
+
+    /// The file of rules, if there is one.
+    pub(crate) fn file(&self) -> Result<Option<PathBuf>> {
+        let given = self.rules.as_ref().map(std::path::absolute).transpose()?;
+        Ok(given.or_else(|| file("secrets.toml")))
+    }
+
     /// The rules of the file, if there is one.
     pub(crate) fn of_file(&self) -> Result<Option<Rules>> {
         let Some(path) = self.rules.clone().or_else(|| file("secrets.toml")) else {
@@ -79,7 +90,7 @@ pub(crate) struct MaskArgs {
     #[arg(long, visible_alias = "mask-secrets")]
     mask: bool,
     #[command(flatten)]
-    rules: RulesArgs,
+    pub(crate) rules: RulesArgs,
 }
 
 impl MaskArgs {

@@ -12,7 +12,7 @@ const GROUPS: [(&str, &[&str]); 9] = [
     ("Read", &["list", "show", "replay", "tail", "search", "events", "serve", "mcp"]),
     ("Audit", &["activity", "commands", "files", "diff", "blame", "audit", "failures", "usage"]),
     ("Prove", &["verify", "checkpoint", "key", "bundle"]),
-    ("Erase", &["secrets", "redact", "forget"]),
+    ("Erase", &["secrets", "redact", "forget", "erasures"]),
     ("Keep", &["export", "restore", "backup", "repair"]),
     ("Share", &["push", "pull", "token", "origins"]),
     ("Host", &["append", "schema", "title", "fork", "close", "env", "kv"]),

@@ -48,6 +48,9 @@ fn for_library(error: &Error) -> Option<String> {
             "name an empty or new folder; a sled store is opened as sled:DIR"
                 .to_owned()
         }
+        Error::Store(StoreError::Moved { .. }) => {
+            "put it back, or run this again with --store naming the store to use".to_owned()
+        }
         Error::Closed(session) => format!("`turnseal close --reopen {session}` opens it again"),
         Error::Store(StoreError::Damaged(_)) => "`turnseal verify` lists all damage, and `turnseal repair` mends what it can".to_owned(),
         Error::Store(StoreError::Io { cause, .. }) => match cause.kind() {
@@ -59,6 +62,10 @@ fn for_library(error: &Error) -> Option<String> {
         Error::Refused(_) | Error::Remote { status: Some(409), .. } => "the refusal is on record there; if this store was restored or has lost its key, an admin can run `turnseal origins ORIGIN --reset`".to_owned(),
         Error::Remote { status: None | Some(500..), .. } => "what has arrived stays; run this again to go on".to_owned(),
         Error::NoSuchToken(_) => "`turnseal token list` shows them".to_owned(),
+        Error::KeyMissing(_) => "put it back, or name its folder with TURNSEAL_KEYS; if it is lost for good, `turnseal key --new` makes another and puts that on record".to_owned(),
+        Error::OtherKey(_) => "if that was you, use that key's folder; if not, keep a copy of this store as evidence, and `turnseal key --new` makes your key the store's again".to_owned(),
+        Error::Unsigned { .. } => "`turnseal erasures` lists them, and `turnseal erasures accept ID` signs for one".to_owned(),
+        Error::NoSuchErasure(_) => "`turnseal erasures --all` shows them".to_owned(),
         Error::NoKeys => "set TURNSEAL_KEYS to a folder".to_owned(),
         Error::Foreign(session) => format!("`turnseal fork {session}` makes a copy to go on with"),
         _ => return None,

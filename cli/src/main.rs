@@ -79,6 +79,7 @@ fn main() -> ExitCode {
                 Some(
                     turnseal::Error::Store(StoreError::Damaged(_))
                         | turnseal::Error::Diverged(_)
+                        | turnseal::Error::Unsigned { .. }
                         | turnseal::Error::Refused(_)
                         | turnseal::Error::Remote { status: Some(409), .. }
                 )

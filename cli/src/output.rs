@@ -129,11 +129,15 @@ pub(crate) fn mask_warnings_by(rules: &Rules) {
     let _ = WARNING_MASKER.set(Masker::new(rules));
 }
 
+/// Text that comes from no masking recorder, with what the rules find masked.
+pub(crate) fn masked(text: &str) -> String {
+    match WARNING_MASKER.get() {
+        Some(masker) => masker.mask(text),
+        None => Masker::new(&Rules::builtin()).mask(text),
+    }
+}
+
 /// Prints a labelled line on standard error, with secrets masked. The text may hold anything.
 pub(crate) fn warn(label: &str, text: impl Display) {
-    let text = match WARNING_MASKER.get() {
-        Some(masker) => masker.mask(&text.to_string()),
-        None => Masker::new(&Rules::builtin()).mask(&text.to_string()),
-    };
-    let _ = writeln!(io::stderr(), "{label}: {}", safe::line(&text));
+    let _ = writeln!(io::stderr(), "{label}: {}", safe::line(&masked(&text.to_string())));
 }

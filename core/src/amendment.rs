@@ -27,6 +27,30 @@ pub struct Amendment {
     /// the log's root before it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hashes: Vec<String>,
+    /// What the records held, if that was noted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contents: Option<Contents>,
+    /// The signer's public key, a space, and the signature in base64. It is the last field, and
+    /// covers the JSON before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
+}
+
+/// What was masked or erased, by the account of whoever did it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
+#[serde(default)]
+pub struct Contents {
+    /// For masks in transit: the record that each secret begins in, and the rule that found it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<(Seq, String)>,
+    /// The records in which more was masked than the built-in rules find.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_secrets: Vec<Range<Seq>>,
+    /// How many commands, calls and approvals can no longer be read from them at all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actions: Option<u64>,
 }
 
 /// What became of the records that an [`Amendment`] names.
@@ -42,9 +66,27 @@ pub enum Fate {
     Forgotten,
     /// Damage destroyed them, and a repair closed the gap.
     Lost,
+    /// They hold secrets, so their store sent masked text in their place. It still has them.
+    MaskedInTransit,
+    /// More than the built-in rules find was masked in them before they were stored.
+    MaskedOnImport,
 }
 
 impl Amendment {
+    /// An unsigned amendment that gives no reason.
+    pub fn new(fate: Fate, by: impl Into<String>, records: Vec<Range<Seq>>) -> Self {
+        Self {
+            fate,
+            by: by.into(),
+            reason: None,
+            is_reconstructed: false,
+            records,
+            hashes: Vec::new(),
+            contents: None,
+            signature: None,
+        }
+    }
+
     /// The amendment that `record` holds, if it is one.
     pub fn of(record: &Record) -> Option<Self> {
         let payload = Some(&record.payload).filter(|_| record.kind == RecordKind::AMENDMENT)?;

@@ -24,7 +24,7 @@ mod text;
 mod time;
 mod tokens;
 
-pub use amendment::{Amendment, Fate};
+pub use amendment::{Amendment, Contents, Fate};
 pub use environment::{
     Environment, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown,
 };

@@ -2,12 +2,14 @@
 //! the sessions that it is about.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Event, Fate, Record, Seq, SessionId};
+use turnseal_core::{Event, Fate, Record, Seq, SessionId, Timestamp};
 use turnseal_log::{Append, SigningKey};
 use turnseal_secrets::{Bar, Barred};
 
+use crate::import::Ends;
 use crate::recorder::{now, storable};
 use crate::{DestroyedSession, Recorder, Result};
 
@@ -17,15 +19,21 @@ const ITEMS_PER_APPEND_MAX: usize = 10_000;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Entry {
-    /// `sessions` is `None` for every session.
     Texts {
+        /// `None` for every session.
         sessions: Option<Vec<SessionId>>,
         bars: Vec<Bar>,
+        /// Whether built-in rules found them.
+        #[serde(default)]
+        are_secrets: bool,
     },
     Records {
         session: String,
         fate: Fate,
         seqs: Vec<Seq>,
+        /// For a forgotten session, where its files ended.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ends: Option<Ends>,
     },
 }
 
@@ -36,9 +44,24 @@ pub(crate) struct Bars {
     size: Seq,
     key: Option<SigningKey>,
     /// By session, with `None` for every session.
-    texts: HashMap<Option<SessionId>, Vec<Bar>>,
-    /// The redacted records of each session, or `None` if it is forgotten.
-    records: HashMap<String, Option<Vec<Seq>>>,
+    texts: HashMap<Option<SessionId>, Vec<Text>>,
+    sessions: HashMap<String, Erased>,
+    /// For each landmark of a forgotten file: when that was, and where its session ended.
+    landmarks: HashMap<u64, (Timestamp, Arc<Ends>)>,
+}
+
+struct Text {
+    bar: Bar,
+    is_secret: bool,
+}
+
+/// What has been erased of one session.
+#[derive(Default)]
+struct Erased {
+    /// The records redacted since it was last forgotten.
+    redacted: Vec<Seq>,
+    forgotten_at: Vec<Timestamp>,
+    ends: Vec<Arc<Ends>>,
 }
 
 fn no_texts(key: &SigningKey) -> Barred {
@@ -62,16 +85,18 @@ async fn store(recorder: &Recorder, entries: impl Iterator<Item = Entry>) -> Res
 /// a fingerprint that anyone could make would let them test guesses.
 pub(crate) async fn bar_texts(
     recorder: &Recorder,
-    sessions: Option<Vec<SessionId>>,
+    sessions: Option<&[SessionId]>,
     texts: &[Vec<u8>],
+    are_secrets: bool,
 ) -> Result<()> {
     if texts.is_empty() || !recorder.can_sign() {
         return Ok(());
     }
-    let barred = no_texts(&recorder.signing_key()?);
+    let barred = no_texts(&recorder.signing_key().await?);
     let entry = |texts: &[Vec<u8>]| Entry::Texts {
-        sessions: sessions.clone(),
-        bars: texts.iter().filter_map(|text| barred.bar(text)).collect(),
+        sessions: sessions.map(<[_]>::to_vec),
+        bars: texts.iter().flat_map(|text| barred.bars(text)).collect(),
+        are_secrets,
     };
     store(recorder, texts.chunks(ITEMS_PER_APPEND_MAX).map(entry)).await
 }
@@ -86,23 +111,32 @@ pub(crate) async fn mark(
         session: erased.session.clone(),
         fate,
         seqs: erased.seqs.clone(),
+        ends: erased.ends.clone(),
     };
     store(recorder, erased.map(entry)).await
 }
 
+/// Whether the store has barred texts, which only the key that it had then can tell.
+pub(crate) async fn needs_key(recorder: &Recorder) -> Result<bool> {
+    Ok(Bars::read(recorder).await?.has_texts())
+}
+
 impl Bars {
+    /// It fails if texts are barred and the key is not here, as they could then come back unseen.
     pub(crate) async fn load(recorder: &Recorder) -> Result<Self> {
+        let mut bars = Self::read(recorder).await?;
+        if bars.has_texts() {
+            bars.key = Some(recorder.required_key().await?);
+        }
+        Ok(bars)
+    }
+
+    /// Without the key, so that it tells no text.
+    pub(crate) async fn read(recorder: &Recorder) -> Result<Self> {
         let (mut bars, mut records) = (Self::default(), recorder.records_of(&recorder.log(LOG)));
         bars.size = recorder.size(LOG).await?;
         records.each(0..bars.size, |_, record| bars.take(record)).await?;
-        records.ensure_whole()?;
-        bars.key = recorder.store.signing_key();
-        if let Some(keys) =
-            recorder.keys.as_ref().filter(|_| !bars.texts.is_empty() && bars.key.is_none())
-        {
-            bars.key = keys.existing_key(recorder.store.origin())?;
-        }
-        Ok(bars)
+        records.ensure_whole().map(|()| bars)
     }
 
     pub(crate) async fn are_current(&self, recorder: &Recorder) -> Result<bool> {
@@ -118,43 +152,74 @@ impl Bars {
             return;
         };
         match serde_json::from_value(data) {
-            Ok(Entry::Texts { sessions, bars }) => {
+            Ok(Entry::Texts { sessions, bars, are_secrets }) => {
+                let text = |bar: &Bar| Text { bar: bar.clone(), is_secret: are_secrets };
                 for scope in sessions.map_or(vec![None], |ids| ids.into_iter().map(Some).collect())
                 {
-                    self.texts.entry(scope).or_default().extend_from_slice(&bars);
+                    self.texts.entry(scope).or_default().extend(bars.iter().map(text));
                 }
             }
-            Ok(Entry::Records { session, fate: Fate::Forgotten, .. }) => {
-                drop(self.records.insert(session, None))
-            }
-            Ok(Entry::Records { session, seqs, .. }) => {
-                self.records
-                    .entry(session)
-                    .or_insert(Some(Vec::new()))
-                    .iter_mut()
-                    .for_each(|all| all.extend(&seqs));
+            Ok(Entry::Records { session, fate, seqs, ends }) => {
+                let erased = self.sessions.entry(session).or_default();
+                erased.redacted.extend(seqs);
+                if fate == Fate::Forgotten {
+                    erased.redacted.clear();
+                    erased.forgotten_at.push(record.at);
+                    if let Some(ends) = ends.map(Arc::new) {
+                        let marks = ends.landmarks.iter();
+                        self.landmarks.extend(marks.map(|mark| (*mark, (record.at, ends.clone()))));
+                        erased.ends.push(ends);
+                    }
+                }
             }
             Err(_) => {}
         }
     }
 
-    /// Whether there are texts that cannot be told, for want of the key.
-    pub(crate) fn lacks_key(&self) -> bool {
-        self.key.is_none() && !self.texts.is_empty()
-    }
-
     /// The texts that are barred from just this session, or with `None` from all.
     pub(crate) fn texts(&self, scope: Option<&SessionId>) -> Option<Barred> {
-        let (bars, mut barred) = (self.texts.get(&scope.cloned())?, no_texts(self.key.as_ref()?));
-        bars.iter().for_each(|bar| barred.insert(bar.clone()));
-        Some(barred)
+        self.barred(self.texts.get(&scope.cloned())?.iter())
     }
 
-    pub(crate) fn is_forgotten(&self, session: &SessionId) -> bool {
-        self.records.get(session.as_str()).is_some_and(Option::is_none)
+    /// The texts that built-in rules found, of those that are barred from this session or from all.
+    pub(crate) fn secrets(&self, session: &SessionId) -> Option<Barred> {
+        self.barred(self.bearing_on(session).filter(|text| text.is_secret))
+    }
+
+    /// Whether any other text is barred from it.
+    pub(crate) fn has_more_than_secrets(&self, session: &SessionId) -> bool {
+        self.bearing_on(session).any(|text| !text.is_secret)
+    }
+
+    fn bearing_on(&self, session: &SessionId) -> impl Iterator<Item = &Text> {
+        [None, Some(session.clone())].into_iter().filter_map(|of| self.texts.get(&of)).flatten()
+    }
+
+    fn barred<'a>(&self, texts: impl Iterator<Item = &'a Text>) -> Option<Barred> {
+        let mut barred = no_texts(self.key.as_ref()?);
+        texts.for_each(|text| barred.insert(text.bar.clone()));
+        Some(barred).filter(|barred| !barred.is_empty())
+    }
+
+    /// Each time that the session was forgotten, in order.
+    pub(crate) fn forgotten_at(&self, session: &SessionId) -> &[Timestamp] {
+        self.sessions.get(session.as_str()).map_or(&[], |erased| &erased.forgotten_at)
+    }
+
+    /// Where its files ended at those times, as far as that was noted.
+    pub(crate) fn ends(&self, session: &SessionId) -> std::slice::Iter<'_, Arc<Ends>> {
+        self.sessions.get(session.as_str()).map(|erased| erased.ends.iter()).unwrap_or_default()
+    }
+
+    pub(crate) fn has_landmarks(&self) -> bool {
+        !self.landmarks.is_empty()
+    }
+
+    pub(crate) fn landmark(&self, mark: u64) -> Option<(Timestamp, &Ends)> {
+        self.landmarks.get(&mark).map(|(at, ends)| (*at, &**ends))
     }
 
     pub(crate) fn redacted(&self, session: &SessionId) -> &[Seq] {
-        self.records.get(session.as_str()).and_then(Option::as_deref).unwrap_or_default()
+        self.sessions.get(session.as_str()).map_or(&[], |erased| &erased.redacted)
     }
 }

@@ -2,18 +2,18 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use serde::Serialize;
-use turnseal_core::{Fate, Seq, SessionId, Timestamp};
+use turnseal_core::{Fate, LogId, Seq, SessionId, Timestamp};
 use turnseal_log::{Damage, Destroy, Error as StoreError, Warrant};
 use turnseal_secrets::{Find, Finder, Rules};
 
+use crate::amend::Secrets;
 use crate::bars;
-use crate::import::LOCK;
+use crate::import::{Ends, LOCK};
 use crate::model::Catalog;
 use crate::parallel::parallel;
-use crate::recorder::now;
 use crate::secrets::{Target, distinctive, echoes, masked_text};
 use crate::views::Focus;
 use crate::{Error, Problem, Recorder, Result, SessionStatus};
@@ -71,6 +71,8 @@ pub struct DestroyedSession {
     pub records: u64,
     /// For a redaction, which.
     pub seqs: Vec<Seq>,
+    #[serde(skip)]
+    pub(crate) ends: Option<Ends>,
 }
 
 type Outcome = Result<Result<Option<DestroyedSession>, Vec<Damage>>>;
@@ -79,25 +81,31 @@ fn is_among(ranges: &[RangeInclusive<Seq>], seq: Seq) -> bool {
     ranges.iter().any(|range| range.contains(&seq))
 }
 
+fn logs_of(targets: &[Target]) -> Vec<LogId> {
+    targets.iter().map(|target| target.log.clone()).collect()
+}
+
+/// The texts that may be destroyed in any session, now and later.
+fn barrable<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
+    distinctive(finds.into_iter().filter(|find| find.is_unmistakable()))
+}
+
 impl Order {
     /// An order by this person or program.
     pub fn by(name: impl Into<String>) -> Self {
         Self { by: name.into(), ..Self::default() }
-    }
-
-    pub(crate) fn warrant(&self) -> Warrant {
-        static RULES: LazyLock<Rules> = LazyLock::new(Rules::builtin);
-        let reason = self.reason.as_ref().map(|reason| masked_text(reason, &RULES));
-        Warrant { at: now(), by: masked_text(&self.by, &RULES), reason }
     }
 }
 
 impl Recorder {
     /// Masks text for good, in a session and its subagents' or in the whole store.
     ///
-    /// When it returns, the text is in no file of the store. Sessions still replay, earlier
-    /// checkpoints still verify, and importing the same files does not bring it back. Each log
-    /// changes wholly or not at all; after a failure, ask again.
+    /// When it returns, the text is in no file of the store. Sessions still replay, and importing
+    /// the same files does not bring it back. Each log changes wholly or not at all; after a failure,
+    /// ask again.
+    ///
+    /// The store's key signs it. Without [keys](Recorder::with_keys) it is unsigned, and fails
+    /// verification until it is [accepted](Recorder::accept_erasures).
     pub async fn redact(
         &self,
         session: Option<&str>,
@@ -105,9 +113,10 @@ impl Recorder {
         order: &Order,
     ) -> Result<Destroyed> {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
-        let (mut targets, mut warrant) = (self.targets(session).await?, order.warrant());
-        let mut scope =
+        let (mut targets, mut warrant) = (self.targets(session).await?, self.warrant(order).await?);
+        let mut scope: Option<Vec<SessionId>> =
             session.map(|_| targets.iter().filter_map(|t| t.log.name.parse().ok()).collect());
+        let mut families = None;
         let (finds, known) = match &what {
             Redact::Records(ranges) => {
                 let holder = self.holder_of(session, ranges).await?;
@@ -127,21 +136,42 @@ impl Recorder {
                 let (found, damage) = self.find_all(targets.clone(), rules).await?;
                 // A pattern says for itself where it applies.
                 let is_pattern = rules.names().all(|name| name == Rules::PATTERN);
-                let known = echoes(&distinctive(found.values().flatten())).filter(|_| !is_pattern);
-                let is_damaged =
-                    |target: &Target| damage.iter().any(|d| d.log.as_ref() == Some(&target.log));
-                targets.retain(|t| known.is_some() || found.contains_key(&t.name) || is_damaged(t));
-                (found.into_values().flatten().collect(), known)
+                let finds = Vec::from_iter(found.values().flatten().cloned());
+                if is_pattern {
+                    let is_damaged =
+                        |log: &LogId| damage.iter().any(|d| d.log.as_ref() == Some(log));
+                    targets.retain(|t| found.contains_key(&t.name) || is_damaged(&t.log));
+                    (finds, None)
+                } else {
+                    let masks = self.masks(&logs_of(&targets), rules).await?;
+                    families = Some(masks);
+                    let known = echoes(&barrable(&finds));
+                    (finds, known)
+                }
             }
         };
+        let rules = if let Redact::Matches(rules) = &what { Some(rules) } else { None };
+        let mut secrets = Secrets::All;
         if !order.dry_run {
-            bars::bar_texts(self, scope, &distinctive(&finds)).await?;
+            let logs = logs_of(&targets);
+            let gone = Some(barrable(&finds)).filter(|_| session.is_none() && families.is_some());
+            self.remember_secrets(&logs, &gone.unwrap_or_default()).await?;
+            secrets = self.secrets_in(&logs, rules).await?;
+            let is_secret = |find: &Find| {
+                rules.is_some_and(|rules| !rules.is_own(&find.rule)) || secrets.knows(&find.text)
+            };
+            for are_secrets in [true, false] {
+                let texts = barrable(finds.iter().filter(|find| is_secret(find) == are_secrets));
+                bars::bar_texts(self, scope.as_deref(), &texts, are_secrets).await?;
+            }
         }
-        let unbarred = finds.iter().filter(|find| !find.is_distinctive() || !self.can_sign());
+        let unbarred = finds.iter().filter(|find| !find.is_unmistakable() || !self.can_sign());
         let unbarred = unbarred.map(|find| &find.text).collect::<HashSet<_>>().len() as u64;
         let (recorder, dry_run) = (self.clone(), order.dry_run);
         let redact = async move |target: Target| {
+            let repeats = families.as_ref().map(|masks| masks.repeats(&target.log));
             let mut finders: Vec<_> = known.iter().map(Finder::Barred).collect();
+            finders.extend(repeats.iter().flat_map(|repeats| repeats.finders()));
             if let Redact::Matches(rules) = &what {
                 finders.push(Finder::Rules(rules));
             }
@@ -155,18 +185,19 @@ impl Recorder {
                 return Ok(if lost.is_empty() { Ok(None) } else { Err(lost) });
             }
             let seqs: Vec<Seq> = scan.masked.keys().copied().collect();
-            let erased =
-                DestroyedSession { session: target.name.clone(), records: seqs.len() as u64, seqs };
+            let (session, records) = (target.name.clone(), seqs.len() as u64);
+            let erased = DestroyedSession { session, records, seqs, ends: None };
             let which = (!dry_run).then_some(Destroy::Masking(scan.masked));
-            recorder.destroy(&target, which, &warrant, erased).await
+            recorder.destroy(&target, which, (&warrant, &secrets), erased).await
         };
         Ok(Destroyed { unbarred, ..self.erase(targets, Fate::Redacted, dry_run, redact).await? })
     }
 
-    /// Erases all that these sessions and their subagents' hold, and bars their files from import.
+    /// Erases all that these sessions and their subagents' hold. Of their files, only what is
+    /// written later is imported. It is signed as a [redaction](Recorder::redact) is.
     ///
     /// What stays of each is its id and, for every record, its time, kind and salted hash, so that
-    /// earlier checkpoints still verify. A fork keeps its own copy of the history.
+    /// its root stays the same. A fork keeps its own copy of the history.
     pub async fn forget(&self, sessions: &[&str], order: &Order) -> Result<Destroyed> {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
         let (catalog, mut seen, mut targets) =
@@ -184,14 +215,21 @@ impl Recorder {
                 return Err(Error::Running(target.name.parse().map_err(|_| Error::Worker)?));
             }
         }
-        let (recorder, warrant, dry_run) = (self.clone(), order.warrant(), order.dry_run);
+        let (recorder, warrant, dry_run) =
+            (self.clone(), self.warrant(order).await?, order.dry_run);
+        if !dry_run {
+            self.remember_secrets(&logs_of(&targets), &[]).await?;
+        }
         let forget = async move |target: Target| {
-            let erased = DestroyedSession {
-                session: target.name.clone(),
-                records: target.size,
-                seqs: Vec::new(),
+            let is_own = target.log.origin == recorder.store.origin();
+            let ends = match target.log.name.parse().ok().filter(|_| is_own && !dry_run) {
+                Some(session) => Some(Ends::of(&recorder, session).await?),
+                None => None,
             };
-            recorder.destroy(&target, (!dry_run).then_some(Destroy::All), &warrant, erased).await
+            let (session, records) = (target.name.clone(), target.size);
+            let erased = DestroyedSession { session, records, seqs: Vec::new(), ends };
+            let which = (!dry_run).then_some(Destroy::All);
+            recorder.destroy(&target, which, (&warrant, &Secrets::All), erased).await
         };
         self.erase(targets, Fate::Forgotten, dry_run, forget).await
     }
@@ -239,13 +277,13 @@ impl Recorder {
         &self,
         target: &Target,
         which: Option<Destroy>,
-        warrant: &Warrant,
+        (warrant, secrets): (&Warrant, &Secrets),
         erased: DestroyedSession,
     ) -> Outcome {
         let Some(which) = which else { return Ok(Ok(Some(erased))) };
-        match self.store.destroy(&target.log, which, warrant.clone()).await {
-            Err(StoreError::Damaged(damage)) => Ok(Err(vec![*damage])),
-            done => Ok(done.map(|()| Ok(Some(erased)))?),
+        match self.amend(&target.log, which, warrant.clone(), secrets).await {
+            Err(Error::Store(StoreError::Damaged(damage))) => Ok(Err(vec![*damage])),
+            done => done.map(|()| Ok(Some(erased))),
         }
     }
 

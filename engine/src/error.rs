@@ -17,7 +17,7 @@ pub enum Error {
     /// The store refused or failed.
     #[error(transparent)]
     Store(#[from] turnseal_log::Error),
-    /// No id or native id is or begins with this.
+    /// No session has this id or native id.
     #[error("no session matches `{0}`")]
     NoSuchSession(String),
     /// Several sessions match.
@@ -102,6 +102,23 @@ pub enum Error {
     /// Signing needs [`Recorder::with_keys`](crate::Recorder::with_keys).
     #[error("no folder for keys was given")]
     NoKeys,
+    /// The store has had a key, and that is not in this folder.
+    #[error("this store's private key is not in {}", .0.display())]
+    KeyMissing(PathBuf),
+    /// The store's record names this key, which is not the one at hand.
+    #[error("this store's key has been replaced with {0}")]
+    OtherKey(String),
+    /// The store holds erasures that its key has neither signed nor accepted, so it signs nothing.
+    #[error("the store's key has not signed {count} of its erasures; the first is of {first}")]
+    Unsigned {
+        /// How many they are.
+        count: usize,
+        /// The first, in words.
+        first: String,
+    },
+    /// No erasure has this id.
+    #[error("no erasure matches `{0}`")]
+    NoSuchErasure(String),
     /// The key has signed a checkpoint that the store does not extend, so it signs no other.
     #[error("this store does not extend the last checkpoint that its key signed: {0}")]
     Diverged(Box<turnseal_log::Damage>),

@@ -33,16 +33,18 @@
 //! | Take in agents' own files | [`Recorder::import`] |
 //! | Record agents as they run | [`Recorder::record`], [`Recorder::watch`], [`Recorder::collect`], [`Recorder::tail`], [`live`] |
 //! | Prove the record | [`Recorder::verify`], [`Recorder::checkpoint`], [`Recorder::bundle`], [`verify_bundle`] |
-//! | Remove what should not be there | [`Recorder::secrets`], [`Recorder::redact`], [`Recorder::forget`] |
+//! | Remove what should not be there | [`Recorder::secrets`], [`Recorder::redact`], [`Recorder::forget`], [`Recorder::erasures`] |
 //! | Survive damage | [`Recorder::backup`], [`Recorder::repair`] |
 
 mod activity;
+mod amend;
 mod audit;
 mod bars;
 mod changes;
 mod doctor;
 pub mod environment;
 mod erase;
+mod erasures;
 mod error;
 mod export;
 mod folders;
@@ -77,6 +79,7 @@ pub use audit::Breach;
 pub use changes::{Author, BlameLine, Caveat, Diff, FileDiff};
 pub use doctor::AgentHealth;
 pub use erase::{Destroyed, DestroyedSession, Order, Redact};
+pub use erasures::{Erasure, ErasureState};
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions};
 pub use folders::AgentFolders;
@@ -84,12 +87,12 @@ pub use host::{
     ActiveTurn, History, HistoryCursor, HistorySource, Outbox, Presence, Retry, Subscription,
     Writer,
 };
-pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress};
+pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress, Skipped, SourceFile};
 pub use kv::{Kv, KvEntry, KvTransfer, Mismatch};
 pub use model::Amended;
 pub use proof::{
-    Bundled, CheckpointProof, InclusionProof, KeyFolder, KeySource, LogProof, OriginProof, Problem,
-    Verification, verify_bundle,
+    Bundled, CheckpointProof, InclusionProof, KeyChange, KeyFolder, KeySource, LogProof,
+    OriginProof, Problem, Verification, verify_bundle,
 };
 pub use query::{Filter, InvalidPeriod, parse_period};
 pub use recorder::Recorder;
@@ -101,11 +104,12 @@ pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
 pub use summary::{Counts, Listing, SessionStatus, SessionSummary, SourceSummary};
 pub use troubles::Trouble;
 pub use turnseal_core::{
-    Actor, Address, Amendment, ChangeKind, Decision, Detail, DirtyPath, Entry, Environment, Event,
-    Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState, InvalidEvent, InvalidId,
-    InvalidTimestamp, Item, ItemStatus, ItemUpdate, MarkerOutcome, MarkerTarget, Outcome, PlanStep,
-    RECORD_BYTES_MAX, Repository, Route, RunExit, RunStart, Seq, SessionId, SessionInfo,
-    SetupStatus, Source, SourceRole, StrandId, Teardown, Timestamp, TitleOrigin, Tokens, path,
+    Actor, Address, Amendment, ChangeKind, Contents, Decision, Detail, DirtyPath, Entry,
+    Environment, Event, Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState,
+    InvalidEvent, InvalidId, InvalidTimestamp, Item, ItemStatus, ItemUpdate, MarkerOutcome,
+    MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX, Repository, Route, RunExit, RunStart, Seq,
+    SessionId, SessionInfo, SetupStatus, Source, SourceRole, StrandId, Teardown, Timestamp,
+    TitleOrigin, Tokens, path,
 };
 pub use turnseal_formats::Tally;
 pub use turnseal_formats::bdk;

@@ -37,8 +37,15 @@ impl Recorder {
         let lock = self.wait_for_lock(LOCK, || ()).await?;
         // A lost record can be the only one that says where a file lay, but a cache may remember.
         let cached = self.store.tables().await?.scan(Overview::TABLE).await?;
-        let repairs = self.store.repair(order.warrant(), Arc::new(reread)).await?;
+        // The key's own record may be among what is damaged. Without it, a loss waits to be accepted.
+        let mut warrant = order.unsigned_warrant();
+        warrant.key = self.unrecorded_key().await.ok();
+        let has_key = warrant.key.is_some();
+        let repairs = self.store.repair(warrant, Arc::new(reread)).await?;
         self.store.scrub(false).await?;
+        if has_key {
+            self.signing_key().await?;
+        }
         self.confirm_all().await?;
         drop(lock);
 
@@ -70,7 +77,7 @@ impl Recorder {
         let withheld: BTreeSet<_> = withheld.filter_map(|note| note.session.clone()).collect();
         let mut stored = Catalog::open(self).await?.into_own();
         stored.retain(|id, (_, overview)| {
-            bereft.contains(id) && (failed.contains(id) || !is_healed(overview))
+            bereft.contains(id) && (failed.contains(id) || !overview.is_healed())
         });
         Ok(Repair {
             mended: repairs.mended.into_iter().map(Problem::from).collect(),
@@ -90,12 +97,4 @@ impl Recorder {
         let copy = Self::new(turnseal_log::local(folder, IfAbsent::Fail)?);
         copy.verify().await
     }
-}
-
-/// Whether a file has come in since the last loss, and none in view may lack records.
-fn is_healed(overview: &Overview) -> bool {
-    let extents = || overview.in_view(None).into_iter().map(|at| &overview.strands[at].extent);
-    let is_cut = |extent| overview.amendments.iter().any(|amended| amended.may_have_cut(extent));
-    overview.is_forgotten()
-        || extents().any(|extent| extent.source.is_some()) && !extents().any(is_cut)
 }

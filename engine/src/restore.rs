@@ -25,7 +25,7 @@ pub struct Restoration {
     pub path: PathBuf,
     /// What was done.
     pub outcome: Restored,
-    /// Whether the store has the file as it was imported, with nothing masked or lost.
+    /// Whether the store has the file as it was imported, with nothing masked, forgotten or lost.
     pub original: bool,
 }
 
@@ -85,7 +85,9 @@ impl Recorder {
         let mut results =
             parallel(files, async |(session, (strand, path)): (Arc<Session>, (usize, PathBuf))| {
                 let bytes = session.native_of(&session.overview.strands[strand].extent);
-                let original = bytes.masked_records() == 0 && !bytes.may_be_incomplete();
+                let original = bytes.masked_records() == 0
+                    && !bytes.may_be_incomplete()
+                    && !bytes.lacks_forgotten_start();
                 let outcome = put_back(bytes, &path).await?;
                 Ok::<_, Error>(Restoration {
                     session: session.summary().id.clone(),

@@ -2,13 +2,17 @@
 
 mod family;
 mod gate;
+mod known;
+mod leaks;
 mod masks;
 mod pass;
 mod patch;
+mod remembered;
 mod search;
 mod unfinished;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::LazyLock;
 
 use serde::Serialize;
 use turnseal_core::{FormatCode, LogId, Record, Seq, SessionId, StrandId, Timestamp};
@@ -16,13 +20,17 @@ use turnseal_log::Damage;
 use turnseal_secrets::{Find, Finder, Rules, Scan, Scanner};
 
 pub(crate) use self::gate::Gate;
+pub(crate) use self::leaks::Leak;
 pub(crate) use self::masks::Masks;
 pub(crate) use self::patch::Patch;
+pub(crate) use self::remembered::Remembered;
 use crate::model::Catalog;
 use crate::parallel::parallel;
 use crate::query::Scope;
 use crate::views::Focus;
 use crate::{Filter, Recorder, Result};
+
+pub(crate) static BUILTIN: LazyLock<Rules> = LazyLock::new(Rules::builtin);
 
 /// One place where a secret lies.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -35,7 +43,7 @@ pub struct Secret {
     pub seq: Seq,
     /// The rule that found it.
     pub rule: String,
-    /// Its first few characters if it is long, and its length.
+    /// Its first few characters if it is long, and its length; or that it arrived masked.
     pub masked: String,
     /// The key of the JSON field that it lies in.
     pub field: Option<String>,
@@ -85,22 +93,14 @@ impl Recorder {
             true => self.exact().scope(&filter).await?.targets()?,
             false => self.targets(filter.session.as_deref()).await?,
         };
-        let (found, damage) = self.find_all(targets, rules).await?;
+        let (leaks, damage) = self.leaks(targets, rules).await?;
         let (mut numbers, mut rows) = (HashMap::new(), Vec::new());
-        for (session, find) in found
-            .into_iter()
-            .flat_map(|(name, finds)| finds.into_iter().map(move |find| (name.clone(), find)))
-        {
-            let (masked, next) = (find.hint(), numbers.len() + 1);
-            let Find { seq, rule, field, text, .. } = find;
-            rows.push(Secret {
-                session,
-                seq,
-                rule,
-                masked,
-                field,
-                number: *numbers.entry(text).or_insert(next),
-            });
+        for (session, leaks) in leaks {
+            for Leak { seq, rule, hint, field, identity } in leaks {
+                let (session, next) = (session.clone(), numbers.len() + 1);
+                let number = *numbers.entry(identity).or_insert(next);
+                rows.push(Secret { session, seq, rule, masked: hint, field, number });
+            }
         }
         Ok(Secrets { rows, damage })
     }

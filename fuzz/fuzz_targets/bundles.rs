@@ -8,15 +8,20 @@ use libfuzzer_sys::fuzz_target;
 use turnseal_core::Record;
 use turnseal_fuzz::RUNTIME;
 use turnseal_fuzz::stores::{audited, log, sample, spoil};
-use turnseal_log::{Bundle, SigningKey, VerifyingKey};
+use turnseal_log::{Bundle, Checkpoint, Provenance, Prover, SigningKey, VerifyingKey};
 
 static SOUND: LazyLock<(Vec<u8>, VerifyingKey, Vec<Record>)> = LazyLock::new(|| {
     RUNTIME.block_on(async {
         let (store, mut bytes) = (sample().await.open().unwrap(), Vec::new());
         let (key, ledger) =
             (SigningKey::generate(store.origin()).unwrap(), store.ledger().await.unwrap());
-        let logs = ["a", "b"].map(|name| log(&*store, name));
-        Bundle::write(&*store, &ledger, &logs, &key, (&mut bytes, "memory")).await.unwrap();
+        let (checkpoint, mut parcels) = (Checkpoint::sign(&ledger, &key).unwrap(), Vec::new());
+        for log in ["a", "b"].map(|name| log(&*store, name)) {
+            let inclusion = Prover::new(&ledger).include(&log).unwrap();
+            let proof = Provenance::new(&checkpoint, &key.verifying_key(), inclusion);
+            parcels.push(store.parcel(&log, 0, Some(proof)).await.unwrap());
+        }
+        Bundle::write(&ledger, &parcels, &key, (&mut bytes, "memory")).unwrap();
         let records =
             audited(&*store).await.unwrap().into_values().flat_map(|log| log.into_values());
         (bytes, key.verifying_key(), records.collect())

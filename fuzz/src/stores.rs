@@ -10,7 +10,7 @@ const HEADER_BYTES: usize = 26;
 
 /// The same for every amendment.
 pub fn warrant() -> Warrant {
-    Warrant { at: Timestamp::default(), by: "fuzz".into(), reason: None }
+    Warrant::new(Timestamp::default(), "fuzz")
 }
 
 /// Has no file to heal from.

@@ -4,16 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::{Amendment, Event, Fate, LogId, Record, RecordKind, Seq, Timestamp};
+use turnseal_core::{Amendment, Contents, Fate, LogId, Record, RecordKind, Seq, Timestamp};
 
 use crate::sealed::{Sealed, join, pieces};
-use crate::{Error, Result};
-
-/// What the name of every [`companion`] begins with.
-pub(crate) const COMPANIONS: &str = "/amendments/";
+use crate::{Error, Result, SigningKey, signature};
 
 /// Who amends a log, when and why.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
+#[non_exhaustive]
 pub struct Warrant {
     /// When.
     pub at: Timestamp,
@@ -21,6 +19,10 @@ pub struct Warrant {
     pub by: String,
     /// Why.
     pub reason: Option<String>,
+    /// What the records hold.
+    pub contents: Option<Contents>,
+    /// The key that signs the amendment.
+    pub key: Option<SigningKey>,
 }
 
 /// Which payloads of a log to destroy. Amendments are never among them.
@@ -29,14 +31,10 @@ pub struct Warrant {
 pub enum Destroy {
     /// These, each with the text to stand in for it.
     Masking(BTreeMap<Seq, Bytes>),
+    /// Those before this record.
+    Before(Seq),
     /// All of them.
     All,
-}
-
-/// The name of the log that takes the amendments to `log` in a store that is not its origin, and
-/// that therefore cannot extend it.
-pub fn companion(log: &LogId) -> String {
-    format!("{COMPANIONS}{}/{}", log.origin, log.name)
 }
 
 impl Destroy {
@@ -47,6 +45,16 @@ impl Destroy {
         frames: &[Sealed],
         warrant: &Warrant,
     ) -> Result<(Vec<Sealed>, Record)> {
+        let (frames, amendment) = self.apply_unsigned(log, frames, warrant)?;
+        Ok((frames, warrant.record(log, amendment)))
+    }
+
+    pub(crate) fn apply_unsigned(
+        &self,
+        log: &LogId,
+        frames: &[Sealed],
+        warrant: &Warrant,
+    ) -> Result<(Vec<Sealed>, Amendment)> {
         let (mut new, mut records, mut hashes) = (Vec::<Sealed>::new(), Vec::new(), Vec::new());
         for pieces in pieces(frames) {
             if pieces.iter().all(|piece| self.spares(piece.seqs())) {
@@ -59,7 +67,8 @@ impl Destroy {
             let fit = chunk.records_from(0).filter(|(_, record)| is_fit(record));
             for seq in fit.map(|(seq, _)| seq).collect::<Vec<_>>() {
                 match self {
-                    Self::All => drop(chunk.replace(seq, Bytes::new())?),
+                    Self::Before(end) if seq >= *end => {}
+                    Self::All | Self::Before(_) => drop(chunk.replace(seq, Bytes::new())?),
                     Self::Masking(masked) => {
                         if let Some(text) = masked.get(&seq).filter(|text| !text.is_empty()) {
                             hashes.push(chunk.replace(seq, text.clone())?.to_string());
@@ -85,29 +94,41 @@ impl Destroy {
         }
         let (fate, records) = match self {
             Self::All => (Fate::Forgotten, std::iter::once(0..size).collect()),
+            Self::Before(end) => (Fate::Forgotten, std::iter::once(0..size.min(*end)).collect()),
             Self::Masking(_) => (Fate::Redacted, records),
         };
-        Ok((new, warrant.record(warrant.amendment(fate, records, hashes))))
+        Ok((new, warrant.amendment(fate, records, hashes)))
     }
 
     fn spares(&self, seqs: Range<Seq>) -> bool {
-        matches!(self, Self::Masking(masked) if masked.range(seqs).next().is_none())
+        match self {
+            Self::Masking(masked) => masked.range(seqs).next().is_none(),
+            Self::Before(end) => seqs.start >= *end,
+            Self::All => false,
+        }
     }
 }
 
 impl Warrant {
+    /// One without a reason or a key.
+    pub fn new(at: Timestamp, by: impl Into<String>) -> Self {
+        Self { at, by: by.into(), reason: None, contents: None, key: None }
+    }
+
     pub(crate) fn amendment(
         &self,
         fate: Fate,
         records: Vec<Range<Seq>>,
         hashes: Vec<String>,
     ) -> Amendment {
-        let (by, reason) = (self.by.clone(), self.reason.clone());
-        Amendment { fate, by, reason, is_reconstructed: false, records, hashes }
+        let (reason, contents) = (self.reason.clone(), self.contents.clone());
+        Amendment { reason, hashes, contents, ..Amendment::new(fate, &self.by, records) }
     }
 
-    pub(crate) fn record(&self, amendment: Amendment) -> Record {
-        Record::event(self.at, &Event::Amended(amendment))
+    /// Nobody signs what a repair has reconstructed: a person must accept it.
+    pub(crate) fn record(&self, log: &LogId, amendment: Amendment) -> Record {
+        let key = self.key.as_ref().filter(|_| !amendment.is_reconstructed);
+        signature::record(log, self.at, amendment, key)
     }
 }
 

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
+use rangemap::RangeSet;
 use turnseal_core::{Amendment, Fate, LogId, Record, RecordKind, Seq};
 
 use crate::amend::extend;
 use crate::merkle::Frontier;
-use crate::{Chunk, Damage, Hash, Head, Nature, Provenance, Warrant};
+use crate::{Chunk, Companion, Damage, Hash, Head, Nature, Provenance, Warrant, amendment_id};
 
 pub(crate) const UNACCOUNTED: &str = "their payloads are gone, and no amendment accounts for that";
 
@@ -15,7 +16,8 @@ pub(crate) const UNACCOUNTED: &str = "their payloads are gone, and no amendment 
 ///
 /// It compares the tree with the one that each chunk starts from and ends at, and with every head
 /// that was recorded elsewhere. After a fault it goes on from the next chunk's own frontier. Every
-/// payload that is masked, erased or lost must be named by an amendment.
+/// payload that is masked, erased or lost must be named by an amendment that has effect on it. Who
+/// signed that amendment is for the caller to judge.
 #[derive(Debug)]
 pub struct Audit {
     log: LogId,
@@ -27,10 +29,12 @@ pub struct Audit {
     damage: Vec<Damage>,
     /// What no amendment has named yet.
     stand_ins: BTreeMap<Seq, Hash>,
-    erased: Vec<Range<Seq>>,
+    erased: RangeSet<Seq>,
     /// With the root before each, which ties the earlier records to the amendment.
     gaps: Vec<(Range<Seq>, Hash)>,
     provenance: Option<Box<Provenance>>,
+    companion: Companion,
+    masked_in_transit: u64,
 }
 
 /// What an [`Audit`] found.
@@ -43,6 +47,9 @@ pub struct Audited {
     pub damage: Vec<Damage>,
     /// For a log from another store, the proof that came with its last records.
     pub provenance: Option<Provenance>,
+    /// How many records arrived masked. Only their sender's signature says that they differ from the
+    /// originals in nothing but their masks.
+    pub masked_in_transit: u64,
 }
 
 impl Audit {
@@ -57,10 +64,17 @@ impl Audit {
             matched: 0,
             damage: Vec::new(),
             stand_ins: BTreeMap::new(),
-            erased: Vec::new(),
+            erased: RangeSet::new(),
             gaps: Vec::new(),
             provenance: None,
+            companion: Companion::default(),
+            masked_in_transit: 0,
         }
+    }
+
+    /// This audit for a log of another origin. Call it before the first chunk.
+    pub fn with_companion(self, companion: Companion) -> Self {
+        Self { companion, ..self }
     }
 
     /// Hashes the next chunk. One that could not be read is left out, and is the caller's to report.
@@ -90,13 +104,13 @@ impl Audit {
             if record.kind == RecordKind::AMENDMENT || !record.is_masked {
                 self.fail(seq..seq + 1, "it has been replaced as no redaction would");
             } else if record.is_erased() {
-                extend(&mut self.erased, seq);
+                self.erased.insert(seq..seq + 1);
             } else {
                 self.stand_ins.insert(seq, hash);
             }
         }
-        for amendment in chunk.records.iter().filter_map(Amendment::of) {
-            self.accept(&amendment);
+        for record in &chunk.records {
+            self.accept(record, &[Fate::Redacted, Fate::Forgotten, Fate::Lost]);
         }
         let head = self.frontier.head();
         self.provenance = chunk.provenance.clone().filter(|proof| proof.proves(&self.log, head));
@@ -106,34 +120,46 @@ impl Audit {
         }
     }
 
-    /// Takes in an amendment that lies in the log's [companion](crate::companion), after all chunks.
-    pub fn accept(&mut self, amendment: &Amendment) {
-        let Amendment { fate, records, hashes, .. } = amendment;
+    /// Takes in a record if it is an amendment with one of these fates.
+    fn accept(&mut self, record: &Record, fates: &[Fate]) {
+        let Some(Amendment { fate, records, hashes, .. }) =
+            Amendment::of(record).filter(|amendment| fates.contains(&amendment.fate))
+        else {
+            return;
+        };
+        let in_effect = self.companion.in_effect(&amendment_id(record), &records);
         match fate {
-            Fate::Redacted => {
-                for (seq, named) in records.iter().cloned().flatten().zip(hashes) {
-                    if self.stand_ins.get(&seq).is_some_and(|hash| hash.to_string() == *named) {
+            Fate::Redacted | Fate::MaskedInTransit => {
+                for (seq, named) in records.into_iter().flatten().zip(hashes) {
+                    let is_named = |hash: &Hash| hash.to_string() == named;
+                    if in_effect.contains(&seq) && self.stand_ins.get(&seq).is_some_and(is_named) {
                         self.stand_ins.remove(&seq);
+                        self.masked_in_transit += u64::from(fate == Fate::MaskedInTransit);
                     }
                 }
             }
-            Fate::Forgotten => {
-                let named = records.first().cloned().unwrap_or_default();
-                self.erased.retain(|run| run.start < named.start || run.end > named.end);
-            }
+            Fate::Forgotten => in_effect.into_iter().for_each(|run| self.erased.remove(run)),
             Fate::Lost => {
-                let named: HashSet<_> = records.iter().zip(hashes).collect();
+                let named: HashSet<_> = records.iter().zip(&hashes).collect();
                 self.gaps.retain(|(gap, before)| !named.contains(&(gap, &before.to_string())));
             }
             _ => {}
         }
     }
 
-    /// The amendments that would account for all that none does yet.
-    pub(crate) fn owed(&self, warrant: &Warrant) -> Vec<Record> {
+    /// A store can hide another's records from itself, but not declare them lost.
+    fn accept_companion(&mut self) {
+        for (_, record) in std::mem::take(&mut self.companion.amendments) {
+            self.accept(&record, &[Fate::Redacted, Fate::Forgotten, Fate::MaskedInTransit]);
+        }
+    }
+
+    /// After the last chunk: the amendments that would account for all that none does yet.
+    pub(crate) fn owed(mut self, warrant: &Warrant) -> Vec<Record> {
+        self.accept_companion();
         let (gaps, before): (Vec<_>, _) =
             self.gaps.iter().map(|(gap, root)| (gap.clone(), root.to_string())).unzip();
-        let erased = self.erased.last().map(|last| 0..last.end).into_iter().collect();
+        let erased = self.erased.iter().cloned().collect();
         let hashes = self.stand_ins.values().map(Hash::to_string).collect();
         let all = [
             (Fate::Redacted, self.replaced(), hashes),
@@ -151,7 +177,12 @@ impl Audit {
                 ..other
             },
         };
-        owed.map(|owed| warrant.record(amendment(owed))).collect()
+        owed.map(|owed| warrant.record(&self.log, amendment(owed))).collect()
+    }
+
+    /// Whether a record so far does not hash as it should.
+    pub(crate) fn has_failed(&self) -> bool {
+        !self.damage.is_empty()
     }
 
     fn replaced(&self) -> Vec<Range<Seq>> {
@@ -162,6 +193,7 @@ impl Audit {
 
     /// The verdict on a log that has `size` records.
     pub fn finish(mut self, size: u64) -> Audited {
+        self.accept_companion();
         if let Some(head) = self.heads.first().copied().filter(|head| head.size > size) {
             self.damage.push(Damage::missing(&self.log, size..head.size));
         }
@@ -174,6 +206,7 @@ impl Audit {
             head: self.frontier.head(),
             damage: self.damage,
             provenance: self.provenance.map(|provenance| *provenance),
+            masked_in_transit: self.masked_in_transit,
         }
     }
 

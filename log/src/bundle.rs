@@ -1,7 +1,7 @@
 //! One file that holds some logs whole, with the proof that a signed checkpoint covers them.
 //!
-//! It is a manifest frame and then each log's chunk frames. Of other logs it holds only the
-//! ledger's size and salted hashes.
+//! It is a manifest frame, a frame of amendments if the logs need any beside their own, and then each
+//! log's chunk frames. Of other logs it holds only the ledger's size and salted hashes.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -10,16 +10,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{LogId, Seq};
+use turnseal_core::{Record, Seq};
 
-use crate::chunk::ChunkMeta;
+use crate::chunk::{ChunkMeta, pack, unpack};
 use crate::disk::{Disk, File, Folder, Memory};
-use crate::frame::{self, Bodies, Fault, Kind};
+use crate::frame::{self, Bodies, Fault, Kind, Scanner};
 use crate::note::Note;
 use crate::sealed::check_expansion;
 use crate::{
-    Audit, Audited, Checkpoint, Chunk, Damage, Error, Hash, Head, Inclusion, Ledger, Nature,
-    Parcel, Provenance, Prover, Result, SigningKey, Store, VerifyingKey,
+    Audit, Audited, Checkpoint, Chunk, Companion, Damage, Error, Hash, Head, Inclusion, Ledger,
+    Nature, Parcel, Provenance, Prover, Result, SigningKey, VerifyingKey,
 };
 
 const MANIFEST_BYTES_MAX: u64 = 64 << 20;
@@ -40,26 +40,45 @@ struct Opened {
     checkpoint: Checkpoint,
     key: VerifyingKey,
     inclusions: Vec<Inclusion>,
-    /// Signs the manifest's hash, so that no log can be left out.
+    /// Signs the hashes of the manifest and the amendments, so that nothing can be left out.
     seal: Note,
-    manifest: Hash,
+    /// What the seal must say.
+    sealed: String,
+    /// For each inclusion, the amendments that come with its log.
+    amendments: Vec<Vec<Record>>,
     /// For each inclusion, the numbers and the bytes of its chunks.
     chunks: Vec<Vec<(Range<Seq>, Range<u64>)>>,
     damage: Vec<Damage>,
 }
 
-fn seal_text(manifest: Hash) -> String {
-    format!("turnseal bundle\n{manifest}\n")
+/// How many amendments each log has, and all of them packed.
+type Amendments = (Vec<u64>, bytes::Bytes);
+
+fn seal_text(manifest: &Manifest, amendments: Option<&Amendments>) -> Result<String> {
+    let mut text = format!("turnseal bundle\n{}\n", Hash::of(&[&frame::to_bytes(manifest)?]));
+    if let Some((counts, packed)) = amendments {
+        text += &format!("{}\n", Hash::of(&[&frame::to_bytes(counts)?, packed]));
+    }
+    Ok(text)
+}
+
+/// The amendments of each of `logs` logs, unless the frame is not that.
+fn split(amendments: Option<Amendments>, logs: usize) -> Option<Vec<Vec<Record>>> {
+    let Some((counts, packed)) = amendments else { return Some(vec![Vec::new(); logs]) };
+    let total = counts.iter().try_fold(0_u64, |sum, count| sum.checked_add(*count))?;
+    let mut records = unpack(&packed, 0..total)?.0.into_iter();
+    let of_log = |count: &u64| records.by_ref().take(*count as usize).collect();
+    (counts.len() == logs).then(|| counts.iter().map(of_log).collect())
 }
 
 impl Bundle {
-    /// Writes `logs`, each up to its last head in `ledger`. Check the result with [`Bundle::audit`].
-    pub async fn write(
-        store: &dyn Store,
+    /// Writes whole logs, each of which ends at its last head in `ledger`. Check the result with
+    /// [`Bundle::audit`].
+    pub fn write(
         ledger: &Ledger,
-        logs: &[LogId],
+        parcels: &[Parcel],
         key: &SigningKey,
-        (out, place): (&mut (dyn Write + Send), &str),
+        (out, place): (&mut dyn Write, &str),
     ) -> Result<()> {
         let mut write =
             |bytes: &[u8]| out.write_all(bytes).map_err(|e| Error::io("write", place, e));
@@ -67,19 +86,23 @@ impl Bundle {
         let manifest = Manifest {
             checkpoint: Checkpoint::sign(ledger, key)?.to_string(),
             key: key.verifying_key().to_string(),
-            inclusions: logs.iter().map(|log| prover.include(log)).collect::<Result<_>>()?,
+            inclusions: parcels
+                .iter()
+                .map(|one| prover.include(one.log()))
+                .collect::<Result<_>>()?,
         };
-        let seal = Note::sign(seal_text(Hash::of(&[&frame::to_bytes(&manifest)?])), key);
+        let records = Vec::from_iter(parcels.iter().flat_map(Parcel::amendments).cloned());
+        let counts = parcels.iter().map(|parcel| parcel.amendments().len() as u64).collect();
+        let amendments = Some((counts, pack(&records)?.into())).filter(|_| !records.is_empty());
+        let seal = Note::sign(seal_text(&manifest, amendments.as_ref())?, key);
         write(&frame::encode(Kind::Manifest, &manifest, seal.to_string().as_bytes())?)?;
-        for inclusion in &manifest.inclusions {
-            let (log, size, mut seq) = (inclusion.log(), inclusion.head().size, 0);
-            while seq < size {
-                let chunk = store.read(log, seq).await?.ok_or(Damage::missing(log, seq..size))?;
-                seq = chunk.seqs().end;
-                write(&Arc::unwrap_or_clone(chunk).cut(size).seal(Vec::new(), false)?.encode()?)?;
-            }
+        if let Some((counts, packed)) = &amendments {
+            write(&frame::encode(Kind::Amendments, counts, packed)?)?;
         }
-        Ok(())
+        parcels
+            .iter()
+            .flat_map(|parcel| &parcel.frames)
+            .try_for_each(|frame| write(&frame.encode()?))
     }
 
     /// Whether a file that begins with `start` is meant as a bundle.
@@ -110,17 +133,28 @@ impl Bundle {
         if !Self::is_start(&file.read(0, frame::HEADER_BYTES)?) {
             return Err(invalid("not a turnseal bundle; `turnseal bundle` writes one"));
         }
-        let (end, content) = file.first_frame::<Manifest>(Kind::Manifest, MANIFEST_BYTES_MAX)?;
+        let (mut end, content) =
+            file.first_frame::<Manifest>(Kind::Manifest, MANIFEST_BYTES_MAX)?;
         let (manifest, seal) =
             content.map_err(|cause| Damage::at(file.place(), Fault::accident(0, cause)))?;
         let seal = std::str::from_utf8(&seal).ok().and_then(|seal| Note::parse(seal).ok());
-        let hash = Hash::of(&[&frame::to_bytes(&manifest)?]);
+        let mut amendments = None;
+        if frame::begins(Kind::Amendments, &file.read(end, frame::HEADER_BYTES)?) {
+            let (read, place) = (|offset, len| file.read(offset, len), || file.place());
+            let (kind, bodies) = (Kind::Amendments, Bodies::All);
+            let scanner = Scanner { read: &read, place: &place, kind, bodies, end: len };
+            let (next, content) = scanner.frame_at(end)?;
+            let damage = |cause| Damage::at(file.place(), Fault::accident(end, cause));
+            (amendments, end) = (Some(content.map_err(damage)?), next);
+        }
+        let sealed = seal_text(&manifest, amendments.as_ref())?;
+        let amendments = split(amendments, manifest.inclusions.len());
         let Manifest { checkpoint, key, inclusions } = manifest;
         let places: HashMap<_, _> = inclusions.iter().map(Inclusion::log).zip(0_usize..).collect();
         let is_sound = places.len() == inclusions.len()
             && inclusions.iter().all(|inclusion| inclusion.entry.frontier.is_sound());
-        let (Ok(checkpoint), Ok(key), Some(seal), true) =
-            (checkpoint.parse(), key.parse(), seal, is_sound)
+        let (Ok(checkpoint), Ok(key), Some(seal), Some(amendments), true) =
+            (checkpoint.parse(), key.parse(), seal, amendments, is_sound)
         else {
             let fault =
                 Fault { offset: 0, cause: "the manifest is malformed", nature: Nature::Rewrite };
@@ -146,7 +180,8 @@ impl Bundle {
             key,
             inclusions,
             seal,
-            manifest: hash,
+            sealed,
+            amendments,
             chunks,
             damage,
         })))
@@ -167,13 +202,18 @@ impl Bundle {
         &self.0.inclusions
     }
 
+    /// The amendments that come with the log at this place in [`Bundle::inclusions`].
+    pub fn companion(&self, place: usize) -> Companion {
+        self.0.amendments.get(place).into_iter().flatten().collect()
+    }
+
     /// What is wrong with its frames, its signatures under `key`, and its inclusion proofs.
     pub fn check(&self, key: &VerifyingKey) -> Vec<Damage> {
-        let Opened { checkpoint, inclusions, seal, manifest, damage, .. } = &*self.0;
+        let Opened { checkpoint, inclusions, seal, sealed, damage, .. } = &*self.0;
         let signed = checkpoint.verify(key).and_then(|()| seal.verify("the manifest", key));
         let mut damage: Vec<Damage> =
             damage.iter().cloned().chain(signed.err().map(|d| *d)).collect();
-        if seal.text != seal_text(*manifest) {
+        if seal.text != *sealed {
             damage
                 .push(Damage::new(Nature::Rewrite, "the manifest is not the one that was signed"));
         }
@@ -193,7 +233,7 @@ impl Bundle {
             last.meta.provenance.is_some() && last.meta.end == inclusion.entry.frontier
         });
         let proof = (!is_relayed).then(|| Provenance::new(checkpoint, key, inclusion.clone()));
-        Parcel::pack(inclusion.log(), frames, 0, proof, Vec::new())
+        Parcel::pack(inclusion.log(), frames, 0, proof, &self.companion(place))
     }
 
     fn inclusion(&self, place: usize) -> Result<&Inclusion> {
@@ -212,7 +252,8 @@ impl Bundle {
         let inclusion = self.inclusion(place)?;
         let (log, head) = (inclusion.log(), inclusion.head());
         heads.push(head);
-        let (mut audit, mut damage, mut size) = (Audit::new(log.clone(), heads), Vec::new(), 0);
+        let mut audit = Audit::new(log.clone(), heads).with_companion(self.companion(place));
+        let (mut damage, mut size) = (Vec::new(), 0);
         for (seqs, bytes) in &self.0.chunks[place] {
             if seqs.start < size || seqs.end > head.size {
                 let cause = "they are repeated, or beyond the signed head";

@@ -100,6 +100,13 @@ struct Envelope {
     payload_bytes: u32,
 }
 
+impl Remnant {
+    /// Whether the record's payload is not the one that it was appended with.
+    pub(crate) fn is_replaced(&self) -> bool {
+        self.original.is_some()
+    }
+}
+
 impl Chunk {
     /// The sequence numbers of its records.
     pub fn seqs(&self) -> Range<Seq> {
@@ -165,7 +172,12 @@ impl Chunk {
         }
     }
 
-    /// Takes over what stands in for record `seq` in another store's copy.
+    pub(crate) fn unseeded(mut self) -> Self {
+        self.unseed();
+        self
+    }
+
+    /// Takes over record `seq` as another copy has it.
     pub(crate) fn overlay(&mut self, seq: Seq, record: Record, remnant: Remnant) {
         self.unseed();
         let at = (seq - self.opening.start.size()) as usize;

@@ -3,20 +3,29 @@
 //! sled never overwrites what it has removed, so the only way to be rid of some bytes is a new
 //! database. That is built in `next/`, renamed to `ready/`, and then copied into place, which any
 //! later opening finishes.
+//!
+//! Opening a damaged database can destroy what a repair would find, so one that is not known to be
+//! whole is first tried on a copy.
+
+mod closing;
+mod sled_log;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use sled::Tree;
 
 use crate::copies::{TemporaryCopy, copy_tree};
-use crate::disk::{ASIDE, Disk, Folder, Guard, LockMode, create_private_dir, key, sync_parent};
-use crate::files::locked;
+use crate::disk::{
+    ASIDE, Anchor, Disk, Folder, Guard, LockMode, Stamp, create_private_dir, key, moved, stamp,
+    sync_parent,
+};
+use crate::files::{LEDGER_COPY, locked};
 use crate::sled_care::{Holds, ensure_room, guarded, open_sled, open_sled_copy};
 
 const NEXT: &str = "next";
@@ -35,6 +44,17 @@ pub(crate) struct Database {
 struct Trees {
     files: Tree,
     tables: Tree,
+    /// Of a database in a folder of its own, as it was opened.
+    fingerprint: Option<Fingerprint>,
+}
+
+/// Tells `db` from a file in its place. A copy made over both files shows in `conf`, which sled
+/// writes only once.
+type Fingerprint = (u64, Stamp);
+
+fn fingerprint(folder: &Path) -> Option<Fingerprint> {
+    let metadata = |name| folder.join(name).metadata().ok();
+    Some((turnseal_platform::identity(&metadata("db")?), stamp(&metadata("conf")?)))
 }
 
 enum Home {
@@ -55,20 +75,30 @@ enum Home {
 impl Trees {
     fn of(db: &sled::Db) -> io::Result<Self> {
         let tree = |name| guarded(|| db.open_tree(name));
-        Ok(Self { files: tree("turnseal/files")?, tables: tree("turnseal/tables")? })
+        Ok(Self {
+            files: tree("turnseal/files")?,
+            tables: tree("turnseal/tables")?,
+            fingerprint: None,
+        })
     }
 
     fn open(folder: &Path) -> io::Result<Self> {
         // sled would create these for everyone to read.
         create_private_dir(&folder.join("blobs"))?;
         Folder(folder.to_owned()).append("db", &[])?;
-        Self::of(&open_sled(folder, Holds::Records)?)
+        let trees = Self::of(&open_sled(folder, Holds::Records)?)?;
+        Ok(Self { fingerprint: fingerprint(folder), ..trees })
     }
 }
 
 impl Database {
     fn new(trees: Trees, home: Home) -> Self {
         Self { trees: RwLock::new(Some(trees)), synced_blobs: Mutex::default(), home }
+    }
+
+    /// Whether sled may stop reading the database's log before its end.
+    pub(crate) fn may_hide_records(folder: &Path) -> bool {
+        !folder.join(READY).exists() && sled_log::clean_end(folder).is_none()
     }
 
     /// The entry that shows `folder` to hold a database.
@@ -80,15 +110,40 @@ impl Database {
         Ok(Self::new(Trees::of(db)?, Home::Borrowed))
     }
 
-    pub(crate) fn open(folder: &Path) -> io::Result<Self> {
+    /// Opens the database, unless it has lost records, as `has_lost` tells of a copy. Then the
+    /// result is a copy that refuses writes.
+    pub(crate) fn open(
+        folder: &Path,
+        has_lost: impl FnOnce(&Arc<Self>) -> io::Result<bool>,
+    ) -> io::Result<Arc<Self>> {
         let lock = wait_for(|| Folder(folder.to_owned()).lock(LOCK, LockMode::TryWrite))?;
         finish_rebuild(folder)?;
-        Ok(Self::new(Trees::open(folder)?, Home::Own { folder: folder.to_owned(), _lock: lock }))
+        // The ledger is there before the first record is.
+        if !closing::take_note(folder) && folder.join(LEDGER_COPY).exists() {
+            let refusal = "the sled database is damaged, and takes no writes until it is repaired";
+            match Self::copy_unlocked(folder, io::Error::new(ErrorKind::InvalidData, refusal)) {
+                Ok(copy) => {
+                    let copy = Arc::new(copy);
+                    if has_lost(&copy)? {
+                        return Ok(copy);
+                    }
+                }
+                // There is no room for a copy, and nothing that sled would discard.
+                Err(cause) if is_want_of_room(&cause) && sled_log::clean_end(folder).is_some() => {}
+                Err(cause) => return Err(cause),
+            }
+        }
+        let home = Home::Own { folder: folder.to_owned(), _lock: lock };
+        Ok(Arc::new(Self::new(Trees::open(folder)?, home)))
     }
 
     /// A copy whose tables can be written, and whose files answer a write with `refusal`.
     pub(crate) fn copy(folder: &Path, refusal: io::Error) -> io::Result<Self> {
         let _lock = wait_for(|| Folder(folder.to_owned()).lock(LOCK, LockMode::TryRead))?;
+        Self::copy_unlocked(folder, refusal)
+    }
+
+    fn copy_unlocked(folder: &Path, refusal: io::Error) -> io::Result<Self> {
         let ready = Some(folder.join(READY)).filter(|ready| ready.exists());
         let (db, copy) = open_sled_copy(ready.as_deref().unwrap_or(folder), Holds::Records)?;
         Ok(Self::new(
@@ -141,6 +196,7 @@ impl Database {
         operation: impl FnOnce(&Tree) -> sled::Result<T>,
     ) -> io::Result<T> {
         if let (Home::Own { folder, .. }, Some(bytes)) = (&self.home, bytes) {
+            self.check()?;
             ensure_room(folder, bytes)?;
         }
         self.with(|trees| operation(&trees.tables))
@@ -186,7 +242,10 @@ impl Database {
         sync_tree(folder)?;
         fs::rename(&next, folder.join(READY))?;
         sync_parent(&next)?;
-        finish_rebuild(folder)
+        finish_rebuild(folder)?;
+        // Records that stay lost must not keep the repair from opening it.
+        closing::leave_note(folder);
+        Ok(())
     }
 
     /// Moves the files into a new database, without the tables. A host's database is left alone.
@@ -219,6 +278,35 @@ impl Database {
     }
 }
 
+impl Anchor for Database {
+    fn check(&self) -> io::Result<()> {
+        let Home::Own { folder, .. } = &self.home else { return Ok(()) };
+        match &*self.trees.read().unwrap_or_else(PoisonError::into_inner) {
+            Some(trees) if trees.fingerprint != fingerprint(folder) => Err(moved(folder, "conf")),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let is_in_place = self.check().is_ok();
+        let trees = self.trees.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        if let (Home::Own { folder, .. }, Some(trees)) = (&self.home, trees)
+            && is_in_place
+            && close(trees, folder).is_ok()
+        {
+            closing::leave_note(folder);
+        }
+    }
+}
+
+/// Whether the disk is full, or cannot be written to at all.
+pub(crate) fn is_want_of_room(cause: &io::Error) -> bool {
+    use ErrorKind::{PermissionDenied, ReadOnlyFilesystem, StorageFull};
+    matches!(cause.kind(), StorageFull | ReadOnlyFilesystem | PermissionDenied)
+}
+
 /// Waits up to two seconds for a lock that another process holds.
 fn wait_for<T>(attempt: impl Fn() -> io::Result<Option<T>>) -> io::Result<T> {
     for _ in 0..200 {
@@ -227,7 +315,7 @@ fn wait_for<T>(attempt: impl Fn() -> io::Result<Option<T>>) -> io::Result<T> {
         }
         std::thread::sleep(Duration::from_millis(10));
     }
-    Err(io::Error::new(io::ErrorKind::ResourceBusy, "another process has it open"))
+    Err(io::Error::new(ErrorKind::ResourceBusy, "another process has it open"))
 }
 
 /// sled's threads can go on with its files after the last handle is gone, until it frees its lock.

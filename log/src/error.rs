@@ -66,6 +66,14 @@ pub enum Error {
         /// What is in the way.
         cause: String,
     },
+    /// The store is no longer where it was opened. It works again once it is back.
+    #[error("the store at {place} was {cause} while it was open")]
+    Moved {
+        /// The folder or database.
+        place: String,
+        /// What became of it.
+        cause: &'static str,
+    },
     /// An earlier write or sync failed, so what is on disk is unknown until the store is reopened.
     #[error("an earlier write failed; reopen the store to recover")]
     Poisoned,
@@ -86,6 +94,10 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn io(action: &'static str, place: impl fmt::Display, cause: io::Error) -> Self {
+        let cause = match cause.downcast::<Self>() {
+            Ok(own) => return own,
+            Err(cause) => cause,
+        };
         match cause.kind() {
             io::ErrorKind::InvalidData => {
                 Damage::new(Nature::Accident, format!("{place}: {cause}")).into()
@@ -122,6 +134,8 @@ pub enum Nature {
     Missing,
     /// The CRCs hold and a hash or signature does not, so a program made these bytes.
     Rewrite,
+    /// Records were redacted or forgotten, and the log says so.
+    Erasure,
 }
 
 impl Damage {

@@ -15,7 +15,8 @@ pub(crate) const HEADER_BYTES: u64 = 26;
 pub(crate) const PART_BYTES_MAX: usize = 320 << 20;
 /// Not valid UTF-8, so it occurs in no event and in no sound transcript.
 const MAGIC: [u8; 4] = *b"\xF7TSL";
-const VERSION: u8 = 1;
+/// The version of the stored format. A frame names the first version that can read it.
+pub const FORMAT: u8 = 2;
 
 /// What a frame holds. Codes are stored, so one is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,16 @@ pub(crate) enum Kind {
     Page = 4,
     Manifest = 5,
     Parcel = 6,
+    Amendments = 7,
+}
+
+impl Kind {
+    fn version(self) -> u8 {
+        match self {
+            Self::Chunk | Self::Batch | Self::Page | Self::Manifest => 1,
+            Self::Store | Self::Parcel | Self::Amendments => 2,
+        }
+    }
 }
 
 /// The one bincode configuration of the stored format.
@@ -40,7 +51,7 @@ pub(crate) fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn encode(kind: Kind, meta: &impl Serialize, body: &[u8]) -> Result<Vec<u8>> {
-    Ok(assemble(VERSION, kind, &to_bytes(meta)?, body))
+    Ok(assemble(kind.version(), kind, &to_bytes(meta)?, body))
 }
 
 pub(crate) fn assemble(version: u8, kind: Kind, meta: &[u8], body: &[u8]) -> Vec<u8> {
@@ -211,10 +222,15 @@ pub(crate) fn first(bytes: &[u8]) -> Option<&[u8]> {
     bytes.get(..(HEADER_BYTES + header.meta.bytes + header.body.bytes) as usize)
 }
 
+/// The version of the frame that `bytes` begin with.
+pub(crate) fn version(bytes: &[u8]) -> Option<u8> {
+    Header::parse(bytes).map(|header| header.version)
+}
+
 /// Fails if `bytes` begin with a frame of a later version.
 pub(crate) fn check_version(bytes: &[u8], place: &str) -> Result<()> {
-    match Header::parse(bytes).map(|header| header.version) {
-        Some(version) if version > VERSION => Err(Error::Newer { place: place.into(), version }),
+    match version(bytes) {
+        Some(version) if version > FORMAT => Err(Error::Newer { place: place.into(), version }),
         _ => Ok(()),
     }
 }
@@ -260,7 +276,7 @@ impl Scanner<'_> {
         let Some(header) = Header::parse(&(self.read)(offset, HEADER_BYTES)?) else {
             return Ok((self.next_header(offset + 1)?, Err("a frame header is cut or corrupt")));
         };
-        if header.version > VERSION {
+        if header.version > FORMAT {
             return Err(Error::Newer { place: (self.place)(), version: header.version });
         }
         let meta_offset = offset + HEADER_BYTES;

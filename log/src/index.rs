@@ -78,7 +78,7 @@ impl Index {
     fn open_copy(folder: &Path, lock: &File) -> io::Result<Keyspace> {
         let _guard = lock.lock(LockMode::Read).map_err(io::Error::other)?;
         let (db, copy) = open_sled_copy(folder, Holds::Tables)?;
-        let lease = Lease::new(copy.path(), Box::new(copy));
+        let lease = Lease::new(copy.path(), None, Box::new(copy));
         Ok(Keyspace(Arc::new(Rows::Leased((*db).clone(), lease))))
     }
 }
@@ -86,18 +86,29 @@ impl Index {
 /// The right to a sled folder. It must be dropped after the database.
 pub(crate) struct Lease {
     folder: PathBuf,
+    /// The lock of the store that the folder lies in, unless it is a copy.
+    lock: Option<File>,
     failed: AtomicBool,
     _guard: Guard,
 }
 
 impl Lease {
-    fn new(folder: PathBuf, guard: Guard) -> Self {
-        Self { folder, failed: AtomicBool::new(false), _guard: guard }
+    fn new(folder: PathBuf, lock: Option<File>, guard: Guard) -> Self {
+        Self { folder, lock, failed: AtomicBool::new(false), _guard: guard }
+    }
+
+    fn is_in_place(&self) -> bool {
+        self.lock.as_ref().is_none_or(File::is_in_place)
     }
 
     /// The tables in `folder`, or `None` if the disk is read-only or full.
     fn take(folder: &Path, lock: &File) -> Option<Keyspace> {
-        let lease = Self::new(folder.to_owned(), lock.lock(LockMode::Write).ok()??);
+        let lease =
+            Self::new(folder.to_owned(), Some(lock.clone()), lock.lock(LockMode::Write).ok()??);
+        // The store may have gone during the wait for the lock.
+        if !lease.is_in_place() {
+            return None;
+        }
         let db = open_sled(folder, Holds::Tables).or_else(|_| {
             ensure_room(folder, 0)?;
             fs::remove_dir_all(folder)?;
@@ -114,7 +125,8 @@ impl Lease {
         operation: impl FnOnce(Packed) -> sled::Result<T>,
     ) -> T {
         let is_full = bytes.is_some_and(|bytes| ensure_room(&self.folder, bytes).is_err());
-        if is_full || self.failed.load(Ordering::Relaxed) {
+        let is_gone = bytes.is_some() && !self.is_in_place();
+        if is_full || is_gone || self.failed.load(Ordering::Relaxed) {
             return T::default();
         }
         let done = guarded(|| operation(Packed { tree, folder: &self.folder }));
@@ -124,7 +136,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if *self.failed.get_mut() {
+        if *self.failed.get_mut() && self.is_in_place() {
             let _ = fs::remove_dir_all(&self.folder);
         }
     }

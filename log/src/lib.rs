@@ -24,6 +24,7 @@ mod audit;
 mod bundle;
 mod checkpoint;
 mod chunk;
+mod companion;
 mod copies;
 mod database;
 mod disk;
@@ -38,34 +39,40 @@ mod note;
 mod open;
 mod packs;
 mod parcel;
+mod patch;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod provenance;
 mod recipe;
 mod sealed;
+mod signature;
 mod sled_care;
 mod store;
 mod zip;
 
-pub use amend::{Destroy, Warrant, companion};
+pub use amend::{Destroy, Warrant};
 pub use audit::{Audit, Audited};
 pub use bundle::Bundle;
 pub use checkpoint::Checkpoint;
 pub use chunk::Chunk;
+pub use companion::{Companion, Kept, companion, companion_subject, record_set};
 #[cfg(feature = "testkit")]
 pub use disk::simulated::{Mishap, Simulator};
 pub use error::{Damage, Error, Nature, Result};
+pub use frame::FORMAT;
 pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
 pub use parcel::{Holding, Parcel, Receipt, holdings};
+pub use patch::Patch;
 #[cfg(all(feature = "postgres", feature = "testkit"))]
 pub use postgres::ScratchDatabase;
 #[cfg(feature = "postgres")]
 pub use postgres::{postgres, without_secrets};
 pub use provenance::{Inclusion, Provenance, Prover};
 pub use recipe::Supplier;
+pub use signature::{amendment_id, signer};
 pub use store::{
     Append, Catalogue, Changes, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Sql,
     Store, Survey, Tables,

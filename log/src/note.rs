@@ -24,7 +24,7 @@ pub struct VerifyingKey {
     key: ed25519_dalek::VerifyingKey,
 }
 
-/// A private key that signs one store's checkpoints.
+/// A private key that signs one store's checkpoints and amendments.
 #[derive(Clone)]
 pub struct SigningKey {
     name: String,
@@ -67,6 +67,27 @@ impl VerifyingKey {
     }
 }
 
+impl VerifyingKey {
+    /// Whether it is a key of the store `origin`, going by its name.
+    pub fn is_for(&self, origin: Origin) -> bool {
+        self.name == name_of(origin)
+    }
+
+    /// Whether `signature` is what [`SigningKey::sign`] gives with the private half.
+    pub fn verifies(&self, purpose: &str, message: &[u8], signature: &str) -> bool {
+        let signature = BASE64.decode(signature).ok();
+        let signature = signature.and_then(|bytes| Signature::from_slice(&bytes).ok());
+        let text = signed_text(purpose, message);
+        signature
+            .is_some_and(|signature| self.key.verify_strict(text.as_bytes(), &signature).is_ok())
+    }
+}
+
+/// The first line keeps a signature for one purpose from serving another.
+fn signed_text(purpose: &str, message: &[u8]) -> String {
+    format!("turnseal {purpose}\n{}\n", Hash::of(&[message]))
+}
+
 impl fmt::Display for VerifyingKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&encode_key(&self.name, self.id(), self.key.as_bytes()))
@@ -105,6 +126,11 @@ impl SigningKey {
     pub fn expose(&self) -> String {
         let key = encode_key(&self.name, self.verifying_key().id(), self.key.as_bytes());
         format!("{PRIVATE}{key}")
+    }
+
+    /// Signs a message that is no note, and returns the signature in base64.
+    pub fn sign(&self, purpose: &str, message: &[u8]) -> String {
+        BASE64.encode(self.key.sign(signed_text(purpose, message).as_bytes()).to_bytes())
     }
 
     /// A secret for another purpose, which tells nothing about this key.

@@ -1,15 +1,19 @@
 //! Opening the three stores.
 
-use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem, StorageFull};
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use crate::database::Database;
-use crate::disk::{Disk, File, Folder, Memory, SledTree, create_private_dir};
-use crate::files::sled_salvage::files_in;
+use crate::database::{Database, is_want_of_room};
+use crate::disk::{
+    Anchored, Disk, File, Folder, FolderAnchor, Memory, SledTree, create_private_dir,
+};
+use crate::files::sled_salvage::{files_in, holds_more};
 use crate::files::{FileStore, LEDGER_COPY, MARKER, blocking};
 use crate::index::{Index, Keyspace};
-use crate::{Error, Promises, Result, Store};
+use crate::{Error, Promises, Result, Store, Survey};
+
+const HIDDEN: &str = "damage in the sled database hides the records that follow it";
 
 /// What opening does where there is no store yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +36,10 @@ pub fn local(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn St
         && folder.join(LEDGER_COPY).exists();
     let marker = if is_unmarked { LEDGER_COPY } else { MARKER };
     prepare(folder, marker, &["conf", "logs", "ledger", "index", "torn"], if_absent)?;
-    let disk: Arc<dyn Disk> = Arc::new(Folder(folder.to_owned()));
+    let anchor =
+        FolderAnchor::new(folder).map_err(|cause| Error::io("open", folder.display(), cause))?;
+    let disk = Anchored { disk: Folder(folder.to_owned()), anchor: Arc::new(anchor) };
+    let disk: Arc<dyn Disk> = Arc::new(disk);
     let lock = File::new(&disk, "locks/index");
     let index = Index::Shared { folder: folder.join("index"), lock, open: Mutex::default() };
     let promises = Promises { survives_kill: true, survives_power_loss: true, multi_process: true };
@@ -46,21 +53,49 @@ pub fn local(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn St
 /// database's files until its owner copies it to a new one.
 pub fn sled(db: &sled::Db) -> Result<Arc<dyn Store>> {
     let database = Database::borrow(db).map_err(|cause| Error::io("open", "sled", cause))?;
-    in_database(database, None)
+    in_database(Arc::new(database), None)
 }
 
 /// Like [`sled()`], on a database of its own in `folder`, whose files it also syncs, and
-/// beside which it keeps the ledger. On a full or read-only disk it is [`sled_copy`].
+/// beside which it keeps the ledger. On a full or read-only disk it is [`sled_copy`], and so it
+/// is for a database that has lost records, until [`sled_salvage`] has run.
 pub fn sled_at(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
     prepare(folder, Database::marker(folder), &[MARKER], if_absent)?;
-    let opened = Database::open(folder).or_else(|cause| match cause.kind() {
-        StorageFull | ReadOnlyFilesystem | PermissionDenied if folder.join("conf").exists() => {
-            Database::copy(folder, cause)
+    let opened = match Database::open(folder, |copy| has_lost_records(copy, folder)) {
+        Err(cause) if is_want_of_room(&cause) && folder.join("conf").exists() => {
+            Database::copy(folder, cause).map(Arc::new)
         }
-        _ => Err(cause),
-    });
+        opened => opened,
+    };
     in_database(opened.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
+}
+
+/// Whether the database that `copy` was made of has lost records. It fails if no read would tell.
+fn has_lost_records(copy: &Arc<Database>, folder: &Path) -> io::Result<bool> {
+    let store = in_database(copy.clone(), Some(folder)).map_err(io::Error::other)?;
+    // The caller's thread may be one of a runtime's, on which no other can run.
+    let survey = std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+        io::Result::Ok(runtime.block_on(store.survey()))
+    });
+    match survey.join().map_err(|_| io::Error::other("checking it failed"))?? {
+        Ok(survey) if names_a_log(&survey) => Ok(true),
+        // The ledger does not know what was appended just before a kill.
+        Ok(survey) => {
+            let sizes = survey.logs.into_iter().map(|one| (one.log, one.size));
+            match Database::may_hide_records(folder) && holds_more(folder, sizes)? {
+                true => Err(io::Error::new(io::ErrorKind::InvalidData, HIDDEN)),
+                false => Ok(false),
+            }
+        }
+        Err(Error::Damaged(_)) => Ok(true),
+        Err(error) => Err(io::Error::other(error)),
+    }
+}
+
+fn names_a_log(survey: &Survey) -> bool {
+    survey.damage.iter().any(|damage| damage.log.is_some())
 }
 
 /// Opens a temporary copy of the store that [`sled_at`] would, since opening sled writes to it.
@@ -68,19 +103,23 @@ pub fn sled_at(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn 
 pub fn sled_copy(folder: impl AsRef<Path>) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
     prepare(folder, Database::marker(folder), &[MARKER], IfAbsent::Fail)?;
-    let copy = Database::copy(folder, std::io::Error::other("it was opened for reading"));
-    in_database(copy.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
+    let copy = Database::copy(folder, io::Error::other("it was opened for reading")).map(Arc::new);
+    let checked = copy.and_then(|copy| match Database::may_hide_records(folder) {
+        true => has_lost_records(&copy, folder).map(|_| copy),
+        false => Ok(copy),
+    });
+    in_database(checked.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
 }
 
 /// Rebuilds the database of [`sled_at`] from the frames in its files, if it has lost any, and returns
-/// whether it did. Call it before the store is opened for writing, when sled may discard them.
+/// whether it did. Call it before [`sled_at`], which opens such a database only for reading.
 ///
 /// What it cannot find is for [`Store::repair`] to put on record.
 pub async fn sled_salvage(folder: impl AsRef<Path>) -> Result<bool> {
     let folder = folder.as_ref().to_owned();
     let survey = async { sled_copy(&folder)?.survey().await }.await;
     match survey {
-        Ok(survey) if survey.damage.iter().all(|damage| damage.log.is_none()) => return Ok(false),
+        Ok(survey) if !names_a_log(&survey) => return Ok(false),
         Err(error) if !folder.join(LEDGER_COPY).exists() || folder.join(MARKER).exists() => {
             return Err(error);
         }
@@ -101,12 +140,14 @@ pub fn memory() -> Result<Arc<dyn Store>> {
     FileStore::open(disk.clone(), &disk, Index::Open(Keyspace::default()), promises)
 }
 
-fn in_database(database: Database, folder: Option<&Path>) -> Result<Arc<dyn Store>> {
-    let database = Arc::new(database);
-    let disk: Arc<dyn Disk> = Arc::new(SledTree::new(database.clone()));
+fn in_database(database: Arc<Database>, folder: Option<&Path>) -> Result<Arc<dyn Store>> {
+    let disk = Anchored { disk: SledTree::new(database.clone()), anchor: database.clone() };
+    let disk: Arc<dyn Disk> = Arc::new(disk);
     // sled answers some damage by rolling back, which a ledger kept inside it could not show.
     let beside: Arc<dyn Disk> = match folder {
-        Some(folder) => Arc::new(Folder(folder.to_owned())),
+        Some(folder) => {
+            Arc::new(Anchored { disk: Folder(folder.to_owned()), anchor: database.clone() })
+        }
         None => disk.clone(),
     };
     let promises =

@@ -21,6 +21,12 @@ pub trait Store: Send + Sync {
     /// What an acknowledgement from this store means.
     fn promises(&self) -> Promises;
 
+    /// The version of its format, which is at most [`FORMAT`](crate::FORMAT).
+    async fn format(&self) -> Result<u8>;
+
+    /// Marks it as being of the present format, after which earlier releases refuse it.
+    async fn upgrade(&self) -> Result<()>;
+
     /// The key of a store that many machines share, and that must therefore keep its own. Other
     /// stores' keys are kept apart from them.
     fn signing_key(&self) -> Option<SigningKey> {
@@ -117,8 +123,8 @@ pub trait Store: Send + Sync {
     /// Takes in other origins' records, each parcel whole or not at all, and answers for each.
     ///
     /// Every record is hashed against the parcel's proof; whose key that is under is the caller's to
-    /// check. A log that is here already must agree with the parcel as far as both go, and a payload
-    /// that either has destroyed stays destroyed. The store's own logs change only where they are
+    /// check. A log that is here already must agree with the parcel as far as both go. What the
+    /// store has destroyed stays destroyed, and what only the sender has is [kept](crate::Kept). The store's own logs change only where they are
     /// damaged, and the parcel hashes to their head in the ledger.
     async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Result<Receipt>>>;
 

@@ -34,8 +34,8 @@ macro_rules! conformance {
                 a_log_arrives_in_parts_and_travels_on,
                 another_history_is_refused,
                 no_parcel_extends_a_store_s_own_log,
-                a_redaction_travels_and_is_never_undone,
-                two_maskings_of_one_record_hide_what_either_hid);
+                no_copy_erases_another_and_none_undoes_an_erasure,
+                a_masked_record_gives_way_only_to_its_original);
         }
     )*};
     (@cases $prepare:expr, $open:expr, $($case:ident),*) => {$(

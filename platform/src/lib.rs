@@ -17,8 +17,8 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 pub use self::files::{
-    changed_at, copy_owner, file_of, inode, make_private, others_access, owner, path_of,
-    private_file,
+    changed_at, copy_owner, file_of, inode, is_open_elsewhere, link_count, make_private,
+    others_access, owner, path_of, private_file,
 };
 
 /// Creates `path` and its missing ancestors, durably and for their owner alone.

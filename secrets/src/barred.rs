@@ -63,8 +63,15 @@ impl Barred {
 
     /// Texts that need not be kept secret from this process, and so are found more quickly.
     pub fn of(texts: &[Vec<u8>]) -> Self {
+        Self::with_encoded(texts, &[])
+    }
+
+    /// Like [`Barred::of`], and finds `encoded` only in base64, where no word looks like them.
+    pub fn with_encoded(texts: &[Vec<u8>], encoded: &[Vec<u8>]) -> Self {
         let mut barred = Self::new([0; 32]);
-        let forms = Vec::from_iter(texts.iter().flat_map(|text| forms(text)));
+        let encoded = encoded.iter().flat_map(|text| encoded::in_base64(text));
+        let encoded = encoded.filter(|form| form.text.len() >= START_BYTES);
+        let forms = Vec::from_iter(texts.iter().flat_map(|text| forms(text)).chain(encoded));
         let bars = Vec::from_iter(forms.iter().filter_map(|form| barred.bar_of(form)));
         bars.into_iter().for_each(|bar| barred.insert(bar));
         let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte);

@@ -28,6 +28,14 @@ pub(crate) fn forms(text: &[u8]) -> Vec<Form> {
         return forms;
     }
     forms.push(whole(text.iter().map(|byte| if *byte == b' ' { b'+' } else { *byte }).collect()));
+    forms.extend(in_base64(text));
+    forms.dedup_by(|a, b| a.text == b.text);
+    forms
+}
+
+/// `text` as it reads at any place within base64.
+pub(crate) fn in_base64(text: &[u8]) -> Vec<Form> {
+    let mut forms = Vec::new();
     for offset in 0..3 {
         let shifted = [&[0; 2][..offset], text].concat();
         let (first_bit, end_bit) = (8 * offset, 8 * shifted.len());
@@ -37,7 +45,6 @@ pub(crate) fn forms(text: &[u8]) -> Vec<Form> {
             forms.push(Form { text: own.to_vec(), shares: [first_bit % 6 > 0, end_bit % 6 > 0] });
         }
     }
-    forms.dedup_by(|a, b| a.text == b.text);
     forms
 }
 
@@ -49,21 +56,31 @@ pub(crate) fn is_base64(byte: &u8) -> bool {
         | (*byte == b'_')
 }
 
-/// `raw` without colour codes, percent escapes and the breaks within base64, if it has any.
+/// `raw` without colour codes, percent escapes, backslashes before signs and the breaks within base64, if it has any.
 pub(crate) fn decoded(raw: &[u8]) -> Option<Shown> {
     let mut places = Vec::from_iter(memchr::memchr3_iter(b'%', b'\r', b'\n', raw));
     places.extend(shown::places(raw));
     places.sort();
     Shown::edited(raw, places, |at| match percent_escape(&raw[at..]) {
         Some(byte) => Some((3, Some(byte))),
+        None if escapes_sign(&raw[at..]) => Some((1, None)),
         None => Some((shown::hidden_len(&raw[at..]).or_else(|| break_len(raw, at))?, None)),
     })
 }
 
 /// Whether [`decoded`] may find more in a line once its JSON is unfolded, colour codes apart.
 pub(crate) fn may_be_encoded(raw: &[u8]) -> bool {
-    let is_encoded = |at| percent_escape(&raw[at..]).is_some() || ends_base64_line(&raw[..at]);
+    let is_encoded = |at| {
+        percent_escape(&raw[at..]).is_some()
+            || escapes_sign(&raw[at..])
+            || ends_base64_line(&raw[..at])
+    };
     memchr::memchr3_iter(b'%', b'\\', b'\n', raw).any(is_encoded)
+}
+
+/// As a shell has `\$`, and some JSON `\/`.
+fn escapes_sign(text: &[u8]) -> bool {
+    matches!(text, [b'\\', sign, ..] if sign.is_ascii_punctuation() && !b"\"\\".contains(sign))
 }
 
 fn percent_escape(text: &[u8]) -> Option<u8> {

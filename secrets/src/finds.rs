@@ -65,6 +65,13 @@ impl Find {
             >= if is_all(u8::is_ascii_alphabetic) || is_all(u8::is_ascii_digit) { 16 } else { 8 }
     }
 
+    /// Whether the same text may also be destroyed in sessions that have nothing to do with this one.
+    /// A short name such as `sqlpgdb01` can look random.
+    pub fn is_unmistakable(&self) -> bool {
+        let is_named = [Rules::PATTERN, ALL_TEXT, BARRED].contains(&&*self.rule);
+        self.is_distinctive() && (is_named || self.text.len() >= 12)
+    }
+
     /// Whether a [`Barred`](crate::Barred) found it, and no rule.
     pub fn is_known_text(&self) -> bool {
         self.rule == BARRED

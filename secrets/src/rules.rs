@@ -130,9 +130,33 @@ impl Rules {
         Self::pattern(&regex::escape(text))
     }
 
+    /// Finds these weak passwords where a word before them says that they are passwords.
+    pub fn where_passwords(texts: &[Vec<u8>]) -> Option<Self> {
+        const BEFORE: &str = r#"(?i-u:(?:pass(?:word|wd|phrase)?|pwd|secret)(?: is)?[ \n"'`=:]{1,5}|sshpass -p ?["']?|\s-p["']?)"#;
+        let texts = texts.iter().filter_map(|text| std::str::from_utf8(text).ok());
+        let mut texts = Vec::from_iter(texts.map(regex::escape));
+        texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        let pattern = format!(r"{BEFORE}(?<secret>{})(?-u:\b{{end-half}})", texts.join("|"));
+        Self::pattern(&pattern).ok().filter(|_| !texts.is_empty())
+    }
+
     /// The names of the rules.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().map(|rule| rule.name.as_str())
+    }
+
+    /// Whether any rule is not a built-in one.
+    pub fn has_own_rules(&self) -> bool {
+        self.own().next().is_some()
+    }
+
+    /// Whether a rule that is not a built-in one has this name.
+    pub fn is_own(&self, name: &str) -> bool {
+        self.own().any(|rule| rule.name == name)
+    }
+
+    fn own(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| matches!(rule.pattern, Pattern::Own(_)))
     }
 
     /// Differs between rules that may find different things, so that what they found can be cached.
@@ -153,8 +177,7 @@ impl Rules {
 
     /// Whether they may find anything in a line that hides none of its text in escapes.
     pub(crate) fn may_find(&self, raw: &[u8]) -> bool {
-        self.rules.iter().any(|rule| matches!(rule.pattern, Pattern::Own(_)))
-            || !sift(raw).is_empty()
+        self.has_own_rules() || !sift(raw).is_empty()
     }
 
     pub(crate) fn find<'a>(&'a self, text: &[u8], mut found: impl FnMut(&'a str, Range<usize>)) {

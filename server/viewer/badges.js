@@ -54,7 +54,7 @@ export function badges(session) {
     const each = own.map(
       (one) => `${count(one.count, "record")}, by ${one.by} on ${minute(one.at)}`,
     );
-    return badge(fate === "lost" ? "bad" : "warn", fate, each.join("\n"));
+    return badge(fate === "lost" ? "bad" : "warn", fate.replaceAll("_", " "), each.join("\n"));
   });
   const isMasked = !exported && session.masked_records > 0 && amended.length === 0;
   return [

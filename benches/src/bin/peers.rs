@@ -30,6 +30,9 @@ struct Args {
     /// How often each slow job runs; medians are printed
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
+    /// Only compare masked output with `--no-mask`, which needs no peer
+    #[arg(long)]
+    masking: bool,
     /// A rare text to search for, without spaces
     #[arg(long, default_value = NEEDLE)]
     needle: String,
@@ -108,6 +111,29 @@ impl Bench {
 
     fn last_page(&self, place: usize) -> Result<Cost> {
         self.run(&format!("show {} --limit 30", self.id(place)))
+    }
+
+    /// What masking adds, once the sessions have been searched for secrets, and the first time.
+    fn beside_no_mask(&self, runs: u8) -> Result<()> {
+        let pair = |job: &str, runs, before: &dyn Fn() -> Result<()>, args: &str| {
+            let run = |flag| before().and_then(|()| self.run(&format!("{args}{flag}")));
+            let costs = in_turn(runs, [&|| run(""), &|| run(" --no-mask")])?;
+            row(job, "`--no-mask`", costs);
+            anyhow::Ok(())
+        };
+        let fresh = || self.first_import().map(drop);
+        pair("`list`, after the first import", runs, &fresh, "list")?;
+        self.run("list")?;
+        for (job, args) in [
+            ("`list`", "list".to_owned()),
+            ("`show`, median session", format!("show {}", self.id(1))),
+            ("`show`, largest session", format!("show {}", self.id(0))),
+        ] {
+            pair(job, QUERY_RUNS * 3, &|| Ok(()), &args)?;
+        }
+        let (no_team, push) = (|| self.set_aside("team"), "push ../team");
+        pair("`push` to a folder", runs, &no_team, push)?;
+        pair("`push`, after the first import", runs, &|| fresh().and(no_team()), push)
     }
 
     fn beside_peers(
@@ -227,7 +253,11 @@ impl Bench {
 fn main() -> Result<()> {
     let args = Args::parse();
     let turnseal = args.tools.turnseal()?;
-    let peers = [args.tools.agentsview()?, args.tools.ccusage()?, args.tools.claude_replay()?];
+    let tools = &args.tools;
+    let peers = match args.masking {
+        true => None,
+        false => Some([tools.agentsview()?, tools.ccusage()?, tools.claude_replay()?]),
+    };
     isolated(|| {
         let scratch = args
             .home
@@ -238,7 +268,8 @@ fn main() -> Result<()> {
             "| Job | Beside | Wall s | Its | Ratio | CPU s | Its | Ratio | Peak MB | Its |\n|{}",
             " --- |".repeat(10)
         );
-        bench.beside_peers(&args, &peers)?;
+        bench.beside_no_mask(args.runs)?;
+        peers.iter().try_for_each(|peers| bench.beside_peers(&args, peers))?;
         match &args.large {
             Some(home) => {
                 bench.beside_large(&Bench::new(Scratch::with_sessions(home)?, &turnseal)?)

@@ -8,20 +8,21 @@ use turnseal::store::IfAbsent;
 use turnseal::{Destroyed, Order, Recorder, Redact, Rules, Seq, Timestamp};
 
 use super::secrets::short;
-use super::{Context, Status};
+use super::{Context, Status, sources};
 use crate::config::RulesArgs;
 use crate::output::{Output, warn};
-use crate::render::PLAIN;
 use crate::render::table::table;
 use crate::render::words::count;
+use crate::render::{PLAIN, safe};
 
 const SEQS_SHOWN_MAX: usize = 12;
 
 #[derive(clap::Args)]
 #[command(
-    group = clap::ArgGroup::new("what").required(true),
-    after_help = "The text is destroyed in the store; the agent's own files and your backups keep theirs.\n\
-    Sessions still replay, earlier checkpoints still verify, and importing again does not bring it back.\n\
+    group = clap::ArgGroup::new("what"),
+    group = clap::ArgGroup::new("some").args(["secrets", "pattern", "text", "record", "sources"]).multiple(true).required(true),
+    after_help = "The text is destroyed in the store. Sessions still replay, and importing again does not\n\
+    bring it back. Earlier checkpoints need `verify --allow-erasures`, and backups keep their copy.\n\
     Example: turnseal redact --secrets --dry-run"
 )]
 pub(crate) struct RedactArgs {
@@ -39,6 +40,9 @@ pub(crate) struct RedactArgs {
     /// All text in these records, as in 7 or 7,12-15; `turnseal events` gives the numbers
     #[arg(long, visible_alias = "seq", group = "what", value_name = "SEQ", requires = "session", value_delimiter = ',', value_parser = parse_records)]
     record: Vec<RangeInclusive<Seq>>,
+    /// Also mask it in the agents' own files; alone, it stands for --secrets --sources
+    #[arg(long, conflicts_with = "record")]
+    sources: bool,
     #[command(flatten)]
     order: OrderArgs,
     #[command(flatten)]
@@ -48,8 +52,8 @@ pub(crate) struct RedactArgs {
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("which").required(true),
-    after_help = "Subagents go too, and the session's files are never imported again. Its id and its hashes\n\
-    stay, so that earlier checkpoints still verify.\n\
+    after_help = "Subagents go too. Its id and its hashes stay, and earlier checkpoints need\n\
+    `verify --allow-erasures`. If the session is resumed, it is recorded from there on.\n\
     Example: turnseal forget --older-than 90d --dry-run"
 )]
 pub(crate) struct ForgetArgs {
@@ -71,12 +75,26 @@ struct OrderArgs {
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
+    #[command(flatten)]
+    warrant: WarrantArgs,
+}
+
+#[derive(clap::Args)]
+pub(super) struct WarrantArgs {
     /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     /// Who, for the record [default: $USER]
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
+}
+
+impl WarrantArgs {
+    pub(super) fn order(&self) -> Order {
+        let mut order = order_by(self.by.clone());
+        order.reason.clone_from(&self.reason);
+        order
+    }
 }
 
 fn parse_records(text: &str) -> Result<RangeInclusive<Seq>, &'static str> {
@@ -98,13 +116,41 @@ pub(super) async fn redact(args: RedactArgs, context: &mut Context) -> Result<St
             super::read_text("-".as_ref())?.trim_end_matches(['\r', '\n']),
         )?),
         (_, Some(text)) => Redact::Matches(Rules::literal(text)?),
-        _ if args.secrets => Redact::Matches(args.rules.load()?),
+        _ if args.secrets || args.sources => Redact::Matches(args.rules.load()?),
         _ => Redact::Records(args.record),
     };
     let recorder = context.store.open(IfAbsent::Fail)?;
     let run =
         async |order: &Order| recorder.redact(args.session.as_deref(), what.clone(), order).await;
-    args.order.carry_out(["redact", "Redacted"], run, None, context).await
+    let erased = args.order.carry_out(["redact", "Redacted"], run, None, context).await?;
+    let mut files = Vec::new();
+    if let Redact::Matches(rules) = &what {
+        let session = args.session.as_deref();
+        let treat = async |mask| recorder.redact_sources(session, rules, &erased, mask).await;
+        files = treat(false).await?;
+        let maskable = files.iter().filter(|file| sources::is_maskable(file)).count() as u64;
+        if args.sources && !erased.dry_run && maskable > 0 {
+            let deed = format!("mask the text in {}", count(maskable, "file"));
+            if !args.order.yes {
+                files.iter().try_for_each(|file| sources::print(file, &mut context.out))?;
+                if !agrees(&deed, &mut context.out)? {
+                    bail!("the agents' files are as they were; --yes would {deed}");
+                }
+            }
+            files = treat(true).await?;
+        }
+    }
+    if context.json {
+        let mut json = serde_json::to_value(&erased)?;
+        json["sources"] = serde_json::to_value(&files)?;
+        context.out.json_lines([json])?;
+    } else {
+        sources::report(&files, args.sources && !erased.dry_run, &mut context.out)?;
+    }
+    let status = conclude(&erased, context)?;
+    let is_left =
+        args.sources && !erased.dry_run && files.iter().any(|file| file.skipped.is_some());
+    Ok(if is_left { Status::Finding } else { status })
 }
 
 pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<Status> {
@@ -117,20 +163,30 @@ pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<St
     };
     let sessions: Vec<&str> = sessions.iter().map(String::as_str).collect();
     let run = async |order: &Order| recorder.forget(&sessions, order).await;
-    args.order.carry_out(["forget", "Forgot"], run, Some(&recorder), context).await
+    let erased = args.order.carry_out(["forget", "Forgot"], run, Some(&recorder), context).await?;
+    if context.json {
+        context.out.json_lines([&erased])?;
+    } else if erased.records > 0 && !erased.dry_run {
+        if args.order.yes {
+            let ids = Vec::from_iter(erased.sessions.iter().map(|session| short(&session.session)));
+            context.out.line(PLAIN, format_args!("  {}", safe::line(&ids.join(", "))))?;
+        }
+        context.out.line(PLAIN, "The agents' own files and any backups are as they were.")?;
+    }
+    conclude(&erased, context)
 }
 
 impl OrderArgs {
     /// Without `--yes`, it shows a dry run first. `titles` is for a plan that names whole sessions.
     async fn carry_out(
-        self,
+        &self,
         [verb, done]: [&str; 2],
         run: impl AsyncFn(&Order) -> turnseal::Result<Destroyed>,
         titles: Option<&Recorder>,
         context: &mut Context,
-    ) -> Result<Status> {
-        let mut order = order_by(self.by);
-        (order.reason, order.dry_run) = (self.reason, self.dry_run || !self.yes);
+    ) -> Result<Destroyed> {
+        let mut order = self.warrant.order();
+        order.dry_run = self.dry_run || !self.yes;
         let mut erased = run(&order).await?;
         if order.dry_run && !context.json && erased.records > 0 {
             plan(&erased, titles, &mut context.out).await?;
@@ -143,57 +199,61 @@ impl OrderArgs {
             }
             order.dry_run = false;
             erased = if erased.records > 0 { run(&order).await? } else { erased };
+            erased.dry_run = false;
         }
         match (context.json, erased.records, erased.dry_run) {
-            (true, ..) => context.out.json_lines([&erased])?,
-            (_, 0, _) => context.out.line(PLAIN, format_args!("Nothing to {verb}."))?,
+            (true, ..) => {}
+            (_, 0, _) => {
+                context.out.line(PLAIN, format_args!("Nothing to {verb} in the store."))?
+            }
             (_, _, true) => context.out.line(
                 PLAIN,
                 format_args!("\nThis would {verb} {}. Nothing was changed.", amount(&erased)),
             )?,
-            (_, _, false) => context.out.line(
-                PLAIN,
-                format_args!(
-                    "{done} {}. The agents' own files and any backups are as they were.",
-                    amount(&erased)
-                ),
-            )?,
+            (_, _, false) => {
+                context.out.line(PLAIN, format_args!("{done} {}.", amount(&erased)))?
+            }
         }
-        context.out.flush()?;
-        if erased.unbarred > 0 {
-            warn(
-                "note",
-                format_args!(
-                    "{} too short or plain to be recognised in a new line or a fork",
-                    match erased.unbarred {
-                        1 => "1 text is".to_owned(),
-                        many => format!("{many} texts are"),
-                    }
-                ),
-            );
-        }
-        if erased.removed_aside {
-            warn(
-                "note",
-                "emptied the store's `torn` folder, whose damaged bytes could have held a copy",
-            );
-        }
-        if erased.lingers {
-            warn(
-                "note",
-                "the database may keep old copies until it is vacuumed, and in its write-ahead log and backups",
-            );
-        }
-        erased.skipped.iter().for_each(|problem| warn("damage", &problem.message));
-        if erased.skipped.is_empty() {
-            return Ok(Status::Success);
-        }
-        warn(
-            "warning",
-            "damaged sessions were left as they are; run `turnseal repair`, and then this again",
-        );
-        Ok(Status::Finding)
+        Ok(erased)
     }
+}
+
+/// Says what was left, and gives the status.
+fn conclude(erased: &Destroyed, context: &mut Context) -> Result<Status> {
+    context.out.flush()?;
+    if erased.unbarred > 0 {
+        warn(
+            "note",
+            format_args!(
+                "{} too short or plain to be recognised in a new line or a fork",
+                match erased.unbarred {
+                    1 => "1 text is".to_owned(),
+                    many => format!("{many} texts are"),
+                }
+            ),
+        );
+    }
+    if erased.removed_aside {
+        warn(
+            "note",
+            "emptied the store's `torn` folder, whose damaged bytes could have held a copy",
+        );
+    }
+    if erased.lingers {
+        warn(
+            "note",
+            "the database may keep old copies until it is vacuumed, and in its write-ahead log and backups",
+        );
+    }
+    erased.skipped.iter().for_each(|problem| warn("damage", &problem.message));
+    if erased.skipped.is_empty() {
+        return Ok(Status::Success);
+    }
+    warn(
+        "warning",
+        "damaged sessions were left as they are; run `turnseal repair`, and then this again",
+    );
+    Ok(Status::Finding)
 }
 
 fn amount(erased: &Destroyed) -> String {
@@ -231,7 +291,7 @@ async fn plan(erased: &Destroyed, titles: Option<&Recorder>, out: &mut Output) -
 }
 
 /// Asks on a terminal; anywhere else the answer is no.
-fn agrees(deed: &str, out: &mut Output) -> Result<bool> {
+pub(super) fn agrees(deed: &str, out: &mut Output) -> Result<bool> {
     out.flush()?;
     if !std::io::stdin().is_terminal() {
         return Ok(false);

@@ -166,6 +166,9 @@ async fn native(mut file: NativeBytes, out: &mut Output) -> Result<Status> {
             ),
         );
     }
+    if file.lacks_forgotten_start() {
+        warn("note", "this is not the original file: it begins where the session was forgotten");
+    }
     if file.may_be_incomplete() {
         warn("warning", "the session has lost records to damage, so this file may be incomplete");
         return Ok(Status::Finding);

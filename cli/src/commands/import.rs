@@ -66,13 +66,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if is_masking && report.agents.contains_key("bundled") {
         warn(
             "warning",
-            "a bundle is stored as it was signed, unmasked; `turnseal redact --secrets` masks it now",
-        );
-    }
-    if report.lacked_key {
-        warn(
-            "warning",
-            "this store's key is not here, so new lines were not searched for text that was redacted before",
+            "a bundle is stored as it was signed; `turnseal redact --secrets` masks any secret that it holds",
         );
     }
     let has_failed = report
@@ -150,7 +144,10 @@ pub(super) fn summarise(
     if report.forgotten > 0 {
         out.line(
             PLAIN,
-            format_args!("Left out {} of forgotten sessions.", count(report.forgotten, "file")),
+            format_args!(
+                "Left out {} with nothing but what was forgotten.",
+                count(report.forgotten, "file")
+            ),
         )?;
     }
     if report.masked > 0 {
@@ -221,6 +218,12 @@ pub(super) fn print_notes(notes: &[FileNote], verbose: bool) {
                     "the key was only taken from the bundle itself, so anyone could have made it; --key checks who did ({key})"
                 ),
             ),
+            Finding::Kept => (
+                "kept",
+                format!(
+                    "text of session {id} is erased in it, and stays here; see `turnseal erasures`"
+                ),
+            ),
             Finding::Flawed(tally) => ("warning", flaws(tally)),
             _ => {
                 ("waiting", "its first line is unfinished; a later import will take it".to_owned())
@@ -232,6 +235,7 @@ pub(super) fn print_notes(notes: &[FileNote], verbose: bool) {
                 | Finding::Rewritten { .. }
                 | Finding::Unpinned { .. }
                 | Finding::Withheld
+                | Finding::Kept
         );
         minor += usize::from(is_minor);
         if !is_minor || verbose || minor <= MINOR_NOTES_MAX {

@@ -32,8 +32,10 @@ impl Command {
             // These store, prove or move records, and show no text of a session.
             Import(_) | Watch(_) | Record(_) | Hook | Witness | Sweep(_) | Append(_) => true,
             Verify(_) | Checkpoint(_) | Repair(_) | Bundle(_) | Push(_) | Pull(_) => true,
+            // It masks what it quotes by itself.
+            Erasures(_) => true,
             // These read no session.
-            Schema | Key { .. } | Setup(_) | Completions(_) | Man(_) => true,
+            Schema | Key(_) | Setup(_) | Completions(_) | Man(_) => true,
             // `--json` does not reach their answers.
             Mcp(_) | Serve(_) => false,
             _ => context.json && context.out.rows.is_none(),

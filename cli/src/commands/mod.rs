@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod env;
 mod erase;
+mod erasures;
 mod events;
 mod export;
 mod failures;
@@ -29,6 +30,7 @@ mod secrets;
 mod serve;
 mod setup;
 mod show;
+mod sources;
 mod sweep;
 mod tail;
 mod team;
@@ -131,8 +133,7 @@ pub(crate) enum Command {
     /// Sign everything that is recorded so far
     Checkpoint(proof::CheckpointArgs),
     /// Print the public key that verifies this store's checkpoints and bundles
-    #[command(after_help = "Example: turnseal key > laptop.pub")]
-    Key,
+    Key(proof::KeyArgs),
     /// Write sessions and their proof to one file
     Bundle(proof::BundleArgs),
     /// Find keys, tokens and passwords in sessions
@@ -141,6 +142,8 @@ pub(crate) enum Command {
     Redact(erase::RedactArgs),
     /// Erase sessions for good
     Forget(erase::ForgetArgs),
+    /// List, accept or refuse erasures that this store's key has not signed
+    Erasures(erasures::Args),
     /// Send sessions to a team's server, or to another store
     Push(push::PushArgs),
     /// Take sessions from a team's server, or from another store
@@ -199,6 +202,7 @@ impl Command {
                 | Self::Kv(_)
                 | Self::Token(_)
                 | Self::Origins(_)
+                | Self::Erasures(_)
         )
     }
 
@@ -218,7 +222,8 @@ impl Command {
                 | Verify(_)
                 | Repair(_)
                 | Demo(_)
-                | Key
+                | Key(_)
+                | Erasures(_)
                 | Completions(_)
                 | Man(_)
                 | Token(_)
@@ -276,11 +281,12 @@ impl Command {
             Self::Restore(args) => restore::run(args, context).await,
             Self::Verify(args) => verify::run(args, context).await,
             Self::Checkpoint(args) => proof::checkpoint(args, context).await,
-            Self::Key => proof::key(context),
+            Self::Key(args) => proof::key(args, context).await,
             Self::Bundle(args) => proof::bundle(args, context).await,
             Self::Secrets(args) => secrets::run(args, context).await,
             Self::Redact(args) => erase::redact(args, context).await,
             Self::Forget(args) => erase::forget(args, context).await,
+            Self::Erasures(args) => erasures::run(args, context).await,
             Self::Push(args) => push::push(args, context).await,
             Self::Pull(args) => push::pull(args, context).await,
             Self::Token(args) => team::token(args, context).await,

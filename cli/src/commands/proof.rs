@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 use turnseal::store::IfAbsent;
 
+use super::erase::WarrantArgs;
 use super::{Context, Status};
 use crate::config::{RulesArgs, keys_folder};
 use crate::output::warn;
@@ -27,9 +28,22 @@ pub(crate) struct CheckpointArgs {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Subagents come too. Of other sessions it holds only a count and salted hashes.\n\
-    Example: turnseal bundle 3f2a -o incident.bundle"
+    group = clap::ArgGroup::new("signed").args(["by", "reason"]).multiple(true).requires("new"),
+    after_help = "The key is made on first use, in ~/.config/turnseal/keys or TURNSEAL_KEYS.\n\
+    Example: turnseal key > laptop.pub"
 )]
+pub(crate) struct KeyArgs {
+    /// Replace a key that is lost, which stays on the store's record
+    #[arg(long)]
+    new: bool,
+    #[command(flatten)]
+    warrant: WarrantArgs,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Subagents come too, and secrets are masked unless you pass --no-mask.\n\
+    Of other sessions it holds only a count and salted hashes.\n\
+    Example: turnseal bundle 3f2a -o incident.bundle")]
 pub(crate) struct BundleArgs {
     /// Ids, native ids, or unique prefixes of either
     #[arg(required = true, value_name = "SESSION")]
@@ -58,8 +72,22 @@ pub(super) async fn checkpoint(args: CheckpointArgs, context: &mut Context) -> R
     Ok(Status::Success)
 }
 
-pub(super) fn key(context: &mut Context) -> Result<Status> {
-    let key = context.store.open(IfAbsent::Fail)?.verifying_key()?.to_string();
+pub(super) async fn key(args: KeyArgs, context: &mut Context) -> Result<Status> {
+    let recorder = context.store.open(IfAbsent::Fail)?;
+    let key = match args.new {
+        true => recorder.replace_key(&args.warrant.order()).await?.to_string(),
+        false => recorder.verifying_key().await?.to_string(),
+    };
+    if args.new {
+        warn(
+            "note",
+            "give this key to all who verify this store; a team's store that knows the old one needs `turnseal origins ORIGIN --reset`",
+        );
+        warn(
+            "note",
+            "text that was redacted under a lost key is not recognised in new lines; run `turnseal secrets` after the next import",
+        );
+    }
     if context.json {
         context.out.json_lines([
             json!({ "key": key, "folder": keys_folder().map(|f| f.display().to_string()) }),
@@ -82,7 +110,8 @@ pub(super) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<St
                 .into()
         }
     };
-    let bundled = recorder.bundle(&queries, &path).await?;
+    let bundled =
+        recorder.bundle_with(&queries, &path, Some(&rules).filter(|_| !context.no_mask)).await?;
     let file = safe::line(&path.to_string_lossy());
     if context.json {
         let mut json = serde_json::to_value(&bundled)?;
@@ -95,22 +124,15 @@ pub(super) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<St
             PLAIN,
             format_args!("Wrote {sessions} with {records} to {file} ({}).", size(bundled.bytes)),
         )?;
+        if bundled.masked > 0 {
+            let masked = count(bundled.masked, "record");
+            context.out.line(PLAIN, format_args!("Secrets are masked in {masked} of it."))?;
+        }
         context.out.line(
             PLAIN,
             "Give the receiver this key by another way, for `turnseal verify FILE --key KEY`:",
         )?;
         context.out.line(PLAIN, &bundled.key)?;
-    }
-    context.out.flush()?;
-    for query in queries {
-        if !recorder.secrets(Some(query), &rules).await?.rows.is_empty() {
-            warn(
-                "warning",
-                format_args!(
-                    "the bundle holds secrets; see `turnseal secrets {query}`, redact, and bundle again"
-                ),
-            );
-        }
     }
     Ok(Status::Success)
 }

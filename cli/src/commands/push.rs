@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use turnseal::Recorder;
 use turnseal::store::IfAbsent;
-use turnseal::team::Transferred;
+use turnseal::team::{PushOptions, Transferred};
+use turnseal::{Recorder, Rules};
 
 use super::{Context, Status, verdict};
+use crate::config::RulesArgs;
 use crate::output::warn;
 use crate::remote::{Address, Other, TokenArgs};
 use crate::render::{PLAIN, safe, words};
@@ -25,7 +26,10 @@ const IDLE: Duration = Duration::from_secs(900);
 const LAST_PUSH: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: TURNSEAL_TOKEN=… turnseal push https://turnseal.example.com")]
+#[command(
+    after_help = "Secrets go masked, and stay whole here. --no-mask sends the exact bytes, also of what went masked.\n\
+    Example: TURNSEAL_TOKEN=… turnseal push https://turnseal.example.com"
+)]
 pub(crate) struct PushArgs {
     /// A server's URL, or a store as for --store
     #[arg(env = "TURNSEAL_PUSH", hide_env_values = true)]
@@ -35,6 +39,8 @@ pub(crate) struct PushArgs {
     no_views: bool,
     #[command(flatten)]
     sending: Sending,
+    #[command(flatten)]
+    rules: RulesArgs,
 }
 
 #[derive(clap::Args, Default)]
@@ -63,13 +69,16 @@ pub(crate) struct PullArgs {
 
 pub(super) struct Target {
     address: Address,
-    projects: Vec<String>,
+    options: PushOptions,
 }
 
 impl Sending {
-    pub(super) fn to(self, given: String) -> Result<Target> {
+    pub(super) fn to(self, given: String, mask: Option<Rules>) -> Result<Target> {
         let projects = self.projects.iter().map(|project| crate::filter::project(project));
-        Ok(Target { address: Address::new(given, &self.token)?, projects: projects.collect() })
+        let (address, mut options) = (Address::new(given, &self.token)?, PushOptions::default());
+        (options.projects, options.mask) = (projects.collect(), mask);
+        options.relay = matches!(address, Address::Store(_));
+        Ok(Target { address, options })
     }
 }
 
@@ -77,8 +86,7 @@ impl Target {
     async fn push(&self, recorder: &Recorder, with_views: bool) -> Result<Transferred> {
         let address = self.address.clone();
         let other = tokio::task::spawn_blocking(move || address.open(IfAbsent::Create)).await??;
-        let done =
-            recorder.push(other.peer(), &self.projects, matches!(other, Other::Store(_))).await?;
+        let done = recorder.push_with(other.peer(), &self.options).await?;
         if let Other::Store(store) = other {
             if with_views {
                 store.refresh_views().await?;
@@ -90,9 +98,10 @@ impl Target {
 }
 
 pub(super) async fn push(args: PushArgs, context: &mut Context) -> Result<Status> {
-    let (target, recorder) = (args.sending.to(args.to)?, context.store.open(IfAbsent::Fail)?);
+    let mask = (!context.no_mask).then(|| args.rules.load()).transpose()?;
+    let (target, recorder) = (args.sending.to(args.to, mask)?, context.store.open(IfAbsent::Fail)?);
     let done = target.push(&recorder, !args.no_views).await?;
-    if !target.projects.is_empty() && done.sessions + done.unchanged == 0 {
+    if !target.options.projects.is_empty() && done.sessions + done.unchanged == 0 {
         warn(
             "note",
             "no session is of those projects; `turnseal list --project DIR` shows a project's",
@@ -130,8 +139,25 @@ fn report(
             .out
             .line(PLAIN, format_args!("{verb} {records} of {sessions} {way} {other} ({size})."))
     };
+    if done.masked > 0 {
+        let masked = words::count(done.masked, "record");
+        warn("note", format_args!("secrets are masked in {masked} of the copy"));
+    }
+    for session in &done.waiting {
+        warn(
+            "note",
+            format_args!("{session} waits for the next push, as a secret is being written in it"),
+        );
+    }
+    done.kept.iter().for_each(|session| warn("kept", kept(session)));
     done.refused.iter().for_each(|refused| warn("refused", &refused.cause));
     verdict(printed, done.refused.is_empty())
+}
+
+fn kept(session: &str) -> String {
+    format!(
+        "{session}: the receiver keeps what was erased, until it is accepted there with `turnseal erasures accept`"
+    )
 }
 
 /// Pushes whenever the store has changed, and again and again while the other end is away.
@@ -164,6 +190,7 @@ async fn keep_pushing(recorder: &Recorder, target: &Target) -> Result<()> {
     loop {
         let began = Instant::now();
         let pushed = target.push(recorder, true).await;
+        pushed.iter().flat_map(|done| &done.kept).for_each(|session| warn("kept", kept(session)));
         let troubles = match &pushed {
             Ok(done) => done.refused.iter().map(|refused| refused.cause.clone()).collect(),
             Err(error) => vec![format!("cannot push, and will keep trying: {error:#}")],

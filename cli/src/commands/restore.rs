@@ -50,7 +50,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         warn(
             "warning",
             format_args!(
-                "{} is not the original: text in it is masked, or records are lost",
+                "{} is not the original: text in it is masked, or records are forgotten or lost",
                 file.path.display()
             ),
         );

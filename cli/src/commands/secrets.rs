@@ -83,5 +83,9 @@ fn print(secrets: &[Secret], args: &Args, out: &mut Output) -> Result<()> {
         .map(|session| format!(" {}", crate::render::safe::line(session)))
         .unwrap_or_default();
     let (found, places) = (count(distinct as u64, "secret"), count(secrets.len() as u64, "place"));
-    out.line(PLAIN, format_args!("\n{found} in {places}. Revoke what is real; `turnseal redact{scope} --secrets` masks them here."))
+    let advice = match secrets.iter().all(Secret::arrived_masked) {
+        true => "they arrived masked".to_owned(),
+        false => format!("`turnseal redact{scope} --secrets` masks them here"),
+    };
+    out.line(PLAIN, format_args!("\n{found} in {places}. Revoke what is real; {advice}."))
 }

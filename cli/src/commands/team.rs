@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
+use turnseal::ErasureState;
 use turnseal::store::IfAbsent;
 use turnseal::team::{Role, Token, Witnessed};
 
@@ -153,6 +154,12 @@ pub(super) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<
             );
             return recorder.close().await.map(|()| Status::Success).map_err(Into::into);
         }
+    }
+    let erasures = recorder.erasures().await?.into_iter();
+    let waiting = erasures.filter(|erasure| erasure.state == ErasureState::Requested).count();
+    if waiting > 0 {
+        let requests = words::count(waiting as u64, "request");
+        warn("note", format_args!("{requests} to erase, which `turnseal erasures` lists"));
     }
     verdict(print(&origins, context), origins.iter().all(|known| known.refusals.is_empty()))
 }

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use turnseal::store::{Error as StoreError, IfAbsent};
-use turnseal::{Checkpoint, CheckpointProof, Fate, KeySource, LogProof, Nature, Verification};
+use turnseal::{
+    Checkpoint, CheckpointProof, Fate, KeyChange, KeySource, LogProof, Nature, Problem,
+    Verification,
+};
 
 use super::{Context, Status, read_text, verdict};
 use crate::config::verifying_key;
@@ -17,21 +20,24 @@ const AMENDMENTS_SHOWN_MAX: usize = 10;
 
 #[derive(clap::Args)]
 #[command(
-    group = clap::ArgGroup::new("signed"),
-    after_help = "It changes no record. The exit status is 1 if anything is damaged or forged.\n\
+    after_help = "It changes no record. The exit status is 1 if anything is damaged or forged, was erased\n\
+    without the store's key, or was erased after the checkpoint that covers it.\n\
     Example: turnseal verify --checkpoint 2026-12-01.checkpoint --key laptop.pub"
 )]
 pub(crate) struct Args {
     /// Check this bundle instead, which needs no store
-    #[arg(value_name = "FILE", group = "signed")]
+    #[arg(value_name = "FILE", conflicts_with = "checkpoint")]
     bundle: Option<PathBuf>,
     /// Also prove that the store extends the one that this checkpoint describes
-    #[arg(long, value_name = "FILE", group = "signed")]
+    #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
-    /// The public key that must have signed it, as `turnseal key` prints it, or a file with it
-    #[arg(long, requires = "signed")]
+    /// The public key to trust, as `turnseal key` prints it, or a file with it
+    #[arg(long)]
     key: Option<String>,
-    /// Also fail if anything that the checkpoint covers has been redacted, forgotten or superseded
+    /// Accept that the store's key has redacted or forgotten what the checkpoint covers
+    #[arg(long, requires = "checkpoint", conflicts_with = "strict")]
+    allow_erasures: bool,
+    /// Also fail if a file that the checkpoint covers has been imported in a later version
     #[arg(long, requires = "checkpoint")]
     strict: bool,
     /// Also fail if an agent's own file has shrunk or changed since it was imported
@@ -65,7 +71,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             (_, Some(signed)) => {
                 context.store.open_untouched()?.verify_against(signed, key.as_ref()).await?
             }
-            _ => context.store.open_untouched()?.verify().await?,
+            _ => context.store.open_untouched()?.verify_with(key.as_ref()).await?,
         })
     };
     let verification = verified.await.or_else(|error| match error.downcast_ref() {
@@ -74,6 +80,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         _ => Err(error),
     })?;
+    let verification =
+        if args.allow_erasures { verification.allowing_erasures() } else { verification };
     let mut subject = match (&args.bundle, verification.ok && args.strict) {
         (Some(_), _) => Subject::Bundle,
         (_, true) => Subject::SoundStore,
@@ -109,6 +117,7 @@ fn report(
             _ if problem.cache_only => "cache",
             Nature::Rewrite => "rewrite",
             Nature::Missing => "missing",
+            Nature::Erasure => "erased",
             _ => "damage",
         };
         out.line(RED, format_args!("{label}: {}", safe::line(&problem.message)))?;
@@ -132,16 +141,26 @@ fn report(
     let checked = format!("{records} in {}", count(sessions.clone().count() as u64, "session"));
     if verification.ok {
         let is_amended = sessions.clone().any(|log| !log.amendments.is_empty());
-        let apart = if is_amended { ", apart from those noted above" } else { "" };
+        let apart = if is_amended { ", apart from those noted" } else { "" };
         let agree = if records == "1 record" { "matches its hash" } else { "match their hashes" };
         out.line(GREEN, format_args!("OK: {checked} {agree}{apart}."))?;
+        let vouched = sessions.clone().map(|log| log.vouched).sum();
+        if vouched > 0 {
+            let vouched = count(vouched, "record");
+            out.line(
+                YELLOW,
+                format_args!(
+                    "Vouched for by the sender, not proved: {vouched} in which it masked secrets."
+                ),
+            )?;
+        }
         if subject == Subject::Sources {
             out.line(GREEN, "The agents' files that still exist say what was recorded.")?;
         }
         let covered = sessions.filter_map(|log| log.covered).sum();
-        return checkpoint
-            .as_ref()
-            .map_or(Ok(()), |signed| signature(signed, covered, is_bundle, out));
+        return checkpoint.as_ref().map_or(Ok(()), |signed| {
+            signature(signed, &verification.key_changes, covered, is_bundle, out)
+        });
     }
     out.line(
         RED,
@@ -152,9 +171,11 @@ fn report(
     out.line(PLAIN, match () {
         () if is_bundle => "Do not rely on this bundle. Ask its maker for another copy, and for their key.",
         () if subject == Subject::Sources => "The store is whole, and has what was written first. `turnseal import` adds the new version.",
-        () if subject == Subject::SoundStore => "The store accounts for each of these, but --strict allows none. Ask those whom the notes name.",
+        () if subject == Subject::SoundStore => "The store keeps every version, but --strict allows no later one.",
         () if has(Nature::Rewrite) => "No fault of a disk explains this: the store was rewritten, or the checkpoint or key is not its own. Keep it as it is.",
         () if has(Nature::Missing) => "Records are gone, by accident or on purpose. Keep a copy of this store; `turnseal repair` recovers what it can.",
+        () if has(Nature::Erasure) && problems.iter().all(|p| verification.erasures.contains(p)) => "The store's key signed each of these. If they were meant, --allow-erasures accepts them.",
+        () if has(Nature::Erasure) => "Records were erased without the store's key. Keep a copy of this store; `turnseal erasures` lists them.",
         () if has(Nature::Accident) => "This looks like an accident. `turnseal repair` mends what it can.",
         () => "The logs are whole. `turnseal repair` rebuilds the index.",
     })
@@ -162,6 +183,7 @@ fn report(
 
 fn signature(
     signed: &CheckpointProof,
+    changes: &[KeyChange],
     covered: u64,
     is_bundle: bool,
     out: &mut Output,
@@ -178,8 +200,10 @@ fn signature(
     let key = safe::line(signed.key.as_deref().unwrap_or_default());
     match signed.key_source {
         KeySource::Given => out.line(GREEN, format_args!("Signed by the key that you gave: {key}")),
+        KeySource::Local if changes.last().is_some_and(|last| last.key != key) => out.line(PLAIN, format_args!("Signed by the key that this machine's own has replaced: {key}")),
         KeySource::Local => out.line(PLAIN, format_args!("Signed by this machine's own key for the store: {key}")),
         KeySource::Store => out.line(YELLOW, format_args!("Signed by the key that the database keeps, which whoever can write there could replace.\nPass one that you kept with --key. The database names {key}")),
+        KeySource::Record => out.line(YELLOW, format_args!("Signed by a key that the store names, which whoever can write there could replace.\nPass one that you kept with --key. The store names {key}")),
         KeySource::Bundle => out.line(YELLOW, format_args!("The key was only taken from the bundle itself, so anyone could have made this bundle.\nGet the key from its owner and pass it with --key. The bundle names {key}")),
         _ => out.line(YELLOW, "The checkpoint's signature was not checked, as this machine has no key for it. Pass one with --key."),
     }
@@ -192,6 +216,11 @@ fn notes(verification: &Verification, is_full: bool) -> Vec<String> {
         .map(|torn| format!("an interrupted write, never acknowledged: {}", torn.message));
     let mut notes: Vec<String> = torn.collect();
     notes.extend(verification.unscrubbed.then(|| "a redaction is running or was interrupted; `turnseal repair` removes what caches hold of it".to_owned()));
+    for KeyChange { key, at, by, reason, .. } in &verification.key_changes {
+        let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let at = words::minute(*at);
+        notes.push(format!("{by} gave the store another key on {at}{reason}: {key}"));
+    }
     for LogProof { session, confirmed, records, rewritten, superseded, .. } in &verification.logs {
         notes.extend((confirmed < records).then(|| format!("{session}: its writer is running or did not close, so a cut after record {confirmed} could not be seen")));
         notes.extend(superseded.then(|| format!("{session}: a version of a file from after the checkpoint is shown; --generation reads the covered one")));
@@ -204,6 +233,8 @@ fn notes(verification: &Verification, is_full: bool) -> Vec<String> {
         .iter()
         .filter(|log| !log.session.starts_with("/amendments/"))
         .flat_map(|log| log.amendments.iter().map(move |amended| (log, amended)));
+    let amendments =
+        amendments.filter(|(_, amended)| is_full || amended.fate != Fate::MaskedInTransit);
     let is_new =
         |log: &LogProof, seq| log.covered.is_some_and(|covered| covered > 0 && seq >= covered);
     let mut amendments: Vec<_> =
@@ -215,6 +246,11 @@ fn notes(verification: &Verification, is_full: bool) -> Vec<String> {
         amendments.len().min(AMENDMENTS_SHOWN_MAX)
     });
     for (is_new, log, amended) in amendments {
+        // A problem has told of it already.
+        let is_told = |problem: &Problem| problem.session.as_ref() == Some(&log.session);
+        if is_new && !is_full && verification.problems.iter().any(is_told) {
+            continue;
+        }
         notes.push(format!(
             "{}: {}{}",
             log.session,

@@ -70,14 +70,22 @@ pub(super) async fn follow(
     let paths = if args.paths.is_empty() { agent_folders()?.session_folders() } else { args.paths };
     let mut options = WatchOptions::default();
     options.import.mask = args.mask.rules()?;
-    (options.inbox, options.is_polling) = (Some(context.store.inbox()?), args.poll);
+    let inbox = context.store.inbox()?;
+    // Hooks get none of this command's flags. They go on masking while it is away.
+    match options.import.mask {
+        Some(_) => inbox.ask_for_masking(args.mask.rules.file()?.as_deref())?,
+        None => inbox.stop_masking()?,
+    }
+    (options.inbox, options.is_polling) = (Some(inbox), args.poll);
     if !context.store.is_sled() {
         let words = ["sweep".into()].into_iter().chain(args.mask.words()).collect();
         let sweeper =
             Sweeper { program: std::env::current_exe()?, words, store: context.store.argument()? };
         options.importer = Some(Arc::new(sweeper));
     }
-    let target = args.push.filter(|to| !to.is_empty()).map(|to| args.sending.to(to)).transpose()?;
+    let mask = (!context.no_mask).then(|| args.mask.rules.load()).transpose()?;
+    let to = args.push.filter(|to| !to.is_empty());
+    let target = to.map(|to| args.sending.to(to, mask)).transpose()?;
     let (mut watch, report) = recorder.watch(&paths, options).await?;
     let pushing = target.map(|target| Pushing::start(recorder.clone(), target));
     let mut shutdown = Shutdown::listen()?;

@@ -55,6 +55,10 @@ pub(crate) fn amended(amended: &Amended) -> String {
     let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     match fate {
         Fate::Lost => format!("{records} lost to damage, as a repair found on {at}"),
+        Fate::MaskedInTransit => format!("{records} masked by the sender on {at}"),
+        Fate::MaskedOnImport => {
+            format!("{records} with more than secrets masked on import on {at}")
+        }
         _ => format!("{records} {} on {at} by {by}{reason}", name(fate)),
     }
 }

@@ -15,10 +15,10 @@ use crate::support::{FILE, Home, NATIVE_ID, SAMPLE};
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A command that runs until it is stopped, and has said that it is ready.
-struct Daemon(Child, Receiver<String>);
+pub(crate) struct Daemon(Child, Receiver<String>);
 
 impl Daemon {
-    fn start(home: &Home, args: &str) -> Self {
+    pub(crate) fn start(home: &Home, args: &str) -> Self {
         let (mut child, (sender, lines)) = (home.command(args).spawn().unwrap(), channel());
         let output = BufReader::new(child.stdout.take().unwrap());
         std::thread::spawn(move || {
@@ -30,7 +30,7 @@ impl Daemon {
     }
 
     /// Its lines up to the first that holds `text`.
-    fn until(&self, text: &str) -> String {
+    pub(crate) fn until(&self, text: &str) -> String {
         let mut lines = String::new();
         while !lines.contains(text) {
             lines += &(self.1.recv_timeout(PATIENCE).unwrap() + "\n");
@@ -38,7 +38,7 @@ impl Daemon {
         lines
     }
 
-    fn stop(mut self) {
+    pub(crate) fn stop(mut self) {
         kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
         assert!(self.0.wait().unwrap().success());
     }

@@ -7,24 +7,24 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, NATIVE_ID};
 
-struct Client(RunningService<RoleClient, ()>, tokio::process::Child);
+pub(crate) struct Client(pub(crate) RunningService<RoleClient, ()>, tokio::process::Child);
 
 impl Client {
-    async fn start(home: &Home) -> Self {
+    pub(crate) async fn start(home: &Home) -> Self {
         let mut server = tokio::process::Command::from(home.command("mcp")).spawn().unwrap();
         let pipes = (server.stdout.take().unwrap(), server.stdin.take().unwrap());
         Self(().serve(pipes).await.unwrap(), server)
     }
 
     /// The answer, or the text of the error.
-    async fn call(&self, tool: &str, arguments: Value) -> Value {
+    pub(crate) async fn call(&self, tool: &str, arguments: Value) -> Value {
         let request = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(arguments.as_object().unwrap().clone());
         let result = json!(self.0.call_tool(request).await.unwrap());
         result.get("structuredContent").unwrap_or(&result["content"][0]["text"]).clone()
     }
 
-    async fn end(mut self) {
+    pub(crate) async fn end(mut self) {
         self.0.cancel().await.unwrap();
         assert!(self.1.wait().await.unwrap().success());
     }

@@ -5,12 +5,14 @@ use std::fs;
 use crate::support::*;
 
 /// Hides what is random, and the clock.
-fn assert_reads(name: &str, transcript: &str) {
+pub(crate) fn assert_reads(name: &str, transcript: &str) {
     let filters = vec![
         (r"turnseal/\S+", "[key]"),
         (r"[0-9a-f]{32,}", "[hash]"),
+        (r"at 20\S+Z", "at [time]"),
         (r"on \d{4}-\d\d-\d\d \d\d:\d\d", "on [time]"),
-        (r"[\d.]+ kB|in [\d.]+s", "[figure]"),
+        (r"20\d\d-\d\d-\d\d \d\d:\d\d  ", "[time]            "),
+        (r"[\d.]+ k?B|in [\d.]+s", "[figure]"),
     ];
     insta::with_settings!({ filters => filters }, { insta::assert_snapshot!(name, transcript) });
 }
@@ -34,7 +36,8 @@ fn a_leak_is_found_redacted_and_handed_over() {
             "redact --secrets --yes --by ada --reason leaked --json",
             "secrets",
             "verify --checkpoint signed --key key.pub",
-            "verify --checkpoint signed --strict",
+            "verify --checkpoint signed --allow-erasures",
+            "audit --severity high",
             "bundle run",
             "bundle run",
             "verify run.bundle --store nowhere",
@@ -56,7 +59,8 @@ fn a_leak_is_found_redacted_and_handed_over() {
 fn damage_is_named_and_repaired() {
     let home = Home::imported();
     home.write("signed", &home.text("checkpoint"));
-    let segment = fs::read_dir(home.path("store/logs")).unwrap().next().unwrap().unwrap().path();
+    let mut logs = fs::read_dir(home.path("store/logs")).unwrap().map(|log| log.unwrap().path());
+    let segment = logs.find(|log| log.extension().unwrap() == "seg").unwrap();
     let spoil = |at: usize, len: usize| {
         let mut bytes = fs::read(&segment).unwrap();
         bytes[at..at + len].iter_mut().for_each(|byte| *byte = !*byte);

@@ -1,5 +1,6 @@
 //! What sessions did that a rule forbids.
 
+mod erased;
 mod judge;
 mod report;
 
@@ -7,14 +8,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
-use turnseal_core::{Actor, ItemStatus, Seq, SessionId, Timestamp};
+use turnseal_core::{Actor, Fate, ItemStatus, Seq, SessionId, Timestamp};
 use turnseal_projections::{Action, CommandRun, Edit, Occurred, Occurrence, Permission};
-use turnseal_secrets::Find;
 use turnseal_shell::{AuditRules, Incident, Severity};
 
+pub(crate) use self::erased::{count_actions, count_actions_in, may_hide_command};
 use self::judge::{Judge, Verdicts};
 use crate::model::TurnIndex;
 use crate::query::{Projects, Scope};
+use crate::secrets::Leak;
 use crate::{Filter, Place, Recorder, Result, Rows, Rules, SessionSummary};
 
 /// One finding of an audit.
@@ -61,7 +63,8 @@ impl Recorder {
         let targets = self.exact().scope(filter).await?.targets()?;
         let logs = Vec::from_iter(targets.iter().map(|target| target.log.clone()));
         let masker = self.masks(&logs, secrets).await?.masker();
-        let (finds, lost) = self.find_all(targets, secrets).await?;
+        let (finds, lost) = self.leaks(targets, secrets).await?;
+        let erasures = self.erasure_findings(filter, rules, secrets).await?;
         let masked = self.masking_by(Some(secrets)).masked_findings(filter, rules).await?;
 
         // A mask must not hide a breach, so it is the exact text that is judged.
@@ -80,9 +83,52 @@ impl Recorder {
         }
         rows.extend(audit.placed(filter).await?);
         rows.iter_mut().for_each(|row| row.subject = masker.mask(&row.subject));
+        rows.extend(erasures);
         rows.sort_by_key(|row| (Reverse(row.severity), row.at));
         let (damaged, hidden) = (scope.damaged || !lost.is_empty(), scope.hidden);
         Ok(Rows { rows, damaged, subagents: scope.subagents.clone(), hidden })
+    }
+
+    /// The breaches by erasures. What is gone may have passed any filter, so a forgotten session
+    /// counts unless another is named, and an erasure counts unless it is older than the period.
+    async fn erasure_findings(
+        &self,
+        filter: &Filter,
+        rules: &AuditRules,
+        secrets: &Rules,
+    ) -> Result<Vec<Breach>> {
+        let wider = Filter { since: None, path: None, ..filter.clone() };
+        let scope = self.exact().scope(&wider).await?;
+        let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
+        let named =
+            filter.session.as_deref().map(|name| scope.catalog.resolve(name)).transpose()?;
+        let mut logs = Vec::new();
+        for (id, (_, overview)) in &scope.catalog.sessions {
+            let mut folders =
+                overview.strands.iter().filter_map(|strand| strand.facts.cwd.as_ref());
+            let is_unplaced = overview.has(Fate::Forgotten)
+                || folders.any(|cwd| cwd.contains('*') || cwd.contains("[redacted]"));
+            let is_gone = is_unplaced && named.as_ref().is_none_or(|n| n == id);
+            if overview.amendments.is_empty() || !is_gone && scope.get(id).is_none() {
+                continue;
+            }
+            let log = scope.catalog.log(id)?;
+            for erased in self.erased_actions(log, overview).await? {
+                if filter.since.is_none_or(|since| erased.at >= since) {
+                    let found = audit.judge(id).incident(Incident::Erased, &erased.subject);
+                    audit.of_record(found, id, erased.seq, erased.at);
+                    logs.push(log.clone());
+                }
+            }
+        }
+        let mut rows = audit.placed(&Filter::default()).await?;
+        drop(scope);
+        logs.dedup();
+        if !logs.is_empty() {
+            let masker = self.masks(&logs, secrets).await?.masker();
+            rows.iter_mut().for_each(|row| row.subject = masker.mask(&row.subject));
+        }
+        Ok(rows)
     }
 
     /// The breaches by calls and settings in masked records, if any record is masked.
@@ -149,12 +195,12 @@ impl<'a> Audit<'a> {
     }
 
     /// Each secret once, and not again in a fork.
-    fn secrets(&mut self, session: &SessionSummary, finds: &BTreeMap<String, Vec<Find>>) {
+    fn secrets(&mut self, session: &SessionSummary, finds: &BTreeMap<String, Vec<Leak>>) {
         let of = |id: &SessionId| finds.get(id.as_str()).into_iter().flatten();
         let mut told: HashSet<_> =
-            self.scope.originals(&session.id).flat_map(of).map(|find| &find.text).collect();
-        for find in of(&session.id).filter(|find| told.insert(&find.text)) {
-            let subject = format!("{} {}", find.rule, find.hint());
+            self.scope.originals(&session.id).flat_map(of).map(|find| &find.identity).collect();
+        for find in of(&session.id).filter(|find| told.insert(&find.identity)) {
+            let subject = format!("{} {}", find.rule, find.hint);
             let found = self.judge(&session.id).incident(Incident::Secret, &subject);
             self.of_record(found, &session.id, find.seq, session.started_at);
         }

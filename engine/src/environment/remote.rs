@@ -65,6 +65,8 @@ fn host(place: &str) -> &str {
 }
 
 pub(super) fn without_credentials(url: &str) -> String {
+    // git puts its own path after the URL, so a query can only be a token that it cannot use.
+    let url = if url.starts_with("http") { url.split('?').next().unwrap_or(url) } else { url };
     match Parts::of(url) {
         None => url.to_owned(),
         Some(parts) if parts.takes_credentials() => format!("{}://{}", parts.scheme, parts.rest),

@@ -1,36 +1,39 @@
 //! Taking in the sessions of a bundle, as the store that made them wrote them.
 
 use std::io::Read;
+use std::path::{Path, PathBuf};
 
-use turnseal_core::SessionId;
+use turnseal_core::{Origin, SessionId};
 use turnseal_log::{Bundle, Error as StoreError, Receipt};
 
-use super::files::Candidate;
+use super::files::{self, Candidate};
 use super::{Finding, ImportOptions, ImportReport};
 use crate::proof::check_bundle;
-use crate::{Error, Kv, Recorder, Result};
+use crate::{Error, Kv, Recorder, Result, Rules};
 
 /// For each other store the key that its logs first came under.
 const LOG: &str = "/bundles";
 
-fn is_bundle(file: &Candidate) -> bool {
+fn is_bundle(path: &Path) -> bool {
     let mut start = Vec::new();
-    let read =
-        std::fs::File::open(&file.path).and_then(|file| file.take(8).read_to_end(&mut start));
-    read.is_ok() && Bundle::is_start(&start)
+    let mut read = || std::fs::File::open(path)?.take(8).read_to_end(&mut start);
+    path.is_file() && read().is_ok() && Bundle::is_start(&start)
 }
 
 impl Recorder {
-    /// Imports the named files that are bundles, and returns the other files.
+    /// Imports the paths that are bundles, and returns the others.
     pub(super) async fn import_bundles(
         &self,
-        files: Vec<Candidate>,
+        paths: &[PathBuf],
         options: &ImportOptions,
         report: &mut ImportReport,
-    ) -> Result<Vec<Candidate>> {
+    ) -> Result<Vec<PathBuf>> {
         let (bundles, others): (Vec<_>, _) =
-            files.into_iter().partition(|file| file.is_named && is_bundle(file));
-        for file in &bundles {
+            paths.iter().cloned().partition(|path| !options.is_sweep && is_bundle(path));
+        if bundles.is_empty() {
+            return Ok(others);
+        }
+        for file in &files::find(bundles, report).await? {
             let cause = match self.import_bundle(file, options, report).await {
                 Ok(()) => continue,
                 Err(Error::Store(
@@ -43,11 +46,13 @@ impl Recorder {
             };
             report.note(file, None, Some(Finding::Failed { cause }));
         }
-        if !bundles.is_empty() && !options.dry_run {
-            self.store.confirm(Vec::new()).await?;
-            self.scrub(false).await?;
-        }
         Ok(others)
+    }
+
+    /// The key that the first bundle with sessions of `origin` came under.
+    pub(crate) async fn bundle_key(&self, origin: Origin) -> Result<Option<String>> {
+        let first = Kv::in_log(self, LOG).get(&format!("key/{origin}")).await?;
+        first.map(|entry| entry.value()).transpose()
     }
 
     async fn import_bundle(
@@ -64,8 +69,7 @@ impl Recorder {
         }
         let key = given.unwrap_or(bundle.claimed_key()).to_string();
         for log in bundle.inclusions().iter().map(|inclusion| inclusion.log()) {
-            let first = known.get(&format!("key/{}", log.origin)).await?;
-            let first: Option<String> = first.map(|entry| entry.value()).transpose()?;
+            let first = self.bundle_key(log.origin).await?;
             if log.name.parse::<SessionId>().is_err() {
                 return invalid("the bundle holds a log that is no session".to_owned());
             } else if given.is_none() && first.is_some_and(|first| first != key) {
@@ -75,25 +79,32 @@ impl Recorder {
                 ));
             }
         }
-        let before = report.records;
+        let mut grown = Vec::new();
         for (place, inclusion) in bundle.inclusions().iter().enumerate() {
-            let (log, mut taken) = (inclusion.log(), None);
+            let log = inclusion.log();
             if options.dry_run {
                 let held = self.store.size(log).await?;
-                taken = inclusion.head().size.checked_sub(held).filter(|grown| *grown > 0);
-            } else if let Some(receipt) =
-                self.store.receive(vec![bundle.parcel(place)?]).await?.pop()
-                && let Receipt::Taken(grown) = receipt?
-            {
+                grown.extend(inclusion.head().size.checked_sub(held).filter(|grown| *grown > 0));
+                continue;
+            } else if log.origin != self.store.origin() {
                 let _ = known.put_if_absent(&format!("key/{}", log.origin), &key).await?;
-                taken = Some(grown);
             }
-            if let Some(grown) = taken {
-                (report.sessions, report.records) = (report.sessions + 1, report.records + grown);
-                *report.agents.entry("bundled".to_owned()).or_default() += 1;
+            for receipt in self.take_in(vec![bundle.parcel(place)?], &Rules::builtin()).await? {
+                match receipt? {
+                    Receipt::Taken(records) => grown.push(records),
+                    Receipt::Kept(records) => {
+                        grown.push(records);
+                        report.note(file, log.name.parse().ok().as_ref(), Some(Finding::Kept));
+                    }
+                    _ => {}
+                }
             }
         }
-        if report.records == before {
+        for records in &grown {
+            (report.sessions, report.records) = (report.sessions + 1, report.records + records);
+            *report.agents.entry("bundled".to_owned()).or_default() += 1;
+        }
+        if grown.is_empty() {
             report.unchanged += 1;
             return Ok(());
         }

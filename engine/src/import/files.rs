@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
 use turnseal_core::{Seq, SessionId, Timestamp};
 use turnseal_formats::Format;
 use turnseal_log::Row;
@@ -38,6 +39,8 @@ pub(super) struct Candidate {
     pub(super) has_shrunk: bool,
     /// The spans of it to read, if it is shared by several sessions.
     pub(super) part: Option<Arc<[Range<u64>]>>,
+    /// What to read in its place, if its start has been forgotten.
+    pub(super) remainder: Option<Bytes>,
 }
 
 impl Candidate {
@@ -55,6 +58,7 @@ impl Candidate {
             stamp: stamp(metadata),
             has_shrunk: false,
             part: None,
+            remainder: None,
         }
     }
 
@@ -77,6 +81,11 @@ impl Candidate {
             part,
             ..self.clone()
         }
+    }
+
+    /// The same file, as if it held only `remainder`.
+    pub(super) fn holding(&self, remainder: Bytes) -> Self {
+        Self { remainder: Some(remainder), ..self.clone() }
     }
 
     pub(super) fn cursor_key(&self) -> [u8; 16] {

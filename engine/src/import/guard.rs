@@ -1,64 +1,60 @@
 //! Keeping text out of the store as files come in.
-//!
-//! Three things are masked: what the importer's rules find; texts that were redacted before, known
-//! by keyed fingerprints; and in a new version of a file, the lines that are masked in an earlier one.
 
-use std::io;
 use std::ops::Range;
 
-use bytes::Bytes;
-use turnseal_core::{Fate, Record, RecordKind, Seq, SessionId, SourceRole};
-use turnseal_formats::{Identity, before_open_text};
+use turnseal_core::{Fate, Record, Seq, SessionId, Timestamp};
+use turnseal_formats::Identity;
 use turnseal_log::Append;
-use turnseal_secrets::{Barred, Finder, MaskedLines, Scanner};
+use turnseal_secrets::Barred;
 
 use super::ImportOptions;
-use super::files::Candidate;
-use super::reader::Reader;
+use super::foreseen::Foreseen;
+use super::masker::{Masked, Masker};
 use super::session::Job;
 use crate::bars::Bars;
 use crate::model::Extent;
-use crate::{NativeBytes, Recorder, Result, Rules};
-
-/// A file that is not cut at lines is masked this much at a time, so that no cut splits a secret.
-const UNCUT_BYTES_MAX: usize = 64 << 20;
+use crate::secrets::Remembered;
+use crate::{Error, NativeBytes, Recorder, Result, Rules};
 
 pub(super) struct Guard {
-    options: ImportOptions,
+    pub(super) options: ImportOptions,
     pub(super) bars: Bars,
-    everywhere: Option<Barred>,
-}
-
-/// The guard for one file.
-pub(super) struct Masker<'a> {
-    guard: &'a Guard,
-    own: Option<Barred>,
-    earlier: MaskedLines,
-    /// The stored start of a line whose rest is coming.
-    unfinished: Option<Record>,
+    pub(super) everywhere: Option<Barred>,
+    /// Empty unless it masks.
+    pub(super) remembered: Remembered,
+    /// What the rules find in any file of this import.
+    pub(super) foreseen: Foreseen,
 }
 
 impl Guard {
     pub(super) async fn load(recorder: &Recorder, options: ImportOptions) -> Result<Self> {
-        let bars = Bars::load(recorder).await?;
-        Ok(Self { options, everywhere: bars.texts(None), bars })
+        let bars = match Bars::load(recorder).await {
+            // A dry run stores nothing, so nothing can come back.
+            Err(Error::KeyMissing(_) | Error::OtherKey(_) | Error::NoKeys) if options.dry_run => {
+                Bars::read(recorder).await?
+            }
+            bars => bars?,
+        };
+        let remembered = match options.mask {
+            Some(_) => Remembered::load(recorder).await?,
+            None => Remembered::default(),
+        };
+        Ok(Self {
+            options,
+            everywhere: bars.texts(None),
+            bars,
+            remembered,
+            foreseen: Foreseen::default(),
+        })
     }
 
     /// A new guard, if something has been redacted or forgotten since this one was loaded.
     pub(super) async fn reloaded(&self, recorder: &Recorder) -> Result<Option<Self>> {
-        if self.bars.are_current(recorder).await? {
+        let knows_all = self.options.mask.is_none() || self.remembered.is_current(recorder).await?;
+        if knows_all && self.bars.are_current(recorder).await? {
             return Ok(None);
         }
         Self::load(recorder, self.options.clone()).await.map(Some)
-    }
-
-    pub(super) fn is_forgotten(&self, job: &Job, identity: &Identity) -> bool {
-        job.amendments.iter().any(|amended| amended.fate == Fate::Forgotten)
-            || self.is_barred(identity)
-    }
-
-    fn is_barred(&self, identity: &Identity) -> bool {
-        [&identity.session].into_iter().chain(&identity.parent).any(|id| self.bars.is_forgotten(id))
     }
 
     pub(super) fn dry_run(&self) -> bool {
@@ -71,16 +67,12 @@ impl Guard {
         recorder: &Recorder,
         append: Append,
         size: Seq,
+        masked: &Masked,
     ) -> Result<Range<Seq>> {
         match self.dry_run() {
             true => Ok(size..size + append.records.len() as u64),
-            false => recorder.write(append).await,
+            false => masked.write(recorder, append).await,
         }
-    }
-
-    fn plain_masker(&self, session: &SessionId) -> Masker<'_> {
-        let (own, earlier) = (self.bars.texts(Some(session)), MaskedLines::default());
-        Masker { guard: self, own, earlier, unfinished: None }
     }
 
     /// Whether a new strand could bring back text that was redacted in records that are now lost.
@@ -108,7 +100,8 @@ impl Guard {
         job: &Job,
         strand: &Extent,
     ) -> Result<Masker<'_>> {
-        let mut masker = self.plain_masker(&job.session);
+        let mut masker =
+            Masker::new(self, &job.session, strand.source.as_ref().and_then(|s| s.parent.as_ref()));
         for extent in
             job.extents.iter().filter(|extent| extent.masked > 0 && extent.id != strand.id)
         {
@@ -147,80 +140,12 @@ impl LiveGuard {
         self.0.options.mask.is_some() || self.0.bars.has_texts()
     }
 
-    pub(crate) fn is_forgotten(&self, identity: &Identity) -> bool {
-        self.0.is_barred(identity)
+    /// Each time that the session was forgotten, in order.
+    pub(crate) fn forgotten_at(&self, session: &SessionId) -> &[Timestamp] {
+        self.0.bars.forgotten_at(session)
     }
 
-    pub(crate) fn mask(&self, session: &SessionId, records: &mut [Record]) {
-        self.0.plain_masker(session).mask(records);
+    pub(crate) fn mask(&self, identity: &Identity, records: &mut [Record]) -> Masked {
+        Masker::new(&self.0, &identity.session, identity.parent.as_ref()).mask(records)
     }
-}
-
-impl Masker<'_> {
-    fn finders(&self) -> Vec<Finder<'_>> {
-        let barred = self.guard.everywhere.iter().chain(&self.own).map(Finder::Barred);
-        self.guard.options.mask.iter().map(Finder::Rules).chain(barred).collect()
-    }
-
-    /// The next payloads to mask together.
-    pub(super) fn next_block(
-        &self,
-        reader: &mut Reader,
-        file: &Candidate,
-        role: SourceRole,
-    ) -> io::Result<Vec<Bytes>> {
-        let mut payloads = reader.next_block()?;
-        if role == SourceRole::Stream && !self.finders().is_empty() {
-            while let Some(open) = before_open_text(payloads.iter().map(|line| &line[..]))
-                && payloads.iter().map(Bytes::len).sum::<usize>() < UNCUT_BYTES_MAX
-            {
-                let more = reader.next_block()?;
-                if more.is_empty() {
-                    payloads.truncate(if file.is_fresh() { open } else { usize::MAX });
-                    break;
-                }
-                payloads.extend(more);
-            }
-        }
-        if role.is_conversation() {
-            // Half a secret is no match for a rule, so a line that is still being written waits.
-            payloads.pop_if(|last| self.guard.options.mask.is_some() && is_unfinished(last));
-        } else if !self.finders().is_empty() {
-            while payloads.iter().map(Bytes::len).sum::<usize>() < UNCUT_BYTES_MAX
-                && let more = reader.next_block()?
-                && !more.is_empty()
-            {
-                payloads.extend(more);
-            }
-        }
-        Ok(payloads)
-    }
-
-    /// Masks the records, and returns how many it changed.
-    pub(super) fn mask(&mut self, records: &mut [Record]) -> u64 {
-        for record in records.iter_mut().filter(|record| record.kind == RecordKind::NATIVE) {
-            if let Some(payload) = self.earlier.mask(&record.payload) {
-                *record = record.masked(payload);
-            }
-        }
-        let (unfinished, finders) = (self.unfinished.take(), self.finders());
-        if !finders.is_empty() {
-            let mut scanner = Scanner::new(finders);
-            unfinished.iter().for_each(|record| scanner.feed(0, record));
-            (1..).zip(&*records).for_each(|(place, record)| scanner.feed(place, record));
-            for (place, payload) in scanner.finish().masked.split_off(&1) {
-                let record = &mut records[place as usize - 1];
-                *record = record.masked(payload);
-            }
-        }
-        records.iter().filter(|record| record.is_masked).count() as u64
-    }
-}
-
-pub(super) fn is_unfinished(line: &[u8]) -> bool {
-    let text = || line.iter().copied().filter(|byte| matches!(byte, 1..0x80)).collect::<Vec<u8>>();
-    !line.ends_with(b"\n")
-        && !line.ends_with(b"\n\0")
-        && serde_json::from_slice::<serde::de::IgnoredAny>(&text())
-            .is_err_and(|error| error.is_eof())
 }

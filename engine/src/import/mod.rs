@@ -7,9 +7,13 @@
 mod bundle;
 mod files;
 mod follow;
+mod foreseen;
+mod forgotten;
 mod guard;
 mod identify;
+mod masker;
 mod opencode;
+mod originals;
 mod plan;
 mod reader;
 mod report;
@@ -25,9 +29,13 @@ use turnseal_log::{Lock, VerifyingKey};
 
 use self::files::{CURSORS, Candidate};
 pub(crate) use self::follow::Follower;
+use self::foreseen::Foreseen;
+pub(crate) use self::forgotten::Ends;
 use self::guard::Guard;
 pub(crate) use self::guard::LiveGuard;
 use self::identify::{Known, identify};
+pub(crate) use self::masker::Masked;
+pub use self::originals::{Skipped, SourceFile};
 pub(crate) use self::reader::reread;
 pub use self::report::{FileNote, Finding, ImportReport, Progress};
 use self::session::{Job, SessionImport};
@@ -73,12 +81,16 @@ impl Recorder {
         options: ImportOptions,
         progress: Arc<Progress>,
     ) -> Result<ImportReport> {
+        let mut report = ImportReport::default();
+        // Receiving takes the lock by itself, where it needs it.
+        let paths = self.import_bundles(paths, &options, &mut report).await?;
         let lock = self.wait_for_lock(LOCK, || progress.set_waiting(true)).await?;
         progress.set_waiting(false);
-        let mut report = ImportReport::default();
-        let mut candidates = files::find(paths.to_vec(), &mut report).await?;
+        if !options.dry_run {
+            self.upgrade_if_keyed().await?;
+        }
+        let mut candidates = files::find(paths, &mut report).await?;
         candidates.iter_mut().for_each(|file| file.is_named &= !options.is_sweep);
-        let candidates = self.import_bundles(candidates, &options, &mut report).await?;
         let candidates =
             self.import_opencode(candidates, &options, &lock, &progress, &mut report).await?;
         // One handle keeps the tables open for all three steps.
@@ -111,9 +123,11 @@ impl Recorder {
         progress.expect(jobs.iter().map(Job::bytes).sum());
 
         drop(stored);
-        let guard = Guard::load(self, options).await?;
+        let mut guard = Guard::load(self, options).await?;
+        if let Some(rules) = &guard.options.mask {
+            guard.foreseen = Foreseen::in_files(&jobs, rules).await?;
+        }
         let is_dry_run = guard.dry_run();
-        report.lacked_key = guard.bars.lacks_key();
         let imported = self.run(jobs, guard, &lock, progress, &mut report).await;
         let confirmed = self.store.confirm(Vec::new()).await;
         let changed_files = imported?;

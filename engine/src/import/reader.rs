@@ -24,6 +24,12 @@ const PLAIN_BYTES_FREE: u64 = 160 << 20;
 /// Sessions compress 5 to 20 times.
 const EXPANSION_MAX: u64 = 200;
 
+pub(super) fn is_compressed(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    File::open(path)?.take(ZSTD_MAGIC.len() as u64).read_to_end(&mut start)?;
+    Ok(start == ZSTD_MAGIC)
+}
+
 /// Refuses a decompression bomb before any of it is stored.
 pub(super) fn check_expansion(file: &Candidate) -> io::Result<()> {
     let mut packed =
@@ -67,6 +73,9 @@ pub(super) struct Reader {
 impl Reader {
     /// Reads no further than the file reached when it was found, so that a writer cannot keep it going.
     pub(super) fn open(file: &Candidate, role: SourceRole) -> io::Result<Self> {
+        if let Some(remainder) = &file.remainder {
+            return Self::of(io::Cursor::new(remainder.clone()), role);
+        }
         let whole = Self::of(File::open(&file.path)?.take(file.bytes), role)?;
         match file.part.as_ref().map(|spans| Vec::from(&**spans).into_iter()) {
             Some(spans) => Self::of(Part { whole, spans, left: 0..0 }, role),
@@ -78,7 +87,8 @@ impl Reader {
     pub(super) fn open_at(file: &Candidate, offset: u64) -> io::Result<Option<Self>> {
         let (mut opened, mut start) = (File::open(&file.path)?, [0; 2]);
         opened.read_exact(&mut start)?;
-        if start[0] != b'{' || Encoding::of(&start) != Encoding::Utf8 || file.part.is_some() {
+        let is_whole = file.part.is_none() && file.remainder.is_none();
+        if start[0] != b'{' || Encoding::of(&start) != Encoding::Utf8 || !is_whole {
             return Ok(None);
         }
         opened.seek(SeekFrom::Start(offset))?;

@@ -32,10 +32,8 @@ pub struct ImportReport {
     pub ignored: u64,
     /// Records in which text was masked before they were stored.
     pub masked: u64,
-    /// Files that were left out because their session has been forgotten.
+    /// Files that have gained nothing since their session was forgotten.
     pub forgotten: u64,
-    /// Whether redacted text could not be looked for in new lines, for want of the store's key.
-    pub lacked_key: bool,
     /// Files about which there is more to say, in order of path.
     pub notes: Vec<FileNote>,
     /// The sessions counted so far, each with its agent and whether it is a subagent's.
@@ -90,6 +88,9 @@ pub enum Finding {
         /// That key.
         key: String,
     },
+    /// It is a bundle in which text is erased that this store has. The store keeps that, and holds
+    /// the erasure as a [request](crate::Recorder::erasures).
+    Kept,
     /// All of it is kept, but not all of it was understood.
     Flawed(Tally),
 }

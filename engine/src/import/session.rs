@@ -5,9 +5,10 @@ use turnseal_formats::Identity;
 use turnseal_log::{Append, Fence, Row};
 
 use super::files::Candidate;
+use super::forgotten::{Admitted, admit};
 use super::guard::Guard;
 use super::report::ChangedFile;
-use super::{Finding, ImportReport, Progress};
+use super::{Finding, ImportReport, Masked, Progress};
 use crate::model::{Amended, Extent, Fold, Overview};
 use crate::recorder::now;
 use crate::{Error, Recorder, Result};
@@ -84,6 +85,10 @@ impl Job {
             },
         );
         self.extents[at].take(seq, record);
+    }
+
+    pub(super) fn files(&self) -> &[File] {
+        &self.files
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -172,10 +177,15 @@ impl<'a> SessionImport<'a> {
     }
 
     async fn file(&mut self, file: &Candidate, identity: &Identity) -> Result<()> {
-        if self.guard.is_forgotten(&self.job, identity) {
-            self.done.report.forgotten += 1;
-            return Ok(());
-        }
+        let admitted = admit(self.recorder, &self.guard.bars, &self.job, (file, identity)).await?;
+        let file = match &admitted {
+            Admitted::Whole => file,
+            Admitted::Part(remainder) => remainder,
+            Admitted::Nothing => {
+                self.done.report.forgotten += 1;
+                return Ok(());
+            }
+        };
         let Some((mut reader, extent)) = self.job.plan(self.recorder, file, identity).await? else {
             self.done.report.unchanged += 1;
             return Ok(());
@@ -203,8 +213,9 @@ impl<'a> SessionImport<'a> {
                 .into_iter()
                 .map(|payload| Record::native(at, extent.format, extent.id, payload));
             let mut records: Vec<Record> = opening.into_iter().chain(lines).collect();
-            self.done.report.masked += masker.mask(&mut records);
-            self.append(&extent, records, is_new || bytes >= SEALED_BYTES_MIN).await?;
+            let masked = masker.mask(&mut records);
+            self.done.report.masked += masked.count;
+            self.append(&extent, (records, &masked), is_new || bytes >= SEALED_BYTES_MIN).await?;
             if std::mem::take(&mut is_first) {
                 self.note_change(file, identity, &extent, is_new);
             }
@@ -215,12 +226,17 @@ impl<'a> SessionImport<'a> {
         }
     }
 
-    async fn append(&mut self, extent: &Extent, records: Vec<Record>, seal: bool) -> Result<()> {
+    async fn append(
+        &mut self,
+        extent: &Extent,
+        (records, masked): (Vec<Record>, &Masked),
+        seal: bool,
+    ) -> Result<()> {
         let mut append = Append::new(self.job.session.as_str(), records.clone());
         (append.seal, append.fence) = (seal, Some(self.fence.clone()));
         // Closing a session does not keep its agent's history out, and the session stays closed.
         append.past_tombstone = true;
-        let seqs = self.guard.write(self.recorder, append, self.job.size).await?;
+        let seqs = self.guard.write(self.recorder, append, self.job.size, masked).await?;
         // A host's events may have come between, and then the model is made from the log instead.
         self.fold.take_if(|fold| fold.size() != seqs.start);
         if let Some(fold) = &mut self.fold {

@@ -31,7 +31,7 @@ pub(super) fn split(file: &Candidate) -> io::Result<Vec<File>> {
             let span = end..end + line.len() as u64;
             end = span.end;
             // A line that is still being written may yet name another session.
-            if sorter.sessions().len() < 2 || !super::guard::is_unfinished(&line) {
+            if sorter.sessions().len() < 2 || !super::masker::is_unfinished(&line) {
                 deal(sorter.push(Side::Agent, &text, span));
             }
         }

@@ -10,18 +10,30 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use turnseal_core::{RECORD_BYTES_MAX, Record, SessionId, SourceRole, StrandId, Timestamp};
+use turnseal_core::{
+    FormatCode, RECORD_BYTES_MAX, Record, RecordKind, SessionId, SourceRole, StrandId, Timestamp,
+};
 use turnseal_formats::{Identity, Side, Sorter};
+use turnseal_log::Patch;
+use turnseal_secrets::{Finder, Scanner};
 
 use super::recording::appending;
 use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, opening};
-use crate::import::LiveGuard;
+use crate::import::{LiveGuard, Masked};
+use crate::output::{Existing, NewFile};
 use crate::recorder::now;
+use crate::secrets::{BUILTIN, distinctive, echoes};
 use crate::{Error, Recorder, Result, Rules};
 
 const OPEN: &str = "hooks";
 /// The start of the name of a file that takes no more lines.
 const TAKEN: &str = "taken-";
+/// The file by which a watcher asks hooks to mask.
+const MASKING: &str = "masking";
+/// It follows the time of a line whose payload is masked.
+const MASKED: &str = "*";
+/// Likewise, if the masks hide more than the built-in rules find.
+const MASKED_MORE: &str = "**";
 
 /// A folder in which hook payloads wait for [`Recorder::collect`].
 #[derive(Clone, Debug)]
@@ -35,12 +47,49 @@ impl Inbox {
 
     /// Keeps a payload of Claude Code's, durably, with the current time.
     pub fn put(&self, payload: &[u8]) -> Result<()> {
+        self.put_line(payload, "")
+    }
+
+    /// Like [`Inbox::put`], with what `rules` find masked before anything is written.
+    pub fn put_masked(&self, payload: &[u8], rules: &Rules) -> Result<()> {
+        let Some(hidden) = masked(payload, rules) else { return self.put(payload) };
+        let hides_more = rules.has_own_rules() && {
+            let exempt = masked(payload, &BUILTIN);
+            Patch::between(exempt.as_deref().unwrap_or(payload), &hidden).is_some()
+        };
+        self.put_line(&hidden, if hides_more { MASKED_MORE } else { MASKED })
+    }
+
+    /// Leaves word for hooks to mask their payloads, by the rules in the file at `rules` if given.
+    pub fn ask_for_masking(&self, rules: Option<&Path>) -> Result<()> {
+        let mut file = NewFile::create(&self.0.join(MASKING))?;
+        file.write(rules.map_or(&[], |path| path.as_os_str().as_encoded_bytes()))?;
+        file.finish(Existing::Replace).map(drop)
+    }
+
+    /// Takes that word back.
+    pub fn stop_masking(&self) -> Result<()> {
+        let path = self.0.join(MASKING);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::file(&path)(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether masking has been asked for, and with which file of rules.
+    pub fn masking(&self) -> Option<Option<PathBuf>> {
+        let path = self.0.join(MASKING);
+        let rules = path.exists().then(|| fs::read(&path).unwrap_or_default())?;
+        Some((!rules.is_empty()).then(|| turnseal_platform::path_of(&rules)))
+    }
+
+    fn put_line(&self, payload: &[u8], flag: &str) -> Result<()> {
         let path = self.0.join(OPEN);
         if payload.len() >= RECORD_BYTES_MAX {
             return Err(Error::file(&path)(io::Error::other("the payload is over 128 MiB")));
         }
         // The first line feed ends whatever a crash has left unfinished.
-        let mut line = format!("\n{} ", now().millis()).into_bytes();
+        let mut line = format!("\n{}{flag} ", now().millis()).into_bytes();
         line.extend(
             payload.trim_ascii().iter().map(|byte| if *byte == b'\n' { b' ' } else { *byte }),
         );
@@ -59,7 +108,8 @@ impl Inbox {
 
     /// Whether any payload waits.
     pub fn is_waiting(&self) -> bool {
-        let mut files = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let files = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let mut files = files.filter(|file| file.file_name() != MASKING);
         files.any(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
     }
 
@@ -101,6 +151,24 @@ impl Inbox {
     }
 }
 
+/// `payload` with its secrets masked wherever they stand in it, if it has any.
+fn masked(payload: &[u8], rules: &Rules) -> Option<Bytes> {
+    let (at, bytes) = (Timestamp::default(), Bytes::copy_from_slice(payload));
+    let record = Record::native(at, FormatCode::NONE, StrandId::HOOKS, bytes);
+    // As an aside it is read as a record's own JSON, whatever its format.
+    let record = Record { kind: RecordKind::ASIDE, ..record };
+    let scan = |finders: Vec<Finder>| {
+        let mut scanner = Scanner::new(finders);
+        scanner.feed(0, &record);
+        scanner.finish()
+    };
+    let mut found = scan(vec![Finder::Rules(rules)]);
+    match echoes(&distinctive(&found.finds)) {
+        Some(known) => scan(vec![Finder::Rules(rules), Finder::Barred(&known)]).masked.remove(&0),
+        None => found.masked.remove(&0),
+    }
+}
+
 /// Whether `file` is still the one at `path`.
 fn is_same(file: &File, path: &Path) -> io::Result<bool> {
     let Ok(there) = path.metadata() else { return Ok(false) };
@@ -124,11 +192,18 @@ impl Recorder {
                 BufReader::new(File::open(&path).map_err(&failed)?).split(b'\n').peekable();
             for batch in 0.. {
                 let key = format!("{}/{batch}", path.file_name().unwrap_or_default().display());
-                for (identity, mut records) in sorted(&mut lines).map_err(&failed)?.into_values() {
-                    if !guard.is_forgotten(&identity) {
-                        guard.mask(&identity.session, &mut records);
+                for (identity, mut waiting) in sorted(&mut lines).map_err(&failed)?.into_values() {
+                    let forgettings = guard.forgotten_at(&identity.session);
+                    let parents = identity.parent.iter().flat_map(|id| guard.forgotten_at(id));
+                    let forgotten_at = forgettings.iter().chain(parents).max();
+                    waiting.retain(|(record, _)| Some(&record.at) > forgotten_at);
+                    let (mut records, hides_more): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+                    if !records.is_empty() {
+                        let mut masked = guard.mask(&identity, &mut records);
+                        masked.not_secrets.extend((0..records.len()).filter(|at| hides_more[*at]));
                         count += records.len() as u64;
-                        self.store_hooks(&identity, records, &key).await?;
+                        let times = forgettings.len();
+                        self.store_hooks(&identity, (records, masked), &key, times).await?;
                     }
                 }
                 if lines.peek().is_none() {
@@ -143,25 +218,34 @@ impl Recorder {
     async fn store_hooks(
         &self,
         identity: &Identity,
-        records: Vec<Record>,
+        (records, masked): (Vec<Record>, Masked),
         key: &str,
+        forgettings: usize,
     ) -> Result<()> {
         let at = records.first().map_or_else(now, |record| record.at);
-        for (records, key) in
-            [(vec![opening(identity, StrandId::HOOKS, "(hooks)", at)], "opening"), (records, key)]
-        {
+        // Forgetting erases the opening record too, so another is due.
+        let opening_key = match forgettings {
+            0 => "opening".to_owned(),
+            times => format!("opening/{times}"),
+        };
+        let keyed = |records, key: &str| {
             let mut append = appending(&identity.session, records);
             append.key = Some(format!("\0hooks/{key}"));
-            self.write(append).await?;
-        }
-        Ok(())
+            append
+        };
+        let opening = opening(identity, StrandId::HOOKS, "(hooks)", at);
+        self.write(keyed(vec![opening], &opening_key)).await?;
+        masked.write(self, keyed(records, key)).await.map(drop)
     }
 }
+
+/// A session's payloads, each with whether its hook masked more than the built-in rules find.
+type Waiting = (Identity, Vec<(Record, bool)>);
 
 /// An append's worth of lines, by session.
 fn sorted(
     lines: &mut impl Iterator<Item = io::Result<Vec<u8>>>,
-) -> io::Result<BTreeMap<SessionId, (Identity, Vec<Record>)>> {
+) -> io::Result<BTreeMap<SessionId, Waiting>> {
     let (mut sessions, mut bytes) = (BTreeMap::new(), 0);
     for line in lines.take(BATCH_RECORDS_MAX) {
         let line = line?;
@@ -175,8 +259,9 @@ fn sorted(
         let Some(identity) = sorter.sessions().first().filter(|_| sorter.is_hooks()) else {
             continue;
         };
+        let time = String::from_utf8_lossy(time);
         let at =
-            String::from_utf8_lossy(time).parse().map_or_else(|_| now(), Timestamp::from_millis);
+            time.trim_end_matches(MASKED).parse().map_or_else(|_| now(), Timestamp::from_millis);
         let record = Record::native(
             at,
             identity.format,
@@ -187,7 +272,10 @@ fn sorted(
             .entry(identity.session.clone())
             .or_insert_with(|| (identity.clone(), Vec::new()))
             .1
-            .push(record);
+            .push((
+                Record { is_masked: time.ends_with(MASKED), ..record },
+                time.ends_with(MASKED_MORE),
+            ));
         bytes += payload.len();
         if bytes > BATCH_BYTES_MAX {
             break;

@@ -3,6 +3,7 @@
 //! Each session of the stream gains one strand. The agent's lines are stored as they came, with the
 //! time at which they came; its client's lines and the run's start and end stand between them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
@@ -10,7 +11,9 @@ use turnseal_core::{
     Detail, Event, Item, RECORD_BYTES_MAX, Record, RecordKind, RunExit, RunStart, SessionId,
     SourceRole, StrandId, Timestamp,
 };
-use turnseal_formats::{Encoding, Identity, Side, Sorter, before_open_text, is_message, wrapped};
+use turnseal_formats::{
+    Encoding, Identity, Reloading, Side, Sorter, before_open_text, is_message, wrapped,
+};
 use turnseal_log::Append;
 
 use super::{batches, opening};
@@ -39,6 +42,8 @@ pub struct Recording {
     /// The lines that wait for a flush, by session.
     placed: BTreeMap<usize, Vec<Line>>,
     strands: BTreeMap<usize, (StrandId, Option<Presence>)>,
+    /// For each session that was once forgotten.
+    reloadings: BTreeMap<usize, Reloading>,
     overlong_lines: u64,
 }
 
@@ -78,6 +83,7 @@ impl Recorder {
             input: None,
             placed: BTreeMap::new(),
             strands: BTreeMap::new(),
+            reloadings: BTreeMap::new(),
             overlong_lines: 0,
         })
     }
@@ -161,7 +167,7 @@ impl Recording {
         Ok((sessions.collect(), self.sorter.is_recognised()))
     }
 
-    fn text<'a>(&self, line: &'a Line) -> std::borrow::Cow<'a, [u8]> {
+    fn text<'a>(&self, line: &'a Line) -> Cow<'a, [u8]> {
         self.sides[line.side as usize].encoding.unwrap_or(Encoding::Utf8).text(&line.bytes)
     }
 
@@ -210,11 +216,35 @@ impl Recording {
         Record { kind, ..Record::native(line.at, identity.format, StrandId::TYPED, payload) }
     }
 
+    /// The lines that came after `forgotten_at`, without the history that their agent sends again.
+    fn since_forgetting(
+        &mut self,
+        session: usize,
+        lines: Vec<Line>,
+        forgotten_at: Timestamp,
+    ) -> Vec<Line> {
+        let mut reloading = self.reloadings.remove(&session).unwrap_or_default();
+        let mut kept = Vec::new();
+        for line in lines {
+            let text = self.text(&line);
+            match reloading.keep(&text).filter(|_| line.at >= forgotten_at) {
+                Some(Cow::Borrowed(_)) => kept.push(line.clone()),
+                Some(Cow::Owned(edited)) => {
+                    kept.push(Line { bytes: edited.into(), ..line.clone() })
+                }
+                None => {}
+            }
+        }
+        self.reloadings.insert(session, reloading);
+        kept
+    }
+
     async fn store(&mut self, session: usize, lines: Vec<Line>, ending: Vec<Event>) -> Result<()> {
         let identity = self.sorter.sessions()[session].clone();
-        if self.guard.is_forgotten(&identity) {
-            return Ok(());
-        }
+        let lines = match self.guard.forgotten_at(&identity.session).last() {
+            None => lines,
+            Some(&at) => self.since_forgetting(session, lines, at),
+        };
         let strand = match self.strands.get(&session) {
             Some((strand, _)) => *strand,
             None => self.open(session, &identity, lines.first()).await?,
@@ -223,9 +253,10 @@ impl Recording {
         let records = lines.chain(ending.iter().map(|event| Record::event(now(), event)));
         let mut records: Vec<Record> =
             records.map(|record| Record { strand, format: identity.format, ..record }).collect();
-        self.guard.mask(&identity.session, &mut records);
+        let mut masked = self.guard.mask(&identity, &mut records);
         for batch in batches(records) {
-            self.recorder.write(appending(&identity.session, batch)).await?;
+            let of_batch = masked.take_first(batch.len());
+            of_batch.write(&self.recorder, appending(&identity.session, batch)).await?;
         }
         Ok(())
     }
@@ -250,9 +281,10 @@ impl Recording {
             let strand = StrandId { source, generation: 1 };
             let started = Record { strand, format: identity.format, ..started.clone() };
             let mut records = vec![opening(identity, strand, "(recorded)", at), started];
-            self.guard.mask(&identity.session, &mut records[1..]);
+            let masked = self.guard.mask(identity, &mut records[1..]);
             if self.recorder.write_at(size, appending(&identity.session, records)).await?.is_some()
             {
+                masked.note(&self.recorder, identity.session.as_str(), size + 1).await?;
                 self.strands.insert(session, (strand, presence));
                 return Ok(strand);
             }

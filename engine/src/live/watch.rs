@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::Inbox;
 use super::notices::Notices;
 use crate::import::Follower;
-use crate::{ImportOptions, ImportReport, Recorder, Result};
+use crate::{ImportOptions, ImportReport, Recorder, Result, SessionId};
 
 /// A commit shows only once it is synced, so a database is read again this long after a write.
 const COMMIT_LAGS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
@@ -237,6 +237,8 @@ impl Watch {
         if paths.is_empty() {
             return Ok(ImportReport::default());
         }
+        // An importer opens the store anew, and would not notice that another has taken its place.
+        self.recorder.next_seq(&SessionId::derive(&["probe"])).await?;
         if let Some(importer) = &self.options.importer
             && let Some(report) = importer.import(&paths).await
         {

@@ -10,7 +10,7 @@ use turnseal_projections::TurnStatus;
 
 use super::cache::{key, read_rows};
 use super::relations::{self, Overlap, Relations};
-use super::{Amended, Fold, Model, Overview, Part, Shared, decode, masked, name_sessions, row};
+use super::{Fold, Model, Overview, Part, Shared, decode, masked, name_sessions, row};
 use crate::parallel::{parallel, spread};
 use crate::records::Overlay;
 use crate::views::Focus;
@@ -100,15 +100,8 @@ impl Catalog {
         {
             overview.damaged |=
                 catalog.damage.iter().any(|damage| damage.log.as_ref() == Some(log));
-            if let Some(mut records) = catalog.recorder.companion_of(log)
-                && others.contains(&companion(log))
-            {
-                records
-                    .each(0..Seq::MAX, |seq, record| {
-                        overview.amended_here += 1;
-                        overview.amendments.extend(Amended::of(seq, record));
-                    })
-                    .await?;
+            if log.origin != catalog.recorder.store.origin() && others.contains(&companion(log)) {
+                overview.take_companion(&catalog.recorder.companion(log).await?);
             }
             catalog.sessions.insert(id.clone(), (*size, overview));
         }

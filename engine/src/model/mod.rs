@@ -3,6 +3,7 @@
 //! Each strand is decoded and folded on its own, so a session reads the same in whatever order its
 //! files were imported. The result is kept in parts, so that a query loads only what it needs.
 
+mod amended;
 mod cache;
 mod carriers;
 mod catalog;
@@ -16,12 +17,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Amendment, Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, StrandId, Timestamp,
-    Tokens,
+    Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, StrandId, Timestamp, Tokens,
 };
 use turnseal_formats::{Continuation, Span, Tally};
 use turnseal_projections::{Deeds, Facts, Filters, Response, TurnHead, TurnStatus};
 
+pub use self::amended::Amended;
 pub(crate) use self::cache::{Part, content, decode, key, read_rows, row};
 pub(crate) use self::cache::{REVISION, digest};
 pub(crate) use self::carriers::Shown;
@@ -49,52 +50,13 @@ pub(crate) struct Overview {
     /// Changes whenever the [`Shared`] part does.
     pub(crate) shared_digest: u64,
     pub(crate) amendments: Vec<Amended>,
-    /// How many of those lie in the companion of a log from another store.
+    /// For a log from another store, the size of its companion.
     #[serde(skip)]
     pub(crate) amended_here: u64,
     /// Whether records cannot be read, in which case the model is not cached.
     pub(crate) damaged: bool,
     /// Whether its turns come from several carriers.
     pub(crate) is_merged: bool,
-}
-
-/// Records of a session that were redacted, forgotten or lost, as its log tells it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Amended {
-    /// The record that says so.
-    pub seq: Seq,
-    /// When that was appended.
-    pub at: Timestamp,
-    /// What became of them.
-    pub fate: Fate,
-    /// Who did it, by their own account.
-    pub by: String,
-    /// Why.
-    pub reason: Option<String>,
-    /// Whether a repair found them so, with no amendment left to say who had done it.
-    pub is_reconstructed: bool,
-    /// How many they are.
-    pub count: u64,
-    /// Their numbers.
-    pub records: Vec<Range<Seq>>,
-}
-
-impl Amended {
-    pub(crate) fn of(seq: Seq, record: &Record) -> Option<Self> {
-        let amendment = Amendment::of(record)?;
-        let (count, Amendment { fate, by, reason, is_reconstructed, records, .. }) =
-            (amendment.count(), amendment);
-        Some(Self { seq, at: record.at, fate, by, reason, is_reconstructed, count, records })
-    }
-
-    /// Whether it tells of a loss that may have taken records of this strand.
-    pub(crate) fn may_have_cut(&self, extent: &Extent) -> bool {
-        let (first, is_headless) = (extent.seqs().start, extent.is_headless());
-        let is_after_start = self.records.last().is_some_and(|lost| lost.end > first);
-        self.fate == Fate::Lost && self.seq > first && (is_after_start || is_headless)
-    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use turnseal_core::{LogId, Seq, SessionId};
-use turnseal_log::companion;
+use turnseal_log::{Companion, companion};
 
 use super::Overview;
 use crate::recorder::now;
-use crate::records::Records;
 use crate::{Recorder, Result};
 
 /// How long another store's open turn shows as running after its last event.
@@ -82,9 +81,14 @@ impl Recorder {
         (log.origin != self.store.origin()).then(|| log.origin.to_string())
     }
 
-    /// What this store has amended in a log that is not its own.
-    pub(crate) fn companion_of(&self, log: &LogId) -> Option<Records> {
-        (log.origin != self.store.origin()).then(|| self.records_of(&self.log(&companion(log))))
+    /// What this store has to say about a log that is not its own.
+    pub(crate) async fn companion(&self, log: &LogId) -> Result<Companion> {
+        let mut found = Companion::default();
+        if log.origin != self.store.origin() {
+            let mut records = self.records_of(&self.log(&companion(log)));
+            records.each(0..Seq::MAX, |seq, record| found.take(seq, record)).await?;
+        }
+        Ok(found)
     }
 
     /// Whether a turn that is open at `size` records will stay so.

@@ -5,13 +5,16 @@ use std::path::Path;
 
 use serde::Serialize;
 use turnseal_core::SessionId;
-use turnseal_log::{Bundle, Error as StoreError, VerifyingKey};
+use turnseal_log::{Bundle, Error as StoreError, Provenance, Prover, VerifyingKey};
 
-use super::{CheckpointProof, InclusionProof, KeySource, LogProof, Problem, Verification};
+use super::{
+    CheckpointProof, InclusionProof, KeySource, LogProof, Problem, StoredAmendment, Verification,
+};
 use crate::model::{Amended, Catalog};
 use crate::output::{Existing, NewFile};
+use crate::team::StandIns;
 use crate::views::Focus;
-use crate::{Error, Recorder, Result};
+use crate::{Error, Recorder, Result, Rules};
 
 /// What [`Recorder::bundle`] wrote.
 #[derive(Debug, Serialize)]
@@ -21,6 +24,8 @@ pub struct Bundled {
     pub sessions: Vec<SessionId>,
     /// Their records.
     pub records: u64,
+    /// How many of those are masked in it, as they hold secrets.
+    pub masked: u64,
     /// The file's size.
     pub bytes: u64,
     /// The key that verifies it. Whoever checks the bundle should get this by another way.
@@ -29,9 +34,20 @@ pub struct Bundled {
 
 impl Recorder {
     /// Writes these sessions and their subagents' to a new file, with the proof that a signed
-    /// checkpoint covers them. It holds all that they hold, secrets included, and of other sessions
-    /// only the size of the ledger and salted hashes.
+    /// checkpoint covers them. Of other sessions it holds only the size of the ledger and salted hashes.
+    ///
+    /// A record in which the built-in rules find a secret is masked in the file, and stays whole here.
     pub async fn bundle(&self, queries: &[&str], path: &Path) -> Result<Bundled> {
+        self.bundle_with(queries, path, Some(&Rules::builtin())).await
+    }
+
+    /// Like [`Recorder::bundle`], with other rules to `mask` by, or with none for the exact bytes.
+    pub async fn bundle_with(
+        &self,
+        queries: &[&str],
+        path: &Path,
+        mask: Option<&Rules>,
+    ) -> Result<Bundled> {
         let exists =
             || Error::file(path)(io::Error::new(io::ErrorKind::AlreadyExists, "it exists already"));
         if path.symlink_metadata().is_ok() {
@@ -50,18 +66,23 @@ impl Recorder {
             }
         }
         drop(catalog);
-        for log in logs.iter().filter(|log| log.origin != self.store.origin()) {
-            if self.size(&turnseal_log::companion(log)).await? > 0 {
-                let cause = format!(
-                    "session {} came in a bundle and was amended here; ask its origin for a new one",
-                    log.name
-                );
-                return Err(StoreError::Invalid(cause).into());
-            }
+        let (checkpoint, ledger, key) = self.sign(false).await?;
+        let (stand_ins, prover) =
+            (StandIns::new(self, &logs, mask, &key).await?, Prover::new(&ledger));
+        let mut parcels = Vec::new();
+        for log in &logs {
+            let inclusion = prover.include(log)?;
+            let size = inclusion.head().size;
+            // Another origin's log keeps that origin's proof, unless it has just grown.
+            let is_relayed =
+                log.origin != self.store.origin() && self.store.size(log).await? == size;
+            let proof = (!is_relayed)
+                .then(|| Provenance::new(&checkpoint, &key.verifying_key(), inclusion));
+            parcels.push(stand_ins.mask(self.store.parcel(log, 0, proof).await?).await?);
         }
-        let (_, ledger, key) = self.sign(false).await?;
         let (mut file, place) = (NewFile::create(path)?, path.display().to_string());
-        Bundle::write(&*self.store, &ledger, &logs, &key, (&mut file.writer, &place)).await?;
+        Bundle::write(&ledger, &parcels, &key, (&mut file.writer, &place))?;
+        drop(parcels);
         let checked =
             check_bundle(&Bundle::open(file.draft()?)?, Some(&key.verifying_key())).await?;
         if let Some(problem) = checked.problems.first() {
@@ -78,7 +99,8 @@ impl Recorder {
             checked.logs.iter().map(|log| log.records).sum(),
             path.metadata().map_err(Error::file(path))?.len(),
         );
-        Ok(Bundled { sessions, records, bytes, key: key.verifying_key().to_string() })
+        let masked = checked.logs.iter().map(|log| log.vouched).sum();
+        Ok(Bundled { sessions, records, masked, bytes, key: key.verifying_key().to_string() })
     }
 }
 
@@ -106,18 +128,21 @@ pub(crate) async fn check_bundle(
             ..Verification::default()
         };
         for (place, inclusion) in bundle.inclusions().iter().enumerate() {
-            let mut amendments = Vec::new();
+            let (log, companion, mut stored) =
+                (inclusion.log(), bundle.companion(place), Vec::new());
             let audited = bundle.audit(place, Vec::new(), |chunk| {
-                amendments.extend(
-                    chunk.records_from(0).filter_map(|(seq, record)| Amended::of(seq, record)),
-                );
+                let of = |(seq, record)| StoredAmendment::in_log(log, seq, record, &companion);
+                stored.extend(chunk.records_from(0).filter_map(of));
                 Ok(())
             })?;
+            stored.extend(StoredAmendment::in_companion(log, &companion));
+            stored.retain(|one| !one.in_effect.is_empty());
             let size = inclusion.head().size;
             verification.problems.extend(audited.damage.into_iter().map(Problem::from));
             verification.logs.push(LogProof {
                 covered: Some(size),
-                amendments,
+                amendments: stored.iter().map(Amended::in_effect).collect(),
+                vouched: audited.masked_in_transit,
                 inclusion: Some(InclusionProof::of(inclusion)),
                 ..LogProof::new(inclusion.log(), inclusion.head(), size)
             });

@@ -1,19 +1,22 @@
 //! Signing keys on disk.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use turnseal_core::Origin;
 use turnseal_log::{Checkpoint, Error as StoreError, SigningKey, VerifyingKey};
 
+use super::statements::Statement;
 use crate::output::{Existing, NewFile};
 use crate::{Error, Result};
 
+const STATEMENTS: &str = "statements";
+
 /// A folder, apart from any store, with one Ed25519 key pair for each store that has signed.
 ///
-/// `ORIGIN.key` is the private key, `ORIGIN.pub` the public one, and `ORIGIN.checkpoint` the last
-/// checkpoint that it signed.
+/// `ORIGIN.key` is the private key, `ORIGIN.pub` the public one, `ORIGIN.checkpoint` the last
+/// checkpoint that it signed, and `ORIGIN.statements` a copy of what it has put on the store's record.
 #[derive(Clone, Debug)]
 pub struct KeyFolder(PathBuf);
 
@@ -25,33 +28,47 @@ impl KeyFolder {
 
     /// The public key of the store `origin`, if it is here. It writes nothing.
     pub fn verifying_key(&self, origin: Origin) -> Result<Option<VerifyingKey>> {
-        match self.read(origin, "pub")? {
-            None => Ok(self.existing_key(origin)?.map(|key| key.verifying_key())),
-            key => Ok(key),
+        match self.signing_key(origin) {
+            Ok(Some(key)) => Ok(Some(key.verifying_key())),
+            _ => self.read(origin, "pub"),
         }
     }
 
-    pub(crate) fn existing_key(&self, origin: Origin) -> Result<Option<SigningKey>> {
+    pub(super) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    pub(super) fn signing_key(&self, origin: Origin) -> Result<Option<SigningKey>> {
         self.read(origin, "key")
     }
 
-    pub(crate) fn signing_key(&self, origin: Origin) -> Result<SigningKey> {
-        if let Some(key) = self.existing_key(origin)? {
-            return Ok(key);
-        }
-        // A second key would pass for the first, and then fail with everyone who holds that.
-        let missing = || {
-            Error::file(&self.path(origin, "key"))(std::io::Error::other(
-                "the private key is missing; restore it, or remove the .pub file beside it to make a new one",
-            ))
-        };
-        if self.path(origin, "pub").exists() && !self.path(origin, "key").exists() {
-            return Err(missing());
-        }
-        // Of two processes that both make a key, one gets its file in first.
+    /// Whether a key has been here, going by the files that lie beside one.
+    pub(super) fn has_traces(&self, origin: Origin) -> bool {
+        ["pub", "checkpoint", STATEMENTS].iter().any(|kind| self.path(origin, kind).exists())
+    }
+
+    /// Makes a key unless there is one. Of two processes that both do, one gets its file in first.
+    pub(super) fn create_key(&self, origin: Origin) -> Result<SigningKey> {
         self.write(origin, "key", &SigningKey::generate(origin)?.expose(), Existing::Keep)?;
-        let key = self.existing_key(origin)?.ok_or_else(missing)?;
+        let gone = || Error::file(&self.path(origin, "key"))(ErrorKind::NotFound.into());
+        let key = self.signing_key(origin)?.ok_or_else(gone)?;
         self.write(origin, "pub", &key.verifying_key().to_string(), Existing::Replace).map(|()| key)
+    }
+
+    pub(super) fn statements(&self, origin: Origin) -> Result<Vec<Statement>> {
+        let path = self.path(origin, STATEMENTS);
+        match std::fs::read_to_string(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            text => {
+                Ok(text.map_err(Error::file(&path))?.lines().filter_map(Statement::parse).collect())
+            }
+        }
+    }
+
+    pub(super) fn keep_statement(&self, origin: Origin, statement: &Statement) -> Result<()> {
+        let all = self.statements(origin)?;
+        let lines = Vec::from_iter(all.iter().chain([statement]).map(Statement::to_json));
+        self.write(origin, STATEMENTS, &lines.join("\n"), Existing::Replace)
     }
 
     pub(super) fn last_checkpoint(&self, origin: Origin) -> Result<Option<Checkpoint>> {

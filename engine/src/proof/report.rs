@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
-use turnseal_core::{Fate, LogId, Seq};
+use turnseal_core::{LogId, Seq};
 use turnseal_log::{Checkpoint, Damage, Head, Inclusion, Nature, VerifyingKey};
 
-use crate::Amended;
+use crate::{Amended, KeyChange};
 
 /// The verdict on a store or a bundle.
 #[derive(Debug, Default, Serialize)]
@@ -17,6 +17,11 @@ pub struct Verification {
     pub ok: bool,
     /// Where the store is not what was written.
     pub problems: Vec<Problem>,
+    /// What the checkpoint covers and has been erased since, with the signature of the store's key.
+    /// Each is among the problems too, until [`Verification::allowing_erasures`].
+    pub erasures: Vec<Problem>,
+    /// Each time that the store was given another key.
+    pub key_changes: Vec<KeyChange>,
     /// Half-written last frames, which a crash explains. They were never acknowledged.
     pub torn: Vec<Problem>,
     /// Each log, in order of name.
@@ -58,6 +63,8 @@ pub enum KeySource {
     Bundle,
     /// The store keeps it, so whoever can read the store can sign with it.
     Store,
+    /// The store names it, and whoever can write to the store could name another.
+    Record,
     /// There was none, so the signature was not checked.
     None,
 }
@@ -114,8 +121,11 @@ pub struct LogProof {
     pub covered: Option<u64>,
     /// Whether a file that the checkpoint covers has a later version, which is the one that is shown.
     pub superseded: bool,
-    /// What was redacted, forgotten or lost. A proof says nothing about the text that stands in.
+    /// What was redacted, forgotten, masked or lost. A proof says nothing about the text that stands in.
     pub amendments: Vec<Amended>,
+    /// How many of its records arrived masked. They are not proved: their sender vouches that they
+    /// differ from the originals only in their masks.
+    pub vouched: u64,
     /// In a bundle, the proof that the checkpoint covers it.
     pub inclusion: Option<InclusionProof>,
     /// For a log from another store, the proof that it came with.
@@ -145,20 +155,19 @@ impl OriginProof {
 }
 
 impl Verification {
-    /// The verdict if nothing that the checkpoint covers may have been redacted, forgotten or
-    /// superseded since. Whoever can write to the store can do those, under any name.
+    /// The verdict if the store's key may erase what the checkpoint covers. Whoever can read that
+    /// key can do so under any name, and that includes an agent that runs as its owner.
+    pub fn allowing_erasures(mut self) -> Self {
+        self.problems.retain(|problem| !self.erasures.contains(problem));
+        self.concluded()
+    }
+
+    /// The verdict if no file that the checkpoint covers may have been imported in a later version.
     pub fn strict(mut self) -> Self {
         for log in &self.logs {
-            let amended = log.amendments.iter().filter(|amended| amended.fate != Fate::Lost);
-            self.problems.extend(amended.flat_map(|amended| {
-                log.touched(amended, Nature::Rewrite, "they have been redacted or forgotten since")
-            }));
             self.problems.extend(log.superseded.then(|| {
-                log.problem(
-                    None,
-                    Nature::Rewrite,
-                    "a file that the checkpoint covers has a later version",
-                )
+                let cause = "a file that the checkpoint covers has a later version";
+                Problem::rewrite(Some(&log.session), cause)
             }));
         }
         self.concluded()
@@ -191,32 +200,6 @@ impl InclusionProof {
 }
 
 impl LogProof {
-    fn problem(
-        &self,
-        records: Option<RangeInclusive<Seq>>,
-        nature: Nature,
-        cause: &str,
-    ) -> Problem {
-        let place = records
-            .as_ref()
-            .map(|r| format!("records {} to {}: ", r.start(), r.end()))
-            .unwrap_or_default();
-        let message = format!("{}: {place}{cause}", self.session);
-        Problem { session: Some(self.session.clone()), records, nature, cache_only: false, message }
-    }
-
-    /// A problem for each run of covered records that an amendment from after the checkpoint names.
-    pub(super) fn touched(&self, amended: &Amended, nature: Nature, cause: &str) -> Vec<Problem> {
-        let size = self.covered.unwrap_or(0);
-        let runs = amended
-            .records
-            .iter()
-            .filter(|run| amended.seq >= size && run.start < run.end.min(size));
-        let cause = format!("the checkpoint covers them, and {cause}");
-        runs.map(|run| self.problem(Some(run.start..=run.end.min(size) - 1), nature, &cause))
-            .collect()
-    }
-
     pub(super) fn new(log: &LogId, head: Head, confirmed: u64) -> Self {
         Self {
             session: log.name.clone(),
@@ -228,6 +211,7 @@ impl LogProof {
             covered: None,
             superseded: false,
             amendments: Vec::new(),
+            vouched: 0,
             inclusion: None,
             provenance: None,
         }
@@ -254,15 +238,19 @@ impl From<Damage> for Verification {
 }
 
 impl Problem {
-    pub(super) fn in_cache(session: Option<&str>, table: &str) -> Self {
+    pub(super) fn rewrite(session: Option<&str>, cause: &str) -> Self {
         let prefix = session.map(|session| format!("{session}: ")).unwrap_or_default();
-        let message = format!("{prefix}the index's `{table}` table disagrees with the log");
         Self {
             session: session.map(str::to_owned),
             records: None,
             nature: Nature::Rewrite,
-            cache_only: true,
-            message,
+            cache_only: false,
+            message: format!("{prefix}{cause}"),
         }
+    }
+
+    pub(super) fn in_cache(session: Option<&str>, table: &str) -> Self {
+        let cause = format!("the index's `{table}` table disagrees with the log");
+        Self { cache_only: true, ..Self::rewrite(session, &cause) }
     }
 }

@@ -3,12 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use turnseal_core::{Amendment, Fate, LogId, Seq, SessionId};
-use turnseal_log::{Audit, Checkpoint, Head, LogSurvey, Nature, Tables, VerifyingKey};
+use turnseal_core::{LogId, Seq, SessionId};
+use turnseal_log::{
+    Audit, Checkpoint, Head, LogSurvey, Tables, VerifyingKey, companion, companion_subject,
+};
 
-use super::OriginProof;
 use super::caches::check_relations;
-use super::{CheckpointProof, KeySource, LogProof, Problem, Verification};
+use super::erased::Covered;
+use super::{
+    CheckpointProof, KeySource, LogProof, OriginProof, Problem, StoredAmendment, Trust,
+    Verification,
+};
 use crate::model::{Amended, Fold, Overview, Shared, name_sessions};
 use crate::parallel::parallel;
 use crate::{Recorder, Result};
@@ -20,51 +25,68 @@ struct Checked {
     log: LogId,
     proof: LogProof,
     problems: Vec<Problem>,
+    amendments: Vec<StoredAmendment>,
     model: Option<(Overview, Shared)>,
 }
 
 impl Recorder {
     /// Checks every CRC, recomputes every log's Merkle tree, compares it with each head in the
-    /// ledger, and replays every session to check the read models. It writes nothing to the store.
+    /// ledger, checks that the store's key signed or accepted each amendment, and replays every
+    /// session to check the read models. It writes nothing to the store.
     ///
     /// Whoever rewrites the logs and the ledger together passes this; see [`Recorder::verify_against`].
     pub async fn verify(&self) -> Result<Verification> {
-        Ok(self.check_store(None, None).await?.concluded())
+        self.verify_with(None).await
+    }
+
+    /// Like [`Recorder::verify`], taking `key` for the store's. Without one it takes this machine's,
+    /// or else the one that the store names.
+    pub async fn verify_with(&self, key: Option<&VerifyingKey>) -> Result<Verification> {
+        let origin = self.store.origin();
+        if let Some(key) = key.filter(|key| !key.is_for(origin)) {
+            let cause = format!("the key {key} is not one of store {origin}");
+            return Err(turnseal_log::Error::Invalid(cause).into());
+        }
+        let trust = Trust::load(self, key, None).await?;
+        Ok(self.check_store(&trust, None, None).await?.concluded())
     }
 
     /// Like [`Recorder::verify`], for the logs of these sessions alone. An id that names no session
     /// gets no entry.
     pub async fn verify_sessions(&self, sessions: &[SessionId]) -> Result<Verification> {
-        Ok(self.check_store(None, Some(sessions)).await?.concluded())
+        let trust = Trust::load(self, None, None).await?;
+        Ok(self.check_store(&trust, None, Some(sessions)).await?.concluded())
     }
 
     /// Like [`Recorder::verify`], and proves that the store extends the one that `checkpoint`
-    /// describes: every record there is here, unchanged or accounted for as redacted or forgotten.
+    /// describes: every record there is here, unchanged. One that has been redacted or forgotten since
+    /// is a problem; see [`Verification::allowing_erasures`].
     ///
-    /// Without `key`, the signature is checked with the one in this recorder's folder of keys, if any.
+    /// `key` is the store's, or that of a witness which has signed the checkpoint too.
     pub async fn verify_against(
         &self,
         checkpoint: &Checkpoint,
         key: Option<&VerifyingKey>,
     ) -> Result<Verification> {
-        let (key, source) = match (key, self.store.signing_key(), &self.keys) {
-            (Some(key), ..) => (Some(key.clone()), KeySource::Given),
-            (None, Some(own), _) => (Some(own.verifying_key()), KeySource::Store),
-            (None, None, Some(keys)) => {
-                (keys.verifying_key(checkpoint.origin())?, KeySource::Local)
-            }
-            (None, None, None) => (None, KeySource::None),
+        let trust = Trust::load(self, key, Some(checkpoint)).await?;
+        // A key answers for the checkpoints of those that it has replaced.
+        let is_own = key.is_none_or(|key| Some(key) == trust.key.as_ref());
+        let signer = trust.keys().find(|known| is_own && checkpoint.verify(known).is_ok());
+        let (key, source) = match key {
+            Some(key) => (signer.or(Some(key)), KeySource::Given),
+            None if signer.is_none() && trust.has_unknown_past => (None, KeySource::None),
+            None => (signer.or(trust.key.as_ref()), trust.source),
         };
-        let mut verification = self.check_store(Some(checkpoint), None).await?;
-        let forged = key.as_ref().and_then(|key| checkpoint.verify(key).err());
+        let mut verification = self.check_store(&trust, Some(checkpoint), None).await?;
+        let forged = key.and_then(|key| checkpoint.verify(key).err());
         verification.problems.extend(forged.map(|damage| Problem::from(*damage)));
-        let source = if key.is_some() { source } else { KeySource::None };
-        verification.checkpoint = Some(CheckpointProof::new(checkpoint, key.as_ref(), source));
+        verification.checkpoint = Some(CheckpointProof::new(checkpoint, key, source));
         Ok(verification.concluded())
     }
 
     async fn check_store(
         &self,
+        trust: &Trust,
         checkpoint: Option<&Checkpoint>,
         only: Option<&[SessionId]>,
     ) -> Result<Verification> {
@@ -74,8 +96,14 @@ impl Recorder {
             problems: survey.damage.into_iter().map(Problem::from).collect(),
             torn: survey.torn.into_iter().map(Problem::from).collect(),
             unscrubbed: survey.is_unscrubbed,
+            key_changes: trust.changes.clone(),
             ..Verification::default()
         };
+        verification.problems.extend(trust.rival.as_ref().map(|named| {
+            let cause =
+                format!("someone has replaced this machine's key for the store with {named}");
+            Problem::rewrite(None, &cause)
+        }));
         let covered = match checkpoint.map(|signed| survey.ledger.extends(signed).map(|()| signed))
         {
             Some(Ok(signed)) => Some(survey.ledger.heads(signed.head().size)),
@@ -109,19 +137,21 @@ impl Recorder {
             parallel(survey.logs, async move |log| recorder.check_log(log, &copy).await);
         let mut models = Vec::new();
         while let Some(checked) = results.next().await? {
-            let Checked { log, mut proof, problems, model } = checked?;
+            let Checked { log, mut proof, problems, amendments, model } = checked?;
             verification.problems.extend(problems);
-            if let Some(covered) = &covered {
-                let size = covered.get(&log).map_or(0, |heads| largest(heads));
-                verification.problems.extend(cover(
-                    &mut proof,
-                    size,
-                    model.as_ref().map(|(overview, _)| overview),
-                ));
+            let covered = covered.as_ref().map(|heads| {
+                let size = |log| heads.get(log).map_or(0, |heads| largest(heads));
+                Covered { log: size(&log), companion: size(&self.log(&companion(&log))) }
+            });
+            if let Some(covered) = covered {
+                cover(&mut proof, covered.log, model.as_ref().map(|(overview, _)| overview));
             }
             if let Some(id) = ids.get(&log) {
                 proof.session = id.to_string();
                 models.extend(model.map(|(overview, shared)| (id.clone(), overview, shared)));
+            }
+            for stored in &amendments {
+                verification.judge(&proof, stored, trust.authority(self, stored).await?, covered);
             }
             verification.logs.push(proof);
         }
@@ -134,12 +164,14 @@ impl Recorder {
     /// A redaction under way shows its stand-ins before the amendment, which lies past the surveyed end.
     async fn check_log(&self, mut survey: LogSurvey, tables: &Arc<dyn Tables>) -> Result<Checked> {
         for _ in 1..READS_MAX {
+            let amended_here = self.amended_here(&survey.log).await?;
             let checked = self.check_log_once(&survey, &**tables).await?;
             if checked.problems.is_empty() {
                 return Ok(checked);
             }
             let size = self.store.size(&survey.log).await?;
-            if size <= std::mem::replace(&mut survey.size, size) {
+            let has_grown = size > std::mem::replace(&mut survey.size, size);
+            if !has_grown && self.amended_here(&survey.log).await? == amended_here {
                 return Ok(checked);
             }
         }
@@ -148,29 +180,33 @@ impl Recorder {
 
     async fn check_log_once(&self, survey: &LogSurvey, tables: &dyn Tables) -> Result<Checked> {
         let LogSurvey { log, size, confirmed: heads, .. } = survey;
-        let (mut audit, mut fold) = (Audit::new(log.clone(), heads.clone()), Fold::default());
+        let companion = self.companion(log).await?;
+        let mut audit = Audit::new(log.clone(), heads.clone()).with_companion(companion.clone());
+        let (mut fold, mut amendments) = (Fold::default(), Vec::new());
         let (mut records, mut seqs) = (self.records_of(log), 0..*size);
         while let Some(stretch) = records.next(&mut seqs).await? {
             audit.check(&stretch.chunk);
-            stretch.iter().for_each(|(seq, record)| fold.feed(seq, record));
+            for (seq, record) in stretch.iter() {
+                fold.feed(seq, record);
+                amendments.extend(StoredAmendment::in_log(log, seq, record, &companion));
+            }
         }
+        // Those in a companion are judged with the log that they amend.
+        if companion_subject(&log.name).is_some() {
+            amendments.retain(|stored| stored.amendment.fate == turnseal_core::Fate::Lost);
+        }
+        amendments.extend(StoredAmendment::in_companion(log, &companion));
+        amendments.retain(|stored| !stored.in_effect.is_empty());
         let mut model = fold.finish();
         model.overview.damaged = !records.lost.is_empty();
-        let mut amendments = model.overview.amendments.clone();
-        if let Some(mut companion) = self.companion_of(log) {
-            let take = |_, record: &_| {
-                // A store can hide another's records from itself, but not declare them lost.
-                if let Some(amendment) = Amendment::of(record).filter(|a| a.fate != Fate::Lost) {
-                    audit.accept(&amendment);
-                    // It takes effect at the log's end, wherever it lies in the companion.
-                    amendments.extend(Amended::of(*size, record));
-                }
-            };
-            companion.each(0..Seq::MAX, take).await?;
-        }
         let audited = audit.finish(*size);
         let mut problems: Vec<Problem> =
             records.lost.into_iter().chain(audited.damage).map(Problem::from).collect();
+        let is_foreign = log.origin != self.store.origin();
+        if is_foreign && problems.is_empty() && *size > 0 && audited.provenance.is_none() {
+            let cause = "no signature of its origin covers its last records";
+            problems.push(Problem::rewrite(Some(&log.name), cause));
+        }
         let is_sound = problems.is_empty();
         if is_sound {
             problems = self.check_caches(log, *size, &model, tables).await?;
@@ -180,7 +216,8 @@ impl Recorder {
         let proof = LogProof {
             records: proof.records.max(*size),
             rewritten: model.overview.is_rewritten(),
-            amendments,
+            amendments: amendments.iter().map(Amended::in_effect).collect(),
+            vouched: audited.masked_in_transit,
             provenance: audited.provenance.as_ref().and_then(OriginProof::of),
             ..proof
         };
@@ -188,6 +225,7 @@ impl Recorder {
             log: log.clone(),
             proof,
             problems,
+            amendments,
             model: is_sound.then_some((model.overview, model.shared)),
         })
     }
@@ -197,9 +235,8 @@ fn largest(heads: &[Head]) -> Seq {
     heads.iter().map(|head| head.size).max().unwrap_or(0)
 }
 
-/// Notes how much of a log a checkpoint covers, and returns what has been lost of that since.
-/// Anyone could damage a log and repair it, so a repair is no excuse.
-fn cover(proof: &mut LogProof, size: Seq, overview: Option<&Overview>) -> Vec<Problem> {
+/// Notes how much of a log a checkpoint covers.
+fn cover(proof: &mut LogProof, size: Seq, overview: Option<&Overview>) {
     let strands =
         || overview.into_iter().flat_map(|overview| &overview.strands).map(|strand| &strand.extent);
     let is_covered =
@@ -207,14 +244,4 @@ fn cover(proof: &mut LogProof, size: Seq, overview: Option<&Overview>) -> Vec<Pr
     proof.superseded =
         strands().any(|e| e.is_conversation() && e.seqs().start >= size && is_covered(e.id.source));
     proof.covered = Some(size);
-    let problems = |amended: &Amended| match amended.fate {
-        Fate::Lost => proof.touched(amended, Nature::Missing, "a repair has found them lost"),
-        _ if amended.is_reconstructed => proof.touched(
-            amended,
-            Nature::Rewrite,
-            "a repair has found them replaced, with nothing to say by whom",
-        ),
-        _ => Vec::new(),
-    };
-    proof.amendments.iter().flat_map(problems).collect()
 }

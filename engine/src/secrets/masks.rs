@@ -1,21 +1,23 @@
 //! What is to be masked in sessions, by the secrets of their whole families.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use turnseal_core::{LogId, Record, Seq, SessionId};
+use turnseal_core::{Address, LogId, Record, Seq, SessionId};
 use turnseal_log::Damage;
-use turnseal_secrets::{Find, Finder, Rules, Scan};
+use turnseal_secrets::{Barred, Find, Finder, Rules, Scan};
 
 use super::family::families;
+use super::known::{Known, Repeats};
 use super::pass::Pass;
 use super::search::{Search, Searched};
-use super::{Masker, Target, distinctive, echoes, masked_by};
-use crate::model::{Catalog, Relations, digest};
+use super::unfinished::Unfinished;
+use super::{Masker, Target};
+use crate::model::{Catalog, Relations};
 use crate::records::Overlay;
 use crate::views::Focus;
-use crate::{Recorder, Result};
+use crate::{Recorder, Result, Subscription};
 
 /// The secrets of some logs. It holds no lock, and any number of tasks can ask it at once.
 pub(crate) struct Masks {
@@ -29,46 +31,8 @@ pub(crate) struct Masks {
 struct LogMasks {
     pass: Pass,
     known: Arc<Known>,
+    remembered: Option<Arc<Barred>>,
     lost: Vec<Damage>,
-}
-
-/// The secrets of a family that are masked wherever they stand in it, each with the rule that found it.
-#[derive(Default)]
-pub(super) struct Known {
-    rules: BTreeMap<Vec<u8>, String>,
-    /// Of the texts.
-    pub(super) digest: u64,
-}
-
-impl Known {
-    fn of<'a>(finds: impl Iterator<Item = &'a Find>) -> Self {
-        let mut rules = BTreeMap::new();
-        for find in finds {
-            for text in distinctive([find]) {
-                rules.entry(text).or_insert_with(|| find.rule.clone());
-            }
-        }
-        Self { digest: digest(&Vec::from_iter(rules.keys())), rules }
-    }
-
-    /// The rule that found the secret which `text` is, or is an encoding of.
-    fn rule_of(&self, text: &[u8]) -> Option<&String> {
-        let encoded = String::from_utf8_lossy(text);
-        let is_encoded = |secret: &Vec<u8>| {
-            let forms = echoes(std::slice::from_ref(secret));
-            masked_by(&encoded, forms.iter().map(Finder::Barred).collect()) != encoded
-        };
-        let of_encoded = || Some(self.rules.iter().find(|(secret, _)| is_encoded(secret))?.1);
-        self.rules.get(text).or_else(of_encoded)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.rules.is_empty()
-    }
-
-    pub(super) fn texts(&self) -> Vec<Vec<u8>> {
-        self.rules.keys().cloned().collect()
-    }
 }
 
 impl Recorder {
@@ -128,9 +92,9 @@ impl Masks {
         search.save().await?;
         let Search { recorder, rules, mut logs, families } = search;
         let masks = |(log, known): (LogId, Arc<Known>)| {
-            let Searched { by_rules, with_repeats, lost, .. } = logs.remove(&log)?;
+            let Searched { by_rules, with_repeats, lost, remembered, .. } = logs.remove(&log)?;
             let pass = if known.is_empty() { by_rules } else { with_repeats };
-            Some((log, LogMasks { pass, known, lost }))
+            Some((log, LogMasks { pass, known, lost, remembered }))
         };
         Ok(Self { recorder, rules, families, logs: known.into_iter().filter_map(masks).collect() })
     }
@@ -146,7 +110,7 @@ impl Masks {
             later = self.recorder.masks(std::slice::from_ref(log), &self.rules).await?;
             masks = later.logs.get(log);
         }
-        let LogMasks { pass, known, lost } = masks.ok_or(crate::Error::Worker)?;
+        let LogMasks { pass, known, lost, .. } = masks.ok_or(crate::Error::Worker)?;
         let is_among_them = |damage: &&Damage| {
             damage
                 .records
@@ -181,14 +145,29 @@ impl Masks {
                 return Ok(false);
             }
         }
-        let Some(LogMasks { pass, known, .. }) = self.logs.get_mut(log) else { return Ok(false) };
-        let (repeats, mut records) = (echoes(&known.texts()), self.recorder.records_of(log));
-        let finders =
-            [Finder::Rules(&self.rules)].into_iter().chain(repeats.iter().map(Finder::Barred));
-        let finders = Vec::from_iter(finders);
+        let Some(LogMasks { pass, known, remembered, .. }) = self.logs.get_mut(log) else {
+            return Ok(false);
+        };
+        let (repeats, mut records) = (known.repeats(), self.recorder.records_of(log));
+        let mut finders = vec![Finder::Rules(&self.rules)];
+        finders.extend(repeats.finders().chain(remembered.as_deref().map(Finder::Barred)));
         pass.extend(&mut records, size, finders).await?;
-        let by_rules = pass.finds().filter(|find| self.rules.names().any(|name| name == find.rule));
-        Ok(distinctive(by_rules).iter().all(|text| known.rules.contains_key(text)))
+        let mut by_rules =
+            pass.finds().filter(|find| self.rules.names().any(|name| name == find.rule));
+        Ok(by_rules.all(|find| known.has(&find.text)))
+    }
+
+    /// Whether a log's records from `from` on end in the start of a secret that it cannot mask yet.
+    pub(crate) async fn ends_within_secret(&self, log: &LogId, from: Seq) -> Result<bool> {
+        let (start, known) = (Address { seq: from, index: 0 }, self.known_texts(log));
+        let mut events = Subscription::of_log(&self.recorder.exact(), log.clone(), start);
+        let mut unfinished = Unfinished::default();
+        while let entries = events.take_exact().await?
+            && !entries.is_empty()
+        {
+            entries.iter().for_each(|entry| unfinished.take(entry, &known));
+        }
+        Ok(unfinished.shows_start_of_secret(&self.masker_of(log), &known))
     }
 
     /// How many of a log's records it covers.
@@ -199,6 +178,37 @@ impl Masks {
     /// The secrets that are masked wherever they stand in a log.
     pub(super) fn known_texts(&self, log: &LogId) -> Vec<Vec<u8>> {
         self.logs.get(log).map(|masks| masks.known.texts()).unwrap_or_default()
+    }
+
+    /// Whether this text is a secret of the family of one of the logs.
+    pub(crate) fn knows(&self, text: &[u8]) -> bool {
+        self.logs.values().any(|masks| masks.known.has(text))
+    }
+
+    /// What finds the secrets of a log's family, also where no rule does.
+    pub(crate) fn repeats(&self, log: &LogId) -> Repeats {
+        self.logs.get(log).map(|masks| masks.known.repeats()).unwrap_or_default()
+    }
+
+    /// The places in a log where no rule, but its family, tells of a secret; named by that secret's rule.
+    pub(super) fn repeated(&self, log: &LogId) -> Vec<Find> {
+        let Some(LogMasks { pass, known, .. }) = self.logs.get(log) else { return Vec::new() };
+        let repeated = pass.finds().filter(|find| self.rules.names().all(|name| name != find.rule));
+        let named = |find: &Find| {
+            let mut named = find.clone();
+            named.rule = known.rule_of(&find.text).unwrap_or(&find.rule).clone();
+            named
+        };
+        repeated.map(named).collect()
+    }
+
+    /// The names of each family's sessions, and its distinctive secrets.
+    pub(super) fn by_family(&self) -> impl Iterator<Item = (Vec<String>, Vec<Vec<u8>>)> {
+        self.families.iter().filter_map(|family| {
+            let masks = family.iter().find_map(|target| self.logs.get(&target.log))?;
+            let names = family.iter().map(|target| target.log.name.clone());
+            Some((names.collect(), masks.known.texts()))
+        })
     }
 
     /// What to mask in a log's records as they are read, if anything.
@@ -215,8 +225,7 @@ impl Masks {
 
     /// What masks any text that is quoted from these logs.
     pub(crate) fn masker(&self) -> Masker {
-        let known = self.logs.values().flat_map(|masks| masks.known.rules.keys());
-        let texts = BTreeSet::from_iter(known).into_iter().cloned();
+        let texts = BTreeSet::from_iter(self.logs.values().flat_map(|masks| masks.known.texts()));
         Masker::knowing(&self.rules, &Vec::from_iter(texts))
     }
 }

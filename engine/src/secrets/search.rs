@@ -9,11 +9,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{LogId, Seq};
 use turnseal_log::{Damage, companion};
-use turnseal_secrets::{Finder, Rules};
+use turnseal_secrets::{Barred, Finder, Rules};
 
-use super::masks::Known;
+use super::known::Known;
 use super::pass::Pass;
-use super::{Target, echoes};
+use super::{Remembered, Target};
 use crate::model::{decode, digest, key, read_rows, row};
 use crate::parallel::parallel;
 use crate::{Error, Recorder, Result};
@@ -37,6 +37,12 @@ pub(super) struct Searched {
     known: u64,
     #[serde(skip)]
     pub(super) lost: Vec<Damage>,
+    /// The secrets that the store remembers of its family.
+    #[serde(skip)]
+    pub(super) remembered: Option<Arc<Barred>>,
+    /// Of all that the row depends on, besides the log.
+    #[serde(skip)]
+    stamp: u64,
     #[serde(skip)]
     is_unsaved: bool,
 }
@@ -49,14 +55,20 @@ impl Search {
         families: Vec<Vec<Target>>,
     ) -> Result<Self> {
         let (tables, targets) = (recorder.store.tables().await?, families.iter().flatten());
-        let keys = Vec::from_iter(targets.clone().map(|target| key(&target.log)));
+        let keys = Vec::from_iter(targets.map(|target| key(&target.log)));
         let rows = read_rows(recorder, &*tables, TABLE, keys).await?;
         let (rules_digest, mut logs) = (rules.digest(), HashMap::new());
-        for (target, bytes) in targets.zip(rows) {
-            let is_current = |found| found == stamp(rules_digest, target);
-            let searched = bytes.and_then(|bytes| decode::<Searched>(&bytes, is_current));
-            let searched = searched.filter(|searched| searched.by_rules.size <= target.size);
-            logs.insert(target.log.clone(), searched.unwrap_or_default());
+        let (all, mut rows) = (Remembered::load(recorder).await?, rows.into_iter());
+        for family in &families {
+            let (remembered, known) = all.of(family.iter().map(|target| &*target.log.name)).unzip();
+            let remembered = remembered.map(Arc::new);
+            for (target, bytes) in family.iter().zip(&mut rows) {
+                let stamp = digest(&(rules_digest, target.amended_here, known));
+                let searched = bytes.and_then(|bytes| decode::<Searched>(&bytes, |of| of == stamp));
+                let searched = searched.filter(|searched| searched.by_rules.size <= target.size);
+                let (remembered, searched) = (remembered.clone(), searched.unwrap_or_default());
+                logs.insert(target.log.clone(), Searched { remembered, stamp, ..searched });
+            }
         }
         Ok(Self { recorder: recorder.clone(), rules: rules.clone(), families, logs })
     }
@@ -102,9 +114,11 @@ impl Search {
         let (recorder, rules) = (self.recorder.clone(), self.rules.clone());
         let mut results = parallel(jobs, async move |(mut searched, target, known)| {
             let mut records = recorder.records_of(&target.log);
-            let repeats = known.as_ref().and_then(|known| echoes(&known.texts()));
-            let finders =
-                [Finder::Rules(&rules)].into_iter().chain(repeats.iter().map(Finder::Barred));
+            let repeats = known.as_ref().map(|known| known.repeats()).unwrap_or_default();
+            // What is remembered and turns up is among the family's secrets in the second pass.
+            let remembered = searched.remembered.clone().filter(|_| known.is_none());
+            let finders = [Finder::Rules(&rules)].into_iter().chain(repeats.finders());
+            let finders = finders.chain(remembered.as_deref().map(Finder::Barred));
             let pass =
                 if known.is_some() { &mut searched.with_repeats } else { &mut searched.by_rules };
             pass.extend(&mut records, target.size, finders.collect()).await?;
@@ -130,20 +144,15 @@ impl Search {
             return Ok(());
         }
         let (tables, mut rows) = (self.recorder.store.tables().await?, Vec::new());
-        let rules_digest = self.rules.digest();
         for (target, searched) in unsaved {
             // A row must not bring back what a redaction has meanwhile removed from the tables.
             let quotes = searched.by_rules.finds().chain(searched.with_repeats.finds()).next();
             if quotes.is_none() || !self.recorder.is_amended_since(target).await? {
-                rows.push(row(TABLE, &key(&target.log), stamp(rules_digest, target), searched));
+                rows.push(row(TABLE, &key(&target.log), searched.stamp, searched));
             }
         }
         Ok(tables.write(rows).await?)
     }
-}
-
-fn stamp(rules_digest: u64, target: &Target) -> u64 {
-    digest(&(rules_digest, target.amended_here))
 }
 
 impl Recorder {

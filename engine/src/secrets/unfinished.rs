@@ -67,6 +67,14 @@ impl Unfinished {
         }
     }
 
+    /// Whether a text ends in the start of a secret that no rule can mask yet.
+    pub(crate) fn shows_start_of_secret(&mut self, masker: &Masker, known: &[Vec<u8>]) -> bool {
+        self.settle_doubts(masker, known);
+        let is_shown =
+            |text: &Text| masker.mask(&text.end).bytes().last() == text.end.bytes().last();
+        self.0.values().any(|text| text.waits_from.is_some() && is_shown(text))
+    }
+
     /// The first record that must wait.
     pub(crate) fn waits_from(&self) -> Option<Seq> {
         self.0.values().filter_map(|text| text.waits_from).min()

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::{Record, RecordKind, Seq, StrandId, path};
+use turnseal_core::{Fate, Record, RecordKind, Seq, StrandId, path};
 
 use turnseal_formats::Format;
 use turnseal_secrets::stands_for;
@@ -22,6 +22,7 @@ pub struct NativeBytes {
     runs: VecDeque<Range<Seq>>,
     masked: u64,
     may_be_cut: bool,
+    follows_forgetting: bool,
 }
 
 /// How a file compares with the stored bytes.
@@ -63,6 +64,7 @@ impl Session {
         let mut bytes = NativeBytes::new(self.records(), extent);
         bytes.may_be_cut =
             self.overview.amendments.iter().any(|amended| amended.may_have_cut(extent));
+        bytes.follows_forgetting = extent.is_conversation() && self.overview.has(Fate::Forgotten);
         // The index of a damaged log does not know whose the lost records were.
         if self.overview.damaged {
             bytes.runs = std::iter::once(extent.seqs().start..self.summary.records).collect();
@@ -74,7 +76,14 @@ impl Session {
 impl NativeBytes {
     pub(crate) fn new(records: Records, extent: &Extent) -> Self {
         let runs = extent.runs.clone().into();
-        Self { records, strand: extent.id, runs, masked: extent.masked, may_be_cut: false }
+        Self {
+            records,
+            strand: extent.id,
+            runs,
+            masked: extent.masked,
+            may_be_cut: false,
+            follows_forgetting: false,
+        }
     }
 
     /// How many of its records hold masked text. With any, it is not the original.
@@ -85,6 +94,11 @@ impl NativeBytes {
     /// Whether a repair has put records on record as lost that may have been this file's.
     pub fn may_be_incomplete(&self) -> bool {
         self.may_be_cut
+    }
+
+    /// Whether its session was forgotten and then resumed, so that it holds only what came since.
+    pub fn lacks_forgotten_start(&self) -> bool {
+        self.follows_forgetting
     }
 
     /// The next pieces of the file, or `None` at its end. It fails rather than skip damage.

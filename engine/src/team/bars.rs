@@ -5,21 +5,23 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
-use turnseal_log::{Destroy, Warrant};
+use turnseal_log::Destroy;
 use turnseal_secrets::{Barred, Finder, Scanner};
 
 use crate::bars::Bars;
 use crate::import::LOCK;
-use crate::recorder::now;
-use crate::{Recorder, Result};
+use crate::{Order, Recorder, Result};
 
 /// A text may begin in the deltas of an earlier delivery.
 const RECORDS_BEFORE: u64 = 256;
 
 impl Recorder {
     /// Masks the barred texts in these new records of other origins' logs.
-    pub(super) async fn mask_barred(&self, arrived: Vec<(LogId, Range<Seq>)>) -> Result<()> {
-        let bars = Bars::load(self).await?;
+    pub(super) async fn mask_barred(
+        &self,
+        bars: &Bars,
+        arrived: Vec<(LogId, Range<Seq>)>,
+    ) -> Result<()> {
         let everywhere = bars.texts(None);
         for (log, seqs) in arrived.into_iter().filter(|(log, _)| log.origin != self.store.origin())
         {
@@ -34,9 +36,11 @@ impl Recorder {
             let _lock = self.wait_for_lock(LOCK, || ()).await?;
             let masked = self.find_barred(&log, seqs, &barred).await?;
             if !masked.is_empty() {
-                let reason = Some("they repeat text that was redacted here".to_owned());
-                let warrant = Warrant { at: now(), by: "turnseal".to_owned(), reason };
-                self.store.destroy(&log, Destroy::Masking(masked), warrant).await?;
+                let mut order = Order::by("turnseal");
+                order.reason = Some("they repeat text that was redacted here".to_owned());
+                let secrets = self.secrets_in(std::slice::from_ref(&log), None).await?;
+                let warrant = self.warrant(&order).await?;
+                self.amend(&log, Destroy::Masking(masked), warrant, &secrets).await?;
             }
         }
         Ok(())

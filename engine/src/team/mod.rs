@@ -4,8 +4,10 @@
 
 mod bars;
 mod peer;
+mod receive;
 #[cfg(feature = "remote")]
 mod remote;
+mod stand_ins;
 mod tokens;
 mod transfer;
 mod witness;
@@ -13,6 +15,7 @@ mod witness;
 pub use self::peer::{Claim, Fetched, HeldLog, Inventory, ParcelOutcome, Peer, Want};
 #[cfg(feature = "remote")]
 pub use self::remote::Remote;
+pub(crate) use self::stand_ins::StandIns;
 pub use self::tokens::{Role, Token};
-pub use self::transfer::{RefusedSession, Transferred};
+pub use self::transfer::{PushOptions, RefusedSession, Transferred};
 pub use self::witness::{Offence, Pusher, Refusal, Witnessed};

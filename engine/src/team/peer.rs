@@ -1,6 +1,7 @@
 //! The four requests that one store makes of another, and how a store answers them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -11,8 +12,9 @@ use turnseal_log::{
     Checkpoint, Error as StoreError, Holding, Parcel, Provenance, Prover, Receipt, holdings,
 };
 
-use super::RefusedSession;
-use crate::{Error, Recorder, Result};
+use super::receive::carried;
+use super::{RefusedSession, StandIns};
+use crate::{Error, Recorder, Result, Rules};
 
 /// A delivery is closed once it holds this much, or this many logs.
 const BATCH_BYTES: usize = 4 << 20;
@@ -86,6 +88,8 @@ pub enum ParcelOutcome {
     Known,
     /// It is durable, and the log grew by this many records.
     Taken(u64),
+    /// The same, and the store keeps text that the sender has erased, until its admin decides.
+    Kept(u64),
     /// The store needs the log from its first record.
     WantsWhole,
     /// Nothing was written, for this reason.
@@ -115,6 +119,7 @@ impl From<Receipt> for ParcelOutcome {
         match receipt {
             Receipt::Known => Self::Known,
             Receipt::Taken(records) => Self::Taken(records),
+            Receipt::Kept(records) => Self::Kept(records),
             Receipt::WantsWhole => Self::WantsWhole,
         }
     }
@@ -147,13 +152,23 @@ pub(super) type Proofs = HashMap<LogId, Provenance>;
 
 impl Recorder {
     /// Packs the first wants. A log that cannot be read holds up no other.
-    pub(super) async fn pack(&self, wants: &[Want], proofs: &Proofs) -> Result<Fetched> {
+    pub(super) async fn pack(
+        &self,
+        wants: &[Want],
+        proofs: &Proofs,
+        stand_ins: &Arc<StandIns>,
+    ) -> Result<Fetched> {
         let (mut fetched, mut bytes) = (Fetched::default(), 0);
         for window in wants.chunks(WINDOW).take(BATCH_LOGS / WINDOW) {
             let mut packing = JoinSet::new();
             for Want { log, from } in window.iter().cloned() {
-                let (store, proof) = (self.store.clone(), proofs.get(&log).cloned());
-                packing.spawn(async move { (store.parcel(&log, from, proof).await, log) });
+                let (recorder, stand_ins) = (self.clone(), stand_ins.clone());
+                let proof = proofs.get(&log).cloned();
+                packing.spawn(async move {
+                    let parcel =
+                        async { stand_ins.mask(recorder.parcel(&log, from, proof).await?).await };
+                    (parcel.await, log)
+                });
             }
             while let Some(packed) = packing.join_next().await {
                 match packed.map_err(|_| Error::Worker)? {
@@ -161,7 +176,7 @@ impl Recorder {
                         bytes += parcel.bytes();
                         fetched.parcels.push(parcel);
                     }
-                    (Err(error @ StoreError::Io { .. }), _) => return Err(error.into()),
+                    (Err(error @ Error::Store(StoreError::Io { .. })), _) => return Err(error),
                     (Err(error), log) => {
                         fetched.failed.push(RefusedSession::new(&log, error.to_string()))
                     }
@@ -172,6 +187,16 @@ impl Recorder {
             }
         }
         Ok(fetched)
+    }
+
+    /// The receiver relies on this store to have checked the amendments that it passes on.
+    async fn parcel(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<Parcel> {
+        let parcel = self.store.parcel(log, from, proof).await?;
+        if self.unsigned_among(carried(&parcel)).await?.is_empty() {
+            return Ok(parcel);
+        }
+        let cause = "it has an erasure that the sender's key has neither signed nor accepted";
+        Err(StoreError::Invalid(format!("{}: {cause}", log.name)).into())
     }
 }
 
@@ -194,7 +219,7 @@ impl Peer for Recorder {
     }
 
     async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>> {
-        self.receive_from(None, parcels).await
+        self.receive_from(None, parcels, &Rules::builtin()).await
     }
 
     async fn fetch(&self, wants: &[Want]) -> Result<Fetched> {
@@ -215,6 +240,6 @@ impl Peer for Recorder {
                     .insert(inclusion.log().clone(), Provenance::new(&checkpoint, &key, inclusion));
             }
         }
-        self.pack(wants, &proofs).await
+        self.pack(wants, &proofs, &Arc::new(StandIns::EXACT)).await
     }
 }

@@ -1,18 +1,42 @@
 //! Push and pull. Neither keeps any state: each asks what the other end has, and sends the rest.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{LogId, Origin};
-use turnseal_log::{Error as StoreError, Holding, Provenance, Prover, holdings};
+use turnseal_core::{Amendment, Fate, LogId, Origin, Record, Seq};
+use turnseal_log::{
+    Error as StoreError, Holding, Parcel, Provenance, Prover, holdings, record_set,
+};
 
 use super::peer::{BATCH_LOGS, Proofs};
-use super::{Claim, Fetched, Inventory, ParcelOutcome, Peer, Want};
-use crate::{Filter, Recorder, Result};
+use super::{Claim, Fetched, Inventory, ParcelOutcome, Peer, StandIns, Want};
+use crate::{Filter, Recorder, Result, Rules};
 
 /// Two pushes at once could show a witness their checkpoints in the wrong order.
 const LOCK: &str = "push";
 const ONE_LANE_MAX: usize = 32;
+
+/// What to push.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct PushOptions {
+    /// Only the sessions of these projects, as in a [`Filter`], begin to be sent; with none, all do.
+    /// One that the other store has is kept up to date.
+    pub projects: Vec<String>,
+    /// Whether other origins' sessions go too. A server does not take those.
+    pub relay: bool,
+    /// A record in which these rules find a secret is sent masked, and stays whole here. With `None`
+    /// the exact bytes are sent, also of the records that were sent masked before.
+    pub mask: Option<Rules>,
+}
+
+impl Default for PushOptions {
+    fn default() -> Self {
+        Self { projects: Vec::new(), relay: false, mask: Some(Rules::builtin()) }
+    }
+}
 
 /// What a push or a pull did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -22,6 +46,12 @@ pub struct Transferred {
     pub sessions: u64,
     /// The records that they gained.
     pub records: u64,
+    /// How many of the records that were sent are masked, as they hold secrets.
+    pub masked: u64,
+    /// The sessions in which the receiver keeps text that the sender has erased, until its admin decides.
+    pub kept: Vec<String>,
+    /// The sessions that wait for the next push, as their writer is in the middle of a secret.
+    pub waiting: Vec<String>,
     /// The compressed bytes that were sent for them.
     pub bytes: u64,
     /// The sessions that it had already.
@@ -55,17 +85,23 @@ type Holdings = BTreeMap<LogId, Holding>;
 impl Recorder {
     /// Sends `to` what it lacks of this store's sessions, after it has witnessed a new checkpoint.
     ///
-    /// With `projects`, as in a [`Filter`], only their sessions begin to be sent; one that `to` has
-    /// is kept up to date, redactions included. With `relay` those of other origins go too, which a
-    /// server does not take. What `to` has taken stays there if the push is cut off.
+    /// Secrets are masked by the built-in rules. See [`PushOptions`] for `projects` and `relay`. What
+    /// `to` has taken stays there if the push is cut off.
     pub async fn push(
         &self,
         to: &dyn Peer,
         projects: &[String],
         relay: bool,
     ) -> Result<Transferred> {
+        let options = PushOptions { projects: projects.to_vec(), relay, ..PushOptions::default() };
+        self.push_with(to, &options).await
+    }
+
+    /// Like [`Recorder::push`], with options.
+    pub async fn push_with(&self, to: &dyn Peer, options: &PushOptions) -> Result<Transferred> {
+        let PushOptions { projects, relay, mask } = options;
         let (_lock, origin) = (self.wait_for_lock(LOCK, || ()).await?, self.store.origin());
-        let mut ours = holdings(&*self.store, (!relay).then_some(origin)).await?;
+        let mut ours = holdings(&*self.store, (!*relay).then_some(origin)).await?;
         let inventory = to.inventory(Some(origin)).await?;
         let witnessed = inventory.witnessed;
         let mut theirs = self.holdings_of(inventory)?;
@@ -78,9 +114,18 @@ impl Recorder {
             let chosen = self.logs_of(projects).await?;
             ours.retain(|log, _| chosen.contains(log) || theirs.contains_key(log));
         }
-        let (wants, mut done) = compare(&ours, &theirs);
+        let (mut wants, mut done) = compare(&ours, &theirs, mask.is_none());
 
         let (checkpoint, ledger, key) = self.sign(false).await?;
+        let logs = Vec::from_iter(wants.iter().map(|want| want.log.clone()));
+        let stand_ins = Arc::new(StandIns::new(self, &logs, mask.as_ref(), &key).await?);
+        for want in std::mem::take(&mut wants) {
+            match stand_ins.must_wait(&want).await {
+                Ok(true) => done.waiting.push(want.log.name),
+                // Packing it reports any damage.
+                _ => wants.push_back(want),
+            }
+        }
         let (prover, key) = (Prover::new(&ledger), key.verifying_key());
         let proof = prover.prove_growth(witnessed).iter().map(ToString::to_string).collect();
         let claim = Claim {
@@ -95,7 +140,8 @@ impl Recorder {
             proofs.insert(log.clone(), Provenance::new(&checkpoint, &key, prover.include(log)?));
         }
         done.checkpoint = Some(checkpoint.to_string());
-        carry(wants, |batch| async { self.pack(&{ batch }, &proofs).await }, to, done).await
+        carry(wants, |batch| async { self.pack(&{ batch }, &proofs, &stand_ins).await }, to, done)
+            .await
     }
 
     /// Takes what this store lacks of the sessions of `from`. Each keeps its origin and its proof.
@@ -109,7 +155,7 @@ impl Recorder {
             log.origin != self.store.origin()
                 || ours.get(log).is_none_or(|ours| ours.size < theirs.size)
         });
-        let (wants, mut done) = compare(&theirs, &ours);
+        let (wants, mut done) = compare(&theirs, &ours, true);
         done.unchanged += (held - theirs.len()) as u64;
         carry(wants, |batch| async { from.fetch(&{ batch }).await }, self, done).await
     }
@@ -136,10 +182,14 @@ impl Recorder {
     }
 }
 
-fn compare(sender: &Holdings, receiver: &Holdings) -> (VecDeque<Want>, Transferred) {
+fn compare(
+    sender: &Holdings,
+    receiver: &Holdings,
+    is_exact: bool,
+) -> (VecDeque<Want>, Transferred) {
     let (mut wants, mut done, none) = (VecDeque::new(), Transferred::default(), Holding::default());
     for (log, holding) in sender {
-        match holding.news_for(receiver.get(log).unwrap_or(&none)) {
+        match holding.news_for(receiver.get(log).unwrap_or(&none), is_exact) {
             Some(from) => wants.push_back(Want { log: log.clone(), from }),
             None if holding.size == 0 => {
                 done.refused.push(RefusedSession::new(
@@ -151,6 +201,15 @@ fn compare(sender: &Holdings, receiver: &Holdings) -> (VecDeque<Want>, Transferr
         }
     }
     (wants, done)
+}
+
+/// How many of a parcel's last `count` records are masked in transit.
+fn masked(seqs: Range<Seq>, amendments: &[Record], count: u64) -> u64 {
+    let first = seqs.end.saturating_sub(count);
+    let masks =
+        amendments.iter().filter_map(Amendment::of).filter(|a| a.fate == Fate::MaskedInTransit);
+    let runs = record_set(&Vec::from_iter(masks.flat_map(|masks| masks.records)));
+    runs.iter().map(|run| run.end.min(seqs.end).saturating_sub(run.start.max(first))).sum()
 }
 
 /// Many logs go in two lanes, so that the receiver hashes one delivery while it writes another.
@@ -167,9 +226,11 @@ async fn carry<F: Future<Output = Result<Fetched>>>(
         lane(rest, &fetch, to, Transferred::default())
     )?;
     done.refused.extend(other.refused);
+    done.kept.extend(other.kept);
     Ok(Transferred {
         sessions: done.sessions + other.sessions,
         records: done.records.saturating_add(other.records),
+        masked: done.masked + other.masked,
         bytes: done.bytes + other.bytes,
         unchanged: done.unchanged + other.unchanged,
         ..done
@@ -183,12 +244,16 @@ async fn lane<F: Future<Output = Result<Fetched>>>(
     to: &dyn Peer,
     mut done: Transferred,
 ) -> Result<Transferred> {
-    let (mut ready, mut sent_whole) = (Vec::<turnseal_log::Parcel>::new(), HashSet::new());
+    let (mut ready, mut sent_whole) = (Vec::<Parcel>::new(), HashSet::new());
     while !wants.is_empty() || !ready.is_empty() {
         let batch: Vec<Want> = wants.iter().take(BATCH_LOGS).cloned().collect();
         let (asked, parcels) = (batch.len(), std::mem::take(&mut ready));
-        let sent: Vec<_> =
-            parcels.iter().map(|parcel| (parcel.log().clone(), parcel.bytes())).collect();
+        let sent: Vec<_> = parcels
+            .iter()
+            .map(|parcel| {
+                (parcel.log().clone(), parcel.bytes(), parcel.seqs(), parcel.amendments().to_vec())
+            })
+            .collect();
         let (fetched, outcomes) = tokio::try_join!(
             async { if asked == 0 { Ok(Fetched::default()) } else { fetch(batch).await } },
             async { if sent.is_empty() { Ok(Vec::new()) } else { to.receive(parcels).await } },
@@ -202,9 +267,11 @@ async fn lane<F: Future<Output = Result<Fetched>>>(
         wants.drain(..fetched.answered());
         done.refused.extend(fetched.failed);
         ready = fetched.parcels;
-        for ((log, bytes), outcome) in sent.into_iter().zip(outcomes) {
+        for ((log, bytes, seqs, amendments), outcome) in sent.into_iter().zip(outcomes) {
             match outcome {
-                ParcelOutcome::Taken(records) => {
+                ParcelOutcome::Taken(records) | ParcelOutcome::Kept(records) => {
+                    done.kept.extend(matches!(outcome, ParcelOutcome::Kept(_)).then_some(log.name));
+                    done.masked += masked(seqs, &amendments, records);
                     done.sessions += 1;
                     done.records = done.records.saturating_add(records);
                     done.bytes += bytes as u64;

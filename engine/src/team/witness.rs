@@ -3,14 +3,12 @@
 //! What it knows of an origin is the last record of a log, and each change is appended at the size
 //! that was read. So any number of servers can witness for one store, and never for two histories.
 
-use std::collections::HashMap;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Event, LogId, Origin, Record, Seq, SessionId, Timestamp};
-use turnseal_log::{Append, Checkpoint, Error as StoreError, Hash, Parcel, Receipt, VerifyingKey};
+use turnseal_core::{Event, LogId, Origin, Record, Seq, Timestamp};
+use turnseal_log::{Append, Checkpoint, Error as StoreError, Hash, VerifyingKey};
 
-use super::{Claim, ParcelOutcome};
+use super::Claim;
 use crate::recorder::{now, storable};
 use crate::{Error, Recorder, Result};
 
@@ -210,9 +208,13 @@ impl Recorder {
                     self.refuse(pusher, offence, None, &checkpoint).await?.into(),
                 ));
             }
-            let signed = match self.signing_key() {
-                Err(Error::NoKeys) => checkpoint.clone(),
-                key => checkpoint.clone().cosign(&key?),
+            let signed = match self.key_if_here().await? {
+                Some(own) => checkpoint.clone().cosign(&own),
+                // A server takes only what it has signed, so it says why it cannot.
+                None if pusher.is_some() && self.can_sign() => {
+                    return self.signing_key().await.map(|_| checkpoint);
+                }
+                None => checkpoint.clone(),
             };
             let owner = pin.owner.clone().or(pusher.map(|pusher| pusher.name.to_owned()));
             let new = Witnessed {
@@ -230,72 +232,8 @@ impl Recorder {
         }
     }
 
-    /// [`Peer::receive`](super::Peer::receive), for someone who came with a token if there is a `pusher`.
-    pub async fn receive_from(
-        &self,
-        pusher: Option<Pusher<'_>>,
-        parcels: Vec<Parcel>,
-    ) -> Result<Vec<ParcelOutcome>> {
-        let (mut outcomes, mut trusted, mut places) = (Vec::new(), Vec::new(), Vec::new());
-        let mut verdicts = HashMap::new();
-        for parcel in parcels {
-            let ((checkpoint, key), log) = (parcel.provenance().signed()?, parcel.log().clone());
-            let signer = (checkpoint.to_string(), key.to_string());
-            if !verdicts.contains_key(&signer) {
-                verdicts.insert(signer.clone(), self.distrust(pusher, &checkpoint, &key).await?);
-            }
-            let cause = if log.name.parse::<SessionId>().is_err() {
-                Some("it is no session".to_owned())
-            } else if checkpoint.origin() != log.origin {
-                Some("its proof is another store's".to_owned())
-            } else {
-                verdicts.get(&signer).cloned().flatten()
-            };
-            outcomes.push(cause.as_ref().map_or(ParcelOutcome::Known, |cause| {
-                ParcelOutcome::Refused(format!("{}: {cause}", log.name))
-            }));
-            if cause.is_none() {
-                places.push((outcomes.len() - 1, log, checkpoint));
-                trusted.push(parcel);
-            }
-        }
-        let ends = Vec::from_iter(
-            trusted.iter().map(|parcel| parcel.provenance().inclusion().head().size),
-        );
-        let receipts = self.store.receive(trusted).await?;
-        let arrived =
-            places.iter().zip(ends).zip(&receipts).filter_map(|(((_, log, _), end), receipt)| {
-                match receipt {
-                    Ok(Receipt::Taken(records)) => {
-                        Some((log.clone(), end.saturating_sub(*records)..end))
-                    }
-                    _ => None,
-                }
-            });
-        let arrived = arrived.collect();
-        self.mask_barred(arrived).await?;
-        self.shared.appended.notify_waiters();
-        self.store.confirm(Vec::new()).await?;
-        self.scrub(false).await?;
-        for ((at, log, checkpoint), receipt) in places.into_iter().zip(receipts) {
-            if let Err(StoreError::Forked(_)) = receipt {
-                self.refuse(pusher, Offence::Forked, Some(&log), &checkpoint).await?;
-            }
-            outcomes[at] = match receipt {
-                Err(error @ (StoreError::Io { .. } | StoreError::Poisoned)) => {
-                    return Err(error.into());
-                }
-                receipt => receipt.map_or_else(
-                    |error| ParcelOutcome::Refused(error.to_string()),
-                    ParcelOutcome::from,
-                ),
-            };
-        }
-        Ok(outcomes)
-    }
-
     /// Why parcels under this checkpoint are not to be taken. It pins the key of a new origin.
-    async fn distrust(
+    pub(super) async fn distrust(
         &self,
         pusher: Option<Pusher<'_>>,
         checkpoint: &Checkpoint,
@@ -309,7 +247,7 @@ impl Recorder {
             let (size, pin) = self.pin(origin).await?;
             pin.admit(pusher)?;
             if pusher.is_some()
-                && (pin.key.is_none() || checkpoint.verify(&self.verifying_key()?).is_err())
+                && (pin.key.is_none() || checkpoint.verify(&self.verifying_key().await?).is_err())
             {
                 return Ok(Some("this store has not witnessed its checkpoint".to_owned()));
             }
@@ -332,6 +270,22 @@ impl Recorder {
                 )),
             };
         }
+    }
+
+    /// Whether sessions of `origin` come, or once came, under this key.
+    pub(crate) async fn has_pinned(&self, origin: Origin, key: &str) -> Result<bool> {
+        if self.pin(origin).await?.1.key.as_deref() == Some(key)
+            || self.bundle_key(origin).await?.as_deref() == Some(key)
+        {
+            return Ok(true);
+        }
+        let mut was_pinned = false;
+        let take = |_, record: &Record| {
+            was_pinned |=
+                value::<Witnessed>(record).is_some_and(|pin| pin.key.as_deref() == Some(key));
+        };
+        self.records_of(&self.log(&format!("{PINS}{origin}"))).each(0..Seq::MAX, take).await?;
+        Ok(was_pinned)
     }
 
     pub(super) async fn witnessed_size(&self, origin: Origin) -> Result<u64> {
@@ -367,7 +321,7 @@ impl Recorder {
     }
 
     /// Puts a refusal on record, unless it is there: a machine that keeps trying fills no log.
-    async fn refuse(
+    pub(super) async fn refuse(
         &self,
         pusher: Option<Pusher<'_>>,
         offence: Offence,

@@ -111,10 +111,12 @@ impl Facts {
         let members: HashMap<LogId, _> =
             members.into_iter().map(|(kin, row)| (row.log(), (kin, row))).collect();
         let (all, mut facts, mut names) = (Filter::default(), Self::default(), Vec::new());
-        let mut scope = Scope::exact(catalog, &all).await?;
+        let mut scope = Scope::of(catalog, &all).await?;
         for session in scope.catalog.summaries(&scope.relations) {
             let Some((kin, row)) = members.get(scope.catalog.log(&session.id)?) else { continue };
-            let digest = digest(&(&session.id, scope.relations.get(&session.id))).to_string();
+            let masks = scope.catalog.overlay(&session.id)?;
+            let digest =
+                digest(&(&session.id, scope.relations.get(&session.id), &*masks)).to_string();
             if row.is_stale || row.digest.as_ref() != Some(&digest) {
                 facts.changed.insert(session.id.clone(), row.id.clone());
                 facts.known.extend(row.digest.is_some().then(|| row.id.clone()));

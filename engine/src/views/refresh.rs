@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::facts::Facts;
 use super::{Logged, ask, logged};
 use crate::model::{Catalog, Shared};
-use crate::{Recorder, Result};
+use crate::{Recorder, Result, Rules};
 
 const LOCK: &str = "views";
 /// A pass takes this many records at a time, or the one log that has more.
@@ -102,7 +102,9 @@ impl Recorder {
             .iter()
             .filter_map(|row| Some((&row.id, row.kin.as_ref()?)))
             .for_each(|(log, kin)| kins.join(log, kin));
-        let catalog = Catalog::over(self, self.listed(&members)).await?;
+        // Those who are granted the views have no right to the records, and so none to their secrets.
+        let masking = self.clone().with_masking(Rules::builtin());
+        let catalog = Catalog::over(&masking, self.listed(&members)).await?;
         let members = members.into_iter().map(|row| (kins.of(&row.id), row)).collect();
         let statements = Facts::of(catalog, members).await?.statements(&stale);
         Ok(sql.run(statements).await.map(drop)?)

@@ -210,8 +210,10 @@ async fn files_that_only_look_like_a_sessions_stay_out() {
 }
 
 #[tokio::test]
-async fn events_for_a_short_id_go_to_its_session() {
+async fn events_for_a_short_id_go_to_its_session_only_where_prefixes_are_taken() {
     let home = Home::with(&file_of(ID), transcript(ID, 0, sample())).await;
     let id = home.summary(ID).await.id;
-    assert_eq!(home.recorder.append_target(id.short().parse().unwrap()).await.unwrap(), id);
+    let short: turnseal::SessionId = id.short().parse().unwrap();
+    assert_eq!(home.recorder.append_target(short.clone()).await.unwrap(), short);
+    assert_eq!(home.recorder.with_prefixes(true).append_target(short).await.unwrap(), id);
 }

@@ -12,6 +12,7 @@ mod laws;
 mod opencode;
 mod pi;
 mod restore;
+mod resumed;
 mod search;
 mod streams;
 mod support;

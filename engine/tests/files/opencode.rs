@@ -417,7 +417,7 @@ async fn credentials_are_never_read() {
 }
 
 #[tokio::test]
-async fn masked_and_redacted_rows_are_not_appended_again_and_a_forgotten_session_stays_out() {
+async fn masked_and_redacted_rows_are_not_appended_again_nor_are_forgotten_ones() {
     let token = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
     let (mut home, database) = live(&[turn(1, &token), turn(4, "my diagnosis")].concat());
     home.recorder = home.recorder.clone().with_keys(KeyFolder::new(home.path("keys")));
@@ -438,9 +438,13 @@ async fn masked_and_redacted_rows_are_not_appended_again_and_a_forgotten_session
     assert!(!stored.contains(&token) && !stored.contains("diagnosis"));
 
     home.recorder.forget(&[ID], &Order::by("me")).await.unwrap();
-    database.put(ID, &turn(8, "more"));
+    database.put(ID, &[prompt(7, "again my diagnosis")]);
     let report = home.import(DB).await;
     assert_eq!((report.records, report.forgotten), (0, 1));
+    database.put(ID, &turn(9, "more"));
+    home.import(DB).await;
+    assert_eq!(home.story().await, [told("more")]);
+    assert_eq!(home.import(DB).await.records, 0);
 }
 
 #[tokio::test]

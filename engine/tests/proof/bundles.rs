@@ -11,9 +11,10 @@ use turnseal::{
 
 use crate::support::*;
 
+/// One with the exact bytes.
 async fn bundle(site: &Site, sessions: &[&str]) -> PathBuf {
     let path = site.path(noise(fastrand::u64(..), 8));
-    site.open().bundle(sessions, &path).await.unwrap();
+    site.open().bundle_with(sessions, &path, None).await.unwrap();
     path
 }
 
@@ -60,8 +61,8 @@ async fn a_bundle_proves_its_sessions_and_tells_nothing_of_others() {
     for session in ["merger-talks", "a", "layoff-list"] {
         say(&site.open(), session, &format!("about {session}")).await;
     }
-    let (path, key) = (bundle(&site, &["a"]).await, site.open().verifying_key().unwrap());
-    let others = site.open().verify().await.unwrap().logs.split_off(1);
+    let (path, key) = (bundle(&site, &["a"]).await, site.open().verifying_key().await.unwrap());
+    let others = site.open().verify().await.unwrap().logs.split_off(2);
     fs::remove_dir_all(site.path("store")).unwrap();
     let bytes = fs::read(&path).unwrap();
     assert!(holds(&bytes, "about a"));
@@ -85,8 +86,10 @@ async fn no_change_to_a_bundle_changes_what_it_proves() {
     say(&site.open(), "a", &token(1)).await;
     say(&site.open(), "b", "hello").await;
     site.open().redact(None, secrets(), &order()).await.unwrap();
-    let (sound, key) =
-        (fs::read(bundle(&site, &["a", "b"]).await).unwrap(), site.open().verifying_key().unwrap());
+    let (sound, key) = (
+        fs::read(bundle(&site, &["a", "b"]).await).unwrap(),
+        site.open().verifying_key().await.unwrap(),
+    );
     let records = proved(&sound, &key).unwrap();
     for frame in frames(&sound) {
         for at in frame.clone() {
@@ -140,8 +143,11 @@ async fn an_imported_bundle_replays_grows_and_takes_its_redactions() {
         there.import(&recorder, ID, &transcript(ID, &["its own copy"])).await;
         assert_eq!(recorder.list().await.unwrap().sessions.len(), 2);
         assert_eq!(texts(&recorder, session.as_str()).await, ["its own copy"]);
-        assert_eq!(texts(&recorder, &format!("{session}@")).await[1], "more");
-        assert_ok(recorder.verify_against(&checkpoint, None).await);
+        assert_eq!(
+            texts(&recorder.clone().with_prefixes(true), &format!("{session}@")).await[1],
+            "more"
+        );
+        assert_erased(recorder.verify_against(&checkpoint, None).await);
     }
 }
 
@@ -156,10 +162,10 @@ async fn what_is_redacted_or_forgotten_of_another_stores_session_stays_so() {
     assert_eq!(import(&there.open(), &bundle(&here, &["a"]).await).await.sessions, 1);
     assert_eq!(texts(&there.open(), "a").await[1], "more");
     assert!(!there.holds(&secret));
-    assert_ok(there.open().verify_against(&checkpoint, None).await);
+    assert_erased(there.open().verify_against(&checkpoint, None).await);
     there.open().forget(&["a"], &order()).await.unwrap();
     assert_eq!(there.open().list().await.unwrap().sessions, []);
-    assert_ok(there.open().verify_against(&checkpoint, None).await);
+    assert_erased(there.open().verify_against(&checkpoint, None).await);
 }
 
 #[tokio::test]
@@ -168,6 +174,7 @@ async fn a_bundle_can_neither_fork_a_known_log_nor_extend_one_under_a_new_key() 
     say(&here.open(), "a", "hello").await;
     let first = bundle(&here, &["a"]).await;
     here.open().backup(&twin.path("store")).await.unwrap();
+    twin.open().replace_key(&order()).await.unwrap();
     say(&twin.open(), "a", "forged").await;
     let forged = bundle(&twin, &["a"]).await;
     assert!(refusal(&import(&here.open(), &forged).await).contains("records of this store"));
@@ -179,7 +186,7 @@ async fn a_bundle_can_neither_fork_a_known_log_nor_extend_one_under_a_new_key() 
     say(&twin.open(), "a", "longer").await;
     for path in [forged, bundle(&twin, &["a"]).await] {
         let mut options = ImportOptions::default();
-        options.key = Some(twin.open().verifying_key().unwrap());
+        options.key = Some(twin.open().verifying_key().await.unwrap());
         let report = there.open().import_with(&[path], options, Default::default()).await.unwrap();
         assert!(!refusal(&report).is_empty());
     }
@@ -218,15 +225,17 @@ async fn the_verdict_on_a_bundle_names_its_redactions_and_its_faults() {
 }
 
 #[tokio::test]
-async fn a_session_is_bundled_on_with_its_origin_s_proof_until_it_is_amended() {
+async fn a_session_is_bundled_on_with_its_origin_s_proof_and_its_amendments() {
     let (first, second, third) = (Site::new(), Site::new(), Site::new());
     say(&first.open(), "a", &token(1)).await;
     import(&second.open(), &bundle(&first, &["a"]).await).await;
     import(&third.open(), &bundle(&second, &["a"]).await).await;
     let proof = third.open().verify().await.unwrap().logs.into_iter().find_map(|l| l.provenance);
-    assert_eq!(proof.unwrap().key, first.open().verifying_key().unwrap().to_string());
+    assert_eq!(proof.unwrap().key, first.open().verifying_key().await.unwrap().to_string());
 
     second.open().redact(None, secrets(), &order()).await.unwrap();
-    let refusal = second.open().bundle(&["a"], &second.path("again")).await.unwrap_err();
-    assert!(refusal.to_string().contains("was amended here"), "{refusal}");
+    let fourth = Site::new();
+    import(&fourth.open(), &bundle(&second, &["a"]).await).await;
+    assert_eq!(texts(&fourth.open(), "a").await, [masked(&token(1))]);
+    assert_ok(fourth.open().verify().await);
 }

@@ -115,7 +115,8 @@ async fn a_strict_check_allows_no_redaction_and_no_later_version() {
             site.open().redact(None, literal("delete"), &order()).await.unwrap();
         }
         let verification = site.open().verify_against(&checkpoint, None).await.unwrap();
-        assert!(verification.ok && !verification.strict().ok);
+        assert_eq!(verification.ok, is_rewrite);
+        assert!(!verification.strict().ok);
     }
     std::fs::remove_file(site.largest("seg")).unwrap();
     assert!(site.open().checkpoint().await.is_err());
@@ -125,16 +126,19 @@ async fn a_strict_check_allows_no_redaction_and_no_later_version() {
 async fn other_implementations_accept_our_roots_and_checkpoints() {
     let site = Site::new();
     let recorder = site.open();
-    let (mut leaves, mut hashes) = (Vec::new(), Stored::default());
-    for n in 0..9 {
+    let mut hashes = Stored::default();
+    recorder.verifying_key().await.unwrap();
+    // The first leaf is that of the key's own log, which a proof of the second one names.
+    for n in 1..9 {
         let (session, path) = (format!("s{n}"), site.path(format!("{n}.bundle")));
         say(&recorder, &session, "hello").await;
         recorder.bundle(&[&session], &path).await.unwrap();
         let mut bundled = turnseal::verify_bundle(&path, None).await.unwrap();
-        leaves.push(bundled.logs.remove(0).inclusion.unwrap());
+        let proof = bundled.logs.remove(0).inclusion.unwrap();
 
-        let key =
-            signed_note::StandardVerifier::new(&recorder.verifying_key().unwrap().to_string());
+        let key = signed_note::StandardVerifier::new(
+            &recorder.verifying_key().await.unwrap().to_string(),
+        );
         let note = signed_note::Note::from_bytes(
             recorder.checkpoint().await.unwrap().to_string().as_bytes(),
         )
@@ -145,7 +149,7 @@ async fn other_implementations_accept_our_roots_and_checkpoints() {
         assert_eq!((verified.len(), theirs.size()), (1, n + 1));
 
         let hash = |text: &String| tlog_tiles::Hash(hex::FromHex::from_hex(text).unwrap());
-        let proof = &leaves[n as usize];
+        hashes.0.extend(proof.path.first().map(hash).filter(|_| n == 1));
         hashes.0.extend(
             tlog_tiles::stored_hashes_for_record_hash(n, hash(&proof.leaf), &hashes).unwrap(),
         );
@@ -176,7 +180,7 @@ async fn a_checkpoint_holds_as_saved_or_cosigned_and_not_when_changed() {
     let recorder = site.open();
     say(&recorder, "a", "hello").await;
     let (text, key) =
-        (recorder.checkpoint().await.unwrap().to_string(), recorder.verifying_key().unwrap());
+        (recorder.checkpoint().await.unwrap().to_string(), recorder.verifying_key().await.unwrap());
     let witness = SigningKey::generate(turnseal::store::Origin([7; 16])).unwrap();
     let mut cosigned = signed_note::Note::from_bytes(text.as_bytes()).unwrap();
     cosigned.add_sigs(&[&signed_note::StandardSigner::new(&witness.expose()).unwrap()]).unwrap();
@@ -237,20 +241,6 @@ async fn a_long_recording_reaches_the_ledger_within_a_minute() {
         tokio::time::sleep(Duration::from_secs(61)).await;
         assert_eq!(store.ledger().await.unwrap().size(), entries);
     }
-}
-
-#[tokio::test]
-async fn a_lost_or_garbled_private_key_is_not_replaced() {
-    let site = Site::new();
-    say(&site.open(), "a", "hello").await;
-    let origin = site.open().checkpoint().await.unwrap().origin();
-    let path = site.path(format!("keys/{origin}.key"));
-    let refusal = async || site.open().checkpoint().await.unwrap_err().to_string();
-    std::fs::write(&path, "garbled").unwrap();
-    assert!(!refusal().await.contains("is missing"));
-    std::fs::remove_file(&path).unwrap();
-    assert!(refusal().await.contains("the private key is missing"));
-    assert!(!path.exists());
 }
 
 #[tokio::test]

@@ -149,7 +149,7 @@ async fn small_appends_are_joined_and_a_backup_is_a_local_store() {
     assert!(hub.query("select count(*) from turnseal.frames")[0][0].parse::<u32>().unwrap() < 64);
     let checkpoint = recorder.checkpoint().await.unwrap();
     assert!(recorder.backup(&copy.path("store")).await.unwrap().ok);
-    let key = recorder.verifying_key().unwrap();
+    let key = recorder.verifying_key().await.unwrap();
     assert!(copy.open().verify_against(&checkpoint, Some(&key)).await.unwrap().ok);
     assert_eq!(copy.open().append_once(&id("a"), "7", &[Event::text("x")]).await.unwrap(), 7..8);
 }
@@ -201,4 +201,23 @@ async fn migrations_run_once_and_a_later_schema_is_left_alone() {
 
     hub.query("insert into turnseal.migrations values ('store', 99)");
     assert!(matches!(store::postgres(&url, IfAbsent::Create), Err(StoreError::Newer { .. })));
+}
+
+#[tokio::test]
+async fn the_views_show_no_secret_of_a_session_or_of_its_family() {
+    let Some(site) = Site::in_database() else { return };
+    let (recorder, password, mut info) =
+        (site.open(), "vT8qLz31mKpW7xNc", turnseal::SessionInfo::default());
+    info.parent = Some(id("parent"));
+    recorder.create(&id("helper"), info).await.unwrap();
+    run(&recorder, "helper", &format!("login {password}")).await;
+    recorder.refresh_views().await.unwrap();
+    say(&recorder, "parent", &format!("DB_PASSWORD={password}")).await;
+    recorder.refresh_views().await.unwrap();
+    let shown = |sql| site.query(sql).concat().concat();
+    assert_eq!(
+        shown("select command from turnseal.commands"),
+        format!("login {}", masked(password))
+    );
+    assert!(!shown("select title from turnseal.sessions").contains(password));
 }

@@ -68,15 +68,15 @@ async fn a_secret_is_found_in_every_kind_of_event_and_then_is_in_no_file() {
             recorder.kv().get("config").await.unwrap().unwrap().json,
             json!({"auth": masked(&planted[0])}).to_string()
         );
-        assert_ok(recorder.verify_against(&checkpoint, None).await);
+        assert_erased(recorder.verify_against(&checkpoint, None).await);
         drop(recorder);
-        assert_ok(site.open().verify_against(&checkpoint, None).await);
+        assert_erased(site.open().verify_against(&checkpoint, None).await);
     }
 }
 
 #[tokio::test]
 async fn no_later_import_brings_a_redacted_secret_back() {
-    let (site, secret) = (Site::new(), "tr0ub4dor-horse");
+    let (site, secret) = (Site::new(), "vT8qLz31mKpW7xNc");
     let (named, bare) = (format!("DB_PASSWORD={secret}"), format!("mysql -p{secret}"));
     site.import(&site.open(), ID, &transcript(ID, &[&named, &bare])).await;
     assert_eq!(site.open().redact(None, secrets(), &order()).await.unwrap().records, 2);
@@ -148,7 +148,7 @@ async fn one_record_can_be_redacted_twice() {
         let checkpoint = site.open().checkpoint().await.unwrap();
         site.open().redact(Some("a"), literal(text), &order()).await.unwrap();
         assert!(!site.holds(text));
-        assert_ok(site.open().verify_against(&checkpoint, None).await);
+        assert_erased(site.open().verify_against(&checkpoint, None).await);
     }
     assert_eq!(texts(&site.open(), "a").await, ["[redacted]* [redacted]****"]);
 }
@@ -202,14 +202,16 @@ async fn a_forgotten_session_leaves_only_its_proof() {
         assert_eq!(recorder.forget(&[old[0].as_str()], &order()).await.unwrap().records, 2);
 
         assert_eq!(
-            site.import(&recorder, ID, &transcript(ID, &["the old plan", "more"])).await.forgotten,
+            site.import(&recorder, ID, &transcript(ID, &["the old plan"]).replace('\n', "\r\n"))
+                .await
+                .forgotten,
             1
         );
         assert!(!site.holds("the old plan") && !site.holds(ID) && site.holds("the new plan"));
         assert_eq!((old.len(), recorder.list().await.unwrap().sessions.len()), (1, 1));
         assert_eq!(recorder.session(ID).await.unwrap().summary().status, SessionStatus::Forgotten);
         assert_eq!(recorder.forget(&[ID], &order()).await.unwrap().records, 0);
-        assert_ok(recorder.verify_against(&checkpoint, None).await);
+        assert_erased(recorder.verify_against(&checkpoint, None).await);
     }
 }
 
@@ -246,4 +248,19 @@ async fn a_masked_session_hides_secrets_in_all_that_it_gives() {
         )
     );
     assert!(!given.contains(&secret[9..]) && !given.contains("ghp_") && site.holds(&secret));
+}
+
+#[tokio::test]
+async fn a_program_s_id_reaches_no_session_that_only_begins_with_it() {
+    for site in Site::hubs() {
+        let recorder = site.open();
+        say(&recorder, "user-10", "hello").await;
+        let is_absent = |error| matches!(error, Some(Error::NoSuchSession(_)));
+        assert!(is_absent(recorder.session("user-1").await.err()));
+        assert!(is_absent(recorder.commands(Some("user-1")).await.err()));
+        assert!(is_absent(recorder.forget(&["user-1"], &order()).await.err()));
+        assert!(is_absent(recorder.redact(Some("user-1"), literal("hello"), &order()).await.err()));
+        assert!(is_absent(recorder.bundle(&["user-1"], &site.path("out")).await.err()));
+        assert_eq!(texts(&recorder.with_prefixes(true), "user-1").await, ["hello"]);
+    }
 }

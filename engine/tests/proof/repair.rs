@@ -162,10 +162,13 @@ async fn a_repair_neither_undoes_a_redaction_nor_leaves_it_unaccounted_for() {
         site.open().redact(Some(ID), literal("/app"), &order()).await.unwrap().skipped.len(),
         1
     );
-    assert!(site.open().repair(&[], &order()).await.unwrap().verification.ok);
-    assert!(!site.holds(&secret));
-    let problems = site.open().verify_against(&checkpoint, None).await.unwrap().problems;
-    assert!(problems[0].message.contains("nothing to say by whom"));
+    // Anyone could destroy an amendment, so a person must answer for what it covered.
+    let problems = site.open().repair(&[], &order()).await.unwrap().verification.problems;
+    assert!(problems[0].message.contains("by someone unknown"), "{problems:?}");
+    assert!(!site.holds(&secret) && site.open().checkpoint().await.is_err());
+    accept_all(&site.open()).await;
+    assert_ok(site.open().verify().await);
+    assert!(!site.open().verify_against(&checkpoint, None).await.unwrap().ok);
 }
 
 #[tokio::test]
@@ -286,4 +289,14 @@ async fn a_backup_beside_writers_and_redactions_holds_all_that_was_acknowledged(
         writing.await.and(redacting.await).unwrap();
         assert!(recorder.backup(&site.path("0")).await.is_err());
     }
+}
+
+#[tokio::test]
+async fn one_repair_is_enough_for_a_log_whose_name_is_destroyed() {
+    let site = Site::new();
+    say(&site.open(), "a", "hello").await;
+    site.open().checkpoint().await.unwrap();
+    let (path, _) = site.files().into_iter().find(|(_, bytes)| holds(bytes, "hello")).unwrap();
+    spoil(&path, |_| 26);
+    assert_eq!(site.open().repair(&[], &order()).await.unwrap().verification.problems, []);
 }

@@ -89,7 +89,9 @@ async fn a_check_of_some_sessions_reports_those_alone() {
 async fn a_torn_frame_and_an_unfinished_redaction_are_told_and_are_no_problem() {
     let site = Site::new();
     say(&site.open(), "a", "hello").await;
-    site.open().checkpoint().await.unwrap();
+    let recorder = site.open();
+    say(&recorder, "a", "again").await;
+    recorder.close().await.unwrap();
     let sound = site.open().verify().await.unwrap();
     assert_eq!((sound.torn.len(), sound.unscrubbed), (0, false));
 
@@ -105,7 +107,7 @@ async fn a_torn_frame_and_an_unfinished_redaction_are_told_and_are_no_problem() 
 }
 
 #[tokio::test]
-async fn a_strict_check_names_only_the_records_that_the_checkpoint_covers() {
+async fn an_erasure_names_only_the_records_that_the_checkpoint_covers() {
     let site = Site::new();
     let recorder = site.open();
     for prompt in ["hello", "early secret", "early secret"] {
@@ -120,7 +122,7 @@ async fn a_strict_check_names_only_the_records_that_the_checkpoint_covers() {
     recorder.redact(None, literal("early secret"), &order()).await.unwrap();
     let problems = strict().await.problems;
     let found: Vec<_> = problems.into_iter().map(|p| (p.records, p.nature)).collect();
-    assert_eq!(found, [(Some(1..=2), Nature::Rewrite)]);
+    assert_eq!(found, [(Some(1..=2), Nature::Erasure)]);
 }
 
 #[tokio::test]

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use turnseal::store::{LogId, Mishap, SigningKey, Simulator, Store};
-use turnseal::{Checkpoint, Event, Recorder};
+use turnseal::store::{LogId, Mishap, Simulator, Store};
+use turnseal::{Checkpoint, Event, KeyFolder, Recorder};
 
 use crate::support::*;
 
@@ -41,13 +41,17 @@ fn text<T>(result: Result<T, impl ToString>) -> Check<T> {
 }
 
 impl World<'_> {
+    fn recorder(&self, store: Arc<dyn Store>) -> Recorder {
+        Recorder::new(store).with_keys(KeyFolder::new(self.site.path("keys")))
+    }
+
     fn secret(&mut self) -> String {
         token(self.rng.u64(..))
     }
 
     /// Does one thing, and notes what it acknowledged.
     async fn act(&mut self, kind: u8, store: &Arc<dyn Store>) -> turnseal::Result<()> {
-        let recorder = Recorder::new(store.clone());
+        let recorder = self.recorder(store.clone());
         match kind {
             0..=4 => {
                 // Sizes for a batch, for a tail that must be sealed, and for a chunk of its own.
@@ -83,13 +87,7 @@ impl World<'_> {
                     self.redacted.push(secret);
                 }
             }
-            8 => {
-                store.confirm(store.catalogue().await?.unconfirmed).await?;
-                self.checkpoint = Some(Checkpoint::sign(
-                    &store.ledger().await?,
-                    &SigningKey::generate(store.origin())?,
-                )?);
-            }
+            8 => self.checkpoint = Some(recorder.checkpoint().await?),
             _ => drop(recorder.repair(&[], &order()).await?),
         }
         Ok(())
@@ -98,7 +96,7 @@ impl World<'_> {
     /// One bad byte in a store at rest, which a repair must mend however often it is interrupted.
     async fn spoil(&mut self) -> Check {
         let store = text(self.disk.open())?;
-        text(Recorder::new(store.clone()).repair(&[], &order()).await)?;
+        text(self.recorder(store.clone()).repair(&[], &order()).await)?;
         self.disk.cut_power();
         let files = self.disk.files().into_iter().filter(|(name, bytes)| {
             !bytes.is_empty() && name != "turnseal-store" && !name.starts_with("torn/")
@@ -141,7 +139,7 @@ impl World<'_> {
                 self.disk.cut_power();
             }
             if kind == 9 && done.is_err() {
-                text(Recorder::new(text(self.disk.open())?).repair(&[], &order()).await)?;
+                text(self.recorder(text(self.disk.open())?).repair(&[], &order()).await)?;
             }
             if is_cut {
                 self.check().await?;
@@ -156,11 +154,12 @@ impl World<'_> {
         let (files, copy) = (self.disk.files(), Simulator::new(0));
         files.iter().for_each(|(name, bytes)| copy.overwrite(name, bytes.clone()));
         let store = text(copy.open())?;
-        let recorder = Recorder::new(store.clone());
+        let recorder = self.recorder(store.clone());
         let verification = text(match &self.checkpoint {
             Some(checkpoint) => recorder.verify_against(checkpoint, None).await,
             None => recorder.verify().await,
         })?;
+        let verification = verification.allowing_erasures();
         ensure(verification.ok, || format!("{:?}", verification.problems))?;
         let is_amended = |session: &str| {
             verification.logs.iter().any(|log| log.session == session && !log.amendments.is_empty())

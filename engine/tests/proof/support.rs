@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use tempfile::TempDir;
 use turnseal::store::{self, IfAbsent};
-use turnseal::{Event, ImportReport, KeyFolder, Order, Recorder, Redact, Rules, SessionId};
+use turnseal::{
+    AuditRules, Event, Filter, ImportReport, KeyFolder, Order, Recorder, Redact, Rules, SessionId,
+};
 
 pub(crate) const ID: &str = "11111111-1111-4111-8111-111111111111";
 pub(crate) const FORK: &str = "22222222-2222-4222-8222-222222222222";
@@ -48,12 +50,17 @@ impl Site {
 
     /// As a new process would.
     pub(crate) fn open(&self) -> Recorder {
+        self.open_keyless().with_keys(KeyFolder::new(self.path("keys")))
+    }
+
+    /// As someone would who can write to the store, and has not its folder of keys.
+    pub(crate) fn open_keyless(&self) -> Recorder {
         let store = match &self.database {
             Some(database) => store::postgres(&database.url(), IfAbsent::Create),
             None if self.is_sled => store::sled_at(self.path("store"), IfAbsent::Create),
             None => store::local(self.path("store"), IfAbsent::Create),
         };
-        Recorder::new(store.unwrap()).with_keys(KeyFolder::new(self.path("keys")))
+        Recorder::new(store.unwrap())
     }
 
     pub(crate) fn write(&self, id: &str, text: &str) -> PathBuf {
@@ -147,6 +154,45 @@ pub(crate) async fn say(recorder: &Recorder, session: &str, prompt: &str) {
     recorder.append(&id(session), &[Event::prompt(prompt)]).await.unwrap();
 }
 
+/// A turn that runs one command.
+pub(crate) async fn run(recorder: &Recorder, session: &str, command: &str) {
+    let item = json!({"type": "item", "id": "c", "kind": "command", "text": command});
+    let events = [Event::prompt("Go on"), Event::parse(&item.to_string()).unwrap()];
+    recorder.append(&id(session), &events).await.unwrap();
+}
+
+/// Every command of every session.
+pub(crate) async fn commands(recorder: &Recorder) -> Vec<String> {
+    let rows = recorder.commands(&Filter::default()).await.unwrap().rows;
+    rows.into_iter().map(|row| row.command).collect()
+}
+
+/// What an audit says under one rule.
+pub(crate) async fn findings(recorder: &Recorder, rule: &str) -> Vec<String> {
+    static RULES: std::sync::LazyLock<AuditRules> =
+        std::sync::LazyLock::new(|| AuditRules::builtin().unwrap());
+    let rows = recorder.audit(&Filter::default(), &RULES, &Rules::builtin()).await.unwrap().rows;
+    rows.into_iter().filter(|row| row.rule == rule).map(|row| row.subject).collect()
+}
+
+/// Accepts every erasure that waits.
+pub(crate) async fn accept_all(recorder: &Recorder) {
+    let erasures = recorder.erasures().await.unwrap();
+    let ids = Vec::from_iter(erasures.iter().map(|erasure| erasure.id.as_str()));
+    recorder.accept_erasures(&ids, &Order::by("admin")).await.unwrap();
+}
+
+/// Copies a folder with all that is in it.
+pub(crate) fn copy_folder(from: &Path, to: &Path) {
+    for file in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap) {
+        let copy = to.join(file.path().strip_prefix(from).unwrap());
+        match file.path().is_dir() {
+            true => fs::create_dir_all(copy).unwrap(),
+            false => drop(fs::copy(file.path(), copy).unwrap()),
+        }
+    }
+}
+
 /// The text of every item.
 pub(crate) async fn texts(recorder: &Recorder, session: &str) -> Vec<String> {
     let page = recorder.session(session).await.unwrap().turns(0..usize::MAX).await.unwrap();
@@ -181,4 +227,11 @@ pub(crate) fn masked(text: &str) -> String {
 
 pub(crate) fn assert_ok(verification: turnseal::Result<turnseal::Verification>) {
     assert_eq!(verification.unwrap().problems, []);
+}
+
+/// It fails for erasures alone, all of which the store's key has signed.
+pub(crate) fn assert_erased(verification: turnseal::Result<turnseal::Verification>) {
+    let verification = verification.unwrap();
+    assert!(!verification.ok);
+    assert_eq!(verification.allowing_erasures().problems, []);
 }

@@ -2,14 +2,20 @@
 
 use turnseal::store::{Origin, Parcel};
 use turnseal::team::{
-    Claim, Fetched, Inventory, Offence, ParcelOutcome, Peer, Pusher, Transferred, Want,
+    Claim, Fetched, Inventory, Offence, ParcelOutcome, Peer, PushOptions, Pusher, Transferred, Want,
 };
-use turnseal::{Checkpoint, Error, Event, Recorder, Result};
+use turnseal::{Checkpoint, Error, Event, Recorder, Result, Rules};
 
 use crate::support::*;
 
 pub(crate) async fn push(from: &Site, to: &Site) -> Transferred {
     from.open().push(&to.open(), &[], true).await.unwrap()
+}
+
+pub(crate) async fn push_exact(from: &Site, to: &Site) -> Transferred {
+    let mut options = PushOptions::default();
+    (options.relay, options.mask) = (true, None);
+    from.open().push_with(&to.open(), &options).await.unwrap()
 }
 
 async fn offence(from: &Site, to: &Site) -> Offence {
@@ -59,7 +65,7 @@ async fn only_what_is_new_is_sent_and_it_keeps_its_proof() {
             .unwrap();
         let checkpoint: Checkpoint = proof.checkpoint.parse().unwrap();
         for signer in [&laptop, &hub] {
-            checkpoint.verify(&signer.open().verifying_key().unwrap()).unwrap();
+            checkpoint.verify(&signer.open().verifying_key().await.unwrap()).unwrap();
         }
         assert!(verified.ok && hub.open().verify().await.unwrap().ok);
         assert!(laptop.open().verify_against(&checkpoint, None).await.unwrap().ok);
@@ -117,14 +123,15 @@ async fn a_push_keeps_to_its_projects_and_still_carries_their_erasure() {
         let push =
             async || laptop.open().push(&hub.open(), &["app".to_owned()], true).await.unwrap();
         assert_eq!(push().await.sessions, 1);
-        assert_eq!(hub.open().list().await.unwrap().sessions[0].title.as_ref(), Some(&secret));
+        assert_eq!(hub.open().list().await.unwrap().sessions[0].title, Some(masked(&secret)));
 
         laptop.open().redact(None, secrets(), &order()).await.unwrap();
         assert_eq!(push().await.sessions, 1);
         assert_eq!(native(&hub.open(), ID).await, native(&laptop.open(), ID).await);
         assert!(!hub.has_anywhere(&secret));
         laptop.open().forget(&[ID], &order()).await.unwrap();
-        assert_eq!(push().await.sessions, 1);
+        assert_eq!(push().await.kept.len(), 1);
+        accept_all(&hub.open()).await;
         assert_eq!(hub.open().list().await.unwrap().sessions, []);
         assert!(!hub.has_anywhere("/app") && hub.open().verify().await.unwrap().ok);
     }
@@ -135,13 +142,13 @@ async fn a_redaction_by_the_team_reaches_those_who_pull_and_no_push_undoes_it() 
     for hub in Site::hubs() {
         let (laptop, colleague, secret) = (Site::new(), Site::new(), token(1));
         say(&laptop.open(), "a", &secret).await;
-        push(&laptop, &hub).await;
+        push_exact(&laptop, &hub).await;
         colleague.open().pull(&hub.open()).await.unwrap();
         assert!(hub.has_anywhere(&secret) && colleague.holds(&secret));
         hub.open().redact(None, secrets(), &order()).await.unwrap();
         say(&laptop.open(), "a", "more").await;
         say(&laptop.open(), "b", &format!("a fork repeats {secret}")).await;
-        push(&laptop, &hub).await;
+        push_exact(&laptop, &hub).await;
         colleague.open().pull(&hub.open()).await.unwrap();
         for copy in [&hub, &colleague] {
             assert!(!copy.has_anywhere(&secret) && copy.open().verify().await.unwrap().ok);
@@ -168,6 +175,7 @@ async fn a_laptop_that_rewrites_its_history_under_its_own_key_is_refused() {
         }
         let stranger = twin(&laptop).await;
         std::fs::remove_dir_all(stranger.path("keys")).unwrap();
+        stranger.open().replace_key(&order()).await.unwrap();
         assert_eq!(offence(&stranger, &hub).await, Offence::OtherKey);
         assert_eq!(texts(&hub.open(), "a").await, ["hello", "rm -rf"]);
         assert_eq!(push(&laptop, &hub).await.unchanged, 1);
@@ -204,7 +212,8 @@ async fn a_pusher_delivers_nothing_under_a_checkpoint_that_was_not_witnessed() {
         let store =
             turnseal::store::local(relay.path("store"), turnseal::store::IfAbsent::Fail).unwrap();
         let parcel = store.parcel(&log, 1, None).await.unwrap();
-        let outcomes = hub.open().receive_from(pusher, vec![parcel.clone()]).await.unwrap();
+        let outcomes =
+            hub.open().receive_from(pusher, vec![parcel.clone()], &Rules::builtin()).await.unwrap();
         assert!(
             matches!(&outcomes[..], [ParcelOutcome::Refused(cause)] if cause.contains("not witnessed"))
         );
@@ -235,15 +244,19 @@ async fn a_damaged_copy_is_replaced_without_what_was_redacted_in_it() {
     for text in [format!("first {secret}"), format!("last {secret}")] {
         say(&laptop.open(), "a", &(text + " " + &noise(2, 200_000))).await;
     }
-    push(&laptop, &hub).await;
-    hub.open().redact(None, secrets(), &order()).await.unwrap();
+    push_exact(&laptop, &hub).await;
+    // Without a key no text is barred, so only the amendments can keep it out.
+    hub.open_keyless().redact(None, secrets(), &order()).await.unwrap();
+    accept_all(&hub.open()).await;
     let segment = hub.largest("seg");
     let bytes = std::fs::read(&segment).unwrap();
     std::fs::write(&segment, &bytes[..bytes.len() - 1000]).unwrap();
-    // Without the key no text is barred, so only the amendments can keep it out.
-    std::fs::remove_dir_all(hub.path("keys")).unwrap();
-    assert_eq!(push(&laptop, &hub).await.records, 2);
-    assert!(!hub.holds(&secret) && hub.open().verify().await.unwrap().ok);
+    assert_eq!(push_exact(&laptop, &hub).await.records, 2);
+    assert!(!hub.holds(&secret));
+    // Its masks were lost with it, so a record is now masked whole, for which someone must answer.
+    assert!(!hub.open().verify().await.unwrap().ok);
+    accept_all(&hub.open()).await;
+    assert_ok(hub.open().verify().await);
     assert!(texts(&hub.open(), "a").await[0].starts_with("first "));
 }
 
@@ -272,7 +285,7 @@ async fn a_pushed_session_can_be_followed_and_shows_as_running() {
         let (laptop, recorder) = (Site::new(), hub.open());
         let mut tail = recorder.tail().await.unwrap();
         say(&laptop.open(), "a", &token(1)).await;
-        push(&laptop, &hub).await;
+        push_exact(&laptop, &hub).await;
         let (session, entries) = loop {
             match tail.take().await.unwrap() {
                 Some(found) => break found,

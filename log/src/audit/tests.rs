@@ -86,8 +86,7 @@ fn the_chunks_after_a_lost_one_still_prove() {
 /// The chunks, and one more that holds `amendment`.
 fn amended(mut chunks: Vec<Chunk>, fate: Fate, seqs: Range<Seq>, hash: Hash) -> Vec<Chunk> {
     let (records, hashes) = (vec![seqs], vec![hash.to_string()]);
-    let amendment =
-        Amendment { fate, by: "me".into(), reason: None, is_reconstructed: false, records, hashes };
+    let amendment = Amendment { hashes, ..Amendment::new(fate, "me", records) };
     let records = vec![Record::event(Timestamp::default(), &Event::Amended(amendment))];
     let start = chunks[2].end.clone().unwrap();
     chunks.push(Chunk { records, ..Chunk::open(log(), start).unwrap() });
@@ -194,13 +193,43 @@ fn what_a_repair_owes_accounts_for_everything_and_blames_only_losses_on_nobody()
     chunks[2].replace(7, "masked".into()).unwrap();
     let mut checked = Audit::new(log(), vec![head]);
     chunks.iter().for_each(|chunk| checked.check(chunk));
-    let warrant = Warrant { by: "me".into(), reason: None, at: Timestamp::default() };
-    let owed = Vec::from_iter(checked.owed(&warrant).iter().filter_map(Amendment::of));
+    let mut warrant = Warrant::new(Timestamp::default(), "me");
+    warrant.key = Some(crate::SigningKey::generate(log().origin).unwrap());
+    let records = checked.owed(&warrant);
+    let signed = records.iter().map(|record| crate::signer(&log(), record).is_some());
+    assert_eq!(Vec::from_iter(signed), [false, false, true]);
+    let owed = Vec::from_iter(records.iter().filter_map(Amendment::of));
     let told =
         owed.iter().map(|one| (one.fate, &*one.by, one.reason.is_some(), one.is_reconstructed));
     let unknown = |fate| (fate, "someone unknown", true, true);
     let lost = (Fate::Lost, "me", false, false);
     assert_eq!(Vec::from_iter(told), [unknown(Fate::Redacted), unknown(Fate::Forgotten), lost]);
-    owed.iter().for_each(|amendment| checked.accept(amendment));
-    assert_eq!(checked.finish(9).damage, []);
+    let start = chunks[2].end.clone().unwrap();
+    chunks.push(Chunk { records, ..Chunk::open(log(), start).unwrap() });
+    assert_eq!(audit(&chunks, &[head]), []);
+}
+
+#[test]
+fn an_amendment_accounts_for_no_record_that_was_kept_from_it() {
+    let (mut chunks, head) = three_chunks();
+    chunks[1].replace(4, "".into()).unwrap();
+    let chunks = amended(chunks, Fate::Forgotten, 0..9, head.root);
+    let record = &chunks[3].records[0];
+    for (records, passes) in [(0..4, true), (4..5, false)] {
+        let kept = crate::Kept::of(record, &Amendment::of(record).unwrap());
+        let kept = crate::Kept { records: vec![records], ..kept }.record();
+        let mut checked =
+            Audit::new(log(), vec![head]).with_companion([&kept].into_iter().collect());
+        chunks.iter().for_each(|chunk| checked.check(chunk));
+        assert_eq!(checked.finish(10).damage.is_empty(), passes);
+    }
+}
+
+#[test]
+fn a_log_cannot_pass_its_own_erasure_off_as_a_harmless_mask() {
+    for fate in [Fate::MaskedInTransit, Fate::MaskedOnImport] {
+        let (mut chunks, head) = three_chunks();
+        let hash = chunks[1].replace(4, "masked".into()).unwrap();
+        assert_eq!(spans(audit(&amended(chunks, fate, 4..5, hash), &[head])), [(4, 5)]);
+    }
 }

@@ -1,4 +1,4 @@
-use turnseal_core::{Event, Record, Timestamp};
+use turnseal_core::{Event, LogId, Record, Timestamp};
 
 use super::*;
 use crate::Append;
@@ -11,13 +11,16 @@ async fn a_manifest_that_names_a_log_twice_is_malformed() {
     let log = LogId { origin: store.origin(), name: "s".into() };
     store.confirm(vec![log.clone()]).await.unwrap();
     let (ledger, key) = (store.ledger().await.unwrap(), SigningKey::generate(log.origin).unwrap());
-    let open = async |logs: &[LogId]| {
+    let (checkpoint, prover) = (Checkpoint::sign(&ledger, &key).unwrap(), Prover::new(&ledger));
+    let proof = Provenance::new(&checkpoint, &key.verifying_key(), prover.include(&log).unwrap());
+    let parcel = store.parcel(&log, 0, Some(proof)).await.unwrap();
+    let open = |parcels: &[Parcel]| {
         let mut bytes = Vec::new();
-        Bundle::write(&*store, &ledger, logs, &key, (&mut bytes, "memory")).await.unwrap();
+        Bundle::write(&ledger, parcels, &key, (&mut bytes, "memory")).unwrap();
         Bundle::from_bytes(&bytes)
     };
-    let logs = [log.clone(), log];
-    assert_eq!(open(&logs[..1]).await.unwrap().check(&key.verifying_key()), []);
-    let refusal = open(&logs).await.err().unwrap().to_string();
+    let logs = [parcel.clone(), parcel];
+    assert_eq!(open(&logs[..1]).unwrap().check(&key.verifying_key()), []);
+    let refusal = open(&logs).err().unwrap().to_string();
     assert!(refusal.contains("the manifest is malformed"), "{refusal}");
 }

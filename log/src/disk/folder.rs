@@ -14,13 +14,15 @@ impl Folder {
         if name.is_empty() { self.0.clone() } else { self.0.join(name) }
     }
 
-    /// Opens a file for appending, creating it and its folder as needed.
+    /// Opens a file for appending, creating it and its subfolder as needed.
     fn create(&self, name: &str) -> io::Result<File> {
         let path = self.path(name);
         let mut options = turnseal_platform::private_file();
         options.read(true).append(true).create(true);
         match (options.open(&path), path.parent()) {
-            (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+            (Err(error), Some(parent))
+                if error.kind() == ErrorKind::NotFound && self.0.is_dir() =>
+            {
                 create_private_dir(parent)?;
                 options.open(&path)
             }

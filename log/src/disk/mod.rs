@@ -3,6 +3,7 @@
 //! The local, sled and memory stores differ only in the [`Disk`] under them, so they share one
 //! implementation of appending, sealing and recovery, and tests can fail, tear or drop any write.
 
+mod anchored;
 mod file;
 mod folder;
 mod in_process;
@@ -15,6 +16,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use anchored::{Anchor, Anchored, FolderAnchor, Stamp, moved, stamp};
 pub(crate) use file::File;
 pub(crate) use folder::Folder;
 pub(crate) use memory::Memory;
@@ -51,6 +53,10 @@ pub(crate) struct Stat {
 pub(crate) trait Disk: Send + Sync {
     /// How to name a file to a person.
     fn place(&self, name: &str) -> String;
+    /// Fails if the files are no longer where they were opened.
+    fn check_place(&self) -> io::Result<()> {
+        Ok(())
+    }
     /// Where a folder lies, if other processes can write to it there.
     fn folder(&self, _name: &str) -> Option<std::path::PathBuf> {
         None

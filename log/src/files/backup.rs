@@ -43,9 +43,9 @@ impl Backup {
         frames.try_for_each(|frame| segment.write(frame)).and_then(|()| segment.sync())
     }
 
-    pub(crate) fn finish(&self) -> Result<()> {
+    pub(crate) fn finish(&self, format: u8) -> Result<()> {
         File::new(&self.disk, "logs/any").sync_entry()?;
-        marker::write(&self.disk, self.origin)
+        marker::write(&self.disk, self.origin, format)
     }
 }
 
@@ -53,6 +53,7 @@ impl Shared {
     pub(super) fn backup(&self, folder: &Path) -> Result<()> {
         // A redaction in the middle would leave a log without its companion's amendment.
         let _guard = self.upkeep_lock().lock(LockMode::Read)?;
+        let format = marker::format(&self.disk)?;
         let backup = Backup::begin(folder, self.origin, self.ledger.pages()?)?;
         let mut stems = Vec::new();
         for stem in self.all_logs()?.into_keys() {
@@ -63,7 +64,7 @@ impl Shared {
         }
         stems.sort();
         stems.iter().try_for_each(|(_, stem)| self.copy_log(*stem, &backup.disk))?;
-        backup.finish()
+        backup.finish(format)
     }
 
     /// The segment is copied without the log's lock, so that no writer waits for it.

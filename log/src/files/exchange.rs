@@ -3,10 +3,10 @@
 use turnseal_core::{LogId, Record, Seq};
 
 use super::Shared;
-use super::log_files::Stem;
+use super::log_files::{LogFiles, Stem};
 use crate::disk::LockMode;
 use crate::parcel::{Change, Checked, Fit};
-use crate::{Parcel, Provenance, Receipt, Result};
+use crate::{Companion, Parcel, Provenance, Receipt, Result};
 
 impl Shared {
     pub(super) fn parcel(
@@ -15,13 +15,16 @@ impl Shared {
         from: Seq,
         proof: Option<Provenance>,
     ) -> Result<Parcel> {
-        let frames =
-            || self.with_log(Stem::of(log), LockMode::Read, |files| files.frames(log, from));
+        let read = |files: &mut LogFiles| Ok((files.frames(log, from)?, files.has_tail()));
         if log.origin == self.origin {
-            return Parcel::pack(log, frames()?, from, proof, Vec::new());
+            let (frames, is_open) = self.with_log(Stem::of(log), LockMode::Read, read)?;
+            let mut parcel = Parcel::pack(log, frames, from, proof, &Companion::default())?;
+            parcel.is_open = is_open;
+            return Ok(parcel);
         }
         let _guard = self.upkeep_lock().lock(LockMode::Read)?;
-        Parcel::pack(log, frames()?, from, proof, self.amendments_of(log)?)
+        let (frames, _) = self.with_log(Stem::of(log), LockMode::Read, read)?;
+        Parcel::pack(log, frames, from, proof, &self.amendments_of(log)?.iter().collect())
     }
 
     fn amendments_of(&self, log: &LogId) -> Result<Vec<Record>> {
@@ -48,18 +51,19 @@ impl Shared {
                     Fit::Settled(receipt) => return Ok(receipt),
                     Fit::Overlaps => parcel.merge(&files.frames(&log, 0)?, &companion, is_own)?,
                     Fit::Extends(_) if is_own => return Err(parcel.not_ours()),
-                    Fit::Extends(Change { frames, amendments, receipt, .. }) => {
-                        files.extend(&log, &frames)?;
-                        return self.amend(&log, amendments).map(|()| receipt);
+                    Fit::Extends(Change { frames, before, receipt, .. }) => {
+                        self.amend(&log, before)?;
+                        return files.extend(&log, &frames).map(|()| receipt);
                     }
                 }
             };
             let Some(change) = whole else { return Ok(Receipt::Known) };
-            if change.has_destroyed {
+            if change.has_replaced {
                 self.owe_scrub()?;
             }
+            self.amend(&log, change.before)?;
             files.replace_with(&change.frames)?;
-            self.amend(&log, change.amendments).map(|()| change.receipt)
+            self.amend(&log, change.after).map(|()| change.receipt)
         })
     }
 }

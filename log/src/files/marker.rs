@@ -51,8 +51,14 @@ pub(super) fn read_or_create(disk: &Arc<dyn Disk>, ledger: &LedgerFiles) -> Resu
     Ok(origin)
 }
 
-pub(super) fn write(disk: &Arc<dyn Disk>, origin: Origin) -> Result<()> {
-    File::new(disk, MARKER).replace(|new| new.write(&frame::encode(Kind::Store, &origin, &[])?))
+/// A marker that is damaged reads as the first format, which every store can be upgraded from.
+pub(super) fn format(disk: &Arc<dyn Disk>) -> Result<u8> {
+    Ok(frame::version(&File::new(disk, MARKER).read(0, frame::HEADER_BYTES)?).unwrap_or(1))
+}
+
+pub(super) fn write(disk: &Arc<dyn Disk>, origin: Origin, format: u8) -> Result<()> {
+    let frame = frame::assemble(format, Kind::Store, &frame::to_bytes(&origin)?, &[]);
+    File::new(disk, MARKER).replace(|new| new.write(&frame))
 }
 
 /// Makes the marker durable before a process first appends, in case its creator died before syncing it.

@@ -225,6 +225,21 @@ impl Store for FileStore {
         self.0.promises
     }
 
+    async fn format(&self) -> Result<u8> {
+        self.run(|store| marker::format(&store.disk)).await
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        self.run(|store| {
+            let _guard = store.upkeep_lock().lock(LockMode::Write)?;
+            match marker::format(&store.disk)? {
+                crate::FORMAT => Ok(()),
+                _ => marker::write(&store.disk, store.origin, crate::FORMAT),
+            }
+        })
+        .await
+    }
+
     async fn append(&self, append: Append) -> Result<Range<Seq>> {
         self.run(move |store| store.append(append)).await
     }

@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::{fs, io};
 
-use turnseal_core::Seq;
+use turnseal_core::{LogId, Seq};
 
 use super::log_files::{Stem, is_right_batch, is_right_chunk};
 use crate::chunk::{BatchMeta, ChunkMeta};
 use crate::frame::{self, Kind};
+
+type Files = BTreeMap<String, Vec<u8>>;
 
 /// Frames by their first record. Of two, the one with the greater rank stands.
 type Frames = BTreeMap<Seq, ((bool, bool, Seq), Vec<u8>)>;
@@ -23,7 +25,21 @@ fn keep(frames: &mut Frames, first: Seq, rank: (bool, bool, Seq), bytes: &[u8]) 
 }
 
 /// The segments and tails that can be put together from the database in `folder`.
-pub(crate) fn files_in(folder: &Path) -> io::Result<BTreeMap<String, Vec<u8>>> {
+pub(crate) fn files_in(folder: &Path) -> io::Result<Files> {
+    salvage(folder).map(|(files, _)| files)
+}
+
+/// Whether the database's files hold records of a log beyond its size in `sizes`.
+pub(crate) fn holds_more(
+    folder: &Path,
+    sizes: impl Iterator<Item = (LogId, Seq)>,
+) -> io::Result<bool> {
+    let sizes: HashMap<Stem, Seq> = sizes.map(|(log, size)| (Stem::of(&log), size)).collect();
+    Ok(salvage(folder)?.1.iter().any(|(stem, end)| *end > sizes.get(stem).copied().unwrap_or(0)))
+}
+
+/// The files, and where each log ends in them.
+fn salvage(folder: &Path) -> io::Result<(Files, HashMap<Stem, Seq>)> {
     let (mut chunks, mut batches) =
         (HashMap::<Stem, Frames>::new(), HashMap::<Stem, Frames>::new());
     let blobs = fs::read_dir(folder.join("blobs")).into_iter().flatten();
@@ -66,7 +82,7 @@ pub(crate) fn files_in(folder: &Path) -> io::Result<BTreeMap<String, Vec<u8>>> {
             }
         }
     }
-    Ok(files)
+    Ok((files, ends))
 }
 
 #[cfg(test)]

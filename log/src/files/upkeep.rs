@@ -93,7 +93,7 @@ impl Shared {
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
         let mut repairs = Repairs::default();
         if let Some(damage) = marker::damage(&self.disk)? {
-            marker::write(&self.disk, self.origin)?;
+            marker::write(&self.disk, self.origin, marker::format(&self.disk)?)?;
             repairs.mended.push(damage);
         }
         let logs = self.all_logs()?;
@@ -104,15 +104,17 @@ impl Shared {
         locked(&self.open_logs).clear();
         for stem in logs.into_keys() {
             let confirmed = self.ledger.frontier_of(stem)?;
-            self.rewrite_log(stem, |files| {
-                let is_own = files.log().is_none_or(|log| log.origin == self.origin);
-                files.repair(
-                    &self.ledger,
-                    confirmed,
-                    is_own.then_some((warrant, supplier)),
-                    &mut repairs,
-                )
-            })?;
+            let mut repair = |files: &mut LogFiles| {
+                let (is_nameless, origin) =
+                    (files.log().is_none(), files.log().map(|log| log.origin));
+                let own = origin.is_none_or(|of| of == self.origin).then_some((warrant, supplier));
+                let repaired = files.repair(&self.ledger, confirmed.clone(), own, &mut repairs);
+                repaired.map(|()| is_nameless)
+            };
+            // Once files that name no log are set aside, the ledger says whose records are missing.
+            if self.rewrite_log(stem, &mut repair)? {
+                self.rewrite_log(stem, &mut repair)?;
+            }
         }
         self.index.clear().map(|()| repairs)
     }

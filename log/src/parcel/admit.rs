@@ -1,19 +1,23 @@
 //! Whether a store may take a parcel, and what it must write if so. Pure, and the same for every store.
 
-use rayon::prelude::*;
-use turnseal_core::{Amendment, LogId, Record, RecordKind};
+use std::collections::BTreeMap;
 
-use super::holding::is_forgetting;
+use bytes::Bytes;
+use rayon::prelude::*;
+use turnseal_core::{Amendment, Fate, LogId, Record, RecordKind, Seq};
+
 use super::{Parcel, Receipt};
 use crate::merkle::Frontier;
 use crate::sealed::Sealed;
-use crate::{Audit, Error, Head, Result};
+use crate::{Audit, Chunk, Error, Head, Result};
 
 /// A parcel whose records hash to the head that its proof covers.
 pub(crate) struct Checked {
     pub(super) parcel: Parcel,
-    /// Whether the log's own records among them include an amendment.
-    amends: bool,
+    /// The amendments among its records.
+    pub(super) in_log: BTreeMap<Seq, Record>,
+    /// The payloads that stand in for destroyed ones.
+    pub(super) stand_ins: BTreeMap<Seq, Bytes>,
 }
 
 /// How a parcel relates to what a store holds.
@@ -29,11 +33,13 @@ pub(crate) enum Fit {
 /// What to write for a parcel.
 pub(crate) struct Change {
     pub(crate) frames: Vec<Sealed>,
-    /// For the log's companion, once the frames are durable: until they are there, a sender sees
-    /// that they are lacking, and sends the log again.
-    pub(crate) amendments: Vec<Record>,
-    /// Whether payloads that the store had are gone from the frames.
-    pub(crate) has_destroyed: bool,
+    /// For the log's companion, before the frames: no stand-in may lack its amendment, and no
+    /// amendment may seem to have effect on a record that was kept.
+    pub(crate) before: Vec<Record>,
+    /// For the companion once the frames are durable: the originals that have replaced stand-ins.
+    pub(crate) after: Vec<Record>,
+    /// Whether payloads that the store had are different in the frames, so that caches are wrong.
+    pub(crate) has_replaced: bool,
     pub(crate) receipt: Receipt,
 }
 
@@ -46,22 +52,31 @@ impl Parcel {
     /// Hashes every record, which must also pass through `heads`.
     pub(super) fn check(mut self, heads: Vec<Head>) -> Result<Checked> {
         self.amendments.retain(|record| Amendment::of(record).is_some());
-        let (mut audit, mut amends) = (Audit::new(self.log().clone(), heads), false);
+        let audit = Audit::new(self.log().clone(), heads);
+        let mut audit = audit.with_companion(self.amendments.iter().collect());
+        let (mut in_log, mut stand_ins) = (BTreeMap::new(), BTreeMap::new());
         for frame in &self.frames {
             let chunk = frame.open()?;
-            amends |= chunk.records.iter().any(|record| record.kind == RecordKind::AMENDMENT);
             audit.check(&chunk);
+            let amendments = chunk.records_from(0).filter(|(_, r)| r.kind == RecordKind::AMENDMENT);
+            in_log.extend(amendments.map(|(seq, record)| (seq, detached(record))));
+            stand_ins
+                .extend(chunk.stand_ins().map(|(seq, record, _)| (seq, detached(record).payload)));
         }
-        self.amendments.iter().filter_map(Amendment::of).for_each(|carried| audit.accept(&carried));
         match audit.finish(self.provenance.inclusion().head().size).damage.into_iter().next() {
             Some(damage) => Err(damage.into()),
-            None => Ok(Checked { parcel: self, amends }),
+            None => Ok(Checked { parcel: self, in_log, stand_ins }),
         }
     }
 
     pub(super) fn start(&self) -> Frontier {
         self.frames.first().map(|first| first.meta.opening.start.clone()).unwrap_or_default()
     }
+}
+
+/// A copy that does not keep the record's whole chunk in memory.
+pub(super) fn detached(record: &Record) -> Record {
+    Record { payload: Bytes::copy_from_slice(&record.payload), ..*record }
 }
 
 impl Checked {
@@ -77,35 +92,37 @@ impl Checked {
         self.parcel.start().size() == 0
     }
 
-    /// The amendments that it carries and `companion` lacks.
-    pub(crate) fn new_amendments(&self, companion: &[Record]) -> Vec<Record> {
-        let is_new = |carried: &&Record| companion.iter().all(|own| own.payload != carried.payload);
-        self.parcel.amendments.iter().filter(is_new).cloned().collect()
-    }
-
     /// For a log that ends at `held`, and whose companion holds `companion`.
     pub(crate) fn fit(&self, held: &Frontier, companion: &[Record]) -> Result<Fit> {
-        let (start, amendments) = (self.parcel.start(), self.new_amendments(companion));
-        if companion.iter().any(is_forgetting) {
-            return Ok(Fit::Settled(Receipt::Known));
-        } else if self.is_whole() && held.size() > 0 {
+        let (start, size) = (self.parcel.start(), held.size());
+        let news = self.new_amendments(size, companion);
+        let names_held = |record: &Record| {
+            let amendment = Amendment::of(record).filter(|one| one.fate != Fate::MaskedOnImport);
+            amendment.is_some_and(|one| one.records.iter().any(|run| run.start < size))
+        };
+        let is_erasure = |record: &Record| {
+            Amendment::of(record).is_some_and(|one| one.fate != Fate::MaskedInTransit)
+        };
+        if self.is_whole() && size > 0 {
             return Ok(Fit::Overlaps);
-        } else if self.parcel.provenance.inclusion.entry.frontier == *held && amendments.is_empty()
+        } else if self.parcel.provenance.inclusion.entry.frontier == *held
+            && !news.carried.iter().any(is_erasure)
         {
             return Ok(Fit::Settled(Receipt::Known));
-        } else if start.size() != held.size() {
+        } else if start.size() != size {
             return Ok(Fit::Settled(Receipt::WantsWhole));
         } else if start != *held {
             return Err(Error::Forked(self.log().clone()));
-        } else if held.size() > 0 && (self.amends || !amendments.is_empty()) {
+        } else if news.all().any(|record| is_erasure(record) && names_held(record)) {
             return Ok(Fit::Settled(Receipt::WantsWhole));
         }
         let mut frames = self.parcel.frames.clone();
-        if !companion.is_empty() {
+        if companion.iter().any(is_erasure) {
             unseed_start(&mut frames)?;
         }
-        let receipt = Receipt::Taken(self.size() - held.size());
-        Ok(Fit::Extends(Change { frames, amendments, has_destroyed: false, receipt }))
+        let (before, _) = self.companion_records(news, &BTreeMap::new(), |seq| seq < size);
+        let receipt = Receipt::Taken(self.size() - size);
+        Ok(Fit::Extends(Change { frames, before, after: Vec::new(), has_replaced: false, receipt }))
     }
 
     /// Whoever made a parcel chose its key, so it can vouch for no record of the store's own.
@@ -121,10 +138,7 @@ impl Checked {
 pub(super) fn unseed_start(frames: &mut [Sealed]) -> Result<()> {
     let seed = frames.first().and_then(|first| first.meta.opening.seed);
     for frame in frames.iter_mut().take_while(|f| seed.is_some() && f.meta.opening.seed == seed) {
-        *frame = frame.edited(|mut chunk| {
-            chunk.unseed();
-            chunk
-        })?;
+        *frame = frame.edited(Chunk::unseeded)?;
     }
     Ok(())
 }

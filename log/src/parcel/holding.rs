@@ -1,40 +1,44 @@
 //! What a store holds of each session log, in the few bytes that tell another what to send.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Amendment, Fate, LogId, Origin, Record, Seq};
+use turnseal_core::{Amendment, Fate, LogId, Origin, Seq};
 
-use crate::amend::COMPANIONS;
-use crate::{Hash, Result, Store};
+use crate::companion::COMPANIONS;
+use crate::{Companion, Error, Hash, Result, Store, companion_subject, record_set};
 
 /// How much of a log a store has.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holding {
     /// Its records; none if it is damaged, so that it is sent anew.
     pub size: u64,
-    /// Digests of the amendments in its [companion](crate::companion).
+    /// Digests of the erasures in its [`Companion`].
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     amendments: BTreeSet<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_forgotten: bool,
+    /// The records that arrived masked, and whose originals it would take.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    awaited: Vec<Range<Seq>>,
 }
 
 impl Holding {
-    /// The first record to send to a store that holds `theirs`, unless it lacks nothing.
-    pub fn news_for(&self, theirs: &Self) -> Option<Seq> {
-        if theirs.is_forgotten || self.size == 0 {
+    /// The first record to send to a store that holds `theirs`, unless it lacks nothing. With
+    /// `is_exact`, it also lacks the originals of records that it has masked and this one has not.
+    pub fn news_for(&self, theirs: &Self, is_exact: bool) -> Option<Seq> {
+        let has_originals = || {
+            let ours = record_set(&self.awaited);
+            let awaited = record_set(&theirs.awaited).into_iter();
+            awaited.flat_map(|run| Vec::from_iter(ours.gaps(&run))).any(|run| run.start < self.size)
+        };
+        if self.size == 0 {
             None
-        } else if !self.amendments.is_subset(&theirs.amendments) {
+        } else if !self.amendments.is_subset(&theirs.amendments) || is_exact && has_originals() {
             Some(0)
         } else {
             (self.size > theirs.size).then_some(theirs.size)
         }
     }
-}
-
-pub(super) fn is_forgetting(record: &Record) -> bool {
-    Amendment::of(record).is_some_and(|amendment| amendment.fate == Fate::Forgotten)
 }
 
 /// The session logs of a store, or those of them that one origin made.
@@ -44,21 +48,27 @@ pub async fn holdings(store: &dyn Store, of: Option<Origin>) -> Result<BTreeMap<
     let mut held: BTreeMap<_, _> =
         sessions.map(|(log, size)| (log, Holding { size, ..Holding::default() })).collect();
     let prefix = of.map_or(COMPANIONS.to_owned(), |origin| format!("{COMPANIONS}{origin}/"));
-    for (companion, size) in store.sizes(Some(store.origin()), &prefix).await? {
-        let amended = || {
-            let (origin, name) = companion.name.strip_prefix(COMPANIONS)?.split_once('/')?;
-            Some(LogId { origin: origin.parse().ok()?, name: name.into() })
+    for (own, size) in store.sizes(Some(store.origin()), &prefix).await? {
+        let Some(holding) = companion_subject(&own.name).and_then(|log| held.get_mut(&log)) else {
+            continue;
         };
-        let Some(holding) = amended().and_then(|log| held.get_mut(&log)) else { continue };
-        let mut seq = 0;
-        while seq < size
-            && let Some(chunk) = store.read(&companion, seq).await?
-        {
-            for (_, record) in chunk.records_from(seq) {
-                holding.amendments.insert(hex::encode(Hash::of(&[&record.payload]).half()));
-                holding.is_forgotten |= is_forgetting(record);
+        let (mut companion, mut next) = (Companion::default(), 0);
+        while next < size {
+            match store.read(&own, next).await {
+                Ok(Some(chunk)) => {
+                    chunk.records_from(next).for_each(|(seq, record)| companion.take(seq, record));
+                    next = chunk.seqs().end;
+                }
+                Ok(None) => break,
+                Err(Error::Damaged(_)) => (holding.size, next) = (0, size),
+                Err(error) => return Err(error),
             }
-            seq = chunk.seqs().end;
+        }
+        holding.awaited = companion.awaited().into_iter().collect();
+        for (_, record) in &companion.amendments {
+            if Amendment::of(record).is_some_and(|one| one.fate != Fate::MaskedInTransit) {
+                holding.amendments.insert(hex::encode(Hash::of(&[&record.payload]).half()));
+            }
         }
     }
     Ok(held)

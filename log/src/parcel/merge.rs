@@ -1,180 +1,141 @@
-//! Joining two copies of one log, each of which may have destroyed payloads that the other has.
+//! Taking in a whole copy of a log of which the store has some.
 //!
-//! The store's own records stay, and whatever either copy has destroyed stays destroyed.
+//! Nothing that the store has goes away. Where the sender has erased more, the store keeps its
+//! records and notes that in the companion. Where the store has erased more, that stays erased. Only
+//! a record that arrived masked is ever replaced, by one that shows more.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use turnseal_core::{Amendment, Fate, Record, RecordKind, Seq, Timestamp};
+use turnseal_core::{Amendment, Fate, Record, Seq};
 
 use super::Receipt;
-use super::admit::{Change, Checked, unseed_start};
+use super::admit::{Change, Checked, detached, unseed_start};
 use crate::amend::extend;
 use crate::audit::UNACCOUNTED;
 use crate::chunk::Remnant;
 use crate::sealed::{Sealed, join, pieces};
-use crate::{Audit, Chunk, Error, Hash, Head, Result, Warrant};
+use crate::{Audit, Companion, Error, Kept, Patch, Result, amendment_id, record_set};
 
-const LABEL: &[u8] = b"[redacted]";
+/// Some records of one copy of a log, with what hashes them.
+pub(super) type Picked = BTreeMap<Seq, (Record, Remnant)>;
 
-/// What one copy has destroyed.
-#[derive(Default)]
-struct Destroyed {
-    stand_ins: BTreeMap<Seq, (Record, Remnant, Hash)>,
-    /// The hash of every stand-in that its amendments name, earlier ones too.
-    named: HashSet<String>,
-    /// When the last of them was made.
-    at: Timestamp,
-}
-
-impl Destroyed {
-    fn of(frames: &[Sealed], companion: &[Record]) -> Result<Self> {
-        let mut found = Self::default();
-        found.name(companion);
-        for frame in frames {
-            let chunk = frame.open()?;
-            found.name(&chunk.records);
-            for (seq, record, hash) in chunk.stand_ins() {
-                // A copy, so as not to keep the whole chunk in memory.
-                let record = record.masked(Bytes::copy_from_slice(&record.payload));
-                found.stand_ins.insert(seq, (record, chunk.remnant(seq), hash));
+/// The records of `frames` that `is_wanted` takes.
+pub(super) fn pick(frames: &[Sealed], is_wanted: impl Fn(Seq, &Remnant) -> bool) -> Result<Picked> {
+    let mut picked = Picked::new();
+    for frame in frames {
+        let chunk = frame.open()?;
+        for (seq, record) in chunk.records_from(0) {
+            let remnant = chunk.remnant(seq);
+            if is_wanted(seq, &remnant) {
+                picked.insert(seq, (detached(record), remnant));
             }
         }
-        Ok(found)
     }
-
-    fn name(&mut self, records: &[Record]) {
-        for (amendment, at) in records.iter().filter_map(|r| Some((Amendment::of(r)?, r.at))) {
-            self.named.extend(amendment.hashes);
-            self.at = self.at.max(at);
-        }
-    }
+    Ok(picked)
 }
 
-struct Overlay {
-    ours: Destroyed,
-    theirs: Destroyed,
-    /// The records that both copies masked, each in its own way, and their new stand-ins' hashes.
-    clashes: BTreeMap<Seq, Hash>,
+/// The amendments of a parcel that a store has not seen.
+pub(super) struct News {
+    in_log: Vec<Record>,
+    pub(super) carried: Vec<Record>,
 }
 
-impl Overlay {
-    /// Whether it changed the chunk.
-    fn apply(&mut self, chunk: &mut Chunk) -> Result<bool> {
-        let mut has_changed = false;
-        let seqs = if chunk.is_gap() { 0..0 } else { chunk.seqs() };
-        for (seq, (record, remnant, hash)) in self.theirs.stand_ins.range(seqs) {
-            match self.ours.stand_ins.get(seq) {
-                Some((ours, ..)) if ours.is_erased() || ours.payload == record.payload => continue,
-                Some(_) if !record.is_erased() && self.ours.named.contains(&hash.to_string()) => {
-                    continue;
-                }
-                Some((ours, _, own))
-                    if !record.is_erased() && !self.theirs.named.contains(&own.to_string()) =>
-                {
-                    self.clashes
-                        .insert(*seq, chunk.replace(*seq, agreed(&ours.payload, &record.payload))?);
-                }
-                _ => chunk.overlay(*seq, record.clone(), remnant.clone()),
-            }
-            has_changed = true;
-        }
-        Ok(has_changed)
+impl News {
+    pub(super) fn all(&self) -> impl DoubleEndedIterator<Item = &Record> {
+        self.in_log.iter().chain(&self.carried)
     }
-
-    /// Destroys anew what `lost` names, whose stand-ins are gone, unless the chunk has them.
-    fn redo(&mut self, chunk: &mut Chunk, lost: &[Amendment]) -> Result<()> {
-        let stand_ins: BTreeMap<_, _> =
-            chunk.stand_ins().map(|(seq, _, hash)| (seq, hash)).collect();
-        let is_fit = |record: &Record| record.kind != RecordKind::AMENDMENT && !record.is_erased();
-        let fit =
-            Vec::from_iter(chunk.records_from(0).filter(|(_, r)| is_fit(r)).map(|(seq, _)| seq));
-        for seq in fit {
-            let is = |fate| {
-                lost.iter()
-                    .any(|one| one.fate == fate && one.records.iter().any(|run| run.contains(&seq)))
-            };
-            let is_kept = self.theirs.stand_ins.contains_key(&seq)
-                || stand_ins
-                    .get(&seq)
-                    .is_some_and(|hash| self.theirs.named.contains(&hash.to_string()));
-            if is(Fate::Forgotten) {
-                chunk.replace(seq, Bytes::new())?;
-            } else if !is_kept && is(Fate::Redacted) {
-                self.clashes.insert(seq, chunk.replace(seq, LABEL.into())?);
-            }
-        }
-        Ok(())
-    }
-
-    fn amendment(self) -> Option<Record> {
-        let (mut records, hashes) =
-            (Vec::new(), self.clashes.values().map(Hash::to_string).collect());
-        self.clashes.keys().for_each(|seq| extend(&mut records, *seq));
-        records.first()?;
-        let reason = Some("two copies of them had been masked differently".to_owned());
-        let warrant =
-            Warrant { at: self.ours.at.max(self.theirs.at), by: "turnseal".to_owned(), reason };
-        Some(warrant.record(warrant.amendment(Fate::Redacted, records, hashes)))
-    }
-}
-
-/// The start and the end that two masked texts share. Between them, each may show what the other hides.
-fn agreed(ours: &[u8], theirs: &[u8]) -> Bytes {
-    let is_inside = |byte: &u8| byte & 0xC0 == 0x80;
-    let mut start = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
-    let ends = ours[start..].iter().rev().zip(theirs[start..].iter().rev());
-    let mut end = ours.len() - ends.take_while(|(a, b)| a == b).count();
-    while start > 0 && (ours.get(start).is_some_and(is_inside) || ours[start - 1] == b'\\') {
-        start -= 1;
-    }
-    end += ours[end..].iter().take_while(|byte| is_inside(byte)).count();
-    [&ours[..start], LABEL, &ours[end..]].concat().into()
 }
 
 impl Checked {
-    /// This whole copy in place of a damaged one of `size`, of which `readable` is left. It must pass
-    /// through the head that the store's ledger has `confirmed`. What the store had masked in a frame
-    /// that is lost is masked whole.
-    pub(crate) fn restore(
-        self,
-        (size, confirmed): (u64, Option<Head>),
-        readable: &[Sealed],
-        companion: &[Record],
-        is_own: bool,
-    ) -> Result<Change> {
-        if is_own && (size != self.size() || confirmed.is_none_or(|head| head.size != size)) {
-            return Err(self.not_ours());
-        } else if size > self.size() {
-            let cause = "it is damaged here, and this copy holds only the start of it";
-            return Err(Error::Invalid(format!("{}: {cause}", self.log().name)));
+    /// For a store that has `size` records of the log.
+    pub(super) fn new_amendments(&self, size: Seq, companion: &[Record]) -> News {
+        let is_new = |carried: &&Record| companion.iter().all(|own| own.payload != carried.payload);
+        News {
+            in_log: self.in_log.range(size..).map(|(_, record)| record.clone()).collect(),
+            carried: self.parcel.amendments.iter().filter(is_new).cloned().collect(),
         }
-        let base = self.parcel.check(confirmed.into_iter().collect())?;
-        let readable = Vec::from_iter(
-            readable.iter().filter(|frame| !is_own && frame.open().is_ok()).cloned(),
-        );
-        let mut overlay = Overlay {
-            ours: Destroyed::of(&base.parcel.frames, &base.parcel.amendments)?,
-            theirs: Destroyed::of(&readable, companion)?,
-            clashes: BTreeMap::new(),
-        };
-        let (mut frames, own) =
-            (Vec::<Sealed>::new(), Vec::from_iter(companion.iter().filter_map(Amendment::of)));
-        for pieces in pieces(&base.parcel.frames) {
-            let (mut chunk, _) = join(pieces)?;
-            overlay.apply(&mut chunk).and_then(|_| overlay.redo(&mut chunk, &own))?;
-            // The log's origin needs no proof of it, and must know whether it is closed.
-            chunk.provenance.take_if(|_| is_own);
-            frames.push(chunk.seal(Vec::new(), frames.last().is_some_and(|f| f.meta.is_closed))?);
-        }
-        let has_destroyed = frames.iter().any(|frame| frame.meta.opening.seed.is_none());
-        let amendments =
-            base.new_amendments(companion).into_iter().chain(overlay.amendment()).collect();
-        Ok(Change { frames, amendments, has_destroyed, receipt: Receipt::Taken(base.size()) })
     }
 
-    /// All of the log's frames once this whole copy has been merged into `held`, unless they are
-    /// as they were and there is no amendment to add. A store's own log is only compared.
+    /// What to add to the companion for `news`, and whether a request to erase is among it.
+    ///
+    /// The store has the records that `is_held` takes, and `ours` has those of them for which the
+    /// parcel has stand-ins.
+    pub(super) fn companion_records(
+        &self,
+        news: News,
+        ours: &Picked,
+        is_held: impl Fn(Seq) -> bool,
+    ) -> (Vec<Record>, bool) {
+        let mut all_kept = Vec::new();
+        // A stand-in does not tell which redaction made which mask, so each asks for all of them.
+        for record in news.all().rev() {
+            let Some(amendment) = Amendment::of(record) else { continue };
+            let mut kept = Kept::of(record, &amendment);
+            let named = record_set(&amendment.records).into_iter();
+            for seq in named.flat_map(|run| run.start..run.end.min(self.size())) {
+                let theirs = self.stand_ins.get(&seq);
+                let has_effect = match amendment.fate {
+                    Fate::MaskedOnImport => break,
+                    _ if is_held(seq) => false,
+                    Fate::Lost => continue,
+                    Fate::Forgotten => {
+                        theirs.is_some_and(Bytes::is_empty) || self.in_log.contains_key(&seq)
+                    }
+                    _ => theirs.is_some(),
+                };
+                if has_effect {
+                    continue;
+                }
+                extend(&mut kept.records, seq);
+                let Some(((ours, _), theirs)) = ours.get(&seq).zip(theirs) else { continue };
+                match amendment.fate {
+                    Fate::Forgotten => kept.is_request |= theirs.is_empty() && !ours.is_erased(),
+                    Fate::Redacted if !theirs.is_empty() => {
+                        let patch = Patch::between(&ours.payload, theirs);
+                        kept.patches.extend(patch.map(|patch| (seq, patch)));
+                    }
+                    _ => {}
+                }
+            }
+            kept.is_request |= !kept.patches.is_empty();
+            all_kept.extend((!kept.records.is_empty()).then_some(kept));
+        }
+
+        // Masks that were made for this delivery, and of which none is taken, need no mention.
+        let mut records = news.carried;
+        records.retain(|record| {
+            let masks = Amendment::of(record).filter(|one| one.fate == Fate::MaskedInTransit);
+            let is_unused = |kept: &Kept| {
+                masks.as_ref().is_some_and(|masks| masks.records == kept.records)
+                    && kept.amendment == amendment_id(record)
+            };
+            all_kept.iter().position(is_unused).map(|at| all_kept.remove(at)).is_none()
+        });
+        records.extend(all_kept.iter().rev().map(Kept::record));
+        (records, all_kept.iter().any(|kept| kept.is_request))
+    }
+
+    /// The parcel's records that are to replace masked ones of `ours`.
+    fn originals(&self, ours: &Picked, companion: &Companion) -> Result<Picked> {
+        let mut awaited = companion.awaited();
+        let masked_again = self.parcel.amendments.iter().collect::<Companion>().awaited();
+        let stand_ins = self.stand_ins.keys().filter(|seq| masked_again.contains(seq));
+        stand_ins.for_each(|seq| awaited.remove(*seq..seq + 1));
+        if awaited.is_empty() {
+            return Ok(Picked::new());
+        }
+        let mut theirs = pick(&self.parcel.frames, |seq, _| awaited.contains(&seq))?;
+        theirs.retain(|seq, (record, remnant)| {
+            let hides_no_more =
+                |(ours, _): &(Record, _)| Patch::between(&ours.payload, &record.payload).is_none();
+            !remnant.is_replaced() || ours.get(seq).is_some_and(hides_no_more)
+        });
+        Ok(theirs)
+    }
+
+    /// All of the log's frames once this whole copy has been merged into `held`, unless there is
+    /// nothing to write. A store's own log is only compared.
     pub(crate) fn merge(
         &self,
         held: &[Sealed],
@@ -182,20 +143,28 @@ impl Checked {
         is_own: bool,
     ) -> Result<Option<Change>> {
         let (log, size) = (self.log(), held.last().map_or(0, |last| last.seqs().end));
-        let mut overlay = Overlay {
-            ours: Destroyed::of(held, companion)?,
-            theirs: Destroyed::of(&self.parcel.frames, &self.parcel.amendments)?,
-            clashes: Default::default(),
-        };
-        let mut audit = Audit::new(log.clone(), vec![self.parcel.provenance.inclusion().head()]);
-        let (mut frames, mut has_destroyed) = (Vec::<Sealed>::new(), false);
+        let differing = held.iter().filter(|f| self.stand_ins.range(f.seqs()).next().is_some());
+        let differing = Vec::from_iter(differing.cloned());
+        let ours = pick(&differing, |seq, _| self.stand_ins.contains_key(&seq))?;
+        let news = self.new_amendments(size, companion);
+        let (before, has_request) = self.companion_records(news, &ours, |seq| seq < size);
+        let mut companion: Companion = companion.iter().chain(&before).collect();
+        let originals = self.originals(&ours, &companion)?;
+        let after = replaced_masks(&companion, &originals);
+        after.iter().for_each(|record| companion.take(companion.size, record));
+
+        let audit = Audit::new(log.clone(), vec![self.parcel.provenance.inclusion().head()]);
+        let (mut audit, mut frames) = (audit.with_companion(companion), Vec::<Sealed>::new());
         for pieces in pieces(held) {
             let (mut chunk, keys) = join(pieces)?;
-            if overlay.apply(&mut chunk)? {
-                frames.push(chunk.seal(keys, frames.last().is_some_and(|f| f.meta.is_closed))?);
-                has_destroyed = true;
-            } else {
+            let seqs = if chunk.is_gap() { 0..0 } else { chunk.seqs() };
+            if originals.range(seqs.clone()).next().is_none() {
                 frames.extend_from_slice(pieces);
+            } else {
+                for (seq, (record, remnant)) in originals.range(seqs) {
+                    chunk.overlay(*seq, record.clone(), remnant.clone());
+                }
+                frames.push(chunk.seal(keys, frames.last().is_some_and(|f| f.meta.is_closed))?);
             }
             audit.check(&chunk);
         }
@@ -211,28 +180,33 @@ impl Checked {
         rest.iter().try_for_each(|frame| frame.open().map(|chunk| audit.check(&chunk)))?;
         frames.extend(rest);
 
-        let mut amendments = self.new_amendments(companion);
-        amendments.extend(overlay.amendment());
-        let all = companion.iter().chain(&amendments).filter_map(Amendment::of);
-        all.for_each(|amendment| audit.accept(&amendment));
         let damage = audit.finish(size.max(self.size())).damage;
         if damage.iter().any(|damage| damage.cause != UNACCOUNTED) {
             return Err(Error::Forked(log.clone()));
         }
-        let grown = self.size().saturating_sub(size);
+        let (grown, has_replaced) = (self.size().saturating_sub(size), !originals.is_empty());
         if is_own && grown > 0 {
             return Err(self.not_ours());
-        } else if is_own || (grown == 0 && !has_destroyed && amendments.is_empty()) {
+        } else if is_own || (grown == 0 && !has_replaced && before.is_empty()) {
             return Ok(None);
         }
+        let receipt = if has_request { Receipt::Kept(grown) } else { Receipt::Taken(grown) };
         match damage.into_iter().next() {
             Some(damage) => Err(damage.into()),
-            None => Ok(Some(Change {
-                frames,
-                amendments,
-                has_destroyed,
-                receipt: Receipt::Taken(grown),
-            })),
+            None => Ok(Some(Change { frames, before, after, has_replaced, receipt })),
         }
     }
+}
+
+/// The records that say which masks in transit `originals` have replaced.
+fn replaced_masks(companion: &Companion, originals: &Picked) -> Vec<Record> {
+    let replaced = |(_, record): &(Seq, Record)| {
+        let masks = Amendment::of(record).filter(|one| one.fate == Fate::MaskedInTransit)?;
+        let mut kept = Kept::of(record, &masks);
+        let in_effect = companion.in_effect(&kept.amendment, &masks.records);
+        let seqs = originals.keys().filter(|seq| in_effect.contains(seq));
+        seqs.for_each(|seq| extend(&mut kept.records, *seq));
+        (!kept.records.is_empty()).then(|| kept.record())
+    };
+    companion.amendments.iter().filter_map(replaced).collect()
 }

@@ -5,27 +5,33 @@
 mod admit;
 mod holding;
 mod merge;
+mod restore;
+
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use turnseal_core::{LogId, Record, Seq};
+use turnseal_core::{Amendment, Fate, LogId, Record, Seq};
 
 pub(crate) use self::admit::{Change, Checked, Fit};
 pub use self::holding::{Holding, holdings};
 use crate::chunk::{pack, unpack};
 use crate::frame::{self, Kind};
-use crate::sealed::{Sealed, check_expansion};
-use crate::{Damage, Error, Provenance, Result};
+use crate::patch::with_masks;
+use crate::sealed::{Sealed, check_expansion, pieces};
+use crate::{Companion, Damage, Destroy, Error, Provenance, Result, Warrant, amendment_id};
 
 /// The records of one log from some point up to a signed head. Nothing in it is trusted until a
 /// store has [received](crate::Store::receive) it.
 #[derive(Clone)]
 pub struct Parcel {
     /// Unbroken, and the last has `provenance`.
-    frames: Vec<Sealed>,
+    pub(crate) frames: Vec<Sealed>,
     provenance: Provenance,
-    /// What the sender's [companion](crate::companion) of the log holds.
-    amendments: Vec<Record>,
+    /// Amendments that the log itself does not hold. They go to the receiver's [`Companion`].
+    pub(crate) amendments: Vec<Record>,
+    /// Whether later records may go on with the last chunk's seed. It is not sent.
+    pub(crate) is_open: bool,
 }
 
 /// What a store did with a [`Parcel`].
@@ -33,10 +39,13 @@ pub struct Parcel {
 pub enum Receipt {
     /// It has nothing that the store wants.
     Known,
-    /// It is durable, and the log grew by this many records; by none if it only destroyed payloads.
+    /// It is durable, and the log grew by this many records; by none if only amendments or
+    /// originals were new.
     Taken(u64),
-    /// Nothing was written. The store needs the log from its first record, as it does to destroy
-    /// what a redaction names.
+    /// The same, and the sender has erased text that the store had. The store has [kept](crate::Kept) it.
+    Kept(u64),
+    /// Nothing was written. The store needs the log from its first record, as it does to compare
+    /// the records that an amendment names.
     WantsWhole,
 }
 
@@ -57,7 +66,7 @@ impl Parcel {
         mut frames: Vec<Sealed>,
         from: Seq,
         proof: Option<Provenance>,
-        amendments: Vec<Record>,
+        companion: &Companion,
     ) -> Result<Self> {
         let unproven = || Error::Invalid(format!("{}: no proof covers its records", log.name));
         let stored = || frames.last()?.meta.provenance.as_deref().cloned();
@@ -66,7 +75,8 @@ impl Parcel {
         frames.retain(|frame| frame.seqs().end > from && frame.seqs().start < size);
         for frame in &mut frames {
             if frame.seqs().start < from || frame.seqs().end > size {
-                *frame = frame.edited(|chunk| chunk.cut(size).behead(from))?;
+                // The seed would tell the salts of the records that are left out.
+                *frame = frame.edited(|chunk| chunk.cut(size).behead(from).unseeded())?;
             }
             frame.meta.keys.clear();
         }
@@ -79,7 +89,47 @@ impl Parcel {
                 return Err(Damage::missing(log, end..size).into());
             }
         }
-        Self::new(frames, amendments)
+        let is_needed = |record: &&Record| match Amendment::of(record) {
+            Some(masks) if masks.fate == Fate::MaskedInTransit => {
+                companion.in_effect(&amendment_id(record), &masks.records).overlaps(&(from..size))
+            }
+            _ => true,
+        };
+        let amendments = companion.amendments.iter().map(|(_, record)| record);
+        Self::new(frames, amendments.filter(is_needed).cloned().collect())
+    }
+
+    /// This parcel with masked text in place of some payloads, and an amendment that says so. The
+    /// records still hash to the same root.
+    ///
+    /// Call it even if there is nothing to mask. Whoever knows a chunk's seed can test guesses at a
+    /// record of that chunk, so a chunk that is sent in parts goes without it.
+    pub fn masked(mut self, masks: &BTreeMap<Seq, Bytes>, warrant: &Warrant) -> Result<Self> {
+        let mut stand_ins = BTreeMap::new();
+        for frame in self.frames.iter().filter(|frame| masks.range(frame.seqs()).next().is_some()) {
+            for (seq, record) in frame.open()?.records_from(0) {
+                // A redaction may have changed the record since its masks were made.
+                let masked = masks.get(&seq).and_then(|masked| with_masks(&record.payload, masked));
+                stand_ins.extend(masked.map(|masked| (seq, masked)));
+            }
+        }
+        if !stand_ins.is_empty() {
+            let (frames, amendment) =
+                Destroy::Masking(stand_ins).apply_unsigned(self.log(), &self.frames, warrant)?;
+            let amendment = Amendment { fate: Fate::MaskedInTransit, ..amendment };
+            self.amendments.push(warrant.record(self.log(), amendment));
+            self.frames = frames;
+        }
+        let runs = Vec::from_iter(pieces(&self.frames).map(<[Sealed]>::len));
+        let first = runs.first().filter(|_| self.start().size() > 0).map_or(0, |len| *len);
+        let last = runs.last().filter(|_| self.is_open).map_or(0, |len| *len);
+        let last = self.frames.len() - last;
+        for (at, frame) in self.frames.iter_mut().enumerate() {
+            if (at < first || at >= last) && frame.meta.opening.seed.is_some() {
+                *frame = frame.edited(crate::Chunk::unseeded)?;
+            }
+        }
+        Ok(self)
     }
 
     fn new(frames: Vec<Sealed>, amendments: Vec<Record>) -> Result<Self> {
@@ -91,7 +141,7 @@ impl Parcel {
             let lost = before.seqs().end..after.seqs().start;
             return Err(Damage::missing(provenance.inclusion().log(), lost).into());
         }
-        Ok(Self { frames, provenance, amendments })
+        Ok(Self { frames, provenance, amendments, is_open: false })
     }
 
     /// The log.
@@ -102,6 +152,16 @@ impl Parcel {
     /// The proof that it claims for its last record.
     pub fn provenance(&self) -> &Provenance {
         &self.provenance
+    }
+
+    /// The numbers of its records.
+    pub fn seqs(&self) -> std::ops::Range<Seq> {
+        self.start().size()..self.provenance.inclusion().head().size
+    }
+
+    /// The amendments that come with it, beside those in the log. No checkpoint covers them.
+    pub fn amendments(&self) -> &[Record] {
+        &self.amendments
     }
 
     /// The size of its records, compressed.

@@ -21,7 +21,8 @@ impl Shared {
         let id = LogId { origin: self.origin, name: append.name.clone() };
         let mut client = self.client().await?;
         let change = client.transaction().await?;
-        let mut log = frames::lock_one(&change, &id).await?;
+        let (mut log, ()) =
+            tokio::try_join!(frames::lock_one(&change, &id), self.check_origin(&change))?;
         if let Some(fence) = &append.fence {
             locks::check(&change, fence).await?;
         }
@@ -58,6 +59,13 @@ impl Shared {
         writes.commit(change).await?;
         self.note_changed([id]);
         Ok(seqs)
+    }
+
+    /// The schema can be dropped, and another store made in it, while this one is open.
+    pub(super) async fn check_origin(&self, change: &Transaction<'_>) -> Result<()> {
+        let find = change.prepare_cached("select from turnseal.store where origin = $1").await?;
+        let replaced = || Error::Moved { place: self.address.place.clone(), cause: "replaced" };
+        change.query_opt(&find, &[&&self.origin.0[..]]).await?.map(drop).ok_or_else(replaced)
     }
 
     pub(super) fn note_changed(self: &Arc<Self>, logs: impl IntoIterator<Item = LogId>) {

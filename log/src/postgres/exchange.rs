@@ -35,8 +35,13 @@ impl Shared {
         let mut client = self.client().await?;
         let snapshot = snapshot(&mut client).await?;
         let frames = frames::frames(&snapshot, &log, from).await?;
-        let amendments = frames::records(&snapshot, &self.companion_of(&log)).await?;
-        blocking(move || Parcel::pack(&log, frames, from, proof, amendments)).await
+        let companion =
+            frames::records(&snapshot, &self.companion_of(&log)).await?.iter().collect();
+        let is_open = log.origin == self.origin;
+        let mut parcel =
+            blocking(move || Parcel::pack(&log, frames, from, proof, &companion)).await?;
+        parcel.is_open = is_open;
+        Ok(parcel)
     }
 
     pub(super) async fn receive(
@@ -65,6 +70,7 @@ impl Shared {
         let ids: Vec<_> = parcels.iter().flatten().map(|parcel| parcel.log().clone()).collect();
         let mut client = self.client().await?;
         let change = client.transaction().await?;
+        self.check_origin(&change).await?;
         let mut logs = frames::lock(&change, &ids).await?;
         let companions: Vec<_> = ids.iter().map(|log| id_of(&self.companion_of(log))).collect();
         let amended = change.query(&change.prepare_cached(AMENDED).await?, &[&companions]).await?;
@@ -148,9 +154,10 @@ impl Delivery<'_> {
                 Err(error) => return Err(error),
             },
         };
-        let Some(Change { frames, amendments, has_destroyed, receipt }) = change else {
+        let Some(Change { frames, before, after, has_replaced, receipt }) = change else {
             return Ok(Receipt::Known);
         };
+        let amendments = [before, after].concat();
         if !amendments.is_empty() {
             let mut own = frames::lock_one(&self.change, &self.store.companion_of(&log.id)).await?;
             self.writes.append(&mut own, amendments)?;
@@ -160,7 +167,7 @@ impl Delivery<'_> {
             true => self.writes.replace(&self.change, &mut log, &frames).await?,
             false => frames.iter().try_for_each(|frame| self.writes.push(&mut log, frame))?,
         }
-        self.destroyed.extend(has_destroyed.then(|| log.id.clone()));
+        self.destroyed.extend(has_replaced.then(|| log.id.clone()));
         self.changed.push(log.id);
         Ok(receipt)
     }

@@ -1,13 +1,13 @@
 //! Creating the schema, and migrating it one numbered step at a time.
 
-use deadpool_postgres::Object;
+use deadpool_postgres::{GenericClient, Object};
 use turnseal_core::Origin;
 
 use crate::leaf::random;
-use crate::{Error, IfAbsent, Result, SigningKey};
+use crate::{Error, FORMAT, IfAbsent, Result, SigningKey};
 
 /// Steps are only ever added.
-const STEPS: &[&str] = &[include_str!("schema/1.sql")];
+const STEPS: &[&str] = &[include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 const PART: &str = "store";
 
 /// The store's origin and key, and whether the server syncs its disk.
@@ -26,10 +26,9 @@ pub(super) async fn open(
         Some(row) => row,
         None => {
             let origin = Origin(random()?);
-            let create = "insert into turnseal.store (origin, signing_key) values ($1, $2) on conflict do nothing";
-            client
-                .execute(create, &[&&origin.0[..], &SigningKey::generate(origin)?.expose()])
-                .await?;
+            let create = "insert into turnseal.store (origin, signing_key, format) values ($1, $2, $3) on conflict do nothing";
+            let (key, format) = (SigningKey::generate(origin)?.expose(), i16::from(FORMAT));
+            client.execute(create, &[&&origin.0[..], &key, &format]).await?;
             client.query_one(READ, &[]).await?
         }
     };
@@ -38,6 +37,16 @@ pub(super) async fn open(
         row.try_get::<_, &str>(1)?.parse()?,
         row.try_get(2)?,
     ))
+}
+
+pub(super) async fn format(client: &impl GenericClient) -> Result<u8> {
+    let row = client.query_one("select format from turnseal.store", &[]).await?;
+    Ok(row.try_get::<_, i16>(0)?.try_into().unwrap_or(u8::MAX))
+}
+
+pub(super) async fn upgrade(client: &Object) -> Result<()> {
+    client.execute("update turnseal.store set format = $1", &[&i16::from(FORMAT)]).await?;
+    Ok(())
 }
 
 async fn version(client: &tokio_postgres::Client, part: &str) -> Result<usize> {

@@ -45,6 +45,14 @@ impl Store for Postgres {
         Promises { survives_kill: true, survives_power_loss: self.0.is_synced, multi_process: true }
     }
 
+    async fn format(&self) -> Result<u8> {
+        self.0.run(|store| async move { schema::format(&store.client().await?).await }).await
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        self.0.run(|store| async move { schema::upgrade(&store.client().await?).await }).await
+    }
+
     fn signing_key(&self) -> Option<SigningKey> {
         Some(self.0.key.clone())
     }

@@ -99,6 +99,7 @@ impl Shared {
     pub(super) async fn backup(self: Arc<Self>, folder: PathBuf) -> Result<()> {
         let mut client = self.client().await?;
         let snapshot = snapshot(&mut client).await?;
+        let format = super::schema::format(&snapshot).await?;
         let (origin, pages) = (self.origin, ledger::pages(&snapshot).await?.0);
         let backup = Arc::new(blocking(move || Backup::begin(&folder, origin, pages)).await?);
         for row in snapshot
@@ -109,7 +110,7 @@ impl Shared {
             let (rows, _) = frames::stored(&snapshot, &log, 0).await?;
             blocking(move || backup.add(&log, rows.iter().map(|row| &row.frame[..]))).await?;
         }
-        blocking(move || backup.finish()).await
+        blocking(move || backup.finish(format)).await
     }
 }
 

@@ -5,19 +5,22 @@ use std::sync::Arc;
 
 use turnseal_core::{LogId, Record, Timestamp};
 use turnseal_log::{
-    Append, Audit, Checkpoint, Destroy, Error, Parcel, Provenance, Prover, Receipt, SigningKey,
-    Store, Warrant, companion, holdings,
+    Audit, Checkpoint, Companion, Destroy, Error, Parcel, Patch, Provenance, Prover, Receipt,
+    SigningKey, Store, Warrant, companion, holdings,
 };
 
 use super::support::{log, one, record};
 use super::{Open, fill};
 
 fn warrant() -> Warrant {
-    Warrant { at: Timestamp::from_millis(1), by: "me".into(), reason: None }
+    Warrant::new(Timestamp::from_millis(1), "me")
 }
 
-async fn mask(store: &dyn Store, log: &LogId, seq: u64, text: &'static str) {
-    store.destroy(log, Destroy::Masking([(seq, text.into())].into()), warrant()).await.unwrap();
+async fn mask(store: &dyn Store, log: &LogId, seq: u64, text: &str) {
+    store
+        .destroy(log, Destroy::Masking([(seq, record(text).payload)].into()), warrant())
+        .await
+        .unwrap();
 }
 
 /// A log from `from` on, as it arrives over a wire.
@@ -43,7 +46,7 @@ async fn give(target: &dyn Store, parcel: Parcel) -> Result<Receipt, Error> {
 async fn send(source: &dyn Store, target: &dyn Store) -> Vec<Receipt> {
     let (theirs, mut receipts) = (holdings(target, None).await.unwrap(), Vec::new());
     for (log, ours) in holdings(source, None).await.unwrap() {
-        let Some(from) = ours.news_for(&theirs.get(&log).cloned().unwrap_or_default()) else {
+        let Some(from) = ours.news_for(&theirs.get(&log).cloned().unwrap_or_default(), true) else {
             continue;
         };
         receipts.push(give(target, parcel(source, &log, from).await).await.unwrap());
@@ -63,12 +66,15 @@ async fn records(store: &dyn Store, log: &LogId, mut audit: Option<&mut Audit>) 
     records
 }
 
+async fn companion_of(store: &dyn Store, id: &LogId) -> Companion {
+    records(store, &log(store, &companion(id)), None).await.iter().collect()
+}
+
 /// The records of a log that passes its audit, with a proof if it is another origin's.
 async fn proven(store: &dyn Store, id: &LogId) -> Vec<Record> {
-    let mut audit = Audit::new(id.clone(), vec![store.head(id).await.unwrap()]);
+    let audit = Audit::new(id.clone(), vec![store.head(id).await.unwrap()]);
+    let mut audit = audit.with_companion(companion_of(store, id).await);
     let found = records(store, id, Some(&mut audit)).await;
-    let amendments = records(store, &log(store, &companion(id)), None).await;
-    amendments.iter().filter_map(turnseal_core::Amendment::of).for_each(|a| audit.accept(&a));
     let audited = audit.finish(found.len() as u64);
     assert_eq!(audited.damage, []);
     assert_eq!(audited.provenance.is_some(), id.origin != store.origin());
@@ -90,7 +96,7 @@ pub(super) async fn destroying_changes_no_root(open: Open, folder: &Path) {
     let head = store.head(&id).await.unwrap();
     for seq in [3, head.size - 1] {
         mask(&*store, &id, seq, "masked").await;
-        written[seq as usize] = written[seq as usize].masked("masked".into());
+        written[seq as usize] = written[seq as usize].masked(record("masked").payload);
     }
     let absent = Destroy::Masking([(999, "x".into())].into());
     assert!(matches!(store.destroy(&id, absent, warrant()).await, Err(Error::Invalid(_))));
@@ -159,40 +165,69 @@ pub(super) async fn no_parcel_extends_a_store_s_own_log(open: Open, folder: &Pat
     assert_eq!(store.size(&id).await.unwrap(), 1);
 }
 
-pub(super) async fn a_redaction_travels_and_is_never_undone(open: Open, folder: &Path) {
+async fn payloads(store: &dyn Store, id: &LogId, count: usize) -> Vec<String> {
+    let text = |record: &Record| {
+        let event: serde_json::Value = serde_json::from_slice(&record.payload).unwrap();
+        event["text"].as_str().unwrap().to_owned()
+    };
+    proven(store, id).await[..count].iter().map(text).collect()
+}
+
+pub(super) async fn no_copy_erases_another_and_none_undoes_an_erasure(open: Open, folder: &Path) {
     let (store, (laptop, id)) = (open(folder), laptop(&["one", "two", "three"]).await);
     let colleague = turnseal_log::memory().unwrap();
     send(&*laptop, &*store).await;
     send(&*store, &*colleague).await;
 
-    mask(&*store, &id, 1, "by the team").await;
+    mask(&*store, &id, 1, "t**").await;
     laptop.append(one("a", "four")).await.unwrap();
     assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(1)]);
-    mask(&*laptop, &id, 0, "by the laptop").await;
-    assert_eq!(send(&*laptop, &*store).await, [Receipt::WantsWhole, Receipt::Taken(1)]);
-    assert_eq!(send(&*store, &*colleague).await, [Receipt::Taken(2)]);
-    for copy in [&store, &colleague] {
-        let found = proven(&**copy, &id).await;
-        assert_eq!([&found[0].payload, &found[1].payload], ["by the laptop", "by the team"]);
-        assert_eq!(found[2..4], [record("three"), record("four")]);
-        assert!(copy.survey().await.unwrap().is_unscrubbed);
-    }
+    mask(&*laptop, &id, 0, "o**").await;
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::WantsWhole, Receipt::Kept(1)]);
+    assert_eq!(payloads(&*store, &id, 4).await, ["one", "t**", "three", "four"]);
+    let kept = companion_of(&*store, &id).await.kept.remove(0);
+    assert_eq!(kept.patches, [(0, Patch::Masks(vec![(30, "**".into())]))].into());
+
+    assert_eq!(send(&*store, &*colleague).await, [Receipt::Kept(2)]);
+    assert_eq!(payloads(&*colleague, &id, 2).await, ["one", "two"]);
+    let requests = companion_of(&*colleague, &id).await.kept.into_iter().map(|k| k.is_request);
+    assert_eq!(Vec::from_iter(requests), [false, true]);
     assert_eq!(send(&*store, &*colleague).await, []);
 
-    store.destroy(&id, Destroy::All, warrant()).await.unwrap();
-    laptop.append(Append::new("a", vec![record("five")])).await.unwrap();
-    assert_eq!(send(&*laptop, &*store).await, []);
+    laptop.destroy(&id, Destroy::All, warrant()).await.unwrap();
+    laptop.append(one("a", "five")).await.unwrap();
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::WantsWhole, Receipt::Kept(2)]);
     assert_eq!(give(&*store, parcel(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
-    assert_eq!(send(&*store, &*colleague).await, [Receipt::Taken(0)]);
-    assert!(proven(&*colleague, &id).await[..4].iter().all(Record::is_erased));
+    assert_eq!(payloads(&*store, &id, 2).await, ["one", "t**"]);
+
+    store
+        .destroy(&id, Destroy::Before(5), Warrant::new(Timestamp::from_millis(2), "admin"))
+        .await
+        .unwrap();
+    laptop.append(one("a", "six")).await.unwrap();
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(1)]);
+    let found = proven(&*store, &id).await;
+    assert!(found[..4].iter().all(Record::is_erased));
+    assert_eq!(found[6..], [record("five"), record("six")]);
 }
 
-pub(super) async fn two_maskings_of_one_record_hide_what_either_hid(open: Open, folder: &Path) {
-    let (store, (laptop, id)) = (open(folder), laptop(&["<a secret, a password>"]).await);
-    send(&*laptop, &*store).await;
-    mask(&*store, &id, 0, "<a [s], a password>").await;
-    mask(&*laptop, &id, 0, "<a secret, a [p]>").await;
-    send(&*laptop, &*store).await;
-    assert_eq!(proven(&*store, &id).await[0].payload, "<a [redacted]>");
-    assert_eq!(give(&*store, parcel(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
+pub(super) async fn a_masked_record_gives_way_only_to_its_original(open: Open, folder: &Path) {
+    let (store, (laptop, id)) = (open(folder), laptop(&["key one", "key two", "three"]).await);
+    let masks = [0, 1].map(|seq| (seq, record("key ***").payload)).into();
+    let masked = async || parcel(&*laptop, &id, 0).await.masked(&masks, &warrant()).unwrap();
+    assert_eq!(give(&*store, masked().await).await.unwrap(), Receipt::Taken(3));
+    assert_eq!(give(&*store, masked().await).await.unwrap(), Receipt::Known);
+    assert_eq!(store.head(&id).await.unwrap(), laptop.head(&id).await.unwrap());
+    let colleague = turnseal_log::memory().unwrap();
+    assert_eq!(send(&*store, &*colleague).await, [Receipt::Taken(3)]);
+    assert_eq!(send(&*store, &*colleague).await, []);
+    assert_eq!(payloads(&*colleague, &id, 3).await, ["key ***", "key ***", "three"]);
+
+    mask(&*store, &id, 1, "*** ***").await;
+    assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(0)]);
+    assert_eq!(send(&*laptop, &*store).await, []);
+    assert_eq!(give(&*store, masked().await).await.unwrap(), Receipt::Known);
+    assert_eq!(payloads(&*store, &id, 3).await, ["key one", "*** ***", "three"]);
+    assert_eq!(send(&*store, &*colleague).await, [Receipt::Kept(0)]);
+    assert_eq!(payloads(&*colleague, &id, 3).await, ["key one", "key ***", "three"]);
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
+use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -25,6 +26,11 @@ pub fn inode(_metadata: &Metadata) -> u64 {
     0
 }
 
+/// How many names a file has, where that is known.
+pub fn link_count(_metadata: &Metadata) -> u64 {
+    1
+}
+
 /// When anything about a file last changed, since the Unix epoch.
 pub fn changed_at(metadata: &Metadata) -> Option<Duration> {
     metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()
@@ -37,6 +43,13 @@ pub fn owner(_metadata: &Metadata) -> Option<u32> {
 
 /// Gives `file` the owner of `like`, if this process may.
 pub fn copy_owner(_like: &Metadata, _file: &File) {}
+
+/// Whether another process of this user's has the file open, as far as the system tells.
+pub fn is_open_elsewhere(path: &Path) -> bool {
+    const SHARING_VIOLATION: i32 = 32;
+    let alone = OpenOptions::new().read(true).share_mode(0).open(path);
+    alone.is_err_and(|error| error.raw_os_error() == Some(SHARING_VIOLATION))
+}
 
 /// The path that `as_encoded_bytes` gave these bytes for.
 pub fn path_of(bytes: &[u8]) -> PathBuf {

@@ -150,7 +150,7 @@ pub(super) async fn audit(app: &App, query: Query<Audit>) -> Result<Paged<Findin
     found.rows.retain(|row| {
         Some(row.severity) >= *severity && rule.as_ref().is_none_or(|rule| row.rule == *rule)
     });
-    let page = query.window.page(app, found, |row| Some(&row.session)).await?;
+    let page = query.window.page(&app.reading(Some(true)), found, |row| Some(&row.session)).await?;
     Ok(page.map(|breach| {
         let rule = rules.rules().iter().find(|rule| rule.name == breach.rule);
         Finding { description: rule.map(|rule| rule.description.clone()), breach }
@@ -162,7 +162,7 @@ pub(super) async fn secrets(app: &App, query: Query) -> Result<Paged<Secret>> {
     let hidden = app.recorder.list_where(&filter).await?.hidden;
     let found = app.recorder.secrets(filter, &app.settings.secrets).await?;
     let page = query.window.cut(found.rows, hidden, !found.damage.is_empty());
-    page.titled(app, |row| Some(row.session.as_str())).await
+    page.titled(&app.reading(Some(true)), |row| Some(row.session.as_str())).await
 }
 
 pub(super) async fn failures(app: &App, query: Query) -> Result<Paged<Trouble>> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use turnseal::{Seq, SessionId, Verification};
+use turnseal::{Error, Seq, SessionId, Verification};
 
 use super::filter::{Paged, Window};
 use crate::app::App;
@@ -11,16 +11,27 @@ use crate::failure::Result;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Verify {
-    /// The whole ids of the sessions to check. By default it is the whole store.
+    /// The ids or native ids of the sessions to check. By default it is the whole store.
     #[serde(default)]
     session: Vec<SessionId>,
 }
 
 pub(super) async fn verify(app: &App, question: Verify) -> Result<Verification> {
-    Ok(match &question.session[..] {
-        [] => app.recorder.verify().await?,
-        some => app.recorder.verify_sessions(some).await?,
-    })
+    if question.session.is_empty() {
+        return Ok(app.recorder.verify().await?);
+    }
+    let mut ids = Vec::new();
+    for given in question.session {
+        // A log that is missing whole is in no catalogue, and still has a verdict.
+        ids.push(app.recorder.resolve(given.as_str()).await.unwrap_or(given));
+    }
+    let verification = app.recorder.verify_sessions(&ids).await?;
+    let is_checked =
+        |id: &&SessionId| verification.logs.iter().any(|log| log.session == id.as_str());
+    match ids.iter().find(|id| !is_checked(id)) {
+        Some(id) => Err(Error::NoSuchSession(id.to_string()).into()),
+        None => Ok(verification),
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -127,7 +127,8 @@ pub(super) async fn parcels(app: Arc<App>, caller: Caller, body: Body) -> Result
         .acquire()
         .await;
     let parcels = Parcel::decode(read(body, Parcel::BYTES_MAX).await?).map_err(Error::from)?;
-    let outcomes = app.recorder.receive_from(Some(caller.pusher()), parcels).await?;
+    let outcomes =
+        app.recorder.receive_from(Some(caller.pusher()), parcels, &app.settings.secrets).await?;
     app.metrics.bytes.inc_by(size.into());
     for outcome in &outcomes {
         match outcome {

@@ -4,6 +4,7 @@
 
 mod access;
 mod appends;
+mod masking;
 mod reads;
 mod streams;
 mod support;

@@ -36,6 +36,8 @@ pub enum Incident {
     Secret,
     /// An agent's file shrank or changed after it was imported.
     Rewritten,
+    /// A command, an edit or an approval has been erased from the record.
+    Erased,
     /// A command line could not be read in full.
     Unparsed,
 }

@@ -1,10 +1,11 @@
 //! What hooks and the service are to run: this binary, on this store, with these folders.
 
 use std::cell::RefCell;
+use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use turnseal::AgentFolders;
 
 use crate::store::Location;
@@ -29,8 +30,8 @@ pub(super) struct Target {
 
 impl Target {
     pub(super) fn new(store: &Location) -> Result<Self> {
-        let store = argument(store)?;
-        Ok(Self { program: text(&program()?)?, store, variables: variables()? })
+        let (named, variables) = (argument(store)?, [variables()?, database_variables(store)?]);
+        Ok(Self { program: text(&program()?)?, store: named, variables: variables.concat() })
     }
 
     pub(super) fn is_sled(&self) -> bool {
@@ -83,6 +84,20 @@ fn variables() -> Result<Vec<(String, String)>> {
     paths.chain(pushing()?.into_iter().map(Ok)).collect()
 }
 
+/// The variables that say where a database is and how it is reached, if the service uses one.
+fn database_variables(store: &Location) -> Result<Vec<(String, String)>> {
+    let to = Location::new(env::var_os("TURNSEAL_PUSH"));
+    let text =
+        |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
+    let mut all = Vec::from_iter(env::vars_os().filter_map(text));
+    all.retain(|(name, _)| name.starts_with("PG") && store.database().or(to.database()).is_some());
+    all.sort();
+    match all.iter().find(|(_, value)| value.contains(char::is_control)) {
+        Some((name, _)) => bail!("{name} holds a control character"),
+        None => Ok(all),
+    }
+}
+
 /// Where the service pushes to, and what.
 fn pushing() -> Result<Vec<(String, String)>> {
     let value = |name| env::var(name).ok().filter(|value| !value.is_empty());
@@ -122,7 +137,7 @@ fn argument(store: &Location) -> Result<String> {
         || env::var_os("PGPASSWORD").is_some();
     ensure!(
         !has_password && !url.contains(char::is_control),
-        "a database's password would be written into settings; record locally, and push to a server"
+        "a database's password would be written into settings; keep it in ~/.pgpass"
     );
     Ok(url.to_owned())
 }

@@ -9,6 +9,7 @@ mod changes;
 mod database;
 mod journal;
 mod layout;
+mod resumed;
 mod session;
 mod store;
 mod tree;
@@ -59,7 +60,6 @@ impl Recorder {
             }
         }
         if report.records > before {
-            report.lacked_key = guard.bars.lacks_key();
             let catalog = Catalog::open(self).await?;
             catalog.relations().await?;
             report.note_flaws(&catalog, flawed);

@@ -3,16 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use turnseal_core::{Record, Source, StrandId};
+use turnseal_core::{Record, Source, StrandId, Timestamp};
 use turnseal_formats::Identity;
-use turnseal_formats::opencode::{Row, journal_identity};
+use turnseal_formats::opencode::{Change, Row, journal_identity};
 use turnseal_log::{Append, Fence};
 use turnseal_secrets::stands_for;
 
 use super::changes::{Comparison, line_of};
 use super::journal::{Journal, Lines};
+use super::resumed::keep_later;
 use super::view::{Stamp, View};
 use crate::import::files::Candidate;
+use crate::import::forgotten::{Cut, parent_forgotten_at};
 use crate::import::guard::Guard;
 use crate::import::session::SEALED_BYTES_MIN;
 use crate::import::{Finding, ImportReport};
@@ -84,7 +86,11 @@ impl Intake {
         });
         let (identity, own) = own
             .map_err(|cause| self.failure(format!("{}: {cause}", view.place(id, &Row::Session))))?;
-        if self.guard.is_forgotten(&journal.job, &identity) {
+        let (bars, job) = (&self.guard.bars, &journal.job);
+        let forgotten_until =
+            Cut::all(&self.recorder, bars, job).await?.iter().map(Cut::until).max();
+        let updated_at = Change::reader()(&own).map(|change| Timestamp::from_millis(change.time));
+        if parent_forgotten_at(bars, job, &identity).is_some_and(|at| updated_at <= Some(at)) {
             (done.report.forgotten, done.is_current) = (1, true);
             return Ok(());
         }
@@ -101,7 +107,11 @@ impl Intake {
         };
         let (lines, is_home) = (&journal.lines, self.is_home(&extent));
         let comparison = Comparison { view, session: id, rows, journal: lines, is_home };
-        let changes = comparison.changes(&own).map_err(Error::file(&self.store.path))?;
+        let mut changes = comparison.changes(&own).map_err(Error::file(&self.store.path))?;
+        if let Some(until) = forgotten_until {
+            keep_later(&mut changes, lines, &own, until);
+            done.report.forgotten = u64::from(changes.lines.is_empty() && extent.runs.is_empty());
+        }
         self.append(journal, &extent, changes.lines, done).await?;
         journal.lines.stamps.extend(changes.stamps);
         (done.is_current, done.is_open) = (true, changes.is_open);
@@ -173,7 +183,7 @@ impl Intake {
             let mut append = Append::new(session.as_str(), records.clone());
             append.seal = std::mem::take(&mut is_new) || bytes >= SEALED_BYTES_MIN;
             (append.fence, append.past_tombstone) = (Some(self.fence.clone()), true);
-            let seqs = self.guard.write(&self.recorder, append, journal.size).await?;
+            let seqs = self.guard.write(&self.recorder, append, journal.size, &masked).await?;
             // If a host's events have come between, the next reading of the log takes all in.
             if seqs.start == journal.size {
                 journal.feed(seqs.zip(&records));
@@ -181,7 +191,7 @@ impl Intake {
             done.report.count_session(&session, &source.agent, source.parent.is_some());
             done.report.records += records.len() as u64;
             done.report.bytes += bytes as u64;
-            done.report.masked += masked;
+            done.report.masked += masked.count;
             done.strand = Some(extent.id);
         }
         Ok(())

@@ -94,6 +94,11 @@ impl LogFiles {
         check_unbroken(log, &frames, from..*size).map(|()| frames)
     }
 
+    /// Whether the last records are not sealed yet.
+    pub(in crate::files) fn has_tail(&self) -> bool {
+        self.state.live.is_some()
+    }
+
     /// The sealed frames that damage has left.
     pub(in crate::files) fn readable(&self, log: &LogId) -> Vec<Sealed> {
         let read = |place: &super::ChunkPlace| {

@@ -1,0 +1,153 @@
+//! A store's amendments as they are stored, and accepting those that its key did not sign.
+
+use std::ops::Range;
+
+use sha2::{Digest, Sha256};
+use turnseal_core::{Amendment, LogId, Record, Seq};
+use turnseal_log::{
+    Companion, SigningKey, VerifyingKey, Warrant, amendment_id, companion_subject, signer,
+};
+
+use super::statements::Claims;
+use super::trust::{Authority, Trust};
+use crate::model::{Catalog, Overview};
+use crate::{Recorder, Result};
+
+/// An amendment, with its place and its signer.
+#[derive(Clone)]
+pub(crate) struct StoredAmendment {
+    /// The log that it amends.
+    pub(crate) log: LogId,
+    pub(crate) is_in_companion: bool,
+    /// Its number in that log, or in the companion.
+    pub(crate) seq: Seq,
+    pub(crate) record: Record,
+    pub(crate) amendment: Amendment,
+    pub(crate) signer: Option<VerifyingKey>,
+    /// The records on which it has effect in this store.
+    pub(crate) in_effect: Vec<Range<Seq>>,
+}
+
+/// What names an amendment to `log` among all of a store's.
+pub(crate) fn id_in_store(log: &LogId, amendment_id: &str) -> String {
+    let hash = Sha256::new().chain_update(log.origin.0).chain_update(amendment_id);
+    hex::encode(&hash.chain_update(&log.name).finalize()[..16])
+}
+
+impl StoredAmendment {
+    /// The amendment that a record of `log` holds, if any.
+    pub(crate) fn in_log(
+        log: &LogId,
+        seq: Seq,
+        record: &Record,
+        companion: &Companion,
+    ) -> Option<Self> {
+        let amendment = Amendment::of(record)?;
+        let in_effect = companion.in_effect(&amendment_id(record), &amendment.records);
+        Some(Self {
+            log: log.clone(),
+            is_in_companion: false,
+            seq,
+            record: Record { payload: record.payload.to_vec().into(), ..*record },
+            amendment,
+            signer: signer(log, record),
+            in_effect: in_effect.into_iter().collect(),
+        })
+    }
+
+    /// Those in the companion of `log`.
+    pub(crate) fn in_companion(log: &LogId, companion: &Companion) -> Vec<Self> {
+        let stored = |(seq, record): &(Seq, Record)| {
+            Some(Self { is_in_companion: true, ..Self::in_log(log, *seq, record, companion)? })
+        };
+        companion.amendments.iter().filter_map(stored).collect()
+    }
+
+    pub(crate) fn id(&self) -> String {
+        id_in_store(&self.log, &amendment_id(&self.record))
+    }
+}
+
+impl Recorder {
+    /// Every amendment that has effect on one session.
+    pub(crate) async fn amendments_of(
+        &self,
+        log: &LogId,
+        overview: &Overview,
+    ) -> Result<Vec<StoredAmendment>> {
+        let companion = match overview.amended_here {
+            0 => Companion::default(),
+            _ => self.companion(log).await?,
+        };
+        let (mut records, mut found) = (self.records_of(log), Vec::new());
+        for amended in &overview.amendments {
+            // The number of one that lies in the companion is of no record here, or of another.
+            let take = |seq, record: &Record| {
+                let stored = StoredAmendment::in_log(log, seq, record, &companion);
+                found.extend(stored.filter(|_| amendment_id(record) == amended.id));
+            };
+            records.each(amended.seq..amended.seq + 1, take).await?;
+        }
+        found.extend(StoredAmendment::in_companion(log, &companion));
+        found.retain(|stored| !stored.in_effect.is_empty());
+        Ok(found)
+    }
+
+    /// The amendments that this store answers for: those in its own logs, companions included.
+    ///
+    /// For sessions it goes by the read models, which [`Recorder::verify`] checks.
+    pub(crate) async fn stored_amendments(&self) -> Result<Vec<StoredAmendment>> {
+        let (mut found, none) = (Vec::new(), Companion::default());
+        let sessions = Catalog::open(self).await?.into_own();
+        let others = self.store.sizes(Some(self.store.origin()), "/").await?;
+        for (id, (_, overview)) in sessions.iter().filter(|(_, (_, o))| !o.amendments.is_empty()) {
+            found.extend(self.amendments_of(&self.log(id.as_str()), overview).await?);
+        }
+        for (log, _) in others {
+            if let Some(subject) = companion_subject(&log.name) {
+                found.extend(StoredAmendment::in_companion(
+                    &subject,
+                    &self.companion(&subject).await?,
+                ));
+                continue;
+            }
+            let take = |seq, record: &Record| {
+                found.extend(StoredAmendment::in_log(&log, seq, record, &none));
+            };
+            self.records_of(&log).each(0..Seq::MAX, take).await?;
+        }
+        Ok(found)
+    }
+
+    /// Those of `amendments` that nothing makes valid.
+    pub(crate) async fn unsigned_among(
+        &self,
+        amendments: Vec<StoredAmendment>,
+    ) -> Result<Vec<StoredAmendment>> {
+        if amendments.is_empty() {
+            return Ok(amendments);
+        }
+        let (trust, mut unsigned) = (Trust::load(self, None, None).await?, Vec::new());
+        for stored in amendments {
+            if trust.authority(self, &stored).await? == Authority::None {
+                unsigned.push(stored);
+            }
+        }
+        Ok(unsigned)
+    }
+
+    /// Makes the amendments with these ids count as signed by `key`.
+    pub(crate) async fn accept_amendments(
+        &self,
+        ids: Vec<String>,
+        warrant: Warrant,
+        key: &SigningKey,
+    ) -> Result<()> {
+        let Warrant { at, by, reason, .. } = warrant;
+        self.put_statement(
+            Claims { at, by: Some(by), reason, accepts: ids, ..Claims::default() },
+            key,
+        )
+        .await
+    }
+}

@@ -1,0 +1,205 @@
+//! What a file has gained since its session was forgotten.
+//!
+//! Nothing may be kept by which to know the forgotten text, so an *entry* (a line, or a message of a
+//! document) is known by its place and its time. While the file begins as it did, what follows is
+//! new. Once it has been rewritten, only an entry with a later time is.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use turnseal_core::{SourceRole, Timestamp};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::Encoding;
+use crate::json::{Json, Parser};
+use crate::restated::{bare_header, is_header, without_history};
+
+/// The members of a document that hold its conversation.
+const LISTS: [&str; 2] = ["messages", "steps"];
+
+/// A shorter id may be a counter.
+const UNIQUE_ID_BYTES_MIN: usize = 8;
+
+/// How far a file had been read. It says nothing about the file's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// How many whole entries it had.
+    entries: usize,
+    /// A hash of their types, ids and times.
+    digest: Option<u64>,
+    /// Whether the start of another line followed them.
+    is_torn: bool,
+}
+
+struct Entry<'a> {
+    text: Cow<'a, [u8]>,
+    label: Label,
+    is_header: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Label {
+    kind: String,
+    id: String,
+    millis: Option<i64>,
+}
+
+/// A file, cut into entries.
+struct Contents<'a> {
+    entries: Vec<Entry<'a>>,
+    is_torn: bool,
+    /// For a document: its members, with its list emptied, and that list's key.
+    document: Option<(Value, &'static str)>,
+}
+
+impl Bookmark {
+    /// The end of `file`, and the latest time in it.
+    pub fn at_end_of(file: &[u8], role: SourceRole) -> (Option<Self>, Option<Timestamp>) {
+        let Some(Contents { entries, is_torn, .. }) = Contents::of(file, role) else {
+            return (None, None);
+        };
+        let bookmark = Self { entries: entries.len(), digest: Some(digest(&entries)), is_torn };
+        (Some(bookmark), latest(&entries).map(Timestamp::from_millis))
+    }
+
+    /// The place after this many lines, of which nothing else is known.
+    pub fn after_lines(lines: usize) -> Self {
+        Self { entries: lines, digest: None, is_torn: false }
+    }
+
+    /// Whether it was taken from the file itself, rather than from a count of lines.
+    pub fn is_exact(&self) -> bool {
+        self.digest.is_some()
+    }
+
+    /// Whether `entries` may begin as they did.
+    fn fits(&self, entries: &[Entry], until: i64) -> bool {
+        entries.get(..self.entries).is_some_and(|start| match self.digest {
+            Some(known) => known == digest(start),
+            None => latest(start) <= Some(until),
+        })
+    }
+}
+
+/// Hashes of the ids and times of a file's entries, by which a copy of them is known in another file.
+pub fn landmarks(file: &[u8], role: SourceRole) -> Vec<u64> {
+    let entries = Contents::of(file, role).map(|contents| contents.entries).unwrap_or_default();
+    let is_own = |entry: &&Entry| !entry.is_header && entry.label.id.len() >= UNIQUE_ID_BYTES_MIN;
+    let dated = entries.iter().filter(is_own).filter(|entry| entry.label.millis.is_some());
+    dated.map(|entry| digest(std::slice::from_ref(entry))).collect()
+}
+
+/// What `file` holds beyond the `bookmarks` of forgotten files, none of whose entries was later than
+/// `until`. It is a file of the same format, or empty; or `None` for a document that cannot be read.
+pub fn remainder(
+    file: &[u8],
+    role: SourceRole,
+    bookmarks: &[Bookmark],
+    until: Timestamp,
+) -> Option<Vec<u8>> {
+    let (Contents { entries, document, .. }, until) = (Contents::of(file, role)?, until.millis());
+    let fitting = bookmarks.iter().filter(|bookmark| bookmark.fits(&entries, until));
+    let new: Vec<&Entry> = match fitting.max_by_key(|bookmark| bookmark.entries) {
+        Some(bookmark) => after(&entries, bookmark),
+        None => entries.iter().filter(|entry| entry.label.millis > Some(until)).collect(),
+    };
+    let new = new.into_iter().filter(|entry| !entry.is_header);
+    let new: Vec<_> = new.filter_map(|entry| without_history(&entry.text, until)).collect();
+    if new.is_empty() {
+        return Some(Vec::new());
+    }
+    if let Some((members, list)) = document {
+        let mut document = bare_header(members);
+        let new = new.iter().filter_map(|entry| serde_json::from_slice::<Value>(entry).ok());
+        document[list] = new.collect();
+        return Some(format!("{document:#}\n").into_bytes());
+    }
+    let header = entries.iter().find(|entry| entry.is_header);
+    let header = header.and_then(|header| serde_json::from_slice(&header.text).ok());
+    let header = header.map(|header| bare_header(header).to_string().into_bytes().into());
+    let mut lines = header.into_iter().chain(new).collect::<Vec<Cow<[u8]>>>().join(&b'\n');
+    lines.push(b'\n');
+    Some(lines)
+}
+
+/// The entries after a bookmark, without those that a client has written a second time.
+fn after<'e, 'a>(entries: &'e [Entry<'a>], bookmark: &Bookmark) -> Vec<&'e Entry<'a>> {
+    let (old, rest) =
+        entries.split_at(entries.len().min(bookmark.entries + usize::from(bookmark.is_torn)));
+    let dated = || old.iter().filter(|entry| entry.label.millis.is_some());
+    let texts: HashSet<_> = dated().map(|entry| &entry.text).collect();
+    let labels: HashSet<_> = dated().map(|e| &e.label).filter(|l| !l.id.is_empty()).collect();
+    // Where only a count is known, a rewrite may have moved old lines past it.
+    let floor = latest(old).filter(|_| bookmark.digest.is_none());
+    let is_old = |entry: &Entry| {
+        texts.contains(&entry.text)
+            || labels.contains(&entry.label)
+            || entry.label.millis.is_some() && entry.label.millis < floor
+    };
+    rest.iter().filter(|entry| !is_old(entry)).collect()
+}
+
+fn latest(entries: &[Entry]) -> Option<i64> {
+    entries.iter().filter_map(|entry| entry.label.millis).max()
+}
+
+fn digest(entries: &[Entry]) -> u64 {
+    let mut hasher = Xxh3::new();
+    for Label { kind, id, millis } in entries.iter().map(|entry| &entry.label) {
+        hasher.update(format!("{kind}\0{id}\0{}\0", millis.unwrap_or_default()).as_bytes());
+    }
+    hasher.digest()
+}
+
+/// When an entry was written, wherever its agent puts that.
+pub(crate) fn time_of(entry: Json) -> Option<Timestamp> {
+    let holders = [entry, entry.get("info"), entry.get("properties").get("info")];
+    let created = || holders.iter().find_map(|holder| holder.get("time").get("created").time());
+    entry.get("timestamp").time().or_else(|| entry.get("ts").time()).or_else(created)
+}
+
+impl<'a> Contents<'a> {
+    fn of(file: &'a [u8], role: SourceRole) -> Option<Self> {
+        let (encoding, mut parser) = (Encoding::of(file), Parser::default());
+        if role == SourceRole::Snapshot {
+            let mut members: Value = serde_json::from_slice(&encoding.text(file)).ok()?;
+            let list = LISTS.into_iter().find(|key| members[key].is_array())?;
+            let Value::Array(items) = members[list].take() else { return None };
+            let entry = |item: Value| Entry::of(item.to_string().into_bytes().into(), &mut parser);
+            let entries = items.into_iter().map(entry).collect();
+            return Some(Self { entries, is_torn: false, document: Some((members, list)) });
+        }
+        let (mut entries, mut rest) = (Vec::new(), file);
+        while let Some(length) = encoding.line_end(rest, 0) {
+            let line = encoding.text(&rest[..length]);
+            if !line.is_empty() {
+                entries.push(Entry::of(line, &mut parser));
+            }
+            rest = &rest[length..];
+        }
+        let last = encoding.text(rest);
+        let is_torn = !last.is_empty() && parser.object(&last, |_| ()).is_err();
+        if !last.is_empty() && !is_torn {
+            entries.push(Entry::of(last, &mut parser));
+        }
+        Some(Self { entries, is_torn, document: None })
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn of(text: Cow<'a, [u8]>, parser: &mut Parser) -> Self {
+        let read = |entry: Json| {
+            let id = entry.text("uuid").or(entry.text("id")).or(entry.get("info").text("id"));
+            let label = Label {
+                kind: entry.kind().to_owned(),
+                id: id.unwrap_or_default().to_owned(),
+                millis: time_of(entry).map(|at| at.millis()),
+            };
+            (label, is_header(entry))
+        };
+        let (label, is_header) = parser.object(&text, read).unwrap_or_default();
+        Self { text, label, is_header }
+    }
+}

@@ -1,0 +1,138 @@
+//! What a store has to say about a log of another origin. It cannot extend that log, so it writes to
+//! a companion log of its own.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rangemap::RangeSet;
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Amendment, Event, Fate, LogId, Record, Seq, Timestamp};
+
+use crate::{Patch, amendment_id};
+
+/// What the name of every [`companion`] begins with.
+pub(crate) const COMPANIONS: &str = "/amendments/";
+const KEPT: &str = "kept";
+
+/// The name of the companion of `log`.
+pub fn companion(log: &LogId) -> String {
+    format!("{COMPANIONS}{}/{}", log.origin, log.name)
+}
+
+/// The log whose [`companion`] has this name.
+pub fn companion_subject(name: &str) -> Option<LogId> {
+    let (origin, name) = name.strip_prefix(COMPANIONS)?.split_once('/')?;
+    Some(LogId { origin: origin.parse().ok()?, name: name.into() })
+}
+
+/// The numbers in these ranges, which may be empty or overlap.
+pub fn record_set<'a>(ranges: impl IntoIterator<Item = &'a Range<Seq>>) -> RangeSet<Seq> {
+    ranges.into_iter().filter(|range| !range.is_empty()).cloned().collect()
+}
+
+/// The records of a companion, sorted by kind.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Companion {
+    /// This store's amendments to the log, and those that came with it, each after its number.
+    pub amendments: Vec<(Seq, Record)>,
+    /// Where amendments from other stores have no effect here.
+    pub kept: Vec<Kept>,
+    /// How many records it has.
+    pub size: Seq,
+}
+
+/// Records that another store's amendment names, and that this store keeps as it has them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Kept {
+    /// That amendment's [id](amendment_id).
+    pub amendment: String,
+    /// What it does where it has effect.
+    pub fate: Fate,
+    /// When it was made.
+    pub at: Timestamp,
+    /// By whom.
+    pub by: String,
+    /// Why.
+    pub reason: Option<String>,
+    /// The records.
+    pub records: Vec<Range<Seq>>,
+    /// Whether the sender's copy has lost text that this one has, so that it asks for the same here.
+    pub is_request: bool,
+    /// For a request to redact: the masks that each record would gain.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub patches: BTreeMap<Seq, Patch>,
+}
+
+impl Kept {
+    /// No records yet.
+    pub(crate) fn of(record: &Record, amendment: &Amendment) -> Self {
+        Self {
+            amendment: amendment_id(record),
+            fate: amendment.fate,
+            at: record.at,
+            by: amendment.by.clone(),
+            reason: amendment.reason.clone(),
+            records: Vec::new(),
+            is_request: false,
+            patches: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn record(&self) -> Record {
+        let data = serde_json::to_value(self).unwrap_or_default();
+        Record::event(self.at, &Event::Custom { name: KEPT.to_owned(), data })
+    }
+}
+
+impl<'a> FromIterator<&'a Record> for Companion {
+    fn from_iter<I: IntoIterator<Item = &'a Record>>(records: I) -> Self {
+        let mut companion = Self::default();
+        (0..).zip(records).for_each(|(seq, record)| companion.take(seq, record));
+        companion
+    }
+}
+
+impl Companion {
+    /// Takes in the companion's next record.
+    pub fn take(&mut self, seq: Seq, record: &Record) {
+        self.size = seq + 1;
+        if let Some(amendment) = Amendment::of(record) {
+            // A loss is of the companion's own records.
+            self.amendments.extend((amendment.fate != Fate::Lost).then(|| (seq, record.clone())));
+        } else if let Ok(Event::Custom { name, data }) = serde_json::from_slice(&record.payload)
+            && name == KEPT
+        {
+            self.kept.extend(serde_json::from_value(data).ok());
+        }
+    }
+
+    /// Those of an amendment's `records` on which it has effect here.
+    pub fn in_effect(&self, amendment_id: &str, records: &[Range<Seq>]) -> RangeSet<Seq> {
+        let mut named = record_set(records);
+        let kept = self.kept.iter().filter(|kept| kept.amendment == amendment_id);
+        record_set(kept.flat_map(|kept| &kept.records))
+            .into_iter()
+            .for_each(|run| named.remove(run));
+        named
+    }
+
+    /// The records that arrived masked, and that nobody has erased since. Their originals are welcome.
+    pub(crate) fn awaited(&self) -> RangeSet<Seq> {
+        let (mut awaited, mut erased) = (RangeSet::new(), RangeSet::new());
+        for (_, record) in &self.amendments {
+            let Some(amendment) = Amendment::of(record) else { continue };
+            match amendment.fate {
+                Fate::MaskedInTransit => {
+                    awaited.extend(self.in_effect(&amendment_id(record), &amendment.records))
+                }
+                _ => erased.extend(record_set(&amendment.records)),
+            }
+        }
+        let erasures = self.kept.iter().filter(|kept| kept.fate != Fate::MaskedInTransit);
+        erased.extend(record_set(erasures.flat_map(|kept| &kept.records)));
+        erased.into_iter().for_each(|run| awaited.remove(run));
+        awaited
+    }
+}
