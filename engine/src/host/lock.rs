@@ -78,13 +78,8 @@ impl Recorder {
         let lock = self.wait_for_lock(&writer(session), || ()).await?;
         let presence = Presence { _lock: self.wait_for_lock(&presence(session), || ()).await? };
         drop((turnstile, waiting));
-        Writer::open(
-            &self.exact(),
-            session,
-            slot,
-            Held { _presence: presence, lock, _local: local },
-        )
-        .await
+        let held = Held { _presence: presence, lock, _local: local };
+        Writer::open(&self.exact(), session, slot, held).await
     }
 
     /// Takes the session's lock if nobody holds or awaits it, this caller included.
@@ -97,14 +92,8 @@ impl Recorder {
         let Some(lock) = self.store.try_lock(&writer(session)).await? else { return Ok(None) };
         let Some(presence) = self.attend(session).await? else { return Ok(None) };
         drop(turnstile);
-        Writer::open(
-            &self.exact(),
-            session,
-            slot,
-            Held { _presence: presence, lock, _local: local },
-        )
-        .await
-        .map(Some)
+        let held = Held { _presence: presence, lock, _local: local };
+        Writer::open(&self.exact(), session, slot, held).await.map(Some)
     }
 
     /// Whether someone is waiting for the session's lock.

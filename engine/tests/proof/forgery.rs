@@ -108,7 +108,8 @@ impl Party {
             false => recorder.redact(Some(session), literal(command), &order()).await.unwrap(),
         };
         let is_gone = |one: &String| one == command || is_forget && one.ends_with(session);
-        let gone = Vec::from_iter(self.shown.extract_if(.., is_gone));
+        let gone: BTreeSet<String>;
+        (gone, self.shown) = std::mem::take(&mut self.shown).into_iter().partition(is_gone);
         self.forged.extend(gone.into_iter().filter(|_| by != Hand::Owner));
     }
 

@@ -63,8 +63,7 @@ async fn a_session_that_grows_is_masked_in_every_push() {
 #[tokio::test]
 async fn a_bundle_masks_what_a_relative_has_named_and_still_verifies() {
     let (site, other, password) = (Site::new(), Site::new(), "vT8qLz31mKpW7xNc");
-    let mut info = SessionInfo::default();
-    info.parent = Some(id("parent"));
+    let info = SessionInfo { parent: Some(id("parent")), ..SessionInfo::default() };
     say(&site.open(), "parent", &format!("DB_PASSWORD={password}")).await;
     site.open().create(&id("helper"), info).await.unwrap();
     say(&site.open(), "helper", &format!("Signed in with {password}")).await;
