@@ -1,0 +1,1 @@
+"""Checks turnseal against the newest release of each client."""

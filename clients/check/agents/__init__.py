@@ -1,0 +1,1 @@
+"""How to set up and instruct each client."""

@@ -1,0 +1,72 @@
+"""OpenCode, whose versions 1 and 2 are released apart."""
+
+import json
+from pathlib import Path
+
+from ..model.anthropic import Messages
+from ..model.api import Call
+from ..scenario import MCP_SERVER, MCP_TOOL, PROMPT, Command, Create, Delegate, Edit, Query, Step
+from ..trial import Trial
+from .client import KEY, Client, Launch
+
+NEEDS_NETWORK = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+
+
+class OpenCode1(Client):
+    package = "opencode-ai"
+    agent = "opencode"
+    api = Messages()
+
+    def prepare(self, trial: Trial, url: str) -> Launch:
+        return _prepare(trial, url)
+
+    def calls(self, step: Step, project: Path) -> list[Call]:
+        match step:
+            case Command(line):
+                return [Call("bash", {"command": line, "description": "Check"})]
+            case Create(path, line):
+                return [Call("write", {"filePath": str(project / path), "content": f"{line}\n"})]
+            case Edit(path, old, new):
+                change = {"filePath": str(project / path), "oldString": old, "newString": new}
+                return [Call("edit", change)]
+            case Query(sql):
+                return [Call(f"{MCP_SERVER}_{MCP_TOOL}", {"sql": sql})]
+            case Delegate(task):
+                work = {"description": "Count", "prompt": task, "subagent_type": "general"}
+                return [Call("task", work)]
+
+
+class OpenCode2(Client):
+    package = "@opencode/cli"
+    agent = "opencode"
+    api = Messages()
+
+    def prepare(self, trial: Trial, url: str) -> Launch:
+        return _prepare(trial, url, "--standalone")
+
+    def calls(self, step: Step, project: Path) -> list[Call]:
+        match step:
+            case Command(line):
+                return [Call("shell", {"command": line})]
+            case Create(path, line):
+                return [Call("write", {"path": path, "content": f"{line}\n"})]
+            case Edit(path, old, new):
+                return [Call("edit", {"path": path, "oldString": old, "newString": new})]
+            case Query(sql):
+                code = f"return await tools.{MCP_SERVER}.{MCP_TOOL}({json.dumps({'sql': sql})})"
+                return [Call("execute", {"code": code})]
+            case Delegate(task):
+                work = {"agent": "general", "description": "Count", "prompt": task}
+                return [Call("subagent", work)]
+
+
+def _prepare(trial: Trial, url: str, *options: str) -> Launch:
+    settings = {
+        "enabled_providers": ["anthropic"],
+        "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}},
+        "permission": {"bash": "allow", "edit": "allow"},
+        "mcp": {MCP_SERVER: {"type": "local", "command": trial.mcp_command()}},
+    }
+    trial.configure(".config/opencode/opencode.json", json.dumps(settings))
+    env = {f"OPENCODE_DISABLE_{feature}": "1" for feature in NEEDS_NETWORK}
+    return Launch(["opencode", "run", *options, PROMPT], env | {"ANTHROPIC_API_KEY": KEY})
