@@ -29,7 +29,7 @@ class Messages:
             delta = {"type": "text_delta", "text": block["text"]}
         # As with the real API, only the last event has the true count of output.
         usage = message["usage"] | {"output_tokens": 1}
-        opening = message | {"content": [], "stop_reason": None, "usage": usage}
+        opening: Json = message | {"content": [], "stop_reason": None, "usage": usage}
         yield {"type": "message_start", "message": opening}
         yield {"type": "content_block_start", "index": 0, "content_block": empty}
         yield {"type": "content_block_delta", "index": 0, "delta": delta}
