@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Amendment, Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget, RunExit,
-    RunStart, Seq, SessionId, Source, Teardown, Timestamp, Tokens,
+    Amendment, Dollars, Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget,
+    RunExit, RunStart, Seq, SessionId, Source, Teardown, Timestamp, Tokens,
 };
 
 /// One thing that happened in a session.
@@ -129,6 +129,37 @@ pub enum Event {
         /// The counts.
         #[serde(flatten)]
         tokens: Tokens,
+    },
+    /// How a response was billed. It follows that response's [`Event::Usage`].
+    Billing {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The response; without an id, the one that was last added.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        response: Option<String>,
+        /// The tier of service, such as `fast`, `priority` or `flex`, unless it is the standard one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tier: Option<String>,
+        /// What the agent says that it cost.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cost: Option<Dollars>,
+    },
+    /// What the agent says that one model has cost so far. The responses since the last such total
+    /// share what it has gained. Only decoders give this.
+    CostTotal {
+        /// The model.
+        model: String,
+        /// The tokens that the cost is for, which can include requests that are not on record.
+        #[serde(flatten)]
+        tokens: Tokens,
+        /// The cost.
+        cost: Dollars,
+    },
+    /// The session works in a clone of this repository.
+    GitRemote {
+        /// Its address, [without credentials](crate::remote::without_credentials).
+        url: String,
     },
     /// An agent's process begins.
     RunStarted(RunStart),
@@ -359,7 +390,13 @@ impl Event {
 
     /// Whether only turnseal itself may write it.
     pub fn is_reserved(&self) -> bool {
-        matches!(self, Self::SourceOpened(_) | Self::Amended(_) | Self::UsageTotal { .. })
+        matches!(
+            self,
+            Self::SourceOpened(_)
+                | Self::Amended(_)
+                | Self::UsageTotal { .. }
+                | Self::CostTotal { .. }
+        )
     }
 
     /// The end of the current turn.

@@ -5,6 +5,7 @@
 //! knows no files, stores or agents.
 
 mod amendment;
+mod dollars;
 pub mod environment;
 mod event;
 mod failure;
@@ -14,6 +15,7 @@ pub mod js;
 pub mod json;
 pub mod path;
 mod record;
+pub mod remote;
 mod run;
 mod source;
 pub mod standing;
@@ -25,6 +27,7 @@ mod time;
 mod tokens;
 
 pub use amendment::{Amendment, Contents, Fate};
+pub use dollars::Dollars;
 pub use environment::{
     Environment, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown,
 };

@@ -104,7 +104,7 @@ pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
 pub use summary::{Counts, Listing, SessionStatus, SessionSummary, SourceSummary};
 pub use troubles::Trouble;
 pub use turnseal_core::{
-    Actor, Address, Amendment, ChangeKind, Contents, Decision, Detail, DirtyPath, Entry,
+    Actor, Address, Amendment, ChangeKind, Contents, Decision, Detail, DirtyPath, Dollars, Entry,
     Environment, Event, Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState,
     InvalidEvent, InvalidId, InvalidTimestamp, Item, ItemStatus, ItemUpdate, MarkerOutcome,
     MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX, Repository, Route, RunExit, RunStart, Seq,
@@ -121,7 +121,7 @@ pub use turnseal_projections::{
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
 pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};
-pub use usage::{GroupBy, InvalidPrices, Prices, ResponseRow, Unpriced, UsageRow};
+pub use usage::{GroupBy, InvalidPrices, PricedBy, Prices, ResponseRow, Unpriced, UsageRow};
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {

@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 use simd_json::{Buffers, Node, StaticNode};
-use turnseal_core::Timestamp;
 use turnseal_core::json::{DEPTH_MAX, replace_lone_surrogates};
+use turnseal_core::{Dollars, Timestamp};
 
 /// Buffers that grew beyond this are not kept for the next line.
 const KEPT_BYTES_MAX: usize = 1 << 20;
@@ -113,6 +113,13 @@ impl<'a> Json<'a> {
             _ => return None,
         };
         whole.try_into().ok()
+    }
+
+    /// The value, if it is a cost. Agents write 0 for a model that they have no price for.
+    pub(crate) fn dollars(self) -> Option<Dollars> {
+        let number =
+            matches!(self.0.first()?, Node::Static(_)).then(|| self.to_value().as_f64())??;
+        Dollars::try_from(number).ok().filter(|cost| *cost > Dollars::default())
     }
 
     /// The value, if it is a time in RFC 3339 or in Unix milliseconds.

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Decision, Detail, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, SessionId,
-    Timestamp, Tokens,
+    Decision, Detail, Dollars, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
+    SessionId, Timestamp, Tokens,
 };
 
 use crate::json::Json;
@@ -204,6 +204,17 @@ impl Sink<'_> {
             tokens,
             cache_write_1h,
         });
+    }
+
+    /// Gives the tokens that were just reported their tier of service, and the agent's own cost.
+    pub(crate) fn bill(&mut self, tier: Option<&str>, cost: Option<Dollars>) {
+        let tier = tier.filter(|tier| !matches!(*tier, "standard" | "default" | "auto"));
+        if let Some(Event::Usage { turn, response, .. }) = self.events.last()
+            && (tier.is_some() || cost.is_some())
+        {
+            let (turn, response, tier) = (turn.clone(), response.clone(), tier.map(str::to_owned));
+            self.events.push(Event::Billing { turn, response, tier, cost });
+        }
     }
 
     /// The current turn, after starting the first if there is none.

@@ -251,6 +251,7 @@ fn opens_turn(event: &Event) -> bool {
         Event::TurnCancelling { .. }
             | Event::ItemUpdated { .. }
             | Event::Usage { .. }
+            | Event::Billing { .. }
             | Event::UsageTotal { .. }
     )
 }

@@ -43,6 +43,7 @@ impl Router {
             | Event::TurnEnded { turn, .. }
             | Event::ItemUpdated { turn, .. }
             | Event::Usage { turn, .. }
+            | Event::Billing { turn, .. }
             | Event::UsageTotal { turn, .. } => turn,
             _ => return None,
         };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Detail, Entry, Event, SessionId, Timestamp, TitleOrigin};
+use turnseal_core::{Detail, Entry, Event, SessionId, Timestamp, TitleOrigin, remote};
 
 use crate::router::{PROMPT_ID, Router};
 use crate::{Projection, digest};
@@ -30,6 +30,8 @@ pub struct Facts {
     pub branch: Option<String>,
     /// Every branch that it has been on.
     pub branches: BTreeSet<String>,
+    /// The address of the git remote, without credentials, if the agent recorded it.
+    pub remote: Option<String>,
     /// The title, with where it comes from.
     pub title: Option<(TitleOrigin, String)>,
     /// The time of the first event. A copied history can hold earlier ones.
@@ -88,6 +90,7 @@ impl Facts {
         set(&mut self.external, &later.external);
         set(&mut self.cwd, &later.cwd);
         set(&mut self.branch, &later.branch);
+        set(&mut self.remote, &later.remote);
         self.branches.extend(later.branches.iter().chain(&later.branch).cloned());
     }
 
@@ -139,8 +142,9 @@ impl Projection for Summary {
                     ..Facts::default()
                 });
             }
-            // It can come on a line without a time.
-            Event::Setting { .. } => return,
+            // They can come on a line without a time.
+            Event::Setting { .. } | Event::CostTotal { .. } => return,
+            Event::GitRemote { url } => facts.remote = Some(remote::without_credentials(url)),
             Event::SessionInfo(info) => facts.describe(&Facts {
                 agent: info.agent.clone(),
                 native_id: info.native_id.clone(),

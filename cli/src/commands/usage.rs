@@ -68,10 +68,13 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     filter.subagents = args.subagents;
     let recorder = context.store.open_for(&filter)?;
     if args.explain {
-        return print(recorder.responses(&filter, &prices).await?, &prices, context, responses);
+        let found = recorder.responses(&filter, &prices).await?;
+        return print(found, Gaps::default(), &prices, context, responses);
     }
     let (heading, group) = args.by.heading_and_group();
-    print(recorder.usage(&filter, &group, &prices).await?, &prices, context, |mut rows, out| {
+    let found = recorder.usage(&filter, &group, &prices).await?;
+    let gaps = Gaps::of_totals(&found.rows);
+    print(found, gaps, &prices, context, |mut rows, out| {
         group.rank(&mut rows);
         totals(heading, &rows, out)
     })
@@ -86,6 +89,7 @@ pub(super) fn prices(given: Option<PathBuf>) -> Result<Prices> {
 
 fn print<T: serde::Serialize>(
     found: Rows<T>,
+    gaps: Gaps,
     prices: &Prices,
     context: &mut Context,
     as_table: impl FnOnce(Vec<T>, &mut Output) -> Result<()>,
@@ -97,6 +101,7 @@ fn print<T: serde::Serialize>(
         (false, false) => as_table(found.rows, &mut context.out)?,
     }
     context.out.flush()?;
+    gaps.tell();
     if !is_empty {
         warn("prices", prices.sources().join("; then "));
     }
@@ -124,19 +129,38 @@ fn totals(heading: &str, rows: &[UsageRow], out: &mut Output) -> Result<()> {
         lines.push(line("total", rows.iter().map(|row| row.tokens).sum(), cost, unpriced));
     }
     table(out, [heading, ">INPUT", ">OUTPUT", ">CACHE READ", ">CACHE WRITE", ">COST", ""], lines)?;
-    out.flush()?;
-    let models: BTreeSet<&str> =
-        rows.iter().flat_map(|row| &row.unpriced.models).map(String::as_str).collect();
-    if !models.is_empty() {
-        let models = Vec::from_iter(models).join(", ");
-        warn("note", format_args!("no price for {models}; --prices FILE adds your own"));
-    }
     Ok(())
+}
+
+/// What the tables had no price for.
+#[derive(Default)]
+struct Gaps {
+    unpriced: BTreeSet<String>,
+    recorded_cost: f64,
+}
+
+impl Gaps {
+    fn of_totals(rows: &[UsageRow]) -> Self {
+        let unpriced = rows.iter().flat_map(|row| row.unpriced.models.iter().cloned()).collect();
+        Self { unpriced, recorded_cost: rows.iter().map(|row| row.recorded_cost).sum() }
+    }
+
+    fn tell(self) {
+        if self.recorded_cost > 0.0 {
+            let cost = dollars(Some(self.recorded_cost), 2);
+            warn("note", format_args!("{cost} of this is what the agents recorded themselves"));
+        }
+        if !self.unpriced.is_empty() {
+            let models = Vec::from_iter(self.unpriced).join(", ");
+            warn("note", format_args!("no price for {models}; --prices FILE adds your own"));
+        }
+    }
 }
 
 fn responses(rows: Vec<ResponseRow>, out: &mut Output) -> Result<()> {
     let line = |row: &ResponseRow| {
         let [input, output, read, written] = counts(row.tokens);
+        let model = row.model.as_deref().unwrap_or("-");
         let counted = match row.counted {
             true => "here".to_owned(),
             false => format!("in {}", row.counted_in.short()),
@@ -146,7 +170,7 @@ fn responses(rows: Vec<ResponseRow>, out: &mut Output) -> Result<()> {
             row.session.short().to_owned(),
             row.turn.as_deref().unwrap_or("-").to_owned(),
             row.seq.to_string(),
-            row.model.as_deref().unwrap_or("-").to_owned(),
+            row.tier.as_ref().map_or_else(|| model.to_owned(), |tier| format!("{model} ({tier})")),
             input,
             output,
             read,

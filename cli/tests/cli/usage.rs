@@ -196,3 +196,27 @@ fn usage_reads_no_log() {
     assert!(!home.run(&format!("show {FORK}"), "").status.success());
     assert_eq!(home.rows("usage --explain"), before);
 }
+
+#[test]
+fn a_tier_multiplies_the_price_and_one_without_a_factor_is_unpriced() {
+    let (home, at) = (Home::new(), "2026-12-28T08:00:00Z");
+    let exchange = |name, model, speed: &str| Exchange {
+        name,
+        at,
+        model,
+        usage: json!({"input_tokens": 1_000_000, "speed": speed}),
+    };
+    let all = [
+        exchange("a", "claude-opus-5-6", "standard"),
+        exchange("b", "claude-opus-5-6", "fast"),
+        exchange("c", "claude-haiku-4-5", "fast"),
+    ];
+    transcript(&home, ORIGINAL, "/app", &all.each_ref());
+    home.rows("import");
+    assert_eq!(
+        columns(&home, "usage --explain", &["tier", "cost"]),
+        json!([[null, 4.0], ["fast", 8.0], ["fast", null]])
+    );
+    assert_eq!(home.rows("usage")[0]["unpriced"]["models"], json!(["claude-haiku-4-5 (fast)"]));
+    assert!(home.transcript(&["usage --json"]).contains("no price for claude-haiku-4-5 (fast)"));
+}

@@ -70,6 +70,7 @@ fn inherited(event: Event) -> Event {
         }
         // Usage without a response id could not be told from the parent's, and would count twice.
         Event::Usage { response: None, .. }
+        | Event::Billing { response: None, .. }
         | Event::RunnerState { .. }
         | Event::RunStarted(_)
         | Event::RunEnded(_)

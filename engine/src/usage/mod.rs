@@ -9,7 +9,7 @@ mod turns;
 use turnseal_core::SessionId;
 use turnseal_projections::Response;
 
-pub use self::prices::{InvalidPrices, Prices};
+pub use self::prices::{InvalidPrices, PricedBy, Prices};
 pub use self::responses::ResponseRow;
 pub use self::totals::{GroupBy, Unpriced, UsageRow};
 use self::turns::Turns;

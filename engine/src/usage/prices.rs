@@ -1,10 +1,10 @@
 //! Price tables, and what a response costs by them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use toml::Spanned;
 use turnseal_core::{Timestamp, Tokens};
 use turnseal_projections::Response;
@@ -49,6 +49,21 @@ struct Price {
     cache_read: Option<Rate>,
     cache_write: Option<Rate>,
     cache_write_1h: Option<Rate>,
+    /// What each tier of service multiplies the price by.
+    #[serde(default)]
+    tiers: BTreeMap<String, Rate>,
+}
+
+/// Where a cost comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PricedBy {
+    /// A price table.
+    Table,
+    /// The agent's own record, since no table has a price.
+    Agent,
 }
 
 /// The start of a day in UTC.
@@ -148,14 +163,21 @@ impl<'a> Pricer<'a> {
 }
 
 impl Tariff<'_> {
-    /// In US dollars, at the prices of the response's day.
-    pub(super) fn cost(&self, response: &Response) -> Option<f64> {
+    /// In US dollars.
+    pub(super) fn cost(&self, response: &Response) -> Option<(f64, PricedBy)> {
+        let recorded = response.recorded_cost.map(|cost| (cost.into(), PricedBy::Agent));
+        self.listed(response).map(|cost| (cost, PricedBy::Table)).or(recorded)
+    }
+
+    /// At the prices of the response's day and tier.
+    fn listed(&self, response: &Response) -> Option<f64> {
         // Tokens without a response's id can be the sum of many short requests.
         let prompt = response.key.map_or(0, |_| Tokens { output: 0, ..response.tokens }.total());
-        let price = self.0.iter().find(|price| {
+        let mut holding = self.0.iter().filter(|price| {
             price.from.is_none_or(|Day(start)| start <= response.at)
                 && price.above.is_none_or(|above| prompt > above)
-        })?;
+        });
+        let price = holding.clone().next()?;
         let (tokens, write) = (response.tokens, price.cache_write.unwrap_or(price.input));
         let for_an_hour = response.cache_write_1h.min(tokens.cache_write);
         let charges = [
@@ -165,7 +187,15 @@ impl Tariff<'_> {
             (tokens.cache_write - for_an_hour, write),
             (for_an_hour, price.cache_write_1h.unwrap_or(write)),
         ];
-        Some(charges.iter().map(|(count, Rate(rate))| *count as f64 * rate).sum::<f64>() / 1e6)
+        let cost =
+            charges.iter().map(|(count, Rate(rate))| *count as f64 * rate).sum::<f64>() / 1e6;
+        match &response.tier {
+            // What is free is free at any tier.
+            Some(tier) if cost > 0.0 => {
+                holding.find_map(|price| price.tiers.get(tier)).map(|Rate(factor)| cost * factor)
+            }
+            _ => Some(cost),
+        }
     }
 }
 
@@ -205,7 +235,7 @@ mod tests {
         let mut response =
             Response::unnamed(address, at.parse().unwrap(), Some(model.into()), tokens);
         response.key = Some(1);
-        prices.pricer().tariff(&response).cost(&response)
+        prices.pricer().tariff(&response).listed(&response)
     }
 
     #[test]

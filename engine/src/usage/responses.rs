@@ -3,7 +3,7 @@
 use serde::Serialize;
 use turnseal_core::{Seq, SessionId, Timestamp, Tokens};
 
-use super::{Prices, rounded};
+use super::{PricedBy, Prices, rounded};
 use crate::query::Scope;
 use crate::{Filter, Recorder, Result, Rows};
 
@@ -27,12 +27,16 @@ pub struct ResponseRow {
     pub tokens: Tokens,
     /// The part of its cache writes that is kept for an hour.
     pub cache_write_1h: u64,
-    /// What those tokens cost in US dollars, if its model has a price.
+    /// What those tokens cost in US dollars, if a table or the agent says.
     pub cost: Option<f64>,
     /// False for a copy, which adds to no total.
     pub counted: bool,
     /// The session that it counts in.
     pub counted_in: SessionId,
+    /// Its tier of service, unless that is the standard one.
+    pub tier: Option<String>,
+    /// Where `cost` comes from.
+    pub priced_by: Option<PricedBy>,
 }
 
 impl Recorder {
@@ -50,14 +54,17 @@ impl Scope {
     ) -> Result<Rows<ResponseRow>> {
         let pricer = prices.pricer();
         let listed = self.spending(filter, true, |session, turns, responses| {
-            Vec::from_iter(responses.map(|(response, owner)| ResponseRow {
+            let priced = responses.map(|(one, owner)| (pricer.tariff(&one).cost(&one), one, owner));
+            Vec::from_iter(priced.map(|(cost, response, owner)| ResponseRow {
                 session: session.id.clone(),
                 turn: turns.at(response.address).map(str::to_owned),
                 seq: response.address.seq,
                 at: response.at,
                 tokens: response.tokens,
                 cache_write_1h: response.cache_write_1h.min(response.tokens.cache_write),
-                cost: pricer.tariff(&response).cost(&response).map(rounded),
+                cost: cost.map(|(cost, _)| rounded(cost)),
+                priced_by: cost.map(|(_, by)| by),
+                tier: response.tier,
                 model: response.model,
                 counted: owner.is_none(),
                 counted_in: owner.unwrap_or(&session.id).clone(),

@@ -6,8 +6,9 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use turnseal_core::{Timestamp, Tokens};
+use turnseal_projections::Response;
 
-use super::{Prices, rounded};
+use super::{PricedBy, Prices, rounded};
 use crate::{Filter, Recorder, Result, Rows};
 
 /// Stands for a model or a project that the record does not name.
@@ -53,16 +54,18 @@ pub struct UsageRow {
     pub unpriced: Unpriced,
     /// Their models.
     pub models: BTreeSet<String>,
+    /// The part of `cost` that agents recorded themselves, since no table has a price for it.
+    pub recorded_cost: f64,
 }
 
-/// Responses whose model has no price.
+/// Responses for which neither a table nor the agent has a price.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Unpriced {
     /// Their four counts together.
     pub tokens: u64,
-    /// Their models.
+    /// Their models, as `MODEL (TIER)` where the tier is not the standard one.
     pub models: BTreeSet<String>,
 }
 
@@ -99,12 +102,12 @@ impl Recorder {
                 };
                 let (row, tariff) = (rows.entry(key).or_default(), pricer.tariff(&first));
                 row.models.insert(model.to_owned());
-                row.add(first.tokens, model, tariff.cost(&first));
+                row.add(&first, model, tariff.cost(&first));
                 // Neighbours mostly share their day, turn and model, which spares a key for each.
                 while let Some((_, one)) =
                     own.next_if(|next| next.0 == place && next.1.model == first.model)
                 {
-                    row.add(one.tokens, model, tariff.cost(&one));
+                    row.add(&one, model, tariff.cost(&one));
                 }
             }
             Vec::from_iter(rows)
@@ -113,8 +116,12 @@ impl Recorder {
         for (key, row) in sums.await?.into_iter().flatten() {
             rows.entry(key).or_default().merge(row);
         }
-        let finish =
-            |(key, row): (_, UsageRow)| UsageRow { key, cost: row.cost.map(rounded), ..row };
+        let finish = |(key, row): (_, UsageRow)| UsageRow {
+            key,
+            cost: row.cost.map(rounded),
+            recorded_cost: rounded(row.recorded_cost),
+            ..row
+        };
         Ok(scope.answer(rows.into_iter().map(finish).collect()))
     }
 }
@@ -164,19 +171,28 @@ impl UsageRow {
     fn merge(&mut self, other: Self) {
         self.tokens = self.tokens.plus(other.tokens);
         self.responses += other.responses;
+        self.recorded_cost += other.recorded_cost;
         self.cost = self.cost.into_iter().chain(other.cost).reduce(|a, b| a + b);
         self.unpriced.tokens = self.unpriced.tokens.saturating_add(other.unpriced.tokens);
         self.unpriced.models.extend(other.unpriced.models);
         self.models.extend(other.models);
     }
 
-    fn add(&mut self, tokens: Tokens, model: &str, cost: Option<f64>) {
+    fn add(&mut self, response: &Response, model: &str, cost: Option<(f64, PricedBy)>) {
+        let tokens = response.tokens;
         (self.tokens, self.responses) = (self.tokens.plus(tokens), self.responses + 1);
         match cost {
-            Some(cost) => *self.cost.get_or_insert(0.0) += cost,
+            Some((cost, by)) => {
+                *self.cost.get_or_insert(0.0) += cost;
+                if by == PricedBy::Agent {
+                    self.recorded_cost += cost;
+                }
+            }
             None => {
                 self.unpriced.tokens = self.unpriced.tokens.saturating_add(tokens.total());
-                if !self.unpriced.models.contains(model) {
+                if let Some(tier) = &response.tier {
+                    self.unpriced.models.insert(format!("{model} ({tier})"));
+                } else if !self.unpriced.models.contains(model) {
                     self.unpriced.models.insert(model.to_owned());
                 }
             }

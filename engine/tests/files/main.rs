@@ -6,6 +6,7 @@ mod caches;
 mod carriers;
 mod claude;
 mod codex;
+mod cost;
 mod gemini;
 mod import;
 mod laws;

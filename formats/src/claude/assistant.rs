@@ -89,8 +89,13 @@ fn report_usage(line: Json, message: Json, sink: &mut Sink) {
     let counts = tokens(usage);
     let figures =
         [counts.input, counts.output, counts.cache_read, counts.cache_write].map(u64::to_le_bytes);
-    if id.is_none_or(|id| sink.memory.is_new(Key::new("usage", id).and(figures.as_flattened()))) {
-        spend(id.map(str::to_owned), message.text("model"), usage, sink);
+    let key = |id| {
+        Key::new("usage", id).and(figures.as_flattened()).and(usage.text("speed").unwrap_or(""))
+    };
+    if id.is_none_or(|id| sink.memory.is_new(key(id))) {
+        report(id.map(str::to_owned), message.text("model"), usage, sink);
+        // Early versions wrote each response's cost.
+        sink.bill(usage.text("speed"), line.get("costUSD").dollars());
     }
     // `iterations` restates the totals, except for an advisor's own requests.
     let advice = usage.get("iterations").items().filter(|step| step.kind() == "advisor_message");
@@ -101,6 +106,11 @@ fn report_usage(line: Json, message: Json, sink: &mut Sink) {
 }
 
 pub(super) fn spend(response: Option<String>, model: Option<&str>, usage: Json, sink: &mut Sink) {
+    report(response, model, usage, sink);
+    sink.bill(usage.text("speed"), None);
+}
+
+fn report(response: Option<String>, model: Option<&str>, usage: Json, sink: &mut Sink) {
     let for_an_hour = usage.get("cache_creation").count("ephemeral_1h_input_tokens");
     sink.usage_with_1h(
         response,

@@ -4,6 +4,7 @@
 //! missing, later or cyclic. The links serve only to notice a rewind.
 
 mod assistant;
+mod cost;
 mod hooks;
 mod layout;
 mod queue;
@@ -44,14 +45,13 @@ pub(crate) const FORMAT: Format = Format {
 };
 
 /// Types that say nothing new. Some hold copies of messages and usage, which must not count again.
-const BOOKKEEPING: [&str; 17] = [
+const BOOKKEEPING: [&str; 16] = [
     "progress",
     "file-history-snapshot",
     "api-request",
     "api-request-shape",
     "api-request-blob",
     "api-request-route",
-    "cost-state",
     "last-prompt",
     "permission-mode",
     "mode",
@@ -149,6 +149,7 @@ impl Transcript {
             "system" => {}
             "queue-operation" => self.queue.operation(line),
             "call-started" => Tools::announced(line, sink),
+            "cost-state" => cost::totals(line, sink),
             "summary" => summary(line, sink),
             "custom-title" => title(line.text("customTitle"), TitleOrigin::User, sink),
             "ai-title" => title(line.text("aiTitle"), TitleOrigin::Generated, sink),

@@ -305,7 +305,9 @@ impl Stream {
             self.counted = self.counted.plus(rest);
             let only = line.get("modelUsage").fields().map(|(model, _)| model).next();
             sink.usage(None, self.model.as_deref().or(only), rest);
+            sink.bill(line.get("usage").text("speed"), None);
         }
+        super::cost::totals(line, sink);
         match kind {
             _ if !sink.numbering.open => {}
             "success" if !line.flag("is_error") => sink.end_turn(Outcome::Completed, None),

@@ -14,7 +14,7 @@ pub(crate) mod usage;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
     Detail, Event, ForkPoint, FormatCode, Item, Outcome, Route, SessionInfo, Source, Timestamp,
-    TitleOrigin,
+    TitleOrigin, remote,
 };
 
 use self::history::History;
@@ -203,6 +203,8 @@ impl Rollout {
             branch: header.get("git").text("branch").map(str::to_owned),
             ..SessionInfo::default()
         }));
+        let url = header.get("git").text("repository_url").map(remote::without_credentials);
+        sink.events.extend(url.map(|url| Event::GitRemote { url }));
         self.route.provider = header.text("model_provider").map(str::to_owned);
         self.move_to(header.text("cwd"), sink);
     }

@@ -14,6 +14,8 @@ use crate::sink::Sink;
 pub(super) struct Meter {
     has_counted: bool,
     has_answered: bool,
+    /// The tier of service that the thread's settings ask for. No response names its own.
+    tier: Option<String>,
 }
 
 impl Meter {
@@ -32,6 +34,10 @@ impl Meter {
                     own.is_some() && (is_output || payload.text("role") == Some("assistant"));
                 None
             }
+            ("event_msg", "thread_settings_applied") => {
+                self.tier = payload.get("thread_settings").text("service_tier").map(str::to_owned);
+                None
+            }
             ("token_usage_record", _) => self.record(payload, sink),
             ("event_msg", "token_count") => self.count(payload.get("info"), sink),
             _ => None,
@@ -47,6 +53,7 @@ impl Meter {
                 }
             });
             sink.usage(id, model, tokens);
+            sink.bill(self.tier.as_deref(), None);
         }
     }
 

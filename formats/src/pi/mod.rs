@@ -184,5 +184,6 @@ impl Reader {
             format!("pi/{}/{input}.{output}.{cache_read}.{cache_write}/{own}", at.millis())
         });
         sink.usage(response, model, Tokens { input, output, cache_read, cache_write });
+        sink.bill(None, usage.get("cost").get("total").dollars());
     }
 }
