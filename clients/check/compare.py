@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 from . import scenario
 from .agents.client import Client
@@ -34,6 +35,7 @@ class Comparison:
             "tokens": self._tokens(),
             "prices": self._prices(),
             "nothing unknown": self._unknown(),
+            "audit": self._audit(),
         }
         if not self.client.has_subagents:
             del topics["subagent"]
@@ -101,13 +103,20 @@ class Comparison:
             if not row["cost"] or row["unpriced"]["tokens"]:
                 yield f"{row['key']} has no price"
 
+    def _audit(self) -> Iterator[str]:
+        for finding in self.reading.findings:
+            yield f"a harmless session has a high finding: {json.dumps(finding)}"
+
     def _unknown(self) -> Iterator[str]:
         for note in self.reading.imported["notes"]:
             yield f"import notes {json.dumps(note)}"
         for agent in self.reading.doctor["agents"]:
-            for key in ("pending_sessions", "unreadable_lines", "unknown_types", "notes"):
-                if agent[key]:
+            for key in ("pending_sessions", "unknown_types", "unread_tables", "notes"):
+                if agent.get(key):
                     yield f"doctor reports {key} for {agent['agent']}: {json.dumps(agent[key])}"
+            for path in map(Path, agent.get("unread_paths", [])):
+                if not any(map(path.match, self.client.not_sessions)):
+                    yield f"{path} is not read"
         for session in self.reading.sessions:
             for key in ("unknown_lines", "unreadable_lines", "damaged"):
                 if session[key]:

@@ -24,6 +24,8 @@ class Reading:
     files: list[Json]
     usage: list[Json]
     """By model."""
+    findings: list[Json]
+    """The audit's high ones."""
 
 
 def read(turnseal: Path, trial: Trial) -> Reading:
@@ -50,4 +52,5 @@ def read(turnseal: Path, trial: Trial) -> Reading:
         ask("commands"),
         ask("files"),
         ask("usage", "--by", "model"),
+        ask("audit", "--severity", "high"),
     )

@@ -28,6 +28,8 @@ class Client(ABC):
     """Its name in turnseal."""
     api: Api
     has_subagents = True
+    not_sessions: tuple[str, ...] = ()
+    """Patterns for the logs and databases in its folder that turnseal is right to leave unread."""
     aside = "Greeting and orders"
     """The reply to a request of the client's own."""
 

@@ -9,11 +9,15 @@ from ..scenario import MCP_SERVER, MCP_TOOL, PROMPT, Command, Create, Delegate, 
 from ..trial import Trial
 from .client import KEY, Client, Launch
 
+# Indexes of the rollouts, and the client's own state.
+DATABASES = ("goals", "logs", "memories", "queue", "state", "thread_history", "turn_metadata")
+
 
 class Codex(Client):
     package = "@openai/codex"
     agent = "codex"
     api = Responses()
+    not_sessions = tuple(f"{name}_*.sqlite" for name in DATABASES)
 
     def prepare(self, trial: Trial, url: str) -> Launch:
         program, *arguments = trial.mcp_command()
