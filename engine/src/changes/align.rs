@@ -21,6 +21,8 @@ pub(super) struct Today {
     /// How many lines of the file, blank or not, come before each.
     pub(super) offsets: Vec<usize>,
     places: HashMap<u64, Vec<usize>>,
+    /// The places of the lines that start with each word.
+    pub(super) starts: HashMap<u64, Vec<usize>>,
 }
 
 /// Equal lines that follow one another in both the passage and the file.
@@ -37,12 +39,12 @@ impl Today {
         let each = text.lines().enumerate();
         let (offsets, lines): (Vec<_>, Vec<_>) =
             each.filter_map(|(at, text)| Some((at, Line::new(Sign::Kept, text)?))).unzip();
-        let mut places = HashMap::<_, Vec<_>>::new();
-        lines
-            .iter()
-            .enumerate()
-            .for_each(|(at, line)| places.entry(line.key).or_default().push(at));
-        Self { lines, offsets, places }
+        let [mut places, mut starts] = [HashMap::<u64, Vec<usize>>::new(), HashMap::new()];
+        for (at, line) in lines.iter().enumerate() {
+            places.entry(line.key).or_default().push(at);
+            line.word.into_iter().for_each(|word| starts.entry(word).or_default().push(at));
+        }
+        Self { lines, offsets, places, starts }
     }
 
     pub(super) fn has(&self, key: u64) -> bool {

@@ -208,7 +208,7 @@ fn strangers(heard: &[Testimony], today: &Today, own: &HashMap<String, bool>) ->
         let (all, shared) = by_path.entry(&one.author.abs_path).or_default();
         all.extend(one.lines().filter(|line| line.is_telling).map(|line| line.key));
         for passage in &one.passages {
-            let found = today.align(&passage.new).into_keys().map(|at| passage.new[at]);
+            let found = today.align(&passage.new).into_keys().map(|at| &passage.new[at]);
             shared.extend(found.filter(|line| line.is_telling).map(|line| line.key));
         }
     }
@@ -235,7 +235,7 @@ fn origins(heard: &[Testimony], today: &Today, count: usize) -> Vec<Origin> {
                 }
             }
             for (&from, &to) in &new {
-                let (line, offset) = (passage.new[from], today.offsets[to]);
+                let (line, offset) = (&passage.new[from], today.offsets[to]);
                 if origins[offset] != Origin::Open {
                     continue;
                 }

@@ -11,6 +11,7 @@ mod draft;
 mod islands;
 mod passage;
 mod patch;
+mod rewrap;
 mod witness;
 
 use std::collections::{BTreeMap, HashMap, HashSet};

@@ -14,10 +14,16 @@ const TELLING_CHARS_MIN: usize = 7;
 const CONTEXT_LINES: usize = 3;
 
 /// A line that is not blank.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Line {
-    /// A digest of it without white space.
+    /// Without white space.
+    pub(super) text: String,
+    /// A digest of that text.
     pub(super) key: u64,
+    /// The key of the line that it was before a formatter broke lines anew.
+    pub(super) written: u64,
+    /// A digest of its first word, if it has one.
+    pub(super) word: Option<u64>,
     /// Whether it says enough to be recognised.
     pub(super) is_telling: bool,
     pub(super) sign: Sign,
@@ -33,10 +39,20 @@ pub(super) struct Passage {
 
 impl Line {
     pub(super) fn new(sign: Sign, text: &str) -> Option<Self> {
+        let word = text.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty());
+        let word = word.map(|word| xxh3_64(word.as_bytes()));
         let text = squeezed(text.trim_start_matches('\u{feff}'));
         let weight: usize = text.chars().filter(|c| c.is_alphanumeric()).map(char::len_utf8).sum();
         let (key, is_telling) = (xxh3_64(text.as_bytes()), weight >= TELLING_CHARS_MIN);
-        (!text.is_empty()).then_some(Self { key, is_telling, sign, blanks: 0 })
+        (!text.is_empty()).then_some(Self {
+            text,
+            key,
+            written: key,
+            word,
+            is_telling,
+            sign,
+            blanks: 0,
+        })
     }
 }
 
@@ -100,7 +116,7 @@ fn passage(hunk: &Hunk, was_asked: impl Fn(&str) -> bool) -> Passage {
             continue;
         };
         if *sign != Sign::Added {
-            old.push(line);
+            old.push(line.clone());
         }
         if *sign != Sign::Removed {
             let sign = if *sign == Sign::Added && was_asked(text) { *sign } else { Sign::Kept };

@@ -9,6 +9,7 @@ use super::align::Today;
 use super::apply::apply;
 use super::blame::Author;
 use super::passage::{Line, Passage, discount_moves, passages};
+use super::rewrap::rewrap;
 use super::{Call, Job};
 use crate::Result;
 
@@ -45,7 +46,7 @@ pub(super) async fn hear(job: &Job, today: &Today) -> Result<(Vec<Testimony>, bo
                 prompt: prompt.cloned(),
                 abs_path: String::new(),
             };
-            heard.extend(testify(call, item, &author, order, &mut texts));
+            heard.extend(testify(call, item, &author, order, today, &mut texts));
         }
     }
     if heard.iter().any(|one| one.is_blind && one.bears_on(today)) {
@@ -64,6 +65,7 @@ fn testify(
     item: &Item,
     author: &Author,
     order: Timestamp,
+    today: &Today,
     texts: &mut HashMap<String, String>,
 ) -> Vec<Testimony> {
     let mut each = |step: Step| {
@@ -82,7 +84,13 @@ fn testify(
         }
     };
     let mut all: Vec<_> = call.steps(item).into_iter().map(|(_, step)| each(step)).collect();
-    discount_moves(&mut all.iter_mut().flat_map(|one| &mut one.passages).collect::<Vec<_>>());
+    let mut passages: Vec<_> = all.iter_mut().flat_map(|one| &mut one.passages).collect();
+    discount_moves(&mut passages);
+    for passage in &mut passages {
+        (passage.old, passage.new) = (rewrap(&passage.old, today), rewrap(&passage.new, today));
+    }
+    // What it only broke anew is now the same on both sides.
+    discount_moves(&mut passages);
     all
 }
 
@@ -101,7 +109,9 @@ async fn discount_shown(job: &Job, today: &Today, heard: &mut [Testimony]) -> Re
     let mut waiting = HashMap::<String, Vec<&mut Testimony>>::new();
     // By the name of each file, the lines shown by calls that name it.
     let mut shown_of = HashMap::<String, HashSet<u64>>::new();
+    let mut wanted = HashSet::new();
     for one in heard.iter_mut().filter(|one| one.is_blind && one.bears_on(today)) {
+        wanted.extend(one.lines().filter(|line| today.has(line.key)).map(|line| line.written));
         shown_of.entry(path::file_name(&one.author.abs_path).to_owned()).or_default();
         waiting.entry(one.author.place.item.clone()).or_default().push(one);
     }
@@ -120,7 +130,7 @@ async fn discount_shown(job: &Job, today: &Today, heard: &mut [Testimony]) -> Re
             let text = if is_prompt(item) { Some(&item.text) } else { item.output.as_ref() };
             let lines = text.into_iter().flat_map(|text| text.lines()).flat_map(readings);
             let keys = lines.filter_map(|text| Some(Line::new(Sign::Kept, text)?.key));
-            let keys: Vec<u64> = keys.filter(|key| today.has(*key)).collect();
+            let keys: Vec<u64> = keys.filter(|key| wanted.contains(key)).collect();
             for (_, own) in shown_of.iter_mut().filter(|(name, _)| item.text.contains(*name)) {
                 own.extend(&keys);
             }
@@ -131,10 +141,12 @@ async fn discount_shown(job: &Job, today: &Today, heard: &mut [Testimony]) -> Re
 }
 
 fn discount(lines: &mut [Line], shown: &HashSet<u64>, own: Option<&HashSet<u64>>) {
-    for run in lines.chunk_by_mut(|a, b| shown.contains(&a.key) == shown.contains(&b.key)) {
-        let telling = run.iter().filter(|line| line.is_telling && shown.contains(&line.key));
+    for run in lines.chunk_by_mut(|a, b| shown.contains(&a.written) == shown.contains(&b.written)) {
+        let telling = run.iter().filter(|line| line.is_telling && shown.contains(&line.written));
         let is_copy = telling.count() >= COPIED_LINES_MIN;
-        for line in run.iter_mut().filter(|l| is_copy || own.is_some_and(|o| o.contains(&l.key))) {
+        for line in
+            run.iter_mut().filter(|l| is_copy || own.is_some_and(|o| o.contains(&l.written)))
+        {
             (line.sign, line.blanks) = (Sign::Kept, 0);
         }
     }

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod atif;
+mod blame;
 mod caches;
 mod carriers;
 mod claude;
