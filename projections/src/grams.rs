@@ -49,7 +49,11 @@ pub struct Grams {
 
 /// The runs that a text must have. Without any, every turn can hold it.
 #[derive(Clone, Debug)]
-pub struct Needle(Vec<u32>);
+pub struct Needle {
+    runs: Vec<u32>,
+    /// For each stretch that has several spellings, the runs of each. One of them must be there.
+    choices: Vec<Vec<Vec<u32>>>,
+}
 
 fn hash(run: u32) -> u32 {
     run.wrapping_mul(0x9E37_79B1) >> (32 - HASH_BITS)
@@ -67,7 +71,31 @@ impl Needle {
     /// With `is_caseless`, the text may stand in any letter case.
     pub fn new(text: &[u8], is_caseless: bool) -> Self {
         let runs = text.windows(4).filter(|run| !is_caseless || run.is_ascii());
-        Self(runs.map(|run| hash(run.iter().copied().fold(0, shifted))).collect())
+        let runs = runs.map(|run| hash(run.iter().copied().fold(0, shifted))).collect();
+        Self { runs, choices: Vec::new() }
+    }
+
+    /// A text of which each letter may stand in any of a few spellings.
+    pub fn spelled(letters: &[Vec<String>], is_caseless: bool) -> Self {
+        let mut needle = Self::new(b"", is_caseless);
+        for (at, first) in letters.iter().enumerate() {
+            // Three bytes more complete every run that starts in this letter.
+            let (mut texts, mut more) = (first.clone(), 0);
+            for next in &letters[at + 1..] {
+                if more >= 3 {
+                    break;
+                }
+                more += next.iter().map(String::len).min().unwrap_or(0);
+                let longer = |text| next.iter().map(move |next| format!("{text}{next}"));
+                texts = texts.iter().flat_map(longer).collect();
+            }
+            let each = texts.iter().map(|text| Self::new(text.as_bytes(), is_caseless).runs);
+            match texts.len() {
+                1 => needle.runs.extend(each.flatten()),
+                _ => needle.choices.push(each.collect()),
+            }
+        }
+        needle
     }
 }
 
@@ -79,7 +107,10 @@ impl Filters {
                 let bit = bit(*hash, block.bits.len());
                 block.bits.get(bit / 8).is_none_or(|byte| byte >> (bit % 8) & 1 == 1)
             };
-            needles.iter().any(|needle| needle.0.iter().all(has))
+            let has_all = |runs: &Vec<u32>| runs.iter().all(has);
+            needles.iter().any(|Needle { runs, choices }| {
+                has_all(runs) && choices.iter().all(|spellings| spellings.iter().any(has_all))
+            })
         };
         self.blocks
             .iter()
@@ -204,7 +235,11 @@ mod tests {
         let (mut grams, mut size) = (Grams::default(), 0);
         for turn in 0..50 {
             let mut text: String = (0..12_000).map(word).collect();
-            text.push_str(if turn == 7 { "useRareSocket" } else { "" });
+            text.push_str(if turn == 7 {
+                "useRareSocket \u{e9}te\u{301} \u{e0} Se\u{300}te"
+            } else {
+                ""
+            });
             size += text.len();
             grams.grow(text.len());
             grams.take(turn, &Item::command("c", &text).into());
@@ -213,5 +248,8 @@ mod tests {
         assert!(filters.bytes() * 100 <= size * 3);
         assert_eq!(filters.turns(&[Needle::new(b"seRareSocke", false)]), [7].into());
         assert_eq!(filters.turns(&[Needle::new(b"w0", false)]).len(), 50);
+        let letters = "\u{e9},e\u{301}|t|\u{e9},e\u{301}| |\u{e0},a\u{300}| |S|\u{e8},e\u{300}|t|e";
+        let letters = letters.split('|').map(|one| one.split(',').map(str::to_owned).collect());
+        assert_eq!(filters.turns(&[Needle::spelled(&Vec::from_iter(letters), false)]), [7].into());
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The filters rule out most turns. The rest are decoded, and their items searched as `show` has them.
 
+mod forms;
 mod pattern;
 
 use std::collections::{BTreeSet, HashMap, HashSet};

@@ -6,15 +6,18 @@ use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::literal::{ExtractKind, Extractor};
 use turnseal_projections::Needle;
 
+use super::forms;
 use crate::{Error, Result};
 
 /// The characters that an excerpt shows on each side of its match, and of the match itself.
 const EXCERPT_CHARS: (usize, usize) = (60, 200);
 
-/// A text or a regular expression to search for.
+/// A text or a regular expression to search for. Its letters match in any Unicode normal form.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     regex: Regex,
+    /// A plain text as it was typed, if it has other spellings.
+    typed: Option<String>,
     /// Every match holds one of these.
     pub(super) needles: Vec<Needle>,
 }
@@ -22,12 +25,15 @@ pub struct Pattern {
 impl Pattern {
     /// A plain substring.
     pub fn text(text: &str, is_caseless: bool) -> Result<Self> {
-        let needles = vec![Needle::new(text.as_bytes(), is_caseless)];
-        Ok(Self { regex: compile(&regex::escape(text), is_caseless)?, needles })
+        let letters = forms::letters(text);
+        let regex = compile(&forms::expression(&letters), is_caseless)?;
+        let typed = letters.iter().any(|letter| letter.len() > 1).then(|| text.to_owned());
+        Ok(Self { regex, typed, needles: vec![Needle::spelled(&letters, is_caseless)] })
     }
 
     /// An expression in the syntax of the `regex` crate, in which `^` and `$` match at each line.
     pub fn regex(expression: &str, is_caseless: bool) -> Result<Self> {
+        let expression = &forms::widened(expression);
         let regex = compile(expression, is_caseless)?;
         // Ignoring case would let a negated class match what it does not as written.
         let tree = regex_syntax::parse(expression)
@@ -44,11 +50,18 @@ impl Pattern {
                 .collect(),
             None => vec![Needle::new(b"", false)],
         };
-        Ok(Self { regex, needles })
+        Ok(Self { regex, typed: None, needles })
     }
 
     pub(super) fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-        self.regex.find_iter(text).map(|found| found.range()).filter(|found| !found.is_empty())
+        // Taken apart, one letter can be the start of another.
+        let is_whole = |found: &Range<usize>| {
+            self.typed.as_ref().is_none_or(|typed| {
+                text[found.clone()] == *typed || !forms::is_within_letter(text, found.end)
+            })
+        };
+        let all = self.regex.find_iter(text).map(|found| found.range());
+        all.filter(move |found| !found.is_empty() && is_whole(found))
     }
 
     /// The text round a match, on its lines, and where matches lie within that.

@@ -168,3 +168,32 @@ async fn a_masked_search_cannot_guess_at_a_secret() {
     );
     assert!(search("Use", Some(&rules)).await[0].excerpt.starts_with("Use [redacted]"));
 }
+
+#[tokio::test]
+async fn a_letter_is_found_composed_or_not() {
+    let spellings = [
+        "r\u{e9}sum\u{e9} \u{d55c} vi\u{1ec7}t",
+        "re\u{301}sume\u{301} \u{1112}\u{1161}\u{11ab} vie\u{323}\u{302}t",
+        "r\u{e9}sume\u{301} \u{d558}\u{11ab} vi\u{ea}\u{323}t",
+    ];
+    for written in spellings {
+        let lines = [user(format!("Open {written}.md")), reply(&"padding ".repeat(2000))];
+        let home = Home::with(&file_of(ID), transcript(ID, 0, lines)).await;
+        for typed in spellings {
+            for pattern in [
+                Pattern::text(typed, false),
+                Pattern::text(&typed.to_uppercase(), true),
+                Pattern::regex(&format!("(?:absent|{typed})+"), false),
+            ] {
+                let (pattern, all) = (pattern.unwrap(), Filter::default());
+                let found = home.recorder.search(&pattern, &all, None).await.unwrap().rows;
+                let shown = found.iter().map(|hit| &hit.excerpt[hit.highlights[0].clone()]);
+                assert_eq!(Vec::from_iter(shown), [written], "{pattern:?}");
+            }
+        }
+        let half = hits(&home, Pattern::text("\u{1112}\u{1161} ", false).unwrap()).await;
+        assert_eq!(half, []);
+    }
+    let home = Home::with(&file_of(ID), transcript(ID, 0, [user(spellings[1])])).await;
+    assert_eq!(hits(&home, Pattern::text("\u{d558}", false).unwrap()).await, []);
+}
