@@ -302,6 +302,11 @@ impl Item {
         self.tool.is_some() || self.detail == Detail::ToolCall
     }
 
+    /// Whether it is a call that the model made itself, and not one that its program made.
+    pub fn is_models_call(&self) -> bool {
+        self.is_tool_call() && (self.parent.is_none() || self.sidechain)
+    }
+
     /// Takes in `update`, ignoring fields that this kind of item does not have.
     ///
     /// The first reply to a request stands, so that the log settles a race between two.

@@ -66,6 +66,8 @@ pub struct Format {
     pub(crate) dialects: &'static [Dialect],
     pub(crate) sniffer: fn(&str) -> Option<Box<dyn Sniffer>>,
     pub(crate) side_file: fn(&str) -> Option<Identity>,
+    /// The file in which the agent describes all its sessions.
+    pub(crate) index: Option<crate::index::Layout>,
     pub(crate) companions: fn(&str) -> Vec<String>,
     /// Gives nothing for a file that the agent would not read back.
     pub(crate) place: fn(&Placing) -> Vec<String>,
@@ -157,6 +159,7 @@ impl Format {
             dialects: &[],
             sniffer: |_| None,
             side_file: |_| None,
+            index: None,
             companions: |_| Vec::new(),
             place: |_| Vec::new(),
         }

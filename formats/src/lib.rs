@@ -14,6 +14,7 @@ mod document;
 pub mod edits;
 mod format;
 mod gemini;
+mod index;
 mod json;
 mod lines;
 pub mod live;
@@ -32,6 +33,7 @@ mod toolbox;
 
 pub use decoder::{Decoder, Span, Tally};
 pub use format::{FORMATS, Format, Home, Identity, Placing};
+pub use index::Index;
 pub use lines::Encoding;
 pub use probe::{Probe, Verdict};
 pub use remainder::{Bookmark, landmarks, remainder};

@@ -208,11 +208,11 @@ impl Sink<'_> {
 
     /// Gives the tokens that were just reported their tier of service, and the agent's own cost.
     pub(crate) fn bill(&mut self, tier: Option<&str>, cost: Option<Dollars>) {
-        let tier = tier.filter(|tier| !matches!(*tier, "standard" | "default" | "auto"));
+        let tier = self::tier(tier);
         if let Some(Event::Usage { turn, response, .. }) = self.events.last()
             && (tier.is_some() || cost.is_some())
         {
-            let (turn, response, tier) = (turn.clone(), response.clone(), tier.map(str::to_owned));
+            let (turn, response) = (turn.clone(), response.clone());
             self.events.push(Event::Billing { turn, response, tier, cost });
         }
     }
@@ -229,6 +229,11 @@ impl Sink<'_> {
     pub(crate) fn unless_current(&self, turn: TurnNumber) -> Option<String> {
         (turn != self.numbering.turn).then(|| self.turn_id(turn))
     }
+}
+
+/// A tier of service, unless it is the standard one.
+pub(crate) fn tier(name: Option<&str>) -> Option<String> {
+    name.filter(|name| !matches!(*name, "standard" | "default" | "auto")).map(str::to_owned)
 }
 
 /// A call by the model that has no result yet.

@@ -71,7 +71,7 @@ impl Thing {
             _ if item.is_tool_call() => Self::new(Kind::Other, ""),
             _ => return None,
         };
-        let is_call = item.is_tool_call() && thing.kind != Kind::Prompt;
+        let is_call = item.is_models_call() && thing.kind != Kind::Prompt;
         Some(Self { is_call, mark: thing.mark.filter(|_| !item.sidechain), ..thing })
     }
 }

@@ -166,7 +166,7 @@ impl Projection for Summary {
                     facts.fall_back_on(&item.text);
                 }
                 Detail::AgentMessage if facts.parent.is_some() => facts.fall_back_on(&item.text),
-                _ if item.is_tool_call() => facts.tool_calls += count(&item.id),
+                _ if item.is_models_call() => facts.tool_calls += count(&item.id),
                 _ => {}
             },
             // The agent knows better where it works, if it says so.

@@ -8,11 +8,14 @@
 //! | Codex, OpenCode | `delta` |
 //! | Codex 0.29, for a command's output | `chunk`, a list of bytes |
 //! | ACP | `text` of a `sessionUpdate` that ends in `_chunk` |
+//! | ACP, for a terminal's output | `data`, in base64 |
 //! | turnseal | `text` of a `text_delta` or `reasoning_delta` |
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use memchr::memmem;
 
 use crate::json::{Field, Level, Role, Unfolded};
@@ -20,7 +23,7 @@ use crate::json::{Field, Level, Role, Unfolded};
 /// Keys that tell whose text it is. Claude Code adds the `index` of a block.
 const OWNER: [&str; 5] = ["session_id", "parent_tool_use_id", "sessionId", "sessionID", "threadId"];
 /// Keys that tell one text of an owner from another.
-const SUBJECT: [&str; 12] = [
+const SUBJECT: [&str; 14] = [
     "type",
     "method",
     "sessionUpdate",
@@ -29,8 +32,10 @@ const SUBJECT: [&str; 12] = [
     "call_id",
     "stream",
     "toolCallId",
+    "terminalId",
     "messageId",
     "messageID",
+    "assistantMessageID",
     "partID",
     "field",
 ];
@@ -53,12 +58,15 @@ enum Place {
     Text(Range<usize>),
     /// A list of bytes, within the line itself.
     Bytes(Range<usize>),
+    /// A string in base64, within the unfolded line.
+    Encoded(Range<usize>),
 }
 
 /// A quick test that nearly every line of a transcript fails.
 pub(crate) fn may_matter(line: &[u8]) -> bool {
-    static SIGNS: LazyLock<[memmem::Finder; 3]> =
-        LazyLock::new(|| ["delta\"", "_chunk\"", "_block_start\""].map(memmem::Finder::new));
+    static SIGNS: LazyLock<[memmem::Finder; 4]> = LazyLock::new(|| {
+        ["delta\"", "_chunk\"", "_block_start\"", "terminal_update\""].map(memmem::Finder::new)
+    });
     SIGNS.iter().any(|sign| sign.find(line).is_some())
 }
 
@@ -70,7 +78,16 @@ impl<'a> Line<'a> {
 
     pub(crate) fn delta(&self) -> Option<Delta> {
         let is_a = |key, end: &str| self.values(key).any(|value| value.ends_with(end.as_bytes()));
-        let keys: &[&'static str] = if is_a("type", "_delta") || is_a("sessionUpdate", "_chunk") {
+        if self.values("sessionUpdate").any(|kind| kind.starts_with(b"terminal_")) {
+            let span = self.fields("data").next()?.text.clone();
+            let data = self.json.text[span.clone()].split(|byte| *byte == b'=').next()?;
+            let text = STANDARD_NO_PAD.decode(data).ok()?;
+            return Some(Delta { key: "data", text, place: Place::Encoded(span) });
+        }
+        let keys: &[&'static str] = if is_a("type", "_delta")
+            || is_a("type", ".delta")
+            || is_a("sessionUpdate", "_chunk")
+        {
             &["delta", "text", "thinking", "partial_json"]
         } else {
             &["delta"]
@@ -107,6 +124,7 @@ impl<'a> Line<'a> {
             Place::Text(text) => {
                 Some((self.raw_span(text.start + span.start..text.start + span.end)?, false))
             }
+            Place::Encoded(whole) => Some((self.raw_span(whole.clone())?, false)),
             Place::Bytes(list) => Some((list.clone(), true)),
         }
     }

@@ -5,13 +5,13 @@ use std::io::{self, Read};
 
 use turnseal_core::{RECORD_BYTES_MAX, Seq, SessionId, SourceRole};
 use turnseal_formats::opencode::is_journal;
-use turnseal_formats::{Format, Identity, Probe, Verdict};
+use turnseal_formats::{Format, Identity, Index, Probe, Verdict};
 
 use super::Finding;
 use super::files::Candidate;
 use super::reader::{Reader, check_expansion};
 use super::session::File;
-use super::streams::split;
+use super::streams::{split, split_index};
 use crate::model::{Extent, Overview};
 use crate::session::Comparison;
 use crate::{NativeBytes, Recorder};
@@ -74,6 +74,9 @@ pub(super) async fn identify(
         return whole(identity);
     }
     let failed = |cause: String| Some(Finding::Failed { cause });
+    if let Some(index) = Index::at(&file.name) {
+        return split_index(file, index).map_err(|cause| failed(cause.to_string()));
+    }
     let is_expected = file.is_named || Format::is_session_name(&file.name);
     let verdict =
         probe(file, is_expected || known.is_some()).map_err(|cause| failed(cause.to_string()))?;

@@ -1,10 +1,11 @@
-//! A saved stream, which can hold several sessions' lines.
+//! Files that hold several sessions' lines: a saved stream, and an agent's index.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
 
 use turnseal_core::SourceRole;
-use turnseal_formats::{Encoding, Side, Sorter};
+use turnseal_formats::{Encoding, Index, Side, Sorter};
 
 use super::files::Candidate;
 use super::reader::Reader;
@@ -42,6 +43,35 @@ pub(super) fn split(file: &Candidate) -> io::Result<Vec<File>> {
     Ok(each
         .map(|(part, identity)| (file.part(is_shared.then(|| part.into())), identity.clone()))
         .collect())
+}
+
+/// Each session that an agent's index describes, with its lines.
+///
+/// The shares keep the file's cursor: an index lies among the agent's usual files, and would
+/// otherwise cost every import a look at each session in it.
+pub(super) fn split_index(file: &Candidate, mut index: Index) -> io::Result<Vec<File>> {
+    let mut reader = Reader::open(file, SourceRole::Stream)?;
+    let (mut shares, mut end) = (BTreeMap::new(), 0);
+    while let Some(lines) = Some(reader.next_block()?).filter(|lines| !lines.is_empty()) {
+        for line in lines {
+            let span = end..end + line.len() as u64;
+            end = span.end;
+            if let Some((identity, at)) = index.owner(&line) {
+                let share = shares.entry(identity.session.clone());
+                let (_, spans, latest) = share.or_insert((identity, Vec::new(), None));
+                spans.push(span);
+                *latest = at.max(*latest);
+            }
+        }
+    }
+    let share = |(identity, spans, latest): (_, Vec<Range<u64>>, Option<_>)| {
+        let mut share = file.clone();
+        // Another session's line must not make a forgotten one's look new.
+        share.modified_at = latest.unwrap_or(file.modified_at);
+        share.part = Some(spans.into());
+        (share, identity)
+    };
+    Ok(shares.into_values().map(share).collect())
 }
 
 /// Reads only these spans, which are in order.

@@ -164,9 +164,12 @@ impl Model {
             let (strand, place) = turn.usage_from;
             if rest.total() > 0 {
                 let head = &self.turns.strands[strand].heads[place];
-                let at = head.started.map(|(_, at)| at);
-                let model = model_of(head, &folded[strand].usage, &self.overview.strands[strand]);
-                responses.push(Response::unnamed(head.first, at.unwrap_or_default(), model, rest));
+                responses.push(rest_of(
+                    head,
+                    &folded[strand].usage,
+                    &self.overview.strands[strand],
+                    rest,
+                ));
             }
             let spent: Tokens = responses.iter().map(|response| response.tokens).sum();
             so_far = so_far.plus(spent);
@@ -232,13 +235,20 @@ impl Model {
     }
 }
 
-/// The model of a turn's tokens that have no response's id. A guess would give them a wrong price.
-fn model_of(head: &TurnHead, usage: &Usage, strand: &Strand) -> Option<String> {
+/// A turn's tokens that have no response's id. A guess at their model would give them a wrong price.
+fn rest_of(head: &TurnHead, usage: &Usage, strand: &Strand, tokens: Tokens) -> Response {
     let (all, models) = (usage.responses(), &strand.facts.models);
     let own = head.runs.iter().flat_map(|run| {
         let rest = &all[all.partition_point(|response| response.address < *run.start())..];
         rest.iter().take_while(|response| run.contains(&response.address))
     });
-    let reported = own.filter(|response| response.key.is_none()).find_map(|r| r.model.as_ref());
-    reported.or(models.first().filter(|_| models.len() == 1)).cloned()
+    let own: Vec<_> = own.filter(|response| response.key.is_none()).collect();
+    let reported = own.iter().find_map(|response| response.model.as_ref());
+    let model = reported.or(models.first().filter(|_| models.len() == 1)).cloned();
+    let at = head.started.map(|(_, at)| at).unwrap_or_default();
+    let mut rest = Response::unnamed(head.first, at, model, tokens);
+    rest.tier = own.iter().find_map(|response| response.tier.clone());
+    let cost: Option<f64> = own.iter().map(|one| one.recorded_cost.map(f64::from)).sum();
+    rest.recorded_cost = cost.filter(|_| !own.is_empty()).and_then(|cost| cost.try_into().ok());
+    rest
 }

@@ -315,3 +315,46 @@ async fn a_line_of_an_unknown_type_is_shown_and_counted() {
     );
     assert_eq!(home.summary(THREAD).await.unknown_lines, 1);
 }
+
+#[tokio::test]
+async fn a_thread_takes_its_last_name_from_the_index_which_makes_no_session() {
+    const INDEX: &str = ".codex/session_index.jsonl";
+    let name = |id: &str, name: &str| {
+        format!(
+            "{}\n",
+            json!({"id": id, "thread_name": name, "updated_at": "2026-07-02T00:00:00Z"})
+        )
+    };
+    let home = Home::new();
+    let mut index =
+        [name(THREAD, "First"), name(PARENT, "Absent"), name(THREAD, "Second")].concat();
+    home.write(&file_of(THREAD), jsonl(0, sample()));
+    home.write(INDEX, &index);
+    home.import(".codex").await;
+    let before = home.session().await.summary().clone();
+    assert_eq!(before.title.as_deref(), Some("Second"));
+    assert_eq!(home.native().await, jsonl(0, sample()).into_bytes());
+    index += &name(PARENT, "Still absent");
+    assert_eq!(home.put(INDEX, &index).await.records, 0);
+    index += &name(THREAD, "Third");
+    assert_eq!(home.put(INDEX, &index).await.records, 1);
+    let after = home.session().await.summary().clone();
+    assert_eq!((after.title.as_deref(), after.rewritten), (Some("Third"), false));
+    assert_eq!(after.updated_at, before.updated_at);
+}
+
+#[tokio::test]
+async fn the_types_of_newer_clients_are_known_and_a_new_one_is_not() {
+    let done = |item: Value| event("item_completed", json!({"item": item}));
+    let home = read(vec![
+        line("inter_agent_communication", json!({"content": "Found it"})),
+        line("security_risk_score", json!({})),
+        item("compaction_trigger", json!({})),
+        event("collab_resume_end", json!({})),
+        done(json!({"type": "Extension", "kind": "clock.sleep"})),
+        done(json!({"type": "Extension", "kind": "launch.rocket"})),
+    ])
+    .await;
+    assert_eq!(home.summary(THREAD).await.unknown_lines, 1);
+    assert!(home.story().await[0].contains("agent_message: Found it | unknown: "));
+}

@@ -1,12 +1,14 @@
 //! Agents' files, from import to what is read back. The fixtures are invented.
 #![allow(clippy::unwrap_used)]
 
+mod acp;
 mod atif;
 mod blame;
 mod caches;
 mod carriers;
 mod claude;
 mod codex;
+mod codex_calls;
 mod cost;
 mod gemini;
 mod import;

@@ -5,7 +5,10 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate};
 
-use crate::codex::shell;
+use super::diffs::Change;
+use super::output::Output;
+use super::terminals;
+use crate::codex::{patch, shell};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{self, Sink};
@@ -30,7 +33,22 @@ struct Call {
     cwd: Option<String>,
     /// Each path with its diff, and whether it is new.
     files: Vec<(String, Option<String>, bool)>,
+    /// What its diffs say, where they name their operations.
+    changes: Vec<Change>,
     is_refused: bool,
+    /// Whether it has a terminal, and how that exited.
+    has_terminal: bool,
+    exit: Option<(ItemStatus, Option<i32>)>,
+    /// Whether another item shows its terminal's command.
+    is_shown_apart: bool,
+    /// The text of its content's chunks.
+    output: Output,
+}
+
+/// The content of an update, or the one part of a chunk.
+pub(super) fn parts(update: Json<'_>) -> impl Iterator<Item = Json<'_>> {
+    let content = update.get("content");
+    content.items().chain(Some(content).filter(|part| part.is_object()))
 }
 
 fn key(id: &str) -> Key {
@@ -49,21 +67,78 @@ impl Calls {
             (Some(call), _) => call,
             // Some agents number their calls anew in each turn.
             (None, Some(turn)) if !is_start || turn == sink.numbering.turn => {
-                return sink.update(turn, news(update, &Call::new(id), is_cancelling));
+                return sink.update(turn, late_news(update, id, is_cancelling));
             }
             (None, _) => Call::new(id),
         };
+        let mut output = std::mem::take(&mut call.output);
         let before = call.clone();
         call.take_in(update);
-        if call != before || before == Call::new(id) {
+        for terminal in parts(update).filter_map(|part| part.text("terminalId")) {
+            let is_first = !std::mem::replace(&mut call.has_terminal, true);
+            call.is_shown_apart |= is_first && terminals::is_shown(terminal, sink);
+        }
+        // Putting a call anew takes its output away.
+        let is_put = call != before || before == Call::new(id);
+        if is_put {
             call.put(sink);
         }
-        let news = news(update, &call, is_cancelling);
+        let mut news = news(update, &call, is_cancelling);
+        if let Some(text) = update.get("content").get("content").text("text") {
+            output.push(text.as_bytes(), (sink.numbering.turn, id), sink);
+        } else if news.output.is_some() {
+            output = Output::default();
+        } else if is_put || news.status.is_some() {
+            output.news();
+            news.output = Some(output.text()).filter(|text| !text.is_empty());
+        }
+        call.output = output;
+        if news.status == Some(ItemStatus::Completed) && call.kind == "execute" {
+            call.put_side_effects(sink);
+        }
         if news.status.is_none() {
             self.keep(call);
         }
         if news.status.is_some() || news.output.is_some() {
             sink.events.push(news.into());
+        }
+    }
+
+    /// The open command that a terminal which runs `command` is most likely for.
+    pub(super) fn awaiting(&self, command: &str) -> Option<String> {
+        let free = || self.0.iter().filter(|call| call.kind == "execute" && !call.has_terminal);
+        let same =
+            free().find(|call| call.command.as_deref().is_some_and(|own| command.contains(own)));
+        same.or_else(|| free().find(|call| call.command.is_none())).map(|call| call.id.clone())
+    }
+
+    /// Gives an open call its terminal's command, and returns whether there is such a call.
+    pub(super) fn runs(
+        &mut self,
+        id: &str,
+        command: &str,
+        cwd: Option<&str>,
+        sink: &mut Sink,
+    ) -> bool {
+        let Some(call) = self.0.iter_mut().find(|call| call.id == id) else { return false };
+        call.run(command, cwd);
+        call.has_terminal = true;
+        call.put(sink);
+        true
+    }
+
+    pub(super) fn exited(&mut self, id: &str, exit: (ItemStatus, Option<i32>)) {
+        self.0.iter_mut().filter(|call| call.id == id).for_each(|call| call.exit = Some(exit));
+    }
+
+    /// Tells the output of those that have not ended.
+    pub(super) fn flush(&mut self, sink: &mut Sink) {
+        for call in &mut self.0 {
+            if let output @ Some(_) = call.output.news() {
+                sink.events.push(
+                    ItemUpdate { id: call.id.clone(), output, ..ItemUpdate::default() }.into(),
+                );
+            }
         }
     }
 
@@ -79,6 +154,9 @@ impl Calls {
         let input = call.input.clone().filter(|input| input != "{}");
         call.take_in(proposal);
         call.input = input.or(call.input);
+        if let Some(command) = proposal.text("command") {
+            call.run(command, proposal.text("cwd"));
+        }
         call.put(sink);
         let text = call.described().1;
         self.keep(call);
@@ -109,18 +187,31 @@ impl Call {
         Self { id: id.to_owned(), ..Self::default() }
     }
 
+    fn run(&mut self, command: &str, cwd: Option<&str>) {
+        (self.kind, self.command) = ("execute".to_owned(), Some(command.to_owned()));
+        self.cwd = cwd.map(str::to_owned).or(self.cwd.take());
+    }
+
     fn take_in(&mut self, update: Json) {
         let input = update.get("rawInput");
         update.text("kind").into_iter().for_each(|kind| self.kind = kind.to_owned());
         update.text("title").into_iter().for_each(|title| self.title = title.to_owned());
         self.name = update.text("name").map(str::to_owned).or(self.name.take());
         self.input = input.to_input().map(|input| input.to_string()).or(self.input.take());
-        self.command = shell::script(input.get("command")).or(self.command.take());
+        // A terminal knows better what ran.
+        let asked = shell::script(input.get("command"));
+        let asked = asked.filter(|_| !self.has_terminal || self.command.is_none());
+        self.command = asked.or(self.command.take());
+        let changes: Vec<_> = parts(update).flat_map(Change::all).take(FILES_MAX).collect();
+        if !changes.is_empty() && !update.get("content").is_object() {
+            self.changes.clear();
+        }
+        self.changes.extend(changes);
+        self.changes.truncate(FILES_MAX);
         self.cwd =
             input.text("workdir").or(input.text("cwd")).map(str::to_owned).or(self.cwd.take());
-        let parts = update.get("content").items().filter(|part| part.kind() == "diff");
-        let parts = parts.flat_map(|part| [part].into_iter().chain(part.get("changes").items()));
-        for part in update.get("locations").items().chain(parts) {
+        let diffs = parts(update).filter(|part| part.kind() == "diff");
+        for part in update.get("locations").items().chain(diffs) {
             let Some(path) = part.text("path") else { continue };
             let at =
                 self.files.iter().position(|(known, ..)| known == path).unwrap_or(self.files.len());
@@ -156,9 +247,10 @@ impl Call {
         let shown = self.title.split(" [current working directory ").next();
         let command = self.command.as_deref().or(shown.filter(|_| self.input.is_none()));
         match (&*self.kind, command, &self.files[..]) {
-            ("execute", Some(command), _) => {
+            ("execute", Some(command), _) if !self.is_shown_apart => {
                 (Detail::command(Actor::Agent, self.cwd.clone()), command.to_owned())
             }
+            (kind, ..) if kind != "execute" && !self.changes.is_empty() => self.changed(),
             ("move", _, [from, to]) => {
                 let changes = vec![FileChange { moved_to: Some(to.0.clone()), ..change(from) }];
                 (Detail::FileChange { changes }, from.0.clone())
@@ -174,6 +266,19 @@ impl Call {
         }
     }
 
+    fn changed(&self) -> (Detail, String) {
+        patch::described(self.changes.iter().map(Change::file_change).collect())
+    }
+
+    /// The files that a command is said to have changed.
+    fn put_side_effects(&self, sink: &mut Sink) {
+        if !self.changes.is_empty() {
+            let (detail, text) = self.changed();
+            let item = sink.item(detail, text);
+            sink.put(Item { parent: Some(self.id.clone()), ..item });
+        }
+    }
+
     fn put(&self, sink: &mut Sink) {
         let (detail, text) = self.described();
         let tool =
@@ -186,12 +291,24 @@ impl Call {
     }
 }
 
+/// News of a call that has ended, and is remembered no more.
+fn late_news(update: Json, id: &str, is_cancelling: bool) -> ItemUpdate {
+    let changes: Vec<_> =
+        parts(update).flat_map(Change::all).map(|one| one.file_change()).collect();
+    let changes = Some(changes).filter(|all| !all.is_empty() && !update.get("content").is_object());
+    ItemUpdate { changes, ..news(update, &Call::new(id), is_cancelling) }
+}
+
 /// `completed` is also said of a command that failed, or that a cancel killed.
 fn news(update: Json, call: &Call, is_cancelling: bool) -> ItemUpdate {
     let raw = update.get("rawOutput");
     let codes = [raw.get("metadata").get("exit"), raw.get("exit_code"), raw.get("exitCode")];
-    let exit_code = codes.into_iter().find_map(Json::number);
+    let exit_code =
+        codes.into_iter().find_map(Json::number).or(call.exit.and_then(|(_, code)| code));
     let status = match (update.text("status"), exit_code) {
+        (Some("completed"), None) if call.exit == Some((ItemStatus::Cancelled, None)) => {
+            Some(ItemStatus::Cancelled)
+        }
         (Some("completed"), Some(0)) => Some(ItemStatus::Completed),
         (Some("completed" | "failed"), Some(_)) => Some(ItemStatus::Failed),
         (Some("completed"), None) if is_cancelling && call.kind == "execute" => {

@@ -1,20 +1,28 @@
-//! The Agent Client Protocol, version 1 and the preview of 2, as one session's share of a capture.
+//! The Agent Client Protocol, versions 1 and 2, as one session's share of a capture.
 //!
 //! It reports no tokens: the `usage` of a prompt's reply means something else to each agent.
 
 mod calls;
+mod diffs;
+mod messages;
+mod output;
+mod requests;
+mod terminals;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Actor, Decision, Detail, Event, FormatCode, Item, ItemStatus, ItemUpdate, Outcome, Route,
-    SessionInfo, Source, TitleOrigin,
+    Actor, Detail, Event, FormatCode, Item, ItemStatus, Outcome, Route, SessionInfo, Source,
+    TitleOrigin,
 };
 
 use self::calls::Calls;
+use self::messages::Messages;
+use self::requests::Requests;
+use self::terminals::Terminals;
 use crate::format::{Format, Read};
 use crate::json::Json;
-use crate::sink::PERMISSION_MODE;
-use crate::sink::{self, Sink};
+use crate::memory::Key;
+use crate::sink::{self, PERMISSION_MODE, Sink};
 use crate::stream::{self, Dialect, Side, Traffic, call_id};
 
 const CAPTURE: FormatCode = FormatCode(8);
@@ -34,22 +42,14 @@ pub(crate) const FORMAT: Format = Format {
 };
 
 /// Updates that add nothing to the conversation. Prompts are taken from `session/prompt`.
-const SILENT: [&str; 13] = [
+const SILENT: [&str; 6] = [
     "user_message_chunk",
-    "user_message",
     "usage_update",
     "available_commands_update",
-    "config_option_update",
-    "terminal_output_chunk",
-    "terminal_update",
-    "tool_call_content_chunk",
     "plan_removed",
-    "replay_complete",
-    "subagent_update",
-    "compaction_summary_chunk",
-    "session_message_chunk",
+    "prompt_suggestions_update",
+    "cursor_update",
 ];
-const OPEN_REQUESTS_MAX: usize = 64;
 
 /// MCP greets in the same words, but its versions are dates.
 fn is_own(message: Json) -> bool {
@@ -68,19 +68,23 @@ pub(crate) struct Reader {
     /// The id of the last prompt's request.
     prompt: Option<String>,
     is_cancelling: bool,
-    /// The message that is streaming, where the agent names it.
-    message: Option<String>,
+    stage: Stage,
+    model: Option<String>,
+    messages: Messages,
     calls: Calls,
-    asking: Vec<Request>,
+    terminals: Terminals,
+    requests: Requests,
 }
 
-/// A request for permission that awaits its answer.
-#[derive(Clone, Serialize, Deserialize)]
-struct Request {
-    id: String,
-    call: String,
-    /// The options that give it. Their ids say nothing by themselves.
-    allowing: Vec<String>,
+/// How far the agent has got with the turn. Version 2 repeats an idle state, which then ends nothing.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+enum Stage {
+    #[default]
+    Asked,
+    /// It has taken the prompt, or begun on it.
+    Accepted,
+    /// It has said that it runs, as only version 2 does.
+    Running,
 }
 
 impl Read for Reader {
@@ -98,17 +102,24 @@ impl Read for Reader {
         match message.text("method") {
             Some(method @ ("session/new" | "session/load" | "session/resume" | "session/fork")) => {
                 self.opening = id.map(|id| (id, params.text("cwd").map(str::to_owned)));
-                self.is_replaying |= matches!(method, "session/load" | "session/resume");
+                self.is_replaying |= method == "session/load" || params.get("replayFrom").exists();
             }
             Some("session/prompt") => self.prompt(id, params.get("prompt"), sink),
             Some("session/cancel") if sink.numbering.open => {
                 self.is_cancelling = true;
                 sink.events.push(Event::TurnCancelling { turn: None });
             }
-            Some("session/update") if !self.is_replaying => self.update(params.get("update"), sink),
-            Some("session/request_permission") => self.ask(id, params, sink),
+            Some("session/update") => self.update(params.get("update"), sink),
+            Some("session/request_permission") => {
+                self.begin(sink);
+                self.requests.permission(id.unwrap_or_default(), params, &mut self.calls, sink);
+            }
+            Some("elicitation/create") if params.text("sessionId").is_some() => {
+                self.requests.question(id.unwrap_or_default(), params, sink);
+            }
+            Some("session/set_title") => title(params, TitleOrigin::User, sink),
             Some("session/set_mode") => sink.setting(PERMISSION_MODE, params.text("modeId")),
-            Some("session/set_model") => route(params.text("modelId"), sink),
+            Some("session/set_model") => self.route(params.text("modelId"), sink),
             // It runs for a call, which is on record already unless the agent has announced none.
             Some("terminal/create") if !self.calls.has_open_command() => {
                 let words = params
@@ -121,29 +132,50 @@ impl Read for Reader {
             }
             Some(_) => {}
             None if side == Side::Client || message.get("result").get("outcome").exists() => {
-                self.answer(id, message.get("result").get("outcome"), sink);
+                let (id, result) = (id.unwrap_or_default(), message.get("result"));
+                self.requests.answer(&id, result, &mut self.calls, sink);
             }
             None if id.is_some() => self.reply(id, message, sink),
             None if line.text("from").is_some() => {}
             None => sink.unknown = Some(message.kind().to_owned()),
         }
     }
+
+    fn finish(&mut self, sink: &mut Sink) {
+        self.flush(sink);
+    }
 }
 
 impl Reader {
     fn prompt(&mut self, id: Option<String>, blocks: Json, sink: &mut Sink) {
-        let text = blocks.items().filter_map(|block| block.text("text")).collect();
-        (self.prompt, self.is_replaying, self.is_cancelling) = (id, false, false);
-        self.calls = Calls::default();
-        sink.start_turn(Some(text));
+        let text: String = blocks.items().filter_map(|block| block.text("text")).collect();
+        if self.stage == Stage::Running && sink.numbering.open && !self.is_cancelling {
+            sink.say(Detail::UserMessage, text);
+        } else {
+            (self.prompt, self.is_replaying) = (id, false);
+            self.start_turn(Some(text), sink);
+        }
         for block in blocks.items().filter(|block| block.kind() != "text") {
             let name = block.text("uri").or(block.get("resource").text("uri"));
             sink.say(Detail::Notice, format!("attached {}", name.unwrap_or(block.kind())));
         }
     }
 
+    fn start_turn(&mut self, prompt: Option<String>, sink: &mut Sink) {
+        self.flush(sink);
+        (self.calls, self.is_cancelling, self.stage) = Default::default();
+        sink.start_turn(prompt);
+    }
+
+    fn accept(&mut self) {
+        if self.stage == Stage::Asked {
+            self.stage = Stage::Accepted;
+        }
+    }
+
     /// Late updates join the turn that has ended. Without the client's half, they start the next.
-    fn begin(&self, sink: &mut Sink) {
+    fn begin(&mut self, sink: &mut Sink) {
+        self.accept();
         if self.prompt.is_none() {
             sink.open_turn();
         }
@@ -151,29 +183,50 @@ impl Reader {
 
     fn update(&mut self, update: Json, sink: &mut Sink) {
         match update.text("sessionUpdate").unwrap_or("") {
-            "agent_message_chunk" => self.chunk(update, false, sink),
-            "current_mode_update" => sink.setting(PERMISSION_MODE, update.text("currentModeId")),
-            "agent_thought_chunk" => self.chunk(update, true, sink),
-            kind @ ("agent_message" | "agent_thought") => {
+            "replay_complete" => self.is_replaying = false,
+            _ if self.is_replaying => {}
+            "agent_message_chunk" | "agent_thought_chunk" => {
                 self.begin(sink);
-                let detail = if kind == "agent_message" {
-                    Detail::AssistantMessage
-                } else {
-                    Detail::Reasoning
-                };
-                let id =
-                    message_id(update, &detail).unwrap_or_else(|| sink.item(Detail::Notice, "").id);
-                sink.put(Item::new(id, detail, update.get("content").joined_text()));
+                self.messages.chunk(update, sink);
             }
-            "tool_call" | "tool_call_update" => {
+            "agent_message" | "agent_thought" => {
+                self.begin(sink);
+                self.messages.whole(update, sink);
+            }
+            "session_message" => self.messages.whole(update, sink),
+            "session_message_chunk" => self.messages.chunk(update, sink),
+            "compaction_update" | "compaction_summary_chunk" => {
+                self.messages.compaction(update, sink)
+            }
+            "user_message" => self.echo(update, sink),
+            "current_mode_update" => sink.setting(PERMISSION_MODE, update.text("currentModeId")),
+            "config_option_update" => self.configure(update, sink),
+            "tool_call" | "tool_call_update" | "tool_call_content_chunk" => {
                 self.begin(sink);
                 self.calls.update(update, self.is_cancelling, sink);
+                for terminal in calls::parts(update).filter_map(|part| part.text("terminalId")) {
+                    self.terminals.link(
+                        terminal,
+                        update.text("toolCallId").unwrap_or("call"),
+                        sink,
+                    );
+                }
+            }
+            "terminal_update" | "terminal_output_chunk" => {
+                self.terminals.update(update, &mut self.calls, sink);
             }
             "plan" | "plan_update" => {
                 self.begin(sink);
-                let entries = Some(update.get("entries")).filter(|entries| entries.exists());
-                let steps = entries.unwrap_or(update.get("plan").get("entries"));
-                sink.put(Item::new("plan", sink::plan(steps, "content"), ""));
+                let plan = Some(update.get("plan")).filter(|plan| plan.exists()).unwrap_or(update);
+                let id = plan.text("planId").map_or("plan".to_owned(), |id| format!("plan/{id}"));
+                let text = plan.text("content").or(plan.text("path")).unwrap_or("");
+                sink.put(Item::new(id, sink::plan(plan.get("entries"), "content"), text));
+            }
+            "subagent_update" => {
+                if let Some(title) = update.text("title") {
+                    let id = format!("subagent/{}", update.text("sessionId").unwrap_or(""));
+                    sink.put(Item::new(id, Detail::Notice, format!("subagent: {title}")));
+                }
             }
             "notice" => {
                 let is_serious = matches!(update.text("severity"), Some("warning" | "error"));
@@ -182,131 +235,105 @@ impl Reader {
                     update.text("title").unwrap_or(""),
                 );
             }
-            "compaction_update" => {
-                let id = format!("compaction/{}", update.text("compactionId").unwrap_or(""));
-                let output =
-                    Some(update.get("summary").joined_text()).filter(|text| !text.is_empty());
-                sink.put(Item { output, ..Item::new(id, Detail::Compaction, "") });
-            }
-            "session_message" => {
-                sink.say(Detail::AgentMessage, update.get("content").joined_text())
-            }
-            "state_update" if update.text("state") == Some("idle") => {
-                end(update.text("stopReason"), sink)
-            }
-            "state_update" => {}
-            "session_info_update" => sink.events.extend(update.text("title").map(|text| {
-                Event::Title { text: text.to_owned(), origin: TitleOrigin::Generated }
-            })),
+            "state_update" => self.state(update, sink),
+            "session_info_update" => title(update, TitleOrigin::Generated, sink),
             kind if SILENT.contains(&kind) => {}
             kind => sink.unknown = Some(format!("session/update/{kind}")),
         }
     }
 
-    fn chunk(&mut self, update: Json, is_reasoning: bool, sink: &mut Sink) {
-        let content = update.get("content");
-        self.begin(sink);
-        let Some(text) = content.get("text").str().map(str::to_owned) else {
-            return sink.say(
-                Detail::Notice,
-                format!("sent {}", content.text("uri").unwrap_or(content.kind())),
-            );
-        };
-        let detail = if is_reasoning { Detail::Reasoning } else { Detail::AssistantMessage };
-        let id = message_id(update, &detail);
-        sink.some_turn();
-        if id != self.message {
-            self.message.clone_from(&id);
-            // A message that goes on after another item does so as a new one.
-            let key = |id: &String| {
-                crate::memory::Key::new("message", id).and(sink.numbering.turn.to_le_bytes())
-            };
-            let key = id.as_ref().map(key);
-            let is_new = key.is_some_and(|key| sink.memory.is_new(key));
-            let id = id.filter(|_| is_new).unwrap_or_else(|| sink.item(Detail::Notice, "").id);
-            sink.put(Item { status: ItemStatus::InProgress, ..Item::new(id, detail, "") });
+    fn state(&mut self, update: Json, sink: &mut Sink) {
+        match update.text("state") {
+            // Background work can wake the agent without a prompt.
+            Some("running") => {
+                if !sink.numbering.open {
+                    self.start_turn(None, sink);
+                }
+                self.stage = Stage::Running;
+            }
+            Some("idle") if self.stage == Stage::Running => self.end(update, sink),
+            Some("idle") if self.stage == Stage::Accepted && update.get("stopReason").exists() => {
+                self.end(update, sink);
+            }
+            _ => {}
         }
-        sink.events.push(if is_reasoning {
-            Event::ReasoningDelta { turn: None, text }
-        } else {
-            Event::text(text)
-        });
     }
 
-    fn ask(&mut self, id: Option<String>, params: Json, sink: &mut Sink) {
-        let Some(id) = id else { return };
-        self.begin(sink);
-        let subject = Some(params.get("toolCall")).filter(|call| call.exists());
-        let subject = subject.unwrap_or(params.get("subject").get("toolCall"));
-        let call = subject.text("toolCallId").unwrap_or("call").to_owned();
-        let text = self.calls.propose(subject, sink).or(params.text("title").map(str::to_owned));
-        let options = params.get("options").items();
-        let allowing = options
-            .filter(|option| option.text("kind").is_some_and(|kind| kind.starts_with("allow")));
-        let allowing =
-            allowing.filter_map(|option| option.text("optionId")).map(str::to_owned).collect();
-        let item = Item::approval(format!("approval/{id}"), text.unwrap_or_default(), None);
-        sink.put(Item { parent: Some(call.clone()), ..item });
-        self.asking.truncate(OPEN_REQUESTS_MAX);
-        self.asking.insert(0, Request { id, call, allowing });
+    /// A prompt as the agent restates it, which is news only if this client did not send it.
+    fn echo(&mut self, update: Json, sink: &mut Sink) {
+        let text = update.get("content").joined_text();
+        if !text.is_empty() && is_new_prompt(update, sink) && !sink.numbering.open {
+            self.start_turn(Some(text), sink);
+            self.stage = Stage::Accepted;
+        }
     }
 
-    fn answer(&mut self, id: Option<String>, outcome: Json, sink: &mut Sink) {
-        let Some(at) = self.asking.iter().position(|request| Some(&request.id) == id.as_ref())
-        else {
-            return;
-        };
-        let request = self.asking.remove(at);
-        let item = format!("approval/{}", request.id);
-        match outcome.text("optionId") {
-            Some(option) if request.allowing.iter().any(|allowing| allowing == option) => {
-                sink.decide(item, Decision::Approved, Some("client"));
+    /// The model and the mode among a session's options.
+    fn configure(&mut self, holder: Json, sink: &mut Sink) {
+        for option in holder.get("configOptions").items() {
+            match option.text("category") {
+                Some("model") => self.route(option.text("currentValue"), sink),
+                Some("mode") => sink.setting(PERMISSION_MODE, option.text("currentValue")),
+                _ => {}
             }
-            Some(_) => {
-                sink.decide(item, Decision::Denied, Some("client"));
-                self.calls.refuse(&request.call, sink);
+        }
+    }
+
+    fn route(&mut self, model: Option<&str>, sink: &mut Sink) {
+        if model.is_some() && model != self.model.as_deref() {
+            self.model = model.map(str::to_owned);
+            sink.events.push(Event::Route(Route { model: self.model.clone(), ..Route::default() }));
+        }
+    }
+
+    fn flush(&mut self, sink: &mut Sink) {
+        self.messages.flush(sink);
+        self.calls.flush(sink);
+        self.terminals.flush(sink);
+    }
+
+    fn end(&mut self, ending: Json, sink: &mut Sink) {
+        self.flush(sink);
+        match ending.text("stopReason") {
+            _ if !sink.numbering.open => {}
+            Some("cancelled") => sink.end_turn(Outcome::Cancelled, None),
+            Some("error") => fail(ending.get("error"), sink),
+            Some("end_turn") | None => sink.end_turn(Outcome::Completed, None),
+            Some(reason) => {
+                sink.say(Detail::Warning, format!("the agent stopped: {reason}"));
+                sink.end_turn(Outcome::Completed, None);
             }
-            None => sink.events.push(ItemUpdate::ended(item, ItemStatus::Cancelled).into()),
         }
     }
 
     fn reply(&mut self, id: Option<String>, message: Json, sink: &mut Sink) {
         let (result, error) = (message.get("result"), message.get("error"));
+        let is_of_prompt = self.prompt.as_ref().is_none_or(|prompt| Some(prompt) == id.as_ref());
         if let Some((_, cwd)) = self.opening.take_if(|(asked, _)| Some(&*asked) == id.as_ref()) {
             sink.events.push(Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() }));
-            route(result.get("models").text("currentModelId"), sink);
+            self.route(result.get("models").text("currentModelId"), sink);
             sink.setting(PERMISSION_MODE, result.get("modes").text("currentModeId"));
-        } else if error.exists()
-            && sink.numbering.open
-            && self.prompt.as_ref().is_none_or(|p| Some(p) == id.as_ref())
-        {
-            sink.fail_turn(error.text("message").unwrap_or("the agent gave an error"));
-        } else if result.text("stopReason").is_some()
-            && self.prompt.as_ref().is_none_or(|p| Some(p) == id.as_ref())
-        {
-            end(result.text("stopReason"), sink);
+        } else if error.exists() && sink.numbering.open && is_of_prompt {
+            fail(error, sink);
+        } else if result.text("stopReason").is_some() && is_of_prompt {
+            self.end(result, sink);
+        } else if result.text("messageId").is_some() {
+            is_new_prompt(result, sink);
+            self.accept();
         }
+        self.configure(result, sink);
     }
 }
 
-fn message_id(update: Json, detail: &Detail) -> Option<String> {
-    let kind = if *detail == Detail::Reasoning { "thought" } else { "message" };
-    update.text("messageId").map(|id| format!("{kind}/{id}"))
+fn is_new_prompt(holder: Json, sink: &mut Sink) -> bool {
+    sink.memory.is_new(Key::new("prompt", holder.text("messageId").unwrap_or("")))
 }
 
-fn route(model: Option<&str>, sink: &mut Sink) {
-    let route =
-        |model: &str| Event::Route(Route { model: Some(model.to_owned()), ..Route::default() });
-    sink.events.extend(model.map(route));
+fn title(holder: Json, origin: TitleOrigin, sink: &mut Sink) {
+    sink.events
+        .extend(holder.text("title").map(|text| Event::Title { text: text.to_owned(), origin }));
 }
 
-fn end(reason: Option<&str>, sink: &mut Sink) {
-    match reason {
-        Some("cancelled") => return sink.end_turn(Outcome::Cancelled, None),
-        Some(reason) if reason != "end_turn" && sink.numbering.open => {
-            sink.say(Detail::Warning, format!("the agent stopped: {reason}"));
-        }
-        _ => {}
-    }
-    sink.end_turn(Outcome::Completed, None);
+fn fail(error: Json, sink: &mut Sink) {
+    sink.fail_turn(error.text("message").unwrap_or("the agent gave an error"));
 }

@@ -3,6 +3,7 @@
 //! ```text
 //! sessions/YYYY/MM/DD/rollout-<time>-<thread>[_<rollout>].jsonl[.zst]
 //! archived_sessions/rollout-…
+//! session_index.jsonl
 //! ```
 
 use turnseal_core::{SessionId, SourceRole, path};
@@ -95,6 +96,10 @@ impl Sniffer for Clues {
 
 pub(super) fn place(placing: &Placing) -> Vec<String> {
     let Placing { source, native_id, started_at, .. } = placing;
+    // Its lines of the index are no file of their own.
+    if source.role == SourceRole::Metadata {
+        return Vec::new();
+    }
     let time = started_at.to_string().replace(':', "-");
     let name = match jsonl_stem(path::file_name(&source.path))
         .filter(|_| named_ids(&source.path).is_some())

@@ -5,16 +5,21 @@
 pub(crate) mod history;
 mod layout;
 mod messages;
+mod names;
 pub(crate) mod patch;
+pub(crate) mod processes;
+mod program;
+pub(crate) mod served;
 pub(crate) mod shell;
+mod silent;
 mod stream;
 mod tools;
 pub(crate) mod usage;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Detail, Event, ForkPoint, FormatCode, Item, Outcome, Route, SessionInfo, Source, Timestamp,
-    TitleOrigin, remote,
+    Detail, Event, ForkPoint, FormatCode, Item, Outcome, Route, SessionInfo, Source, SourceRole,
+    Timestamp, TitleOrigin, remote,
 };
 
 use self::history::History;
@@ -34,48 +39,15 @@ pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
         folder: ".codex",
         moved_by: ("CODEX_HOME", ""),
-        session_folders: &["sessions", "archived_sessions"],
+        session_folders: &["sessions", "archived_sessions", names::FILE],
     }),
     aliases: &["codex-cli", "codex-acp"],
     dialects: stream::DIALECTS,
     sniffer: layout::sniffer,
+    index: Some(names::INDEX),
     place: layout::place,
     ..Format::new("codex", &[ROLLOUT, APP_SERVER, EXEC])
 };
-
-/// Lines that hold context for the model, or repeat what another line says.
-const SILENT_LINES: [&str; 5] = [
-    "state",
-    "world_state",
-    "inter_agent_communication_metadata",
-    "retained_context",
-    "realtime_item",
-];
-const SILENT_RESPONSES: [&str; 4] =
-    ["ghost_snapshot", "additional_tools", "compaction", "compaction_summary"];
-const SILENT_EVENTS: [&str; 10] = [
-    "thread_settings_applied",
-    "context_compacted",
-    "exec_command_begin",
-    "patch_apply_begin",
-    "item_started",
-    "web_search_end",
-    "image_generation_end",
-    "view_image_tool_call",
-    "mcp_tool_call_end",
-    "agent_reasoning_raw_content",
-];
-const SILENT_ITEMS: [&str; 9] = [
-    "WebSearch",
-    "ContextCompaction",
-    "SubAgentActivity",
-    "CollabAgentToolCall",
-    "McpToolCall",
-    "DynamicToolCall",
-    "ImageView",
-    "ImageGeneration",
-    "HookPrompt",
-];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Rollout {
@@ -99,9 +71,12 @@ fn open(line: Json<'_>) -> (&str, Json<'_>) {
     }
 }
 
-/// A sandbox is a name, or an object that has one.
+/// Each is a name, or an object that has one.
 fn permissions(approval: Json, sandbox: Json, sink: &mut Sink) {
-    sink.setting("approval_policy", approval.str());
+    sink.setting(
+        "approval_policy",
+        approval.str().or(approval.fields().next().map(|(name, _)| name)),
+    );
     sink.setting("sandbox", sandbox.str().or(sandbox.text("type")).or(sandbox.text("mode")));
 }
 
@@ -109,12 +84,14 @@ fn permissions(approval: Json, sandbox: Json, sink: &mut Sink) {
 pub(crate) enum Reader {
     Rollout(Box<Rollout>),
     Stream(Box<stream::Stream>),
+    Names,
 }
 
 impl Read for Reader {
     fn new(code: FormatCode, source: Option<&Source>) -> Self {
         let thread = source.and_then(|source| source.native_id.clone()).unwrap_or_default();
         match code {
+            _ if source.is_some_and(|source| source.role == SourceRole::Metadata) => Self::Names,
             ROLLOUT => Self::Rollout(Box::new(Rollout { thread, ..Rollout::default() })),
             _ => Self::Stream(Box::new(stream::Stream::new(code))),
         }
@@ -132,6 +109,7 @@ impl Read for Reader {
         match self {
             Self::Rollout(rollout) => rollout.line(line, sink),
             Self::Stream(stream) => stream.line(line, sink),
+            Self::Names => names::line(line, sink),
         }
     }
 
@@ -167,8 +145,11 @@ impl Rollout {
                 let item = Item { output, ..sink.item(Detail::Compaction, "") };
                 sink.put(item);
             }
-            "token_usage_record" => {}
-            _ if SILENT_LINES.contains(&kind) => {}
+            "inter_agent_communication" => {
+                sink.open_turn();
+                sink.say(Detail::AgentMessage, payload.get("content").joined_text());
+            }
+            _ if silent::LINES.contains(&kind) => {}
             _ => sink.unknown = Some(kind.to_owned()),
         }
         if let Some(ordinal) = ordinal.filter(|_| sink.has_started_turn()) {
@@ -221,7 +202,10 @@ impl Rollout {
     /// The envelope layout writes one for every request, so it does not mark a turn.
     fn context(&mut self, context: Json, sink: &mut Sink) {
         self.move_to(context.text("cwd"), sink);
-        permissions(context.get("approval_policy"), context.get("sandbox_policy"), sink);
+        // The profile is to replace the policy, which is written beside it for older readers.
+        let sandboxes = ["sandbox_policy", "permission_profile"].map(|key| context.get(key));
+        let sandbox = sandboxes.into_iter().find(|one| one.exists()).unwrap_or(Json::NOTHING);
+        permissions(context.get("approval_policy"), sandbox, sink);
         let route = Route {
             provider: self.route.provider.clone(),
             model: context.text("model").map(str::to_owned).or(self.route.model.clone()),
@@ -251,7 +235,7 @@ impl Rollout {
                 self.tools.call(item, sink);
             }
             kind if kind.ends_with("_output") => self.tools.output(item, sink),
-            kind if SILENT_RESPONSES.contains(&kind) => {}
+            kind if silent::RESPONSES.contains(&kind) => {}
             kind => sink.unknown = Some(format!("response_item/{kind}")),
         }
     }
@@ -278,9 +262,23 @@ impl Rollout {
             }
             "exec_command_end" => self.tools.command_ended(event, sink),
             "patch_apply_end" => self.tools.patch_ended(event, sink),
+            "terminal_interaction" => self.tools.interaction(event, event.text("stdin"), sink),
+            "mcp_tool_call_end" | "dynamic_tool_call_response" => {
+                self.tools.served(served::call(event), sink)
+            }
+            "web_search_end" => {
+                self.tools.nested(served::lookup("web_search", "query", event), sink)
+            }
+            "view_image_tool_call" => {
+                self.tools.nested(served::lookup("view_image", "path", event), sink)
+            }
+            "model_reroute" => {
+                let model = event.text("to_model").unwrap_or("another model");
+                sink.say(Detail::Warning, format!("rerouted to {model}"));
+            }
             "item_completed" => self.completed(event.get("item"), sink),
             "error" => sink.say(Detail::Error, message),
-            "warning" | "stream_error" => sink.say(Detail::Warning, message),
+            "warning" | "stream_error" | "guardian_warning" => sink.say(Detail::Warning, message),
             kind @ ("entered_review_mode" | "exited_review_mode") => {
                 sink.say(Detail::Notice, kind.replace('_', " "))
             }
@@ -289,15 +287,14 @@ impl Rollout {
                     .text("thread_name")
                     .map(|name| Event::Title { text: name.into(), origin: TitleOrigin::User }),
             ),
-            "token_count" => {}
-            kind if SILENT_EVENTS.contains(&kind) => {}
+            kind if silent::EVENTS.contains(&kind) => {}
             kind => sink.unknown = Some(format!("event_msg/{kind}")),
         }
     }
 
     fn completed(&mut self, item: Json, sink: &mut Sink) {
         let text = || item.get("content").joined_text();
-        match item.kind() {
+        match item.text("kind").filter(|_| item.kind() == "Extension").unwrap_or(item.kind()) {
             "UserMessage" => self.messages.prompt_event(&text(), sink),
             "AgentMessage" => self.messages.shown(Detail::AssistantMessage, &text(), sink),
             "Reasoning" => {
@@ -308,7 +305,14 @@ impl Rollout {
             "Plan" => self.messages.plan(item.text("text").unwrap_or(""), sink),
             "CommandExecution" => self.tools.command_ended(item, sink),
             "FileChange" => self.tools.patch_ended(item, sink),
-            kind if SILENT_ITEMS.contains(&kind) => {}
+            "McpToolCall" | "DynamicToolCall" => self.tools.served(served::call(item), sink),
+            "WebSearch" | "web.search" => {
+                self.tools.nested(served::lookup("web_search", "query", item), sink)
+            }
+            "ImageView" => self.tools.nested(served::lookup("view_image", "path", item), sink),
+            "EnteredReviewMode" => sink.say(Detail::Notice, "entered review mode"),
+            "ExitedReviewMode" => sink.say(Detail::Notice, "exited review mode"),
+            kind if silent::ITEMS.contains(&kind) || silent::EXTENSIONS.contains(&kind) => {}
             kind => sink.unknown = Some(format!("item_completed/{kind}")),
         }
     }

@@ -29,7 +29,7 @@ fn is_shell(program: &str) -> bool {
     matches!(path::file_name(program), "bash" | "zsh" | "sh")
 }
 
-fn quoted(word: &str) -> String {
+pub(super) fn quoted(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
         word.to_owned()
@@ -73,22 +73,4 @@ impl Output {
         };
         from_json.or_else(under_header).unwrap_or(Self { text, ..Self::default() })
     }
-}
-
-/// The commands that a code-mode program spells out as double-quoted literals.
-pub(super) fn literal_commands(program: &str) -> Vec<String> {
-    let literal = |call: &str| {
-        let (name, arguments) = call.split_once('(')?;
-        let key = match name {
-            "exec_command" => "cmd",
-            "shell_command" => "command",
-            _ => return None,
-        };
-        let value =
-            arguments.split_once(key)?.1.trim_start_matches('"').trim_start().strip_prefix(':')?;
-        let mut strings = serde_json::Deserializer::from_str(value).into_iter::<String>();
-        let command = strings.next()?.ok()?;
-        value[strings.byte_offset()..].trim_start().starts_with([',', '}']).then_some(command)
-    };
-    program.split("tools.").skip(1).filter_map(literal).collect()
 }

@@ -3,7 +3,9 @@
 //! The items are read by the decoders that hosts use. This adds what a host would: turns and prompts.
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Decision, Detail, Event, ForkPoint, FormatCode, Item, SessionInfo};
+use turnseal_core::{
+    Decision, Detail, Event, ForkPoint, FormatCode, Item, SessionInfo, TitleOrigin, remote,
+};
 
 use super::{APP_SERVER, EXEC, layout, usage};
 use crate::json::Json;
@@ -176,6 +178,8 @@ impl Stream {
         sink.date(params.get("startedAtMs").time().or(params.get("completedAtMs").time()));
         if thread.exists() && !std::mem::replace(&mut self.has_described, true) {
             describe(thread.text("cwd"), thread.text("forkedFromId"), sink);
+            let url = thread.get("gitInfo").text("originUrl").map(remote::without_credentials);
+            sink.events.extend(url.map(|url| Event::GitRemote { url }));
         }
         let result = message.get("result");
         super::permissions(result.get("approvalPolicy"), result.get("sandbox"), sink);
@@ -191,6 +195,11 @@ impl Stream {
                     (item.text("id").unwrap_or("prompt"), item.get("content").joined_text());
                 sink.put(Item::new(id, Detail::UserMessage, text));
             }
+            "thread/name/updated" => sink.events.extend(
+                params
+                    .text("threadName")
+                    .map(|name| Event::Title { text: name.to_owned(), origin: TitleOrigin::User }),
+            ),
             // Outside a turn it restates what a resumed thread had spent.
             "thread/tokenUsage/updated" if !sink.numbering.open => self.turn.rest(),
             method if method.ends_with("/requestApproval") => {

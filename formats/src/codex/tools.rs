@@ -8,11 +8,12 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate, path};
 
-use super::patch;
+use super::processes::Processes;
 use super::shell::{self, Output};
+use super::{patch, program, served};
 use crate::json::{Json, embedded};
 use crate::memory::Key;
-use crate::sink::{self, Sink, TurnNumber};
+use crate::sink::{self, Sink};
 use crate::text::{element, gist, start_of};
 
 pub(super) const CALLS: [&str; 6] = [
@@ -26,7 +27,9 @@ pub(super) const CALLS: [&str; 6] = [
 const SHELLS: [&str; 5] =
     ["shell", "container.exec", "shell_command", "exec_command", "local_shell"];
 const PATCH_APPLIED: &str = "Success. Updated the following files";
-const RUNNING_MAX: usize = 32;
+const POLLS_MAX: usize = 64;
+/// The start of the id of a call that a program makes.
+const NESTED: &str = "exec-";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Tools {
@@ -35,10 +38,9 @@ pub(super) struct Tools {
     pub(super) records_commands: bool,
     /// The last code-mode program, with the commands that it spells out.
     program: Option<(String, Vec<String>)>,
-    /// Commands that outlived their call: the process, and the call with its turn.
-    running: VecDeque<(i32, TurnNumber, String)>,
-    /// The last `write_stdin` call, and the process that it polls.
-    poll: Option<(String, i32)>,
+    processes: Processes,
+    /// The `write_stdin` calls that have not returned, each with its process.
+    polls: VecDeque<(String, i32)>,
 }
 
 /// What memory holds about a call.
@@ -50,6 +52,8 @@ enum Fact {
     IsPatch,
     /// An event has said how it ended.
     Settled,
+    /// It typed a command into a running one.
+    IsTyped,
 }
 
 impl Fact {
@@ -75,32 +79,106 @@ impl Tools {
             return;
         }
         let name = call.text("name").unwrap_or_else(|| call.kind().trim_end_matches("_call"));
+        let server = call.text("namespace").filter(|space| space.starts_with("mcp__"));
+        let served = server.map(|server| served::mcp_name(server, name));
+        let name = served.as_deref().unwrap_or(name);
         let arguments =
             Some(call.get("arguments")).filter(|a| a.exists()).unwrap_or(call.get("action"));
         let describe = |arguments: Json| {
             let input = arguments.to_input();
             let raw = || call.text("input").or(call.text("arguments")).map(Into::into);
             let (detail, text) = self.describe(name, call.text("input"), arguments);
-            let process = arguments.get("session_id").number::<i32>();
-            (Item { input: input.or_else(raw), ..sink::call(&id, name, detail, text) }, process)
+            let (process, keys) = (arguments.get("session_id").number(), arguments.text("chars"));
+            let item = Item { input: input.or_else(raw), ..sink::call(&id, name, detail, text) };
+            (item, process, keys.map(str::to_owned))
         };
-        let (mut item, process) = match arguments.str() {
+        let (mut item, process, keys) = match arguments.str() {
             Some(text) => embedded(text, describe),
             None => describe(arguments),
         };
         match (&item.detail, name) {
-            (Detail::Command { .. }, _) => drop(sink.memory.is_new(Fact::IsCommand.key(&id))),
+            (Detail::Command { cwd, .. }, _) => {
+                sink.memory.is_new(Fact::IsCommand.key(&id));
+                self.processes.start(turn, &id, &item.text, cwd.as_deref());
+            }
             (Detail::FileChange { .. }, _) => drop(sink.memory.is_new(Fact::IsPatch.key(&id))),
             (_, "exec") => {
-                let program = call.text("input").filter(|_| !self.records_commands);
-                self.program = Some((id, program.map(shell::literal_commands).unwrap_or_default()));
+                sink.put(item);
+                return self.program(id, call.text("input").unwrap_or(""), sink);
             }
-            (_, "write_stdin") => self.poll = process.map(|process| (id, process)),
+            (_, "write_stdin") => {
+                sink.memory.is_new(self.typed_key(keys.as_deref().unwrap_or("")));
+                if let Some(typed) = keys.and_then(|keys| self.processes.type_in(process, &keys)) {
+                    (item.detail, item.text) = typed;
+                    sink.memory.is_new(Fact::IsTyped.key(&id));
+                }
+                self.polls.truncate(POLLS_MAX);
+                process
+                    .into_iter()
+                    .for_each(|process| self.polls.push_front((id.clone(), process)));
+            }
             // The provider runs these, and no output follows.
             (_, "web_search" | "image_generation") => item.status = reported_status(call),
             _ => {}
         }
         sink.put(item);
+    }
+
+    /// What a program types into a running command is in no layout, so its text is the only evidence.
+    fn program(&mut self, id: String, text: &str, sink: &mut Sink) {
+        let commands = if self.records_commands { Vec::new() } else { program::commands(text) };
+        self.program = Some((id, commands));
+        for typing in program::typings(text) {
+            match typing.keys {
+                Some(keys) => self.typed(typing.process, &keys, sink),
+                None => sink.say(Detail::Warning, "the program types computed text into a command"),
+            }
+        }
+    }
+
+    /// An event that tells what was typed, unless a call or a program has told that.
+    pub(super) fn interaction(&mut self, event: Json, keys: Option<&str>, sink: &mut Sink) {
+        if let Some(keys) = keys
+            && sink.memory.recall(self.typed_key(keys)).is_none()
+        {
+            self.typed(event.get("process_id").number(), keys, sink);
+        }
+    }
+
+    fn typed(&mut self, process: Option<i32>, keys: &str, sink: &mut Sink) {
+        sink.memory.is_new(self.typed_key(keys));
+        if let Some((detail, text)) = self.processes.type_in(process, keys) {
+            let item = sink.item(detail, text);
+            sink.put(Item { status: ItemStatus::Unknown, parent: self.program_id(), ..item });
+        }
+    }
+
+    fn typed_key(&self, keys: &str) -> Key {
+        Key::new("typed", self.program_id().unwrap_or_default()).and(keys)
+    }
+
+    /// The end of a call that a server answered. Only this says whether it failed.
+    pub(super) fn served(&mut self, item: Item, sink: &mut Sink) {
+        let is_new = sink.memory.is_new(Fact::Settled.key(&item.id));
+        match sink.memory.recall(Fact::Called.key(&item.id)) {
+            Some(turn) => {
+                let ended = ItemUpdate::ended(item.id, item.status);
+                sink.update(turn, ItemUpdate { output: item.output, ..ended });
+            }
+            None if item.id.is_empty() => {
+                let id = sink.item(Detail::ToolCall, "").id;
+                sink.put(Item { id, parent: self.program_id(), ..item });
+            }
+            None if is_new => sink.put(Item { parent: self.program_id(), ..item }),
+            None => {}
+        }
+    }
+
+    /// A call that is on record already, unless a program made it.
+    pub(super) fn nested(&mut self, item: Item, sink: &mut Sink) {
+        if item.id.starts_with(NESTED) {
+            self.served(item, sink);
+        }
     }
 
     fn describe(&self, name: &str, input: Option<&str>, arguments: Json) -> (Detail, String) {
@@ -144,16 +222,16 @@ impl Tools {
         let Output { text, exit_code, process } = Output::new(text);
         let mut update = ItemUpdate { id: id.to_owned(), exit_code, ..ItemUpdate::default() };
         if sink.memory.is_new(Fact::Settled.key(id)) {
-            let is_command = Fact::IsCommand.holds(id, sink);
-            update.status = Some(output_status(&text, exit_code, is_applied, is_command));
-            if let Some(process) = process.filter(|_| is_command) {
-                if self.running.len() == RUNNING_MAX {
-                    self.running.pop_front();
-                }
-                self.running.push_back((process, turn, id.to_owned()));
-                update.status = None;
-            }
+            let (is_command, is_typed) =
+                (Fact::IsCommand.holds(id, sink), Fact::IsTyped.holds(id, sink));
+            update.status = match process {
+                Some(_) if is_command => None,
+                // A shell that lives on does not say how a line ended.
+                Some(_) if is_typed => Some(ItemStatus::Unknown),
+                _ => Some(output_status(&text, exit_code, is_applied, is_command || is_typed)),
+            };
         }
+        self.processes.returned(id, process);
         let failed = update.status == Some(ItemStatus::Failed);
         sink.update(turn, ItemUpdate { output: Some(text), ..update });
         self.polled(id, exit_code, sink);
@@ -164,10 +242,10 @@ impl Tools {
 
     /// A poll that sees its process exit gives the command that started it its status.
     fn polled(&mut self, id: &str, exit_code: Option<i32>, sink: &mut Sink) {
-        if let Some((_, process)) = self.poll.take_if(|(poll, _)| poll == id)
+        if let Some(at) = self.polls.iter().position(|(poll, _)| poll == id)
+            && let Some((_, process)) = self.polls.remove(at)
             && let Some(code) = exit_code
-            && let Some(at) = self.running.iter().position(|running| running.0 == process)
-            && let Some((_, turn, id)) = self.running.remove(at)
+            && let Some((turn, id)) = self.processes.exited(process)
         {
             let status = if code == 0 { ItemStatus::Completed } else { ItemStatus::Failed };
             sink.update(turn, ItemUpdate { exit_code, ..ItemUpdate::ended(id, status) });
@@ -190,6 +268,9 @@ impl Tools {
         // The user message that follows reports the person's own command in every layout.
         if event.text("source") == Some("user_shell") {
             return;
+        }
+        if event.text("source") == Some("unified_exec_interaction") {
+            return self.interaction(event, event.text("interaction_input"), sink);
         }
         let id = event.text("call_id").or(event.text("id")).unwrap_or("");
         let exit_code = event.get("exit_code").number();

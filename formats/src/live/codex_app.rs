@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route, Tokens};
 
 use super::{TurnState, codex_exec};
+use crate::codex::processes::Processes;
 use crate::codex::shell;
 use crate::json::Json;
+use crate::sink;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct AppServer {
@@ -14,6 +16,9 @@ pub(crate) struct AppServer {
     /// The calls that wait for approval.
     asking: Vec<String>,
     has_started: bool,
+    processes: Processes,
+    /// The tier of service that the thread asks for.
+    tier: Option<String>,
 }
 
 impl AppServer {
@@ -24,6 +29,7 @@ impl AppServer {
             let [provider, effort] =
                 ["modelProvider", "reasoningEffort"].map(|key| result.text(key).map(str::to_owned));
             turn.thread(id);
+            self.tier = result.text("serviceTier").map(str::to_owned);
             return turn.emit(Event::Route(Route { provider, model: turn.model.clone(), effort }));
         }
         // Subagents' threads share the connection.
@@ -40,7 +46,11 @@ impl AppServer {
             method
                 if !self.has_started
                     && (method.starts_with("item/") || method == "turn/completed") => {}
-            "item/started" => codex_exec::item(params.get("item"), false, turn),
+            "item/started" => self.started(params.get("item"), turn),
+            "item/commandExecution/terminalInteraction" => self.typed(params, turn),
+            "thread/settings/updated" => {
+                self.tier = params.get("threadSettings").text("serviceTier").map(str::to_owned);
+            }
             "item/completed" => self.completed(params.get("item"), turn),
             "item/agentMessage/delta" => turn.emit(Event::text(params.text("delta").unwrap_or(""))),
             "item/commandExecution/requestApproval" | "item/fileChange/requestApproval" => {
@@ -57,6 +67,24 @@ impl AppServer {
                 _ => turn.end(Outcome::Completed),
             },
             _ => {}
+        }
+    }
+
+    fn started(&mut self, item: Json, turn: &mut TurnState) {
+        if let Some((id, process)) = item.text("id").zip(item.get("processId").number()) {
+            let command = shell::unwrapped(item.text("command").unwrap_or(""));
+            self.processes.start(0, id, &command, item.text("cwd").map(shell::folder).as_deref());
+            self.processes.returned(id, Some(process));
+        }
+        codex_exec::item(item, false, turn);
+    }
+
+    fn typed(&mut self, params: Json, turn: &mut TurnState) {
+        let (process, keys) = (params.get("processId").number(), params.text("stdin"));
+        if let Some((detail, text)) = self.processes.type_in(process, keys.unwrap_or("")) {
+            let (item, parent) =
+                (turn.item(detail, text), params.text("itemId").map(str::to_owned));
+            turn.put(Item { status: ItemStatus::Unknown, parent, ..item });
         }
     }
 
@@ -84,6 +112,7 @@ impl AppServer {
             let id = format!("{}/approval", self.asking.remove(at));
             turn.emit(ItemUpdate { id, decision: Some(decision), ..ItemUpdate::default() }.into());
         }
+        self.processes.returned(item.text("id").unwrap_or(""), None);
         codex_exec::item(item, true, turn);
     }
 
@@ -97,6 +126,10 @@ impl AppServer {
         let is_new = self.last_total.replace(total) != Some(total) && total != turn.baseline;
         if is_new && !turn.is_between_turns {
             turn.spend(None, last);
+            let tier = sink::tier(self.tier.as_deref()).filter(|_| last.total() > 0);
+            if tier.is_some() {
+                turn.emit(Event::Billing { turn: None, response: None, tier, cost: None });
+            }
         }
         turn.end.total = Some(total);
     }

@@ -6,7 +6,7 @@ use turnseal_core::{
 };
 
 use super::{TurnState, call_status};
-use crate::codex::{patch, shell, usage};
+use crate::codex::{patch, served, shell, usage};
 use crate::json::Json;
 use crate::sink::{self, call};
 use crate::text::gist;
@@ -106,9 +106,22 @@ pub(super) fn item(item: Json, has_ended: bool, turn: &mut TurnState) {
             // Content blocks keep their form, as they can hold images.
             let output = error.or_else(|| result.exists().then(|| result.to_value().to_string()));
             let text = item.text("prompt").map_or_else(|| gist(arguments), str::to_owned);
-            let called = call(id, item.text("tool").unwrap_or("tool"), Detail::ToolCall, text);
+            let tool = item.text("tool").unwrap_or("tool");
+            let served = item.text("server").map(|server| served::mcp_name(server, tool));
+            let called = call(id, served.as_deref().unwrap_or(tool), Detail::ToolCall, text);
             Item { input: arguments.to_input(), output, ..called }
         }
+        "imageView" => {
+            let path = shell::folder(item.text("path").unwrap_or(""));
+            let input = Some(serde_json::json!({ "path": path }));
+            Item { input, ..call(id, "view_image", Detail::ToolCall, path) }
+        }
+        "imageGeneration" => {
+            call(id, "image_generation", Detail::ToolCall, item.text("revisedPrompt").unwrap_or(""))
+        }
+        "enteredReviewMode" => Item::new(id, Detail::Notice, "entered review mode"),
+        "exitedReviewMode" => Item::new(id, Detail::Notice, "exited review mode"),
+        "hookPrompt" | "functionCallOutput" | "subAgentActivity" | "sleep" => return,
         "contextCompaction" => Item::new(id, Detail::Compaction, ""),
         "error" => Item::new(id, Detail::Warning, item.text("message").unwrap_or("")),
         _ => return turn.unknown(id, item),
