@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use turnseal::{KeyFolder, Rules, VerifyingKey};
+use turnseal::{KeyFolder, Rules, SourceRoot, VerifyingKey};
 
 use crate::commands::read_text;
 
@@ -97,6 +97,18 @@ impl MaskArgs {
     /// For a command without these flags: as the rules file says.
     pub(crate) fn usual() -> Self {
         Self { mask: false, rules: RulesArgs::usual() }
+    }
+
+    /// The flags that a source was last imported with.
+    pub(crate) fn of(root: &SourceRoot) -> Self {
+        Self { mask: root.masks, rules: root.rules.clone().map_or_else(RulesArgs::usual, RulesArgs::in_file) }
+    }
+
+    /// Paths that are about to be imported with these flags.
+    pub(crate) fn roots(&self, paths: &[PathBuf]) -> Result<Vec<SourceRoot>> {
+        let (masks, rules) = (self.rules()?.is_some(), self.rules.file()?);
+        let rules = rules.filter(|_| masks && self.rules.rules.is_some());
+        Ok(paths.iter().map(|path| SourceRoot::new(path, masks, rules.as_deref())).collect())
     }
 
     /// These flags, for another turnseal process.

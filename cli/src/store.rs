@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use turnseal::live::Inbox;
 use turnseal::store::{self, IfAbsent, Store};
-use turnseal::{AgentFolders, Recorder, Rules, SessionId};
+use turnseal::{AgentFolders, Recorder, Rules, SessionId, Sources};
 
 use crate::output::warn;
 
@@ -68,6 +68,10 @@ impl Location {
 
     pub(crate) fn inbox(&self) -> Result<Inbox> {
         self.folder().map(Inbox::of_store)
+    }
+
+    pub(crate) fn sources(&self) -> Result<Sources> {
+        Ok(Sources::of_store(&self.folder()?, &dirs::home_dir().unwrap_or_default()))
     }
 
     pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {

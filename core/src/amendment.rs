@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Record, RecordKind, Seq};
+use crate::{Timestamp, Event, Record, RecordKind, Seq};
 
 /// Accounts for records whose payloads are no longer as they were appended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,9 @@ pub struct Contents {
     /// How many commands, calls and approvals can no longer be read from them at all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub actions: Option<u64>,
+    /// For a session that was forgotten for its age: when anything last happened in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_since: Option<Timestamp>,
 }
 
 /// What became of the records that an [`Amendment`] names.

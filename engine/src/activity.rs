@@ -8,7 +8,7 @@ use turnseal_projections::{Action, CommandRun, Edit, FileTouch, Permission, Touc
 use turnseal_shell::{Effect, Script};
 
 use crate::query::{Scope, merge_by_time};
-use crate::{Filter, Recorder, Result};
+use crate::{Coverage, Filter, Recorder, Result};
 
 /// The session, turn and record behind a row.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -107,12 +107,14 @@ pub struct Rows<T> {
     pub subagents: Vec<SessionId>,
     /// How many sessions the filter hid.
     pub hidden: u64,
+    /// All that the answer could not see, those two included.
+    pub coverage: Coverage,
 }
 
 impl<T> Rows<T> {
     pub(crate) fn map<U>(self, change: impl FnOnce(Vec<T>) -> Vec<U>) -> Rows<U> {
-        let Self { rows, damaged, subagents, hidden } = self;
-        Rows { rows: change(rows), damaged, subagents, hidden }
+        let Self { rows, damaged, subagents, hidden, coverage } = self;
+        Rows { rows: change(rows), damaged, subagents, hidden, coverage }
     }
 }
 

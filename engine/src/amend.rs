@@ -68,9 +68,10 @@ impl Recorder {
         mut warrant: Warrant,
         secrets: &Secrets,
     ) -> Result<()> {
+        let noted = warrant.contents.take().unwrap_or_default();
         let forgotten = async |end| {
             let actions = Some(count_actions(self, log, end, &BTreeMap::new()).await?);
-            Ok::<_, Error>(Contents { actions, ..Contents::default() })
+            Ok::<_, Error>(Contents { actions, ..noted.clone() })
         };
         warrant.contents = Some(match &which {
             Destroy::Masking(masked) => self.contents(log, masked, secrets).await?,

@@ -7,6 +7,7 @@ use serde::Serialize;
 use turnseal_formats::Tally;
 
 use crate::model::Catalog;
+use crate::unread::unread_in;
 use crate::{AgentFolders, FileNote, Finding, ImportOptions, Recorder, Result};
 
 /// One agent, on this machine and in the store.
@@ -29,6 +30,10 @@ pub struct AgentHealth {
     pub unreadable_lines: u64,
     /// Likewise the types of line that no decoder knows, each with its count.
     pub unknown_types: BTreeMap<String, u64>,
+    /// The entries of its folder that hold logs or databases, and that no import looks at.
+    pub unread_paths: Vec<PathBuf>,
+    /// The tables of its databases that hold rows, and that no reader knows.
+    pub unread_tables: Vec<String>,
     /// The files that an import would fail on, skip, or find rewritten.
     pub notes: Vec<FileNote>,
 }
@@ -51,6 +56,7 @@ impl Recorder {
             let (folder, found) = (folders.of(agent).map(Into::into), !paths.is_empty());
             let mut health =
                 AgentHealth { agent: agent.to_owned(), folder, found, ..AgentHealth::default() };
+            health.unread_paths = health.folder.iter().flat_map(|own| unread_in(own, &paths)).collect();
             if found {
                 let options = ImportOptions { dry_run: true, ..ImportOptions::default() };
                 let report = self.import_with(&paths, options, Default::default()).await?;

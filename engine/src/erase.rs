@@ -1,11 +1,11 @@
 //! Destroying what a store should not hold, without breaking a proof: redacting and forgetting.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde::Serialize;
-use turnseal_core::{Fate, LogId, Seq, SessionId, Timestamp};
+use turnseal_core::{Contents, Fate, LogId, Seq, SessionId, Timestamp};
 use turnseal_log::{Damage, Destroy, Error as StoreError, Warrant};
 use turnseal_secrets::{Find, Finder, Rules};
 
@@ -28,6 +28,9 @@ pub struct Order {
     pub reason: Option<String>,
     /// Whether only to tell what would be destroyed.
     pub dry_run: bool,
+    /// Whether sessions are forgotten only for their age. An audit then takes no signed forgetting of
+    /// one that has been idle for a day for an erasure of evidence.
+    pub is_retention: bool,
 }
 
 /// What to redact.
@@ -202,10 +205,14 @@ impl Recorder {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
         let (catalog, mut seen, mut targets) =
             (Catalog::on(self, Focus::Named(sessions)).await?, HashSet::new(), Vec::new());
+        let mut idle = HashMap::new();
         for query in sessions {
             for id in catalog.family(&catalog.resolve(query)?) {
                 if seen.insert(id.clone()) && !catalog.get(&id)?.1.is_forgotten() {
                     targets.push(Target::of(&catalog, &id)?);
+                    let strands = catalog.get(&id)?.1.strands.iter();
+                    let last = strands.filter_map(|strand| strand.facts.updated_at).max();
+                    idle.extend(last.filter(|_| order.is_retention).map(|at| (id.to_string(), at)));
                 }
             }
         }
@@ -228,7 +235,9 @@ impl Recorder {
             };
             let (session, records) = (target.name.clone(), target.size);
             let erased = DestroyedSession { session, records, seqs: Vec::new(), ends };
-            let which = (!dry_run).then_some(Destroy::All);
+            let (which, mut warrant) = ((!dry_run).then_some(Destroy::All), warrant.clone());
+            let idle_since = idle.get(&target.name).copied();
+            warrant.contents = Some(Contents { idle_since, ..Contents::default() });
             recorder.destroy(&target, which, (&warrant, &Secrets::All), erased).await
         };
         self.erase(targets, Fate::Forgotten, dry_run, forget).await

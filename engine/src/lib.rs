@@ -71,6 +71,7 @@ pub mod team;
 pub mod testkit;
 mod tracked;
 mod troubles;
+mod unread;
 mod usage;
 mod views;
 
@@ -87,14 +88,14 @@ pub use host::{
     ActiveTurn, History, HistoryCursor, HistorySource, Outbox, Presence, Retry, Subscription,
     Writer,
 };
-pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress, Skipped, SourceFile};
+pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress, Skipped, SourceFile, SourceRoot, Sources};
 pub use kv::{Kv, KvEntry, KvTransfer, Mismatch};
 pub use model::Amended;
 pub use proof::{
     Bundled, CheckpointProof, InclusionProof, KeyChange, KeyFolder, KeySource, LogProof,
     OriginProof, Problem, Verification, verify_bundle,
 };
-pub use query::{Filter, InvalidPeriod, parse_period};
+pub use query::{Coverage, Filter, InvalidPeriod, parse_period};
 pub use recorder::Recorder;
 pub use repair::Repair;
 pub use restore::{Restoration, Restored};
@@ -122,6 +123,7 @@ pub use turnseal_projections::{
 pub use turnseal_secrets::{InvalidRules, Rules};
 pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};
 pub use usage::{GroupBy, InvalidPrices, PricedBy, Prices, ResponseRow, Unpriced, UsageRow};
+pub use unread::UnreadAgent;
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {

@@ -28,7 +28,7 @@ use crate::model::Catalog;
 use crate::parallel::parallel;
 use crate::query::Scope;
 use crate::views::Focus;
-use crate::{Filter, Recorder, Result};
+use crate::{Coverage, Filter, Recorder, Result};
 
 pub(crate) static BUILTIN: LazyLock<Rules> = LazyLock::new(Rules::builtin);
 
@@ -59,6 +59,8 @@ pub struct Secrets {
     pub rows: Vec<Secret>,
     /// Records that could not be searched.
     pub damage: Vec<Damage>,
+    /// All that the answer could not see.
+    pub coverage: Coverage,
 }
 
 /// A log to search.
@@ -89,10 +91,12 @@ impl Recorder {
     /// A filter chooses sessions, each of which is searched whole.
     pub async fn secrets(&self, filter: impl Into<Filter>, rules: &Rules) -> Result<Secrets> {
         let filter = Filter { subagents: true, ..filter.into() };
-        let targets = match filter.is_narrow() {
-            true => self.exact().scope(&filter).await?.targets()?,
-            false => self.targets(filter.session.as_deref()).await?,
-        };
+        let scope = self.exact().scope(&filter).await?;
+        let (mut coverage, mut targets) = (scope.coverage(), scope.targets()?);
+        drop(scope);
+        if !filter.is_narrow() {
+            targets = self.targets(filter.session.as_deref()).await?;
+        }
         let (leaks, damage) = self.leaks(targets, rules).await?;
         let (mut numbers, mut rows) = (HashMap::new(), Vec::new());
         for (session, leaks) in leaks {
@@ -102,7 +106,10 @@ impl Recorder {
                 rows.push(Secret { session, seq, rule, masked: hint, field, number });
             }
         }
-        Ok(Secrets { rows, damage })
+        // It reads every field of every record, whatever that means.
+        (coverage.unknown_lines, coverage.unknown_calls) = (0, 0);
+        coverage.damaged |= !damage.is_empty();
+        Ok(Secrets { rows, damage, coverage })
     }
 
     /// What masks any text that is quoted from these sessions, as an export of them would.

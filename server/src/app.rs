@@ -109,6 +109,10 @@ impl App {
         Arc::new(Self { recorder, is_masked, mask_asked: mask, shared: self.shared.clone() })
     }
 
+    pub(crate) fn unimported_files(&self) -> u64 {
+        self.settings.sources.as_ref().map_or(0, turnseal::Sources::unimported_files)
+    }
+
     fn masked_after(&self) -> Option<u64> {
         self.is_masked.then(|| self.hub.news_count())
     }

@@ -47,6 +47,8 @@ pub struct Settings {
     pub secrets: Rules,
     /// Whether secrets are masked for a request that does not say. By default they are.
     pub masks: bool,
+    /// What this machine imports into the store, so that answers can say when that is behind.
+    pub sources: Option<turnseal::Sources>,
     /// The zone of dates, for a request that names none.
     pub zone: TimeZone,
 }
@@ -54,7 +56,7 @@ pub struct Settings {
 impl Settings {
     /// These prices and rules, in this time zone.
     pub fn new(prices: Prices, audit: AuditRules, secrets: Rules, zone: TimeZone) -> Self {
-        Self { prices, audit, secrets, masks: true, zone }
+        Self { prices, audit, secrets, masks: true, sources: None, zone }
     }
 
     /// The built-in prices and rules, in the system's time zone.

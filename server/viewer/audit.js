@@ -1,5 +1,6 @@
 // What sessions did that a rule forbids.
 
+import { isSound } from "./coverage.js";
 import { badge, outcome, toneOf } from "./badges.js";
 import { h, vacancy } from "./dom.js";
 import { choice } from "./filters.js";
@@ -31,7 +32,9 @@ export function auditView() {
       ...paged(
         page,
         "finding",
-        vacancy("No findings", "Nothing in these sessions breaks a rule."),
+        page.coverage && !isSound(page.coverage)
+          ? vacancy("Not all could be judged", "Nothing was found in what could be read.")
+          : vacancy("No findings", "Nothing in these sessions breaks a rule."),
         [
           ["Severity", "aside", ({ severity }) => badge(toneOf(severity), severity)],
           ["Rule", "aside", ruleOf],

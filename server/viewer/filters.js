@@ -1,5 +1,6 @@
 // The filters that every view shares, and the line that says what they hid.
 
+import { gaps, isSound } from "./coverage.js";
 import { fill, h } from "./dom.js";
 import { FILTERS, changed, current, go } from "./route.js";
 import { ask } from "./served.js";
@@ -151,6 +152,7 @@ export function tallyLine(page, noun, more = []) {
       `The filters hid ${count(page.hidden, "session")}, subagents included. `,
       h("a", { href: changed(cleared) }, "Clear them"),
     ],
+    page.coverage && h("span", isSound(page.coverage) ? "hint" : "bad", gaps(page.coverage)),
     page.damaged &&
       h("strong", "bad", " Records are lost, so this may be incomplete: run `turnseal verify`."),
   );

@@ -132,7 +132,21 @@ export interface RawRecord {
   images: string[];
 }
 
+export interface Coverage {
+  sessions: number;
+  hidden: number;
+  unmatched: string[];
+  damaged: boolean;
+  unreadable_lines: number;
+  unimported_files: number;
+  unknown_lines: number;
+  unknown_calls: number;
+  masked_records: number;
+  forgotten_sessions: number;
+}
+
 export interface Page<T> {
+  coverage?: Coverage;
   rows: T[];
   total: number;
   hidden: number;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 use turnseal::{ActivityRow, CommandRow, FileRow, Filter, ItemStatus, Place, Recorder, Rows};
 
-use super::{Context, Status, report_damage};
+use super::{Context, Status, coverage};
 use crate::filter::{FilterArgs, note_nothing};
 use crate::output::warn;
 use crate::render::table::table;
@@ -146,5 +146,5 @@ fn print<T: Serialize, const N: usize>(
         context.out.width = None;
         table(&mut context.out, headings, found.rows.iter().map(row))?;
     }
-    Ok(report_damage(&[], found.damaged))
+    coverage::report(found.coverage.clone(), true, context)
 }

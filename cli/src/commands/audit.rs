@@ -3,17 +3,20 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use serde_json::json;
 use turnseal::{AuditRule, AuditRules, Breach, Severity};
 
-use super::{Context, Status, read_text, report_damage, verdict};
+use super::coverage::{GateArgs, describe};
+use super::{Context, Status, read_text};
 use crate::config::{self, RulesArgs};
 use crate::filter::FilterArgs;
 use crate::output::{Output, warn};
 use crate::render::table::table;
-use crate::render::{GREEN, PLAIN, words};
+use crate::render::{GREEN, PLAIN, YELLOW, words};
 
 #[derive(clap::Args)]
-#[command(after_help = "The exit status is 1 if there are findings.\n\
+#[command(after_help = "It first imports what is new. The exit status is 1 if there are findings, and otherwise 2 if\n\
+    records are unreadable, damaged or not imported, or a filter names what no session has.\n\
     Example: turnseal audit --project . --since 7d --severity medium")]
 pub(crate) struct Args {
     /// Only this session and its subagents [default: every session]
@@ -33,6 +36,8 @@ pub(crate) struct Args {
     /// Print the built-in rules, as TOML
     #[arg(long)]
     print_rules: bool,
+    #[command(flatten)]
+    gate: GateArgs,
     #[command(flatten)]
     filter: FilterArgs,
 }
@@ -60,29 +65,30 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (rules, filter) = (rules(args.rules.clone())?, args.filter.of(args.session.as_deref())?);
     let (wanted, secrets) = (args.wanted(&rules)?, RulesArgs::usual().load()?);
     let recorder = context.store.open(turnseal::store::IfAbsent::Fail)?;
+    let intake = args.gate.catch_up(&recorder, context).await;
     let mut found = recorder.audit(&filter, &rules, &secrets).await?;
-    let audited = recorder.list_where(&filter).await?.sessions.len() as u64;
-    if audited == 0 {
-        warn("warning", "no session was audited");
-    } else if filter.path.is_some() {
+    let coverage = args.gate.covering(found.coverage, &intake, context);
+    if filter.path.is_some() && coverage.sessions > 0 {
         warn("note", "with --path, secrets, rewritten sources and settings are not looked for");
     }
     found.rows.retain(|row| wanted.iter().any(|rule| rule.name == row.rule));
     let (rows, out) = (&found.rows, &mut context.out);
     let printed = match args.format {
         Format::Table if context.json => out.json_lines(rows),
-        Format::Table => print(rows, &hidden(found.hidden), out),
+        Format::Table => print(rows, args.gate.can_pass(&coverage), out),
         Format::Md => {
-            let (report, sessions) =
-                (Breach::markdown(rows, &wanted), words::count(audited, "session"));
-            out.line(
-                PLAIN,
-                format_args!("{report}\nThis covers {sessions}.{}", hidden(found.hidden)),
-            )
+            let (report, covered) = (Breach::markdown(rows, &wanted), describe(&coverage));
+            out.line(PLAIN, format_args!("{report}\nCoverage: {}.", covered.replace(|c: char| "\n\r<>[]`".contains(c), " ")))
         }
-        Format::Sarif => out.json_lines([Breach::sarif(rows, &wanted)]),
+        Format::Sarif => {
+            let mut log = Breach::sarif(rows, &wanted);
+            let is_whole = args.gate.can_pass(&coverage);
+            log["runs"][0]["invocations"] =
+                json!([{"executionSuccessful": is_whole, "properties": {"coverage": coverage}}]);
+            out.json_lines([log])
+        }
     };
-    verdict(printed, report_damage(&[], found.damaged) == Status::Success && rows.is_empty())
+    args.gate.conclude(printed, !rows.is_empty(), &coverage, context)
 }
 
 pub(super) fn rules(given: Option<PathBuf>) -> Result<AuditRules> {
@@ -108,16 +114,11 @@ impl Args {
     }
 }
 
-fn hidden(sessions: u64) -> String {
-    match sessions {
-        0 => String::new(),
-        _ => format!(" The filters hid {}.", words::count(sessions, "session")),
-    }
-}
-
-fn print(rows: &[Breach], hidden: &str, out: &mut Output) -> Result<()> {
-    if rows.is_empty() {
-        return out.line(GREEN, format_args!("No findings.{hidden}"));
+fn print(rows: &[Breach], can_pass: bool, out: &mut Output) -> Result<()> {
+    if rows.is_empty() && can_pass {
+        return out.line(GREEN, "No findings.");
+    } else if rows.is_empty() {
+        return out.line(YELLOW, "Nothing was found, but not all could be judged.");
     }
     let line = |row: &Breach| {
         let erased = row.erased.then(|| "erased from its file".to_owned());
@@ -137,5 +138,5 @@ fn print(rows: &[Breach], hidden: &str, out: &mut Output) -> Result<()> {
     let each = rows.chunk_by(|a, b| a.severity == b.severity);
     let each = each.map(|same| format!("{} {}", same.len(), words::name(&same[0].severity)));
     let total = words::count(rows.len() as u64, "finding");
-    out.line(PLAIN, format_args!("\n{total}: {}.{hidden}", Vec::from_iter(each).join(", ")))
+    out.line(PLAIN, format_args!("\n{total}: {}.", Vec::from_iter(each).join(", ")))
 }

@@ -1,7 +1,7 @@
 //! `turnseal doctor`
 
 use anyhow::Result;
-use turnseal::AgentHealth;
+use turnseal::{AgentHealth, UnreadAgent};
 
 use super::import::print_notes;
 use super::setup::{Part, installed};
@@ -15,17 +15,22 @@ use crate::store::agent_folders;
 pub(super) async fn run(context: &mut Context) -> Result<Status> {
     let agents = context.store.open_or_empty()?.diagnose(&agent_folders()?).await?;
     let store = context.store.name()?;
+    let unread = dirs::home_dir().map(|home| UnreadAgent::in_home(&home)).unwrap_or_default();
     let installed = installed(&context.store)
         .inspect_err(|error| warn("warning", format_args!("{error:#}")))
         .ok();
     let out = &mut context.out;
     if context.json {
-        let report = serde_json::json!({"store": store, "agents": agents, "installed": installed});
+        let report = serde_json::json!({"store": store, "agents": agents, "unread_agents": unread, "installed": installed});
         return out.json_lines([report]).map(|()| Status::Success);
     }
     table(out, ["AGENT", ">IN STORE", "NOT YET IMPORTED", "FOLDER"], agents.iter().map(row))?;
     out.bytes(b"\n")?;
     agents.iter().try_for_each(|agent| flaws(agent, out))?;
+    for UnreadAgent { agent, path, .. } in &unread {
+        let path = safe::line(&path.to_string_lossy());
+        out.line(PLAIN, format_args!("{agent}: not read, as turnseal does not know its format: {path}"))?;
+    }
     out.line(PLAIN, format_args!("The store is {}.", safe::line(&store)))?;
     if let Some(installed) = installed {
         out.line(PLAIN, safe::line(&format!("Claude Code's hooks: {}", state(installed.hooks))))?;
@@ -72,7 +77,11 @@ fn row(agent: &AgentHealth) -> [String; 4] {
 fn flaws(agent: &AgentHealth, out: &mut Output) -> Result<()> {
     let types = agent.unknown_types.iter().map(|(kind, lines)| format!("`{kind}` ({lines})"));
     let types = types.collect::<Vec<_>>().join(", ");
+    let names = agent.unread_paths.iter().filter_map(|path| path.file_name());
+    let names = Vec::from_iter(names.map(|name| name.to_string_lossy())).join(", ");
     let flaws = [
+        (!names.is_empty()).then(|| format!("in its folder, and not read: {names}")),
+        (!agent.unread_tables.is_empty()).then(|| format!("tables that no reader knows: {}", agent.unread_tables.join(", "))),
         (!types.is_empty())
             .then(|| format!("line types that no decoder knows, kept whole: {types}")),
         (agent.unreadable_lines > 0)

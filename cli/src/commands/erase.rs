@@ -155,6 +155,7 @@ pub(super) async fn redact(args: RedactArgs, context: &mut Context) -> Result<St
 
 pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
+    let is_retention = args.older_than.is_some();
     let sessions = match args.older_than {
         Some(time) => {
             recorder.idle_since(time.start).await?.iter().map(ToString::to_string).collect()
@@ -162,7 +163,11 @@ pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<St
         None => args.sessions,
     };
     let sessions: Vec<&str> = sessions.iter().map(String::as_str).collect();
-    let run = async |order: &Order| recorder.forget(&sessions, order).await;
+    let run = async |order: &Order| {
+        let mut order = order.clone();
+        order.is_retention = is_retention;
+        recorder.forget(&sessions, &order).await
+    };
     let erased = args.order.carry_out(["forget", "Forgot"], run, Some(&recorder), context).await?;
     if context.json {
         context.out.json_lines([&erased])?;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use turnseal::store::IfAbsent;
-use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, Tally};
+use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, SourceRoot, Tally};
 
 use super::{Context, Status};
 use crate::config::{MaskArgs, verifying_key};
@@ -60,7 +60,16 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     } else {
         context.store.open(IfAbsent::Create)?
     };
+    let roots = args.mask.roots(&searched)?;
     let report = import_with_progress(&recorder, &paths, options).await?;
+    if !args.dry_run {
+        // A path that was named in vain is no source.
+        let has_failed = |root: &SourceRoot| {
+            let is_it = |note: &FileNote| std::path::absolute(&note.path).is_ok_and(|path| path == root.path);
+            !args.paths.is_empty() && report.notes.iter().any(|note| note.session.is_none() && is_it(note))
+        };
+        note_sources(&Vec::from_iter(roots.into_iter().filter(|root| !has_failed(root))), context);
+    }
 
     print_notes(&report.notes, args.verbose);
     if is_masking && report.agents.contains_key("bundled") {
@@ -108,6 +117,13 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         (true, true) => Status::Finding,
         (true, false) => Status::Failure,
     })
+}
+
+/// Lets a gate import from there first. The import itself has succeeded even if this does not.
+pub(super) fn note_sources(roots: &[SourceRoot], context: &Context) {
+    if let Err(error) = context.store.sources().and_then(|sources| Ok(sources.note(roots)?)) {
+        warn("warning", format_args!("cannot note what was imported: {error:#}"));
+    }
 }
 
 /// The bar shows only on a terminal, and only once the import has taken a moment.

@@ -4,6 +4,7 @@ mod activity;
 mod append;
 mod audit;
 mod changes;
+mod coverage;
 mod demo;
 mod doctor;
 mod env;

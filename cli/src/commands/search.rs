@@ -3,7 +3,7 @@
 use anyhow::Result;
 use turnseal::{Field, Hit, Pattern};
 
-use super::{Context, Status, report_damage, verdict};
+use super::{Context, Status, coverage, verdict};
 use crate::filter::{FilterArgs, note_nothing};
 use crate::output::{Output, warn};
 use crate::render::{DIM, PLAIN, YELLOW, safe, words};
@@ -52,7 +52,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             format_args!("--limit left out {}", words::count(earlier.len() as u64, "earlier hit")),
         );
     }
-    verdict(printed, report_damage(&[], found.damaged) == Status::Success && !found.rows.is_empty())
+    let is_sound = coverage::report(found.coverage, false, context)? == Status::Success;
+    verdict(printed, is_sound && !found.rows.is_empty())
 }
 
 fn print(hit: &Hit, out: &mut Output) -> Result<()> {

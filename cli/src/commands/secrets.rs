@@ -5,18 +5,20 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use turnseal::{Secret, SessionId};
 
-use super::{Context, Status, report_damage};
+use super::coverage::GateArgs;
+use super::{Context, Status};
 use crate::config::RulesArgs;
 use crate::filter::FilterArgs;
-use crate::output::Output;
+use crate::output::{Output, warn};
 use crate::render::table::table;
 use crate::render::words::count;
-use crate::render::{GREEN, PLAIN};
+use crate::render::{GREEN, PLAIN, YELLOW};
 
 #[derive(clap::Args)]
 #[command(
     after_help = "It searches every field of every record, and never prints a secret whole.\n\
-    The exit status is 1 if it finds any.\n\
+    It first imports what is new. The exit status is 1 if it finds any, and otherwise 2 if records\n\
+    are unreadable, damaged or not imported, or a filter names what no session has.\n\
     Example: turnseal secrets --since 30d"
 )]
 pub(crate) struct Args {
@@ -28,6 +30,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     rules: RulesArgs,
     #[command(flatten)]
+    gate: GateArgs,
+    #[command(flatten)]
     filter: FilterArgs,
 }
 
@@ -35,17 +39,18 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, rules) =
         (context.store.open(turnseal::store::IfAbsent::Fail)?, args.rules.load()?);
     let filter = args.filter.of(args.session.as_deref())?;
+    let intake = args.gate.catch_up(&recorder, context).await;
     let secrets = recorder.secrets(&filter, &rules).await?;
-    if secrets.rows.is_empty() && recorder.list_latest(&filter, 1).await?.sessions.is_empty() {
-        crate::output::warn("warning", "no session was searched");
-    }
+    let coverage = args.gate.covering(secrets.coverage, &intake, context);
     let printed = match context.json {
         true => context.out.json_lines(&secrets.rows),
+        false if secrets.rows.is_empty() && !args.gate.can_pass(&coverage) => {
+            context.out.line(YELLOW, "No secret was found, but not all could be searched.")
+        }
         false => print(&secrets.rows, &args, &mut context.out),
     };
-    let is_clean =
-        report_damage(&secrets.damage, false) == Status::Success && secrets.rows.is_empty();
-    super::verdict(printed, is_clean)
+    secrets.damage.iter().for_each(|damage| warn("damage", damage));
+    args.gate.conclude(printed, !secrets.rows.is_empty(), &coverage, context)
 }
 
 pub(super) fn short(session: &str) -> String {

@@ -78,7 +78,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     }
     let (mut settings, recorder) =
         (settings(&RulesArgs::usual())?, context.store.open(IfAbsent::Create)?);
-    settings.masks = !context.no_mask;
+    (settings.masks, settings.sources) = (!context.no_mask, context.store.sources().ok());
     let mut shutdown = Shutdown::listen()?;
     let server = bind(&args, &recorder, settings).await?;
     match context.json {

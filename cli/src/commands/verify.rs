@@ -9,7 +9,7 @@ use turnseal::{
     Verification,
 };
 
-use super::{Context, Status, read_text, verdict};
+use super::{Context, Status, coverage, read_text, verdict};
 use crate::config::verifying_key;
 use crate::output::Output;
 use crate::render::words::{self, count};
@@ -91,6 +91,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if args.sources && verification.ok {
         subject = Subject::Sources;
         verification = context.store.open(IfAbsent::Fail)?.verify_sources(verification).await?;
+    }
+    if args.bundle.is_none() {
+        coverage::report_unimported(&mut verification.coverage, context);
     }
     let out = &mut context.out;
     let printed = match context.json {

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::Result;
 use turnseal::live::WatchOptions;
 use turnseal::store::IfAbsent;
-use turnseal::{FileNote, Finding, ImportReport, Recorder};
+use turnseal::{FileNote, Finding, ImportReport, Recorder, SourceRoot};
 use turnseal_platform::signals::Shutdown;
 
-use super::import::{print_notes, summarise};
+use super::import::{note_sources, print_notes, summarise};
 use super::push::{Pushing, Sending};
 use super::sweep::Sweeper;
 use super::{Context, Status};
@@ -86,7 +86,9 @@ pub(super) async fn follow(
     let mask = (!context.no_mask).then(|| args.mask.rules.load()).transpose()?;
     let to = args.push.filter(|to| !to.is_empty());
     let target = to.map(|to| args.sending.to(to, mask)).transpose()?;
+    let roots = args.mask.roots(&paths)?;
     let (mut watch, report) = recorder.watch(&paths, options).await?;
+    note_sources(&roots, context);
     let pushing = target.map(|target| Pushing::start(recorder.clone(), target));
     let mut shutdown = Shutdown::listen()?;
     let (mut noted, mut has_warned) = (HashSet::new(), false);
@@ -106,7 +108,10 @@ pub(super) async fn follow(
             warn("warning", format_args!("polling, as file notifications failed: {cause}"));
         }
         tokio::select! {
-            report = async { watch.wait().await; watch.work().await } => tell(report?, &mut noted, context)?,
+            (roots, report) = async { watch.wait().await; (Vec::from_iter(roots.iter().map(SourceRoot::again)), watch.work().await) } => {
+                tell(report?, &mut noted, context)?;
+                note_sources(&roots, context);
+            }
             () = shutdown.asked() => break,
         }
     }

@@ -5,6 +5,7 @@
 mod agents;
 mod audit;
 mod changes;
+mod coverage;
 mod damage;
 mod disks;
 mod erasing;

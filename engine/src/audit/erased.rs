@@ -5,6 +5,7 @@
 //! reads differently has a mask in it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::{Value, json};
@@ -19,6 +20,8 @@ use crate::model::Overview;
 use crate::proof::StoredAmendment;
 use crate::{Recorder, Result};
 
+/// Forgetting by a shorter age is no retention, but a way to erase what has just happened.
+const RETAINED_MIN: Duration = Duration::from_secs(24 * 3600);
 const LABEL: &[u8] = b"[redacted]";
 
 /// Something that an audit can no longer judge.
@@ -171,6 +174,14 @@ fn erased(what: &str, seq: Seq, stored: &StoredAmendment) -> Erased {
 }
 
 impl Recorder {
+    /// Whether it is the signed forgetting of a session that had long been idle.
+    async fn is_retention(&self, stored: &StoredAmendment) -> Result<bool> {
+        let idle_since = stored.amendment.contents.as_ref().and_then(|contents| contents.idle_since);
+        Ok(stored.amendment.fate == Fate::Forgotten
+            && idle_since.is_some_and(|since| since.after(RETAINED_MIN) <= stored.record.at)
+            && self.unsigned_among(vec![stored.clone()]).await?.is_empty())
+    }
+
     /// What has been erased of a session's actions, other than secrets that the built-in rules find.
     pub(super) async fn erased_actions(
         &self,
@@ -180,6 +191,9 @@ impl Recorder {
         let (mut found, mut masked) = (Vec::new(), rangemap::RangeMap::new());
         let amendments = self.amendments_of(log, overview).await?;
         for (place, stored) in amendments.iter().enumerate() {
+            if self.is_retention(stored).await? {
+                continue;
+            }
             let (contents, first) = (stored.amendment.contents.as_ref(), stored.in_effect[0].start);
             let gone = contents.and_then(|contents| contents.actions);
             match (stored.amendment.fate, gone) {

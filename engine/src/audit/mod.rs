@@ -85,8 +85,10 @@ impl Recorder {
         rows.iter_mut().for_each(|row| row.subject = masker.mask(&row.subject));
         rows.extend(erasures);
         rows.sort_by_key(|row| (Reverse(row.severity), row.at));
-        let (damaged, hidden) = (scope.damaged || !lost.is_empty(), scope.hidden);
-        Ok(Rows { rows, damaged, subagents: scope.subagents.clone(), hidden })
+        let mut found = scope.answer(rows);
+        found.damaged |= !lost.is_empty();
+        found.coverage.damaged = found.damaged;
+        Ok(found)
     }
 
     /// The breaches by erasures. What is gone may have passed any filter, so a forgotten session

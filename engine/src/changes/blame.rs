@@ -99,6 +99,7 @@ impl Recorder {
         let (jobs, mut damaged) = (scope.jobs(self, calls).await?, scope.damaged);
         let logs = jobs.iter().map(|job| scope.catalog.log(&job.session.summary().id).cloned());
         let logs = logs.collect::<Result<_>>()?;
+        let coverage = scope.coverage();
         drop(scope);
 
         let (today, mut heard) = (Arc::new(Today::new(text)), Vec::new());
@@ -133,7 +134,7 @@ impl Recorder {
             };
             BlameLine { line: at + 1, text: text.to_owned(), author }
         });
-        Ok((Rows { rows: rows.collect(), damaged, subagents: Vec::new(), hidden }, logs))
+        Ok((Rows { rows: rows.collect(), damaged, subagents: Vec::new(), hidden, coverage }, logs))
     }
 }
 

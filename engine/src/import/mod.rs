@@ -18,6 +18,7 @@ mod plan;
 mod reader;
 mod report;
 mod session;
+mod sources;
 mod streams;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -38,6 +39,7 @@ pub(crate) use self::masker::Masked;
 pub use self::originals::{Skipped, SourceFile};
 pub(crate) use self::reader::reread;
 pub use self::report::{FileNote, Finding, ImportReport, Progress};
+pub use self::sources::{SourceRoot, Sources};
 use self::session::{Job, SessionImport};
 use crate::model::{Catalog, RowBuffer};
 use crate::parallel::parallel;
@@ -86,13 +88,24 @@ impl Recorder {
         let paths = self.import_bundles(paths, &options, &mut report).await?;
         let lock = self.wait_for_lock(LOCK, || progress.set_waiting(true)).await?;
         progress.set_waiting(false);
+        self.import_files(paths, options, &lock, progress, report).await
+    }
+
+    async fn import_files(
+        &self,
+        paths: Vec<PathBuf>,
+        options: ImportOptions,
+        lock: &Lock,
+        progress: Arc<Progress>,
+        mut report: ImportReport,
+    ) -> Result<ImportReport> {
         if !options.dry_run {
             self.upgrade_if_keyed().await?;
         }
         let mut candidates = files::find(paths, &mut report).await?;
         candidates.iter_mut().for_each(|file| file.is_named &= !options.is_sweep);
         let candidates =
-            self.import_opencode(candidates, &options, &lock, &progress, &mut report).await?;
+            self.import_opencode(candidates, &options, lock, &progress, &mut report).await?;
         // One handle keeps the tables open for all three steps.
         let tables = self.store.tables().await?;
         let catalogue = self.store.catalogue().await?;
@@ -128,7 +141,7 @@ impl Recorder {
             guard.foreseen = Foreseen::in_files(&jobs, rules).await?;
         }
         let is_dry_run = guard.dry_run();
-        let imported = self.run(jobs, guard, &lock, progress, &mut report).await;
+        let imported = self.run(jobs, guard, lock, progress, &mut report).await;
         let confirmed = self.store.confirm(Vec::new()).await;
         let changed_files = imported?;
         confirmed?;

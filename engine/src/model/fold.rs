@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Entry, Event, Record, RecordKind, Seq, SourceRole, StrandId, Tokens};
-use turnseal_formats::Decoder;
-use turnseal_projections::{Activity, Grams, Marks, Outline, Projection, Summary, TurnHead, Usage};
+use turnseal_formats::{Decoder, is_known_tool};
+use turnseal_projections::{Activity, Grams, Marks, Occurred, Occurrence, Outline, Projection, Summary, TurnHead, Usage};
 
 use super::carriers::Folded;
 use super::{
@@ -121,7 +121,10 @@ impl Fold {
             if id != StrandId::TYPED && !projections.is_recording {
                 heads.iter_mut().for_each(TurnHead::settle);
             }
+            let deeds = projections.activity.into_deeds();
+            let is_unknown = |other: &&Occurrence| matches!(&other.what, Occurred::Call { tool, .. } if !is_known_tool(tool));
             strands.push(Strand {
+                unknown_calls: deeds.others.iter().filter(is_unknown).count() as u64,
                 extent: projections.extent,
                 facts: projections.summary.facts().clone(),
                 turns: heads.len() as u64,
@@ -133,7 +136,7 @@ impl Fold {
                 continues: links.continues,
             });
             turns.push(StrandTurns { heads, spans, ordinals: links.turn_ordinals });
-            activity.push(projections.activity.into_deeds());
+            activity.push(deeds);
             search.0.push(projections.grams.finish());
             projections.marks.finish();
             folded.push(Folded { marks: projections.marks, usage: projections.usage });

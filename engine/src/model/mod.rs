@@ -66,6 +66,8 @@ pub(crate) struct Strand {
     pub(crate) turns: u64,
     pub(crate) last_status: Option<TurnStatus>,
     pub(crate) tally: Tally,
+    /// How many of its calls are of tools that may have done anything.
+    pub(crate) unknown_calls: u64,
     pub(crate) continues: Option<Continuation>,
 }
 

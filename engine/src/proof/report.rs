@@ -6,7 +6,7 @@ use serde::Serialize;
 use turnseal_core::{LogId, Seq};
 use turnseal_log::{Checkpoint, Damage, Head, Inclusion, Nature, VerifyingKey};
 
-use crate::{Amended, KeyChange};
+use crate::{Amended, Coverage, KeyChange};
 
 /// The verdict on a store or a bundle.
 #[derive(Debug, Default, Serialize)]
@@ -30,6 +30,8 @@ pub struct Verification {
     pub checkpoint: Option<CheckpointProof>,
     /// Whether a redaction is running or was interrupted, so that caches may still hold its text.
     pub unscrubbed: bool,
+    /// What the store has of the sessions that were checked. No proof says more.
+    pub coverage: Coverage,
 }
 
 /// A checkpoint, and what its signature was checked with.

@@ -148,6 +148,8 @@ impl Recorder {
             }
             if let Some(id) = ids.get(&log) {
                 proof.session = id.to_string();
+                model.iter().for_each(|(overview, _)| verification.coverage.add(overview));
+                verification.coverage.damaged |= model.is_none();
                 models.extend(model.map(|(overview, shared)| (id.clone(), overview, shared)));
             }
             for stored in &amendments {

@@ -1,5 +1,6 @@
 //! What every question about the store shares: one filter, and the sessions that pass it.
 
+mod coverage;
 mod dates;
 mod deeds;
 mod filter;
@@ -10,6 +11,7 @@ use std::collections::BTreeSet;
 use turnseal_core::SessionId;
 use turnseal_projections::Deeds;
 
+pub use self::coverage::Coverage;
 pub use self::dates::{InvalidPeriod, parse_period};
 pub(crate) use self::deeds::{Deed, merge_by_time};
 pub use self::filter::Filter;
@@ -31,13 +33,22 @@ pub(crate) struct Scope {
     pub(crate) hidden: u64,
     /// Whether records are known to be lost, so that an answer may be incomplete.
     pub(crate) damaged: bool,
+    /// The session that the filter names.
+    named: Option<SessionId>,
+    /// If no session is left, the names in the filter that none has.
+    unmatched: Vec<String>,
 }
 
 impl Recorder {
     /// The caller still tests each row's own time, and its path and model if it has any.
     pub(crate) async fn scope(&self, filter: &Filter) -> Result<Scope> {
         let session = filter.session.as_deref();
-        Scope::of(Catalog::on(self, Focus::of(filter, session.as_slice())).await?, filter).await
+        let catalog = Catalog::on(self, Focus::of(filter, session.as_slice())).await?;
+        let mut scope = Scope::of(catalog, filter).await?;
+        if scope.sessions.is_empty() {
+            scope.unmatched = self.unmatched(filter).await?;
+        }
+        Ok(scope)
     }
 }
 
@@ -72,8 +83,9 @@ impl Scope {
         let (relations, projects) = (catalog.relations().await?, Projects::default());
         let mut sessions = catalog.summaries(&relations);
         let (mut subagents, mut damaged) = (Vec::new(), !catalog.damage.is_empty());
-        if let Some(query) = &filter.session {
-            let mut family = catalog.family(&catalog.resolve(query)?);
+        let named = filter.session.as_deref().map(|query| catalog.resolve(query)).transpose()?;
+        if let Some(named) = &named {
+            let mut family = catalog.family(named);
             if !filter.subagents {
                 subagents = family.split_off(1);
             }
@@ -101,7 +113,7 @@ impl Scope {
             });
         }
         let hidden = count - sessions.len() as u64;
-        Ok(Self { catalog, relations, projects, sessions, subagents, hidden, damaged })
+        Ok(Self { catalog, relations, projects, sessions, subagents, hidden, damaged, named, unmatched: Vec::new() })
     }
 
     /// Whether a session's parent, if it has one, is not among these.
@@ -111,7 +123,7 @@ impl Scope {
 
     /// `rows`, with what they may leave out.
     pub(crate) fn answer<T>(&self, rows: Vec<T>) -> Rows<T> {
-        Rows { rows, damaged: self.damaged, subagents: self.subagents.clone(), hidden: self.hidden }
+        Rows { rows, damaged: self.damaged, subagents: self.subagents.clone(), hidden: self.hidden, coverage: self.coverage() }
     }
 
     pub(crate) fn get(&self, session: &SessionId) -> Option<&SessionSummary> {

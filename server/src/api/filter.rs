@@ -6,7 +6,7 @@ use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use turnseal::{Filter, Rows, SessionId, parse_period};
+use turnseal::{Coverage, Filter, Rows, SessionId, parse_period};
 
 use crate::app::App;
 use crate::failure::{Code, Result};
@@ -97,6 +97,9 @@ pub(super) struct Paged<T> {
     hidden: u64,
     /// Whether records are known to be lost, so that rows may be missing.
     damaged: bool,
+    /// All that a query could not see.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    coverage: Option<Coverage>,
     /// The titles of the sessions that these rows point to.
     titles: BTreeMap<String, String>,
 }
@@ -108,8 +111,8 @@ impl<T> Paged<T> {
     }
 
     pub(super) fn map<U>(self, each: impl FnMut(T) -> U) -> Paged<U> {
-        let Self { rows, total, hidden, damaged, titles } = self;
-        Paged { rows: rows.into_iter().map(each).collect(), total, hidden, damaged, titles }
+        let Self { rows, total, hidden, damaged, coverage, titles } = self;
+        Paged { rows: rows.into_iter().map(each).collect(), total, hidden, damaged, coverage, titles }
     }
 
     /// Adds the title of the `session` of each row.
@@ -141,7 +144,14 @@ impl Window {
         }
         let (total, limit) = (rows.len(), self.limit.unwrap_or(ROWS_DEFAULT));
         let rows = rows.into_iter().skip(self.offset.unwrap_or(0)).take(limit).collect();
-        Paged { rows, total, hidden, damaged, titles: BTreeMap::new() }
+        Paged { rows, total, hidden, damaged, coverage: None, titles: BTreeMap::new() }
+    }
+
+    /// The rows in the window, with what their query could not see.
+    pub(super) fn covered<T>(&self, app: &App, rows: Vec<T>, mut coverage: Coverage) -> Paged<T> {
+        coverage.unimported_files = app.unimported_files();
+        let page = self.cut(rows, coverage.hidden, coverage.damaged);
+        Paged { coverage: Some(coverage), ..page }
     }
 
     /// The rows in the window, with the title of the `session` of each.
@@ -151,7 +161,7 @@ impl Window {
         found: Rows<T>,
         session: impl Fn(&T) -> Option<&SessionId>,
     ) -> Result<Paged<T>> {
-        let page = self.cut(found.rows, found.hidden, found.damaged);
+        let page = self.covered(app, found.rows, found.coverage);
         page.titled(app, |row| session(row).map(SessionId::as_str)).await
     }
 }

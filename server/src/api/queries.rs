@@ -118,7 +118,7 @@ pub(super) async fn paths(app: &App, query: Query<Files>) -> Result<Paged<PathRo
         rows[at].changes += 1;
         rows[at].sessions += usize::from(is_new_session);
     }
-    let page = query.window.cut(rows, found.hidden, found.damaged);
+    let page = query.window.covered(app, rows, found.coverage);
     page.titled(app, |row| Some(row.place.session.as_str())).await
 }
 
@@ -159,9 +159,8 @@ pub(super) async fn audit(app: &App, query: Query<Audit>) -> Result<Paged<Findin
 
 pub(super) async fn secrets(app: &App, query: Query) -> Result<Paged<Secret>> {
     let filter = query.filters.of(app)?;
-    let hidden = app.recorder.list_where(&filter).await?.hidden;
     let found = app.recorder.secrets(filter, &app.settings.secrets).await?;
-    let page = query.window.cut(found.rows, hidden, !found.damage.is_empty());
+    let page = query.window.covered(app, found.rows, found.coverage);
     page.titled(&app.reading(Some(true)), |row| Some(row.session.as_str())).await
 }
 
@@ -223,7 +222,7 @@ pub(super) async fn usage(app: &App, caller: Caller, query: Query<Usage>) -> Res
     };
     let mut found = app.recorder.usage(&filter, &group, prices).await?;
     group.rank(&mut found.rows);
-    let page = query.window.cut(found.rows, found.hidden, found.damaged);
+    let page = query.window.covered(app, found.rows, found.coverage);
     let page = page.titled(app, |row| (may_read && by == By::Session).then_some(&row.key)).await?;
     Ok(Totals { page, prices: prices.sources() })
 }

@@ -18,7 +18,9 @@ pub(super) struct Verify {
 
 pub(super) async fn verify(app: &App, question: Verify) -> Result<Verification> {
     if question.session.is_empty() {
-        return Ok(app.recorder.verify().await?);
+        let mut verification = app.recorder.verify().await?;
+        verification.coverage.unimported_files = app.unimported_files();
+        return Ok(verification);
     }
     let mut ids = Vec::new();
     for given in question.session {

@@ -1,0 +1,132 @@
+//! A gate passes only over what it has read, and every query says what it has not.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::Home;
+
+const ID: &str = "11111111-1111-4111-8111-111111111111";
+const FILE: &str = ".claude/projects/-app/11111111-1111-4111-8111-111111111111.jsonl";
+
+fn line(kind: &str, content: Value) -> String {
+    let message = json!({ "content": content });
+    let line = json!({"type": kind, "sessionId": ID, "cwd": "/app", "timestamp": "2026-07-01T10:00:00Z", "message": message});
+    format!("{line}\n")
+}
+
+fn call(tool: &str, command: &str) -> String {
+    line("assistant", json!([{"type": "tool_use", "id": command, "name": tool, "input": {"command": command}}]))
+}
+
+fn start() -> String {
+    line("user", json!("Tidy up")) + &call("Bash", "ls")
+}
+
+fn imported(text: &str) -> Home {
+    let home = Home::new();
+    home.write(FILE, text);
+    home.run("import", "");
+    home
+}
+
+/// The agent writes on, later than the clock of its files can miss.
+fn grow(home: &Home, text: &str) {
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    home.write(FILE, text);
+}
+
+/// The status, and both streams.
+fn outcome(home: &Home, args: &str) -> (i32, String) {
+    let output = home.run(args, "");
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    (output.status.code().unwrap(), printed)
+}
+
+fn assert_ends(home: &Home, args: &str, status: i32, words: &str) {
+    let (found, printed) = outcome(home, args);
+    assert!(found == status && printed.contains(words), "{args}: {found}: {printed}");
+    assert!(status != 2 || !printed.contains("No findings") && !printed.contains("No secrets"));
+}
+
+#[test]
+fn a_gate_fails_for_a_wrong_name_or_an_empty_store_and_passes_a_quiet_period() {
+    let (home, empty) = (imported(&start()), imported(""));
+    for gate in ["audit", "secrets"] {
+        assert_ends(&home, gate, 0, "coverage: 1 session, recorded up to 2026-07-01 10:00\n");
+        for name in ["project", "branch", "agent", "model", "path"] {
+            let args = format!("{gate} --{name} legder --since 2020-01-01");
+            assert_ends(&home, &args, 2, &format!("no session has {name} legder"));
+        }
+        assert_ends(&home, &format!("{gate} --project app --since 2026-08-01"), 0, "no session was judged");
+        assert_ends(&empty, gate, 2, "the store is empty");
+    }
+}
+
+#[test]
+fn a_gate_imports_first_and_a_query_says_that_the_store_is_behind() {
+    let home = imported(&start());
+    grow(&home, &(start() + &call("Bash", "git push --force")));
+    for query in ["commands", "files", "usage", "verify", "search Tidy"] {
+        assert_ends(&home, query, 0, "1 file not imported");
+    }
+    assert_ends(&home, "audit --no-import", 2, "1 file not imported");
+    assert_ends(&home, "audit", 1, "force-push");
+    assert!(!outcome(&home, "commands").1.contains("coverage"));
+}
+
+#[test]
+fn a_gate_imports_from_where_and_as_this_machine_did() {
+    let (home, key) = (Home::new(), format!("ghp_{}", "Zq7Lm2Vx9Rk4Tb8Wn3Yc6Hd1Fj5Gs0PaEuIo"));
+    home.write("saved/one.jsonl", &start());
+    home.text("import saved --mask");
+    home.write("saved/one.jsonl", &(start() + &call("Bash", &key)));
+    home.write(FILE, &(start() + &call("Bash", "git push --force")).replace("1111-4", "2222-4"));
+    assert_ends(&home, "secrets", 0, "1 session, recorded up to 2026-07-01 10:00; 1 masked record");
+}
+
+#[test]
+fn a_gate_writes_nothing_to_a_copy_or_while_another_import_runs() {
+    let home = imported(&start());
+    home.text("backup copy");
+    fs::copy(home.path("store/sources"), home.path("copy/sources")).unwrap();
+    grow(&home, &(start() + &call("Bash", "git push --force")));
+    assert_ends(&home, "audit --store copy", 0, "recorded up to 2026-07-01 10:00");
+
+    let store = turnseal::store::local(home.path("store"), turnseal::store::IfAbsent::Fail).unwrap();
+    let _lock = tokio::runtime::Runtime::new().unwrap().block_on(store.try_lock("import")).unwrap();
+    assert_ends(&home, "audit", 2, "another import is running");
+}
+
+#[test]
+fn an_unreadable_line_fails_a_gate_and_a_torn_last_one_does_not() {
+    let home = imported(&(start() + "{\"type\": oops}\n" + &call("Bash", "pwd")));
+    assert_ends(&home, "audit", 2, "1 unreadable line");
+    assert_ends(&home, "commands", 0, "1 unreadable line");
+    assert_ends(&imported(&(start() + "{\"type\":")), "audit", 0, "No findings");
+}
+
+#[test]
+fn unknown_tools_and_retention_fail_only_on_request() {
+    let home = imported(&(start() + &call("mcp__db__query", "x")));
+    assert_ends(&home, "audit", 0, "1 call of unknown tools");
+    assert_ends(&home, "audit --strict", 2, "1 call of unknown tools");
+    home.text("forget --older-than 30d --yes");
+    assert_ends(&home, "audit", 0, "1 forgotten session");
+    assert_ends(&home, "audit --strict", 2, "1 forgotten session");
+
+    let item = json!({"type": "item", "id": "c", "kind": "command", "text": "git push -f"});
+    home.run("append new", &format!("{}\n{item}\n", json!({"type": "turn_started"})));
+    home.text("forget --older-than 2999-01-01 --yes");
+    assert_ends(&home, "audit", 1, "record-erased");
+}
+
+#[test]
+fn doctor_names_what_is_present_and_unread() {
+    let home = imported(&start());
+    home.write(".claude/archive/2026/old.jsonl", &start());
+    home.write(".qwen/projects/-app/chats/one.jsonl", "{}");
+    let printed = home.text("doctor");
+    assert!(printed.contains("claude-code: in its folder, and not read: archive\n"), "{printed}");
+    assert!(printed.contains("qwen: not read"), "{printed}");
+}
