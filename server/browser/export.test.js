@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 
-import { DEMO, Home, assertAccessible, miss, press, see, visit } from "./support.js";
+import { DEMO, DEMO_ID, Home, assertAccessible, miss, press, see, visit } from "./support.js";
 
 const TOKEN = `ghp_${"q7Lk29XbZr4T".repeat(3)}`;
 const PIXEL =
@@ -116,7 +116,7 @@ test("the exported file replays with no server, shows pictures, and holds no sec
 });
 
 test("the served page saves that same file", () =>
-  visit(`${home.url}#/sessions/71de`, async (page) => {
+  visit(`${home.url}#/sessions/${DEMO_ID}`, async (page) => {
     await press(page, "Export");
     const [download] = await Promise.all([
       page.waitForEvent("download"),

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 
-import { DEMO, Home, assertAccessible, miss, press, see, turn, visit } from "./support.js";
+import { DEMO, DEMO_ID, Home, assertAccessible, miss, press, see, turn, visit } from "./support.js";
 
 const home = new Home();
 const lines = DEMO.split("\n");
@@ -18,7 +18,7 @@ const partsOf = (page) =>
   );
 
 test("scrubbing shows the transcript, the files and the cost of that moment, which has a URL", () =>
-  visit(`${home.url}#/sessions/71de`, async (page) => {
+  visit(`${home.url}#/sessions/${DEMO_ID}`, async (page) => {
     const [transcript, files, cost] = partsOf(page);
     await see(files, "table.py");
     const whole = await cost.textContent();
@@ -95,7 +95,7 @@ test("a running session is followed, unless the reader has gone back", async () 
 });
 
 test("with --watch, a line in an agent's file reaches the page", () =>
-  visit(`${home.url}#/sessions/71de`, async (page) => {
+  visit(`${home.url}#/sessions/${DEMO_ID}`, async (page) => {
     await see(page, "nothing was pushed");
     const line = { ...JSON.parse(lines[0]), uuid: "new", parentUuid: JSON.parse(lines[17]).uuid };
     fs.appendFileSync(

@@ -19,6 +19,7 @@ const binary =
   process.env.TURNSEAL ??
   path.resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug/turnseal");
 
+export const DEMO_ID = "71de5000-0000-4000-8000-000000000001";
 export const DEMO = fs.readFileSync(path.join(root, "cli/src/commands/demo.jsonl"), "utf8");
 
 export class Home {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { DEMO, Home, miss, see, turn, visit } from "./support.js";
+import { DEMO, DEMO_ID, Home, miss, see, turn, visit } from "./support.js";
 
 const home = new Home();
 const file = ".claude/projects/tides/71de5000-0000-4000-8000-000000000001.jsonl";
@@ -14,7 +14,7 @@ for (const text of [DEMO, DEMO.replace("git push --force origin main", "git stat
 await home.serve();
 
 test("what was erased leads to the version that has it, and marks nothing in the latest", () =>
-  visit(`${home.url}#/sessions/71de`, async (page) => {
+  visit(`${home.url}#/sessions/${DEMO_ID}`, async (page) => {
     const transcript = page.getByLabel("Transcript");
     await see(page, "version 2 of 2");
     await see(page.getByLabel("Findings"), "erased");
@@ -35,8 +35,8 @@ test("an export has the findings of its own version alone", async () => {
 });
 
 test("a turn that is in no file of the agent's says so", async () => {
-  await home.post("71de5000-0000-4000-8000-000000000001", turn(9));
-  await visit(`${home.url}#/sessions/71de`, async (page) => {
+  await home.post(DEMO_ID, turn(9));
+  await visit(`${home.url}#/sessions/${DEMO_ID}`, async (page) => {
     await see(page.getByRole("heading", { name: "Turn 3" }), "appended");
     assert.equal(await page.getByText("appended").count(), 1);
   });
