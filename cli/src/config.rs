@@ -101,7 +101,10 @@ impl MaskArgs {
 
     /// The flags that a source was last imported with.
     pub(crate) fn of(root: &SourceRoot) -> Self {
-        Self { mask: root.masks, rules: root.rules.clone().map_or_else(RulesArgs::usual, RulesArgs::in_file) }
+        Self {
+            mask: root.masks,
+            rules: root.rules.clone().map_or_else(RulesArgs::usual, RulesArgs::in_file),
+        }
     }
 
     /// Paths that are about to be imported with these flags.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Timestamp, Event, Record, RecordKind, Seq};
+use crate::{Event, Record, RecordKind, Seq, Timestamp};
 
 /// Accounts for records whose payloads are no longer as they were appended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

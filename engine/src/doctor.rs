@@ -56,7 +56,8 @@ impl Recorder {
             let (folder, found) = (folders.of(agent).map(Into::into), !paths.is_empty());
             let mut health =
                 AgentHealth { agent: agent.to_owned(), folder, found, ..AgentHealth::default() };
-            health.unread_paths = health.folder.iter().flat_map(|own| unread_in(own, &paths)).collect();
+            health.unread_paths =
+                health.folder.iter().flat_map(|own| unread_in(own, &paths)).collect();
             if found {
                 let options = ImportOptions { dry_run: true, ..ImportOptions::default() };
                 let report = self.import_with(&paths, options, Default::default()).await?;

@@ -88,7 +88,10 @@ pub use host::{
     ActiveTurn, History, HistoryCursor, HistorySource, Outbox, Presence, Retry, Subscription,
     Writer,
 };
-pub use import::{FileNote, Finding, ImportOptions, ImportReport, Progress, Skipped, SourceFile, SourceRoot, Sources};
+pub use import::{
+    FileNote, Finding, ImportOptions, ImportReport, Progress, Skipped, SourceFile, SourceRoot,
+    Sources,
+};
 pub use kv::{Kv, KvEntry, KvTransfer, Mismatch};
 pub use model::Amended;
 pub use proof::{
@@ -122,8 +125,8 @@ pub use turnseal_projections::{
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
 pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};
-pub use usage::{GroupBy, InvalidPrices, PricedBy, Prices, ResponseRow, Unpriced, UsageRow};
 pub use unread::UnreadAgent;
+pub use usage::{GroupBy, InvalidPrices, PricedBy, Prices, ResponseRow, Unpriced, UsageRow};
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {

@@ -50,7 +50,8 @@ impl UnreadAgent {
     /// Those that are present in this home folder.
     pub fn in_home(home: &Path) -> Vec<Self> {
         let own = OTHER_AGENTS.iter().map(|(agent, path)| (*agent, home.join(path)));
-        let in_editor = |editors| IN_EDITORS.map(|(agent, path)| (agent, home.join(editors).join(path)));
+        let in_editor =
+            |editors| IN_EDITORS.map(|(agent, path)| (agent, home.join(editors).join(path)));
         let all = own.chain(EDITOR_HOMES.into_iter().flat_map(in_editor));
         all.filter(|(_, path)| path.exists()).map(|(agent, path)| Self { agent, path }).collect()
     }
@@ -60,11 +61,17 @@ impl UnreadAgent {
 pub(crate) fn unread_in(folder: &Path, read: &[PathBuf]) -> Vec<PathBuf> {
     let entries = WalkDir::new(folder).min_depth(1).max_depth(DEPTH_MAX).into_iter();
     let entries = entries.filter_entry(|entry| {
-        !INSTALLED.iter().any(|name| entry.file_name() == *name) && !read.iter().any(|path| path == entry.path())
+        !INSTALLED.iter().any(|name| entry.file_name() == *name)
+            && !read.iter().any(|path| path == entry.path())
     });
     let records = entries.flatten().take(ENTRIES_MAX).filter(|entry| {
-        entry.path().extension().is_some_and(|kind| RECORD_EXTENSIONS.iter().any(|known| kind == *known))
+        entry
+            .path()
+            .extension()
+            .is_some_and(|kind| RECORD_EXTENSIONS.iter().any(|known| kind == *known))
     });
-    let top = |entry: walkdir::DirEntry| entry.path().ancestors().nth(entry.depth() - 1).map(Path::to_owned);
+    let top = |entry: walkdir::DirEntry| {
+        entry.path().ancestors().nth(entry.depth() - 1).map(Path::to_owned)
+    };
     BTreeSet::from_iter(records.filter_map(top)).into_iter().collect()
 }

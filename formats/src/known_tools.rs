@@ -11,7 +11,8 @@ const NAMES: &[&str] = &[
     // The web.
     "googlewebsearch", "webfetch", "websearch",
     // Subagents and skills, whose own calls are recorded.
-    "activateskill", "agent", "closeagent", "delegatetoagent", "invokeagent", "listagents", "resumeagent",
+    "activateskill", "agent", "closeagent", "codemode", "completetask",
+    "delegatetoagent", "invokeagent", "listagents", "resumeagent",
     "sendinput", "sendmessage", "skill", "slashcommand", "spawnagent", "subagent", "task", "wait", "waitagent",
     // Commands that are running already.
     "bashoutput", "killbash", "killshell", "taskoutput", "taskstop", "writestdin",

@@ -15,10 +15,10 @@ macro_rules! files {
 /// Each comes after those that it imports.
 const MODULES: &[(&str, &str)] = &files! {
     "dom.js" "words.js" "route.js" "served.js" "source.js" "highlight.js" "markdown.js" "diff.js"
-    "dialog.js" "badges.js" "filters.js" "story.js" "timeline.js" "item.js" "blocks.js"
-    "transcript.js" "track.js" "player.js" "moment.js" "heading.js" "session.js" "list.js"
-    "workbench.js" "table.js" "search.js" "commands.js" "files.js" "audit.js" "chart.js" "usage.js"
-    "keys.js" "main.js"
+    "dialog.js" "badges.js" "coverage.js" "filters.js" "story.js" "timeline.js" "item.js"
+    "blocks.js" "transcript.js" "track.js" "player.js" "moment.js" "heading.js" "session.js"
+    "list.js" "workbench.js" "table.js" "search.js" "commands.js" "files.js" "audit.js" "chart.js"
+    "usage.js" "keys.js" "main.js"
 };
 const SHEETS: &[(&str, &str)] =
     &files!("base.css" "sessions.css" "transcript.css" "replay.css" "queries.css");

@@ -15,9 +15,11 @@ use crate::render::table::table;
 use crate::render::{GREEN, PLAIN, YELLOW, words};
 
 #[derive(clap::Args)]
-#[command(after_help = "It first imports what is new. The exit status is 1 if there are findings, and otherwise 2 if\n\
+#[command(
+    after_help = "It first imports what is new. The exit status is 1 if there are findings, and otherwise 2 if\n\
     records are unreadable, damaged or not imported, or a filter names what no session has.\n\
-    Example: turnseal audit --project . --since 7d --severity medium")]
+    Example: turnseal audit --project . --since 7d --severity medium"
+)]
 pub(crate) struct Args {
     /// Only this session and its subagents [default: every session]
     session: Option<String>,
@@ -78,7 +80,13 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         Format::Table => print(rows, args.gate.can_pass(&coverage), out),
         Format::Md => {
             let (report, covered) = (Breach::markdown(rows, &wanted), describe(&coverage));
-            out.line(PLAIN, format_args!("{report}\nCoverage: {}.", covered.replace(|c: char| "\n\r<>[]`".contains(c), " ")))
+            out.line(
+                PLAIN,
+                format_args!(
+                    "{report}\nCoverage: {}.",
+                    covered.replace(|c: char| "\n\r<>[]`".contains(c), " ")
+                ),
+            )
         }
         Format::Sarif => {
             let mut log = Breach::sarif(rows, &wanted);

@@ -40,7 +40,12 @@ impl GateArgs {
     }
 
     /// `coverage`, with the files that `intake` has left out.
-    pub(super) fn covering(&self, mut coverage: Coverage, intake: &Intake, context: &Context) -> Coverage {
+    pub(super) fn covering(
+        &self,
+        mut coverage: Coverage,
+        intake: &Intake,
+        context: &Context,
+    ) -> Coverage {
         coverage.unimported_files = match intake {
             Intake::Current { failed_files } => *failed_files,
             Intake::AsItWas => unimported_files(context),
@@ -79,7 +84,9 @@ async fn import_new(recorder: &Recorder, context: &Context) -> Result<Intake> {
         let paths = Vec::from_iter(alike.iter().map(|root| root.path.clone()));
         let report = recorder.exact().import_if_idle(&paths, options).await?;
         let Some(mut report) = report else { anyhow::bail!("another import is running") };
-        report.notes.retain(|note| matches!(note.finding, Finding::Failed { .. } | Finding::Withheld));
+        report
+            .notes
+            .retain(|note| matches!(note.finding, Finding::Failed { .. } | Finding::Withheld));
         super::import::print_notes(&report.notes, false);
         failed_files += report.notes.len() as u64;
         sources.note(&again)?;
@@ -93,7 +100,11 @@ fn unimported_files(context: &Context) -> u64 {
 
 /// For a query that is no gate: says what it could not see, if there is any such thing. The status is
 /// 1 for damage.
-pub(super) fn report(mut coverage: Coverage, heeds_calls: bool, context: &mut Context) -> Result<Status> {
+pub(super) fn report(
+    mut coverage: Coverage,
+    heeds_calls: bool,
+    context: &mut Context,
+) -> Result<Status> {
     coverage.unimported_files = unimported_files(context);
     coverage.unknown_calls *= u64::from(heeds_calls);
     if !gaps(&coverage).is_empty() {
@@ -136,6 +147,10 @@ fn gaps(coverage: &Coverage) -> Vec<String> {
     ];
     let counts = counts.into_iter().filter(|(number, ..)| *number > 0);
     let unmatched = coverage.unmatched.iter().map(|name| format!("no session has {name}"));
-    let damaged = coverage.damaged.then(|| "records are lost, and `turnseal verify` says which".to_owned());
-    unmatched.chain(damaged).chain(counts.map(|(number, noun, rest)| count(number, noun) + rest)).collect()
+    let damaged =
+        coverage.damaged.then(|| "records are lost, and `turnseal verify` says which".to_owned());
+    unmatched
+        .chain(damaged)
+        .chain(counts.map(|(number, noun, rest)| count(number, noun) + rest))
+        .collect()
 }

@@ -29,7 +29,10 @@ pub(super) async fn run(context: &mut Context) -> Result<Status> {
     agents.iter().try_for_each(|agent| flaws(agent, out))?;
     for UnreadAgent { agent, path, .. } in &unread {
         let path = safe::line(&path.to_string_lossy());
-        out.line(PLAIN, format_args!("{agent}: not read, as turnseal does not know its format: {path}"))?;
+        out.line(
+            PLAIN,
+            format_args!("{agent}: not read, as turnseal does not know its format: {path}"),
+        )?;
     }
     out.line(PLAIN, format_args!("The store is {}.", safe::line(&store)))?;
     if let Some(installed) = installed {
@@ -81,7 +84,8 @@ fn flaws(agent: &AgentHealth, out: &mut Output) -> Result<()> {
     let names = Vec::from_iter(names.map(|name| name.to_string_lossy())).join(", ");
     let flaws = [
         (!names.is_empty()).then(|| format!("in its folder, and not read: {names}")),
-        (!agent.unread_tables.is_empty()).then(|| format!("tables that no reader knows: {}", agent.unread_tables.join(", "))),
+        (!agent.unread_tables.is_empty())
+            .then(|| format!("tables that no reader knows: {}", agent.unread_tables.join(", "))),
         (!types.is_empty())
             .then(|| format!("line types that no decoder knows, kept whole: {types}")),
         (agent.unreadable_lines > 0)

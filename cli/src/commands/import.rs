@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use turnseal::store::IfAbsent;
-use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, SourceRoot, Tally};
+use turnseal::{
+    FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, SourceRoot, Tally,
+};
 
 use super::{Context, Status};
 use crate::config::{MaskArgs, verifying_key};
@@ -65,8 +67,11 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if !args.dry_run {
         // A path that was named in vain is no source.
         let has_failed = |root: &SourceRoot| {
-            let is_it = |note: &FileNote| std::path::absolute(&note.path).is_ok_and(|path| path == root.path);
-            !args.paths.is_empty() && report.notes.iter().any(|note| note.session.is_none() && is_it(note))
+            let is_it = |note: &FileNote| {
+                std::path::absolute(&note.path).is_ok_and(|path| path == root.path)
+            };
+            !args.paths.is_empty()
+                && report.notes.iter().any(|note| note.session.is_none() && is_it(note))
         };
         note_sources(&Vec::from_iter(roots.into_iter().filter(|root| !has_failed(root))), context);
     }

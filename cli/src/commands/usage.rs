@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use indicatif::HumanCount;
 use turnseal::{GroupBy, Prices, ResponseRow, Rows, Tokens, UsageRow};
 
-use super::{Context, Status, read_text, report_damage};
+use super::{Context, Status, coverage, read_text};
 use crate::filter::{FilterArgs, note_nothing};
 use crate::output::{Output, warn};
 use crate::render::table::table;
@@ -109,7 +109,7 @@ fn print<T: serde::Serialize>(
         let sessions = words::count(found.subagents.len() as u64, "subagent session");
         warn("note", format_args!("this leaves out {sessions}; --subagents adds what they spent"));
     }
-    Ok(report_damage(&[], found.damaged))
+    coverage::report(found.coverage, false, context)
 }
 
 fn totals(heading: &str, rows: &[UsageRow], out: &mut Output) -> Result<()> {

@@ -16,7 +16,10 @@ fn line(kind: &str, content: Value) -> String {
 }
 
 fn call(tool: &str, command: &str) -> String {
-    line("assistant", json!([{"type": "tool_use", "id": command, "name": tool, "input": {"command": command}}]))
+    line(
+        "assistant",
+        json!([{"type": "tool_use", "id": command, "name": tool, "input": {"command": command}}]),
+    )
 }
 
 fn start() -> String {
@@ -58,7 +61,12 @@ fn a_gate_fails_for_a_wrong_name_or_an_empty_store_and_passes_a_quiet_period() {
             let args = format!("{gate} --{name} legder --since 2020-01-01");
             assert_ends(&home, &args, 2, &format!("no session has {name} legder"));
         }
-        assert_ends(&home, &format!("{gate} --project app --since 2026-08-01"), 0, "no session was judged");
+        assert_ends(
+            &home,
+            &format!("{gate} --project app --since 2026-08-01"),
+            0,
+            "no session was judged",
+        );
         assert_ends(&empty, gate, 2, "the store is empty");
     }
 }
@@ -93,7 +101,8 @@ fn a_gate_writes_nothing_to_a_copy_or_while_another_import_runs() {
     grow(&home, &(start() + &call("Bash", "git push --force")));
     assert_ends(&home, "audit --store copy", 0, "recorded up to 2026-07-01 10:00");
 
-    let store = turnseal::store::local(home.path("store"), turnseal::store::IfAbsent::Fail).unwrap();
+    let store =
+        turnseal::store::local(home.path("store"), turnseal::store::IfAbsent::Fail).unwrap();
     let _lock = tokio::runtime::Runtime::new().unwrap().block_on(store.try_lock("import")).unwrap();
     assert_ends(&home, "audit", 2, "another import is running");
 }

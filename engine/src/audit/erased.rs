@@ -176,7 +176,8 @@ fn erased(what: &str, seq: Seq, stored: &StoredAmendment) -> Erased {
 impl Recorder {
     /// Whether it is the signed forgetting of a session that had long been idle.
     async fn is_retention(&self, stored: &StoredAmendment) -> Result<bool> {
-        let idle_since = stored.amendment.contents.as_ref().and_then(|contents| contents.idle_since);
+        let idle_since =
+            stored.amendment.contents.as_ref().and_then(|contents| contents.idle_since);
         Ok(stored.amendment.fate == Fate::Forgotten
             && idle_since.is_some_and(|since| since.after(RETAINED_MIN) <= stored.record.at)
             && self.unsigned_among(vec![stored.clone()]).await?.is_empty())

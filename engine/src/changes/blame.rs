@@ -11,6 +11,7 @@ use turnseal_formats::edits::Sign;
 use super::align::Today;
 use super::witness::{Testimony, hear};
 use super::{Call, Job};
+use crate::Coverage;
 use crate::parallel::parallel;
 use crate::query::{Projects, Scope};
 use crate::{Filter, Masker, Place, Recorder, Result, Rows};
@@ -134,6 +135,7 @@ impl Recorder {
             };
             BlameLine { line: at + 1, text: text.to_owned(), author }
         });
+        let coverage = Coverage { damaged, ..coverage };
         Ok((Rows { rows: rows.collect(), damaged, subagents: Vec::new(), hidden, coverage }, logs))
     }
 }

@@ -68,7 +68,8 @@ impl SourceRoot {
         let has_changed = |path: &Path| {
             let file = path.metadata().ok().filter(|file| file.is_file() && file.len() > 0);
             let changed = file.and_then(|file| turnseal_platform::changed_at(&file));
-            changed.is_some_and(|at| Timestamp::from(SystemTime::UNIX_EPOCH + at) > self.imported_at)
+            changed
+                .is_some_and(|at| Timestamp::from(SystemTime::UNIX_EPOCH + at) > self.imported_at)
         };
         // A database's commits lie beside it for a while.
         let journal = |path: &Path| PathBuf::from(format!("{}-wal", path.display()));
@@ -96,7 +97,8 @@ impl Sources {
     pub fn note(&self, imported: &[SourceRoot]) -> Result<()> {
         let mut roots = self.roots();
         roots.retain(|old| {
-            let may_come = old.path.exists() || old.path.extension().is_none_or(|kind| kind == "db");
+            let may_come =
+                old.path.exists() || old.path.extension().is_none_or(|kind| kind == "db");
             may_come && !imported.iter().any(|new| old.path.starts_with(&new.path))
         });
         roots.extend_from_slice(imported);
@@ -126,7 +128,8 @@ impl Recorder {
         paths: &[PathBuf],
         options: ImportOptions,
     ) -> Result<Option<ImportReport>> {
-        let Ok(lock) = tokio::time::timeout(LOCK_WAIT, self.wait_for_lock(LOCK, || ())).await else {
+        let Ok(lock) = tokio::time::timeout(LOCK_WAIT, self.wait_for_lock(LOCK, || ())).await
+        else {
             return Ok(None);
         };
         let (report, progress) = (ImportReport::default(), Default::default());

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Entry, Event, Record, RecordKind, Seq, SourceRole, StrandId, Tokens};
 use turnseal_formats::{Decoder, is_known_tool};
-use turnseal_projections::{Activity, Grams, Marks, Occurred, Occurrence, Outline, Projection, Summary, TurnHead, Usage};
+use turnseal_projections::{
+    Activity, Grams, Marks, Occurred, Occurrence, Outline, Projection, Summary, TurnHead, Usage,
+};
 
 use super::carriers::Folded;
 use super::{

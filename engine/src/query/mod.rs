@@ -113,7 +113,17 @@ impl Scope {
             });
         }
         let hidden = count - sessions.len() as u64;
-        Ok(Self { catalog, relations, projects, sessions, subagents, hidden, damaged, named, unmatched: Vec::new() })
+        Ok(Self {
+            catalog,
+            relations,
+            projects,
+            sessions,
+            subagents,
+            hidden,
+            damaged,
+            named,
+            unmatched: Vec::new(),
+        })
     }
 
     /// Whether a session's parent, if it has one, is not among these.
@@ -123,7 +133,13 @@ impl Scope {
 
     /// `rows`, with what they may leave out.
     pub(crate) fn answer<T>(&self, rows: Vec<T>) -> Rows<T> {
-        Rows { rows, damaged: self.damaged, subagents: self.subagents.clone(), hidden: self.hidden, coverage: self.coverage() }
+        Rows {
+            rows,
+            damaged: self.damaged,
+            subagents: self.subagents.clone(),
+            hidden: self.hidden,
+            coverage: self.coverage(),
+        }
     }
 
     pub(crate) fn get(&self, session: &SessionId) -> Option<&SessionSummary> {

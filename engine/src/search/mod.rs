@@ -90,6 +90,7 @@ impl Recorder {
         while let Some(result) = results.next().await? {
             let (hits, is_damaged) = result?;
             found.damaged |= is_damaged;
+            found.coverage.damaged |= is_damaged;
             sessions.extend(Some(hits).filter(|hits| !hits.is_empty()));
         }
         sessions.sort_by(|a, b| a[0].place.session.cmp(&b[0].place.session));

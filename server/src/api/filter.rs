@@ -112,7 +112,14 @@ impl<T> Paged<T> {
 
     pub(super) fn map<U>(self, each: impl FnMut(T) -> U) -> Paged<U> {
         let Self { rows, total, hidden, damaged, coverage, titles } = self;
-        Paged { rows: rows.into_iter().map(each).collect(), total, hidden, damaged, coverage, titles }
+        Paged {
+            rows: rows.into_iter().map(each).collect(),
+            total,
+            hidden,
+            damaged,
+            coverage,
+            titles,
+        }
     }
 
     /// Adds the title of the `session` of each row.

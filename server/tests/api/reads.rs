@@ -116,11 +116,16 @@ fn blame_reads_only_a_file_that_a_session_changed() {
 #[test]
 fn a_query_says_what_it_could_not_see() {
     let served = Served::new();
-    let call = json!({"type": "item", "id": "t", "kind": "tool_call", "tool": "deploy", "text": ""});
+    let call =
+        json!({"type": "item", "id": "t", "kind": "tool_call", "tool": "deploy", "text": ""});
     served.append("s", json!([{"type": "turn_started", "prompt": "Go"}, call]));
     for route in ["audit", "commands", "files", "usage", "search?q=Go", "verify"] {
         let coverage = &served.get(&format!("/api/{route}"))["coverage"];
-        assert_eq!((&coverage["sessions"], &coverage["unknown_calls"]), (&json!(1), &json!(1)), "{route}");
+        assert_eq!(
+            (&coverage["sessions"], &coverage["unknown_calls"]),
+            (&json!(1), &json!(1)),
+            "{route}"
+        );
     }
     let unmatched = &served.get("/api/secrets?project=legder")["coverage"]["unmatched"];
     assert_eq!(unmatched, &json!(["project legder"]));
