@@ -18,7 +18,6 @@
 //! assert_eq!(scan.masked[&1], r#"{"type":"text_delta","text":"******"}"#);
 //! ```
 
-mod assignment;
 mod barred;
 mod builtin;
 mod delta;

@@ -93,7 +93,7 @@ fn is_lower_case_word(text: &[u8]) -> bool {
 }
 
 /// Whether a run of letters can be read out. Long ones may be several words.
-fn is_word(run: &[u8]) -> bool {
+pub(crate) fn is_word(run: &[u8]) -> bool {
     let has_vowel = run.iter().any(|byte| b"aeiouy".contains(&byte.to_ascii_lowercase()));
     let is_short_and_mixed =
         run.len() < 5 && matches!(run, [_, b'A'..=b'Z', .., b'a'..=b'z'] | [b'A'..=b'Z', _, _]);

@@ -1,13 +1,14 @@
 //! What counts as a secret.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use crate::builtin::{Check, RULES};
+use crate::builtin::{Builtin, COUNT, Check, RULES};
 use crate::shown::Shown;
 use crate::sieve::sift;
 
@@ -21,7 +22,7 @@ pub struct Rules {
 
 #[derive(Clone)]
 struct Rule {
-    name: String,
+    name: Cow<'static, str>,
     pattern: Pattern,
     check: Check,
 }
@@ -35,8 +36,8 @@ enum Pattern {
 
 /// A built-in rule is compiled once the sieve has found one of its anchors.
 fn builtin(place: usize) -> Option<&'static Regex> {
-    static COMPILED: [OnceLock<Option<Regex>>; RULES.len()] = [const { OnceLock::new() }; _];
-    let compile = || RegexBuilder::new(RULES[place].1).unicode(false).build().ok();
+    static COMPILED: [OnceLock<Option<Regex>>; COUNT] = [const { OnceLock::new() }; _];
+    let compile = || RegexBuilder::new(&RULES[place].pattern()).unicode(false).build().ok();
     COMPILED[place].get_or_init(compile).as_ref()
 }
 
@@ -72,7 +73,7 @@ fn compile(what: &str, pattern: &str) -> Result<Regex, InvalidRules> {
 
 impl Rule {
     fn own(name: &str, regex: Regex) -> Self {
-        Self { name: name.to_owned(), pattern: Pattern::Own(regex), check: Check::None }
+        Self { name: name.to_owned().into(), pattern: Pattern::Own(regex), check: Check::None }
     }
 }
 
@@ -82,10 +83,10 @@ impl Rules {
 
     /// Rules for providers' keys and tokens, private keys, JWTs, URL passwords and assignments.
     pub fn builtin() -> Self {
-        let rule = |(place, &(name, _, check, _)): (_, &(&str, _, _, _))| Rule {
-            name: name.to_owned(),
+        let rule = |(place, rule): (_, &Builtin)| Rule {
+            name: rule.name.into(),
             pattern: Pattern::Builtin(place),
-            check,
+            check: rule.check,
         };
         Self {
             rules: RULES.iter().enumerate().map(rule).collect(),
@@ -108,7 +109,7 @@ impl Rules {
                 "`disable` names `{name}`, which is no built-in rule"
             )));
         }
-        rules.rules.retain(|rule| !file.disable.contains(&rule.name));
+        rules.rules.retain(|rule| file.disable.iter().all(|name| *name != rule.name));
         for (at, UserRule { name, pattern }) in file.rule.iter().enumerate() {
             let regex = compile(&format!("the pattern of rule `{name}`"), pattern)?;
             rules.rules.insert(at, Rule::own(name, regex));
@@ -142,7 +143,7 @@ impl Rules {
 
     /// The names of the rules.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.rules.iter().map(|rule| rule.name.as_str())
+        self.rules.iter().map(|rule| &*rule.name)
     }
 
     /// Whether any rule is not a built-in one.
@@ -161,8 +162,10 @@ impl Rules {
 
     /// Differs between rules that may find different things, so that what they found can be cached.
     pub fn digest(&self) -> u64 {
+        static PATTERNS: LazyLock<Vec<String>> =
+            LazyLock::new(|| RULES.iter().map(Builtin::pattern).collect());
         let rules = self.rules.iter().map(|rule| match &rule.pattern {
-            Pattern::Builtin(place) => (&rule.name, true, RULES[*place].1),
+            Pattern::Builtin(place) => (&rule.name, true, PATTERNS[*place].as_str()),
             Pattern::Own(regex) => (&rule.name, false, regex.as_str()),
         });
         let allowed = Vec::from_iter(self.allowed.iter().map(Regex::as_str));
@@ -204,13 +207,12 @@ impl Rules {
             };
             let Some(regex) = regex else { continue };
             let mut take = |range: Option<Range<usize>>| {
-                let secret =
-                    range.and_then(|range| check.apply(text, range)).filter(|s| !s.is_empty());
+                let secrets = range.map(|range| check.secrets(text, range)).unwrap_or_default();
                 let is_allowed =
                     |s: &Range<usize>| self.allowed.iter().any(|a| a.is_match(&text[s.clone()]));
-                secret
-                    .filter(|secret| !is_allowed(secret))
+                secrets
                     .into_iter()
+                    .filter(|secret| !secret.is_empty() && !is_allowed(secret))
                     .for_each(|secret| found(name, secret));
             };
             if regex.capture_names().any(|group| group == Some("secret")) {
@@ -245,15 +247,18 @@ mod tests {
 
     /// A rule's place, and a text that its pattern matches.
     fn matches() -> impl Strategy<Value = (usize, Vec<u8>)> {
-        let of = |(place, rule): (usize, &(_, &str, _, _))| {
-            let pattern = format!("(?-u){}", rule.1.replace(r"\b", ""));
+        let of = |(place, rule): (usize, &Builtin)| {
+            let pattern = format!(
+                "(?-u){}",
+                rule.pattern().replace(r"\b", "").replace("^|", "").replace("|$", "")
+            );
             (Just(place), bytes_regex(&pattern).unwrap().boxed())
         };
         proptest::strategy::Union::new(RULES.iter().enumerate().map(of))
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(1500))]
+        #![proptest_config(ProptestConfig::with_cases(3000))]
 
         #[test]
         fn the_sieve_changes_no_find(
@@ -289,7 +294,7 @@ mod tests {
         }
     }
 
-    static UNSIFTED: std::sync::LazyLock<Rules> = std::sync::LazyLock::new(unsifted);
+    static UNSIFTED: LazyLock<Rules> = LazyLock::new(unsifted);
 
     #[test]
     fn every_built_in_rule_compiles() {

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use crate::builtin::RULES;
+use crate::builtin::{COUNT, RULES};
 
 /// Every anchor, with what must follow it, has at least this many bytes.
 const WINDOW_BYTES: usize = 4;
@@ -22,23 +22,41 @@ pub(crate) enum Anchor {
     Prefix(&'static str),
     /// In any case. `:` or `=` follows, perhaps after a digit, quotes and space.
     Name(&'static str),
+    /// In any case. Anything may follow.
+    Word(&'static str),
+    /// The end of an XML attribute, which `value=` follows.
+    Quoted(&'static str),
+    /// `#` is any digit, `%` any hexadecimal one, and `?` any digit or letter.
+    Shape(&'static str),
     /// `://`, with an `@` in the same word.
     UserInUrl,
 }
 
 /// Some of the built-in rules, by their places in [`RULES`].
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Places(u64);
-
-const _: () = assert!(RULES.len() <= u64::BITS as usize);
+pub(crate) struct Places([u64; COUNT.div_ceil(64)]);
 
 impl Places {
     pub(crate) fn contains(self, place: usize) -> bool {
-        self.0 >> place & 1 == 1
+        self.0[place / 64] >> (place % 64) & 1 == 1
     }
 
     pub(crate) fn is_empty(self) -> bool {
-        self.0 == 0
+        self == Self::default()
+    }
+
+    fn insert(&mut self, place: usize) {
+        self.0[place / 64] |= 1 << (place % 64);
+    }
+}
+
+/// Whether `byte` is one that this character of an [`Anchor::Shape`] stands for.
+fn fits(shape: u8, byte: u8) -> bool {
+    match shape {
+        b'#' => byte.is_ascii_digit(),
+        b'%' => byte.is_ascii_hexdigit(),
+        b'?' => byte.is_ascii_alphanumeric(),
+        _ => byte == shape,
     }
 }
 
@@ -46,7 +64,17 @@ impl Anchor {
     fn literal(self) -> &'static [u8] {
         match self {
             Self::Text(text) | Self::Prefix(text) | Self::Name(text) => text.as_bytes(),
+            Self::Word(text) | Self::Quoted(text) | Self::Shape(text) => text.as_bytes(),
             Self::UserInUrl => b"://",
+        }
+    }
+
+    /// The bytes that can stand at this place, in one case.
+    fn bytes_at(self, at: usize) -> Vec<u8> {
+        match (self, self.literal().get(at)) {
+            (Self::Shape(_), Some(shape)) => (0..128).filter(|byte| fits(*shape, *byte)).collect(),
+            (_, Some(byte)) => vec![*byte],
+            (_, None) => (0..8).collect(),
         }
     }
 
@@ -56,8 +84,14 @@ impl Anchor {
         let is_token = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+/=.~".contains(byte);
         match self {
             Self::Name(_) => start.eq_ignore_ascii_case(literal) && begins_with_separator(rest),
+            Self::Word(_) => start.eq_ignore_ascii_case(literal),
+            Self::Shape(_) => literal.iter().zip(start).all(|(shape, byte)| fits(*shape, *byte)),
             _ if start != literal => false,
             Self::Text(_) => true,
+            Self::Quoted(_) => {
+                let quotes = rest.iter().take_while(|byte| b"\\\"".contains(byte)).count();
+                rest[quotes..].starts_with(b" value=")
+            }
             Self::Prefix(_) => rest.get(..10).is_some_and(|token| token.iter().all(is_token)),
             Self::UserInUrl => {
                 let end = rest.iter().take(LOOK_BYTES_MAX).find(|byte| b"@ \"".contains(byte));
@@ -70,7 +104,7 @@ impl Anchor {
 fn begins_with_separator(mut text: &[u8]) -> bool {
     for _ in 0..LOOK_BYTES_MAX {
         text = match text {
-            [b':' | b'=', ..] => return true,
+            [b':' | b'=', ..] | [b'?', b'=', ..] => return true,
             [b'\\', b'n' | b't', rest @ ..] => rest,
             [b'0'..=b'9' | b'\\' | b'"' | b'\'' | b']' | b' ' | b'\t' | b'\n', rest @ ..] => rest,
             _ => return false,
@@ -81,42 +115,57 @@ fn begins_with_separator(mut text: &[u8]) -> bool {
 
 /// The anchors, grouped by their first bytes.
 struct Sieve {
-    /// For each gram, the number of its group. Group 0 is empty.
-    numbers: Box<[u8; GRAMS]>,
-    groups: Vec<Vec<(Anchor, usize)>>,
+    /// For each gram, a bit for each class of byte that follows it in some anchor.
+    followers: Box<[u8; GRAMS]>,
+    /// Each anchor with its gram and the place of its rule, in the order of the grams.
+    anchors: Vec<(usize, Anchor, usize)>,
+    /// For each gram, where its anchors begin.
+    starts: Box<[u16; GRAMS]>,
 }
 
-/// A hash of the first three of these bytes, whatever their case.
-fn gram(text: &[u8]) -> usize {
-    let bytes = text.first_chunk().copied().unwrap_or_default();
-    let folded = u32::from_le_bytes(bytes) & 0x00DF_DFDF;
-    (folded.wrapping_mul(0x9E37_79B1) >> (u32::BITS - GRAMS.ilog2())) as usize
+/// A hash of the first three of these bytes, whatever their case, and the class of the fourth.
+fn gram(text: &[u8]) -> (usize, u32) {
+    let bytes = u32::from_le_bytes(text.first_chunk().copied().unwrap_or_default());
+    let hash = (bytes & 0x00DF_DFDF).wrapping_mul(0x9E37_79B1) >> (u32::BITS - GRAMS.ilog2());
+    (hash as usize, bytes >> 24 & 7)
 }
 
 static SIEVE: LazyLock<Sieve> = LazyLock::new(|| {
-    let mut sieve = Sieve { numbers: Box::new([0; _]), groups: vec![Vec::new()] };
-    for (place, (.., anchors)) in RULES.iter().enumerate() {
-        for anchor in *anchors {
-            let gram = gram(&[anchor.literal(), &[0]].concat());
-            if sieve.numbers[gram] == 0 {
-                sieve.numbers[gram] = sieve.groups.len() as u8;
-                sieve.groups.push(Vec::new());
+    let (mut followers, mut anchors) = (Box::new([0; GRAMS]), Vec::new());
+    for (place, rule) in RULES.iter().enumerate() {
+        for anchor in rule.anchors() {
+            let [firsts, seconds, thirds, fourths] = [0, 1, 2, 3].map(|at| anchor.bytes_at(at));
+            let classes = fourths.iter().fold(0, |bits, byte| bits | 1 << (byte & 7));
+            for (first, second) in firsts.iter().flat_map(|a| seconds.iter().map(move |b| (a, b))) {
+                for third in &thirds {
+                    let (gram, _) = gram(&[*first, *second, *third, 0]);
+                    followers[gram] |= classes;
+                    anchors.push((gram, anchor, place));
+                }
             }
-            sieve.groups[usize::from(sieve.numbers[gram])].push((*anchor, place));
         }
     }
-    sieve
+    anchors.sort_by_key(|(gram, ..)| *gram);
+    let mut starts = Box::new([0; GRAMS]);
+    anchors.iter().enumerate().rev().for_each(|(at, (gram, ..))| starts[*gram] = at as u16);
+    Sieve { followers, anchors, starts }
 });
 
 /// The rules that have an anchor in `text`.
 pub(crate) fn sift(text: &[u8]) -> Places {
-    let Sieve { numbers, groups } = &*SIEVE;
+    let Sieve { followers, anchors, starts } = &*SIEVE;
+    let may_begin = |window: &[u8]| {
+        let (gram, class) = gram(window);
+        u32::from(followers[gram]) >> class & 1 == 1
+    };
     let (mut places, mut rest) = (Places::default(), text);
-    while let Some(at) = rest.windows(WINDOW_BYTES).position(|window| numbers[gram(window)] != 0) {
+    while let Some(at) = rest.windows(WINDOW_BYTES).position(may_begin) {
         rest = &rest[at..];
-        for (anchor, place) in &groups[usize::from(numbers[gram(rest)])] {
+        let (gram, _) = gram(rest);
+        let group = anchors[usize::from(starts[gram])..].iter().take_while(|it| it.0 == gram);
+        for (_, anchor, place) in group {
             if !places.contains(*place) && anchor.begins(rest) {
-                places.0 |= 1 << place;
+                places.insert(*place);
             }
         }
         rest = &rest[1..];

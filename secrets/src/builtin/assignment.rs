@@ -5,34 +5,26 @@
 
 use std::ops::Range;
 
-use crate::builtin::{is_mixed, is_placeholder};
+use super::check::is_mixed;
+use super::made_up::{is_placeholder, is_spelled, is_varied};
+use super::names::{ABOUT, HARMLESS, QUALIFIERS, SERVICES};
+use crate::random::looks_random;
 
 const NAME_BYTES_MAX: usize = 100;
 const VALUE_BYTES_MAX: usize = 8 << 10;
-/// Words that make a key or a token a credential.
-const QUALIFIERS: [&str; 13] = [
-    "api",
-    "access",
-    "secret",
-    "private",
-    "auth",
-    "refresh",
-    "bearer",
-    "session",
-    "license",
-    "signing",
-    "encryption",
-    "master",
-    "bot",
-];
-/// Words that make a setting a fact about a credential.
-const ABOUT: [&str; 20] = [
-    "file", "path", "dir", "url", "uri", "id", "name", "env", "type", "length", "limit", "header",
-    "len", "min", "size", "ttl", "prefix", "public", "max", "page",
-];
+/// Quotes are counted this far back.
+const LINE_BYTES_MAX: usize = 1000;
+
+/// The pattern of what stands between a name and its value.
+macro_rules! separator {
+    () => {
+        r#"(?:\\?["'\n]\]?|: (?:&(?:'static )?)?[Ss]tr(?:ing)?)?[ \t]*(?:=>|:=|\?=|[=:])[ \t]*"#
+    };
+}
+pub(super) use separator;
 
 /// The value after the match of a name's end and its separator, if that is a secret.
-pub(crate) fn secret(text: &[u8], found: Range<usize>) -> Option<Range<usize>> {
+pub(super) fn secret(text: &[u8], found: Range<usize>) -> Option<Range<usize>> {
     let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
     let start = found.start
         - text[..found.start].iter().rev().take(NAME_BYTES_MAX).take_while(is_name).count();
@@ -42,11 +34,38 @@ pub(crate) fn secret(text: &[u8], found: Range<usize>) -> Option<Range<usize>> {
         (std::str::from_utf8(text.get(start..end)?).ok()?, &text[end..found.end]);
     let is_env = separator == b"=" && !name.contains(|c: char| c.is_ascii_lowercase());
     let (value, is_quoted) = value_at(text, found.end, separator.starts_with(b"\n"), is_env)?;
-    is_secret(name, &text[value.clone()], is_env, is_quoted).then_some(value)
+    let is_slice =
+        text[..start].ends_with(b"${") && text.get(value.start).is_some_and(u8::is_ascii_digit);
+    if is_slice || is_quoted && ends_a_string(&text[..value.start], &text[value.clone()]) {
+        return None;
+    }
+    let name = label(&text[..start], name);
+    is_secret(&name, &text[value.clone()], is_env, is_quoted).then_some(value)
+}
+
+/// People write `API key: …`, so a word before the name can belong to it.
+fn label(before: &[u8], name: &str) -> String {
+    let before = before.strip_suffix(b" ").unwrap_or_default();
+    let len = before.iter().rev().take(NAME_BYTES_MAX).take_while(|b| b.is_ascii_alphabetic());
+    let word = String::from_utf8_lossy(&before[before.len() - len.count()..]).to_lowercase();
+    match [QUALIFIERS, HARMLESS].iter().any(|words| words.contains(&&*word)) {
+        true if name.eq_ignore_ascii_case("key") => format!("{word}_{name}"),
+        _ => name.to_owned(),
+    }
+}
+
+/// Whether the quote that `before` ends in closes a string, as in `"KEY=" + key`, and opens no value.
+pub(super) fn ends_a_string(before: &[u8], value: &[u8]) -> bool {
+    let Some((quote, before)) = before.split_last() else { return false };
+    let line = before.iter().rev().take(LINE_BYTES_MAX).take_while(|byte| **byte != b'\n');
+    let is_open = line.filter(|byte| *byte == quote).count() % 2 == 1;
+    // A shell joins `"KEY="abc""`, so what follows must also read as code.
+    let goes_on = |first: &u8| *quote == b'`' || b"+,.;:)]}>/%|&".contains(first);
+    value.first().is_some_and(|first| first.is_ascii_whitespace() || is_open && goes_on(first))
 }
 
 /// In a record's own JSON, line feeds stand for the quotes.
-fn value_at(
+pub(super) fn value_at(
     text: &[u8],
     start: usize,
     is_field: bool,
@@ -93,31 +112,46 @@ fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
     let is_password = ends(&["password", "passwd", "passphrase", "secret"])
         || (is_env || words.len() > 1) && has(&["pass"])
         || name != "PWD" && has(&["pwd"]);
-    let is_key =
-        has(&["key", "token", "auth", "credential", "credentials"]) || is_env && has(&["pat"]);
-    let is_qualified = ends(&["apikey", "accesskey", "secretkey", "authtoken"])
-        || is_key && words.len() > 1 && has(&QUALIFIERS);
-    let is_about =
-        words.last().is_some_and(|word| ABOUT.contains(&&**word)) || has(&["public", "page"]);
+    let is_key = has(&["key", "token", "auth", "credential", "credentials", "creds"])
+        || is_env && has(&["pat"]);
+    let is_service = has(SERVICES)
+        || words
+            .windows(2)
+            .any(|pair| ["", "_"].iter().any(|joint| SERVICES.contains(&&*pair.join(joint))));
+    let is_qualified = ends(&["apikey", "accesskey", "secretkey", "authtoken", "apitoken"])
+        || is_key && (is_service || words.len() > 1 && has(QUALIFIERS));
+    let is_about = words.last().is_some_and(|word| ABOUT.contains(&&**word))
+        || has(&["public", "page"])
+        || !is_password && !is_qualified && has(HARMLESS);
 
     let text = String::from_utf8_lossy(value);
     let is_path_of =
         |allowed: &str| text.chars().all(|c| c.is_ascii_alphabetic() || allowed.contains(c));
-    let call = text.split_once(['(', '[', '<']).map(|(callee, _)| callee);
+    let call = text.split_once(['(', '[', '<', '{']).map(|(callee, _)| callee);
     let is_code = !is_quoted
         && (call.is_some_and(|callee| {
             callee.chars().all(|c| c.is_ascii_alphanumeric() || "_.:!&".contains(c))
                 && (!is_env || callee.contains('.'))
-        }) || ["process.env", "self.", "this.", "="]
+        }) || ["process.env", "self.", "this.", "=", "!0", "!1", "0x0"]
             .iter()
             .any(|start| text.starts_with(start)));
     let is_place = ["./", "../", "~/"].iter().any(|start| text.starts_with(start))
         || text.contains("://")
-        || text.starts_with('/') && !text.contains(|c: char| c.is_ascii_uppercase());
+        || text.starts_with('/')
+            && (!text.contains(|c: char| c.is_ascii_uppercase()) || is_spelled(value));
     if is_about || is_code || is_place || value.len() < 6 || is_placeholder(value) {
         return false;
     }
+    // People choose passwords, and machines draw keys.
+    let is_address = text.matches(':').count() > 1
+        && text.split(':').take(2).all(|part| is_spelled(part.as_bytes()));
+    if !is_password && (is_spelled(value) || is_address) {
+        return false;
+    }
     let (is_mixed, is_number) = (is_mixed(value), value.iter().all(u8::is_ascii_digit));
+    if is_service && value.len() >= 15 && looks_random(value) && !is_reference(&text, is_quoted) {
+        return true;
+    }
     if is_env {
         return is_password
             || value.len() >= 8
@@ -131,15 +165,33 @@ fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
             || word.ends_with("string")
     };
     let is_identifier = text.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
-    if !is_quoted && is_identifier && self::words(&text).iter().any(is_name)
+    let is_random = looks_random(value);
+    if !is_quoted && is_identifier && !is_random && self::words(&text).iter().any(is_name)
+        || is_reference(&text, is_quoted)
         || text.matches(' ').count() > 1 && !is_mixed
     {
         return false;
     }
-    let looks_random = is_mixed && !text.contains(' ') && value.len() >= 8;
+    let is_odd = (is_mixed || is_random) && !text.contains(' ') && value.len() >= 8;
+    // What is called a secret is often only the name under which one is kept.
+    let joints = if has(&["secret"]) { " _.-/" } else { " _." };
     match (is_password, is_qualified) {
-        (true, _) => looks_random || is_quoted && value.len() >= 8 && !is_path_of(" _."),
-        (false, true) => looks_random && value.len() >= 12,
-        (false, false) => has(&["token"]) && looks_random && value.len() >= 20,
+        (true, _) => is_odd || is_quoted && value.len() >= 8 && !is_path_of(joints),
+        (false, true) => is_odd && value.len() >= 12,
+        (false, false) if has(&["token"]) => is_odd && value.len() >= 20,
+        // Hashes and UUIDs are the keys of many things, and a bare `key` is any map's.
+        (false, false) => {
+            is_key && words.len() > 1 && is_random && is_varied(value) && value.len() >= 24
+        }
     }
+}
+
+/// Whether it is a path to a field or a constant, such as `config.oauth2.value`.
+fn is_reference(text: &str, is_quoted: bool) -> bool {
+    let is_name = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "_?".contains(c))
+            && !looks_random(part.as_bytes())
+    };
+    !is_quoted && text.contains('.') && text.split('.').all(is_name)
 }
