@@ -149,7 +149,9 @@ fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
         return false;
     }
     let (is_mixed, is_number) = (is_mixed(value), value.iter().all(u8::is_ascii_digit));
-    if is_service && value.len() >= 15 && looks_random(value) && !is_reference(&text, is_quoted) {
+    let is_random = looks_random(value);
+    let is_drawn = value.len() >= 15 && (is_random || is_env && is_mixed);
+    if is_service && is_drawn && !is_reference(&text, is_quoted) {
         return true;
     }
     if is_env {
@@ -165,7 +167,6 @@ fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
             || word.ends_with("string")
     };
     let is_identifier = text.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
-    let is_random = looks_random(value);
     if !is_quoted && is_identifier && !is_random && self::words(&text).iter().any(is_name)
         || is_reference(&text, is_quoted)
         || text.matches(' ').count() > 1 && !is_mixed
@@ -193,5 +194,8 @@ fn is_reference(text: &str, is_quoted: bool) -> bool {
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "_?".contains(c))
             && !looks_random(part.as_bytes())
     };
-    !is_quoted && text.contains('.') && text.split('.').all(is_name)
+    !is_quoted
+        && !text.starts_with(char::is_uppercase)
+        && text.contains('.')
+        && text.split('.').all(is_name)
 }

@@ -37,8 +37,9 @@ const PUBLISHED: [&str; 16] = [
 
 /// Whether a key of the right form is an example all the same.
 pub(super) fn is_made_up_key(key: &[u8]) -> bool {
-    let (drawn, all) = drawn(key, |run| run.len() >= 4 && run[1].is_ascii_lowercase());
-    is_marked(key) || drawn * if runs(key).any(is_pretence) { 2 } else { 4 } < all
+    let (drawn, all) =
+        drawn(key, |run| (4..12).contains(&run.len()) && run[1].is_ascii_lowercase());
+    is_marked(key) || drawn * if runs(key).any(is_pretence) { 2 } else { 4 } <= all
 }
 
 /// Whether a value has little in it but words, counting and repetition.
