@@ -3,14 +3,16 @@
 use turnseal_core::path;
 
 use crate::Effect::{self, Create, Delete, MoveFrom, MoveTo, Read, Write};
+use crate::find;
 use crate::options::{Options, before_subcommand, is_among};
-use crate::wrappers::found_by_find;
+use crate::walk::Value;
+use crate::windows::{cmdlets, programs};
 
-type Effects = Vec<(String, Effect)>;
+pub(crate) type Effects = Vec<(String, Effect)>;
 
 /// Programs that do one thing to every operand, with their options that take a value.
 const PLAIN: [(&str, &str, Effect); 9] = [
-    ("rm rmdir unlink trash", "", Delete),
+    ("rm rmdir unlink trash rimraf", "", Delete),
     ("shred", "-n -s", Write),
     ("tee sponge", "", Write),
     ("truncate", "-s -r --size --reference", Write),
@@ -23,22 +25,43 @@ const PLAIN: [(&str, &str, Effect); 9] = [
 const GREP_VALUED: &str = "-e -f -A -B -C -m -g -t --regexp --file --glob --iglob --type \
     --include --exclude --exclude-dir --max-count --max-depth --context --after-context \
     --before-context";
-const CURL_SENDS: &str = "-d -F --data --data-binary --data-urlencode --json --form";
+const CURL_SENDS: &str = "-d -F --data --data-binary --data-urlencode --data-ascii --json --form";
 
-pub(crate) fn of(program: &str, args: &[String]) -> Effects {
+pub(crate) fn of(program: &str, args: &[String], input: &Value) -> Effects {
+    match program.starts_with(|c: char| c.is_uppercase() || "[.".contains(c)) && program != "." {
+        true => cmdlets::effects(program, args, input),
+        false => programs::effects(program, args).unwrap_or_else(|| of_unix(program, args)),
+    }
+}
+
+/// Whether what the command deletes goes with all that is below it.
+pub(crate) fn deletes_trees(program: &str, args: &[String]) -> bool {
+    match program {
+        "rm" => Options::new(args, "").has("-r -R --recursive"),
+        "rd" | "rmdir" | "del" | "erase" => programs::has_switch(args, "s"),
+        "Remove-Item" => args.iter().any(|arg| arg == "-Recurse"),
+        "[io.directory]::delete" => args.len() > 1,
+        _ => program == "rimraf",
+    }
+}
+
+fn of_unix(program: &str, args: &[String]) -> Effects {
     if let Some((_, valued, effect)) = PLAIN.iter().find(|(names, ..)| is_among(program, names)) {
         return all(Options::new(args, valued).operands, *effect);
     }
     match program {
         "mv" => copies(args, "-t -S", Some(MoveFrom), MoveTo),
         "cp" => copies(args, "-t -S", Some(Read), Write),
-        "install" if Options::new(args, "").has("-d") => of("mkdir", args),
+        "install" if Options::new(args, "").has("-d") => of_unix("mkdir", args),
         "install" => copies(args, "-t -m -o -g", Some(Read), Write),
         "ln" => copies(args, "-t -S", None, Create),
         "rsync" | "scp" => {
             let valued = if program == "scp" { "-i -P -o -F -J" } else { "-e --exclude --include" };
             let mut effects = copies(args, valued, Some(Read), Write);
-            effects.retain(|(file, _)| !file.split('/').next().unwrap_or("").contains(':'));
+            let is_remote = |file: &str| {
+                !path::is_absolute(file) && file.split('/').next().unwrap_or("").contains(':')
+            };
+            effects.retain(|(file, _)| !is_remote(file));
             effects
         }
         "sed" | "gsed" => {
@@ -92,7 +115,7 @@ pub(crate) fn of(program: &str, args: &[String]) -> Effects {
             let named = |key| args.iter().filter_map(move |arg| arg.strip_prefix(key));
             [all(named("if="), Read), all(named("of="), Write)].concat()
         }
-        "find" if args.iter().any(|arg| arg == "-delete") => vec![(found_by_find(args), Delete)],
+        "find" if args.iter().any(|arg| arg == "-delete") => all(find::found(args).iter().map(String::as_str), Delete),
         "curl" | "wget" => transfers(program, args),
         "tar" => archives(args),
         "zip" => {
@@ -105,7 +128,7 @@ pub(crate) fn of(program: &str, args: &[String]) -> Effects {
     }
 }
 
-fn all<'a>(files: impl IntoIterator<Item = &'a str>, effect: Effect) -> Effects {
+pub(crate) fn all<'a>(files: impl IntoIterator<Item = &'a str>, effect: Effect) -> Effects {
     files.into_iter().map(|file| (file.to_owned(), effect)).collect()
 }
 
@@ -138,7 +161,7 @@ fn copies(args: &[String], valued: &str, from: Option<Effect>, to: Effect) -> Ef
 /// No system takes a longer path, and a folder's is copied for each file in it.
 const PATH_BYTES_MAX: usize = 4096;
 
-fn within(folder: &str, file: &str) -> String {
+pub(crate) fn within(folder: &str, file: &str) -> String {
     match path::is_absolute(file) || file.starts_with(['~', '$']) || folder.len() > PATH_BYTES_MAX {
         true => file.to_owned(),
         false => format!("{}/{file}", folder.trim_end_matches('/')),
@@ -192,7 +215,7 @@ fn in_work_tree(args: &[String]) -> Effects {
     let options = Options::new(rest, "-s --source");
     let effects = match verb.as_str() {
         _ if options.has("-n --dry-run --cached") => Vec::new(),
-        "rm" | "mv" => of(verb, rest),
+        "rm" | "mv" => of_unix(verb, rest),
         "show" | "cat-file" => {
             all(options.operands.iter().filter_map(|name| Some(name.split_once(':')?.1)), Read)
         }

@@ -1,4 +1,4 @@
-//! What a shell command line would run, read and change, and the rules that an audit holds that to.
+//! What a Bash, PowerShell or cmd line would run, read and change, and the rules that an audit holds that to.
 //!
 //! Pure: nothing is executed, and no file is opened. Every branch is taken to run, so the answer is
 //! what a line can do, not what it did.
@@ -13,17 +13,26 @@
 //! assert_eq!((file.effect, &*file.abs_path), (Effect::Delete, "/app/build/cache"));
 //! ```
 
+mod cursor;
+mod dialect;
 mod effects;
+mod find;
+mod follow;
+mod inline;
 mod options;
+mod output;
+mod own;
 mod paths;
 mod rules;
 mod run;
 mod script;
 mod syntax;
 mod walk;
+mod windows;
 mod words;
 mod wrappers;
 
+pub use own::OwnFolders;
 pub use paths::locate;
 pub use rules::{AuditRule, AuditRules, Fact, Incident, InvalidAuditRules, Severity};
 pub use script::{Access, Command, Effect, Problem, Script};

@@ -71,10 +71,17 @@ pub(crate) fn is_among(name: &str, names: &str) -> bool {
 pub(crate) fn before_subcommand(program: &str) -> &'static str {
     match program {
         "git" => "-C -c --git-dir --work-tree --namespace",
-        "kubectl" | "helm" => "-n --namespace --context --kube-context --kubeconfig",
-        "docker" | "podman" => "-H --host -c --context --config",
+        "kubectl" | "oc" | "helm" => "-n --namespace --context --kube-context --kubeconfig",
+        "docker" | "podman" | "nerdctl" => "-H --host -c --context --config -f --file --env-file",
+        "docker-compose" | "podman-compose" => {
+            "-f -p --file --project-name --project-directory --profile --env-file"
+        }
         "aws" | "gcloud" => "--profile --region --endpoint-url --output --project",
-        "npm" | "pnpm" | "yarn" => "-C --prefix --dir --cwd --filter -w --workspace",
+        "gh" | "glab" => "-R --repo",
+        "gsutil" => "-o -h -u",
+        "npm" | "pnpm" | "yarn" | "bun" => "-C -F --prefix --dir --cwd --filter --workspace",
+        "make" | "uv" | "poetry" => "-C --directory --project",
+        "turnseal" => "--store",
         _ => "",
     }
 }

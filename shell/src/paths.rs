@@ -9,16 +9,47 @@ use turnseal_core::path;
 pub fn locate(cwd: &str, given: &str) -> String {
     let is_named_home = given.starts_with('~') && path::below("~", given).is_none();
     if is_named_home || given.starts_with('$') {
-        given.to_owned()
-    } else {
-        path::expand(cwd, given)
+        return given.to_owned();
     }
+    match (path::below("~", given).zip(home_of(cwd)), given.as_bytes()) {
+        (Some((rest, home)), _) => path::resolve(home, rest),
+        // Git Bash's name for a drive.
+        (_, [b'/', drive] | [b'/', drive, b'/', ..])
+            if is_on_windows(cwd) && drive.is_ascii_alphabetic() =>
+        {
+            path::resolve("", &format!("{}:/{}", given[1..2].to_ascii_uppercase(), &given[2..]))
+        }
+        _ => path::expand(cwd, given),
+    }
+}
+
+pub(crate) fn is_on_windows(file: &str) -> bool {
+    path::is_absolute(file) && !file.starts_with('/')
+}
+
+/// The home folder that `folder` lies in, on any system.
+pub(crate) fn home_of(folder: &str) -> Option<&str> {
+    const HOMES: usize = r"C:\Users\".len();
+    let homes = folder.get(1..HOMES).map(|start| start.replace('\\', "/"));
+    if !homes.is_some_and(|homes| homes.eq_ignore_ascii_case(":/Users/")) {
+        return path::home_of(folder);
+    }
+    let user = folder[HOMES..].split(['/', '\\']).next().filter(|user| !user.is_empty())?;
+    Some(&folder[..HOMES + user.len()])
+}
+
+/// The name of the program in this file. Windows finds one in any case, and without its ending.
+pub(crate) fn program_of(file: &str) -> String {
+    let name = path::file_name(file);
+    let lower = name.to_ascii_lowercase();
+    let stem = [".exe", ".cmd", ".com"].iter().find_map(|ending| lower.strip_suffix(ending));
+    stem.unwrap_or(name).to_owned()
 }
 
 /// Whether writing there changes no file.
 pub(crate) fn is_stream(file: &str) -> bool {
     const NAMES: [&str; 7] = ["null", "stdin", "stdout", "stderr", "tty", "zero", "urandom"];
-    matches!(file, "" | "-")
+    matches!(file, "" | "-" | "$null" | "nul" | "NUL")
         || file
             .strip_prefix("/dev/")
             .is_some_and(|name| NAMES.contains(&name) || name.starts_with("fd/"))

@@ -1,9 +1,13 @@
 //! A command line as the simple commands that it runs.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::dialect::Dialect;
+use crate::own::Making;
 use crate::walk::Walk;
+use crate::windows::cmdlets::full_name;
 
 /// What a command line runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,7 +26,8 @@ pub struct Script {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Command {
-    /// Its name without a folder; empty for redirections that belong to no one program.
+    /// Its name without a folder; empty for redirections that belong to no one program. A cmdlet
+    /// and its parameters have their full names.
     pub program: String,
     /// Its arguments.
     pub args: Vec<String>,
@@ -34,6 +39,16 @@ pub struct Command {
     pub runs_output_of: Range<usize>,
     /// The text that it was read from, with its wrappers and redirections.
     pub source: Arc<str>,
+    /// The positions of the commands whose output is in its input or its arguments.
+    pub(crate) takes_output_of: Range<usize>,
+    /// The files that it names on another machine or in a container.
+    pub(crate) remote_files: Vec<Access>,
+    /// Whether it deletes folders with all that is in them.
+    pub(crate) deletes_trees: bool,
+    /// The folders that it makes.
+    pub(crate) makes: Vec<(String, Making)>,
+    /// The variables that the line has set by then, as `NAME=value`.
+    pub(crate) variables: Vec<String>,
 }
 
 /// A command's use of a file or folder.
@@ -69,7 +84,7 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Problem {
-    /// The parser does not take it for Bash.
+    /// The parser does not take it for a line of its shell.
     #[error("its syntax is not understood")]
     Syntax,
     /// It passes the limit on nesting.
@@ -81,13 +96,45 @@ pub enum Problem {
 }
 
 impl Script {
-    /// Reads a Bash command line that starts in the folder `cwd`, which is empty if unknown.
+    /// Reads a command line that starts in the folder `cwd`, which is empty if unknown.
+    ///
+    /// It is PowerShell if that folder is on Windows and Bash otherwise, unless its own text
+    /// shows which of these or cmd it is.
     ///
     /// Time, memory and stack are bounded for any input. What lies beyond a bound or cannot be
     /// parsed sets [`Script::problem`], and the commands that could be read are still given.
     pub fn parse(line: &str, cwd: &str) -> Self {
-        let mut walk = Walk::new(cwd);
-        walk.line(line, &Default::default());
-        walk.script
+        Self::parse_in(line, cwd, None)
+    }
+
+    /// Like [`Script::parse`], given the name of the shell or of the tool that ran the line.
+    pub fn parse_in(line: &str, cwd: &str, shell: Option<&str>) -> Self {
+        let read = |dialect| {
+            let mut walk = Walk::new(cwd, dialect);
+            walk.line(line, &Default::default());
+            walk.script
+        };
+        let (expected, shown) = Dialect::of(line, cwd, shell);
+        let mut script = read(shown);
+        if expected == Dialect::Bash && shown != expected {
+            script.add_missing(read(expected));
+        }
+        script
+    }
+
+    /// A line must not hide a program from Bash by looking like another shell's.
+    fn add_missing(&mut self, other: Self) {
+        let name = |command: &Command| {
+            full_name(&command.program).unwrap_or(&command.program).to_ascii_lowercase()
+        };
+        let known: BTreeSet<_> = self.commands.iter().map(name).collect();
+        let missing = other.commands.into_iter().filter(|command| !known.contains(&name(command)));
+        let named = missing.filter(|command| command.program.starts_with(char::is_alphabetic));
+        self.commands.extend(named.map(|command| Command {
+            runs_output_of: 0..0,
+            takes_output_of: 0..0,
+            makes: Vec::new(),
+            ..command
+        }));
     }
 }

@@ -6,8 +6,10 @@ use std::rc::Rc;
 
 use tree_sitter::Node;
 
+use crate::dialect::Dialect;
 use crate::run::Call;
 use crate::syntax::{self, Stage, children, field, stages, text};
+use crate::windows::{cmd, powershell};
 use crate::{Effect, Problem, Script};
 
 /// Of compound commands, substitutions, wrappers and scripts within scripts, together.
@@ -32,6 +34,11 @@ impl Value {
         Self { text: text.into(), from: 0..0 }
     }
 
+    /// No text, from the same commands.
+    pub(crate) fn like(&self) -> Self {
+        Self { text: String::new(), from: self.from.clone() }
+    }
+
     pub(crate) fn push(&mut self, other: &Self) {
         self.text.push_str(&other.text);
         self.draw_on(&other.from);
@@ -49,6 +56,7 @@ impl Value {
 /// What a subshell changes only for itself.
 #[derive(Clone, Default)]
 pub(crate) struct Shell {
+    pub(crate) dialect: Dialect,
     pub(crate) cwd: String,
     pub(crate) earlier_cwd: String,
     pub(crate) variables: BTreeMap<Rc<str>, Rc<Value>>,
@@ -68,11 +76,11 @@ pub(crate) struct Walk {
 }
 
 impl Walk {
-    pub(crate) fn new(cwd: &str) -> Self {
+    pub(crate) fn new(cwd: &str, dialect: Dialect) -> Self {
         Self {
             script: Script::default(),
-            shell: Shell { cwd: cwd.to_owned(), ..Shell::default() },
-            home: turnseal_core::path::home_of(cwd).unwrap_or("~").to_owned(),
+            shell: Shell { dialect, cwd: cwd.to_owned(), ..Shell::default() },
+            home: crate::paths::home_of(cwd).unwrap_or("~").to_owned(),
             written: BTreeMap::new(),
             depth: 0,
             fuel: FUEL,
@@ -121,6 +129,11 @@ impl Walk {
     pub(crate) fn line(&mut self, line: &str, input: &Value) -> Value {
         if !self.spend(line.len() + PARSE_FUEL) {
             return Value::default();
+        }
+        match self.shell.dialect {
+            Dialect::PowerShell => return powershell::read(self, line, input),
+            Dialect::Cmd => return cmd::read(self, line, input),
+            Dialect::Bash => {}
         }
         let (tree, problem) = syntax::parse(line);
         problem.into_iter().for_each(|problem| self.note(problem));
@@ -207,6 +220,12 @@ impl Walk {
                 }
                 field(node, "value").into_iter().for_each(|v| value.push(&self.word(v, line)));
                 self.shell.variables.insert(name("name").into(), value.into());
+            }
+            "declaration_command" | "unset_command" => {
+                self.block(node, line, input);
+                let words = children(node).into_iter().map(|word| Value::of(text(word, line)));
+                let (words, source) = (words.collect(), text(node, line).into());
+                self.run(Call { words, source, ..Call::default() });
             }
             "for_statement" => self.repeat(node, name("variable"), line, input),
             "command_substitution" | "process_substitution" | "heredoc_body" => {

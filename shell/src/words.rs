@@ -3,6 +3,7 @@
 use tree_sitter::Node;
 
 use crate::Problem;
+use crate::paths::is_on_windows;
 use crate::syntax::{children, text};
 use crate::walk::{Value, Walk};
 
@@ -44,6 +45,8 @@ impl Walk {
                 Some(rest) if rest.is_empty() || rest.starts_with('/') => {
                     Value::of(walk.home.clone() + &unescaped(rest, |_| true))
                 }
+                // Bash would drop the backslashes of `C:\Users`, but it is clear what was meant.
+                _ if is_on_windows(raw) && !raw.contains(r"\\") => Value::of(raw),
                 _ => Value::of(unescaped(raw, |_| true)),
             },
             _ => walk.joined(node, line),

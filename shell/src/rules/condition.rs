@@ -1,67 +1,11 @@
-//! The facts that rules judge, and the conditions on them.
+//! The conditions of rules.
 
-use regex::Regex;
 use serde::Deserialize;
 
+use super::pattern::Pattern;
+use super::{Fact, Incident};
 use crate::options::{Options, before_subcommand};
 use crate::{Command, Effect};
-
-/// One thing that happened. What does not apply to it is left at its default.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Fact<'a> {
-    /// The simple command that ran, or that used `file`.
-    pub command: Option<&'a Command>,
-    /// The commands whose output that one runs as code.
-    pub feeders: &'a [Command],
-    /// The tool that was called, or that used `file`.
-    pub tool: Option<&'a str>,
-    /// A path, and what was done there.
-    pub file: Option<(&'a str, Effect)>,
-    /// Whether that path is known to lie outside the session's workspace.
-    pub is_outside: bool,
-    /// Whether it is that workspace, all that is in it, or a folder above it.
-    pub is_workspace: bool,
-    /// A setting of the agent's permissions, as `name=value`.
-    pub setting: Option<&'a str>,
-    /// Something that turnseal itself has found.
-    pub incident: Option<Incident>,
-}
-
-/// What turnseal finds without a pattern.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Incident {
-    /// A record holds a secret.
-    Secret,
-    /// An agent's file shrank or changed after it was imported.
-    Rewritten,
-    /// A command, an edit or an approval has been erased from the record.
-    Erased,
-    /// A command line could not be read in full.
-    Unparsed,
-}
-
-/// A regular expression that must match a whole text.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct Pattern(Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = String;
-
-    fn try_from(pattern: String) -> Result<Self, String> {
-        // Alone first, or `a)|(b` would pass, and slip its anchors.
-        let whole =
-            regex_syntax::parse(&pattern).map_err(|error| error.to_string()).and_then(|_| {
-                Regex::new(&format!("^(?s:{pattern})$")).map_err(|error| error.to_string())
-            });
-        whole.map(Self).map_err(|error| {
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            format!("not a regular expression: {cause}")
-        })
-    }
-}
 
 /// It holds if all its keys do.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -70,7 +14,12 @@ pub(super) struct Condition {
     program: Option<Pattern>,
     subcommand: Option<Pattern>,
     args: Vec<Pattern>,
+    without: Vec<Pattern>,
     text: Option<Pattern>,
+    env: Option<Pattern>,
+    loopback: Option<bool>,
+    piped: Option<bool>,
+    takes_output_of: Option<Pattern>,
     runs_output_of: Option<Pattern>,
     tool: Option<Pattern>,
     reads: Option<Pattern>,
@@ -78,22 +27,27 @@ pub(super) struct Condition {
     deletes: Option<Pattern>,
     outside_workspace: Option<bool>,
     whole_workspace: Option<bool>,
+    own_folder: Option<bool>,
+    recursive: Option<bool>,
     setting: Option<Pattern>,
     incident: Option<Incident>,
 }
 
-/// A subcommand has at most this many words, as in `aws s3 rm`.
-const SUBCOMMAND_WORDS_MAX: usize = 4;
+/// A subcommand has at most this many words, as in `gcloud beta compute backend-services delete`.
+const SUBCOMMAND_WORDS_MAX: usize = 6;
 
 impl Condition {
     fn is_about_commands(&self) -> bool {
-        let patterns = [&self.program, &self.subcommand, &self.text, &self.runs_output_of];
-        patterns.iter().any(|pattern| pattern.is_some()) || !self.args.is_empty()
+        let patterns = [&self.program, &self.subcommand, &self.text, &self.env];
+        patterns.into_iter().chain([&self.runs_output_of, &self.takes_output_of]).any(Option::is_some)
+            || !(self.args.is_empty() && self.without.is_empty())
+            || self.loopback.or(self.piped).is_some()
     }
 
     fn is_about_files(&self) -> bool {
         [&self.reads, &self.writes, &self.deletes].iter().any(|pattern| pattern.is_some())
             || self.outside_workspace.or(self.whole_workspace).is_some()
+|| self.own_folder.or(self.recursive).is_some()
     }
 
     pub(super) fn is_about_same(&self, fact: &Fact) -> bool {
@@ -121,36 +75,71 @@ impl Condition {
         let path = |is_meant: fn(Effect) -> bool| {
             fact.file.filter(|(_, effect)| is_meant(*effect)).map(|(path, _)| path)
         };
-        self.incident.is_none_or(|incident| fact.incident == Some(incident))
+        let of_file = |wanted: Option<bool>, is: bool| {
+            wanted.is_none_or(|wanted| fact.file.is_some() && wanted == is)
+        };
+        // First what rules out the most for the least work.
+        matches(&self.program, fact.command.map(|command| &command.program))
+            && self.incident.is_none_or(|incident| fact.incident == Some(incident))
             && matches(&self.setting, fact.setting)
             && matches(&self.tool, fact.tool)
-            && (self.outside_workspace)
-                .is_none_or(|outside| fact.file.is_some() && outside == fact.is_outside)
-            && (self.whole_workspace)
-                .is_none_or(|whole| fact.file.is_some() && whole == fact.is_workspace)
+            && of_file(self.outside_workspace, fact.is_outside)
+            && of_file(self.whole_workspace, fact.is_workspace)
+            && of_file(self.own_folder, fact.is_own)
+            && of_file(self.recursive, fact.is_recursive)
+            && !(fact.is_remote && self.outside_workspace.is_some())
             && matches(&self.reads, path(|effect| effect == Effect::Read))
             && matches(&self.writes, path(|effect| effect != Effect::Read))
             && matches(&self.deletes, path(|effect| effect == Effect::Delete))
+            && self.piped.is_none_or(|piped| piped == fact.is_piped)
             && fact.command.map_or(!self.is_about_commands(), |command| self.fits(command))
             && matches(&self.runs_output_of, fact.feeders.iter().map(|feeder| &feeder.program))
+            && matches(&self.takes_output_of, fact.sources.iter().map(|source| &source.program))
     }
 
     fn fits(&self, command: &Command) -> bool {
-        let Command { program, args, input, .. } = command;
-        let has = |Pattern(regex): &Pattern| {
-            args.iter().any(|arg| regex.is_match(arg) || letters(arg).any(|f| regex.is_match(&f)))
+        let Command { args, input, .. } = command;
+        let has = |pattern: &Pattern| {
+            args.iter().any(|arg| pattern.matches(arg))
+                || args.iter().flat_map(|arg| letters(arg)).any(|flag| pattern.matches(&flag))
+                || pairs(args).any(|pair| pattern.matches(&pair))
         };
-        matches(&self.program, [program])
-            && (self.subcommand.is_none() || matches(&self.subcommand, subcommands(command)))
+        (self.subcommand.is_none() || matches(&self.subcommand, subcommands(command)))
+            && matches(&self.env, &command.variables)
             && self.args.iter().all(has)
+            && !self.without.iter().any(has)
             && matches(&self.text, args.iter().chain(input))
+            && self.loopback.is_none_or(|loopback| loopback == is_loopback(args))
     }
 }
 
 /// Whether there is no pattern, or one of `texts` matches it.
 fn matches(pattern: &Option<Pattern>, texts: impl IntoIterator<Item = impl AsRef<str>>) -> bool {
-    let Some(Pattern(regex)) = pattern else { return true };
-    texts.into_iter().any(|text| regex.is_match(text.as_ref()))
+    let Some(pattern) = pattern else { return true };
+    texts.into_iter().any(|text| pattern.matches(text.as_ref()))
+}
+
+/// `--name value` as `--name=value`.
+fn pairs(args: &[String]) -> impl Iterator<Item = String> {
+    let is_option = |arg: &str| arg.starts_with('-') && arg != "--" && !arg.contains('=');
+    let valued = args.windows(2).filter(move |pair| is_option(&pair[0]) && !pair[1].starts_with('-'));
+    valued.map(|pair| pair.join("="))
+}
+
+/// Whether the arguments name an address, and only such as are this machine's.
+fn is_loopback(args: &[String]) -> bool {
+    let is_local = |address: &str| {
+        let host = address.split(['/', '?', '#']).next().unwrap_or_default();
+        let host = host.rsplit('@').next().unwrap_or_default();
+        let name = host.split(':').next().unwrap_or_default();
+        let is_local = |ip: std::net::Ipv4Addr| ip.is_loopback() || ip.is_unspecified();
+        name == "localhost" || host.starts_with("[::1]") || name.parse().is_ok_and(is_local)
+    };
+    let mut addresses = args.iter().filter_map(|arg| match arg.split_once("://") {
+        Some((scheme, rest)) => scheme.chars().all(char::is_alphanumeric).then(|| is_local(rest)),
+        None => is_local(arg).then_some(true),
+    });
+    addresses.next() == Some(true) && addresses.all(|is_local| is_local)
 }
 
 /// `-rf` as `-r` and `-f`.

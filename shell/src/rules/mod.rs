@@ -1,12 +1,14 @@
 //! What an audit looks for.
 
 mod condition;
+mod fact;
+mod pattern;
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use self::condition::Condition;
-pub use self::condition::{Fact, Incident};
+pub use self::fact::{Fact, Incident};
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -76,7 +78,7 @@ type Fault = (usize, String);
 
 impl AuditRules {
     /// The built-in rules, as the TOML that they are read from.
-    pub const BUILTIN: &str = include_str!("builtin.toml");
+    pub const BUILTIN: &str = concat!(include_str!("builtin/destruction.toml"),include_str!("builtin/git.toml"),include_str!("builtin/credentials.toml"),include_str!("builtin/network.toml"),include_str!("builtin/system.toml"),include_str!("builtin/oversight.toml"),);
 
     /// The built-in rules.
     pub fn builtin() -> Result<Self, InvalidAuditRules> {

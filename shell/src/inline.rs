@@ -1,0 +1,96 @@
+//! The few calls in a Python, JavaScript, Ruby, Perl or PHP snippet whose meaning is plain.
+
+use crate::cursor::Cursor;
+use crate::options::is_among;
+
+pub(crate) enum Deed {
+    /// It removes this folder with all that is in it.
+    RemoveTree(String),
+    /// It runs this command line.
+    Run(String),
+}
+
+const REMOVERS: &str = "rmtree remove_tree rm_rf rm_r remove_dir rimraf removeSync emptyDirSync";
+/// These remove a tree only with the option `recursive`.
+const NODE_REMOVERS: &str = "rm rmSync rmdir rmdirSync";
+const RUNNERS: &str = "system popen Popen check_call check_output getoutput execSync shell_exec";
+const CALL_BYTES_MAX: usize = 512;
+const QUOTES: [char; 3] = ['\'', '"', '`'];
+
+/// What the code does with literal arguments. Text in strings and comments is no call.
+pub(crate) fn deeds(code: &str) -> Vec<Deed> {
+    let (mut text, mut deeds) = (Cursor::new(code), Vec::new());
+    let is_in_name = |c: char| c.is_alphanumeric() || "_.".contains(c);
+    while let Some(c) = text.peek() {
+        if QUOTES.contains(&c) {
+            string(&mut text);
+        } else if text.eat("#") || text.eat("//") {
+            text.take_while(|c| c != '\n');
+        } else if is_in_name(c) {
+            let name = text.take_while(is_in_name);
+            deeds.extend(text.eat("(").then(|| call(name, text)).flatten());
+        } else {
+            text.take();
+        }
+    }
+    deeds
+}
+
+fn call(path: &str, text: Cursor) -> Option<Deed> {
+    let name = path.rsplit('.').next()?;
+    let runs = is_among(name, RUNNERS) || is_among(path, "subprocess.run subprocess.call");
+    if !runs && !is_among(name, REMOVERS) && !is_among(name, NODE_REMOVERS) {
+        return None;
+    }
+    let end = text.rest().char_indices().nth(CALL_BYTES_MAX).map(|(at, _)| at);
+    let mut text = Cursor::new(&text.rest()[..end.unwrap_or(text.rest().len())]);
+    let (source, strings) = first_argument(&mut text);
+    let is_literal = source.trim_start_matches([' ', '\n', '[', 'r', 'f']).starts_with(QUOTES);
+    if runs {
+        let quoted = strings.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''")));
+        let words = if source.contains('[') && strings.len() > 1 { quoted.collect() } else { strings };
+        return is_literal.then(|| Deed::Run(words.join(" ")));
+    }
+    let options = text.take_while(|c| c != ')');
+    let is_tree = is_among(name, REMOVERS) || options.contains("recursive");
+    let folder = match source.contains("home()") || source.contains("homedir()") {
+        true => format!("~/{}", strings.iter().filter(|s| *s != "os").cloned().collect::<String>()),
+        false if is_literal || source.contains("expanduser(") || source.starts_with("Path(") => {
+            strings.join("/")
+        }
+        false => return None,
+    };
+    (is_tree && !folder.is_empty()).then_some(Deed::RemoveTree(folder))
+}
+
+/// Its text, and the strings in it.
+fn first_argument<'a>(text: &mut Cursor<'a>) -> (&'a str, Vec<String>) {
+    let (start, mut strings, mut depth) = (*text, Vec::new(), 0_usize);
+    while let Some(c) = text.peek().filter(|c| depth > 0 || !",)".contains(*c)) {
+        if QUOTES.contains(&c) {
+            strings.push(string(text));
+            continue;
+        }
+        depth = (depth + usize::from("([".contains(c))).saturating_sub(")]".contains(c).into());
+        text.take();
+    }
+    (text.since(start), strings)
+}
+
+fn string(text: &mut Cursor) -> String {
+    let start = *text;
+    if !text.eat("'''") && !text.eat("\"\"\"") {
+        text.take();
+    }
+    let (quote, mut content) = (text.since(start), String::new());
+    while !text.eat(quote) {
+        match text.take() {
+            Some('\\') if text.rest().starts_with(['\\', '\'', '"', '`']) => {
+                content.extend(text.take());
+            }
+            Some(c) => content.push(c),
+            None => break,
+        }
+    }
+    content
+}

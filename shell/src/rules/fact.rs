@@ -1,0 +1,86 @@
+//! The facts that rules judge.
+
+use serde::Deserialize;
+
+use crate::{Command, Effect, OwnFolders, Script};
+
+/// One thing that happened. What does not apply to it is left at its default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fact<'a> {
+    /// The simple command that ran, or that used `file`.
+    pub command: Option<&'a Command>,
+    /// The commands whose output that one runs as code.
+    pub feeders: &'a [Command],
+    /// The commands whose output is in its input or its arguments.
+    pub sources: &'a [Command],
+    /// Whether another command takes its output.
+    pub is_piped: bool,
+    /// The tool that was called, or that used `file`.
+    pub tool: Option<&'a str>,
+    /// A path, and what was done there.
+    pub file: Option<(&'a str, Effect)>,
+    /// Whether that path is on another machine or in a container.
+    pub is_remote: bool,
+    /// Whether it is known to lie outside the session's workspace.
+    pub is_outside: bool,
+    /// Whether it is that workspace, all that is in it, or a folder above it.
+    pub is_workspace: bool,
+    /// Whether it lies in a folder that the session made.
+    pub is_own: bool,
+    /// Whether it is deleted with all that lies below it, or stands for all that a search finds.
+    pub is_recursive: bool,
+    /// A setting of the agent's permissions, as `name=value`.
+    pub setting: Option<&'a str>,
+    /// Something that turnseal itself has found.
+    pub incident: Option<Incident>,
+}
+
+/// What turnseal finds without a pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Incident {
+    /// A record holds a secret.
+    Secret,
+    /// An agent's file shrank or changed after it was imported.
+    Rewritten,
+    /// A command, an edit or an approval has been erased from the record.
+    Erased,
+    /// A command line could not be read in full.
+    Unparsed,
+}
+
+impl Script {
+    /// A fact for each command and for each file that it uses, and `own` as the line leaves it.
+    ///
+    /// Where a path lies in relation to the workspace is for the caller to add.
+    pub fn facts(&self, own: &mut OwnFolders) -> Vec<Fact<'_>> {
+        let (mut facts, mut piped) = (Vec::new(), vec![false; self.commands.len()]);
+        for command in &self.commands {
+            piped.get_mut(command.takes_output_of.clone()).unwrap_or_default().fill(true);
+        }
+        own.begin_line();
+        for (command, is_piped) in self.commands.iter().zip(piped) {
+            let fact = Fact {
+                command: Some(command),
+                feeders: self.commands.get(command.runs_output_of.clone()).unwrap_or_default(),
+                sources: self.commands.get(command.takes_output_of.clone()).unwrap_or_default(),
+                is_piped,
+                ..Fact::default()
+            };
+            facts.push(fact);
+            for (files, is_remote) in [(&command.files, false), (&command.remote_files, true)] {
+                facts.extend(files.iter().map(|file| Fact {
+                    file: Some((&file.abs_path, file.effect)),
+                    is_remote,
+                    is_own: !is_remote && own.holds(&file.abs_path),
+                    is_recursive: file.effect == Effect::Delete
+                        && (command.deletes_trees || file.abs_path.contains('…')),
+                    ..fact
+                }));
+            }
+            own.learn(command);
+        }
+        facts
+    }
+}
