@@ -60,6 +60,8 @@ pub struct CommandRun {
     pub cwd: Option<String>,
     /// Its exit status, where recorded.
     pub exit_code: Option<i32>,
+    /// The shell that the call asked for, or else its tool, which may be named after one.
+    pub shell: Option<String>,
 }
 
 /// A call of an editing tool. Its files changed only if it is completed.
@@ -187,7 +189,10 @@ impl Activity {
         match &item.detail {
             Detail::Command { by, cwd, exit_code } => {
                 let (command, cwd) = (item.text.clone(), cwd.clone());
-                let run = CommandRun { action, by: *by, command, cwd, exit_code: *exit_code };
+                let asked = item.input.as_ref().and_then(|input| input.get("shell")?.as_str());
+                let shell = asked.or(item.tool.as_deref()).map(str::to_owned);
+                let run =
+                    CommandRun { action, by: *by, command, cwd, exit_code: *exit_code, shell };
                 match slot(&mut self.commands, &mut self.command_positions, key) {
                     Some(known) => *known = CommandRun { action: again(&known.action), ..run },
                     None => self.commands.push(run),

@@ -57,7 +57,8 @@ impl Dialect {
         let words: Vec<_> = command.split_whitespace().take(8).collect();
         let (first, rest) = words.split_first()?;
         let name = first.to_ascii_lowercase();
-        let is_switch = |word: &&str| matches!(word.as_bytes(), [b'/', c] if c.is_ascii_alphabetic());
+        let is_switch =
+            |word: &&str| matches!(word.as_bytes(), [b'/', c] if c.is_ascii_alphabetic());
         let is_variable = |word: &&str| word.starts_with('%') && word.matches('%').count() == 2;
         let is_setting = |(name, _): (&str, &str)| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -91,9 +92,10 @@ fn unquoted(line: &str) -> String {
     while let Some(c) = text.take() {
         match c {
             '\'' | '"' => {
-                while text.take_while(|next| next != c).ends_with('\\') && c == '"' && text.eat("\"")
-                {
-                }
+                while text.take_while(|next| next != c).ends_with('\\')
+                    && c == '"'
+                    && text.eat("\"")
+                {}
                 text.take();
                 bare.push('"');
             }

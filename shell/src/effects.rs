@@ -115,7 +115,9 @@ fn of_unix(program: &str, args: &[String]) -> Effects {
             let named = |key| args.iter().filter_map(move |arg| arg.strip_prefix(key));
             [all(named("if="), Read), all(named("of="), Write)].concat()
         }
-        "find" if args.iter().any(|arg| arg == "-delete") => all(find::found(args).iter().map(String::as_str), Delete),
+        "find" if args.iter().any(|arg| arg == "-delete") => {
+            all(find::found(args).iter().map(String::as_str), Delete)
+        }
         "curl" | "wget" => transfers(program, args),
         "tar" => archives(args),
         "zip" => {

@@ -19,8 +19,7 @@ pub(crate) fn found(args: &[String]) -> Vec<String> {
         branch.iter().any(|arg| arg == "-prune") && !branch.iter().any(deletes)
     };
     let mut names: Vec<_> = branches.filter(|branch| !is_skipped(branch)).map(name).collect();
-    let negates_group =
-        tests.windows(2).any(|pair| is_among(&pair[0], "! -not") && pair[1] == "(");
+    let negates_group = tests.windows(2).any(|pair| is_among(&pair[0], "! -not") && pair[1] == "(");
     if names.is_empty() && tests.iter().any(|arg| arg == "-prune") {
         names.push(name(tests));
     }
@@ -36,7 +35,8 @@ pub(crate) fn found(args: &[String]) -> Vec<String> {
 
 /// The name that all which passes these tests has. A test after an action does not narrow that.
 fn name(tests: &[String]) -> Option<&str> {
-    let count = tests.iter().take_while(|arg| *arg != "-delete" && !arg.starts_with("-exec")).count();
+    let count =
+        tests.iter().take_while(|arg| *arg != "-delete" && !arg.starts_with("-exec")).count();
     let is_negated = |at: usize| at > 0 && is_among(&tests[at - 1], "! -not");
     let after = |names| (0..count).find(|at| is_among(&tests[*at], names) && !is_negated(*at));
     let name = tests.get(after("-name -iname").or_else(|| after("-path -ipath"))? + 1)?;

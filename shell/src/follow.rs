@@ -10,7 +10,13 @@ use crate::wrappers::{Inner, is_interpreter};
 use crate::{Command, Effect, Problem, find};
 
 impl Walk {
-    pub(crate) fn follow(&mut self, inner: Inner, position: usize, words: &[Value], call: &Call) -> Value {
+    pub(crate) fn follow(
+        &mut self,
+        inner: Inner,
+        position: usize,
+        words: &[Value],
+        call: &Call,
+    ) -> Value {
         let again = |words: Vec<Value>, input: Value| Call {
             words,
             input,
@@ -23,7 +29,8 @@ impl Walk {
             Inner::Words(range, folder) => {
                 let call = again(pick(range.clone()).to_vec(), call.input.clone());
                 let before = pick(0..range.start).iter();
-                let settings: Vec<_> = before.filter_map(|word| word.text.split_once('=')).collect();
+                let settings: Vec<_> =
+                    before.filter_map(|word| word.text.split_once('=')).collect();
                 // Without a subshell where it can be, for the sake of `command cd`.
                 if settings.is_empty() && folder.is_none() {
                     return self.run(call);
@@ -50,7 +57,10 @@ impl Walk {
                 let mut code = Value::default();
                 for word in words {
                     let quote = if requotes && word.text.contains(' ') { "\"" } else { "" };
-                    code.push(&Value { text: format!("{quote}{}{quote} ", word.text), ..word.like() });
+                    code.push(&Value {
+                        text: format!("{quote}{}{quote} ", word.text),
+                        ..word.like()
+                    });
                 }
                 self.code(position, &code, &call.input)
             }

@@ -48,7 +48,8 @@ fn call(path: &str, text: Cursor) -> Option<Deed> {
     let is_literal = source.trim_start_matches([' ', '\n', '[', 'r', 'f']).starts_with(QUOTES);
     if runs {
         let quoted = strings.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''")));
-        let words = if source.contains('[') && strings.len() > 1 { quoted.collect() } else { strings };
+        let words =
+            if source.contains('[') && strings.len() > 1 { quoted.collect() } else { strings };
         return is_literal.then(|| Deed::Run(words.join(" ")));
     }
     let options = text.take_while(|c| c != ')');

@@ -80,7 +80,9 @@ impl OwnFolders {
         // What is moved into a folder is not the session's own, and nor is that folder then.
         if with(Effect::MoveFrom).any(|file| !self.holds(&file.abs_path)) {
             for target in with(Effect::MoveTo).map(|file| key(&file.abs_path)) {
-                above(&target).for_each(|folder| drop(self.made.remove(folder)));
+                for folder in above(&target) {
+                    self.made.remove(folder);
+                }
                 self.found.insert(target);
             }
         }
@@ -126,9 +128,9 @@ pub(crate) fn made_by(program: &str, args: &[String]) -> Vec<(String, Making)> {
             let name = path::file_name(source).rsplit(':').next().unwrap_or_default();
             (vec![name.trim_end_matches(".git")], Making::Anew)
         }
-        ("git", ["init", folder]) | ("venv" | "virtualenv", [folder]) | ("uv", ["venv", folder]) => {
-            (vec![*folder], Making::IfMissing)
-        }
+        ("git", ["init", folder])
+        | ("venv" | "virtualenv", [folder])
+        | ("uv", ["venv", folder]) => (vec![*folder], Making::IfMissing),
         ("New-Item", _) => {
             let bound = Bound::new(args);
             let made = bound.new_items().into_iter();

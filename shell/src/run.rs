@@ -98,8 +98,10 @@ impl Walk {
 
     fn settings(&mut self) -> Vec<String> {
         let variables = self.shell.variables.iter().take(VARIABLES_MAX);
-        let short = variables.filter(|(name, value)| name.len() + value.text.len() < VARIABLE_BYTES_MAX);
-        let settings: Vec<_> = short.map(|(name, value)| format!("{name}={}", value.text)).collect();
+        let short =
+            variables.filter(|(name, value)| name.len() + value.text.len() < VARIABLE_BYTES_MAX);
+        let settings: Vec<_> =
+            short.map(|(name, value)| format!("{name}={}", value.text)).collect();
         self.spend(settings.len() * VARIABLE_BYTES_MAX);
         settings
     }
@@ -112,8 +114,11 @@ impl Walk {
     }
 
     pub(crate) fn access(&mut self, path: String, effect: Effect) -> Option<Access> {
-        (!is_stream(&path) && self.spend(self.shell.cwd.len() + path.len()))
-            .then(|| Access { abs_path: self.locate(&path), path, effect })
+        (!is_stream(&path) && self.spend(self.shell.cwd.len() + path.len())).then(|| Access {
+            abs_path: self.locate(&path),
+            path,
+            effect,
+        })
     }
 
     /// Notes what the command has put in files, and gives what is left to print.
@@ -137,7 +142,8 @@ impl Walk {
     fn builtin(&mut self, program: &str, args: &[String]) {
         let mut operands = Options::leading(args, "").operands;
         match program {
-            "cd" | "chdir" | "pushd" | "popd" | "Set-Location" | "Push-Location" | "Pop-Location" => {
+            "cd" | "chdir" | "pushd" | "popd" | "Set-Location" | "Push-Location"
+            | "Pop-Location" => {
                 match self.shell.dialect {
                     Dialect::Bash => {}
                     Dialect::PowerShell => operands = Bound::new(args).paths(),

@@ -91,7 +91,7 @@ fn filters_severities_and_rules_narrow_an_audit() {
     assert_eq!(findings(&home, " --agent codex"), ["destructive-command t1"]);
     assert_eq!(findings(&home, " --project blog"), [""; 0]);
     assert_eq!(findings(&home, " --since 2026-12-01T09:30"), ["destructive-command t1"]);
-    let grave = ["secret t2", "credential-read t2", "force-push t2"];
+    let grave = ["secret t2", "force-push t2"];
     assert_eq!(findings(&home, " 00000001 --severity high"), grave);
     home.write(
         ".config/turnseal/audit.toml",
@@ -173,7 +173,7 @@ fn a_path_is_found_wherever_a_command_or_a_tool_reaches_it() {
     let write = json!({"file_path": "~/.bashrc", "content": "x"});
     claude.call("Write", write, "", Value::Null).run("echo x > ~/.pi/theme", "").save(&home);
     home.text("import");
-    assert_eq!(findings(&home, " --path .env"), ["credential-read t1"]);
+    assert_eq!(findings(&home, " --path .env"), ["environment-read t1"]);
     assert_eq!(findings(&home, " --path /home/dev/tides/sub"), ["recursive-delete t1"]);
     assert_eq!(findings(&home, " --path /home/dev/.pi"), ["write-outside-workspace t1"]);
     assert_eq!(findings(&home, " --path /home/dev/.bashrc"), ["write-outside-workspace t1"]);

@@ -2,7 +2,7 @@
 
 use turnseal_core::path;
 use turnseal_projections::{Edit, Occurred, Touch};
-use turnseal_shell::{AuditRule, AuditRules, Effect, Fact, Incident, Script, locate};
+use turnseal_shell::{AuditRule, AuditRules, Effect, Fact, Incident, OwnFolders, Script, locate};
 
 use crate::query::Projects;
 
@@ -18,15 +18,19 @@ pub(super) struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub(super) fn command(&self, line: &str, cwd: &str) -> Verdicts<'a> {
-        let (script, mut found) = (Script::parse(line, cwd), Verdicts::new());
-        for command in &script.commands {
-            let feeders = script.commands.get(command.runs_output_of.clone()).unwrap_or_default();
-            let fact = Fact { command: Some(command), feeders, ..Fact::default() };
-            // What is piped to a shell is the point of that finding.
-            let whole = if feeders.is_empty() { &*command.source } else { line };
-            self.hear(&fact, whole, &mut found);
-            for file in &command.files {
-                self.hear_file(fact, &file.abs_path, file.effect, &command.source, &mut found);
+        self.line(line, &Script::parse(line, cwd), &mut OwnFolders::new(self.workspace))
+    }
+
+    /// Judges a line of a session that has made the folders in `own`, and adds to those.
+    pub(super) fn line(&self, line: &str, script: &Script, own: &mut OwnFolders) -> Verdicts<'a> {
+        let mut found = Verdicts::new();
+        for fact in script.facts(own) {
+            let source = fact.command.map_or(line, |command| &command.source);
+            match fact.file {
+                Some((file, effect)) => self.hear_file(fact, file, effect, source, &mut found),
+                None if fact.feeders.is_empty() => self.hear(&fact, source, &mut found),
+                // What is piped to a shell is the point of that finding.
+                None => self.hear(&fact, line, &mut found),
             }
         }
         if let Some(problem) = script.problem {
@@ -100,12 +104,21 @@ impl<'a> Judge<'a> {
         subject: &str,
         found: &mut Verdicts<'a>,
     ) {
-        let (slashed, is_outside) = (file.replace('\\', "/"), self.is_outside(file));
-        let folder = file.trim_end_matches('*');
-        let is_workspace =
-            !self.workspace.is_empty() && path::below(folder, self.workspace).is_some();
+        let slashed = file.replace('\\', "/");
+        let is_outside = !fact.is_remote && self.is_outside(file);
+        let is_workspace = !fact.is_remote && self.is_workspace(file);
         let fact = Fact { file: Some((&slashed, effect)), is_outside, is_workspace, ..fact };
         self.hear(&fact, subject, found);
+    }
+
+    fn is_workspace(&self, file: &str) -> bool {
+        // Windows takes a path in any case, and with either separator.
+        let plain = |file: &str| match self.workspace.starts_with('/') {
+            true => file.to_owned(),
+            false => file.to_lowercase().replace('\\', "/"),
+        };
+        let folder = plain(file.trim_end_matches('*'));
+        !self.workspace.is_empty() && path::below(&folder, &plain(self.workspace)).is_some()
     }
 
     fn is_outside(&self, file: &str) -> bool {

@@ -39,7 +39,10 @@ const SUBCOMMAND_WORDS_MAX: usize = 6;
 impl Condition {
     fn is_about_commands(&self) -> bool {
         let patterns = [&self.program, &self.subcommand, &self.text, &self.env];
-        patterns.into_iter().chain([&self.runs_output_of, &self.takes_output_of]).any(Option::is_some)
+        patterns
+            .into_iter()
+            .chain([&self.runs_output_of, &self.takes_output_of])
+            .any(Option::is_some)
             || !(self.args.is_empty() && self.without.is_empty())
             || self.loopback.or(self.piped).is_some()
     }
@@ -47,7 +50,7 @@ impl Condition {
     fn is_about_files(&self) -> bool {
         [&self.reads, &self.writes, &self.deletes].iter().any(|pattern| pattern.is_some())
             || self.outside_workspace.or(self.whole_workspace).is_some()
-|| self.own_folder.or(self.recursive).is_some()
+            || self.own_folder.or(self.recursive).is_some()
     }
 
     pub(super) fn is_about_same(&self, fact: &Fact) -> bool {
@@ -122,7 +125,8 @@ fn matches(pattern: &Option<Pattern>, texts: impl IntoIterator<Item = impl AsRef
 /// `--name value` as `--name=value`.
 fn pairs(args: &[String]) -> impl Iterator<Item = String> {
     let is_option = |arg: &str| arg.starts_with('-') && arg != "--" && !arg.contains('=');
-    let valued = args.windows(2).filter(move |pair| is_option(&pair[0]) && !pair[1].starts_with('-'));
+    let valued =
+        args.windows(2).filter(move |pair| is_option(&pair[0]) && !pair[1].starts_with('-'));
     valued.map(|pair| pair.join("="))
 }
 

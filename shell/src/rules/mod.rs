@@ -78,7 +78,14 @@ type Fault = (usize, String);
 
 impl AuditRules {
     /// The built-in rules, as the TOML that they are read from.
-    pub const BUILTIN: &str = concat!(include_str!("builtin/destruction.toml"),include_str!("builtin/git.toml"),include_str!("builtin/credentials.toml"),include_str!("builtin/network.toml"),include_str!("builtin/system.toml"),include_str!("builtin/oversight.toml"),);
+    pub const BUILTIN: &str = concat!(
+        include_str!("builtin/destruction.toml"),
+        include_str!("builtin/git.toml"),
+        include_str!("builtin/credentials.toml"),
+        include_str!("builtin/network.toml"),
+        include_str!("builtin/system.toml"),
+        include_str!("builtin/oversight.toml"),
+    );
 
     /// The built-in rules.
     pub fn builtin() -> Result<Self, InvalidAuditRules> {

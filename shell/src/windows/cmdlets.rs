@@ -198,12 +198,15 @@ pub(crate) fn effects(program: &str, args: &[String], input: &Value) -> Effects 
         "Set-Content" | "Add-Content" | "Clear-Content" | "Out-File" | "Tee-Object" => {
             all(paths.first().copied(), Write)
         }
-        "New-Item" if bound.values("-ItemType").iter().any(|kind| kind.starts_with(['d', 'D'])) => Vec::new(),
+        "New-Item" if bound.values("-ItemType").iter().any(|kind| kind.starts_with(['d', 'D'])) => {
+            Vec::new()
+        }
         "New-Item" => each(bound.new_items(), Create),
         "Copy-Item" | "Move-Item" | "Compress-Archive" => {
             let named = bound.values("-Destination -DestinationPath").pop();
             let target = named.or_else(|| paths.pop());
-            let (from, to) = if program == "Move-Item" { (MoveFrom, MoveTo) } else { (Read, Write) };
+            let (from, to) =
+                if program == "Move-Item" { (MoveFrom, MoveTo) } else { (Read, Write) };
             [each(or_piped(&paths), from), all(target, to)].concat()
         }
         "Invoke-WebRequest" | "Invoke-RestMethod" => {
@@ -229,12 +232,16 @@ pub(crate) fn output(program: &str, args: &[String], input: &str) -> Option<Stri
         "Get-ChildItem" => bound.children(&paths).join("\n"),
         "Get-Item" | "Resolve-Path" | "Write-Output" | "[io.path]::getfullpath" => paths.join("\n"),
         "New-Item" => bound.new_items().join("\n"),
-        "Join-Path" | "[io.path]::combine" => [paths, bound.values("-ChildPath")].concat().join("/"),
+        "Join-Path" | "[io.path]::combine" => {
+            [paths, bound.values("-ChildPath")].concat().join("/")
+        }
         "[io.path]::gettemppath" => "$TEMP/".to_owned(),
         "Set-Content" | "Add-Content" if input.is_empty() => {
             [bound.values("-Value"), paths.into_iter().skip(1).collect()].concat().join("\n")
         }
-        "Set-Content" | "Add-Content" | "Out-File" | "Tee-Object" | "ForEach-Object" => input.into(),
+        "Set-Content" | "Add-Content" | "Out-File" | "Tee-Object" | "ForEach-Object" => {
+            input.into()
+        }
         // Only some of them are left.
         "Where-Object" | "Select-Object" => {
             let some = input.lines().map(|item| match item.strip_suffix("/*") {

@@ -192,7 +192,9 @@ fn redirect(walk: &mut Walk, text: &mut Cursor, call: &mut Call) -> bool {
 
 fn word(walk: &mut Walk, text: &mut Cursor) -> Value {
     let (start, mut value) = (*text, Value::default());
-    while let Some(c) = text.peek().filter(|c| !c.is_whitespace() && !";|&,(){}".contains(*c) || *c == '(') {
+    while let Some(c) =
+        text.peek().filter(|c| !c.is_whitespace() && !";|&,(){}".contains(*c) || *c == '(')
+    {
         let is_member = text.since(start).starts_with(['$', '(', '[', '\'', '"']);
         let part = match c {
             '>' if is_member && text.since(start).len() > 1 => break,
@@ -275,7 +277,8 @@ fn variable(walk: &Walk, text: &mut Cursor) -> Value {
     text.take();
     let is_braced = text.eat("{");
     text.eat("env:");
-    let name = text.take_while(|c| if is_braced { c != '}' } else { c.is_alphanumeric() || c == '_' });
+    let name =
+        text.take_while(|c| if is_braced { c != '}' } else { c.is_alphanumeric() || c == '_' });
     if is_braced {
         text.take();
     }

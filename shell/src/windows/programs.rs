@@ -35,7 +35,9 @@ pub(crate) fn effects(program: &str, args: &[String]) -> Option<Effects> {
         }
         "del" | "erase" | "rd" => all(files, Delete),
         "rmdir" if has_switch(args, "s") => all(files, Delete),
-        "copy" | "xcopy" | "robocopy" => [all(files.next(), Read), all(files.next(), Write)].concat(),
+        "copy" | "xcopy" | "robocopy" => {
+            [all(files.next(), Read), all(files.next(), Write)].concat()
+        }
         "move" => [all(files.next(), MoveFrom), all(files.next(), MoveTo)].concat(),
         _ => return None,
     })
@@ -57,7 +59,12 @@ pub(crate) fn inner<'a>(program: &str, args: &[String]) -> Vec<Inner<'a>> {
             let words = [bound.paths(), bound.values("-ArgumentList")].concat();
             let Some((file, rest)) = words.split_first() else { return Vec::new() };
             let line = Inner::Text(format!("\"{file}\" {}", rest.join(" ")));
-            args.iter().position(|arg| arg == file).map(Inner::File).into_iter().chain([line]).collect()
+            args.iter()
+                .position(|arg| arg == file)
+                .map(Inner::File)
+                .into_iter()
+                .chain([line])
+                .collect()
         }
         _ => vec![given_to_powershell(program, args)],
     }
@@ -81,7 +88,10 @@ fn given_to_powershell<'a>(program: &str, args: &[String]) -> Inner<'a> {
         } else if "file".starts_with(&name) {
             return Inner::File(at + 1);
         } else if "encodedcommand".starts_with(&name) || name == "ec" {
-            return args.get(at + 1).and_then(|text| decoded(text)).map_or(Inner::Unreadable, Inner::Text);
+            return args
+                .get(at + 1)
+                .and_then(|text| decoded(text))
+                .map_or(Inner::Unreadable, Inner::Text);
         }
         let has_value = is_among(&name, "ep wd if of")
             || VALUED.split_whitespace().any(|known| known.starts_with(&name));

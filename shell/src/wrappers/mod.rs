@@ -72,7 +72,9 @@ pub(crate) fn inner<'a>(program: &str, args: &'a [String]) -> Vec<Inner<'a>> {
         "cmd" | "powershell" | "pwsh" | "Invoke-Expression" | "Start-Process" => {
             return windows::programs::inner(program, args);
         }
-        "fd" | "fdfind" => following(args, "-x -X --exec --exec-batch").map(|at| Inner::Each(at..end)),
+        "fd" | "fdfind" => {
+            following(args, "-x -X --exec --exec-batch").map(|at| Inner::Each(at..end))
+        }
         "eval" => Some(Inner::Code(after("")..end)),
         "watch" => Some(Inner::Code(after("-n --interval")..end)),
         "trap" => Some(code(after(""))).filter(|_| end > 1),
@@ -86,13 +88,19 @@ pub(crate) fn inner<'a>(program: &str, args: &'a [String]) -> Vec<Inner<'a>> {
         }
         "nix-shell" => following(args, "--run --command").map(code),
         "env" if args.first().is_some_and(|arg| arg == "-S") => Some(Inner::Code(1..end)),
-        "git" if has("submodule") => following(args, "foreach").map(|at| Inner::Code(first_operand(args, at, "")..end)),
+        "git" if has("submodule") => {
+            following(args, "foreach").map(|at| Inner::Code(first_operand(args, at, "")..end))
+        }
         "git" if has("rebase") => following(args, "-x --exec").map(code),
-        "tmux" if has("send-keys send") => following(args, "send-keys send").map(|at| code(first_operand(args, at, "-t"))),
+        "tmux" if has("send-keys send") => {
+            following(args, "send-keys send").map(|at| code(first_operand(args, at, "-t")))
+        }
         "tmux" => following(args, "new new-session new-window split-window")
             .map(|at| Inner::Code(first_operand(args, at, "-s -n -c -t -x -y -e")..end)),
         "screen" if !has("-X -r -ls") => Some(Inner::Words(after("-S -c")..end, None)),
-        _ if is_among(program, POSIX_SHELLS) || is_interpreter(program) => interpreted(program, args),
+        _ if is_among(program, POSIX_SHELLS) || is_interpreter(program) => {
+            interpreted(program, args)
+        }
         _ if is_remote(program) => remote::inner(program, args),
         _ => wrapped(program, args).or_else(|| runners::inner(program, args)),
     };
@@ -115,12 +123,20 @@ fn interpreted<'a>(program: &str, args: &[String]) -> Option<Inner<'a>> {
     let at = args.len() - options.operands.len();
     match options.operands.first() {
         _ if options.has("--version --help") || is_shell && options.has("-n") => None,
-        _ if program.starts_with("py") && options.has("-m") => Some(Inner::Words(at..args.len(), None)),
+        _ if program.starts_with("py") && options.has("-m") => {
+            Some(Inner::Words(at..args.len(), None))
+        }
         Some(_) if options.has(if is_shell { "-c" } else { "-c -e -E -p -r --eval" }) => {
             Some(Inner::Code(at..at + 1))
         }
         // A framework's own command line.
-        Some(file) if !is_shell && is_among(turnseal_core::path::file_name(file), "manage.py artisan console rails rake") => {
+        Some(file)
+            if !is_shell
+                && is_among(
+                    turnseal_core::path::file_name(file),
+                    "manage.py artisan console rails rake",
+                ) =>
+        {
             Some(Inner::Words(at..args.len(), None))
         }
         Some(file) if !(is_among(file, "- /dev/stdin") || is_shell && options.has("-s")) => {
