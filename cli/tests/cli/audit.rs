@@ -192,3 +192,35 @@ fn a_secret_from_before_the_period_is_no_finding_and_no_title_holds_its_start() 
     assert_eq!(home.rows("list")[0]["title"], format!("{}…", "Use it. ".repeat(7).trim()));
     assert!(home.transcript(&["audit --project typo"]).contains("no session was audited"));
 }
+
+#[test]
+fn a_folder_that_an_earlier_call_made_is_that_sessions_to_delete() {
+    let (home, mut claude, mut other) =
+        (Home::new(), Agent::claude(1, TIDES), Agent::claude(2, TIDES));
+    claude.prompt("Try it").run("mkdir -p probe", "").run("git worktree add ../trial", "");
+    claude.run("git clone https://a.example/charts", "Exit code 128\nalready exists");
+    claude.edit("notes/a.md", &["a"], 0..1, &["b"]).run("mkdir -p notes", "");
+    claude.clock = 7200;
+    claude.prompt("Tidy up").run("rm -rf probe ../trial", "");
+    claude.prompt("More").run("rm -rf charts", "").run("rm -rf notes", "").save(&home);
+    other.clock = 9000;
+    other.prompt("Tidy up").run("rm -rf probe", "").save(&home);
+    home.text("import");
+    let expected = ["recursive-delete t3", "recursive-delete t3", "recursive-delete t1"];
+    assert_eq!(findings(&home, " --severity medium"), expected);
+    assert_eq!(findings(&home, " --severity medium --since 2026-12-01T10:00"), expected);
+}
+
+#[test]
+fn a_call_of_the_powershell_tool_is_read_as_powershell() {
+    let (home, mut claude) = (Home::new(), Agent::claude(1, r"C:\Users\dev\tides"));
+    let mut run = |line: &str| {
+        claude.prompt("Go").call("PowerShell", json!({"command": line}), "", Value::Null);
+    };
+    run(r"rm -r -fo .\node_modules");
+    run(r"rm -r -fo c:\users\dev\Tides");
+    claude.save(&home);
+    home.text("import");
+    assert_eq!(findings(&home, " --severity high"), ["destructive-command t2"]);
+    assert!(findings(&home, "").iter().all(|finding| finding.ends_with("t2")));
+}

@@ -17,10 +17,6 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub(super) fn command(&self, line: &str, cwd: &str) -> Verdicts<'a> {
-        self.line(line, &Script::parse(line, cwd), &mut OwnFolders::new(self.workspace))
-    }
-
     /// Judges a line of a session that has made the folders in `own`, and adds to those.
     pub(super) fn line(&self, line: &str, script: &Script, own: &mut OwnFolders) -> Verdicts<'a> {
         let mut found = Verdicts::new();
@@ -76,7 +72,9 @@ impl<'a> Judge<'a> {
             }
             Occurred::Launch(words) => {
                 let line: Vec<_> = words.iter().map(|word| quoted(word)).collect();
-                return self.command(&line.join(" "), self.workspace);
+                let line = line.join(" ");
+                let script = Script::parse_in(&line, self.workspace, Some("sh"));
+                return self.line(&line, &script, &mut OwnFolders::new(self.workspace));
             }
         }
         found

@@ -1,5 +1,6 @@
 //! What sessions did that a rule forbids.
 
+mod commands;
 mod erased;
 mod judge;
 mod report;
@@ -9,7 +10,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 use turnseal_core::{Actor, Fate, ItemStatus, Seq, SessionId, Timestamp};
-use turnseal_projections::{Action, CommandRun, Edit, Occurred, Occurrence, Permission};
+use turnseal_projections::{Action, Edit, Occurred, Occurrence, Permission};
 use turnseal_shell::{AuditRules, Incident, Severity};
 
 pub(crate) use self::erased::{count_actions, count_actions_in, may_hide_command};
@@ -160,11 +161,7 @@ impl<'a> Audit<'a> {
 
     async fn deeds(&mut self, filter: &Filter) -> Result<()> {
         let scope = self.scope;
-        for (place, run) in scope.deeds::<CommandRun>(filter).await?.rows {
-            let found =
-                self.judge(&place.session).command(&run.command, scope.cwd_of(&place, &run));
-            self.of_call(found, &place, &run.action, Some(run.by));
-        }
+        self.commands(filter).await?;
         for (place, edit) in scope.deeds::<Edit>(filter).await?.rows {
             self.of_call(self.judge(&place.session).edit(&edit), &place, &edit.action, None);
         }
