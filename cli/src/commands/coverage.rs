@@ -94,7 +94,7 @@ async fn import_new(recorder: &Recorder, context: &Context) -> Result<Intake> {
     Ok(if roots.is_empty() { Intake::AsItWas } else { Intake::Current { failed_files } })
 }
 
-fn unimported_files(context: &Context) -> u64 {
+pub(super) fn unimported_files(context: &Context) -> u64 {
     context.store.sources().map_or(0, |sources| sources.unimported_files())
 }
 
@@ -114,14 +114,6 @@ pub(super) fn report(
     Ok(if coverage.damaged { Status::Finding } else { Status::Success })
 }
 
-/// For `verify`, whose own notes tell of the rest.
-pub(super) fn report_unimported(coverage: &mut Coverage, context: &Context) {
-    coverage.unimported_files = unimported_files(context);
-    if coverage.unimported_files > 0 {
-        warn("coverage", describe(coverage));
-    }
-}
-
 /// In one line.
 pub(super) fn describe(coverage: &Coverage) -> String {
     let Coverage { sessions, hidden, latest, forgotten_sessions, .. } = *coverage;
@@ -129,7 +121,7 @@ pub(super) fn describe(coverage: &Coverage) -> String {
     let read = match (sessions, hidden) {
         (0, 0) if forgotten_sessions == 0 => "the store is empty".to_owned(),
         (0, 0) => "no session was judged".to_owned(),
-        (0, _) => format!("no session was judged, of {hidden}{until}"),
+        (0, _) => format!("no session was judged; the store has {hidden}{until}"),
         (_, 0) => format!("{}{until}", count(sessions, "session")),
         _ => format!("{sessions} of {}{until}", count(sessions + hidden, "session")),
     };

@@ -93,14 +93,19 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         verification = context.store.open(IfAbsent::Fail)?.verify_sources(verification).await?;
     }
     if args.bundle.is_none() {
-        coverage::report_unimported(&mut verification.coverage, context);
+        verification.coverage.unimported_files = coverage::unimported_files(context);
     }
     let out = &mut context.out;
     let printed = match context.json {
         true => out.json_lines([&verification]),
         false => report(&verification, args.roots, subject, out),
     };
-    verdict(printed, verification.ok)
+    let status = verdict(printed.and_then(|()| out.flush()), verification.ok)?;
+    // Its notes have told of the rest.
+    if verification.coverage.unimported_files > 0 {
+        crate::output::warn("coverage", coverage::describe(&verification.coverage));
+    }
+    Ok(status)
 }
 
 pub(super) fn print(verification: &Verification, roots: bool, out: &mut Output) -> Result<()> {

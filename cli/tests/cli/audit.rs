@@ -190,7 +190,7 @@ fn a_secret_from_before_the_period_is_no_finding_and_no_title_holds_its_start() 
     assert_eq!(findings(&home, ""), ["secret t1"]);
     assert_eq!(findings(&home, " --since 2026-12-01T10:00"), [""; 0]);
     assert_eq!(home.rows("list")[0]["title"], format!("{}…", "Use it. ".repeat(7).trim()));
-    assert!(home.transcript(&["audit --project typo"]).contains("no session was audited"));
+    assert!(home.transcript(&["audit --project typo"]).contains("no session has project typo"));
 }
 
 #[test]

@@ -10,7 +10,7 @@ pub(crate) fn assert_reads(name: &str, transcript: &str) {
         (r"turnseal/\S+", "[key]"),
         (r"[0-9a-f]{32,}", "[hash]"),
         (r"at 20\S+Z", "at [time]"),
-        (r"on \d{4}-\d\d-\d\d \d\d:\d\d", "on [time]"),
+        (r"(on|up to) \d{4}-\d\d-\d\d \d\d:\d\d", "$1 [time]"),
         (r"20\d\d-\d\d-\d\d \d\d:\d\d  ", "[time]            "),
         (r"[\d.]+ k?B|in [\d.]+s", "[figure]"),
     ];

@@ -133,7 +133,7 @@ fn no_csv_cell_can_run_as_a_formula() {
 fn an_answer_that_looked_at_nothing_says_so() {
     let (home, id) = (Home::imported(), crate::support::NATIVE_ID);
     for (args, expected) in [
-        ("secrets --since 2099-01-01".to_owned(), "no session was searched"),
+        ("secrets --since 2099-01-01".to_owned(), "no session was judged"),
         (format!("diff {id} --project other"), "hid 1 session"),
         (format!("events {id} --from 999"), "no record is in that range"),
         (format!("show {id} --at 999"), "this is all of it"),
