@@ -177,3 +177,10 @@ async fn a_refused_command_chunks_of_content_and_options_are_read() {
     let summary = home.session().await.summary().clone();
     assert_eq!((summary.models, summary.unknown_lines), (vec!["big".to_owned()], 0));
 }
+
+#[tokio::test]
+async fn a_session_that_another_announces_is_its_subagent() {
+    let announced = update("subagent_update", json!({"sessionId": "kid"}));
+    let home = read(vec![announced, acp::chunk("kid", "Found it")]).await;
+    assert_eq!(home.summary("kid").await.parent, Some(home.summary("s").await.id));
+}

@@ -213,12 +213,12 @@ async fn a_program_is_one_call_and_shows_what_it_ran() {
         json!({"call_id": "p", "name": "exec",
         "input": r#"tools.exec_command({cmd: "ls \"x\""}); tools.exec_command({cmd: "rm " + it})"#}),
     );
-    let ran = json!({"type": "CommandExecution", "id": "exec-1", "command": ["sh", "-c", "ran"], "status": "failed", "exit_code": 1});
+    let ran = json!({"type": "CommandExecution", "id": "exec-1", "command": ["sh", "-c", "ls \"x\""], "status": "failed", "exit_code": 1});
     let (ran, done) =
         (event("item_completed", json!({"item": ran})), output("p", "Script completed"));
 
     let recorded = read(vec![program.clone(), ran, done.clone()]).await;
-    assert_eq!(recorded.commands().await, [("ran".into(), Some(1))]);
+    assert_eq!(recorded.commands().await, [("ls \"x\"".into(), Some(1))]);
     assert_eq!(recorded.summary(THREAD).await.tool_calls, 1);
     assert_eq!(read(vec![program, done]).await.commands().await, [("ls \"x\"".into(), None)]);
 }

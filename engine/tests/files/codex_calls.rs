@@ -132,3 +132,20 @@ async fn the_app_server_tells_typed_lines_and_the_tier() {
     let (all, prices) = (turnseal::Filter::default(), turnseal::Prices::builtin());
     assert_eq!(home.recorder.responses(&all, &prices).await.unwrap().rows[0].cost, Some(0.02));
 }
+
+#[tokio::test]
+async fn a_programs_command_that_no_item_reports_is_listed_all_the_same() {
+    let runs = |commands: &[&str]| -> String {
+        commands.iter().map(|one| format!("await tools.exec_command({{cmd: '{one}'}});")).collect()
+    };
+    let ended = json!({"type": "CommandExecution", "id": "exec-1", "command": ["sh", "-c", "ls"], "exit_code": 0});
+    let home = read(vec![
+        program("p", &runs(&["ls", "serve"])),
+        event("item_completed", json!({"item": ended})),
+        output("p", "Script failed\nTypeError"),
+        program("q", &runs(&["never"])),
+        output("q", "Script failed\nSyntaxError"),
+    ])
+    .await;
+    assert_eq!(home.commands().await, [("ls".into(), Some(0)), ("serve".into(), None)]);
+}

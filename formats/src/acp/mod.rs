@@ -30,6 +30,12 @@ const CAPTURE: FormatCode = FormatCode(8);
 pub(crate) const FORMAT: Format = Format {
     dialects: &[Dialect {
         traffic: Traffic::Capture,
+        child: |message| {
+            let update = message.get("params").get("update");
+            update
+                .text("sessionId")
+                .filter(|_| update.text("sessionUpdate") == Some("subagent_update"))
+        },
         agent: |message| {
             let about = ["agentInfo", "info"].map(|key| message.get("result").get(key));
             about.into_iter().find_map(|about| about.text("name"))

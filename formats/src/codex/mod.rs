@@ -4,11 +4,12 @@
 
 pub(crate) mod history;
 mod layout;
+mod literals;
 mod messages;
 mod names;
 pub(crate) mod patch;
 pub(crate) mod processes;
-mod program;
+mod programs;
 pub(crate) mod served;
 pub(crate) mod shell;
 mod silent;
@@ -116,6 +117,7 @@ impl Read for Reader {
     fn finish(&mut self, sink: &mut Sink) {
         if let Self::Rollout(rollout) = self {
             rollout.messages.release_held(sink);
+            rollout.tools.programs.finish(sink);
         }
     }
 }
@@ -171,7 +173,7 @@ impl Rollout {
             header.get("source").get("subagent").exists(),
             !line.get("payload").exists(),
         );
-        self.tools.records_commands = header.text("history_mode") == Some("paginated");
+        self.tools.programs.records_commands = header.text("history_mode") == Some("paginated");
         let forked_from = header.text("forked_from_id").map(layout::session_id);
         if let Some(ordinal) = header.get("history_base").get("end_ordinal_exclusive").number() {
             let session = forked_from.clone().unwrap_or_else(|| layout::session_id(&self.thread));

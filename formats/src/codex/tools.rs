@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate, path};
 
 use super::processes::Processes;
+use super::programs::Programs;
 use super::shell::{self, Output};
-use super::{patch, program, served};
+use super::{patch, served};
 use crate::json::{Json, embedded};
 use crate::memory::Key;
 use crate::sink::{self, Sink};
@@ -34,10 +35,7 @@ const NESTED: &str = "exec-";
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Tools {
     pub(super) cwd: String,
-    /// Whether the file records the commands that code-mode programs run.
-    pub(super) records_commands: bool,
-    /// The last code-mode program, with the commands that it spells out.
-    program: Option<(String, Vec<String>)>,
+    pub(super) programs: Programs,
     processes: Processes,
     /// The `write_stdin` calls that have not returned, each with its process.
     polls: VecDeque<(String, i32)>,
@@ -104,10 +102,11 @@ impl Tools {
             (Detail::FileChange { .. }, _) => drop(sink.memory.is_new(Fact::IsPatch.key(&id))),
             (_, "exec") => {
                 sink.put(item);
-                return self.program(id, call.text("input").unwrap_or(""), sink);
+                let text = call.text("input").unwrap_or("");
+                return self.programs.start(&id, text, &mut self.processes, sink);
             }
             (_, "write_stdin") => {
-                sink.memory.is_new(self.typed_key(keys.as_deref().unwrap_or("")));
+                self.programs.is_new_typing(keys.as_deref().unwrap_or(""), sink);
                 if let Some(typed) = keys.and_then(|keys| self.processes.type_in(process, &keys)) {
                     (item.detail, item.text) = typed;
                     sink.memory.is_new(Fact::IsTyped.key(&id));
@@ -124,37 +123,11 @@ impl Tools {
         sink.put(item);
     }
 
-    /// What a program types into a running command is in no layout, so its text is the only evidence.
-    fn program(&mut self, id: String, text: &str, sink: &mut Sink) {
-        let commands = if self.records_commands { Vec::new() } else { program::commands(text) };
-        self.program = Some((id, commands));
-        for typing in program::typings(text) {
-            match typing.keys {
-                Some(keys) => self.typed(typing.process, &keys, sink),
-                None => sink.say(Detail::Warning, "the program types computed text into a command"),
-            }
-        }
-    }
-
     /// An event that tells what was typed, unless a call or a program has told that.
     pub(super) fn interaction(&mut self, event: Json, keys: Option<&str>, sink: &mut Sink) {
-        if let Some(keys) = keys
-            && sink.memory.recall(self.typed_key(keys)).is_none()
-        {
-            self.typed(event.get("process_id").number(), keys, sink);
+        if let Some(keys) = keys.filter(|keys| self.programs.is_new_typing(keys, sink)) {
+            self.programs.typed(event.get("process_id").number(), keys, &mut self.processes, sink);
         }
-    }
-
-    fn typed(&mut self, process: Option<i32>, keys: &str, sink: &mut Sink) {
-        sink.memory.is_new(self.typed_key(keys));
-        if let Some((detail, text)) = self.processes.type_in(process, keys) {
-            let item = sink.item(detail, text);
-            sink.put(Item { status: ItemStatus::Unknown, parent: self.program_id(), ..item });
-        }
-    }
-
-    fn typed_key(&self, keys: &str) -> Key {
-        Key::new("typed", self.program_id().unwrap_or_default()).and(keys)
     }
 
     /// The end of a call that a server answered. Only this says whether it failed.
@@ -167,9 +140,9 @@ impl Tools {
             }
             None if item.id.is_empty() => {
                 let id = sink.item(Detail::ToolCall, "").id;
-                sink.put(Item { id, parent: self.program_id(), ..item });
+                sink.put(Item { id, parent: self.programs.last.clone(), ..item });
             }
-            None if is_new => sink.put(Item { parent: self.program_id(), ..item }),
+            None if is_new => sink.put(Item { parent: self.programs.last.clone(), ..item }),
             None => {}
         }
     }
@@ -232,12 +205,12 @@ impl Tools {
             };
         }
         self.processes.returned(id, process);
-        let failed = update.status == Some(ItemStatus::Failed);
+        // A program that throws can have run commands before.
+        let has_run = update.status != Some(ItemStatus::Failed)
+            || text.starts_with("Script failed") && !text.contains("SyntaxError");
         sink.update(turn, ItemUpdate { output: Some(text), ..update });
         self.polled(id, exit_code, sink);
-        if !failed {
-            self.infer_commands(id, sink);
-        }
+        self.programs.returned(id, has_run, sink);
     }
 
     /// A poll that sees its process exit gives the command that started it its status.
@@ -249,17 +222,6 @@ impl Tools {
         {
             let status = if code == 0 { ItemStatus::Completed } else { ItemStatus::Failed };
             sink.update(turn, ItemUpdate { exit_code, ..ItemUpdate::ended(id, status) });
-        }
-    }
-
-    /// The turns layout does not record what a program ran, so its text is the only evidence.
-    fn infer_commands(&mut self, id: &str, sink: &mut Sink) {
-        let Some((_, commands)) = self.program.as_mut().filter(|(program, _)| program == id) else {
-            return;
-        };
-        for command in std::mem::take(commands).into_iter().filter(|_| !self.records_commands) {
-            let item = sink.item(Detail::command(Actor::Agent, None), command);
-            sink.put(Item { status: ItemStatus::Unknown, parent: Some(id.to_owned()), ..item });
         }
     }
 
@@ -289,12 +251,13 @@ impl Tools {
                 sink.update(turn, update);
             }
         } else if event.kind() == "CommandExecution" && sink.memory.is_new(Fact::Settled.key(id)) {
-            self.records_commands = true;
+            self.programs
+                .reported(&Vec::from_iter(event.get("command").items().filter_map(Json::str)));
             let detail = Detail::command(Actor::Agent, event.text("cwd").map(shell::folder));
             let mut item =
                 Item::new(id, detail, shell::script(event.get("command")).unwrap_or_default());
             item.amend(&update);
-            sink.put(Item { parent: self.program_id(), ..item });
+            sink.put(Item { parent: self.programs.last.clone(), ..item });
         }
     }
 
@@ -319,7 +282,7 @@ impl Tools {
         let key = changes.iter().fold(Key::new("patch", id), |key, change| key.and(&change.path));
         if id.is_empty() || sink.memory.is_new(key) {
             let (detail, text) = patch::described(changes);
-            let parent = turn.map(|_| id.to_owned()).or(self.program_id());
+            let parent = turn.map(|_| id.to_owned()).or(self.programs.last.clone());
             let item = Item { status, parent, ..sink.item(detail, text) };
             sink.put(item);
         }
@@ -340,10 +303,6 @@ impl Tools {
         let item = sink.item(Detail::Command { by: Actor::User, cwd, exit_code }, command);
         sink.put(Item { status, output: Some(text), ..item });
         true
-    }
-
-    fn program_id(&self) -> Option<String> {
-        self.program.as_ref().map(|(id, _)| id.clone())
     }
 }
 

@@ -35,6 +35,8 @@ pub(crate) struct Dialect {
     pub(crate) session: for<'a> fn(Json<'a>) -> Option<&'a str>,
     /// The session that started that one, if this message says so.
     pub(crate) parent: for<'a> fn(Json<'a>) -> Option<&'a str>,
+    /// A session that this message announces as started by the one that it names.
+    pub(crate) child: for<'a> fn(Json<'a>) -> Option<&'a str>,
     /// The agent's name, in a dialect that many agents speak.
     pub(crate) agent: for<'a> fn(Json<'a>) -> Option<&'a str>,
     /// The agent's command line, where the prompt may stand.
@@ -68,6 +70,7 @@ impl Dialect {
             is_own,
             session,
             parent: |_| None,
+            child: |_| None,
             agent: |_| None,
             grammar: None,
         }

@@ -29,6 +29,8 @@ pub struct Sorter<T> {
     agent: String,
     sessions: Vec<Identity>,
     places: HashMap<String, usize>,
+    /// The parent of each session that has been announced.
+    parents: HashMap<String, String>,
     current: Option<usize>,
     held: Vec<T>,
     held_bytes: usize,
@@ -52,6 +54,7 @@ struct Clues {
     side: Option<Side>,
     session: Option<String>,
     parent: Option<String>,
+    child: Option<String>,
     id: Option<String>,
     /// For a request or notification, whether it is the greeting.
     method: Option<bool>,
@@ -68,6 +71,7 @@ impl<T: Clone> Sorter<T> {
             agent: UNKNOWN_AGENT.to_owned(),
             sessions: Vec::new(),
             places: HashMap::new(),
+            parents: HashMap::new(),
             current: None,
             held: Vec::new(),
             held_bytes: 0,
@@ -87,6 +91,7 @@ impl<T: Clone> Sorter<T> {
         let id = clues.id.clone().filter(|_| clues.method.is_none());
         let answered = id.and_then(|id| self.calls.remove(&(other, id)));
         let mut placed = Vec::new();
+        self.parents.extend(clues.child.zip(clues.session.clone()));
         let named = clues.session.map(|name| match self.places.get(&name) {
             Some(place) => *place,
             None => {
@@ -103,7 +108,8 @@ impl<T: Clone> Sorter<T> {
                 };
                 placed.extend(earlier.into_iter().map(|line| (self.sessions.len(), line)));
                 self.places.insert(name.clone(), self.sessions.len());
-                self.add(Some(&name), clues.parent.as_deref())
+                let parent = clues.parent.or(self.parents.remove(&name));
+                self.add(Some(&name), parent.as_deref())
             }
         });
         self.current = named.or(answered.as_ref().and_then(|call| call.session)).or(self.current);
@@ -208,6 +214,7 @@ impl<T: Clone> Sorter<T> {
             if let Some(dialect) = dialect.filter(|_| may_name) {
                 (dialect.agent)(message).into_iter().for_each(|name| *agent = agent_called(name));
                 clues.session = (dialect.session)(message).map(str::to_owned);
+                clues.child = (dialect.child)(message).map(str::to_owned);
                 clues.parent = (dialect.parent)(message).map(str::to_owned);
             }
             clues
