@@ -10,10 +10,10 @@ use crate::render::words::count;
 #[derive(clap::Args, serde::Deserialize, schemars::JsonSchema)]
 #[command(next_help_heading = "Filters")]
 pub(crate) struct FilterArgs {
-    /// A folder, as a path or a name, with its subfolders and git worktrees
+    /// A folder or a git remote, or its name, with subfolders, worktrees and clones
     #[arg(long, visible_alias = "repo", value_name = "DIR")]
     project: Option<String>,
-    /// A git branch
+    /// A git branch that the session was on, or made
     #[arg(long, value_hint = clap::ValueHint::Other)]
     branch: Option<String>,
     /// An agent, such as claude or codex
@@ -25,7 +25,7 @@ pub(crate) struct FilterArgs {
     /// A file or folder that was changed or named; unless it starts with / or ., at any depth
     #[arg(long)]
     path: Option<String>,
-    /// From DATE on: 2026-12-01, 2026-12-01T09:30, today, yesterday, or an age such as 7d
+    /// From DATE on: 2026-12-01, 2026-12, 2026-12-01T09:30, monday, "last week", or an age such as 7d
     #[arg(long, value_name = "DATE", value_hint = clap::ValueHint::Other)]
     since: Option<String>,
     /// Up to and including DATE
@@ -33,10 +33,12 @@ pub(crate) struct FilterArgs {
     until: Option<String>,
 }
 
-/// A project as it was typed: a folder, or the name of one.
+/// A project as it was typed: a folder, a git remote, or the name of either.
 pub(crate) fn project(given: &str) -> String {
+    let is_folder = |name: &str| path::is_absolute(name) || std::path::Path::new(name).exists();
     match given.trim_end_matches('/') {
-        name if name.is_empty() || name.contains('/') || is_from_here(name) => absolute(given),
+        name if name.is_empty() || is_from_here(name) => absolute(given),
+        name if name.contains('/') && is_folder(name) => absolute(given),
         name => name.to_owned(),
     }
 }

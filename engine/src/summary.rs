@@ -6,7 +6,7 @@ use turnseal_log::Damage;
 use turnseal_projections::{Facts, TurnStatus};
 
 use crate::model::{Amended, Catalog, Overview, Relation, Strand};
-use crate::query::Scope;
+use crate::query::{Projects, Scope};
 use crate::views::Focus;
 use crate::{Filter, Recorder, Result};
 
@@ -28,7 +28,7 @@ pub struct SessionSummary {
     pub parent: Option<SessionId>,
     /// The session whose history it began with.
     pub forked_from: Option<SessionId>,
-    /// The title that a person or a model gave it, or else its first prompt.
+    /// The title that a person or a model gave it, or else its first prompt that says something.
     pub title: Option<String>,
     /// The folder that it started in.
     pub cwd: Option<String>,
@@ -36,8 +36,10 @@ pub struct SessionSummary {
     pub external: bool,
     /// Its git branch.
     pub branch: Option<String>,
-    /// Every branch that it has been on, sorted.
+    /// Every branch that it has been on or made, sorted.
     pub branches: Vec<String>,
+    /// Its git remote, without credentials, if the agent recorded it.
+    pub remote: Option<String>,
     /// How it stands.
     pub status: SessionStatus,
     /// The time of its first event.
@@ -124,6 +126,15 @@ pub struct Listing {
     pub hidden: u64,
     /// The sessions that [`Recorder::list_latest`] left unread.
     pub older: Counts,
+}
+
+impl Listing {
+    /// The project of each of its sessions, as [`GroupBy::Project`](crate::GroupBy::Project) names it.
+    /// It reads git's files in their folders.
+    pub fn projects(&self) -> Vec<Option<String>> {
+        let projects = Projects::among(&self.sessions);
+        self.sessions.iter().map(|session| projects.name(session)).collect()
+    }
 }
 
 /// Numbers of sessions.
@@ -236,6 +247,7 @@ impl SessionSummary {
             external: facts.external == Some(true),
             branch: facts.branch,
             branches: facts.branches.into_iter().collect(),
+            remote: facts.remote,
             status: match last_turn {
                 _ if overview.is_forgotten() => SessionStatus::Forgotten,
                 _ if facts.closed => SessionStatus::Closed,

@@ -28,6 +28,7 @@ mod paging;
 mod router;
 mod scene;
 mod summary;
+mod title;
 mod turn;
 mod usage;
 

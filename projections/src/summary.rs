@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Entry, Event, SessionId, Timestamp, TitleOrigin, remote};
 
 use crate::router::{PROMPT_ID, Router};
-use crate::{Projection, digest};
-
-const FALLBACK_TITLE_CHARS_MAX: usize = 80;
+use crate::{Projection, digest, title};
 
 /// The facts of a [`Summary`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,17 +64,20 @@ impl Facts {
         self.closed |= later.closed;
     }
 
-    /// Sets the title, unless it has a stronger one. A fallback never replaces another.
+    /// Sets the title, unless it has a stronger one. A fallback replaces only one that says nothing.
     pub fn entitle(&mut self, origin: TitleOrigin, text: &str) {
-        if self.wants_title(origin) && !text.trim().is_empty() {
-            self.title = Some((origin, text.trim().to_owned()));
+        let text = text.trim();
+        let is_no_better =
+            origin == TitleOrigin::Fallback && self.title.is_some() && title::is_stopgap(text);
+        if self.wants_title(origin) && !text.is_empty() && !is_no_better {
+            self.title = Some((origin, text.to_owned()));
         }
     }
 
     fn wants_title(&self, origin: TitleOrigin) -> bool {
-        self.title
-            .as_ref()
-            .is_none_or(|(held, _)| origin >= *held && origin != TitleOrigin::Fallback)
+        self.title.as_ref().is_none_or(|(held, text)| {
+            origin >= *held && (origin != TitleOrigin::Fallback || title::is_stopgap(text))
+        })
     }
 
     fn describe(&mut self, later: &Self) {
@@ -96,14 +97,7 @@ impl Facts {
 
     fn fall_back_on(&mut self, message: &str) {
         if self.wants_title(TitleOrigin::Fallback) {
-            let words = message.split_whitespace().flat_map(|word| [" ", word]).skip(1);
-            let mut chars = words.flat_map(str::chars);
-            let mut title: String = chars.by_ref().take(FALLBACK_TITLE_CHARS_MAX).collect();
-            if chars.next().is_some() {
-                title.pop();
-                title = format!("{}…", crate::whole_words(&title).trim_end());
-            }
-            self.entitle(TitleOrigin::Fallback, &title);
+            self.entitle(TitleOrigin::Fallback, &title::of(message));
         }
     }
 }

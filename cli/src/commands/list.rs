@@ -1,5 +1,7 @@
 //! `turnseal list`
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use turnseal::{SessionSummary, path};
 
@@ -31,6 +33,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         Some(count) => recorder.list_latest(&filter, count.max(1)).await?,
         None => recorder.list_where(&filter).await?,
     };
+    let projects = if context.json { Vec::new() } else { listing.projects() };
+    let projects: HashMap<_, _> =
+        listing.sessions.iter().map(|session| session.id.clone()).zip(projects).collect();
     let mut sessions = listing.sessions;
     let (stored, is_damaged) =
         (sessions.len() + listing.hidden as usize, sessions.iter().any(|s| s.damaged));
@@ -46,7 +51,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         if !sessions.is_empty() {
             let headings =
                 ["ID", "UPDATED", "AGENT", "PROJECT", ">PROMPTS", ">TOOLS", ">TOKENS", "TITLE"];
-            let rows = sessions.iter().map(row);
+            let rows = sessions
+                .iter()
+                .map(|one| row(one, projects.get(&one.id).and_then(Option::as_deref)));
             if context.out.width.is_some_and(|width| width < WIDE_COLUMNS) {
                 table(&mut context.out, without_figures(headings), rows.map(without_figures))?;
             } else {
@@ -77,7 +84,7 @@ fn without_figures<T>([id, updated, agent, project, _, _, _, title]: [T; 8]) -> 
     [id, updated, agent, project, title]
 }
 
-fn row(session: &SessionSummary) -> [String; 8] {
+fn row(session: &SessionSummary, project: Option<&str>) -> [String; 8] {
     let from = format!("[from {:.8}] ", session.origin.as_deref().unwrap_or_default());
     let flags = [
         (session.damaged, "[damaged] "),
@@ -98,7 +105,7 @@ fn row(session: &SessionSummary) -> [String; 8] {
         session.id.short().to_owned(),
         words::minute(session.updated_at),
         session.agent.clone(),
-        safe::fit(safe::line(session.cwd.as_deref().map_or("-", path::file_name)), Some(18)),
+        safe::fit(safe::line(project.map_or("-", path::file_name)), Some(18)),
         session.prompts.to_string(),
         session.tool_calls.to_string(),
         tokens.map_or_else(|| "-".to_owned(), words::compact),

@@ -120,12 +120,7 @@ impl<'a> Judge<'a> {
     }
 
     fn is_outside(&self, file: &str) -> bool {
-        let is_within = || {
-            let project = self.projects.of(self.workspace);
-            path::below(self.workspace, file).is_some()
-                || path::below(&project, file).is_some()
-                || path::below(&project, &self.projects.in_main_tree(file)).is_some()
-        };
+        let is_within = || self.projects.holds(self.workspace, file);
         !self.workspace.is_empty()
             && (file.starts_with('~') || path::is_absolute(file) && !is_within())
     }

@@ -172,9 +172,12 @@ fn candidates(
 ) -> HashMap<String, bool> {
     let (projects, mut found, mut tried) = (&scope.projects, HashMap::new(), HashSet::new());
     let (project, name) = (projects.of(file), path::file_name(file));
+    let own = Some(projects.name_at(&project));
     for Call { place, paths, .. } in calls {
-        let cwd = scope.get(&place.session).and_then(|session| session.cwd.as_deref());
-        let is_named = also.is_some_and(|also| also.contains(&place.session));
+        let session = scope.get(&place.session);
+        let cwd = session.and_then(|session| session.cwd.as_deref());
+        let is_named = also.is_some_and(|also| also.contains(&place.session))
+            || session.is_some_and(|session| projects.name(session) == own);
         for (_, old) in paths.iter().filter(|(_, old)| tried.insert((old, cwd, is_named))) {
             let is_namesake = path::file_name(old) == name;
             if is_namesake && projects.in_main_tree(old) == file {

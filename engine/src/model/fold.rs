@@ -12,7 +12,7 @@ use turnseal_projections::{
 use super::carriers::Folded;
 use super::{
     ActivityIndex, Amended, Extent, Model, Overview, SearchIndex, Shared, Strand, StrandTurns,
-    TurnIndex,
+    TurnIndex, branches,
 };
 use crate::records::Records;
 use crate::{Result, View};
@@ -125,10 +125,12 @@ impl Fold {
             }
             let deeds = projections.activity.into_deeds();
             let is_unknown = |other: &&Occurrence| matches!(&other.what, Occurred::Call { tool, .. } if !is_known_tool(tool));
+            let mut facts = projections.summary.facts().clone();
+            facts.branches.extend(deeds.commands.iter().flat_map(branches::of));
             strands.push(Strand {
                 unknown_calls: deeds.others.iter().filter(is_unknown).count() as u64,
                 extent: projections.extent,
-                facts: projections.summary.facts().clone(),
+                facts,
                 turns: heads.len() as u64,
                 last_status: heads
                     .iter()

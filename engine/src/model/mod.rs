@@ -4,6 +4,7 @@
 //! files were imported. The result is kept in parts, so that a query loads only what it needs.
 
 mod amended;
+mod branches;
 mod cache;
 mod carriers;
 mod catalog;

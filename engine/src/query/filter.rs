@@ -3,6 +3,7 @@
 use turnseal_core::{Timestamp, path};
 use turnseal_shell::{Script, locate};
 
+use super::spelling::{has_parts, lies_in};
 use crate::SessionSummary;
 
 /// Narrows a question. The default is the whole store; what is set must all hold.
@@ -13,9 +14,9 @@ pub struct Filter {
     pub session: Option<String>,
     /// Whether that session's subagents come with it.
     pub subagents: bool,
-    /// An absolute path, or the name of a folder. Subfolders and git worktrees belong to it.
+    /// An absolute path, a git remote, or the name of either. Subfolders, worktrees and clones belong to it.
     pub project: Option<String>,
-    /// A branch that the session was on at some time.
+    /// A branch that the session was on at some time, or made.
     pub branch: Option<String>,
     /// The agent. `claude` stands for `claude-code`.
     pub agent: Option<String>,
@@ -74,16 +75,9 @@ impl Filter {
     }
 
     pub(crate) fn admits_path(&self, absolute: &str) -> bool {
-        self.path.as_deref().is_none_or(|wanted| {
-            let [parts, wanted_parts] =
-                [absolute, wanted].map(|text| path::parts(text).collect::<Vec<_>>());
-            match path::is_absolute(wanted) {
-                true => parts.starts_with(&wanted_parts),
-                false => {
-                    wanted_parts.is_empty()
-                        || parts.windows(wanted_parts.len()).any(|run| run == wanted_parts)
-                }
-            }
+        self.path.as_deref().is_none_or(|wanted| match path::is_absolute(wanted) {
+            true => lies_in(wanted, absolute),
+            false => has_parts(absolute, wanted),
         })
     }
 
@@ -95,7 +89,11 @@ impl Filter {
         }
         // Parsing costs more than all the rest of a query.
         let name = path::parts(wanted).next_back().unwrap_or("");
-        if !line.contains(name) && !cwd.contains(name) && !line.contains(['{', '$', '\\']) {
+        let may_name = |text: &str| match name.is_ascii() {
+            true => text.to_ascii_lowercase().contains(&name.to_ascii_lowercase()),
+            false => !text.is_ascii(),
+        };
+        if !may_name(line) && !may_name(cwd) && !line.contains(['{', '$', '\\']) {
             return false;
         }
         Script::parse(line, cwd).commands.iter().any(|command| {

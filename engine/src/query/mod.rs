@@ -5,6 +5,7 @@ mod dates;
 mod deeds;
 mod filter;
 mod projects;
+mod spelling;
 
 use std::collections::BTreeSet;
 
@@ -80,8 +81,9 @@ impl Scope {
     }
 
     pub(crate) async fn exact(catalog: Catalog, filter: &Filter) -> Result<Self> {
-        let (relations, projects) = (catalog.relations().await?, Projects::default());
+        let relations = catalog.relations().await?;
         let mut sessions = catalog.summaries(&relations);
+        let projects = Projects::among(&sessions);
         let (mut subagents, mut damaged) = (Vec::new(), !catalog.damage.is_empty());
         let named = filter.session.as_deref().map(|query| catalog.resolve(query)).transpose()?;
         if let Some(named) = &named {
@@ -97,7 +99,7 @@ impl Scope {
         let whole = catalog.whole.filter(|_| filter.session.is_none() && filter.is_narrow());
         let count = whole.map_or(0, |whole| whole.sessions).max(sessions.len() as u64);
         let in_project = projects.test(filter.project.as_deref());
-        sessions.retain(|session| filter.admits(session) && in_project(session.cwd.as_deref()));
+        sessions.retain(|session| filter.admits(session) && in_project(session));
         drop(in_project);
         if filter.path.is_some() {
             let ids: Vec<_> = sessions.iter().map(|session| &session.id).collect();

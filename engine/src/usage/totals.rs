@@ -24,7 +24,7 @@ pub enum GroupBy {
     Week(TimeZone),
     /// A month in this zone, as `2026-12`.
     Month(TimeZone),
-    /// The main work tree of a git repository, or else the session's folder.
+    /// A git remote, as `example.com/team/app`; or else the main work tree, or the session's folder.
     Project,
     /// A model, as the agent names it.
     Model,
@@ -91,8 +91,9 @@ impl Recorder {
                     GroupBy::Day(_) => day.to_string(),
                     GroupBy::Week(_) => monday(day).to_string(),
                     GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
-                    GroupBy::Project => (session.cwd.as_deref())
-                        .map_or_else(|| UNKNOWN.to_owned(), |cwd| scope.projects.of(cwd)),
+                    GroupBy::Project => {
+                        scope.projects.name(session).unwrap_or_else(|| UNKNOWN.to_owned())
+                    }
                     GroupBy::Model => model.to_owned(),
                     GroupBy::Agent => session.agent.clone(),
                     GroupBy::Session | GroupBy::Turn => match turn {

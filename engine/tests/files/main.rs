@@ -15,6 +15,7 @@ mod import;
 mod laws;
 mod opencode;
 mod pi;
+mod projects;
 mod restore;
 mod resumed;
 mod search;

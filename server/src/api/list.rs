@@ -84,8 +84,9 @@ pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> 
 
 pub(super) async fn facets(app: &App, params::None {}: params::None) -> Result<Facets> {
     let mut facets = Facets::default();
-    for session in app.recorder.list_latest(&Default::default(), FACET_SESSIONS).await?.sessions {
-        facets.project.extend(session.cwd);
+    let listing = app.recorder.list_latest(&Default::default(), FACET_SESSIONS).await?;
+    facets.project.extend(listing.projects().into_iter().flatten());
+    for session in listing.sessions {
         facets.agent.insert(session.agent);
         facets.model.extend(session.models);
         facets.branch.extend(session.branches);
