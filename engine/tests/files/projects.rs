@@ -49,16 +49,17 @@ async fn folders_that_are_gone_are_joined_by_their_remote() {
         ("/home/bo/shop", "git@example.com:bo/tides.git"),
         ("/sandbox", "git@example.com:al/tides.git"),
         ("/sandbox", ""),
+        ("/home/bo/shop-worktrees/fix", ""),
     ];
     start(&home, &sessions).await;
-    let rows = ["/sandbox 1 gh", "example.com/al/tides 6 abcdeg", "example.com/bo/tides 1 f"];
+    let rows = ["/sandbox 1 gh", "example.com/al/tides 6 abcdeg", "example.com/bo/tides 2 fi"];
     assert_eq!(projects(&home).await, rows);
     for (project, ids) in [
         ("/home/al/tides", "abcdeg"),
         ("ssh://git@example.com/al/tides.git", "abcdeg"),
         ("al/tides", "abcdeg"),
-        ("tides", "abcdefg"),
-        ("example.com/bo", "f"),
+        ("tides", "abcdefgi"),
+        ("example.com/bo", "fi"),
         ("/home/al/tides/docs", "c"),
         ("ides", ""),
         ("https://example.org/al/tides", ""),

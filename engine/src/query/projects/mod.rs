@@ -154,8 +154,15 @@ impl Projects {
         (checkout.as_ref().map_or(folder, |found| &found.main).to_owned(), checkout)
     }
 
-    /// For a worktree that is gone from an agent's own folder, the only project with its name.
+    /// For a worktree that is gone from `app-worktrees` or an agent's own folder, the only project
+    /// with that name.
     fn main_by_name(&self, folder: &str) -> Option<&str> {
+        if let Some((beside, _)) = folded(folder).split_once("-worktrees/")
+            && let Some(root) = self.roots().get(beside)
+            && !beside.ends_with("/.claude")
+        {
+            return Some(&root.spelling);
+        }
         let repository = |folder: &str| {
             let folder = folded(folder);
             WORKTREE_HOMES.iter().find_map(|(home, between)| {
