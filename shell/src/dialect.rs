@@ -72,7 +72,8 @@ impl Dialect {
             || is_among(&name, "rm ri del rd rmdir") && rest.contains(&"-Recurse")
         {
             Some(Self::PowerShell)
-        } else if name == "if" && rest.iter().take(2).any(|word| *word == "exist")
+        } else if name == "reg" && rest.len() > 1
+            || name == "if" && rest.iter().take(2).any(|word| *word == "exist")
             || name == "for" && rest.first().is_some_and(|word| word.starts_with(['/', '%']))
             || is_among(&name, CMD) && rest.iter().any(|word| is_switch(word) || is_variable(word))
         {

@@ -41,6 +41,7 @@ pub(crate) fn deletes_trees(program: &str, args: &[String]) -> bool {
         "rd" | "rmdir" | "del" | "erase" => programs::has_switch(args, "s"),
         "Remove-Item" => args.iter().any(|arg| arg == "-Recurse"),
         "[io.directory]::delete" => args.len() > 1,
+        "git" => args.iter().any(|arg| arg == "worktree"),
         _ => program == "rimraf",
     }
 }
@@ -218,6 +219,10 @@ fn in_work_tree(args: &[String]) -> Effects {
     let effects = match verb.as_str() {
         _ if options.has("-n --dry-run --cached") => Vec::new(),
         "rm" | "mv" => of_unix(verb, rest),
+        // Without force, git refuses to remove a tree that has changes.
+        "worktree" if options.operands.first() == Some(&"remove") && options.has("-f --force") => {
+            all(options.operands.into_iter().skip(1), Delete)
+        }
         "show" | "cat-file" => {
             all(options.operands.iter().filter_map(|name| Some(name.split_once(':')?.1)), Read)
         }

@@ -91,6 +91,7 @@ impl Walk {
                 false => walk.follow(inner, position, words, &call),
             }));
         }
+        self.script.commands[position].wraps = self.script.commands.len() > position + 1;
         printed.draw_on(&taken.from);
         printed.draw_on(&(position..self.script.commands.len()));
         self.remember(&files, printed, call.output.as_deref())

@@ -45,6 +45,8 @@ pub struct Command {
     pub(crate) remote_files: Vec<Access>,
     /// Whether it deletes folders with all that is in them.
     pub(crate) deletes_trees: bool,
+    /// Whether it runs other commands, which follow it.
+    pub(crate) wraps: bool,
     /// The folders that it makes.
     pub(crate) makes: Vec<(String, Making)>,
     /// The variables that the line has set by then, as `NAME=value`.

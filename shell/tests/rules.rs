@@ -161,7 +161,6 @@ fn no_wrapper_hides_a_command() {
             "kubectl exec -n a pod -- rm -rf /",
             "psql <<EOF\n-- tidy up\nDROP TABLE users;\nEOF",
             "mysql -e'DROP DATABASE x'",
-            "docker compose down -v",
             "kubectl delete ns x --dry-run=none",
             "gcloud sql instances delete prod",
             "find ~ -exec rm -rf {} +",

@@ -19,6 +19,7 @@ pub(super) struct Condition {
     env: Option<Pattern>,
     loopback: Option<bool>,
     piped: Option<bool>,
+    wraps: Option<bool>,
     takes_output_of: Option<Pattern>,
     runs_output_of: Option<Pattern>,
     tool: Option<Pattern>,
@@ -44,7 +45,7 @@ impl Condition {
             .chain([&self.runs_output_of, &self.takes_output_of])
             .any(Option::is_some)
             || !(self.args.is_empty() && self.without.is_empty())
-            || self.loopback.or(self.piped).is_some()
+            || self.loopback.or(self.piped).or(self.wraps).is_some()
     }
 
     fn is_about_files(&self) -> bool {
@@ -108,6 +109,7 @@ impl Condition {
                 || pairs(args).any(|pair| pattern.matches(&pair))
         };
         (self.subcommand.is_none() || matches(&self.subcommand, subcommands(command)))
+            && self.wraps.is_none_or(|wraps| wraps == command.wraps)
             && matches(&self.env, &command.variables)
             && self.args.iter().all(has)
             && !self.without.iter().any(has)
