@@ -85,6 +85,7 @@ impl Walk {
         let has_braces = words.iter().any(|word| word.text.contains("{}"));
         let (mut given, mark) = match program.as_str() {
             "find" => (find::found(args), Some("{}")),
+            "fd" | "fdfind" => (vec!["./…".to_owned()], has_braces.then_some("{}")),
             _ => (
                 input.text.trim().lines().map(str::to_owned).collect(),
                 Options::leading(args, "-I -n -P").value("-I").or(has_braces.then_some("{}")),
