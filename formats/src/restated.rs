@@ -24,7 +24,7 @@ const RESTATING: [&str; 13] = [
     "branch_summary",
 ];
 /// What a header says about the client and the place, and how the lines after it are laid out.
-const HEADER_KEYS: [&str; 27] = [
+const HEADER_KEYS: [&str; 28] = [
     "type",
     "kind",
     "id",
@@ -35,6 +35,7 @@ const HEADER_KEYS: [&str; 27] = [
     "projectHash",
     "cwd",
     "directory",
+    "location",
     "version",
     "schema_version",
     "cli_version",

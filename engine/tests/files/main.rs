@@ -14,6 +14,7 @@ mod gemini;
 mod import;
 mod laws;
 mod opencode;
+mod opencode2;
 mod pi;
 mod projects;
 mod restore;

@@ -1,40 +1,41 @@
-//! `opencode run --format json`, and the server-sent events of `opencode serve`.
+//! OpenCode's streams for a host: what the importer's reader makes of them, within the host's turn.
 
 use std::collections::HashSet;
 
-use turnseal_core::{Detail, Event, Item, ItemStatus, Outcome};
+use turnseal_core::{Detail, Event, Item, Outcome};
 
 use super::{Said, TurnState};
+use crate::format::Read;
 use crate::json::Json;
-use crate::opencode::{approval, decision, error_text, tokens, tool};
+use crate::memory::Memory;
+use crate::opencode::{Pulse, Reader, session_of};
+use crate::sink::{Links, Numbering, Sink};
 
 pub(super) struct OpenCode {
     /// The session to follow on a server; `run` writes only one.
     served: Option<String>,
-    has_named_thread: bool,
-    /// Their parts echo the prompt.
-    user_messages: HashSet<String>,
-    /// The text part that is streaming, and whether it is reasoning.
-    streaming: Option<(String, bool)>,
+    reader: Box<Reader>,
+    numbering: Numbering,
+    memory: Memory,
+    /// The server repeats a response's tokens.
     counted: HashSet<String>,
-    /// Whether the server has begun work since it was last idle, which it can report twice.
+    /// Whether work has begun since the client was last idle, which it can report twice.
     is_busy: bool,
-    is_aborted: bool,
-    /// Whether the model's last step asked for no tool, which is all that `run` shows of an end.
+    /// Whether the model's last step asked for no more, which is all that `run` shows of an end.
     pub(super) has_stopped: bool,
 }
 
 impl OpenCode {
     pub(super) fn new(served: Option<String>) -> Self {
-        let (user_messages, counted) = (HashSet::new(), HashSet::new());
+        let reader = Box::new(Reader::hosted(served.is_some()));
+        let (numbering, memory, counted) = Default::default();
         Self {
+            is_busy: served.is_none(),
             served,
-            has_named_thread: false,
-            user_messages,
-            streaming: None,
+            reader,
+            numbering,
+            memory,
             counted,
-            is_busy: false,
-            is_aborted: false,
             has_stopped: false,
         }
     }
@@ -44,98 +45,80 @@ impl OpenCode {
     }
 
     pub(super) fn line(&mut self, line: Json, turn: &mut TurnState) {
-        if self.is_served() {
-            return self.event(
-                Some(line.get("payload")).filter(|inner| inner.exists()).unwrap_or(line),
-                turn,
-            );
-        }
-        if let Some(id) =
-            line.text("sessionID").filter(|_| !std::mem::replace(&mut self.has_named_thread, true))
-        {
-            turn.said.push(Said::Thread(id.to_owned()));
-        }
-        match line.kind() {
-            "error" => turn.fail(&error_text(line.get("error"))),
-            _ => self.part(line.get("part"), turn),
-        }
-    }
-
-    fn event(&mut self, event: Json, turn: &mut TurnState) {
-        let about = event.get("properties");
-        let (info, part) = (about.get("info"), about.get("part"));
-        let named = [about, info, part].into_iter().find_map(|holder| holder.text("sessionID"));
-        if named.is_some_and(|named| Some(named) != self.served.as_deref()) {
+        if self.served.as_deref().zip(session_of(line)).is_some_and(|(own, named)| own != named) {
             return;
         }
-        match event.kind() {
-            "session.status" if about.get("status").kind() == "busy" => {
-                (self.is_busy, turn.is_between_turns) = (true, false)
-            }
-            "message.updated" if info.text("role") == Some("user") => {
-                self.user_messages.extend(info.text("id").map(str::to_owned))
-            }
-            "message.updated" => {
-                turn.model = info.text("modelID").map(str::to_owned).or(turn.model.take())
-            }
-            "message.part.updated" if !turn.is_between_turns => {
-                self.is_busy |= part.kind() == "step-start";
-                self.part(part, turn);
-            }
-            "message.part.delta" => {
-                let text = about.text("delta").unwrap_or("").to_owned();
-                match self
-                    .streaming
-                    .as_ref()
-                    .filter(|(id, _)| Some(id.as_str()) == about.text("partID"))
-                {
-                    Some((_, true)) => turn.emit(Event::ReasoningDelta { turn: None, text }),
-                    Some((_, false)) => turn.emit(Event::text(text)),
-                    None => {}
+        let mut sink = Sink {
+            numbering: &mut self.numbering,
+            memory: &mut self.memory,
+            links: &mut Links::default(),
+            events: Vec::new(),
+            unknown: None,
+            times: Vec::new(),
+            earlier: None,
+        };
+        self.reader.line(line, &mut sink);
+        let Sink { events, unknown, .. } = sink;
+        self.has_stopped = !self.is_served() && self.reader.has_stopped();
+        let pulse = self.reader.take_pulse();
+        if matches!(pulse, Some(Pulse::Busy)) {
+            (self.is_busy, turn.is_between_turns) = (true, false);
+        }
+        if turn.is_between_turns {
+            return;
+        }
+        self.pass_on(events, turn);
+        if let Some(kind) = unknown {
+            let item = turn.item(Detail::Unknown, format!("a line of the unknown type `{kind}`"));
+            turn.put(Item { input: line.to_input(), ..item });
+        }
+        match pulse {
+            Some(Pulse::Idle { outcome, error }) if std::mem::take(&mut self.is_busy) => {
+                match outcome {
+                    Outcome::Failed => turn.fail(error.as_deref().unwrap_or("no detail")),
+                    outcome => turn.end(outcome),
                 }
             }
-            "permission.asked" => turn.put(approval(about)),
-            "permission.replied" => turn.emit(decision(about).into()),
-            "session.error" if about.get("error").text("name") == Some("MessageAbortedError") => {
-                self.is_aborted = true
-            }
-            "session.error" => turn.may_fail(&error_text(about.get("error"))),
-            "session.idle" if std::mem::take(&mut self.is_busy) || turn.end.failure.is_some() => {
-                self.counted.clear();
-                match (std::mem::take(&mut self.is_aborted), turn.end.failure.take()) {
-                    (true, _) => turn.end(Outcome::Cancelled),
-                    (false, Some(failure)) => turn.fail(&failure.message),
-                    (false, None) => turn.end(Outcome::Completed),
-                }
-            }
-            _ => {}
+            _ => match self.reader.held_error() {
+                Some(error) => turn.may_fail(error),
+                None => turn.end.failure = None,
+            },
         }
     }
 
-    /// A part comes whole each time that it changes.
-    fn part(&mut self, part: Json, turn: &mut TurnState) {
-        let id = part.text("id").unwrap_or("part");
-        let is_echo =
-            part.text("messageID").is_some_and(|message| self.user_messages.contains(message));
-        match part.kind() {
-            "compaction" => turn.put(Item::new(id, Detail::Compaction, "")),
-            _ if is_echo => {}
-            kind @ ("text" | "reasoning") => {
-                let has_ended = !self.is_served() || part.get("time").get("end").exists();
-                let detail =
-                    if kind == "text" { Detail::AssistantMessage } else { Detail::Reasoning };
-                let status = if has_ended { ItemStatus::Completed } else { ItemStatus::InProgress };
-                self.streaming = (!has_ended).then(|| (id.to_owned(), kind == "reasoning"));
-                turn.put(Item { status, ..Item::new(id, detail, part.text("text").unwrap_or("")) });
+    /// The host starts and ends its own turn, and has its prompt already.
+    fn pass_on(&mut self, events: Vec<Event>, turn: &mut TurnState) {
+        let mut is_left_out = false;
+        for event in events {
+            match event {
+                Event::SessionInfo(info) if !self.is_served() => {
+                    turn.said.extend(info.native_id.map(Said::Thread))
+                }
+                Event::Route(route) => turn.model = route.model,
+                Event::Item { item, .. } => match item.detail {
+                    Detail::UserMessage | Detail::AgentMessage | Detail::Notice | Detail::Error => {
+                    }
+                    // The reader counts such items afresh in each of its own turns.
+                    Detail::Warning => turn.say(Detail::Warning, item.text),
+                    _ => turn.put(item),
+                },
+                Event::ItemUpdated { update, .. } => turn.emit(update.into()),
+                Event::TextDelta { text, .. } => turn.emit(Event::text(text)),
+                Event::ReasoningDelta { text, .. } => {
+                    turn.emit(Event::ReasoningDelta { turn: None, text })
+                }
+                Event::Usage { response, tokens, .. } => {
+                    is_left_out = response.clone().is_some_and(|id| !self.counted.insert(id));
+                    is_left_out |= tokens.total() == 0;
+                    if !is_left_out {
+                        turn.spend(response, tokens);
+                    }
+                }
+                Event::Billing { response, tier, cost, .. } if !is_left_out => {
+                    turn.emit(Event::Billing { turn: None, response, tier, cost })
+                }
+                _ => {}
             }
-            "tool" => turn.put(tool(part)),
-            "step-start" => self.has_stopped = false,
-            "step-finish" if self.counted.insert(id.to_owned()) => {
-                self.has_stopped = !self.is_served() && part.text("reason") != Some("tool-calls");
-                turn.spend(Some(id.to_owned()), tokens(part.get("tokens"), false));
-            }
-            "step-finish" | "patch" | "snapshot" | "file" | "agent" | "retry" | "subtask" => {}
-            _ => turn.unknown(id, part),
         }
     }
 }

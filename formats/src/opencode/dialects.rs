@@ -1,6 +1,6 @@
 //! Telling OpenCode's streams, and the sessions in them.
 
-use super::{EVENTS, RUN};
+use super::{EVENTS, RUN, v2};
 use crate::format::Framing;
 use crate::json::Json;
 use crate::stream::{Dialect, Grammar};
@@ -18,6 +18,7 @@ pub(super) const DIALECTS: &[Dialect] = &[
                 "--thinking",
                 "--print-logs",
                 "--pure",
+                "--standalone",
                 "--auto",
                 "--dangerously-skip-permissions",
             ],
@@ -43,20 +44,29 @@ fn event(line: Json<'_>) -> Json<'_> {
 }
 
 fn is_event(line: Json) -> bool {
-    event(line).get("properties").is_object()
-        && (event(line).kind() == "server.connected"
+    let event = event(line);
+    let is_v2 =
+        event.get("data").is_object() && event.text("id").is_some_and(|id| id.starts_with("evt"));
+    (is_v2 || event.get("properties").is_object())
+        && (event.kind() == "server.connected"
             || session(line).is_some_and(|id| id.starts_with("ses")))
 }
 
 /// The session that an event describes.
 fn described(line: Json<'_>) -> Json<'_> {
-    let is_of_session = event(line).kind().starts_with("session.");
-    if is_of_session { event(line).get("properties").get("info") } else { Json::NOTHING }
+    let event = event(line);
+    match event.kind() {
+        "session.created" if event.get("data").is_object() => event.get("data"),
+        kind if kind.starts_with("session.") => event.get("properties").get("info"),
+        _ => Json::NOTHING,
+    }
 }
 
-fn session(line: Json<'_>) -> Option<&str> {
+/// The session that a server's event is about.
+pub(crate) fn session(line: Json<'_>) -> Option<&str> {
     let about = event(line).get("properties");
     let holders = [about, about.get("info"), about.get("part")];
     let named = holders.into_iter().find_map(|holder| holder.text("sessionID"));
+    let named = named.or(v2::session_of(event(line)));
     named.or(described(line).text("id")).or(event(line).get("syncEvent").text("aggregateID"))
 }

@@ -1,8 +1,8 @@
-//! `opencode export`: `{info, messages: [{info, parts}]}`.
+//! `opencode export`: `{info, messages}`, where version 1 has `{info, parts}` for each message.
 
 use turnseal_core::{SourceRole, Timestamp};
 
-use super::{EXPORT, FORMAT, Reader, identity};
+use super::{EXPORT, FORMAT, Reader, identity, written_by_other};
 use crate::Identity;
 use crate::format::Sniffer;
 use crate::json::Json;
@@ -11,25 +11,32 @@ use crate::sink::Sink;
 const KEY: &str = "export";
 
 pub(super) fn sniffer(_path: &str) -> Option<Box<dyn Sniffer>> {
-    Some(Box::new(Clues(None)))
+    Some(Box::new(Clues::default()))
 }
 
-/// The session that the messages name, in case they come before its `info`.
-struct Clues(Option<String>);
+#[derive(Default)]
+struct Clues {
+    /// The session that the messages name, in case they come before its `info`.
+    named: Option<String>,
+    other_agent: Option<&'static str>,
+}
 
 impl Sniffer for Clues {
     fn piece(&mut self, piece: Json) -> Option<Identity> {
         let message = piece.get("messages").items().find(|message| message.get("parts").exists());
         let named = message.and_then(|message| message.get("info").text("sessionID"));
-        self.0 = self.0.take().or(named.map(str::to_owned));
+        self.named = self.named.take().or(named.map(str::to_owned));
         let info = piece.get("info");
         let is_session = info.text("id").is_some_and(|id| id.starts_with("ses"))
             && info.get("time").get("created").exists();
-        identity(info, EXPORT, SourceRole::Snapshot, KEY).filter(|_| is_session)
+        self.other_agent = self.other_agent.or(written_by_other(info).filter(|_| is_session));
+        let is_own = is_session && self.other_agent.is_none();
+        identity(info, EXPORT, SourceRole::Snapshot, KEY).filter(|_| is_own)
     }
 
     fn so_far(&self) -> Option<Identity> {
-        Some(Identity::new(FORMAT.agent, self.0.as_ref()?, EXPORT, SourceRole::Snapshot, KEY))
+        let named = self.named.as_ref().filter(|_| self.other_agent.is_none())?;
+        Some(Identity::new(FORMAT.agent, named, EXPORT, SourceRole::Snapshot, KEY))
     }
 }
 
@@ -50,6 +57,10 @@ impl Reader {
             Some(("messages", list)) if list.items().any(Json::is_object) => {
                 for message in list.items() {
                     let (info, parts) = (message.get("info"), message.get("parts"));
+                    if !info.exists() && !message.kind().is_empty() {
+                        self.whole_message(message, sink);
+                        continue;
+                    }
                     self.message(info, sink);
                     let id = info.text("id").unwrap_or("");
                     parts.items().for_each(|part| self.part(id, part, sink));

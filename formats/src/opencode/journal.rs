@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 use turnseal_core::{FormatCode, Source, SourceRole};
 
-use super::{FORMAT, TREE, identity, turns};
+use super::{FORMAT, TREE, identity, turns, written_by_other};
 use crate::Identity;
 use crate::json::{Json, Parser};
 
@@ -16,18 +16,21 @@ const DATABASE_KEY: &str = "database";
 const TREE_KEY: &str = "storage";
 
 /// What a line is about.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Row {
     /// The session itself.
+    #[default]
     Session,
     /// The message with this id.
     Message(String),
     /// A part, by its message's id and its own.
     Part(String, String),
+    /// The message of version 2 with this id, which holds its content.
+    Whole(String),
 }
 
 /// What a line says, as far as the writer of a journal must know.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Change {
     /// What has changed.
     pub row: Row,
@@ -39,6 +42,12 @@ pub struct Change {
     pub is_prompt: bool,
     /// Whether it is a part that is streaming, or a message after which the model has more to do.
     pub is_open: bool,
+    /// Whether it is a message that sums up earlier ones.
+    pub is_summary: bool,
+    /// The place of a whole message in its session.
+    pub seq: i64,
+    /// Grows when a call within a whole message begins or ends, and when the message ends.
+    pub progress: usize,
 }
 
 /// Whether a strand is a journal, and so no copy of the file that it names.
@@ -55,6 +64,12 @@ pub fn journal_identity(format: FormatCode, line: &[u8]) -> Option<Identity> {
     Parser::default().object(line, read).ok()?
 }
 
+/// The other agent, if any, that wrote the session which `line` describes.
+pub fn other_agent(line: &[u8]) -> Option<&'static str> {
+    let read = |line: Json| written_by_other(line.get("properties").get("info"));
+    Parser::default().object(line, read).ok()?
+}
+
 impl Row {
     /// The line for a version of this row. Its ids are added to `json` where that lacks them.
     ///
@@ -66,6 +81,9 @@ impl Row {
             Self::Session => ("session.updated", "info", vec![("id", session)]),
             Self::Message(id) => {
                 ("message.updated", "info", vec![("id", id.as_str()), ("sessionID", session)])
+            }
+            Self::Whole(id) => {
+                ("message.v2.updated", "info", vec![("id", id.as_str()), ("sessionID", session)])
             }
             Self::Part(message, id) => {
                 let ids = vec![("id", id.as_str()), ("sessionID", session), ("messageID", message)];
@@ -93,6 +111,9 @@ impl Row {
             Self::Session => ("session.deleted", serde_json::json!({"sessionID": session})),
             Self::Message(id) => {
                 ("message.removed", serde_json::json!({"sessionID": session, "messageID": id}))
+            }
+            Self::Whole(id) => {
+                ("message.v2.removed", serde_json::json!({"sessionID": session, "messageID": id}))
             }
             Self::Part(message, id) => (
                 "message.part.removed",
@@ -128,6 +149,16 @@ impl Change {
                         && !part.get("time").get("end").exists();
                 (Row::Part(id(part, "messageID")?, id(part, "id")?), Json::NOTHING, is_open)
             }
+            "message.v2.updated" => {
+                let is_open = match info.kind() {
+                    "assistant" => {
+                        !time.get("completed").exists() || !turns::is_final(info.text("finish"))
+                    }
+                    kind => kind == "user" || info.text("status") == Some("running"),
+                };
+                (Row::Whole(id(info, "id")?), time.get("created"), is_open)
+            }
+            "message.v2.removed" => (Row::Whole(id(about, "messageID")?), Json::NOTHING, false),
             "session.deleted" => (Row::Session, Json::NOTHING, false),
             "message.removed" => (Row::Message(id(about, "messageID")?), Json::NOTHING, false),
             "message.part.removed" => {
@@ -136,7 +167,22 @@ impl Change {
             _ => return None,
         };
         let time = at.time().map_or(0, |at| at.millis());
-        Some(Self { row, is_removal: !line.kind().ends_with("updated"), time, is_prompt, is_open })
+        let steps = |content: Json| match content.get("state").text("status") {
+            None | Some("streaming") => 0,
+            Some("running") => 1,
+            Some(_) => 2,
+        };
+        Some(Self {
+            row,
+            is_removal: !line.kind().ends_with("updated"),
+            time,
+            is_prompt,
+            is_open,
+            is_summary: info.flag("summary") || info.kind() == "compaction",
+            seq: info.get("seq").number().unwrap_or(0),
+            progress: info.get("content").items().map(steps).sum::<usize>()
+                + usize::from(info.get("time").get("completed").exists()),
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Messages. The person's opens a turn, and each of the model's is one request within that turn.
 
-use turnseal_core::{Event, Route};
+use turnseal_core::{Event, Route, Timestamp};
 
 use super::export::predates;
 use super::{EXPORT, Reader};
@@ -21,6 +21,10 @@ pub(super) enum Trait {
     Summary,
     /// A request to the model has begun in it.
     Request,
+    /// It has begun a turn without being the person's.
+    Opener,
+    /// It has come in the shape of version 2.
+    Whole,
 }
 
 impl Trait {
@@ -47,36 +51,24 @@ impl Reader {
     pub(super) fn message(&mut self, info: Json, sink: &mut Sink) {
         let (id, created_at) = (info.text("id").unwrap_or(""), info.get("time").get("created"));
         let created_at = created_at.time();
+        if Trait::Whole.is_of(id, sink) {
+            return;
+        }
         let is_copy = created_at.is_some_and(|own| match self.created_at {
             Some(session) => own < session,
             None => self.code == EXPORT && predates(own, info.text("sessionID").unwrap_or("")),
         });
         match info.text("role") {
-            Some("user") if Trait::User.give(id, sink) => {
-                sink.date(created_at);
-                // A copy has a new id, so only its time says whose it is.
-                let mark = created_at.map(|at| Key::new("opencode", at.millis().to_le_bytes()).0);
-                sink.links.marks.extend(mark);
-                sink.links.copies.extend(mark.filter(|_| is_copy));
-            }
-            Some("user") => {}
+            Some("user") => drop(self.prompted(id, created_at, is_copy, sink)),
             Some("assistant") => {
-                if Trait::Assistant.give(id, sink) {
-                    sink.date(created_at);
-                    sink.memory
-                        .remember(birth_key(id), created_at.map_or(0, |at| at.millis() as _));
-                    for (own, has) in
-                        [(Trait::Copy, is_copy), (Trait::Summary, info.flag("summary"))]
-                    {
-                        if has {
-                            own.give(id, sink);
-                        }
+                if self.requested(id, created_at, is_copy, sink) {
+                    if info.flag("summary") {
+                        Trait::Summary.give(id, sink);
                     }
-                    (self.prompt, self.step, self.streaming) = Default::default();
                     self.turns.answer(id, info.text("parentID"), sink);
                 }
-                self.route(info, sink);
-                self.turns.progress(id, info, sink);
+                self.route(info.text("modelID"), info.text("providerID"), sink);
+                self.turns.progress(id, info, info.get("time").get("completed").time(), sink);
                 if self.step.has_refusal {
                     self.turns.refuse(sink.numbering.turn);
                 }
@@ -85,11 +77,50 @@ impl Reader {
         }
     }
 
+    /// Notes a message of the person's, and returns whether it is new.
+    pub(super) fn prompted(
+        &mut self,
+        id: &str,
+        at: Option<Timestamp>,
+        is_copy: bool,
+        sink: &mut Sink,
+    ) -> bool {
+        let is_new = Trait::User.give(id, sink);
+        if is_new {
+            sink.date(at);
+            // A copy has a new id, so only its time says whose it is.
+            let mark = at.map(|at| Key::new("opencode", at.millis().to_le_bytes()).0);
+            sink.links.marks.extend(mark);
+            sink.links.copies.extend(mark.filter(|_| is_copy));
+        }
+        is_new
+    }
+
+    /// Likewise for one of the model's.
+    pub(super) fn requested(
+        &mut self,
+        id: &str,
+        at: Option<Timestamp>,
+        is_copy: bool,
+        sink: &mut Sink,
+    ) -> bool {
+        let is_new = Trait::Assistant.give(id, sink);
+        if is_new {
+            sink.date(at);
+            sink.memory.remember(birth_key(id), at.map_or(0, |at| at.millis() as _));
+            if is_copy {
+                Trait::Copy.give(id, sink);
+            }
+            (self.prompt, self.step, self.streaming) = Default::default();
+        }
+        is_new
+    }
+
     /// A request that fails leaves no usage, and its model is named only here.
-    fn route(&mut self, info: Json, sink: &mut Sink) {
-        if let Some(model) = info.text("modelID").filter(|id| self.model.as_deref() != Some(id)) {
+    pub(super) fn route(&mut self, model: Option<&str>, provider: Option<&str>, sink: &mut Sink) {
+        if let Some(model) = model.filter(|id| self.model.as_deref() != Some(id)) {
             self.model = Some(model.to_owned());
-            let provider = info.text("providerID").map(str::to_owned);
+            let provider = provider.map(str::to_owned);
             sink.events.push(Event::Route(Route {
                 provider,
                 model: self.model.clone(),
@@ -100,9 +131,10 @@ impl Reader {
 }
 
 /// The `error` of a message or a session.
-pub(crate) fn error_text(error: Json) -> String {
+pub(super) fn error_text(error: Json) -> String {
     let data = error.get("data");
-    let message = data.text("message").or(error.text("name")).or(error.str()).unwrap_or("");
-    let code = data.get("statusCode").number::<u16>();
+    let message = data.text("message").or(error.text("message")).or(error.text("name"));
+    let message = message.or(error.text("type")).or(error.str()).unwrap_or("");
+    let code = data.get("statusCode").number::<u16>().or(error.get("status").number());
     code.map_or_else(|| message.to_owned(), |code| format!("{code} {message}"))
 }

@@ -1,8 +1,10 @@
 //! OpenCode's sessions, which hold messages, which hold parts.
 //!
 //! Five carriers tell of that one model. In all but the export, a message or a part comes whole each
-//! time that it changes, and replaces its earlier version.
+//! time that it changes, and replaces its earlier version. Version 2 has the same carriers in the
+//! shapes of [`v2`], and a session that it has upgraded holds messages of both.
 
+mod calls;
 mod dialects;
 mod events;
 mod export;
@@ -11,17 +13,16 @@ mod messages;
 mod parts;
 mod tools;
 mod turns;
+mod v2;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Event, FormatCode, SessionId, SessionInfo, Source, SourceRole, Timestamp, TitleOrigin,
+    Event, FormatCode, Outcome, SessionId, SessionInfo, Source, SourceRole, Timestamp, TitleOrigin,
 };
 
-pub(crate) use self::events::{approval, decision};
-pub use self::journal::{Change, Row, is_journal, journal_identity};
-pub(crate) use self::messages::error_text;
-pub(crate) use self::parts::tokens;
-pub(crate) use self::tools::tool;
+pub(crate) use self::dialects::session as session_of;
+pub use self::journal::{Change, Row, is_journal, journal_identity, other_agent};
+use self::messages::error_text;
 use self::turns::Turns;
 use crate::format::{Format, Framing, Home, Identity, Read};
 use crate::json::Json;
@@ -38,6 +39,9 @@ pub(crate) const EXPORT: FormatCode = FormatCode(22);
 pub(crate) const RUN: FormatCode = FormatCode(23);
 /// The server-sent events of `/event` and `/global/event`.
 pub(crate) const EVENTS: FormatCode = FormatCode(24);
+
+/// The agent that keeps its sessions as OpenCode does, and is not read.
+pub const KILO: &str = "Kilo Code";
 
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
@@ -61,8 +65,14 @@ pub(crate) struct Reader {
     is_subagent: bool,
     /// Messages from before this are a fork's copies.
     created_at: Option<Timestamp>,
-    /// Whether the session's version leaves reasoning out of its output tokens.
-    counts_reasoning_apart: bool,
+    /// Whether the session's version, if that is known, leaves reasoning out of its output tokens.
+    counts_reasoning_apart: Option<bool>,
+    /// Whether version 2 has written these lines of `run`, once one of them has shown it.
+    is_v2_run: Option<bool>,
+    /// Whether the events go to a host, as they come.
+    is_hosted: bool,
+    #[serde(skip)]
+    pulse: Option<Pulse>,
     cwd: Option<String>,
     title: Option<Key>,
     model: Option<String>,
@@ -72,6 +82,14 @@ pub(crate) struct Reader {
     /// The text that deltas extend, for as long as it is its turn's last item.
     streaming: Option<parts::Streaming>,
     step: parts::Step,
+    pending: v2::Pending,
+}
+
+/// What a line has said of the client's work, by which a host knows when its turn is over.
+#[derive(Clone)]
+pub(crate) enum Pulse {
+    Busy,
+    Idle { outcome: Outcome, error: Option<String> },
 }
 
 impl Read for Reader {
@@ -106,6 +124,32 @@ impl Read for Reader {
 }
 
 impl Reader {
+    /// A reader of the server's events, or else of `run`, for a host.
+    pub(crate) fn hosted(is_served: bool) -> Self {
+        Self { code: if is_served { EVENTS } else { RUN }, is_hosted: true, ..Self::default() }
+    }
+
+    pub(crate) fn take_pulse(&mut self) -> Option<Pulse> {
+        self.pulse.take()
+    }
+
+    /// The error that ends the turn unless the model goes on.
+    pub(crate) fn held_error(&self) -> Option<&str> {
+        self.turns.held().1
+    }
+
+    /// Whether the last request ended with nothing more for the model to do.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.step.has_stopped
+    }
+
+    /// Ends the turn, as the client has stopped work.
+    fn rest(&mut self, sink: &mut Sink) {
+        let (outcome, error) = self.turns.held();
+        self.pulse = Some(Pulse::Idle { outcome, error: error.map(str::to_owned) });
+        self.turns.rest(sink);
+    }
+
     fn name(&mut self, id: Option<&str>, sink: &mut Sink) {
         if let Some(id) = id.filter(|_| !self.is_named) {
             let (agent, native_id) = (Some(FORMAT.agent.to_owned()), Some(id.to_owned()));
@@ -123,9 +167,10 @@ impl Reader {
             self.created_at = info.get("time").get("created").time();
             sink.date(self.created_at);
         }
-        self.name(info.text("id"), sink);
+        self.name(info.text("id").or(info.text("sessionID")), sink);
         let parent = info.text("parentID").filter(|_| !self.is_subagent);
-        let cwd = info.text("directory").filter(|_| self.cwd.is_none()).map(str::to_owned);
+        let cwd = info.text("directory").or(info.get("location").text("directory"));
+        let cwd = cwd.filter(|_| self.cwd.is_none()).map(str::to_owned);
         if parent.is_some() || cwd.is_some() {
             self.is_subagent |= parent.is_some();
             self.cwd = self.cwd.take().or(cwd.clone());
@@ -138,8 +183,13 @@ impl Reader {
         }
         let mut version = info.text("version").unwrap_or("").split('.').map(str::parse::<u32>);
         if let (Some(Ok(major)), Some(Ok(minor))) = (version.next(), version.next()) {
-            self.counts_reasoning_apart = (major, minor) >= (1, 3);
+            self.counts_reasoning_apart = Some((major, minor) >= (1, 3));
         }
+        self.title(info, sink);
+        self.turns.stage_revert(info.get("revert"));
+    }
+
+    fn title(&mut self, info: Json, sink: &mut Sink) {
         if let Some(title) = info.text("title")
             && !UNTITLED.iter().any(|start| title.starts_with(start))
             && self.title.replace(Key::new("title", title)) != self.title
@@ -147,13 +197,19 @@ impl Reader {
             let (text, origin) = (title.to_owned(), TitleOrigin::Generated);
             sink.events.push(Event::Title { text, origin });
         }
-        self.turns.stage_revert(info.get("revert"));
     }
 }
 
 /// The session that OpenCode knows as `native_id`.
 pub fn session_id(native_id: &str) -> SessionId {
     FORMAT.session_id(native_id)
+}
+
+/// Kilo Code writes OpenCode's format, and only its own version numbers tell its sessions apart.
+fn written_by_other(info: Json) -> Option<&'static str> {
+    const KILO_SINCE: u32 = 7;
+    let major: u32 = info.text("version")?.split('.').next()?.parse().ok()?;
+    (major >= KILO_SINCE).then_some(KILO)
 }
 
 /// A carrier of the session that `info` describes.

@@ -1,13 +1,13 @@
 //! Parts: the texts, calls and token counts within a message.
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{
-    Actor, Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Timestamp, Tokens, path,
-};
+use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Timestamp, Tokens};
 
-use super::messages::{Trait, birth_key};
+use super::calls::Version;
+use super::messages::Trait;
+use super::tools::Call;
 use super::turns::{self, Turns};
-use super::{RUN, Reader, error_text, tool};
+use super::{Pulse, RUN, Reader, error_text};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{Sink, TurnNumber};
@@ -37,8 +37,19 @@ pub(super) struct Streaming {
 /// What has happened in the current request.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Step {
-    has_call: bool,
+    pub(super) has_call: bool,
     pub(super) has_refusal: bool,
+    /// Whether it has ended, with nothing more for the model to do.
+    pub(super) has_stopped: bool,
+}
+
+/// One version of a reply or of reasoning.
+pub(super) struct Text<'a> {
+    pub(super) id: &'a str,
+    pub(super) is_reasoning: bool,
+    pub(super) text: String,
+    pub(super) is_open: bool,
+    pub(super) at: Option<Timestamp>,
 }
 
 impl Reader {
@@ -58,6 +69,9 @@ impl Reader {
     }
 
     pub(super) fn part(&mut self, message: &str, part: Json, sink: &mut Sink) {
+        if Trait::Whole.is_of(message, sink) {
+            return;
+        }
         // Where the message is lost: only the model's text has a time.
         let is_untimed = self.code != RUN && part.kind() == "text" && !part.get("time").exists();
         if is_untimed && !Trait::Assistant.is_of(message, sink) {
@@ -74,8 +88,14 @@ impl Reader {
                 sink.update(turn, ItemUpdate { id, output, ..ItemUpdate::default() });
             }
             "text" | "reasoning" => self.text(turn, id, part, sink),
-            "tool" => self.call(turn, message, part, sink),
+            "tool" => {
+                let time = part.get("state").get("time");
+                let times = ["start", "end"].map(|key| time.get(key).time());
+                let version = Version::new(Call::of_part(part), times);
+                self.call(message, part.text("partID").unwrap_or(id), version, sink);
+            }
             "step-start" => {
+                (self.pulse, self.step.has_stopped) = (Some(Pulse::Busy), false);
                 if Trait::Request.give(message, sink) {
                     self.step = Step::default();
                 }
@@ -126,14 +146,20 @@ impl Reader {
     fn text(&mut self, turn: TurnNumber, id: &str, part: Json, sink: &mut Sink) {
         let (time, text) = (part.get("time"), part.get("text").joined_text());
         let is_open = time.exists() && !time.get("end").exists();
+        let is_reasoning = part.kind() == "reasoning";
+        let at = time.get("end").time().or(time.get("start").time());
+        self.speak(turn, Text { id, is_reasoning, text, is_open, at }, sink);
+    }
+
+    pub(super) fn speak(&mut self, turn: TurnNumber, text: Text, sink: &mut Sink) {
+        let Text { id, is_reasoning, text, is_open, at } = text;
         if is_outdated(id, is_open, sink) {
             return;
         }
-        let is_reasoning = part.kind() == "reasoning";
         let has_item = !text.trim().is_empty();
         self.streaming.take_if(|own| own.part == id);
         if has_item {
-            sink.date(time.get("end").time().or(time.get("start").time()));
+            sink.date(at);
             let status = if is_open { ItemStatus::InProgress } else { ItemStatus::Completed };
             self.put(turn, Item { status, ..Item::new(id, spoken(is_reasoning), text) }, sink);
         }
@@ -144,16 +170,21 @@ impl Reader {
         }
     }
 
-    /// A delta that would not extend its own item is left out: the part comes whole at its end.
     pub(super) fn delta(&mut self, about: Json, sink: &mut Sink) {
-        let (Some(id), Some(text)) = (about.text("partID"), about.text("delta")) else { return };
-        let is_text = about.text("field").is_none_or(|field| field == "text");
+        if let (Some(id), Some(text)) = (about.text("partID"), about.text("delta"))
+            && about.text("field").is_none_or(|field| field == "text")
+        {
+            self.extend(id, text, sink);
+        }
+    }
+
+    /// A delta that would not extend its own item is left out: the text comes whole at its end.
+    pub(super) fn extend(&mut self, id: &str, text: &str, sink: &mut Sink) {
         let Some(own) = self.streaming.as_mut().filter(|own| own.part == id) else {
             return;
         };
         let (turn, text) = (sink.unless_current(own.turn), text.to_owned());
         sink.events.push(match (own.has_item, own.is_reasoning) {
-            _ if !is_text => return,
             (true, true) => Event::ReasoningDelta { turn, text },
             (true, false) => Event::TextDelta { turn, text },
             (false, is_reasoning) => {
@@ -164,60 +195,35 @@ impl Reader {
         own.has_item = true;
     }
 
-    fn call(&mut self, turn: TurnNumber, message: &str, part: Json, sink: &mut Sink) {
-        let (mut item, id) = (tool(part), part.text("id").unwrap_or("part"));
-        let is_new = sink.memory.recall(Key::new("call", id)).is_none();
-        if is_outdated(id, item.status.is_open(), sink) {
-            return;
-        }
-        item.id = new_call(message, id, &item.id, sink);
-        if let Detail::Command { by, cwd, .. } = &mut item.detail {
-            if let Some(folder) = &self.cwd {
-                *cwd = Some(cwd.as_ref().map_or(folder.clone(), |own| path::resolve(folder, own)));
-            }
-            if sink.memory.recall(shell_key(turn)).is_some() && !Trait::Request.is_of(message, sink)
-            {
-                (*by, item.tool) = (Actor::User, None);
-            }
-        }
-        self.step.has_call = true;
-        let state = part.get("state");
-        if state.text("error").is_some_and(super::tools::ends_turn) {
-            self.step.has_refusal = true;
-            self.turns.refuse(turn);
-        }
-        let [start, end]: [Option<Timestamp>; 2] =
-            ["start", "end"].map(|key| state.get("time").get(key).time());
-        if !is_new || item.status.is_open() {
-            sink.date(end.or(start));
-            return self.put(turn, item, sink);
-        }
-        // In two steps, so that the item has both times.
-        let status = std::mem::replace(&mut item.status, ItemStatus::InProgress);
-        let update =
-            ItemUpdate { output: item.output.take(), ..ItemUpdate::ended(&item.id, status) };
-        sink.date(start);
-        self.put(turn, item, sink);
-        sink.date(end);
-        sink.update(turn, update);
+    /// The session that a fork was made from has paid for what it copied.
+    pub(super) fn spend(
+        &mut self,
+        message: &str,
+        response: Option<&str>,
+        tokens: Tokens,
+        cost: Json,
+        sink: &mut Sink,
+    ) {
+        let (turn, is_copy) = (self.turns.of(message, sink), Trait::Copy.is_of(message, sink));
+        sink.events.push(Event::Usage {
+            turn: sink.unless_current(turn),
+            response: response.map(str::to_owned),
+            model: self.model.clone(),
+            tokens: if is_copy { Tokens::default() } else { tokens },
+            cache_write_1h: None,
+        });
+        sink.bill(None, cost.dollars().filter(|_| !is_copy));
     }
 
     fn usage(&mut self, turn: TurnNumber, message: &str, part: Json, sink: &mut Sink) {
-        // The session that a fork was made from has paid for what it copied.
-        let tokens = match Trait::Copy.is_of(message, sink) {
-            true => Tokens::default(),
-            false => tokens(part.get("tokens"), self.counts_reasoning_apart),
-        };
-        let (response, model) = (part.text("id").map(str::to_owned), self.model.clone());
-        sink.events.push(Event::Usage {
-            turn: sink.unless_current(turn),
-            response,
-            model,
-            tokens,
-            cache_write_1h: None,
-        });
+        // Version 2 keeps no parts, so its other carriers know a response by its message.
+        let is_v2 = self.is_v2_run == Some(true);
+        let response = Some(message).filter(|id| is_v2 && !id.is_empty()).or(part.text("id"));
+        let tokens = tokens(part.get("tokens"), is_v2 || self.counts_reasoning_apart == Some(true));
+        self.spend(message, response, tokens, part.get("cost"), sink);
         // `run` writes no message and no closing line. Some providers say `stop` after a call.
-        let Step { has_call, has_refusal } = self.step;
+        let Step { has_call, has_refusal, .. } = self.step;
+        self.step.has_stopped = has_refusal || part.text("reason") != Some("tool-calls");
         let is_last = has_refusal || !has_call && turns::is_final(part.text("reason"));
         if self.code == RUN && is_last && turn == sink.numbering.turn {
             sink.end_turn(Outcome::Completed, None);
@@ -249,7 +255,7 @@ impl Reader {
     }
 }
 
-fn shell_key(turn: TurnNumber) -> Key {
+pub(super) fn shell_key(turn: TurnNumber) -> Key {
     Key::new("shell", turn.to_le_bytes())
 }
 
@@ -262,46 +268,27 @@ pub(super) fn retrying(error: &str) -> String {
 }
 
 /// Text on the person's side that is no prompt, such as an attached file's content.
-fn aside(id: &str, text: &str) -> Item {
+pub(super) fn aside(id: &str, text: &str) -> Item {
     let first = start_of(text.trim().lines().next().unwrap_or(""), 200);
     let output = (first != text.trim()).then(|| text.to_owned());
     Item { output, ..Item::new(id, Detail::Notice, first) }
 }
 
+/// Whether some version of this part has ended.
+pub(super) fn has_ended(part: &str, sink: &mut Sink) -> bool {
+    sink.memory.recall(Key::new("ended", part)).is_some()
+}
+
 /// Whether this version of a part is open although an earlier one had ended.
-fn is_outdated(part: &str, is_open: bool, sink: &mut Sink) -> bool {
-    let key = Key::new("ended", part);
+pub(super) fn is_outdated(part: &str, is_open: bool, sink: &mut Sink) -> bool {
     if !is_open {
-        sink.memory.is_new(key);
+        sink.memory.is_new(Key::new("ended", part));
     }
-    is_open && sink.memory.recall(key).is_some()
-}
-
-/// The id of a call's item, which its copy in a fork shares. Some providers use one id again and
-/// again, and then a number follows it.
-fn new_call(message: &str, part: &str, call: &str, sink: &mut Sink) -> String {
-    let key = Key::new("call", part);
-    let number = sink.memory.recall(key).unwrap_or_else(|| {
-        let born = sink.memory.recall(birth_key(message));
-        let mut is_free =
-            |number: &u32| sink.memory.is_new(Key::new("name", call).and(number.to_le_bytes()));
-        [0].into_iter().chain(born).find(&mut is_free).unwrap_or(key.0 as u32)
-    });
-    sink.memory.remember(key, number);
-    sink.memory.remember(Key::new("called", message).and(call), number);
-    numbered(call, number)
-}
-
-pub(super) fn known_call(message: &str, call: &str, sink: &mut Sink) -> String {
-    numbered(call, sink.memory.recall(Key::new("called", message).and(call)).unwrap_or(0))
-}
-
-fn numbered(call: &str, number: u32) -> String {
-    if number == 0 { call.to_owned() } else { format!("{call}.{number:x}") }
+    is_open && has_ended(part, sink)
 }
 
 /// Newer versions leave reasoning out of `output`. Where `total` does not show which, `is_apart` says.
-pub(crate) fn tokens(tokens: Json, is_apart: bool) -> Tokens {
+pub(super) fn tokens(tokens: Json, is_apart: bool) -> Tokens {
     let (cache, reasoning) = (tokens.get("cache"), tokens.count("reasoning"));
     let counted = Tokens {
         input: tokens.count("input"),

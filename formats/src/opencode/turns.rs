@@ -47,6 +47,10 @@ fn turn_key(message: &str) -> Key {
     Key::new("turn", message)
 }
 
+fn opens_turn(message: &str, sink: &mut Sink) -> bool {
+    Trait::User.is_of(message, sink) || Trait::Opener.is_of(message, sink)
+}
+
 /// Adds an item to any turn.
 pub(super) fn put(turn: TurnNumber, item: Item, sink: &mut Sink) {
     sink.events.push(Event::Item { turn: sink.unless_current(turn), item });
@@ -91,6 +95,23 @@ impl Turns {
         self.last(sink)
     }
 
+    /// Makes a turn that no prompt has asked for.
+    pub(super) fn begin_unasked(&mut self, message: &str, sink: &mut Sink) -> TurnNumber {
+        Trait::Opener.give(message, sink);
+        self.begin(message, None, sink)
+    }
+
+    /// The turn of a command or a compaction: the one that is at work, or else one of its own.
+    pub(super) fn interpose(&mut self, message: &str, sink: &mut Sink) -> TurnNumber {
+        let goes_on = self.ending.as_ref().is_none_or(|ending| ending.outcome.is_none());
+        if Self::known(message, sink).is_some() || sink.numbering.open && goes_on {
+            return self.of(message, sink);
+        }
+        let (turn, at) = (self.begin_unasked(message, sink), sink.at());
+        self.ending = Some(Ending { turn, at, outcome: Some(Outcome::Completed), error: None });
+        turn
+    }
+
     /// Takes a new message of the model's, which answers `parent`.
     pub(super) fn answer(&mut self, message: &str, parent: Option<&str>, sink: &mut Sink) {
         let turn = match parent.map(|parent| (parent, Self::known(parent, sink))) {
@@ -111,9 +132,15 @@ impl Turns {
         }
     }
 
-    /// Takes any version of one of the model's messages.
-    pub(super) fn progress(&mut self, message: &str, info: Json, sink: &mut Sink) {
-        let (error, at) = (info.get("error"), info.get("time").get("completed").time());
+    /// Takes any version of one of the model's messages, with the time of its end.
+    pub(super) fn progress(
+        &mut self,
+        message: &str,
+        info: Json,
+        at: Option<Timestamp>,
+        sink: &mut Sink,
+    ) {
+        let error = info.get("error");
         let is_latest = self.latest.is_some_and(|(key, _)| key == turn_key(message));
         if !is_latest || at.is_none() && !error.exists() {
             return;
@@ -130,7 +157,8 @@ impl Turns {
 
     /// Takes an error or an abort, which ends the turn unless the model goes on.
     pub(super) fn stop(&mut self, turn: TurnNumber, error: Json, at: Option<Timestamp>) {
-        let is_abort = error.text("name") == Some("MessageAbortedError");
+        let is_abort =
+            error.text("name") == Some("MessageAbortedError") || error.kind() == "aborted";
         let outcome = Some(if is_abort { Outcome::Cancelled } else { Outcome::Failed });
         let error = (!is_abort).then(|| start_of(&error_text(error), ERROR_BYTES_MAX).to_owned());
         self.ending = Some(Ending { turn, at, outcome, error });
@@ -143,6 +171,29 @@ impl Turns {
         }
     }
 
+    /// Takes version 2's last word on a turn, which overrules what its requests have said.
+    pub(super) fn conclude(&mut self, outcome: &str, error: Json, sink: &mut Sink) {
+        self.start_queued(TurnNumber::MAX, sink);
+        let at = sink.at();
+        self.latest = None;
+        let held = self.ending.take().and_then(|ending| ending.error);
+        let (outcome, error) = match outcome {
+            "failed" if error.exists() => return self.stop(sink.some_turn(), error, at),
+            "failed" => (Outcome::Failed, held.or(Some("no detail".to_owned()))),
+            "interrupted" => (Outcome::Cancelled, None),
+            _ => (Outcome::Completed, None),
+        };
+        let turn = if error.is_some() { sink.some_turn() } else { sink.numbering.turn };
+        self.ending = Some(Ending { turn, at, outcome: Some(outcome), error });
+    }
+
+    /// How the turn would end if the client stopped work now.
+    pub(super) fn held(&self) -> (Outcome, Option<&str>) {
+        let ending = self.ending.as_ref();
+        let outcome = ending.and_then(|ending| ending.outcome).unwrap_or(Outcome::Completed);
+        (outcome, ending.and_then(|ending| ending.error.as_deref()))
+    }
+
     /// Ends the turn, as the client has stopped work.
     pub(super) fn rest(&mut self, sink: &mut Sink) {
         self.end(Some(Outcome::Completed), sink);
@@ -151,6 +202,17 @@ impl Turns {
     pub(super) fn stage_revert(&mut self, revert: Json) {
         let keeps_turn = revert.text("partID").is_some();
         self.staged = revert.text("messageID").map(|message| (turn_key(message), keeps_turn));
+    }
+
+    /// Takes the removal of this message and of all after it.
+    pub(super) fn commit_revert(&mut self, message: Option<&str>, sink: &mut Sink) {
+        self.staged = None;
+        if let Some((message, turn)) = message.and_then(|id| Some((id, Self::known(id, sink)?))) {
+            let from = turn.saturating_add((!opens_turn(message, sink)).into());
+            if from <= sink.numbering.turn {
+                self.undo_from(from, sink);
+            }
+        }
     }
 
     /// Takes the removal of a message, or of a part of it. Removals that reach the last turn are a revert.
@@ -166,7 +228,7 @@ impl Turns {
         if self.thinned.len() < THINNED_TURNS_MAX && !self.thinned.contains(&turn) {
             self.thinned.push(turn);
         }
-        if is_whole && Trait::User.is_of(message, sink) {
+        if is_whole && opens_turn(message, sink) {
             let from = self.removed_from.map_or(turn, |from| from.min(turn));
             self.removed_from = Some(from);
             if turn == standing {

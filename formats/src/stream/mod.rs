@@ -130,7 +130,7 @@ pub fn is_message(line: &[u8]) -> bool {
 /// It goes by bytes, and errs towards a text being open, which only delays its lines.
 pub fn before_open_text<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Option<usize> {
     const DELTAS: [&str; 2] = ["elta\"", "_chunk\""];
-    const ENDS: [&str; 9] = [
+    const ENDS: [&str; 11] = [
         "\"message_stop\"",
         "\"num_turns\"",
         "\"item/completed\"",
@@ -140,6 +140,8 @@ pub fn before_open_text<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Option
         "\"stopReason\"",
         "\"step-finish\"",
         "\"session.idle\"",
+        "\"session.step.ended\"",
+        "\"session.execution.",
     ];
     let mut open = None;
     for (place, line) in lines.into_iter().enumerate() {

@@ -1,6 +1,6 @@
 //! The lines that a journal lacks, in the order of the conversation.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
 use turnseal_core::RECORD_BYTES_MAX;
@@ -51,6 +51,19 @@ pub(super) fn line_of(
     Some(row.version(session, &json.ok_or_else(too_long)?)?).filter(is_short).ok_or_else(too_long)
 }
 
+/// The time and number by which to sort each of version 2's messages. Its numbers give the order, and
+/// its times place it among version 1's, so no time may be before that of an earlier message.
+fn in_sequence(messages: HashMap<String, (i64, i64, bool)>) -> HashMap<String, (i64, i64)> {
+    let mut messages = Vec::from_iter(messages);
+    messages.sort_by_key(|(_, place)| *place);
+    let mut latest = i64::MIN;
+    let place = |(id, (seq, time, _))| {
+        latest = latest.max(time);
+        (id, (latest, seq))
+    };
+    messages.into_iter().map(place).collect()
+}
+
 impl Comparison<'_> {
     /// `own` is the line for the session's own row.
     pub(super) fn changes(&self, own: &[u8]) -> io::Result<Changes> {
@@ -85,9 +98,7 @@ impl Comparison<'_> {
                 }
                 Ok(line) => {
                     // The row can be within the limit of depth, and its line not.
-                    let (is_removal, time, is_prompt, is_open) = Default::default();
-                    let change =
-                        read(&line).unwrap_or(Change { row, is_removal, time, is_prompt, is_open });
+                    let change = read(&line).unwrap_or(Change { row, ..Change::default() });
                     versions.push(Version { change, line, stamp })
                 }
                 Err(cause) => {
@@ -106,7 +117,9 @@ impl Comparison<'_> {
         self.journal.rows.keys().filter(move |row| match row {
             _ if present.contains(row) => false,
             Row::Session => false,
-            Row::Message(id) => is_whole(id),
+            // A message that has only moved between the tables of two versions is still there.
+            Row::Message(id) => is_whole(id) && !present.contains(&Row::Whole(id.clone())),
+            Row::Whole(id) => is_whole(id) && !present.contains(&Row::Message(id.clone())),
             Row::Part(message, id) => {
                 is_whole(id) && present.contains(&Row::Message(message.clone()))
             }
@@ -116,22 +129,31 @@ impl Comparison<'_> {
     /// Removals of messages come before the next message that stays, as they did in a revert.
     fn arrange(&self, versions: Vec<Version>, gone: HashSet<Row>, changes: &mut Changes) {
         let known = self.journal.rows.values().map(|(change, _)| change);
-        let mut messages = BTreeMap::new();
+        let (mut messages, mut wholes) = (BTreeMap::new(), HashMap::new());
         for change in known.chain(versions.iter().map(|version| &version.change)) {
-            if let Row::Message(id) = &change.row {
-                messages.insert(id.clone(), (change.time, change.is_open));
+            match &change.row {
+                Row::Message(id) => {
+                    messages.insert(id.clone(), (change.time, change.is_open));
+                }
+                Row::Whole(id) => {
+                    wholes.insert(id.clone(), (change.seq, change.time, change.is_open));
+                }
+                _ => {}
             }
         }
+        let last_whole = wholes.values().max().copied();
+        let places = in_sequence(wholes);
         let last = messages.iter().max_by_key(|(id, (time, _))| (time, *id));
         let busy = last.filter(|(_, (_, is_open))| *is_open).map(|(id, _)| id);
-        changes.is_open = busy.is_some();
+        changes.is_open = last_whole.map_or(busy.is_some(), |(.., is_open)| is_open);
         // Ids rise with time, so a message that cannot be read belongs after the one before it.
         let time = |id: &String| messages.range::<String, _>(..=id).next_back().map(|(_, m)| m.0);
         let rank = |row: &Row, is_removal: bool| match row {
             Row::Session => None,
-            Row::Message(id) => Some((time(id), id.clone(), is_removal, None)),
+            Row::Message(id) => Some(((time(id), None), id.clone(), is_removal, None)),
+            Row::Whole(id) => Some((places.get(id).copied().unzip(), id.clone(), is_removal, None)),
             Row::Part(message, id) => {
-                Some((time(message), message.clone(), is_removal, Some(id.clone())))
+                Some(((time(message), None), message.clone(), is_removal, Some(id.clone())))
             }
         };
 
@@ -148,7 +170,10 @@ impl Comparison<'_> {
         for (rank, line) in ranked {
             match rank {
                 Some((_, _, true, None)) => removals.push(line),
-                Some((_, message, ..)) if !gone.contains(&Row::Message(message.clone())) => {
+                Some((_, message, ..))
+                    if !gone.contains(&Row::Message(message.clone()))
+                        && !gone.contains(&Row::Whole(message.clone())) =>
+                {
                     changes.lines.extend(removals.drain(..).chain([line]))
                 }
                 _ => changes.lines.push(line),
@@ -164,6 +189,7 @@ impl Comparison<'_> {
             let is_growing = match &change.row {
                 Row::Session => false,
                 Row::Message(_) => change.is_prompt && busy.is_some(),
+                Row::Whole(_) => change.is_open && before.progress == change.progress,
                 Row::Part(message, _) => before.is_open && change.is_open && busy == Some(message),
             };
             is_growing && *stored >= GROWING_BYTES_MIN && bytes < stored * 2

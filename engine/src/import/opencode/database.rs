@@ -3,7 +3,7 @@
 //! The file also holds credentials, so it is never copied, and SQLite is told to refuse any table
 //! but the sessions'.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -14,16 +14,16 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::{Map, Value};
-use turnseal_formats::opencode::Row;
+use turnseal_formats::opencode::{KILO, Row};
 
-use super::layout::beside;
+use super::layout::{beside, not_read};
+use super::tables::{READ, Tables};
 use super::view::{Stamp, View, digest, stamp_at};
 use crate::parallel::locked;
 
-const READABLE: [&str; 6] =
-    ["session", "message", "part", "event", "event_sequence", "sqlite_master"];
 const UNLOCKED_VFS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
-const JSON_COLUMNS: [&str; 5] = ["metadata", "model", "permission", "revert", "summary_diffs"];
+const JSON_COLUMNS: [&str; 6] =
+    ["fork_boundary", "metadata", "model", "permission", "revert", "summary_diffs"];
 /// Columns that begin so are members of one object in the server's events.
 const GROUPS: [&str; 4] = ["share", "summary", "time", "tokens"];
 
@@ -31,7 +31,7 @@ type FileState = Option<(u64, SystemTime)>;
 
 pub(super) struct Database {
     connection: Mutex<Connection>,
-    has_events: bool,
+    tables: Tables,
     /// If it is read without locks: its files, as they were at the start.
     unlocked: Vec<(PathBuf, FileState)>,
 }
@@ -55,15 +55,95 @@ impl Database {
         let unlocked = [path.clone(), wal].into_iter().filter(|_| !is_shared);
         let unlocked = unlocked.map(|file| (file.clone(), state(&file))).collect();
         let connection = Mutex::new(connect(&path, has_wal, is_shared).map_err(failure)?);
-        let mut database = Self { connection, has_events: false, unlocked };
+        let mut database = Self { connection, tables: Tables::default(), unlocked };
         let sql = "SELECT name, sql FROM sqlite_master WHERE type = 'table'";
-        let tables: HashMap<String, String> =
-            database.query(sql, [], |row| Ok((text(row, 0), text(row, 1))))?;
-        let has =
-            |table, column| tables.get(table).is_some_and(|sql: &String| sql.contains(column));
-        database.has_events = has("event", "aggregate_id") && has("event_sequence", "aggregate_id");
-        let is_own = has("session", "directory") && has("message", "data") && has("part", "data");
-        Ok(is_own.then_some(database))
+        database.tables =
+            Tables::new(database.query(sql, [], |row| Ok((text(row, 0), text(row, 1))))?);
+        if database.tables.sessions.is_empty() {
+            return Ok(None);
+        }
+        if database.tables.are_kilos(&path) {
+            return Err(io::Error::new(io::ErrorKind::Unsupported, not_read(KILO)));
+        }
+        Ok(Some(database))
+    }
+
+    /// The tables that no reader knows, unless they are empty. None of their values is read.
+    pub(super) fn unread_tables(&self) -> Vec<String> {
+        let has_rows = |table: &&String| {
+            let sql = format!(r#"SELECT 1 FROM "{}" LIMIT 1"#, table.replace('"', r#""""#));
+            !self.query(&sql, [], |_| Ok(())).is_ok_and(|rows: Vec<()>| rows.is_empty())
+        };
+        self.tables.unknown.iter().filter(has_rows).cloned().collect()
+    }
+
+    /// The table with a session's latest row. After an upgrade, either version can have written it.
+    fn table_of(&self, session: &str) -> io::Result<&'static str> {
+        let mut found = Vec::<(i64, &str)>::new();
+        for table in &self.tables.sessions {
+            let sql = format!("SELECT time_updated FROM {table} WHERE id = ?");
+            found.append(
+                &mut self.query(&sql, [session], |row| Ok((row.get(0).unwrap_or(0), *table)))?,
+            );
+        }
+        let latest = found.into_iter().max().map(|(_, table)| table);
+        Ok(latest.or(self.tables.sessions.first().copied()).unwrap_or("session"))
+    }
+
+    fn parted_rows(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
+        let sql = "SELECT time_updated, octet_length(data), id FROM message WHERE session_id = ?";
+        let mut rows: Vec<_> =
+            self.query(sql, [session], |row| Ok((Row::Message(text(row, 2)), row_stamp(row))))?;
+        let sql = "SELECT time_updated, octet_length(data), message_id, id FROM part WHERE session_id = ?";
+        let part =
+            |row: &rusqlite::Row| Ok((Row::Part(text(row, 2), text(row, 3)), row_stamp(row)));
+        rows.append(&mut self.query(sql, [session], part)?);
+        Ok(rows)
+    }
+
+    /// Version 2's messages, without the copies that an upgrade has made of those in `parted`.
+    fn whole_rows(&self, session: &str, parted: &[(Row, Stamp)]) -> io::Result<Vec<(Row, Stamp)>> {
+        // Late releases of version 1 can mirror their own messages there, under other ids.
+        let sql = "SELECT 1 FROM session_v2 WHERE id = ?";
+        let is_own = parted.is_empty()
+            || self.tables.sessions.contains(&"session_v2")
+                && !self.query::<_, Vec<()>>(sql, [session], |_| Ok(()))?.is_empty();
+        if !is_own {
+            return Ok(Vec::new());
+        }
+        let sql = match self.tables.has_contents {
+            true => {
+                "SELECT max(m.time_updated, coalesce(max(p.time_updated), 0)),
+                        octet_length(m.data) + coalesce(sum(octet_length(p.data)), 0), m.id
+                 FROM session_message m LEFT JOIN session_part p ON p.message_id = m.id
+                 WHERE m.session_id = ? GROUP BY m.seq, m.id"
+            }
+            false => {
+                "SELECT time_updated, octet_length(data), id FROM session_message WHERE session_id = ?"
+            }
+        };
+        let rows: Vec<_> = self.query(sql, [session], |row| Ok((text(row, 2), row_stamp(row))))?;
+        let copied: HashSet<&Row> = parted.iter().map(|(row, _)| row).collect();
+        let new = rows.into_iter().filter(|(id, _)| !copied.contains(&Row::Message(id.clone())));
+        Ok(new.map(|(id, stamp)| (Row::Whole(id), stamp)).collect())
+    }
+
+    /// A message's content lies in `session_part` if it has rows there.
+    fn whole_json(&self, id: &str) -> io::Result<Vec<Vec<u8>>> {
+        let data = match self.tables.has_contents {
+            true => {
+                "CASE WHEN EXISTS (SELECT 1 FROM session_part WHERE message_id = ?1)
+                 THEN json_set(data, '$.content', json((
+                     SELECT json_group_array(json(data) ORDER BY ordinal)
+                     FROM session_part WHERE message_id = ?1)))
+                 ELSE data END"
+            }
+            false => "data",
+        };
+        let sql = format!("SELECT {data}, type, seq FROM session_message WHERE id = ?1");
+        self.query(&sql, [id], |row| {
+            Ok(with_columns(bytes(row, 0), text(row, 1), row.get(2).unwrap_or(0)))
+        })
     }
 
     fn query<T, C: FromIterator<T>>(
@@ -96,7 +176,10 @@ fn connect(path: &Path, has_wal: bool, is_shared: bool) -> rusqlite::Result<Conn
     }
     connection.execute_batch("BEGIN")?;
     connection.authorizer(Some(|context: AuthContext| match context.action {
-        AuthAction::Read { table_name, .. } if READABLE.contains(&table_name) => {
+        // With no column, it only asks whether there is a row.
+        AuthAction::Read { table_name, column_name }
+            if READ.contains(&table_name) || column_name.is_empty() =>
+        {
             Authorization::Allow
         }
         AuthAction::Select | AuthAction::Function { .. } => Authorization::Allow,
@@ -122,7 +205,14 @@ fn row_stamp(row: &rusqlite::Row) -> Stamp {
     stamp_at(SystemTime::UNIX_EPOCH.checked_add(updated)?, row.get::<_, i64>(1).ok()?)
 }
 
-/// A row of `session` as the server would send it, whatever columns its version has.
+/// `data` with its row's type and number, and otherwise byte for byte.
+fn with_columns(data: Vec<u8>, kind: String, seq: i64) -> Vec<u8> {
+    let Some(members) = data.trim_ascii_start().strip_prefix(b"{") else { return data };
+    let comma = if members.trim_ascii_start().starts_with(b"}") { "" } else { "," };
+    [format!(r#"{{"type":{},"seq":{seq}{comma}"#, Value::from(kind)).as_bytes(), members].concat()
+}
+
+/// A session's row as the server would send it, whatever columns its version has.
 fn session_json(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
     let mut info = Map::new();
     for (at, column) in row.as_ref().column_names().enumerate() {
@@ -150,11 +240,18 @@ fn session_json(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
 
 impl View for Database {
     fn sessions(&self) -> io::Result<Vec<(String, Stamp)>> {
-        let events = match self.has_events {
-            true => "(SELECT seq FROM event_sequence WHERE aggregate_id = session.id)",
-            false => "NULL",
+        let select = |table: &&str| {
+            let events = match self.tables.has_events {
+                true => "(SELECT seq FROM event_sequence WHERE aggregate_id = own.id)",
+                false => "NULL",
+            };
+            format!("SELECT id, title, time_updated, {events} AS events FROM {table} AS own")
         };
-        let sql = format!("SELECT id, title, time_updated, {events} FROM session ORDER BY 3 DESC");
+        let all = Vec::from_iter(self.tables.sessions.iter().map(select)).join(" UNION ALL ");
+        let sql = format!(
+            "SELECT id, group_concat(title), max(time_updated), max(events) FROM ({all})
+             GROUP BY id ORDER BY 3 DESC"
+        );
         self.query(&sql, [], |row| {
             let counts = [2, 3].map(|column| row.get::<_, i64>(column).ok());
             Ok((text(row, 0), Some(digest((bytes(row, 1), counts)))))
@@ -162,25 +259,21 @@ impl View for Database {
     }
 
     fn rows(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
-        let mut rows = vec![(Row::Session, Some(digest(self.read(session, &Row::Session)?)))];
-        let sql = "SELECT time_updated, octet_length(data), id FROM message WHERE session_id = ?";
-        rows.append(
-            &mut self
-                .query(sql, [session], |row| Ok((Row::Message(text(row, 2)), row_stamp(row))))?,
-        );
-        let sql = "SELECT time_updated, octet_length(data), message_id, id FROM part WHERE session_id = ?";
-        let part =
-            |row: &rusqlite::Row| Ok((Row::Part(text(row, 2), text(row, 3)), row_stamp(row)));
-        rows.append(&mut self.query(sql, [session], part)?);
-        Ok(rows)
+        let own = (Row::Session, Some(digest(self.read(session, &Row::Session)?)));
+        let Tables { has_parted, has_whole, .. } = self.tables;
+        let parted = if has_parted { self.parted_rows(session)? } else { Vec::new() };
+        let whole = if has_whole { self.whole_rows(session, &parted)? } else { Vec::new() };
+        Ok([own].into_iter().chain(parted).chain(whole).collect())
     }
 
     fn read(&self, session: &str, row: &Row) -> io::Result<Vec<u8>> {
         let data = |row: &rusqlite::Row| Ok(bytes(row, 0));
         let mut found: Vec<_> = match row {
             Row::Session => {
-                self.query("SELECT * FROM session WHERE id = ?", [session], session_json)
+                let sql = format!("SELECT * FROM {} WHERE id = ?", self.table_of(session)?);
+                self.query(&sql, [session], session_json)
             }
+            Row::Whole(id) => self.whole_json(id),
             Row::Message(id) => self.query("SELECT data FROM message WHERE id = ?", [id], data),
             Row::Part(_, id) => self.query("SELECT data FROM part WHERE id = ?", [id], data),
         }?;
@@ -189,7 +282,11 @@ impl View for Database {
 
     fn place(&self, session: &str, row: &Row) -> String {
         match row {
-            Row::Session => format!("row {session} of the table `session`"),
+            Row::Session => format!(
+                "row {session} of the table `{}`",
+                self.table_of(session).unwrap_or("session")
+            ),
+            Row::Whole(id) => format!("row {id} of the table `session_message`"),
             Row::Message(id) => format!("row {id} of the table `message`"),
             Row::Part(_, id) => format!("row {id} of the table `part`"),
         }
@@ -208,7 +305,7 @@ impl View for Database {
             (message, part) if part.is_empty() => Ok(Row::Message(message)),
             (message, part) => Ok(Row::Part(message, part)),
         };
-        if self.has_events { self.query(&sql, [session], row) } else { Ok(Vec::new()) }
+        if self.tables.has_events { self.query(&sql, [session], row) } else { Ok(Vec::new()) }
     }
 
     /// The table has every version of a row, and a running command has very many.

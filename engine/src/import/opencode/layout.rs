@@ -1,7 +1,7 @@
 //! Telling OpenCode's stores, and what else lies in its folder.
 //!
 //! ```text
-//! opencode.db, with -wal and -shm
+//! opencode.db or opencode-<channel>.db, with -wal and -shm
 //! storage/session/<project>/<session>.json
 //! storage/message/<session>/<message>.json
 //! storage/part/<message>/<part>.json
@@ -22,7 +22,8 @@ const PAGE_BYTES_MIN: u64 = 512;
 const SIDE_ENDINGS: [&str; 3] = ["-wal", "-shm", "-journal"];
 const CREDENTIALS: [&str; 2] = ["auth.json", "mcp-auth.json"];
 /// Folders that can be large, and that hold no session.
-const OTHER_FOLDERS: [&str; 6] = ["bin", "log", "repos", "snapshot", "tool-output", "worktree"];
+const OTHER_FOLDERS: [&str; 7] =
+    ["bin", "log", "repos", "shell", "snapshot", "tool-output", "worktree"];
 
 fn name(path: &Path) -> &str {
     path.file_name().and_then(OsStr::to_str).unwrap_or("")
@@ -39,7 +40,9 @@ pub(in crate::import) fn is_private(path: &Path, is_named: bool) -> bool {
 }
 
 fn is_data_folder(folder: &Path) -> bool {
+    let files = || fs::read_dir(folder).into_iter().flatten().flatten();
     folder.join("opencode.db").exists()
+        || name(folder) == "opencode" && files().any(|file| has_database_name(&file.path()))
         || has_sessions(&folder.join("storage"))
         || name(folder) == "opencode" && folder.join("auth.json").exists()
 }
@@ -81,10 +84,19 @@ pub(super) fn is_database(file: &Candidate) -> bool {
 }
 
 pub(super) fn is_named_as_database(file: &Candidate) -> bool {
-    name(&file.path).starts_with("opencode") && name(&file.path).ends_with(".db")
+    has_database_name(&file.path)
 }
 
-fn has_magic(path: &Path) -> bool {
+fn has_database_name(path: &Path) -> bool {
+    name(path).starts_with("opencode") && name(path).ends_with(".db")
+}
+
+/// Why a store is refused that has OpenCode's layout and is another agent's.
+pub(super) fn not_read(agent: &str) -> String {
+    format!("it was written by {agent}, whose sessions turnseal does not read")
+}
+
+pub(super) fn has_magic(path: &Path) -> bool {
     let mut start = [0; SQLITE_MAGIC.len()];
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()

@@ -12,10 +12,14 @@ mod layout;
 mod resumed;
 mod session;
 mod store;
+#[cfg(feature = "sqlite")]
+mod tables;
 mod tree;
 mod view;
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use turnseal_log::Lock;
@@ -69,6 +73,18 @@ impl Recorder {
     }
 }
 
+/// The tables of OpenCode's database at `path` that hold rows and that no reader knows. It blocks,
+/// and names none for any other file.
+pub(crate) fn unread_tables(path: &Path) -> io::Result<Vec<String>> {
+    match layout::has_magic(path) {
+        #[cfg(feature = "sqlite")]
+        true => {
+            database::Database::open(path)?.map_or(Ok(Vec::new()), |own| Ok(own.unread_tables()))
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
 /// Each store once, however many of its files are among these; and the other files.
 fn sort_out(files: Vec<Candidate>) -> (Vec<OpenCodeStore>, Vec<Candidate>) {
     let (mut stores, mut others) = (BTreeMap::<String, OpenCodeStore>::new(), Vec::new());
@@ -83,4 +99,25 @@ fn sort_out(files: Vec<Candidate>) -> (Vec<OpenCodeStore>, Vec<Candidate>) {
         }
     }
     (stores.into_values().collect(), others)
+}
+
+#[cfg(test)]
+#[cfg(feature = "sqlite")]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_tables_that_hold_rows_and_that_nobody_knows_are_unread() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("opencode.db");
+        let schema = r#"CREATE TABLE session_v2 (id, directory);
+            CREATE TABLE session_message (id, seq, data);
+            CREATE TABLE credential AS SELECT 'key';
+            CREATE TABLE novel_empty (a);
+            CREATE TABLE "novel ""one""" AS SELECT 1;
+            CREATE TABLE part AS SELECT 'of another layout';"#;
+        rusqlite::Connection::open(&path).unwrap().execute_batch(schema).unwrap();
+        assert_eq!(unread_tables(&path).unwrap(), [r#"novel "one""#, "part"]);
+        assert!(unread_tables(folder.path()).unwrap().is_empty());
+    }
 }

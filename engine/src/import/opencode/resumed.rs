@@ -9,19 +9,20 @@ use turnseal_formats::opencode::{Change, Row};
 use super::changes::Changes;
 use super::journal::Lines;
 
-/// Keeps the messages that were created after `until` and their parts. `own` is the session's line,
-/// which goes before them without its title.
+/// Keeps the messages that were created after `until` and their parts, except for summaries of
+/// earlier ones. `own` is the session's line, which goes before them without its title.
 pub(super) fn keep_later(changes: &mut Changes, journal: &Lines, own: &[u8], until: Timestamp) {
     let mut read = Change::reader();
     let lines = std::mem::take(&mut changes.lines).into_iter();
     let lines: Vec<_> = lines.filter_map(|line| Some((read(&line)?, line))).collect();
     let stored = journal.rows.values().map(|(change, _)| change);
     let later = stored.chain(lines.iter().map(|(change, _)| change));
-    let later = later.filter(|change| change.time > until.millis());
+    let later = later.filter(|change| change.time > until.millis() && !change.is_summary);
     let later: HashSet<Row> = later.map(|change| change.row.clone()).collect();
     let is_kept = |row: &Row| match row {
         Row::Session => false,
         Row::Message(id) | Row::Part(id, _) => later.contains(&Row::Message(id.clone())),
+        Row::Whole(_) => later.contains(row),
     };
     changes.stamps.retain(|(row, _)| is_kept(row));
     let kept = lines.into_iter().filter(|(change, _)| is_kept(&change.row));

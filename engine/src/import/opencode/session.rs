@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use turnseal_core::{Record, Source, StrandId, Timestamp};
 use turnseal_formats::Identity;
-use turnseal_formats::opencode::{Change, Row, journal_identity};
+use turnseal_formats::opencode::{Change, Row, journal_identity, other_agent};
 use turnseal_log::{Append, Fence};
 use turnseal_secrets::stands_for;
 
 use super::changes::{Comparison, line_of};
 use super::journal::{Journal, Lines};
+use super::layout::not_read;
 use super::resumed::keep_later;
 use super::view::{Stamp, View};
 use crate::import::files::Candidate;
@@ -86,6 +87,9 @@ impl Intake {
         });
         let (identity, own) = own
             .map_err(|cause| self.failure(format!("{}: {cause}", view.place(id, &Row::Session))))?;
+        if let Some(agent) = other_agent(&own) {
+            return Err(self.failure(format!("session {id}: {}", not_read(agent))));
+        }
         let (bars, job) = (&self.guard.bars, &journal.job);
         let forgotten_until =
             Cut::all(&self.recorder, bars, job).await?.iter().map(Cut::until).max();

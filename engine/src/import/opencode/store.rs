@@ -183,8 +183,12 @@ impl OpenCodeStore {
         let is_expected = self.format == TREE
             || self.file.is_named
             || fault.is_some() && is_named_as_database(&self.file);
+        let is_of_other = fault.as_ref().is_some_and(|f| f.kind() == io::ErrorKind::Unsupported);
         let cause = fault.map_or_else(foreign, |fault| fault.to_string());
-        is_expected.then_some(Finding::Failed { cause })
+        match is_expected {
+            true => Some(Finding::Failed { cause }),
+            false => is_of_other.then_some(Finding::Skipped { cause }),
+        }
     }
 
     /// Opens the store, and lists the sessions that may have changed.

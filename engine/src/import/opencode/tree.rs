@@ -54,7 +54,9 @@ impl Tree {
     fn file(&self, session: &str, row: &Row) -> PathBuf {
         match row {
             Row::Session => self.sessions.get(session).map(|own| own.0.clone()).unwrap_or_default(),
-            Row::Message(id) => ["message", session, &format!("{id}.json")].iter().collect(),
+            Row::Message(id) | Row::Whole(id) => {
+                ["message", session, &format!("{id}.json")].iter().collect()
+            }
             Row::Part(message, id) => ["part", message, &format!("{id}.json")].iter().collect(),
         }
     }
