@@ -266,6 +266,14 @@ fn deltas(id: &str, piece: &str) -> Vec<(Value, &'static str)> {
             json!({"type": "message.part.delta", "properties": {"partID": id, "delta": piece}}),
             "/properties/delta",
         ),
+        (
+            json!({"type": "session.text.delta", "data": {"assistantMessageID": id, "delta": piece}}),
+            "/data/delta",
+        ),
+        (
+            json!({"type": "session.compaction.delta", "data": {"sessionID": id, "text": piece}}),
+            "/data/text",
+        ),
     ]
 }
 
