@@ -99,19 +99,21 @@ impl MaskArgs {
         Self { mask: false, rules: RulesArgs::usual() }
     }
 
-    /// The flags that a source was last imported with.
-    pub(crate) fn of(root: &SourceRoot) -> Self {
-        Self {
-            mask: root.masks,
-            rules: root.rules.clone().map_or_else(RulesArgs::usual, RulesArgs::in_file),
-        }
+    /// As if `--mask` and `--rules` had been given so.
+    pub(crate) fn of(mask: bool, rules: Option<PathBuf>) -> Self {
+        Self { mask, rules: rules.map_or_else(RulesArgs::usual, RulesArgs::in_file) }
     }
 
-    /// Paths that are about to be imported with these flags.
-    pub(crate) fn roots(&self, paths: &[PathBuf]) -> Result<Vec<SourceRoot>> {
+    /// Paths that are about to be imported with these flags, and whether they are all the agents' folders.
+    pub(crate) fn roots(&self, paths: &[PathBuf], are_usual: bool) -> Result<Vec<SourceRoot>> {
         let (masks, rules) = (self.rules()?.is_some(), self.rules.file()?);
         let rules = rules.filter(|_| masks && self.rules.rules.is_some());
-        Ok(paths.iter().map(|path| SourceRoot::new(path, masks, rules.as_deref())).collect())
+        let root = |path: &PathBuf| {
+            let mut root = SourceRoot::new(path, masks, rules.as_deref());
+            root.is_usual = are_usual;
+            root
+        };
+        Ok(paths.iter().map(root).collect())
     }
 
     /// These flags, for another turnseal process.

@@ -71,7 +71,8 @@ impl Location {
     }
 
     pub(crate) fn sources(&self) -> Result<Sources> {
-        Ok(Sources::of_store(&self.folder()?, &dirs::home_dir().unwrap_or_default()))
+        let usual = agent_folders().map(|folders| folders.session_folders()).unwrap_or_default();
+        Ok(Sources::of_store(&self.folder()?, &dirs::home_dir().unwrap_or_default(), usual))
     }
 
     pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {

@@ -264,7 +264,7 @@ impl SessionSummary {
             usage: relation.usage.unwrap_or(overview.usage),
             rewritten: overview.is_rewritten(),
             damaged: overview.damaged,
-            masked_records: overview.strands.iter().map(|strand| strand.extent.masked).sum(),
+            masked_records: overview.masked_records(),
             amendments: overview.amendments.clone(),
             origin: None,
             unreadable_lines: conversations().map(|strand| strand.tally.unreadable).sum(),

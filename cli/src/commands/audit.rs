@@ -6,13 +6,14 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 use turnseal::{AuditRule, AuditRules, Breach, Severity};
 
-use super::coverage::{GateArgs, describe};
+use super::coverage::describe;
+use super::gate::GateArgs;
 use super::{Context, Status, read_text};
 use crate::config::{self, RulesArgs};
 use crate::filter::FilterArgs;
 use crate::output::{Output, warn};
 use crate::render::table::table;
-use crate::render::{GREEN, PLAIN, YELLOW, words};
+use crate::render::{PLAIN, words};
 
 #[derive(clap::Args)]
 #[command(
@@ -66,10 +67,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     ensure!(args.format == Format::Table || !context.json, "--format goes without --json or --csv");
     let (rules, filter) = (rules(args.rules.clone())?, args.filter.of(args.session.as_deref())?);
     let (wanted, secrets) = (args.wanted(&rules)?, RulesArgs::usual().load()?);
-    let recorder = context.store.open(turnseal::store::IfAbsent::Fail)?;
-    let intake = args.gate.catch_up(&recorder, context).await;
+    let (recorder, gate) = args.gate.open(context).await?;
     let mut found = recorder.audit(&filter, &rules, &secrets).await?;
-    let coverage = args.gate.covering(found.coverage, &intake, context);
+    let coverage = gate.covering(found.coverage);
     if filter.path.is_some() && coverage.sessions > 0 {
         warn("note", "with --path, secrets, rewritten sources and settings are not looked for");
     }
@@ -77,7 +77,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (rows, out) = (&found.rows, &mut context.out);
     let printed = match args.format {
         Format::Table if context.json => out.json_lines(rows),
-        Format::Table => print(rows, args.gate.can_pass(&coverage), out),
+        Format::Table if rows.is_empty() => gate.print_nothing("No findings.", &coverage, out),
+        Format::Table => print(rows, out),
         Format::Md => {
             let (report, covered) = (Breach::markdown(rows, &wanted), describe(&coverage));
             out.line(
@@ -90,13 +91,13 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         }
         Format::Sarif => {
             let mut log = Breach::sarif(rows, &wanted);
-            let is_whole = args.gate.can_pass(&coverage);
+            let is_whole = gate.can_pass(&coverage);
             log["runs"][0]["invocations"] =
                 json!([{"executionSuccessful": is_whole, "properties": {"coverage": coverage}}]);
             out.json_lines([log])
         }
     };
-    args.gate.conclude(printed, !rows.is_empty(), &coverage, context)
+    gate.conclude(printed, !rows.is_empty(), &coverage, context)
 }
 
 pub(super) fn rules(given: Option<PathBuf>) -> Result<AuditRules> {
@@ -118,16 +119,16 @@ impl Args {
         };
         let is_named = |rule: &AuditRule| self.rule.is_empty() || self.rule.contains(&rule.name);
         let all = rules.rules().iter().filter(|rule| rule.severity >= least && is_named(rule));
-        Ok(all.cloned().collect())
+        let wanted = Vec::from_iter(all.cloned());
+        ensure!(
+            !wanted.is_empty(),
+            "no rule is left to judge by; lower --severity, or name another --rule"
+        );
+        Ok(wanted)
     }
 }
 
-fn print(rows: &[Breach], can_pass: bool, out: &mut Output) -> Result<()> {
-    if rows.is_empty() && can_pass {
-        return out.line(GREEN, "No findings.");
-    } else if rows.is_empty() {
-        return out.line(YELLOW, "Nothing was found, but not all could be judged.");
-    }
+fn print(rows: &[Breach], out: &mut Output) -> Result<()> {
     let line = |row: &Breach| {
         let erased = row.erased.then(|| "erased from its file".to_owned());
         let marks = erased.into_iter().chain(row.status.and_then(super::activity::ending));

@@ -19,9 +19,12 @@ pub(super) async fn run(context: &mut Context) -> Result<Status> {
     let installed = installed(&context.store)
         .inspect_err(|error| warn("warning", format_args!("{error:#}")))
         .ok();
+    let mut sources = context.store.sources()?.roots();
+    sources.retain(|root| !root.is_usual);
+    let sources = Vec::from_iter(sources.into_iter().map(|root| root.path));
     let out = &mut context.out;
     if context.json {
-        let report = serde_json::json!({"store": store, "agents": agents, "unread_agents": unread, "installed": installed});
+        let report = serde_json::json!({"store": store, "agents": agents, "unread_agents": unread, "sources": sources, "installed": installed});
         return out.json_lines([report]).map(|()| Status::Success);
     }
     table(out, ["AGENT", ">IN STORE", "NOT YET IMPORTED", "FOLDER"], agents.iter().map(row))?;
@@ -35,6 +38,10 @@ pub(super) async fn run(context: &mut Context) -> Result<Status> {
         )?;
     }
     out.line(PLAIN, format_args!("The store is {}.", safe::line(&store)))?;
+    for path in &sources {
+        let path = safe::line(&path.to_string_lossy());
+        out.line(PLAIN, format_args!("Gates also import what is new in {path}"))?;
+    }
     if let Some(installed) = installed {
         out.line(PLAIN, safe::line(&format!("Claude Code's hooks: {}", state(installed.hooks))))?;
         out.line(

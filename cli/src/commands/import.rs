@@ -62,7 +62,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     } else {
         context.store.open(IfAbsent::Create)?
     };
-    let roots = args.mask.roots(&searched)?;
+    let mut roots = args.mask.roots(&searched, args.paths.is_empty())?;
     let report = import_with_progress(&recorder, &paths, options).await?;
     if !args.dry_run {
         // A path that was named in vain is no source.
@@ -73,7 +73,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             !args.paths.is_empty()
                 && report.notes.iter().any(|note| note.session.is_none() && is_it(note))
         };
-        note_sources(&Vec::from_iter(roots.into_iter().filter(|root| !has_failed(root))), context);
+        roots.retain(|root| !has_failed(root));
+        note_sources(&mut roots, &report, context);
     }
 
     print_notes(&report.notes, args.verbose);
@@ -125,7 +126,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
 }
 
 /// Lets a gate import from there first. The import itself has succeeded even if this does not.
-pub(super) fn note_sources(roots: &[SourceRoot], context: &Context) {
+pub(super) fn note_sources(roots: &mut [SourceRoot], report: &ImportReport, context: &Context) {
+    roots.iter_mut().for_each(|root| root.note_failures(report));
     if let Err(error) = context.store.sources().and_then(|sources| Ok(sources.note(roots)?)) {
         warn("warning", format_args!("cannot note what was imported: {error:#}"));
     }

@@ -13,6 +13,7 @@ mod erasures;
 mod events;
 mod export;
 mod failures;
+mod gate;
 pub(crate) mod hook;
 mod import;
 mod kv;
@@ -207,12 +208,14 @@ impl Command {
         )
     }
 
-    /// Whether it reads the sessions, and may write to the store.
+    /// Whether it reads the sessions, and may write to the store. A gate takes in what is new by itself.
     fn wants_hooks(&self) -> bool {
         use Command::*;
         !matches!(
             self,
             Watch(_)
+                | Audit(_)
+                | Secrets(_)
                 | Serve(_)
                 | Record(_)
                 | Hook

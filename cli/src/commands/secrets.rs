@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use turnseal::{Secret, SessionId};
 
-use super::coverage::GateArgs;
+use super::gate::GateArgs;
 use super::{Context, Status};
 use crate::config::RulesArgs;
 use crate::filter::FilterArgs;
 use crate::output::{Output, warn};
+use crate::render::PLAIN;
 use crate::render::table::table;
 use crate::render::words::count;
-use crate::render::{GREEN, PLAIN, YELLOW};
 
 #[derive(clap::Args)]
 #[command(
@@ -36,21 +36,19 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let (recorder, rules) =
-        (context.store.open(turnseal::store::IfAbsent::Fail)?, args.rules.load()?);
-    let filter = args.filter.of(args.session.as_deref())?;
-    let intake = args.gate.catch_up(&recorder, context).await;
+    let (rules, filter) = (args.rules.load()?, args.filter.of(args.session.as_deref())?);
+    let (recorder, gate) = args.gate.open(context).await?;
     let secrets = recorder.secrets(&filter, &rules).await?;
-    let coverage = args.gate.covering(secrets.coverage, &intake, context);
+    let coverage = gate.covering(secrets.coverage);
     let printed = match context.json {
         true => context.out.json_lines(&secrets.rows),
-        false if secrets.rows.is_empty() && !args.gate.can_pass(&coverage) => {
-            context.out.line(YELLOW, "No secret was found, but not all could be searched.")
+        false if secrets.rows.is_empty() => {
+            gate.print_nothing("No secrets found.", &coverage, &mut context.out)
         }
         false => print(&secrets.rows, &args, &mut context.out),
     };
     secrets.damage.iter().for_each(|damage| warn("damage", damage));
-    args.gate.conclude(printed, !secrets.rows.is_empty(), &coverage, context)
+    gate.conclude(printed, !secrets.rows.is_empty(), &coverage, context)
 }
 
 pub(super) fn short(session: &str) -> String {
@@ -58,9 +56,7 @@ pub(super) fn short(session: &str) -> String {
 }
 
 fn print(secrets: &[Secret], args: &Args, out: &mut Output) -> Result<()> {
-    let Some(distinct) = secrets.iter().map(|secret| secret.number).max() else {
-        return out.line(GREEN, "No secrets found.");
-    };
+    let distinct = secrets.iter().map(|secret| secret.number).max().unwrap_or(0);
     let mut groups = BTreeMap::<_, (&Secret, u64)>::new();
     for secret in secrets {
         groups

@@ -67,7 +67,8 @@ pub(super) async fn follow(
     recorder: Recorder,
     context: &mut Context,
 ) -> Result<Status> {
-    let paths = if args.paths.is_empty() { agent_folders()?.session_folders() } else { args.paths };
+    let are_usual = args.paths.is_empty();
+    let paths = if are_usual { agent_folders()?.session_folders() } else { args.paths };
     let mut options = WatchOptions::default();
     options.import.mask = args.mask.rules()?;
     let inbox = context.store.inbox()?;
@@ -86,9 +87,9 @@ pub(super) async fn follow(
     let mask = (!context.no_mask).then(|| args.mask.rules.load()).transpose()?;
     let to = args.push.filter(|to| !to.is_empty());
     let target = to.map(|to| args.sending.to(to, mask)).transpose()?;
-    let roots = args.mask.roots(&paths)?;
+    let mut roots = args.mask.roots(&paths, are_usual)?;
     let (mut watch, report) = recorder.watch(&paths, options).await?;
-    note_sources(&roots, context);
+    note_sources(&mut roots, &report, context);
     let pushing = target.map(|target| Pushing::start(recorder.clone(), target));
     let mut shutdown = Shutdown::listen()?;
     let (mut noted, mut has_warned) = (HashSet::new(), false);
@@ -108,9 +109,11 @@ pub(super) async fn follow(
             warn("warning", format_args!("polling, as file notifications failed: {cause}"));
         }
         tokio::select! {
-            (roots, report) = async { watch.wait().await; (Vec::from_iter(roots.iter().map(SourceRoot::again)), watch.work().await) } => {
-                tell(report?, &mut noted, context)?;
-                note_sources(&roots, context);
+            (again, report) = async { watch.wait().await; (Vec::from_iter(roots.iter().map(SourceRoot::again)), watch.work().await) } => {
+                let report = report?;
+                roots = again;
+                note_sources(&mut roots, &report, context);
+                tell(report, &mut noted, context)?;
             }
             () = shutdown.asked() => break,
         }

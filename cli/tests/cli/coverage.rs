@@ -99,7 +99,7 @@ fn a_gate_writes_nothing_to_a_copy_or_while_another_import_runs() {
     home.text("backup copy");
     fs::copy(home.path("store/sources"), home.path("copy/sources")).unwrap();
     grow(&home, &(start() + &call("Bash", "git push --force")));
-    assert_ends(&home, "audit --store copy", 0, "recorded up to 2026-07-01 10:00");
+    assert_ends(&home, "audit --store copy", 0, "10:00; nothing was imported first");
 
     let store =
         turnseal::store::local(home.path("store"), turnseal::store::IfAbsent::Fail).unwrap();
@@ -138,4 +138,61 @@ fn doctor_names_what_is_present_and_unread() {
     let printed = home.text("doctor");
     assert!(printed.contains("claude-code: in its folder, and not read: archive\n"), "{printed}");
     assert!(printed.contains("qwen: not read"), "{printed}");
+}
+
+#[test]
+fn a_moved_store_and_a_moved_agent_keep_their_sources() {
+    let home = imported(&start());
+    fs::rename(home.path("store"), home.path("moved")).unwrap();
+    let other = (start() + &call("Bash", "git push --force")).replace("1111-4", "2222-4");
+    home.write("elsewhere/projects/-app/other.jsonl", &other);
+    let mut audit = home.command("audit --store moved");
+    assert_eq!(audit.output().unwrap().status.code(), Some(0));
+    let moved = audit.env("CLAUDE_CONFIG_DIR", home.path("elsewhere")).output().unwrap();
+    assert_eq!(moved.status.code(), Some(1));
+}
+
+#[test]
+fn a_file_in_an_agent_s_folder_that_cannot_be_read_fails_every_gate_until_it_goes() {
+    let (home, newer) = (imported(&start()), ".claude/projects/-app/newer.jsonl");
+    home.write(newer, "{\"kind\":\"v9\",\"run\":\"git push --force\"}\n");
+    for gate in ["audit --no-import", "audit", "audit --no-import", "secrets"] {
+        assert_ends(&home, gate, 2, "1 file not imported");
+    }
+    fs::remove_file(home.path(newer)).unwrap();
+    assert_ends(&home, "audit --no-import", 0, "No findings");
+}
+
+#[test]
+fn where_sources_overlap_a_gate_masks() {
+    let (home, key) = (Home::new(), format!("ghp_{}", "Zq7Lm2Vx9Rk4Tb8Wn3Yc6Hd1Fj5Gs0PaEuIo"));
+    home.write("saved/one.jsonl", &start());
+    home.text("import saved/one.jsonl --mask");
+    home.text("import saved");
+    home.write("saved/one.jsonl", &(start() + &call("Bash", &key)));
+    assert_ends(&home, "secrets", 0, "1 masked record");
+    assert!(home.text("doctor").contains("Gates also import what is new in "));
+}
+
+#[test]
+fn hooks_that_wait_fail_a_gate_that_cannot_take_them_in() {
+    let home = imported(&start());
+    let hook = json!({"session_id": ID, "hook_event_name": "PreToolUse", "cwd": "/app", "tool_name": "Bash",
+        "tool_use_id": "h", "tool_input": {"command": "git push --force"}});
+    home.run("hook", &hook.to_string());
+    assert_ends(&home, "audit --no-import", 2, "1 file not imported");
+    assert_ends(&home, "audit", 1, "force-push");
+}
+
+#[test]
+fn a_gate_with_no_rule_left_is_refused() {
+    assert_ends(&imported(&start()), "audit --rule network --severity high", 2, "no rule is left");
+}
+
+#[test]
+fn a_secret_that_is_only_masked_for_display_is_no_gap_and_no_redaction() {
+    let key = format!("ghp_{}", "Zq7Lm2Vx9Rk4Tb8Wn3Yc6Hd1Fj5Gs0PaEuIo");
+    let home = imported(&(start() + &call("Bash", &key)));
+    assert!(!outcome(&home, "commands").1.contains("coverage"));
+    assert!(!outcome(&home, "list").1.contains("redacted"));
 }

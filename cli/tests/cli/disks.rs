@@ -74,7 +74,7 @@ fn oversized_deep_and_exploding_input_is_refused_within_a_gigabyte() {
         "unpacks to more than",
         "longer than the limit",
         "unreadable line",
-        "No secret",
+        "Nothing was found",
         "recursion limit",
         "longer than the limit",
         "not a checkpoint",

@@ -25,6 +25,7 @@ use crate::recorder::now;
 use crate::secrets::{BUILTIN, distinctive, echoes};
 use crate::{Error, Recorder, Result, Rules};
 
+const LOCK: &str = "inbox";
 const OPEN: &str = "hooks";
 /// The start of the name of a file that takes no more lines.
 const TAKEN: &str = "taken-";
@@ -184,7 +185,17 @@ impl Recorder {
         if !inbox.is_waiting() {
             return Ok(0);
         }
-        let _lock = self.wait_for_lock("inbox", || ()).await?;
+        let _lock = self.wait_for_lock(LOCK, || ()).await?;
+        self.collect_alone(inbox, mask).await
+    }
+
+    /// Like [`Recorder::collect`], unless another process is collecting: then it stores nothing.
+    pub async fn collect_if_idle(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
+        let lock = if inbox.is_waiting() { self.lock_if_idle(LOCK).await? } else { None };
+        if lock.is_some() { self.collect_alone(inbox, mask).await } else { Ok(0) }
+    }
+
+    async fn collect_alone(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
         let (guard, mut count) = (LiveGuard::load(self, mask.cloned()).await?, 0);
         for path in inbox.take().map_err(Error::file(&inbox.0))? {
             let failed = Error::file(&path);

@@ -149,6 +149,7 @@ impl Fold {
             shared.titles.extend(links.titles);
         }
         let overview = Overview {
+            masked_for_display: 0,
             strands,
             usage: Tokens::default(),
             shared_digest: 0,

@@ -82,8 +82,16 @@ impl Catalog {
 }
 
 impl Overview {
+    /// How many records hold masks in the store itself.
+    pub(crate) fn masked_records(&self) -> u64 {
+        let all: u64 = self.strands.iter().map(|strand| strand.extent.masked).sum();
+        all.saturating_sub(self.masked_for_display)
+    }
+
     /// Keeps what a catalogue has settled from beyond the log: relatives, status and amendments.
     fn take_text_of(&mut self, masked: Self) {
+        let stored = self.masked_records();
+        self.masked_for_display = masked.masked_records().saturating_sub(stored);
         let exact = std::mem::replace(&mut self.strands, masked.strands);
         for strand in &mut self.strands {
             if let Some(exact) = exact.iter().find(|exact| exact.extent.id == strand.extent.id) {

@@ -54,6 +54,9 @@ pub(crate) struct Overview {
     /// For a log from another store, the size of its companion.
     #[serde(skip)]
     pub(crate) amended_here: u64,
+    /// How many of its strands' masked records are masked only for display.
+    #[serde(skip)]
+    pub(crate) masked_for_display: u64,
     /// Whether records cannot be read, in which case the model is not cached.
     pub(crate) damaged: bool,
     /// Whether its turns come from several carriers.

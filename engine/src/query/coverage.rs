@@ -55,10 +55,10 @@ impl Coverage {
     /// Counts one session as read.
     pub(crate) fn add(&mut self, overview: &Overview) {
         self.sessions += 1;
+        self.masked_records += overview.masked_records();
         self.damaged |= overview.damaged;
         self.latest = self.latest.max(overview.updated_at());
         for strand in overview.in_view(None).into_iter().map(|at| &overview.strands[at]) {
-            self.masked_records += strand.extent.masked;
             if strand.extent.is_conversation() {
                 self.unreadable_lines += strand.tally.unreadable;
                 self.unknown_lines += strand.tally.unknown;
