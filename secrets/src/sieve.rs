@@ -9,6 +9,9 @@ use crate::builtin::{COUNT, RULES};
 
 /// Every anchor, with what must follow it, has at least this many bytes.
 const WINDOW_BYTES: usize = 4;
+/// So many places are tried without a branch.
+const BLOCK_BYTES: usize = 64;
+const SPAN_BYTES: usize = BLOCK_BYTES + WINDOW_BYTES - 1;
 const GRAMS: usize = 1 << 14;
 /// What follows an anchor is read this far, and then taken to fit.
 const LOOK_BYTES_MAX: usize = 256;
@@ -69,12 +72,21 @@ impl Anchor {
         }
     }
 
-    /// The bytes that can stand at this place, in one case.
+    /// Where the bytes lie that the sieve looks for. The starts of names such as `typeform` and
+    /// `messagebird` are in every record, and their ends are not.
+    fn offset(self) -> usize {
+        match self {
+            Self::Name(name) => name.len().saturating_sub(WINDOW_BYTES + 1),
+            _ => 0,
+        }
+    }
+
+    /// The bytes that can stand so far past its offset.
     fn bytes_at(self, at: usize) -> Vec<u8> {
-        match (self, self.literal().get(at)) {
+        match (self, self.literal().get(self.offset() + at)) {
             (Self::Shape(_), Some(shape)) => (0..128).filter(|byte| fits(*shape, *byte)).collect(),
             (_, Some(byte)) => vec![*byte],
-            (_, None) => (0..8).collect(),
+            (_, None) => (0..32).collect(),
         }
     }
 
@@ -113,10 +125,12 @@ fn begins_with_separator(mut text: &[u8]) -> bool {
     true
 }
 
-/// The anchors, grouped by their first bytes.
+/// The anchors, grouped by three of their bytes.
 struct Sieve {
+    /// For each gram, 1 if it is an anchor's. Only this is read for every byte.
+    is_start: Box<[u8; GRAMS]>,
     /// For each gram, a bit for each class of byte that follows it in some anchor.
-    followers: Box<[u8; GRAMS]>,
+    followers: Box<[u32; GRAMS]>,
     /// Each anchor with its gram and the place of its rule, in the order of the grams.
     anchors: Vec<(usize, Anchor, usize)>,
     /// For each gram, where its anchors begin.
@@ -127,15 +141,15 @@ struct Sieve {
 fn gram(text: &[u8]) -> (usize, u32) {
     let bytes = u32::from_le_bytes(text.first_chunk().copied().unwrap_or_default());
     let hash = (bytes & 0x00DF_DFDF).wrapping_mul(0x9E37_79B1) >> (u32::BITS - GRAMS.ilog2());
-    (hash as usize, bytes >> 24 & 7)
+    (hash as usize, bytes >> 24 & 31)
 }
 
 static SIEVE: LazyLock<Sieve> = LazyLock::new(|| {
-    let (mut followers, mut anchors) = (Box::new([0; GRAMS]), Vec::new());
+    let (mut followers, mut anchors) = (Box::new([0_u32; GRAMS]), Vec::new());
     for (place, rule) in RULES.iter().enumerate() {
         for anchor in rule.anchors() {
             let [firsts, seconds, thirds, fourths] = [0, 1, 2, 3].map(|at| anchor.bytes_at(at));
-            let classes = fourths.iter().fold(0, |bits, byte| bits | 1 << (byte & 7));
+            let classes = fourths.iter().fold(0, |bits, byte| bits | 1 << (byte & 31));
             for (first, second) in firsts.iter().flat_map(|a| seconds.iter().map(move |b| (a, b))) {
                 for third in &thirds {
                     let (gram, _) = gram(&[*first, *second, *third, 0]);
@@ -148,27 +162,51 @@ static SIEVE: LazyLock<Sieve> = LazyLock::new(|| {
     anchors.sort_by_key(|(gram, ..)| *gram);
     let mut starts = Box::new([0; GRAMS]);
     anchors.iter().enumerate().rev().for_each(|(at, (gram, ..))| starts[*gram] = at as u16);
-    Sieve { followers, anchors, starts }
+    let is_start = Box::new(followers.map(|classes| u8::from(classes != 0)));
+    Sieve { is_start, followers, anchors, starts }
 });
 
-/// The rules that have an anchor in `text`.
-pub(crate) fn sift(text: &[u8]) -> Places {
-    let Sieve { followers, anchors, starts } = &*SIEVE;
-    let may_begin = |window: &[u8]| {
-        let (gram, class) = gram(window);
-        u32::from(followers[gram]) >> class & 1 == 1
-    };
-    let (mut places, mut rest) = (Places::default(), text);
-    while let Some(at) = rest.windows(WINDOW_BYTES).position(may_begin) {
-        rest = &rest[at..];
-        let (gram, _) = gram(rest);
-        let group = anchors[usize::from(starts[gram])..].iter().take_while(|it| it.0 == gram);
-        for (_, anchor, place) in group {
-            if !places.contains(*place) && anchor.begins(rest) {
+impl Sieve {
+    /// A bit for each place in the block at which an anchor's gram may lie.
+    fn candidates(&self, block: &[u8; SPAN_BYTES]) -> u64 {
+        let bit = |at: usize| u64::from(self.is_start[gram(&block[at..at + WINDOW_BYTES]).0]);
+        let eight = |from: usize| (0..8).rev().fold(0, |bits, at| bits * 2 + bit(from + at));
+        (0..BLOCK_BYTES / 8).fold(0, |bits, nth| bits | eight(nth * 8) << (nth * 8))
+    }
+
+    /// Adds the rules that have an anchor whose gram lies at `at`.
+    fn try_anchors(&self, text: &[u8], at: usize, gram: usize, places: &mut Places) {
+        let group = self.anchors[usize::from(self.starts[gram])..].iter();
+        for (_, anchor, place) in group.take_while(|(its, ..)| *its == gram) {
+            let rest = at.checked_sub(anchor.offset()).and_then(|start| text.get(start..));
+            if !places.contains(*place) && rest.is_some_and(|rest| anchor.begins(rest)) {
                 places.insert(*place);
             }
         }
-        rest = &rest[1..];
+    }
+}
+
+/// The rules that have an anchor in `text`.
+pub(crate) fn sift(text: &[u8]) -> Places {
+    let (sieve, mut places) = (&*SIEVE, Places::default());
+    for start in (0..text.len()).step_by(BLOCK_BYTES) {
+        let (rest, mut padded) = (&text[start..], [0; SPAN_BYTES]);
+        let block = match rest.first_chunk() {
+            Some(block) => block,
+            None => {
+                padded[..rest.len()].copy_from_slice(rest);
+                &padded
+            }
+        };
+        let mut candidates = sieve.candidates(block);
+        while candidates != 0 {
+            let at = candidates.trailing_zeros() as usize;
+            candidates &= candidates - 1;
+            let (gram, class) = gram(&block[at..]);
+            if sieve.followers[gram] >> class & 1 == 1 {
+                sieve.try_anchors(text, start + at, gram, &mut places);
+            }
+        }
     }
     places
 }

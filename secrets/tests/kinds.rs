@@ -52,7 +52,7 @@ const KEYS: &str = "
     pulumi-token pul-‹h40›
     settlemint-token sm_pat_‹a16›
     terraform-token ‹a14›.atlasv1.‹a67›
-    vault-token hvs.‹a95› s.‹a24›
+    vault-token hvs.‹a95›
     github-token ghs_‹a36› github_pat_‹a22›_‹a59›
     gitlab-token glpat-‹a27›.01‹h7› glcbt-64_‹a20› glimt-‹a25› GR1348941‹a20›
     atlassian-token ATATT3‹a186›
@@ -70,7 +70,7 @@ const KEYS: &str = "
     sentry-token sntryu_‹h64› sntrys_‹a120›=_‹a43›
     slack-token xoxc-‹d11›-‹d12›-‹h64› xapp-1-‹u11›-‹d13›-‹h64› xoxd-‹a30›%2B‹a30›
     brevo-key xkeysib-‹h64›-‹a16›
-    facebook-token EAAM‹a150› ‹d15›|‹a27›
+    facebook-token EAAM‹a150›
     mailchimp-key ‹h32›-us14 ‹h32›-us6
     sendgrid-key SG.‹a22›.‹a43›
     telegram-token ‹d10›:AA‹a33›
@@ -146,6 +146,8 @@ const SURROUNDED: &str = r#"
     xml-password <add key="ClearTextPassword" value="«‹a16›»" />
     stated-secret The password is «‹a8›7‹a8›».
     authorization-header Authorization: «‹a32›»
+    env-assignment Root Token: «s.‹a24›»
+    env-assignment /me?access_token=«‹d15›|‹a27›»&a=1
     env-assignment API key: «‹a32›»
     env-assignment datadog: «‹h40›»
     env-assignment algoliaKey = "«‹h32›»"

@@ -110,7 +110,7 @@ pub(super) const RULES: &[Builtin] = &[
         r"(?:--(?:\w+-)*pass(?:word|wd|phrase)|--requirepass| -(?:store|key)pass)[ =]",
         &[Text("-passw"), Text("-passphrase"), Text("repass"), Text("keypass")],
     ),
-    option(r"-pass(?:in|out)? pass:", &[Text(" pass:")]),
+    option(r"-pass(?:in|out)? pass:", &[Text("ss pass:"), Text("sin pass:"), Text("sout pass:")]),
     option(r"sshpass +-p ?", &[Text("sshpass ")]),
     option(
         r"(?:mysql(?:dump|admin)?|mariadb(?:-dump)?) (?:[^\n|;&]*? )?-p",

@@ -82,12 +82,6 @@ pub(super) const RULES: &[Builtin] = &[
         &[Prefix(".atlasv1.")],
     ),
     key("vault-token", &["hvs.", "hvb.", "hvr."], r"[\w-]{24,}"),
-    rule(
-        "vault-token",
-        r"s\.[[:alnum:]]{24}",
-        Check::Drawn,
-        &[Shape("s.????????????????????????")],
-    ),
     // Forges and registries
     key("github-token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], "[[:alnum:]]{30,}"),
     key("github-token", &["github_pat_"], r"\w{22,}"),
@@ -121,7 +115,6 @@ pub(super) const RULES: &[Builtin] = &[
     rule("slack-token", r"xoxd-[\w%+/=]{40,}", Check::Apart, &[Text("xoxd-")]),
     key("brevo-key", &["xkeysib-", "xsmtpsib-"], "[[:xdigit:]]{64}-[[:alnum:]]{16}"),
     faint(key("facebook-token", &["EAAM", "EAAC"], "[[:alnum:]]{100,}")),
-    rule("facebook-token", r"[0-9]{15,16}\|[\w-]{27,40}", Check::Alone, &[Shape("##|")]),
     rule("mailchimp-key", r"[a-f0-9]{32}-us[0-9]{1,2}\b", Check::Apart, &[Shape("-us#")]),
     key("sendgrid-key", &["SG."], r"[\w-]{16,}\.[\w-]{32,}"),
     rule("telegram-token", r"[0-9]{5,16}:AA[\w-]{33}", Check::Anywhere, &[Prefix(":AA")]),
