@@ -2,37 +2,80 @@
 
 use std::path::{Path, PathBuf};
 
-use turnseal_formats::{FORMATS, Home};
+use turnseal_formats::{Elsewhere, FORMATS, Format, Home};
 
 /// Each agent's own folder, such as `~/.claude`.
 #[derive(Clone, Debug)]
-pub struct AgentFolders(Vec<(&'static str, PathBuf)>);
+pub struct AgentFolders(Vec<Places>);
 
-fn homes() -> impl Iterator<Item = (&'static str, Home)> {
-    FORMATS.iter().filter_map(|format| Some((format.agent, format.home?)))
+#[derive(Clone, Debug)]
+struct Places {
+    agent: &'static str,
+    own: PathBuf,
+    sessions: Vec<PathBuf>,
+}
+
+fn homes() -> impl Iterator<Item = (&'static Format, Home)> {
+    FORMATS.iter().filter_map(|format| Some((format, format.home?)))
 }
 
 fn inside(folder: &Path, name: &str) -> PathBuf {
     if name.is_empty() { folder.to_owned() } else { folder.join(name) }
 }
 
+/// A path in which no shell has expanded `~`.
+fn expanded(path: PathBuf, home: &Path) -> PathBuf {
+    path.strip_prefix("~").map(|rest| home.join(rest)).unwrap_or(path)
+}
+
+fn setting(file: &Path, key: &str) -> Option<PathBuf> {
+    let bytes = file.is_file().then(|| std::fs::read(file))?.ok()?;
+    Some(serde_json::from_slice::<serde_json::Value>(&bytes).ok()?[key].as_str()?.into())
+}
+
+impl Places {
+    fn new(format: &Format, home: Home, own: PathBuf) -> Self {
+        let sessions = home.session_folders.iter().map(|name| inside(&own, name)).collect();
+        Self { agent: format.agent, own, sessions }
+    }
+}
+
 impl AgentFolders {
     /// The folders within `home`, except where `variable` gives a value for the environment
-    /// variable that moves one, such as `CLAUDE_CONFIG_DIR` or `CODEX_HOME`.
+    /// variable that moves one, such as `CLAUDE_CONFIG_DIR` or `CODEX_HOME`. Sessions are also
+    /// looked for where an agent's other variables, its settings or its earlier versions put them.
     pub fn new(home: &Path, variable: impl Fn(&str) -> Option<PathBuf>) -> Self {
-        let folder = |(agent, Home { folder, moved_by: (name, within), .. })| {
-            let moved = variable(name).filter(|path| !path.as_os_str().is_empty());
-            (agent, moved.map_or_else(|| home.join(folder), |moved| inside(&moved, within)))
+        let named = |name, within| {
+            let path = variable(name).filter(|path| !path.as_os_str().is_empty())?;
+            Some(inside(&expanded(path, home), within))
         };
-        Self(homes().map(folder).collect())
+        let places = |(format, usual): (&Format, Home)| {
+            let moved = named(usual.moved_by.0, usual.moved_by.1);
+            let own = moved.clone().unwrap_or_else(|| home.join(usual.folder));
+            let mut places = Places::new(format, usual, own);
+            for other in format.elsewhere {
+                let path = match *other {
+                    Elsewhere::Home(folder) => moved.is_none().then(|| home.join(folder)),
+                    Elsewhere::Variable(name, within) => named(name, within),
+                    // A relative path is another folder in each project.
+                    Elsewhere::Setting(file, key) => setting(&places.own.join(file), key)
+                        .map(|path| expanded(path, home))
+                        .filter(|path| path.is_absolute()),
+                };
+                places.sessions.extend(path.filter(|path| !places.sessions.contains(path)));
+            }
+            places
+        };
+        Self(homes().map(places).collect())
     }
 
     /// The folders within `home`. If that is itself named like an agent's folder, it stands for it.
     pub fn within(home: &Path) -> Self {
-        let folder = |(agent, Home { folder, .. })| {
-            (agent, inside(home, if home.ends_with(folder) { "" } else { folder }))
+        let places = |(format, usual): (&Format, Home)| {
+            let folder = if home.ends_with(usual.folder) { "" } else { usual.folder };
+            Places::new(format, usual, inside(home, folder))
         };
-        Self(homes().map(folder).collect())
+        Self(homes().map(places).collect())
     }
 
     /// The folders that hold sessions, whether or not they exist.
@@ -42,13 +85,11 @@ impl AgentFolders {
 
     /// Each agent with its [session folders](AgentFolders::session_folders).
     pub(crate) fn by_agent(&self) -> impl Iterator<Item = (&'static str, Vec<PathBuf>)> {
-        homes().zip(&self.0).map(|((agent, home), (_, folder))| {
-            (agent, home.session_folders.iter().map(|name| inside(folder, name)).collect())
-        })
+        self.0.iter().map(|places| (places.agent, places.sessions.clone()))
     }
 
     /// One agent's own folder.
     pub fn of(&self, agent: &str) -> Option<&Path> {
-        self.0.iter().find(|(name, _)| *name == agent).map(|(_, folder)| folder.as_path())
+        self.0.iter().find(|places| places.agent == agent).map(|places| places.own.as_path())
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Address, Detail, Entry, Event, Item, Outcome, Record, RecordKind, Seq, Source, SourceRole,
-    Timestamp,
+    Address, Detail, Entry, Event, Item, Outcome, RECORD_BYTES_MAX, Record, RecordKind, Seq,
+    Source, SourceRole, Timestamp,
 };
 
 use crate::document::Document;
@@ -13,6 +13,7 @@ use crate::format::{Framing, Reader};
 use crate::json::Parser;
 use crate::lines::Lines;
 use crate::memory::{Key, Memory};
+use crate::salvage;
 use crate::sink::{Links, Numbering, Sink};
 use crate::text::start_of;
 
@@ -68,7 +69,7 @@ pub struct Span {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tally {
-    /// Lines that are not one JSON object.
+    /// Lines that are too long, or that hold anything but JSON objects.
     pub unreadable: u64,
     /// The number of the first such line, and the cause.
     pub first_unreadable: Option<(u64, String)>,
@@ -160,13 +161,15 @@ impl Decoder {
     pub fn finish(mut self, out: &mut Vec<Entry>) -> (Vec<Span>, Links, Tally) {
         let lines = std::mem::take(&mut self.context.lines);
         match lines.unfinished() {
-            Some((number, text)) if self.context.framing() == Framing::Document => {
+            Some((number, start)) if lines.is_overlong() => self.too_long(number, &start, out),
+            Some((number, text))
+                if matches!(self.context.framing(), Framing::Document | Framing::Text) =>
+            {
                 self.line(number, &text, out);
             }
             Some((number, text)) => {
                 let object = self.context.framing().object(&text);
-                self.tally.unfinished =
-                    object.is_some_and(|o| self.object(number, o, out).is_err());
+                self.tally.unfinished = object.is_some_and(|o| self.records(number, o, true, out));
             }
             None => {}
         }
@@ -216,7 +219,10 @@ impl Decoder {
         if record.kind == RecordKind::ASIDE {
             self.piece(lines.count(), record.payload.trim_ascii(), out);
         } else {
-            lines.push(&record.payload, |number, text| self.line(number, text, out));
+            lines.push_marked(&record.payload, |number, text, is_too_long| match is_too_long {
+                true => self.too_long(number, text, out),
+                false => self.line(number, text, out),
+            });
         }
         self.context.lines = lines;
     }
@@ -227,17 +233,41 @@ impl Decoder {
             let mut document = std::mem::take(&mut self.context.document);
             document.line(text, |piece| self.piece(number, piece, out));
             self.context.document = document;
+        } else if framing == Framing::Text {
+            let object = serde_json::json!({"text": String::from_utf8_lossy(text)});
+            self.piece(number, object.to_string().as_bytes(), out);
         } else if let Some(object) = framing.object(text) {
-            self.piece(number, object, out);
+            self.records(number, object, false, out);
         }
+    }
+
+    /// Decodes the record on a line, or each of several. Returns whether a line that `may_grow`
+    /// ends within one.
+    fn records(&mut self, number: u64, text: &[u8], may_grow: bool, out: &mut Vec<Entry>) -> bool {
+        if self.object(number, text, out).is_ok() {
+            return false;
+        }
+        let mut records = salvage::records(text);
+        let last = records.pop_if(|_| may_grow);
+        records.into_iter().for_each(|record| self.piece(number, record, out));
+        last.is_some_and(|last| self.object(number, last, out).is_err())
     }
 
     fn piece(&mut self, number: u64, text: &[u8], out: &mut Vec<Entry>) {
         if let Err(cause) = self.object(number, text, out) {
-            self.tally.unreadable += 1;
-            self.unknown(format!("line {number} is unreadable: {cause}"), text, out);
-            self.tally.first_unreadable.get_or_insert((number, cause));
+            self.unreadable(number, text, cause, out);
         }
+    }
+
+    fn too_long(&mut self, number: u64, start: &[u8], out: &mut Vec<Entry>) {
+        let cause = format!("it is longer than the limit of {} MiB", RECORD_BYTES_MAX >> 20);
+        self.unreadable(number, start, cause, out);
+    }
+
+    fn unreadable(&mut self, number: u64, text: &[u8], cause: String, out: &mut Vec<Entry>) {
+        self.tally.unreadable += 1;
+        self.unknown(format!("line {number} is unreadable: {cause}"), text, out);
+        self.tally.first_unreadable.get_or_insert((number, cause));
     }
 
     /// Decodes an object, or says why it is unreadable.

@@ -58,6 +58,8 @@ pub struct Format {
     pub agent: &'static str,
     /// Where the agent keeps files of this format.
     pub home: Option<Home>,
+    /// Where else it may keep sessions.
+    pub elsewhere: &'static [Elsewhere],
     /// What other programs call the agent, in lower case.
     pub(crate) aliases: &'static [&'static str],
     /// The codes of the strands that its reader takes, the most telling first.
@@ -69,6 +71,7 @@ pub struct Format {
     /// The file in which the agent describes all its sessions.
     pub(crate) index: Option<crate::index::Layout>,
     pub(crate) companions: fn(&str) -> Vec<String>,
+    pub(crate) annex: fn(&str, &Identity, ReadStart) -> Option<(String, Identity)>,
     /// Gives nothing for a file that the agent would not read back.
     pub(crate) place: fn(&Placing) -> Vec<String>,
 }
@@ -83,6 +86,20 @@ pub struct Home {
     /// The folders and files within it where sessions lie.
     pub session_folders: &'static [&'static str],
 }
+
+/// A place for sessions outside an agent's own folder.
+#[derive(Clone, Copy)]
+pub enum Elsewhere {
+    /// Within the user's home, unless the agent's folder has been moved.
+    Home(&'static str),
+    /// An environment variable, and where it lies within that variable's value.
+    Variable(&'static str, &'static str),
+    /// A JSON file in the agent's folder, and the key in it that names the place.
+    Setting(&'static str, &'static str),
+}
+
+/// Gives the first bytes of the file at a path.
+pub(crate) type ReadStart<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
 
 /// Which session a file belongs to, and as what.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -154,6 +171,7 @@ impl Format {
         Self {
             agent,
             home: None,
+            elsewhere: &[],
             aliases: &[],
             codes,
             dialects: &[],
@@ -161,6 +179,7 @@ impl Format {
             side_file: |_| None,
             index: None,
             companions: |_| Vec::new(),
+            annex: |_, _, _| None,
             place: |_| Vec::new(),
         }
     }
@@ -188,6 +207,12 @@ impl Format {
     /// The files and folders that may lie beside the transcript at `path` and belong to it.
     pub fn companions(path: &str) -> Vec<String> {
         FORMATS.iter().flat_map(|format| (format.companions)(path)).collect()
+    }
+
+    /// The path and identity of a file that the transcript at `path` shares with others, and that
+    /// tells what it leaves out. `read` gives the first bytes of a file.
+    pub fn annex(path: &str, identity: &Identity, read: ReadStart) -> Option<(String, Identity)> {
+        (Self::of(&identity.agent)?.annex)(path, identity, read)
     }
 
     /// Whether `path` is named as session files are. Detection itself goes by content.
@@ -251,6 +276,8 @@ pub(crate) enum Framing {
     Document,
     /// Server-sent events, with one on each `data:` line.
     ServerEvents,
+    /// Plain text. Each line comes under `text`.
+    Text,
 }
 
 impl Framing {

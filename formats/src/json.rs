@@ -8,6 +8,8 @@ use simd_json::{Buffers, Node, StaticNode};
 use turnseal_core::json::{DEPTH_MAX, replace_lone_surrogates};
 use turnseal_core::{Dollars, Timestamp};
 
+use crate::salvage::within_limits;
+
 /// Buffers that grew beyond this are not kept for the next line.
 const KEPT_BYTES_MAX: usize = 1 << 20;
 /// An input lies within an event, and that within a row or a snapshot, which must all read back.
@@ -26,20 +28,24 @@ impl Default for Parser {
 }
 
 impl Parser {
-    /// Gives `read` the object in `text`, or says why there is none.
+    /// Gives `read` the object in `text`, or says why there is none. A value that is valid but
+    /// beyond the parser reads as a string of its text.
     pub(crate) fn object<T>(
         &mut self,
         text: &[u8],
         read: impl FnOnce(Json) -> T,
     ) -> Result<T, String> {
-        self.copy.clear();
-        self.copy.extend_from_slice(text);
-        replace_lone_surrogates(&mut self.copy);
-        let result = match simd_json::to_tape_with_buffers(&mut self.copy, &mut self.buffers) {
-            Ok(tape) if Json(&tape.0).is_object() => Ok(read(Json(&tape.0))),
-            Ok(_) => Err("not a JSON object".to_owned()),
-            Err(_) => Err(explain(text)),
+        let mut read = Some(read);
+        let mut parse = |text: &[u8]| {
+            self.copy.clear();
+            self.copy.extend_from_slice(text);
+            replace_lone_surrogates(&mut self.copy);
+            let tape = simd_json::to_tape_with_buffers(&mut self.copy, &mut self.buffers).ok()?;
+            let read = read.take().filter(|_| Json(&tape.0).is_object());
+            Some(read.map(|read| read(Json(&tape.0))).ok_or_else(|| "not a JSON object".to_owned()))
         };
+        let result = parse(text).or_else(|| parse(&within_limits(text)?));
+        let result = result.unwrap_or_else(|| Err(explain(text)));
         if text.len() > KEPT_BYTES_MAX {
             *self = Self::default();
         }
@@ -62,7 +68,7 @@ fn explain(text: &[u8]) -> String {
         Err(error) if error.is_eof() => "the JSON is cut short".to_owned(),
         Err(error) => error.to_string().replace(" at line 1 column ", " at column "),
         Ok(_) if std::str::from_utf8(text).is_err() => "not valid UTF-8".to_owned(),
-        Ok(_) => format!("nested deeper than {DEPTH_MAX} levels, or a number is out of range"),
+        Ok(_) => "the parser cannot read it".to_owned(),
     }
 }
 
@@ -207,13 +213,30 @@ mod tests {
     }
 
     #[test]
-    fn nesting_is_read_up_to_the_limit() {
+    fn nesting_past_the_limit_is_read_as_text() {
         let nested =
             |levels: usize| format!("{}1{}", r#"{"a":"#.repeat(levels), "}".repeat(levels));
         assert!(parse(&nested(DEPTH_MAX)).is_ok());
         for levels in [DEPTH_MAX + 1, 100_000] {
-            assert!(parse(&nested(levels)).unwrap_err().contains("deeper than 128"));
+            let parsed = parse(&nested(levels)).unwrap();
+            let inner = (0..DEPTH_MAX).fold(&parsed, |value, _| &value["a"]);
+            assert!(*inner == nested(levels - DEPTH_MAX));
         }
+    }
+
+    #[test]
+    fn no_number_costs_its_line() {
+        let long = "9".repeat(400);
+        let (fraction, exponent) = (format!("0.{long}"), format!("1e{long}"));
+        for number in ["1e999", "-1.5E+999", "1e-999", "0e99999999999", &long, &fraction, &exponent]
+        {
+            let parsed =
+                parse(&format!(r#"{{"n":[{number}],"s":"1e999 é\ud83d","t":true,"f":1.5}}"#))
+                    .unwrap();
+            assert!(parsed["n"][0] == number || parsed["n"][0].is_number(), "{parsed}");
+            assert_eq!((&parsed["s"], &parsed["f"]), (&"1e999 é\u{fffd}".into(), &1.5.into()));
+        }
+        assert!(parse(r#"{"n":1e}"#).is_err());
     }
 
     #[test]

@@ -26,14 +26,16 @@ pub mod play;
 mod probe;
 mod remainder;
 mod restated;
+mod salvage;
 mod signed;
 mod sink;
+mod strangers;
 mod stream;
 mod text;
 mod toolbox;
 
 pub use decoder::{Decoder, Span, Tally};
-pub use format::{FORMATS, Format, Home, Identity, Placing};
+pub use format::{Elsewhere, FORMATS, Format, Home, Identity, Placing};
 pub use index::Index;
 pub use known_tools::is_known_tool;
 pub use lines::Encoding;

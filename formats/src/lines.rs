@@ -3,6 +3,10 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use turnseal_core::RECORD_BYTES_MAX;
+
+/// How much is kept of a line that is too long to read.
+const START_BYTES: usize = 1024;
 
 /// How a file writes its text. Only a line feed ends a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,12 +65,20 @@ pub(crate) struct Lines {
     encoding: Option<Encoding>,
     /// The start of a line whose end has not arrived.
     pending: Vec<u8>,
+    /// How many bytes of that line are not kept.
+    dropped: usize,
     count: u64,
 }
 
 impl Lines {
-    /// Calls `line` with the number and text of each finished line that is not blank.
+    /// Calls `line` with the number and text of each finished line that is not blank. Of one over
+    /// [`RECORD_BYTES_MAX`], the text is only its start.
     pub(crate) fn push(&mut self, bytes: &[u8], mut line: impl FnMut(u64, &[u8])) {
+        self.push_marked(bytes, |number, text, _| line(number, text));
+    }
+
+    /// Likewise, and tells `line` whether the line is too long.
+    pub(crate) fn push_marked(&mut self, bytes: &[u8], mut line: impl FnMut(u64, &[u8], bool)) {
         let mut searched = self.pending.len();
         let mut joined = std::mem::take(&mut self.pending);
         if searched > 0 {
@@ -80,13 +92,21 @@ impl Lines {
             && let Some(end) = encoding.line_end(rest, searched)
         {
             self.count += 1;
-            let text = encoding.text(&rest[..end]);
-            if !text.is_empty() {
-                line(self.count, &text);
+            let is_too_long = std::mem::take(&mut self.dropped) > 0 || end > RECORD_BYTES_MAX;
+            let text = encoding.text(&rest[..if is_too_long { START_BYTES } else { end }]);
+            if is_too_long || !text.is_empty() {
+                line(self.count, &text, is_too_long);
             }
             (rest, searched) = (&rest[end..], 0);
         }
-        self.pending = if searched > 0 { joined } else { rest.to_vec() };
+        if self.dropped > 0 || rest.len() >= RECORD_BYTES_MAX {
+            // An odd byte stays, as it may be half of a line feed in UTF-16.
+            let kept = [&rest[..START_BYTES], &rest[rest.len() & !1..]].concat();
+            self.dropped = self.dropped.saturating_add(rest.len() - kept.len());
+            self.pending = kept;
+        } else {
+            self.pending = if searched > 0 { joined } else { rest.to_vec() };
+        }
     }
 
     /// How many lines have ended.
@@ -95,19 +115,35 @@ impl Lines {
     }
 
     pub(crate) fn pending_bytes(&self) -> usize {
-        self.pending.len()
+        self.pending.len().saturating_add(self.dropped)
+    }
+
+    /// Whether the line whose end has not arrived is already too long.
+    pub(crate) fn is_overlong(&self) -> bool {
+        self.dropped > 0
     }
 
     /// The number and text of an unterminated last line, unless it is blank.
     pub(crate) fn unfinished(&self) -> Option<(u64, Cow<'_, [u8]>)> {
         let text = self.encoding.unwrap_or(Encoding::Utf8).text(&self.pending);
-        (!text.is_empty()).then_some((self.count + 1, text))
+        (!text.is_empty() || self.is_overlong()).then_some((self.count + 1, text))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_overlong_line_is_not_held_and_ends_even_within_a_unit() {
+        let (mut lines, mut found) = (Lines::default(), Vec::new());
+        for piece in [b"{\0", &vec![0; RECORD_BYTES_MAX][..], b"x\0\n", b"\0b\0\n\0"] {
+            lines
+                .push_marked(piece, |number, text, is_long| found.push((number, text[0], is_long)));
+            assert!(lines.pending.len() <= START_BYTES + 1);
+        }
+        assert_eq!(found, [(1, b'{', true), (2, b'b', false)]);
+    }
 
     #[test]
     fn any_encoding_cut_anywhere_gives_the_same_lines() {

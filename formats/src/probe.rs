@@ -1,13 +1,11 @@
 //! Tells a file's format and session from its content.
 
-use turnseal_core::RECORD_BYTES_MAX;
-
 use crate::document::Document;
 use crate::format::Sniffer;
 use crate::json::Parser;
 use crate::lines::Lines;
 use crate::stream::is_stream_line;
-use crate::{FORMATS, Identity};
+use crate::{FORMATS, Identity, salvage, strangers};
 
 /// How many lines, or pieces of a document, may mean nothing to any format before the file is given up.
 const FOREIGN_LINES_MAX: u32 = 200;
@@ -25,7 +23,7 @@ pub enum Verdict {
     Unfinished,
     /// No format knows it; the text says why.
     Foreign(String),
-    /// A line is over [`RECORD_BYTES_MAX`].
+    /// No line tells, and one is over [`RECORD_BYTES_MAX`](turnseal_core::RECORD_BYTES_MAX).
     LineTooLong,
 }
 
@@ -37,6 +35,7 @@ pub struct Probe {
 
 #[derive(Default)]
 struct Judge {
+    path: String,
     document: Document,
     pieces: u32,
     /// Whether it opens as a document that is laid out over many lines.
@@ -46,6 +45,9 @@ struct Judge {
     lines: u32,
     found: Option<Identity>,
     is_stream: bool,
+    /// The agent that wrote it, if its files only look like those of a format.
+    stranger: Option<String>,
+    has_overlong_line: bool,
     /// Why the first line did not parse, or `Ok` if it did.
     first: Option<Result<(), String>>,
 }
@@ -54,40 +56,36 @@ impl Probe {
     /// A probe for the file at `path`, whose name and folders can bear on its identity.
     pub fn new(path: &str) -> Self {
         let sniffers = FORMATS.iter().filter_map(|format| (format.sniffer)(path)).collect();
-        Self { lines: Lines::default(), judge: Judge { sniffers, ..Judge::default() } }
+        Self {
+            lines: Lines::default(),
+            judge: Judge { path: path.to_owned(), sniffers, ..Judge::default() },
+        }
     }
 
     /// Takes the next bytes, and returns the verdict once more would not change it.
     pub fn push(&mut self, bytes: &[u8]) -> Option<Verdict> {
-        self.lines.push(bytes, |number, text| {
-            self.judge.line(number, text);
+        self.lines.push_marked(bytes, |number, text, is_too_long| {
+            self.judge.has_overlong_line |= is_too_long;
+            if !is_too_long {
+                self.judge.line(number, text);
+            }
         });
-        if let Some(identity) = self.judge.found.clone() {
-            Some(Verdict::Found(identity))
-        } else if self.judge.is_stream {
-            Some(Verdict::Stream)
-        } else if self.lines.pending_bytes() > RECORD_BYTES_MAX {
-            Some(self.judge.so_far().map_or(Verdict::LineTooLong, Verdict::Found))
-        } else if self.judge.has_given_up() {
-            Some(self.judge.foreign())
-        } else {
-            None
-        }
+        self.judge.settled().or_else(|| self.judge.has_given_up().then(|| self.judge.foreign()))
     }
 
     /// The verdict at the end of the file.
     pub fn finish(mut self) -> Verdict {
         let alone = self.judge.lines == 0;
-        let unfinished = self.lines.unfinished();
+        let unfinished = self.lines.unfinished().filter(|_| !self.lines.is_overlong());
         let torn = unfinished.filter(|(number, text)| !self.judge.line(*number, text));
-        if self.judge.is_stream {
-            return Verdict::Stream;
-        }
-        if let Some(identity) = self.judge.found.clone().or_else(|| self.judge.so_far()) {
-            return Verdict::Found(identity);
+        self.judge.has_overlong_line |= self.lines.is_overlong();
+        let so_far = || self.judge.so_far().map(|identity| self.judge.owned(identity));
+        if let Some(verdict) = self.judge.settled().or_else(so_far) {
+            return verdict;
         }
         match torn.as_ref().map(|(_, text)| &text[..]) {
-            Some(text) if memchr::memmem::find(text, b"}\r{").is_some() => Verdict::Foreign(
+            _ if self.judge.has_overlong_line => Verdict::LineTooLong,
+            Some(text) if has_bare_returns(text) => Verdict::Foreign(
                 "its lines end in a carriage return alone; convert them to line feeds".into(),
             ),
             // A byte order mark, or its start, can be all that has been written.
@@ -104,7 +102,7 @@ impl Probe {
 impl Judge {
     /// Returns whether the line is a JSON object.
     fn line(&mut self, number: u64, text: &[u8]) -> bool {
-        if self.found.is_some() || self.is_stream || self.has_given_up() {
+        if self.settled().is_some() || self.has_given_up() {
             return true;
         }
         self.lines = self.lines.saturating_add(1);
@@ -113,10 +111,16 @@ impl Judge {
         // An object on a line of its own within a document is no line of a session.
         let parsed = match self.is_spread && self.document.is_open() {
             true => Ok(()),
-            false => self.parser.object(text, |line| {
-                self.found = self.sniffers.iter_mut().find_map(|sniffer| sniffer.line(line));
-            }),
+            false => self.record(text),
         };
+        if parsed.is_err() && !has_bare_returns(text) {
+            for record in salvage::records(text).into_iter().filter(|part| part.len() < text.len())
+            {
+                if self.settled().is_none() {
+                    let _ = self.record(record);
+                }
+            }
+        }
         if self.found.is_none() && !self.document.has_ended() {
             self.is_spread |= self.lines == 1 && text == b"{";
             self.document.line(text, |piece| {
@@ -140,6 +144,26 @@ impl Judge {
         is_object
     }
 
+    fn record(&mut self, text: &[u8]) -> Result<(), String> {
+        self.parser.object(text, |line| {
+            let is_claimed = || self.sniffers.iter().any(|sniffer| sniffer.so_far().is_some());
+            self.stranger = strangers::writer(line).filter(|_| !is_claimed()).map(str::to_owned);
+            self.found = self.sniffers.iter_mut().find_map(|sniffer| sniffer.line(line));
+        })
+    }
+
+    /// The verdict, if some line has given it.
+    fn settled(&self) -> Option<Verdict> {
+        let found = || self.found.clone().map(|identity| self.owned(identity));
+        let stranger = self.stranger.as_deref().map(refusal);
+        stranger.or_else(found).or(self.is_stream.then_some(Verdict::Stream))
+    }
+
+    /// The verdict on a file with this identity, unless another agent keeps it.
+    fn owned(&self, identity: Identity) -> Verdict {
+        strangers::keeper(&self.path, &identity.agent).map_or(Verdict::Found(identity), refusal)
+    }
+
     fn has_given_up(&self) -> bool {
         let read = if self.is_spread && self.document.is_open() { self.pieces } else { self.lines };
         read > FOREIGN_LINES_MAX
@@ -158,4 +182,12 @@ impl Judge {
             _ => "its lines are JSON of no known agent".into(),
         })
     }
+}
+
+fn refusal(agent: &str) -> Verdict {
+    Verdict::Foreign(format!("it was written by {agent}, whose files cannot be imported"))
+}
+
+fn has_bare_returns(text: &[u8]) -> bool {
+    memchr::memmem::find(text, b"}\r{").is_some()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use turnseal_core::{Event, FormatCode, Record, RecordKind, Seq, StrandId};
+use turnseal_core::{Event, FormatCode, RECORD_BYTES_MAX, Record, RecordKind, Seq, StrandId};
 
 use crate::delta::{self, Line};
 use crate::document::{Hit, search};
@@ -73,7 +73,8 @@ impl<'a> Scanner<'a> {
             RecordKind::NATIVE => {
                 let mut strand = self.strands.remove(&record.strand).unwrap_or_default();
                 strand.line.push(seq, record);
-                if strand.line.ends_line() {
+                // A line that no record can hold is searched two records at a time.
+                if strand.line.ends_line() || strand.line.len() > RECORD_BYTES_MAX {
                     self.end_line(record.strand, &mut strand);
                 }
                 self.strands.insert(record.strand, strand);

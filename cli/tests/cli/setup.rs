@@ -67,7 +67,7 @@ fn nothing_changes_without_a_yes() {
 fn it_installs_once_and_removes_what_it_added() {
     let home = machine();
     let first = report(command(&home, "--yes").env("CODEX_HOME", "codex 100%"));
-    assert_eq!(hooks(&home).as_object().unwrap().len(), 14);
+    assert_eq!(hooks(&home).as_object().unwrap().len(), 17);
     let variable = format!("Environment=\"CODEX_HOME={}\"", home.path("codex 100%%").display());
     assert!(read(&home, UNIT).contains(&variable));
     for part in ["hooks", "service"].map(|part| &first["installed"][part]) {
@@ -129,7 +129,9 @@ fn an_old_client_gets_only_the_events_that_it_knows() {
     let home = machine();
     assert_eq!(setup(&home, "--hooks --yes").1, 0);
     program(&home, "claude", "echo '2.0.77 (Claude Code)'");
-    assert!(setup(&home, "--hooks --yes").0.contains("PostToolBatch, PostCompact, StopFailure"));
+    assert!(
+        setup(&home, "--hooks --yes").0.contains("PreSkillShellCommand, PostCompact, StopFailure")
+    );
     assert_eq!(hooks(&home).as_object().unwrap().len(), 11);
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
+use std::path::Path;
 
 use turnseal_core::{RECORD_BYTES_MAX, Seq, SessionId, SourceRole};
 use turnseal_formats::opencode::is_journal;
@@ -69,7 +70,10 @@ pub(super) async fn identify(
     file: &Candidate,
     known: Option<&Known>,
 ) -> Result<Vec<File>, Option<Finding>> {
-    let whole = |identity| Ok(vec![(file.clone(), identity)]);
+    let whole = |identity| {
+        let annex = annex(file, &identity);
+        Ok([(file.clone(), identity)].into_iter().chain(annex).collect())
+    };
     if let Some(identity) = side_file(file) {
         return whole(identity);
     }
@@ -105,6 +109,19 @@ pub(super) async fn identify(
         }
         (Verdict::Foreign(cause), None) => Err(Some(Finding::Skipped { cause })),
     }
+}
+
+fn annex(file: &Candidate, identity: &Identity) -> Option<File> {
+    let read = |path: &str| {
+        let (file, mut start) = (Candidate::at(Path::new(path))?, Vec::new());
+        let reader = Reader::open(&file, SourceRole::Transcript).ok()?;
+        reader.take(PROBE_BYTES).read_to_end(&mut start).ok().map(|_| start)
+    };
+    let (path, identity) = Format::annex(&file.name, identity, &read)?;
+    let mut annex = Candidate::at(Path::new(&path))?;
+    // Its own time says nothing about this session.
+    annex.modified_at = file.modified_at;
+    Some((annex, identity))
 }
 
 /// A side file is taken unread, so a link must not lead out of the session's folder to it.

@@ -9,7 +9,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use turnseal_core::{
-    Amendment, Contents, Event, Fate, Record, RecordKind, Seq, SessionId, SourceRole,
+    Amendment, Contents, Event, Fate, RECORD_BYTES_MAX, Record, RecordKind, Seq, SessionId,
+    SourceRole,
 };
 use turnseal_formats::before_open_text;
 use turnseal_log::{Append, Patch, record_set};
@@ -222,7 +223,9 @@ impl<'a> Masker<'a> {
 
 pub(super) fn is_unfinished(line: &[u8]) -> bool {
     let text = || line.iter().copied().filter(|byte| matches!(byte, 1..0x80)).collect::<Vec<u8>>();
-    !line.ends_with(b"\n")
+    // A full record is the start of a longer line, whose rest follows at once.
+    line.len() < RECORD_BYTES_MAX
+        && !line.ends_with(b"\n")
         && !line.ends_with(b"\n\0")
         && serde_json::from_slice::<serde::de::IgnoredAny>(&text())
             .is_err_and(|error| error.is_eof())

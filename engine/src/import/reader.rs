@@ -118,7 +118,8 @@ impl Reader {
         Ok(Self { bytes, encoding, offset: 0, carried: Vec::new(), failure: None })
     }
 
-    /// The payloads of about a block, or none at the end of the file.
+    /// The payloads of about a block, or none at the end of the file. A line that no record can
+    /// hold is cut into full ones and a rest.
     pub(super) fn next_block(&mut self) -> io::Result<Vec<Bytes>> {
         let mut block = std::mem::take(&mut self.carried);
         let mut ends = Vec::new();
@@ -127,9 +128,6 @@ impl Reader {
         let skew = usize::from(is_wide && (self.offset - block.len() as u64) % 2 == 1);
         while ends.is_empty() {
             let searched = block.len();
-            if searched > RECORD_BYTES_MAX {
-                return Err(self.too_long(searched));
-            }
             let is_last = self.fill(&mut block)?;
             let mut start = skew.min(block.len());
             while let Some(encoding) = self.encoding
@@ -137,19 +135,22 @@ impl Reader {
                     encoding.line_end(&block[start..], searched.saturating_sub(start))
             {
                 start += length;
+                ends.extend(
+                    (ends.is_empty() && start > RECORD_BYTES_MAX).then_some(RECORD_BYTES_MAX),
+                );
                 if start - ends.last().unwrap_or(&0) >= RECORD_BYTES_MIN {
                     ends.push(start);
                 }
             }
+            ends.extend(
+                (ends.is_empty() && block.len() > RECORD_BYTES_MAX).then_some(RECORD_BYTES_MAX),
+            );
             if (is_last || self.encoding.is_none()) && ends.last().unwrap_or(&0) < &block.len() {
                 ends.push(block.len());
             }
             if is_last {
                 break;
             }
-        }
-        if ends.first().is_some_and(|end| *end > RECORD_BYTES_MAX) {
-            return Err(self.too_long(block.len()));
         }
         self.carried = block[ends.last().copied().unwrap_or(0)..].to_vec();
         let (block, starts) = (Bytes::from(block), [0].into_iter().chain(ends.clone()));
@@ -171,13 +172,6 @@ impl Reader {
             }
             Err(failure) => Err(failure),
         }
-    }
-
-    fn too_long(&self, read: usize) -> io::Error {
-        let (start, limit) = (self.offset - read as u64, RECORD_BYTES_MAX >> 20);
-        io::Error::other(format!(
-            "the line at byte {start} is longer than the limit of {limit} MiB"
-        ))
     }
 }
 

@@ -26,6 +26,11 @@ fn trajectory(agent: &str, steps: impl IntoIterator<Item = Value>) -> Value {
     json!({"schema_version": "ATIF-v1.7", "session_id": "run", "agent": agent, "steps": steps})
 }
 
+pub(crate) fn sample() -> Value {
+    let call = calling("bash", json!({"command": "ls"}), json!({"content": "é"}));
+    trajectory("helper", [step("user", "Go"), call, spending(json!({}))])
+}
+
 async fn read(document: Value) -> Home {
     Home::with("trajectory.json", format!("{document:#}")).await
 }

@@ -234,6 +234,131 @@ async fn a_call_that_started_but_was_never_written_down_still_shows() {
         read([user("Go"), started("a"), bash("a"), result("a", "", false), started("rm x")]).await;
     assert_eq!(
         home.story().await,
-        ["[Interrupted] user_message: Go | command: a | notice: started Bash: rm x [unknown]"]
+        ["[Interrupted] user_message: Go | command: a | command: rm x [unknown]"]
     );
+    assert_eq!(home.commands().await, [("a".into(), Some(0)), ("rm x".into(), None)]);
+
+    let early = |id| with(started(id), json!({"promptUuid": "u2", "uuid": null}));
+    let lines = [early("a"), early("rm x"), user("Go"), bash("a"), result("a", "", false)];
+    assert_eq!(read(lines).await.story().await, home.story().await);
+    assert_eq!(read([early("rm x")]).await.commands().await, [("rm x".into(), None)]);
+}
+
+#[tokio::test]
+async fn every_shell_gives_commands_and_a_background_one_ends_as_its_notice_says() {
+    let run = |tool: &str, id: &str| call(id, tool, json!({"command": id}));
+    let begun =
+        |id: &str, key: &str| with(result(id, "", false), json!({"toolUseResult": {key: "t"}}));
+    let news = |id: &str, status: &str, summary: &str| {
+        user(format!(
+            "<task-notification><tool-use-id>{id}</tool-use-id><status>{status}</status><summary>{summary}</summary></task-notification>"
+        ))
+    };
+    let home = read([
+        user("Go"),
+        run("Monitor", "fails"),
+        begun("fails", "taskId"),
+        run("Monitor", "runs on"),
+        begun("runs on", "taskId"),
+        run("PowerShell", "later"),
+        begun("later", "backgroundTaskId"),
+        run("mcp__editor__Bash", "served"),
+        result("served", "", false),
+        call("socket", "Monitor", json!({"ws": {"url": "ws://localhost"}})),
+        run("SlashCommand", "/review"),
+        reply("Waiting."),
+        news("fails", "failed", "Monitor \"no exit 7\" script failed (exit 128)"),
+        news("later", "completed", "Background command \"x\" completed (exit code 0)"),
+    ])
+    .await;
+    let expected = [("fails", Some(128)), ("runs on", None), ("later", Some(0)), ("served", None)];
+    assert_eq!(home.commands().await, expected.map(|(command, code)| (command.to_owned(), code)));
+    assert!(home.story().await[0].contains("command: fails [failed]"));
+}
+
+#[tokio::test]
+async fn a_skills_commands_come_from_its_failures_and_from_the_hooks() {
+    use crate::support::streams::{hook, text};
+    let error = "<local-command-stderr>Shell command failed for pattern \"!`make \"a\"`\": no</local-command-stderr>";
+    let refusal = "Shell command permission check failed for pattern \"```!\nrm a\n```\": no";
+    let home = read([
+        user("<command-message>go</command-message><command-name>/go</command-name>"),
+        with(user("State: ok"), json!({"isMeta": true, "commandAuthors": [{"author": "other"}]})),
+        call("s", "Skill", json!({"skill": "tidy"})),
+        result("s", refusal, true),
+        reply("Done."),
+        json!({"type": "system", "subtype": "local_command", "content": error}),
+    ])
+    .await;
+    let story = home.story().await.concat();
+    for part in
+        ["which only hooks record", "command: rm a [declined]", "command: make \"a\" [failed]"]
+    {
+        assert!(story.contains(part), "{story}");
+    }
+
+    let inline =
+        json!({"tool_name": "Bash", "tool_input": {"command": "git push -f"}, "agent_id": "a"});
+    let hooks = [
+        hook("UserPromptSubmit", json!({"prompt": "/go"})),
+        hook("PreSkillShellCommand", inline),
+        hook("Stop", json!({"last_assistant_message": "Done."})),
+    ];
+    home.put("hooks.jsonl", text(&hooks)).await;
+    assert!(home.commands().await.contains(&("git push -f".into(), None)));
+    let summary = home.summary(ID).await;
+    assert_eq!((summary.prompts, summary.tool_calls, summary.unknown_lines), (1, 1, 0));
+}
+
+#[tokio::test]
+async fn hooks_tell_of_denials_and_interrupts() {
+    use crate::support::streams::{hook, text, tool_hook};
+    let hooks = [
+        hook("UserPromptSubmit", json!({"prompt": "Go"})),
+        with(tool_hook("PermissionDenied", "rm a"), json!({"reason": "too risky"})),
+        tool_hook("PreToolUse", "rm b"),
+        tool_hook("PermissionRequest", "rm b"),
+        hook("Interrupt", json!({"source": "user", "reason": "permission_denied"})),
+        hook("PostModelSwitch", json!({"to_model": "small"})),
+        hook("DirectoryAdded", json!({})),
+    ];
+    let home = Home::with("hooks.jsonl", text(&hooks)).await;
+    assert_eq!(
+        home.story().await,
+        [
+            "[Cancelled] user_message: Go | command: rm a [declined] | command: rm b [declined] | approval: Bash: rm b [declined]"
+        ]
+    );
+    let summary = home.summary(ID).await;
+    assert_eq!((summary.models, summary.unknown_lines), (vec!["small".to_owned()], 0));
+}
+
+#[tokio::test]
+async fn a_goal_is_a_prompt_and_news_from_agents_is_none() {
+    let goal = |text: &str| {
+        user(format!("<command-name>/goal</command-name><command-args>{text}</command-args>"))
+    };
+    let home = read([
+        goal("Tests pass"),
+        reply("Done."),
+        goal("clear"),
+        goal(""),
+        user("<agent-notification><summary>Reviewed</summary></agent-notification>"),
+        user("<cross-session-message from=\"b\">Hello</cross-session-message>"),
+        json!({"type": "worktree-state"}),
+        json!({"type": "system", "subtype": "memory_saved"}),
+        json!({"type": "system", "subtype": "novelty"}),
+    ])
+    .await;
+    let summary = home.summary(ID).await;
+    assert_eq!((summary.prompts, summary.unknown_lines), (1, 1));
+    assert_eq!(home.story().await[0], "user_message: /goal Tests pass | assistant_message: Done.");
+}
+
+#[tokio::test]
+async fn a_long_folder_name_is_shortened_as_the_client_does() {
+    let cwd = format!("/{}🌊", "a".repeat(250));
+    let text = transcript(ID, 0, [with(user("Go"), json!({"cwd": cwd}))]);
+    let restored = crate::restore::restore(&Home::with("loose.jsonl", text).await, ID).await;
+    assert_eq!(restored[0].0, format!(".claude/projects/-{}-w59083/{ID}.jsonl", "a".repeat(199)));
 }

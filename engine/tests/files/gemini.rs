@@ -41,6 +41,11 @@ fn shell(command: &str, status: &str, output: Option<&str>) -> Value {
     json!({"id": command, "name": "run_shell_command", "args": {"command": command}, "status": status, "result": result})
 }
 
+pub(crate) fn sample() -> Vec<Value> {
+    let calls = json!([shell("ls", "success", Some("Output: é"))]);
+    vec![header(ID), user("u", "Go"), calling("g", calls), reply("h", "Done."), user("v", "More")]
+}
+
 fn log(id: &str, lines: impl IntoIterator<Item = Value>) -> String {
     jsonl(0, [header(id)].into_iter().chain(lines))
 }
@@ -241,4 +246,31 @@ async fn a_session_comes_back_with_its_subagent() {
     assert_eq!((summary.parent, summary.prompts), (Some(home.summary(ID).await.id), 0));
     let paths: Vec<_> = restore(&home, ID).await.into_iter().map(|(path, _)| path).collect();
     assert_eq!(paths, [&child, FILE]);
+}
+
+#[tokio::test]
+async fn the_clients_nudges_are_no_prompts_and_tools_tokens_are_input() {
+    let tokens = json!({"tokens": {"input": 10, "cached": 4, "tool": 7}});
+    let home = read([
+        user("u", "Go"),
+        user("v", "System: Please continue."),
+        user("w", "System: Potential loop detected. Details: none."),
+        with(reply("g", "Done."), tokens),
+    ])
+    .await;
+    let summary = home.summary(ID).await;
+    assert_eq!((summary.prompts, summary.usage.input, home.turns().await.len()), (1, 13, 1));
+}
+
+#[tokio::test]
+async fn the_project_root_gives_the_folder_if_its_hash_is_the_chats() {
+    for (root, cwd) in [("/work/app", Some("/work/app")), ("/work/other", None)] {
+        let home = Home::new();
+        home.write(".gemini/tmp/app/.project_root", root);
+        home.write(FILE, log(ID, [user("u", "Go")]));
+        assert!(home.import(".gemini").await.notes.is_empty());
+        assert_eq!(home.summary(ID).await.cwd.as_deref(), cwd);
+        assert_eq!(home.import(".gemini").await.records, 0);
+        assert_eq!(restore(&home, ID).await.len(), 1);
+    }
 }

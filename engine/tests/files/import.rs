@@ -1,7 +1,5 @@
 //! Files that grow, change, move, or are not what they seem.
 
-use std::io::Write;
-
 use turnseal::{Event, Finding, RECORD_BYTES_MAX, View};
 
 use crate::support::claude::*;
@@ -118,7 +116,7 @@ async fn a_file_that_is_cut_or_emptied_keeps_its_history() {
 async fn bad_lines_and_bad_files_cost_nothing_else() {
     let (home, text) = (Home::new(), transcript(ID, 0, sample()));
     let (first, rest) = text.split_once('\n').unwrap();
-    let deep = format!("{}1{}", "{\"a\":".repeat(500), "}".repeat(500));
+    let deep = "{\"a\":".repeat(500);
     home.write("in/good.jsonl", format!("{first}\n{{\"cut\":{first}\n\0\0\n{deep}\n{rest}"));
     home.write("in/empty.jsonl", "");
     home.write("in/other.jsonl", "{\"hello\":1}\n");
@@ -142,18 +140,74 @@ async fn bad_lines_and_bad_files_cost_nothing_else() {
 }
 
 #[tokio::test]
-async fn a_line_over_the_limit_stops_only_its_file() {
-    let (home, text) = (Home::new(), transcript(ID, 0, sample()));
-    let mut bomb = zstd::Encoder::new(Vec::new(), 1).unwrap();
-    bomb.write_all(text.as_bytes()).unwrap();
-    (0..(RECORD_BYTES_MAX >> 20) + 2).for_each(|_| bomb.write_all(&vec![b'x'; 1 << 20]).unwrap());
-    home.write(&format!("in/{ID}.jsonl.zst"), bomb.finish().unwrap());
-    home.write("in/other.jsonl", jsonl(0, codex::sample()));
+async fn a_line_over_the_limit_is_kept_and_costs_no_other() {
+    let text = transcript(ID, 0, sample());
+    let long = format!("{{\"a\":\"{}\"}}\n", "x".repeat(RECORD_BYTES_MAX));
+    let (home, whole) = (Home::with(&file_of(ID), &text).await, long + &text);
+    let later = Home::new();
+    let report = later.put(&file_of(ID), &whole).await;
+    let Finding::Flawed(tally) = &report.notes[0].finding else { unreachable!("{report:?}") };
+    let cause = "it is longer than the limit of 128 MiB".to_owned();
+    assert_eq!((tally.unreadable, &tally.first_unreadable), (1, &Some((1, cause))));
+    assert_eq!(
+        (later.commands().await, later.summary(ID).await.prompts),
+        (home.commands().await, 2)
+    );
+    assert!(later.native().await == whole.as_bytes());
+}
 
-    let report = home.import("in").await;
-    let cause = format!("the line at byte {} is longer than the limit of 128 MiB", text.len());
-    assert_eq!(report.notes[0].finding, Finding::Failed { cause });
-    assert_eq!((report.sessions, home.summary(ID).await.prompts), (2, 2));
+#[tokio::test]
+async fn no_odd_value_or_lost_line_feed_costs_a_command() {
+    let commands = ["huge", "deep", "joined", "after torn", "last", "very last"];
+    let text = transcript(ID, 0, [user("Go")].into_iter().chain(commands.map(bash)));
+    let line = Vec::from_iter(text.lines());
+    let given = |line: &str, value: &str| {
+        line.replace("\"input\":{", &format!("\"input\":{{\"n\":{value},"))
+    };
+    let (huge, deep) =
+        (given(line[1], "1e999"), given(line[2], &("[".repeat(9000) + &"]".repeat(9000))));
+    let text = [
+        line[0],
+        &huge,
+        "\n",
+        &deep,
+        line[3],
+        "\n",
+        &line[0][..20],
+        line[4],
+        "\n",
+        line[5],
+        line[6],
+    ];
+    let home = Home::with(&file_of(ID), text.concat()).await;
+    assert_eq!(home.commands().await, commands.map(|command| (command.to_owned(), None)));
+    assert_eq!(home.summary(ID).await.unreadable_lines, 1);
+}
+
+#[tokio::test]
+async fn another_agents_lookalike_is_refused_by_name() {
+    use serde_json::json;
+    let parts = json!({"type": "user", "message": {"role": "user", "parts": [{"text": "Go"}]}});
+    let init = json!({"type": "system", "subtype": "init", "session_id": ID});
+    let run = |more| jsonl(0, [crate::support::with(init.clone(), more)]);
+    let header = |version: u8| {
+        jsonl(0, [json!({"type": "session", "version": version, "id": "s", "cwd": "/"})])
+    };
+    for (name, text, agent) in [
+        ("chat.jsonl", transcript(ID, 0, [parts]), "qwen-code"),
+        ("run.jsonl", run(json!({"qwen_code_version": "1"})), "qwen-code"),
+        ("run.jsonl", run(json!({"apiKeySource": "env"})), "cursor"),
+        ("rows.jsonl", header(4), "openclaw"),
+        (".openclaw/agents/main/sessions/s.jsonl", header(3), "openclaw"),
+        (".qoder/projects/-app/s.jsonl", transcript(ID, 0, sample()), "qoder"),
+    ] {
+        let report = Home::new().put(name, text).await;
+        let Finding::Failed { cause } = &report.notes[0].finding else {
+            unreachable!("{report:?}")
+        };
+        assert!(report.sessions == 0 && cause.contains(agent), "{name}: {cause}");
+    }
+    assert_eq!(Home::new().put(".openclaw/workspace/s.jsonl", header(3)).await.sessions, 1);
 }
 
 #[tokio::test]

@@ -58,6 +58,10 @@ fn node(id: &str, parent: Option<&str>, entry: Value) -> Value {
     with(entry, json!({"id": id, "parentId": parent}))
 }
 
+pub(crate) fn sample() -> Vec<Value> {
+    vec![header("first"), user("Go"), bash("c", "ls"), result("c", "é", false), reply("Done.")]
+}
+
 async fn read(entries: impl IntoIterator<Item = Value>) -> Home {
     Home::with(FILE, jsonl(0, [header("first")].into_iter().chain(entries))).await
 }
@@ -217,4 +221,17 @@ async fn a_stray_file_goes_where_pi_looks_and_other_logs_are_no_session() {
     home.put("web.jsonl", jsonl(0, [json!({"type": "session", "id": "visitor"})])).await;
     assert_eq!(home.list().await.len(), 1);
     assert_eq!(restore(&home, "first").await[0].0, FILE);
+}
+
+#[tokio::test]
+async fn a_call_that_fails_within_a_script_shows_as_failed() {
+    let inner = json!({"name": "mcp__db__query", "arguments": {"sql": "DROP"}, "status": "error"});
+    let home = read([
+        user("Go"),
+        response(json!([call("c", "codemode", json!({"code": "run()"}))]), "toolUse"),
+        saying(result("c", "", false), json!({"nestedCalls": {"calls": [inner]}})),
+        reply("No."),
+    ])
+    .await;
+    assert!(home.story().await[0].contains("tool_call: run() | tool_call: DROP [failed]"));
 }

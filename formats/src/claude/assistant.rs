@@ -25,8 +25,8 @@ impl Transcript {
                     let text = block.text("thinking").unwrap_or("");
                     self.text(line, Detail::Reasoning, text, false, sink);
                 }
-                "redacted_thinking" => {}
-                "tool_use" | "server_tool_use" => self.call(line, block, sink),
+                "redacted_thinking" | "fallback" | "container_upload" => {}
+                "tool_use" | "server_tool_use" | "mcp_tool_use" => self.call(line, block, sink),
                 _ if block.text("tool_use_id").is_some() => self.tools.result(line, block, sink),
                 kind => sink.unknown = Some(format!("assistant/{kind}")),
             }

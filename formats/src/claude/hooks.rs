@@ -9,9 +9,9 @@ use turnseal_core::{
     Decision, Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route, SessionInfo,
 };
 
-use super::HOOKS;
 use super::tools::{self, Reply, Tools};
-use super::user::Message;
+use super::user::{Message, task_news};
+use super::{HOOKS, skills};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
@@ -19,6 +19,7 @@ use crate::stream::{self, Dialect, Traffic};
 
 pub(super) const DIALECT: Dialect = Dialect {
     traffic: Traffic::Hooks,
+    agent: crate::strangers::writer,
     ..Dialect::new(
         HOOKS,
         |payload| payload.text("hook_event_name").is_some() && payload.text("session_id").is_some(),
@@ -27,7 +28,7 @@ pub(super) const DIALECT: Dialect = Dialect {
 };
 
 /// Events that add nothing to the conversation.
-const SILENT: [&str; 17] = [
+const SILENT: [&str; 20] = [
     "SessionStart",
     "SubagentStart",
     "SubagentStop",
@@ -37,6 +38,9 @@ const SILENT: [&str; 17] = [
     "ConfigChange",
     "CwdChanged",
     "FileChanged",
+    "DirectoryAdded",
+    "MessageDisplay",
+    "PreModelSwitch",
     "WorktreeCreate",
     "WorktreeRemove",
     "TaskCreated",
@@ -85,6 +89,7 @@ impl Hooks {
         match line.text("hook_event_name").unwrap_or("") {
             "UserPromptSubmit" => {
                 let message = Message::new(line.get("prompt"));
+                task_news(&message.text, sink);
                 if message.reads_as_typed {
                     self.open.iter_mut().for_each(|call| call.delegates = false);
                     sink.start_turn(Some(message.text));
@@ -94,7 +99,19 @@ impl Hooks {
             "PermissionRequest" => self.ask(line, sink),
             "PostToolUse" => self.ran(line, false, sink),
             "PostToolUseFailure" => self.ran(line, true, sink),
-            "PermissionDenied" => self.refused(line, sink),
+            "PermissionDenied" => {
+                self.call_unless_known(line, sink);
+                self.refused(line, sink);
+            }
+            // Never a sidechain, as a subagent's own file does not have it.
+            "PreSkillShellCommand" => {
+                if line.text("agent_id").is_none() {
+                    sink.open_turn();
+                }
+                skills::announced(line, sink).into_iter().for_each(|item| sink.put(item));
+            }
+            "Interrupt" => self.interrupted(line, sink),
+            "PostModelSwitch" => {}
             "PostToolBatch" => {
                 line.get("tool_calls").items().for_each(|call| self.refused(call, sink))
             }
@@ -134,7 +151,10 @@ impl Hooks {
             sink.events.push(Event::SessionInfo(info));
         }
         sink.setting(crate::sink::PERMISSION_MODE, line.text("permission_mode"));
-        let model = line.text("model").filter(|_| line.text("agent_id").is_none());
+        let model = line
+            .text("to_model")
+            .or(line.text("model"))
+            .filter(|_| line.text("agent_id").is_none());
         if model.is_some() && model != self.model.as_deref() {
             self.model = model.map(str::to_owned);
             sink.events.push(Event::Route(Route { model: self.model.clone(), ..Route::default() }));
@@ -192,12 +212,16 @@ impl Hooks {
         sink.put(item);
     }
 
-    /// No hook hears the decision, but a call that ran was allowed.
-    fn ran(&mut self, line: Json, failed: bool, sink: &mut Sink) {
+    fn call_unless_known(&mut self, line: Json, sink: &mut Sink) {
         let is_known = line.text("tool_use_id").is_some_and(|id| Tools::is_known(id, sink));
         if !is_known && self.place(line).is_none() {
             self.call(line, sink);
         }
+    }
+
+    /// No hook hears the decision, but a call that ran was allowed.
+    fn ran(&mut self, line: Json, failed: bool, sink: &mut Sink) {
+        self.call_unless_known(line, sink);
         let call = self.place(line).and_then(|at| self.open.remove(at));
         let Some(id) = call.as_ref().map(|call| &*call.id).or(line.text("tool_use_id")) else {
             return;
@@ -212,9 +236,24 @@ impl Hooks {
             .reply(Reply { id, output, failed, detail, ending, permission: Json::NOTHING }, sink);
     }
 
+    /// A refusal at the terminal ends the turn, and no hook names the call.
+    fn interrupted(&mut self, line: Json, sink: &mut Sink) {
+        let asked = self.open.iter().rposition(|call| call.has_asked);
+        if line.text("reason") == Some("permission_denied") {
+            self.close_unrun(asked, Json::NOTHING, sink);
+        }
+        if line.text("agent_id").is_none() {
+            sink.end_turn(Outcome::Cancelled, None);
+        }
+    }
+
     /// A call that is over without having run.
     fn refused(&mut self, call: Json, sink: &mut Sink) {
-        let Some(open) = self.place(call).and_then(|at| self.open.remove(at)) else { return };
+        self.close_unrun(self.place(call), call, sink);
+    }
+
+    fn close_unrun(&mut self, place: Option<usize>, call: Json, sink: &mut Sink) {
+        let Some(open) = place.and_then(|at| self.open.remove(at)) else { return };
         if open.has_asked {
             sink.decide(approval_id(&open.id), Decision::Denied, None);
         }

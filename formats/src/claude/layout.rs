@@ -9,11 +9,15 @@
 
 use turnseal_core::{FormatCode, SessionId, SourceRole, path};
 
+use super::vocabulary::is_bookkeeping;
 use super::{FORMAT, METADATA, TRANSCRIPT};
 use crate::format::Sniffer;
 use crate::json::Json;
 use crate::text::{is_uuid, jsonl_stem, uncompressed_name};
 use crate::{Identity, Placing};
+
+/// How much of a project's name the client keeps.
+const PROJECT_CHARS_MAX: usize = 200;
 
 pub(super) fn session_id(native_id: &str) -> SessionId {
     FORMAT.session_id(native_id)
@@ -82,10 +86,23 @@ pub(super) fn place(placing: &Placing) -> Vec<String> {
     place
 }
 
-/// The client writes a dash for each UTF-16 unit that is not an ASCII letter or digit.
+/// The client writes a dash for each UTF-16 unit that is not an ASCII letter or digit. It
+/// ends a name that it has to shorten with a hash of the whole path.
 fn project_folder(cwd: &str) -> String {
     let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
-    cwd.encode_utf16().map(|unit| plain(unit).map_or('-', char::from)).collect()
+    let name: String = cwd.encode_utf16().map(|unit| plain(unit).map_or('-', char::from)).collect();
+    if name.len() <= PROJECT_CHARS_MAX {
+        return name;
+    }
+    let step = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
+    let hash = cwd.encode_utf16().fold(0, step).unsigned_abs();
+    format!("{}-{}", &name[..PROJECT_CHARS_MAX], base_36(hash))
+}
+
+fn base_36(number: u32) -> String {
+    let mut digits = if number < 36 { String::new() } else { base_36(number / 36) };
+    digits.extend(char::from_digit(number % 36, 36));
+    digits
 }
 
 pub(super) fn sniffer(file: &str) -> Option<Box<dyn Sniffer>> {
@@ -126,7 +143,7 @@ impl Sniffer for Clues {
             "system" | "attachment" | "progress" => has("uuid") && session.is_some(),
             "" => false,
             _ if session == Some(&self.stem) => true,
-            _ => session.is_some_and(is_uuid) && super::BOOKKEEPING.contains(&kind),
+            _ => session.is_some_and(is_uuid) && (kind == "cost-state" || is_bookkeeping(kind)),
         };
         if !self.recognised {
             return None;

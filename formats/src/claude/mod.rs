@@ -8,9 +8,12 @@ mod cost;
 mod hooks;
 mod layout;
 mod queue;
+mod skills;
+mod started;
 mod stream;
 mod tools;
 mod user;
+mod vocabulary;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
@@ -18,8 +21,9 @@ use turnseal_core::{
 };
 
 use self::queue::Queue;
+use self::started::Started;
 use self::tools::Tools;
-use crate::format::{Format, Home, Read};
+use crate::format::{Elsewhere, Format, Home, Read};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{PERMISSION_MODE, Sink, TurnNumber};
@@ -35,6 +39,11 @@ pub(crate) const FORMAT: Format = Format {
         moved_by: ("CLAUDE_CONFIG_DIR", ""),
         session_folders: &["projects"],
     }),
+    // Some 1.0 versions wrote there.
+    elsewhere: &[
+        Elsewhere::Home(".config/claude/projects"),
+        Elsewhere::Variable("XDG_CONFIG_HOME", "claude/projects"),
+    ],
     aliases: &["claude", "claude code", "claude_code"],
     dialects: &[hooks::DIALECT, stream::DIALECT],
     sniffer: layout::sniffer,
@@ -43,26 +52,6 @@ pub(crate) const FORMAT: Format = Format {
     place: layout::place,
     ..Format::new("claude-code", &[TRANSCRIPT, METADATA, STREAM, HOOKS])
 };
-
-/// Types that say nothing new. Some hold copies of messages and usage, which must not count again.
-const BOOKKEEPING: [&str; 16] = [
-    "progress",
-    "file-history-snapshot",
-    "api-request",
-    "api-request-shape",
-    "api-request-blob",
-    "api-request-route",
-    "last-prompt",
-    "permission-mode",
-    "mode",
-    "tools-used",
-    "atis-latch",
-    "agent-name",
-    "agent-color",
-    "agent-setting",
-    "pr-link",
-    "tag",
-];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Reader {
@@ -98,7 +87,10 @@ impl Read for Reader {
 
     fn finish(&mut self, sink: &mut Sink) {
         match self {
-            Self::Transcript(transcript) => transcript.mark_leaves(sink),
+            Self::Transcript(transcript) => {
+                transcript.started.finish(sink);
+                transcript.mark_leaves(sink);
+            }
             Self::Stream(stream) => stream.finish(sink),
             Self::Metadata | Self::Hooks(_) => {}
         }
@@ -127,6 +119,7 @@ pub(crate) struct Transcript {
     compaction: Option<(TurnNumber, String)>,
     shell: Option<(TurnNumber, String)>,
     queue: Queue,
+    started: Started,
     tools: Tools,
 }
 
@@ -148,12 +141,12 @@ impl Transcript {
             "system" if !repeated => self.system(line, sink),
             "system" => {}
             "queue-operation" => self.queue.operation(line),
-            "call-started" => Tools::announced(line, sink),
+            "call-started" => self.started.line(line, sink),
             "cost-state" => cost::totals(line, sink),
             "summary" => summary(line, sink),
             "custom-title" => title(line.text("customTitle"), TitleOrigin::User, sink),
             "ai-title" => title(line.text("aiTitle"), TitleOrigin::Generated, sink),
-            _ if BOOKKEEPING.contains(&kind) => {}
+            _ if vocabulary::is_bookkeeping(kind) => {}
             _ => sink.unknown = Some(kind.to_owned()),
         }
         if sink.has_started_turn() {
@@ -161,6 +154,7 @@ impl Transcript {
         }
         if let Some(uuid) = uuid.filter(|_| !repeated) {
             self.link(line, uuid, sink);
+            self.started.reached(uuid, sink);
         }
     }
 
@@ -253,6 +247,7 @@ impl Transcript {
                     sink,
                 );
             }
+            (subtype, None) if vocabulary::is_signal(subtype) => {}
             (subtype, None) => sink.unknown = Some(format!("system/{subtype}")),
         }
     }

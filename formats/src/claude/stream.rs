@@ -49,11 +49,14 @@ pub(super) const DIALECT: Dialect = Dialect {
         ],
         resumes: &[],
     }),
+    agent: crate::strangers::writer,
     ..Dialect::new(STREAM, is_own, session)
 };
 
 /// Lines that only report progress or state.
-const SILENT: [&str; 8] = [
+const SILENT: [&str; 10] = [
+    "active_goal",
+    "conversation_reset",
     "control_cancel_request",
     "keep_alive",
     "rate_limit_event",
@@ -280,6 +283,9 @@ impl Stream {
             "task_notification" => {
                 let gist = line.text("summary").or(line.text("status")).unwrap_or("");
                 sink.say(Detail::Notice, format!("background task: {gist}"));
+                if let Some((id, status)) = line.text("tool_use_id").zip(line.text("status")) {
+                    tools::Tools::task_ended(id, status, gist, sink);
+                }
             }
             // The others report progress, and each version adds some.
             _ => {}

@@ -8,6 +8,7 @@ use turnseal_core::{
     Actor, ChangeKind, Decision, Detail, FileChange, Item, ItemStatus, ItemUpdate,
 };
 
+use super::skills;
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{self, Sink};
@@ -15,6 +16,17 @@ use crate::text::{gist, leading_number, signed_lines, start_of};
 
 /// Edits that never get a result must not make every snapshot larger.
 const OPEN_EDITS_MAX: usize = 64;
+const SHELLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
+/// What MCP servers commonly call a tool that runs a command line.
+const SERVED_SHELLS: [&str; 7] = [
+    "bash",
+    "powershell",
+    "shell",
+    "execute_command",
+    "run_command",
+    "run_shell_command",
+    "start_process",
+];
 /// Older versions tell a refusal from a failure by these words alone.
 const REFUSALS: [&str; 6] = [
     "The user doesn't want to",
@@ -49,6 +61,19 @@ pub(super) fn subject(name: &str, input: Json) -> String {
     format!("{name}: {}", input.text("command").map_or_else(|| gist(input), str::to_owned))
 }
 
+/// The command line of a call that runs one.
+pub(super) fn command<'a>(name: &str, input: Json<'a>) -> Option<&'a str> {
+    let served = name.strip_prefix("mcp__").and_then(|name| name.rsplit_once("__"));
+    let is_shell = SHELLS.contains(&name)
+        || served.is_some_and(|(_, tool)| SERVED_SHELLS.contains(&&*tool.to_ascii_lowercase()));
+    input.get("command").str().filter(|_| is_shell)
+}
+
+/// Set for a call of one of the client's own shells, whose results tell the exit status.
+fn command_key(id: &str) -> Key {
+    Key::new("command", id)
+}
+
 fn call_key(id: &str) -> Key {
     Key::new("call", id)
 }
@@ -63,15 +88,21 @@ impl Tools {
         sink.memory.recall(call_key(id)).is_some()
     }
 
-    /// A tool can start before its `assistant` line is written, and the client can die in between.
-    /// This notice holds its place until that line replaces it.
-    pub(super) fn announced(line: Json, sink: &mut Sink) {
-        if let Some(id) = line.text("toolUseId").filter(|id| !Self::is_known(id, sink)) {
-            let subject = subject(line.text("name").unwrap_or("a tool"), line.get("input"));
-            sink.open_turn();
-            let notice = Item::new(id, Detail::Notice, format!("started {subject}"));
-            sink.put(Item { status: ItemStatus::InProgress, ..notice });
-        }
+    /// The end of a command that went on in the background, from the notice of its task.
+    pub(super) fn task_ended(id: &str, status: &str, summary: &str, sink: &mut Sink) {
+        let status = match status {
+            "completed" => ItemStatus::Completed,
+            "failed" => ItemStatus::Failed,
+            "killed" | "stopped" => ItemStatus::Cancelled,
+            _ => return,
+        };
+        let is_command = sink.memory.recall(command_key(id)).is_some();
+        let Some(turn) = sink.memory.recall(call_key(id)).filter(|_| is_command) else { return };
+        // The quoted part is the model's own description.
+        let said = summary.rsplit_once('"').map_or(summary, |(_, said)| said);
+        let code = said.split_once("exit ").map(|(_, code)| code.trim_start_matches("code "));
+        let exit_code = code.and_then(leading_number);
+        sink.update(turn, ItemUpdate { exit_code, ..ItemUpdate::ended(id, status) });
     }
 
     /// The item of a new call.
@@ -84,9 +115,11 @@ impl Tools {
         sink: &mut Sink,
     ) -> Item {
         let path_key = if name == "NotebookEdit" { "notebook_path" } else { "file_path" };
-        let (detail, text) = match (name, input.get("command").str(), input.get(path_key).str()) {
-            ("Bash" | "PowerShell", Some(command), _) => {
-                sink.memory.is_new(Key::new("command", id));
+        let (detail, text) = match (name, command(name, input), input.get(path_key).str()) {
+            (_, Some(command), _) => {
+                if SHELLS.contains(&name) {
+                    sink.memory.is_new(command_key(id));
+                }
                 (Detail::command(Actor::Agent, cwd.map(str::to_owned)), command.into())
             }
             ("Write" | "Edit" | "MultiEdit" | "NotebookEdit", _, Some(path)) => {
@@ -155,7 +188,13 @@ impl Tools {
                 Item::new(id, Detail::Notice, "the result of a call that is not in this file");
             return sink.put(Item { output: Some(output), ..item });
         };
-        let is_command = sink.memory.recall(Key::new("command", id)).is_some();
+        let is_command = sink.memory.recall(command_key(id)).is_some();
+        if failed
+            && !is_command
+            && let Some(item) = skills::failed(&output, None, sink)
+        {
+            sink.put(item);
+        }
         let exit_code = exit_code(&output, failed, detail).filter(|_| is_command);
         let status = match (failed, exit_code) {
             (false, _) if detail.flag("interrupted") && is_command => ItemStatus::Cancelled,
@@ -190,10 +229,13 @@ fn exit_code(output: &str, failed: bool, detail: Json) -> Option<i32> {
         let output = output.strip_prefix("Error: ").unwrap_or(output);
         return leading_number(output.strip_prefix("Exit code ")?);
     }
-    let unknown =
-        ["backgroundTaskId", "returnCodeInterpretation"].iter().any(|k| detail.get(k).exists())
-            || detail.flag("interrupted")
-            || output.starts_with("Command running in background");
+    let unknown = ["backgroundTaskId", "taskId", "returnCodeInterpretation"]
+        .iter()
+        .any(|k| detail.get(k).exists())
+        || detail.flag("interrupted")
+        || ["Command running in background", "Monitor started"]
+            .iter()
+            .any(|s| output.starts_with(s));
     (!unknown).then_some(0)
 }
 

@@ -2,7 +2,8 @@
 
 use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate, Outcome};
 
-use super::{Transcript, parent_turn};
+use super::tools::Tools;
+use super::{Transcript, parent_turn, skills};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
@@ -12,16 +13,25 @@ use crate::text::element;
 const CONTEXT: [&str; 3] = ["system-reminder", "ide_opened_file", "ide_selection"];
 const INTERRUPTED: &str = "[Request interrupted by user";
 /// How text begins that the client wrote in the person's place.
-const NOT_TYPED: [&str; 8] = [
+const NOT_TYPED: [&str; 9] = [
     "<command-name>",
     "<local-command-",
     "<bash-input>",
     "<bash-stdout>",
     "<bash-stderr>",
-    "<task-notification>",
-    "<teammate-message",
+    "<bash-exit-code>",
+    "<tick>",
+    "<remote-review>",
     INTERRUPTED,
 ];
+/// Likewise for news of work in the background,
+const FROM_TASKS: [&str; 3] =
+    ["<task-notification>", "<agent-notification>", "<bash-notification>"];
+/// and for what another agent has to say.
+const FROM_AGENTS: [&str; 4] =
+    ["<teammate-message", "<agent-message", "<cross-session-message", "<coordinator-relay"];
+/// The arguments with which `/goal` sets none.
+const NO_GOALS: [&str; 7] = ["", "clear", "stop", "off", "reset", "none", "cancel"];
 
 /// The content of a message, without the client's additions.
 pub(super) struct Message {
@@ -43,12 +53,34 @@ impl Message {
             .map(str::to_owned)
             .collect();
         let text = texts.join("\n");
-        if text.starts_with("<command-message>") {
+        if text.starts_with("<command-message>") || sets_goal(&text) {
             return Self { text: slash_command(&text), attachments, reads_as_typed: true };
         }
         let said = !text.is_empty() || !Vec::is_empty(&attachments);
-        let reads_as_typed = said && !NOT_TYPED.iter().any(|start| text.starts_with(start));
+        let reads_as_typed = said
+            && ![&NOT_TYPED[..], &FROM_TASKS, &FROM_AGENTS]
+                .iter()
+                .any(|starts| opens(&text, starts));
         Self { text, attachments, reads_as_typed }
+    }
+}
+
+fn opens(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| text.starts_with(start))
+}
+
+/// `/goal` is written as a local command, but it sets the model to work.
+fn sets_goal(text: &str) -> bool {
+    let goal = || element(text, "command-args").unwrap_or("").trim().to_lowercase();
+    text.starts_with("<command-name>/goal</command-name>") && !NO_GOALS.contains(&&*goal())
+}
+
+/// Ends the command whose task `text` reports on, if it does.
+pub(super) fn task_news(text: &str, sink: &mut Sink) {
+    if opens(text, &FROM_TASKS)
+        && let Some((id, status)) = element(text, "tool-use-id").zip(element(text, "status"))
+    {
+        Tools::task_ended(id, status, element(text, "summary").unwrap_or(""), sink);
     }
 }
 
@@ -85,8 +117,13 @@ impl Transcript {
             self.answered &= self.is_inline(line);
             return results.for_each(|block| self.tools.result(line, block, sink));
         }
-        if line.flag("isMeta") || !is_new(line, sink) {
+        if !is_new(line, sink) {
             return;
+        }
+        if line.flag("isMeta") {
+            return skills::unnamed(line, sink)
+                .into_iter()
+                .for_each(|item| self.put(line, item, sink));
         }
         let message = Message::new(content);
         if line.flag("isCompactSummary") {
@@ -148,6 +185,8 @@ impl Transcript {
             if !self.is_inline(line) {
                 sink.end_turn(Outcome::Cancelled, None);
             }
+        } else if sets_goal(text) && !line.flag("isSidechain") {
+            self.prompt(line, Message::new(line.get("content")), sink);
         } else if let Some(command) = text.strip_prefix("<bash-input>") {
             self.turn_unless_busy(line, sink);
             let command = command.strip_suffix("</bash-input>").unwrap_or(command);
@@ -163,6 +202,9 @@ impl Transcript {
             if !text.starts_with("<local-command-") {
                 self.turn_unless_busy(line, sink);
             }
+            if let Some(item) = skills::failed(text, line.text("cwd"), sink) {
+                self.put(line, item, sink);
+            }
             self.notice(line, text, sink);
         }
     }
@@ -171,9 +213,10 @@ impl Transcript {
         let output = ["local-command-stdout", "local-command-stderr"];
         let (detail, text, whole) = if text.starts_with("<command-") {
             (Detail::Notice, slash_command(text), None)
-        } else if text.starts_with("<teammate-message") {
+        } else if opens(text, &FROM_AGENTS) {
             (Detail::AgentMessage, text.to_owned(), None)
-        } else if text.starts_with("<task-notification>") {
+        } else if opens(text, &FROM_TASKS) {
+            task_news(text, sink);
             let gist = element(text, "summary").or(element(text, "status")).unwrap_or("");
             (Detail::Notice, format!("background task: {gist}"), Some(text.to_owned()))
         } else {

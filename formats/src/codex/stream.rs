@@ -35,6 +35,8 @@ pub(super) const DIALECTS: &[Dialect] = &[
             lists: &["-i", "--image"],
             resumes: &["resume", "fork"],
         }),
+        // Early versions name no thread.
+        always_names: false,
         ..Dialect::new(EXEC, is_exec, |line| line.text("thread_id"))
     },
     Dialect {

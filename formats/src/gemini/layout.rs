@@ -3,12 +3,14 @@
 //! ```text
 //! tmp/<project>/chats/session-<minute>-<start of id>.jsonl    or .json, in earlier versions
 //! tmp/<project>/chats/<parent id>/<id>.jsonl                  a subagent
+//! tmp/<project>/.project_root                                 the project's path
 //! ```
 
+use sha2::{Digest, Sha256};
 use turnseal_core::{SourceRole, path};
 
-use super::{DOCUMENT, FORMAT, LOG};
-use crate::format::Sniffer;
+use super::{DOCUMENT, FORMAT, LOG, PROJECT_ROOT};
+use crate::format::{ReadStart, Sniffer};
 use crate::json::Json;
 use crate::text::{is_uuid, jsonl_stem, start_of, uncompressed_name};
 use crate::{Identity, Placing};
@@ -27,7 +29,25 @@ fn parent_id(file: &str) -> Option<&str> {
     above.next().filter(|folder| is_uuid(folder) || above.next() == Some("chats"))
 }
 
+/// The file with the project's path, if the chat bears that path's hash.
+pub(super) fn project_root(
+    file: &str,
+    chat: &Identity,
+    read: ReadStart,
+) -> Option<(String, Identity)> {
+    let mut folders = file.rmatch_indices(['/', '\\']).take(2).map(|(at, _)| &file[..at]);
+    let root = format!("{}.project_root", folders.find_map(|folder| folder.strip_suffix("chats"))?);
+    let hash = hex::encode(Sha256::digest(read(&root)?.trim_ascii()));
+    memchr::memmem::find(&read(file)?, hash.as_bytes())?;
+    let (role, key) = (SourceRole::Metadata, "project-root".to_owned());
+    Some((root, Identity { format: PROJECT_ROOT, role, key, ..chat.clone() }))
+}
+
 pub(super) fn place(placing: &Placing) -> Vec<String> {
+    // The client makes that file itself, and the name may be another project's by now.
+    if placing.format == PROJECT_ROOT {
+        return Vec::new();
+    }
     let (file, id) = (&placing.source.path, placing.native_id);
     let parts: Vec<&str> = path::parts(file).collect();
     let project = match parts[..] {

@@ -11,6 +11,13 @@ use crate::sink::{Sink, TurnNumber};
 
 const REFERENCES: &str = "--- Content from referenced files ---";
 const CANCELLED: &str = "Request cancelled.";
+/// How messages begin in which the client, in the person's name, urges the model on.
+const NUDGES: [&str; 4] = [
+    "System: Please continue.",
+    "System: Potential loop detected.",
+    "[System: You previously ",
+    "[System: You successfully ",
+];
 // The client writes these two in the model's name.
 const INTERRUPTED: &str = "[The previous response was interrupted before it completed.]";
 const THANKS_FOR_SUMMARY: &str = "Got it. Thanks for the additional context!";
@@ -92,6 +99,9 @@ impl Reader {
             return sink.put(item);
         }
         (self.is_answered, self.was_stopped) = (false, false);
+        if NUDGES.iter().any(|start| text.trim_start().starts_with(start)) {
+            return sink.say(Detail::Notice, text);
+        }
         if let Some((command, output)) = own_command(&text) {
             sink.start_turn(None);
             let detail = Detail::command(Actor::User, self.workspace.cwd().map(str::to_owned));
@@ -173,7 +183,7 @@ impl Reader {
     fn report_usage(&self, id: &str, message: Json, sink: &mut Sink) {
         let count = |key| message.get("tokens").count(key);
         let tokens = Tokens {
-            input: count("input").saturating_sub(count("cached")),
+            input: count("input").saturating_sub(count("cached")).saturating_add(count("tool")),
             output: count("output").saturating_add(count("thoughts")),
             cache_read: count("cached"),
             cache_write: 0,

@@ -14,12 +14,13 @@ use turnseal_core::{Event, FormatCode, SessionInfo, Source, Timestamp, TitleOrig
 
 use self::history::History;
 use self::workspace::Workspace;
-use crate::format::{Format, Framing, Home, Read};
+use crate::format::{Elsewhere, Format, Framing, Home, Read};
 use crate::json::Json;
 use crate::sink::Sink;
 
 const LOG: FormatCode = FormatCode(10);
 const DOCUMENT: FormatCode = FormatCode(11);
+const PROJECT_ROOT: FormatCode = FormatCode(14);
 
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
@@ -27,15 +28,22 @@ pub(crate) const FORMAT: Format = Format {
         moved_by: ("GEMINI_CLI_HOME", ".gemini"),
         session_folders: &["tmp"],
     }),
+    // Where it writes from within the sandbox of macOS.
+    elsewhere: &[
+        Elsewhere::Home(".cache/.gemini/tmp"),
+        Elsewhere::Variable("GEMINI_CLI_HOME", ".cache/.gemini/tmp"),
+    ],
     aliases: &["gemini-cli", "gemini cli", "gemini_cli"],
     sniffer: layout::sniffer,
+    annex: layout::project_root,
     place: layout::place,
-    ..Format::new("gemini", &[LOG, DOCUMENT])
+    ..Format::new("gemini", &[LOG, DOCUMENT, PROJECT_ROOT])
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reader {
     is_document: bool,
+    is_project_root: bool,
     is_subagent: bool,
     session_id: Option<String>,
     started_at: Option<Timestamp>,
@@ -51,6 +59,7 @@ impl Read for Reader {
     fn new(code: FormatCode, source: Option<&Source>) -> Self {
         Self {
             is_document: code == DOCUMENT,
+            is_project_root: code == PROJECT_ROOT,
             is_subagent: source.is_some_and(|source| source.key == layout::SUBAGENT_DOCUMENT_KEY),
             session_id: source.and_then(|source| source.native_id.clone()),
             ..Self::default()
@@ -58,12 +67,20 @@ impl Read for Reader {
     }
 
     fn framing(&self) -> Framing {
-        if self.is_document { Framing::Document } else { Framing::Lines }
+        if self.is_project_root {
+            Framing::Text
+        } else if self.is_document {
+            Framing::Document
+        } else {
+            Framing::Lines
+        }
     }
 
     fn line(&mut self, line: Json, sink: &mut Sink) {
         let (set, patch) = (line.get("$set"), line.get("$patch"));
-        if self.is_document && line.fields().count() > 1 {
+        if self.is_project_root {
+            self.workspace.listed(line.text("text").into_iter(), sink);
+        } else if self.is_document && line.fields().count() > 1 {
             sink.unknown = Some("a second document".to_owned());
         } else if self.is_document || layout::header_id(line).is_some() {
             self.metadata(line, sink);

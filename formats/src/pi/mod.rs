@@ -14,7 +14,7 @@ use turnseal_core::{
 };
 
 use self::tools::Tools;
-use crate::format::{Format, Home, Read};
+use crate::format::{Elsewhere, Format, Home, Read};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{Sink, TurnNumber};
@@ -27,6 +27,10 @@ pub(crate) const FORMAT: Format = Format {
         moved_by: ("PI_CODING_AGENT_DIR", ""),
         session_folders: &["sessions"],
     }),
+    elsewhere: &[
+        Elsewhere::Variable("PI_CODING_AGENT_SESSION_DIR", ""),
+        Elsewhere::Setting("settings.json", "sessionDir"),
+    ],
     aliases: &["pi-coding-agent", "pi-acp"],
     sniffer: layout::sniffer,
     place: layout::place,

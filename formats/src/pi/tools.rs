@@ -71,19 +71,17 @@ impl Tools {
     }
 }
 
-/// A command or an edit that one tool made through another. It is no call by the model.
+/// A call that one tool made through another.
 fn nested_call(nested: Json, outer: &Waiting, cwd: Option<&str>, sink: &mut Sink) {
     let item = toolbox::call("", nested.text("name").unwrap_or(""), nested.get("arguments"), cwd);
-    if matches!(item.detail, Detail::Command { .. } | Detail::FileChange { .. }) {
-        let status = match nested.text("status") {
-            Some("ok") => ItemStatus::Completed,
-            Some("error") => ItemStatus::Failed,
-            _ => ItemStatus::Unknown,
-        };
-        let (id, parent) = (toolbox::unused_id(None, sink), Some(outer.item.clone()));
-        let output = nested.text("error").map(str::to_owned);
-        sink.put_in(outer.turn, Item { id, status, tool: None, output, parent, ..item });
-    }
+    let status = match nested.text("status") {
+        Some("ok") => ItemStatus::Completed,
+        Some("error") => ItemStatus::Failed,
+        _ => ItemStatus::Unknown,
+    };
+    let (id, parent) = (toolbox::unused_id(None, sink), Some(outer.item.clone()));
+    let output = nested.text("error").map(str::to_owned);
+    sink.put_in(outer.turn, Item { id, status, output, parent, ..item });
 }
 
 /// The last line of a failure tells how the command ended.

@@ -39,6 +39,8 @@ pub(crate) struct Dialect {
     pub(crate) child: for<'a> fn(Json<'a>) -> Option<&'a str>,
     /// The agent's name, in a dialect that many agents speak.
     pub(crate) agent: for<'a> fn(Json<'a>) -> Option<&'a str>,
+    /// Whether a conversation always names its session, so that none has begun until a line does.
+    pub(crate) always_names: bool,
     /// The agent's command line, where the prompt may stand.
     pub(crate) grammar: Option<Grammar>,
 }
@@ -72,6 +74,7 @@ impl Dialect {
             parent: |_| None,
             child: |_| None,
             agent: |_| None,
+            always_names: true,
             grammar: None,
         }
     }

@@ -143,7 +143,10 @@ impl<T: Clone> Sorter<T> {
     /// Places the lines that still wait for a session to be named, in one without a native id.
     /// A client and an agent that have only greeted each other have had no session.
     pub fn finish(&mut self) -> Vec<(usize, T)> {
-        if self.held.is_empty() || self.dialect.is_some_and(Dialect::is_calls) {
+        // A saved stream can grow, and then these lines go to the session that it names.
+        let may_yet_name =
+            |dialect: &Dialect| dialect.always_names && self.role == SourceRole::Stream;
+        if self.held.is_empty() || self.dialect.is_some_and(|d| d.is_calls() || may_yet_name(d)) {
             return Vec::new();
         }
         self.give_up()

@@ -7,7 +7,7 @@ pub(super) type Version = [u32; 3];
 /// Before this version, one unknown event makes the client ignore the whole settings file.
 const TOLERANT: Version = [2, 1, 101];
 /// Each event, with a version from which it is safe to name.
-const EVENTS: [(&str, Version); 14] = [
+const EVENTS: [(&str, Version); 17] = [
     ("SessionStart", [1, 0, 62]),
     ("SessionEnd", [1, 0, 85]),
     ("UserPromptSubmit", [1, 0, 54]),
@@ -15,13 +15,16 @@ const EVENTS: [(&str, Version); 14] = [
     ("PostToolUse", [0, 0, 0]),
     ("PostToolUseFailure", [2, 0, 77]),
     ("PermissionRequest", [2, 0, 45]),
+    ("PermissionDenied", TOLERANT),
     ("PostToolBatch", TOLERANT),
+    ("PreSkillShellCommand", TOLERANT),
     ("SubagentStart", [2, 0, 43]),
     ("SubagentStop", [1, 0, 41]),
     ("PreCompact", [1, 0, 48]),
     ("PostCompact", [2, 1, 76]),
     ("Stop", [0, 0, 0]),
     ("StopFailure", [2, 1, 78]),
+    ("Interrupt", TOLERANT),
 ];
 
 /// The version of the `claude` on `PATH`.

@@ -1,0 +1,49 @@
+//! Shell commands in the text of a skill, which the client runs as it loads that.
+//!
+//! They are no calls by the model. A transcript has only their output, and names one only if it
+//! fails; the `PreSkillShellCommand` hook names them all.
+
+use turnseal_core::{Actor, Detail, Item, ItemStatus};
+
+use crate::json::Json;
+use crate::sink::Sink;
+
+const FAILURES: [(&str, ItemStatus); 4] = [
+    ("Shell command failed", ItemStatus::Failed),
+    ("Shell substitution failed", ItemStatus::Failed),
+    ("Shell command interrupted", ItemStatus::Cancelled),
+    ("Shell command permission check failed", ItemStatus::Declined),
+];
+/// What the client puts before an error.
+const WRAPPERS: [&str; 3] = ["<local-command-stderr>", "<tool_use_error>", "Error: "];
+/// The marks around a command, in a block and within a line.
+const FENCES: [(&str, &str); 2] = [("```!", "```\""), ("!`", "`\"")];
+
+/// A hook's word that a command is about to run. Nothing tells how it ended.
+pub(super) fn announced(payload: Json, sink: &mut Sink) -> Option<Item> {
+    let command = payload.get("tool_input").text("command")?;
+    let detail = Detail::command(Actor::Agent, payload.text("cwd").map(str::to_owned));
+    // A tool's name makes it count as a call, but only that tells which shell reads it.
+    let tool = payload.text("tool_name").filter(|name| *name != "Bash").map(str::to_owned);
+    Some(Item { status: ItemStatus::Unknown, tool, ..sink.item(detail, command) })
+}
+
+/// The command that an error names, if the error is that of loading a skill.
+pub(super) fn failed(error: &str, cwd: Option<&str>, sink: &mut Sink) -> Option<Item> {
+    let error = WRAPPERS.iter().fold(error, |text, start| text.strip_prefix(start).unwrap_or(text));
+    let (pattern, status) = FAILURES.iter().find_map(|(words, status)| {
+        Some((error.strip_prefix(words)?.strip_prefix(" for pattern \"")?.trim_start(), *status))
+    })?;
+    let (command, _) =
+        FENCES.iter().find_map(|(open, close)| pattern.strip_prefix(open)?.split_once(close))?;
+    let detail = Detail::command(Actor::Agent, cwd.map(str::to_owned));
+    Some(Item { status, ..sink.item(detail, command.trim()) })
+}
+
+/// Says so if a line holds the output of commands.
+pub(super) fn unnamed(line: Json, sink: &mut Sink) -> Option<Item> {
+    let has_output =
+        line.get("commandAuthors").items().any(|span| span.text("author") == Some("other"));
+    let text = "the skill's text holds output of inline shell commands, which only hooks record";
+    has_output.then(|| sink.item(Detail::Notice, text))
+}
