@@ -33,9 +33,24 @@ fn setting(file: &Path, key: &str) -> Option<PathBuf> {
     Some(serde_json::from_slice::<serde_json::Value>(&bytes).ok()?[key].as_str()?.into())
 }
 
+fn files_named(folder: &Path, start: &str, end: &str) -> Vec<PathBuf> {
+    let names = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let names = names.filter_map(|entry| entry.file_name().into_string().ok());
+    let names = names.filter(|name| name.starts_with(start) && name.ends_with(end));
+    let mut files: Vec<PathBuf> = names.map(|name| folder.join(name)).collect();
+    files.sort();
+    files
+}
+
 impl Places {
     fn new(format: &Format, home: Home, own: PathBuf) -> Self {
-        let sessions = home.session_folders.iter().map(|name| inside(&own, name)).collect();
+        let mut sessions: Vec<PathBuf> =
+            home.session_folders.iter().map(|name| inside(&own, name)).collect();
+        for other in format.elsewhere {
+            if let Elsewhere::Named(start, end) = *other {
+                sessions.extend(files_named(&own, start, end));
+            }
+        }
         Self { agent: format.agent, own, sessions }
     }
 }
@@ -57,6 +72,8 @@ impl AgentFolders {
                 let path = match *other {
                     Elsewhere::Home(folder) => moved.is_none().then(|| home.join(folder)),
                     Elsewhere::Variable(name, within) => named(name, within),
+                    Elsewhere::File(name) => named(name, "").map(|file| places.own.join(file)),
+                    Elsewhere::Named(..) => None,
                     // A relative path is another folder in each project.
                     Elsewhere::Setting(file, key) => setting(&places.own.join(file), key)
                         .map(|path| expanded(path, home))

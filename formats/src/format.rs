@@ -87,7 +87,7 @@ pub struct Home {
     pub session_folders: &'static [&'static str],
 }
 
-/// A place for sessions outside an agent's own folder.
+/// A place for sessions beside an agent's usual ones.
 #[derive(Clone, Copy)]
 pub enum Elsewhere {
     /// Within the user's home, unless the agent's folder has been moved.
@@ -96,6 +96,10 @@ pub enum Elsewhere {
     Variable(&'static str, &'static str),
     /// A JSON file in the agent's folder, and the key in it that names the place.
     Setting(&'static str, &'static str),
+    /// An environment variable that names a file, from the agent's folder if its value is relative.
+    File(&'static str),
+    /// The files in the agent's folder whose names have this start and this end.
+    Named(&'static str, &'static str),
 }
 
 /// Gives the first bytes of the file at a path.

@@ -6,8 +6,8 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 use turnseal::runner::{RunEnd, Stream};
 use turnseal::{
-    Actor, ChangeKind, Decision, Detail, Finding, ImportOptions, ItemStatus, KeyFolder, Order,
-    Outcome, Redact, Rules, Tokens,
+    Actor, AgentFolders, ChangeKind, Decision, Detail, Finding, ImportOptions, ItemStatus,
+    KeyFolder, Order, Outcome, Redact, Rules, Tokens,
 };
 use turnseal_core::Event;
 use turnseal_formats::live::{Said, StreamDecoder};
@@ -511,6 +511,21 @@ async fn a_watch_follows_the_database() {
     database.put(&turn(5, "b"));
     watch.finish().await.unwrap();
     assert_eq!(home.story().await, ["a", "b"].map(told));
+}
+
+#[test]
+fn the_databases_of_other_channels_and_the_one_that_a_variable_names_are_looked_for() {
+    let home = Home::new();
+    let own = home.path(".local/share/opencode");
+    home.write(".local/share/opencode/opencode-nightly.db", "");
+    home.write(".local/share/opencode/opencode-nightly.db-wal", "");
+    for (value, file) in [("a.db".into(), own.join("a.db")), (home.path("b.db"), home.path("b.db"))]
+    {
+        let variable = |name: &str| (name == "OPENCODE_DB").then(|| value.clone());
+        let found = AgentFolders::new(&home.path(""), variable).session_folders();
+        assert!(found.contains(&file) && found.contains(&own.join("opencode-nightly.db")));
+        assert!(!found.contains(&own.join("opencode-nightly.db-wal")));
+    }
 }
 
 #[tokio::test]

@@ -24,7 +24,7 @@ pub(crate) use self::dialects::session as session_of;
 pub use self::journal::{Change, Row, is_journal, journal_identity, other_agent};
 use self::messages::error_text;
 use self::turns::Turns;
-use crate::format::{Format, Framing, Home, Identity, Read};
+use crate::format::{Elsewhere, Format, Framing, Home, Identity, Read};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
@@ -49,6 +49,7 @@ pub(crate) const FORMAT: Format = Format {
         moved_by: ("XDG_DATA_HOME", "opencode"),
         session_folders: &["opencode.db", "storage"],
     }),
+    elsewhere: &[Elsewhere::File("OPENCODE_DB"), Elsewhere::Named("opencode-", ".db")],
     aliases: &["opencode"],
     dialects: dialects::DIALECTS,
     sniffer: export::sniffer,
