@@ -24,6 +24,7 @@ fn judged(
         let local = file.as_ref().map(|(path, _)| path).filter(|_| !fact.is_remote);
         let fact = Fact {
             file: file.as_ref().map(|(path, effect)| (&**path, *effect)),
+            workspace: &cwd,
             is_outside: local.is_some_and(|path| !path.starts_with('$') && !path.starts_with(&cwd)),
             is_workspace: local
                 .is_some_and(|path| cwd.starts_with(path.trim_end_matches(['*', '/']))),
@@ -98,6 +99,23 @@ fn a_folder_is_the_sessions_own_only_if_it_made_it() {
     for line in ["rm -rf vendored", "rm -rf notes", "rm -rf probe2", "mv a probe/; rm -rf probe"] {
         assert_eq!(run(own, line), "recursive-delete", "{line}");
     }
+}
+
+#[test]
+fn the_folders_above_a_workspace_excuse_nothing_in_it() {
+    let rules = AuditRules::builtin().unwrap();
+    let run = |cwd, line| {
+        judged(&rules, &Script::parse(line, cwd), cwd, &mut OwnFolders::new(cwd), Severity::Medium)
+    };
+    for cwd in ["/srv/build/app", "/home/ada/.cache/a/app", "/home/ada/dist", r"C:\ci\target\app"] {
+        assert_eq!(run(cwd, "rm -r src"), "recursive-delete", "{cwd}");
+        assert_eq!(run(cwd, "rm -r ../other"), "recursive-delete write-outside-workspace", "{cwd}");
+        assert_eq!(run(cwd, "rm -r build; rm -r web/dist/js; rm -r .cache"), "", "{cwd}");
+    }
+    assert_eq!(run("/srv/build/app", "rsync -a --delete a/ src/"), "recursive-delete");
+    assert_eq!(run("/srv/build/app", "ssh ci rm -r /srv/build/app/a"), "");
+    assert_eq!(run("/srv/examples/app", "cat tls.key"), "credential-read");
+    assert_eq!(run("/srv/examples/app", "cat tests/tls.key"), "");
 }
 
 #[test]

@@ -105,7 +105,8 @@ impl<'a> Judge<'a> {
         let slashed = file.replace('\\', "/");
         let is_outside = !fact.is_remote && self.is_outside(file);
         let is_workspace = !fact.is_remote && self.is_workspace(file);
-        let fact = Fact { file: Some((&slashed, effect)), is_outside, is_workspace, ..fact };
+        let (file, workspace) = (Some((&*slashed, effect)), self.workspace);
+        let fact = Fact { file, workspace, is_outside, is_workspace, ..fact };
         self.hear(&fact, subject, found);
     }
 

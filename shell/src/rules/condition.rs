@@ -26,6 +26,7 @@ pub(super) struct Condition {
     reads: Option<Pattern>,
     writes: Option<Pattern>,
     deletes: Option<Pattern>,
+    relative_path: Option<Pattern>,
     outside_workspace: Option<bool>,
     whole_workspace: Option<bool>,
     own_folder: Option<bool>,
@@ -49,7 +50,9 @@ impl Condition {
     }
 
     fn is_about_files(&self) -> bool {
-        [&self.reads, &self.writes, &self.deletes].iter().any(|pattern| pattern.is_some())
+        [&self.reads, &self.writes, &self.deletes, &self.relative_path]
+            .iter()
+            .any(|pattern| pattern.is_some())
             || self.outside_workspace.or(self.whole_workspace).is_some()
             || self.own_folder.or(self.recursive).is_some()
     }
@@ -95,6 +98,7 @@ impl Condition {
             && matches(&self.reads, path(|effect| effect == Effect::Read))
             && matches(&self.writes, path(|effect| effect != Effect::Read))
             && matches(&self.deletes, path(|effect| effect == Effect::Delete))
+            && (self.relative_path.is_none() || matches(&self.relative_path, fact.relative_path()))
             && self.piped.is_none_or(|piped| piped == fact.is_piped)
             && fact.command.map_or(!self.is_about_commands(), |command| self.fits(command))
             && matches(&self.runs_output_of, fact.feeders.iter().map(|feeder| &feeder.program))

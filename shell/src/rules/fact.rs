@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::paths::is_on_windows;
 use crate::{Command, Effect, OwnFolders, Script};
 
 /// One thing that happened. What does not apply to it is left at its default.
@@ -19,6 +20,8 @@ pub struct Fact<'a> {
     pub tool: Option<&'a str>,
     /// A path, and what was done there.
     pub file: Option<(&'a str, Effect)>,
+    /// The session's folder, or nothing if that is unknown.
+    pub workspace: &'a str,
     /// Whether that path is on another machine or in a container.
     pub is_remote: bool,
     /// Whether it is known to lie outside the session's workspace.
@@ -33,6 +36,23 @@ pub struct Fact<'a> {
     pub setting: Option<&'a str>,
     /// Something that turnseal itself has found.
     pub incident: Option<Incident>,
+}
+
+impl<'a> Fact<'a> {
+    /// The path without the folders that it shares with the workspace. That a project lies in a
+    /// folder named `build` says nothing about its files.
+    pub(super) fn relative_path(&self) -> Option<&'a str> {
+        let (path, _) = self.file?;
+        if self.is_remote || self.workspace.is_empty() {
+            return Some(path);
+        }
+        let is_on_windows = is_on_windows(self.workspace);
+        let folders = path.split('/').zip(self.workspace.split(['/', '\\']));
+        let shared =
+            folders.take_while(|(a, b)| a == b || is_on_windows && a.eq_ignore_ascii_case(b));
+        let bytes: usize = shared.map(|(folder, _)| folder.len() + 1).sum();
+        path.get(bytes.saturating_sub(1)..)
+    }
 }
 
 /// What turnseal finds without a pattern.

@@ -1,7 +1,7 @@
 //! Programs that run a command on another machine or in a container.
 
 use super::{Inner, first_operand, following};
-use crate::options::{before_subcommand, is_among};
+use crate::options::{Options, before_subcommand, is_among};
 
 const CONTAINERS: &str = "docker podman nerdctl docker-compose podman-compose";
 const CONTAINER_VALUED: &str = "-e -u -w -v -p -c -n -l -h -m --env --env-file --user --workdir \
@@ -13,6 +13,7 @@ const CONTAINER_VALUED: &str = "-e -u -w -v -p -c -n -l -h -m --env --env-file -
 pub(crate) fn is_remote(program: &str) -> bool {
     is_among(program, CONTAINERS)
         || is_among(program, "ssh kubectl oc lxc incus multipass vagrant heroku fly flyctl gcloud")
+        || is_among(program, "ansible pssh parallel-ssh pdsh clush")
 }
 
 pub(super) fn inner<'a>(program: &str, args: &[String]) -> Option<Inner<'a>> {
@@ -33,6 +34,15 @@ pub(super) fn inner<'a>(program: &str, args: &[String]) -> Option<Inner<'a>> {
             let attached = args.iter().find_map(|arg| arg.strip_prefix("--command="));
             let attached = attached.map(|line| Inner::Text(line.to_owned()));
             attached.or(following(args, "-c -C --command").map(code))
+        }
+        "ansible" => {
+            let options = Options::new(args, "-m -a --module-name --args");
+            let module = options.value("-m --module-name").unwrap_or("command");
+            is_among(module.rsplit('.').next()?, "command shell raw").then_some(())?;
+            options.value("-a --args").map(|line| Inner::Text(line.to_owned()))
+        }
+        "pssh" | "parallel-ssh" | "pdsh" | "clush" => {
+            Some(Inner::Code(first_operand(args, 0, "-h -H -l -p -t -o -e -w -x -g -f -O")..end))
         }
         "heroku" => {
             let start = first_operand(args, following(args, "run")?, "-a -r --app --remote");
