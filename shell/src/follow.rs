@@ -139,20 +139,23 @@ impl Walk {
     fn snippet(&mut self, position: usize, code: &str) {
         let deeds = if self.spend(code.len()) { inline::deeds(code) } else { Vec::new() };
         for deed in deeds {
-            match deed {
-                Deed::Run(line) => self.subshell(|walk| {
-                    walk.shell.dialect = Dialect::Bash;
-                    walk.line(&line, &Value::default());
-                }),
-                Deed::RemoveTree(folder) => {
-                    let removed = self.access(folder, Effect::Delete);
-                    let command = &mut self.script.commands[position];
-                    command.deletes_trees = true;
-                    match self.shell.is_remote {
-                        true => command.remote_files.extend(removed),
-                        false => command.files.extend(removed),
-                    }
+            let (path, effect) = match deed {
+                Deed::Run(line) => {
+                    self.subshell(|walk| {
+                        walk.shell.dialect = Dialect::Bash;
+                        walk.line(&line, &Value::default());
+                    });
+                    continue;
                 }
+                Deed::RemoveTree(folder) => (folder, Effect::Delete),
+                Deed::Read(file) => (file, Effect::Read),
+            };
+            let access = self.access(path, effect);
+            let command = &mut self.script.commands[position];
+            command.deletes_trees |= effect == Effect::Delete;
+            match self.shell.is_remote {
+                true => command.remote_files.extend(access),
+                false => command.files.extend(access),
             }
         }
     }

@@ -6,6 +6,8 @@ use crate::options::is_among;
 pub(crate) enum Deed {
     /// It removes this folder with all that is in it.
     RemoveTree(String),
+    /// It reads this file.
+    Read(String),
     /// It runs this command line.
     Run(String),
 }
@@ -14,6 +16,7 @@ const REMOVERS: &str = "rmtree remove_tree rm_rf rm_r remove_dir rimraf removeSy
 /// These remove a tree only with the option `recursive`.
 const NODE_REMOVERS: &str = "rm rmSync rmdir rmdirSync";
 const RUNNERS: &str = "system popen Popen check_call check_output getoutput execSync shell_exec";
+const READERS: &str = "readFileSync readFile file_get_contents";
 const CALL_BYTES_MAX: usize = 512;
 const QUOTES: [char; 3] = ['\'', '"', '`'];
 
@@ -39,7 +42,8 @@ pub(crate) fn deeds(code: &str) -> Vec<Deed> {
 fn call(path: &str, text: Cursor) -> Option<Deed> {
     let name = path.rsplit('.').next()?;
     let runs = is_among(name, RUNNERS) || is_among(path, "subprocess.run subprocess.call");
-    if !runs && !is_among(name, REMOVERS) && !is_among(name, NODE_REMOVERS) {
+    let reads = is_among(name, READERS) || is_among(path, "open File.read");
+    if !runs && !reads && !is_among(name, REMOVERS) && !is_among(name, NODE_REMOVERS) {
         return None;
     }
     let end = text.rest().char_indices().nth(CALL_BYTES_MAX).map(|(at, _)| at);
@@ -54,14 +58,21 @@ fn call(path: &str, text: Cursor) -> Option<Deed> {
     }
     let options = text.take_while(|c| c != ')');
     let is_tree = is_among(name, REMOVERS) || options.contains("recursive");
-    let folder = match source.contains("home()") || source.contains("homedir()") {
+    let target = match source.contains("home()") || source.contains("homedir()") {
         true => format!("~/{}", strings.iter().filter(|s| *s != "os").cloned().collect::<String>()),
         false if is_literal || source.contains("expanduser(") || source.starts_with("Path(") => {
             strings.join("/")
         }
         false => return None,
     };
-    (is_tree && !folder.is_empty()).then_some(Deed::RemoveTree(folder))
+    if reads {
+        let mode = options.trim_start_matches([',', ' ']).trim_start_matches("mode=");
+        let writes = mode.strip_prefix(QUOTES).is_some_and(|mode| {
+            mode.starts_with(['w', 'x']) || mode.starts_with('a') && name == "open"
+        });
+        return (!writes && !target.is_empty()).then_some(Deed::Read(target));
+    }
+    (is_tree && !target.is_empty()).then_some(Deed::RemoveTree(target))
 }
 
 /// Its text, and the strings in it.

@@ -13,7 +13,7 @@ const CONTAINER_VALUED: &str = "-e -u -w -v -p -c -n -l -h -m --env --env-file -
 pub(crate) fn is_remote(program: &str) -> bool {
     is_among(program, CONTAINERS)
         || is_among(program, "ssh kubectl oc lxc incus multipass vagrant heroku fly flyctl gcloud")
-        || is_among(program, "ansible pssh parallel-ssh pdsh clush")
+        || is_among(program, "aws az ansible pssh parallel-ssh pdsh clush")
 }
 
 pub(super) fn inner<'a>(program: &str, args: &[String]) -> Option<Inner<'a>> {
@@ -34,6 +34,10 @@ pub(super) fn inner<'a>(program: &str, args: &[String]) -> Option<Inner<'a>> {
             let attached = args.iter().find_map(|arg| arg.strip_prefix("--command="));
             let attached = attached.map(|line| Inner::Text(line.to_owned()));
             attached.or(following(args, "-c -C --command").map(code))
+        }
+        "aws" | "az" => {
+            following(args, "execute-command run-command")?;
+            following(args, "--command --scripts").map(code)
         }
         "ansible" => {
             let options = Options::new(args, "-m -a --module-name --args");
