@@ -58,6 +58,9 @@ impl Recorder {
                 AgentHealth { agent: agent.to_owned(), folder, found, ..AgentHealth::default() };
             health.unread_paths =
                 health.folder.iter().flat_map(|own| unread_in(own, &paths)).collect();
+            // The import below tells of a database that cannot be opened.
+            let tables = paths.iter().filter_map(|path| crate::import::unread_tables(path).ok());
+            health.unread_tables = tables.flatten().collect();
             if found {
                 let options = ImportOptions { dry_run: true, ..ImportOptions::default() };
                 let report = self.import_with(&paths, options, Default::default()).await?;

@@ -22,7 +22,7 @@ const SPAN_BYTES: usize = 128 << 10;
 /// How much of an unknown line its item shows.
 const EXCERPT_BYTES: usize = 1000;
 const UNDATED_EVENTS_MAX: usize = 64;
-const UNKNOWN_TYPES_MAX: usize = 16;
+const UNKNOWN_TYPES_MAX: usize = 100;
 
 /// A pure, serialisable state machine that turns one strand's records into events.
 ///

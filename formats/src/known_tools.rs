@@ -11,9 +11,9 @@ const NAMES: &[&str] = &[
     // The web.
     "googlewebsearch", "webfetch", "websearch",
     // Subagents and skills, whose own calls are recorded.
-    "activateskill", "agent", "closeagent", "codemode", "completetask",
-    "delegatetoagent", "invokeagent", "listagents", "resumeagent",
-    "sendinput", "sendmessage", "skill", "slashcommand", "spawnagent", "subagent", "task", "wait", "waitagent",
+    "activateskill", "agent", "closeagent", "completetask", "delegatetoagent", "invokeagent", "listagents",
+    "resumeagent", "sendinput", "sendmessage", "skill", "slashcommand", "spawnagent", "subagent", "task",
+    "wait", "waitagent",
     // Commands that are running already.
     "bashoutput", "killbash", "killshell", "taskoutput", "taskstop", "writestdin",
     // Plans and questions.
@@ -21,7 +21,24 @@ const NAMES: &[&str] = &[
     "taskcreate", "taskget", "tasklist", "taskupdate", "todoread", "todowrite", "updateplan", "writetodos",
 ];
 
-/// Whether a call of this tool is known to leave nothing out of a session's commands and edits.
-pub fn is_known_tool(tool: &str) -> bool {
-    NAMES.contains(&&*tool.replace(['_', '-'], "").to_ascii_lowercase())
+/// The tools that run a program which can do nothing but call other tools, by agent. Elsewhere a tool
+/// of such a name may do anything.
+const PROGRAMS: [(&str, &str); 3] =
+    [("codex", "exec"), ("opencode", "execute"), ("pi", "codemode")];
+
+/// Whether a call of this agent's tool is known to leave nothing out of a session's commands and edits.
+pub fn is_known_tool(agent: &str, tool: &str) -> bool {
+    PROGRAMS.contains(&(agent, tool))
+        || NAMES.contains(&&*tool.replace(['_', '-'], "").to_ascii_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_known_tool;
+
+    #[test]
+    fn a_tool_that_runs_programs_is_known_only_for_its_own_agent() {
+        assert!(is_known_tool("codex", "exec") && is_known_tool("", "Read_File"));
+        assert!(!is_known_tool("", "exec") && !is_known_tool("codex", "mcp__db__exec"));
+    }
 }

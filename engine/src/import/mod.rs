@@ -36,6 +36,7 @@ use self::guard::Guard;
 pub(crate) use self::guard::LiveGuard;
 use self::identify::{Known, identify};
 pub(crate) use self::masker::Masked;
+pub(crate) use self::opencode::unread_tables;
 pub use self::originals::{Skipped, SourceFile};
 pub(crate) use self::reader::reread;
 pub use self::report::{FileNote, Finding, ImportReport, Progress};

@@ -124,7 +124,11 @@ impl Fold {
                 heads.iter_mut().for_each(TurnHead::settle);
             }
             let deeds = projections.activity.into_deeds();
-            let is_unknown = |other: &&Occurrence| matches!(&other.what, Occurred::Call { tool, .. } if !is_known_tool(tool));
+            let agent = projections.extent.source.as_ref().map_or("", |source| &source.agent);
+            let is_unknown = |other: &&Occurrence| match &other.what {
+                Occurred::Call { tool, .. } => !is_known_tool(agent, tool),
+                _ => false,
+            };
             let mut facts = projections.summary.facts().clone();
             facts.branches.extend(deeds.commands.iter().flat_map(branches::of));
             strands.push(Strand {

@@ -45,7 +45,12 @@ impl Programs {
         for typing in literals::typings(text) {
             match typing.keys {
                 Some(keys) => self.typed(typing.process, &keys, running, sink),
-                None => sink.say(Detail::Warning, "the program types computed text into a command"),
+                // As a call of an unknown tool, it counts against an audit's coverage.
+                None => {
+                    let mut item = sink.item(Detail::ToolCall, "text that the program computes");
+                    (item.tool, item.parent) = (Some("typing".to_owned()), Some(id.to_owned()));
+                    sink.put(item);
+                }
             }
         }
     }
