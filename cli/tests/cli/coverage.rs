@@ -196,3 +196,12 @@ fn a_secret_that_is_only_masked_for_display_is_no_gap_and_no_redaction() {
     assert!(!outcome(&home, "commands").1.contains("coverage"));
     assert!(!outcome(&home, "list").1.contains("redacted"));
 }
+
+#[test]
+fn a_skill_s_commands_that_no_line_names_are_counted() {
+    let mut skill: Value = serde_json::from_str(&line("user", json!("State: ok"))).unwrap();
+    (skill["isMeta"], skill["commandAuthors"]) = (json!(true), json!([{"author": "other"}]));
+    let home = imported(&format!("{}{skill}\n", start()));
+    assert_ends(&home, "audit --strict", 2, "1 call of unknown tools");
+    assert_eq!(home.rows("list")[0]["tool_calls"], 1);
+}

@@ -45,5 +45,8 @@ pub(super) fn unnamed(line: Json, sink: &mut Sink) -> Option<Item> {
     let has_output =
         line.get("commandAuthors").items().any(|span| span.text("author") == Some("other"));
     let text = "the skill's text holds output of inline shell commands, which only hooks record";
-    has_output.then(|| sink.item(Detail::Notice, text))
+    // As a call of an unknown tool, it counts against an audit's coverage. The model did not make it.
+    let (tool, parent) = (Some("skill's shell".to_owned()), line.text("uuid").unwrap_or("skill"));
+    let parent = Some(parent.to_owned());
+    has_output.then(|| Item { tool, parent, ..sink.item(Detail::ToolCall, text) })
 }
