@@ -41,6 +41,8 @@ pub struct Command {
     pub source: Arc<str>,
     /// The positions of the commands whose output is in its input or its arguments.
     pub(crate) takes_output_of: Range<usize>,
+    /// Whether its output is put in a variable.
+    pub(crate) is_captured: bool,
     /// The files that it names on another machine or in a container.
     pub(crate) remote_files: Vec<Access>,
     /// Whether it deletes folders with all that is in them.

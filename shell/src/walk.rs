@@ -219,6 +219,8 @@ impl Walk {
                     value = self.variable(name("name")).unwrap_or_default();
                 }
                 field(node, "value").into_iter().for_each(|v| value.push(&self.word(v, line)));
+                let captured = self.script.commands.get_mut(value.from.clone()).unwrap_or_default();
+                captured.iter_mut().for_each(|command| command.is_captured = true);
                 self.shell.variables.insert(name("name").into(), value.into());
             }
             "declaration_command" | "unset_command" => {

@@ -14,7 +14,7 @@ pub struct Fact<'a> {
     pub feeders: &'a [Command],
     /// The commands whose output is in its input or its arguments.
     pub sources: &'a [Command],
-    /// Whether another command takes its output.
+    /// Whether another command or a variable takes its output.
     pub is_piped: bool,
     /// The tool that was called, or that used `file`.
     pub tool: Option<&'a str>,
@@ -85,7 +85,7 @@ impl Script {
                 command: Some(command),
                 feeders: self.commands.get(command.runs_output_of.clone()).unwrap_or_default(),
                 sources: self.commands.get(command.takes_output_of.clone()).unwrap_or_default(),
-                is_piped,
+                is_piped: is_piped || command.is_captured,
                 ..Fact::default()
             };
             facts.push(fact);
