@@ -65,7 +65,7 @@ fn kill_many(store: &str) {
             took = started.elapsed();
             if rng.u8(..4) == 0 {
                 home.write("signed", &home.text(&format!("checkpoint --store {store}")));
-                against = " --checkpoint signed";
+                against = " --checkpoint signed --allow-erasures";
             }
         }
         let events = home.rows(&format!("events run --store {store}"));

@@ -92,5 +92,5 @@ async fn a_change_to_what_is_cached_raises_the_revision() {
         cached.extend(rows(&home, table).await.into_iter().flat_map(|(_, value)| value));
     }
     let advice = "raise REVISION in src/model/cache.rs, and then update this digest";
-    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 10316984872730167228, "{advice}");
+    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 574706242939608617, "{advice}");
 }

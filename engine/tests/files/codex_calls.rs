@@ -58,14 +58,14 @@ async fn polls_that_overlap_each_end_their_own_command() {
 }
 
 #[tokio::test]
-async fn what_a_program_types_is_a_command_or_else_a_warning() {
+async fn what_a_program_types_is_a_command_or_else_an_unknown_call() {
     let text = r#"await tools.write_stdin({session_id: s.session_id, chars: 'cat tools.md\n'});
         await tools.write_stdin({"chars": `echo \u{e9}\n`, session_id: 4});
         await tools.write_stdin({session_id: 4, chars: ""});
         await tools.write_stdin({session_id: 4, chars: `rm ${x}\n`});"#;
     let home = read(vec![program("p", text)]).await;
     assert_eq!(home.commands().await, [("cat tools.md".into(), None), ("echo é".into(), None)]);
-    assert_eq!(home.story().await[0].matches("warning: ").count(), 1);
+    assert_eq!(home.story().await[0].matches("text that the program computes").count(), 1);
 }
 
 #[tokio::test]
