@@ -222,7 +222,8 @@ impl Bundle {
         damage
     }
 
-    /// The log at this place in [`Bundle::inclusions`], for a store to [receive](Store::receive).
+    /// The log at this place in [`Bundle::inclusions`], for a store to
+    /// [receive](crate::Store::receive).
     pub fn parcel(&self, place: usize) -> Result<Parcel> {
         let Opened { file, checkpoint, key, chunks, .. } = &*self.0;
         let inclusion = self.inclusion(place)?;

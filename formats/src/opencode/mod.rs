@@ -2,7 +2,7 @@
 //!
 //! Five carriers tell of that one model. In all but the export, a message or a part comes whole each
 //! time that it changes, and replaces its earlier version. Version 2 has the same carriers in the
-//! shapes of [`v2`], and a session that it has upgraded holds messages of both.
+//! shapes of `v2`, and a session that it has upgraded holds messages of both.
 
 mod calls;
 mod dialects;
