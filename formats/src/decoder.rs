@@ -81,6 +81,9 @@ pub struct Tally {
     pub unknown_types: BTreeMap<String, u64>,
     /// Whether the last line is cut short, as it is while it is being written.
     pub unfinished: bool,
+    /// Whether the file is one JSON document that ends within a piece, whose whole lines are lost with it.
+    #[serde(default)]
+    pub unclosed: bool,
 }
 
 impl Span {
@@ -173,7 +176,9 @@ impl Decoder {
             }
             None => {}
         }
-        self.tally.unfinished |= self.context.document.is_open();
+        let document = &self.context.document;
+        self.tally.unfinished |= document.is_open();
+        self.tally.unclosed = document.is_open() && document.pending_bytes() > 0;
         let is_saved = self.context.role == Some(SourceRole::Stream);
         let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
         reader.get().into_iter().for_each(|reader| reader.finish(&mut sink));

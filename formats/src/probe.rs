@@ -185,7 +185,16 @@ impl Judge {
 }
 
 fn refusal(agent: &str) -> Verdict {
-    Verdict::Foreign(format!("it was written by {agent}, whose files cannot be imported"))
+    Verdict::Foreign(format!("it was written by {agent}{UNSUPPORTED}"))
+}
+
+const UNSUPPORTED: &str = ", whose files cannot be imported";
+
+impl Verdict {
+    /// Whether the cause of a [`Verdict::Foreign`] is that the file is a session of another agent.
+    pub fn names_an_agent(cause: &str) -> bool {
+        cause.ends_with(UNSUPPORTED)
+    }
 }
 
 fn has_bare_returns(text: &[u8]) -> bool {

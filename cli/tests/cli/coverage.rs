@@ -205,3 +205,33 @@ fn a_skill_s_commands_that_no_line_names_are_counted() {
     assert_ends(&home, "audit --strict", 2, "1 call of unknown tools");
     assert_eq!(home.rows("list")[0]["tool_calls"], 1);
 }
+
+#[test]
+fn a_document_that_is_cut_off_fails_a_gate() {
+    let (home, at) = (Home::new(), "2026-07-01T10:00:00Z");
+    let run =
+        json!({"id": "c", "name": "run_shell_command", "args": {"command": "git push --force"}});
+    let messages = json!([{"id": "1", "timestamp": at, "type": "user", "content": "Go"},
+        {"id": "2", "timestamp": at, "type": "gemini", "content": "", "toolCalls": [run]}]);
+    let whole = format!(
+        "{:#}",
+        json!({"sessionId": ID, "projectHash": "ab", "startTime": at, "messages": messages})
+    );
+    let command = whole.find("--force").unwrap();
+    home.write("session-1.json", &whole[..command + 12]);
+    home.run("import session-1.json", "");
+    assert_ends(&home, "audit", 2, "1 unreadable line");
+    home.write("session-1.json", &whole);
+    assert_ends(&home, "audit", 1, "force-push");
+}
+
+#[test]
+fn another_agent_s_session_in_a_named_folder_fails_a_gate() {
+    let home = Home::new();
+    home.write("saved/one.jsonl", &start());
+    home.write("saved/notes.jsonl", "{\"note\": 1}\n");
+    home.text("import saved");
+    assert_ends(&home, "audit", 0, "No findings");
+    home.write("saved/.qwen/projects/-app/chats/two.jsonl", &start().replace("1111-4", "2222-4"));
+    assert_ends(&home, "audit", 2, "1 file not imported");
+}

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::Timestamp;
-use turnseal_formats::Format;
+use turnseal_formats::{Format, Verdict};
 use walkdir::WalkDir;
 
 use super::{Finding, ImportOptions, ImportReport, LOCK};
@@ -78,9 +78,9 @@ impl SourceRoot {
     /// Notes the files that an import has left out. In an agent's folder, a file that is named like a
     /// session and is none may well be one in a newer format.
     pub fn note_failures(&mut self, report: &ImportReport) {
-        let failed = report.notes.iter().filter(|note| match note.finding {
+        let failed = report.notes.iter().filter(|note| match &note.finding {
             Finding::Failed { .. } | Finding::Withheld => true,
-            Finding::Skipped { .. } => self.is_usual,
+            Finding::Skipped { cause } => self.is_usual || Verdict::names_an_agent(cause),
             _ => false,
         });
         let paths = failed.map(|note| absolute(note.path.as_ref()));

@@ -60,7 +60,7 @@ impl Coverage {
         self.latest = self.latest.max(overview.updated_at());
         for strand in overview.in_view(None).into_iter().map(|at| &overview.strands[at]) {
             if strand.extent.is_conversation() {
-                self.unreadable_lines += strand.tally.unreadable;
+                self.unreadable_lines += strand.tally.unreadable + u64::from(strand.tally.unclosed);
                 self.unknown_lines += strand.tally.unknown;
                 self.unknown_calls += strand.unknown_calls;
             }
