@@ -103,15 +103,13 @@ impl Recorder {
         let wider = Filter { since: None, path: None, ..filter.clone() };
         let scope = self.exact().scope(&wider).await?;
         let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
-        let named =
-            filter.session.as_deref().map(|name| scope.catalog.resolve(name)).transpose()?;
         let mut logs = Vec::new();
         for (id, (_, overview)) in &scope.catalog.sessions {
             let mut folders =
                 overview.strands.iter().filter_map(|strand| strand.facts.cwd.as_ref());
             let is_unplaced = overview.has(Fate::Forgotten)
                 || folders.any(|cwd| cwd.contains('*') || cwd.contains("[redacted]"));
-            let is_gone = is_unplaced && named.as_ref().is_none_or(|n| n == id);
+            let is_gone = is_unplaced && scope.may_mean(id);
             if overview.amendments.is_empty() || !is_gone && scope.get(id).is_none() {
                 continue;
             }

@@ -85,7 +85,7 @@ impl Scope {
             } else if self.sessions.is_empty() {
                 coverage.latest = coverage.latest.max(overview.updated_at());
             }
-            let may_pass = is_read || self.named.as_ref().is_none_or(|named| named == id);
+            let may_pass = is_read || self.may_mean(id);
             coverage.forgotten_sessions += u64::from(may_pass && overview.has(Fate::Forgotten));
         }
         coverage

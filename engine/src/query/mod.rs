@@ -128,6 +128,11 @@ impl Scope {
         })
     }
 
+    /// Whether the filter names this session, or none.
+    pub(crate) fn may_mean(&self, session: &SessionId) -> bool {
+        self.named.as_ref().is_none_or(|named| named == session)
+    }
+
     /// Whether a session's parent, if it has one, is not among these.
     pub(crate) fn is_head(&self, session: &SessionSummary) -> bool {
         session.parent.as_ref().is_none_or(|parent| self.get(parent).is_none())
