@@ -15,7 +15,7 @@ pub struct RecordKind(pub u8);
 impl RecordKind {
     /// One [`Event`] as JSON.
     pub const EVENT: Self = Self(1);
-    /// A [`Source`] as JSON. It opens a strand of native records.
+    /// A [`Source`] as JSON. It opens a track of native records.
     pub const SOURCE: Self = Self(2);
     /// Bytes of an agent's own file, exactly as found: usually one line.
     pub const NATIVE: Self = Self(3);
@@ -37,22 +37,22 @@ impl FormatCode {
     pub const NONE: Self = Self(0);
 }
 
-/// Names a strand: the records of a log that come from one version of one file.
+/// Names a track: the records of a log that come from one version of one file.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct StrandId {
+pub struct TrackId {
     /// The file, numbered from 1 within its log.
     pub source: u32,
     /// The version of that file, from 1. It rises when the file shrinks or is rewritten.
     pub generation: u32,
 }
 
-impl StrandId {
-    /// The strand of typed events, which come from no file.
+impl TrackId {
+    /// The track of typed events, which come from no file.
     pub const TYPED: Self = Self { source: 0, generation: 0 };
-    /// The strand of hooks' payloads. Import numbers its sources from 1 under its lock. A recording
+    /// The track of hooks' payloads. Import numbers its sources from 1 under its lock. A recording
     /// takes no lock, and adds to this source one more than the number of its first record.
     pub const HOOKS: Self = Self { source: 1_000_000, generation: 1 };
 }
@@ -64,10 +64,10 @@ pub struct Record {
     pub at: Timestamp,
     /// How to read the payload.
     pub kind: RecordKind,
-    /// The decoder of its strand.
+    /// The decoder of its track.
     pub format: FormatCode,
-    /// The strand that it belongs to.
-    pub strand: StrandId,
+    /// The track that it belongs to.
+    pub track: TrackId,
     /// At most [`RECORD_BYTES_MAX`] bytes.
     pub payload: Bytes,
     /// Whether text in the payload was masked, before it was stored or since.
@@ -82,17 +82,17 @@ impl Record {
             Event::Amended(_) => RecordKind::AMENDMENT,
             _ => RecordKind::EVENT,
         };
-        Self { kind, ..Self::native(at, FormatCode::NONE, StrandId::TYPED, json(event)) }
+        Self { kind, ..Self::native(at, FormatCode::NONE, TrackId::TYPED, json(event)) }
     }
 
-    /// The record that opens `strand`.
-    pub fn source(at: Timestamp, format: FormatCode, strand: StrandId, source: &Source) -> Self {
-        Self { kind: RecordKind::SOURCE, ..Self::native(at, format, strand, json(source)) }
+    /// The record that opens `track`.
+    pub fn source(at: Timestamp, format: FormatCode, track: TrackId, source: &Source) -> Self {
+        Self { kind: RecordKind::SOURCE, ..Self::native(at, format, track, json(source)) }
     }
 
     /// The record of bytes from an agent's file.
-    pub fn native(at: Timestamp, format: FormatCode, strand: StrandId, payload: Bytes) -> Self {
-        Self { at, kind: RecordKind::NATIVE, format, strand, payload, is_masked: false }
+    pub fn native(at: Timestamp, format: FormatCode, track: TrackId, payload: Bytes) -> Self {
+        Self { at, kind: RecordKind::NATIVE, format, track, payload, is_masked: false }
     }
 
     /// This record with masked text for its payload.

@@ -130,7 +130,7 @@ impl Recorder {
     /// The files that editing tools changed, ordered like [`Recorder::commands`].
     pub async fn files(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
         let filter = filter.into();
-        Ok(self.scope(&filter).await?.deeds(&filter).await?.map(|edits| edited(edits, &filter)))
+        Ok(self.scope(&filter).await?.actions(&filter).await?.map(|edits| edited(edits, &filter)))
     }
 
     /// Like [`Recorder::files`], with what command lines say that they change: redirections,
@@ -169,18 +169,18 @@ impl Scope {
                 .map(|end| end.millis().abs_diff(began.millis()));
             CommandRow { place, by, command, exit_code, status, cwd, duration_ms, permission }
         };
-        Ok(self.deeds(filter).await?.map(|rows| rows.into_iter().map(row).collect()))
+        Ok(self.actions(filter).await?.map(|rows| rows.into_iter().map(row).collect()))
     }
 
     pub(crate) async fn files_with_inferred(&self, filter: &Filter) -> Result<Rows<FileRow>> {
-        let (guesses, found) = (self.inferred(filter).await?, self.deeds(filter).await?);
+        let (guesses, found) = (self.inferred(filter).await?, self.actions(filter).await?);
         Ok(found.map(|edits| merge_by_time(guesses, edited(edits, filter), |row| row.place.at)))
     }
 
     /// What command lines say that they change.
     pub(crate) async fn inferred(&self, filter: &Filter) -> Result<Vec<FileRow>> {
         let mut guesses = Vec::new();
-        for (place, run) in self.deeds::<CommandRun>(filter).await?.rows {
+        for (place, run) in self.actions::<CommandRun>(filter).await?.rows {
             let script = Script::parse(&run.command, self.cwd_of(&place, &run));
             guesses.extend(inferred(script, place, run.action.status));
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use turnseal_core::{Contents, LogId, Record, Seq};
-use turnseal_log::{Destroy, Patch, Warrant, record_set};
+use turnseal_log::{Destroy, Patch, SignOff, record_set};
 
 use crate::audit::{count_actions, may_hide_command};
 use crate::recorder::now;
@@ -12,10 +12,10 @@ use crate::secrets::{BUILTIN, Masks, masked_text};
 use crate::{Error, Order, Recorder, Result, Rules};
 
 impl Order {
-    pub(crate) fn unsigned_warrant(&self) -> Warrant {
-        let mut warrant = Warrant::new(now(), masked_text(&self.by, &BUILTIN));
-        warrant.reason = self.reason.as_ref().map(|reason| masked_text(reason, &BUILTIN));
-        warrant
+    pub(crate) fn unsigned_sign_off(&self) -> SignOff {
+        let mut sign_off = SignOff::new(now(), masked_text(&self.by, &BUILTIN));
+        sign_off.reason = self.reason.as_ref().map(|reason| masked_text(reason, &BUILTIN));
+        sign_off
     }
 }
 
@@ -35,17 +35,17 @@ impl Secrets {
 }
 
 impl Recorder {
-    /// The warrant for an order. A recorder that was given no keys makes unsigned amendments.
-    pub(crate) async fn warrant(&self, order: &Order) -> Result<Warrant> {
-        let mut warrant = order.unsigned_warrant();
-        warrant.key = match order.dry_run {
+    /// The sign-off for an order. A recorder that was given no keys makes unsigned amendments.
+    pub(crate) async fn sign_off(&self, order: &Order) -> Result<SignOff> {
+        let mut sign_off = order.unsigned_sign_off();
+        sign_off.key = match order.dry_run {
             true => None,
             false => match self.signing_key().await {
                 Err(Error::NoKeys) => None,
                 key => Some(key?),
             },
         };
-        Ok(warrant)
+        Ok(sign_off)
     }
 
     /// For masks that `rules` are about to make in these logs; with `None`, for any masks.
@@ -65,20 +65,20 @@ impl Recorder {
         &self,
         log: &LogId,
         which: Destroy,
-        mut warrant: Warrant,
+        mut sign_off: SignOff,
         secrets: &Secrets,
     ) -> Result<()> {
-        let noted = warrant.contents.take().unwrap_or_default();
+        let noted = sign_off.contents.take().unwrap_or_default();
         let forgotten = async |end| {
             let actions = Some(count_actions(self, log, end, &BTreeMap::new()).await?);
             Ok::<_, Error>(Contents { actions, ..noted.clone() })
         };
-        warrant.contents = Some(match &which {
+        sign_off.contents = Some(match &which {
             Destroy::Masking(masked) => self.contents(log, masked, secrets).await?,
             Destroy::Before(end) => forgotten(*end).await?,
             _ => forgotten(Seq::MAX).await?,
         });
-        Ok(self.store.destroy(log, which, warrant).await?)
+        Ok(self.store.destroy(log, which, sign_off).await?)
     }
 
     /// What these masked payloads hide of a log's.

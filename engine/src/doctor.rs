@@ -75,10 +75,8 @@ impl Recorder {
             all.push(health);
         }
         for (_, overview) in Catalog::open(self).await?.sessions.values() {
-            let Some(agent) = overview
-                .strands
-                .iter()
-                .find_map(|strand| Some(&strand.extent.source.as_ref()?.agent))
+            let Some(agent) =
+                overview.tracks.iter().find_map(|track| Some(&track.extent.source.as_ref()?.agent))
             else {
                 continue;
             };
@@ -88,9 +86,9 @@ impl Recorder {
             });
             all[at].sessions += 1;
             let view =
-                overview.in_view(None).into_iter().map(|position| &overview.strands[position]);
-            view.filter(|strand| strand.extent.is_conversation())
-                .for_each(|strand| all[at].count(&strand.tally));
+                overview.in_view(None).into_iter().map(|position| &overview.tracks[position]);
+            view.filter(|track| track.extent.is_conversation())
+                .for_each(|track| all[at].count(&track.tally));
         }
         Ok(all)
     }

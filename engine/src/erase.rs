@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use turnseal_core::{Contents, Fate, LogId, Seq, SessionId, Timestamp};
-use turnseal_log::{Damage, Destroy, Error as StoreError, Warrant};
+use turnseal_log::{Damage, Destroy, Error as StoreError, SignOff};
 use turnseal_secrets::{Find, Finder, Rules};
 
 use crate::amend::Secrets;
-use crate::bars;
+use crate::blocklist;
 use crate::import::{Ends, LOCK};
 use crate::model::Catalog;
 use crate::parallel::parallel;
@@ -89,7 +89,7 @@ fn logs_of(targets: &[Target]) -> Vec<LogId> {
 }
 
 /// The texts that may be destroyed in any session, now and later.
-fn barrable<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
+fn blockable<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
     distinctive(finds.into_iter().filter(|find| find.is_unmistakable()))
 }
 
@@ -116,7 +116,8 @@ impl Recorder {
         order: &Order,
     ) -> Result<Destroyed> {
         let _lock = if order.dry_run { None } else { Some(self.wait_for_lock(LOCK, || ()).await?) };
-        let (mut targets, mut warrant) = (self.targets(session).await?, self.warrant(order).await?);
+        let (mut targets, mut sign_off) =
+            (self.targets(session).await?, self.sign_off(order).await?);
         let mut scope: Option<Vec<SessionId>> =
             session.map(|_| targets.iter().filter_map(|t| t.log.name.parse().ok()).collect());
         let mut families = None;
@@ -135,7 +136,7 @@ impl Recorder {
                 (finds, known)
             }
             Redact::Matches(rules) => {
-                warrant.reason = warrant.reason.map(|reason| masked_text(&reason, rules));
+                sign_off.reason = sign_off.reason.map(|reason| masked_text(&reason, rules));
                 let (found, damage) = self.find_all(targets.clone(), rules).await?;
                 // A pattern says for itself where it applies.
                 let is_pattern = rules.names().all(|name| name == Rules::PATTERN);
@@ -148,7 +149,7 @@ impl Recorder {
                 } else {
                     let masks = self.masks(&logs_of(&targets), rules).await?;
                     families = Some(masks);
-                    let known = echoes(&barrable(&finds));
+                    let known = echoes(&blockable(&finds));
                     (finds, known)
                 }
             }
@@ -157,15 +158,15 @@ impl Recorder {
         let mut secrets = Secrets::All;
         if !order.dry_run {
             let logs = logs_of(&targets);
-            let gone = Some(barrable(&finds)).filter(|_| session.is_none() && families.is_some());
+            let gone = Some(blockable(&finds)).filter(|_| session.is_none() && families.is_some());
             self.remember_secrets(&logs, &gone.unwrap_or_default()).await?;
             secrets = self.secrets_in(&logs, rules).await?;
             let is_secret = |find: &Find| {
                 rules.is_some_and(|rules| !rules.is_own(&find.rule)) || secrets.knows(&find.text)
             };
             for are_secrets in [true, false] {
-                let texts = barrable(finds.iter().filter(|find| is_secret(find) == are_secrets));
-                bars::bar_texts(self, scope.as_deref(), &texts, are_secrets).await?;
+                let texts = blockable(finds.iter().filter(|find| is_secret(find) == are_secrets));
+                blocklist::block_texts(self, scope.as_deref(), &texts, are_secrets).await?;
             }
         }
         let unbarred = finds.iter().filter(|find| !find.is_unmistakable() || !self.can_sign());
@@ -173,7 +174,7 @@ impl Recorder {
         let (recorder, dry_run) = (self.clone(), order.dry_run);
         let redact = async move |target: Target| {
             let repeats = families.as_ref().map(|masks| masks.repeats(&target.log));
-            let mut finders: Vec<_> = known.iter().map(Finder::Barred).collect();
+            let mut finders: Vec<_> = known.iter().map(Finder::Fingerprints).collect();
             finders.extend(repeats.iter().flat_map(|repeats| repeats.finders()));
             if let Redact::Matches(rules) = &what {
                 finders.push(Finder::Rules(rules));
@@ -191,7 +192,7 @@ impl Recorder {
             let (session, records) = (target.name.clone(), seqs.len() as u64);
             let erased = DestroyedSession { session, records, seqs, ends: None };
             let which = (!dry_run).then_some(Destroy::Masking(scan.masked));
-            recorder.destroy(&target, which, (&warrant, &secrets), erased).await
+            recorder.destroy(&target, which, (&sign_off, &secrets), erased).await
         };
         Ok(Destroyed { unbarred, ..self.erase(targets, Fate::Redacted, dry_run, redact).await? })
     }
@@ -210,8 +211,8 @@ impl Recorder {
             for id in catalog.family(&catalog.resolve(query)?) {
                 if seen.insert(id.clone()) && !catalog.get(&id)?.1.is_forgotten() {
                     targets.push(Target::of(&catalog, &id)?);
-                    let strands = catalog.get(&id)?.1.strands.iter();
-                    let last = strands.filter_map(|strand| strand.facts.updated_at).max();
+                    let tracks = catalog.get(&id)?.1.tracks.iter();
+                    let last = tracks.filter_map(|track| track.facts.updated_at).max();
                     idle.extend(last.filter(|_| order.is_retention).map(|at| (id.to_string(), at)));
                 }
             }
@@ -222,8 +223,8 @@ impl Recorder {
                 return Err(Error::Running(target.name.parse().map_err(|_| Error::Worker)?));
             }
         }
-        let (recorder, warrant, dry_run) =
-            (self.clone(), self.warrant(order).await?, order.dry_run);
+        let (recorder, sign_off, dry_run) =
+            (self.clone(), self.sign_off(order).await?, order.dry_run);
         if !dry_run {
             self.remember_secrets(&logs_of(&targets), &[]).await?;
         }
@@ -235,10 +236,10 @@ impl Recorder {
             };
             let (session, records) = (target.name.clone(), target.size);
             let erased = DestroyedSession { session, records, seqs: Vec::new(), ends };
-            let (which, mut warrant) = ((!dry_run).then_some(Destroy::All), warrant.clone());
+            let (which, mut sign_off) = ((!dry_run).then_some(Destroy::All), sign_off.clone());
             let idle_since = idle.get(&target.name).copied();
-            warrant.contents = Some(Contents { idle_since, ..Contents::default() });
-            recorder.destroy(&target, which, (&warrant, &Secrets::All), erased).await
+            sign_off.contents = Some(Contents { idle_since, ..Contents::default() });
+            recorder.destroy(&target, which, (&sign_off, &Secrets::All), erased).await
         };
         self.erase(targets, Fate::Forgotten, dry_run, forget).await
     }
@@ -286,11 +287,11 @@ impl Recorder {
         &self,
         target: &Target,
         which: Option<Destroy>,
-        (warrant, secrets): (&Warrant, &Secrets),
+        (sign_off, secrets): (&SignOff, &Secrets),
         erased: DestroyedSession,
     ) -> Outcome {
         let Some(which) = which else { return Ok(Ok(Some(erased))) };
-        match self.amend(&target.log, which, warrant.clone(), secrets).await {
+        match self.amend(&target.log, which, sign_off.clone(), secrets).await {
             Err(Error::Store(StoreError::Damaged(damage))) => Ok(Err(vec![*damage])),
             done => done.map(|()| Ok(Some(erased))),
         }
@@ -324,9 +325,12 @@ impl Recorder {
         self.shared.appended.notify_waiters();
         // What is set aside cannot be searched, so a redaction removes it even if it found nothing.
         let scrubbed = self.scrub(fate == Fate::Redacted).await;
-        let marked =
-            bars::mark(self, fate, erased.sessions.iter().filter(|s| own.contains(&s.session)))
-                .await;
+        let marked = blocklist::mark(
+            self,
+            fate,
+            erased.sessions.iter().filter(|s| own.contains(&s.session)),
+        )
+        .await;
         let confirmed = self.store.confirm(Vec::new()).await;
         let scrubbed = failure.map_or(scrubbed, Err)?;
         marked.and(confirmed.map_err(Error::from))?;

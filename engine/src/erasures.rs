@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Fate, LogId, Origin, Record, Seq, Timestamp};
-use turnseal_log::{Destroy, Error as StoreError, Kept, Patch, companion_subject};
+use turnseal_log::{Destroy, Error as StoreError, Kept, Patch, amendment_log_subject};
 
 use crate::amend::Secrets;
 use crate::import::LOCK;
@@ -152,7 +152,7 @@ impl Recorder {
         let happened =
             Vec::from_iter(erasures.iter().filter(has_happened).map(|one| one.id.clone()));
         if !happened.is_empty() {
-            self.accept_amendments(happened, order.unsigned_warrant(), &key).await?;
+            self.accept_amendments(happened, order.unsigned_sign_off(), &key).await?;
         }
         let mut requests = self.all_requests().await?;
         let is_open = |id: &String| {
@@ -243,7 +243,7 @@ impl Recorder {
         let mut asked = Order::by(&order.by);
         asked.reason = Some(format!("at the request of {}{why}", kept.by));
         if let Some(which) = which {
-            self.amend(log, which, self.warrant(&asked).await?, secrets).await?;
+            self.amend(log, which, self.sign_off(&asked).await?, secrets).await?;
         }
         self.decide_request(id, ErasureState::Accepted, order).await
     }
@@ -274,7 +274,7 @@ impl Recorder {
 
     async fn requests(&self, log: &LogId) -> Result<Vec<Request>> {
         let mut requests: Vec<Request> = Vec::new();
-        for kept in self.companion(log).await?.kept.into_iter().filter(|kept| kept.is_request) {
+        for kept in self.amendment_log(log).await?.kept.into_iter().filter(|kept| kept.is_request) {
             // A delivery that was cut off and made again has noted its requests twice.
             let id = id_in_store(log, &format!("request {}", kept.amendment));
             requests.retain(|earlier| earlier.id != id);
@@ -286,7 +286,7 @@ impl Recorder {
     async fn all_requests(&self) -> Result<Vec<Request>> {
         let mut requests = Vec::new();
         for (own, _) in self.store.sizes(Some(self.store.origin()), "/").await? {
-            if let Some(log) = companion_subject(&own.name) {
+            if let Some(log) = amendment_log_subject(&own.name) {
                 requests.extend(self.requests(&log).await?);
             }
         }
@@ -298,8 +298,8 @@ impl Recorder {
     }
 
     async fn decide_request(&self, id: &str, state: ErasureState, order: &Order) -> Result<()> {
-        let warrant = order.unsigned_warrant();
-        let decision = Decision { state, by: warrant.by, reason: warrant.reason };
+        let sign_off = order.unsigned_sign_off();
+        let decision = Decision { state, by: sign_off.by, reason: sign_off.reason };
         Kv::in_log(self, LOG).put(id, &decision).await.map(drop)
     }
 }

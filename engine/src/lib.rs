@@ -39,7 +39,7 @@
 mod activity;
 mod amend;
 mod audit;
-mod bars;
+mod blocklist;
 mod changes;
 mod doctor;
 pub mod environment;
@@ -104,7 +104,7 @@ pub use repair::Repair;
 pub use restore::{Restoration, Restored};
 pub use search::{Hit, Pattern};
 pub use secrets::{Masker, Secret, Secrets};
-pub use session::{Events, NativeBytes, Page, Session, StrandEntry, View};
+pub use session::{Events, NativeBytes, Page, Session, TrackEntry, View};
 pub use summary::{Counts, Listing, SessionStatus, SessionSummary, SourceSummary};
 pub use troubles::Trouble;
 pub use turnseal_core::{
@@ -112,8 +112,8 @@ pub use turnseal_core::{
     Environment, Event, Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState,
     InvalidEvent, InvalidId, InvalidTimestamp, Item, ItemStatus, ItemUpdate, MarkerOutcome,
     MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX, Repository, Route, RunExit, RunStart, Seq,
-    SessionId, SessionInfo, SetupStatus, Source, SourceRole, StrandId, Teardown, Timestamp,
-    TitleOrigin, Tokens, path,
+    SessionId, SessionInfo, SetupStatus, Source, SourceRole, Teardown, Timestamp, TitleOrigin,
+    Tokens, TrackId, path,
 };
 pub use turnseal_formats::Tally;
 pub use turnseal_formats::bdk;
@@ -134,11 +134,11 @@ pub mod store {
     #[cfg(all(feature = "postgres", feature = "testkit"))]
     pub use turnseal_log::ScratchDatabase;
     pub use turnseal_log::{
-        Append, Audit, Audited, Bundle, Catalogue, Changes, Checkpoint, Chunk, Damage, Destroy,
-        Error, Fence, Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogSurvey, Nature,
-        Parcel, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed, SigningKey, Sql,
-        Store, Supplier, Survey, Tables, VerifyingKey, Warrant, local, memory, sled, sled_at,
-        sled_copy, sled_salvage,
+        Append, Bundle, Changes, CheckedLog, Checkpoint, Chunk, Damage, Destroy, Error, Fence,
+        Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogCheck, LogList, LogSlice,
+        LogSurvey, Nature, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed, SignOff,
+        SigningKey, Sql, Store, Supplier, Survey, Tables, VerifyingKey, local, memory, sled,
+        sled_at, sled_copy, sled_salvage,
     };
     #[cfg(feature = "testkit")]
     pub use turnseal_log::{Mishap, Simulator};
@@ -151,7 +151,7 @@ pub mod runner {
     pub use turnseal_core::standing::{
         Briefing, CONVERSATION_NOTICE, CORE_NOTICE, Doubt, Held, Standing,
     };
-    pub use turnseal_formats::live::{
+    pub use turnseal_formats::runner::{
         FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState, ThreadTurn,
     };
 

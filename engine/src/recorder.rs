@@ -143,7 +143,7 @@ impl Recorder {
             && id.as_str().len() == SessionId::SHORT_CHARS
             && id.as_str().bytes().all(|b| b.is_ascii_hexdigit())
         {
-            let logs = self.store.catalogue().await?.logs;
+            let logs = self.store.list_logs().await?.logs;
             let mut known = logs.iter().filter_map(|(log, _)| log.name.parse::<SessionId>().ok());
             return Ok(known.find(|known| known.short() == id.as_str()).unwrap_or(id));
         }
@@ -186,7 +186,7 @@ impl Recorder {
 
     /// Puts the head of every sound log in the ledger, whoever wrote to it.
     pub(crate) async fn confirm_all(&self) -> Result<()> {
-        Ok(self.store.confirm(self.store.catalogue().await?.unconfirmed).await?)
+        Ok(self.store.confirm(self.store.list_logs().await?.unconfirmed).await?)
     }
 
     /// Appends only if the log has exactly `size` records. `None` means that another got in first.
@@ -216,7 +216,7 @@ impl Recorder {
 
     /// Why this store has no log of its own for a session.
     pub(crate) async fn absence(&self, session: &SessionId) -> Error {
-        match self.store.catalogue().await.map(|listed| name_sessions(self, listed.logs)) {
+        match self.store.list_logs().await.map(|listed| name_sessions(self, listed.logs)) {
             Ok(named) if named.contains_key(session) => Error::Foreign(session.clone()),
             Ok(_) => Error::NoSuchSession(session.to_string()),
             Err(error) => error.into(),

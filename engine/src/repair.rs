@@ -38,10 +38,10 @@ impl Recorder {
         // A lost record can be the only one that says where a file lay, but a cache may remember.
         let cached = self.store.tables().await?.scan(Overview::TABLE).await?;
         // The key's own record may be among what is damaged. Without it, a loss waits to be accepted.
-        let mut warrant = order.unsigned_warrant();
-        warrant.key = self.unrecorded_key().await.ok();
-        let has_key = warrant.key.is_some();
-        let repairs = self.store.repair(warrant, Arc::new(reread)).await?;
+        let mut sign_off = order.unsigned_sign_off();
+        sign_off.key = self.unrecorded_key().await.ok();
+        let has_key = sign_off.key.is_some();
+        let repairs = self.store.repair(sign_off, Arc::new(reread)).await?;
         self.store.scrub(false).await?;
         if has_key {
             self.signing_key().await?;
@@ -61,9 +61,8 @@ impl Recorder {
             .filter(|(key, _)| is_bereft(key))
             .filter_map(|(_, row)| decode::<Overview>(row, |_| true));
         let overviews = remembered.chain(bereft.iter().map(|id| stored[id].1.clone()));
-        let sources = overviews
-            .flat_map(|overview| overview.strands)
-            .filter_map(|strand| strand.extent.source);
+        let sources =
+            overviews.flat_map(|overview| overview.tracks).filter_map(|track| track.extent.source);
         let mut paths: Vec<PathBuf> =
             sources.map(|source| source.path.into()).chain(paths.iter().cloned()).collect();
         paths.retain(|path| path.exists() && !bereft.is_empty());

@@ -66,8 +66,7 @@ impl Recorder {
         while let Some(session) = queue.pop_front() {
             let summary = session.summary();
             let subagents = all.iter().filter(|other| other.parent.as_ref() == Some(&summary.id));
-            let bases =
-                session.overview.strands.iter().filter_map(|strand| strand.continues.as_ref());
+            let bases = session.overview.tracks.iter().filter_map(|track| track.continues.as_ref());
             let bases = bases.filter_map(|base| all.iter().find(|other| other.id == base.session));
             for other in subagents.chain(bases) {
                 if !seen.contains(&other.id) {
@@ -83,8 +82,8 @@ impl Recorder {
             );
         }
         let mut results =
-            parallel(files, async |(session, (strand, path)): (Arc<Session>, (usize, PathBuf))| {
-                let bytes = session.native_of(&session.overview.strands[strand].extent);
+            parallel(files, async |(session, (track, path)): (Arc<Session>, (usize, PathBuf))| {
+                let bytes = session.native_of(&session.overview.tracks[track].extent);
                 let original = bytes.masked_records() == 0
                     && !bytes.may_be_incomplete()
                     && !bytes.lacks_forgotten_start();
@@ -106,19 +105,19 @@ impl Recorder {
     }
 }
 
-/// Each file in view: the position of its strand, and where it goes.
+/// Each file in view: the position of its track, and where it goes.
 fn targets<'a>(
     session: &'a Session,
     cwd: Option<&'a str>,
     folders: &'a AgentFolders,
 ) -> impl Iterator<Item = (usize, PathBuf)> + 'a {
     session.view.iter().filter_map(move |position| {
-        let (summary, strand) = (session.summary(), &session.overview.strands[*position]);
-        let source = strand.extent.source.as_ref()?;
-        let native_id = strand.facts.native_id.as_deref().unwrap_or(summary.id.as_str());
-        let started_at = strand.facts.started_at.unwrap_or(summary.started_at);
+        let (summary, track) = (session.summary(), &session.overview.tracks[*position]);
+        let source = track.extent.source.as_ref()?;
+        let native_id = track.facts.native_id.as_deref().unwrap_or(summary.id.as_str());
+        let started_at = track.facts.started_at.unwrap_or(summary.started_at);
         let mut path = folders.of(&source.agent)?.to_owned();
-        let placing = Placing { source, format: strand.extent.format, native_id, cwd, started_at };
+        let placing = Placing { source, format: track.extent.format, native_id, cwd, started_at };
         let parts = Format::of(&source.agent)?.place(&placing);
         path.extend(&parts);
         (!parts.is_empty()).then_some((*position, path))

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use serde::Serialize;
-use turnseal_core::{FormatCode, LogId, Record, Seq, SessionId, StrandId, Timestamp};
+use turnseal_core::{FormatCode, LogId, Record, Seq, SessionId, Timestamp, TrackId};
 use turnseal_log::Damage;
 use turnseal_secrets::{Find, Finder, Rules, Scan, Scanner};
 
@@ -192,10 +192,10 @@ pub(crate) fn distinctive<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<
 }
 
 /// Finds these texts where no rule would, as a password is found once `PASSWORD=` has named it.
-pub(crate) fn echoes(texts: &[Vec<u8>]) -> Option<turnseal_secrets::Barred> {
+pub(crate) fn echoes(texts: &[Vec<u8>]) -> Option<turnseal_secrets::Fingerprints> {
     (!texts.is_empty())
-        .then(|| turnseal_secrets::Barred::of(texts))
-        .filter(|barred| !barred.is_empty())
+        .then(|| turnseal_secrets::Fingerprints::of(texts))
+        .filter(|blocked| !blocked.is_empty())
 }
 
 /// `text` with what `rules` find masked.
@@ -206,7 +206,7 @@ pub(crate) fn masked_text(text: &str, rules: &Rules) -> String {
 /// Masks any text. [`Recorder::masker`] makes one that also knows the secrets of some sessions.
 pub struct Masker {
     rules: Rules,
-    echoes: Option<turnseal_secrets::Barred>,
+    echoes: Option<turnseal_secrets::Fingerprints>,
 }
 
 impl Masker {
@@ -223,7 +223,11 @@ impl Masker {
     pub fn mask(&self, text: &str) -> String {
         masked_by(
             text,
-            self.echoes.iter().map(Finder::Barred).chain([Finder::Rules(&self.rules)]).collect(),
+            self.echoes
+                .iter()
+                .map(Finder::Fingerprints)
+                .chain([Finder::Rules(&self.rules)])
+                .collect(),
         )
     }
 }
@@ -231,7 +235,7 @@ impl Masker {
 fn masked_by(text: &str, finders: Vec<Finder>) -> String {
     let mut scanner = Scanner::new(finders);
     let (at, bytes) = (Timestamp::default(), text.as_bytes().to_vec().into());
-    scanner.feed(0, &Record::native(at, FormatCode::NONE, StrandId::TYPED, bytes));
+    scanner.feed(0, &Record::native(at, FormatCode::NONE, TrackId::TYPED, bytes));
     match scanner.finish().masked.get(&0) {
         Some(masked) => String::from_utf8_lossy(masked).into_owned(),
         None => text.to_owned(),

@@ -1,11 +1,11 @@
 //! A session at a glance, and the list of them.
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Seq, SessionId, SourceRole, StrandId, Timestamp, TitleOrigin, Tokens};
+use turnseal_core::{Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId};
 use turnseal_log::Damage;
 use turnseal_projections::{Facts, TurnStatus};
 
-use crate::model::{Amended, Catalog, Overview, Relation, Strand};
+use crate::model::{Amended, Catalog, Overview, Relation, Track};
 use crate::query::{Projects, Scope};
 use crate::views::Focus;
 use crate::{Filter, Recorder, Result};
@@ -103,7 +103,7 @@ pub enum SessionStatus {
 pub struct SourceSummary {
     /// Its numbers.
     #[serde(flatten)]
-    pub strand: StrandId,
+    pub track: TrackId,
     /// What it is to the session.
     pub role: SourceRole,
     /// Where it was found.
@@ -205,12 +205,12 @@ impl SessionSummary {
         generation: Option<u32>,
         relation: &Relation,
     ) -> Self {
-        let view: Vec<&Strand> =
-            overview.in_view(generation).into_iter().map(|at| &overview.strands[at]).collect();
-        let conversations = || view.iter().filter(|strand| strand.extent.is_conversation());
+        let view: Vec<&Track> =
+            overview.in_view(generation).into_iter().map(|at| &overview.tracks[at]).collect();
+        let conversations = || view.iter().filter(|track| track.extent.is_conversation());
         let mut facts = facts_in_view(&view);
         // A file that was emptied or cut short no longer says what its session was about.
-        for older in overview.strands.iter().rev().map(|strand| &strand.facts) {
+        for older in overview.tracks.iter().rev().map(|track| &track.facts) {
             facts.title = facts.title.or_else(|| older.title.clone());
             facts.cwd = facts.cwd.or_else(|| older.cwd.clone());
         }
@@ -219,7 +219,7 @@ impl SessionSummary {
         let title =
             relation.title.clone().filter(|_| !has_own_title).or(facts.title.map(|(_, text)| text));
         let undated = || {
-            let extent = view.first().map(|strand| &strand.extent);
+            let extent = view.first().map(|track| &track.extent);
             extent
                 .map(|e| e.source.as_ref().map_or(e.appended_at, |source| source.modified_at))
                 .or(overview.amendments.last().map(|amended| amended.at))
@@ -227,15 +227,15 @@ impl SessionSummary {
         };
         let times = || {
             overview
-                .strands
+                .tracks
                 .iter()
                 .filter(|s| s.extent.is_conversation())
                 .flat_map(|s| [s.facts.earliest_at, s.facts.updated_at])
                 .flatten()
         };
         let span = times().min().zip(times().max()).unwrap_or_else(|| (undated(), undated()));
-        let last_turn = conversations().filter_map(|strand| strand.last_status).next_back();
-        let sources: Vec<_> = overview.strands.iter().filter_map(SourceSummary::new).collect();
+        let last_turn = conversations().filter_map(|track| track.last_status).next_back();
+        let sources: Vec<_> = overview.tracks.iter().filter_map(SourceSummary::new).collect();
         Self {
             id: id.clone(),
             agent: facts.agent.unwrap_or_else(|| UNNAMED_AGENT.to_owned()),
@@ -257,7 +257,7 @@ impl SessionSummary {
             started_at: facts.started_at.unwrap_or_else(undated),
             updated_at: facts.updated_at.unwrap_or_else(undated),
             records,
-            turns: conversations().map(|strand| strand.turns).sum(),
+            turns: conversations().map(|track| track.turns).sum(),
             prompts: facts.prompts,
             tool_calls: facts.tool_calls,
             models: facts.models.into_iter().collect(),
@@ -267,22 +267,22 @@ impl SessionSummary {
             masked_records: overview.masked_records(),
             amendments: overview.amendments.clone(),
             origin: None,
-            unreadable_lines: conversations().map(|strand| strand.tally.unreadable).sum(),
-            unknown_lines: conversations().map(|strand| strand.tally.unknown).sum(),
+            unreadable_lines: conversations().map(|track| track.tally.unreadable).sum(),
+            unknown_lines: conversations().map(|track| track.tally.unknown).sum(),
             sources,
             span,
         }
     }
 }
 
-fn facts_in_view(view: &[&Strand]) -> Facts {
+fn facts_in_view(view: &[&Track]) -> Facts {
     let mut facts = Facts::default();
-    for strand in view {
-        if strand.extent.is_conversation() {
-            facts.merge(&strand.facts);
+    for track in view {
+        if track.extent.is_conversation() {
+            facts.merge(&track.facts);
         } else {
             // Its only time is that of its file, which says nothing about the conversation.
-            let mut timeless = strand.facts.clone();
+            let mut timeless = track.facts.clone();
             (timeless.started_at, timeless.updated_at) = (None, None);
             facts.merge(&timeless);
         }
@@ -291,10 +291,10 @@ fn facts_in_view(view: &[&Strand]) -> Facts {
 }
 
 impl SourceSummary {
-    fn new(strand: &Strand) -> Option<Self> {
-        let (extent, source) = (&strand.extent, strand.extent.source.as_ref()?);
+    fn new(track: &Track) -> Option<Self> {
+        let (extent, source) = (&track.extent, track.extent.source.as_ref()?);
         Some(Self {
-            strand: extent.id,
+            track: extent.id,
             role: source.role,
             path: source.path.clone(),
             bytes: extent.native_bytes,

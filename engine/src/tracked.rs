@@ -1,6 +1,6 @@
 //! Projections that keep up with a log, and their snapshots.
 
-use turnseal_core::{Address, Entry, Event, Seq, StrandId, Timestamp};
+use turnseal_core::{Address, Entry, Event, Seq, Timestamp, TrackId};
 use turnseal_formats::Decoder;
 use turnseal_log::Tables;
 use turnseal_projections::Projection;
@@ -14,7 +14,7 @@ const TABLE: &str = "projection";
 const SNAPSHOT_RECORDS_MIN: Seq = 2000;
 
 /// A projection of one log's typed events, as of `size` records.
-pub(crate) struct Tracked<P> {
+pub(crate) struct Projector<P> {
     pub(crate) state: P,
     pub(crate) size: Seq,
     log: String,
@@ -23,7 +23,7 @@ pub(crate) struct Tracked<P> {
     saved: Seq,
 }
 
-impl<P: Projection> Tracked<P> {
+impl<P: Projection> Projector<P> {
     pub(crate) fn new(log: &str, name: &str) -> Self {
         Self { state: P::default(), size: 0, log: log.to_owned(), name: name.to_owned(), saved: 0 }
     }
@@ -105,8 +105,7 @@ impl<P: Projection> Tracked<P> {
                 (seqs, is_resumed) = (0..size, false);
                 continue;
             }
-            for (seq, record) in
-                stretch.iter().filter(|(_, record)| record.strand == StrandId::TYPED)
+            for (seq, record) in stretch.iter().filter(|(_, record)| record.track == TrackId::TYPED)
             {
                 decoder.decode(seq, record, &mut entries);
                 entries.drain(..).for_each(|entry| self.state.apply(&entry));
@@ -130,9 +129,9 @@ impl Recorder {
     /// [`Session::fold`]: crate::Session::fold
     pub async fn project<P: Projection>(&self, session: &SessionId, name: &str) -> Result<P> {
         self.require(session).await?;
-        let mut tracked = Tracked::<P>::new(session.as_str(), &format!("host/{name}"));
-        tracked.catch_up(self).await?;
-        tracked.save(self).await?;
-        Ok(tracked.state)
+        let mut projector = Projector::<P>::new(session.as_str(), &format!("host/{name}"));
+        projector.catch_up(self).await?;
+        projector.save(self).await?;
+        Ok(projector.state)
     }
 }

@@ -36,10 +36,10 @@ impl Recorder {
         let ids: Vec<_> = scope.sessions.iter().map(|session| &session.id).collect();
         for (&id, index) in ids.iter().zip(catalog.parts_of::<TurnIndex>(&ids).await?) {
             let (_, overview) = catalog.get(id)?;
-            for (_, Shown { turn: (strand, turn), .. }) in
+            for (_, Shown { turn: (track, turn), .. }) in
                 index.shown(overview, &overview.in_view(None))
             {
-                let mut head = index.strands[strand].heads[turn].clone();
+                let mut head = index.tracks[track].heads[turn].clone();
                 if catalog.deserted.contains(id) {
                     head.interrupt();
                 }

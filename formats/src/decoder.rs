@@ -1,4 +1,4 @@
-//! From the records of one strand to events.
+//! From the records of one track to events.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,7 @@ const EXCERPT_BYTES: usize = 1000;
 const UNDATED_EVENTS_MAX: usize = 64;
 const UNKNOWN_TYPES_MAX: usize = 100;
 
-/// A pure, serialisable state machine that turns one strand's records into events.
+/// A pure, serialisable state machine that turns one track's records into events.
 ///
 /// The events do not depend on how a file's bytes were cut into records.
 #[derive(Default, Serialize, Deserialize)]
@@ -100,7 +100,7 @@ impl Span {
 }
 
 impl Decoder {
-    /// Adds the events of the strand's next record to `out`.
+    /// Adds the events of the track's next record to `out`.
     pub fn decode(&mut self, seq: Seq, record: &Record, out: &mut Vec<Entry>) {
         self.context.next = Address { seq, index: 0 };
         let event = match record.kind {
@@ -159,7 +159,7 @@ impl Decoder {
         self.context.emit_all(events, &[], out);
     }
 
-    /// Adds the events that the strand has if it ends here: those of a last line without its line
+    /// Adds the events that the track has if it ends here: those of a last line without its line
     /// feed, and those held back for a later line. To go on later, keep a snapshot from before this.
     pub fn finish(mut self, out: &mut Vec<Entry>) -> (Vec<Span>, Links, Tally) {
         let lines = std::mem::take(&mut self.context.lines);
@@ -198,9 +198,9 @@ impl Decoder {
         self.context.role = Some(source.map_or(SourceRole::Transcript, |source| source.role));
         self.context.reader = Reader::new(record.format, source);
         self.context.modified_at = source.map_or(record.at, |source| source.modified_at);
-        // Turns of several carriers can stand side by side.
+        // Turns of several channels can stand side by side.
         if let Some(source) = source.filter(|source| source.role != SourceRole::Transcript) {
-            let key = Key::new(&source.key, record.strand.generation.to_le_bytes());
+            let key = Key::new(&source.key, record.track.generation.to_le_bytes());
             self.context.numbering.prefix = format!("{:06x}.", key.0 >> 40);
         }
     }

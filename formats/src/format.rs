@@ -23,7 +23,7 @@ macro_rules! formats {
         }
 
         impl Reader {
-            /// `source` is absent if damage has cost the strand its first record.
+            /// `source` is absent if damage has cost the track its first record.
             pub(crate) fn new(code: FormatCode, source: Option<&Source>) -> Self {
                 $(if crate::$($module)::+::FORMAT.codes.contains(&code) {
                     return Self::$name(Box::new(Read::new(code, source)));
@@ -41,7 +41,7 @@ macro_rules! formats {
     };
 }
 
-// Of several carriers of one session, the one whose code comes first here is read.
+// Of several channels of one session, the one whose code comes first here is read.
 formats! {
     Claude: claude,
     Codex: codex,
@@ -62,7 +62,7 @@ pub struct Format {
     pub elsewhere: &'static [Elsewhere],
     /// What other programs call the agent, in lower case.
     pub(crate) aliases: &'static [&'static str],
-    /// The codes of the strands that its reader takes, the most telling first.
+    /// The codes of the tracks that its reader takes, the most telling first.
     pub(crate) codes: &'static [FormatCode],
     /// What the agent writes as it runs.
     pub(crate) dialects: &'static [Dialect],
@@ -70,7 +70,7 @@ pub struct Format {
     pub(crate) side_file: fn(&str) -> Option<Identity>,
     /// The file in which the agent describes all its sessions.
     pub(crate) index: Option<crate::index::Layout>,
-    pub(crate) companions: fn(&str) -> Vec<String>,
+    pub(crate) sidecars: fn(&str) -> Vec<String>,
     pub(crate) annex: fn(&str, &Identity, ReadStart) -> Option<(String, Identity)>,
     /// Gives nothing for a file that the agent would not read back.
     pub(crate) place: fn(&Placing) -> Vec<String>,
@@ -182,7 +182,7 @@ impl Format {
             sniffer: |_| None,
             side_file: |_| None,
             index: None,
-            companions: |_| Vec::new(),
+            sidecars: |_| Vec::new(),
             annex: |_, _, _| None,
             place: |_| Vec::new(),
         }
@@ -193,7 +193,7 @@ impl Format {
         FORMATS.iter().find(|format| format.agent == agent && format.home.is_some())
     }
 
-    /// Where strands with this code stand among the carriers of a session. The lowest is read.
+    /// Where tracks with this code stand among the channels of a session. The lowest is read.
     pub fn precedence(code: FormatCode) -> usize {
         FORMATS.iter().flat_map(|format| format.codes).take_while(|known| **known != code).count()
     }
@@ -209,8 +209,8 @@ impl Format {
     }
 
     /// The files and folders that may lie beside the transcript at `path` and belong to it.
-    pub fn companions(path: &str) -> Vec<String> {
-        FORMATS.iter().flat_map(|format| (format.companions)(path)).collect()
+    pub fn sidecars(path: &str) -> Vec<String> {
+        FORMATS.iter().flat_map(|format| (format.sidecars)(path)).collect()
     }
 
     /// The path and identity of a file that the transcript at `path` shares with others, and that
@@ -225,7 +225,7 @@ impl Format {
     }
 
     /// Where the agent looks for a file, as the parts of a path within its folder; none for a
-    /// carrier that it does not read.
+    /// channel that it does not read.
     ///
     /// The parts come from recorded text, so each is made a plain file name.
     pub fn place(&self, placing: &Placing) -> Vec<String> {
@@ -296,7 +296,7 @@ impl Framing {
     }
 }
 
-/// Reads one strand. Its state stays small: what grows goes into the sink's memory.
+/// Reads one track. Its state stays small: what grows goes into the sink's memory.
 pub(crate) trait Read {
     fn new(code: FormatCode, source: Option<&Source>) -> Self
     where

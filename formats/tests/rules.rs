@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 use turnseal_core::json::DEPTH_MAX;
-use turnseal_core::{Event, FormatCode, Item, Record, StrandId, Timestamp, Tokens};
-use turnseal_formats::live::{Said, Stream, StreamDecoder};
+use turnseal_core::{Event, FormatCode, Item, Record, Timestamp, Tokens, TrackId};
+use turnseal_formats::runner::{Said, Stream, StreamDecoder};
 use turnseal_formats::{Decoder, Probe, Verdict, bdk};
 
 const CLAUDE: FormatCode = FormatCode(1);
@@ -13,7 +13,7 @@ const CODEX: FormatCode = FormatCode(3);
 fn decoded(format: FormatCode, line: &Value) -> Vec<Event> {
     let (mut decoder, mut entries) = (Decoder::default(), Vec::new());
     let bytes = line.to_string().into();
-    let record = Record::native(Timestamp::default(), format, StrandId::default(), bytes);
+    let record = Record::native(Timestamp::default(), format, TrackId::default(), bytes);
     decoder.decode(0, &record, &mut entries);
     decoder.finish(&mut entries);
     entries.into_iter().map(|entry| entry.event).collect()

@@ -15,13 +15,13 @@ static SOUND: LazyLock<(Vec<u8>, VerifyingKey, Vec<Record>)> = LazyLock::new(|| 
         let (store, mut bytes) = (sample().await.open().unwrap(), Vec::new());
         let (key, ledger) =
             (SigningKey::generate(store.origin()).unwrap(), store.ledger().await.unwrap());
-        let (checkpoint, mut parcels) = (Checkpoint::sign(&ledger, &key).unwrap(), Vec::new());
+        let (checkpoint, mut slices) = (Checkpoint::sign(&ledger, &key).unwrap(), Vec::new());
         for log in ["a", "b"].map(|name| log(&*store, name)) {
             let inclusion = Prover::new(&ledger).include(&log).unwrap();
             let proof = Provenance::new(&checkpoint, &key.verifying_key(), inclusion);
-            parcels.push(store.parcel(&log, 0, Some(proof)).await.unwrap());
+            slices.push(store.slice(&log, 0, Some(proof)).await.unwrap());
         }
-        Bundle::write(&ledger, &parcels, &key, (&mut bytes, "memory")).unwrap();
+        Bundle::write(&ledger, &slices, &key, (&mut bytes, "memory")).unwrap();
         let records =
             audited(&*store).await.unwrap().into_values().flat_map(|log| log.into_values());
         (bytes, key.verifying_key(), records.collect())
@@ -43,7 +43,7 @@ fuzz_target!(|input: &[u8]| {
         });
         let is_whole = audit.is_ok_and(|audit| audit.damage.is_empty());
         let receipts =
-            bundle.parcel(place).and_then(|parcel| RUNTIME.block_on(store.receive(vec![parcel])));
+            bundle.slice(place).and_then(|slice| RUNTIME.block_on(store.receive(vec![slice])));
         let is_taken = receipts
             .is_ok_and(|receipts| matches!(receipts[0], Ok(turnseal_log::Receipt::Taken(_))));
         assert!(is_whole || !is_taken || !is_sound);

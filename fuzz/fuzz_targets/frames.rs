@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use libfuzzer_sys::fuzz_target;
 use turnseal_core::{Event, Record, Timestamp};
 use turnseal_fuzz::RUNTIME;
-use turnseal_fuzz::stores::{audited, no_files, sample, spoil, warrant};
+use turnseal_fuzz::stores::{audited, no_files, sample, sign_off, spoil};
 use turnseal_log::{Append, Checkpoint, SigningKey, Simulator};
 
 struct Sound {
@@ -48,8 +48,8 @@ fuzz_target!(|input: &[u8]| {
             };
             assert!(logs.keys().all(is_kept));
         }
-        let _ = store.catalogue().await;
-        if store.repair(warrant(), no_files()).await.is_ok() && audited(&*store).await.is_some() {
+        let _ = store.list_logs().await;
+        if store.repair(sign_off(), no_files()).await.is_ok() && audited(&*store).await.is_some() {
             let mut append =
                 Append::new("a", vec![Record::event(Timestamp::default(), &Event::text(""))]);
             append.past_tombstone = true;

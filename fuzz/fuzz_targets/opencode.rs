@@ -1,4 +1,4 @@
-//! OpenCode's five carriers: the carrier's name on one line, then its content.
+//! OpenCode's five channels: the channel's name on one line, then its content.
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
@@ -6,7 +6,7 @@ use turnseal_core::FormatCode;
 use turnseal_formats::opencode::{Change, Row};
 use turnseal_fuzz::{files, heading, json};
 
-const CARRIERS: [(&str, FormatCode); 4] = [
+const CHANNELS: [(&str, FormatCode); 4] = [
     ("tree", FormatCode(21)),
     ("export", FormatCode(22)),
     ("run", FormatCode(23)),
@@ -29,8 +29,8 @@ fn check_row(json: &[u8]) {
 
 fuzz_target!(|input: &[u8]| {
     let (name, content) = heading(input);
-    let carrier = CARRIERS.iter().find(|(start, _)| name.starts_with(start));
-    files::check(carrier.map_or(DATABASE, |(_, code)| *code), input);
+    let channel = CHANNELS.iter().find(|(start, _)| name.starts_with(start));
+    files::check(channel.map_or(DATABASE, |(_, code)| *code), input);
     check_row(content);
 });
 fuzz_mutator!(|data: &mut [u8], size: usize, max: usize, seed: u32| {

@@ -25,7 +25,7 @@ async fn check(input: &[u8]) {
     }
     for summary in recorder.list().await.unwrap().sessions {
         let mut view = View::default();
-        view.prefers_live = dice.below(2) == 0;
+        view.prefers_recording = dice.below(2) == 0;
         let session = recorder.session_in(summary.id.as_str(), view).await.unwrap();
         let turns = session.turns(0..usize::MAX).await.unwrap().turns;
         assert_eq!(turns.len() as u64, session.summary().turns);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
 use serde_json::Value;
-use turnseal_core::{Event, FormatCode, Record, StrandId, Timestamp};
+use turnseal_core::{Event, FormatCode, Record, Timestamp, TrackId};
 use turnseal_fuzz::{Dice, lines};
 use turnseal_secrets::{Finder, Rules, Scanner, stands_for};
 
@@ -39,7 +39,7 @@ fuzz_target!(|input: &[u8]| {
     let (finder, format) = (*dice.pick(&finders), FormatCode(dice.below(2) as u16));
     let pieces = dice.cut(input).into_iter().filter(|piece| !piece.is_empty());
     let native = |piece: &[u8]| {
-        Record::native(at, format, StrandId { source: 1, generation: 1 }, piece.to_vec().into())
+        Record::native(at, format, TrackId { source: 1, generation: 1 }, piece.to_vec().into())
     };
     let file: Vec<u8> = masked(finder, &pieces.clone().map(native).collect::<Vec<_>>())
         .iter()

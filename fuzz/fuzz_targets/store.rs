@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use libfuzzer_sys::fuzz_target;
 use turnseal_core::{Event, Record, RecordKind, Timestamp};
-use turnseal_fuzz::stores::{audited, log, no_files, warrant};
+use turnseal_fuzz::stores::{audited, log, no_files, sign_off};
 use turnseal_fuzz::{Dice, RUNTIME};
 use turnseal_log::{Append, Checkpoint, Destroy, Error, Mishap, SigningKey, Simulator, Store};
 
@@ -66,7 +66,9 @@ impl Model {
                     *record = record.masked(text.clone());
                     self.records.push(None);
                 }
-                store.destroy(&id, Destroy::Masking(BTreeMap::from([(seq, text)])), warrant()).await
+                store
+                    .destroy(&id, Destroy::Masking(BTreeMap::from([(seq, text)])), sign_off())
+                    .await
             }
             5 if size > 0 && a < 32 => {
                 self.records
@@ -74,12 +76,12 @@ impl Model {
                     .flatten()
                     .for_each(|record| *record = record.masked(Default::default()));
                 self.records.push(None);
-                store.destroy(&id, Destroy::All, warrant()).await
+                store.destroy(&id, Destroy::All, sign_off()).await
             }
             5 => store.scrub(a & 1 > 0).await.map(drop),
             6 => store.confirm(Vec::new()).await,
             _ => store
-                .repair(warrant(), no_files())
+                .repair(sign_off(), no_files())
                 .await
                 .map(|repairs| assert!(size == 0 || repairs.lost.is_empty())),
         };

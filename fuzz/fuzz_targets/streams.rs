@@ -4,7 +4,7 @@
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use turnseal_core::testkit::entries;
 use turnseal_core::{Event, Outcome, Tokens};
-use turnseal_formats::live::{
+use turnseal_formats::runner::{
     RolloutFacts, Said, Stream, StreamDecoder, ThreadState, rollout_folders,
 };
 use turnseal_fuzz::{Dice, assert_plain, heading, json, laws, lines};

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bincode::Options;
 use bytes::Bytes;
 use turnseal_core::{
-    Entry, Event, FormatCode, Record, Seq, Source, SourceRole, StrandId, Timestamp,
+    Entry, Event, FormatCode, Record, Seq, Source, SourceRole, Timestamp, TrackId,
 };
 use turnseal_formats::{
     Decoder, Encoding, Format, Identity, Links, Placing, Probe, Side, Sorter, Span, Tally, Verdict,
@@ -14,14 +14,14 @@ use turnseal_projections::{Projection, Summary};
 
 use crate::{Dice, assert_plain, heading, laws, lines};
 
-const STRAND: StrandId = StrandId { source: 1, generation: 1 };
+const TRACK: TrackId = TrackId { source: 1, generation: 1 };
 
 /// A line so long that a new span begins after it.
 static FILLER: LazyLock<Vec<u8>> = LazyLock::new(|| [&[b'x'; 128 << 10][..], b"\n"].concat());
 
 /// Checks a file, given as its path on one line and then its content.
 ///
-/// One that is not recognised is decoded as `fallback`, like a strand that has lost its first record.
+/// One that is not recognised is decoded as `fallback`, like a track that has lost its first record.
 pub fn check(fallback: FormatCode, input: &[u8]) {
     let ((path, content), mut dice) = (heading(input), Dice::new(input));
     let (lines, pieces) = (lines(content), dice.cut(content));
@@ -74,8 +74,8 @@ struct File {
 impl File {
     fn records(&self, pieces: &[&[u8]]) -> Vec<Record> {
         let (at, format) = (Timestamp::default(), self.format);
-        let opening = self.source.iter().map(|source| Record::source(at, format, STRAND, source));
-        let native = |piece| Record::native(at, format, STRAND, Bytes::copy_from_slice(piece));
+        let opening = self.source.iter().map(|source| Record::source(at, format, TRACK, source));
+        let native = |piece| Record::native(at, format, TRACK, Bytes::copy_from_slice(piece));
         opening.chain(pieces.iter().copied().map(native)).collect()
     }
 }

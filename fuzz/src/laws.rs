@@ -11,7 +11,7 @@ use turnseal_projections::{
 
 use crate::Dice;
 
-/// Asserts the laws that hold for the events of any strand.
+/// Asserts the laws that hold for the events of any track.
 pub fn check(entries: &[Entry], dice: &mut Dice) {
     assert!(entries.is_sorted_by(|a, b| a.address < b.address));
     let cut = dice.below(entries.len() + 1);
@@ -68,7 +68,7 @@ pub fn check_growth(entries: &[Entry], cut: usize) {
 /// The session that [`order`] is of.
 pub const SESSION: &str = "s";
 
-/// The order of a session with one strand.
+/// The order of a session with one track.
 pub fn order(outline: &Outline, log_size: Seq) -> TurnOrder {
     TurnOrder::new(SESSION, log_size, outline.heads().iter().map(|head| (0, head)))
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use turnseal_core::{Event, FormatCode, LogId, Record, RecordKind, StrandId, Timestamp};
-use turnseal_log::{Append, Audit, Destroy, Error, Simulator, Store, Supplier, Warrant};
+use turnseal_core::{Event, FormatCode, LogId, Record, RecordKind, Timestamp, TrackId};
+use turnseal_log::{Append, Destroy, Error, LogCheck, SignOff, Simulator, Store, Supplier};
 
 const HEADER_BYTES: usize = 26;
 
 /// The same for every amendment.
-pub fn warrant() -> Warrant {
-    Warrant::new(Timestamp::default(), "fuzz")
+pub fn sign_off() -> SignOff {
+    SignOff::new(Timestamp::default(), "fuzz")
 }
 
 /// Has no file to heal from.
@@ -29,7 +29,7 @@ pub async fn sample() -> Simulator {
     let (store, at) = (disk.open().unwrap(), Timestamp::default());
     let event = |text: &str| Record::event(at, &Event::text(text));
     let line =
-        Record::native(at, FormatCode(1), StrandId { source: 1, generation: 1 }, "{}\n".into());
+        Record::native(at, FormatCode(1), TrackId { source: 1, generation: 1 }, "{}\n".into());
     let imported = vec![Record { kind: RecordKind::SOURCE, ..line.clone() }, line];
     let appends =
         [("b", vec![event("b")]), ("a", imported), ("a", vec![event("hush"), event("kept")])];
@@ -39,8 +39,8 @@ pub async fn sample() -> Simulator {
         store.append(append).await.unwrap();
     }
     let masking = Destroy::Masking(BTreeMap::from([(2, event("****").payload)]));
-    store.destroy(&log(&*store, "a"), masking, warrant()).await.unwrap();
-    store.destroy(&log(&*store, "b"), Destroy::All, warrant()).await.unwrap();
+    store.destroy(&log(&*store, "a"), masking, sign_off()).await.unwrap();
+    store.destroy(&log(&*store, "b"), Destroy::All, sign_off()).await.unwrap();
     store.scrub(false).await.unwrap();
     for text in ["one", "two"] {
         store.append(Append::new("a", vec![event(text)])).await.unwrap();
@@ -55,7 +55,7 @@ pub async fn audited(store: &dyn Store) -> Option<BTreeMap<String, BTreeMap<u64,
     let mut is_sound = survey.damage.is_empty();
     for listed in survey.logs {
         let (mut audit, mut records, mut seq) =
-            (Audit::new(listed.log.clone(), listed.confirmed), BTreeMap::new(), 0);
+            (LogCheck::new(listed.log.clone(), listed.confirmed), BTreeMap::new(), 0);
         while seq < listed.size {
             let end = match store.read(&listed.log, seq).await {
                 Ok(chunk) => chunk.map(|chunk| {

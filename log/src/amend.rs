@@ -12,7 +12,7 @@ use crate::{Error, Result, SigningKey, signature};
 /// Who amends a log, when and why.
 #[derive(Clone)]
 #[non_exhaustive]
-pub struct Warrant {
+pub struct SignOff {
     /// When.
     pub at: Timestamp,
     /// Who, by their own account.
@@ -43,17 +43,17 @@ impl Destroy {
         &self,
         log: &LogId,
         frames: &[Sealed],
-        warrant: &Warrant,
+        sign_off: &SignOff,
     ) -> Result<(Vec<Sealed>, Record)> {
-        let (frames, amendment) = self.apply_unsigned(log, frames, warrant)?;
-        Ok((frames, warrant.record(log, amendment)))
+        let (frames, amendment) = self.apply_unsigned(log, frames, sign_off)?;
+        Ok((frames, sign_off.record(log, amendment)))
     }
 
     pub(crate) fn apply_unsigned(
         &self,
         log: &LogId,
         frames: &[Sealed],
-        warrant: &Warrant,
+        sign_off: &SignOff,
     ) -> Result<(Vec<Sealed>, Amendment)> {
         let (mut new, mut records, mut hashes) = (Vec::<Sealed>::new(), Vec::new(), Vec::new());
         for pieces in pieces(frames) {
@@ -97,7 +97,7 @@ impl Destroy {
             Self::Before(end) => (Fate::Forgotten, std::iter::once(0..size.min(*end)).collect()),
             Self::Masking(_) => (Fate::Redacted, records),
         };
-        Ok((new, warrant.amendment(fate, records, hashes)))
+        Ok((new, sign_off.amendment(fate, records, hashes)))
     }
 
     fn spares(&self, seqs: Range<Seq>) -> bool {
@@ -109,7 +109,7 @@ impl Destroy {
     }
 }
 
-impl Warrant {
+impl SignOff {
     /// One without a reason or a key.
     pub fn new(at: Timestamp, by: impl Into<String>) -> Self {
         Self { at, by: by.into(), reason: None, contents: None, key: None }

@@ -8,7 +8,7 @@ use turnseal_core::{Amendment, Fate, LogId, Record, RecordKind, Seq};
 
 use crate::amend::extend;
 use crate::merkle::Frontier;
-use crate::{Chunk, Companion, Damage, Hash, Head, Nature, Provenance, Warrant, amendment_id};
+use crate::{AmendmentLog, Chunk, Damage, Hash, Head, Nature, Provenance, SignOff, amendment_id};
 
 pub(crate) const UNACCOUNTED: &str = "their payloads are gone, and no amendment accounts for that";
 
@@ -19,7 +19,7 @@ pub(crate) const UNACCOUNTED: &str = "their payloads are gone, and no amendment 
 /// payload that is masked, erased or lost must be named by an amendment that has effect on it. Who
 /// signed that amendment is for the caller to judge.
 #[derive(Debug)]
-pub struct Audit {
+pub struct LogCheck {
     log: LogId,
     frontier: Frontier,
     /// Heads not yet reached, largest first.
@@ -33,14 +33,14 @@ pub struct Audit {
     /// With the root before each, which ties the earlier records to the amendment.
     gaps: Vec<(Range<Seq>, Hash)>,
     provenance: Option<Box<Provenance>>,
-    companion: Companion,
+    amendment_log: AmendmentLog,
     masked_in_transit: u64,
 }
 
-/// What an [`Audit`] found.
+/// What an [`LogCheck`] found.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Audited {
+pub struct CheckedLog {
     /// The head that the records give.
     pub head: Head,
     /// What was wrong.
@@ -52,7 +52,7 @@ pub struct Audited {
     pub masked_in_transit: u64,
 }
 
-impl Audit {
+impl LogCheck {
     /// An audit of `log`, which must pass through each of `heads`.
     pub fn new(log: LogId, mut heads: Vec<Head>) -> Self {
         heads.retain(|head| head.size > 0);
@@ -67,14 +67,14 @@ impl Audit {
             erased: RangeSet::new(),
             gaps: Vec::new(),
             provenance: None,
-            companion: Companion::default(),
+            amendment_log: AmendmentLog::default(),
             masked_in_transit: 0,
         }
     }
 
     /// This audit for a log of another origin. Call it before the first chunk.
-    pub fn with_companion(self, companion: Companion) -> Self {
-        Self { companion, ..self }
+    pub fn with_amendment_log(self, amendment_log: AmendmentLog) -> Self {
+        Self { amendment_log, ..self }
     }
 
     /// Hashes the next chunk. One that could not be read is left out, and is the caller's to report.
@@ -127,7 +127,7 @@ impl Audit {
         else {
             return;
         };
-        let in_effect = self.companion.in_effect(&amendment_id(record), &records);
+        let in_effect = self.amendment_log.in_effect(&amendment_id(record), &records);
         match fate {
             Fate::Redacted | Fate::MaskedInTransit => {
                 for (seq, named) in records.into_iter().flatten().zip(hashes) {
@@ -148,15 +148,15 @@ impl Audit {
     }
 
     /// A store can hide another's records from itself, but not declare them lost.
-    fn accept_companion(&mut self) {
-        for (_, record) in std::mem::take(&mut self.companion.amendments) {
+    fn accept_amendment_log(&mut self) {
+        for (_, record) in std::mem::take(&mut self.amendment_log.amendments) {
             self.accept(&record, &[Fate::Redacted, Fate::Forgotten, Fate::MaskedInTransit]);
         }
     }
 
     /// After the last chunk: the amendments that would account for all that none does yet.
-    pub(crate) fn owed(mut self, warrant: &Warrant) -> Vec<Record> {
-        self.accept_companion();
+    pub(crate) fn owed(mut self, sign_off: &SignOff) -> Vec<Record> {
+        self.accept_amendment_log();
         let (gaps, before): (Vec<_>, _) =
             self.gaps.iter().map(|(gap, root)| (gap.clone(), root.to_string())).unzip();
         let erased = self.erased.iter().cloned().collect();
@@ -167,7 +167,7 @@ impl Audit {
             (Fate::Lost, gaps, before),
         ];
         let owed = all.into_iter().filter(|(_, records, _)| !records.is_empty());
-        let amendment = |(fate, records, hashes)| match warrant.amendment(fate, records, hashes) {
+        let amendment = |(fate, records, hashes)| match sign_off.amendment(fate, records, hashes) {
             lost if fate == Fate::Lost => lost,
             // Whoever repairs did not destroy them.
             other => Amendment {
@@ -177,7 +177,7 @@ impl Audit {
                 ..other
             },
         };
-        owed.map(|owed| warrant.record(&self.log, amendment(owed))).collect()
+        owed.map(|owed| sign_off.record(&self.log, amendment(owed))).collect()
     }
 
     /// Whether a record so far does not hash as it should.
@@ -192,8 +192,8 @@ impl Audit {
     }
 
     /// The verdict on a log that has `size` records.
-    pub fn finish(mut self, size: u64) -> Audited {
-        self.accept_companion();
+    pub fn finish(mut self, size: u64) -> CheckedLog {
+        self.accept_amendment_log();
         if let Some(head) = self.heads.first().copied().filter(|head| head.size > size) {
             self.damage.push(Damage::missing(&self.log, size..head.size));
         }
@@ -202,7 +202,7 @@ impl Audit {
         for records in replaced.into_iter().chain(self.erased).chain(gaps) {
             self.damage.push(Damage::of(&self.log, records, Nature::Rewrite, UNACCOUNTED));
         }
-        Audited {
+        CheckedLog {
             head: self.frontier.head(),
             damage: self.damage,
             provenance: self.provenance.map(|provenance| *provenance),

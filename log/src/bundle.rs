@@ -18,8 +18,8 @@ use crate::frame::{self, Bodies, Fault, Kind, Scanner};
 use crate::note::Note;
 use crate::sealed::check_expansion;
 use crate::{
-    Audit, Audited, Checkpoint, Chunk, Companion, Damage, Error, Hash, Head, Inclusion, Ledger,
-    Nature, Parcel, Provenance, Prover, Result, SigningKey, VerifyingKey,
+    AmendmentLog, CheckedLog, Checkpoint, Chunk, Damage, Error, Hash, Head, Inclusion, Ledger,
+    LogCheck, LogSlice, Nature, Provenance, Prover, Result, SigningKey, VerifyingKey,
 };
 
 const MANIFEST_BYTES_MAX: u64 = 64 << 20;
@@ -76,7 +76,7 @@ impl Bundle {
     /// [`Bundle::audit`].
     pub fn write(
         ledger: &Ledger,
-        parcels: &[Parcel],
+        slices: &[LogSlice],
         key: &SigningKey,
         (out, place): (&mut dyn Write, &str),
     ) -> Result<()> {
@@ -86,23 +86,20 @@ impl Bundle {
         let manifest = Manifest {
             checkpoint: Checkpoint::sign(ledger, key)?.to_string(),
             key: key.verifying_key().to_string(),
-            inclusions: parcels
+            inclusions: slices
                 .iter()
                 .map(|one| prover.include(one.log()))
                 .collect::<Result<_>>()?,
         };
-        let records = Vec::from_iter(parcels.iter().flat_map(Parcel::amendments).cloned());
-        let counts = parcels.iter().map(|parcel| parcel.amendments().len() as u64).collect();
+        let records = Vec::from_iter(slices.iter().flat_map(LogSlice::amendments).cloned());
+        let counts = slices.iter().map(|slice| slice.amendments().len() as u64).collect();
         let amendments = Some((counts, pack(&records)?.into())).filter(|_| !records.is_empty());
         let seal = Note::sign(seal_text(&manifest, amendments.as_ref())?, key);
         write(&frame::encode(Kind::Manifest, &manifest, seal.to_string().as_bytes())?)?;
         if let Some((counts, packed)) = &amendments {
             write(&frame::encode(Kind::Amendments, counts, packed)?)?;
         }
-        parcels
-            .iter()
-            .flat_map(|parcel| &parcel.frames)
-            .try_for_each(|frame| write(&frame.encode()?))
+        slices.iter().flat_map(|slice| &slice.frames).try_for_each(|frame| write(&frame.encode()?))
     }
 
     /// Whether a file that begins with `start` is meant as a bundle.
@@ -203,7 +200,7 @@ impl Bundle {
     }
 
     /// The amendments that come with the log at this place in [`Bundle::inclusions`].
-    pub fn companion(&self, place: usize) -> Companion {
+    pub fn amendment_log(&self, place: usize) -> AmendmentLog {
         self.0.amendments.get(place).into_iter().flatten().collect()
     }
 
@@ -224,7 +221,7 @@ impl Bundle {
 
     /// The log at this place in [`Bundle::inclusions`], for a store to
     /// [receive](crate::Store::receive).
-    pub fn parcel(&self, place: usize) -> Result<Parcel> {
+    pub fn slice(&self, place: usize) -> Result<LogSlice> {
         let Opened { file, checkpoint, key, chunks, .. } = &*self.0;
         let inclusion = self.inclusion(place)?;
         let read = |(seqs, bytes)| file.sealed(inclusion.log(), seqs, bytes);
@@ -234,7 +231,7 @@ impl Bundle {
             last.meta.provenance.is_some() && last.meta.end == inclusion.entry.frontier
         });
         let proof = (!is_relayed).then(|| Provenance::new(checkpoint, key, inclusion.clone()));
-        Parcel::pack(inclusion.log(), frames, 0, proof, &self.companion(place))
+        LogSlice::pack(inclusion.log(), frames, 0, proof, &self.amendment_log(place))
     }
 
     fn inclusion(&self, place: usize) -> Result<&Inclusion> {
@@ -249,11 +246,12 @@ impl Bundle {
         place: usize,
         mut heads: Vec<Head>,
         mut take: impl FnMut(&Chunk) -> Result<()>,
-    ) -> Result<Audited> {
+    ) -> Result<CheckedLog> {
         let inclusion = self.inclusion(place)?;
         let (log, head) = (inclusion.log(), inclusion.head());
         heads.push(head);
-        let mut audit = Audit::new(log.clone(), heads).with_companion(self.companion(place));
+        let mut audit =
+            LogCheck::new(log.clone(), heads).with_amendment_log(self.amendment_log(place));
         let (mut damage, mut size) = (Vec::new(), 0);
         for (seqs, bytes) in &self.0.chunks[place] {
             if seqs.start < size || seqs.end > head.size {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use bincode::Options;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use turnseal_core::{FormatCode, LogId, Record, RecordKind, Seq, StrandId, Timestamp};
+use turnseal_core::{FormatCode, LogId, Record, RecordKind, Seq, Timestamp, TrackId};
 
 use crate::frame::{self, PART_BYTES_MAX};
 use crate::leaf::{Salt, Seed, payload_hash, random, record_leaf};
@@ -305,8 +305,8 @@ pub(crate) fn pack(records: &[Record]) -> Result<Vec<u8>> {
         at_millis: record.at.millis(),
         kind: record.kind.0 | if record.is_masked { MASKED } else { 0 },
         format: record.format.0,
-        source: record.strand.source,
-        generation: record.strand.generation,
+        source: record.track.source,
+        generation: record.track.generation,
         payload_bytes: record.payload.len() as u32,
     };
     let mut plain = frame::to_bytes(&records.iter().map(envelope).collect::<Vec<_>>())?;
@@ -337,7 +337,7 @@ pub(crate) fn unpack(plain: &Bytes, seqs: Range<Seq>) -> Option<(Vec<Record>, &[
             kind: RecordKind(envelope.kind & !MASKED),
             is_masked: envelope.kind & MASKED != 0,
             format: FormatCode(envelope.format),
-            strand: StrandId { source: envelope.source, generation: envelope.generation },
+            track: TrackId { source: envelope.source, generation: envelope.generation },
             payload: plain.slice_ref(payload),
         });
     }

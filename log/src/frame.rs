@@ -26,7 +26,7 @@ pub(crate) enum Kind {
     Batch = 3,
     Page = 4,
     Manifest = 5,
-    Parcel = 6,
+    LogSlice = 6,
     Amendments = 7,
 }
 
@@ -34,7 +34,7 @@ impl Kind {
     fn version(self) -> u8 {
         match self {
             Self::Chunk | Self::Batch | Self::Page | Self::Manifest => 1,
-            Self::Store | Self::Parcel | Self::Amendments => 2,
+            Self::Store | Self::LogSlice | Self::Amendments => 2,
         }
     }
 }

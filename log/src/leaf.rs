@@ -53,8 +53,8 @@ pub(crate) fn record_leaf(log: &LogId, seq: Seq, record: &Record, payload: Hash)
         &record.at.millis().to_be_bytes(),
         &[record.kind.0],
         &record.format.0.to_be_bytes(),
-        &record.strand.source.to_be_bytes(),
-        &record.strand.generation.to_be_bytes(),
+        &record.track.source.to_be_bytes(),
+        &record.track.generation.to_be_bytes(),
         &payload.0,
     ])
 }
@@ -74,7 +74,7 @@ pub(crate) fn ledger_leaf(salt: &Salt, log: &LogId, head: Head) -> Hash {
 
 #[cfg(test)]
 mod tests {
-    use turnseal_core::{FormatCode, Origin, StrandId, Timestamp};
+    use turnseal_core::{FormatCode, Origin, Timestamp, TrackId};
 
     use super::*;
 
@@ -83,9 +83,9 @@ mod tests {
     fn the_leaf_encodings_are_the_documented_ones() {
         let log = LogId { origin: Origin([0x11; 16]), name: "demo".into() };
         assert_eq!(hex::encode(stem(&log)), "057dbf23fb7a78f8e091dee24178be81");
-        let strand = StrandId { source: 2, generation: 3 };
+        let track = TrackId { source: 2, generation: 3 };
         let record =
-            Record::native(Timestamp::from_millis(1000), FormatCode(1), strand, "{}\n".into());
+            Record::native(Timestamp::from_millis(1000), FormatCode(1), track, "{}\n".into());
         let root = record_leaf(&log, 7, &record, payload_hash(&Seed([0x22; 32]).salt(7), &record));
         assert_eq!(
             root.to_string(),

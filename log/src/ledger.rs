@@ -112,7 +112,7 @@ impl Ledger {
     }
 
     /// Fails unless this ledger begins with the one that `checkpoint` describes. The signature is
-    /// for [`Checkpoint::verify`] to check, and the logs are for an [`Audit`](crate::Audit).
+    /// for [`Checkpoint::verify`] to check, and the logs are for an [`LogCheck`](crate::Audit).
     pub fn extends(&self, checkpoint: &Checkpoint) -> Result<(), Box<Damage>> {
         let (signed, size) = (checkpoint.head(), self.size());
         let fail = |nature, cause: String| Err(Damage::new(nature, cause).into());

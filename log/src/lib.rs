@@ -2,9 +2,9 @@
 //!
 //! A [`Store`] holds append-only logs of [`Record`](turnseal_core::Record)s. Records lie in
 //! CRC-framed, compressed [`Chunk`]s, and each log is an RFC 9162 Merkle tree over salted leaves,
-//! which an [`Audit`] checks without trusting the store. The logs' heads are the leaves of the
+//! which an [`LogCheck`] checks without trusting the store. The logs' heads are the leaves of the
 //! [`Ledger`], whose signed root is a [`Checkpoint`]; a [`Bundle`] carries logs with that proof in a
-//! file, and a [`Parcel`] from store to store. This crate knows nothing of turns or agents.
+//! file, and a [`LogSlice`] from store to store. This crate knows nothing of turns or agents.
 //! `docs/format.md` specifies the bytes.
 //!
 //! ```
@@ -20,11 +20,11 @@
 //! ```
 
 mod amend;
+mod amendment_log;
 mod audit;
 mod bundle;
 mod checkpoint;
 mod chunk;
-mod companion;
 mod copies;
 mod database;
 mod disk;
@@ -38,7 +38,6 @@ mod merkle;
 mod note;
 mod open;
 mod packs;
-mod parcel;
 mod patch;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -47,15 +46,16 @@ mod recipe;
 mod sealed;
 mod signature;
 mod sled_care;
+mod slice;
 mod store;
 mod zip;
 
-pub use amend::{Destroy, Warrant};
-pub use audit::{Audit, Audited};
+pub use amend::{Destroy, SignOff};
+pub use amendment_log::{AmendmentLog, Kept, amendment_log, amendment_log_subject, record_set};
+pub use audit::{CheckedLog, LogCheck};
 pub use bundle::Bundle;
 pub use checkpoint::Checkpoint;
 pub use chunk::Chunk;
-pub use companion::{Companion, Kept, companion, companion_subject, record_set};
 #[cfg(feature = "testkit")]
 pub use disk::simulated::{Mishap, Simulator};
 pub use error::{Damage, Error, Nature, Result};
@@ -64,7 +64,6 @@ pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
-pub use parcel::{Holding, Parcel, Receipt, holdings};
 pub use patch::Patch;
 #[cfg(all(feature = "postgres", feature = "testkit"))]
 pub use postgres::ScratchDatabase;
@@ -73,7 +72,8 @@ pub use postgres::{postgres, without_secrets};
 pub use provenance::{Inclusion, Provenance, Prover};
 pub use recipe::Supplier;
 pub use signature::{amendment_id, signer};
+pub use slice::{Holding, LogSlice, Receipt, holdings};
 pub use store::{
-    Append, Catalogue, Changes, Fence, Lock, LogSurvey, Promises, Repairs, Row, Scrubbed, Sql,
-    Store, Survey, Tables,
+    Append, Changes, Fence, Lock, LogList, LogSurvey, Promises, Repairs, Row, Scrubbed, Sql, Store,
+    Survey, Tables,
 };

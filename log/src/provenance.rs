@@ -64,7 +64,7 @@ impl Provenance {
     }
 
     /// The checkpoint, and the key that is said to have signed it. Whether to trust that key is the
-    /// caller's question; an [`Audit`](crate::Audit) checks the rest.
+    /// caller's question; an [`LogCheck`](crate::Audit) checks the rest.
     pub fn signed(&self) -> Result<(Checkpoint, VerifyingKey)> {
         Ok((self.checkpoint.parse()?, self.key.parse()?))
     }

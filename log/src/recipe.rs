@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use turnseal_core::{FormatCode, Record, RecordKind, StrandId, Timestamp};
+use turnseal_core::{FormatCode, Record, RecordKind, Timestamp, TrackId};
 
 use crate::Chunk;
 use crate::chunk::ChunkMeta;
@@ -23,15 +23,15 @@ pub type Supplier = Arc<dyn Fn(&[u8], Range<u64>) -> Option<Vec<Bytes>> + Send +
 pub(crate) struct Recipe {
     at_millis: i64,
     format: FormatCode,
-    strand: StrandId,
-    /// The payload of its first record, if that opens the strand.
+    track: TrackId,
+    /// The payload of its first record, if that opens the track.
     source: Option<Vec<u8>>,
     native_bytes: u64,
 }
 
-/// Each strand's source record and length, in the chunks so far.
+/// Each track's source record and length, in the chunks so far.
 #[derive(Default)]
-pub(crate) struct Strands(HashMap<StrandId, (Vec<u8>, u64)>);
+pub(crate) struct Tracks(HashMap<TrackId, (Vec<u8>, u64)>);
 
 impl Recipe {
     pub(crate) fn of(records: &[Record]) -> Option<Self> {
@@ -39,24 +39,24 @@ impl Recipe {
         let source = (first.kind == RecordKind::SOURCE).then(|| first.payload.to_vec());
         let lines = &records[usize::from(source.is_some())..];
         let is_line = |r: &Record| {
-            (r.kind, r.at, r.strand, r.is_masked)
-                == (RecordKind::NATIVE, first.at, first.strand, false)
+            (r.kind, r.at, r.track, r.is_masked)
+                == (RecordKind::NATIVE, first.at, first.track, false)
         };
         let native_bytes = lines.iter().map(|line| line.payload.len() as u64).sum();
         lines.iter().all(is_line).then_some(Self {
             at_millis: first.at.millis(),
             format: first.format,
-            strand: first.strand,
+            track: first.track,
             source,
             native_bytes,
         })
     }
 }
 
-impl Strands {
+impl Tracks {
     pub(crate) fn pass(&mut self, chunk: &Chunk) {
         for record in &chunk.records {
-            let (source, len) = self.0.entry(record.strand).or_default();
+            let (source, len) = self.0.entry(record.track).or_default();
             match record.kind {
                 RecordKind::SOURCE => *source = record.payload.to_vec(),
                 RecordKind::NATIVE => *len += record.payload.len() as u64,
@@ -67,13 +67,13 @@ impl Strands {
 
     /// The chunk that `meta` describes, if the file still gives exactly that.
     pub(crate) fn remake(&self, meta: &ChunkMeta, supplier: &Supplier) -> Option<Chunk> {
-        let Recipe { at_millis, format, strand, source, native_bytes } = meta.recipe.as_ref()?;
+        let Recipe { at_millis, format, track, source, native_bytes } = meta.recipe.as_ref()?;
         let (opened, start) = source
             .as_ref()
             .map(|own| (own, 0))
-            .or_else(|| self.0.get(strand).map(|(source, len)| (source, *len)))?;
+            .or_else(|| self.0.get(track).map(|(source, len)| (source, *len)))?;
         let line =
-            |payload| Record::native(Timestamp::from_millis(*at_millis), *format, *strand, payload);
+            |payload| Record::native(Timestamp::from_millis(*at_millis), *format, *track, payload);
         let opening =
             source.clone().map(|source| Record { kind: RecordKind::SOURCE, ..line(source.into()) });
         let lines =

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
 
 use crate::{
-    Chunk, Damage, Destroy, Error, Hash, Head, Ledger, Parcel, Provenance, Receipt, Result,
-    SigningKey, Supplier, Warrant,
+    Chunk, Damage, Destroy, Error, Hash, Head, Ledger, LogSlice, Provenance, Receipt, Result,
+    SignOff, SigningKey, Supplier,
 };
 
 /// Append-only logs, named locks and tables for caches.
@@ -55,12 +55,12 @@ pub trait Store: Send + Sync {
     async fn head(&self, log: &LogId) -> Result<Head>;
 
     /// Every log with its size.
-    async fn catalogue(&self) -> Result<Catalogue>;
+    async fn list_logs(&self) -> Result<LogList>;
 
     /// The logs of one origin or of all whose names begin with `prefix`, in order of id, each with
     /// its size; 0 for one that is known to be damaged.
     async fn sizes(&self, of: Option<Origin>, prefix: &str) -> Result<Vec<(LogId, u64)>> {
-        let Catalogue { mut logs, damage, .. } = self.catalogue().await?;
+        let LogList { mut logs, damage, .. } = self.list_logs().await?;
         logs.retain(|(log, _)| {
             of.is_none_or(|of| of == log.origin) && log.name.starts_with(prefix)
         });
@@ -104,7 +104,7 @@ pub trait Store: Send + Sync {
     /// Destroys payloads and appends the amendment that says so, both or neither. No root changes.
     ///
     /// Copies may linger in caches until [`Store::scrub`]. A damaged log is refused.
-    async fn destroy(&self, log: &LogId, which: Destroy, warrant: Warrant) -> Result<()>;
+    async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()>;
 
     /// If payloads have been destroyed since it last ran, removes all that could hold a copy: the
     /// tables and the bytes set aside. With `all_aside` it also does so if anything is set aside.
@@ -113,20 +113,20 @@ pub trait Store: Send + Sync {
     async fn scrub(&self, all_aside: bool) -> Result<Scrubbed>;
 
     /// Mends what damage has done to frames, puts on record what cannot be mended, and empties the
-    /// tables. It leaves a rewrite as it is, for an [`Audit`](crate::Audit) to find.
-    async fn repair(&self, warrant: Warrant, files: Supplier) -> Result<Repairs>;
+    /// tables. It leaves a rewrite as it is, for an [`LogCheck`](crate::Audit) to find.
+    async fn repair(&self, sign_off: SignOff, files: Supplier) -> Result<Repairs>;
 
     /// A log from record `from` on, for another store: up to the head that `proof` proves, or for
     /// another origin's log all of it, under the proof that it came with.
-    async fn parcel(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<Parcel>;
+    async fn slice(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<LogSlice>;
 
-    /// Takes in other origins' records, each parcel whole or not at all, and answers for each.
+    /// Takes in other origins' records, each slice whole or not at all, and answers for each.
     ///
-    /// Every record is hashed against the parcel's proof; whose key that is under is the caller's to
-    /// check. A log that is here already must agree with the parcel as far as both go. What the
+    /// Every record is hashed against the slice's proof; whose key that is under is the caller's to
+    /// check. A log that is here already must agree with the slice as far as both go. What the
     /// store has destroyed stays destroyed, and what only the sender has is [kept](crate::Kept). The store's own logs change only where they are
-    /// damaged, and the parcel hashes to their head in the ledger.
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Result<Receipt>>>;
+    /// damaged, and the slice hashes to their head in the ledger.
+    async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<Result<Receipt>>>;
 
     /// Copies the store into an empty `folder`, as a [local](crate::local) store that holds all that
     /// was acknowledged before the call. Writers go on meanwhile.
@@ -338,16 +338,16 @@ pub struct Fence {
 
 /// The logs of a store.
 #[derive(Debug, Default)]
-pub struct Catalogue {
+pub struct LogList {
     /// Each log and its size, in order of id.
     pub logs: Vec<(LogId, u64)>,
     /// The sound logs that have grown since [`Store::confirm`] last covered them.
     pub unconfirmed: Vec<LogId>,
-    /// Damage noticed on the way. Only a [`Survey`] and an [`Audit`](crate::Audit) find it all.
+    /// Damage noticed on the way. Only a [`Survey`] and an [`LogCheck`](crate::Audit) find it all.
     pub damage: Vec<Damage>,
 }
 
-/// The state of a store's containers; the records in them are for an [`Audit`](crate::Audit).
+/// The state of a store's containers; the records in them are for an [`LogCheck`](crate::Audit).
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Survey {

@@ -25,7 +25,7 @@ macro_rules! conformance {
                 concurrent_appends_are_gapless_and_atomic,
                 an_oversized_record_is_refused,
                 a_tombstone_refuses_what_follows,
-                the_catalogue_follows_the_logs,
+                the_log_list_follows_the_logs,
                 tables_keep_ordered_rows_apart,
                 what_is_promised_survives_reopening,
                 handles_that_share_a_store_see_each_other,
@@ -33,7 +33,7 @@ macro_rules! conformance {
                 destroying_changes_no_root,
                 a_log_arrives_in_parts_and_travels_on,
                 another_history_is_refused,
-                no_parcel_extends_a_store_s_own_log,
+                no_slice_extends_a_store_s_own_log,
                 no_copy_erases_another_and_none_undoes_an_erasure,
                 a_masked_record_gives_way_only_to_its_original);
         }
@@ -184,15 +184,15 @@ async fn an_oversized_record_is_refused(open: Open, folder: &Path) {
     assert_eq!(store.append(one("a", "x")).await.unwrap(), 0..1);
 }
 
-async fn the_catalogue_follows_the_logs(open: Open, folder: &Path) {
+async fn the_log_list_follows_the_logs(open: Open, folder: &Path) {
     let store = open(folder);
-    assert_eq!(store.catalogue().await.unwrap().logs, []);
+    assert_eq!(store.list_logs().await.unwrap().logs, []);
     for (name, size) in [("../a", 1), ("b", 1), ("b", 2)] {
         store.append(one(name, "x")).await.unwrap();
-        let logs = store.catalogue().await.unwrap().logs;
+        let logs = store.list_logs().await.unwrap().logs;
         assert_eq!(logs.last(), Some(&(log(&*store, name), size)));
     }
-    assert_eq!(store.catalogue().await.unwrap().logs.len(), 2);
+    assert_eq!(store.list_logs().await.unwrap().logs.len(), 2);
 }
 
 async fn tables_keep_ordered_rows_apart(open: Open, folder: &Path) {
@@ -232,7 +232,7 @@ async fn what_is_promised_survives_reopening(open: Open, folder: &Path) {
         assert!(read_and_verify(&*store, "a").await == (written, vec![]));
         assert_eq!(store.survey().await.unwrap().logs[0].confirmed, [head]);
     } else {
-        assert_eq!(store.catalogue().await.unwrap().logs, []);
+        assert_eq!(store.list_logs().await.unwrap().logs, []);
     }
 }
 

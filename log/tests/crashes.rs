@@ -1,16 +1,11 @@
 //! Kills a writer at every I/O step, cuts the power, and looks for every acknowledged record.
 #![allow(clippy::unwrap_used)]
 
-use turnseal_core::{FormatCode, LogId, Record, StrandId, Timestamp};
-use turnseal_log::{Append, Audit, Error, Mishap, Simulator};
+use turnseal_core::{FormatCode, LogId, Record, Timestamp, TrackId};
+use turnseal_log::{Append, Error, LogCheck, Mishap, Simulator};
 
 fn record(fill: u8, bytes: usize) -> Record {
-    Record::native(
-        Timestamp::default(),
-        FormatCode::NONE,
-        StrandId::TYPED,
-        vec![fill; bytes].into(),
-    )
+    Record::native(Timestamp::default(), FormatCode::NONE, TrackId::TYPED, vec![fill; bytes].into())
 }
 
 /// Batches, an overflowing tail, a bulk chunk and a close. Returns whether it ran to the end.
@@ -33,7 +28,7 @@ async fn assert_whole(disk: &Simulator, acknowledged: &[(u64, Record)], case: &s
     let survey = store.survey().await.unwrap();
     assert_eq!(survey.damage, [], "{case}");
     let confirmed = survey.logs.first().map(|log| log.confirmed.clone()).unwrap_or_default();
-    let (mut audit, mut records) = (Audit::new(log.clone(), confirmed), Vec::new());
+    let (mut audit, mut records) = (LogCheck::new(log.clone(), confirmed), Vec::new());
     while let Some(chunk) = store.read(&log, records.len() as u64).await.unwrap() {
         audit.check(&chunk);
         records.extend(chunk.records_from(0).map(|(_, record)| record.clone()));

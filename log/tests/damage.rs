@@ -79,7 +79,7 @@ async fn a_log_cut_between_frames_neither_reads_short_nor_reuses_its_numbers() {
     let folder = store_of_five(true).await;
     fs::remove_file(file(&folder, "tail")).unwrap();
     let store = open(folder.path());
-    assert_eq!(store.catalogue().await.unwrap().damage[0].records, Some(3..5));
+    assert_eq!(store.list_logs().await.unwrap().damage[0].records, Some(3..5));
     assert!(matches!(store.read(&support::log(&*store, "a"), 3).await, Err(Error::Damaged(_))));
     assert!(matches!(store.append(one("a", "new")).await, Err(Error::Damaged(_))));
 }
@@ -151,21 +151,21 @@ async fn a_leftover_tail_is_not_taken_for_its_successor_of_the_same_length() {
     sealing.seal = true;
     store.append(sealing).await.unwrap();
     fs::write(&tail, &leftover).unwrap();
-    assert_eq!(store.catalogue().await.unwrap().logs[0].1, 6);
+    assert_eq!(store.list_logs().await.unwrap().logs[0].1, 6);
     for text in ["6", "7"] {
         store.append(one("a", text)).await.unwrap();
     }
     assert_eq!(fs::read(&tail).unwrap().len(), leftover.len());
-    assert_eq!(store.catalogue().await.unwrap().logs[0].1, 8);
+    assert_eq!(store.list_logs().await.unwrap().logs[0].1, 8);
 }
 
 #[tokio::test]
 async fn a_wrecked_index_is_rebuilt() {
     let folder = store_of_five(true).await;
-    let before = open(folder.path()).catalogue().await.unwrap().logs;
+    let before = open(folder.path()).list_logs().await.unwrap().logs;
     for name in ["db", "conf"] {
         fs::write(folder.path().join("index").join(name), vec![0xAB; 5000]).unwrap();
-        assert_eq!(open(folder.path()).catalogue().await.unwrap().logs, before);
+        assert_eq!(open(folder.path()).list_logs().await.unwrap().logs, before);
     }
 }
 

@@ -104,7 +104,7 @@ async fn a_handle_reads_only_what_a_sound_log_has_gained() {
         add(&*writer, "y", seal).await;
         for _ in 0..2 {
             assert!(reader.read(&log, seq).await.unwrap().is_some());
-            assert_eq!(reader.catalogue().await.unwrap().damage, []);
+            assert_eq!(reader.list_logs().await.unwrap().damage, []);
         }
     }
 }
@@ -123,7 +123,7 @@ async fn a_handle_notices_a_file_that_shrinks_or_is_replaced() {
         } else {
             six.edit(extension, |all| drop(all.pop()));
         }
-        let damage = store.catalogue().await.unwrap().damage;
+        let damage = store.list_logs().await.unwrap().damage;
         assert_eq!(damage[0].records, Some(seq..seq + 1), "{extension}");
         assert!(matches!(store.read(&log(&*store, "a"), seq).await, Err(Error::Damaged(_))));
     }

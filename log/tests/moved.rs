@@ -57,7 +57,7 @@ async fn nothing_is_acknowledged_or_written_where_the_store_was() {
                 );
             }
             assert!(store.size(&log(&*store, "a")).await.is_err());
-            assert!(store.catalogue().await.is_err() && store.changes().await.is_err());
+            assert!(store.list_logs().await.is_err() && store.changes().await.is_err());
             assert!(store.try_lock("import").await.is_err());
             assert!(store.confirm(Vec::new()).await.is_err());
             let row = Row { table: "t", key: vec![1], value: Some(vec![2; 999]) };

@@ -134,7 +134,7 @@ pub enum Occurred {
 /// What an [`Activity`] has found, each list in order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Deeds {
+pub struct Actions {
     /// The shell commands.
     pub commands: Vec<CommandRun>,
     /// The calls of editing tools.
@@ -145,7 +145,7 @@ pub struct Deeds {
 
 const GIST_CHARS_MAX: usize = 200;
 
-/// The commands, edits and other calls of a strand.
+/// The commands, edits and other calls of a track.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
     commands: Vec<CommandRun>,
@@ -163,12 +163,12 @@ pub struct Activity {
 
 impl Activity {
     /// All that it has found.
-    pub fn into_deeds(mut self) -> Deeds {
+    pub fn into_actions(mut self) -> Actions {
         let runs = self.commands.iter_mut().map(|run| &mut run.action);
         for action in runs.chain(self.edits.iter_mut().map(|edit| &mut edit.action)) {
             action.permission = self.permissions.remove(&digest(&action.turn, &action.item));
         }
-        Deeds { commands: self.commands, edits: self.edits, others: self.others }
+        Actions { commands: self.commands, edits: self.edits, others: self.others }
     }
 
     /// Its time stands in for an item's id, by which a fork's copy of it is known.

@@ -12,13 +12,13 @@ use turnseal_core::{Event, ItemStatus};
 const BLOCK_BYTES: usize = 64 << 10;
 /// The width of a run's hash.
 const HASH_BITS: u32 = 18;
-/// The filters of a strand take at most this many thousandths of its size.
+/// The filters of a track take at most this many thousandths of its size.
 const SHARE: usize = 28;
 /// More bits than this for each distinct run would spare little more.
 const BITS_PER_RUN: usize = 3;
 const CASE_BIT: u8 = 0x20;
 
-/// The filters of one strand.
+/// The filters of one track.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Filters {
     blocks: Vec<Block>,
@@ -34,7 +34,7 @@ struct Block {
     bits: Vec<u8>,
 }
 
-/// Builds a strand's [`Filters`].
+/// Builds a track's [`Filters`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Grams {
     done: Filters,
@@ -128,7 +128,7 @@ impl Filters {
 }
 
 impl Grams {
-    /// Notes that the strand has grown by this much.
+    /// Notes that the track has grown by this much.
     pub fn grow(&mut self, bytes: usize) {
         self.room = self.room.saturating_add(bytes.saturating_mul(SHARE));
     }
@@ -177,7 +177,7 @@ impl Grams {
         self.ends.insert(turn, (here, run));
     }
 
-    /// The filters, if the strand ends here.
+    /// The filters, if the track ends here.
     pub fn finish(mut self) -> Filters {
         if !self.turns.is_empty() {
             self.close();

@@ -17,7 +17,7 @@
 //! ```
 
 mod activity;
-mod carriers;
+mod channels;
 mod environment;
 mod grams;
 mod keys;
@@ -33,9 +33,9 @@ mod turn;
 mod usage;
 
 pub use activity::{
-    Action, Activity, CommandRun, Deeds, Edit, FileTouch, Occurred, Occurrence, Permission, Touch,
+    Action, Actions, Activity, CommandRun, Edit, FileTouch, Occurred, Occurrence, Permission, Touch,
 };
-pub use carriers::{Carrier, Merged, TurnPlace, merge};
+pub use channels::{Channel, Merged, TurnPlace, merge};
 pub use environment::{EnvironmentState, LastSignal, Signal};
 pub use grams::{Filters, Grams, Needle};
 pub use keys::{Keys, Written};
@@ -55,7 +55,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use turnseal_core::Entry;
 
-/// State that is built by applying a strand's events in order. Its serialised form is a snapshot.
+/// State that is built by applying a track's events in order. Its serialised form is a snapshot.
 pub trait Projection: Default + Serialize + DeserializeOwned {
     /// Takes in the next event.
     fn apply(&mut self, entry: &Entry);

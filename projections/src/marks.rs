@@ -1,4 +1,4 @@
-//! What a turn is known by in another carrier of its session.
+//! What a turn is known by in another channel of its session.
 
 use std::collections::HashMap;
 
@@ -32,7 +32,7 @@ pub(crate) struct TurnMarks {
 struct Thing {
     kind: Kind,
     is_call: bool,
-    /// Absent where carriers do not agree on its text, or do not all have it.
+    /// Absent where channels do not agree on its text, or do not all have it.
     mark: Option<u64>,
 }
 
@@ -105,7 +105,7 @@ impl TurnMarks {
 }
 
 impl Marks {
-    /// Ends the strand.
+    /// Ends the track.
     pub fn finish(&mut self) {
         if let Some(Streaming { turn, item, text }) = self.streaming.take() {
             self.put(&turn, &item, Thing::new(Kind::Reply, &text));

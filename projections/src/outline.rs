@@ -72,7 +72,7 @@ pub struct TurnHead {
     pub started: Option<(Address, Timestamp)>,
     /// When it ended.
     pub ended_at: Option<Timestamp>,
-    /// The stretches of the strand that hold its events, and no others.
+    /// The stretches of the track that hold its events, and no others.
     pub runs: Vec<RangeInclusive<Address>>,
     last_at: Timestamp,
     awaits_reply: bool,

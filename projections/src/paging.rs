@@ -73,12 +73,12 @@ pub struct Selection {
 pub struct TurnOrder {
     session: u64,
     log_size: Seq,
-    /// Each turn's strand rank, first event and starting event.
+    /// Each turn's track rank, first event and starting event.
     turns: Vec<(usize, Address, Option<Address>)>,
 }
 
 impl TurnOrder {
-    /// The order of `turns`, each given with the rank of its strand, in a log of `log_size` records.
+    /// The order of `turns`, each given with the rank of its track, in a log of `log_size` records.
     pub fn new<'a>(
         session: &str,
         log_size: Seq,
@@ -121,7 +121,7 @@ impl TurnOrder {
     }
 }
 
-/// An [`Outline`] of one strand that keeps its [`TurnOrder`] as it grows, so that a page costs the
+/// An [`Outline`] of one track that keeps its [`TurnOrder`] as it grows, so that a page costs the
 /// same however long the session is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pager {

@@ -49,7 +49,7 @@ pub struct Facts {
 }
 
 impl Facts {
-    /// Takes in the facts of a strand that follows this one.
+    /// Takes in the facts of a track that follows this one.
     pub fn merge(&mut self, later: &Self) {
         self.describe(later);
         if let Some((origin, text)) = &later.title {

@@ -212,7 +212,7 @@ impl Projection for TurnBody {
     }
 }
 
-/// Every turn of a strand, in memory. For a long session, keep an [`Outline`] and fold a
+/// Every turn of a track, in memory. For a long session, keep an [`Outline`] and fold a
 /// [`TurnBody`] for each turn that is wanted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Transcript {

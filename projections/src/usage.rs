@@ -57,7 +57,7 @@ impl Response {
     }
 }
 
-/// The responses of a strand, each once.
+/// The responses of a track, each once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     responses: Vec<Response>,
@@ -84,7 +84,7 @@ impl Usage {
         self.responses.iter().map(|response| response.tokens).sum()
     }
 
-    /// Takes in a report, such as one from another strand.
+    /// Takes in a report, such as one from another track.
     pub fn add(&mut self, report: Response) {
         let next = self.responses.len();
         let position = report.key.map_or(next, |key| *self.positions.entry(key).or_insert(next));

@@ -72,7 +72,7 @@ impl Find {
         self.is_distinctive() && (is_named || self.text.len() >= 12)
     }
 
-    /// Whether a [`Barred`](crate::Barred) found it, and no rule.
+    /// Whether a [`Fingerprints`](crate::Barred) found it, and no rule.
     pub fn is_known_text(&self) -> bool {
         self.rule == BARRED
     }

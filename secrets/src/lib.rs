@@ -18,12 +18,12 @@
 //! assert_eq!(scan.masked[&1], r#"{"type":"text_delta","text":"******"}"#);
 //! ```
 
-mod barred;
 mod builtin;
 mod delta;
 mod document;
 mod encoded;
 mod finds;
+mod fingerprints;
 mod joined;
 mod json;
 mod lines;
@@ -35,9 +35,9 @@ mod shown;
 mod sieve;
 mod stream;
 
-pub use barred::{Bar, Barred};
 pub use document::Finder;
 pub use finds::{Find, Scan};
+pub use fingerprints::{Fingerprint, Fingerprints};
 pub use mask::{MaskedLines, stands_for};
 pub use rules::{InvalidRules, Rules};
 pub use scanner::Scanner;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use turnseal_core::{Event, FormatCode, RECORD_BYTES_MAX, Record, RecordKind, Seq, StrandId};
+use turnseal_core::{Event, FormatCode, RECORD_BYTES_MAX, Record, RecordKind, Seq, TrackId};
 
 use crate::delta::{self, Line};
 use crate::document::{Hit, search};
@@ -20,13 +20,13 @@ const JOINED_BYTES_MAX: usize = 64 << 20;
 pub struct Scanner<'a> {
     finders: Vec<Finder<'a>>,
     /// Files that no decoder reads.
-    files: HashMap<StrandId, Joined>,
-    strands: HashMap<StrandId, Strand>,
+    files: HashMap<TrackId, Joined>,
+    tracks: HashMap<TrackId, Track>,
     /// Typed deltas: by turn, with `None` for the running one, and by whether they are reasoning.
     deltas: BTreeMap<(Option<String>, bool), Stream>,
     turn: Option<String>,
-    /// Agents' own deltas: by strand and owner, and then by subject.
-    streams: BTreeMap<(StrandId, Vec<u8>), BTreeMap<Vec<u8>, Stream>>,
+    /// Agents' own deltas: by track and owner, and then by subject.
+    streams: BTreeMap<(TrackId, Vec<u8>), BTreeMap<Vec<u8>, Stream>>,
     /// The size of the lines that those have gained since idle ones were last ended.
     held_bytes: usize,
     /// How many events and lines were no delta.
@@ -36,7 +36,7 @@ pub struct Scanner<'a> {
 
 /// What has yet to be searched of a file that is read by lines.
 #[derive(Default)]
-struct Strand {
+struct Track {
     /// Whole lines of a document that may go on.
     document: Joined,
     line: Joined,
@@ -48,7 +48,7 @@ impl<'a> Scanner<'a> {
         Self {
             finders,
             files: HashMap::new(),
-            strands: HashMap::new(),
+            tracks: HashMap::new(),
             deltas: BTreeMap::new(),
             turn: None,
             streams: BTreeMap::new(),
@@ -63,7 +63,7 @@ impl<'a> Scanner<'a> {
         match record.kind {
             RecordKind::AMENDMENT => {}
             RecordKind::NATIVE if record.format == FormatCode::NONE => {
-                let file = self.files.entry(record.strand).or_default();
+                let file = self.files.entry(record.track).or_default();
                 file.push(seq, record);
                 if file.len() > JOINED_BYTES_MAX {
                     let file = std::mem::take(file);
@@ -71,39 +71,39 @@ impl<'a> Scanner<'a> {
                 }
             }
             RecordKind::NATIVE => {
-                let mut strand = self.strands.remove(&record.strand).unwrap_or_default();
-                strand.line.push(seq, record);
+                let mut track = self.tracks.remove(&record.track).unwrap_or_default();
+                track.line.push(seq, record);
                 // A line that no record can hold is searched two records at a time.
-                if strand.line.ends_line() || strand.line.len() > RECORD_BYTES_MAX {
-                    self.end_line(record.strand, &mut strand);
+                if track.line.ends_line() || track.line.len() > RECORD_BYTES_MAX {
+                    self.end_line(record.track, &mut track);
                 }
-                self.strands.insert(record.strand, strand);
+                self.tracks.insert(record.track, track);
             }
             RecordKind::ASIDE => {
                 let line = Joined::of(seq, record);
-                self.join_deltas(record.strand, &line, &line.plain());
+                self.join_deltas(record.track, &line, &line.plain());
                 self.search_lines(&line, &line.plain());
             }
             _ => self.event(seq, record),
         }
     }
 
-    /// Whether it keeps text of this strand that a later record could continue.
-    pub fn is_within_text(&self, strand: StrandId) -> bool {
-        let is_unfinished = |held: &Strand| held.line.len() > 0 || held.document.len() > 0;
-        let next_stream = self.streams.range((strand, Vec::new())..).next();
-        self.files.contains_key(&strand)
-            || self.strands.get(&strand).is_some_and(is_unfinished)
-            || next_stream.is_some_and(|((owner, _), _)| *owner == strand)
-            || (strand == StrandId::TYPED && !self.deltas.is_empty())
+    /// Whether it keeps text of this track that a later record could continue.
+    pub fn is_within_text(&self, track: TrackId) -> bool {
+        let is_unfinished = |held: &Track| held.line.len() > 0 || held.document.len() > 0;
+        let next_stream = self.streams.range((track, Vec::new())..).next();
+        self.files.contains_key(&track)
+            || self.tracks.get(&track).is_some_and(is_unfinished)
+            || next_stream.is_some_and(|((owner, _), _)| *owner == track)
+            || (track == TrackId::TYPED && !self.deltas.is_empty())
     }
 
     /// Ends the log.
     pub fn finish(mut self) -> Scan {
         std::mem::take(&mut self.files).values().for_each(|file| self.search_file(file));
-        for (id, mut strand) in std::mem::take(&mut self.strands) {
-            self.end_line(id, &mut strand);
-            self.end_document(&mut strand.document);
+        for (id, mut track) in std::mem::take(&mut self.tracks) {
+            self.end_line(id, &mut track);
+            self.end_document(&mut track.document);
         }
         let streams = self.streams.into_values().flat_map(BTreeMap::into_values);
         for stream in self.deltas.into_values().chain(streams) {
@@ -143,7 +143,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn end_line(&mut self, id: StrandId, Strand { document, line }: &mut Strand) {
+    fn end_line(&mut self, id: TrackId, Track { document, line }: &mut Track) {
         let line = std::mem::take(line);
         let text = line.text();
         self.join_deltas(id, &line, &text);
@@ -164,7 +164,7 @@ impl<'a> Scanner<'a> {
         self.search_lines(&document, &document.text());
     }
 
-    fn join_deltas(&mut self, id: StrandId, records: &Joined, text: &Text) {
+    fn join_deltas(&mut self, id: TrackId, records: &Joined, text: &Text) {
         for span in lines::spans(&text.bytes) {
             let raw = &text.bytes[span.clone()];
             let line = delta::may_matter(raw).then(|| Line::new(raw, false));

@@ -3,8 +3,8 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use turnseal_core::{Event, FormatCode, Record, RecordKind, StrandId, Timestamp};
-use turnseal_secrets::{Barred, Finder, Rules, Scan, Scanner, stands_for};
+use turnseal_core::{Event, FormatCode, Record, RecordKind, Timestamp, TrackId};
+use turnseal_secrets::{Finder, Fingerprints, Rules, Scan, Scanner, stands_for};
 
 fn noise(len: usize) -> String {
     "Zq7xK2mV9pL4tR8wB3nY6cD1fH5jS0gA".chars().cycle().take(len).collect()
@@ -65,9 +65,9 @@ fn planted() -> Vec<(&'static str, String, String)> {
 }
 
 fn file(format: u16, bytes: &[u8], piece: usize) -> Vec<Record> {
-    let strand = StrandId { source: 1, generation: 1 };
+    let track = TrackId { source: 1, generation: 1 };
     let record = |bytes: &[u8]| {
-        Record::native(Timestamp::default(), FormatCode(format), strand, bytes.to_vec().into())
+        Record::native(Timestamp::default(), FormatCode(format), track, bytes.to_vec().into())
     };
     bytes.chunks(piece).map(record).collect()
 }
@@ -376,13 +376,13 @@ fn a_server_sent_event_is_read_as_json() {
 
 #[test]
 fn a_fingerprint_finds_its_text_under_its_key_alone() {
-    let (mut barred, mut other) = (Barred::new([1; 32]), Barred::new([2; 32]));
-    let bar = barred.bar(b"open sesame").unwrap();
-    barred.insert(bar.clone());
-    other.insert(bar);
+    let (mut blocked, mut other) = (Fingerprints::new([1; 32]), Fingerprints::new([2; 32]));
+    let fingerprint = blocked.fingerprint(b"open sesame").unwrap();
+    blocked.insert(fingerprint.clone());
+    other.insert(fingerprint);
     for (place, records) in places("say open sesame, not open sesamy") {
-        assert_eq!(scan(Finder::Barred(&barred), &records).finds.len(), 1, "{place}");
-        assert_eq!(scan(Finder::Barred(&other), &records).finds, [], "{place}");
+        assert_eq!(scan(Finder::Fingerprints(&blocked), &records).finds.len(), 1, "{place}");
+        assert_eq!(scan(Finder::Fingerprints(&other), &records).finds, [], "{place}");
     }
 }
 
@@ -405,17 +405,21 @@ fn only_a_secret_that_looks_random_or_a_named_text_is_distinctive() {
     assert!(is_distinctive(&Rules::literal("ledger-app").unwrap(), "cd ledger-app"));
 }
 
-/// What is left of `text` in a prompt once `barred` has masked it, without masks and line breaks.
-fn left_by(barred: &Barred, text: &str) -> String {
-    let after = masked(Finder::Barred(barred), &file(1, json!([text]).to_string().as_bytes(), 99));
+/// What is left of `text` in a prompt once `blocked` has masked it, without masks and line breaks.
+fn left_by(blocked: &Fingerprints, text: &str) -> String {
+    let after =
+        masked(Finder::Fingerprints(blocked), &file(1, json!([text]).to_string().as_bytes(), 99));
     let [after]: [String; 1] = serde_json::from_slice(&joined(&after)).unwrap();
     after.replace("[redacted]", "").replace('*', "")
 }
 
-fn known_and_keyed(secret: &str) -> [Barred; 2] {
-    let mut keyed = Barred::new([1; 32]);
-    keyed.bars(secret.as_bytes()).into_iter().for_each(|bar| keyed.insert(bar));
-    [Barred::of(&[secret.into()]), keyed]
+fn known_and_keyed(secret: &str) -> [Fingerprints; 2] {
+    let mut keyed = Fingerprints::new([1; 32]);
+    keyed
+        .fingerprints(secret.as_bytes())
+        .into_iter()
+        .for_each(|fingerprint| keyed.insert(fingerprint));
+    [Fingerprints::of(&[secret.into()]), keyed]
 }
 
 #[test]
@@ -442,7 +446,7 @@ fn no_bit_of_a_known_text_is_left_in_base64() {
 
 #[test]
 fn a_known_text_is_found_in_a_url_and_through_colours_in_every_place() {
-    for barred in known_and_keyed("Zq7/x K+2\u{e9}~mV9=") {
+    for blocked in known_and_keyed("Zq7/x K+2\u{e9}~mV9=") {
         for form in [
             "Zq7%2Fx%20K%2B2%C3%A9~mV9%3D",
             "Zq7%2fx+K%2b2%c3%a9%7emV9%3d",
@@ -450,9 +454,13 @@ fn a_known_text_is_found_in_a_url_and_through_colours_in_every_place() {
             "Zq7\u{1b}[31m/x K+2\u{e9}~mV9=",
         ] {
             let text = format!("?a=%20&b={form}&c=%21");
-            assert_eq!(left_by(&barred, &text), "?a=%20&b=&c=%21");
+            assert_eq!(left_by(&blocked, &text), "?a=%20&b=&c=%21");
             for (place, records) in places(&text) {
-                assert_eq!(scan(Finder::Barred(&barred), &records).finds.len(), 1, "{place}");
+                assert_eq!(
+                    scan(Finder::Fingerprints(&blocked), &records).finds.len(),
+                    1,
+                    "{place}"
+                );
             }
         }
     }
@@ -466,7 +474,7 @@ proptest! {
     ) {
         let [known, keyed] = known_and_keyed(&secret);
         for (place, records) in places(&format!("{before}{secret}{before}")) {
-            let [known, keyed] = [&known, &keyed].map(|it| scan(Finder::Barred(it), &records).masked);
+            let [known, keyed] = [&known, &keyed].map(|it| scan(Finder::Fingerprints(it), &records).masked);
             prop_assert_eq!(known, keyed, "{}", place);
         }
     }

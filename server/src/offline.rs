@@ -140,7 +140,7 @@ impl<'a> HtmlExport<'a> {
         let mut in_view = HashSet::new();
         let erased = findings.iter().filter(|finding| finding.erased).map(|finding| finding.seq);
         let look = |seq, record: &turnseal::store::Record| {
-            in_view.extend((Some(record.strand.generation) == outline.generation).then_some(seq));
+            in_view.extend((Some(record.track.generation) == outline.generation).then_some(seq));
         };
         session.each_record(Vec::from_iter(erased), look).await?;
         findings.retain(|finding| match outline.generation {

@@ -1,7 +1,7 @@
 //! Following a command into the commands and the code that it runs.
 
 use crate::dialect::Dialect;
-use crate::inline::{self, Deed};
+use crate::inline::{self, AnyAction};
 use crate::options::Options;
 use crate::run::Call;
 use crate::walk::{Value, Walk};
@@ -137,18 +137,18 @@ impl Walk {
 
     /// The command at `position` runs code in a language other than a shell's.
     fn snippet(&mut self, position: usize, code: &str) {
-        let deeds = if self.spend(code.len()) { inline::deeds(code) } else { Vec::new() };
-        for deed in deeds {
-            let (path, effect) = match deed {
-                Deed::Run(line) => {
+        let actions = if self.spend(code.len()) { inline::actions(code) } else { Vec::new() };
+        for action in actions {
+            let (path, effect) = match action {
+                AnyAction::Run(line) => {
                     self.subshell(|walk| {
                         walk.shell.dialect = Dialect::Bash;
                         walk.line(&line, &Value::default());
                     });
                     continue;
                 }
-                Deed::RemoveTree(folder) => (folder, Effect::Delete),
-                Deed::Read(file) => (file, Effect::Read),
+                AnyAction::RemoveTree(folder) => (folder, Effect::Delete),
+                AnyAction::Read(file) => (file, Effect::Read),
             };
             let access = self.access(path, effect);
             let command = &mut self.script.commands[position];

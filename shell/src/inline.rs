@@ -3,7 +3,7 @@
 use crate::cursor::Cursor;
 use crate::options::is_among;
 
-pub(crate) enum Deed {
+pub(crate) enum AnyAction {
     /// It removes this folder with all that is in it.
     RemoveTree(String),
     /// It reads this file.
@@ -21,8 +21,8 @@ const CALL_BYTES_MAX: usize = 512;
 const QUOTES: [char; 3] = ['\'', '"', '`'];
 
 /// What the code does with literal arguments. Text in strings and comments is no call.
-pub(crate) fn deeds(code: &str) -> Vec<Deed> {
-    let (mut text, mut deeds) = (Cursor::new(code), Vec::new());
+pub(crate) fn actions(code: &str) -> Vec<AnyAction> {
+    let (mut text, mut actions) = (Cursor::new(code), Vec::new());
     let is_in_name = |c: char| c.is_alphanumeric() || "_.".contains(c);
     while let Some(c) = text.peek() {
         if QUOTES.contains(&c) {
@@ -31,15 +31,15 @@ pub(crate) fn deeds(code: &str) -> Vec<Deed> {
             text.take_while(|c| c != '\n');
         } else if is_in_name(c) {
             let name = text.take_while(is_in_name);
-            deeds.extend(text.eat("(").then(|| call(name, text)).flatten());
+            actions.extend(text.eat("(").then(|| call(name, text)).flatten());
         } else {
             text.take();
         }
     }
-    deeds
+    actions
 }
 
-fn call(path: &str, text: Cursor) -> Option<Deed> {
+fn call(path: &str, text: Cursor) -> Option<AnyAction> {
     let name = path.rsplit('.').next()?;
     let runs = is_among(name, RUNNERS) || is_among(path, "subprocess.run subprocess.call");
     let reads = is_among(name, READERS) || is_among(path, "open File.read");
@@ -54,7 +54,7 @@ fn call(path: &str, text: Cursor) -> Option<Deed> {
         let quoted = strings.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''")));
         let words =
             if source.contains('[') && strings.len() > 1 { quoted.collect() } else { strings };
-        return is_literal.then(|| Deed::Run(words.join(" ")));
+        return is_literal.then(|| AnyAction::Run(words.join(" ")));
     }
     let options = text.take_while(|c| c != ')');
     let is_tree = is_among(name, REMOVERS) || options.contains("recursive");
@@ -70,9 +70,9 @@ fn call(path: &str, text: Cursor) -> Option<Deed> {
         let writes = mode.strip_prefix(QUOTES).is_some_and(|mode| {
             mode.starts_with(['w', 'x']) || mode.starts_with('a') && name == "open"
         });
-        return (!writes && !target.is_empty()).then_some(Deed::Read(target));
+        return (!writes && !target.is_empty()).then_some(AnyAction::Read(target));
     }
-    (is_tree && !target.is_empty()).then_some(Deed::RemoveTree(target))
+    (is_tree && !target.is_empty()).then_some(AnyAction::RemoveTree(target))
 }
 
 /// Its text, and the strings in it.

@@ -76,11 +76,11 @@ struct OrderArgs {
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
-    warrant: WarrantArgs,
+    sign_off: SignOffArgs,
 }
 
 #[derive(clap::Args)]
-pub(super) struct WarrantArgs {
+pub(super) struct SignOffArgs {
     /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -89,7 +89,7 @@ pub(super) struct WarrantArgs {
     by: Option<String>,
 }
 
-impl WarrantArgs {
+impl SignOffArgs {
     pub(super) fn order(&self) -> Order {
         let mut order = order_by(self.by.clone());
         order.reason.clone_from(&self.reason);
@@ -130,11 +130,11 @@ pub(super) async fn redact(args: RedactArgs, context: &mut Context) -> Result<St
         files = treat(false).await?;
         let maskable = files.iter().filter(|file| sources::is_maskable(file)).count() as u64;
         if args.sources && !erased.dry_run && maskable > 0 {
-            let deed = format!("mask the text in {}", count(maskable, "file"));
+            let action = format!("mask the text in {}", count(maskable, "file"));
             if !args.order.yes {
                 files.iter().try_for_each(|file| sources::print(file, &mut context.out))?;
-                if !agrees(&deed, &mut context.out)? {
-                    bail!("the agents' files are as they were; --yes would {deed}");
+                if !agrees(&action, &mut context.out)? {
+                    bail!("the agents' files are as they were; --yes would {action}");
                 }
             }
             files = treat(true).await?;
@@ -190,7 +190,7 @@ impl OrderArgs {
         titles: Option<&Recorder>,
         context: &mut Context,
     ) -> Result<Destroyed> {
-        let mut order = self.warrant.order();
+        let mut order = self.sign_off.order();
         order.dry_run = self.dry_run || !self.yes;
         let mut erased = run(&order).await?;
         if order.dry_run && !context.json && erased.records > 0 {
@@ -296,13 +296,13 @@ async fn plan(erased: &Destroyed, titles: Option<&Recorder>, out: &mut Output) -
 }
 
 /// Asks on a terminal; anywhere else the answer is no.
-pub(super) fn agrees(deed: &str, out: &mut Output) -> Result<bool> {
+pub(super) fn agrees(action: &str, out: &mut Output) -> Result<bool> {
     out.flush()?;
     if !std::io::stdin().is_terminal() {
         return Ok(false);
     }
     let mut answer = String::new();
-    write!(std::io::stderr(), "This cannot be undone. Really {deed}? [y/N] ")?;
+    write!(std::io::stderr(), "This cannot be undone. Really {action}? [y/N] ")?;
     std::io::stdin().read_line(&mut answer).context("cannot read the answer")?;
     Ok(["y", "yes"].contains(&answer.trim().to_ascii_lowercase().as_str()))
 }

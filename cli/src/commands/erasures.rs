@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use turnseal::store::IfAbsent;
 use turnseal::{Erasure, ErasureState, Error, Fate, Recorder, Seq};
 
-use super::erase::{WarrantArgs, agrees};
+use super::erase::{SignOffArgs, agrees};
 use super::secrets::short;
 use super::{Context, Status, verdict};
 use crate::config::RulesArgs;
@@ -62,7 +62,7 @@ struct Decision {
     #[arg(long, conflicts_with = "ids")]
     all: bool,
     #[command(flatten)]
-    warrant: WarrantArgs,
+    sign_off: SignOffArgs,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
@@ -91,7 +91,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             bail!("nothing was changed; --yes would accept {amount}");
         }
     }
-    let (order, mut done) = (decision.warrant.order(), "Refused");
+    let (order, mut done) = (decision.sign_off.order(), "Refused");
     if is_agreed.is_some() {
         done = recorder.accept_erasures(&ids, &order).await.map(|()| "Accepted")?;
     } else {

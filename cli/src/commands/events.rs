@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use turnseal::store::IfAbsent;
-use turnseal::{Seq, StrandEntry};
+use turnseal::{Seq, TrackEntry};
 
 use super::{Context, Status, report_damage};
 use crate::output::Output;
@@ -43,7 +43,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     Ok(report_damage(events.lost(), session.summary().damaged))
 }
 
-fn line(StrandEntry { entry, .. }: &StrandEntry, out: &mut Output) -> Result<()> {
+fn line(TrackEntry { entry, .. }: &TrackEntry, out: &mut Output) -> Result<()> {
     let mut fields = serde_json::to_value(&entry.event)?;
     let kind =
         fields.as_object_mut().and_then(|fields| fields.shift_remove("type")).unwrap_or_default();

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 use turnseal::store::IfAbsent;
 
-use super::erase::WarrantArgs;
+use super::erase::SignOffArgs;
 use super::{Context, Status};
 use crate::config::{RulesArgs, keys_folder};
 use crate::output::warn;
@@ -37,7 +37,7 @@ pub(crate) struct KeyArgs {
     #[arg(long)]
     new: bool,
     #[command(flatten)]
-    warrant: WarrantArgs,
+    sign_off: SignOffArgs,
 }
 
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ pub(super) async fn checkpoint(args: CheckpointArgs, context: &mut Context) -> R
 pub(super) async fn key(args: KeyArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let key = match args.new {
-        true => recorder.replace_key(&args.warrant.order()).await?.to_string(),
+        true => recorder.replace_key(&args.sign_off.order()).await?.to_string(),
         false => recorder.verifying_key().await?.to_string(),
     };
     if args.new {

@@ -134,7 +134,7 @@ fn sources(session: &Session, context: &mut Context) -> Result<()> {
     }
     let rows = sources.iter().map(|source| {
         let [number, generation] =
-            [source.strand.source, source.strand.generation].map(|n| n.to_string());
+            [source.track.source, source.track.generation].map(|n| n.to_string());
         let (role, size) = (words::name(&source.role), words::size(source.bytes));
         [number, generation, role, size, words::second(source.imported_at), source.path.clone()]
     });

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 use turnseal::store::IfAbsent;
-use turnseal::{Seq, SessionId, StrandEntry};
+use turnseal::{Seq, SessionId, TrackEntry};
 
 use super::{Context, Status};
 use crate::config::MaskArgs;
@@ -35,7 +35,7 @@ pub(crate) struct Args {
 struct Row<'a> {
     session: &'a SessionId,
     #[serde(flatten)]
-    entry: &'a StrandEntry,
+    entry: &'a TrackEntry,
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use turnseal::{Detail, Event, Item, SessionId, StrandEntry, StrandId};
+use turnseal::{Detail, Event, Item, SessionId, TrackEntry, TrackId};
 
 use super::player::{Player, Stage};
 use super::transcript::Printer;
@@ -14,36 +14,36 @@ use crate::output::Output;
 
 /// What is remembered of the sessions is dropped at this many of them, or of one's messages.
 const MEMORY_MAX: usize = 1024;
-/// All runs of a session stand as one carrier, since none repeats another.
-const RECORDINGS: StrandId = StrandId { source: StrandId::HOOKS.source + 1, generation: 1 };
+/// All runs of a session stand as one channel, since none repeats another.
+const RECORDINGS: TrackId = TrackId { source: TrackId::HOOKS.source + 1, generation: 1 };
 /// A recording that has been silent this long may have lost its recorder.
 const LEAD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Feed {
     is_full: bool,
     sessions: HashMap<SessionId, Followed>,
-    last: Option<(SessionId, StrandId)>,
+    last: Option<(SessionId, TrackId)>,
 }
 
 #[derive(Default)]
 struct Followed {
     about: Vec<String>,
     cwd: Option<String>,
-    strands: HashMap<StrandId, Strand>,
+    tracks: HashMap<TrackId, Track>,
     /// How often each message or call has been printed.
     printed: HashMap<u64, u32>,
-    /// When a recording under way last had an event. It is ahead of every other carrier.
+    /// When a recording under way last had an event. It is ahead of every other channel.
     led_at: Option<Instant>,
     /// Whether the last thing printed was the end of a turn.
     has_ended: bool,
 }
 
 #[derive(Default)]
-struct Strand {
+struct Track {
     stage: Stage,
     /// How often it has had each message or call, and the id of the last.
     seen: HashMap<u64, (u32, String)>,
-    /// The items of this turn that another carrier brought first.
+    /// The items of this turn that another channel brought first.
     muted: Vec<String>,
 }
 
@@ -55,20 +55,20 @@ impl Feed {
     pub(crate) fn print(
         &mut self,
         session: &SessionId,
-        entries: Vec<StrandEntry>,
+        entries: Vec<TrackEntry>,
         out: &mut Output,
     ) -> Result<()> {
         if self.sessions.len() >= MEMORY_MAX {
             self.sessions.retain(|id, _| self.last.as_ref().is_some_and(|(last, _)| last == id));
         }
-        for StrandEntry { entry, strand, .. } in entries {
-            let strand = strand.min(RECORDINGS);
+        for TrackEntry { entry, track, .. } in entries {
+            let track = track.min(RECORDINGS);
             let followed = self.sessions.entry(session.clone()).or_default();
-            followed.learn(strand, &entry.event);
-            if !Player::shows(&entry.event) || !followed.is_news(strand, &entry.event) {
+            followed.learn(track, &entry.event);
+            if !Player::shows(&entry.event) || !followed.is_news(track, &entry.event) {
                 continue;
             }
-            let place = (session.clone(), strand);
+            let place = (session.clone(), track);
             let last = self.last.replace(place.clone());
             if let Some(last) = last.as_ref().filter(|last| **last != place) {
                 self.play(last, out, |player| player.end_line())?;
@@ -92,12 +92,12 @@ impl Feed {
 
     fn play(
         &mut self,
-        (session, strand): &(SessionId, StrandId),
+        (session, track): &(SessionId, TrackId),
         out: &mut Output,
         work: impl FnOnce(&mut Player) -> Result<()>,
     ) -> Result<()> {
         let Some(followed) = self.sessions.get_mut(session) else { return Ok(()) };
-        let stage = &mut followed.strands.entry(*strand).or_default().stage;
+        let stage = &mut followed.tracks.entry(*track).or_default().stage;
         let mut player = Player::resume(
             Printer::within(out, followed.cwd.clone(), self.is_full),
             std::mem::take(stage),
@@ -107,8 +107,8 @@ impl Feed {
 }
 
 impl Followed {
-    fn learn(&mut self, strand: StrandId, event: &Event) {
-        if strand == RECORDINGS {
+    fn learn(&mut self, track: TrackId, event: &Event) {
+        if track == RECORDINGS {
             self.led_at = Some(Instant::now());
         }
         let (agent, cwd) = match event {
@@ -127,8 +127,8 @@ impl Followed {
     }
 
     /// A run that is recorded, hooked and watched arrives three times.
-    fn is_news(&mut self, strand: StrandId, event: &Event) -> bool {
-        let is_led = strand != RECORDINGS && self.led_at.is_some_and(|at| at.elapsed() < LEAD);
+    fn is_news(&mut self, track: TrackId, event: &Event) -> bool {
+        let is_led = track != RECORDINGS && self.led_at.is_some_and(|at| at.elapsed() < LEAD);
         let is_news = match event {
             Event::TurnEnded { .. } => !is_led && !self.has_ended,
             // It only holds a place, for a call whose arguments are still to come.
@@ -139,7 +139,7 @@ impl Followed {
             {
                 false
             }
-            event => !self.is_repeat(strand, event, is_led) && !is_led,
+            event => !self.is_repeat(track, event, is_led) && !is_led,
         };
         if is_news && !matches!(event, Event::ItemUpdated { .. }) {
             self.has_ended = matches!(event, Event::TurnEnded { .. });
@@ -147,12 +147,12 @@ impl Followed {
         is_news
     }
 
-    fn is_repeat(&mut self, strand: StrandId, event: &Event, is_led: bool) -> bool {
+    fn is_repeat(&mut self, track: TrackId, event: &Event, is_led: bool) -> bool {
         if self.printed.len() >= MEMORY_MAX {
             self.printed.clear();
-            self.strands.values_mut().for_each(|strand| strand.seen.clear());
+            self.tracks.values_mut().for_each(|track| track.seen.clear());
         }
-        let own = self.strands.entry(strand).or_default();
+        let own = self.tracks.entry(track).or_default();
         let prompt;
         let item = match event {
             Event::TurnStarted { prompt: text, turn } => {

@@ -111,7 +111,7 @@ fn lines_reach_tail_from_a_folder_that_did_not_exist() {
 }
 
 #[test]
-fn tail_prints_one_session_and_what_two_carriers_bring_once() {
+fn tail_prints_one_session_and_what_two_channels_bring_once() {
     let home = Home::imported();
     let tail = Daemon::start(&home, &format!("tail {NATIVE_ID}"));
     for (session, text) in [("other", "elsewhere"), (NATIVE_ID, "twice \u{1b}[2J")] {

@@ -17,18 +17,18 @@ impl Audit<'_> {
         let name = |place: &Place| (place.session.clone(), place.seq, place.item.clone());
         let mut wanted = None;
         if filter.since.is_some() || filter.path.is_some() {
-            let passing = scope.deeds::<CommandRun>(filter).await?.rows;
+            let passing = scope.actions::<CommandRun>(filter).await?.rows;
             wanted = Some(passing.iter().map(|(place, _)| name(place)).collect::<HashSet<_>>());
         }
         let mut existing = HashMap::<SessionId, VecDeque<(Seq, String)>>::new();
-        for (place, edit) in scope.deeds::<Edit>(&whole).await?.rows {
+        for (place, edit) in scope.actions::<Edit>(&whole).await?.rows {
             let changed = edit.files.into_iter().filter(|file| file.change == Touch::Update);
             let changed = changed.map(|file| (place.seq, file.abs_path));
             existing.entry(place.session.clone()).or_default().extend(changed);
         }
 
         let mut folders = HashMap::new();
-        for (place, run) in scope.deeds::<CommandRun>(&whole).await?.rows {
+        for (place, run) in scope.actions::<CommandRun>(&whole).await?.rows {
             let judge = self.judge(&place.session);
             let own = folders.entry(place.session.clone());
             let own = own.or_insert_with(|| OwnFolders::new(judge.workspace));

@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde_json::{Value, json};
 use turnseal_core::{
-    Address, Detail, Entry, Event, Fate, ItemStatus, LogId, Record, Seq, StrandId, Timestamp,
+    Address, Detail, Entry, Event, Fate, ItemStatus, LogId, Record, Seq, Timestamp, TrackId,
 };
 use turnseal_formats::Decoder;
 use turnseal_log::record_set;
@@ -109,14 +109,14 @@ async fn each_action(
     mut payload: impl FnMut(Seq, &Record) -> Option<Bytes>,
     mut take: impl FnMut(Address, Action),
 ) -> Result<()> {
-    let (mut decoders, mut entries) = (HashMap::<StrandId, Decoder>::new(), Vec::new());
+    let (mut decoders, mut entries) = (HashMap::<TrackId, Decoder>::new(), Vec::new());
     let mut hand_over = |entries: &mut Vec<Entry>| {
         let actions = entries.drain(..).filter_map(|e| Some((e.address, Action::of(e.event)?)));
         actions.for_each(|(address, action)| take(address, action));
     };
     let decode = |seq, record: &Record| {
         let other = payload(seq, record).map(|payload| record.masked(payload));
-        let decoder = decoders.entry(record.strand).or_default();
+        let decoder = decoders.entry(record.track).or_default();
         decoder.decode(seq, other.as_ref().unwrap_or(record), &mut entries);
         hand_over(&mut entries);
     };
@@ -141,7 +141,7 @@ pub(crate) async fn count_actions(
     Ok(count)
 }
 
-/// How many commands, calls and approvals these records of one strand hold, read by themselves.
+/// How many commands, calls and approvals these records of one track hold, read by themselves.
 pub(crate) fn count_actions_in(records: &[Record]) -> u64 {
     let (mut decoder, mut entries) = (Decoder::default(), Vec::new());
     (0..).zip(records).for_each(|(seq, record)| decoder.decode(seq, record, &mut entries));

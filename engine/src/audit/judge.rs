@@ -1,4 +1,4 @@
-//! Deeds as the facts that rules judge.
+//! Actions as the facts that rules judge.
 
 use turnseal_core::path;
 use turnseal_projections::{Edit, Occurred, Touch};
@@ -6,7 +6,7 @@ use turnseal_shell::{AuditRule, AuditRules, Effect, Fact, Incident, OwnFolders, 
 
 use crate::query::Projects;
 
-/// Each rule that was broken, with the part of the deed that broke it.
+/// Each rule that was broken, with the part of the action that broke it.
 pub(super) type Verdicts<'a> = Vec<(&'a AuditRule, String)>;
 
 pub(super) struct Judge<'a> {

@@ -71,7 +71,7 @@ impl Recorder {
         // A mask must not hide a breach, so it is the exact text that is judged.
         let scope = self.exact().scope(filter).await?;
         let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
-        audit.deeds(filter).await?;
+        audit.actions(filter).await?;
         audit.take_words_of(masked);
         let mut rows = audit.placed(&Filter::default()).await?;
         // A setting lasts, so it bears on a period that begins after it.
@@ -105,8 +105,7 @@ impl Recorder {
         let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
         let mut logs = Vec::new();
         for (id, (_, overview)) in &scope.catalog.sessions {
-            let mut folders =
-                overview.strands.iter().filter_map(|strand| strand.facts.cwd.as_ref());
+            let mut folders = overview.tracks.iter().filter_map(|track| track.facts.cwd.as_ref());
             let is_unplaced = overview.has(Fate::Forgotten)
                 || folders.any(|cwd| cwd.contains('*') || cwd.contains("[redacted]"));
             let is_gone = is_unplaced && scope.may_mean(id);
@@ -138,7 +137,7 @@ impl Recorder {
         scope.sessions.retain(|session| scope.catalog.is_masked(&session.id));
         let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
         if !scope.sessions.is_empty() {
-            audit.deeds(filter).await?;
+            audit.actions(filter).await?;
         }
         Ok(audit.rows)
     }
@@ -157,14 +156,14 @@ impl<'a> Audit<'a> {
         Judge { rules: self.rules, projects: self.projects, workspace: workspace.unwrap_or("") }
     }
 
-    async fn deeds(&mut self, filter: &Filter) -> Result<()> {
+    async fn actions(&mut self, filter: &Filter) -> Result<()> {
         let scope = self.scope;
         self.commands(filter).await?;
-        for (place, edit) in scope.deeds::<Edit>(filter).await?.rows {
+        for (place, edit) in scope.actions::<Edit>(filter).await?.rows {
             self.of_call(self.judge(&place.session).edit(&edit), &place, &edit.action, None);
         }
         let (always, mut told) = (Filter { since: None, ..filter.clone() }, HashSet::new());
-        for (place, other) in scope.deeds::<Occurrence>(&always).await?.rows {
+        for (place, other) in scope.actions::<Occurrence>(&always).await?.rows {
             let found = self.judge(&place.session).other(&other.what);
             if matches!(other.what, Occurred::Call { .. }) {
                 self.of_call(found, &place, &other.action, None);
@@ -250,8 +249,7 @@ impl<'a> Audit<'a> {
                 true => None,
                 false => Some(self.scope.catalog.part(&rows[0].session).await?),
             };
-            let heads =
-                index.iter().flat_map(|index| &index.strands).flat_map(|strand| &strand.heads);
+            let heads = index.iter().flat_map(|index| &index.tracks).flat_map(|track| &track.heads);
             let runs =
                 heads.flat_map(|head| head.runs.iter().map(move |run| (run.end().seq, head)));
             let ends = BTreeMap::from_iter(runs.rev());

@@ -44,7 +44,7 @@ struct Job {
 impl Scope {
     /// The edits that succeeded, and the agents' scripts that write here-documents.
     async fn writes(&self, filter: &Filter) -> Result<Vec<Call>> {
-        let edits = self.deeds::<Edit>(filter).await?.rows.into_iter().map(|(place, edit)| {
+        let edits = self.actions::<Edit>(filter).await?.rows.into_iter().map(|(place, edit)| {
             let paths = edit.files.into_iter().map(|file| (file.path, file.abs_path)).collect();
             Call { place, paths, is_certain: true }
         });
@@ -61,7 +61,7 @@ impl Scope {
                 named.flatten().map(|file| (file.clone(), path::resolve(cwd, &file))).collect();
             (!paths.is_empty()).then_some(Call { place, paths, is_certain })
         };
-        let scripts = self.deeds::<CommandRun>(filter).await?.rows.into_iter().filter_map(script);
+        let scripts = self.actions::<CommandRun>(filter).await?.rows.into_iter().filter_map(script);
         Ok(edits.chain(scripts).filter(|call| !call.place.erased).collect())
     }
 

@@ -80,7 +80,7 @@ impl Meter {
     }
 }
 
-/// Where another carrier tells the turn's tokens, they stand as one response.
+/// Where another channel tells the turn's tokens, they stand as one response.
 fn responses(turn: &Turn) -> Vec<(usize, Response)> {
     if turn.responses.iter().map(|(_, response)| response.tokens).sum::<Tokens>() == turn.usage {
         return turn.responses.clone();

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use turnseal_core::{Event, Route, SessionId, SessionInfo, TitleOrigin};
-use turnseal_formats::live::ThreadState;
+use turnseal_formats::runner::ThreadState;
 
 use super::OfficialPage;
 use crate::recorder::{now, storable};

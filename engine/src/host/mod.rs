@@ -34,7 +34,7 @@ pub use self::subscription::Subscription;
 pub use self::turn::ActiveTurn;
 pub use self::writer::Writer;
 use crate::parallel::locked;
-use crate::tracked::Tracked;
+use crate::tracked::Projector;
 
 /// The name of the [`Lifecycle`] snapshots.
 pub(crate) const LIFECYCLE: &str = "lifecycle";
@@ -50,8 +50,8 @@ pub(crate) struct Slot {
     /// tokio's mutex serves waiters in order of arrival, and passes over one that is cancelled.
     lock: Arc<tokio::sync::Mutex<()>>,
     waiters: AtomicUsize,
-    lifecycle: tokio::sync::Mutex<Tracked<Lifecycle>>,
-    pager: tokio::sync::Mutex<Tracked<Pager>>,
+    lifecycle: tokio::sync::Mutex<Projector<Lifecycle>>,
+    pager: tokio::sync::Mutex<Projector<Pager>>,
 }
 
 impl Slots {
@@ -61,8 +61,8 @@ impl Slots {
             slots.retain(|_, slot| Arc::strong_count(slot) > 1);
         }
         let new = || {
-            let lifecycle = Tracked::new(session.as_str(), LIFECYCLE).into();
-            let pager = Tracked::new(session.as_str(), "pager").into();
+            let lifecycle = Projector::new(session.as_str(), LIFECYCLE).into();
+            let pager = Projector::new(session.as_str(), "pager").into();
             Arc::new(Slot { lock: Arc::default(), waiters: AtomicUsize::new(0), lifecycle, pager })
         };
         slots.entry(session.clone()).or_insert_with(new).clone()

@@ -10,7 +10,7 @@ use super::Slot;
 use super::lock::Held;
 use crate::parallel::locked;
 use crate::recorder::{now, storable};
-use crate::tracked::Tracked;
+use crate::tracked::Projector;
 use crate::{Error, Recorder, Result};
 
 /// A writer that is this far ahead of the disk waits for it.
@@ -149,7 +149,7 @@ impl Pipe {
     /// Appends and takes `events`, unless the log has records that `lifecycle` has not seen.
     async fn try_append(
         &self,
-        lifecycle: &mut Tracked<Lifecycle>,
+        lifecycle: &mut Projector<Lifecycle>,
         events: &mut Vec<(Record, Event)>,
     ) -> Result<bool> {
         if lifecycle.state.is_closed() || lifecycle.state.generation() != self.generation {

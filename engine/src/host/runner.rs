@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use turnseal_core::standing::{Doubt, Standing};
 use turnseal_core::{Detail, Event, Item, SessionInfo, Tokens};
-use turnseal_formats::live::{
+use turnseal_formats::runner::{
     FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadTurn, rollout_folders,
 };
 

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use turnseal_core::{Address, Entry, LogId, Seq, SessionId, StrandId};
+use turnseal_core::{Address, Entry, LogId, Seq, SessionId, TrackId};
 use turnseal_formats::Decoder;
 
 use super::news;
 use crate::records::Records;
 use crate::secrets::Gate;
-use crate::{Recorder, Result, StrandEntry};
+use crate::{Recorder, Result, TrackEntry};
 
 /// A session's durable events, in order and each once: first those stored, then those that come.
 ///
@@ -22,8 +22,8 @@ pub struct Subscription {
     from: Address,
     next: Seq,
     is_from_start: bool,
-    decoders: HashMap<StrandId, Decoder>,
-    ready: VecDeque<StrandEntry>,
+    decoders: HashMap<TrackId, Decoder>,
+    ready: VecDeque<TrackEntry>,
     gate: Option<Box<Gate>>,
 }
 
@@ -73,7 +73,7 @@ impl Subscription {
     }
 
     /// The next events that are already stored, up to a chunk's worth.
-    pub(crate) async fn take_stored(&mut self) -> Result<Vec<StrandEntry>> {
+    pub(crate) async fn take_stored(&mut self) -> Result<Vec<TrackEntry>> {
         self.read().await?;
         Ok(std::mem::take(&mut self.ready).into())
     }
@@ -114,7 +114,7 @@ impl Subscription {
             let Some(stretch) = stretch else { break };
             // A line of an agent's file means nothing without those before it.
             if !self.is_from_start
-                && stretch.iter().any(|(_, record)| record.strand != StrandId::TYPED)
+                && stretch.iter().any(|(_, record)| record.track != TrackId::TYPED)
             {
                 (self.from, self.next) = (self.from.max(Address { seq: self.next, index: 0 }), 0);
                 (self.is_from_start, self.decoders) = (true, HashMap::new());
@@ -122,9 +122,9 @@ impl Subscription {
             }
             let mut entries = Vec::new();
             for (seq, record) in stretch.iter() {
-                self.decoders.entry(record.strand).or_default().decode(seq, record, &mut entries);
+                self.decoders.entry(record.track).or_default().decode(seq, record, &mut entries);
                 let new = entries.drain(..).filter(|entry| entry.address >= self.from);
-                self.ready.extend(new.map(|entry| StrandEntry { entry, strand: record.strand }));
+                self.ready.extend(new.map(|entry| TrackEntry { entry, track: record.track }));
             }
             self.next = seqs.start;
         }

@@ -89,7 +89,7 @@ impl Recorder {
             } else if log.origin != self.store.origin() {
                 let _ = known.put_if_absent(&format!("key/{}", log.origin), &key).await?;
             }
-            for receipt in self.take_in(vec![bundle.parcel(place)?], &Rules::builtin()).await? {
+            for receipt in self.take_in(vec![bundle.slice(place)?], &Rules::builtin()).await? {
                 match receipt? {
                     Receipt::Taken(records) => grown.push(records),
                     Receipt::Kept(records) => {

@@ -116,11 +116,11 @@ pub(super) async fn find(paths: Vec<PathBuf>, report: &mut ImportReport) -> Resu
         let (mut found, mut notes) = (BTreeMap::new(), Vec::new());
         for path in paths {
             walk(&path, &mut found, &mut notes);
-            let companions = path.to_str().filter(|_| path.is_file()).map(Format::companions);
-            for companion in
-                companions.into_iter().flatten().map(PathBuf::from).filter(|path| path.exists())
+            let sidecars = path.to_str().filter(|_| path.is_file()).map(Format::sidecars);
+            for sidecar in
+                sidecars.into_iter().flatten().map(PathBuf::from).filter(|path| path.exists())
             {
-                walk(&companion, &mut found, &mut notes);
+                walk(&sidecar, &mut found, &mut notes);
             }
         }
         (found, notes)

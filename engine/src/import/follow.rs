@@ -1,4 +1,4 @@
-//! Taking in a few files that have just changed, without the tables or the catalogue.
+//! Taking in a few files that have just changed, without the tables or the catalog.
 //!
 //! It reads only the logs concerned, so its cost does not grow with the store. It writes no cursors
 //! and no read models, and compares only the end of a large file: a later import does all of that.
@@ -99,7 +99,7 @@ impl Follower {
         let files = match identify(&self.recorder, &file, None).await {
             Ok(files) => files,
             Err(None) if file.bytes > 0 && !Format::is_session_name(&file.name) => return Ok(()),
-            // It may have been a session's until now, which only the catalogue knows.
+            // It may have been a session's until now, which only the catalog knows.
             Err(_) => {
                 followed.left.push(path);
                 return Ok(());

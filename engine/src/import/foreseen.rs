@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use turnseal_core::{Record, StrandId, Timestamp};
-use turnseal_secrets::{Barred, Find, Finder, Scanner};
+use turnseal_core::{Record, Timestamp, TrackId};
+use turnseal_secrets::{Find, Finder, Fingerprints, Scanner};
 
 use super::reader::Reader;
 use super::session::{File, Job};
@@ -18,7 +18,7 @@ use crate::{Result, Rules};
 pub(super) struct Foreseen {
     /// Each with whether a built-in rule found it.
     pub(super) texts: BTreeMap<Vec<u8>, bool>,
-    pub(super) echoes: Option<Barred>,
+    pub(super) echoes: Option<Fingerprints>,
 }
 
 impl Foreseen {
@@ -63,13 +63,13 @@ impl Foreseen {
 fn finds((file, identity): &File, rules: &Rules) -> io::Result<Vec<Find>> {
     let (mut reader, mut scanner) =
         (Reader::open(file, identity.role)?, Scanner::new(vec![Finder::Rules(rules)]));
-    let (strand, mut seqs) = (StrandId { source: 1, generation: 1 }, 0..);
+    let (track, mut seqs) = (TrackId { source: 1, generation: 1 }, 0..);
     while let block = reader.next_block()?
         && !block.is_empty()
     {
         for (payload, seq) in block.into_iter().zip(&mut seqs) {
             scanner
-                .feed(seq, &Record::native(Timestamp::default(), identity.format, strand, payload));
+                .feed(seq, &Record::native(Timestamp::default(), identity.format, track, payload));
         }
     }
     Ok(scanner.finish().finds)

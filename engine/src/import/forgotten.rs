@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Fate, FormatCode, Record, RecordKind, Seq, SessionId, SourceRole, StrandId, Timestamp,
+    Fate, FormatCode, Record, RecordKind, Seq, SessionId, SourceRole, Timestamp, TrackId,
 };
 use turnseal_formats::{Bookmark, Identity, landmarks, remainder};
 use xxhash_rust::xxh3::xxh3_64;
@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::files::Candidate;
 use super::reader::Reader;
 use super::session::Job;
-use crate::bars::Bars;
+use crate::blocklist::Blocklist;
 use crate::{Error, NativeBytes, Recorder, Result};
 
 /// A file's times come from a clock that can lag by this much.
@@ -67,8 +67,8 @@ impl Ends {
         let is_whole = job.catch_up(recorder).await?;
         let mut is_dated = is_whole;
         let mut ends = Self { size: job.size, ..Self::default() };
-        for extent in job.extents.iter().filter(|extent| extent.id != StrandId::TYPED) {
-            let is_live = extent.id.source >= StrandId::HOOKS.source;
+        for extent in job.extents.iter().filter(|extent| extent.id != TrackId::TYPED) {
+            let is_live = extent.id.source >= TrackId::HOOKS.source;
             let Some(source) = extent.source.as_ref().filter(|_| !is_live) else {
                 is_dated = false;
                 continue;
@@ -108,14 +108,14 @@ impl Ends {
     async fn counted(recorder: &Recorder, job: &Job, seqs: std::ops::Range<Seq>) -> Result<Self> {
         let (mut lines, mut records) = (BTreeMap::new(), recorder.records(&job.session));
         let count = |_, record: &Record| {
-            if record.kind == RecordKind::NATIVE && record.strand.source < StrandId::HOOKS.source {
-                *lines.entry((record.format.0, record.strand)).or_insert(0) += 1;
+            if record.kind == RecordKind::NATIVE && record.track.source < TrackId::HOOKS.source {
+                *lines.entry((record.format.0, record.track)).or_insert(0) += 1;
             }
         };
         records.each(seqs, count).await?;
         // Their names are gone, so the longest of a format stands for all.
         let longest = |format| lines.iter().filter(move |((other, _), _)| *other == format);
-        let end = |&(format, _): &(u16, StrandId)| FileEnd {
+        let end = |&(format, _): &(u16, TrackId)| FileEnd {
             format: FormatCode(format),
             key: None,
             bookmark: (longest(format).map(|(_, lines)| *lines).max())
@@ -132,10 +132,15 @@ fn hash(key: &str) -> u64 {
 
 impl Cut {
     /// Each time that the job's session was forgotten, in order.
-    pub(super) async fn all(recorder: &Recorder, bars: &Bars, job: &Job) -> Result<Vec<Self>> {
+    pub(super) async fn all(
+        recorder: &Recorder,
+        blocklist: &Blocklist,
+        job: &Job,
+    ) -> Result<Vec<Self>> {
         let (mut cuts, mut start) = (Vec::new(), 0);
         for amended in job.amendments.iter().filter(|amended| amended.fate == Fate::Forgotten) {
-            let ends = match bars.ends(&job.session).rfind(|ends| ends.is_of_size(amended.seq)) {
+            let ends = match blocklist.ends(&job.session).rfind(|ends| ends.is_of_size(amended.seq))
+            {
                 Some(ends) => Ends::clone(ends),
                 None => Ends::counted(recorder, job, start..amended.seq).await?,
             };
@@ -144,7 +149,7 @@ impl Cut {
         }
         // Damage can have cost the log its amendment, and then only the time is known.
         let mut before = None;
-        for at in bars.forgotten_at(&job.session) {
+        for at in blocklist.forgotten_at(&job.session) {
             if !cuts.iter().any(|cut| Some(cut.at) > before && cut.at <= *at) {
                 cuts.push(Self { at: *at, ends: Ends::default() });
             }
@@ -155,14 +160,20 @@ impl Cut {
     }
 
     /// The forgetting of a session whose lines this file repeats, unless the store had them here before.
-    fn of_original(bars: &Bars, job: &Job, file: &Candidate, identity: &Identity) -> Option<Self> {
-        if identity.role != SourceRole::Transcript || !bars.has_landmarks() {
+    fn of_original(
+        blocklist: &Blocklist,
+        job: &Job,
+        file: &Candidate,
+        identity: &Identity,
+    ) -> Option<Self> {
+        if identity.role != SourceRole::Transcript || !blocklist.has_landmarks() {
             return None;
         }
         let start = Reader::open(file, identity.role).ok()?.next_block().ok()?;
         let start = start[..start.len().min(LANDMARK_SPACING * 8)].concat();
-        let found =
-            landmarks(&start, identity.role).into_iter().filter_map(|mark| bars.landmark(mark));
+        let found = landmarks(&start, identity.role)
+            .into_iter()
+            .filter_map(|mark| blocklist.landmark(mark));
         let (at, ends) = found.max_by_key(|(at, _)| *at)?;
         let ends = Ends { latest: ends.latest, ..Ends::default() };
         job.extents.iter().all(|extent| extent.appended_at >= at).then_some(Self { at, ends })
@@ -206,27 +217,27 @@ fn is_since(file_time: Timestamp, at: Timestamp) -> bool {
 
 /// When the parent of a session that the store has never held was last forgotten.
 pub(super) fn parent_forgotten_at(
-    bars: &Bars,
+    blocklist: &Blocklist,
     job: &Job,
     identity: &Identity,
 ) -> Option<Timestamp> {
     let parent = identity.parent.as_ref().filter(|_| job.size == 0)?;
-    bars.forgotten_at(parent).last().copied()
+    blocklist.forgotten_at(parent).last().copied()
 }
 
 /// How much of a file came after its session, or that session's parent, was forgotten.
 pub(super) async fn admit(
     recorder: &Recorder,
-    bars: &Bars,
+    blocklist: &Blocklist,
     job: &Job,
     (file, identity): (&Candidate, &Identity),
 ) -> Result<Admitted> {
-    let mut cuts = Cut::all(recorder, bars, job).await?;
+    let mut cuts = Cut::all(recorder, blocklist, job).await?;
     if cuts.is_empty() && identity.parent.is_none() {
-        cuts.extend(Cut::of_original(bars, job, file, identity));
+        cuts.extend(Cut::of_original(blocklist, job, file, identity));
     }
     if cuts.is_empty() {
-        let forgotten_at = parent_forgotten_at(bars, job, identity);
+        let forgotten_at = parent_forgotten_at(blocklist, job, identity);
         let is_new = forgotten_at.is_none_or(|at| is_since(file.modified_at, at));
         return Ok(if is_new { Admitted::Whole } else { Admitted::Nothing });
     }

@@ -5,21 +5,21 @@ use std::ops::Range;
 use turnseal_core::{Fate, Record, Seq, SessionId, Timestamp};
 use turnseal_formats::Identity;
 use turnseal_log::Append;
-use turnseal_secrets::Barred;
+use turnseal_secrets::Fingerprints;
 
 use super::ImportOptions;
 use super::foreseen::Foreseen;
 use super::masker::{Masked, Masker};
 use super::session::Job;
-use crate::bars::Bars;
+use crate::blocklist::Blocklist;
 use crate::model::Extent;
 use crate::secrets::Remembered;
 use crate::{Error, NativeBytes, Recorder, Result, Rules};
 
 pub(super) struct Guard {
     pub(super) options: ImportOptions,
-    pub(super) bars: Bars,
-    pub(super) everywhere: Option<Barred>,
+    pub(super) blocklist: Blocklist,
+    pub(super) everywhere: Option<Fingerprints>,
     /// Empty unless it masks.
     pub(super) remembered: Remembered,
     /// What the rules find in any file of this import.
@@ -28,12 +28,12 @@ pub(super) struct Guard {
 
 impl Guard {
     pub(super) async fn load(recorder: &Recorder, options: ImportOptions) -> Result<Self> {
-        let bars = match Bars::load(recorder).await {
+        let blocklist = match Blocklist::load(recorder).await {
             // A dry run stores nothing, so nothing can come back.
             Err(Error::KeyMissing(_) | Error::OtherKey(_) | Error::NoKeys) if options.dry_run => {
-                Bars::read(recorder).await?
+                Blocklist::read(recorder).await?
             }
-            bars => bars?,
+            blocklist => blocklist?,
         };
         let remembered = match options.mask {
             Some(_) => Remembered::load(recorder).await?,
@@ -41,8 +41,8 @@ impl Guard {
         };
         Ok(Self {
             options,
-            everywhere: bars.texts(None),
-            bars,
+            everywhere: blocklist.texts(None),
+            blocklist,
             remembered,
             foreseen: Foreseen::default(),
         })
@@ -51,7 +51,7 @@ impl Guard {
     /// A new guard, if something has been redacted or forgotten since this one was loaded.
     pub(super) async fn reloaded(&self, recorder: &Recorder) -> Result<Option<Self>> {
         let knows_all = self.options.mask.is_none() || self.remembered.is_current(recorder).await?;
-        if knows_all && self.bars.are_current(recorder).await? {
+        if knows_all && self.blocklist.are_current(recorder).await? {
             return Ok(None);
         }
         Self::load(recorder, self.options.clone()).await.map(Some)
@@ -75,7 +75,7 @@ impl Guard {
         }
     }
 
-    /// Whether a new strand could bring back text that was redacted in records that are now lost.
+    /// Whether a new track could bring back text that was redacted in records that are now lost.
     pub(super) async fn would_unredact(&self, recorder: &Recorder, job: &Job) -> Result<bool> {
         let last_loss = job.amendments.iter().rfind(|amended| amended.fate == Fate::Lost);
         let is_past = last_loss.is_some_and(|loss| {
@@ -83,7 +83,7 @@ impl Guard {
         });
         let (mut records, mut missing) = (recorder.records(&job.session), 0);
         for seq in self
-            .bars
+            .blocklist
             .redacted(&job.session)
             .iter()
             .filter(|_| !is_past && !self.options.even_redacted)
@@ -98,12 +98,11 @@ impl Guard {
         &self,
         recorder: &Recorder,
         job: &Job,
-        strand: &Extent,
+        track: &Extent,
     ) -> Result<Masker<'_>> {
         let mut masker =
-            Masker::new(self, &job.session, strand.source.as_ref().and_then(|s| s.parent.as_ref()));
-        for extent in
-            job.extents.iter().filter(|extent| extent.masked > 0 && extent.id != strand.id)
+            Masker::new(self, &job.session, track.source.as_ref().and_then(|s| s.parent.as_ref()));
+        for extent in job.extents.iter().filter(|extent| extent.masked > 0 && extent.id != track.id)
         {
             let mut stored = NativeBytes::new(recorder.records(&job.session), extent);
             while let Some(records) = stored.next_records().await? {
@@ -113,7 +112,7 @@ impl Guard {
                     .for_each(|record| masker.earlier.insert(&record.payload));
             }
         }
-        if let Some(run) = strand.runs.last().filter(|_| !masker.finders().is_empty()) {
+        if let Some(run) = track.runs.last().filter(|_| !masker.finders().is_empty()) {
             let keep = |_, last: &Record| {
                 masker.unfinished = Some(last.clone()).filter(|last| !last.payload.ends_with(b"\n"))
             };
@@ -124,9 +123,9 @@ impl Guard {
 }
 
 /// The guard for whole lines that come from no file.
-pub(crate) struct LiveGuard(Guard);
+pub(crate) struct RecordingGuard(Guard);
 
-impl LiveGuard {
+impl RecordingGuard {
     pub(crate) async fn load(recorder: &Recorder, mask: Option<Rules>) -> Result<Self> {
         Guard::load(recorder, ImportOptions { mask, ..ImportOptions::default() }).await.map(Self)
     }
@@ -137,12 +136,12 @@ impl LiveGuard {
     }
 
     pub(crate) fn is_masking(&self) -> bool {
-        self.0.options.mask.is_some() || self.0.bars.has_texts()
+        self.0.options.mask.is_some() || self.0.blocklist.has_texts()
     }
 
     /// Each time that the session was forgotten, in order.
     pub(crate) fn forgotten_at(&self, session: &SessionId) -> &[Timestamp] {
-        self.0.bars.forgotten_at(session)
+        self.0.blocklist.forgotten_at(session)
     }
 
     pub(crate) fn mask(&self, identity: &Identity, records: &mut [Record]) -> Masked {

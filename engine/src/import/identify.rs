@@ -27,10 +27,10 @@ pub(super) struct Known {
 
 impl Known {
     pub(super) fn index(stored: &BTreeMap<SessionId, (Seq, Overview)>) -> HashMap<String, Self> {
-        let strands =
-            stored.iter().flat_map(|(id, (_, o))| o.strands.iter().map(move |s| (id, &s.extent)));
+        let tracks =
+            stored.iter().flat_map(|(id, (_, o))| o.tracks.iter().map(move |s| (id, &s.extent)));
         let mut known: Vec<_> =
-            strands.filter_map(|(session, extent)| Self::new(session, extent)).collect();
+            tracks.filter_map(|(session, extent)| Self::new(session, extent)).collect();
         known.sort_by_key(|(_, known)| known.extent.appended_at);
         known.into_iter().collect()
     }

@@ -14,7 +14,7 @@ use turnseal_core::{
 };
 use turnseal_formats::before_open_text;
 use turnseal_log::{Append, Patch, record_set};
-use turnseal_secrets::{Barred, Finder, MaskedLines, Scan, Scanner};
+use turnseal_secrets::{Finder, Fingerprints, MaskedLines, Scan, Scanner};
 
 use super::files::Candidate;
 use super::foreseen::Foreseen;
@@ -31,11 +31,11 @@ const UNCUT_BYTES_MAX: usize = 64 << 20;
 pub(super) struct Masker<'a> {
     guard: &'a Guard,
     session: SessionId,
-    own: Option<Barred>,
+    own: Option<Fingerprints>,
     pub(super) earlier: MaskedLines,
     /// Its session and that one's parent.
     family: Vec<String>,
-    remembered: Option<Barred>,
+    remembered: Option<Fingerprints>,
     /// What the rules have found in it so far.
     found: Foreseen,
     /// The stored start of a line whose rest is coming.
@@ -94,12 +94,12 @@ impl<'a> Masker<'a> {
         Self {
             guard,
             session: session.clone(),
-            own: guard.bars.texts(Some(session)),
+            own: guard.blocklist.texts(Some(session)),
             earlier: MaskedLines::default(),
             remembered: guard
                 .remembered
                 .of(family.iter().map(String::as_str))
-                .map(|(barred, _)| barred),
+                .map(|(blocked, _)| blocked),
             family,
             found: Foreseen::default(),
             unfinished: None,
@@ -107,10 +107,10 @@ impl<'a> Masker<'a> {
     }
 
     pub(super) fn finders(&self) -> Vec<Finder<'_>> {
-        let barred = self.guard.everywhere.iter().chain(&self.own).chain(&self.remembered);
-        let barred = barred.chain(&self.guard.foreseen.echoes).chain(&self.found.echoes);
-        let barred = barred.map(Finder::Barred);
-        self.guard.options.mask.iter().map(Finder::Rules).chain(barred).collect()
+        let blocked = self.guard.everywhere.iter().chain(&self.own).chain(&self.remembered);
+        let blocked = blocked.chain(&self.guard.foreseen.echoes).chain(&self.found.echoes);
+        let blocked = blocked.map(Finder::Fingerprints);
+        self.guard.options.mask.iter().map(Finder::Rules).chain(blocked).collect()
     }
 
     /// The next payloads to mask together.
@@ -201,16 +201,16 @@ impl<'a> Masker<'a> {
 
     /// The places of the records whose `masked` payloads hide more than the built-in rules find.
     fn not_secrets(&self, records: &[Record], masked: &BTreeMap<Seq, Bytes>) -> BTreeSet<usize> {
-        let Guard { options, bars, .. } = self.guard;
+        let Guard { options, blocklist, .. } = self.guard;
         let has_own_rules = options.mask.iter().any(|rules| rules.has_own_rules());
-        if masked.is_empty() || !has_own_rules && !bars.has_more_than_secrets(&self.session) {
+        if masked.is_empty() || !has_own_rules && !blocklist.has_more_than_secrets(&self.session) {
             return BTreeSet::new();
         }
         let found =
             Vec::from_iter(self.found.secrets().chain(self.guard.foreseen.secrets()).cloned());
-        let known = [echoes(&found), bars.secrets(&self.session)];
+        let known = [echoes(&found), blocklist.secrets(&self.session)];
         let known = known.iter().flatten().chain(&self.remembered);
-        let finders = known.map(Finder::Barred).chain([Finder::Rules(&BUILTIN)]);
+        let finders = known.map(Finder::Fingerprints).chain([Finder::Rules(&BUILTIN)]);
         let exempt = self.scan(records, finders.collect()).masked;
         let hides_more = |(number, payload): (&Seq, &Bytes)| {
             let place = *number as usize - 1;

@@ -33,7 +33,7 @@ pub(crate) use self::follow::Follower;
 use self::foreseen::Foreseen;
 pub(crate) use self::forgotten::Ends;
 use self::guard::Guard;
-pub(crate) use self::guard::LiveGuard;
+pub(crate) use self::guard::RecordingGuard;
 use self::identify::{Known, identify};
 pub(crate) use self::masker::Masked;
 pub(crate) use self::opencode::unread_tables;
@@ -109,10 +109,10 @@ impl Recorder {
             self.import_opencode(candidates, &options, lock, &progress, &mut report).await?;
         // One handle keeps the tables open for all three steps.
         let tables = self.store.tables().await?;
-        let catalogue = self.store.catalogue().await?;
+        let log_list = self.store.list_logs().await?;
         // What an interrupted import took in has had no clean close.
-        self.store.confirm(catalogue.unconfirmed).await?;
-        let own = catalogue.logs.into_iter().filter(|(log, _)| log.origin == self.store.origin());
+        self.store.confirm(log_list.unconfirmed).await?;
+        let own = log_list.logs.into_iter().filter(|(log, _)| log.origin == self.store.origin());
         let sizes = own.map(|(log, size)| (log.name, size)).collect();
         let changed = files::changed(candidates, tables.scan(CURSORS).await?, &sizes, &mut report);
         if changed.is_empty() {

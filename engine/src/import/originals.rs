@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 use tempfile::NamedTempFile;
-use turnseal_core::{Fate, Record, SessionId, Source, StrandId};
+use turnseal_core::{Fate, Record, SessionId, Source, TrackId};
 use turnseal_formats::opencode::is_journal;
 use turnseal_formats::signed_blocks;
 use turnseal_secrets::{Finder, Rules, Scan, Scanner};
@@ -21,7 +21,7 @@ use super::LOCK;
 use super::files::Candidate;
 use super::identify::identify;
 use super::reader::{Reader, is_compressed};
-use crate::bars::Bars;
+use crate::blocklist::Blocklist;
 use crate::model::{Catalog, Extent};
 use crate::secrets::{Remembered, distinctive, echoes};
 use crate::session::is_record_of;
@@ -109,18 +109,18 @@ impl Recorder {
         }
         // A pattern says for itself where it applies.
         let is_pattern = rules.names().all(|name| name == Rules::PATTERN);
-        let (bars, known) = (
-            Bars::load(self).await?,
+        let (blocklist, known) = (
+            Blocklist::load(self).await?,
             echoes(&distinctive(finds.iter().filter(|find| find.is_unmistakable()))),
         );
-        let (everywhere, mut files) = (bars.texts(None), BTreeMap::new());
+        let (everywhere, mut files) = (blocklist.texts(None), BTreeMap::new());
         let remembered = Remembered::load(self).await?;
         for original in originals {
-            let own = bars.texts(Some(&original.session));
+            let own = blocklist.texts(Some(&original.session));
             let texts = known.iter().chain(&everywhere).chain(&own).filter(|_| !is_pattern);
             let of_family = remembered.of([original.session.as_str()]).filter(|_| !is_pattern);
-            let texts = texts.chain(of_family.iter().map(|(barred, _)| barred));
-            let finders = texts.map(Finder::Barred).chain([Finder::Rules(rules)]).collect();
+            let texts = texts.chain(of_family.iter().map(|(blocked, _)| blocked));
+            let finders = texts.map(Finder::Fingerprints).chain([Finder::Rules(rules)]).collect();
             let (masked, skipped) = match original.treat(self, finders, mask).await {
                 Ok(Some(outcome)) => outcome,
                 Ok(None) => continue,
@@ -148,8 +148,8 @@ impl Recorder {
         let mut originals = BTreeMap::new();
         for (id, (size, overview)) in Catalog::open(self).await?.into_own() {
             let is_resumed = overview.has(Fate::Forgotten);
-            let extents = overview.strands.into_iter().map(|strand| strand.extent);
-            for extent in extents.filter(|extent| extent.id.source < StrandId::HOOKS.source) {
+            let extents = overview.tracks.into_iter().map(|track| track.extent);
+            for extent in extents.filter(|extent| extent.id.source < TrackId::HOOKS.source) {
                 let Some(source) = extent.source.clone() else { continue };
                 let Ok(metadata) = Path::new(&source.path).metadata() else { continue };
                 let key = (id.clone(), source.path.clone());

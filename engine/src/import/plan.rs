@@ -1,8 +1,8 @@
-//! Deciding what a file is to the log that it belongs to: more of a strand, a new one, or nothing new.
+//! Deciding what a file is to the log that it belongs to: more of a track, a new one, or nothing new.
 
 use std::io::Read;
 
-use turnseal_core::{Source, StrandId};
+use turnseal_core::{Source, TrackId};
 use turnseal_formats::Identity;
 use turnseal_secrets::stands_for;
 
@@ -22,7 +22,7 @@ fn is_named(stored: &str, name: &str) -> bool {
 }
 
 impl Job {
-    /// The strand that the file's new bytes go to, with a reader that stands at the first of them;
+    /// The track that the file's new bytes go to, with a reader that stands at the first of them;
     /// or `None` for an older copy of a file that the log has.
     pub(super) async fn plan(
         &self,
@@ -91,8 +91,8 @@ impl Job {
             }
         }
         let id = match last {
-            Some(last) => StrandId { generation: last.generation + 1, ..last },
-            None => self.new_strand(),
+            Some(last) => TrackId { generation: last.generation + 1, ..last },
+            None => self.new_track(),
         };
         let current = versions.first().and_then(|version| version.source.as_ref());
         let is_stale = current
@@ -110,21 +110,21 @@ impl Job {
     }
 
     /// The id for the first version of another file.
-    pub(super) fn new_strand(&self) -> StrandId {
+    pub(super) fn new_track(&self) -> TrackId {
         let sources = self.extents.iter().map(|extent| extent.id.source);
-        let last = sources.filter(|source| *source < StrandId::HOOKS.source).max();
-        StrandId { source: last.unwrap_or(0) + 1, generation: 1 }
+        let last = sources.filter(|source| *source < TrackId::HOOKS.source).max();
+        TrackId { source: last.unwrap_or(0) + 1, generation: 1 }
     }
 
-    /// A reader at the end of what the strand has of a large file, if its last record is still there.
+    /// A reader at the end of what the track has of a large file, if its last record is still there.
     async fn resume(
         &self,
         recorder: &Recorder,
-        strand: &Extent,
+        track: &Extent,
         file: &Candidate,
     ) -> Result<Option<Reader>> {
-        let (end, mut last) = (strand.seqs().end, None);
-        if strand.native_bytes < COMPARED_BYTES_MAX || strand.is_headless() {
+        let (end, mut last) = (track.seqs().end, None);
+        if track.native_bytes < COMPARED_BYTES_MAX || track.is_headless() {
             return Ok(None);
         }
         recorder
@@ -132,7 +132,7 @@ impl Job {
             .each(end - 1..end, |_, record| last = Some(record.clone()))
             .await?;
         let resumed = last.and_then(|last| {
-            let offset = strand.native_bytes.checked_sub(last.payload.len() as u64)?;
+            let offset = track.native_bytes.checked_sub(last.payload.len() as u64)?;
             let (mut reader, mut found) =
                 (Reader::open_at(file, offset).ok()??, vec![0; last.payload.len()]);
             reader.read_exact(&mut found).ok()?;
@@ -142,7 +142,7 @@ impl Job {
     }
 }
 
-/// Whether the file holds, in order, every record of a strand that can still be read.
+/// Whether the file holds, in order, every record of a track that can still be read.
 async fn has_remains(
     mut stored: NativeBytes,
     mut reader: Reader,

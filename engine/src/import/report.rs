@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{SessionId, StrandId};
+use turnseal_core::{SessionId, TrackId};
 use turnseal_formats::Tally;
 
 use super::files::Candidate;
@@ -95,8 +95,8 @@ pub enum Finding {
     Flawed(Tally),
 }
 
-/// A file that gained records, and the strand that holds them.
-pub(super) type ChangedFile = (Candidate, SessionId, StrandId);
+/// A file that gained records, and the track that holds them.
+pub(super) type ChangedFile = (Candidate, SessionId, TrackId);
 
 impl ImportReport {
     pub(super) fn note(
@@ -115,7 +115,7 @@ impl ImportReport {
         }
     }
 
-    /// Counts a session as changed, once for however many carriers.
+    /// Counts a session as changed, once for however many channels.
     pub(super) fn count_session(&mut self, session: &SessionId, agent: &str, is_subagent: bool) {
         if self.counted.insert(session.clone(), (agent.to_owned(), is_subagent)).is_none() {
             self.sessions += 1;
@@ -147,12 +147,12 @@ impl ImportReport {
 
     pub(super) fn note_flaws_of(&mut self, overview: &Overview, changed: &[ChangedFile]) {
         for (file, session, id) in changed {
-            let mut strands = overview
-                .strands
+            let mut tracks = overview
+                .tracks
                 .iter()
-                .filter(|strand| strand.extent.id == *id && strand.extent.is_conversation());
-            if let Some(strand) = strands.find(|strand| strand.tally != Tally::default()) {
-                self.note(file, Some(session), Some(Finding::Flawed(strand.tally.clone())));
+                .filter(|track| track.extent.id == *id && track.extent.is_conversation());
+            if let Some(track) = tracks.find(|track| track.tally != Tally::default()) {
+                self.note(file, Some(session), Some(Finding::Flawed(track.tally.clone())));
             }
         }
     }

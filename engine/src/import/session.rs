@@ -1,6 +1,6 @@
 //! Importing the files of one session.
 
-use turnseal_core::{Record, RecordKind, Seq, SessionId, StrandId};
+use turnseal_core::{Record, RecordKind, Seq, SessionId, TrackId};
 use turnseal_formats::Identity;
 use turnseal_log::{Append, Fence, Row};
 
@@ -43,8 +43,8 @@ impl Job {
         files.shrink_to_fit();
         let extents = stored
             .into_iter()
-            .flat_map(|(_, o)| &o.strands)
-            .map(|strand| strand.extent.clone())
+            .flat_map(|(_, o)| &o.tracks)
+            .map(|track| track.extent.clone())
             .collect();
         let amendments =
             stored.map(|(_, overview)| overview.amendments.clone()).unwrap_or_default();
@@ -78,7 +78,7 @@ impl Job {
         if record.is_erased() || record.kind == RecordKind::AMENDMENT {
             return self.amendments.extend(Amended::of(seq, record));
         }
-        let at = self.extents.iter().rposition(|extent| extent.id == record.strand).unwrap_or_else(
+        let at = self.extents.iter().rposition(|extent| extent.id == record.track).unwrap_or_else(
             || {
                 self.extents.push(Extent::opened_by(record));
                 self.extents.len() - 1
@@ -177,7 +177,8 @@ impl<'a> SessionImport<'a> {
     }
 
     async fn file(&mut self, file: &Candidate, identity: &Identity) -> Result<()> {
-        let admitted = admit(self.recorder, &self.guard.bars, &self.job, (file, identity)).await?;
+        let admitted =
+            admit(self.recorder, &self.guard.blocklist, &self.job, (file, identity)).await?;
         let file = match &admitted {
             Admitted::Whole => file,
             Admitted::Part(remainder) => remainder,
@@ -258,7 +259,7 @@ impl<'a> SessionImport<'a> {
         extent: &Extent,
         is_new: bool,
     ) {
-        let (session, strand @ StrandId { source, generation }) = (&self.job.session, extent.id);
+        let (session, track @ TrackId { source, generation }) = (&self.job.session, extent.id);
         if is_new && extent.source.as_ref().is_some_and(|source| source.heals) {
             self.done.report.note(file, Some(session), Some(Finding::Healed));
         } else if is_new && generation > 1 && !identity.role.is_rewritten_in_use() {
@@ -269,6 +270,6 @@ impl<'a> SessionImport<'a> {
             );
         }
         self.done.report.files += 1;
-        self.done.changed.push((file.clone(), session.clone(), strand));
+        self.done.changed.push((file.clone(), session.clone(), track));
     }
 }

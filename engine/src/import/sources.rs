@@ -98,8 +98,8 @@ impl SourceRoot {
             path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
                 && self.has_changed(path)
         };
-        let companions = self.path.to_str().filter(|_| self.path.is_file()).map(Format::companions);
-        let roots = companions.into_iter().flatten().map(PathBuf::from).chain([self.path.clone()]);
+        let sidecars = self.path.to_str().filter(|_| self.path.is_file()).map(Format::sidecars);
+        let roots = sidecars.into_iter().flatten().map(PathBuf::from).chain([self.path.clone()]);
         let entries = roots.flat_map(|root| WalkDir::new(root).follow_links(true));
         let changed = entries.filter_map(|entry| match entry {
             Ok(entry) if entry.depth() == 0 => {

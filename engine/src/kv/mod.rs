@@ -14,14 +14,14 @@ use turnseal_projections::{Keys, Written};
 pub use self::bdk::KvTransfer;
 use crate::parallel::locked;
 use crate::recorder::{now, storable};
-use crate::tracked::Tracked;
+use crate::tracked::Projector;
 use crate::{Error, Recorder, Result, Rules};
 
 /// The name of the [`Keys`] snapshots.
 pub(crate) const KEYS: &str = "keys";
 pub(crate) const LOG: &str = "/kv";
 
-type State = Arc<tokio::sync::Mutex<Tracked<Keys>>>;
+type State = Arc<tokio::sync::Mutex<Projector<Keys>>>;
 
 /// The keys that this process has read, by log.
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Kv {
     pub(crate) fn in_log(recorder: &Recorder, log: &'static str) -> Self {
         let mut spaces = locked(&recorder.shared.spaces.0);
         let state =
-            spaces.entry(log).or_insert_with(|| Arc::new(Tracked::new(log, KEYS).into())).clone();
+            spaces.entry(log).or_insert_with(|| Arc::new(Projector::new(log, KEYS).into())).clone();
         Self { recorder: recorder.clone(), log, state, masking: None }
     }
 

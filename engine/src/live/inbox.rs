@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use turnseal_core::{
-    FormatCode, RECORD_BYTES_MAX, Record, RecordKind, SessionId, SourceRole, StrandId, Timestamp,
+    FormatCode, RECORD_BYTES_MAX, Record, RecordKind, SessionId, SourceRole, Timestamp, TrackId,
 };
 use turnseal_formats::{Identity, Side, Sorter};
 use turnseal_log::Patch;
@@ -19,7 +19,7 @@ use turnseal_secrets::{Finder, Scanner};
 
 use super::recording::appending;
 use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, opening};
-use crate::import::{LiveGuard, Masked};
+use crate::import::{Masked, RecordingGuard};
 use crate::output::{Existing, NewFile};
 use crate::recorder::now;
 use crate::secrets::{BUILTIN, distinctive, echoes};
@@ -155,7 +155,7 @@ impl Inbox {
 /// `payload` with its secrets masked wherever they stand in it, if it has any.
 fn masked(payload: &[u8], rules: &Rules) -> Option<Bytes> {
     let (at, bytes) = (Timestamp::default(), Bytes::copy_from_slice(payload));
-    let record = Record::native(at, FormatCode::NONE, StrandId::HOOKS, bytes);
+    let record = Record::native(at, FormatCode::NONE, TrackId::HOOKS, bytes);
     // As an aside it is read as a record's own JSON, whatever its format.
     let record = Record { kind: RecordKind::ASIDE, ..record };
     let scan = |finders: Vec<Finder>| {
@@ -165,7 +165,9 @@ fn masked(payload: &[u8], rules: &Rules) -> Option<Bytes> {
     };
     let mut found = scan(vec![Finder::Rules(rules)]);
     match echoes(&distinctive(&found.finds)) {
-        Some(known) => scan(vec![Finder::Rules(rules), Finder::Barred(&known)]).masked.remove(&0),
+        Some(known) => {
+            scan(vec![Finder::Rules(rules), Finder::Fingerprints(&known)]).masked.remove(&0)
+        }
         None => found.masked.remove(&0),
     }
 }
@@ -196,7 +198,7 @@ impl Recorder {
     }
 
     async fn collect_alone(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
-        let (guard, mut count) = (LiveGuard::load(self, mask.cloned()).await?, 0);
+        let (guard, mut count) = (RecordingGuard::load(self, mask.cloned()).await?, 0);
         for path in inbox.take().map_err(Error::file(&inbox.0))? {
             let failed = Error::file(&path);
             let mut lines =
@@ -244,7 +246,7 @@ impl Recorder {
             append.key = Some(format!("\0hooks/{key}"));
             append
         };
-        let opening = opening(identity, StrandId::HOOKS, "(hooks)", at);
+        let opening = opening(identity, TrackId::HOOKS, "(hooks)", at);
         self.write(keyed(vec![opening], &opening_key)).await?;
         masked.write(self, keyed(records, key)).await.map(drop)
     }
@@ -276,7 +278,7 @@ fn sorted(
         let record = Record::native(
             at,
             identity.format,
-            StrandId::HOOKS,
+            TrackId::HOOKS,
             Bytes::from([payload, b"\n"].concat()),
         );
         sessions

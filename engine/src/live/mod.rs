@@ -7,7 +7,7 @@ mod recording;
 mod tail;
 mod watch;
 
-use turnseal_core::{Record, StrandId, Timestamp};
+use turnseal_core::{Record, Timestamp, TrackId};
 use turnseal_formats::Identity;
 
 pub use turnseal_formats::Side;
@@ -22,9 +22,9 @@ pub use self::watch::{Importer, Watch, WatchOptions};
 const BATCH_BYTES_MAX: usize = 32 << 20;
 const BATCH_RECORDS_MAX: usize = 100_000;
 
-/// The record that opens a live strand. `origin` stands where a file's path would.
-fn opening(identity: &Identity, strand: StrandId, origin: &str, at: Timestamp) -> Record {
-    Record::source(at, identity.format, strand, &identity.source(origin, at))
+/// The record that opens a live track. `origin` stands where a file's path would.
+fn opening(identity: &Identity, track: TrackId, origin: &str, at: Timestamp) -> Record {
+    Record::source(at, identity.format, track, &identity.source(origin, at))
 }
 
 /// Cuts records into appends.

@@ -1,6 +1,6 @@
 //! Taking down an agent's stream as it passes.
 //!
-//! Each session of the stream gains one strand. The agent's lines are stored as they came, with the
+//! Each session of the stream gains one track. The agent's lines are stored as they came, with the
 //! time at which they came; its client's lines and the run's start and end stand between them.
 
 use std::borrow::Cow;
@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use turnseal_core::{
     Detail, Event, Item, RECORD_BYTES_MAX, Record, RecordKind, RunExit, RunStart, SessionId,
-    SourceRole, StrandId, Timestamp,
+    SourceRole, Timestamp, TrackId,
 };
 use turnseal_formats::{
     Encoding, Identity, Reloading, Side, Sorter, before_open_text, is_message, wrapped,
@@ -17,7 +17,7 @@ use turnseal_formats::{
 use turnseal_log::Append;
 
 use super::{batches, opening};
-use crate::import::LiveGuard;
+use crate::import::RecordingGuard;
 use crate::recorder::now;
 use crate::{Presence, Recorder, Result, Rules};
 
@@ -31,7 +31,7 @@ const UNMASKED_BYTES_MAX: usize = 16 << 20;
 /// One run of an agent, being recorded. See [`Recorder::record`].
 pub struct Recording {
     recorder: Recorder,
-    guard: LiveGuard,
+    guard: RecordingGuard,
     start: RunStart,
     started_at: Timestamp,
     sorter: Sorter<Line>,
@@ -41,7 +41,7 @@ pub struct Recording {
     input: Option<Option<Vec<u8>>>,
     /// The lines that wait for a flush, by session.
     placed: BTreeMap<usize, Vec<Line>>,
-    strands: BTreeMap<usize, (StrandId, Option<Presence>)>,
+    tracks: BTreeMap<usize, (TrackId, Option<Presence>)>,
     /// For each session that was once forgotten.
     reloadings: BTreeMap<usize, Reloading>,
     overlong_lines: u64,
@@ -72,7 +72,7 @@ impl Recorder {
         let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
         Ok(Recording {
             recorder: self.clone(),
-            guard: LiveGuard::load(self, mask).await?,
+            guard: RecordingGuard::load(self, mask).await?,
             start,
             started_at,
             sorter: Sorter::new(
@@ -82,7 +82,7 @@ impl Recorder {
             sides: Default::default(),
             input: None,
             placed: BTreeMap::new(),
-            strands: BTreeMap::new(),
+            tracks: BTreeMap::new(),
             reloadings: BTreeMap::new(),
             overlong_lines: 0,
         })
@@ -163,7 +163,7 @@ impl Recording {
             let lines = self.placed.remove(&session).unwrap_or_default();
             self.store(session, lines, ending.clone()).await?;
         }
-        let sessions = self.strands.keys().map(|at| self.sorter.sessions()[*at].session.clone());
+        let sessions = self.tracks.keys().map(|at| self.sorter.sessions()[*at].session.clone());
         Ok((sessions.collect(), self.sorter.is_recognised()))
     }
 
@@ -213,7 +213,7 @@ impl Recording {
         let is_aside = line.side == Side::Client && !self.sorter.is_capture();
         let payload = wrapped.map_or_else(|| line.bytes.clone(), Bytes::from);
         let kind = if is_aside { RecordKind::ASIDE } else { RecordKind::NATIVE };
-        Record { kind, ..Record::native(line.at, identity.format, StrandId::TYPED, payload) }
+        Record { kind, ..Record::native(line.at, identity.format, TrackId::TYPED, payload) }
     }
 
     /// The lines that came after `forgotten_at`, without the history that their agent sends again.
@@ -245,14 +245,14 @@ impl Recording {
             None => lines,
             Some(&at) => self.since_forgetting(session, lines, at),
         };
-        let strand = match self.strands.get(&session) {
-            Some((strand, _)) => *strand,
+        let track = match self.tracks.get(&session) {
+            Some((track, _)) => *track,
             None => self.open(session, &identity, lines.first()).await?,
         };
         let lines = lines.iter().map(|line| self.record_of(line, &identity));
         let records = lines.chain(ending.iter().map(|event| Record::event(now(), event)));
         let mut records: Vec<Record> =
-            records.map(|record| Record { strand, format: identity.format, ..record }).collect();
+            records.map(|record| Record { track, format: identity.format, ..record }).collect();
         let mut masked = self.guard.mask(&identity, &mut records);
         for batch in batches(records) {
             let of_batch = masked.take_first(batch.len());
@@ -266,7 +266,7 @@ impl Recording {
         session: usize,
         identity: &Identity,
         first: Option<&Line>,
-    ) -> Result<StrandId> {
+    ) -> Result<TrackId> {
         let presence = self.recorder.attend(&identity.session).await?;
         let (at, prompt) = match session {
             0 => (self.started_at, self.start.prompt.clone().or_else(|| self.prompt())),
@@ -277,16 +277,16 @@ impl Recording {
         loop {
             let size = self.recorder.size(identity.session.as_str()).await?;
             let source =
-                u32::try_from(size).unwrap_or(u32::MAX).saturating_add(StrandId::HOOKS.source + 1);
-            let strand = StrandId { source, generation: 1 };
-            let started = Record { strand, format: identity.format, ..started.clone() };
-            let mut records = vec![opening(identity, strand, "(recorded)", at), started];
+                u32::try_from(size).unwrap_or(u32::MAX).saturating_add(TrackId::HOOKS.source + 1);
+            let track = TrackId { source, generation: 1 };
+            let started = Record { track, format: identity.format, ..started.clone() };
+            let mut records = vec![opening(identity, track, "(recorded)", at), started];
             let masked = self.guard.mask(identity, &mut records[1..]);
             if self.recorder.write_at(size, appending(&identity.session, records)).await?.is_some()
             {
                 masked.note(&self.recorder, identity.session.as_str(), size + 1).await?;
-                self.strands.insert(session, (strand, presence));
-                return Ok(strand);
+                self.tracks.insert(session, (track, presence));
+                return Ok(track);
             }
         }
     }

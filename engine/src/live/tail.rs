@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use turnseal_core::{Address, LogId, Seq, SessionId};
 use turnseal_log::Changes;
 
-use crate::{Recorder, Result, StrandEntry, Subscription};
+use crate::{Recorder, Result, Subscription, TrackEntry};
 
 /// How many sessions' decoders stay in memory. One that is dropped is rebuilt from its log.
 const FOLLOWED_MAX: usize = 64;
@@ -32,7 +32,7 @@ impl Recorder {
     /// Follows all sessions from now on, those that have yet to begin included.
     pub async fn tail(&self) -> Result<Tail> {
         let changes = self.store.changes().await?;
-        let next = self.store.catalogue().await?.logs.into_iter().collect();
+        let next = self.store.list_logs().await?.logs.into_iter().collect();
         let (followed, grown) = Default::default();
         Ok(Tail { recorder: self.clone(), changes, only: None, next, followed, grown })
     }
@@ -78,7 +78,7 @@ impl Tail {
     }
 
     /// The next events of one session, or `None` if there are none just now.
-    pub async fn take(&mut self) -> Result<Option<(SessionId, Vec<StrandEntry>)>> {
+    pub async fn take(&mut self) -> Result<Option<(SessionId, Vec<TrackEntry>)>> {
         for (log, size) in self.changes.take().await? {
             if self.next.get(&log).is_none_or(|next| *next < size) && !self.grown.contains(&log) {
                 self.grown.push_back(log);

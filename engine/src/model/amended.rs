@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Amendment, Fate, Record, Seq, Timestamp};
-use turnseal_log::{Companion, amendment_id};
+use turnseal_log::{AmendmentLog, amendment_id};
 
 use super::{Extent, Overview};
 use crate::proof::StoredAmendment;
@@ -56,7 +56,7 @@ impl Amended {
         Self { count: records.iter().map(|run| run.end - run.start).sum(), records, ..self }
     }
 
-    /// Whether it tells of a loss that may have taken records of this strand.
+    /// Whether it tells of a loss that may have taken records of this track.
     pub(crate) fn may_have_cut(&self, extent: &Extent) -> bool {
         let (first, is_headless) = (extent.seqs().start, extent.is_headless());
         let is_after_start = self.records.last().is_some_and(|lost| lost.end > first);
@@ -67,22 +67,22 @@ impl Amended {
 impl Overview {
     /// Whether a file has come in since the last loss, and none in view may lack records.
     pub(crate) fn is_healed(&self) -> bool {
-        let extents = || self.in_view(None).into_iter().map(|at| &self.strands[at].extent);
+        let extents = || self.in_view(None).into_iter().map(|at| &self.tracks[at].extent);
         let is_cut = |extent| self.amendments.iter().any(|amended| amended.may_have_cut(extent));
         self.is_forgotten()
             || extents().any(|extent| extent.source.is_some()) && !extents().any(is_cut)
     }
 
-    /// Adds the amendments in the companion of another origin's log, and leaves out what was kept.
-    pub(super) fn take_companion(&mut self, companion: &Companion) {
+    /// Adds the amendments in the amendment log of another origin's log, and leaves out what was kept.
+    pub(super) fn take_amendment_log(&mut self, amendment_log: &AmendmentLog) {
         let added =
-            companion.amendments.iter().filter_map(|(seq, record)| Amended::of(*seq, record));
+            amendment_log.amendments.iter().filter_map(|(seq, record)| Amended::of(*seq, record));
         let all = std::mem::take(&mut self.amendments).into_iter().chain(added);
         let in_effect = |amended: Amended| {
-            let records = companion.in_effect(&amended.id, &amended.records);
+            let records = amendment_log.in_effect(&amended.id, &amended.records);
             (!records.is_empty()).then(|| amended.only(records.into_iter().collect()))
         };
         (self.amendments, self.amended_here) =
-            (all.filter_map(in_effect).collect(), companion.size);
+            (all.filter_map(in_effect).collect(), amendment_log.size);
     }
 }

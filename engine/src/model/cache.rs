@@ -13,7 +13,7 @@ use turnseal_core::{LogId, Seq};
 use turnseal_log::{Row, Tables};
 use zstd::bulk::{Compressor, Decompressor};
 
-use super::{ActivityIndex, Model, Overview, SearchIndex, Shared, TurnIndex};
+use super::{ActivityIndex, Model, Overview, SearchIndex, SharedFacts, TurnIndex};
 use crate::{Recorder, Result};
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
@@ -63,7 +63,7 @@ macro_rules! parts {
     };
 }
 
-parts!(turns: TurnIndex, activity: ActivityIndex, shared: Shared, search: SearchIndex, overview: Overview);
+parts!(turns: TurnIndex, activity: ActivityIndex, shared: SharedFacts, search: SearchIndex, overview: Overview);
 
 /// The key of a log's rows.
 pub(crate) fn key(log: &LogId) -> Vec<u8> {

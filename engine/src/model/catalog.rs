@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use turnseal_core::{LogId, Seq, SessionId, Timestamp};
 use turnseal_formats::FORMATS;
-use turnseal_log::{Catalogue, Damage, Row, Tables, companion};
+use turnseal_log::{Damage, LogList, Row, Tables, amendment_log};
 use turnseal_projections::TurnStatus;
 
 use super::cache::{key, read_rows};
 use super::relations::{self, Overlap, Relations};
-use super::{Fold, Model, Overview, Part, Shared, decode, masked, name_sessions, row};
+use super::{Fold, Model, Overview, Part, SharedFacts, decode, masked, name_sessions, row};
 use crate::parallel::{parallel, spread};
 use crate::records::Overlay;
 use crate::views::Focus;
@@ -54,7 +54,7 @@ enum Fit {
 impl Catalog {
     pub(crate) async fn open(recorder: &Recorder) -> Result<Self> {
         let (tables, listed) =
-            tokio::try_join!(recorder.store.tables(), recorder.store.catalogue())?;
+            tokio::try_join!(recorder.store.tables(), recorder.store.list_logs())?;
         Self::load(recorder, tables, listed, None).await
     }
 
@@ -68,16 +68,16 @@ impl Catalog {
         }
     }
 
-    /// The sessions of some logs, among which are their companions.
+    /// The sessions of some logs, among which are their amendment logs.
     pub(crate) async fn over(recorder: &Recorder, logs: Vec<(LogId, Seq)>) -> Result<Self> {
-        let listed = Catalogue { logs, ..Catalogue::default() };
+        let listed = LogList { logs, ..LogList::default() };
         Self::load(recorder, recorder.store.tables().await?, listed, Some(Counts::default())).await
     }
 
     async fn load(
         recorder: &Recorder,
         tables: Arc<dyn Tables>,
-        listed: Catalogue,
+        listed: LogList,
         whole: Option<Counts>,
     ) -> Result<Self> {
         let others = listed.logs.iter().filter(|(log, _)| log.name.starts_with('/'));
@@ -100,8 +100,9 @@ impl Catalog {
         {
             overview.damaged |=
                 catalog.damage.iter().any(|damage| damage.log.as_ref() == Some(log));
-            if log.origin != catalog.recorder.store.origin() && others.contains(&companion(log)) {
-                overview.take_companion(&catalog.recorder.companion(log).await?);
+            if log.origin != catalog.recorder.store.origin() && others.contains(&amendment_log(log))
+            {
+                overview.take_amendment_log(&catalog.recorder.amendment_log(log).await?);
             }
             catalog.sessions.insert(id.clone(), (*size, overview));
         }
@@ -128,13 +129,12 @@ impl Catalog {
         let fit = |id: &SessionId, overview: &Overview| {
             let mut names = overview.names(id);
             // A forgotten session no longer knows its native id, but its id derives from that.
-            let is_derived = || {
-                overview.strands.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id)
-            };
+            let is_derived =
+                || overview.tracks.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id);
             // Another store's session has its origin after its id, if that is taken here.
             let is_its_log = || self.log(id).is_ok_and(|log| log.name == query);
             if names.clone().any(|name| name == query) || is_derived() || is_its_log() {
-                Some(if overview.strands.iter().any(|s| s.facts.external == Some(true)) {
+                Some(if overview.tracks.iter().any(|s| s.facts.external == Some(true)) {
                     Fit::ExternalId
                 } else {
                     Fit::NativeId
@@ -195,7 +195,7 @@ impl Catalog {
         let children = self.children.get_or_init(|| {
             let mut children = Children::new();
             for (id, (_, overview)) in &self.sessions {
-                let mut facts = overview.strands.iter().map(|strand| &strand.facts);
+                let mut facts = overview.tracks.iter().map(|track| &track.facts);
                 if let Some((parent, at)) =
                     facts.find_map(|f| Some((f.parent.clone()?, f.started_at)))
                 {
@@ -260,7 +260,7 @@ impl Catalog {
         let overviews: Vec<_> =
             self.sessions.iter().map(|(id, (_, overview))| (id, overview)).collect();
         if self.whole.is_some() {
-            return Ok(relations::relate(&overviews, &self.parts::<Shared>().await?));
+            return Ok(relations::relate(&overviews, &self.parts::<SharedFacts>().await?));
         }
         let stamp = relations::stamp(&overviews);
         let cached = self.tables.get(relations::TABLE, &[]).await?;
@@ -268,7 +268,8 @@ impl Catalog {
             return Ok(relations);
         }
         let ids = Vec::from_iter(self.logs.keys());
-        let overlap = Overlap::new(self.map_parts(&ids, |_, part: Shared| part.claims()).await?);
+        let overlap =
+            Overlap::new(self.map_parts(&ids, |_, part: SharedFacts| part.claims()).await?);
         let pared = self.map_parts(&ids, |_, part| overlap.pare(part)).await?;
         let relations = relations::relate(&overviews, &pared);
         self.tables.write(vec![row(relations::TABLE, &[], stamp, &relations)]).await?;

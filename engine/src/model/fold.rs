@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Entry, Event, Record, RecordKind, Seq, SourceRole, StrandId, Tokens};
+use turnseal_core::{Entry, Event, Record, RecordKind, Seq, SourceRole, Tokens, TrackId};
 use turnseal_formats::{Decoder, is_known_tool};
 use turnseal_projections::{
     Activity, Grams, Marks, Occurred, Occurrence, Outline, Projection, Summary, TurnHead, Usage,
 };
 
-use super::carriers::Folded;
+use super::channels::Folded;
 use super::{
-    ActivityIndex, Amended, Extent, Model, Overview, SearchIndex, Shared, Strand, StrandTurns,
+    ActivityIndex, Amended, Extent, Model, Overview, SearchIndex, SharedFacts, Track, TrackTurns,
     TurnIndex, branches,
 };
 use crate::records::Records;
 use crate::{Result, View};
 
-/// The decoders and projections of every strand. Serialised, it is a snapshot to resume from.
+/// The decoders and projections of every track. Serialised, it is a snapshot to resume from.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Fold {
     size: Seq,
-    strands: BTreeMap<StrandId, (Decoder, Projections)>,
+    tracks: BTreeMap<TrackId, (Decoder, Projections)>,
     amendments: Vec<Amended>,
     damaged: bool,
     #[serde(skip)]
@@ -50,7 +50,7 @@ impl Projections {
             self.summary.apply(&entry);
             self.usage.apply(&entry);
             self.activity.apply(&entry);
-            if self.extent.id != StrandId::TYPED {
+            if self.extent.id != TrackId::TYPED {
                 self.marks.apply(&entry);
             }
             match entry.event {
@@ -74,7 +74,7 @@ impl Fold {
         if record.is_erased() || record.kind == RecordKind::AMENDMENT {
             return self.amendments.extend(Amended::of(seq, record));
         }
-        let (decoder, projections) = self.strands.entry(record.strand).or_insert_with(|| {
+        let (decoder, projections) = self.tracks.entry(record.track).or_insert_with(|| {
             let extent = Extent::opened_by(record);
             (Decoder::default(), Projections { extent, ..Projections::default() })
         });
@@ -112,27 +112,27 @@ impl Fold {
     }
 
     pub(crate) fn finish_in(mut self, view: View) -> Model {
-        let (mut strands, mut turns, mut activity) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut tracks, mut turns, mut activity) = (Vec::new(), Vec::new(), Vec::new());
         let (mut shared, mut folded, mut search) =
-            (Shared::default(), Vec::new(), SearchIndex(Vec::new()));
-        for (id, (decoder, mut projections)) in self.strands {
+            (SharedFacts::default(), Vec::new(), SearchIndex(Vec::new()));
+        for (id, (decoder, mut projections)) in self.tracks {
             let (spans, links, tally) = decoder.finish(&mut self.entries);
             projections.apply(&mut self.entries);
             let mut heads = projections.outline.heads().to_vec();
             // A file does not say whether its writer lives, so no imported turn reads as running.
-            if id != StrandId::TYPED && !projections.is_recording {
+            if id != TrackId::TYPED && !projections.is_recording {
                 heads.iter_mut().for_each(TurnHead::settle);
             }
-            let deeds = projections.activity.into_deeds();
+            let actions = projections.activity.into_actions();
             let agent = projections.extent.source.as_ref().map_or("", |source| &source.agent);
             let is_unknown = |other: &&Occurrence| match &other.what {
                 Occurred::Call { tool, .. } => !is_known_tool(agent, tool),
                 _ => false,
             };
             let mut facts = projections.summary.facts().clone();
-            facts.branches.extend(deeds.commands.iter().flat_map(branches::of));
-            strands.push(Strand {
-                unknown_calls: deeds.others.iter().filter(is_unknown).count() as u64,
+            facts.branches.extend(actions.commands.iter().flat_map(branches::of));
+            tracks.push(Track {
+                unknown_calls: actions.others.iter().filter(is_unknown).count() as u64,
                 extent: projections.extent,
                 facts,
                 turns: heads.len() as u64,
@@ -143,8 +143,8 @@ impl Fold {
                 tally,
                 continues: links.continues,
             });
-            turns.push(StrandTurns { heads, spans, ordinals: links.turn_ordinals });
-            activity.push(deeds);
+            turns.push(TrackTurns { heads, spans, ordinals: links.turn_ordinals });
+            activity.push(actions);
             search.0.push(projections.grams.finish());
             projections.marks.finish();
             folded.push(Folded { marks: projections.marks, usage: projections.usage });
@@ -154,7 +154,7 @@ impl Fold {
         }
         let overview = Overview {
             masked_for_display: 0,
-            strands,
+            tracks,
             usage: Tokens::default(),
             shared_digest: 0,
             is_merged: false,
@@ -162,10 +162,10 @@ impl Fold {
             amendments: self.amendments,
             damaged: self.damaged,
         };
-        let turns = TurnIndex { strands: turns, merged: None };
+        let turns = TurnIndex { tracks: turns, merged: None };
         let mut model =
             Model { overview, turns, activity: ActivityIndex(activity), shared, search };
-        model.shared.responses = model.merge_carriers(&folded, view);
+        model.shared.responses = model.merge_channels(&folded, view);
         model.overview.usage = model.shared.responses.iter().map(|response| response.tokens).sum();
         model.overview.shared_digest = super::cache::digest(&model.shared);
         model

@@ -84,20 +84,20 @@ impl Catalog {
 impl Overview {
     /// How many records hold masks in the store itself.
     pub(crate) fn masked_records(&self) -> u64 {
-        let all: u64 = self.strands.iter().map(|strand| strand.extent.masked).sum();
+        let all: u64 = self.tracks.iter().map(|track| track.extent.masked).sum();
         all.saturating_sub(self.masked_for_display)
     }
 
-    /// Keeps what a catalogue has settled from beyond the log: relatives, status and amendments.
+    /// Keeps what a catalog has settled from beyond the log: relatives, status and amendments.
     fn take_text_of(&mut self, masked: Self) {
         let stored = self.masked_records();
         self.masked_for_display = masked.masked_records().saturating_sub(stored);
-        let exact = std::mem::replace(&mut self.strands, masked.strands);
-        for strand in &mut self.strands {
-            if let Some(exact) = exact.iter().find(|exact| exact.extent.id == strand.extent.id) {
-                strand.facts.parent = exact.facts.parent.clone();
-                strand.facts.forked_from = exact.facts.forked_from.clone();
-                strand.last_status = exact.last_status;
+        let exact = std::mem::replace(&mut self.tracks, masked.tracks);
+        for track in &mut self.tracks {
+            if let Some(exact) = exact.iter().find(|exact| exact.extent.id == track.extent.id) {
+                track.facts.parent = exact.facts.parent.clone();
+                track.facts.forked_from = exact.facts.forked_from.clone();
+                track.last_status = exact.last_status;
             }
         }
     }

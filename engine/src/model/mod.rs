@@ -1,33 +1,33 @@
 //! Read models: what is cached about each session, and how it is made from the log.
 //!
-//! Each strand is decoded and folded on its own, so a session reads the same in whatever order its
+//! Each track is decoded and folded on its own, so a session reads the same in whatever order its
 //! files were imported. The result is kept in parts, so that a query loads only what it needs.
 
 mod amended;
 mod branches;
 mod cache;
-mod carriers;
 mod catalog;
+mod channels;
 mod fold;
-mod loans;
 mod masked;
 mod origins;
 pub(crate) mod relations;
+mod supplements;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, StrandId, Timestamp, Tokens,
+    Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, Timestamp, Tokens, TrackId,
 };
 use turnseal_formats::{Continuation, Span, Tally};
-use turnseal_projections::{Deeds, Facts, Filters, Response, TurnHead, TurnStatus};
+use turnseal_projections::{Actions, Facts, Filters, Response, TurnHead, TurnStatus};
 
 pub use self::amended::Amended;
 pub(crate) use self::cache::{Part, content, decode, key, read_rows, row};
 pub(crate) use self::cache::{REVISION, digest};
-pub(crate) use self::carriers::Shown;
 pub(crate) use self::catalog::{Catalog, RowBuffer, snapshot};
+pub(crate) use self::channels::Shown;
 pub(crate) use self::fold::Fold;
 pub(crate) use self::origins::name_sessions;
 pub(crate) use self::relations::{Relation, Relations};
@@ -37,7 +37,7 @@ pub(crate) struct Model {
     pub(crate) overview: Overview,
     pub(crate) turns: TurnIndex,
     pub(crate) activity: ActivityIndex,
-    pub(crate) shared: Shared,
+    pub(crate) shared: SharedFacts,
     pub(crate) search: SearchIndex,
 }
 
@@ -45,26 +45,26 @@ pub(crate) struct Model {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Overview {
     /// In order of id, as in every other part.
-    pub(crate) strands: Vec<Strand>,
+    pub(crate) tracks: Vec<Track>,
     /// Over all generations: a rewrite does not refund anything.
     pub(crate) usage: Tokens,
-    /// Changes whenever the [`Shared`] part does.
+    /// Changes whenever the [`SharedFacts`] part does.
     pub(crate) shared_digest: u64,
     pub(crate) amendments: Vec<Amended>,
-    /// For a log from another store, the size of its companion.
+    /// For a log from another store, the size of its amendment log.
     #[serde(skip)]
     pub(crate) amended_here: u64,
-    /// How many of its strands' masked records are masked only for display.
+    /// How many of its tracks' masked records are masked only for display.
     #[serde(skip)]
     pub(crate) masked_for_display: u64,
     /// Whether records cannot be read, in which case the model is not cached.
     pub(crate) damaged: bool,
-    /// Whether its turns come from several carriers.
+    /// Whether its turns come from several channels.
     pub(crate) is_merged: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Strand {
+pub(crate) struct Track {
     pub(crate) extent: Extent,
     pub(crate) facts: Facts,
     pub(crate) turns: u64,
@@ -75,10 +75,10 @@ pub(crate) struct Strand {
     pub(crate) continues: Option<Continuation>,
 }
 
-/// What a strand is, and where its records lie.
+/// What a track is, and where its records lie.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Extent {
-    pub(crate) id: StrandId,
+    pub(crate) id: TrackId,
     pub(crate) format: FormatCode,
     pub(crate) source: Option<Source>,
     /// When its first record was appended.
@@ -92,29 +92,29 @@ pub(crate) struct Extent {
 /// What a page needs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TurnIndex {
-    pub(crate) strands: Vec<StrandTurns>,
-    /// The turns of agents' carriers in order, if there are several carriers.
+    pub(crate) tracks: Vec<TrackTurns>,
+    /// The turns of agents' channels in order, if there are several channels.
     pub(crate) merged: Option<Vec<Shown>>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct StrandTurns {
+pub(crate) struct TrackTurns {
     pub(crate) heads: Vec<TurnHead>,
     pub(crate) spans: Vec<Span>,
     pub(crate) ordinals: Vec<(u64, String)>,
 }
 
-/// The commands, edits and other calls of each strand.
+/// The commands, edits and other calls of each track.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct ActivityIndex(pub(crate) Vec<Deeds>);
+pub(crate) struct ActivityIndex(pub(crate) Vec<Actions>);
 
-/// What a search needs, for each strand.
+/// What a search needs, for each track.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SearchIndex(pub(crate) Vec<Filters>);
 
 /// What bears on other sessions: responses that they may have copied, and titles.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Shared {
+pub(crate) struct SharedFacts {
     pub(crate) responses: Vec<Response>,
     pub(crate) marks: Vec<u64>,
     pub(crate) copies: Vec<u64>,
@@ -122,9 +122,9 @@ pub(crate) struct Shared {
 }
 
 impl Extent {
-    /// The strand of which this is the first record, with no record noted yet.
+    /// The track of which this is the first record, with no record noted yet.
     pub(crate) fn opened_by(record: &Record) -> Self {
-        Self { id: record.strand, format: record.format, appended_at: record.at, ..Self::default() }
+        Self { id: record.track, format: record.format, appended_at: record.at, ..Self::default() }
     }
 
     /// Takes note of its next record.
@@ -145,7 +145,7 @@ impl Extent {
 
     /// Whether it is a file whose opening record is lost.
     pub(crate) fn is_headless(&self) -> bool {
-        self.id != StrandId::TYPED && self.source.is_none()
+        self.id != TrackId::TYPED && self.source.is_none()
     }
 
     pub(crate) fn is_stale(&self) -> bool {
@@ -160,7 +160,7 @@ impl Extent {
         }
     }
 
-    /// From its first record to its last, with any of other strands between.
+    /// From its first record to its last, with any of other tracks between.
     pub(crate) fn seqs(&self) -> Range<Seq> {
         self.runs.first().map_or(0, |run| run.start)..self.runs.last().map_or(0, |run| run.end)
     }
@@ -172,26 +172,26 @@ impl Overview {
         &'a self,
         id: &'a turnseal_core::SessionId,
     ) -> impl Iterator<Item = &'a str> + Clone {
-        let native = self.strands.iter().filter_map(|s| s.facts.native_id.as_deref());
+        let native = self.tracks.iter().filter_map(|s| s.facts.native_id.as_deref());
         native.flat_map(|name| [name, name.trim_start_matches("agent-")]).chain([id.as_str()])
     }
 
     /// The status of the last appended or recorded turn, if that is open.
     pub(crate) fn open_status(&mut self) -> Option<&mut TurnStatus> {
-        self.strands
+        self.tracks
             .iter_mut()
-            .filter_map(|strand| strand.last_status.as_mut())
+            .filter_map(|track| track.last_status.as_mut())
             .find(|status| status.is_running())
     }
 
-    /// Whether this strand is a snapshot that its agent has since written anew.
+    /// Whether this track is a snapshot that its agent has since written anew.
     pub(crate) fn is_superseded(&self, position: usize) -> bool {
-        let (strand, later) = (&self.strands[position], &self.strands[position + 1..]);
-        let is_newer = |other: &Strand| {
-            other.extent.id.source == strand.extent.id.source && !other.extent.is_stale()
+        let (track, later) = (&self.tracks[position], &self.tracks[position + 1..]);
+        let is_newer = |other: &Track| {
+            other.extent.id.source == track.extent.id.source && !other.extent.is_stale()
         };
-        strand.role() == SourceRole::Snapshot
-            && (strand.extent.is_stale() || later.iter().any(is_newer))
+        track.role() == SourceRole::Snapshot
+            && (track.extent.is_stale() || later.iter().any(is_newer))
     }
 
     pub(crate) fn has(&self, fate: Fate) -> bool {
@@ -200,7 +200,7 @@ impl Overview {
 
     /// Whether it was forgotten, and has had no event since.
     pub(crate) fn is_forgotten(&self) -> bool {
-        self.strands.is_empty() && self.has(Fate::Forgotten)
+        self.tracks.is_empty() && self.has(Fate::Forgotten)
     }
 
     /// Whether a file shrank or changed that the agent does not rewrite in normal use.
@@ -210,7 +210,7 @@ impl Overview {
 
     /// The generations that tell of that.
     pub(crate) fn rewrites(&self) -> Vec<&Extent> {
-        let extents = || self.strands.iter().map(|strand| &strand.extent);
+        let extents = || self.tracks.iter().map(|track| &track.extent);
         // A file's own claim to heal counts only beside a loss.
         let is_cut = |extent: &Extent| {
             self.damaged || self.amendments.iter().any(|a| a.may_have_cut(extent))
@@ -225,33 +225,33 @@ impl Overview {
         extents().filter(|extent| extent.id.generation > 1).filter(is_unexplained).collect()
     }
 
-    /// The positions of the strands in view: of each file, the last generation up to `generation`,
+    /// The positions of the tracks in view: of each file, the last generation up to `generation`,
     /// or every one if the file is rewritten in normal use. Conversations come first, in the order in which they read.
     pub(crate) fn in_view(&self, generation: Option<u32>) -> Vec<usize> {
         let mut view: Vec<usize> = Vec::new();
-        for (position, strand) in self.strands.iter().enumerate() {
-            let own = strand.extent.id.generation;
-            let is_kept = strand.extent.is_conversation()
-                && strand.role().is_rewritten_in_use()
+        for (position, track) in self.tracks.iter().enumerate() {
+            let own = track.extent.id.generation;
+            let is_kept = track.extent.is_conversation()
+                && track.role().is_rewritten_in_use()
                 && generation.is_none();
-            let is_wanted = is_kept || !strand.extent.is_stale() || generation == Some(own);
+            let is_wanted = is_kept || !track.extent.is_stale() || generation == Some(own);
             if is_wanted && generation.is_none_or(|last| own <= last) {
                 view.pop_if(|older| {
-                    !is_kept && self.strands[*older].extent.id.source == strand.extent.id.source
+                    !is_kept && self.tracks[*older].extent.id.source == track.extent.id.source
                 });
                 view.push(position);
             }
         }
-        view.sort_by_key(|position| self.strands[*position].rank());
+        view.sort_by_key(|position| self.tracks[*position].rank());
         view
     }
 }
 
-impl Strand {
+impl Track {
     /// Sorts a thread's first file before those that continue it, and typed events after both.
     pub(crate) fn rank(&self) -> impl Ord + use<> {
         let key = self.extent.source.as_ref().map(|source| source.key.clone());
-        let is_typed = self.extent.id == StrandId::TYPED;
+        let is_typed = self.extent.id == TrackId::TYPED;
         (
             !self.extent.is_conversation(),
             is_typed,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use turnseal_core::{LogId, Seq, SessionId};
-use turnseal_log::{Companion, companion};
+use turnseal_log::{AmendmentLog, amendment_log};
 
 use super::Overview;
 use crate::recorder::now;
@@ -48,7 +48,7 @@ pub(super) fn qualify_relatives(
     let renamed: HashMap<_, _> =
         renamed.map(|(id, (log, _))| ((log.origin, &*log.name), id)).collect();
     for ((log, _), (_, overview)) in logs.values().zip(sessions.values_mut()) {
-        let facts = overview.strands.iter_mut().map(|strand| &mut strand.facts);
+        let facts = overview.tracks.iter_mut().map(|track| &mut track.facts);
         for relative in
             facts.flat_map(|facts| [&mut facts.parent, &mut facts.forked_from]).flatten()
         {
@@ -72,7 +72,7 @@ impl Recorder {
         if log.origin == self.store.origin() {
             return self.has_no_writer(log, size).await;
         }
-        let last = overview.strands.iter().filter_map(|strand| strand.facts.updated_at).max();
+        let last = overview.tracks.iter().filter_map(|track| track.facts.updated_at).max();
         Ok(last.is_none_or(|at| at.after(PRESENT_FOR) < now()))
     }
 
@@ -82,10 +82,10 @@ impl Recorder {
     }
 
     /// What this store has to say about a log that is not its own.
-    pub(crate) async fn companion(&self, log: &LogId) -> Result<Companion> {
-        let mut found = Companion::default();
+    pub(crate) async fn amendment_log(&self, log: &LogId) -> Result<AmendmentLog> {
+        let mut found = AmendmentLog::default();
         if log.origin != self.store.origin() {
-            let mut records = self.records_of(&self.log(&companion(log)));
+            let mut records = self.records_of(&self.log(&amendment_log(log)));
             records.each(0..Seq::MAX, |seq, record| found.take(seq, record)).await?;
         }
         Ok(found)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{SessionId, Timestamp, Tokens};
 use turnseal_projections::Response;
 
-use super::{Overview, Shared};
+use super::{Overview, SharedFacts};
 
 pub(crate) const TABLE: &str = "relations";
 const FORK_DEPTH_MAX: usize = 1000;
@@ -41,7 +41,7 @@ impl Relation {
 
 /// Sorts the session that a response belongs to before those that copied it.
 fn seniority(overview: &Overview) -> (Option<Timestamp>, bool) {
-    let facts = || overview.strands.iter().filter(|s| s.extent.is_conversation()).map(|s| &s.facts);
+    let facts = || overview.tracks.iter().filter(|s| s.extent.is_conversation()).map(|s| &s.facts);
     (
         facts().filter_map(|facts| facts.started_at).min(),
         facts().any(|facts| facts.forked_from.is_some()),
@@ -55,7 +55,7 @@ pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
             id,
             overview.shared_digest,
             seniority(overview),
-            overview.strands.first().map(|s| &s.facts.forked_from),
+            overview.tracks.first().map(|s| &s.facts.forked_from),
         )
     });
     super::cache::digest(&each.collect::<Vec<_>>())
@@ -67,7 +67,7 @@ pub(crate) struct Overlap {
     marks: HashSet<u64>,
 }
 
-impl Shared {
+impl SharedFacts {
     /// Its responses' keys, and the marks that it asks other sessions for.
     pub(super) fn claims(self) -> (Vec<u64>, Vec<u64>) {
         let titled = self.titles.iter().map(|(mark, _)| *mark);
@@ -77,7 +77,7 @@ impl Shared {
 }
 
 impl Overlap {
-    /// From each session's [`Shared::claims`].
+    /// From each session's [`SharedFacts::claims`].
     pub(super) fn new(claims: Vec<(Vec<u64>, Vec<u64>)>) -> Self {
         let (keys, marks): (Vec<_>, Vec<_>) = claims.into_iter().unzip();
         let mut keys = Vec::from_iter(keys.into_iter().flatten());
@@ -88,7 +88,7 @@ impl Overlap {
 
     /// As little of `shared` as [`relate`] gives the same result for, so that a large store's parts
     /// fit in memory together. The responses that no other session has become one.
-    pub(super) fn pare(&self, shared: Shared) -> Shared {
+    pub(super) fn pare(&self, shared: SharedFacts) -> SharedFacts {
         let is_common = |response: &Response| response.key.is_some_and(|k| self.keys.contains(&k));
         let (mut responses, own): (Vec<_>, Vec<_>) =
             shared.responses.into_iter().partition(is_common);
@@ -97,16 +97,16 @@ impl Overlap {
             .extend(own.first().map(|one| Response::unnamed(one.address, one.at, None, tokens)));
         responses.shrink_to_fit();
         let marks = shared.marks.iter().filter(|mark| self.marks.contains(mark)).copied().collect();
-        Shared { responses, marks, ..shared }
+        SharedFacts { responses, marks, ..shared }
     }
 }
 
 /// `shared` holds each session's part, in the same order.
 pub(crate) fn relate<'a>(
     sessions: &[(&'a SessionId, &'a Overview)],
-    shared: &[Shared],
+    shared: &[SharedFacts],
 ) -> Relations {
-    let mut order: Vec<(&SessionId, &Overview, &Shared)> = sessions
+    let mut order: Vec<(&SessionId, &Overview, &SharedFacts)> = sessions
         .iter()
         .zip(shared)
         .map(|((id, overview), shared)| (*id, *overview, shared))
@@ -118,7 +118,7 @@ pub(crate) fn relate<'a>(
         *holders.entry(key).or_default() += 1;
     }
     let parent = |(id, overview): &(&'a SessionId, &'a Overview)| {
-        let named = overview.strands.iter().find_map(|strand| strand.facts.forked_from.as_ref());
+        let named = overview.tracks.iter().find_map(|track| track.facts.forked_from.as_ref());
         Some((*id, named?))
     };
     let parents: HashMap<_, _> = sessions.iter().filter_map(parent).collect();
@@ -166,8 +166,8 @@ pub(crate) fn relate<'a>(
         relation.copied_from.extend(relation.copies.keys().cloned());
         let copied = shared.copies.iter().filter_map(|mark| *originals.get(mark)?);
         relation.copied_from.extend(copied.filter(|first| *first != id).cloned());
-        let typed = overview.strands.first().filter(|strand| strand.extent.source.is_none());
-        relation.copied_from.extend(typed.and_then(|strand| strand.facts.forked_from.clone()));
+        let typed = overview.tracks.first().filter(|track| track.extent.source.is_none());
+        relation.copied_from.extend(typed.and_then(|track| track.facts.forked_from.clone()));
         relation.usage = Some(usage).filter(|usage| *usage != overview.usage);
         // The most senior session with a mark takes its title, and no fork of it.
         relation.title = shared.marks.iter().filter_map(|mark| titles.remove(mark)).last().cloned();

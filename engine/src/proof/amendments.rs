@@ -5,7 +5,7 @@ use std::ops::Range;
 use sha2::{Digest, Sha256};
 use turnseal_core::{Amendment, LogId, Record, Seq};
 use turnseal_log::{
-    Companion, SigningKey, VerifyingKey, Warrant, amendment_id, companion_subject, signer,
+    AmendmentLog, SignOff, SigningKey, VerifyingKey, amendment_id, amendment_log_subject, signer,
 };
 
 use super::statements::Claims;
@@ -18,8 +18,8 @@ use crate::{Recorder, Result};
 pub(crate) struct StoredAmendment {
     /// The log that it amends.
     pub(crate) log: LogId,
-    pub(crate) is_in_companion: bool,
-    /// Its number in that log, or in the companion.
+    pub(crate) is_in_amendment_log: bool,
+    /// Its number in that log, or in the amendment log.
     pub(crate) seq: Seq,
     pub(crate) record: Record,
     pub(crate) amendment: Amendment,
@@ -40,13 +40,13 @@ impl StoredAmendment {
         log: &LogId,
         seq: Seq,
         record: &Record,
-        companion: &Companion,
+        amendment_log: &AmendmentLog,
     ) -> Option<Self> {
         let amendment = Amendment::of(record)?;
-        let in_effect = companion.in_effect(&amendment_id(record), &amendment.records);
+        let in_effect = amendment_log.in_effect(&amendment_id(record), &amendment.records);
         Some(Self {
             log: log.clone(),
-            is_in_companion: false,
+            is_in_amendment_log: false,
             seq,
             record: Record { payload: record.payload.to_vec().into(), ..*record },
             amendment,
@@ -55,12 +55,15 @@ impl StoredAmendment {
         })
     }
 
-    /// Those in the companion of `log`.
-    pub(crate) fn in_companion(log: &LogId, companion: &Companion) -> Vec<Self> {
+    /// Those in the amendment log of `log`.
+    pub(crate) fn in_amendment_log(log: &LogId, amendment_log: &AmendmentLog) -> Vec<Self> {
         let stored = |(seq, record): &(Seq, Record)| {
-            Some(Self { is_in_companion: true, ..Self::in_log(log, *seq, record, companion)? })
+            Some(Self {
+                is_in_amendment_log: true,
+                ..Self::in_log(log, *seq, record, amendment_log)?
+            })
         };
-        companion.amendments.iter().filter_map(stored).collect()
+        amendment_log.amendments.iter().filter_map(stored).collect()
     }
 
     pub(crate) fn id(&self) -> String {
@@ -75,39 +78,39 @@ impl Recorder {
         log: &LogId,
         overview: &Overview,
     ) -> Result<Vec<StoredAmendment>> {
-        let companion = match overview.amended_here {
-            0 => Companion::default(),
-            _ => self.companion(log).await?,
+        let amendment_log = match overview.amended_here {
+            0 => AmendmentLog::default(),
+            _ => self.amendment_log(log).await?,
         };
         let (mut records, mut found) = (self.records_of(log), Vec::new());
         for amended in &overview.amendments {
-            // The number of one that lies in the companion is of no record here, or of another.
+            // The number of one that lies in the amendment log is of no record here, or of another.
             let take = |seq, record: &Record| {
-                let stored = StoredAmendment::in_log(log, seq, record, &companion);
+                let stored = StoredAmendment::in_log(log, seq, record, &amendment_log);
                 found.extend(stored.filter(|_| amendment_id(record) == amended.id));
             };
             records.each(amended.seq..amended.seq + 1, take).await?;
         }
-        found.extend(StoredAmendment::in_companion(log, &companion));
+        found.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
         found.retain(|stored| !stored.in_effect.is_empty());
         Ok(found)
     }
 
-    /// The amendments that this store answers for: those in its own logs, companions included.
+    /// The amendments that this store answers for: those in its own logs, amendment logs included.
     ///
     /// For sessions it goes by the read models, which [`Recorder::verify`] checks.
     pub(crate) async fn stored_amendments(&self) -> Result<Vec<StoredAmendment>> {
-        let (mut found, none) = (Vec::new(), Companion::default());
+        let (mut found, none) = (Vec::new(), AmendmentLog::default());
         let sessions = Catalog::open(self).await?.into_own();
         let others = self.store.sizes(Some(self.store.origin()), "/").await?;
         for (id, (_, overview)) in sessions.iter().filter(|(_, (_, o))| !o.amendments.is_empty()) {
             found.extend(self.amendments_of(&self.log(id.as_str()), overview).await?);
         }
         for (log, _) in others {
-            if let Some(subject) = companion_subject(&log.name) {
-                found.extend(StoredAmendment::in_companion(
+            if let Some(subject) = amendment_log_subject(&log.name) {
+                found.extend(StoredAmendment::in_amendment_log(
                     &subject,
-                    &self.companion(&subject).await?,
+                    &self.amendment_log(&subject).await?,
                 ));
                 continue;
             }
@@ -140,10 +143,10 @@ impl Recorder {
     pub(crate) async fn accept_amendments(
         &self,
         ids: Vec<String>,
-        warrant: Warrant,
+        sign_off: SignOff,
         key: &SigningKey,
     ) -> Result<()> {
-        let Warrant { at, by, reason, .. } = warrant;
+        let SignOff { at, by, reason, .. } = sign_off;
         self.put_statement(
             Claims { at, by: Some(by), reason, accepts: ids, ..Claims::default() },
             key,

@@ -69,7 +69,7 @@ impl Recorder {
         let (checkpoint, ledger, key) = self.sign(false).await?;
         let (stand_ins, prover) =
             (StandIns::new(self, &logs, mask, &key).await?, Prover::new(&ledger));
-        let mut parcels = Vec::new();
+        let mut slices = Vec::new();
         for log in &logs {
             let inclusion = prover.include(log)?;
             let size = inclusion.head().size;
@@ -78,11 +78,11 @@ impl Recorder {
                 log.origin != self.store.origin() && self.store.size(log).await? == size;
             let proof = (!is_relayed)
                 .then(|| Provenance::new(&checkpoint, &key.verifying_key(), inclusion));
-            parcels.push(stand_ins.mask(self.store.parcel(log, 0, proof).await?).await?);
+            slices.push(stand_ins.mask(self.store.slice(log, 0, proof).await?).await?);
         }
         let (mut file, place) = (NewFile::create(path)?, path.display().to_string());
-        Bundle::write(&ledger, &parcels, &key, (&mut file.writer, &place))?;
-        drop(parcels);
+        Bundle::write(&ledger, &slices, &key, (&mut file.writer, &place))?;
+        drop(slices);
         let checked =
             check_bundle(&Bundle::open(file.draft()?)?, Some(&key.verifying_key())).await?;
         if let Some(problem) = checked.problems.first() {
@@ -128,14 +128,14 @@ pub(crate) async fn check_bundle(
             ..Verification::default()
         };
         for (place, inclusion) in bundle.inclusions().iter().enumerate() {
-            let (log, companion, mut stored) =
-                (inclusion.log(), bundle.companion(place), Vec::new());
+            let (log, amendment_log, mut stored) =
+                (inclusion.log(), bundle.amendment_log(place), Vec::new());
             let audited = bundle.audit(place, Vec::new(), |chunk| {
-                let of = |(seq, record)| StoredAmendment::in_log(log, seq, record, &companion);
+                let of = |(seq, record)| StoredAmendment::in_log(log, seq, record, &amendment_log);
                 stored.extend(chunk.records_from(0).filter_map(of));
                 Ok(())
             })?;
-            stored.extend(StoredAmendment::in_companion(log, &companion));
+            stored.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
             stored.retain(|one| !one.in_effect.is_empty());
             let size = inclusion.head().size;
             verification.problems.extend(audited.damage.into_iter().map(Problem::from));

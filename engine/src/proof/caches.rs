@@ -8,8 +8,8 @@ use super::Problem;
 use crate::host::LIFECYCLE;
 use crate::kv::KEYS;
 use crate::model::relations::{self, Relations};
-use crate::model::{Model, Overview, Shared, decode, snapshot};
-use crate::tracked::Tracked;
+use crate::model::{Model, Overview, SharedFacts, decode, snapshot};
+use crate::tracked::Projector;
 use crate::{Recorder, Result};
 
 impl Recorder {
@@ -30,10 +30,11 @@ impl Recorder {
         let is_wrong = match (log.origin == self.store.origin(), is_session) {
             (false, _) => false,
             (_, true) => {
-                Tracked::<Lifecycle>::is_snapshot_wrong(name, LIFECYCLE, self, tables, size).await?
+                Projector::<Lifecycle>::is_snapshot_wrong(name, LIFECYCLE, self, tables, size)
+                    .await?
             }
             (_, false) => {
-                Tracked::<Keys>::is_snapshot_wrong(name, KEYS, self, tables, size).await?
+                Projector::<Keys>::is_snapshot_wrong(name, KEYS, self, tables, size).await?
             }
         };
         wrong.extend(is_wrong.then_some("projection"));
@@ -72,7 +73,7 @@ impl Recorder {
 
 pub(super) async fn check_relations(
     tables: &dyn Tables,
-    mut models: Vec<(SessionId, Overview, Shared)>,
+    mut models: Vec<(SessionId, Overview, SharedFacts)>,
 ) -> Result<Option<Problem>> {
     models.sort_by(|a, b| a.0.cmp(&b.0));
     let (sessions, shared): (Vec<_>, Vec<_>) =

@@ -10,11 +10,11 @@ use super::{Authority, LogProof, Problem, StoredAmendment, Verification};
 /// Beyond this many, runs of records are only counted.
 const RUNS_SHOWN_MAX: usize = 8;
 
-/// How much a checkpoint covers of a log, and of its companion.
+/// How much a checkpoint covers of a log, and of its amendment log.
 #[derive(Clone, Copy)]
 pub(super) struct Covered {
     pub(super) log: Seq,
-    pub(super) companion: Seq,
+    pub(super) amendment_log: Seq,
 }
 
 /// Which records an amendment erased, by whose hand and why.
@@ -63,7 +63,8 @@ impl Verification {
             message: format!("{}: {}, {cause}", proof.session, told(stored, runs)),
         };
         let is_covered = covered.is_some_and(|covered| {
-            stored.seq < if stored.is_in_companion { covered.companion } else { covered.log }
+            stored.seq
+                < if stored.is_in_amendment_log { covered.amendment_log } else { covered.log }
         });
         // The checkpoint's key has signed over it, whichever key the store has been given since.
         if is_covered && stored.signer.is_none() {

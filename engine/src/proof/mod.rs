@@ -34,7 +34,7 @@ impl Recorder {
     /// has neither signed nor accepted, and with [`Error::Diverged`] if the ledger does not extend
     /// the one that this key signed last. It does not hash the records.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
-        if let Some(damage) = self.store.catalogue().await?.damage.into_iter().next() {
+        if let Some(damage) = self.store.list_logs().await?.damage.into_iter().next() {
             return Err(turnseal_log::Error::from(damage).into());
         }
         Ok(self.sign(false).await?.0)

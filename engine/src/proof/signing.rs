@@ -36,8 +36,8 @@ impl Recorder {
             None => self.key_folder().ok_or(Error::NoKeys)?.create_key(self.store.origin())?,
         };
         let mut claims = self.claims_to_carry(&trust, &key).await?;
-        let warrant = order.unsigned_warrant();
-        (claims.by, claims.reason) = (Some(warrant.by), warrant.reason);
+        let sign_off = order.unsigned_sign_off();
+        (claims.by, claims.reason) = (Some(sign_off.by), sign_off.reason);
         self.put_statement(claims, &key).await?;
         self.store.upgrade().await?;
         self.store.confirm(Vec::new()).await?;
@@ -77,7 +77,7 @@ impl Recorder {
         if let (None, Some(keys)) = (self.existing_key()?, self.key_folder())
             && statements.size == 0
             && !keys.has_traces(self.store.origin())
-            && !crate::bars::needs_key(self).await?
+            && !crate::blocklist::needs_key(self).await?
         {
             return keys.create_key(self.store.origin());
         }

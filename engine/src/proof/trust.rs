@@ -129,7 +129,7 @@ impl Trust {
             _ if fate == Fate::MaskedOnImport => Authority::NotNeeded,
             signer if signer.is_some() && *signer == self.key => Authority::Key,
             _ if self.accepted.contains(&id) => Authority::Key,
-            _ if is_foreign && !stored.is_in_companion => Authority::Origin,
+            _ if is_foreign && !stored.is_in_amendment_log => Authority::Origin,
             _ if is_inherited => Authority::Inherited,
             Some(signer)
                 if is_foreign

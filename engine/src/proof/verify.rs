@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use turnseal_core::{LogId, Seq, SessionId};
 use turnseal_log::{
-    Audit, Checkpoint, Head, LogSurvey, Tables, VerifyingKey, companion, companion_subject,
+    Checkpoint, Head, LogCheck, LogSurvey, Tables, VerifyingKey, amendment_log,
+    amendment_log_subject,
 };
 
 use super::caches::check_relations;
@@ -14,7 +15,7 @@ use super::{
     CheckpointProof, KeySource, LogProof, OriginProof, Problem, StoredAmendment, Trust,
     Verification,
 };
-use crate::model::{Amended, Fold, Overview, Shared, name_sessions};
+use crate::model::{Amended, Fold, Overview, SharedFacts, name_sessions};
 use crate::parallel::parallel;
 use crate::{Recorder, Result};
 
@@ -26,7 +27,7 @@ struct Checked {
     proof: LogProof,
     problems: Vec<Problem>,
     amendments: Vec<StoredAmendment>,
-    model: Option<(Overview, Shared)>,
+    model: Option<(Overview, SharedFacts)>,
 }
 
 impl Recorder {
@@ -141,7 +142,7 @@ impl Recorder {
             verification.problems.extend(problems);
             let covered = covered.as_ref().map(|heads| {
                 let size = |log| heads.get(log).map_or(0, |heads| largest(heads));
-                Covered { log: size(&log), companion: size(&self.log(&companion(&log))) }
+                Covered { log: size(&log), amendment_log: size(&self.log(&amendment_log(&log))) }
             });
             if let Some(covered) = covered {
                 cover(&mut proof, covered.log, model.as_ref().map(|(overview, _)| overview));
@@ -182,22 +183,23 @@ impl Recorder {
 
     async fn check_log_once(&self, survey: &LogSurvey, tables: &dyn Tables) -> Result<Checked> {
         let LogSurvey { log, size, confirmed: heads, .. } = survey;
-        let companion = self.companion(log).await?;
-        let mut audit = Audit::new(log.clone(), heads.clone()).with_companion(companion.clone());
+        let amendment_log = self.amendment_log(log).await?;
+        let mut audit =
+            LogCheck::new(log.clone(), heads.clone()).with_amendment_log(amendment_log.clone());
         let (mut fold, mut amendments) = (Fold::default(), Vec::new());
         let (mut records, mut seqs) = (self.records_of(log), 0..*size);
         while let Some(stretch) = records.next(&mut seqs).await? {
             audit.check(&stretch.chunk);
             for (seq, record) in stretch.iter() {
                 fold.feed(seq, record);
-                amendments.extend(StoredAmendment::in_log(log, seq, record, &companion));
+                amendments.extend(StoredAmendment::in_log(log, seq, record, &amendment_log));
             }
         }
-        // Those in a companion are judged with the log that they amend.
-        if companion_subject(&log.name).is_some() {
+        // Those in an amendment log are judged with the log that they amend.
+        if amendment_log_subject(&log.name).is_some() {
             amendments.retain(|stored| stored.amendment.fate == turnseal_core::Fate::Lost);
         }
-        amendments.extend(StoredAmendment::in_companion(log, &companion));
+        amendments.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
         amendments.retain(|stored| !stored.in_effect.is_empty());
         let mut model = fold.finish();
         model.overview.damaged = !records.lost.is_empty();
@@ -239,11 +241,11 @@ fn largest(heads: &[Head]) -> Seq {
 
 /// Notes how much of a log a checkpoint covers.
 fn cover(proof: &mut LogProof, size: Seq, overview: Option<&Overview>) {
-    let strands =
-        || overview.into_iter().flat_map(|overview| &overview.strands).map(|strand| &strand.extent);
+    let tracks =
+        || overview.into_iter().flat_map(|overview| &overview.tracks).map(|track| &track.extent);
     let is_covered =
-        |source| strands().any(|extent| extent.id.source == source && extent.seqs().start < size);
+        |source| tracks().any(|extent| extent.id.source == source && extent.seqs().start < size);
     proof.superseded =
-        strands().any(|e| e.is_conversation() && e.seqs().start >= size && is_covered(e.id.source));
+        tracks().any(|e| e.is_conversation() && e.seqs().start >= size && is_covered(e.id.source));
     proof.covered = Some(size);
 }

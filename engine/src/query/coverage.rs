@@ -58,11 +58,11 @@ impl Coverage {
         self.masked_records += overview.masked_records();
         self.damaged |= overview.damaged;
         self.latest = self.latest.max(overview.updated_at());
-        for strand in overview.in_view(None).into_iter().map(|at| &overview.strands[at]) {
-            if strand.extent.is_conversation() {
-                self.unreadable_lines += strand.tally.unreadable + u64::from(strand.tally.unclosed);
-                self.unknown_lines += strand.tally.unknown;
-                self.unknown_calls += strand.unknown_calls;
+        for track in overview.in_view(None).into_iter().map(|at| &overview.tracks[at]) {
+            if track.extent.is_conversation() {
+                self.unreadable_lines += track.tally.unreadable + u64::from(track.tally.unclosed);
+                self.unknown_lines += track.tally.unknown;
+                self.unknown_calls += track.unknown_calls;
             }
         }
     }
@@ -70,7 +70,7 @@ impl Coverage {
 
 impl Overview {
     fn updated_at(&self) -> Option<Timestamp> {
-        self.strands.iter().filter_map(|strand| strand.facts.updated_at).max()
+        self.tracks.iter().filter_map(|track| track.facts.updated_at).max()
     }
 }
 

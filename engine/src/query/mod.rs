@@ -1,8 +1,8 @@
 //! What every question about the store shares: one filter, and the sessions that pass it.
 
+mod actions;
 mod coverage;
 mod dates;
-mod deeds;
 mod filter;
 mod projects;
 mod spelling;
@@ -10,11 +10,11 @@ mod spelling;
 use std::collections::BTreeSet;
 
 use turnseal_core::SessionId;
-use turnseal_projections::Deeds;
+use turnseal_projections::Actions;
 
+pub(crate) use self::actions::{AnyAction, merge_by_time};
 pub use self::coverage::Coverage;
 pub use self::dates::{InvalidPeriod, parse_period};
-pub(crate) use self::deeds::{Deed, merge_by_time};
 pub use self::filter::Filter;
 pub(crate) use self::projects::Projects;
 use crate::model::{ActivityIndex, Catalog, Relations};
@@ -106,8 +106,8 @@ impl Scope {
             let mut indexes = catalog.parts_of::<ActivityIndex>(&ids).await?.into_iter();
             sessions.retain(|session| {
                 let cwd = session.cwd.as_deref().unwrap_or("");
-                let mut strands = indexes.next().into_iter().flat_map(|index| index.0);
-                strands.any(|Deeds { commands, edits, others, .. }| {
+                let mut tracks = indexes.next().into_iter().flat_map(|index| index.0);
+                tracks.any(|Actions { commands, edits, others, .. }| {
                     edits.iter().any(|edit| edit.passes(filter, cwd))
                         || others.iter().any(|other| other.passes(filter, cwd))
                         || commands.iter().any(|run| run.passes(filter, cwd))

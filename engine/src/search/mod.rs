@@ -44,7 +44,7 @@ pub struct Hit {
     digest: u64,
 }
 
-/// A session with the turns of each strand that its filters let through.
+/// A session with the turns of each track that its filters let through.
 struct Job {
     session: Session,
     turns: Vec<BTreeSet<u32>>,
@@ -161,12 +161,12 @@ impl Job {
         let id = self.session.summary().id.clone();
         let open = |view| recorder.session_in(id.as_str(), view);
         let (mut hits, is_damaged) = self.scan(&self.session, pattern).await?;
-        let strands = self.session.overview.strands.iter().zip(&self.turns).enumerate();
-        let older = strands.filter(|(at, (strand, turns))| {
-            strand.extent.is_conversation() && !turns.is_empty() && !self.session.view.contains(at)
+        let tracks = self.session.overview.tracks.iter().zip(&self.turns).enumerate();
+        let older = tracks.filter(|(at, (track, turns))| {
+            track.extent.is_conversation() && !turns.is_empty() && !self.session.view.contains(at)
         });
         for generation in
-            older.map(|(_, (strand, _))| strand.extent.id.generation).collect::<BTreeSet<_>>()
+            older.map(|(_, (track, _))| track.extent.id.generation).collect::<BTreeSet<_>>()
         {
             let version = open(View { generation: Some(generation), ..View::default() }).await?;
             let known: HashSet<_> = hits.iter().map(Hit::identity).collect();
@@ -185,9 +185,9 @@ impl Job {
 
     async fn scan(&self, session: &Session, pattern: &Pattern) -> Result<(Vec<Hit>, bool)> {
         let sides = self.side_files(session, pattern).await?;
-        let is_wanted = |(strand, turn): TurnPlace| {
+        let is_wanted = |(track, turn): TurnPlace| {
             !sides.is_empty()
-                || self.turns.get(strand).is_none_or(|turns| turns.contains(&(turn as u32)))
+                || self.turns.get(track).is_none_or(|turns| turns.contains(&(turn as u32)))
         };
         let (mut hits, mut is_damaged) = (Vec::new(), false);
         for positions in session.positions(is_wanted).chunks(BATCH_TURNS) {
@@ -212,7 +212,7 @@ impl Job {
             .iter()
             .filter(|at| self.turns.get(**at).is_some_and(|turns| !turns.is_empty()))
         {
-            let extent = &session.overview.strands[*at].extent;
+            let extent = &session.overview.tracks[*at].extent;
             let Some(source) =
                 extent.source.as_ref().filter(|source| source.role == SourceRole::Side)
             else {

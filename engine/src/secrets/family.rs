@@ -36,7 +36,7 @@ fn links<'a>(
 ) -> Result<HashMap<&'a str, Vec<&'a str>>> {
     let mut links = HashMap::<_, Vec<_>>::new();
     for (id, (_, overview)) in &catalog.sessions {
-        let facts = overview.strands.iter().map(|strand| &strand.facts);
+        let facts = overview.tracks.iter().map(|track| &track.facts);
         let named = facts.flat_map(|facts| [&facts.parent, &facts.forked_from]).flatten();
         let copied = relations.get(id).into_iter().flat_map(|relation| &relation.copied_from);
         let relatives = named.chain(copied).map(SessionId::as_str).chain([&*catalog.log(id)?.name]);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use turnseal_secrets::{Barred, Find, Finder, Rules};
+use turnseal_secrets::{Find, Finder, Fingerprints, Rules};
 
 use super::{echoes, masked_by};
 use crate::model::digest;
@@ -23,13 +23,13 @@ pub(super) struct Known {
 /// What finds a family's secrets.
 #[derive(Default)]
 pub(crate) struct Repeats {
-    distinctive: Option<Barred>,
+    distinctive: Option<Fingerprints>,
     weak: Option<Rules>,
 }
 
 impl Repeats {
     pub(crate) fn finders(&self) -> impl Iterator<Item = Finder<'_>> {
-        self.distinctive.iter().map(Finder::Barred).chain(self.weak.iter().map(Finder::Rules))
+        self.distinctive.iter().map(Finder::Fingerprints).chain(self.weak.iter().map(Finder::Rules))
     }
 }
 
@@ -51,7 +51,7 @@ impl Known {
         let encoded = String::from_utf8_lossy(text);
         let is_encoded = |secret: &Vec<u8>| {
             let forms = echoes(std::slice::from_ref(secret));
-            masked_by(&encoded, forms.iter().map(Finder::Barred).collect()) != encoded
+            masked_by(&encoded, forms.iter().map(Finder::Fingerprints).collect()) != encoded
         };
         let mut all = self.distinctive.iter().chain(&self.weak);
         let of_encoded = || Some(all.find(|(secret, _)| is_encoded(secret))?.1);
@@ -73,8 +73,8 @@ impl Known {
 
     pub(super) fn repeats(&self) -> Repeats {
         let weak = Vec::from_iter(self.weak.keys().cloned());
-        let barred = (!self.is_empty()).then(|| Barred::with_encoded(&self.texts(), &weak));
-        let distinctive = barred.filter(|barred| !barred.is_empty());
+        let blocked = (!self.is_empty()).then(|| Fingerprints::with_encoded(&self.texts(), &weak));
+        let distinctive = blocked.filter(|blocked| !blocked.is_empty());
         Repeats { distinctive, weak: Rules::where_passwords(&weak) }
     }
 }

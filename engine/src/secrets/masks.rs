@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use turnseal_core::{Address, LogId, Record, Seq, SessionId};
 use turnseal_log::Damage;
-use turnseal_secrets::{Barred, Find, Finder, Rules, Scan};
+use turnseal_secrets::{Find, Finder, Fingerprints, Rules, Scan};
 
 use super::family::families;
 use super::known::{Known, Repeats};
@@ -31,7 +31,7 @@ pub(crate) struct Masks {
 struct LogMasks {
     pass: Pass,
     known: Arc<Known>,
-    remembered: Option<Arc<Barred>>,
+    remembered: Option<Arc<Fingerprints>>,
     lost: Vec<Damage>,
 }
 
@@ -56,7 +56,7 @@ impl Recorder {
         Masks::of(search, logs.iter()).await
     }
 
-    /// Like [`Recorder::masks`], for sessions as a catalogue has them.
+    /// Like [`Recorder::masks`], for sessions as a catalog has them.
     pub(crate) async fn masks_in(
         &self,
         catalog: &Catalog,
@@ -137,7 +137,7 @@ impl Masks {
         records.ensure_whole().map(|()| scan)
     }
 
-    /// Takes in a log's records up to `size`, without a look at the catalogue. It returns false, and
+    /// Takes in a log's records up to `size`, without a look at the catalog. It returns false, and
     /// is of no further use, if a relative has grown or the family has a new secret.
     pub(super) async fn extend(&mut self, log: &LogId, size: Seq) -> Result<bool> {
         for relative in self.families.iter().flatten().filter(|relative| relative.log != *log) {
@@ -150,7 +150,7 @@ impl Masks {
         };
         let (repeats, mut records) = (known.repeats(), self.recorder.records_of(log));
         let mut finders = vec![Finder::Rules(&self.rules)];
-        finders.extend(repeats.finders().chain(remembered.as_deref().map(Finder::Barred)));
+        finders.extend(repeats.finders().chain(remembered.as_deref().map(Finder::Fingerprints)));
         pass.extend(&mut records, size, finders).await?;
         let mut by_rules =
             pass.finds().filter(|find| self.rules.names().any(|name| name == find.rule));

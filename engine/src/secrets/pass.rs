@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Record, Seq, StrandId};
+use turnseal_core::{Record, Seq, TrackId};
 use turnseal_secrets::{Find, Finder, Scan, Scanner};
 
 use super::Patch;
@@ -14,15 +14,15 @@ use crate::records::Records;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Pass {
     pub(super) size: Seq,
-    /// For each strand, the first record whose text a later one could continue.
-    open_from: BTreeMap<StrandId, Seq>,
+    /// For each track, the first record whose text a later one could continue.
+    open_from: BTreeMap<TrackId, Seq>,
     pub(super) holders: BTreeMap<Seq, Holder>,
 }
 
 /// A record that holds a secret, or a part of one.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Holder {
-    strand: StrandId,
+    track: TrackId,
     pub(super) patch: Patch,
     /// Those that begin in it.
     pub(super) finds: Vec<Find>,
@@ -33,7 +33,7 @@ impl Pass {
         self.holders.values().flat_map(|holder| &holder.finds)
     }
 
-    /// Searches on up to `size`. Text that was open in a strand that has grown is searched again.
+    /// Searches on up to `size`. Text that was open in a track that has grown is searched again.
     pub(super) async fn extend(
         &mut self,
         records: &mut Records,
@@ -41,16 +41,16 @@ impl Pass {
         finders: Vec<Finder<'_>>,
     ) -> Result<()> {
         let restarts = self.restarts(records, size).await?;
-        let is_due = |seq: Seq, strand: StrandId| {
-            seq >= restarts.get(&strand).copied().unwrap_or(Seq::MAX).min(self.size)
+        let is_due = |seq: Seq, track: TrackId| {
+            seq >= restarts.get(&track).copied().unwrap_or(Seq::MAX).min(self.size)
         };
-        self.holders.retain(|seq, holder| !is_due(*seq, holder.strand));
+        self.holders.retain(|seq, holder| !is_due(*seq, holder.track));
         let first = restarts.values().copied().min().unwrap_or(self.size);
         let mut scanner = Scanner::new(finders);
         let feed = |seq, record: &Record| {
-            if is_due(seq, record.strand) {
+            if is_due(seq, record.track) {
                 scanner.feed(seq, record);
-                let open_from = self.open_from.entry(record.strand).or_insert(seq);
+                let open_from = self.open_from.entry(record.track).or_insert(seq);
                 *open_from = fresh_start(&scanner, seq, record).unwrap_or(*open_from);
             }
         };
@@ -59,12 +59,12 @@ impl Pass {
         self.take(scanner.finish(), records).await
     }
 
-    /// Where each known strand that has grown is searched from. An amendment voids the whole pass.
+    /// Where each known track that has grown is searched from. An amendment voids the whole pass.
     async fn restarts(
         &mut self,
         records: &mut Records,
         size: Seq,
-    ) -> Result<BTreeMap<StrandId, Seq>> {
+    ) -> Result<BTreeMap<TrackId, Seq>> {
         let (mut restarts, mut seqs) = (BTreeMap::new(), self.size..size);
         while self.size > 0
             && let Some(stretch) = records.next(&mut seqs).await?
@@ -73,8 +73,8 @@ impl Pass {
                 *self = Self::default();
                 return Ok(BTreeMap::new());
             }
-            for (_, Record { strand, .. }) in stretch.iter() {
-                restarts.extend(self.open_from.get(strand).map(|from| (*strand, *from)));
+            for (_, Record { track, .. }) in stretch.iter() {
+                restarts.extend(self.open_from.get(track).map(|from| (*track, *from)));
             }
         }
         Ok(restarts)
@@ -86,8 +86,7 @@ impl Pass {
             let hold = |_, record: &Record| {
                 let masked = scan.masked.get(&seq).unwrap_or(&record.payload);
                 let patch = Patch::between(&record.payload, masked);
-                self.holders
-                    .insert(seq, Holder { strand: record.strand, patch, finds: Vec::new() });
+                self.holders.insert(seq, Holder { track: record.track, patch, finds: Vec::new() });
             };
             records.each(seq..seq + 1, hold).await?;
         }
@@ -100,12 +99,12 @@ impl Pass {
     }
 }
 
-/// Where a new scanner could take over this record's strand, if the record makes such a place.
+/// Where a new scanner could take over this record's track, if the record makes such a place.
 /// Typed deltas are told apart by their turn, so there it must see the turn begin.
 fn fresh_start(scanner: &Scanner, seq: Seq, record: &Record) -> Option<Seq> {
-    if scanner.is_within_text(record.strand) {
+    if scanner.is_within_text(record.track) {
         None
-    } else if record.strand == StrandId::TYPED {
+    } else if record.track == TrackId::TYPED {
         record.payload.starts_with(br#"{"type":"turn_started""#).then_some(seq)
     } else {
         Some(seq + 1)

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Event, LogId, Record, Seq};
 use turnseal_log::{Append, SigningKey};
-use turnseal_secrets::{Bar, Barred};
+use turnseal_secrets::{Fingerprint, Fingerprints};
 
 use super::BUILTIN;
 use crate::recorder::{now, storable};
@@ -19,7 +19,8 @@ const LOG: &str = "/known";
 #[derive(Serialize, Deserialize)]
 struct Entry {
     sessions: Vec<String>,
-    bars: Vec<Bar>,
+    #[serde(rename = "bars")]
+    fingerprints: Vec<Fingerprint>,
 }
 
 /// All that a store remembers. Without its key, that is nothing.
@@ -28,11 +29,11 @@ pub(crate) struct Remembered {
     /// How much of their log they come from.
     size: Seq,
     key: Option<SigningKey>,
-    bars: HashMap<String, BTreeSet<Bar>>,
+    fingerprints: HashMap<String, BTreeSet<Fingerprint>>,
 }
 
-fn no_texts(key: &SigningKey) -> Barred {
-    Barred::new(key.derive("known secret"))
+fn no_texts(key: &SigningKey) -> Fingerprints {
+    Fingerprints::new(key.derive("known secret"))
 }
 
 impl Remembered {
@@ -45,10 +46,13 @@ impl Remembered {
         all.key = recorder.existing_key().ok().flatten();
         let take = |_, record: &Record| {
             if let Ok(Event::Custom { data, .. }) = serde_json::from_slice(&record.payload)
-                && let Ok(Entry { sessions, bars }) = serde_json::from_value(data)
+                && let Ok(Entry { sessions, fingerprints }) = serde_json::from_value(data)
             {
                 for session in sessions {
-                    all.bars.entry(session).or_default().extend(bars.iter().cloned());
+                    all.fingerprints
+                        .entry(session)
+                        .or_default()
+                        .extend(fingerprints.iter().cloned());
                 }
             }
         };
@@ -64,23 +68,27 @@ impl Remembered {
     pub(crate) fn of<'a>(
         &self,
         sessions: impl IntoIterator<Item = &'a str>,
-    ) -> Option<(Barred, u64)> {
-        let bars = sessions.into_iter().filter_map(|session| self.bars.get(session)).flatten();
-        let bars = BTreeSet::from_iter(bars);
-        let mut barred = no_texts(self.key.as_ref().filter(|_| !bars.is_empty())?);
-        bars.iter().for_each(|bar| barred.insert((*bar).clone()));
-        let described = serde_json::to_vec(&bars).unwrap_or_default();
-        Some((barred, xxhash_rust::xxh3::xxh3_64(&described)))
+    ) -> Option<(Fingerprints, u64)> {
+        let fingerprints =
+            sessions.into_iter().filter_map(|session| self.fingerprints.get(session)).flatten();
+        let fingerprints = BTreeSet::from_iter(fingerprints);
+        let mut blocked = no_texts(self.key.as_ref().filter(|_| !fingerprints.is_empty())?);
+        fingerprints.iter().for_each(|fingerprint| blocked.insert((*fingerprint).clone()));
+        let described = serde_json::to_vec(&fingerprints).unwrap_or_default();
+        Some((blocked, xxhash_rust::xxh3::xxh3_64(&described)))
     }
 
     /// Whether it has this text for each of these sessions.
     pub(crate) fn has(&self, sessions: &[String], text: &[u8]) -> bool {
-        let Some(bar) = self.key.as_ref().and_then(|key| no_texts(key).bar(text)) else {
+        let Some(fingerprint) = self.key.as_ref().and_then(|key| no_texts(key).fingerprint(text))
+        else {
             return false;
         };
-        sessions
-            .iter()
-            .all(|session| self.bars.get(session).is_some_and(|bars| bars.contains(&bar)))
+        sessions.iter().all(|session| {
+            self.fingerprints
+                .get(session)
+                .is_some_and(|fingerprints| fingerprints.contains(&fingerprint))
+        })
     }
 }
 
@@ -91,23 +99,25 @@ impl Recorder {
             return Ok(());
         }
         let Some(key) = self.key_if_here().await? else { return Ok(()) };
-        let barred = no_texts(&key);
-        let entry =
-            Entry { sessions, bars: texts.iter().flat_map(|text| barred.bars(text)).collect() };
+        let blocked = no_texts(&key);
+        let entry = Entry {
+            sessions,
+            fingerprints: texts.iter().flat_map(|text| blocked.fingerprints(text)).collect(),
+        };
         let (name, data) = ("known".to_owned(), serde_json::to_value(entry).unwrap_or_default());
         let record = storable(now(), &Event::Custom { name, data })?;
         self.write(Append::new(LOG, vec![record])).await.map(drop)
     }
 
-    /// Before an erasure in these logs: remembers their families' secrets, except those in `barred`.
-    pub(crate) async fn remember_secrets(&self, logs: &[LogId], barred: &[Vec<u8>]) -> Result<()> {
+    /// Before an erasure in these logs: remembers their families' secrets, except those in `blocked`.
+    pub(crate) async fn remember_secrets(&self, logs: &[LogId], blocked: &[Vec<u8>]) -> Result<()> {
         if logs.is_empty() || !self.can_sign() {
             return Ok(());
         }
         let masks = self.masks(logs, self.masking.as_deref().unwrap_or(&BUILTIN)).await?;
         let remembered = Remembered::load(self).await?;
         for (sessions, mut texts) in masks.by_family() {
-            texts.retain(|text| !barred.contains(text) && !remembered.has(&sessions, text));
+            texts.retain(|text| !blocked.contains(text) && !remembered.has(&sessions, text));
             self.remember(sessions, &texts).await?;
         }
         Ok(())

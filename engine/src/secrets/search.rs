@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{LogId, Seq};
-use turnseal_log::{Damage, companion};
-use turnseal_secrets::{Barred, Finder, Rules};
+use turnseal_log::{Damage, amendment_log};
+use turnseal_secrets::{Finder, Fingerprints, Rules};
 
 use super::known::Known;
 use super::pass::Pass;
@@ -39,7 +39,7 @@ pub(super) struct Searched {
     pub(super) lost: Vec<Damage>,
     /// The secrets that the store remembers of its family.
     #[serde(skip)]
-    pub(super) remembered: Option<Arc<Barred>>,
+    pub(super) remembered: Option<Arc<Fingerprints>>,
     /// Of all that the row depends on, besides the log.
     #[serde(skip)]
     stamp: u64,
@@ -118,7 +118,7 @@ impl Search {
             // What is remembered and turns up is among the family's secrets in the second pass.
             let remembered = searched.remembered.clone().filter(|_| known.is_none());
             let finders = [Finder::Rules(&rules)].into_iter().chain(repeats.finders());
-            let finders = finders.chain(remembered.as_deref().map(Finder::Barred));
+            let finders = finders.chain(remembered.as_deref().map(Finder::Fingerprints));
             let pass =
                 if known.is_some() { &mut searched.with_repeats } else { &mut searched.by_rules };
             pass.extend(&mut records, target.size, finders.collect()).await?;
@@ -160,7 +160,7 @@ impl Recorder {
     pub(crate) async fn amended_here(&self, log: &LogId) -> Result<Seq> {
         match log.origin == self.store.origin() {
             true => Ok(0),
-            false => self.size(&companion(log)).await,
+            false => self.size(&amendment_log(log)).await,
         }
     }
 

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use turnseal_core::{LogId, Record, Seq, SessionId, SourceRole};
 use turnseal_projections::{Projection, TurnHead, TurnOrder};
 
-pub use self::events::{Events, StrandEntry};
+pub use self::events::{Events, TrackEntry};
 pub use self::native::NativeBytes;
 pub(crate) use self::native::{Comparison, is_record_of};
 use self::turns::Index;
 pub use self::turns::Page;
-use crate::model::{Catalog, Fold, Model, Overview, StrandTurns, TurnIndex};
+use crate::model::{Catalog, Fold, Model, Overview, TrackTurns, TurnIndex};
 use crate::query::Scope;
 use crate::records::{Overlay, Records};
 use crate::views::Focus;
@@ -30,7 +30,7 @@ pub struct View {
     /// Of each file that was rewritten, the last generation to take in.
     pub generation: Option<u32>,
     /// Whether to read a turn from a recording, which has its deltas, rather than from a transcript.
-    pub prefers_live: bool,
+    pub prefers_recording: bool,
 }
 
 /// A session as it was when it was opened. It holds no lock.
@@ -41,7 +41,7 @@ pub struct Session {
     summary: SessionSummary,
     pub(crate) overview: Overview,
     index: Arc<Index>,
-    /// The positions of the strands in view.
+    /// The positions of the tracks in view.
     pub(crate) view: Vec<usize>,
     order: TurnOrder,
     subagents: Vec<SessionId>,
@@ -79,7 +79,7 @@ impl Recorder {
         let subagents = catalog.subagents(&id);
         if let Some(generation) = view.generation
             && !overview
-                .strands
+                .tracks
                 .iter()
                 .any(|s| s.extent.id.generation == generation && generation > 0)
         {
@@ -91,8 +91,8 @@ impl Recorder {
         let (log, at) =
             (catalog.log(&id)?.clone(), view.at.filter(|at| at.saturating_add(1) < size));
         let relation = relations.remove(&id).filter(|_| at.is_none()).unwrap_or_default();
-        // Which carrier a turn is read from depends on the view.
-        let is_other = overview.is_merged && (view.prefers_live || view.generation.is_some());
+        // Which channel a turn is read from depends on the view.
+        let is_other = overview.is_merged && (view.prefers_recording || view.generation.is_some());
         let mut cached: Option<TurnIndex> = None;
         if at.is_none() && !is_other {
             cached = Some(catalog.part(&id).await?);
@@ -117,13 +117,12 @@ impl Recorder {
                 )
             }
         };
-        let is_open =
-            index.strands.iter().flat_map(|strand| &strand.heads).any(TurnHead::is_running);
+        let is_open = index.tracks.iter().flat_map(|track| &track.heads).any(TurnHead::is_running);
         if at.is_none() && is_open && self.seems_deserted(&log, size, &overview).await? {
             index
-                .strands
+                .tracks
                 .iter_mut()
-                .flat_map(|strand| &mut strand.heads)
+                .flat_map(|track| &mut track.heads)
                 .for_each(TurnHead::interrupt);
         }
         let mut summary = SessionSummary::new(&id, size, &overview, view.generation, &relation);
@@ -157,7 +156,7 @@ impl Recorder {
 }
 
 impl Scope {
-    /// Opens these of its sessions, which are in order, without the cost of another catalogue.
+    /// Opens these of its sessions, which are in order, without the cost of another catalog.
     pub(crate) async fn open(
         &self,
         recorder: &Recorder,
@@ -166,7 +165,7 @@ impl Scope {
         let catalog = &self.catalog;
         let open = |(id, mut index): (&&SessionId, TurnIndex)| {
             if catalog.deserted.contains(id) {
-                let heads = index.strands.iter_mut().flat_map(|strand| &mut strand.heads);
+                let heads = index.tracks.iter_mut().flat_map(|track| &mut track.heads);
                 heads.for_each(TurnHead::interrupt);
             }
             let summary = self.get(id).ok_or_else(|| Error::NoSuchSession(id.to_string()))?.clone();
@@ -194,22 +193,22 @@ impl Session {
     ) -> Self {
         let view = overview.in_view(view.generation);
         let is_transcript = |at: &usize| {
-            *at < index.strands.len() && overview.strands[*at].role() == SourceRole::Transcript
+            *at < index.tracks.len() && overview.tracks[*at].role() == SourceRole::Transcript
         };
         let conversations: Vec<usize> = view.iter().copied().filter(is_transcript).collect();
         for (rank, position) in conversations.iter().enumerate() {
-            if let Some(continues) = &overview.strands[*position].continues {
+            if let Some(continues) = &overview.tracks[*position].continues {
                 conversations[..rank]
                     .iter()
-                    .for_each(|earlier| undo_from(&mut index.strands[*earlier], continues.ordinal));
+                    .for_each(|earlier| undo_from(&mut index.tracks[*earlier], continues.ordinal));
             }
         }
         let (ranks, turns): (Vec<_>, _) = index.shown(&overview, &view).into_iter().unzip();
-        let strands = overview.strands.iter().zip(index.strands);
-        let strands = strands
-            .map(|(strand, turns)| (strand.extent.id, strand.extent.seqs().end, turns))
+        let tracks = overview.tracks.iter().zip(index.tracks);
+        let tracks = tracks
+            .map(|(track, turns)| (track.extent.id, track.extent.seqs().end, turns))
             .collect();
-        let index = Arc::new(Index { strands, turns });
+        let index = Arc::new(Index { tracks, turns });
         let heads = ranks.into_iter().zip(index.turns.iter().map(|shown| index.head(shown.turn)));
         let order = TurnOrder::new(summary.id.as_str(), summary.records, heads);
         let (overlay, subagents) = Default::default();
@@ -244,7 +243,7 @@ impl Session {
     pub async fn is_current(&self) -> Result<bool> {
         let mut amendments = 0;
         if self.log.origin != self.recorder.store.origin() {
-            amendments = self.recorder.size(&turnseal_log::companion(&self.log)).await?;
+            amendments = self.recorder.size(&turnseal_log::amendment_log(&self.log)).await?;
         }
         Ok(amendments == self.overview.amended_here
             && self.recorder.store.size(&self.log).await? == self.summary.records)
@@ -286,9 +285,9 @@ impl Session {
 }
 
 /// A later file takes over at `ordinal`, so this one's turns from there on were reverted.
-fn undo_from(strand: &mut StrandTurns, ordinal: u64) {
-    if let Some((_, first)) = strand.ordinals.iter().find(|(starts_at, _)| *starts_at >= ordinal) {
-        strand
+fn undo_from(track: &mut TrackTurns, ordinal: u64) {
+    if let Some((_, first)) = track.ordinals.iter().find(|(starts_at, _)| *starts_at >= ordinal) {
+        track
             .heads
             .iter_mut()
             .skip_while(|head| head.id != *first)

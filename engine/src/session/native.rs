@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::{Fate, Record, RecordKind, Seq, StrandId, path};
+use turnseal_core::{Fate, Record, RecordKind, Seq, TrackId, path};
 
 use turnseal_formats::Format;
 use turnseal_secrets::stands_for;
@@ -18,7 +18,7 @@ use crate::{Error, Result};
 /// One version of a file, byte for byte, a chunk at a time.
 pub struct NativeBytes {
     records: Records,
-    strand: StrandId,
+    track: TrackId,
     runs: VecDeque<Range<Seq>>,
     masked: u64,
     may_be_cut: bool,
@@ -37,13 +37,13 @@ pub(crate) enum Comparison {
 
 impl Session {
     /// One of the files in view: `source` is its number, path or name. Without it, the latest
-    /// file of the foremost carrier. Of a recording it is what the agent wrote.
+    /// file of the foremost channel. Of a recording it is what the agent wrote.
     pub fn native(&self, source: Option<&str>) -> Result<NativeBytes> {
         let extents = self
             .view
             .iter()
             .filter(|at| !self.overview.is_superseded(**at) || self.view.len() == 1);
-        let extents = extents.map(|at| &self.overview.strands[*at].extent).rev();
+        let extents = extents.map(|at| &self.overview.tracks[*at].extent).rev();
         let found = extents.filter(|extent| match (&extent.source, source) {
             (Some(file), None) => file.role.is_conversation(),
             (Some(file), Some(wanted)) => {
@@ -78,7 +78,7 @@ impl NativeBytes {
         let runs = extent.runs.clone().into();
         Self {
             records,
-            strand: extent.id,
+            track: extent.id,
             runs,
             masked: extent.masked,
             may_be_cut: false,
@@ -113,8 +113,7 @@ impl NativeBytes {
         while let Some(run) = self.runs.front_mut() {
             if let Some(stretch) = self.records.next(run).await? {
                 let records = stretch.iter().map(|(_, record)| record);
-                let own =
-                    records.filter(|r| r.strand == self.strand && r.kind == RecordKind::NATIVE);
+                let own = records.filter(|r| r.track == self.track && r.kind == RecordKind::NATIVE);
                 return Ok(Some(own.cloned().collect()));
             }
             self.runs.pop_front();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
-use turnseal_core::{Address, Entry, Seq, StrandId};
+use turnseal_core::{Address, Entry, Seq, TrackId};
 use turnseal_formats::Decoder;
 use turnseal_log::Damage;
 use turnseal_projections::{
@@ -12,7 +12,7 @@ use turnseal_projections::{
 
 use super::Session;
 use crate::Result;
-use crate::model::{Shown, StrandTurns};
+use crate::model::{Shown, TrackTurns};
 use crate::parallel::{cores, parallel};
 use crate::records::Records;
 
@@ -30,12 +30,12 @@ pub struct Page {
 
 /// Where the turns in view lie.
 pub(super) struct Index {
-    /// Each strand's id, the end of its records, and its turns.
-    pub(super) strands: Vec<(StrandId, Seq, StrandTurns)>,
+    /// Each track's id, the end of its records, and its turns.
+    pub(super) tracks: Vec<(TrackId, Seq, TrackTurns)>,
     pub(super) turns: Vec<Shown>,
 }
 
-/// Stretches of one strand, each with the turn whose events it holds, sorted by address.
+/// Stretches of one track, each with the turn whose events it holds, sorted by address.
 type Runs = Vec<(RangeInclusive<Address>, usize)>;
 
 /// The positions of some turns, each with the stretches to read.
@@ -60,8 +60,8 @@ impl Session {
     pub(crate) fn positions(&self, is_wanted: impl Fn(TurnPlace) -> bool) -> Vec<usize> {
         let mut all = self.order.all();
         all.retain(|at| {
-            let Shown { turn, loans, .. } = &self.index.turns[*at];
-            is_wanted(*turn) || loans.iter().any(|(lender, _)| is_wanted(*lender))
+            let Shown { turn, supplements, .. } = &self.index.turns[*at];
+            is_wanted(*turn) || supplements.iter().any(|(donor, _)| is_wanted(*donor))
         });
         all
     }
@@ -133,21 +133,21 @@ impl Session {
     /// Gives a turn's stretches, widened so that an event that belongs to no turn is read with the
     /// one that follows it, or else with the last.
     pub(super) fn wide_runs(&self) -> impl Fn(usize) -> Vec<RangeInclusive<Address>> {
-        let ends = |(_, _, turns): &(_, _, StrandTurns)| {
+        let ends = |(_, _, turns): &(_, _, TrackTurns)| {
             let runs = turns.heads.iter().flat_map(|head| &head.runs);
             runs.map(|run| *run.end()).collect::<BTreeSet<_>>()
         };
-        let ends: Vec<_> = self.index.strands.iter().map(ends).collect();
+        let ends: Vec<_> = self.index.tracks.iter().map(ends).collect();
         move |position| {
-            let place @ (strand, _) = self.index.turns[position].turn;
-            let seqs = self.overview.strands[strand].extent.seqs();
+            let place @ (track, _) = self.index.turns[position].turn;
+            let seqs = self.overview.tracks[track].extent.seqs();
             let first = Address { seq: seqs.start, index: 0 };
             let last = Address { seq: seqs.end.saturating_sub(1), index: u32::MAX };
             let widened = |run: &RangeInclusive<Address>| {
-                let before = ends[strand].range(..run.start()).next_back();
+                let before = ends[track].range(..run.start()).next_back();
                 let start = before
                     .map_or(first, |end| Address { index: end.index.saturating_add(1), ..*end });
-                start..=if ends[strand].last() == Some(run.end()) { last } else { *run.end() }
+                start..=if ends[track].last() == Some(run.end()) { last } else { *run.end() }
             };
             self.index.head(place).runs.iter().map(widened).collect()
         }
@@ -179,28 +179,28 @@ impl Index {
         mut records: Records,
     ) -> Result<(Vec<P>, Vec<Damage>)> {
         let mut bodies = vec![P::default(); turns.len()];
-        let mut by_strand = BTreeMap::<usize, Runs>::new();
+        let mut by_track = BTreeMap::<usize, Runs>::new();
         for (body, (at, runs)) in turns.into_iter().enumerate() {
             let shown = &self.turns[at];
-            if shown.loans.is_empty() {
+            if shown.supplements.is_empty() {
                 let runs = runs.into_iter().map(|run| (run, body));
-                by_strand.entry(shown.turn.0).or_default().extend(runs);
+                by_track.entry(shown.turn.0).or_default().extend(runs);
             } else {
                 bodies[body] = P::fold(&self.entries(shown, &runs, &mut records).await?);
             }
         }
-        for (strand, runs) in by_strand {
-            self.decode(strand, runs, &mut records, |body, entry| bodies[body].apply(&entry))
+        for (track, runs) in by_track {
+            self.decode(track, runs, &mut records, |body, entry| bodies[body].apply(&entry))
                 .await?;
         }
         Ok((bodies, records.lost))
     }
 
-    pub(super) fn head(&self, (strand, turn): TurnPlace) -> &TurnHead {
-        &self.strands[strand].2.heads[turn]
+    pub(super) fn head(&self, (track, turn): TurnPlace) -> &TurnHead {
+        &self.tracks[track].2.heads[turn]
     }
 
-    /// The events in these stretches of a turn's strand, with what it borrows from its copies.
+    /// The events in these stretches of a turn's track, with what it borrows from its copies.
     pub(super) async fn entries(
         &self,
         shown: &Shown,
@@ -208,29 +208,31 @@ impl Index {
         records: &mut Records,
     ) -> Result<Vec<Entry>> {
         let mut own = self.collect(shown.turn.0, runs, records).await?;
-        for loans in shown.loans.chunk_by(|a, b| a.0 == b.0) {
-            let (place, head) = (loans[0].0, self.head(loans[0].0));
+        for supplements in shown.supplements.chunk_by(|a, b| a.0 == b.0) {
+            let (place, head) = (supplements[0].0, self.head(supplements[0].0));
             let copy = self.collect(place.0, &head.runs, records).await?;
-            loans.iter().for_each(|(_, loan)| loan.graft(&head.id, &copy, &mut own));
+            supplements
+                .iter()
+                .for_each(|(_, supplement)| supplement.graft(&head.id, &copy, &mut own));
         }
         Ok(own)
     }
 
     async fn collect(
         &self,
-        strand: usize,
+        track: usize,
         runs: &[RangeInclusive<Address>],
         records: &mut Records,
     ) -> Result<Vec<Entry>> {
         let (runs, mut entries) = (runs.iter().map(|run| (run.clone(), 0)).collect(), Vec::new());
-        self.decode(strand, runs, records, |_, entry| entries.push(entry)).await?;
+        self.decode(track, runs, records, |_, entry| entries.push(entry)).await?;
         Ok(entries)
     }
 
-    /// Decodes as little of a strand as gives every event in `runs`.
+    /// Decodes as little of a track as gives every event in `runs`.
     async fn decode(
         &self,
-        strand: usize,
+        track: usize,
         mut runs: Runs,
         records: &mut Records,
         mut take: impl FnMut(usize, Entry) + Send,
@@ -242,11 +244,11 @@ impl Index {
                 take(*turn, entry);
             }
         };
-        let ((id, end, _), mut entries) = (&self.strands[strand], Vec::new());
-        for (mut decoder, mut seqs) in self.passes(strand, &runs) {
+        let ((id, end, _), mut entries) = (&self.tracks[track], Vec::new());
+        for (mut decoder, mut seqs) in self.passes(track, &runs) {
             let reaches_end = seqs.end == *end;
             while let Some(stretch) = records.next(&mut seqs).await? {
-                for (seq, record) in stretch.iter().filter(|(_, record)| record.strand == *id) {
+                for (seq, record) in stretch.iter().filter(|(_, record)| record.track == *id) {
                     decoder.decode(seq, record, &mut entries);
                     entries.drain(..).for_each(&mut apply);
                 }
@@ -262,14 +264,14 @@ impl Index {
     /// The stretches of records to decode, each with the decoder as it was there.
     fn passes(
         &self,
-        strand: usize,
+        track: usize,
         runs: &Runs,
     ) -> impl Iterator<Item = (Decoder, Range<Seq>)> + Send {
-        let (id, _, StrandTurns { spans, .. }) = &self.strands[strand];
+        let (id, _, TrackTurns { spans, .. }) = &self.tracks[track];
         let mut passes: Vec<(Option<usize>, Range<Seq>)> = Vec::new();
         for (first, end) in runs.iter().map(|(run, _)| (run.start().seq, run.end().seq + 1)) {
             // A typed event needs nothing that came before it.
-            if *id == StrandId::TYPED {
+            if *id == TrackId::TYPED {
                 passes.push((None, first..end));
                 continue;
             }

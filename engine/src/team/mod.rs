@@ -2,7 +2,7 @@
 //! [`Recorder::pull`](crate::Recorder::pull), the witness that a store becomes for those who push to
 //! it, and the tokens of a server. `docs/team.md` describes them in use.
 
-mod bars;
+mod blocklist;
 mod peer;
 mod receive;
 #[cfg(feature = "remote")]
@@ -12,7 +12,7 @@ mod tokens;
 mod transfer;
 mod witness;
 
-pub use self::peer::{Claim, Fetched, HeldLog, Inventory, ParcelOutcome, Peer, Want};
+pub use self::peer::{Claim, Fetched, HeldLog, Inventory, Peer, SliceOutcome, Want};
 #[cfg(feature = "remote")]
 pub use self::remote::Remote;
 pub(crate) use self::stand_ins::StandIns;

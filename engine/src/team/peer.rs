@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 use turnseal_core::{LogId, Origin, Seq};
 use turnseal_log::{
-    Checkpoint, Error as StoreError, Holding, Parcel, Provenance, Prover, Receipt, holdings,
+    Checkpoint, Error as StoreError, Holding, LogSlice, Provenance, Prover, Receipt, holdings,
 };
 
 use super::receive::carried;
@@ -31,8 +31,8 @@ pub trait Peer: Send + Sync {
     /// The checkpoint with its countersignature, unless that contradicts one that it has seen.
     async fn witness(&self, claim: Claim) -> Result<Checkpoint>;
 
-    /// Takes in parcels, and answers for each.
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>>;
+    /// Takes in slices, and answers for each.
+    async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<SliceOutcome>>;
 
     /// Answers as many of the first wants as make one delivery, and at least one.
     async fn fetch(&self, wants: &[Want]) -> Result<Fetched>;
@@ -78,12 +78,12 @@ pub struct Claim {
     pub proof: Vec<String>,
 }
 
-/// What became of one parcel.
+/// What became of one slice.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum ParcelOutcome {
+pub enum SliceOutcome {
     /// The store has it all.
     Known,
     /// It is durable, and the log grew by this many records.
@@ -107,14 +107,14 @@ pub struct Want {
     pub from: Seq,
 }
 
-/// The answer to as many wants as it has parcels and failures.
+/// The answer to as many wants as it has slices and failures.
 #[derive(Default)]
 pub struct Fetched {
-    pub(super) parcels: Vec<Parcel>,
+    pub(super) slices: Vec<LogSlice>,
     pub(super) failed: Vec<RefusedSession>,
 }
 
-impl From<Receipt> for ParcelOutcome {
+impl From<Receipt> for SliceOutcome {
     fn from(receipt: Receipt) -> Self {
         match receipt {
             Receipt::Known => Self::Known,
@@ -126,10 +126,10 @@ impl From<Receipt> for ParcelOutcome {
 }
 
 impl Fetched {
-    /// One line of JSON with the failures, and then the parcels.
+    /// One line of JSON with the failures, and then the slices.
     pub fn encode(&self) -> Result<Vec<u8>> {
         let failed = serde_json::to_vec(&self.failed).unwrap_or_default();
-        Ok([&failed[..], b"\n", &Parcel::encode(&self.parcels)?].concat())
+        Ok([&failed[..], b"\n", &LogSlice::encode(&self.slices)?].concat())
     }
 
     /// Reads what [`Fetched::encode`] wrote.
@@ -138,12 +138,12 @@ impl Fetched {
         let invalid = |cause| StoreError::Invalid(format!("not an answer to a fetch: {cause}"));
         Ok(Self {
             failed: serde_json::from_slice(&line).map_err(invalid)?,
-            parcels: Parcel::decode(bytes)?,
+            slices: LogSlice::decode(bytes)?,
         })
     }
 
     pub(super) fn answered(&self) -> usize {
-        self.parcels.len() + self.failed.len()
+        self.slices.len() + self.failed.len()
     }
 }
 
@@ -165,16 +165,16 @@ impl Recorder {
                 let (recorder, stand_ins) = (self.clone(), stand_ins.clone());
                 let proof = proofs.get(&log).cloned();
                 packing.spawn(async move {
-                    let parcel =
-                        async { stand_ins.mask(recorder.parcel(&log, from, proof).await?).await };
-                    (parcel.await, log)
+                    let slice =
+                        async { stand_ins.mask(recorder.slice(&log, from, proof).await?).await };
+                    (slice.await, log)
                 });
             }
             while let Some(packed) = packing.join_next().await {
                 match packed.map_err(|_| Error::Worker)? {
-                    (Ok(parcel), _) => {
-                        bytes += parcel.bytes();
-                        fetched.parcels.push(parcel);
+                    (Ok(slice), _) => {
+                        bytes += slice.bytes();
+                        fetched.slices.push(slice);
                     }
                     (Err(error @ Error::Store(StoreError::Io { .. })), _) => return Err(error),
                     (Err(error), log) => {
@@ -190,10 +190,10 @@ impl Recorder {
     }
 
     /// The receiver relies on this store to have checked the amendments that it passes on.
-    async fn parcel(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<Parcel> {
-        let parcel = self.store.parcel(log, from, proof).await?;
-        if self.unsigned_among(carried(&parcel)).await?.is_empty() {
-            return Ok(parcel);
+    async fn slice(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<LogSlice> {
+        let slice = self.store.slice(log, from, proof).await?;
+        if self.unsigned_among(carried(&slice)).await?.is_empty() {
+            return Ok(slice);
         }
         let cause = "it has an erasure that the sender's key has neither signed nor accepted";
         Err(StoreError::Invalid(format!("{}: {cause}", log.name)).into())
@@ -218,8 +218,8 @@ impl Peer for Recorder {
         self.witness_for(None, claim).await
     }
 
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>> {
-        self.receive_from(None, parcels, &Rules::builtin()).await
+    async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<SliceOutcome>> {
+        self.receive_from(None, slices, &Rules::builtin()).await
     }
 
     async fn fetch(&self, wants: &[Want]) -> Result<Fetched> {

@@ -1,12 +1,12 @@
-//! Taking in other stores' parcels.
+//! Taking in other stores' slices.
 
 use std::collections::HashMap;
 
 use turnseal_core::{Amendment, Fate, SessionId};
-use turnseal_log::{Error as StoreError, Parcel, Receipt, VerifyingKey, signer};
+use turnseal_log::{Error as StoreError, LogSlice, Receipt, VerifyingKey, signer};
 
-use super::{Offence, ParcelOutcome, Pusher};
-use crate::bars::Bars;
+use super::{Offence, Pusher, SliceOutcome};
+use crate::blocklist::Blocklist;
 use crate::proof::StoredAmendment;
 use crate::{Error, Order, Recorder, Result, Rules};
 
@@ -20,13 +20,13 @@ impl Recorder {
     pub async fn receive_from(
         &self,
         pusher: Option<Pusher<'_>>,
-        parcels: Vec<Parcel>,
+        slices: Vec<LogSlice>,
         rules: &Rules,
-    ) -> Result<Vec<ParcelOutcome>> {
+    ) -> Result<Vec<SliceOutcome>> {
         let (mut outcomes, mut trusted, mut places) = (Vec::new(), Vec::new(), Vec::new());
         let mut verdicts = HashMap::new();
-        for parcel in parcels {
-            let ((checkpoint, key), log) = (parcel.provenance().signed()?, parcel.log().clone());
+        for slice in slices {
+            let ((checkpoint, key), log) = (slice.provenance().signed()?, slice.log().clone());
             let signer = (checkpoint.to_string(), key.to_string());
             if !verdicts.contains_key(&signer) {
                 verdicts.insert(signer.clone(), self.distrust(pusher, &checkpoint, &key).await?);
@@ -35,17 +35,17 @@ impl Recorder {
                 Some("it is no session".to_owned())
             } else if checkpoint.origin() != log.origin {
                 Some("its proof is another store's".to_owned())
-            } else if pusher.is_some() && !has_only_own_masks(&parcel, &key) {
+            } else if pusher.is_some() && !has_only_own_masks(&slice, &key) {
                 Some("its store did not sign the masks in it".to_owned())
             } else {
                 verdicts.get(&signer).cloned().flatten()
             };
-            outcomes.push(cause.as_ref().map_or(ParcelOutcome::Known, |cause| {
-                ParcelOutcome::Refused(format!("{}: {cause}", log.name))
+            outcomes.push(cause.as_ref().map_or(SliceOutcome::Known, |cause| {
+                SliceOutcome::Refused(format!("{}: {cause}", log.name))
             }));
             if cause.is_none() {
                 places.push((outcomes.len() - 1, log, checkpoint));
-                trusted.push(parcel);
+                trusted.push(slice);
             }
         }
         let receipts = self.take_in(trusted, rules).await?;
@@ -58,28 +58,27 @@ impl Recorder {
                     return Err(error.into());
                 }
                 receipt => receipt.map_or_else(
-                    |error| ParcelOutcome::Refused(error.to_string()),
-                    ParcelOutcome::from,
+                    |error| SliceOutcome::Refused(error.to_string()),
+                    SliceOutcome::from,
                 ),
             };
         }
         Ok(outcomes)
     }
 
-    /// Stores parcels whose sender is trusted. [`Receipt::Kept`] means that a request stays open.
+    /// Stores slices whose sender is trusted. [`Receipt::Kept`] means that a request stays open.
     pub(crate) async fn take_in(
         &self,
-        parcels: Vec<Parcel>,
+        slices: Vec<LogSlice>,
         rules: &Rules,
     ) -> Result<Vec<Result<Receipt, StoreError>>> {
-        let bars = Bars::load(self).await.map_err(|error| match error {
+        let blocklist = Blocklist::load(self).await.map_err(|error| match error {
             Error::KeyMissing(_) => StoreError::Invalid(NEEDS_KEY.to_owned()).into(),
             error => error,
         })?;
-        self.accept_carried(&parcels).await?;
-        let sent =
-            Vec::from_iter(parcels.iter().map(|parcel| (parcel.log().clone(), parcel.seqs())));
-        let mut receipts = self.store.receive(parcels).await?;
+        self.accept_carried(&slices).await?;
+        let sent = Vec::from_iter(slices.iter().map(|slice| (slice.log().clone(), slice.seqs())));
+        let mut receipts = self.store.receive(slices).await?;
         let (mut arrived, mut kept) = (Vec::new(), Vec::new());
         for ((log, seqs), receipt) in sent.iter().zip(&receipts) {
             if let Ok(Receipt::Taken(_) | Receipt::Kept(_)) = receipt {
@@ -87,9 +86,13 @@ impl Recorder {
             }
             kept.extend(matches!(receipt, Ok(Receipt::Kept(_))).then(|| log.clone()));
         }
-        // A redaction may have ended while the parcels were being written.
-        let bars = if bars.are_current(self).await? { bars } else { Bars::load(self).await? };
-        self.mask_barred(&bars, arrived).await?;
+        // A redaction may have ended while the slices were being written.
+        let blocklist = if blocklist.are_current(self).await? {
+            blocklist
+        } else {
+            Blocklist::load(self).await?
+        };
+        self.mask_blocked(&blocklist, arrived).await?;
         let open = self.accept_masked_secrets(&kept, rules).await?;
         for ((log, _), receipt) in sent.iter().zip(&mut receipts) {
             if let Ok(Receipt::Kept(grown)) = *receipt
@@ -106,8 +109,8 @@ impl Recorder {
 
     /// Signs for the amendments of the stores that these logs have passed through, whose keys this
     /// one does not know. The sender has checked them. None has effect on a record that is here.
-    async fn accept_carried(&self, parcels: &[Parcel]) -> Result<()> {
-        let foreign = parcels.iter().filter(|parcel| parcel.log().origin != self.store.origin());
+    async fn accept_carried(&self, slices: &[LogSlice]) -> Result<()> {
+        let foreign = slices.iter().filter(|slice| slice.log().origin != self.store.origin());
         let unknown = self.unsigned_among(foreign.flat_map(carried).collect()).await?;
         if !unknown.is_empty()
             && let Some(key) = self.key_if_here().await?
@@ -115,21 +118,21 @@ impl Recorder {
             let mut order = Order::by("turnseal");
             order.reason = Some("they came with their sessions from another store".to_owned());
             let ids = unknown.iter().map(StoredAmendment::id).collect();
-            self.accept_amendments(ids, order.unsigned_warrant(), &key).await?;
+            self.accept_amendments(ids, order.unsigned_sign_off(), &key).await?;
         }
         Ok(())
     }
 }
 
-/// The amendments that come with a parcel.
-pub(super) fn carried(parcel: &Parcel) -> Vec<StoredAmendment> {
-    StoredAmendment::in_companion(parcel.log(), &parcel.amendments().iter().collect())
+/// The amendments that come with a slice.
+pub(super) fn carried(slice: &LogSlice) -> Vec<StoredAmendment> {
+    StoredAmendment::in_amendment_log(slice.log(), &slice.amendments().iter().collect())
 }
 
 /// A store's own erasures lie in its logs, under its checkpoint. All that it adds is masks.
-fn has_only_own_masks(parcel: &Parcel, key: &VerifyingKey) -> bool {
-    parcel.amendments().iter().all(|record| {
+fn has_only_own_masks(slice: &LogSlice, key: &VerifyingKey) -> bool {
+    slice.amendments().iter().all(|record| {
         Amendment::of(record).is_some_and(|amendment| amendment.fate == Fate::MaskedInTransit)
-            && signer(parcel.log(), record).as_ref() == Some(key)
+            && signer(slice.log(), record).as_ref() == Some(key)
     })
 }

@@ -8,12 +8,12 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use turnseal_core::Origin;
-use turnseal_log::{Checkpoint, Parcel};
+use turnseal_log::{Checkpoint, LogSlice};
 use ureq::Agent;
 use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::{Claim, Fetched, Inventory, ParcelOutcome, Peer, Want};
+use super::{Claim, Fetched, Inventory, Peer, SliceOutcome, Want};
 use crate::{Error, Result};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(15);
@@ -92,7 +92,8 @@ impl Remote {
             None => self.agent.get(url).header("authorization", &self.authorization).call(),
         };
         let mut response = response.map_err(|cause| self.failure(None, cause))?;
-        let bytes = response.body_mut().with_config().limit(Parcel::BYTES_MAX as u64).read_to_vec();
+        let bytes =
+            response.body_mut().with_config().limit(LogSlice::BYTES_MAX as u64).read_to_vec();
         let (status, bytes) =
             (response.status(), bytes.map_err(|cause| self.failure(None, cause))?);
         if status.is_success() {
@@ -134,8 +135,8 @@ impl Peer for Remote {
         Ok(self.parse::<String>(&answer, "/checkpoint")?.parse()?)
     }
 
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>> {
-        let body = ("application/octet-stream", Parcel::encode(&parcels)?);
+    async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<SliceOutcome>> {
+        let body = ("application/octet-stream", LogSlice::encode(&slices)?);
         self.parse(&self.call("parcels".to_owned(), Some(body)).await?, "/outcomes")
     }
 

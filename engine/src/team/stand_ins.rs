@@ -2,7 +2,7 @@
 //! of those that have arrived.
 
 use turnseal_core::{Fate, LogId, Seq};
-use turnseal_log::{Parcel, SigningKey, Warrant, record_set};
+use turnseal_log::{LogSlice, SignOff, SigningKey, record_set};
 
 use super::Want;
 use crate::amend::Secrets;
@@ -11,7 +11,7 @@ use crate::recorder::now;
 use crate::secrets::Masks;
 use crate::{Error, Recorder, Result, Rules};
 
-/// Masks parcels on their way out, unless they are to be exact.
+/// Masks slices on their way out, unless they are to be exact.
 pub(crate) struct StandIns(Option<Masking>);
 
 struct Masking {
@@ -47,15 +47,15 @@ impl StandIns {
             && masks.ends_within_secret(log, *from).await?)
     }
 
-    pub(crate) async fn mask(&self, parcel: Parcel) -> Result<Parcel> {
-        let Some(Masking { recorder, masks, secrets, key }) = &self.0 else { return Ok(parcel) };
-        let scan = masks.scan(parcel.log(), parcel.seqs()).await?;
-        let mut contents = recorder.contents(parcel.log(), &scan.masked, secrets).await?;
+    pub(crate) async fn mask(&self, slice: LogSlice) -> Result<LogSlice> {
+        let Some(Masking { recorder, masks, secrets, key }) = &self.0 else { return Ok(slice) };
+        let scan = masks.scan(slice.log(), slice.seqs()).await?;
+        let mut contents = recorder.contents(slice.log(), &scan.masked, secrets).await?;
         contents.secrets = scan.finds.into_iter().map(|find| (find.seq, find.rule)).collect();
         contents.secrets.dedup();
-        let mut warrant = Warrant::new(now(), "turnseal");
-        (warrant.contents, warrant.key) = (Some(contents), Some(key.clone()));
-        let masked = tokio::task::spawn_blocking(move || parcel.masked(&scan.masked, &warrant));
+        let mut sign_off = SignOff::new(now(), "turnseal");
+        (sign_off.contents, sign_off.key) = (Some(contents), Some(key.clone()));
+        let masked = tokio::task::spawn_blocking(move || slice.masked(&scan.masked, &sign_off));
         Ok(masked.await.map_err(|_| Error::Worker)??)
     }
 }
@@ -67,7 +67,7 @@ impl Recorder {
         log: &LogId,
     ) -> Result<Vec<(Seq, String)>> {
         let mut found = Vec::new();
-        for stored in StoredAmendment::in_companion(log, &self.companion(log).await?) {
+        for stored in StoredAmendment::in_amendment_log(log, &self.amendment_log(log).await?) {
             let in_effect = record_set(&stored.in_effect);
             match stored.amendment.fate {
                 Fate::Forgotten => found.retain(|(seq, _)| !in_effect.contains(seq)),

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Amendment, Fate, LogId, Origin, Record, Seq};
 use turnseal_log::{
-    Error as StoreError, Holding, Parcel, Provenance, Prover, holdings, record_set,
+    Error as StoreError, Holding, LogSlice, Provenance, Prover, holdings, record_set,
 };
 
 use super::peer::{BATCH_LOGS, Proofs};
-use super::{Claim, Fetched, Inventory, ParcelOutcome, Peer, StandIns, Want};
+use super::{Claim, Fetched, Inventory, Peer, SliceOutcome, StandIns, Want};
 use crate::{Filter, Recorder, Result, Rules};
 
 /// Two pushes at once could show a witness their checkpoints in the wrong order.
@@ -203,7 +203,7 @@ fn compare(
     (wants, done)
 }
 
-/// How many of a parcel's last `count` records are masked in transit.
+/// How many of a slice's last `count` records are masked in transit.
 fn masked(seqs: Range<Seq>, amendments: &[Record], count: u64) -> u64 {
     let first = seqs.end.saturating_sub(count);
     let masks =
@@ -244,19 +244,19 @@ async fn lane<F: Future<Output = Result<Fetched>>>(
     to: &dyn Peer,
     mut done: Transferred,
 ) -> Result<Transferred> {
-    let (mut ready, mut sent_whole) = (Vec::<Parcel>::new(), HashSet::new());
+    let (mut ready, mut sent_whole) = (Vec::<LogSlice>::new(), HashSet::new());
     while !wants.is_empty() || !ready.is_empty() {
         let batch: Vec<Want> = wants.iter().take(BATCH_LOGS).cloned().collect();
-        let (asked, parcels) = (batch.len(), std::mem::take(&mut ready));
-        let sent: Vec<_> = parcels
+        let (asked, slices) = (batch.len(), std::mem::take(&mut ready));
+        let sent: Vec<_> = slices
             .iter()
-            .map(|parcel| {
-                (parcel.log().clone(), parcel.bytes(), parcel.seqs(), parcel.amendments().to_vec())
+            .map(|slice| {
+                (slice.log().clone(), slice.bytes(), slice.seqs(), slice.amendments().to_vec())
             })
             .collect();
         let (fetched, outcomes) = tokio::try_join!(
             async { if asked == 0 { Ok(Fetched::default()) } else { fetch(batch).await } },
-            async { if sent.is_empty() { Ok(Vec::new()) } else { to.receive(parcels).await } },
+            async { if sent.is_empty() { Ok(Vec::new()) } else { to.receive(slices).await } },
         )?;
         if outcomes.len() != sent.len() || !(asked.min(1)..=asked).contains(&fetched.answered()) {
             return Err(StoreError::Invalid(
@@ -266,29 +266,27 @@ async fn lane<F: Future<Output = Result<Fetched>>>(
         }
         wants.drain(..fetched.answered());
         done.refused.extend(fetched.failed);
-        ready = fetched.parcels;
+        ready = fetched.slices;
         for ((log, bytes, seqs, amendments), outcome) in sent.into_iter().zip(outcomes) {
             match outcome {
-                ParcelOutcome::Taken(records) | ParcelOutcome::Kept(records) => {
-                    done.kept.extend(matches!(outcome, ParcelOutcome::Kept(_)).then_some(log.name));
+                SliceOutcome::Taken(records) | SliceOutcome::Kept(records) => {
+                    done.kept.extend(matches!(outcome, SliceOutcome::Kept(_)).then_some(log.name));
                     done.masked += masked(seqs, &amendments, records);
                     done.sessions += 1;
                     done.records = done.records.saturating_add(records);
                     done.bytes += bytes as u64;
                 }
-                ParcelOutcome::Known => done.unchanged += 1,
-                ParcelOutcome::WantsWhole if sent_whole.insert(log.clone()) => {
+                SliceOutcome::Known => done.unchanged += 1,
+                SliceOutcome::WantsWhole if sent_whole.insert(log.clone()) => {
                     wants.push_back(Want { log, from: 0 })
                 }
-                ParcelOutcome::WantsWhole => {
+                SliceOutcome::WantsWhole => {
                     done.refused.push(RefusedSession::new(
                         &log,
                         format!("{}: not even all of it was taken", log.name),
                     ));
                 }
-                ParcelOutcome::Refused(cause) => {
-                    done.refused.push(RefusedSession::new(&log, cause))
-                }
+                SliceOutcome::Refused(cause) => done.refused.push(RefusedSession::new(&log, cause)),
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::{Error, Recorder, Result};
 const PINS: &str = "/witness/";
 const REFUSALS: &str = "/refusals/";
 
-/// Who pushes through a server. Only a checkpoint that the store has witnessed proves their parcels.
+/// Who pushes through a server. Only a checkpoint that the store has witnessed proves their slices.
 #[derive(Clone, Copy, Debug)]
 pub struct Pusher<'a> {
     /// The name of their token. A new origin becomes that name's.
@@ -232,7 +232,7 @@ impl Recorder {
         }
     }
 
-    /// Why parcels under this checkpoint are not to be taken. It pins the key of a new origin.
+    /// Why slices under this checkpoint are not to be taken. It pins the key of a new origin.
     pub(super) async fn distrust(
         &self,
         pusher: Option<Pusher<'_>>,

@@ -13,7 +13,7 @@ pub use self::prices::{InvalidPrices, PricedBy, Prices};
 pub use self::responses::ResponseRow;
 pub use self::totals::{GroupBy, Unpriced, UsageRow};
 use self::turns::Turns;
-use crate::model::Shared;
+use crate::model::SharedFacts;
 use crate::query::Scope;
 use crate::{Filter, Result, SessionSummary};
 
@@ -34,7 +34,7 @@ impl Scope {
             true => self.catalog.map_parts(&ids, |_, index| Turns::new(&index)).await?,
             false => ids.iter().map(|_| Turns::default()).collect(),
         };
-        let each = |at: usize, shared: Shared| {
+        let each = |at: usize, shared: SharedFacts| {
             let relation = self.relations.get(ids[at]);
             let wanted = (shared.responses.into_iter())
                 .filter(|r| filter.admits_time(r.at) && filter.admits_model(r.model.as_deref()));

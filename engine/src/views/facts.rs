@@ -53,7 +53,7 @@ macro_rules! rewrite {
     ]};
 }
 
-/// What some whole kins put into the tables.
+/// What some whole groups put into the tables.
 #[derive(Default)]
 pub(super) struct Facts {
     sessions: Vec<Value>,
@@ -106,14 +106,14 @@ fn summary(session: &SessionSummary) -> Value {
 }
 
 impl Facts {
-    /// `members` are the catalog's logs, each with its kin.
+    /// `members` are the catalog's logs, each with its group.
     pub(super) async fn of(catalog: Catalog, members: Vec<(String, Logged)>) -> Result<Self> {
         let members: HashMap<LogId, _> =
-            members.into_iter().map(|(kin, row)| (row.log(), (kin, row))).collect();
+            members.into_iter().map(|(group, row)| (row.log(), (group, row))).collect();
         let (all, mut facts, mut names) = (Filter::default(), Self::default(), Vec::new());
         let mut scope = Scope::of(catalog, &all).await?;
         for session in scope.catalog.summaries(&scope.relations) {
-            let Some((kin, row)) = members.get(scope.catalog.log(&session.id)?) else { continue };
+            let Some((group, row)) = members.get(scope.catalog.log(&session.id)?) else { continue };
             let masks = scope.catalog.overlay(&session.id)?;
             let digest =
                 digest(&(&session.id, scope.relations.get(&session.id), &*masks)).to_string();
@@ -128,7 +128,7 @@ impl Facts {
                 );
             }
             let is_head = scope.is_head(&session);
-            let own = json!({ "log": row.id, "kin": kin, "digest": digest, "is_head": is_head, "origin": row.origin });
+            let own = json!({ "log": row.id, "kin": group, "digest": digest, "is_head": is_head, "origin": row.origin });
             facts.sessions.push(with(summary(&session), own));
         }
         scope.sessions.retain(|session| facts.changed.contains_key(&session.id));

@@ -26,8 +26,8 @@ pub(crate) enum Focus<'a> {
     Latest(usize),
 }
 
-/// The kins of the sessions that `$found` selects, and the logs that the views are behind on.
-macro_rules! kins {
+/// The groups of the sessions that `$found` selects, and the logs that the views are behind on.
+macro_rules! groups {
     ($found:expr) => {
         logged!(concat!(
             "select log from turnseal.session_facts where kin = any(array(",
@@ -38,17 +38,17 @@ macro_rules! kins {
 }
 
 /// A name that is given whole hides those that only begin with it. The bound keeps a short prefix cheap.
-const NAMED: &str = kins!(
+const NAMED: &str = groups!(
     r"select (select kin from turnseal.session_facts where log = named.log)
     from input, jsonb_array_elements_text(input) as wanted, lateral (
         select log from turnseal.name_facts where name >= wanted and name < wanted || U&'\+10FFFF'
         order by name limit 200) as named"
 );
-const ACTIVE: &str = kins!(
+const ACTIVE: &str = groups!(
     "select kin from turnseal.session_facts
     where span && int8range(($1::jsonb ->> 0)::bigint, ($1::jsonb ->> 1)::bigint)"
 );
-const LATEST: &str = kins!(
+const LATEST: &str = groups!(
     "(select kin from turnseal.session_facts where is_listed order by updated_at desc, id limit $1::bigint)
     union (select kin from turnseal.session_facts where is_listed and parent is null
         order by updated_at desc, id limit $1::bigint)

@@ -2,7 +2,7 @@
 //! many sessions it needs.
 //!
 //! What a session counts depends on those that it shares history, a name or a parent with: its
-//! *kin*. A [`Catalog`](crate::model::Catalog) over whole kins therefore gives the answers that one
+//! *group*. A [`Catalog`](crate::model::Catalog) over whole groups therefore gives the answers that one
 //! over all sessions would, from the same code.
 
 mod facts;
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use turnseal_core::{LogId, Origin, Seq};
-use turnseal_log::{Error as StoreError, Sql, companion};
+use turnseal_log::{Error as StoreError, Sql, amendment_log};
 
 pub(crate) use self::focus::Focus;
 use crate::{Recorder, Result};
@@ -32,7 +32,8 @@ struct Logged {
     version: i64,
     is_stale: bool,
     is_amended: bool,
-    kin: Option<String>,
+    #[serde(rename = "kin")]
+    group: Option<String>,
     digest: Option<String>,
 }
 
@@ -121,14 +122,14 @@ impl Recorder {
         }
     }
 
-    /// Logs as a catalogue lists them, their companions included.
+    /// Logs as a catalog lists them, their amendment logs included.
     fn listed(&self, rows: &[Logged]) -> Vec<(LogId, Seq)> {
-        let companions = rows
+        let amendment_logs = rows
             .iter()
             .filter(|row| row.is_amended)
-            .map(|row| (self.log(&companion(&row.log())), 1));
+            .map(|row| (self.log(&amendment_log(&row.log())), 1));
         let mut logs: Vec<_> =
-            rows.iter().map(|row| (row.log(), row.size)).chain(companions).collect();
+            rows.iter().map(|row| (row.log(), row.size)).chain(amendment_logs).collect();
         logs.sort();
         logs
     }

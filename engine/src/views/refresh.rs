@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::facts::Facts;
 use super::{Logged, ask, logged};
-use crate::model::{Catalog, Shared};
+use crate::model::{Catalog, SharedFacts};
 use crate::{Recorder, Result, Rules};
 
 const LOCK: &str = "views";
@@ -33,7 +33,7 @@ const LINK: &str = "
         order by link, log returning link, log)
     select distinct json_build_array(known.log, coalesce(first, added.log))::text
     from known left join added using (link) where known.log <> coalesce(first, added.log)";
-const KINS: &str = logged!(
+const GROUPS: &str = logged!(
     "with given as (select array(select jsonb_array_elements_text(input)::bytea from input) as ids)
     select unnest(ids) from given union select log from turnseal.session_facts
     where kin = any(array(select kin from turnseal.session_facts where log = any((select ids from given)::bytea[])))"
@@ -41,18 +41,18 @@ const KINS: &str = logged!(
 
 /// Sets of logs, each named by its least id.
 #[derive(Default)]
-struct Kins(HashMap<String, String>);
+struct Groups(HashMap<String, String>);
 
-impl Kins {
+impl Groups {
     fn of(&mut self, log: &str) -> String {
-        let mut kin = log.to_owned();
-        while let Some(above) = self.0.get(&kin) {
-            kin = above.clone();
+        let mut group = log.to_owned();
+        while let Some(above) = self.0.get(&group) {
+            group = above.clone();
         }
-        if kin != log {
-            self.0.insert(log.to_owned(), kin.clone());
+        if group != log {
+            self.0.insert(log.to_owned(), group.clone());
         }
-        kin
+        group
     }
 
     fn join(&mut self, one: &str, other: &str) {
@@ -95,17 +95,17 @@ impl Recorder {
     async fn refresh(&self, sql: &dyn Sql, stale: Vec<Logged>) -> Result<()> {
         let edges: Vec<(String, String)> = ask(sql, LINK, json!(self.links(&stale).await?)).await?;
         let given = stale.iter().map(|row| &row.id).chain(edges.iter().map(|(_, first)| first));
-        let (members, mut kins) =
-            (ask::<Logged>(sql, KINS, json!(Vec::from_iter(given))).await?, Kins::default());
-        edges.iter().for_each(|(log, first)| kins.join(log, first));
+        let (members, mut groups) =
+            (ask::<Logged>(sql, GROUPS, json!(Vec::from_iter(given))).await?, Groups::default());
+        edges.iter().for_each(|(log, first)| groups.join(log, first));
         members
             .iter()
-            .filter_map(|row| Some((&row.id, row.kin.as_ref()?)))
-            .for_each(|(log, kin)| kins.join(log, kin));
+            .filter_map(|row| Some((&row.id, row.group.as_ref()?)))
+            .for_each(|(log, group)| groups.join(log, group));
         // Those who are granted the views have no right to the records, and so none to their secrets.
         let masking = self.clone().with_masking(Rules::builtin());
         let catalog = Catalog::over(&masking, self.listed(&members)).await?;
-        let members = members.into_iter().map(|row| (kins.of(&row.id), row)).collect();
+        let members = members.into_iter().map(|row| (groups.of(&row.id), row)).collect();
         let statements = Facts::of(catalog, members).await?.statements(&stale);
         Ok(sql.run(statements).await.map(drop)?)
     }
@@ -116,10 +116,10 @@ impl Recorder {
         let ids: HashMap<_, _> = logs.iter().map(|row| (row.log(), &row.id)).collect();
         let mut all = BTreeMap::new();
         for ((session, (_, overview)), shared) in
-            catalog.sessions.iter().zip(catalog.parts::<Shared>().await?)
+            catalog.sessions.iter().zip(catalog.parts::<SharedFacts>().await?)
         {
             let (log, facts) =
-                (catalog.log(session)?, overview.strands.iter().map(|strand| &strand.facts));
+                (catalog.log(session)?, overview.tracks.iter().map(|track| &track.facts));
             let relatives = facts.flat_map(|facts| [&facts.parent, &facts.forked_from]).flatten();
             let names = relatives
                 .map(|id| id.as_str())

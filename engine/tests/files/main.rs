@@ -5,7 +5,7 @@ mod acp;
 mod atif;
 mod blame;
 mod caches;
-mod carriers;
+mod channels;
 mod claude;
 mod codex;
 mod codex_calls;

@@ -1,4 +1,4 @@
-//! The pitfalls of OpenCode's sessions, in each of its carriers.
+//! The pitfalls of OpenCode's sessions, in each of its channels.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,7 +11,7 @@ use turnseal::{
     Actor, AgentFolders, Decision, Detail, Finding, ImportOptions, ImportReport, KeyFolder, Order,
     Recorder, Redact, Rules, Tokens,
 };
-use turnseal_core::{FormatCode, Record, Source, SourceRole, StrandId, Timestamp};
+use turnseal_core::{FormatCode, Record, Source, SourceRole, Timestamp, TrackId};
 use turnseal_log::Append;
 
 use crate::support::opencode::*;
@@ -44,15 +44,15 @@ fn live(messages: &[Message]) -> (Home, Database) {
 }
 
 async fn stream(format: FormatCode, lines: impl IntoIterator<Item = Value>) -> Home {
-    let (home, at, strand) =
-        (Home::new(), Timestamp::default(), StrandId { source: 1, generation: 1 });
+    let (home, at, track) =
+        (Home::new(), Timestamp::default(), TrackId { source: 1, generation: 1 });
     let source = json!({"agent": "opencode", "role": SourceRole::Stream, "key": "k", "path": "p", "modified_at": at});
     let source: Source = serde_json::from_value(source).unwrap();
     let framed =
         |line| if format == RUN { format!("{line}\n") } else { format!("data: {line}\n\n") };
     let lines =
-        lines.into_iter().map(|line| Record::native(at, format, strand, framed(line).into()));
-    let records = [Record::source(at, format, strand, &source)].into_iter().chain(lines);
+        lines.into_iter().map(|line| Record::native(at, format, track, framed(line).into()));
+    let records = [Record::source(at, format, track, &source)].into_iter().chain(lines);
     home.store.append(Append::new("streamed", records.collect())).await.unwrap();
     home
 }
@@ -219,7 +219,7 @@ async fn a_fork_is_told_by_its_id_where_its_messages_come_first() {
 }
 
 #[tokio::test]
-async fn all_carriers_of_a_session_stand_side_by_side_and_its_tokens_count_once() {
+async fn all_channels_of_a_session_stand_side_by_side_and_its_tokens_count_once() {
     let (home, _database) = live(&turn(1, "ls"));
     write_tree(&home, &info(ID, 0), &turn(1, "ls"));
     home.write("export.json", export(&info(ID, 0), &turn(1, "ls")));

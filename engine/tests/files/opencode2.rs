@@ -1,4 +1,4 @@
-//! OpenCode 2 in each of its carriers, alone and after an upgrade from version 1.
+//! OpenCode 2 in each of its channels, alone and after an upgrade from version 1.
 
 use std::cell::Cell;
 
@@ -10,7 +10,7 @@ use turnseal::{
     KeyFolder, Order, Outcome, Redact, Rules, Tokens,
 };
 use turnseal_core::Event;
-use turnseal_formats::live::{Said, StreamDecoder};
+use turnseal_formats::runner::{Said, StreamDecoder};
 
 use crate::support::opencode::{self as v1, ID, told};
 use crate::support::{Home, with};
@@ -237,7 +237,7 @@ fn served(events: &[Value]) -> (Vec<Event>, Vec<RunEnd>) {
 }
 
 #[tokio::test]
-async fn every_carrier_tells_the_same_and_together_they_count_once() {
+async fn every_channel_tells_the_same_and_together_they_count_once() {
     let plain = [prompt(5, "Thanks"), reply(6, &[text("Gladly.")]), idle(7, "succeeded")];
     let messages = [&turn(1, "a")[..], &plain].concat();
     let (home, story) = (

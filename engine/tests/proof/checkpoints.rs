@@ -258,7 +258,7 @@ async fn a_list_misses_no_lost_session_when_one_file_of_the_ledger_is_spoiled() 
     for ledger in [flipped, skipped, sound[..start].to_vec(), sound[..start + 40].to_vec()] {
         let mut files = third.clone();
         files.insert("ledger".into(), ledger);
-        let damage = disk_with(&files).open().unwrap().catalogue().await.unwrap().damage;
+        let damage = disk_with(&files).open().unwrap().list_logs().await.unwrap().damage;
         assert!(damage.iter().filter_map(|damage| damage.log.as_ref()).any(|log| log.name == "b"));
     }
 }

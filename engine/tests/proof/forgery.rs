@@ -30,12 +30,12 @@ enum Step {
     /// In the team's store, or else in the laptop's.
     At {
         is_team: bool,
-        deed: Deed,
+        action: AnyAction,
     },
 }
 
 #[derive(Clone, Debug)]
-enum Deed {
+enum AnyAction {
     Sign,
     Accept,
     Repair,
@@ -46,10 +46,10 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     let by =
         prop_oneof![3 => Just(Hand::Owner), 3 => Just(Hand::Keyless), 1 => Just(Hand::Usurper)];
     let erase = (any::<prop::sample::Index>(), any::<bool>(), by)
-        .prop_map(|(command, is_forget, by)| Deed::Erase { command, is_forget, by });
-    let deed = prop_oneof![3 => Just(Deed::Sign), 2 => Just(Deed::Accept), 1 => Just(Deed::Repair), 4 => erase];
-    let at =
-        (prop::bool::weighted(0.35), deed).prop_map(|(is_team, deed)| Step::At { is_team, deed });
+        .prop_map(|(command, is_forget, by)| AnyAction::Erase { command, is_forget, by });
+    let action = prop_oneof![3 => Just(AnyAction::Sign), 2 => Just(AnyAction::Accept), 1 => Just(AnyAction::Repair), 4 => erase];
+    let at = (prop::bool::weighted(0.35), action)
+        .prop_map(|(is_team, action)| Step::At { is_team, action });
     let run = (0..SESSIONS.len()).prop_map(|session| Step::Run { session });
     prop::collection::vec(prop_oneof![2 => run, 2 => Just(Step::Push), 5 => at], 4..14)
 }
@@ -113,14 +113,14 @@ impl Party {
         self.forged.extend(gone.into_iter().filter(|_| by != Hand::Owner));
     }
 
-    async fn take(&mut self, deed: Deed) {
-        match deed {
-            Deed::Sign => {
+    async fn take(&mut self, action: AnyAction) {
+        match action {
+            AnyAction::Sign => {
                 let signed = self.owner().checkpoint().await;
                 assert_eq!(signed.is_ok(), self.is_sound(), "{signed:?}");
                 self.checkpoints.extend(signed.map(|signed| (signed, self.shown.clone())));
             }
-            Deed::Accept => {
+            AnyAction::Accept => {
                 if std::mem::take(&mut self.is_usurped) {
                     self.owner().replace_key(&order()).await.unwrap();
                 }
@@ -133,12 +133,12 @@ impl Party {
                 }
                 self.forged.clear();
             }
-            Deed::Repair => drop(self.owner().repair(&[], &order()).await),
-            Deed::Erase { command, is_forget, by } if !self.shown.is_empty() => {
+            AnyAction::Repair => drop(self.owner().repair(&[], &order()).await),
+            AnyAction::Erase { command, is_forget, by } if !self.shown.is_empty() => {
                 let command = (*command.get(&Vec::from_iter(&self.shown))).clone();
                 self.erase(&command, is_forget, by).await;
             }
-            Deed::Erase { .. } => {}
+            AnyAction::Erase { .. } => {}
         }
     }
 
@@ -164,7 +164,7 @@ async fn play(steps: Vec<Step>) {
     let (mut laptop, mut team, mut sent) =
         (Party::new().await, Party::new().await, BTreeSet::new());
     let opening = [Step::Run { session: 0 }, Step::Run { session: 1 }, Step::Push];
-    let signing = [false, true].map(|is_team| Step::At { is_team, deed: Deed::Sign });
+    let signing = [false, true].map(|is_team| Step::At { is_team, action: AnyAction::Sign });
     for (number, step) in opening.into_iter().chain(signing).chain(steps).enumerate() {
         match step {
             Step::Run { session } => {
@@ -182,8 +182,8 @@ async fn play(steps: Vec<Step>) {
                 }
                 Err(error) => assert!(!laptop.is_sound() || team.is_usurped, "{error}"),
             },
-            Step::At { is_team: true, deed } => team.take(deed).await,
-            Step::At { deed, .. } => laptop.take(deed).await,
+            Step::At { is_team: true, action } => team.take(action).await,
+            Step::At { action, .. } => laptop.take(action).await,
         }
         laptop.check().await;
         team.check().await;

@@ -1,8 +1,8 @@
 //! Push, pull and the witness, with the team's store in a folder and in PostgreSQL.
 
-use turnseal::store::{Origin, Parcel};
+use turnseal::store::{LogSlice, Origin};
 use turnseal::team::{
-    Claim, Fetched, Inventory, Offence, ParcelOutcome, Peer, PushOptions, Pusher, Transferred, Want,
+    Claim, Fetched, Inventory, Offence, Peer, PushOptions, Pusher, SliceOutcome, Transferred, Want,
 };
 use turnseal::{Checkpoint, Error, Event, Recorder, Result, Rules};
 
@@ -85,9 +85,9 @@ impl Peer for Cut {
         self.0.witness(claim).await
     }
 
-    async fn receive(&self, mut parcels: Vec<Parcel>) -> Result<Vec<ParcelOutcome>> {
-        parcels.truncate(self.1);
-        self.0.receive(parcels).await.and(Err(Error::Worker))
+    async fn receive(&self, mut slices: Vec<LogSlice>) -> Result<Vec<SliceOutcome>> {
+        slices.truncate(self.1);
+        self.0.receive(slices).await.and(Err(Error::Worker))
     }
 
     async fn fetch(&self, wants: &[Want]) -> Result<Fetched> {
@@ -211,13 +211,13 @@ async fn a_pusher_delivers_nothing_under_a_checkpoint_that_was_not_witnessed() {
         let log = relay.open().inventory(None).await.unwrap().logs.remove(0).log;
         let store =
             turnseal::store::local(relay.path("store"), turnseal::store::IfAbsent::Fail).unwrap();
-        let parcel = store.parcel(&log, 1, None).await.unwrap();
+        let slice = store.slice(&log, 1, None).await.unwrap();
         let outcomes =
-            hub.open().receive_from(pusher, vec![parcel.clone()], &Rules::builtin()).await.unwrap();
+            hub.open().receive_from(pusher, vec![slice.clone()], &Rules::builtin()).await.unwrap();
         assert!(
-            matches!(&outcomes[..], [ParcelOutcome::Refused(cause)] if cause.contains("not witnessed"))
+            matches!(&outcomes[..], [SliceOutcome::Refused(cause)] if cause.contains("not witnessed"))
         );
-        assert_eq!(hub.open().receive(vec![parcel]).await.unwrap(), [ParcelOutcome::Taken(1)]);
+        assert_eq!(hub.open().receive(vec![slice]).await.unwrap(), [SliceOutcome::Taken(1)]);
     }
 }
 
@@ -245,7 +245,7 @@ async fn a_damaged_copy_is_replaced_without_what_was_redacted_in_it() {
         say(&laptop.open(), "a", &(text + " " + &noise(2, 200_000))).await;
     }
     push_exact(&laptop, &hub).await;
-    // Without a key no text is barred, so only the amendments can keep it out.
+    // Without a key no text is blocked, so only the amendments can keep it out.
     hub.open_keyless().redact(None, secrets(), &order()).await.unwrap();
     accept_all(&hub.open()).await;
     let segment = hub.largest("seg");

@@ -56,7 +56,7 @@ pub(super) fn side_file(file: &str) -> Option<Identity> {
     (!is_transcript).then(|| Identity { format: FormatCode::NONE, role, key, ..main(owner) })
 }
 
-pub(super) fn companions(file: &str) -> Vec<String> {
+pub(super) fn sidecars(file: &str) -> Vec<String> {
     match jsonl_stem(file).map(|stem| (stem, path::file_name(stem))) {
         Some((stem, name))
             if name.starts_with("agent-") && side_file(&format!("{stem}.meta.json")).is_some() =>

@@ -48,7 +48,7 @@ pub(crate) const FORMAT: Format = Format {
     dialects: &[hooks::DIALECT, stream::DIALECT],
     sniffer: layout::sniffer,
     side_file: layout::side_file,
-    companions: layout::companions,
+    sidecars: layout::sidecars,
     place: layout::place,
     ..Format::new("claude-code", &[TRANSCRIPT, METADATA, STREAM, HOOKS])
 };

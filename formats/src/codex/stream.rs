@@ -9,7 +9,7 @@ use turnseal_core::{
 
 use super::{APP_SERVER, EXEC, layout, usage};
 use crate::json::Json;
-use crate::live::{AppServer, Exec, Said, TurnState};
+use crate::runner::{AppServer, Exec, Said, TurnState};
 use crate::sink::{Sink, TurnNumber};
 use crate::stream::{self, Dialect, Grammar, Side, Traffic, call_id};
 

@@ -50,7 +50,7 @@ pub struct Change {
     pub progress: usize,
 }
 
-/// Whether a strand is a journal, and so no copy of the file that it names.
+/// Whether a track is a journal, and so no copy of the file that it names.
 pub fn is_journal(source: &Source) -> bool {
     source.agent == FORMAT.agent && [DATABASE_KEY, TREE_KEY].contains(&source.key.as_str())
 }

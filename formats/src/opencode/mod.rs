@@ -1,7 +1,7 @@
 //! OpenCode's sessions, which hold messages, which hold parts.
 //!
-//! Five carriers tell of that one model. In all but the export, a message or a part comes whole each
-//! time that it changes, and replaces its earlier version. Version 2 has the same carriers in the
+//! Five channels tell of that one model. In all but the export, a message or a part comes whole each
+//! time that it changes, and replaces its earlier version. Version 2 has the same channels in the
 //! shapes of `v2`, and a session that it has upgraded holds messages of both.
 
 mod calls;
@@ -213,7 +213,7 @@ fn written_by_other(info: Json) -> Option<&'static str> {
     (major >= KILO_SINCE).then_some(KILO)
 }
 
-/// A carrier of the session that `info` describes.
+/// A channel of the session that `info` describes.
 fn identity(info: Json, format: FormatCode, role: SourceRole, key: &str) -> Option<Identity> {
     let parent = info.text("parentID").map(session_id);
     Some(Identity { parent, ..Identity::new(FORMAT.agent, info.text("id")?, format, role, key) })

@@ -216,7 +216,7 @@ impl Reader {
     }
 
     fn usage(&mut self, turn: TurnNumber, message: &str, part: Json, sink: &mut Sink) {
-        // Version 2 keeps no parts, so its other carriers know a response by its message.
+        // Version 2 keeps no parts, so its other channels know a response by its message.
         let is_v2 = self.is_v2_run == Some(true);
         let response = Some(message).filter(|id| is_v2 && !id.is_empty()).or(part.text("id"));
         let tokens = tokens(part.get("tokens"), is_v2 || self.counts_reasoning_apart == Some(true));

@@ -1,7 +1,7 @@
 //! Which turn a message belongs to, and how that turn ends.
 //!
 //! A stored message says how it ended before its parts are read, and the model may go on after any
-//! message. So an ending is held until the next turn, an idle server or the end of the strand.
+//! message. So an ending is held until the next turn, an idle server or the end of the track.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Event, Failure, Item, Outcome, Timestamp};

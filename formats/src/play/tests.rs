@@ -7,7 +7,7 @@ use turnseal_core::{
 };
 
 use super::{Next, Protocol, Script, StandIn, Take};
-use crate::live::{RunEnd, Said, Stream, StreamDecoder};
+use crate::runner::{RunEnd, Said, Stream, StreamDecoder};
 
 /// Events a second apart. One that is marked `early` or `late` lies outside the part to play.
 fn take(events: &Value) -> Take {

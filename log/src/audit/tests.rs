@@ -29,7 +29,7 @@ fn three_chunks() -> (Vec<Chunk>, Head) {
 }
 
 fn audit(chunks: &[Chunk], heads: &[Head]) -> Vec<Damage> {
-    let mut audit = Audit::new(log(), heads.to_vec());
+    let mut audit = LogCheck::new(log(), heads.to_vec());
     chunks.iter().for_each(|chunk| audit.check(chunk));
     audit.finish(chunks.last().map_or(0, |chunk| chunk.seqs().end)).damage
 }
@@ -48,8 +48,8 @@ fn an_edit_to_any_field_of_any_record_is_pinned_to_its_chunk() {
         |record| record.at = Timestamp::from_millis(1),
         |record| record.kind.0 += 1,
         |record| record.format.0 += 1,
-        |record| record.strand.source += 1,
-        |record| record.strand.generation += 1,
+        |record| record.track.source += 1,
+        |record| record.track.generation += 1,
     ];
     for (seq, edit) in (0..9).flat_map(|seq| edits.map(|edit| (seq, edit))) {
         let (mut chunks, _) = three_chunks();
@@ -191,11 +191,11 @@ fn what_a_repair_owes_accounts_for_everything_and_blames_only_losses_on_nobody()
     chunks[0].replace(1, "".into()).unwrap();
     chunks[1] = Chunk::gap(log(), chunks[1].opening.start.clone(), chunks[1].frontier());
     chunks[2].replace(7, "masked".into()).unwrap();
-    let mut checked = Audit::new(log(), vec![head]);
+    let mut checked = LogCheck::new(log(), vec![head]);
     chunks.iter().for_each(|chunk| checked.check(chunk));
-    let mut warrant = Warrant::new(Timestamp::default(), "me");
-    warrant.key = Some(crate::SigningKey::generate(log().origin).unwrap());
-    let records = checked.owed(&warrant);
+    let mut sign_off = SignOff::new(Timestamp::default(), "me");
+    sign_off.key = Some(crate::SigningKey::generate(log().origin).unwrap());
+    let records = checked.owed(&sign_off);
     let signed = records.iter().map(|record| crate::signer(&log(), record).is_some());
     assert_eq!(Vec::from_iter(signed), [false, false, true]);
     let owed = Vec::from_iter(records.iter().filter_map(Amendment::of));
@@ -219,7 +219,7 @@ fn an_amendment_accounts_for_no_record_that_was_kept_from_it() {
         let kept = crate::Kept::of(record, &Amendment::of(record).unwrap());
         let kept = crate::Kept { records: vec![records], ..kept }.record();
         let mut checked =
-            Audit::new(log(), vec![head]).with_companion([&kept].into_iter().collect());
+            LogCheck::new(log(), vec![head]).with_amendment_log([&kept].into_iter().collect());
         chunks.iter().for_each(|chunk| checked.check(chunk));
         assert_eq!(checked.finish(10).damage.is_empty(), passes);
     }

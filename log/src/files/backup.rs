@@ -51,7 +51,7 @@ impl Backup {
 
 impl Shared {
     pub(super) fn backup(&self, folder: &Path) -> Result<()> {
-        // A redaction in the middle would leave a log without its companion's amendment.
+        // A redaction in the middle would leave a log without its amendment log's amendment.
         let _guard = self.upkeep_lock().lock(LockMode::Read)?;
         let format = marker::format(&self.disk)?;
         let backup = Backup::begin(folder, self.origin, self.ledger.pages()?)?;

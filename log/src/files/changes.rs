@@ -9,8 +9,8 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use turnseal_core::{LogId, Seq};
 
-use super::catalogue::{Lengths, list_logs};
 use super::log_files::Stem;
+use super::log_list::{Lengths, list_logs};
 use super::{Shared, blocking, locked};
 use crate::disk::{LockMode, create_private_dir};
 use crate::{Changes, Result};

@@ -5,52 +5,54 @@ use turnseal_core::{LogId, Record, Seq};
 use super::Shared;
 use super::log_files::{LogFiles, Stem};
 use crate::disk::LockMode;
-use crate::parcel::{Change, Checked, Fit};
-use crate::{Companion, Parcel, Provenance, Receipt, Result};
+use crate::slice::{Change, Checked, Fit};
+use crate::{AmendmentLog, LogSlice, Provenance, Receipt, Result};
 
 impl Shared {
-    pub(super) fn parcel(
+    pub(super) fn slice(
         &self,
         log: &LogId,
         from: Seq,
         proof: Option<Provenance>,
-    ) -> Result<Parcel> {
+    ) -> Result<LogSlice> {
         let read = |files: &mut LogFiles| Ok((files.frames(log, from)?, files.has_tail()));
         if log.origin == self.origin {
             let (frames, is_open) = self.with_log(Stem::of(log), LockMode::Read, read)?;
-            let mut parcel = Parcel::pack(log, frames, from, proof, &Companion::default())?;
-            parcel.is_open = is_open;
-            return Ok(parcel);
+            let mut slice = LogSlice::pack(log, frames, from, proof, &AmendmentLog::default())?;
+            slice.is_open = is_open;
+            return Ok(slice);
         }
         let _guard = self.upkeep_lock().lock(LockMode::Read)?;
         let (frames, _) = self.with_log(Stem::of(log), LockMode::Read, read)?;
-        Parcel::pack(log, frames, from, proof, &self.amendments_of(log)?.iter().collect())
+        LogSlice::pack(log, frames, from, proof, &self.amendments_of(log)?.iter().collect())
     }
 
     fn amendments_of(&self, log: &LogId) -> Result<Vec<Record>> {
-        self.companion_of(log).and_then(|(own, files)| files.records(&own))
+        self.amendment_log_of(log).and_then(|(own, files)| files.records(&own))
     }
 
-    pub(super) fn receive(&self, parcel: Checked) -> Result<Receipt> {
-        let (log, stem) = (parcel.log().clone(), Stem::of(parcel.log()));
+    pub(super) fn receive(&self, slice: Checked) -> Result<Receipt> {
+        let (log, stem) = (slice.log().clone(), Stem::of(slice.log()));
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
-        let (companion, is_own) = (self.amendments_of(&log)?, log.origin == self.origin);
+        let (amendment_log, is_own) = (self.amendments_of(&log)?, log.origin == self.origin);
         self.rewrite_log(stem, |files| {
-            let whole = if parcel.is_whole() && !files.is_whole(&log)? {
+            let whole = if slice.is_whole() && !files.is_whole(&log)? {
                 let confirmed = self.ledger.frontier_of(stem)?.map(|frontier| frontier.head());
-                Some(parcel.restore(
+                Some(slice.restore(
                     (files.size(), confirmed),
                     &files.readable(&log),
-                    &companion,
+                    &amendment_log,
                     is_own,
                 )?)
             } else if !files.damage().is_empty() {
                 return Ok(Receipt::WantsWhole);
             } else {
-                match parcel.fit(&files.frontier()?, &companion)? {
+                match slice.fit(&files.frontier()?, &amendment_log)? {
                     Fit::Settled(receipt) => return Ok(receipt),
-                    Fit::Overlaps => parcel.merge(&files.frames(&log, 0)?, &companion, is_own)?,
-                    Fit::Extends(_) if is_own => return Err(parcel.not_ours()),
+                    Fit::Overlaps => {
+                        slice.merge(&files.frames(&log, 0)?, &amendment_log, is_own)?
+                    }
+                    Fit::Extends(_) if is_own => return Err(slice.not_ours()),
                     Fit::Extends(Change { frames, before, receipt, .. }) => {
                         self.amend(&log, before)?;
                         return files.extend(&log, &frames).map(|()| receipt);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use turnseal_core::Origin;
 
-use super::catalogue::list_logs;
 use super::ledger_files::LedgerFiles;
+use super::log_list::list_logs;
 use crate::disk::{Disk, File, LockMode};
 use crate::frame::{self, Bodies, Fault, Kind};
 use crate::leaf::random;

@@ -4,11 +4,11 @@
 //! stays within one log, and no append needs sled.
 
 mod backup;
-mod catalogue;
 mod changes;
 mod exchange;
 mod ledger_files;
 mod log_files;
+mod log_list;
 mod marker;
 pub(crate) mod sled_salvage;
 mod upkeep;
@@ -31,9 +31,9 @@ pub(crate) use self::{backup::Backup, log_files::is_right_chunk};
 use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::{
-    Append, Catalogue, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, Parcel,
-    Promises, Provenance, Receipt, Repairs, Result, Scrubbed, Store, Supplier, Survey, Tables,
-    Warrant,
+    Append, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, LogList, LogSlice,
+    Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, Store, Supplier, Survey,
+    Tables,
 };
 
 /// How many logs' chunk lists and tails stay in memory.
@@ -125,7 +125,7 @@ impl Shared {
         if !self.marker_synced.load(Ordering::Acquire) {
             marker::sync(&self.disk)?;
             self.ledger
-                .establish(self.origin, || Ok(!catalogue::list_logs(&self.disk)?.is_empty()))?;
+                .establish(self.origin, || Ok(!log_list::list_logs(&self.disk)?.is_empty()))?;
             self.marker_synced.store(true, Ordering::Release);
         }
         Ok(())
@@ -269,8 +269,8 @@ impl Store for FileStore {
         .await
     }
 
-    async fn catalogue(&self) -> Result<Catalogue> {
-        self.run(|store| store.catalogue()).await
+    async fn list_logs(&self) -> Result<LogList> {
+        self.run(|store| store.list_logs()).await
     }
 
     async fn changes(&self) -> Result<Box<dyn Changes>> {
@@ -307,30 +307,27 @@ impl Store for FileStore {
         self.run(|store| Ok(store.ledger.read(store.origin)?.ledger)).await
     }
 
-    async fn destroy(&self, log: &LogId, which: Destroy, warrant: Warrant) -> Result<()> {
+    async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()> {
         let log = log.clone();
-        self.run(move |store| store.destroy(&log, &which, &warrant)).await
+        self.run(move |store| store.destroy(&log, &which, &sign_off)).await
     }
 
     async fn scrub(&self, all_aside: bool) -> Result<Scrubbed> {
         self.run(move |store| store.scrub(all_aside)).await
     }
 
-    async fn repair(&self, warrant: Warrant, files: Supplier) -> Result<Repairs> {
-        self.run(move |store| store.repair(&warrant, &files)).await
+    async fn repair(&self, sign_off: SignOff, files: Supplier) -> Result<Repairs> {
+        self.run(move |store| store.repair(&sign_off, &files)).await
     }
 
-    async fn parcel(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<Parcel> {
+    async fn slice(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<LogSlice> {
         let log = log.clone();
-        self.run(move |store| store.parcel(&log, from, proof)).await
+        self.run(move |store| store.slice(&log, from, proof)).await
     }
 
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Result<Receipt>>> {
+    async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<Result<Receipt>>> {
         self.run(|store| {
-            Ok(Parcel::check_all(parcels)
-                .into_iter()
-                .map(|parcel| store.receive(parcel?))
-                .collect())
+            Ok(LogSlice::check_all(slices).into_iter().map(|slice| store.receive(slice?)).collect())
         })
         .await
     }

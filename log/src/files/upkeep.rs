@@ -7,7 +7,7 @@ use turnseal_core::{LogId, Record};
 use super::log_files::{LogFiles, Stem};
 use super::{Shared, locked, marker};
 use crate::disk::{ASIDE, Disk, File, LockMode};
-use crate::{Append, Destroy, Error, Repairs, Result, Scrubbed, Supplier, Warrant, companion};
+use crate::{Append, Destroy, Error, Repairs, Result, Scrubbed, SignOff, Supplier, amendment_log};
 
 impl Shared {
     /// Exists from before a payload is destroyed until its copies are, so that no crash hides them.
@@ -35,25 +35,25 @@ impl Shared {
         })
     }
 
-    pub(super) fn destroy(&self, log: &LogId, which: &Destroy, warrant: &Warrant) -> Result<()> {
+    pub(super) fn destroy(&self, log: &LogId, which: &Destroy, sign_off: &SignOff) -> Result<()> {
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
         self.owe_scrub()?;
-        let to_companion = |record: Record| self.amend(log, vec![record]);
-        let elsewhere = (log.origin != self.origin).then_some(&to_companion as &dyn Fn(_) -> _);
-        self.rewrite_log(Stem::of(log), |files| files.destroy(log, which, warrant, elsewhere))
+        let to_amendment_log = |record: Record| self.amend(log, vec![record]);
+        let elsewhere = (log.origin != self.origin).then_some(&to_amendment_log as &dyn Fn(_) -> _);
+        self.rewrite_log(Stem::of(log), |files| files.destroy(log, which, sign_off, elsewhere))
     }
 
-    /// A log's companion. Only upkeep writes there, so its lock, which may be the one that is held
+    /// A log's amendment log. Only upkeep writes there, so its lock, which may be the one that is held
     /// for the log, is not needed.
-    pub(super) fn companion_of(&self, log: &LogId) -> Result<(LogId, LogFiles)> {
-        let own = LogId { origin: self.origin, name: companion(log) };
+    pub(super) fn amendment_log_of(&self, log: &LogId) -> Result<(LogId, LogFiles)> {
+        let own = LogId { origin: self.origin, name: amendment_log(log) };
         let mut files = LogFiles::new(&self.disk, Stem::of(&own));
         files.refresh(&self.ledger).map(|()| (own, files))
     }
 
     pub(super) fn amend(&self, log: &LogId, amendments: Vec<Record>) -> Result<()> {
         if !amendments.is_empty() {
-            let (own, mut files) = self.companion_of(log)?;
+            let (own, mut files) = self.amendment_log_of(log)?;
             files.append(&own, Append::new(&own.name, amendments))?;
             locked(&self.unconfirmed).insert(own);
         }
@@ -89,7 +89,7 @@ impl Shared {
         self.unscrubbed().sync_entry().map(|()| Scrubbed { had_aside, lingers: !is_clean })
     }
 
-    pub(super) fn repair(&self, warrant: &Warrant, supplier: &Supplier) -> Result<Repairs> {
+    pub(super) fn repair(&self, sign_off: &SignOff, supplier: &Supplier) -> Result<Repairs> {
         let _guard = self.upkeep_lock().lock(LockMode::Write)?;
         let mut repairs = Repairs::default();
         if let Some(damage) = marker::damage(&self.disk)? {
@@ -107,7 +107,7 @@ impl Shared {
             let mut repair = |files: &mut LogFiles| {
                 let (is_nameless, origin) =
                     (files.log().is_none(), files.log().map(|log| log.origin));
-                let own = origin.is_none_or(|of| of == self.origin).then_some((warrant, supplier));
+                let own = origin.is_none_or(|of| of == self.origin).then_some((sign_off, supplier));
                 let repaired = files.repair(&self.ledger, confirmed.clone(), own, &mut repairs);
                 repaired.map(|()| is_nameless)
             };

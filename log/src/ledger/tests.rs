@@ -1,7 +1,7 @@
 //! The ledger, with the checkpoints and the proofs that are made of it.
 
 use super::*;
-use crate::{Audit, Chunk, Provenance, Prover, SigningKey};
+use crate::{Chunk, LogCheck, Provenance, Prover, SigningKey};
 
 const ORIGIN: Origin = Origin([1; 16]);
 
@@ -108,7 +108,7 @@ fn a_provenance_proves_one_head_of_one_log_under_its_key() {
     assert!(!provenance(&signed(&pages(), &key), &key).proves(&log("a"), head));
 
     let verdict = |provenance: Option<Provenance>| {
-        let mut audit = Audit::new(log("a"), Vec::new());
+        let mut audit = LogCheck::new(log("a"), Vec::new());
         let chunk = Chunk::open(log("a"), inclusion.entry.frontier.clone()).unwrap();
         audit.check(&Chunk { provenance: provenance.map(Box::new), ..chunk });
         let audited = audit.finish(3);

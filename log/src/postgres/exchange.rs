@@ -9,10 +9,10 @@ use turnseal_core::{LogId, Record, Seq};
 use super::frames::{self, Log, Writes, id_of};
 use super::{Shared, ledger, snapshot, tables};
 use crate::files::blocking;
-use crate::parcel::{Change, Checked, Fit};
-use crate::{Error, Ledger, Parcel, Provenance, Receipt, Result, companion};
+use crate::slice::{Change, Checked, Fit};
+use crate::{Error, Ledger, LogSlice, Provenance, Receipt, Result, amendment_log};
 
-/// A transaction that takes parcels, each of another log.
+/// A transaction that takes slices, each of another log.
 struct Delivery<'a> {
     store: &'a Shared,
     change: Transaction<'a>,
@@ -22,41 +22,41 @@ struct Delivery<'a> {
 }
 
 impl Shared {
-    pub(super) fn companion_of(&self, log: &LogId) -> LogId {
-        LogId { origin: self.origin, name: companion(log) }
+    pub(super) fn amendment_log_of(&self, log: &LogId) -> LogId {
+        LogId { origin: self.origin, name: amendment_log(log) }
     }
 
-    pub(super) async fn parcel(
+    pub(super) async fn slice(
         self: Arc<Self>,
         log: LogId,
         from: Seq,
         proof: Option<Provenance>,
-    ) -> Result<Parcel> {
+    ) -> Result<LogSlice> {
         let mut client = self.client().await?;
         let snapshot = snapshot(&mut client).await?;
         let frames = frames::frames(&snapshot, &log, from).await?;
-        let companion =
-            frames::records(&snapshot, &self.companion_of(&log)).await?.iter().collect();
+        let amendment_log =
+            frames::records(&snapshot, &self.amendment_log_of(&log)).await?.iter().collect();
         let is_open = log.origin == self.origin;
-        let mut parcel =
-            blocking(move || Parcel::pack(&log, frames, from, proof, &companion)).await?;
-        parcel.is_open = is_open;
-        Ok(parcel)
+        let mut slice =
+            blocking(move || LogSlice::pack(&log, frames, from, proof, &amendment_log)).await?;
+        slice.is_open = is_open;
+        Ok(slice)
     }
 
     pub(super) async fn receive(
         self: Arc<Self>,
-        parcels: Vec<Parcel>,
+        slices: Vec<LogSlice>,
     ) -> Result<Vec<Result<Receipt>>> {
-        let checked = blocking(|| Ok(Parcel::check_all(parcels))).await?;
+        let checked = blocking(|| Ok(LogSlice::check_all(slices))).await?;
         let (mut receipts, mut run, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for parcel in checked {
-            if parcel.as_ref().is_ok_and(|parcel| seen.contains(parcel.log())) {
+        for slice in checked {
+            if slice.as_ref().is_ok_and(|slice| seen.contains(slice.log())) {
                 receipts.extend(self.deliver(std::mem::take(&mut run)).await?);
                 seen.clear();
             }
-            seen.extend(parcel.as_ref().map(|parcel| parcel.log().clone()));
-            run.push(parcel);
+            seen.extend(slice.as_ref().map(|slice| slice.log().clone()));
+            run.push(slice);
         }
         receipts.extend(self.deliver(run).await?);
         Ok(receipts)
@@ -64,16 +64,18 @@ impl Shared {
 
     async fn deliver(
         self: &Arc<Self>,
-        parcels: Vec<Result<Checked>>,
+        slices: Vec<Result<Checked>>,
     ) -> Result<Vec<Result<Receipt>>> {
         const AMENDED: &str = "select id from turnseal.logs where id = any($1) and size > 0";
-        let ids: Vec<_> = parcels.iter().flatten().map(|parcel| parcel.log().clone()).collect();
+        let ids: Vec<_> = slices.iter().flatten().map(|slice| slice.log().clone()).collect();
         let mut client = self.client().await?;
         let change = client.transaction().await?;
         self.check_origin(&change).await?;
         let mut logs = frames::lock(&change, &ids).await?;
-        let companions: Vec<_> = ids.iter().map(|log| id_of(&self.companion_of(log))).collect();
-        let amended = change.query(&change.prepare_cached(AMENDED).await?, &[&companions]).await?;
+        let amendment_logs: Vec<_> =
+            ids.iter().map(|log| id_of(&self.amendment_log_of(log))).collect();
+        let amended =
+            change.query(&change.prepare_cached(AMENDED).await?, &[&amendment_logs]).await?;
         let amended =
             amended.iter().map(|row| row.try_get(0)).collect::<Result<HashSet<Vec<u8>>, _>>()?;
 
@@ -85,18 +87,18 @@ impl Shared {
             destroyed: Vec::new(),
         };
         let mut receipts = Vec::new();
-        for parcel in parcels {
+        for slice in slices {
             let taken = async {
-                let parcel = parcel?;
+                let slice = slice?;
                 let log = logs
-                    .remove(parcel.log())
-                    .unwrap_or_else(|| Err(Error::Forked(parcel.log().clone())))?;
-                let own = self.companion_of(&log.id);
-                let companion = match amended.contains(&id_of(&own)) {
+                    .remove(slice.log())
+                    .unwrap_or_else(|| Err(Error::Forked(slice.log().clone())))?;
+                let own = self.amendment_log_of(&log.id);
+                let amendment_log = match amended.contains(&id_of(&own)) {
                     true => frames::records(&delivery.change, &own).await?,
                     false => Vec::new(),
                 };
-                delivery.take(log, parcel, companion).await
+                delivery.take(log, slice, amendment_log).await
             };
             match taken.await {
                 // The transaction is lost, and all of them with it.
@@ -120,18 +122,18 @@ impl Delivery<'_> {
     async fn take(
         &mut self,
         mut log: Log,
-        parcel: Checked,
-        companion: Vec<Record>,
+        slice: Checked,
+        amendment_log: Vec<Record>,
     ) -> Result<Receipt> {
         let (is_own, size) = (log.id.origin == self.store.origin, log.state.end.size());
-        let (change, is_whole) = match parcel.fit(&log.state.end, &companion)? {
+        let (change, is_whole) = match slice.fit(&log.state.end, &amendment_log)? {
             Fit::Settled(receipt) => return Ok(receipt),
-            Fit::Extends(_) if is_own => return Err(parcel.not_ours()),
+            Fit::Extends(_) if is_own => return Err(slice.not_ours()),
             Fit::Extends(_) if log.is_damaged => return Ok(Receipt::WantsWhole),
             Fit::Extends(change) => (Some(change), false),
             Fit::Overlaps => match frames::frames(&self.change, &log.id, 0).await {
                 Ok(held) => {
-                    (blocking(move || parcel.merge(&held, &companion, is_own)).await?, true)
+                    (blocking(move || slice.merge(&held, &amendment_log, is_own)).await?, true)
                 }
                 Err(Error::Damaged(_)) => {
                     let ledger =
@@ -144,7 +146,7 @@ impl Delivery<'_> {
                     (
                         Some(
                             blocking(move || {
-                                parcel.restore((size, confirmed), &readable, &companion, is_own)
+                                slice.restore((size, confirmed), &readable, &amendment_log, is_own)
                             })
                             .await?,
                         ),
@@ -159,7 +161,8 @@ impl Delivery<'_> {
         };
         let amendments = [before, after].concat();
         if !amendments.is_empty() {
-            let mut own = frames::lock_one(&self.change, &self.store.companion_of(&log.id)).await?;
+            let mut own =
+                frames::lock_one(&self.change, &self.store.amendment_log_of(&log.id)).await?;
             self.writes.append(&mut own, amendments)?;
             self.changed.push(own.id);
         }

@@ -11,7 +11,7 @@ use super::{Shared, locks};
 use crate::files::locked;
 use crate::frame::{self, Kind};
 use crate::ledger::{Entry, Page, paged};
-use crate::{Catalogue, Damage, Ledger, LogSurvey, Nature, Result, Survey};
+use crate::{Damage, Ledger, LogList, LogSurvey, Nature, Result, Survey};
 
 fn decode(frame: &[u8]) -> Result<Option<Page>> {
     frame::check_version(frame, "the ledger")?;
@@ -91,18 +91,18 @@ impl Shared {
         Ok(Ledger::new(self.origin, pages(&self.client().await?).await?.0))
     }
 
-    pub(super) async fn catalogue(self: Arc<Self>) -> Result<Catalogue> {
+    pub(super) async fn list_logs(self: Arc<Self>) -> Result<LogList> {
         const READ: &str = "
             select origin, name, logs.size, coalesce(confirmed.size, 0) < logs.size and not is_damaged as is_new
             from turnseal.logs left join turnseal.confirmed on log = id where logs.size > 0";
-        let mut catalogue = Catalogue::default();
+        let mut log_list = LogList::default();
         for row in self.client().await?.query(READ, &[]).await? {
             let (log, size) = sized(&row)?;
-            catalogue.unconfirmed.extend(row.try_get::<_, bool>("is_new")?.then(|| log.clone()));
-            catalogue.logs.push((log, size));
+            log_list.unconfirmed.extend(row.try_get::<_, bool>("is_new")?.then(|| log.clone()));
+            log_list.logs.push((log, size));
         }
-        catalogue.logs.sort_unstable();
-        Ok(catalogue)
+        log_list.logs.sort_unstable();
+        Ok(log_list)
     }
 
     pub(super) async fn survey(self: Arc<Self>) -> Result<Survey> {

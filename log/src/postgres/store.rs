@@ -15,8 +15,8 @@ use super::{Shared, schema};
 use crate::files::blocking;
 use crate::sealed::join;
 use crate::{
-    Append, Catalogue, Changes, Chunk, Destroy, Head, Ledger, Lock, Parcel, Promises, Provenance,
-    Receipt, Repairs, Result, Scrubbed, SigningKey, Sql, Store, Supplier, Survey, Tables, Warrant,
+    Append, Changes, Chunk, Destroy, Head, Ledger, Lock, LogList, LogSlice, Promises, Provenance,
+    Receipt, Repairs, Result, Scrubbed, SignOff, SigningKey, Sql, Store, Supplier, Survey, Tables,
 };
 
 pub(super) struct Postgres(pub(super) Arc<Shared>);
@@ -86,8 +86,8 @@ impl Store for Postgres {
         Ok(state.unwrap_or_default().end.head())
     }
 
-    async fn catalogue(&self) -> Result<Catalogue> {
-        self.0.run(Shared::catalogue).await
+    async fn list_logs(&self) -> Result<LogList> {
+        self.0.run(Shared::list_logs).await
     }
 
     async fn sizes(&self, of: Option<Origin>, prefix: &str) -> Result<Vec<(LogId, u64)>> {
@@ -135,24 +135,24 @@ impl Store for Postgres {
         self.0.run(Shared::ledger).await
     }
 
-    async fn destroy(&self, log: &LogId, which: Destroy, warrant: Warrant) -> Result<()> {
-        self.0.run(|store| store.destroy(log.clone(), which, warrant)).await
+    async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()> {
+        self.0.run(|store| store.destroy(log.clone(), which, sign_off)).await
     }
 
     async fn scrub(&self, _all_aside: bool) -> Result<Scrubbed> {
         self.0.run(Shared::scrub).await
     }
 
-    async fn repair(&self, warrant: Warrant, _files: Supplier) -> Result<Repairs> {
-        self.0.run(|store| store.repair(warrant)).await
+    async fn repair(&self, sign_off: SignOff, _files: Supplier) -> Result<Repairs> {
+        self.0.run(|store| store.repair(sign_off)).await
     }
 
-    async fn parcel(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<Parcel> {
-        self.0.run(|store| store.parcel(log.clone(), from, proof)).await
+    async fn slice(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<LogSlice> {
+        self.0.run(|store| store.slice(log.clone(), from, proof)).await
     }
 
-    async fn receive(&self, parcels: Vec<Parcel>) -> Result<Vec<Result<Receipt>>> {
-        self.0.run(|store| store.receive(parcels)).await
+    async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<Result<Receipt>>> {
+        self.0.run(|store| store.receive(slices)).await
     }
 
     async fn backup(&self, folder: PathBuf) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::ledger::paged;
 use crate::merkle::Frontier;
 use crate::sealed::Sealed;
 use crate::{
-    Audit, Chunk, Damage, Destroy, Error, Ledger, Repairs, Result, Scrubbed, Warrant, frame,
+    Chunk, Damage, Destroy, Error, Ledger, LogCheck, Repairs, Result, Scrubbed, SignOff, frame,
 };
 
 impl Shared {
@@ -21,17 +21,17 @@ impl Shared {
         self: Arc<Self>,
         id: LogId,
         which: Destroy,
-        warrant: Warrant,
+        sign_off: SignOff,
     ) -> Result<()> {
         let mut client = self.client().await?;
         let change = client.transaction().await?;
         let mut log = frames::lock_one(&change, &id).await?;
         let (old, of) = (frames::frames(&change, &id, 0).await?, id.clone());
-        let (new, amendment) = blocking(move || which.apply(&of, &old, &warrant)).await?;
+        let (new, amendment) = blocking(move || which.apply(&of, &old, &sign_off)).await?;
         let mut writes = Writes::default();
         writes.replace(&change, &mut log, &new).await?;
         if id.origin != self.origin {
-            log = frames::lock_one(&change, &self.companion_of(&id)).await?;
+            log = frames::lock_one(&change, &self.amendment_log_of(&id)).await?;
         }
         writes.append(&mut log, vec![amendment])?;
         tables::purge(&change, &[id]).await?;
@@ -50,7 +50,7 @@ impl Shared {
         })
     }
 
-    pub(super) async fn repair(self: Arc<Self>, warrant: Warrant) -> Result<Repairs> {
+    pub(super) async fn repair(self: Arc<Self>, sign_off: SignOff) -> Result<Repairs> {
         let (mut repairs, logs) = (Repairs::default(), self.clone().survey().await?.logs);
         let mut client = self.client().await?;
         let change = client.transaction().await?;
@@ -62,8 +62,8 @@ impl Shared {
         confirmed.extend(entries.into_iter().map(|entry| (entry.log, entry.frontier)));
         for id in logs.into_iter().map(|found| found.log) {
             let (change, confirmed) = (client.transaction().await?, confirmed.remove(&id));
-            let warrant = (id.origin == self.origin).then_some(&warrant);
-            if repair_log(change, &id, confirmed, warrant, &mut repairs).await? {
+            let sign_off = (id.origin == self.origin).then_some(&sign_off);
+            if repair_log(change, &id, confirmed, sign_off, &mut repairs).await? {
                 self.note_changed([id]);
             }
         }
@@ -114,13 +114,13 @@ impl Shared {
     }
 }
 
-/// Mends single bytes. What is lost becomes a gap under `warrant`; without one the log is another
+/// Mends single bytes. What is lost becomes a gap under `sign_off`; without one the log is another
 /// origin's, and is marked so that the next push replaces it. Returns whether the log changed.
 async fn repair_log(
     change: Transaction<'_>,
     id: &LogId,
     confirmed: Option<Frontier>,
-    warrant: Option<&Warrant>,
+    sign_off: Option<&SignOff>,
     repairs: &mut Repairs,
 ) -> Result<bool> {
     let found = match frames::lock_one(&change, id).await {
@@ -129,8 +129,8 @@ async fn repair_log(
     };
     let (rows, size) = frames::stored(&change, id, 0).await?;
     let (mut frames, mut mended, mut lost) = (Vec::<Sealed>::new(), Vec::new(), Vec::new());
-    let (mut audit, mut end) = (Audit::new(id.clone(), Vec::new()), Frontier::default());
-    let mut skip_to = |frames: &mut Vec<Sealed>, audit: &mut Audit, from, to| {
+    let (mut audit, mut end) = (LogCheck::new(id.clone(), Vec::new()), Frontier::default());
+    let mut skip_to = |frames: &mut Vec<Sealed>, audit: &mut LogCheck, from, to| {
         let gap = Chunk::gap(id.clone(), from, to);
         if gap.is_gap() {
             lost.push(Damage::missing(id, gap.seqs()));
@@ -155,7 +155,7 @@ async fn repair_log(
         return Ok(false);
     }
     let mut log = Log { id: id.clone(), state: Default::default(), is_damaged: false };
-    let (mut writes, is_left) = (Writes::default(), warrant.is_none() && !lost.is_empty());
+    let (mut writes, is_left) = (Writes::default(), sign_off.is_none() && !lost.is_empty());
     if is_left {
         change
             .execute("update turnseal.logs set is_damaged = true where id = $1", &[&id_of(id)])
@@ -164,8 +164,8 @@ async fn repair_log(
         writes.replace(&change, &mut log, &frames).await?;
         repairs.mended.extend(mended);
     }
-    if let Some(warrant) = warrant.filter(|_| !lost.is_empty()) {
-        writes.append(&mut log, audit.owed(warrant))?;
+    if let Some(sign_off) = sign_off.filter(|_| !lost.is_empty()) {
+        writes.append(&mut log, audit.owed(sign_off))?;
     }
     repairs.lost.extend(lost);
     writes.commit(change).await.map(|()| !is_left)

@@ -5,26 +5,26 @@ use std::sync::Arc;
 
 use turnseal_core::{LogId, Record, Timestamp};
 use turnseal_log::{
-    Audit, Checkpoint, Companion, Destroy, Error, Parcel, Patch, Provenance, Prover, Receipt,
-    SigningKey, Store, Warrant, companion, holdings,
+    AmendmentLog, Checkpoint, Destroy, Error, LogCheck, LogSlice, Patch, Provenance, Prover,
+    Receipt, SignOff, SigningKey, Store, amendment_log, holdings,
 };
 
 use super::support::{log, one, record};
 use super::{Open, fill};
 
-fn warrant() -> Warrant {
-    Warrant::new(Timestamp::from_millis(1), "me")
+fn sign_off() -> SignOff {
+    SignOff::new(Timestamp::from_millis(1), "me")
 }
 
 async fn mask(store: &dyn Store, log: &LogId, seq: u64, text: &str) {
     store
-        .destroy(log, Destroy::Masking([(seq, record(text).payload)].into()), warrant())
+        .destroy(log, Destroy::Masking([(seq, record(text).payload)].into()), sign_off())
         .await
         .unwrap();
 }
 
 /// A log from `from` on, as it arrives over a wire.
-async fn parcel(source: &dyn Store, log: &LogId, from: u64) -> Parcel {
+async fn slice(source: &dyn Store, log: &LogId, from: u64) -> LogSlice {
     let mut proof = None;
     if log.origin == source.origin() {
         source.confirm(vec![log.clone()]).await.unwrap();
@@ -34,12 +34,12 @@ async fn parcel(source: &dyn Store, log: &LogId, from: u64) -> Parcel {
         proof =
             Some(Provenance::new(&checkpoint, &key.verifying_key(), prover.include(log).unwrap()));
     }
-    let bytes = Parcel::encode(&[source.parcel(log, from, proof).await.unwrap()]).unwrap();
-    Parcel::decode(bytes.into()).unwrap().remove(0)
+    let bytes = LogSlice::encode(&[source.slice(log, from, proof).await.unwrap()]).unwrap();
+    LogSlice::decode(bytes.into()).unwrap().remove(0)
 }
 
-async fn give(target: &dyn Store, parcel: Parcel) -> Result<Receipt, Error> {
-    target.receive(vec![parcel]).await.unwrap().remove(0)
+async fn give(target: &dyn Store, slice: LogSlice) -> Result<Receipt, Error> {
+    target.receive(vec![slice]).await.unwrap().remove(0)
 }
 
 /// Sends what `target` lacks, and returns the receipts.
@@ -49,15 +49,15 @@ async fn send(source: &dyn Store, target: &dyn Store) -> Vec<Receipt> {
         let Some(from) = ours.news_for(&theirs.get(&log).cloned().unwrap_or_default(), true) else {
             continue;
         };
-        receipts.push(give(target, parcel(source, &log, from).await).await.unwrap());
+        receipts.push(give(target, slice(source, &log, from).await).await.unwrap());
         if receipts.last() == Some(&Receipt::WantsWhole) {
-            receipts.push(give(target, parcel(source, &log, 0).await).await.unwrap());
+            receipts.push(give(target, slice(source, &log, 0).await).await.unwrap());
         }
     }
     receipts
 }
 
-async fn records(store: &dyn Store, log: &LogId, mut audit: Option<&mut Audit>) -> Vec<Record> {
+async fn records(store: &dyn Store, log: &LogId, mut audit: Option<&mut LogCheck>) -> Vec<Record> {
     let mut records = Vec::new();
     while let Some(chunk) = store.read(log, records.len() as u64).await.unwrap() {
         audit.iter_mut().for_each(|audit| audit.check(&chunk));
@@ -66,14 +66,14 @@ async fn records(store: &dyn Store, log: &LogId, mut audit: Option<&mut Audit>) 
     records
 }
 
-async fn companion_of(store: &dyn Store, id: &LogId) -> Companion {
-    records(store, &log(store, &companion(id)), None).await.iter().collect()
+async fn amendment_log_of(store: &dyn Store, id: &LogId) -> AmendmentLog {
+    records(store, &log(store, &amendment_log(id)), None).await.iter().collect()
 }
 
 /// The records of a log that passes its audit, with a proof if it is another origin's.
 async fn proven(store: &dyn Store, id: &LogId) -> Vec<Record> {
-    let audit = Audit::new(id.clone(), vec![store.head(id).await.unwrap()]);
-    let mut audit = audit.with_companion(companion_of(store, id).await);
+    let audit = LogCheck::new(id.clone(), vec![store.head(id).await.unwrap()]);
+    let mut audit = audit.with_amendment_log(amendment_log_of(store, id).await);
     let found = records(store, id, Some(&mut audit)).await;
     let audited = audit.finish(found.len() as u64);
     assert_eq!(audited.damage, []);
@@ -99,15 +99,15 @@ pub(super) async fn destroying_changes_no_root(open: Open, folder: &Path) {
         written[seq as usize] = written[seq as usize].masked(record("masked").payload);
     }
     let absent = Destroy::Masking([(999, "x".into())].into());
-    assert!(matches!(store.destroy(&id, absent, warrant()).await, Err(Error::Invalid(_))));
+    assert!(matches!(store.destroy(&id, absent, sign_off()).await, Err(Error::Invalid(_))));
     assert!(store.survey().await.unwrap().is_unscrubbed);
     store.scrub(false).await.unwrap();
     assert!(!store.survey().await.unwrap().is_unscrubbed);
     assert_eq!(store.append(one("a", "more")).await.unwrap().start, head.size + 2);
     assert!(proven(&*store, &id).await[..written.len()] == written);
 
-    store.destroy(&id, Destroy::All, warrant()).await.unwrap();
-    let mut audit = Audit::new(id.clone(), vec![head]);
+    store.destroy(&id, Destroy::All, sign_off()).await.unwrap();
+    let mut audit = LogCheck::new(id.clone(), vec![head]);
     let left = records(&*store, &id, Some(&mut audit)).await;
     assert_eq!(audit.finish(left.len() as u64).damage, []);
     assert!(left[..written.len()].iter().all(Record::is_erased));
@@ -117,14 +117,14 @@ pub(super) async fn a_log_arrives_in_parts_and_travels_on(open: Open, folder: &P
     let (store, (laptop, id)) = (open(folder), laptop(&["one"]).await);
     assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(1)]);
     laptop.append(one("a", "two")).await.unwrap();
-    let second = parcel(&*laptop, &id, 1).await;
+    let second = slice(&*laptop, &id, 1).await;
     assert_eq!(give(&*store, second.clone()).await.unwrap(), Receipt::Taken(1));
     assert_eq!(give(&*store, second).await.unwrap(), Receipt::Known);
     let more = fill(&*laptop, "a").await.len() as u64;
-    assert_eq!(give(&*store, parcel(&*laptop, &id, 5).await).await.unwrap(), Receipt::WantsWhole);
+    assert_eq!(give(&*store, slice(&*laptop, &id, 5).await).await.unwrap(), Receipt::WantsWhole);
     assert_eq!(send(&*laptop, &*store).await, [Receipt::Taken(more)]);
     assert_eq!(send(&*laptop, &*store).await, []);
-    assert_eq!(give(&*store, parcel(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
+    assert_eq!(give(&*store, slice(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
 
     let third = turnseal_log::memory().unwrap();
     assert_eq!(send(&*store, &*third).await, [Receipt::Taken(2 + more)]);
@@ -142,23 +142,23 @@ pub(super) async fn another_history_is_refused(open: Open, folder: &Path) {
     send(&*laptop, &*store).await;
     for (text, from) in [("false", 0), ("longer", 0), ("longer still", 2)] {
         fork.append(one("a", text)).await.unwrap();
-        let refused = give(&*store, parcel(&*fork, &id, from).await).await;
+        let refused = give(&*store, slice(&*fork, &id, from).await).await;
         assert!(matches!(refused, Err(Error::Forked(_))), "{refused:?}");
     }
     assert_eq!(proven(&*store, &id).await, [record("one"), record("true")]);
 }
 
-pub(super) async fn no_parcel_extends_a_store_s_own_log(open: Open, folder: &Path) {
+pub(super) async fn no_slice_extends_a_store_s_own_log(open: Open, folder: &Path) {
     let store = open(folder);
     store.append(one("a", "one")).await.unwrap();
     store.backup(folder.join("twin")).await.unwrap();
     let twin = turnseal_log::local(folder.join("twin"), turnseal_log::IfAbsent::Fail).unwrap();
     let id = log(&*store, "a");
-    assert_eq!(give(&*store, parcel(&*twin, &id, 0).await).await.unwrap(), Receipt::Known);
+    assert_eq!(give(&*store, slice(&*twin, &id, 0).await).await.unwrap(), Receipt::Known);
     twin.append(one("a", "forged")).await.unwrap();
     for from in [0, 1] {
         assert!(matches!(
-            give(&*store, parcel(&*twin, &id, from).await).await,
+            give(&*store, slice(&*twin, &id, from).await).await,
             Err(Error::Invalid(_))
         ));
     }
@@ -185,23 +185,23 @@ pub(super) async fn no_copy_erases_another_and_none_undoes_an_erasure(open: Open
     mask(&*laptop, &id, 0, "o**").await;
     assert_eq!(send(&*laptop, &*store).await, [Receipt::WantsWhole, Receipt::Kept(1)]);
     assert_eq!(payloads(&*store, &id, 4).await, ["one", "t**", "three", "four"]);
-    let kept = companion_of(&*store, &id).await.kept.remove(0);
+    let kept = amendment_log_of(&*store, &id).await.kept.remove(0);
     assert_eq!(kept.patches, [(0, Patch::Masks(vec![(30, "**".into())]))].into());
 
     assert_eq!(send(&*store, &*colleague).await, [Receipt::Kept(2)]);
     assert_eq!(payloads(&*colleague, &id, 2).await, ["one", "two"]);
-    let requests = companion_of(&*colleague, &id).await.kept.into_iter().map(|k| k.is_request);
+    let requests = amendment_log_of(&*colleague, &id).await.kept.into_iter().map(|k| k.is_request);
     assert_eq!(Vec::from_iter(requests), [false, true]);
     assert_eq!(send(&*store, &*colleague).await, []);
 
-    laptop.destroy(&id, Destroy::All, warrant()).await.unwrap();
+    laptop.destroy(&id, Destroy::All, sign_off()).await.unwrap();
     laptop.append(one("a", "five")).await.unwrap();
     assert_eq!(send(&*laptop, &*store).await, [Receipt::WantsWhole, Receipt::Kept(2)]);
-    assert_eq!(give(&*store, parcel(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
+    assert_eq!(give(&*store, slice(&*laptop, &id, 0).await).await.unwrap(), Receipt::Known);
     assert_eq!(payloads(&*store, &id, 2).await, ["one", "t**"]);
 
     store
-        .destroy(&id, Destroy::Before(5), Warrant::new(Timestamp::from_millis(2), "admin"))
+        .destroy(&id, Destroy::Before(5), SignOff::new(Timestamp::from_millis(2), "admin"))
         .await
         .unwrap();
     laptop.append(one("a", "six")).await.unwrap();
@@ -214,7 +214,7 @@ pub(super) async fn no_copy_erases_another_and_none_undoes_an_erasure(open: Open
 pub(super) async fn a_masked_record_gives_way_only_to_its_original(open: Open, folder: &Path) {
     let (store, (laptop, id)) = (open(folder), laptop(&["key one", "key two", "three"]).await);
     let masks = [0, 1].map(|seq| (seq, record("key ***").payload)).into();
-    let masked = async || parcel(&*laptop, &id, 0).await.masked(&masks, &warrant()).unwrap();
+    let masked = async || slice(&*laptop, &id, 0).await.masked(&masks, &sign_off()).unwrap();
     assert_eq!(give(&*store, masked().await).await.unwrap(), Receipt::Taken(3));
     assert_eq!(give(&*store, masked().await).await.unwrap(), Receipt::Known);
     assert_eq!(store.head(&id).await.unwrap(), laptop.head(&id).await.unwrap());

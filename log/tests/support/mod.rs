@@ -2,7 +2,7 @@
 #![allow(clippy::unwrap_used, unreachable_pub)]
 
 use turnseal_core::{Event, LogId, Record, Timestamp};
-use turnseal_log::{Append, Audit, Damage, Error, Store};
+use turnseal_log::{Append, Damage, Error, LogCheck, Store};
 
 pub fn record(text: &str) -> Record {
     Record::event(Timestamp::from_millis(1), &Event::text(text))
@@ -20,7 +20,7 @@ pub fn log(store: &dyn Store, name: &str) -> LogId {
 pub async fn read_and_verify(store: &dyn Store, name: &str) -> (Vec<Record>, Vec<Damage>) {
     let (survey, log) = (store.survey().await.unwrap(), log(store, name));
     let listed = survey.logs.into_iter().find(|listed| listed.log == log);
-    let mut audit = Audit::new(log.clone(), listed.map(|log| log.confirmed).unwrap_or_default());
+    let mut audit = LogCheck::new(log.clone(), listed.map(|log| log.confirmed).unwrap_or_default());
     let (mut records, mut damage, mut seq) = (Vec::new(), survey.damage, 0);
     loop {
         match store.read(&log, seq).await {
@@ -37,7 +37,7 @@ pub async fn read_and_verify(store: &dyn Store, name: &str) -> (Vec<Record>, Vec
             }
         }
     }
-    let turnseal_log::Audited { head, damage: unproved, .. } = audit.finish(seq);
+    let turnseal_log::CheckedLog { head, damage: unproved, .. } = audit.finish(seq);
     damage.extend(unproved);
     if damage.is_empty() {
         assert_eq!(head, store.head(&log).await.unwrap());

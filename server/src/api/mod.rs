@@ -62,11 +62,11 @@ fn table() -> Table {
         claim,
         sync::witness,
     );
-    let parcels = json!({ sync::BINARY: {"schema": {"type": "string", "format": "binary"}} });
+    let slices = json!({ sync::BINARY: {"schema": {"type": "string", "format": "binary"}} });
     table.post(
         ("/api/sync/parcels", "parcels", "Deliver records under that checkpoint"),
-        parcels,
-        sync::parcels,
+        slices,
+        sync::slices,
     );
 
     table.roles = &[Role::Read, Role::Usage];

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use turnseal::{
     Cursor, Environment, EnvironmentState, PAGE_TURNS_DEFAULT, Seq, Session, SessionSummary,
-    StrandEntry, Turn, View,
+    TrackEntry, Turn, View,
 };
 
 use crate::app::App;
@@ -106,7 +106,7 @@ pub(super) struct Events {
 /// The events of consecutive records, of every file and version.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct EventPage {
-    rows: Vec<StrandEntry>,
+    rows: Vec<TrackEntry>,
     /// The record after these, if there is one.
     next: Option<Seq>,
     /// Whether records up to here are lost.

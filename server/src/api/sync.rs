@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use turnseal::Error;
-use turnseal::store::{Origin, Parcel};
-use turnseal::team::{Claim, Inventory, ParcelOutcome, Peer, Role, Want, Witnessed};
+use turnseal::store::{LogSlice, Origin};
+use turnseal::team::{Claim, Inventory, Peer, Role, SliceOutcome, Want, Witnessed};
 
 use super::params;
 use super::table::Answer;
@@ -47,8 +47,8 @@ pub(super) struct Countersigned {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Outcomes {
-    /// One for each parcel.
-    outcomes: Vec<ParcelOutcome>,
+    /// One for each slice.
+    outcomes: Vec<SliceOutcome>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -56,7 +56,7 @@ pub(super) struct Wants {
     wants: Vec<Want>,
 }
 
-/// One line of JSON with the sessions that cannot be sent, and then parcels.
+/// One line of JSON with the sessions that cannot be sent, and then slices.
 pub(super) struct Delivery(Vec<u8>);
 
 impl Answer for Delivery {
@@ -114,26 +114,26 @@ pub(super) async fn witness(app: Arc<App>, caller: Caller, body: Body) -> Result
     Ok(Countersigned { checkpoint: witnessed?.to_string() })
 }
 
-pub(super) async fn parcels(app: Arc<App>, caller: Caller, body: Body) -> Result<Outcomes> {
+pub(super) async fn slices(app: Arc<App>, caller: Caller, body: Body) -> Result<Outcomes> {
     let size =
         body.size_hint().exact().ok_or_else(|| Code::Invalid.with("Content-Length is missing"))?;
     let too_large =
-        || Code::TooLarge.with(format_args!("the body is over {} MiB", Parcel::BYTES_MAX >> 20));
+        || Code::TooLarge.with(format_args!("the body is over {} MiB", LogSlice::BYTES_MAX >> 20));
     let size = u32::try_from(size)
         .ok()
-        .filter(|size| *size as usize <= Parcel::BYTES_MAX)
+        .filter(|size| *size as usize <= LogSlice::BYTES_MAX)
         .ok_or_else(too_large)?;
     let _seat = if size <= USUAL_BYTES_MAX { &app.deliveries } else { &app.large_deliveries }
         .acquire()
         .await;
-    let parcels = Parcel::decode(read(body, Parcel::BYTES_MAX).await?).map_err(Error::from)?;
+    let slices = LogSlice::decode(read(body, LogSlice::BYTES_MAX).await?).map_err(Error::from)?;
     let outcomes =
-        app.recorder.receive_from(Some(caller.pusher()), parcels, &app.settings.secrets).await?;
+        app.recorder.receive_from(Some(caller.pusher()), slices, &app.settings.secrets).await?;
     app.metrics.bytes.inc_by(size.into());
     for outcome in &outcomes {
         match outcome {
-            ParcelOutcome::Taken(records) => drop(app.metrics.records.inc_by(*records)),
-            ParcelOutcome::Refused(cause) => {
+            SliceOutcome::Taken(records) => drop(app.metrics.records.inc_by(*records)),
+            SliceOutcome::Refused(cause) => {
                 app.metrics.refusals.inc();
                 tracing::warn!(token = caller.name, cause, "refused a session");
             }

@@ -69,7 +69,7 @@ struct TurnMark {
 impl Outline {
     pub(crate) fn new(session: &Session, generation: Option<u32>) -> Self {
         let files = own_files(session.summary());
-        let generations = files.map(|file| file.strand.generation).max().unwrap_or(1);
+        let generations = files.map(|file| file.track.generation).max().unwrap_or(1);
         let generation = generation.filter(|generation| *generation < generations);
         let turns = session.outline().into_iter().map(|head| TurnMark {
             id: head.id.clone(),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use turnseal::store::Record;
-use turnseal::{Seq, StrandId, Timestamp};
+use turnseal::{Seq, Timestamp, TrackId};
 
 /// No SVG, which can hold scripts and remote addresses.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -19,7 +19,7 @@ pub(crate) struct RawRecord {
     /// When it was appended.
     at: Timestamp,
     #[serde(flatten)]
-    strand: StrandId,
+    track: TrackId,
     /// The size of its payload.
     bytes: usize,
     /// Whether text in it has been masked.
@@ -32,17 +32,9 @@ pub(crate) struct RawRecord {
 
 impl RawRecord {
     pub(crate) fn new(seq: Seq, record: &Record) -> Self {
-        let (Record { at, strand, payload, is_masked, .. }, images) = (record, images(record));
+        let (Record { at, track, payload, is_masked, .. }, images) = (record, images(record));
         let text = String::from_utf8_lossy(&payload[..payload.len().min(TEXT_BYTES_MAX)]).into();
-        Self {
-            seq,
-            at: *at,
-            strand: *strand,
-            bytes: payload.len(),
-            masked: *is_masked,
-            text,
-            images,
-        }
+        Self { seq, at: *at, track: *track, bytes: payload.len(), masked: *is_masked, text, images }
     }
 }
 

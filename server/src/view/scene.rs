@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use turnseal::store::Record;
 use turnseal::{
-    Detail, Failure, Item, Scene, Seq, Session, StrandId, Timestamp, Tokens, TurnItem, TurnStatus,
+    Detail, Failure, Item, Scene, Seq, Session, Timestamp, Tokens, TrackId, TurnItem, TurnStatus,
 };
 
 use super::markdown::{self, Node};
@@ -82,7 +82,7 @@ pub(crate) async fn shown_turns(
     let is_imported = session.summary().external && !session.summary().sources.is_empty();
     let look = |seq, record: &Record| {
         let Some((turn, item)) = holders.get(&seq).copied() else { return };
-        turns[turn].appended |= is_imported && item == 0 && record.strand == StrandId::TYPED;
+        turns[turn].appended |= is_imported && item == 0 && record.track == TrackId::TYPED;
         turns[turn].items[item].image_seqs.extend((!images(record).is_empty()).then_some(seq));
     };
     session.each_record(holders.keys().copied(), look).await?;

@@ -63,8 +63,8 @@ impl Condition {
 
     /// Why it would hold of everything, or of nothing.
     pub(super) fn fault(&self) -> Option<&'static str> {
-        let is_deed = self.is_about_commands() || self.is_about_files() || self.tool.is_some();
-        let kinds = [is_deed, self.setting.is_some(), self.incident.is_some()];
+        let is_action = self.is_about_commands() || self.is_about_files() || self.tool.is_some();
+        let kinds = [is_action, self.setting.is_some(), self.incident.is_some()];
         match kinds.iter().filter(|is_used| **is_used).count() {
             0 => Some("a condition needs at least one key"),
             2.. => Some("`setting` and `incident` each stand alone in a condition"),

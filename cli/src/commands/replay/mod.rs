@@ -103,7 +103,7 @@ impl Point {
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let mut view = args.session.view(None);
-    view.prefers_live = true;
+    view.prefers_recording = true;
     let session =
         context.store.open(IfAbsent::Fail)?.session_in(&args.session.session, view).await?;
     let (turns, records) = (session.summary().turns, session.summary().records);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use turnseal_core::{FormatCode, Record, RecordKind, Seq, SessionId, StrandId};
+use turnseal_core::{FormatCode, Record, RecordKind, Seq, SessionId, TrackId};
 use turnseal_formats::opencode::{Change, Row};
 use turnseal_secrets::MaskedLines;
 use xxhash_rust::xxh3::xxh3_128;
@@ -15,10 +15,10 @@ use crate::{Recorder, Result};
 pub(super) struct Journal {
     pub(super) format: FormatCode,
     pub(super) size: Seq,
-    /// The log's strands and amendments, as the guards take them.
+    /// The log's tracks and amendments, as the guards take them.
     pub(super) job: Job,
-    /// The latest strand of this format.
-    strand: Option<StrandId>,
+    /// The latest track of this format.
+    track: Option<TrackId>,
     pub(super) lines: Lines,
 }
 
@@ -57,7 +57,7 @@ impl Lines {
 impl Journal {
     pub(super) fn new(session: SessionId, format: FormatCode) -> Self {
         let job = Job::new(None, session, Vec::new());
-        Self { format, size: 0, job, strand: None, lines: Lines::default() }
+        Self { format, size: 0, job, track: None, lines: Lines::default() }
     }
 
     /// Reads what the log has gained. It fails rather than skip damage.
@@ -86,26 +86,26 @@ impl Journal {
             if record.is_erased() {
                 continue;
             }
-            let (id, format) = (record.strand, record.format);
-            if format == self.format && Some(id) > self.strand {
-                (self.strand, self.lines) = (Some(id), Lines::default());
+            let (id, format) = (record.track, record.format);
+            if format == self.format && Some(id) > self.track {
+                (self.track, self.lines) = (Some(id), Lines::default());
             }
-            if record.kind == RecordKind::NATIVE && Some(id) == self.strand {
+            if record.kind == RecordKind::NATIVE && Some(id) == self.track {
                 self.lines.add(record, read(&record.payload));
             }
         }
     }
 
-    /// The strand to go on with, unless there is none or damage has cost it records.
+    /// The track to go on with, unless there is none or damage has cost it records.
     pub(super) fn extent(&self) -> Option<&Extent> {
-        let extent = self.job.extents.iter().find(|extent| Some(extent.id) == self.strand)?;
+        let extent = self.job.extents.iter().find(|extent| Some(extent.id) == self.track)?;
         let is_cut = self.job.amendments.iter().any(|amended| amended.may_have_cut(extent));
         (!is_cut && !extent.is_headless()).then_some(extent)
     }
 
-    /// The id for a new strand.
-    pub(super) fn next_strand(&self) -> StrandId {
-        let first = self.job.new_strand();
-        self.strand.map_or(first, |cut| StrandId { generation: cut.generation + 1, ..cut })
+    /// The id for a new track.
+    pub(super) fn next_track(&self) -> TrackId {
+        let first = self.job.new_track();
+        self.track.map_or(first, |cut| TrackId { generation: cut.generation + 1, ..cut })
     }
 }

@@ -1,7 +1,7 @@
 //! Importing the stores that OpenCode updates in place: its database, and its older tree of files.
 //!
-//! Each session gets a *journal*: a strand with a line for each version of a row that an import has
-//! seen, and for each removal. What to append follows from the store and that strand alone, so all
+//! Each session gets a *journal*: a track with a line for each version of a row that an import has
+//! seen, and for each removal. What to append follows from the store and that track alone, so all
 //! that is remembered between imports is a cache.
 
 mod changes;

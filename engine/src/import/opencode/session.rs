@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use turnseal_core::{Record, Source, StrandId, Timestamp};
+use turnseal_core::{Record, Source, Timestamp, TrackId};
 use turnseal_formats::Identity;
 use turnseal_formats::opencode::{Change, Row, journal_identity, other_agent};
 use turnseal_log::{Append, Fence};
@@ -44,8 +44,8 @@ pub(super) struct Done {
     /// Whether there is nothing more to do while the session stays as it is.
     pub(super) is_current: bool,
     pub(super) is_open: bool,
-    /// The strand that has grown.
-    pub(super) strand: Option<StrandId>,
+    /// The track that has grown.
+    pub(super) track: Option<TrackId>,
 }
 
 impl Intake {
@@ -90,11 +90,11 @@ impl Intake {
         if let Some(agent) = other_agent(&own) {
             return Err(self.failure(format!("session {id}: {}", not_read(agent))));
         }
-        let (bars, job) = (&self.guard.bars, &journal.job);
+        let (blocklist, job) = (&self.guard.blocklist, &journal.job);
         let forgotten_until =
-            Cut::all(&self.recorder, bars, job).await?.iter().map(Cut::until).max();
+            Cut::all(&self.recorder, blocklist, job).await?.iter().map(Cut::until).max();
         let updated_at = Change::reader()(&own).map(|change| Timestamp::from_millis(change.time));
-        if parent_forgotten_at(bars, job, &identity).is_some_and(|at| updated_at <= Some(at)) {
+        if parent_forgotten_at(blocklist, job, &identity).is_some_and(|at| updated_at <= Some(at)) {
             (done.report.forgotten, done.is_current) = (1, true);
             return Ok(());
         }
@@ -151,7 +151,7 @@ impl Intake {
 
     fn new_extent(&self, journal: &Journal, identity: &Identity) -> Extent {
         let (id, Identity { agent, native_id, parent, role, key, format, .. }) =
-            (journal.next_strand(), identity.clone());
+            (journal.next_track(), identity.clone());
         let (path, modified_at) = (self.store.name.clone(), self.store.modified_at);
         let (is_stale, heals) = (false, id.generation > 1);
         let source =
@@ -196,7 +196,7 @@ impl Intake {
             done.report.records += records.len() as u64;
             done.report.bytes += bytes as u64;
             done.report.masked += masked.count;
-            done.strand = Some(extent.id);
+            done.track = Some(extent.id);
         }
         Ok(())
     }

@@ -41,7 +41,7 @@ pub(in crate::import) struct OpenCodeStore {
     has_new_cursor: bool,
     /// Those of the sessions that changed last.
     journals: VecDeque<Journal>,
-    /// The strands that the last reading made longer.
+    /// The tracks that the last reading made longer.
     pub(super) changed: Vec<ChangedFile>,
 }
 
@@ -114,7 +114,7 @@ impl OpenCodeStore {
         let tables = recorder.store.tables().await?;
         let saved = tables.get(CURSORS, &self.cursor_key()).await?;
         self.cursor = saved.and_then(|bytes| decode(&bytes, |_| true)).unwrap_or_default();
-        let logs = recorder.store.catalogue().await?.logs.into_iter();
+        let logs = recorder.store.list_logs().await?.logs.into_iter();
         let own = logs.filter(|(log, _)| log.origin == recorder.store.origin());
         let sizes: HashMap<_, _> = own.map(|(log, size)| (log.name, size)).collect();
         // What was seen of a session is void if its log has since lost records.
@@ -136,7 +136,7 @@ impl OpenCodeStore {
 
     /// Appends what has changed to the sessions' journals. `fence` is that of the import lock.
     ///
-    /// It opens neither the tables nor the catalogue. A commit shows a moment after its write to
+    /// It opens neither the tables nor the catalog. A commit shows a moment after its write to
     /// the WAL, so a watcher calls this once more when writes have stopped.
     pub(in crate::import) async fn take_in(
         &mut self,
@@ -230,7 +230,7 @@ impl OpenCodeStore {
         let mut is_whole = true;
         while let Some((journal, stamps, done)) = results.next().await? {
             let (done, id, size) = (done?, journal.job.session.clone(), journal.size);
-            self.changed.extend(done.strand.map(|strand| (self.file.clone(), id.clone(), strand)));
+            self.changed.extend(done.track.map(|track| (self.file.clone(), id.clone(), track)));
             match stamps.map(|(own, rows)| Seen { own, rows, is_open: done.is_open, size }) {
                 Some(seen) if done.is_current => drop(self.cursor.sessions.insert(id, seen)),
                 None if done.is_current => drop(self.cursor.sessions.remove(&id)),

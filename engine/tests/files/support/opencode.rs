@@ -1,4 +1,4 @@
-//! Sessions of OpenCode's, written to each of its carriers.
+//! Sessions of OpenCode's, written to each of its channels.
 
 use std::cell::Cell;
 use std::path::Path;

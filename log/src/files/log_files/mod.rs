@@ -17,7 +17,7 @@ use turnseal_core::{LogId, Seq};
 
 pub(super) use self::salvage::is_right_batch;
 pub(crate) use self::salvage::is_right_chunk;
-use super::catalogue::Lengths;
+use super::log_list::Lengths;
 use crate::chunk::Keyed;
 use crate::disk::{Disk, File, Guard, LockMode, Stat};
 use crate::frame::Fault;

@@ -9,7 +9,7 @@ use crate::chunk::Keyed;
 use crate::disk::File;
 use crate::merkle::Frontier;
 use crate::sealed::{Sealed, check_unbroken};
-use crate::{Chunk, Destroy, Error, Result, Warrant};
+use crate::{Chunk, Destroy, Error, Result, SignOff};
 
 /// A segment in the making.
 pub(super) struct NewSegment<'a> {
@@ -59,14 +59,14 @@ impl LogFiles {
         &mut self,
         log: &LogId,
         which: &Destroy,
-        warrant: &Warrant,
+        sign_off: &SignOff,
         elsewhere: Option<&dyn Fn(Record) -> Result<()>>,
     ) -> Result<()> {
         if let Some(damage) = self.damage().first() {
             return Err(damage.clone().into());
         }
         self.settle()?;
-        let (frames, amendment) = which.apply(log, &self.frames(log, 0)?, warrant)?;
+        let (frames, amendment) = which.apply(log, &self.frames(log, 0)?, sign_off)?;
         self.replace(|_, new| {
             frames.iter().try_for_each(|frame| new.push_sealed(frame))?;
             match elsewhere {

@@ -16,8 +16,8 @@ use crate::disk::{Disk, File, Memory};
 use crate::files::ledger_files::LedgerFiles;
 use crate::frame::{self, Bodies, Fault, Kind};
 use crate::merkle::Frontier;
-use crate::recipe::Strands;
-use crate::{Audit, Chunk, Damage, Error, Nature, Repairs, Result, Supplier, Warrant};
+use crate::recipe::Tracks;
+use crate::{Chunk, Damage, Error, LogCheck, Nature, Repairs, Result, SignOff, Supplier};
 
 fn faults<M: serde::de::DeserializeOwned>(
     file: &File,
@@ -49,21 +49,21 @@ pub(crate) fn is_right_chunk(bytes: &[u8]) -> bool {
 fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
     let (bad, old) = (faults::<ChunkMeta>(segment, Kind::Chunk)?, segment.read_all()?);
     segment.replace(|new| {
-        let (mut strands, mut remade, mut copied) = (Strands::default(), Vec::new(), 0);
+        let (mut tracks, mut remade, mut copied) = (Tracks::default(), Vec::new(), 0);
         for (fault, span) in bad {
             let sound =
                 segment.scan::<ChunkMeta>(Kind::Chunk, copied..span.start, Bodies::All)?.frames;
             sound
                 .into_iter()
                 .filter_map(|frame| Chunk::unseal(frame.meta, &frame.body))
-                .for_each(|chunk| strands.pass(&chunk));
+                .for_each(|chunk| tracks.pass(&chunk));
             let meta = frame::meta_of::<ChunkMeta>(&old[span.start as usize..]);
             if let Some((chunk, meta)) =
-                meta.and_then(|meta| Some((strands.remake(&meta, supplier)?, meta)))
+                meta.and_then(|meta| Some((tracks.remake(&meta, supplier)?, meta)))
             {
                 new.copy_from(segment, copied..span.start)?;
                 new.write(&chunk.seal(meta.keys, meta.is_closed)?.encode()?)?;
-                strands.pass(&chunk);
+                tracks.pass(&chunk);
                 remade.push(fault);
             } else {
                 new.copy_from(segment, copied..span.end)?;
@@ -81,10 +81,10 @@ impl LogFiles {
         &mut self,
         ledger: &LedgerFiles,
         confirmed: Option<Frontier>,
-        own: Option<(&Warrant, &Supplier)>,
+        own: Option<(&SignOff, &Supplier)>,
         repairs: &mut Repairs,
     ) -> Result<()> {
-        let (warrant, supplier) = own.unzip();
+        let (sign_off, supplier) = own.unzip();
         let in_segment = faults::<ChunkMeta>(&self.segment, Kind::Chunk)?;
         let in_tail = faults::<BatchMeta>(&self.tail, Kind::Batch)?;
         let (mut copy, mended) = self.corrected(&in_segment, &in_tail, supplier)?;
@@ -106,7 +106,7 @@ impl LogFiles {
                 .and_then(|()| self.replace(|_, _| Ok(())));
         };
         let is_whole = copy.each_chunk(&log, |_| ()).is_ok();
-        if warrant.is_none() && !is_whole {
+        if sign_off.is_none() && !is_whole {
             return Ok(());
         }
         self.set_aside(&in_segment, &in_tail)?;
@@ -115,8 +115,10 @@ impl LogFiles {
         let lost: Vec<_> = self.replace(|_, new| {
             let (lost, audit) = copy.write_readable(&log, confirmed, new)?;
             // The lost records can include earlier amendments, which must then be made again.
-            for amendment in
-                warrant.filter(|_| !is_whole).map(|warrant| audit.owed(warrant)).unwrap_or_default()
+            for amendment in sign_off
+                .filter(|_| !is_whole)
+                .map(|sign_off| audit.owed(sign_off))
+                .unwrap_or_default()
             {
                 new.append(&log, vec![amendment])?;
             }
@@ -189,9 +191,9 @@ impl LogFiles {
         log: &LogId,
         confirmed: Option<Frontier>,
         new: &mut NewSegment,
-    ) -> Result<(Vec<Range<Seq>>, Audit)> {
-        let (mut lost, mut audit) = (Vec::new(), Audit::new(log.clone(), Vec::new()));
-        let mut skip_to = |new: &mut NewSegment, audit: &mut Audit, end: Frontier| {
+    ) -> Result<(Vec<Range<Seq>>, LogCheck)> {
+        let (mut lost, mut audit) = (Vec::new(), LogCheck::new(log.clone(), Vec::new()));
+        let mut skip_to = |new: &mut NewSegment, audit: &mut LogCheck, end: Frontier| {
             let gap = Chunk::gap(log.clone(), new.end.clone(), end);
             if !gap.is_gap() {
                 return Ok(());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Event, Fate, Record, Seq, SessionId, Timestamp};
 use turnseal_log::{Append, SigningKey};
-use turnseal_secrets::{Bar, Barred};
+use turnseal_secrets::{Fingerprint, Fingerprints};
 
 use crate::import::Ends;
 use crate::recorder::{now, storable};
@@ -22,7 +22,8 @@ enum Entry {
     Texts {
         /// `None` for every session.
         sessions: Option<Vec<SessionId>>,
-        bars: Vec<Bar>,
+        #[serde(rename = "bars")]
+        fingerprints: Vec<Fingerprint>,
         /// Whether built-in rules found them.
         #[serde(default)]
         are_secrets: bool,
@@ -37,9 +38,9 @@ enum Entry {
     },
 }
 
-/// All that has been barred.
+/// All that has been blocked.
 #[derive(Default)]
-pub(crate) struct Bars {
+pub(crate) struct Blocklist {
     /// How much of their log they come from.
     size: Seq,
     key: Option<SigningKey>,
@@ -51,7 +52,7 @@ pub(crate) struct Bars {
 }
 
 struct Text {
-    bar: Bar,
+    fingerprint: Fingerprint,
     is_secret: bool,
 }
 
@@ -64,8 +65,8 @@ struct Erased {
     ends: Vec<Arc<Ends>>,
 }
 
-fn no_texts(key: &SigningKey) -> Barred {
-    Barred::new(key.derive("barred text"))
+fn no_texts(key: &SigningKey) -> Fingerprints {
+    Fingerprints::new(key.derive("barred text"))
 }
 
 async fn store(recorder: &Recorder, entries: impl Iterator<Item = Entry>) -> Result<()> {
@@ -83,7 +84,7 @@ async fn store(recorder: &Recorder, entries: impl Iterator<Item = Entry>) -> Res
 
 /// Keeps these texts out of later imports into `sessions`, or into any. Without keys it cannot, as
 /// a fingerprint that anyone could make would let them test guesses.
-pub(crate) async fn bar_texts(
+pub(crate) async fn block_texts(
     recorder: &Recorder,
     sessions: Option<&[SessionId]>,
     texts: &[Vec<u8>],
@@ -92,10 +93,10 @@ pub(crate) async fn bar_texts(
     if texts.is_empty() || !recorder.can_sign() {
         return Ok(());
     }
-    let barred = no_texts(&recorder.signing_key().await?);
+    let blocked = no_texts(&recorder.signing_key().await?);
     let entry = |texts: &[Vec<u8>]| Entry::Texts {
         sessions: sessions.map(<[_]>::to_vec),
-        bars: texts.iter().flat_map(|text| barred.bars(text)).collect(),
+        fingerprints: texts.iter().flat_map(|text| blocked.fingerprints(text)).collect(),
         are_secrets,
     };
     store(recorder, texts.chunks(ITEMS_PER_APPEND_MAX).map(entry)).await
@@ -116,27 +117,28 @@ pub(crate) async fn mark(
     store(recorder, erased.map(entry)).await
 }
 
-/// Whether the store has barred texts, which only the key that it had then can tell.
+/// Whether the store has blocked texts, which only the key that it had then can tell.
 pub(crate) async fn needs_key(recorder: &Recorder) -> Result<bool> {
-    Ok(Bars::read(recorder).await?.has_texts())
+    Ok(Blocklist::read(recorder).await?.has_texts())
 }
 
-impl Bars {
-    /// It fails if texts are barred and the key is not here, as they could then come back unseen.
+impl Blocklist {
+    /// It fails if texts are blocked and the key is not here, as they could then come back unseen.
     pub(crate) async fn load(recorder: &Recorder) -> Result<Self> {
-        let mut bars = Self::read(recorder).await?;
-        if bars.has_texts() {
-            bars.key = Some(recorder.required_key().await?);
+        let mut fingerprints = Self::read(recorder).await?;
+        if fingerprints.has_texts() {
+            fingerprints.key = Some(recorder.required_key().await?);
         }
-        Ok(bars)
+        Ok(fingerprints)
     }
 
     /// Without the key, so that it tells no text.
     pub(crate) async fn read(recorder: &Recorder) -> Result<Self> {
-        let (mut bars, mut records) = (Self::default(), recorder.records_of(&recorder.log(LOG)));
-        bars.size = recorder.size(LOG).await?;
-        records.each(0..bars.size, |_, record| bars.take(record)).await?;
-        records.ensure_whole().map(|()| bars)
+        let (mut fingerprints, mut records) =
+            (Self::default(), recorder.records_of(&recorder.log(LOG)));
+        fingerprints.size = recorder.size(LOG).await?;
+        records.each(0..fingerprints.size, |_, record| fingerprints.take(record)).await?;
+        records.ensure_whole().map(|()| fingerprints)
     }
 
     pub(crate) async fn are_current(&self, recorder: &Recorder) -> Result<bool> {
@@ -152,11 +154,14 @@ impl Bars {
             return;
         };
         match serde_json::from_value(data) {
-            Ok(Entry::Texts { sessions, bars, are_secrets }) => {
-                let text = |bar: &Bar| Text { bar: bar.clone(), is_secret: are_secrets };
+            Ok(Entry::Texts { sessions, fingerprints, are_secrets }) => {
+                let text = |fingerprint: &Fingerprint| Text {
+                    fingerprint: fingerprint.clone(),
+                    is_secret: are_secrets,
+                };
                 for scope in sessions.map_or(vec![None], |ids| ids.into_iter().map(Some).collect())
                 {
-                    self.texts.entry(scope).or_default().extend(bars.iter().map(text));
+                    self.texts.entry(scope).or_default().extend(fingerprints.iter().map(text));
                 }
             }
             Ok(Entry::Records { session, fate, seqs, ends }) => {
@@ -176,17 +181,17 @@ impl Bars {
         }
     }
 
-    /// The texts that are barred from just this session, or with `None` from all.
-    pub(crate) fn texts(&self, scope: Option<&SessionId>) -> Option<Barred> {
-        self.barred(self.texts.get(&scope.cloned())?.iter())
+    /// The texts that are blocked from just this session, or with `None` from all.
+    pub(crate) fn texts(&self, scope: Option<&SessionId>) -> Option<Fingerprints> {
+        self.blocked(self.texts.get(&scope.cloned())?.iter())
     }
 
-    /// The texts that built-in rules found, of those that are barred from this session or from all.
-    pub(crate) fn secrets(&self, session: &SessionId) -> Option<Barred> {
-        self.barred(self.bearing_on(session).filter(|text| text.is_secret))
+    /// The texts that built-in rules found, of those that are blocked from this session or from all.
+    pub(crate) fn secrets(&self, session: &SessionId) -> Option<Fingerprints> {
+        self.blocked(self.bearing_on(session).filter(|text| text.is_secret))
     }
 
-    /// Whether any other text is barred from it.
+    /// Whether any other text is blocked from it.
     pub(crate) fn has_more_than_secrets(&self, session: &SessionId) -> bool {
         self.bearing_on(session).any(|text| !text.is_secret)
     }
@@ -195,10 +200,10 @@ impl Bars {
         [None, Some(session.clone())].into_iter().filter_map(|of| self.texts.get(&of)).flatten()
     }
 
-    fn barred<'a>(&self, texts: impl Iterator<Item = &'a Text>) -> Option<Barred> {
-        let mut barred = no_texts(self.key.as_ref()?);
-        texts.for_each(|text| barred.insert(text.bar.clone()));
-        Some(barred).filter(|barred| !barred.is_empty())
+    fn blocked<'a>(&self, texts: impl Iterator<Item = &'a Text>) -> Option<Fingerprints> {
+        let mut blocked = no_texts(self.key.as_ref()?);
+        texts.for_each(|text| blocked.insert(text.fingerprint.clone()));
+        Some(blocked).filter(|blocked| !blocked.is_empty())
     }
 
     /// Each time that the session was forgotten, in order.

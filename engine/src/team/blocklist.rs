@@ -6,9 +6,9 @@ use std::ops::Range;
 use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
 use turnseal_log::Destroy;
-use turnseal_secrets::{Barred, Finder, Scanner};
+use turnseal_secrets::{Finder, Fingerprints, Scanner};
 
-use crate::bars::Bars;
+use crate::blocklist::Blocklist;
 use crate::import::LOCK;
 use crate::{Order, Recorder, Result};
 
@@ -16,43 +16,44 @@ use crate::{Order, Recorder, Result};
 const RECORDS_BEFORE: u64 = 256;
 
 impl Recorder {
-    /// Masks the barred texts in these new records of other origins' logs.
-    pub(super) async fn mask_barred(
+    /// Masks the blocked texts in these new records of other origins' logs.
+    pub(super) async fn mask_blocked(
         &self,
-        bars: &Bars,
+        blocklist: &Blocklist,
         arrived: Vec<(LogId, Range<Seq>)>,
     ) -> Result<()> {
-        let everywhere = bars.texts(None);
+        let everywhere = blocklist.texts(None);
         for (log, seqs) in arrived.into_iter().filter(|(log, _)| log.origin != self.store.origin())
         {
-            let own = log.name.parse().ok().and_then(|session| bars.texts(Some(&session)));
-            let barred = Vec::from_iter(everywhere.iter().chain(&own));
+            let own = log.name.parse().ok().and_then(|session| blocklist.texts(Some(&session)));
+            let blocked = Vec::from_iter(everywhere.iter().chain(&own));
             let seqs = seqs.start.saturating_sub(RECORDS_BEFORE)..seqs.end;
-            if barred.is_empty() || self.find_barred(&log, seqs.clone(), &barred).await?.is_empty()
+            if blocked.is_empty()
+                || self.find_blocked(&log, seqs.clone(), &blocked).await?.is_empty()
             {
                 continue;
             }
             // Another redaction may have changed those records meanwhile.
             let _lock = self.wait_for_lock(LOCK, || ()).await?;
-            let masked = self.find_barred(&log, seqs, &barred).await?;
+            let masked = self.find_blocked(&log, seqs, &blocked).await?;
             if !masked.is_empty() {
                 let mut order = Order::by("turnseal");
                 order.reason = Some("they repeat text that was redacted here".to_owned());
                 let secrets = self.secrets_in(std::slice::from_ref(&log), None).await?;
-                let warrant = self.warrant(&order).await?;
-                self.amend(&log, Destroy::Masking(masked), warrant, &secrets).await?;
+                let sign_off = self.sign_off(&order).await?;
+                self.amend(&log, Destroy::Masking(masked), sign_off, &secrets).await?;
             }
         }
         Ok(())
     }
 
-    async fn find_barred(
+    async fn find_blocked(
         &self,
         log: &LogId,
         seqs: Range<Seq>,
-        barred: &[&Barred],
+        blocked: &[&Fingerprints],
     ) -> Result<BTreeMap<Seq, Bytes>> {
-        let mut scanner = Scanner::new(barred.iter().copied().map(Finder::Barred).collect());
+        let mut scanner = Scanner::new(blocked.iter().copied().map(Finder::Fingerprints).collect());
         self.records_of(log).each(seqs, |seq, record| scanner.feed(seq, record)).await?;
         Ok(scanner.finish().masked)
     }

@@ -3,29 +3,29 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use turnseal_core::{ItemStatus, SessionId, StrandId, Timestamp};
-use turnseal_projections::{Action, CommandRun, Deeds, Edit, FileTouch, Occurred, Occurrence};
+use turnseal_core::{ItemStatus, SessionId, Timestamp, TrackId};
+use turnseal_projections::{Action, Actions, CommandRun, Edit, FileTouch, Occurred, Occurrence};
 
 use super::{Filter, Scope};
 use crate::model::{ActivityIndex, Overview};
 use crate::{Place, Result, Rows};
 
 /// A command, an edit or another occurrence.
-pub(crate) trait Deed: Sized {
+pub(crate) trait AnyAction: Sized {
     /// What it did, by which it is recognised in another version of its file.
     type Effect: Clone + Eq + Hash;
-    fn pick(strand: Deeds) -> Vec<Self>;
+    fn pick(track: Actions) -> Vec<Self>;
     fn action(&mut self) -> &mut Action;
     fn effect(&self) -> Self::Effect;
     /// `cwd` is its session's folder.
     fn passes(&self, filter: &Filter, cwd: &str) -> bool;
 }
 
-impl Deed for CommandRun {
+impl AnyAction for CommandRun {
     type Effect = String;
 
-    fn pick(strand: Deeds) -> Vec<Self> {
-        strand.commands
+    fn pick(track: Actions) -> Vec<Self> {
+        track.commands
     }
 
     fn action(&mut self) -> &mut Action {
@@ -41,10 +41,10 @@ impl Deed for CommandRun {
     }
 }
 
-impl Deed for Edit {
+impl AnyAction for Edit {
     type Effect = Vec<FileTouch>;
 
-    fn pick(Deeds { edits, .. }: Deeds) -> Vec<Self> {
+    fn pick(Actions { edits, .. }: Actions) -> Vec<Self> {
         edits.into_iter().filter(|edit| edit.action.status == ItemStatus::Completed).collect()
     }
 
@@ -61,11 +61,11 @@ impl Deed for Edit {
     }
 }
 
-impl Deed for Occurrence {
+impl AnyAction for Occurrence {
     type Effect = Occurred;
 
-    fn pick(strand: Deeds) -> Vec<Self> {
-        strand.others
+    fn pick(track: Actions) -> Vec<Self> {
+        track.others
     }
 
     fn action(&mut self) -> &mut Action {
@@ -90,7 +90,7 @@ impl Scope {
     }
 
     /// The commands or the edits that pass the filter.
-    pub(crate) async fn deeds<D: Deed>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
+    pub(crate) async fn actions<D: AnyAction>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
         let (catalog, mut rows) = (&self.catalog, Vec::new());
         if filter.session.is_none() {
             rows = self.across_sessions().await?;
@@ -104,17 +104,17 @@ impl Scope {
                 rows.extend(of_session::<D>(id, &catalog.get(id)?.1, catalog.part(id).await?));
             }
         }
-        rows.retain(|(place, deed)| {
+        rows.retain(|(place, action)| {
             self.get(&place.session).is_some_and(|session| {
                 filter.admits_time(place.at)
-                    && deed.passes(filter, session.cwd.as_deref().unwrap_or(""))
+                    && action.passes(filter, session.cwd.as_deref().unwrap_or(""))
             })
         });
         Ok(self.answer(rows))
     }
 
     /// Every session's, by time, without those that a fork copied.
-    async fn across_sessions<D: Deed>(&self) -> Result<Vec<(Place, D)>> {
+    async fn across_sessions<D: AnyAction>(&self) -> Result<Vec<(Place, D)>> {
         let (catalog, relations) = (&self.catalog, &self.relations);
         let each = catalog.sessions.iter().zip(catalog.parts().await?);
         let mut all: Vec<(Place, D)> =
@@ -123,30 +123,30 @@ impl Scope {
         let owners: HashSet<_> =
             relations.values().flat_map(|relation| &relation.copied_from).collect();
         let mut originals = HashSet::new();
-        for (place, deed) in all.iter_mut().filter(|(place, _)| owners.contains(&place.session)) {
-            for name in [place.item.clone(), deed.action().item.clone()] {
-                originals.insert((place.session.clone(), name, deed.effect()));
+        for (place, action) in all.iter_mut().filter(|(place, _)| owners.contains(&place.session)) {
+            for name in [place.item.clone(), action.action().item.clone()] {
+                originals.insert((place.session.clone(), name, action.effect()));
             }
         }
-        all.retain_mut(|(place, deed)| {
+        all.retain_mut(|(place, action)| {
             let mut owners = self.originals(&place.session);
             // An agent's call ids are unique; a host's are so only within their turn.
             let is_imported = catalog
                 .get(&place.session)
-                .is_ok_and(|(_, o)| o.strands.iter().any(|s| s.extent.source.is_some()));
-            let name = if is_imported { deed.action().item.clone() } else { place.item.clone() };
-            !owners.any(|owner| originals.contains(&(owner.clone(), name.clone(), deed.effect())))
+                .is_ok_and(|(_, o)| o.tracks.iter().any(|s| s.extent.source.is_some()));
+            let name = if is_imported { action.action().item.clone() } else { place.item.clone() };
+            !owners.any(|owner| originals.contains(&(owner.clone(), name.clone(), action.effect())))
         });
         // Times within a session can run backwards; its order stands.
         let mut latest = (None, Timestamp::default());
         let mut timed: Vec<_> = (all.into_iter())
-            .map(|(place, deed)| {
+            .map(|(place, action)| {
                 let floor = Some(latest.1).filter(|_| latest.0.as_ref() == Some(&place.session));
                 latest = (
                     Some(place.session.clone()),
                     floor.map_or(place.at, |floor| floor.max(place.at)),
                 );
-                (latest.1, (place, deed))
+                (latest.1, (place, action))
             })
             .collect();
         timed.sort_by_key(|(at, _)| *at);
@@ -154,31 +154,31 @@ impl Scope {
     }
 }
 
-/// The deeds of each file's latest generation, and among them those that only an earlier one has.
-fn of_session<D: Deed>(
+/// The actions of each file's latest generation, and among them those that only an earlier one has.
+fn of_session<D: AnyAction>(
     session: &SessionId,
     overview: &Overview,
     index: ActivityIndex,
 ) -> Vec<(Place, D)> {
-    let mut strands: Vec<Vec<D>> = index.0.into_iter().map(D::pick).collect();
+    let mut tracks: Vec<Vec<D>> = index.0.into_iter().map(D::pick).collect();
     let (mut all, view) = (Vec::new(), overview.in_view(None));
     for latest in view.iter().copied() {
-        let id = overview.strands[latest].extent.id;
+        let id = overview.tracks[latest].extent.id;
         let is_other =
-            |at: &usize| !view.contains(at) && overview.strands[*at].extent.id.source == id.source;
+            |at: &usize| !view.contains(at) && overview.tracks[*at].extent.id.source == id.source;
         let generations =
-            [latest].into_iter().chain((0..overview.strands.len()).rev().filter(is_other));
+            [latest].into_iter().chain((0..overview.tracks.len()).rev().filter(is_other));
         let mut rows: Vec<(Place, D)> = Vec::new();
         for position in generations {
             let mut later = HashMap::<D::Effect, usize>::new();
-            rows.iter().for_each(|(_, deed)| *later.entry(deed.effect()).or_default() += 1);
+            rows.iter().for_each(|(_, action)| *later.entry(action.effect()).or_default() += 1);
             let mut erased = Vec::new();
-            for mut deed in strands.get_mut(position).map(std::mem::take).unwrap_or_default() {
-                match later.get_mut(&deed.effect()).filter(|count| **count > 0) {
+            for mut action in tracks.get_mut(position).map(std::mem::take).unwrap_or_default() {
+                match later.get_mut(&action.effect()).filter(|count| **count > 0) {
                     Some(count) => *count -= 1,
                     None => {
                         let is_erased = position != latest || overview.is_superseded(position);
-                        erased.push((place(session, deed.action(), id, is_erased), deed))
+                        erased.push((place(session, action.action(), id, is_erased), action))
                     }
                 }
             }
@@ -193,8 +193,8 @@ fn of_session<D: Deed>(
     all
 }
 
-fn place(session: &SessionId, action: &mut Action, strand: StrandId, erased: bool) -> Place {
-    if strand != StrandId::TYPED && action.status.is_open() {
+fn place(session: &SessionId, action: &mut Action, track: TrackId, erased: bool) -> Place {
+    if track != TrackId::TYPED && action.status.is_open() {
         action.status = ItemStatus::Unknown;
     }
     let Action { turn, item, seq, at, .. } = &*action;

@@ -1,6 +1,6 @@
 //! A stretch of one log on its way to another store, with the proof of where it came from.
 //!
-//! On the wire it is a parcel frame and then chunk frames, as they lie in the sender's store.
+//! On the wire it is a slice frame and then chunk frames, as they lie in the sender's store.
 
 mod admit;
 mod holding;
@@ -19,22 +19,22 @@ use crate::chunk::{pack, unpack};
 use crate::frame::{self, Kind};
 use crate::patch::with_masks;
 use crate::sealed::{Sealed, check_expansion, pieces};
-use crate::{Companion, Damage, Destroy, Error, Provenance, Result, Warrant, amendment_id};
+use crate::{AmendmentLog, Damage, Destroy, Error, Provenance, Result, SignOff, amendment_id};
 
 /// The records of one log from some point up to a signed head. Nothing in it is trusted until a
 /// store has [received](crate::Store::receive) it.
 #[derive(Clone)]
-pub struct Parcel {
+pub struct LogSlice {
     /// Unbroken, and the last has `provenance`.
     pub(crate) frames: Vec<Sealed>,
     provenance: Provenance,
-    /// Amendments that the log itself does not hold. They go to the receiver's [`Companion`].
+    /// Amendments that the log itself does not hold. They go to the receiver's [`AmendmentLog`].
     pub(crate) amendments: Vec<Record>,
     /// Whether later records may go on with the last chunk's seed. It is not sent.
     pub(crate) is_open: bool,
 }
 
-/// What a store did with a [`Parcel`].
+/// What a store did with a [`LogSlice`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
     /// It has nothing that the store wants.
@@ -55,8 +55,8 @@ struct Label {
     amendments: u64,
 }
 
-impl Parcel {
-    /// The most bytes that [`Parcel::decode`] takes.
+impl LogSlice {
+    /// The most bytes that [`LogSlice::decode`] takes.
     pub const BYTES_MAX: usize = 1 << 30;
 
     /// The records of `frames` from `from` to the head that `proof` proves, or without one to the
@@ -66,7 +66,7 @@ impl Parcel {
         mut frames: Vec<Sealed>,
         from: Seq,
         proof: Option<Provenance>,
-        companion: &Companion,
+        amendment_log: &AmendmentLog,
     ) -> Result<Self> {
         let unproven = || Error::Invalid(format!("{}: no proof covers its records", log.name));
         let stored = || frames.last()?.meta.provenance.as_deref().cloned();
@@ -90,21 +90,21 @@ impl Parcel {
             }
         }
         let is_needed = |record: &&Record| match Amendment::of(record) {
-            Some(masks) if masks.fate == Fate::MaskedInTransit => {
-                companion.in_effect(&amendment_id(record), &masks.records).overlaps(&(from..size))
-            }
+            Some(masks) if masks.fate == Fate::MaskedInTransit => amendment_log
+                .in_effect(&amendment_id(record), &masks.records)
+                .overlaps(&(from..size)),
             _ => true,
         };
-        let amendments = companion.amendments.iter().map(|(_, record)| record);
+        let amendments = amendment_log.amendments.iter().map(|(_, record)| record);
         Self::new(frames, amendments.filter(is_needed).cloned().collect())
     }
 
-    /// This parcel with masked text in place of some payloads, and an amendment that says so. The
+    /// This slice with masked text in place of some payloads, and an amendment that says so. The
     /// records still hash to the same root.
     ///
     /// Call it even if there is nothing to mask. Whoever knows a chunk's seed can test guesses at a
     /// record of that chunk, so a chunk that is sent in parts goes without it.
-    pub fn masked(mut self, masks: &BTreeMap<Seq, Bytes>, warrant: &Warrant) -> Result<Self> {
+    pub fn masked(mut self, masks: &BTreeMap<Seq, Bytes>, sign_off: &SignOff) -> Result<Self> {
         let mut stand_ins = BTreeMap::new();
         for frame in self.frames.iter().filter(|frame| masks.range(frame.seqs()).next().is_some()) {
             for (seq, record) in frame.open()?.records_from(0) {
@@ -115,9 +115,9 @@ impl Parcel {
         }
         if !stand_ins.is_empty() {
             let (frames, amendment) =
-                Destroy::Masking(stand_ins).apply_unsigned(self.log(), &self.frames, warrant)?;
+                Destroy::Masking(stand_ins).apply_unsigned(self.log(), &self.frames, sign_off)?;
             let amendment = Amendment { fate: Fate::MaskedInTransit, ..amendment };
-            self.amendments.push(warrant.record(self.log(), amendment));
+            self.amendments.push(sign_off.record(self.log(), amendment));
             self.frames = frames;
         }
         let runs = Vec::from_iter(pieces(&self.frames).map(<[Sealed]>::len));
@@ -169,12 +169,12 @@ impl Parcel {
         self.frames.iter().map(|frame| frame.body.len()).sum()
     }
 
-    /// Parcels as the bytes that [`Parcel::decode`] reads.
-    pub fn encode(parcels: &[Self]) -> Result<Vec<u8>> {
+    /// Slices as the bytes that [`LogSlice::decode`] reads.
+    pub fn encode(slices: &[Self]) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        for Self { frames, amendments, .. } in parcels {
+        for Self { frames, amendments, .. } in slices {
             let label = Label { frames: frames.len() as u64, amendments: amendments.len() as u64 };
-            bytes.extend(frame::encode(Kind::Parcel, &label, &pack(amendments)?)?);
+            bytes.extend(frame::encode(Kind::LogSlice, &label, &pack(amendments)?)?);
             for frame in frames {
                 bytes.extend(frame.encode()?);
             }
@@ -182,35 +182,35 @@ impl Parcel {
         Ok(bytes)
     }
 
-    /// The parcels in `bytes`. It checks their CRCs and shape, and that they do not unpack to far
+    /// The slices in `bytes`. It checks their CRCs and shape, and that they do not unpack to far
     /// more than their size.
     pub fn decode(mut bytes: Bytes) -> Result<Vec<Self>> {
         let (size, limit) = (bytes.len(), Self::BYTES_MAX);
         if size > limit {
             return Err(Error::TooLarge { what: "the bytes in one delivery", size, limit });
         }
-        let mut parcels = Vec::new();
+        let mut slices = Vec::new();
         while !bytes.is_empty() {
             let corrupt = || malformed("a frame is corrupt");
-            let label = frame::decode_shared::<Label>(Kind::Parcel, next_frame(&mut bytes)?);
+            let label = frame::decode_shared::<Label>(Kind::LogSlice, next_frame(&mut bytes)?);
             let (label, body) = label.ok_or_else(corrupt)?;
             let (amendments, _) = unpack(&body, 0..label.amendments).ok_or_else(corrupt)?;
             let frame = |_| Sealed::decode(next_frame(&mut bytes)?).ok_or_else(corrupt);
-            parcels
+            slices
                 .push(Self::new((0..label.frames).map(frame).collect::<Result<_>>()?, amendments)?);
         }
-        let metas = parcels.iter().flat_map(|parcel| &parcel.frames).map(|frame| &frame.meta);
+        let metas = slices.iter().flat_map(|slice| &slice.frames).map(|frame| &frame.meta);
         check_expansion(metas, size as u64).map_err(|cause| malformed(&cause))?;
-        Ok(parcels)
+        Ok(slices)
     }
 }
 
 fn next_frame(bytes: &mut Bytes) -> Result<Bytes> {
-    frame::check_version(bytes, "a parcel")?;
+    frame::check_version(bytes, "a log slice")?;
     let len = frame::first(bytes).ok_or_else(|| malformed("a frame is cut or corrupt"))?.len();
     Ok(bytes.split_to(len))
 }
 
 fn malformed(cause: &str) -> Error {
-    Error::Invalid(format!("not a parcel of records: {cause}"))
+    Error::Invalid(format!("not a log slice: {cause}"))
 }

@@ -1,4 +1,4 @@
-//! Whether a store may take a parcel, and what it must write if so. Pure, and the same for every store.
+//! Whether a store may take a slice, and what it must write if so. Pure, and the same for every store.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +6,21 @@ use bytes::Bytes;
 use rayon::prelude::*;
 use turnseal_core::{Amendment, Fate, LogId, Record, RecordKind, Seq};
 
-use super::{Parcel, Receipt};
+use super::{LogSlice, Receipt};
 use crate::merkle::Frontier;
 use crate::sealed::Sealed;
-use crate::{Audit, Chunk, Error, Head, Result};
+use crate::{Chunk, Error, Head, LogCheck, Result};
 
-/// A parcel whose records hash to the head that its proof covers.
+/// A slice whose records hash to the head that its proof covers.
 pub(crate) struct Checked {
-    pub(super) parcel: Parcel,
+    pub(super) slice: LogSlice,
     /// The amendments among its records.
     pub(super) in_log: BTreeMap<Seq, Record>,
     /// The payloads that stand in for destroyed ones.
     pub(super) stand_ins: BTreeMap<Seq, Bytes>,
 }
 
-/// How a parcel relates to what a store holds.
+/// How a slice relates to what a store holds.
 pub(crate) enum Fit {
     /// There is nothing to write.
     Settled(Receipt),
@@ -30,30 +30,30 @@ pub(crate) enum Fit {
     Overlaps,
 }
 
-/// What to write for a parcel.
+/// What to write for a slice.
 pub(crate) struct Change {
     pub(crate) frames: Vec<Sealed>,
-    /// For the log's companion, before the frames: no stand-in may lack its amendment, and no
+    /// For the log's amendment log, before the frames: no stand-in may lack its amendment, and no
     /// amendment may seem to have effect on a record that was kept.
     pub(crate) before: Vec<Record>,
-    /// For the companion once the frames are durable: the originals that have replaced stand-ins.
+    /// For the amendment log once the frames are durable: the originals that have replaced stand-ins.
     pub(crate) after: Vec<Record>,
     /// Whether payloads that the store had are different in the frames, so that caches are wrong.
     pub(crate) has_replaced: bool,
     pub(crate) receipt: Receipt,
 }
 
-impl Parcel {
+impl LogSlice {
     /// Hashes every record of each, on all cores.
-    pub(crate) fn check_all(parcels: Vec<Self>) -> Vec<Result<Checked>> {
-        parcels.into_par_iter().map(|parcel| parcel.check(Vec::new())).collect()
+    pub(crate) fn check_all(slices: Vec<Self>) -> Vec<Result<Checked>> {
+        slices.into_par_iter().map(|slice| slice.check(Vec::new())).collect()
     }
 
     /// Hashes every record, which must also pass through `heads`.
     pub(super) fn check(mut self, heads: Vec<Head>) -> Result<Checked> {
         self.amendments.retain(|record| Amendment::of(record).is_some());
-        let audit = Audit::new(self.log().clone(), heads);
-        let mut audit = audit.with_companion(self.amendments.iter().collect());
+        let audit = LogCheck::new(self.log().clone(), heads);
+        let mut audit = audit.with_amendment_log(self.amendments.iter().collect());
         let (mut in_log, mut stand_ins) = (BTreeMap::new(), BTreeMap::new());
         for frame in &self.frames {
             let chunk = frame.open()?;
@@ -65,7 +65,7 @@ impl Parcel {
         }
         match audit.finish(self.provenance.inclusion().head().size).damage.into_iter().next() {
             Some(damage) => Err(damage.into()),
-            None => Ok(Checked { parcel: self, in_log, stand_ins }),
+            None => Ok(Checked { slice: self, in_log, stand_ins }),
         }
     }
 
@@ -81,21 +81,21 @@ pub(super) fn detached(record: &Record) -> Record {
 
 impl Checked {
     pub(crate) fn log(&self) -> &LogId {
-        self.parcel.log()
+        self.slice.log()
     }
 
     pub(crate) fn size(&self) -> u64 {
-        self.parcel.provenance.inclusion().head().size
+        self.slice.provenance.inclusion().head().size
     }
 
     pub(crate) fn is_whole(&self) -> bool {
-        self.parcel.start().size() == 0
+        self.slice.start().size() == 0
     }
 
-    /// For a log that ends at `held`, and whose companion holds `companion`.
-    pub(crate) fn fit(&self, held: &Frontier, companion: &[Record]) -> Result<Fit> {
-        let (start, size) = (self.parcel.start(), held.size());
-        let news = self.new_amendments(size, companion);
+    /// For a log that ends at `held`, and whose amendment log holds `amendment_log`.
+    pub(crate) fn fit(&self, held: &Frontier, amendment_log: &[Record]) -> Result<Fit> {
+        let (start, size) = (self.slice.start(), held.size());
+        let news = self.new_amendments(size, amendment_log);
         let names_held = |record: &Record| {
             let amendment = Amendment::of(record).filter(|one| one.fate != Fate::MaskedOnImport);
             amendment.is_some_and(|one| one.records.iter().any(|run| run.start < size))
@@ -105,7 +105,7 @@ impl Checked {
         };
         if self.is_whole() && size > 0 {
             return Ok(Fit::Overlaps);
-        } else if self.parcel.provenance.inclusion.entry.frontier == *held
+        } else if self.slice.provenance.inclusion.entry.frontier == *held
             && !news.carried.iter().any(is_erasure)
         {
             return Ok(Fit::Settled(Receipt::Known));
@@ -116,16 +116,16 @@ impl Checked {
         } else if news.all().any(|record| is_erasure(record) && names_held(record)) {
             return Ok(Fit::Settled(Receipt::WantsWhole));
         }
-        let mut frames = self.parcel.frames.clone();
-        if companion.iter().any(is_erasure) {
+        let mut frames = self.slice.frames.clone();
+        if amendment_log.iter().any(is_erasure) {
             unseed_start(&mut frames)?;
         }
-        let (before, _) = self.companion_records(news, &BTreeMap::new(), |seq| seq < size);
+        let (before, _) = self.amendment_log_records(news, &BTreeMap::new(), |seq| seq < size);
         let receipt = Receipt::Taken(self.size() - size);
         Ok(Fit::Extends(Change { frames, before, after: Vec::new(), has_replaced: false, receipt }))
     }
 
-    /// Whoever made a parcel chose its key, so it can vouch for no record of the store's own.
+    /// Whoever made a slice chose its key, so it can vouch for no record of the store's own.
     pub(crate) fn not_ours(&self) -> Error {
         Error::Invalid(format!(
             "{}: these are records of this store that the store has not; take them into another store",

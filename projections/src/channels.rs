@@ -1,6 +1,6 @@
-//! One conversation out of several carriers of a session, such as a transcript and a recording.
+//! One conversation out of several channels of a session, such as a transcript and a recording.
 //!
-//! Each carrier may have only some of the turns. A turn is read from the first carrier that has it,
+//! Each channel may have only some of the turns. A turn is read from the first channel that has it,
 //! and is known in the others by its responses' ids or, failing those, by what was said and run.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -12,21 +12,21 @@ use crate::{Marks, TurnHead, TurnStatus};
 
 /// Of the turns that share a mark, so many are tried. A word like `continue` can mark thousands.
 const CANDIDATES_MAX: usize = 16;
-/// How far two carriers' times for one moment can differ.
+/// How far two channels' times for one moment can differ.
 const SKEW_MILLIS: i64 = 2000;
 /// Stands for having said and run nothing.
 const SILENCE: u64 = 0;
 /// Stands for having no prompt, as in a stream that does not repeat it.
 const UNASKED: u64 = 1;
 
-/// A strand's position, and a turn's within it.
+/// A track's position, and a turn's within it.
 pub type TurnPlace = (usize, usize);
 
-/// Strands that follow one another, so that no turn is in two of them.
-pub struct Carrier<'a> {
-    /// Each strand's position, turns and marks.
-    pub strands: Vec<(usize, &'a [TurnHead], &'a Marks)>,
-    /// Carriers of one series are different runs, however alike they look.
+/// Tracks that follow one another, so that no turn is in two of them.
+pub struct Channel<'a> {
+    /// Each track's position, turns and marks.
+    pub tracks: Vec<(usize, &'a [TurnHead], &'a Marks)>,
+    /// Channels of one series are different runs, however alike they look.
     pub series: u64,
     /// Whether its times are those at which things happened.
     pub is_dated: bool,
@@ -38,7 +38,7 @@ pub struct Carrier<'a> {
 pub struct Merged {
     /// Where it is read from.
     pub turn: TurnPlace,
-    /// Its copies in other carriers.
+    /// Its copies in other channels.
     pub copies: Vec<TurnPlace>,
     /// The copy whose prompt it takes, for want of one.
     pub prompt_from: Option<TurnPlace>,
@@ -65,7 +65,7 @@ struct Version<'a> {
     marks: &'a TurnMarks,
     series: u64,
     is_dated: bool,
-    /// Whether its carrier ends with it, and so may have only its start.
+    /// Whether its channel ends with it, and so may have only its start.
     is_last: bool,
 }
 
@@ -84,14 +84,14 @@ struct Merger<'a> {
     by_mark: HashMap<u64, BTreeSet<usize>>,
 }
 
-/// The turns of `carriers`, which come in order of precedence: each once, and oldest first.
-pub fn merge(carriers: &[Carrier]) -> Vec<Merged> {
+/// The turns of `channels`, which come in order of precedence: each once, and oldest first.
+pub fn merge(channels: &[Channel]) -> Vec<Merged> {
     let (blank, mut merger) = (TurnMarks::default(), Merger::default());
-    for Carrier { strands, series, is_dated } in carriers {
+    for Channel { tracks, series, is_dated } in channels {
         let mut versions: Vec<Version> = Vec::new();
-        for (strand, heads, marks) in strands {
+        for (track, heads, marks) in tracks {
             versions.extend(heads.iter().enumerate().map(|(turn, head)| Version {
-                place: (*strand, turn),
+                place: (*track, turn),
                 head,
                 marks: marks.of(&head.id).unwrap_or(&blank),
                 series: *series,
@@ -135,7 +135,7 @@ impl<'a> Merger<'a> {
         version.marks.responses.iter().find_map(|response| self.by_response.get(response)).copied()
     }
 
-    /// The search begins at the last turn found, as carriers agree on the order.
+    /// The search begins at the last turn found, as channels agree on the order.
     fn by_content(&self, version: &Version, from: usize) -> Option<usize> {
         let (mut wanted, mut candidates) = (version.wanted(false), BTreeSet::<usize>::new());
         wanted.extend(version.wanted(true));
@@ -258,7 +258,7 @@ impl<'a> Slot<'a> {
         let (first, copies) = self.versions.split_first()?;
         let with =
             |has: fn(&TurnMarks) -> bool| self.versions.iter().find(|version| has(version.marks));
-        let lender = |version: Option<&Version>| {
+        let donor = |version: Option<&Version>| {
             version.map(|v| v.place).filter(|place| *place != first.place)
         };
         let asked = with(|marks| marks.prompts() > 0);
@@ -267,8 +267,8 @@ impl<'a> Slot<'a> {
         Some(Merged {
             turn: first.place,
             copies: copies.iter().map(|copy| copy.place).collect(),
-            prompt_from: lender(asked),
-            approvals_from: lender(with(|marks| marks.has_approvals)),
+            prompt_from: donor(asked),
+            approvals_from: donor(with(|marks| marks.has_approvals)),
             usage_from: charged.place,
             responses: charged.marks.responses.clone(),
             unnamed: charged.marks.unnamed,

@@ -16,7 +16,7 @@ const STRIDE: usize = START_BYTES - SAMPLE_BYTES + 1;
 
 /// The keyed fingerprint of one text. Without the key, it tells only the text's length.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Bar {
+pub struct Fingerprint {
     bytes: usize,
     /// 24 bits of a hash of its first bytes, which spares hashing at every place.
     start: u32,
@@ -30,8 +30,8 @@ fn shares_none(shares: &[bool; 2]) -> bool {
     *shares == [false; 2]
 }
 
-/// Texts to be found by their [`Bar`]s: as they are, in base64, or encoded for a URL.
-pub struct Barred {
+/// Texts to be found by their [`Fingerprint`]s: as they are, in base64, or encoded for a URL.
+pub struct Fingerprints {
     key: [u8; 32],
     seed: u64,
     /// Which values the low 16 bits of a start take.
@@ -45,7 +45,7 @@ pub struct Barred {
     are_starts_plain: bool,
 }
 
-impl Barred {
+impl Fingerprints {
     /// No texts yet.
     pub fn new(key: [u8; 32]) -> Self {
         let digest = Sha256::digest(key);
@@ -66,35 +66,36 @@ impl Barred {
         Self::with_encoded(texts, &[])
     }
 
-    /// Like [`Barred::of`], and finds `encoded` only in base64, where no word looks like them.
+    /// Like [`Fingerprints::of`], and finds `encoded` only in base64, where no word looks like them.
     pub fn with_encoded(texts: &[Vec<u8>], encoded: &[Vec<u8>]) -> Self {
-        let mut barred = Self::new([0; 32]);
+        let mut blocked = Self::new([0; 32]);
         let encoded = encoded.iter().flat_map(|text| encoded::in_base64(text));
         let encoded = encoded.filter(|form| form.text.len() >= START_BYTES);
         let forms = Vec::from_iter(texts.iter().flat_map(|text| forms(text)).chain(encoded));
-        let bars = Vec::from_iter(forms.iter().filter_map(|form| barred.bar_of(form)));
-        bars.into_iter().for_each(|bar| barred.insert(bar));
+        let fingerprints =
+            Vec::from_iter(forms.iter().filter_map(|form| blocked.fingerprint_of(form)));
+        fingerprints.into_iter().for_each(|fingerprint| blocked.insert(fingerprint));
         let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte);
         let (mut samples, mut are_starts_plain) = (Box::new([false; _]), true);
         for start in forms.iter().filter_map(|form| form.text.get(..START_BYTES)) {
             start.windows(SAMPLE_BYTES).for_each(|sample| samples[quick_hash(sample)] = true);
             are_starts_plain &= start.iter().all(is_plain);
         }
-        Self { samples: Some(samples), are_starts_plain, ..barred }
+        Self { samples: Some(samples), are_starts_plain, ..blocked }
     }
 
     /// The fingerprint of `text`, unless it is shorter than 8 bytes.
-    pub fn bar(&self, text: &[u8]) -> Option<Bar> {
-        self.bar_of(&Form { text: text.to_vec(), shares: [false; 2] })
+    pub fn fingerprint(&self, text: &[u8]) -> Option<Fingerprint> {
+        self.fingerprint_of(&Form { text: text.to_vec(), shares: [false; 2] })
     }
 
     /// The fingerprints of `text` and of its encoded forms, unless it is shorter than 8 bytes.
-    pub fn bars(&self, text: &[u8]) -> Vec<Bar> {
-        forms(text).iter().filter_map(|form| self.bar_of(form)).collect()
+    pub fn fingerprints(&self, text: &[u8]) -> Vec<Fingerprint> {
+        forms(text).iter().filter_map(|form| self.fingerprint_of(form)).collect()
     }
 
-    fn bar_of(&self, Form { text, shares }: &Form) -> Option<Bar> {
-        Some(Bar {
+    fn fingerprint_of(&self, Form { text, shares }: &Form) -> Option<Fingerprint> {
+        Some(Fingerprint {
             bytes: text.len(),
             start: self.start(text.first_chunk()?),
             hash: self.hash(text),
@@ -103,11 +104,11 @@ impl Barred {
     }
 
     /// Adds a fingerprint that was made with the same key.
-    pub fn insert(&mut self, bar: Bar) {
+    pub fn insert(&mut self, fingerprint: Fingerprint) {
         (self.samples, self.are_starts_plain) = (None, false);
-        self.filter[usize::from(bar.start as u16)] = true;
-        self.lengths.entry(bar.start).or_default().insert(bar.bytes);
-        self.hashes.insert(bar.hash, bar.shares);
+        self.filter[usize::from(fingerprint.start as u16)] = true;
+        self.lengths.entry(fingerprint.start).or_default().insert(fingerprint.bytes);
+        self.hashes.insert(fingerprint.hash, fingerprint.shares);
     }
 
     /// Whether it has no text.

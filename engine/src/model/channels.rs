@@ -1,24 +1,24 @@
-//! Making one conversation of a session's carriers, so that nothing counts twice.
+//! Making one conversation of a session's channels, so that nothing counts twice.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{SourceRole, StrandId, TitleOrigin, Tokens};
+use turnseal_core::{SourceRole, TitleOrigin, Tokens, TrackId};
 use turnseal_formats::Format;
 use turnseal_projections::{
-    Carrier, Marks, Merged, Response, TurnHead, TurnPlace, TurnStatus, Usage, merge,
+    Channel, Marks, Merged, Response, TurnHead, TurnPlace, TurnStatus, Usage, merge,
 };
 
-use super::loans::Loan;
-use super::{Model, Overview, Strand, TurnIndex};
+use super::supplements::Supplement;
+use super::{Model, Overview, Track, TurnIndex};
 use crate::View;
 
 /// A turn in view.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Shown {
     pub(crate) turn: TurnPlace,
-    pub(crate) loans: Vec<(TurnPlace, Loan)>,
+    pub(crate) supplements: Vec<(TurnPlace, Supplement)>,
     /// Its tokens, where its own events do not tell them.
     pub(crate) usage: Option<Tokens>,
     /// The copy of it whose responses count.
@@ -27,19 +27,19 @@ pub(crate) struct Shown {
 
 impl Shown {
     pub(crate) fn alone(turn: TurnPlace) -> Self {
-        Self { turn, loans: Vec::new(), usage: None, usage_from: turn }
+        Self { turn, supplements: Vec::new(), usage: None, usage_from: turn }
     }
 }
 
 impl TurnIndex {
-    /// The turns of the strands in `view`, each with a rank that orders it before its address does.
+    /// The turns of the tracks in `view`, each with a rank that orders it before its address does.
     pub(crate) fn shown(&self, overview: &Overview, view: &[usize]) -> Vec<(usize, Shown)> {
         let mut shown: Vec<_> = self.merged.iter().flatten().cloned().enumerate().collect();
         for at in view {
-            let extent = &overview.strands[*at].extent;
-            if extent.is_conversation() && (self.merged.is_none() || extent.id == StrandId::TYPED) {
+            let extent = &overview.tracks[*at].extent;
+            if extent.is_conversation() && (self.merged.is_none() || extent.id == TrackId::TYPED) {
                 let (rank, turns) =
-                    (shown.len(), self.strands.get(*at).map_or(0, |strand| strand.heads.len()));
+                    (shown.len(), self.tracks.get(*at).map_or(0, |track| track.heads.len()));
                 shown.extend((0..turns).map(|turn| (rank, Shown::alone((*at, turn)))));
             }
         }
@@ -47,20 +47,20 @@ impl TurnIndex {
     }
 }
 
-/// What merging needs of a strand beyond the model.
+/// What merging needs of a track beyond the model.
 pub(super) struct Folded {
     pub(super) marks: Marks,
     pub(super) usage: Usage,
 }
 
-impl Strand {
+impl Track {
     pub(crate) fn role(&self) -> SourceRole {
         self.extent.source.as_ref().map_or(SourceRole::Transcript, |source| source.role)
     }
 
-    /// Sorts the carrier to read a turn from before those that only repeat it.
+    /// Sorts the channel to read a turn from before those that only repeat it.
     pub(crate) fn precedence(&self) -> impl Ord + use<> {
-        let StrandId { source, generation } = self.extent.id;
+        let TrackId { source, generation } = self.extent.id;
         let version = (self.role() == SourceRole::Snapshot).then_some((
             source,
             self.extent.is_stale(),
@@ -76,9 +76,9 @@ impl Strand {
 }
 
 impl Model {
-    /// Merges the carriers in `view`, and returns the responses that count.
-    pub(super) fn merge_carriers(&mut self, folded: &[Folded], view: View) -> Vec<Response> {
-        let groups = self.carriers(view);
+    /// Merges the channels in `view`, and returns the responses that count.
+    pub(super) fn merge_channels(&mut self, folded: &[Folded], view: View) -> Vec<Response> {
+        let groups = self.channels(view);
         let carried: Vec<usize> = groups.iter().flatten().copied().collect();
         let mut usage = Usage::default();
         let mut count =
@@ -89,13 +89,13 @@ impl Model {
         }
         // A rewrite refunds nothing.
         (0..folded.len()).filter(|at| !carried.contains(at)).for_each(&mut count);
-        let carrier = |group: &Vec<usize>| {
-            let first = &self.overview.strands[group[0]];
+        let channel = |group: &Vec<usize>| {
+            let first = &self.overview.tracks[group[0]];
             let is_run = first.role() == SourceRole::Recording;
-            Carrier {
-                strands: group
+            Channel {
+                tracks: group
                     .iter()
-                    .map(|at| (*at, &self.turns.strands[*at].heads[..], &folded[*at].marks))
+                    .map(|at| (*at, &self.turns.tracks[*at].heads[..], &folded[*at].marks))
                     .collect(),
                 series: if is_run {
                     u64::MAX - u64::from(first.extent.format.0)
@@ -105,15 +105,15 @@ impl Model {
                 is_dated: first.facts.started_at != first.facts.updated_at,
             }
         };
-        let merged = merge(&groups.iter().map(carrier).collect::<Vec<_>>());
-        let (spent, loans) =
+        let merged = merge(&groups.iter().map(channel).collect::<Vec<_>>());
+        let (spent, supplements) =
             (self.charge(&merged, folded, &mut usage), self.lend(&merged, &carried));
         self.recount(&merged, &carried);
-        let each = merged.iter().zip(loans).zip(spent);
+        let each = merged.iter().zip(supplements).zip(spent);
         self.turns.merged = Some(
-            each.map(|((merged, loans), usage)| Shown {
+            each.map(|((merged, supplements), usage)| Shown {
                 turn: merged.turn,
-                loans,
+                supplements,
                 usage,
                 usage_from: merged.usage_from,
             })
@@ -122,19 +122,19 @@ impl Model {
         usage.responses().to_vec()
     }
 
-    /// The positions of each carrier's strands. An agent's files of one format are one carrier.
-    fn carriers(&self, view: View) -> Vec<Vec<usize>> {
-        let strands = &self.overview.strands;
+    /// The positions of each channel's tracks. An agent's files of one format are one channel.
+    fn channels(&self, view: View) -> Vec<Vec<usize>> {
+        let tracks = &self.overview.tracks;
         let mut positions = self.overview.in_view(view.generation);
         positions.retain(|at| {
-            strands[*at].extent.is_conversation() && strands[*at].extent.id != StrandId::TYPED
+            tracks[*at].extent.is_conversation() && tracks[*at].extent.id != TrackId::TYPED
         });
         positions.sort_by_key(|at| {
-            let is_live = matches!(strands[*at].role(), SourceRole::Recording | SourceRole::Stream);
-            (!(view.prefers_live && is_live), strands[*at].precedence())
+            let is_live = matches!(tracks[*at].role(), SourceRole::Recording | SourceRole::Stream);
+            (!(view.prefers_recording && is_live), tracks[*at].precedence())
         });
         let kind = |at: &usize| {
-            (strands[*at].role() == SourceRole::Transcript).then_some(strands[*at].extent.format)
+            (tracks[*at].role() == SourceRole::Transcript).then_some(tracks[*at].extent.format)
         };
         positions
             .chunk_by(|a, b| kind(a).is_some() && kind(a) == kind(b))
@@ -142,16 +142,17 @@ impl Model {
             .collect()
     }
 
-    /// Adds each turn's tokens to `usage`, from one carrier, and returns those that its own events do not tell.
+    /// Adds each turn's tokens to `usage`, from one channel, and returns those that its own events do not tell.
     fn charge(
         &self,
         merged: &[Merged],
         folded: &[Folded],
         usage: &mut Usage,
     ) -> Vec<Option<Tokens>> {
-        let each = folded.iter().enumerate().flat_map(|(at, strand)| {
-            strand.usage.responses().iter().map(move |r| ((at, r.key), r))
-        });
+        let each = folded
+            .iter()
+            .enumerate()
+            .flat_map(|(at, track)| track.usage.responses().iter().map(move |r| ((at, r.key), r)));
         let mut unspent: HashMap<_, _> = each.collect();
         let mut so_far = Tokens::default();
         let show = |turn: &Merged| {
@@ -161,13 +162,13 @@ impl Model {
                 .filter_map(|key| unspent.remove(&(turn.usage_from.0, Some(*key))));
             let mut responses: Vec<Response> = named.cloned().collect();
             let rest = turn.total.map_or(turn.unnamed, |total| total.minus(so_far));
-            let (strand, place) = turn.usage_from;
+            let (track, place) = turn.usage_from;
             if rest.total() > 0 {
-                let head = &self.turns.strands[strand].heads[place];
+                let head = &self.turns.tracks[track].heads[place];
                 responses.push(rest_of(
                     head,
-                    &folded[strand].usage,
-                    &self.overview.strands[strand],
+                    &folded[track].usage,
+                    &self.overview.tracks[track],
                     rest,
                 ));
             }
@@ -179,7 +180,7 @@ impl Model {
         merged.iter().map(show).collect()
     }
 
-    /// Leaves each carried strand with the counts of the turns that are read from it.
+    /// Leaves each carried track with the counts of the turns that are read from it.
     fn recount(&mut self, merged: &[Merged], carried: &[usize]) {
         let mut shown = HashMap::<usize, Vec<&Merged>>::new();
         merged.iter().for_each(|turn| shown.entry(turn.turn.0).or_default().push(turn));
@@ -187,27 +188,27 @@ impl Model {
         for at in carried {
             let (own, is_erased) =
                 (shown.remove(at).unwrap_or_default(), self.overview.is_superseded(*at));
-            let (strand, heads) =
-                (&mut self.overview.strands[*at], &mut self.turns.strands[*at].heads);
-            strand.turns = own.len() as u64;
-            strand.facts.prompts = own.iter().map(|turn| turn.prompts).sum();
-            strand.facts.tool_calls = own.iter().map(|turn| turn.calls).sum();
-            strand.last_status = None;
-            strand.facts.cwd.take_if(|_| std::mem::replace(&mut has_cwd, true));
-            strand.facts.title.take_if(|(origin, _)| {
+            let (track, heads) =
+                (&mut self.overview.tracks[*at], &mut self.turns.tracks[*at].heads);
+            track.turns = own.len() as u64;
+            track.facts.prompts = own.iter().map(|turn| turn.prompts).sum();
+            track.facts.tool_calls = own.iter().map(|turn| turn.calls).sum();
+            track.last_status = None;
+            track.facts.cwd.take_if(|_| std::mem::replace(&mut has_cwd, true));
+            track.facts.title.take_if(|(origin, _)| {
                 std::mem::replace(&mut has_title, true) && *origin == TitleOrigin::Fallback
             });
             if own.is_empty() && !heads.is_empty() {
-                (strand.facts.started_at, strand.facts.earliest_at, strand.facts.updated_at) =
+                (track.facts.started_at, track.facts.earliest_at, track.facts.updated_at) =
                     (None, None, None);
-                strand.facts.models.clear();
+                track.facts.models.clear();
             }
             own.iter().for_each(|turn| heads[turn.turn.1].undone |= is_erased);
         }
         for turn in merged {
             let copies =
-                || turn.copies.iter().map(|(at, place)| &self.turns.strands[*at].heads[*place]);
-            // What one carrier shows of a rewind, or of how a turn ended, holds for all.
+                || turn.copies.iter().map(|(at, place)| &self.turns.tracks[*at].heads[*place]);
+            // What one channel shows of a rewind, or of how a turn ended, holds for all.
             let is_undone = copies().any(|copy| copy.undone);
             let ended = copies()
                 .find(|copy| {
@@ -215,7 +216,7 @@ impl Model {
                         || copy.is_running()
                 })
                 .cloned();
-            let head = &mut self.turns.strands[turn.turn.0].heads[turn.turn.1];
+            let head = &mut self.turns.tracks[turn.turn.0].heads[turn.turn.1];
             head.undone |= is_undone;
             // Older transcripts leave a failure out.
             let is_news = |copy: &TurnHead| {
@@ -228,16 +229,15 @@ impl Model {
             }
         }
         if let Some((at, place)) = merged.last().map(|last| last.turn) {
-            self.overview.strands[at].last_status =
-                Some(self.turns.strands[at].heads[place].status);
+            self.overview.tracks[at].last_status = Some(self.turns.tracks[at].heads[place].status);
         }
         self.overview.is_merged = true;
     }
 }
 
 /// A turn's tokens that have no response's id. A guess at their model would give them a wrong price.
-fn rest_of(head: &TurnHead, usage: &Usage, strand: &Strand, tokens: Tokens) -> Response {
-    let (all, models) = (usage.responses(), &strand.facts.models);
+fn rest_of(head: &TurnHead, usage: &Usage, track: &Track, tokens: Tokens) -> Response {
+    let (all, models) = (usage.responses(), &track.facts.models);
     let own = head.runs.iter().flat_map(|run| {
         let rest = &all[all.partition_point(|response| response.address < *run.start())..];
         rest.iter().take_while(|response| run.contains(&response.address))

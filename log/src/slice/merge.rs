@@ -1,7 +1,7 @@
 //! Taking in a whole copy of a log of which the store has some.
 //!
 //! Nothing that the store has goes away. Where the sender has erased more, the store keeps its
-//! records and notes that in the companion. Where the store has erased more, that stays erased. Only
+//! records and notes that in the amendment log. Where the store has erased more, that stays erased. Only
 //! a record that arrived masked is ever replaced, by one that shows more.
 
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use crate::amend::extend;
 use crate::audit::UNACCOUNTED;
 use crate::chunk::Remnant;
 use crate::sealed::{Sealed, join, pieces};
-use crate::{Audit, Companion, Error, Kept, Patch, Result, amendment_id, record_set};
+use crate::{AmendmentLog, Error, Kept, LogCheck, Patch, Result, amendment_id, record_set};
 
 /// Some records of one copy of a log, with what hashes them.
 pub(super) type Picked = BTreeMap<Seq, (Record, Remnant)>;
@@ -35,7 +35,7 @@ pub(super) fn pick(frames: &[Sealed], is_wanted: impl Fn(Seq, &Remnant) -> bool)
     Ok(picked)
 }
 
-/// The amendments of a parcel that a store has not seen.
+/// The amendments of a slice that a store has not seen.
 pub(super) struct News {
     in_log: Vec<Record>,
     pub(super) carried: Vec<Record>,
@@ -49,19 +49,20 @@ impl News {
 
 impl Checked {
     /// For a store that has `size` records of the log.
-    pub(super) fn new_amendments(&self, size: Seq, companion: &[Record]) -> News {
-        let is_new = |carried: &&Record| companion.iter().all(|own| own.payload != carried.payload);
+    pub(super) fn new_amendments(&self, size: Seq, amendment_log: &[Record]) -> News {
+        let is_new =
+            |carried: &&Record| amendment_log.iter().all(|own| own.payload != carried.payload);
         News {
             in_log: self.in_log.range(size..).map(|(_, record)| record.clone()).collect(),
-            carried: self.parcel.amendments.iter().filter(is_new).cloned().collect(),
+            carried: self.slice.amendments.iter().filter(is_new).cloned().collect(),
         }
     }
 
-    /// What to add to the companion for `news`, and whether a request to erase is among it.
+    /// What to add to the amendment log for `news`, and whether a request to erase is among it.
     ///
     /// The store has the records that `is_held` takes, and `ours` has those of them for which the
-    /// parcel has stand-ins.
-    pub(super) fn companion_records(
+    /// slice has stand-ins.
+    pub(super) fn amendment_log_records(
         &self,
         news: News,
         ours: &Picked,
@@ -116,16 +117,16 @@ impl Checked {
         (records, all_kept.iter().any(|kept| kept.is_request))
     }
 
-    /// The parcel's records that are to replace masked ones of `ours`.
-    fn originals(&self, ours: &Picked, companion: &Companion) -> Result<Picked> {
-        let mut awaited = companion.awaited();
-        let masked_again = self.parcel.amendments.iter().collect::<Companion>().awaited();
+    /// The slice's records that are to replace masked ones of `ours`.
+    fn originals(&self, ours: &Picked, amendment_log: &AmendmentLog) -> Result<Picked> {
+        let mut awaited = amendment_log.awaited();
+        let masked_again = self.slice.amendments.iter().collect::<AmendmentLog>().awaited();
         let stand_ins = self.stand_ins.keys().filter(|seq| masked_again.contains(seq));
         stand_ins.for_each(|seq| awaited.remove(*seq..seq + 1));
         if awaited.is_empty() {
             return Ok(Picked::new());
         }
-        let mut theirs = pick(&self.parcel.frames, |seq, _| awaited.contains(&seq))?;
+        let mut theirs = pick(&self.slice.frames, |seq, _| awaited.contains(&seq))?;
         theirs.retain(|seq, (record, remnant)| {
             let hides_no_more =
                 |(ours, _): &(Record, _)| Patch::between(&ours.payload, &record.payload).is_none();
@@ -139,22 +140,23 @@ impl Checked {
     pub(crate) fn merge(
         &self,
         held: &[Sealed],
-        companion: &[Record],
+        amendment_log: &[Record],
         is_own: bool,
     ) -> Result<Option<Change>> {
         let (log, size) = (self.log(), held.last().map_or(0, |last| last.seqs().end));
         let differing = held.iter().filter(|f| self.stand_ins.range(f.seqs()).next().is_some());
         let differing = Vec::from_iter(differing.cloned());
         let ours = pick(&differing, |seq, _| self.stand_ins.contains_key(&seq))?;
-        let news = self.new_amendments(size, companion);
-        let (before, has_request) = self.companion_records(news, &ours, |seq| seq < size);
-        let mut companion: Companion = companion.iter().chain(&before).collect();
-        let originals = self.originals(&ours, &companion)?;
-        let after = replaced_masks(&companion, &originals);
-        after.iter().for_each(|record| companion.take(companion.size, record));
+        let news = self.new_amendments(size, amendment_log);
+        let (before, has_request) = self.amendment_log_records(news, &ours, |seq| seq < size);
+        let mut amendment_log: AmendmentLog = amendment_log.iter().chain(&before).collect();
+        let originals = self.originals(&ours, &amendment_log)?;
+        let after = replaced_masks(&amendment_log, &originals);
+        after.iter().for_each(|record| amendment_log.take(amendment_log.size, record));
 
-        let audit = Audit::new(log.clone(), vec![self.parcel.provenance.inclusion().head()]);
-        let (mut audit, mut frames) = (audit.with_companion(companion), Vec::<Sealed>::new());
+        let audit = LogCheck::new(log.clone(), vec![self.slice.provenance.inclusion().head()]);
+        let (mut audit, mut frames) =
+            (audit.with_amendment_log(amendment_log), Vec::<Sealed>::new());
         for pieces in pieces(held) {
             let (mut chunk, keys) = join(pieces)?;
             let seqs = if chunk.is_gap() { 0..0 } else { chunk.seqs() };
@@ -169,7 +171,7 @@ impl Checked {
             audit.check(&chunk);
         }
 
-        let mut rest = self.parcel.frames.clone();
+        let mut rest = self.slice.frames.clone();
         rest.retain(|frame| frame.seqs().end > size);
         if let Some(first) = rest.first_mut() {
             *first = first.edited(|chunk| chunk.behead(size))?;
@@ -199,14 +201,14 @@ impl Checked {
 }
 
 /// The records that say which masks in transit `originals` have replaced.
-fn replaced_masks(companion: &Companion, originals: &Picked) -> Vec<Record> {
+fn replaced_masks(amendment_log: &AmendmentLog, originals: &Picked) -> Vec<Record> {
     let replaced = |(_, record): &(Seq, Record)| {
         let masks = Amendment::of(record).filter(|one| one.fate == Fate::MaskedInTransit)?;
         let mut kept = Kept::of(record, &masks);
-        let in_effect = companion.in_effect(&kept.amendment, &masks.records);
+        let in_effect = amendment_log.in_effect(&kept.amendment, &masks.records);
         let seqs = originals.keys().filter(|seq| in_effect.contains(seq));
         seqs.for_each(|seq| extend(&mut kept.records, *seq));
         (!kept.records.is_empty()).then(|| kept.record())
     };
-    companion.amendments.iter().filter_map(replaced).collect()
+    amendment_log.amendments.iter().filter_map(replaced).collect()
 }

@@ -12,7 +12,9 @@ use super::admit::{Change, Checked};
 use super::merge::pick;
 use crate::patch::LABEL;
 use crate::sealed::{Sealed, join, pieces};
-use crate::{Audit, Chunk, Companion, Error, Head, Result, Warrant, amendment_id, record_set};
+use crate::{
+    AmendmentLog, Chunk, Error, Head, LogCheck, Result, SignOff, amendment_id, record_set,
+};
 
 /// The last erasure that the store had of a record.
 #[derive(Clone, PartialEq, Eq)]
@@ -31,7 +33,7 @@ impl Checked {
         self,
         (size, confirmed): (u64, Option<Head>),
         readable: &[Sealed],
-        companion: &[Record],
+        amendment_log: &[Record],
         is_own: bool,
     ) -> Result<Change> {
         if is_own && (size != self.size() || confirmed.is_none_or(|head| head.size != size)) {
@@ -40,24 +42,24 @@ impl Checked {
             let cause = "it is damaged here, and this copy holds only the start of it";
             return Err(Error::Invalid(format!("{}: {cause}", self.log().name)));
         }
-        let copy = self.parcel.check(confirmed.into_iter().collect())?;
+        let copy = self.slice.check(confirmed.into_iter().collect())?;
         let has_records = |frame: &&Sealed| frame.open().is_ok_and(|chunk| !chunk.is_gap());
         let readable = Vec::from_iter(readable.iter().filter(has_records).cloned());
         let held = record_set(&Vec::from_iter(readable.iter().map(Sealed::seqs)));
         let ours = pick(&readable, |seq, remnant| {
             remnant.is_replaced() || copy.stand_ins.contains_key(&seq)
         })?;
-        let erasures = copy.erasures(size, &companion.iter().collect(), is_own);
-        let news = copy.new_amendments(size, companion);
+        let erasures = copy.erasures(size, &amendment_log.iter().collect(), is_own);
+        let news = copy.new_amendments(size, amendment_log);
         let (mut before, has_request) = match is_own {
             true => (Vec::new(), false),
-            false => copy.companion_records(news, &ours, |seq| held.contains(&seq)),
+            false => copy.amendment_log_records(news, &ours, |seq| held.contains(&seq)),
         };
 
-        let audit = Audit::new(copy.log().clone(), confirmed.into_iter().collect());
-        let mut audit = audit.with_companion(companion.iter().chain(&before).collect());
+        let audit = LogCheck::new(copy.log().clone(), confirmed.into_iter().collect());
+        let mut audit = audit.with_amendment_log(amendment_log.iter().chain(&before).collect());
         let mut frames = Vec::<Sealed>::new();
-        for pieces in pieces(&copy.parcel.frames) {
+        for pieces in pieces(&copy.slice.frames) {
             let (mut chunk, _) = join(pieces)?;
             let seqs = if chunk.is_gap() { 0..0 } else { chunk.seqs() };
             for (seq, (record, remnant)) in ours.range(seqs) {
@@ -73,7 +75,7 @@ impl Checked {
             return Err(Error::Forked(copy.log().clone()));
         }
 
-        let owed = audit.owed(&Warrant::new(std::time::SystemTime::now().into(), "turnseal"));
+        let owed = audit.owed(&SignOff::new(std::time::SystemTime::now().into(), "turnseal"));
         match frames.last().filter(|_| is_own && !owed.is_empty()) {
             Some(last) => {
                 let empty = Chunk::open(copy.log().clone(), last.meta.end.clone())?;
@@ -88,13 +90,18 @@ impl Checked {
     }
 
     /// What was erased in the store, which had `size` records of the log.
-    fn erasures(&self, size: Seq, companion: &Companion, is_own: bool) -> RangeMap<Seq, Erasure> {
+    fn erasures(
+        &self,
+        size: Seq,
+        amendment_log: &AmendmentLog,
+        is_own: bool,
+    ) -> RangeMap<Seq, Erasure> {
         let in_log = self.in_log.range(..size).map(|(_, record)| (record, !is_own));
-        let in_companion = companion.amendments.iter().map(|(_, record)| (record, false));
+        let in_amendment_log = amendment_log.amendments.iter().map(|(_, record)| (record, false));
         let (mut erasures, mut forgotten) = (RangeMap::new(), Vec::new());
-        for (record, is_by_origin) in in_log.chain(in_companion) {
+        for (record, is_by_origin) in in_log.chain(in_amendment_log) {
             let Some(amendment) = Amendment::of(record) else { continue };
-            let in_effect = companion.in_effect(&amendment_id(record), &amendment.records);
+            let in_effect = amendment_log.in_effect(&amendment_id(record), &amendment.records);
             let erasure = match amendment.fate {
                 Fate::Redacted if is_by_origin => Erasure::RedactedByOrigin,
                 Fate::Redacted => Erasure::Redacted(amendment.hashes.into()),

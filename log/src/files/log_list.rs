@@ -11,7 +11,7 @@ use super::Shared;
 use super::ledger_files::Found;
 use super::log_files::{LogFiles, Stem};
 use crate::disk::{Disk, LockMode, Stat};
-use crate::{Catalogue, Damage, Error, LogSurvey, Nature, Result, Row, Survey, frame};
+use crate::{Damage, Error, LogList, LogSurvey, Nature, Result, Row, Survey, frame};
 
 const TABLE: &str = "catalogue";
 
@@ -58,8 +58,8 @@ impl Shared {
         Ok(logs)
     }
 
-    pub(super) fn catalogue(&self) -> Result<Catalogue> {
-        let (mut catalogue, mut rows) = (Catalogue::default(), Vec::new());
+    pub(super) fn list_logs(&self) -> Result<LogList> {
+        let (mut log_list, mut rows) = (LogList::default(), Vec::new());
         let confirmed: HashMap<Stem, u64> = self.ledger.latest(|latest| {
             latest.iter().map(|(stem, entry)| (*stem, entry.frontier.size())).collect()
         })?;
@@ -71,26 +71,26 @@ impl Shared {
             let is_current =
                 |entry: &Entry| entry.lengths == lengths && entry.size >= confirmed_size(&stem);
             if let Some(entry) = known.remove(&stem.0[..]).filter(is_current) {
-                catalogue.logs.push((entry.log, entry.size));
+                log_list.logs.push((entry.log, entry.size));
                 continue;
             }
             self.with_log(stem, LockMode::Read, |files| {
                 let value = entry_of(files).map(|entry| frame::to_bytes(&entry)).transpose()?;
                 rows.push(Row { table: TABLE, key: stem.0.to_vec(), value });
-                catalogue.logs.extend(files.log().map(|log| (log.clone(), files.size())));
-                catalogue.damage.extend_from_slice(files.damage());
+                log_list.logs.extend(files.log().map(|log| (log.clone(), files.size())));
+                log_list.damage.extend_from_slice(files.damage());
                 Ok(())
             })?;
         }
         tables.put(rows);
-        catalogue.logs.retain(|(_, size)| *size > 0);
-        catalogue.logs.sort();
+        log_list.logs.retain(|(_, size)| *size > 0);
+        log_list.logs.sort();
         let is_sound =
-            |log: &LogId| catalogue.damage.iter().all(|damage| damage.log.as_ref() != Some(log));
+            |log: &LogId| log_list.damage.iter().all(|damage| damage.log.as_ref() != Some(log));
         let ahead =
-            catalogue.logs.iter().filter(|(log, size)| *size > confirmed_size(&Stem::of(log)));
-        catalogue.unconfirmed = ahead.map(|(log, _)| log.clone()).filter(is_sound).collect();
-        Ok(catalogue)
+            log_list.logs.iter().filter(|(log, size)| *size > confirmed_size(&Stem::of(log)));
+        log_list.unconfirmed = ahead.map(|(log, _)| log.clone()).filter(is_sound).collect();
+        Ok(log_list)
     }
 
     pub(super) fn survey(&self) -> Result<Survey> {

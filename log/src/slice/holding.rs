@@ -6,15 +6,15 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Amendment, Fate, LogId, Origin, Seq};
 
-use crate::companion::COMPANIONS;
-use crate::{Companion, Error, Hash, Result, Store, companion_subject, record_set};
+use crate::amendment_log::AMENDMENT_LOGS;
+use crate::{AmendmentLog, Error, Hash, Result, Store, amendment_log_subject, record_set};
 
 /// How much of a log a store has.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holding {
     /// Its records; none if it is damaged, so that it is sent anew.
     pub size: u64,
-    /// Digests of the erasures in its [`Companion`].
+    /// Digests of the erasures in its [`AmendmentLog`].
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     amendments: BTreeSet<String>,
     /// The records that arrived masked, and whose originals it would take.
@@ -47,16 +47,20 @@ pub async fn holdings(store: &dyn Store, of: Option<Origin>) -> Result<BTreeMap<
         store.sizes(of, "").await?.into_iter().filter(|(log, _)| !log.name.starts_with('/'));
     let mut held: BTreeMap<_, _> =
         sessions.map(|(log, size)| (log, Holding { size, ..Holding::default() })).collect();
-    let prefix = of.map_or(COMPANIONS.to_owned(), |origin| format!("{COMPANIONS}{origin}/"));
+    let prefix =
+        of.map_or(AMENDMENT_LOGS.to_owned(), |origin| format!("{AMENDMENT_LOGS}{origin}/"));
     for (own, size) in store.sizes(Some(store.origin()), &prefix).await? {
-        let Some(holding) = companion_subject(&own.name).and_then(|log| held.get_mut(&log)) else {
+        let Some(holding) = amendment_log_subject(&own.name).and_then(|log| held.get_mut(&log))
+        else {
             continue;
         };
-        let (mut companion, mut next) = (Companion::default(), 0);
+        let (mut amendment_log, mut next) = (AmendmentLog::default(), 0);
         while next < size {
             match store.read(&own, next).await {
                 Ok(Some(chunk)) => {
-                    chunk.records_from(next).for_each(|(seq, record)| companion.take(seq, record));
+                    chunk
+                        .records_from(next)
+                        .for_each(|(seq, record)| amendment_log.take(seq, record));
                     next = chunk.seqs().end;
                 }
                 Ok(None) => break,
@@ -64,8 +68,8 @@ pub async fn holdings(store: &dyn Store, of: Option<Origin>) -> Result<BTreeMap<
                 Err(error) => return Err(error),
             }
         }
-        holding.awaited = companion.awaited().into_iter().collect();
-        for (_, record) in &companion.amendments {
+        holding.awaited = amendment_log.awaited().into_iter().collect();
+        for (_, record) in &amendment_log.amendments {
             if Amendment::of(record).is_some_and(|one| one.fate != Fate::MaskedInTransit) {
                 holding.amendments.insert(hex::encode(Hash::of(&[&record.payload]).half()));
             }

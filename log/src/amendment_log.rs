@@ -1,5 +1,5 @@
 //! What a store has to say about a log of another origin. It cannot extend that log, so it writes to
-//! a companion log of its own.
+//! an amendment log log of its own.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,18 +10,18 @@ use turnseal_core::{Amendment, Event, Fate, LogId, Record, Seq, Timestamp};
 
 use crate::{Patch, amendment_id};
 
-/// What the name of every [`companion`] begins with.
-pub(crate) const COMPANIONS: &str = "/amendments/";
+/// What the name of every [`amendment_log`] begins with.
+pub(crate) const AMENDMENT_LOGS: &str = "/amendments/";
 const KEPT: &str = "kept";
 
-/// The name of the companion of `log`.
-pub fn companion(log: &LogId) -> String {
-    format!("{COMPANIONS}{}/{}", log.origin, log.name)
+/// The name of the amendment log of `log`.
+pub fn amendment_log(log: &LogId) -> String {
+    format!("{AMENDMENT_LOGS}{}/{}", log.origin, log.name)
 }
 
-/// The log whose [`companion`] has this name.
-pub fn companion_subject(name: &str) -> Option<LogId> {
-    let (origin, name) = name.strip_prefix(COMPANIONS)?.split_once('/')?;
+/// The log whose [`amendment_log`] has this name.
+pub fn amendment_log_subject(name: &str) -> Option<LogId> {
+    let (origin, name) = name.strip_prefix(AMENDMENT_LOGS)?.split_once('/')?;
     Some(LogId { origin: origin.parse().ok()?, name: name.into() })
 }
 
@@ -30,10 +30,10 @@ pub fn record_set<'a>(ranges: impl IntoIterator<Item = &'a Range<Seq>>) -> Range
     ranges.into_iter().filter(|range| !range.is_empty()).cloned().collect()
 }
 
-/// The records of a companion, sorted by kind.
+/// The records of an amendment log, sorted by kind.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Companion {
+pub struct AmendmentLog {
     /// This store's amendments to the log, and those that came with it, each after its number.
     pub amendments: Vec<(Seq, Record)>,
     /// Where amendments from other stores have no effect here.
@@ -86,20 +86,20 @@ impl Kept {
     }
 }
 
-impl<'a> FromIterator<&'a Record> for Companion {
+impl<'a> FromIterator<&'a Record> for AmendmentLog {
     fn from_iter<I: IntoIterator<Item = &'a Record>>(records: I) -> Self {
-        let mut companion = Self::default();
-        (0..).zip(records).for_each(|(seq, record)| companion.take(seq, record));
-        companion
+        let mut amendment_log = Self::default();
+        (0..).zip(records).for_each(|(seq, record)| amendment_log.take(seq, record));
+        amendment_log
     }
 }
 
-impl Companion {
-    /// Takes in the companion's next record.
+impl AmendmentLog {
+    /// Takes in the amendment log's next record.
     pub fn take(&mut self, seq: Seq, record: &Record) {
         self.size = seq + 1;
         if let Some(amendment) = Amendment::of(record) {
-            // A loss is of the companion's own records.
+            // A loss is of the amendment log's own records.
             self.amendments.extend((amendment.fate != Fate::Lost).then(|| (seq, record.clone())));
         } else if let Ok(Event::Custom { name, data }) = serde_json::from_slice(&record.payload)
             && name == KEPT

@@ -1,4 +1,4 @@
-//! One session from several carriers.
+//! One session from several channels.
 
 use serde_json::{Value, json};
 use turnseal::{Event, RunExit, Transcript, View};
@@ -37,8 +37,8 @@ async fn a_transcript_a_recording_and_hooks_count_once_in_any_order() {
     let file = transcript(ID, 0, [vec![user("Build")], work()].concat());
     for order in [[0, 1, 2], [1, 2, 0], [2, 0, 1]] {
         let home = Home::new();
-        for carrier in order {
-            match carrier {
+        for channel in order {
+            match channel {
                 0 => drop(home.put(&file_of(ID), &file).await),
                 1 => home.record("", &run(), RunExit::default()).await,
                 _ => drop(home.put("hooks.jsonl", text(&hooks())).await),
@@ -65,7 +65,7 @@ async fn a_replay_has_the_recording_s_deltas_and_the_transcript_s_prompt() {
         Home::with(&file_of(ID), transcript(ID, 0, [vec![user("Build")], work()].concat())).await;
     home.record("", &run(), RunExit::default()).await;
     let mut view = View::default();
-    view.prefers_live = true;
+    view.prefers_recording = true;
     let rows = home
         .recorder
         .session_in(ID, view)

@@ -1,45 +1,50 @@
-//! What a turn takes from its copies in other carriers, so that merging hides nothing.
+//! What a turn takes from its copies in other channels, so that merging hides nothing.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Entry, Event, SourceRole, path};
-use turnseal_projections::{Action, Deeds, Merged, TurnPlace};
+use turnseal_projections::{Action, Actions, Merged, TurnPlace};
 
 use super::Model;
 
 /// Something that only a copy of a turn has.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Loan {
+pub(crate) enum Supplement {
     Prompt,
     /// Its requests for permission, with their decisions.
     Approvals,
     /// The command or edit with this id.
-    Deed(String),
+    Action(String),
 }
 
-/// The id that an item has in the turn that borrows it from `lender`.
-fn borrowed_id(lender: &str, id: &str) -> String {
-    format!("{lender}/{id}")
+/// The id that an item has in the turn that borrows it from `donor`.
+fn borrowed_id(donor: &str, id: &str) -> String {
+    format!("{donor}/{id}")
 }
 
 impl Model {
     /// Drops the commands and edits of copies. One that was seen live, and that no turn in view has,
-    /// stays as a loan to its turn. Returns each turn's loans.
+    /// stays as a supplement to its turn. Returns each turn's supplements.
     pub(super) fn lend(
         &mut self,
         merged: &[Merged],
         carried: &[usize],
-    ) -> Vec<Vec<(TurnPlace, Loan)>> {
-        let id = |(strand, turn): TurnPlace| self.turns.strands[strand].heads[turn].id.as_str();
-        let (mut turns, mut loans) = (HashMap::new(), Vec::new());
+    ) -> Vec<Vec<(TurnPlace, Supplement)>> {
+        let id = |(track, turn): TurnPlace| self.turns.tracks[track].heads[turn].id.as_str();
+        let (mut turns, mut supplements) = (HashMap::new(), Vec::new());
         for (number, turn) in merged.iter().enumerate() {
             for place in turn.copies.iter().chain([&turn.turn]) {
                 turns.insert((place.0, id(*place)), (number, *place));
             }
-            let lent = [(turn.prompt_from, Loan::Prompt), (turn.approvals_from, Loan::Approvals)];
-            loans.push(
-                lent.into_iter().filter_map(|(from, loan)| Some((from?, loan))).collect::<Vec<_>>(),
+            let lent = [
+                (turn.prompt_from, Supplement::Prompt),
+                (turn.approvals_from, Supplement::Approvals),
+            ];
+            supplements.push(
+                lent.into_iter()
+                    .filter_map(|(from, supplement)| Some((from?, supplement)))
+                    .collect::<Vec<_>>(),
             );
         }
         let is_shown = |at: usize, action: &Action| {
@@ -70,7 +75,7 @@ impl Model {
         }
         let (mut commands, mut names) = (HashSet::new(), HashSet::new());
         for at in carried {
-            let Deeds { commands: runs, edits, .. } = &self.activity.0[*at];
+            let Actions { commands: runs, edits, .. } = &self.activity.0[*at];
             commands.extend(
                 runs.iter()
                     .filter(|run| is_shown(*at, &run.action))
@@ -83,7 +88,7 @@ impl Model {
             names.extend(files.map(|file| path::file_name(&file.path).to_owned()));
         }
         for at in carried {
-            let role = self.overview.strands[*at].role();
+            let role = self.overview.tracks[*at].role();
             let is_witness =
                 matches!(role, SourceRole::Recording | SourceRole::Stream | SourceRole::Hooks)
                     || self.overview.is_superseded(*at);
@@ -91,7 +96,7 @@ impl Model {
                 let Some((number, place)) = turns.get(&(*at, &*action.turn)).copied() else {
                     return;
                 };
-                loans[number].push((place, Loan::Deed(action.item.clone())));
+                supplements[number].push((place, Supplement::Action(action.item.clone())));
                 action.item = borrowed_id(&action.turn, &action.item);
                 action.turn = id(merged[number].turn).to_owned();
             };
@@ -103,7 +108,7 @@ impl Model {
                 }
                 is_kept
             };
-            let Deeds { commands: runs, edits, others, .. } = &mut self.activity.0[*at];
+            let Actions { commands: runs, edits, others, .. } = &mut self.activity.0[*at];
             others.retain(|other| is_shown(*at, &other.action));
             runs.retain_mut(|run| {
                 keep(&mut run.action, &mut || commands.insert(run.command.trim().to_owned()))
@@ -113,13 +118,13 @@ impl Model {
                 keep(&mut edit.action, &mut || new.any(|name| names.insert(name)))
             });
         }
-        loans
+        supplements
     }
 }
 
-impl Loan {
-    /// Puts what it names from `copy`, the events of the turn `lender`, among a turn's `own`.
-    pub(crate) fn graft(&self, lender: &str, copy: &[Entry], own: &mut Vec<Entry>) {
+impl Supplement {
+    /// Puts what it names from `copy`, the events of the turn `donor`, among a turn's `own`.
+    pub(crate) fn graft(&self, donor: &str, copy: &[Entry], own: &mut Vec<Entry>) {
         if *self == Self::Prompt {
             return graft_prompt(copy, own);
         }
@@ -130,17 +135,17 @@ impl Loan {
             match &mut event {
                 Event::Item { turn, item } => {
                     if !(*self == Self::Approvals && item.is_request()
-                        || matches!(self, Self::Deed(id) if *id == item.id))
+                        || matches!(self, Self::Action(id) if *id == item.id))
                     {
                         continue;
                     }
                     ids.insert(item.id.clone());
                     anchor = item.parent.take().and_then(|call| call_in(own, &call, copy));
                     item.parent = anchor.as_ref().map(|(_, call)| call.clone());
-                    (item.id, *turn) = (borrowed_id(lender, &item.id), None);
+                    (item.id, *turn) = (borrowed_id(donor, &item.id), None);
                 }
                 Event::ItemUpdated { turn, update } if ids.contains(&update.id) => {
-                    (update.id, *turn) = (borrowed_id(lender, &update.id), None);
+                    (update.id, *turn) = (borrowed_id(donor, &update.id), None);
                     anchor = own
                         .iter()
                         .rposition(|known| is_item(known, &update.id))
