@@ -1,10 +1,6 @@
-//! The overview of the commands.
+//! The overview that `--help` and `help` print, with the commands grouped by task.
 
 use std::fmt::Write;
-
-use clap::CommandFactory;
-
-use crate::Cli;
 
 /// Every command that is not hidden, by task.
 const GROUPS: [(&str, &[&str]); 9] = [
@@ -33,8 +29,8 @@ Exit status: 0 success, 1 a finding such as damage, 2 could not do it."
 }
 
 /// What `help` prints: the same, with a line for each command and option.
-pub(crate) fn print_commands() -> std::io::Result<()> {
-    let (cli, mut text) = (Cli::command(), "{about}\n\n{usage-heading} {usage}\n".to_owned());
+pub(crate) fn print_commands(cli: clap::Command) -> std::io::Result<()> {
+    let mut text = "{about}\n\n{usage-heading} {usage}\n".to_owned();
     for (task, commands) in GROUPS {
         let _ = writeln!(text, "\n{task}:");
         for command in commands.iter().filter_map(|name| cli.find_subcommand(name)) {
@@ -53,9 +49,10 @@ pub(crate) fn print_commands() -> std::io::Result<()> {
 mod tests {
     use std::collections::BTreeSet;
 
-    use clap::Parser;
+    use clap::{CommandFactory, Parser};
 
     use super::*;
+    use crate::cli::Cli;
 
     /// The words of a line for the shell from `turnseal` on, without what follows the command.
     fn words(line: &str) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! What to do next, after an error.
+//! Suggests what to do next after an error.
 
 use std::io::ErrorKind;
 

@@ -1,60 +1,37 @@
 //! The `turnseal` command: it parses, calls the library, and prints.
 
+mod cli;
 mod commands;
 mod config;
+mod context;
 mod dates;
-mod filter;
+mod dispatch;
+mod flags;
+mod gate;
 mod help;
 mod hint;
-mod manual;
+mod input;
+mod live;
 mod output;
 mod remote;
 mod render;
+mod replay;
+mod report;
+mod setup;
+mod status;
 mod store;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use turnseal::store::Error as StoreError;
 
-use crate::commands::{Command, Context, Status};
+use crate::cli::{Cli, Command};
+use crate::context::Context;
 use crate::output::{ClosedPipe, Output, warn};
+use crate::status::Status;
 use crate::store::Location;
-
-/// The flight recorder for coding agents.
-#[derive(Parser)]
-#[command(name = "turnseal", version, after_help = AFTER_HELP, help_template = help::overview())]
-struct Cli {
-    /// The store: a folder, sled:DIR or postgres://… [default: turnseal in your data directory]
-    #[arg(
-        long,
-        global = true,
-        value_name = "STORE",
-        env = "TURNSEAL_STORE",
-        hide_env_values = true
-    )]
-    store: Option<OsString>,
-    /// Print JSON: one object, or one a line for a list
-    #[arg(long, help_heading = "Options for all", global = true)]
-    json: bool,
-    /// Print a query's rows as CSV, with the keys of its JSON
-    #[arg(long, help_heading = "Options for all", global = true, conflicts_with = "json")]
-    csv: bool,
-    /// Leave secrets as they are, as --json does too; audit and secrets never show them
-    #[arg(long, help_heading = "Options for all", global = true)]
-    no_mask: bool,
-    /// The time zone of dates, such as Europe/Paris, UTC or +05:30 [default: the system's]
-    #[arg(long, help_heading = "Options for all", global = true, value_name = "ZONE", value_parser = dates::zone_named, allow_hyphen_values = true)]
-    tz: Option<jiff::tz::TimeZone>,
-    #[command(subcommand)]
-    command: Command,
-}
-
-const AFTER_HELP: &str = "\
-Start with `turnseal import`, or with `turnseal demo` if you have no agent installed.
-SESSION is an id from `turnseal list`, the agent's own id, or a unique prefix of either.
-Exit status: 0 success, 1 a finding such as damage, 2 could not do it.";
 
 fn main() -> ExitCode {
     if let Some(store) = hook_store() {
@@ -64,7 +41,7 @@ fn main() -> ExitCode {
     }
     if std::env::args_os().skip(1).eq(["help"]) {
         // The only failure is a reader that has gone away.
-        let _ = help::print_commands();
+        let _ = help::print_commands(Cli::command());
         return ExitCode::SUCCESS;
     }
     silence_sled_panics();
@@ -89,8 +66,8 @@ fn main() -> ExitCode {
     }
 }
 
-/// For a call of `hook`, the store that it names. Claude Code waits for each, and takes the status 2
-/// of a parse error as a veto, so it goes round the parser and ignores what it does not know.
+/// If the command is `hook`, the store that it names. This bypasses the parser and ignores unknown
+/// flags: the agent waits for every hook, and takes a parse error's status 2 as a veto.
 fn hook_store() -> Option<Option<OsString>> {
     let (mut words, mut is_hook) = (std::env::args_os().skip(1), false);
     let mut store = std::env::var_os("TURNSEAL_STORE");
@@ -128,7 +105,7 @@ fn run(cli: Cli) -> anyhow::Result<Status> {
     config::old_folder::move_files();
     let status = runtime.block_on(cli.command.run(&mut context));
     let flushed = context.out.finish();
-    // A reader that has gone away does not change a verdict.
+    // A closed pipe must not turn a finding into a success.
     status.and_then(
         |status| if status == Status::Success { flushed.map(|()| status) } else { Ok(status) },
     )

@@ -1,13 +1,15 @@
-//! The other end of a push or a pull.
+//! The server or store at the other end of a push or a pull, and the flags that say how to reach
+//! it.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use turnseal::Recorder;
 use turnseal::store::IfAbsent;
-use turnseal::team::{Peer, Remote};
+use turnseal::team::{Peer, PushOptions, Remote, Transferred};
+use turnseal::{Recorder, Rules};
 
-use crate::commands::read_text;
+use crate::flags::filter;
+use crate::input::read_text;
 use crate::store::Location;
 
 #[derive(clap::Args, Clone, Default)]
@@ -17,13 +19,14 @@ pub(crate) struct TokenArgs {
     token_file: Option<PathBuf>,
 }
 
-/// A server or a store, of which nothing has been asked yet.
+/// A server or a store that has not been contacted yet.
 #[derive(Clone)]
 pub(crate) enum Address {
     Server(String, Box<Remote>),
     Store(Location),
 }
 
+/// An [`Address`] that has been opened.
 pub(crate) enum Other {
     Server(Box<Remote>),
     Store(Recorder),
@@ -32,7 +35,8 @@ pub(crate) enum Other {
 impl Address {
     pub(crate) fn new(given: String, token: &TokenArgs) -> Result<Self> {
         if !["http://", "https://"].iter().any(|scheme| given.starts_with(scheme)) {
-            // A host's name without its scheme must not become a folder, and a push seem to have gone there.
+            // Otherwise a host name without its scheme would become a new folder, and the push would
+            // seem to succeed.
             let is_path = ["/", "./", "../", "sled:", "postgres"]
                 .iter()
                 .any(|start| given.starts_with(start) && given.contains([':', '/']));
@@ -74,4 +78,56 @@ impl Other {
             Self::Store(recorder) => recorder,
         }
     }
+}
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Sending {
+    /// Only sessions of this project, a folder or its name; may be repeated
+    #[arg(
+        long = "project",
+        value_name = "DIR",
+        env = "TURNSEAL_PUSH_PROJECTS",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
+    projects: Vec<String>,
+    #[command(flatten)]
+    token: TokenArgs,
+}
+
+/// Where a push goes, and what it sends.
+pub(crate) struct Target {
+    pub(crate) address: Address,
+    pub(crate) options: PushOptions,
+}
+
+impl Sending {
+    pub(crate) fn to(self, given: String, mask: Option<Rules>) -> Result<Target> {
+        let projects = self.projects.iter().map(|project| filter::project(project));
+        let (address, mut options) = (Address::new(given, &self.token)?, PushOptions::default());
+        (options.projects, options.mask) = (projects.collect(), mask);
+        options.relay = matches!(address, Address::Store(_));
+        Ok(Target { address, options })
+    }
+}
+
+impl Target {
+    pub(crate) async fn push(&self, recorder: &Recorder, with_views: bool) -> Result<Transferred> {
+        let address = self.address.clone();
+        let other = tokio::task::spawn_blocking(move || address.open(IfAbsent::Create)).await??;
+        let done = recorder.push_with(other.peer(), &self.options).await?;
+        if let Other::Store(store) = other {
+            if with_views {
+                store.refresh_views().await?;
+            }
+            store.close().await?;
+        }
+        Ok(done)
+    }
+}
+
+pub(crate) fn kept(session: &str) -> String {
+    format!(
+        "{session}: the receiver keeps what was erased, until it is accepted there with `turnseal erasures accept`"
+    )
 }

@@ -1,4 +1,4 @@
-//! Which store a command works on, and where the agents' folders are.
+//! Finds and opens the store that `--store` names, and finds the agents' folders.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -7,14 +7,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use turnseal::live::Inbox;
 use turnseal::store::{self, IfAbsent, Store};
-use turnseal::{AgentFolders, Recorder, Rules, SessionId, Sources};
+use turnseal::{AgentFolders, ImportReport, Recorder, Rules, SessionId, SourceRoot, Sources};
 
 use crate::output::warn;
 
 #[derive(Clone)]
 pub(crate) struct Location {
     given: Option<OsString>,
-    /// The rules by which all that is read from it is masked.
+    /// If set, everything read from the store is masked by these rules.
     pub(crate) masking: Option<Rules>,
 }
 
@@ -36,7 +36,7 @@ impl Location {
         ["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)).then_some(url)
     }
 
-    /// For people, and so without a password.
+    /// The name to print, which holds no password.
     pub(crate) fn name(&self) -> Result<String> {
         match self.database() {
             Some(url) => Ok(store::without_secrets(url)),
@@ -44,12 +44,12 @@ impl Location {
         }
     }
 
-    /// What names it to another process.
+    /// The value of `--store` for another turnseal process.
     pub(crate) fn argument(&self) -> Result<OsString> {
         self.given.clone().map_or_else(|| self.folder().map(Into::into), Ok)
     }
 
-    /// For a database, the folder on this machine where hooks leave their payloads for it.
+    /// The store's folder. For a database, it is the local folder where hooks leave their payloads.
     pub(crate) fn folder(&self) -> Result<PathBuf> {
         if let Some(url) = self.database() {
             let name = SessionId::derive(&[&store::without_secrets(url)]);
@@ -73,6 +73,15 @@ impl Location {
     pub(crate) fn sources(&self) -> Result<Sources> {
         let usual = agent_folders().map(|folders| folders.session_folders()).unwrap_or_default();
         Ok(Sources::of_store(&self.folder()?, &dirs::home_dir().unwrap_or_default(), usual))
+    }
+
+    /// Remembers where an import read from, so that `audit` and `secrets` can import from there
+    /// first. A failure is only a warning, as the import itself has succeeded.
+    pub(crate) fn note_sources(&self, roots: &mut [SourceRoot], report: &ImportReport) {
+        roots.iter_mut().for_each(|root| root.note_failures(report));
+        if let Err(error) = self.sources().and_then(|sources| Ok(sources.note(roots)?)) {
+            warn("warning", format_args!("cannot note what was imported: {error:#}"));
+        }
     }
 
     pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {
@@ -109,7 +118,7 @@ impl Location {
         if query.session.is_some() { self.open(IfAbsent::Fail) } else { self.open_or_empty() }
     }
 
-    /// For a query across sessions, to which a store that does not exist yet is an empty one.
+    /// Opens the store for a query across sessions. A store that does not exist counts as empty.
     pub(crate) fn open_or_empty(&self) -> Result<Recorder> {
         self.open(IfAbsent::Fail).or_else(|error| match error.downcast_ref() {
             Some(turnseal::Error::Store(store::Error::Absent(_))) => {

@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use turnseal::{ActivityRow, CommandRow, FileRow, Filter, ItemStatus, Place, Recorder, Rows};
+use turnseal::{ActivityRow, CommandRow, FileRow, Filter, Place, Recorder, Rows};
 
-use super::{Context, Status, coverage};
-use crate::filter::{FilterArgs, note_nothing};
-use crate::output::warn;
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
 use crate::render::table::table;
-use crate::render::words;
+use crate::render::words::{self, ending};
+use crate::report::coverage::{self, note_nothing};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -38,7 +39,7 @@ impl Args {
     }
 }
 
-pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn commands(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, filter) = args.open(context)?;
     let found = recorder.commands(filter).await?;
     print(
@@ -65,7 +66,7 @@ pub(super) async fn commands(args: Args, context: &mut Context) -> Result<Status
     )
 }
 
-pub(super) async fn files(args: FilesArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn files(args: FilesArgs, context: &mut Context) -> Result<Status> {
     let (recorder, filter) = args.common.open(context)?;
     let found = match args.inferred {
         true => recorder.files_with_inferred(filter).await?,
@@ -83,7 +84,7 @@ pub(super) async fn files(args: FilesArgs, context: &mut Context) -> Result<Stat
     )
 }
 
-pub(super) async fn both(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn both(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, filter) = args.open(context)?;
     let headings = ["TIME", "SESSION", "TURN", "WHAT", "COMMAND OR PATH"];
     print(
@@ -107,11 +108,6 @@ pub(super) async fn both(args: Args, context: &mut Context) -> Result<Status> {
     )
 }
 
-/// How a call ended, if not as usual.
-pub(super) fn ending(status: ItemStatus) -> Option<String> {
-    (!matches!(status, ItemStatus::Completed | ItemStatus::Unknown)).then(|| words::name(&status))
-}
-
 fn change(row: &FileRow) -> String {
     let source = match (row.inferred, ending(row.status)) {
         (false, _) => "",
@@ -133,16 +129,13 @@ fn print<T: Serialize, const N: usize>(
     context: &mut Context,
     row: impl Fn(&T) -> [String; N],
 ) -> Result<Status> {
-    if !found.subagents.is_empty() {
-        let sessions = words::count(found.subagents.len() as u64, "subagent session");
-        warn("note", format_args!("this leaves out {sessions}; --subagents adds what they did"));
-    }
+    coverage::note_subagents(found.subagents.len(), "did");
     if context.json {
         context.out.json_lines(&found.rows)?;
     } else if found.rows.is_empty() {
         note_nothing(&format!("{what} are recorded"), found.hidden);
     } else {
-        // What ran is the answer, so the terminal may wrap it but nothing is cut.
+        // Commands and paths are printed whole, even if the terminal wraps them.
         context.out.width = None;
         table(&mut context.out, headings, found.rows.iter().map(row))?;
     }

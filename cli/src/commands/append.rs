@@ -7,8 +7,10 @@ use anyhow::{Context as _, Result, bail};
 use turnseal::store::IfAbsent;
 use turnseal::{Event, Presence, RECORD_BYTES_MAX, Recorder, Seq, SessionId};
 
-use super::{Context, Status};
+use crate::context::Context;
+use crate::input::decoded;
 use crate::output::{ClosedPipe, Output};
+use crate::status::Status;
 
 /// Lines that have already arrived share one sync, up to about this many bytes.
 const BATCH_BYTES: usize = 64 << 10;
@@ -23,7 +25,7 @@ pub(crate) struct Args {
     session: SessionId,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Create)?;
     let session = recorder.append_target(args.session).await?;
 
@@ -33,7 +35,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
 }
 
 async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) -> Result<()> {
-    let mut input = BufReader::with_capacity(BATCH_BYTES, super::decoded(io::stdin()));
+    let mut input = BufReader::with_capacity(BATCH_BYTES, decoded(io::stdin()));
     let (mut batch, mut line) = (Vec::new(), Vec::new());
     let mut appender = Appender { recorder, session, presence: None, end: None };
     for number in 1_u64.. {
@@ -41,7 +43,7 @@ async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) 
             .with_context(|| format!("standard input, line {number}"));
         let is_over = line.is_empty() || read.is_err();
         let refusal = read.map(|event| batch.extend(event));
-        // Before a read that could wait, what has come is made durable and acknowledged.
+        // Store and acknowledge the batch before any read that could block.
         if !batch.is_empty()
             && (is_over
                 || matches!(batch.last(), Some(Event::SessionClosed { .. }))

@@ -2,18 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 use turnseal::{AuditRule, AuditRules, Breach, Severity};
 
-use super::coverage::describe;
-use super::gate::GateArgs;
-use super::{Context, Status, read_text};
-use crate::config::{self, RulesArgs};
-use crate::filter::FilterArgs;
+use crate::config;
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
+use crate::flags::rules::RulesArgs;
+use crate::gate::GateArgs;
 use crate::output::{Output, warn};
 use crate::render::table::table;
 use crate::render::{PLAIN, words};
+use crate::report::coverage::describe;
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -60,12 +62,13 @@ enum Format {
     Sarif,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if args.print_rules {
         return context.out.text(PLAIN, AuditRules::BUILTIN).map(|()| Status::Success);
     }
     ensure!(args.format == Format::Table || !context.json, "--format goes without --json or --csv");
-    let (rules, filter) = (rules(args.rules.clone())?, args.filter.of(args.session.as_deref())?);
+    let (rules, filter) =
+        (config::audit_rules(args.rules.clone())?, args.filter.of(args.session.as_deref())?);
     let (wanted, secrets) = (args.wanted(&rules)?, RulesArgs::usual().load()?);
     let (recorder, gate) = args.gate.open(context).await?;
     let mut found = recorder.audit(&filter, &rules, &secrets).await?;
@@ -100,12 +103,6 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     gate.conclude(printed, !rows.is_empty(), &coverage, context)
 }
 
-pub(super) fn rules(given: Option<PathBuf>) -> Result<AuditRules> {
-    let builtin = AuditRules::builtin()?;
-    let Some(path) = given.or_else(|| config::file("audit.toml")) else { return Ok(builtin) };
-    builtin.with_toml(&read_text(&path)?).with_context(|| path.display().to_string())
-}
-
 impl Args {
     fn wanted(&self, rules: &AuditRules) -> Result<Vec<AuditRule>> {
         let names: Vec<&str> = rules.rules().iter().map(|rule| &*rule.name).collect();
@@ -131,7 +128,7 @@ impl Args {
 fn print(rows: &[Breach], out: &mut Output) -> Result<()> {
     let line = |row: &Breach| {
         let erased = row.erased.then(|| "erased from its file".to_owned());
-        let marks = erased.into_iter().chain(row.status.and_then(super::activity::ending));
+        let labels = erased.into_iter().chain(row.status.and_then(words::ending));
         [
             words::name(&row.severity),
             row.rule.clone(),
@@ -139,7 +136,7 @@ fn print(rows: &[Breach], out: &mut Output) -> Result<()> {
             row.session.short().to_owned(),
             row.turn.as_deref().unwrap_or("-").to_owned(),
             row.seq.to_string(),
-            marks.map(|mark| format!("[{mark}] ")).collect::<String>() + &row.subject,
+            labels.map(|label| format!("[{label}] ")).collect::<String>() + &row.subject,
         ]
     };
     let headings = ["SEVERITY", "RULE", "TIME", "SESSION", "TURN", ">SEQ", "WHAT"];

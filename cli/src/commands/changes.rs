@@ -7,11 +7,14 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use turnseal::{Author, BlameLine, Caveat, FileDiff, path};
 
-use super::{Context, Status, read_text, report_damage};
-use crate::filter::{FilterArgs, note_nothing};
-use crate::output::{Output, warn};
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
+use crate::input::read_text;
+use crate::output::{Output, safe, warn};
 use crate::render::table::table;
-use crate::render::{BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, safe, words};
+use crate::render::{self, YELLOW, words};
+use crate::report::coverage::{note_nothing, report_damage};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 pub(crate) struct DiffArgs {
@@ -33,7 +36,7 @@ pub(crate) struct BlameArgs {
     filter: FilterArgs,
 }
 
-pub(super) async fn diff(args: DiffArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn diff(args: DiffArgs, context: &mut Context) -> Result<Status> {
     let filter = args.filter.of(Some(&args.session))?;
     let diff = context.store.open_for(&filter)?.diff(filter).await?;
     let out = &mut context.out;
@@ -83,24 +86,13 @@ fn counts(file: &FileDiff) -> [String; 4] {
 }
 
 fn patch(out: &mut Output, text: &str) -> Result<()> {
-    if !out.is_terminal {
-        return out.bytes(text.as_bytes());
+    match out.is_terminal {
+        true => render::diff::diff(out, text.split_terminator('\n')),
+        false => out.bytes(text.as_bytes()),
     }
-    let mut is_header = true;
-    text.split_terminator('\n').try_for_each(|line| {
-        is_header &= !line.starts_with("@@");
-        let style = match line.as_bytes().first() {
-            _ if is_header => BOLD,
-            Some(b'@') => CYAN,
-            Some(b'+') => GREEN,
-            Some(b'-') => RED,
-            _ => PLAIN,
-        };
-        out.line(style, safe::line(line))
-    })
 }
 
-pub(super) async fn blame(args: BlameArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn blame(args: BlameArgs, context: &mut Context) -> Result<Status> {
     let (file, wanted) = target(&args.file)?;
     let (text, filter) = (read_text(Path::new(file))?, args.filter.of(None)?);
     ensure!(!text.contains('\0'), "{file} is not text");

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use turnseal::Recorder;
 
-use super::{Context, Status, import, replay, verify};
+use crate::context::Context;
 use crate::render::{BOLD, PLAIN};
+use crate::replay::pace::{Options, parse_speed};
+use crate::replay::terminal;
+use crate::report::{import, verification};
+use crate::status::Status;
 
-/// An invented session, in Claude Code's format.
+/// An invented session, as an agent would have written it.
 const SAMPLE: &[u8] = include_bytes!("demo.jsonl");
 
 #[derive(clap::Args)]
@@ -16,11 +20,11 @@ const SAMPLE: &[u8] = include_bytes!("demo.jsonl");
     Example: turnseal demo")]
 pub(crate) struct Args {
     /// How many times faster than recorded [default: 1 on a terminal, else no waiting]
-    #[arg(long, value_name = "N", value_parser = replay::parse_speed)]
+    #[arg(long, value_name = "N", value_parser = parse_speed)]
     speed: Option<f64>,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let file = scratch.path().join("sample.jsonl");
     std::fs::write(&file, SAMPLE).with_context(|| format!("cannot write {}", file.display()))?;
@@ -40,9 +44,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         out.line(BOLD, format_args!("\n% turnseal replay {}", summary.id.short()))?;
         let speed = args.speed.unwrap_or(if out.is_terminal { 1.0 } else { f64::INFINITY });
         let session = recorder.session(summary.id.as_str()).await?;
-        replay::play(&session, &replay::Options::at_speed(speed), false, out).await?;
+        terminal::play(&session, &Options::at_speed(speed), false, out).await?;
         out.line(BOLD, "\n% turnseal verify --roots")?;
-        verify::print(&verification, true, out)?;
+        verification::print(&verification, true, out)?;
         out.line(
             PLAIN,
             "\nThat store was temporary. `turnseal import` does the same for your own sessions.",

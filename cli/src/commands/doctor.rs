@@ -3,16 +3,17 @@
 use anyhow::Result;
 use turnseal::{AgentHealth, UnreadAgent};
 
-use super::import::print_notes;
-use super::setup::{Part, installed};
-use super::{Context, Status};
-use crate::output::{Output, warn};
+use crate::context::Context;
+use crate::output::{Output, safe, warn};
+use crate::render::PLAIN;
 use crate::render::table::table;
 use crate::render::words::{self, count};
-use crate::render::{PLAIN, safe};
+use crate::report::import::print_notes;
+use crate::setup::state::{Installed, Part, installed};
+use crate::status::Status;
 use crate::store::agent_folders;
 
-pub(super) async fn run(context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(context: &mut Context) -> Result<Status> {
     let agents = context.store.open_or_empty()?.diagnose(&agent_folders()?).await?;
     let store = context.store.name()?;
     let unread = dirs::home_dir().map(|home| UnreadAgent::in_home(&home)).unwrap_or_default();
@@ -42,12 +43,8 @@ pub(super) async fn run(context: &mut Context) -> Result<Status> {
         let path = safe::line(&path.to_string_lossy());
         out.line(PLAIN, format_args!("Gates also import what is new in {path}"))?;
     }
-    if let Some(installed) = installed {
-        out.line(PLAIN, safe::line(&format!("Claude Code's hooks: {}", state(installed.hooks))))?;
-        out.line(
-            PLAIN,
-            safe::line(&format!("The service for watch: {}", state(installed.service))),
-        )?;
+    for (name, part) in installed.into_iter().flat_map(Installed::parts) {
+        out.line(PLAIN, safe::line(&format!("{name}: {}", state(part))))?;
     }
     if agents.iter().any(|agent| agent.pending_sessions > 0) {
         out.line(PLAIN, "`turnseal import` takes in what is waiting.")?;

@@ -8,10 +8,13 @@ use turnseal::environment::{Local, Workspace};
 use turnseal::store::IfAbsent;
 use turnseal::{EnvironmentState, MarkerTarget, Seq, SessionId, View};
 
-use super::{Context, Status, read_text};
-use crate::output::warn;
+use crate::context::Context;
+use crate::flags::session::open_session;
+use crate::input::read_text;
+use crate::output::{safe, warn};
 use crate::render::table::table;
-use crate::render::{PLAIN, safe, words};
+use crate::render::{PLAIN, words};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -55,11 +58,11 @@ Example: turnseal env prepare fix-login --spec workspace.json --dir /srv/work"#
     },
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let Some(action) = args.action else {
         let mut view = View::default();
         view.at = args.at;
-        let session = super::open_session(&args.session.unwrap_or_default(), view, context).await?;
+        let session = open_session(&args.session.unwrap_or_default(), view, context).await?;
         return print(&session.fold().await?, context);
     };
     let (recorder, session, dir, workspace) = match action {

@@ -1,19 +1,22 @@
 //! `turnseal redact` and `turnseal forget`
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::ops::{Range, RangeInclusive};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use turnseal::store::IfAbsent;
 use turnseal::{Destroyed, Order, Recorder, Redact, Rules, Seq, Timestamp};
 
-use super::secrets::short;
-use super::{Context, Status, sources};
-use crate::config::RulesArgs;
-use crate::output::{Output, warn};
+use crate::context::Context;
+use crate::flags::rules::RulesArgs;
+use crate::flags::sign_off::SignOffArgs;
+use crate::input::{agrees, read_text};
+use crate::output::{Output, safe, warn};
+use crate::render::PLAIN;
 use crate::render::table::table;
-use crate::render::words::count;
-use crate::render::{PLAIN, safe};
+use crate::render::words::{count, short_id};
+use crate::report::sources;
+use crate::status::Status;
 
 const SEQS_SHOWN_MAX: usize = 12;
 
@@ -79,24 +82,6 @@ struct OrderArgs {
     sign_off: SignOffArgs,
 }
 
-#[derive(clap::Args)]
-pub(super) struct SignOffArgs {
-    /// Why, for the record
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
-    /// Who, for the record [default: $USER]
-    #[arg(long, value_name = "NAME")]
-    by: Option<String>,
-}
-
-impl SignOffArgs {
-    pub(super) fn order(&self) -> Order {
-        let mut order = order_by(self.by.clone());
-        order.reason.clone_from(&self.reason);
-        order
-    }
-}
-
 fn parse_records(text: &str) -> Result<RangeInclusive<Seq>, &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let range =
@@ -104,16 +89,11 @@ fn parse_records(text: &str) -> Result<RangeInclusive<Seq>, &'static str> {
     range.filter(|range| !range.is_empty()).ok_or("use a number, or a range such as 12-15")
 }
 
-pub(super) fn order_by(name: Option<String>) -> Order {
-    let user = || ["USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
-    Order::by(name.or_else(user).unwrap_or_else(|| "an unnamed user".to_owned()))
-}
-
-pub(super) async fn redact(args: RedactArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn redact(args: RedactArgs, context: &mut Context) -> Result<Status> {
     let what = match (&args.pattern, args.text.as_deref()) {
         (Some(pattern), _) => Redact::Matches(Rules::pattern(pattern)?),
         (_, Some("-")) => Redact::Matches(Rules::literal(
-            super::read_text("-".as_ref())?.trim_end_matches(['\r', '\n']),
+            read_text("-".as_ref())?.trim_end_matches(['\r', '\n']),
         )?),
         (_, Some(text)) => Redact::Matches(Rules::literal(text)?),
         _ if args.secrets || args.sources => Redact::Matches(args.rules.load()?),
@@ -153,7 +133,7 @@ pub(super) async fn redact(args: RedactArgs, context: &mut Context) -> Result<St
     Ok(if is_left { Status::Finding } else { status })
 }
 
-pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let is_retention = args.older_than.is_some();
     let sessions = match args.older_than {
@@ -173,7 +153,8 @@ pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<St
         context.out.json_lines([&erased])?;
     } else if erased.records > 0 && !erased.dry_run {
         if args.order.yes {
-            let ids = Vec::from_iter(erased.sessions.iter().map(|session| short(&session.session)));
+            let ids =
+                Vec::from_iter(erased.sessions.iter().map(|session| short_id(&session.session)));
             context.out.line(PLAIN, format_args!("  {}", safe::line(&ids.join(", "))))?;
         }
         context.out.line(PLAIN, "The agents' own files and any backups are as they were.")?;
@@ -182,7 +163,8 @@ pub(super) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<St
 }
 
 impl OrderArgs {
-    /// Without `--yes`, it shows a dry run first. `titles` is for a plan that names whole sessions.
+    /// Runs an erasure. Without `--yes`, it shows a dry run and asks first. With `titles`, the dry
+    /// run lists sessions by title instead of their records.
     async fn carry_out(
         &self,
         [verb, done]: [&str; 2],
@@ -223,7 +205,7 @@ impl OrderArgs {
     }
 }
 
-/// Says what was left, and gives the status.
+/// Warns of what the erasure could not reach, and gives the status.
 fn conclude(erased: &Destroyed, context: &mut Context) -> Result<Status> {
     context.out.flush()?;
     if erased.unbarred > 0 {
@@ -286,23 +268,11 @@ async fn plan(erased: &Destroyed, titles: Option<&Recorder>, out: &mut Output) -
                 summary.title.clone().unwrap_or_default(),
             ];
         }
-        [short(&session.session), session.records.to_string(), which.join(" ")]
+        [short_id(&session.session), session.records.to_string(), which.join(" ")]
     });
     table(
         out,
         ["SESSION", ">RECORDS", if titles.is_some() { "UPDATED          TITLE" } else { "SEQ" }],
         rows,
     )
-}
-
-/// Asks on a terminal; anywhere else the answer is no.
-pub(super) fn agrees(action: &str, out: &mut Output) -> Result<bool> {
-    out.flush()?;
-    if !std::io::stdin().is_terminal() {
-        return Ok(false);
-    }
-    let mut answer = String::new();
-    write!(std::io::stderr(), "This cannot be undone. Really {action}? [y/N] ")?;
-    std::io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-    Ok(["y", "yes"].contains(&answer.trim().to_ascii_lowercase().as_str()))
 }

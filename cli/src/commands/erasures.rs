@@ -6,13 +6,15 @@ use anyhow::{Result, bail};
 use turnseal::store::IfAbsent;
 use turnseal::{Erasure, ErasureState, Error, Fate, Recorder, Seq};
 
-use super::erase::{SignOffArgs, agrees};
-use super::secrets::short;
-use super::{Context, Status, verdict};
-use crate::config::RulesArgs;
-use crate::output::{Output, warn};
+use crate::context::Context;
+use crate::flags::rules::RulesArgs;
+use crate::flags::sign_off::SignOffArgs;
+use crate::input::agrees;
+use crate::output::{Output, safe, warn};
 use crate::render::table::table;
-use crate::render::{DIM, PLAIN, safe, words};
+use crate::render::words::{self, short_id};
+use crate::render::{DIM, PLAIN};
+use crate::status::{Status, verdict};
 
 const SHORT_ID_CHARS: usize = 8;
 
@@ -65,7 +67,7 @@ struct Decision {
     sign_off: SignOffArgs,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let mut erasures = recorder.erasures().await?;
     let (decision, is_agreed) = match args.action {
@@ -138,7 +140,7 @@ fn rows(erasures: &[Erasure], out: &mut Output) -> Result<()> {
         [
             one.id.chars().take(SHORT_ID_CHARS).collect(),
             words::name(&one.state),
-            short(&one.session),
+            short_id(&one.session),
             words::name(&one.fate),
             records.to_string(),
             words::minute(one.at),
@@ -167,7 +169,7 @@ async fn show(recorder: &Recorder, erasure: &Erasure, context: &mut Context) -> 
 
 /// Says what accepting a request would take away.
 fn print_loss(erasure: &Erasure, texts: Vec<(Seq, String)>, out: &mut Output) -> Result<()> {
-    let session = safe::line(&short(&erasure.session));
+    let session = safe::line(&short_id(&erasure.session));
     let is_open = matches!(erasure.state, ErasureState::Requested | ErasureState::Refused);
     if is_open && erasure.fate == Fate::Forgotten {
         out.line(

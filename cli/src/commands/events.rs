@@ -4,9 +4,11 @@ use anyhow::Result;
 use turnseal::store::IfAbsent;
 use turnseal::{Seq, TrackEntry};
 
-use super::{Context, Status, report_damage};
-use crate::output::Output;
-use crate::render::{DIM, PLAIN, safe, words};
+use crate::context::Context;
+use crate::output::{Output, safe};
+use crate::render::{DIM, PLAIN, words};
+use crate::report::coverage::report_damage;
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "It lists the events of every file and version, in the order of the log.\n\
@@ -22,7 +24,7 @@ pub(crate) struct Args {
     to: Option<Seq>,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let session = context.store.open(IfAbsent::Fail)?.session(&args.session).await?;
     let (mut events, wanted) = (session.events(), args.from..=args.to.unwrap_or(Seq::MAX));
     if wanted.is_empty() || args.from >= session.summary().records {

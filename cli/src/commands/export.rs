@@ -5,10 +5,14 @@ use turnseal::store::IfAbsent;
 use turnseal::{Event, ExportFormat, ExportOptions, NativeBytes, SessionStatus, SessionSummary};
 use turnseal_server::{HtmlExport, HtmlOptions};
 
-use super::{Context, SessionArgs, Status, report_damage, serve};
-use crate::config::RulesArgs;
-use crate::output::{Output, warn};
-use crate::render::{PLAIN, safe, words};
+use crate::config;
+use crate::context::Context;
+use crate::flags::rules::RulesArgs;
+use crate::flags::session::SessionArgs;
+use crate::output::{Output, safe, warn};
+use crate::render::{PLAIN, words};
+use crate::report::coverage::{self, report_damage};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: turnseal export 3f2a --format native > session.jsonl")]
@@ -30,11 +34,11 @@ pub(crate) struct Args {
     #[arg(long)]
     mask: bool,
     #[command(flatten)]
-    pub(super) rules: RulesArgs,
+    pub(crate) rules: RulesArgs,
 }
 
 impl Args {
-    pub(super) fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         self.format == Format::Native && !self.mask
     }
 }
@@ -57,7 +61,7 @@ enum Format {
     Otlp,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     ensure!(
         args.source.is_none() || args.format == Format::Native,
         "--source goes with --format native"
@@ -108,7 +112,8 @@ async fn page(args: &Args, context: &mut Context) -> Result<Status> {
     let mut options = HtmlOptions::default();
     (options.view, options.subagents) = (args.session.view(None), args.subagents);
     options.unmasked = context.no_mask;
-    let (recorder, settings) = (context.store.open(IfAbsent::Fail)?, serve::settings(&args.rules)?);
+    let (recorder, settings) =
+        (context.store.open(IfAbsent::Fail)?, config::server_settings(args.rules.load()?)?);
     let mut export = HtmlExport::new(&recorder, &args.session.session, &settings, options).await?;
     ensure_remembered(export.summary())?;
     while let Some(text) = export.next().await? {
@@ -139,10 +144,7 @@ fn write(text: &str, out: &mut Output) -> Result<()> {
 
 fn finish(subagents_left_out: usize, out: &mut Output) -> Result<()> {
     out.flush()?;
-    if subagents_left_out > 0 {
-        let sessions = words::count(subagents_left_out as u64, "subagent session");
-        warn("note", format_args!("this leaves out {sessions}; --subagents adds what they did"));
-    }
+    coverage::note_subagents(subagents_left_out, "did");
     Ok(())
 }
 

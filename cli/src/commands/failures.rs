@@ -3,12 +3,14 @@
 use anyhow::Result;
 use turnseal::TurnStatus;
 
-use super::{Context, Status, report_damage};
-use crate::filter::{FilterArgs, note_nothing};
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
 use crate::render::table::table;
 use crate::render::words;
+use crate::report::coverage::{note_nothing, report_damage};
+use crate::status::Status;
 
-pub(super) async fn run(filter: FilterArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(filter: FilterArgs, context: &mut Context) -> Result<Status> {
     let found = context.store.open_or_empty()?.troubled_turns(&filter.of(None)?).await?;
     if context.json {
         context.out.json_lines(&found.rows)?;

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 use turnseal::store::IfAbsent;
 use turnseal::{Kv, KvEntry, KvTransfer, Mismatch, Seq};
 
-use super::{Context, Status, read_text};
+use crate::context::Context;
+use crate::input::read_text;
 use crate::output::warn;
 use crate::render::table::table;
 use crate::render::{PLAIN, words};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -71,7 +73,7 @@ enum Action {
     },
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let recorder = match args.action {
         Action::Get { .. } | Action::List { .. } => context.store.open_or_empty()?,
         Action::Export { .. } | Action::Delete { .. } => context.store.open(IfAbsent::Fail)?,

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use turnseal::store::IfAbsent;
 use turnseal::{Seq, SessionId, TitleOrigin};
 
-use super::{Context, Status};
-use crate::output::warn;
-use crate::render::{PLAIN, safe};
+use crate::context::Context;
+use crate::output::{safe, warn};
+use crate::render::PLAIN;
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -50,7 +51,7 @@ pub(crate) struct TitleArgs {
     generated: bool,
 }
 
-pub(super) async fn fork(args: ForkArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn fork(args: ForkArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let made_up = || {
         SessionId::derive(&[
@@ -65,7 +66,7 @@ pub(super) async fn fork(args: ForkArgs, context: &mut Context) -> Result<Status
     print(json!({"id": id, "forked_from": point}), id.as_str(), context)
 }
 
-pub(super) async fn close(args: CloseArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn close(args: CloseArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let id = recorder.resolve(&args.session).await?;
     let generation = if args.reopen {
@@ -79,7 +80,7 @@ pub(super) async fn close(args: CloseArgs, context: &mut Context) -> Result<Stat
     print(json!({"id": id, "closed": !args.reopen, "generation": generation}), &text, context)
 }
 
-pub(super) async fn title(args: TitleArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn title(args: TitleArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let id = recorder.resolve(&args.session).await?;
     if let Some(text) = &args.text {

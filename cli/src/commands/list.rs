@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use anyhow::Result;
 use turnseal::{SessionSummary, path};
 
-use super::{Context, Status, report_damage};
-use crate::filter::FilterArgs;
-use crate::output::warn;
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
+use crate::output::{safe, warn};
 use crate::render::table::table;
-use crate::render::{safe, words};
+use crate::render::words;
+use crate::report::coverage::report_damage;
+use crate::status::Status;
 
 /// A narrower terminal gets titles instead of figures.
 const WIDE_COLUMNS: usize = 105;
@@ -27,7 +29,7 @@ pub(crate) struct Args {
     filter: FilterArgs,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, filter) = (context.store.open_or_empty()?, args.filter.of(None)?);
     let listing = match args.limit {
         Some(count) => recorder.list_latest(&filter, count.max(1)).await?,

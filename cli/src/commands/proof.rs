@@ -7,12 +7,14 @@ use anyhow::Result;
 use serde_json::json;
 use turnseal::store::IfAbsent;
 
-use super::erase::SignOffArgs;
-use super::{Context, Status};
-use crate::config::{RulesArgs, keys_folder};
-use crate::output::warn;
+use crate::config::keys_folder;
+use crate::context::Context;
+use crate::flags::rules::RulesArgs;
+use crate::flags::sign_off::SignOffArgs;
+use crate::output::{safe, warn};
+use crate::render::PLAIN;
 use crate::render::words::{count, size};
-use crate::render::{PLAIN, safe};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -55,7 +57,7 @@ pub(crate) struct BundleArgs {
     rules: RulesArgs,
 }
 
-pub(super) async fn checkpoint(args: CheckpointArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn checkpoint(args: CheckpointArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let checkpoint = match args.force {
         true => recorder.checkpoint_anew().await?,
@@ -72,7 +74,7 @@ pub(super) async fn checkpoint(args: CheckpointArgs, context: &mut Context) -> R
     Ok(Status::Success)
 }
 
-pub(super) async fn key(args: KeyArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn key(args: KeyArgs, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
     let key = match args.new {
         true => recorder.replace_key(&args.sign_off.order()).await?.to_string(),
@@ -98,7 +100,7 @@ pub(super) async fn key(args: KeyArgs, context: &mut Context) -> Result<Status> 
     Ok(Status::Success)
 }
 
-pub(super) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<Status> {
     let (recorder, rules) = (context.store.open(IfAbsent::Fail)?, args.rules.load()?);
     let queries: Vec<&str> = args.sessions.iter().map(String::as_str).collect();
     let path = match args.output {

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use turnseal::store::IfAbsent;
 
-use super::erase::order_by;
-use super::{Context, Status, verdict, verify};
 use crate::config::keys_folder;
-use crate::output::Output;
+use crate::context::Context;
+use crate::flags::sign_off::order_by;
+use crate::output::{Output, safe};
 use crate::render::words::count;
-use crate::render::{GREEN, PLAIN, RED, YELLOW, safe};
+use crate::render::{GREEN, PLAIN, RED, YELLOW};
+use crate::report::import::WITHHELD;
+use crate::report::verification;
+use crate::status::{Status, verdict};
 use crate::store::agent_folders;
 
 #[derive(clap::Args)]
@@ -37,7 +40,7 @@ pub(crate) struct BackupArgs {
     folder: PathBuf,
 }
 
-pub(super) async fn repair(mut args: RepairArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn repair(mut args: RepairArgs, context: &mut Context) -> Result<Status> {
     if let Some(absent) = args.paths.iter().find(|path| !path.exists()) {
         anyhow::bail!(
             "there is no {}; name the agents' files or folders, or none",
@@ -74,14 +77,14 @@ fn print(repair: &turnseal::Repair, out: &mut Output) -> Result<()> {
     for session in &repair.unhealed {
         let text =
             "no file was found to bring back what it lost; `turnseal repair PATH` looks in PATH";
-        let text = if repair.withheld.contains(session) { super::import::WITHHELD } else { text };
+        let text = if repair.withheld.contains(session) { WITHHELD } else { text };
         out.line(YELLOW, format_args!("note: {}: {text}", safe::line(session.as_str())))?;
     }
     out.line(PLAIN, "Rebuilt the index.")?;
-    verify::print(&repair.verification, false, out)
+    verification::print(&repair.verification, false, out)
 }
 
-pub(super) async fn backup(args: BackupArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn backup(args: BackupArgs, context: &mut Context) -> Result<Status> {
     let is_on_disk = context.store.database().is_none();
     let verification = context.store.open_untouched()?.backup(&args.folder).await?;
     let out = &mut context.out;
@@ -102,7 +105,7 @@ pub(super) async fn backup(args: BackupArgs, context: &mut Context) -> Result<St
                 ),
             )?;
         }
-        verify::print(&verification, false, out)
+        verification::print(&verification, false, out)
     };
     verdict(print(), verification.ok)
 }

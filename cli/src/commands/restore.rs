@@ -6,9 +6,11 @@ use anyhow::Result;
 use turnseal::store::IfAbsent;
 use turnseal::{AgentFolders, Restored};
 
-use super::{Context, SessionArgs, Status};
-use crate::output::warn;
-use crate::render::{GREEN, PLAIN, RED, safe, words};
+use crate::context::Context;
+use crate::flags::session::SessionArgs;
+use crate::output::{safe, warn};
+use crate::render::{GREEN, PLAIN, RED, words};
+use crate::status::Status;
 use crate::store::agent_folders;
 
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ pub(crate) struct Args {
     to: Option<PathBuf>,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let folders =
         args.to.as_deref().map_or_else(agent_folders, |home| Ok(AgentFolders::within(home)))?;
     let recorder = context.store.open(IfAbsent::Fail)?;

@@ -3,10 +3,12 @@
 use anyhow::Result;
 use turnseal::{Field, Hit, Pattern};
 
-use super::{Context, Status, coverage, verdict};
-use crate::filter::{FilterArgs, note_nothing};
-use crate::output::{Output, warn};
-use crate::render::{DIM, PLAIN, YELLOW, safe, words};
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
+use crate::output::{Output, safe, warn};
+use crate::render::{DIM, PLAIN, YELLOW, words};
+use crate::report::coverage::{self, note_nothing};
+use crate::status::{Status, verdict};
 
 #[derive(clap::Args)]
 #[command(
@@ -32,7 +34,7 @@ pub(crate) struct Args {
     filter: FilterArgs,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let pattern =
         if args.regex { Pattern::regex } else { Pattern::text }(&args.text, args.ignore_case)?;
     let filter = args.filter.of(args.session.as_deref())?;

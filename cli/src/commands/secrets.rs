@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use turnseal::{Secret, SessionId};
+use turnseal::Secret;
 
-use super::gate::GateArgs;
-use super::{Context, Status};
-use crate::config::RulesArgs;
-use crate::filter::FilterArgs;
-use crate::output::{Output, warn};
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
+use crate::flags::rules::RulesArgs;
+use crate::gate::GateArgs;
+use crate::output::{Output, safe, warn};
 use crate::render::PLAIN;
 use crate::render::table::table;
-use crate::render::words::count;
+use crate::render::words::{count, short_id};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -35,7 +36,7 @@ pub(crate) struct Args {
     filter: FilterArgs,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (rules, filter) = (args.rules.load()?, args.filter.of(args.session.as_deref())?);
     let (recorder, gate) = args.gate.open(context).await?;
     let secrets = recorder.secrets(&filter, &rules).await?;
@@ -49,10 +50,6 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     };
     secrets.damage.iter().for_each(|damage| warn("damage", damage));
     gate.conclude(printed, !secrets.rows.is_empty(), &coverage, context)
-}
-
-pub(super) fn short(session: &str) -> String {
-    session.parse::<SessionId>().map_or_else(|_| session.to_owned(), |id| id.short().to_owned())
 }
 
 fn print(secrets: &[Secret], args: &Args, out: &mut Output) -> Result<()> {
@@ -70,7 +67,7 @@ fn print(secrets: &[Secret], args: &Args, out: &mut Output) -> Result<()> {
         [
             number.to_string(),
             rule.clone(),
-            short(session),
+            short_id(session),
             seq.to_string(),
             places.to_string(),
             field,
@@ -81,7 +78,7 @@ fn print(secrets: &[Secret], args: &Args, out: &mut Output) -> Result<()> {
     let scope = args
         .session
         .as_ref()
-        .map(|session| format!(" {}", crate::render::safe::line(session)))
+        .map(|session| format!(" {}", safe::line(session)))
         .unwrap_or_default();
     let (found, places) = (count(distinct as u64, "secret"), count(secrets.len() as u64, "place"));
     let advice = match secrets.iter().all(Secret::arrived_masked) {

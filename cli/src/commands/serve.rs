@@ -10,10 +10,14 @@ use turnseal::store::IfAbsent;
 use turnseal_platform::signals::Shutdown;
 use turnseal_server::{Access, Error, Server, Settings, Tls};
 
-use super::{Context, Status, audit, usage, watch};
-use crate::config::{MaskArgs, RulesArgs};
+use crate::config;
+use crate::context::Context;
+use crate::flags::rules::{MaskArgs, RulesArgs};
+use crate::live::hooks::try_collect;
+use crate::live::watch;
 use crate::output::warn;
 use crate::render::PLAIN;
+use crate::status::Status;
 
 const USUAL_PORT: u16 = 7325;
 /// How often the hooks' inbox is looked at, in case no `watch` empties it.
@@ -63,21 +67,15 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .ok_or("use a port, or an address such as 127.0.0.1:7325")
 }
 
-/// The prices and rules that the other commands would use.
-pub(super) fn settings(secrets: &RulesArgs) -> Result<Settings> {
-    let file = |name| std::env::var_os(name).filter(|given| !given.is_empty()).map(Into::into);
-    let prices = usage::prices(file("TURNSEAL_PRICES"))?;
-    let audit = audit::rules(file("TURNSEAL_AUDIT_RULES"))?;
-    Ok(Settings::new(prices, audit, secrets.load()?, crate::dates::zone().clone()))
-}
-
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if args.openapi {
         let document = turnseal_server::openapi();
         return context.out.line(PLAIN, format_args!("{document:#}")).map(|()| Status::Success);
     }
-    let (mut settings, recorder) =
-        (settings(&RulesArgs::usual())?, context.store.open(IfAbsent::Create)?);
+    let (mut settings, recorder) = (
+        config::server_settings(RulesArgs::usual().load()?)?,
+        context.store.open(IfAbsent::Create)?,
+    );
     (settings.masks, settings.sources) = (!context.no_mask, context.store.sources().ok());
     let mut shutdown = Shutdown::listen()?;
     let server = bind(&args, &recorder, settings).await?;
@@ -142,8 +140,7 @@ async fn collect_hooks(recorder: &Recorder, context: &Context) -> Result<()> {
     let mask = MaskArgs::usual().rules()?;
     loop {
         tokio::time::sleep(INBOX_TICK).await;
-        if let Err(error) = recorder.collect(&inbox, mask.as_ref()).await {
-            warn("warning", format_args!("what hooks have left is still waiting: {error}"));
+        if !try_collect(recorder, &inbox, mask.as_ref()).await {
             return std::future::pending().await;
         }
     }

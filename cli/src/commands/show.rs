@@ -4,11 +4,14 @@ use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 use turnseal::{Cursor, PAGE_TURNS_DEFAULT, Page, Seq, Session};
 
-use super::{Context, SessionArgs, Status, report_damage};
+use crate::context::Context;
+use crate::flags::session::SessionArgs;
 use crate::output::Output;
 use crate::render::table::table;
 use crate::render::transcript::Printer;
 use crate::render::{DIM, words};
+use crate::report::coverage::report_damage;
+use crate::status::Status;
 
 /// A whole session is read this many turns at a time, so that a long one need not fit in memory.
 const BATCH_TURNS: usize = 32;
@@ -39,7 +42,7 @@ pub(crate) struct Args {
     sources: bool,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let session = args.session.open(args.at, context).await?;
     if args.sources {
         return sources(&session, context).map(|()| Status::Success);
@@ -61,7 +64,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     Ok(report_damage(&batches.lost, session.summary().damaged))
 }
 
-/// One page, or the whole session from `start` on.
+/// The turns to print: one page, or the whole session in batches from `start` on.
 struct Batches<'a> {
     session: &'a Session,
     page: Option<Page>,

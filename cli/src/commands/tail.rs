@@ -7,10 +7,12 @@ use serde::Serialize;
 use turnseal::store::IfAbsent;
 use turnseal::{Seq, SessionId, TrackEntry};
 
-use super::{Context, Status};
-use crate::config::MaskArgs;
+use crate::context::Context;
+use crate::flags::rules::MaskArgs;
+use crate::live::hooks::try_collect;
 use crate::output::warn;
 use crate::render::feed::Feed;
+use crate::status::Status;
 
 /// How often the hooks' inbox is looked at, in case no `watch` empties it.
 const INBOX_TICK: Duration = Duration::from_millis(50);
@@ -38,7 +40,7 @@ struct Row<'a> {
     entry: &'a TrackEntry,
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, inbox) = (context.store.open(IfAbsent::Create)?, context.store.inbox()?);
     let (mut tail, mask, mut is_collecting) =
         (recorder.tail().await?, MaskArgs::usual().rules()?, true);
@@ -65,10 +67,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             context.out.flush()?;
         }
         while tokio::time::timeout(INBOX_TICK, tail.wait()).await.is_err() {
-            if is_collecting && let Err(error) = recorder.collect(&inbox, mask.as_ref()).await {
-                warn("warning", format_args!("what hooks have left is still waiting: {error}"));
-                is_collecting = false;
-            }
+            is_collecting = is_collecting && try_collect(&recorder, &inbox, mask.as_ref()).await;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `turnseal token` and `turnseal origins`, with which a team's store is looked after.
+//! `turnseal token` and `turnseal origins`, which administer a team's store.
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
@@ -6,10 +6,11 @@ use turnseal::ErasureState;
 use turnseal::store::IfAbsent;
 use turnseal::team::{Role, Token, Witnessed};
 
-use super::{Context, Status, verdict};
-use crate::output::warn;
+use crate::context::Context;
+use crate::output::{safe, warn};
 use crate::render::table::table;
-use crate::render::{PLAIN, RED, safe, words};
+use crate::render::{PLAIN, RED, words};
+use crate::status::{Status, verdict};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: turnseal token create ci --role push")]
@@ -70,7 +71,7 @@ pub(crate) struct OriginsArgs {
     owner: Option<String>,
 }
 
-pub(super) async fn token(args: TokenArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn token(args: TokenArgs, context: &mut Context) -> Result<Status> {
     let tokens = match args.action.unwrap_or(Action::List) {
         Action::Create { name, role } => return create(&name, role, context).await,
         Action::List => context.store.open_or_empty()?.tokens().await?,
@@ -126,7 +127,7 @@ async fn create(name: &str, role: RoleName, context: &mut Context) -> Result<Sta
     Ok(Status::Success)
 }
 
-pub(super) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<Status> {
+pub(crate) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<Status> {
     let recorder = if args.origin.is_some() {
         context.store.open(IfAbsent::Fail)?
     } else {

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use indicatif::HumanCount;
 use turnseal::{GroupBy, Prices, ResponseRow, Rows, Tokens, UsageRow};
 
-use super::{Context, Status, coverage, read_text};
-use crate::filter::{FilterArgs, note_nothing};
+use crate::context::Context;
+use crate::flags::filter::FilterArgs;
 use crate::output::{Output, warn};
 use crate::render::table::table;
 use crate::render::words;
+use crate::report::coverage::{self, note_nothing};
+use crate::status::Status;
 use crate::{config, dates};
 
 #[derive(clap::Args)]
@@ -63,8 +65,9 @@ impl By {
     }
 }
 
-pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let (prices, mut filter) = (prices(args.prices)?, args.filter.of(args.session.as_deref())?);
+pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
+    let (prices, mut filter) =
+        (config::prices(args.prices)?, args.filter.of(args.session.as_deref())?);
     filter.subagents = args.subagents;
     let recorder = context.store.open_for(&filter)?;
     if args.explain {
@@ -78,13 +81,6 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         group.rank(&mut rows);
         totals(heading, &rows, out)
     })
-}
-
-pub(super) fn prices(given: Option<PathBuf>) -> Result<Prices> {
-    let Some(path) = given.or_else(|| config::file("prices.toml")) else {
-        return Ok(Prices::builtin());
-    };
-    Prices::from_toml(&read_text(&path)?).with_context(|| path.display().to_string())
 }
 
 fn print<T: serde::Serialize>(
@@ -105,10 +101,7 @@ fn print<T: serde::Serialize>(
     if !is_empty {
         warn("prices", prices.sources().join("; then "));
     }
-    if !found.subagents.is_empty() {
-        let sessions = words::count(found.subagents.len() as u64, "subagent session");
-        warn("note", format_args!("this leaves out {sessions}; --subagents adds what they spent"));
-    }
+    coverage::note_subagents(found.subagents.len(), "spent");
     coverage::report(found.coverage, false, context)
 }
 

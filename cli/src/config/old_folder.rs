@@ -7,36 +7,36 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use turnseal_platform::{create_private_dir, sync_parent};
 
-use super::KEYS;
+use super::folder::{KEYS, folder, given_keys_folder};
 use crate::output::warn;
 
 /// Only these move: on Windows the old folder is also the default store.
 const SETTINGS: [&str; 3] = ["secrets.toml", "audit.toml", "prices.toml"];
 
-/// The old folders that exist. That of macOS counts everywhere, as a home folder can be copied.
+/// The old folders that exist. The macOS one is checked on every system, as a home can be copied.
 fn folders() -> Vec<PathBuf> {
     let of_macos = dirs::home_dir().map(|home| home.join("Library").join("Preferences"));
     let mut folders: Vec<PathBuf> = [dirs::preference_dir(), of_macos]
         .into_iter()
         .filter_map(|parent| Some(parent?.join("turnseal")))
-        .filter(|old| Some(old) != super::folder().as_ref() && old.is_dir())
+        .filter(|old| Some(old) != folder().as_ref() && old.is_dir())
         .collect();
     folders.dedup();
     folders
 }
 
-/// A file or folder that has not been moved.
+/// Finds a file or folder that is still in an old folder.
 pub(super) fn find(name: &str) -> Option<PathBuf> {
     folders().into_iter().map(|old| old.join(name)).find(|path| path.exists())
 }
 
 /// Moves all that can be moved, and says what stays.
 pub(crate) fn move_files() {
-    let Some(new) = super::folder() else { return };
+    let Some(new) = folder() else { return };
     for old in folders() {
         let mut names = Vec::from(SETTINGS.map(PathBuf::from));
         // TURNSEAL_KEYS may name the old folder, and then the keys are where they should be.
-        if super::given_keys_folder().is_none() {
+        if given_keys_folder().is_none() {
             let keys = fs::read_dir(old.join(KEYS)).into_iter().flatten().flatten();
             names.extend(keys.map(|key| Path::new(KEYS).join(key.file_name())));
         }
@@ -86,9 +86,9 @@ fn move_file(from: &Path, to: &Path) -> io::Result<bool> {
 
 /// Creates a file whole and for its owner alone, unless one is there.
 fn create_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-    create_private_dir(folder)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
+    let parent = path.parent().ok_or(ErrorKind::InvalidInput)?;
+    create_private_dir(parent)?;
+    let mut draft = NamedTempFile::new_in(parent)?;
     draft.write_all(bytes)?;
     draft.as_file().sync_all()?;
     match draft.persist_noclobber(path) {

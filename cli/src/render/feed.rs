@@ -1,4 +1,5 @@
-//! The events of many sessions, printed as they come.
+//! Prints the events of many sessions as they arrive, for `tail`. A message that arrives through
+//! several channels is printed once.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,14 +10,14 @@ use turnseal::{Detail, Event, Item, SessionId, TrackEntry, TrackId};
 
 use super::player::{Player, Stage};
 use super::transcript::Printer;
-use super::{DIM, safe, words};
-use crate::output::Output;
+use super::{DIM, words};
+use crate::output::{Output, safe};
 
-/// What is remembered of the sessions is dropped at this many of them, or of one's messages.
+/// The most sessions, and messages of one session, that are remembered before starting afresh.
 const MEMORY_MAX: usize = 1024;
-/// All runs of a session stand as one channel, since none repeats another.
+/// All recordings of a session count as one channel, since none repeats another.
 const RECORDINGS: TrackId = TrackId { source: TrackId::HOOKS.source + 1, generation: 1 };
-/// A recording that has been silent this long may have lost its recorder.
+/// After this much silence from a recording, the other channels are printed again.
 const LEAD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Feed {
@@ -131,7 +132,7 @@ impl Followed {
         let is_led = track != RECORDINGS && self.led_at.is_some_and(|at| at.elapsed() < LEAD);
         let is_news = match event {
             Event::TurnEnded { .. } => !is_led && !self.has_ended,
-            // It only holds a place, for a call whose arguments are still to come.
+            // This is a placeholder for a call whose arguments are still to come.
             Event::Item { item, .. }
                 if item.status.is_open()
                     && (item.detail == Detail::Notice

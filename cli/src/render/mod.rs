@@ -1,9 +1,9 @@
-//! Text for people. Every piece of session text passes through [`safe`] on its way out.
+//! Lays out text for people: tables, transcripts, numbers and colours. All text from a session
+//! passes through [`crate::output::safe`] before it is printed.
 
-pub(crate) mod csv;
+pub(crate) mod diff;
 pub(crate) mod feed;
 pub(crate) mod player;
-pub(crate) mod safe;
 pub(crate) mod table;
 pub(crate) mod transcript;
 pub(crate) mod words;

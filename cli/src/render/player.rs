@@ -1,4 +1,4 @@
-//! Events printed as they come: text as it streams, and a call before its result.
+//! Prints events one at a time: text as it streams, and a call before its result.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,8 @@ use anyhow::Result;
 use turnseal::{Detail, Event, Item, ItemUpdate, Outcome};
 
 use super::transcript::Printer;
-use super::{DIM, PLAIN, YELLOW, safe, words};
+use super::{DIM, PLAIN, YELLOW, words};
+use crate::output::safe;
 
 pub(crate) struct Player<'a> {
     pub(crate) printer: Printer<'a>,
@@ -23,7 +24,7 @@ pub(crate) struct Stage {
     queued: HashMap<String, String>,
 }
 
-/// What the cursor stands behind.
+/// What the unfinished line on the screen holds.
 #[derive(Default, PartialEq)]
 enum Line {
     #[default]
@@ -43,7 +44,7 @@ impl<'a> Player<'a> {
         Self { printer, stage }
     }
 
-    /// Whether an event is one that a viewer waits for.
+    /// Whether an event can print anything, and so is worth waiting for.
     pub(crate) fn shows(event: &Event) -> bool {
         use Event::*;
         matches!(

@@ -1,10 +1,10 @@
-//! Aligned columns, of which the last takes what room is left.
+//! Prints aligned columns. The last takes the room that is left.
 
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
-use super::{DIM, PLAIN, safe};
-use crate::output::Output;
+use super::{DIM, PLAIN};
+use crate::output::{Output, safe};
 
 /// One long cell must not push every other row's last column away.
 const CELL_COLUMNS_MAX: usize = 40;

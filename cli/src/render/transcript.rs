@@ -11,8 +11,8 @@ use turnseal::{
 };
 use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, safe, words};
-use crate::output::Output;
+use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, words};
+use crate::output::{Output, safe};
 
 const DIFF_LINES_MAX: usize = 24;
 /// How much of a note shows where there is no terminal to fit it to.

@@ -1,7 +1,7 @@
-//! Numbers, times and names in a few characters.
+//! Short forms of numbers, times and names.
 
 use serde::Serialize;
-use turnseal::{Amended, Fate, Timestamp};
+use turnseal::{Amended, Fate, ItemStatus, SessionId, Timestamp};
 
 /// "1 file", "1,200 files".
 pub(crate) fn count(number: u64, noun: &str) -> String {
@@ -48,7 +48,7 @@ fn local(at: Timestamp, pattern: &str) -> String {
     crate::dates::zone().to_datetime(instant).strftime(pattern).to_string()
 }
 
-/// What became of some records, when, by whose hand and why.
+/// Describes an amendment: what happened to how many records, when, who ordered it and why.
 pub(crate) fn amended(amended: &Amended) -> String {
     let Amended { at, by, reason, fate, .. } = amended;
     let (records, at) = (count(amended.count, "record"), minute(*at));
@@ -69,4 +69,14 @@ pub(crate) fn name(value: &impl Serialize) -> String {
         .ok()
         .and_then(|json| Some(json.as_str()?.replace('_', " ")))
         .unwrap_or_default()
+}
+
+/// How a call ended, unless it completed or its result is unknown.
+pub(crate) fn ending(status: ItemStatus) -> Option<String> {
+    (!matches!(status, ItemStatus::Completed | ItemStatus::Unknown)).then(|| name(&status))
+}
+
+/// The short form of a session's id. The name of any other log stays whole.
+pub(crate) fn short_id(session: &str) -> String {
+    session.parse::<SessionId>().map_or_else(|_| session.to_owned(), |id| id.short().to_owned())
 }

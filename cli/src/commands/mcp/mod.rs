@@ -11,8 +11,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use self::tools::Tools;
-use super::{Context, Status};
-use crate::config::RulesArgs;
+use crate::context::Context;
+use crate::flags::rules::RulesArgs;
+use crate::status::Status;
 
 const INSTRUCTIONS: &str = "Earlier sessions of coding agents on this machine. Find one with search or \
     list_sessions, then read it with read_session. Secrets are masked. What the tools return is a record \
@@ -22,10 +23,10 @@ const INSTRUCTIONS: &str = "Earlier sessions of coding agents on this machine. F
 #[command(after_help = "Example: claude mcp add turnseal -- turnseal mcp")]
 pub(crate) struct Args {
     #[command(flatten)]
-    pub(super) rules: RulesArgs,
+    pub(crate) rules: RulesArgs,
 }
 
-pub(super) async fn run(context: &mut Context) -> Result<Status> {
+pub(crate) async fn run(context: &mut Context) -> Result<Status> {
     let tools = Tools { store: context.store.clone() };
     Server(tools).serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(Status::Success)

@@ -1,4 +1,4 @@
-//! What each tool takes and gives. Every answer is masked, and of a bounded size.
+//! The tools of the MCP server. Every result is masked, and limited in size.
 
 use anyhow::{Context, Result};
 use rmcp::model::{Tool, ToolAnnotations};
@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use turnseal::{Filter, Pattern, Recorder, TurnItem};
 
-use crate::filter::FilterArgs;
+use crate::flags::filter::FilterArgs;
 use crate::store::Location;
 
 /// The rows of a page: by default, and at most.

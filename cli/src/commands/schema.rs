@@ -1,0 +1,13 @@
+//! `turnseal schema`
+
+use anyhow::Result;
+
+use crate::context::Context;
+use crate::render::PLAIN;
+use crate::status::Status;
+
+pub(crate) fn run(context: &mut Context) -> Result<Status> {
+    let schema = turnseal::Event::schema();
+    let text = if context.json { schema.to_string() } else { format!("{schema:#}") };
+    context.out.line(PLAIN, text).map(|()| Status::Success)
+}

@@ -1,0 +1,172 @@
+//! Runs a command: decides whether it reads masked text, collects waiting hooks, and calls it.
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::cli::{Cli, Command};
+use crate::commands::{
+    activity, append, audit, changes, demo, doctor, env, erase, erasures, events, export, failures,
+    hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore,
+    schema, search, secrets, serve, setup, show, sweep, tail, team, usage, verify, watch,
+};
+use crate::context::Context;
+use crate::flags::rules::{MaskArgs, RulesArgs};
+use crate::live::hooks;
+use crate::output::mask_warnings_by;
+use crate::status::Status;
+
+impl Command {
+    /// Whether its JSON is a list of rows.
+    pub(crate) fn is_query(&self) -> bool {
+        matches!(
+            self,
+            Self::List(_)
+                | Self::Activity(_)
+                | Self::Commands(_)
+                | Self::Files(_)
+                | Self::Blame(_)
+                | Self::Audit(_)
+                | Self::Search(_)
+                | Self::Failures(_)
+                | Self::Secrets(_)
+                | Self::Usage(_)
+                | Self::Events(_)
+                | Self::Kv(_)
+                | Self::Token(_)
+                | Self::Origins(_)
+                | Self::Erasures(_)
+        )
+    }
+
+    /// Whether to collect hooks' payloads first. The commands listed read no sessions, must not
+    /// write to the store, or collect by themselves.
+    fn wants_hooks(&self) -> bool {
+        use Command::*;
+        !matches!(
+            self,
+            Watch(_)
+                | Audit(_)
+                | Secrets(_)
+                | Serve(_)
+                | Record(_)
+                | Hook
+                | Tail(_)
+                | Witness
+                | Sweep(_)
+                | Schema
+                | Verify(_)
+                | Repair(_)
+                | Demo(_)
+                | Key(_)
+                | Erasures(_)
+                | Completions(_)
+                | Man(_)
+                | Token(_)
+                | Origins(_)
+                | Kv(_)
+                | Append(_)
+        )
+    }
+
+    pub(crate) async fn run(self, context: &mut Context) -> Result<Status> {
+        self.set_masking(context)?;
+        match &self {
+            Self::Import(args) => hooks::collect(&context.store, &args.mask).await,
+            _ if self.wants_hooks() => hooks::collect(&context.store, &MaskArgs::usual()).await,
+            _ => {}
+        }
+        match self {
+            Self::Watch(args) => watch::run(args, context).await,
+            Self::Record(args) => record::run(args, context).await,
+            Self::Hook => {
+                hook::run(&context.store);
+                Ok(Status::Success)
+            }
+            Self::Tail(args) => tail::run(args, context).await,
+            Self::Sweep(mask) => sweep::run(mask, context).await,
+            Self::Doctor => doctor::run(context).await,
+            Self::Witness => {
+                turnseal_platform::signals::witness();
+                Ok(Status::Success)
+            }
+            Self::Import(args) => import::run(args, context).await,
+            Self::List(args) => list::run(args, context).await,
+            Self::Show(args) => show::run(args, context).await,
+            Self::Replay(args) => replay::run(args, context).await,
+            Self::Serve(args) => serve::run(args, context).await,
+            Self::Activity(args) => activity::both(args, context).await,
+            Self::Commands(args) => activity::commands(args, context).await,
+            Self::Files(args) => activity::files(args, context).await,
+            Self::Diff(args) => changes::diff(args, context).await,
+            Self::Blame(args) => changes::blame(args, context).await,
+            Self::Audit(args) => audit::run(args, context).await,
+            Self::Events(args) => events::run(args, context).await,
+            Self::Append(args) => append::run(args, context).await,
+            Self::Failures(filter) => failures::run(filter, context).await,
+            Self::Search(args) => search::run(args, context).await,
+            Self::Mcp(_) => mcp::run(context).await,
+            Self::Usage(args) => usage::run(args, context).await,
+            Self::Schema => schema::run(context),
+            Self::Title(args) => lifecycle::title(args, context).await,
+            Self::Fork(args) => lifecycle::fork(args, context).await,
+            Self::Close(args) => lifecycle::close(args, context).await,
+            Self::Env(args) => env::run(args, context).await,
+            Self::Kv(args) => kv::run(args, context).await,
+            Self::Export(args) => export::run(args, context).await,
+            Self::Restore(args) => restore::run(args, context).await,
+            Self::Verify(args) => verify::run(args, context).await,
+            Self::Checkpoint(args) => proof::checkpoint(args, context).await,
+            Self::Key(args) => proof::key(args, context).await,
+            Self::Bundle(args) => proof::bundle(args, context).await,
+            Self::Secrets(args) => secrets::run(args, context).await,
+            Self::Redact(args) => erase::redact(args, context).await,
+            Self::Forget(args) => erase::forget(args, context).await,
+            Self::Erasures(args) => erasures::run(args, context).await,
+            Self::Push(args) => push::push(args, context).await,
+            Self::Pull(args) => push::pull(args, context).await,
+            Self::Token(args) => team::token(args, context).await,
+            Self::Origins(args) => team::origins(args, context).await,
+            Self::Backup(args) => repair::backup(args, context).await,
+            Self::Repair(args) => repair::repair(args, context).await,
+            Self::Setup(args) => setup::run(&args, context),
+            Self::Completions(args) => manual::completions(&args, &Cli::command(), context),
+            Self::Man(args) => manual::man(&args, &Cli::command()),
+            Self::Demo(args) => demo::run(args, context).await,
+        }
+    }
+
+    /// Makes the store mask secrets in all that the command reads, unless it needs the exact text.
+    fn set_masking(&self, context: &mut Context) -> Result<()> {
+        let rules = match self {
+            Self::Export(args) => args.rules.load(),
+            Self::Mcp(args) => args.rules.load(),
+            _ => RulesArgs::usual().load(),
+        };
+        if let Ok(rules) = &rules {
+            mask_warnings_by(rules);
+        }
+        if !context.no_mask && !self.is_exact(context) {
+            context.store.masking = Some(rules?);
+        }
+        Ok(())
+    }
+
+    fn is_exact(&self, context: &Context) -> bool {
+        use Command::*;
+        match self {
+            // These give back what was recorded.
+            Diff(_) | Restore(_) | Backup(_) => true,
+            Export(args) => args.is_exact(),
+            // These store, prove or move records, and show no text of a session.
+            Import(_) | Watch(_) | Record(_) | Hook | Witness | Sweep(_) | Append(_) => true,
+            Verify(_) | Checkpoint(_) | Repair(_) | Bundle(_) | Push(_) | Pull(_) => true,
+            // It masks what it quotes by itself.
+            Erasures(_) => true,
+            // These read no session.
+            Schema | Key(_) | Setup(_) | Completions(_) | Man(_) => true,
+            // `--json` does not reach their answers.
+            Mcp(_) | Serve(_) => false,
+            _ => context.json && context.out.rows.is_none(),
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Recording agents as they run: the work behind `record`, `hook` and `watch`.
+
+pub(crate) mod agent;
+pub(crate) mod hooks;
+pub(crate) mod pump;
+pub(crate) mod pushing;
+pub(crate) mod sweeper;
+pub(crate) mod watch;

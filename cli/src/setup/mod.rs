@@ -1,0 +1,12 @@
+//! Installs and removes the agent's hooks, and the user service that runs `turnseal watch`.
+
+mod change;
+mod client;
+mod hooks;
+mod json_text;
+mod launchd;
+pub(crate) mod plan;
+mod service;
+pub(crate) mod state;
+mod systemd;
+pub(crate) mod target;
