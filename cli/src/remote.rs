@@ -118,7 +118,7 @@ impl Target {
         let done = recorder.push_with(other.peer(), &self.options).await?;
         if let Other::Store(store) = other {
             if with_views {
-                store.refresh_views().await?;
+                store.team().refresh_views().await?;
             }
             store.close().await?;
         }

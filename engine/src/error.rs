@@ -1,11 +1,14 @@
 //! What can go wrong.
 
+use std::fmt::Debug;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use turnseal_core::SessionId;
 use turnseal_core::json::DEPTH_MAX;
 use turnseal_projections::InvalidCursor;
+
+use crate::refusal::Refusal;
 
 /// The result of a recorder's operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -138,7 +141,7 @@ pub enum Error {
     },
     /// A witness will not take this history, and has put that on record.
     #[error(transparent)]
-    Refused(Box<crate::team::Refusal>),
+    Refused(Box<Refusal>),
     /// A token of another name first pushed for this store.
     #[error(
         "store {0} belongs to a token of another name; an admin can change that with `turnseal origins --owner`"

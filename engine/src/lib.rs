@@ -36,77 +36,80 @@
 //! | Remove what should not be there | [`Recorder::secrets`], [`Recorder::redact`], [`Recorder::forget`], [`Recorder::erasures`] |
 //! | Survive damage | [`Recorder::backup`], [`Recorder::repair`] |
 
-mod activity;
-mod amend;
-mod audit;
-mod blocklist;
-mod changes;
-mod doctor;
-pub mod environment;
-mod erase;
-mod erasures;
 mod error;
-mod export;
-mod folders;
 mod host;
-mod import;
-mod kv;
-pub mod live;
-mod model;
-mod output;
+mod ingest;
+mod integrity;
+mod journal;
+mod new_file;
 mod parallel;
-pub mod play;
-mod proof;
-mod query;
+mod read;
 mod recorder;
-mod records;
-mod repair;
-mod restore;
-mod search;
-mod secrets;
-mod session;
-mod summary;
+mod refusal;
+mod reports;
 pub mod team;
 #[cfg(feature = "testkit")]
 pub mod testkit;
-mod tracked;
-mod troubles;
-mod unread;
-mod usage;
-mod views;
 
-pub use activity::{ActivityRow, CommandRow, FileRow, Place, Rows};
-pub use audit::Breach;
-pub use changes::{Author, BlameLine, Caveat, Diff, FileDiff};
-pub use doctor::AgentHealth;
-pub use erase::{Destroyed, DestroyedSession, Order, Redact};
-pub use erasures::{Erasure, ErasureState};
-pub use error::{Error, Result};
-pub use export::{Export, ExportFormat, ExportOptions};
-pub use folders::AgentFolders;
-pub use host::{
-    ActiveTurn, History, HistoryCursor, HistorySource, Outbox, Presence, Retry, Subscription,
-    Writer,
+pub use crate::error::{Error, Result};
+pub use crate::host::compat::bdk::KvTransfer;
+pub use crate::host::history::{History, HistoryCursor, HistorySource};
+pub use crate::host::kv::Kv;
+pub use crate::host::outbox::{Outbox, Retry};
+pub use crate::host::turn::ActiveTurn;
+pub use crate::host::writer::Writer;
+pub use crate::ingest::doctor::AgentHealth;
+pub use crate::ingest::folders::AgentFolders;
+pub use crate::ingest::import::ImportOptions;
+pub use crate::ingest::import::originals::{Skipped, SourceFile};
+pub use crate::ingest::import::report::{FileNote, Finding, ImportReport, Progress};
+pub use crate::ingest::repair::Repair;
+pub use crate::ingest::restore::{Restoration, Restored};
+pub use crate::ingest::sources::{SourceRoot, Sources};
+pub use crate::ingest::unread::UnreadAgent;
+pub use crate::integrity::erase::redact::Redact;
+pub use crate::integrity::erase::requests::{Erasure, ErasureState};
+pub use crate::integrity::erase::{Destroyed, DestroyedSession};
+pub use crate::integrity::keys::folder::KeyFolder;
+pub use crate::integrity::keys::trust::{KeyChange, KeySource};
+pub use crate::integrity::masker::Masker;
+pub use crate::integrity::order::Order;
+pub use crate::integrity::proof::bundle::{Bundled, verify_bundle};
+pub use crate::integrity::proof::report::{
+    CheckpointProof, InclusionProof, LogProof, OriginProof, Problem, Verification,
 };
-pub use import::{
-    FileNote, Finding, ImportOptions, ImportReport, Progress, Skipped, SourceFile, SourceRoot,
-    Sources,
-};
-pub use kv::{Kv, KvEntry, KvTransfer, Mismatch};
-pub use model::Amended;
-pub use proof::{
-    Bundled, CheckpointProof, InclusionProof, KeyChange, KeyFolder, KeySource, LogProof,
-    OriginProof, Problem, Verification, verify_bundle,
-};
-pub use query::{Coverage, Filter, InvalidPeriod, parse_period};
-pub use recorder::Recorder;
-pub use repair::Repair;
-pub use restore::{Restoration, Restored};
-pub use search::{Hit, Pattern};
-pub use secrets::{Masker, Secret, Secrets};
-pub use session::{Events, NativeBytes, Page, Session, TrackEntry, View};
-pub use summary::{Counts, Listing, SessionStatus, SessionSummary, SourceSummary};
-pub use troubles::Trouble;
+pub use crate::integrity::secrets::leaks::Secret;
+pub use crate::integrity::secrets::list::Secrets;
+pub use crate::integrity::secrets::subscription::Subscription;
+pub use crate::journal::follower::TrackEntry;
+pub use crate::journal::key_log::{KvEntry, Mismatch};
+pub use crate::journal::locks::Presence;
+pub use crate::read::filter::Filter;
+pub use crate::read::filter::dates::{InvalidPeriod, parse_period};
+pub use crate::read::listing::Listing;
+pub use crate::read::model::View;
+pub use crate::read::model::amended::Amended;
+pub use crate::read::scope::coverage::Coverage;
+pub use crate::read::scope::rows::{Place, Rows};
+pub use crate::read::session::Session;
+pub use crate::read::session::events::Events;
+pub use crate::read::session::native::NativeBytes;
+pub use crate::read::session::turns::Page;
+pub use crate::read::summary::{Counts, SessionStatus, SessionSummary, SourceSummary};
+pub use crate::recorder::Recorder;
+pub use crate::recorder::integrity::Erasures;
+pub use crate::reports::activity::{ActivityRow, CommandRow, FileRow};
+pub use crate::reports::audit::Breach;
+pub use crate::reports::changes::blame::{Author, BlameLine};
+pub use crate::reports::changes::diff::{Diff, FileDiff};
+pub use crate::reports::changes::draft::Caveat;
+pub use crate::reports::export::{Export, ExportFormat, ExportOptions};
+pub use crate::reports::search::Hit;
+pub use crate::reports::search::pattern::Pattern;
+pub use crate::reports::troubles::Trouble;
+pub use crate::reports::usage::prices::{InvalidPrices, PricedBy, Prices};
+pub use crate::reports::usage::responses::ResponseRow;
+pub use crate::reports::usage::totals::{GroupBy, Unpriced, UsageRow};
 pub use turnseal_core::{
     Actor, Address, Amendment, ChangeKind, Contents, Decision, Detail, DirtyPath, Dollars, Entry,
     Environment, Event, Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState,
@@ -116,7 +119,6 @@ pub use turnseal_core::{
     Tokens, TrackId, path,
 };
 pub use turnseal_formats::Tally;
-pub use turnseal_formats::bdk;
 pub use turnseal_log::{Checkpoint, Nature, VerifyingKey};
 pub use turnseal_projections::{
     Cursor, EnvironmentState, InvalidCursor, LastSignal, Lifecycle, PAGE_TURNS_DEFAULT,
@@ -125,8 +127,6 @@ pub use turnseal_projections::{
 };
 pub use turnseal_secrets::{InvalidRules, Rules};
 pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};
-pub use unread::UnreadAgent;
-pub use usage::{GroupBy, InvalidPrices, PricedBy, Prices, ResponseRow, Unpriced, UsageRow};
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {
@@ -155,8 +155,42 @@ pub mod runner {
         FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState, ThreadTurn,
     };
 
-    pub use crate::host::{
-        Activity, CodexRequest, Delivery, OfficialPage, ResumeFailure, ResumeState, Run, Runner,
-        Runners, read_rollout,
-    };
+    pub use crate::host::external::{Activity, Delivery, OfficialPage, ResumeFailure, ResumeState};
+    pub use crate::host::runner::{CodexRequest, Run, read_rollout};
+    pub use crate::recorder::runners::{Runner, Runners};
+}
+
+/// Preparing the checkouts that a session works in. Start at [`Writer::prepare`].
+pub mod environment {
+    pub use turnseal_core::environment::{Checkout, Layout, LayoutError, Link, Missing, Targets};
+
+    #[doc(hidden)]
+    pub use crate::host::environment::markers::{Gates, Markers};
+    pub use crate::host::environment::prepare::{RepositorySpec, Workspace};
+    pub use crate::host::environment::sandbox::{Local, Ran, Sandbox, Workdir};
+}
+
+/// Recording agents as they run, from their streams, hooks and files.
+pub mod live {
+    pub use turnseal_formats::Side;
+
+    pub use crate::ingest::live::git::git_state;
+    pub use crate::ingest::live::inbox::Inbox;
+    pub use crate::ingest::live::recording::Recording;
+    pub use crate::ingest::live::tail::Tail;
+    pub use crate::ingest::live::watch::{Importer, Watch, WatchOptions};
+}
+
+/// A session played as if by its agent, to test a host or an editor against.
+pub mod play {
+    pub use turnseal_formats::play::{Next, PROTOCOLS, Protocol, Script, StandIn};
+
+    pub use crate::reports::play::script;
+}
+
+/// The keys and session records of `@cursor/bdk`.
+pub mod bdk {
+    pub use turnseal_formats::bdk::*;
+
+    pub use crate::host::compat::bdk::version;
 }

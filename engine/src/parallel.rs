@@ -1,91 +1,46 @@
-//! Runs jobs that compute and block, off the async runtime's own threads.
+//! Running jobs that both compute and wait for the store, on tokio's threads for blocking work.
+//!
+//! Work that only computes goes to rayon. These jobs await, which would stall rayon's threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use tokio::runtime::Handle;
-use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 use crate::{Error, Result};
 
-/// Bounds memory, as each worker holds a few chunks.
-const WORKERS_MAX: usize = 12;
-/// Fewer small jobs than this do not repay a thread.
-const SHARE_JOBS_MIN: usize = 8;
+/// Bounds memory, as each running job holds a few chunks.
+const JOBS_MAX: usize = 12;
 
-/// The results of jobs, as they finish. Dropping it lets the workers stop after their current job.
+/// How many threads can work at once, within the bound on jobs.
+pub(crate) static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(JOBS_MAX));
+
+/// The results of jobs, as they finish. Once it is dropped, no further job starts.
 pub(crate) struct Results<T> {
-    receiver: mpsc::Receiver<T>,
-    left: usize,
+    waiting: Box<dyn Iterator<Item = Box<dyn FnOnce() -> T + Send>> + Send>,
+    running: JoinSet<T>,
 }
 
-/// Starts the jobs in order. There are more workers than cores, as some wait for a sync.
-pub(crate) fn parallel<J, T>(
+/// Runs the jobs in order, more at a time than there are cores, as some wait for a sync.
+pub(crate) fn parallel<J: Send + 'static, T: Send + 'static>(
     jobs: Vec<J>,
     work: impl AsyncFn(J) -> T + Send + Sync + 'static,
-) -> Results<T>
-where
-    J: Send + 'static,
-    T: Send + 'static,
-{
-    let (left, workers) = (jobs.len(), (cores() * 2).min(WORKERS_MAX));
-    let (sender, receiver) = mpsc::channel(workers);
-    let shared = Arc::new((Mutex::new(jobs.into_iter()), work));
-    for _ in 0..workers.min(left) {
-        let (shared, sender, runtime) = (shared.clone(), sender.clone(), Handle::current());
-        // A thread that cannot start leaves its share to the others.
-        let _ = std::thread::Builder::new().spawn(move || {
-            let (jobs, work) = &*shared;
-            let next = || locked(jobs).next();
-            while let Some(job) = next() {
-                if sender.blocking_send(runtime.block_on(work(job))).is_err() {
-                    break;
-                }
-            }
-            // What `work` holds, such as a lock, is gone before the last result is seen to be the last.
-            drop(shared);
-        });
-    }
-    Results { receiver, left }
-}
-
-/// `work` of each of many small jobs, in order. The calling thread takes its share, and waits for the rest.
-pub(crate) fn spread<J: Sync, T: Send>(jobs: &[J], work: impl Fn(&J) -> T + Sync) -> Vec<T> {
-    let next = AtomicUsize::new(0);
-    let share = || {
-        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        taken.map_while(|at| Some((at, work(jobs.get(at)?)))).collect::<Vec<_>>()
-    };
-    let mut done = std::thread::scope(|scope| {
-        let helpers = 1..cores().min(jobs.len() / SHARE_JOBS_MIN);
-        let helpers: Vec<_> =
-            helpers.flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, share)).collect();
-        let mut done = share();
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        done
+) -> Results<T> {
+    let works = std::iter::repeat_n(Arc::new(work), jobs.len());
+    let waiting = jobs.into_iter().zip(works).map(|(job, work)| {
+        Box::new(move || Handle::current().block_on(work(job))) as Box<dyn FnOnce() -> T + Send>
     });
-    done.sort_by_cached_key(|(at, _)| *at);
-    done.into_iter().map(|(_, result)| result).collect()
+    Results { waiting: Box::new(waiting), running: JoinSet::new() }
 }
 
-/// How many threads can work at once, within the bound on workers.
-pub(crate) fn cores() -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| {
-        std::thread::available_parallelism().map_or(1, usize::from).min(WORKERS_MAX)
-    })
-}
-
-impl<T> Results<T> {
+impl<T: Send + 'static> Results<T> {
     pub(crate) async fn next(&mut self) -> Result<Option<T>> {
-        let result = self.receiver.recv().await;
-        match (&result, self.left) {
-            (None, 1..) => return Err(Error::Worker),
-            (_, left) => self.left = left.saturating_sub(1),
+        let free = (*CORES * 2).min(JOBS_MAX) - self.running.len();
+        for job in self.waiting.by_ref().take(free) {
+            self.running.spawn_blocking(job);
         }
-        Ok(result)
+        self.running.join_next().await.transpose().map_err(|_| Error::Worker)
     }
 }
 

@@ -5,11 +5,13 @@
 
 use std::fmt::Debug;
 
-pub use turnseal_core::testkit::*;
 use turnseal_core::{Event, SessionId};
 use turnseal_projections::Projection;
 
-use crate::{Error, Recorder, Result};
+use crate::recorder::Recorder;
+use crate::{Error, Result};
+
+pub use turnseal_core::testkit::*;
 
 /// Checks that `P` keeps the laws of projections on these events.
 ///

@@ -131,10 +131,10 @@ impl App {
 
     async fn refresh_views(self: &Arc<Self>) {
         let mut has_failed = false;
-        while self.recorder.has_views() {
+        while self.recorder.team().has_views() {
             match self
                 .clone()
-                .work(async |app: &Self| Ok(app.recorder.refresh_views().await?))
+                .work(async |app: &Self| Ok(app.recorder.team().refresh_views().await?))
                 .await
             {
                 Ok(sessions) => {
@@ -160,7 +160,7 @@ impl App {
     pub(crate) async fn end_of_streams(self: Arc<Self>, caller: Caller) {
         let revoked = async {
             let Some(secret) = &caller.secret else { return std::future::pending().await };
-            while !matches!(self.recorder.authenticate(secret).await, Ok(None)) {
+            while !matches!(self.recorder.team().authenticate(secret).await, Ok(None)) {
                 tokio::time::sleep(RECHECK_PAUSE).await;
             }
         };

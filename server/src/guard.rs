@@ -106,7 +106,7 @@ impl Guard {
             return Ok(Caller { name: "server".to_owned(), role: Role::Admin, secret: None });
         }
         // Whoever asks is still unknown, and is told nothing about the store.
-        let token = app.recorder.authenticate(&secret).await.map_err(|error| {
+        let token = app.recorder.team().authenticate(&secret).await.map_err(|error| {
             tracing::error!(%error, "cannot check a token");
             Code::Unavailable.with("the store does not answer")
         })?;

@@ -140,7 +140,7 @@ impl Bench {
                 .with_keys(KeyFolder::new(self.scratch.path("keys")))
                 .push(&hub, &[], false)
                 .await?;
-            hub.refresh_views().await?;
+            hub.team().refresh_views().await?;
         }
         eprintln!(
             "{thousands},000 sessions were made, pushed and indexed in {:.0?}",

@@ -69,7 +69,7 @@ struct Decision {
 
 pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let recorder = context.store.open(IfAbsent::Fail)?;
-    let mut erasures = recorder.erasures().await?;
+    let mut erasures = recorder.erasures().list().await?;
     let (decision, is_agreed) = match args.action {
         None => {
             erasures.retain(|erasure| args.all || is_waiting(erasure));
@@ -95,9 +95,9 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     }
     let (order, mut done) = (decision.sign_off.order(), "Refused");
     if is_agreed.is_some() {
-        done = recorder.accept_erasures(&ids, &order).await.map(|()| "Accepted")?;
+        done = recorder.erasures().accept(&ids, &order).await.map(|()| "Accepted")?;
     } else {
-        recorder.refuse_erasures(&ids, &order).await?;
+        recorder.erasures().refuse(&ids, &order).await?;
     }
     match context.json {
         true => context.out.json_lines([serde_json::json!({ "erasures": ids })])?,
@@ -153,7 +153,7 @@ fn rows(erasures: &[Erasure], out: &mut Output) -> Result<()> {
 }
 
 async fn texts(recorder: &Recorder, erasure: &Erasure) -> Result<Vec<(Seq, String)>> {
-    Ok(recorder.erasure_texts(&erasure.id, &RulesArgs::usual().load()?).await?)
+    Ok(recorder.erasures().texts(&erasure.id, &RulesArgs::usual().load()?).await?)
 }
 
 async fn show(recorder: &Recorder, erasure: &Erasure, context: &mut Context) -> Result<Status> {

@@ -74,10 +74,10 @@ pub(crate) struct OriginsArgs {
 pub(crate) async fn token(args: TokenArgs, context: &mut Context) -> Result<Status> {
     let tokens = match args.action.unwrap_or(Action::List) {
         Action::Create { name, role } => return create(&name, role, context).await,
-        Action::List => context.store.open_or_empty()?.tokens().await?,
+        Action::List => context.store.open_or_empty()?.team().tokens().await?,
         Action::Revoke { token } => {
             let recorder = context.store.open(IfAbsent::Fail)?;
-            let revoked = recorder.revoke_tokens(&token).await?;
+            let revoked = recorder.team().revoke_tokens(&token).await?;
             recorder.close().await.map(|()| revoked)?
         }
     };
@@ -113,7 +113,7 @@ async fn create(name: &str, role: RoleName, context: &mut Context) -> Result<Sta
         RoleName::Admin => Role::Admin,
     };
     let recorder = context.store.open(IfAbsent::Create)?;
-    let (token, secret) = recorder.create_token(name, role).await?;
+    let (token, secret) = recorder.team().create_token(name, role).await?;
     recorder.close().await?;
     if context.json {
         let mut shown = json!(token);
@@ -133,7 +133,7 @@ pub(crate) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<
     } else {
         context.store.open_or_empty()?
     };
-    let mut origins = recorder.origins().await?;
+    let mut origins = recorder.team().origins().await?;
     if let Some(start) = &args.origin {
         origins.retain(|known| known.origin.to_string().starts_with(start));
         let [one] = &origins[..] else {
@@ -145,10 +145,10 @@ pub(crate) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<
                 one.checkpoint.as_ref().context("no checkpoint of it has been witnessed")?;
             return context.out.bytes(checkpoint.as_bytes()).map(|()| Status::Success);
         } else if let Some(owner) = &args.owner {
-            recorder.give_origin(one.origin, owner).await?;
+            recorder.team().give_origin(one.origin, owner).await?;
             return recorder.close().await.map(|()| Status::Success).map_err(Into::into);
         } else if args.reset {
-            recorder.reset_origin(one.origin).await?;
+            recorder.team().reset_origin(one.origin).await?;
             warn(
                 "note",
                 format_args!("store {} may begin anew; its sessions here stay", one.origin),
@@ -156,7 +156,7 @@ pub(crate) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<
             return recorder.close().await.map(|()| Status::Success).map_err(Into::into);
         }
     }
-    let erasures = recorder.erasures().await?.into_iter();
+    let erasures = recorder.erasures().list().await?.into_iter();
     let waiting = erasures.filter(|erasure| erasure.state == ErasureState::Requested).count();
     if waiting > 0 {
         let requests = words::count(waiting as u64, "request");

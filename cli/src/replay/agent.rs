@@ -57,7 +57,7 @@ pub(crate) async fn play(
         (_, Some(to)) if to.compare(entry, turn).is_gt() => Ordering::Greater,
         _ => Ordering::Equal,
     };
-    let (script, lost) = session.script(place).await?;
+    let (script, lost) = turnseal::play::script(&session, place).await?;
     // The exit status is the agent's, so damage is only a warning.
     report_damage(&lost, session.summary().damaged);
     if script.is_empty() {

@@ -1,48 +1,50 @@
 //! Going on with a session that another program has run.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::fmt::Debug;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use turnseal_core::{Event, Route, SessionId, SessionInfo, TitleOrigin};
 use turnseal_formats::runner::ThreadState;
+use turnseal_projections::Turn;
 
-use super::OfficialPage;
-use crate::recorder::{now, storable};
-use crate::{Error, Recorder, Result, SessionSummary};
+use super::{Host, control};
+use crate::journal::logs::{Journal, now, storable};
+use crate::read::model::View;
+use crate::read::session::open;
+use crate::read::summary::SessionSummary;
+use crate::{Error, Result};
 
 /// The key of a [`ResumeState`] among a session's runner states.
 const STATE: &str = "external";
 
-/// What a host can ask of an agent's own program.
+/// A host's [`Runner`](crate::runner::Runner), bound to the recorder that it imports into.
 #[async_trait]
-pub trait Runner: Send + Sync {
-    /// Takes over an external session, or says why not.
+pub(crate) trait BoundRunner: Send + Sync {
     async fn resume(&self, session: &SessionSummary) -> Result<(), ResumeFailure>;
-
-    /// Looks for sessions that the store does not have yet, as by [`Recorder::import`].
-    async fn discover(&self, _recorder: &Recorder) {}
-
-    /// A page of the runner's own history of a thread, if it can give one.
+    async fn discover(&self);
     async fn history(
         &self,
-        _native_id: &str,
-        _cursor: Option<&str>,
-        _limit: usize,
-    ) -> Option<OfficialPage> {
-        None
-    }
-
-    /// Whether a transcript with unreadable or lost lines will do.
-    fn accepts_truncated(&self) -> bool {
-        false
-    }
+        native_id: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Option<OfficialPage>;
+    fn accepts_truncated(&self) -> bool;
 }
 
-/// The runners that are available, by the name of their agent.
-pub type Runners = HashMap<String, Arc<dyn Runner>>;
+/// By the name of their agent.
+pub(crate) type BoundRunners<'a> = HashMap<&'a str, Box<dyn BoundRunner + 'a>>;
+
+/// A page from [`Runner::history`]. A turn that the host ran has the id that it has in the session.
+#[derive(Clone, Debug, Default)]
+pub struct OfficialPage {
+    /// The turns, oldest first.
+    pub turns: Vec<Turn>,
+    /// The runner's cursor of the page before.
+    pub next: Option<String>,
+}
 
 /// Why a session was not resumed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,10 +104,10 @@ pub enum Delivery {
     Rejected,
 }
 
-impl SessionSummary {
-    /// Whether a message can reach the session by resuming it.
-    pub fn delivery(&self) -> Delivery {
-        if self.external && self.native_id.is_some() {
+impl Delivery {
+    /// Whether a message can reach `session` by resuming it.
+    pub fn of(session: &SessionSummary) -> Self {
+        if session.external && session.native_id.is_some() {
             Delivery::Resumable
         } else {
             Delivery::Rejected
@@ -113,97 +115,98 @@ impl SessionSummary {
     }
 }
 
-impl Recorder {
-    /// How the last attempt to resume an external session went.
-    pub async fn resume_state(&self, session: &SessionId) -> Result<Option<ResumeState>> {
-        self.look(session, |state| ResumeState::deserialize(state.runner_state(STATE)?).ok()).await
-    }
+pub(crate) async fn resume_state(host: &Host, session: &SessionId) -> Result<Option<ResumeState>> {
+    control::look(host, session, |state| ResumeState::deserialize(state.runner_state(STATE)?).ok())
+        .await
+}
 
-    /// The session that a message for `query` goes to: the one named, or for an external session the
-    /// one that has taken it over. If none has, or that one is closed, the runner is asked, and a new
-    /// session inherits the agent, folder, native id and title, with `route`.
-    pub async fn resume(&self, query: &str, runners: &Runners, route: &Route) -> Result<SessionId> {
-        let mut found = self.session(query).await;
-        if matches!(found, Err(Error::NoSuchSession(_))) {
-            for runner in runners.values() {
-                runner.discover(self).await;
-            }
-            found = self.session(query).await;
+pub(crate) async fn resume(
+    host: &Host,
+    query: &str,
+    runners: &BoundRunners<'_>,
+    route: &Route,
+) -> Result<SessionId> {
+    let mut found = open::session_in(&host.reader, query, View::default()).await;
+    if matches!(found, Err(Error::NoSuchSession(_))) {
+        for runner in runners.values() {
+            runner.discover().await;
         }
-        let summary = found?.summary().clone();
-        if !summary.external {
-            return Ok(summary.id);
+        found = open::session_in(&host.reader, query, View::default()).await;
+    }
+    let summary = found?.summary().clone();
+    if !summary.external {
+        return Ok(summary.id);
+    }
+    let _lock = host.journal.wait_for_lock(&format!("resume/{}", summary.id), || ()).await?;
+    if let Some(ResumeState::Resumed(managed)) = resume_state(host, &summary.id).await?
+        && control::look(host, &managed, |state| !state.is_closed()).await.unwrap_or(false)
+    {
+        return Ok(managed);
+    }
+    let asked = match runners.get(&*summary.agent) {
+        Some(runner) if Delivery::of(&summary) == Delivery::Resumable => {
+            runner.resume(&summary).await
         }
-        let _lock = self.wait_for_lock(&format!("resume/{}", summary.id), || ()).await?;
-        if let Some(ResumeState::Resumed(managed)) = self.resume_state(&summary.id).await?
-            && self.look(&managed, |state| !state.is_closed()).await.unwrap_or(false)
-        {
-            return Ok(managed);
-        }
-        let asked = match runners.get(&summary.agent) {
-            Some(runner) if summary.delivery() == Delivery::Resumable => {
-                runner.resume(&summary).await
-            }
-            Some(_) => Err(ResumeFailure::default()),
-            None => Err(ResumeFailure {
-                code: "RUNNER_UNAVAILABLE".to_owned(),
-                activity: Some(Activity::Unavailable),
-                ..ResumeFailure::default()
-            }),
-        };
-        let state = match asked {
-            Ok(()) => ResumeState::Resumed(self.take_over(&summary, route).await?),
-            Err(failure) => ResumeState::Failed(failure),
-        };
-        self.append(
+        Some(_) => Err(ResumeFailure::default()),
+        None => Err(ResumeFailure {
+            code: "RUNNER_UNAVAILABLE".to_owned(),
+            activity: Some(Activity::Unavailable),
+            ..ResumeFailure::default()
+        }),
+    };
+    let state = match asked {
+        Ok(()) => ResumeState::Resumed(take_over(&host.journal, &summary, route).await?),
+        Err(failure) => ResumeState::Failed(failure),
+    };
+    host.journal
+        .append(
             &summary.id,
             &[Event::RunnerState { runner: STATE.to_owned(), state: json!(state) }],
         )
         .await?;
-        match state {
-            ResumeState::Resumed(managed) => Ok(managed),
-            ResumeState::Failed(failure) if failure.activity == Some(Activity::Active) => {
-                Err(Error::NotResumed("EXTERNAL_SESSION_ACTIVE".to_owned()))
-            }
-            ResumeState::Failed(failure) => {
-                Err(Error::NotResumed(failure.message_code.unwrap_or(failure.code)))
-            }
+    match state {
+        ResumeState::Resumed(managed) => Ok(managed),
+        ResumeState::Failed(failure) if failure.activity == Some(Activity::Active) => {
+            Err(Error::NotResumed("EXTERNAL_SESSION_ACTIVE".to_owned()))
+        }
+        ResumeState::Failed(failure) => {
+            Err(Error::NotResumed(failure.message_code.unwrap_or(failure.code)))
         }
     }
+}
 
-    /// The new id follows from the log's size, so a retry after a crash finds the session it made.
-    async fn take_over(&self, external: &SessionSummary, route: &Route) -> Result<SessionId> {
-        let size = self.size(external.id.as_str()).await?.to_string();
-        let managed = SessionId::derive(&["resumed", external.id.as_str(), &size]);
-        let SessionSummary { agent, native_id, cwd, title, .. } = external.clone();
-        let thread = native_id.clone().unwrap_or_default();
-        // What the thread has spent so far is not the next turn's.
-        let state = match agent.as_str() {
-            "codex" => ThreadState {
-                thread,
-                cwd: cwd.clone().unwrap_or_default(),
-                baseline: Some(external.usage),
-                ..ThreadState::default()
-            }
-            .to_value(),
-            _ => thread.into(),
-        };
-        let info =
-            SessionInfo { agent: Some(agent.clone()), native_id, cwd, ..SessionInfo::default() };
-        let events = [
-            Event::SessionInfo(info),
-            Event::Route(route.clone()),
-            Event::RunnerState { runner: agent, state },
-        ];
-        let title = title.map(|text| Event::Title { text, origin: TitleOrigin::Generated });
-        let records = events
-            .iter()
-            .chain(&title)
-            .map(|event| storable(now(), event))
-            .collect::<Result<_>>()?;
-        match self.create_with(&managed, records).await {
-            Ok(()) | Err(Error::Exists(_)) => Ok(managed),
-            Err(error) => Err(error),
+/// The new id follows from the log's size, so a retry after a crash finds the session it made.
+async fn take_over(
+    journal: &Journal,
+    external: &SessionSummary,
+    route: &Route,
+) -> Result<SessionId> {
+    let size = journal.size(external.id.as_str()).await?.to_string();
+    let managed = SessionId::derive(&["resumed", external.id.as_str(), &size]);
+    let SessionSummary { agent, native_id, cwd, title, .. } = external.clone();
+    let thread = native_id.clone().unwrap_or_default();
+    // What the thread has spent so far is not the next turn's.
+    let state = match agent.as_str() {
+        "codex" => ThreadState {
+            thread,
+            cwd: cwd.clone().unwrap_or_default(),
+            baseline: Some(external.usage),
+            ..ThreadState::default()
         }
+        .to_value(),
+        _ => thread.into(),
+    };
+    let info = SessionInfo { agent: Some(agent.clone()), native_id, cwd, ..SessionInfo::default() };
+    let events = [
+        Event::SessionInfo(info),
+        Event::Route(route.clone()),
+        Event::RunnerState { runner: agent, state },
+    ];
+    let title = title.map(|text| Event::Title { text, origin: TitleOrigin::Generated });
+    let records =
+        events.iter().chain(&title).map(|event| storable(now(), event)).collect::<Result<_>>()?;
+    match control::create_with(journal, &managed, records).await {
+        Ok(()) | Err(Error::Exists(_)) => Ok(managed),
+        Err(error) => Err(error),
     }
 }

@@ -5,50 +5,53 @@ use std::collections::HashSet;
 use turnseal_core::{Address, Entry, Event, ForkPoint, Outcome, Seq, SessionId, SessionInfo};
 use turnseal_projections::{Outline, Projection, TurnHead, TurnStatus};
 
-use crate::recorder::{now, storable};
-use crate::{Error, Recorder, Result, View};
+use super::control;
+use crate::journal::logs::{now, storable};
+use crate::read::model::View;
+use crate::read::reader::Reader;
+use crate::read::session::open;
+use crate::{Error, Result};
 
-impl Recorder {
-    /// Creates the session `new` as a copy of the one that `query` names, up to and including record
-    /// `at` or else whole. The copy is one append, so it exists wholly or not at all.
-    ///
-    /// The fork is open and has no runner's thread. Tokens, commands and teardown stay its parent's.
-    pub async fn fork(&self, query: &str, at: Option<Seq>, new: &SessionId) -> Result<ForkPoint> {
-        if self.append_target(new.clone()).await? != *new {
-            return Err(Error::Exists(new.clone()));
-        }
-        let parent = self.exact().session_in(query, View { at, ..View::default() }).await?;
-        let summary = parent.summary();
-        if let Some(seq) = at.filter(|seq| *seq >= summary.records) {
-            return Err(Error::NoSuchSource {
-                session: summary.id.clone(),
-                wanted: format!("record {seq}"),
-            });
-        }
-        let (mut events, mut records) = (parent.conversation(), Vec::new());
-        let mut copy = Outline::default();
-        while let Some(batch) = events.next().await? {
-            for row in batch.into_iter().filter(|row| !row.entry.event.is_reserved()) {
-                let address = Address { seq: records.len() as Seq, index: 0 };
-                let entry = Entry { address, at: row.entry.at, event: inherited(row.entry.event) };
-                records.push(storable(entry.at, &entry.event)?);
-                copy.apply(&entry);
-            }
-        }
-        events.ensure_whole()?;
-        // A turn can end without an event of its own: with its file, its writer or its session.
-        let open = copy.heads().iter().filter(|head| !head.status.has_ended());
-        let open: HashSet<_> = open.map(|head| &head.id).collect();
-        for head in parent.outline().into_iter().filter(|head| open.contains(&head.id)) {
-            if let Some(end) = end_of(head) {
-                records.push(storable(head.ended_at.unwrap_or_else(now), &end)?);
-            }
-        }
-        let point = ForkPoint { session: summary.id.clone(), seq: summary.records.checked_sub(1) };
-        let info = SessionInfo { forked_from: Some(point.clone()), ..SessionInfo::default() };
-        records.push(storable(now(), &Event::SessionInfo(info))?);
-        self.create_with(new, records).await.map(|()| point)
+pub(crate) async fn fork(
+    reader: &Reader,
+    query: &str,
+    at: Option<Seq>,
+    new: &SessionId,
+) -> Result<ForkPoint> {
+    if open::append_target(reader, new.clone()).await? != *new {
+        return Err(Error::Exists(new.clone()));
     }
+    let parent = open::session_in(&reader.exact(), query, View { at, ..View::default() }).await?;
+    let summary = parent.summary();
+    if let Some(seq) = at.filter(|seq| *seq >= summary.records) {
+        return Err(Error::NoSuchSource {
+            session: summary.id.clone(),
+            wanted: format!("record {seq}"),
+        });
+    }
+    let (mut events, mut records) = (parent.conversation(), Vec::new());
+    let mut copy = Outline::default();
+    while let Some(batch) = events.next().await? {
+        for row in batch.into_iter().filter(|row| !row.entry.event.is_reserved()) {
+            let address = Address { seq: records.len() as Seq, index: 0 };
+            let entry = Entry { address, at: row.entry.at, event: inherited(row.entry.event) };
+            records.push(storable(entry.at, &entry.event)?);
+            copy.apply(&entry);
+        }
+    }
+    events.ensure_whole()?;
+    // A turn can end without an event of its own: with its file, its writer or its session.
+    let open = copy.heads().iter().filter(|head| !head.status.has_ended());
+    let open: HashSet<_> = open.map(|head| &head.id).collect();
+    for head in parent.outline().into_iter().filter(|head| open.contains(&head.id)) {
+        if let Some(end) = end_of(head) {
+            records.push(storable(head.ended_at.unwrap_or_else(now), &end)?);
+        }
+    }
+    let point = ForkPoint { session: summary.id.clone(), seq: summary.records.checked_sub(1) };
+    let info = SessionInfo { forked_from: Some(point.clone()), ..SessionInfo::default() };
+    records.push(storable(now(), &Event::SessionInfo(info))?);
+    control::create_with(&reader.journal, new, records).await.map(|()| point)
 }
 
 fn end_of(head: &TurnHead) -> Option<Event> {

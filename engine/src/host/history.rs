@@ -1,13 +1,19 @@
 //! A session's history, from the best of three sources.
 
+use std::fmt::Debug;
+
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Item, ItemStatus, Seq, Timestamp};
 use turnseal_formats::Format;
 use turnseal_projections::{InvalidCursor, PAGE_TURNS_MAX, Turn};
 
-use super::{Runner, Runners};
-use crate::recorder::now;
-use crate::{Error, Recorder, Result, Session, SessionStatus};
+use super::external::{BoundRunner, BoundRunners, OfficialPage};
+use crate::journal::logs::now;
+use crate::read::model::View;
+use crate::read::reader::Reader;
+use crate::read::session::{Session, open};
+use crate::read::summary::SessionStatus;
+use crate::{Error, Result};
 
 /// Where a page of history comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,15 +26,6 @@ pub enum HistorySource {
     Native,
     /// The events appended to the session.
     Runtime,
-}
-
-/// A page from [`Runner::history`]. A turn that the host ran has the id that it has in the session.
-#[derive(Clone, Debug, Default)]
-pub struct OfficialPage {
-    /// The turns, oldest first.
-    pub turns: Vec<Turn>,
-    /// The runner's cursor of the page before.
-    pub next: Option<String>,
 }
 
 /// Marks the page before a given one. It holds only for the source that gave it.
@@ -76,98 +73,91 @@ impl History {
     }
 }
 
-impl Recorder {
-    /// Up to `limit` turns before `cursor`: from the runner if it answers, else from the agent's
-    /// transcript unless a turn is running here, else from the session's own events.
-    pub async fn history(
-        &self,
-        query: &str,
-        runners: &Runners,
-        cursor: Option<&HistoryCursor>,
-        limit: usize,
-    ) -> Result<History> {
-        let (read_at, session, limit) =
-            (now(), self.session(query).await?, limit.clamp(1, PAGE_TURNS_MAX));
-        let summary = session.summary();
-        let page = |source, (turns, next)| History {
-            source,
-            turns,
-            next,
-            read_at,
-            snapshot: summary.records,
-        };
-        let may_use = |source| cursor.is_none_or(|cursor| cursor.source == source);
-        let (runner, native_id) =
-            (runners.get(&summary.agent).map(|runner| &**runner), summary.native_id.as_deref());
+pub(crate) async fn history(
+    reader: &Reader,
+    query: &str,
+    runners: &BoundRunners<'_>,
+    cursor: Option<&HistoryCursor>,
+    limit: usize,
+) -> Result<History> {
+    let (read_at, session, limit) = (
+        now(),
+        open::session_in(reader, query, View::default()).await?,
+        limit.clamp(1, PAGE_TURNS_MAX),
+    );
+    let summary = session.summary();
+    let page =
+        |source, (turns, next)| History { source, turns, next, read_at, snapshot: summary.records };
+    let may_use = |source| cursor.is_none_or(|cursor| cursor.source == source);
+    let (runner, native_id) =
+        (runners.get(&*summary.agent).map(|runner| &**runner), summary.native_id.as_deref());
 
-        if let Some((runner, native_id)) =
-            runner.zip(native_id).filter(|_| may_use(HistorySource::Official))
-            && let Some(official) = runner
-                .history(native_id, cursor.and_then(|cursor| cursor.inner.as_deref()), limit)
-                .await
-        {
-            // An imported session's turns are the runner's own again, under other ids.
-            let local = if summary.sources.is_empty() {
-                session.page(None, PAGE_TURNS_MAX).await?.turns
-            } else {
-                Vec::new()
-            };
-            return Ok(page(HistorySource::Official, merge(official, local, cursor, limit)));
-        }
-        let is_running = !summary.external
-            && matches!(
-                summary.status,
-                SessionStatus::Turn(status) if status.is_running()
-            );
-        let mut is_truncated = false;
-        if let Some(native_id) = native_id
-            .filter(|_| may_use(HistorySource::Native) && (!is_running || cursor.is_some()))
-        {
-            match self.transcript(&summary.agent, native_id, runner).await? {
-                Some(native) => {
-                    is_truncated =
-                        native.summary().damaged || native.summary().unreadable_lines > 0;
-                    if !is_truncated || runner.is_some_and(Runner::accepts_truncated) {
-                        return Ok(page(
-                            HistorySource::Native,
-                            paged(&native, HistorySource::Native, cursor, limit).await?,
-                        ));
-                    }
+    if let Some((runner, native_id)) =
+        runner.zip(native_id).filter(|_| may_use(HistorySource::Official))
+        && let Some(official) = runner
+            .history(native_id, cursor.and_then(|cursor| cursor.inner.as_deref()), limit)
+            .await
+    {
+        // An imported session's turns are the runner's own again, under other ids.
+        let local = if summary.sources.is_empty() {
+            session.page(None, PAGE_TURNS_MAX).await?.turns
+        } else {
+            Vec::new()
+        };
+        return Ok(page(HistorySource::Official, merge(official, local, cursor, limit)));
+    }
+    let is_running = !summary.external
+        && matches!(
+            summary.status,
+            SessionStatus::Turn(status) if status.is_running()
+        );
+    let mut is_truncated = false;
+    if let Some(native_id) =
+        native_id.filter(|_| may_use(HistorySource::Native) && (!is_running || cursor.is_some()))
+    {
+        match transcript(reader, &summary.agent, native_id, runner).await? {
+            Some(native) => {
+                is_truncated = native.summary().damaged || native.summary().unreadable_lines > 0;
+                if !is_truncated || runner.is_some_and(BoundRunner::accepts_truncated) {
+                    return Ok(page(
+                        HistorySource::Native,
+                        paged(&native, HistorySource::Native, cursor, limit).await?,
+                    ));
                 }
-                None if summary.external => {
-                    return Err(Error::TranscriptUnavailable(summary.id.clone()));
-                }
-                None => {}
             }
-        }
-        match paged(&session, HistorySource::Runtime, cursor, limit).await? {
-            (turns, _) if is_truncated && turns.is_empty() => {
-                Err(Error::TranscriptIncomplete(summary.id.clone()))
+            None if summary.external => {
+                return Err(Error::TranscriptUnavailable(summary.id.clone()));
             }
-            found => Ok(page(HistorySource::Runtime, found)),
+            None => {}
         }
     }
+    match paged(&session, HistorySource::Runtime, cursor, limit).await? {
+        (turns, _) if is_truncated && turns.is_empty() => {
+            Err(Error::TranscriptIncomplete(summary.id.clone()))
+        }
+        found => Ok(page(HistorySource::Runtime, found)),
+    }
+}
 
-    /// The imported session of a thread, looking once more after the runner has discovered what it can.
-    async fn transcript(
-        &self,
-        agent: &str,
-        native_id: &str,
-        runner: Option<&dyn Runner>,
-    ) -> Result<Option<Session>> {
-        let Some(id) = Format::of(agent).map(|format| format.session_id(native_id)) else {
-            return Ok(None);
-        };
-        if let Some(runner) = runner
-            && self.size(id.as_str()).await? == 0
-        {
-            runner.discover(self).await;
-        }
-        if self.size(id.as_str()).await? == 0 {
-            Ok(None)
-        } else {
-            self.session(id.as_str()).await.map(Some)
-        }
+/// The imported session of a thread, looking once more after the runner has discovered what it can.
+async fn transcript(
+    reader: &Reader,
+    agent: &str,
+    native_id: &str,
+    runner: Option<&dyn BoundRunner>,
+) -> Result<Option<Session>> {
+    let Some(id) = Format::of(agent).map(|format| format.session_id(native_id)) else {
+        return Ok(None);
+    };
+    if let Some(runner) = runner
+        && reader.journal.size(id.as_str()).await? == 0
+    {
+        runner.discover().await;
+    }
+    if reader.journal.size(id.as_str()).await? == 0 {
+        Ok(None)
+    } else {
+        open::session_in(reader, id.as_str(), View::default()).await.map(Some)
     }
 }
 

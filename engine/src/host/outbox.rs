@@ -1,13 +1,15 @@
 //! Delivering a session's events elsewhere. The outbox is only a cursor: the log holds the events.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::time::Duration;
 
-use turnseal_core::{Address, Entry, SessionId};
+use turnseal_core::{Address, Entry, LogId, SessionId};
 use turnseal_log::Lock;
 
-use super::Subscription;
-use crate::{Error, Kv, Recorder, Result};
+use crate::integrity::secrets::subscription::Subscription;
+use crate::journal::key_log::KeyLog;
+use crate::journal::logs::Journal;
+use crate::{Error, Result};
 
 const CURSORS: &str = "/outbox";
 /// After a crash, at most this many events are delivered again.
@@ -31,31 +33,23 @@ impl Default for Retry {
 
 /// One consumer's place in one session. It delivers in order and at least once, across restarts.
 pub struct Outbox {
-    recorder: Recorder,
-    session: SessionId,
-    cursors: Kv,
+    log: LogId,
+    cursors: KeyLog,
     key: String,
     /// The first event that has not been delivered.
     next: Address,
     _lock: Lock,
 }
 
-impl Recorder {
-    /// The outbox of `consumer`, after waiting for any other holder of it.
-    pub async fn outbox(&self, session: &SessionId, consumer: &str) -> Result<Outbox> {
-        let (cursors, key) = (Kv::in_log(self, CURSORS), format!("{session}/{consumer}"));
-        let lock = self.wait_for_lock(&format!("outbox/{key}"), || ()).await?;
-        let next =
-            cursors.get(&key).await?.map(|entry| entry.value()).transpose()?.unwrap_or_default();
-        Ok(Outbox {
-            recorder: self.exact(),
-            session: session.clone(),
-            cursors,
-            key,
-            next,
-            _lock: lock,
-        })
-    }
+pub(crate) async fn outbox(
+    journal: &Journal,
+    session: &SessionId,
+    consumer: &str,
+) -> Result<Outbox> {
+    let (cursors, key) = (KeyLog::new(journal, CURSORS), format!("{session}/{consumer}"));
+    let lock = journal.wait_for_lock(&format!("outbox/{key}"), || ()).await?;
+    let next = cursors.get(&key).await?.map(|entry| entry.value()).transpose()?.unwrap_or_default();
+    Ok(Outbox { log: journal.log(session.as_str()), cursors, key, next, _lock: lock })
 }
 
 impl Outbox {
@@ -68,7 +62,7 @@ impl Outbox {
         mut deliver: impl AsyncFnMut(&Entry) -> Result<(), E>,
     ) -> Result<u64> {
         let (mut events, mut delivered) =
-            (Subscription::new(&self.recorder, &self.session, self.next), 0);
+            (Subscription::exact(&self.cursors.journal, self.log.clone(), self.next), 0);
         let mut drained = Ok(());
         while let Some(entry) = events.try_next().await? {
             if let Err(cause) =
@@ -91,7 +85,10 @@ impl Outbox {
 
     /// Waits until there is something to deliver.
     pub async fn ready(&self) -> Result<()> {
-        Subscription::new(&self.recorder, &self.session, self.next).next().await.map(drop)
+        Subscription::exact(&self.cursors.journal, self.log.clone(), self.next)
+            .next()
+            .await
+            .map(drop)
     }
 }
 

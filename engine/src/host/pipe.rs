@@ -2,23 +2,24 @@
 
 use std::sync::{Arc, Mutex};
 
+use tokio::sync::OwnedMutexGuard;
 use turnseal_core::{Event, RECORD_BYTES_MAX, Record, SessionId};
-use turnseal_log::{Append, Fence};
+use turnseal_log::{Append, Fence, Lock};
 use turnseal_projections::Lifecycle;
 
-use super::Slot;
-use super::lock::Held;
+use super::slots::Slot;
+use crate::journal::locks::Presence;
+use crate::journal::logs::{Journal, now, storable};
+use crate::journal::projector::Projector;
 use crate::parallel::locked;
-use crate::recorder::{now, storable};
-use crate::tracked::Projector;
-use crate::{Error, Recorder, Result};
+use crate::{Error, Result};
 
 /// A writer that is this far ahead of the disk waits for it.
 const PENDING_BYTES_MAX: usize = 1 << 20;
 
 /// It holds the session's lock, so that outlasts a dropped writer until its events are stored.
 pub(super) struct Pipe {
-    pub(super) recorder: Recorder,
+    pub(super) journal: Journal,
     pub(super) session: SessionId,
     pub(super) slot: Arc<Slot>,
     generation: u64,
@@ -48,15 +49,15 @@ impl Pending {
 
 impl Pipe {
     pub(super) fn new(
-        recorder: &Recorder,
+        journal: &Journal,
         session: &SessionId,
         slot: Arc<Slot>,
         generation: u64,
         held: Held,
     ) -> Arc<Self> {
-        let (recorder, session, fence) = (recorder.clone(), session.clone(), held.lock.fence());
+        let (journal, session, fence) = (journal.clone(), session.clone(), held.lock.fence());
         Arc::new(Self {
-            recorder,
+            journal,
             session,
             slot,
             generation,
@@ -105,7 +106,7 @@ impl Pipe {
         self.flush().await?;
         let mut lifecycle = self.slot.lifecycle.lock().await;
         loop {
-            lifecycle.catch_up(&self.recorder).await?;
+            lifecycle.catch_up(&self.journal).await?;
             let (at, events) = (now(), decide(&lifecycle.state).into_iter());
             let mut events =
                 events.map(|event| Ok((storable(at, &event)?, event))).collect::<Result<_>>()?;
@@ -137,7 +138,7 @@ impl Pipe {
         };
         let stored = async {
             while !self.try_append(&mut lifecycle, &mut events).await? {
-                lifecycle.catch_up(&self.recorder).await?;
+                lifecycle.catch_up(&self.journal).await?;
             }
             Ok(())
         };
@@ -163,10 +164,17 @@ impl Pipe {
             events.iter().map(|(record, _)| record.clone()).collect(),
         );
         append.fence = Some(self.fence.clone());
-        if self.recorder.write_at(lifecycle.size, append).await?.is_none() {
+        if self.journal.write_at(lifecycle.size, append).await?.is_none() {
             return Ok(false);
         }
         lifecycle.apply(events.drain(..).map(|(record, event)| (record.at, event)));
         Ok(true)
     }
+}
+
+/// The fields are released in this order, so that the next holder finds them all free.
+pub(super) struct Held {
+    pub(super) _presence: Presence,
+    pub(super) lock: Lock,
+    pub(super) _local: OwnedMutexGuard<()>,
 }

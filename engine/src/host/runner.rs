@@ -1,5 +1,6 @@
 //! Recording a turn that Codex or OpenCode runs.
 
+use std::fmt::Debug;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use turnseal_formats::runner::{
     FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadTurn, rollout_folders,
 };
 
-use super::ActiveTurn;
+use super::turn::ActiveTurn;
 use crate::Result;
 
 const CODEX: &str = "codex";

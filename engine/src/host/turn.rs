@@ -3,8 +3,8 @@
 use turnseal_core::{Decision, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome};
 use turnseal_projections::{Lifecycle, RouteChange, TurnStatus};
 
-use super::{Writer, news};
-use crate::recorder::now;
+use super::writer::Writer;
+use crate::journal::logs::now;
 use crate::{Error, Result};
 
 /// A running turn. One that is dropped without an end is recorded as interrupted when the next
@@ -59,7 +59,7 @@ impl ActiveTurn<'_> {
         announce(&request);
         let pipe = &self.writer.pipe;
         loop {
-            let appended = pipe.recorder.shared.appended.notified();
+            let appended = pipe.journal.news();
             let give_up = |session: &Lifecycle| {
                 let item = session.item(&request.id).filter(|item| item.status.is_open())?;
                 lapse(item).or_else(|| {
@@ -71,7 +71,7 @@ impl ActiveTurn<'_> {
                 |session: &Lifecycle| give_up(session).map(Event::from).into_iter().collect();
             let item = pipe.commit(decide, |session| session.item(&request.id).cloned()).await?;
             match item.ok_or_else(|| Error::NotPending(request.id.clone()))? {
-                item if item.status.is_open() => news(appended).await,
+                item if item.status.is_open() => appended.await,
                 item => return Ok(item),
             }
         }
@@ -82,17 +82,19 @@ impl ActiveTurn<'_> {
     /// The future does not borrow the turn, so that the work can go on recording.
     pub fn cancelled(&self) -> impl Future<Output = Result<()>> + Send + use<> {
         let pipe = &self.writer.pipe;
-        let (recorder, session) = (pipe.recorder.clone(), pipe.session.clone());
+        let (journal, slot) = (pipe.journal.clone(), pipe.slot.clone());
         async move {
             loop {
-                let appended = recorder.shared.appended.notified();
+                let appended = journal.news();
                 // In a task of its own: a future that is kept unpolled must not keep the state locked.
-                let (recorder, session) = (recorder.clone(), session.clone());
-                let look = tokio::spawn(async move { recorder.look(&session, is_cancelled).await });
+                let (journal, slot) = (journal.clone(), slot.clone());
+                let look = tokio::spawn(async move {
+                    slot.lifecycle.lock().await.catch_up(&journal).await.map(is_cancelled)
+                });
                 if look.await.map_err(|_| Error::Worker)?? {
                     return Ok(());
                 }
-                news(appended).await;
+                appended.await;
             }
         }
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use turnseal_core::{Event, Outcome, SessionId};
 use turnseal_projections::{Lifecycle, ResumePoint, Turn};
 
-use super::lock::Held;
-use super::pipe::Pipe;
-use super::{ActiveTurn, Slot};
-use crate::{Recorder, Result};
+use super::pipe::{Held, Pipe};
+use super::slots::Slot;
+use super::turn::ActiveTurn;
+use crate::Result;
+use crate::journal::logs::Journal;
 
 /// The one who may run a session's turns, from [`Recorder::lock`].
 ///
@@ -27,13 +28,13 @@ fn interruption(session: &Lifecycle) -> Option<Event> {
 
 impl Writer {
     pub(super) async fn open(
-        recorder: &Recorder,
+        journal: &Journal,
         session: &SessionId,
         slot: Arc<Slot>,
         held: Held,
     ) -> Result<Self> {
-        let generation = slot.lifecycle.lock().await.catch_up(recorder).await?.generation();
-        let pipe = Pipe::new(recorder, session, slot, generation, held);
+        let generation = slot.lifecycle.lock().await.catch_up(journal).await?.generation();
+        let pipe = Pipe::new(journal, session, slot, generation, held);
         let recovered =
             pipe.commit(|session| interruption(session).into_iter().collect(), |_| ()).await;
         recovered.inspect_err(|_| pipe.unlock()).map(|()| Self { pipe })
@@ -88,7 +89,7 @@ impl Writer {
     /// Makes every event durable, and frees the lock.
     pub async fn unlock(self) -> Result<()> {
         let flushed = self.pipe.flush().await;
-        let saved = self.pipe.slot.lifecycle.lock().await.save(&self.pipe.recorder).await;
+        let saved = self.pipe.slot.lifecycle.lock().await.save(&self.pipe.journal).await;
         self.pipe.unlock();
         flushed.and(saved)
     }

@@ -2,20 +2,22 @@
 //! [`Recorder::pull`](crate::Recorder::pull), the witness that a store becomes for those who push to
 //! it, and the tokens of a server. `docs/team.md` describes them in use.
 
-mod blocklist;
-mod peer;
-mod receive;
+mod local;
+pub(crate) mod peer;
+pub(crate) mod receive;
 #[cfg(feature = "remote")]
 mod remote;
-mod stand_ins;
-mod tokens;
-mod transfer;
-mod witness;
+pub(crate) mod tokens;
+pub(crate) mod transfer;
+pub(crate) mod witness;
 
-pub use self::peer::{Claim, Fetched, HeldLog, Inventory, Peer, SliceOutcome, Want};
+pub use self::peer::{
+    Claim, Fetched, HeldLog, Inventory, Peer, RefusedSession, SliceOutcome, Want,
+};
 #[cfg(feature = "remote")]
 pub use self::remote::Remote;
-pub(crate) use self::stand_ins::StandIns;
 pub use self::tokens::{Role, Token};
-pub use self::transfer::{PushOptions, RefusedSession, Transferred};
-pub use self::witness::{Offence, Pusher, Refusal, Witnessed};
+pub use self::transfer::{PushOptions, Transferred};
+pub use self::witness::{Pusher, Witnessed};
+pub use crate::recorder::team::Team;
+pub use crate::refusal::{Offence, Refusal};

@@ -1,26 +1,16 @@
 //! The four requests that one store makes of another, and how a store answers them.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::fmt::Debug;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tokio::task::JoinSet;
 use turnseal_core::{LogId, Origin, Seq};
-use turnseal_log::{
-    Checkpoint, Error as StoreError, Holding, LogSlice, Provenance, Prover, Receipt, holdings,
-};
+use turnseal_log::{Checkpoint, Error as StoreError, Holding, LogSlice, Receipt};
 
-use super::receive::carried;
-use super::{RefusedSession, StandIns};
-use crate::{Error, Recorder, Result, Rules};
+use crate::Result;
 
-/// A delivery is closed once it holds this much, or this many logs.
-const BATCH_BYTES: usize = 4 << 20;
 pub(super) const BATCH_LOGS: usize = 1024;
-/// How many logs are packed at once.
-const WINDOW: usize = 16;
 
 /// The other end of a push or a pull: a [`Recorder`], or a server.
 #[async_trait]
@@ -147,99 +137,20 @@ impl Fetched {
     }
 }
 
-/// A store's own logs, each with the proof that one checkpoint covers it.
-pub(super) type Proofs = HashMap<LogId, Provenance>;
-
-impl Recorder {
-    /// Packs the first wants. A log that cannot be read holds up no other.
-    pub(super) async fn pack(
-        &self,
-        wants: &[Want],
-        proofs: &Proofs,
-        stand_ins: &Arc<StandIns>,
-    ) -> Result<Fetched> {
-        let (mut fetched, mut bytes) = (Fetched::default(), 0);
-        for window in wants.chunks(WINDOW).take(BATCH_LOGS / WINDOW) {
-            let mut packing = JoinSet::new();
-            for Want { log, from } in window.iter().cloned() {
-                let (recorder, stand_ins) = (self.clone(), stand_ins.clone());
-                let proof = proofs.get(&log).cloned();
-                packing.spawn(async move {
-                    let slice =
-                        async { stand_ins.mask(recorder.slice(&log, from, proof).await?).await };
-                    (slice.await, log)
-                });
-            }
-            while let Some(packed) = packing.join_next().await {
-                match packed.map_err(|_| Error::Worker)? {
-                    (Ok(slice), _) => {
-                        bytes += slice.bytes();
-                        fetched.slices.push(slice);
-                    }
-                    (Err(error @ Error::Store(StoreError::Io { .. })), _) => return Err(error),
-                    (Err(error), log) => {
-                        fetched.failed.push(RefusedSession::new(&log, error.to_string()))
-                    }
-                }
-            }
-            if bytes >= BATCH_BYTES {
-                break;
-            }
-        }
-        Ok(fetched)
-    }
-
-    /// The receiver relies on this store to have checked the amendments that it passes on.
-    async fn slice(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<LogSlice> {
-        let slice = self.store.slice(log, from, proof).await?;
-        if self.unsigned_among(carried(&slice)).await?.is_empty() {
-            return Ok(slice);
-        }
-        let cause = "it has an erasure that the sender's key has neither signed nor accepted";
-        Err(StoreError::Invalid(format!("{}: {cause}", log.name)).into())
-    }
+/// A session that could not be sent, or was not taken.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RefusedSession {
+    /// The session.
+    pub session: String,
+    /// The store that made it.
+    pub origin: Origin,
+    /// Why, in words that name the session.
+    pub cause: String,
 }
 
-#[async_trait]
-impl Peer for Recorder {
-    async fn inventory(&self, of: Option<Origin>) -> Result<Inventory> {
-        let logs = holdings(&*self.store, of)
-            .await?
-            .into_iter()
-            .map(|(log, holding)| HeldLog { log, holding });
-        let witnessed = match of {
-            Some(origin) => self.witnessed_size(origin).await?,
-            None => 0,
-        };
-        Ok(Inventory { store: self.store.origin(), witnessed, logs: logs.collect() })
-    }
-
-    async fn witness(&self, claim: Claim) -> Result<Checkpoint> {
-        self.witness_for(None, claim).await
-    }
-
-    async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<SliceOutcome>> {
-        self.receive_from(None, slices, &Rules::builtin()).await
-    }
-
-    async fn fetch(&self, wants: &[Want]) -> Result<Fetched> {
-        // The other logs, which hold keys, tokens and cursors, never leave their store.
-        if let Some(want) =
-            wants.iter().find(|want| want.log.name.parse::<crate::SessionId>().is_err())
-        {
-            return Err(Error::NoSuchSession(want.log.name.clone()));
-        }
-        let own =
-            wants.iter().take(BATCH_LOGS).filter(|want| want.log.origin == self.store.origin());
-        let (own, mut proofs) = (Vec::from_iter(own), Proofs::new());
-        if !own.is_empty() {
-            let (checkpoint, ledger, key) = self.sign(false).await?;
-            let (prover, key) = (Prover::new(&ledger), key.verifying_key());
-            for inclusion in own.iter().filter_map(|want| prover.include(&want.log).ok()) {
-                proofs
-                    .insert(inclusion.log().clone(), Provenance::new(&checkpoint, &key, inclusion));
-            }
-        }
-        self.pack(wants, &proofs, &Arc::new(StandIns::EXACT)).await
+impl RefusedSession {
+    pub(super) fn new(log: &LogId, cause: String) -> Self {
+        Self { session: log.name.clone(), origin: log.origin, cause }
     }
 }

@@ -13,7 +13,7 @@ use ureq::Agent;
 use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::{Claim, Fetched, Inventory, Peer, SliceOutcome, Want};
+use super::peer::{Claim, Fetched, Inventory, Peer, SliceOutcome, Want};
 use crate::{Error, Result};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(15);

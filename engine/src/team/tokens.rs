@@ -1,13 +1,16 @@
 //! The tokens of a server. The store keeps only their hashes, so every server on it knows them, and
 //! no copy of it gives one away.
 
+use std::fmt::Debug;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use turnseal_core::Timestamp;
 use turnseal_log::Error as StoreError;
 
-use crate::recorder::now;
-use crate::{Error, Kv, Recorder, Result};
+use crate::journal::key_log::KeyLog;
+use crate::journal::logs::{Journal, now};
+use crate::{Error, Result};
 
 const LOG: &str = "/tokens";
 /// Lets a scanner of secrets tell one.
@@ -59,64 +62,52 @@ fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 
-impl Recorder {
-    /// Makes a token, and returns it with its secret, which cannot be had again.
-    pub async fn create_token(&self, name: &str, role: Role) -> Result<(Token, String)> {
-        if name.is_empty() || name.len() > NAME_BYTES_MAX || name.contains(char::is_control) {
-            let cause = format!("a token's name is 1 to {NAME_BYTES_MAX} bytes of printable text");
-            return Err(StoreError::Invalid(cause).into());
-        }
-        let mut random = [0; 32];
-        getrandom::fill(&mut random)
-            .map_err(|cause| StoreError::Invalid(format!("no random bytes: {cause}")))?;
-        let secret = format!("{PREFIX}{}", hex::encode(random));
-        let (hash, name) = (hash(&secret), name.to_owned());
-        let token = Token {
-            id: hash[..ID_CHARS].to_owned(),
-            name,
-            role,
-            created_at: now(),
-            revoked_at: None,
-        };
-        Kv::in_log(self, LOG).put(&hash, &token).await.map(|_| (token, secret))
+pub(crate) async fn create_token(
+    journal: &Journal,
+    name: &str,
+    role: Role,
+) -> Result<(Token, String)> {
+    if name.is_empty() || name.len() > NAME_BYTES_MAX || name.contains(char::is_control) {
+        let cause = format!("a token's name is 1 to {NAME_BYTES_MAX} bytes of printable text");
+        return Err(StoreError::Invalid(cause).into());
     }
+    let mut random = [0; 32];
+    getrandom::fill(&mut random)
+        .map_err(|cause| StoreError::Invalid(format!("no random bytes: {cause}")))?;
+    let secret = format!("{PREFIX}{}", hex::encode(random));
+    let (hash, name) = (hash(&secret), name.to_owned());
+    let token =
+        Token { id: hash[..ID_CHARS].to_owned(), name, role, created_at: now(), revoked_at: None };
+    KeyLog::new(journal, LOG).put(&hash, &token).await.map(|_| (token, secret))
+}
 
-    /// Every token, revoked ones too, oldest first.
-    pub async fn tokens(&self) -> Result<Vec<Token>> {
-        let entries = Kv::in_log(self, LOG).list("").await?;
-        let mut tokens =
-            entries.iter().map(|entry| entry.value()).collect::<Result<Vec<Token>>>()?;
-        tokens.sort_by_key(|token| token.created_at);
-        Ok(tokens)
-    }
+pub(crate) async fn tokens(journal: &Journal) -> Result<Vec<Token>> {
+    let entries = KeyLog::new(journal, LOG).list("").await?;
+    let mut tokens = entries.iter().map(|entry| entry.value()).collect::<Result<Vec<Token>>>()?;
+    tokens.sort_by_key(|token| token.created_at);
+    Ok(tokens)
+}
 
-    /// Revokes the token with this id, or all with this name, from the next request on at every server.
-    pub async fn revoke_tokens(&self, id_or_name: &str) -> Result<Vec<Token>> {
-        let (kv, mut revoked) = (Kv::in_log(self, LOG), Vec::new());
-        for entry in kv.list("").await? {
-            let mut token: Token = entry.value()?;
-            if [&token.id, &token.name].iter().any(|known| *known == id_or_name) {
-                token.revoked_at.get_or_insert_with(now);
-                kv.put(&entry.key, &token).await?;
-                revoked.push(token);
-            }
-        }
-        if revoked.is_empty() {
-            Err(Error::NoSuchToken(id_or_name.to_owned()))
-        } else {
-            Ok(revoked)
+pub(crate) async fn revoke_tokens(journal: &Journal, id_or_name: &str) -> Result<Vec<Token>> {
+    let (kv, mut revoked) = (KeyLog::new(journal, LOG), Vec::new());
+    for entry in kv.list("").await? {
+        let mut token: Token = entry.value()?;
+        if [&token.id, &token.name].iter().any(|known| *known == id_or_name) {
+            token.revoked_at.get_or_insert_with(now);
+            kv.put(&entry.key, &token).await?;
+            revoked.push(token);
         }
     }
+    if revoked.is_empty() { Err(Error::NoSuchToken(id_or_name.to_owned())) } else { Ok(revoked) }
+}
 
-    /// The token with this secret, unless it has been revoked.
-    pub async fn authenticate(&self, secret: &str) -> Result<Option<Token>> {
-        if !secret.starts_with(PREFIX) {
-            return Ok(None);
-        }
-        let entry = Kv::in_log(self, LOG).get(&hash(secret)).await?;
-        Ok(entry
-            .map(|entry| entry.value::<Token>())
-            .transpose()?
-            .filter(|token| token.revoked_at.is_none()))
+pub(crate) async fn authenticate(journal: &Journal, secret: &str) -> Result<Option<Token>> {
+    if !secret.starts_with(PREFIX) {
+        return Ok(None);
     }
+    let entry = KeyLog::new(journal, LOG).get(&hash(secret)).await?;
+    Ok(entry
+        .map(|entry| entry.value::<Token>())
+        .transpose()?
+        .filter(|token| token.revoked_at.is_none()))
 }

@@ -1,18 +1,30 @@
 //! Push and pull. Neither keeps any state: each asks what the other end has, and sends the rest.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use turnseal_core::{Amendment, Fate, LogId, Origin, Record, Seq};
+use serde::Serialize;
+use turnseal_core::{Amendment, Fate, LogId, Record, Seq};
 use turnseal_log::{
     Error as StoreError, Holding, LogSlice, Provenance, Prover, holdings, record_set,
 };
+use turnseal_secrets::Rules;
 
-use super::peer::{BATCH_LOGS, Proofs};
-use super::{Claim, Fetched, Inventory, Peer, SliceOutcome, StandIns, Want};
-use crate::{Filter, Recorder, Result, Rules};
+use super::local;
+use super::local::Proofs;
+use super::peer::{
+    BATCH_LOGS, Claim, Fetched, Inventory, Peer, RefusedSession, SliceOutcome, Want,
+};
+use crate::Result;
+use crate::integrity::Integrity;
+use crate::integrity::proof::checkpoint;
+use crate::integrity::stand_ins::StandIns;
+use crate::journal::logs::Journal;
+use crate::read::filter::Filter;
+use crate::read::reader::Reader;
+use crate::read::scope::scope;
 
 /// Two pushes at once could show a witness their checkpoints in the wrong order.
 const LOCK: &str = "push";
@@ -62,124 +74,87 @@ pub struct Transferred {
     pub checkpoint: Option<String>,
 }
 
-/// A session that could not be sent, or was not taken.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct RefusedSession {
-    /// The session.
-    pub session: String,
-    /// The store that made it.
-    pub origin: Origin,
-    /// Why, in words that name the session.
-    pub cause: String,
-}
-
-impl RefusedSession {
-    pub(super) fn new(log: &LogId, cause: String) -> Self {
-        Self { session: log.name.clone(), origin: log.origin, cause }
-    }
-}
-
 type Holdings = BTreeMap<LogId, Holding>;
 
-impl Recorder {
-    /// Sends `to` what it lacks of this store's sessions, after it has witnessed a new checkpoint.
-    ///
-    /// Secrets are masked by the built-in rules. See [`PushOptions`] for `projects` and `relay`. What
-    /// `to` has taken stays there if the push is cut off.
-    pub async fn push(
-        &self,
-        to: &dyn Peer,
-        projects: &[String],
-        relay: bool,
-    ) -> Result<Transferred> {
-        let options = PushOptions { projects: projects.to_vec(), relay, ..PushOptions::default() };
-        self.push_with(to, &options).await
+pub(crate) async fn push_with(
+    integrity: &Integrity,
+    to: &dyn Peer,
+    options: &PushOptions,
+) -> Result<Transferred> {
+    let PushOptions { projects, relay, mask } = options;
+    let (_lock, origin) =
+        (integrity.journal.wait_for_lock(LOCK, || ()).await?, integrity.journal.store.origin());
+    let mut ours = holdings(&*integrity.journal.store, (!*relay).then_some(origin)).await?;
+    let inventory = to.inventory(Some(origin)).await?;
+    let witnessed = inventory.witnessed;
+    let mut theirs = holdings_of(&integrity.journal, inventory)?;
+    for other in BTreeSet::from_iter(ours.keys().map(|log| log.origin).filter(|of| *of != origin)) {
+        theirs.extend(holdings_of(&integrity.journal, to.inventory(Some(other)).await?)?);
     }
-
-    /// Like [`Recorder::push`], with options.
-    pub async fn push_with(&self, to: &dyn Peer, options: &PushOptions) -> Result<Transferred> {
-        let PushOptions { projects, relay, mask } = options;
-        let (_lock, origin) = (self.wait_for_lock(LOCK, || ()).await?, self.store.origin());
-        let mut ours = holdings(&*self.store, (!*relay).then_some(origin)).await?;
-        let inventory = to.inventory(Some(origin)).await?;
-        let witnessed = inventory.witnessed;
-        let mut theirs = self.holdings_of(inventory)?;
-        for other in
-            BTreeSet::from_iter(ours.keys().map(|log| log.origin).filter(|of| *of != origin))
-        {
-            theirs.extend(self.holdings_of(to.inventory(Some(other)).await?)?);
-        }
-        if !projects.is_empty() {
-            let chosen = self.logs_of(projects).await?;
-            ours.retain(|log, _| chosen.contains(log) || theirs.contains_key(log));
-        }
-        let (mut wants, mut done) = compare(&ours, &theirs, mask.is_none());
-
-        let (checkpoint, ledger, key) = self.sign(false).await?;
-        let logs = Vec::from_iter(wants.iter().map(|want| want.log.clone()));
-        let stand_ins = Arc::new(StandIns::new(self, &logs, mask.as_ref(), &key).await?);
-        for want in std::mem::take(&mut wants) {
-            match stand_ins.must_wait(&want).await {
-                Ok(true) => done.waiting.push(want.log.name),
-                // Packing it reports any damage.
-                _ => wants.push_back(want),
-            }
-        }
-        let (prover, key) = (Prover::new(&ledger), key.verifying_key());
-        let proof = prover.prove_growth(witnessed).iter().map(ToString::to_string).collect();
-        let claim = Claim {
-            checkpoint: checkpoint.to_string(),
-            key: key.to_string(),
-            from: witnessed,
-            proof,
-        };
-        let checkpoint = to.witness(claim).await?;
-        let mut proofs = Proofs::new();
-        for Want { log, .. } in wants.iter().filter(|want| want.log.origin == origin) {
-            proofs.insert(log.clone(), Provenance::new(&checkpoint, &key, prover.include(log)?));
-        }
-        done.checkpoint = Some(checkpoint.to_string());
-        carry(wants, |batch| async { self.pack(&{ batch }, &proofs, &stand_ins).await }, to, done)
-            .await
+    if !projects.is_empty() {
+        let chosen = logs_of(&integrity.reader, projects).await?;
+        ours.retain(|log, _| chosen.contains(log) || theirs.contains_key(log));
     }
+    let (mut wants, mut done) = compare(&ours, &theirs, mask.is_none());
 
-    /// Takes what this store lacks of the sessions of `from`. Each keeps its origin and its proof.
-    ///
-    /// An origin's key is pinned when its first session arrives. This store's own sessions change
-    /// only if they are damaged here.
-    pub async fn pull(&self, from: &dyn Peer) -> Result<Transferred> {
-        let mut theirs = self.holdings_of(from.inventory(None).await?)?;
-        let (ours, held) = (holdings(&*self.store, None).await?, theirs.len());
-        theirs.retain(|log, theirs| {
-            log.origin != self.store.origin()
-                || ours.get(log).is_none_or(|ours| ours.size < theirs.size)
-        });
-        let (wants, mut done) = compare(&theirs, &ours, true);
-        done.unchanged += (held - theirs.len()) as u64;
-        carry(wants, |batch| async { from.fetch(&{ batch }).await }, self, done).await
-    }
-
-    fn holdings_of(&self, other: Inventory) -> Result<Holdings> {
-        if other.store == self.store.origin() {
-            return Err(
-                StoreError::Invalid("that is this store, or a copy of it".to_owned()).into()
-            );
+    let (checkpoint, ledger, key) = checkpoint::sign(&integrity.keyring, false).await?;
+    let logs = Vec::from_iter(wants.iter().map(|want| want.log.clone()));
+    let stand_ins = Arc::new(StandIns::new(integrity, &logs, mask.as_ref(), &key).await?);
+    for want in std::mem::take(&mut wants) {
+        match stand_ins.must_wait(&want.log, want.from).await {
+            Ok(true) => done.waiting.push(want.log.name),
+            // Packing it reports any damage.
+            _ => wants.push_back(want),
         }
-        Ok(other.logs.into_iter().map(|held| (held.log, held.holding)).collect())
     }
+    let (prover, key) = (Prover::new(&ledger), key.verifying_key());
+    let proof = prover.prove_growth(witnessed).iter().map(ToString::to_string).collect();
+    let claim =
+        Claim { checkpoint: checkpoint.to_string(), key: key.to_string(), from: witnessed, proof };
+    let checkpoint = to.witness(claim).await?;
+    let mut proofs = Proofs::new();
+    for Want { log, .. } in wants.iter().filter(|want| want.log.origin == origin) {
+        proofs.insert(log.clone(), Provenance::new(&checkpoint, &key, prover.include(log)?));
+    }
+    done.checkpoint = Some(checkpoint.to_string());
+    carry(
+        wants,
+        |batch| async { local::gather(integrity, &{ batch }, &proofs, &stand_ins).await },
+        to,
+        done,
+    )
+    .await
+}
 
-    async fn logs_of(&self, projects: &[String]) -> Result<HashSet<LogId>> {
-        let mut logs = HashSet::new();
-        for project in projects {
-            let scope =
-                self.scope(&Filter { project: Some(project.clone()), ..Filter::default() }).await?;
-            for session in &scope.sessions {
-                logs.insert(scope.catalog.log(&session.id)?.clone());
-            }
-        }
-        Ok(logs)
+pub(crate) async fn pull(integrity: &Integrity, from: &dyn Peer) -> Result<Transferred> {
+    let mut theirs = holdings_of(&integrity.journal, from.inventory(None).await?)?;
+    let (ours, held) = (holdings(&*integrity.journal.store, None).await?, theirs.len());
+    theirs.retain(|log, theirs| {
+        log.origin != integrity.journal.store.origin()
+            || ours.get(log).is_none_or(|ours| ours.size < theirs.size)
+    });
+    let (wants, mut done) = compare(&theirs, &ours, true);
+    done.unchanged += (held - theirs.len()) as u64;
+    carry(wants, |batch| async { from.fetch(&{ batch }).await }, integrity, done).await
+}
+
+fn holdings_of(journal: &Journal, other: Inventory) -> Result<Holdings> {
+    if other.store == journal.store.origin() {
+        return Err(StoreError::Invalid("that is this store, or a copy of it".to_owned()).into());
     }
+    Ok(other.logs.into_iter().map(|held| (held.log, held.holding)).collect())
+}
+
+async fn logs_of(reader: &Reader, projects: &[String]) -> Result<HashSet<LogId>> {
+    let mut logs = HashSet::new();
+    for project in projects {
+        let scope =
+            scope(reader, &Filter { project: Some(project.clone()), ..Filter::default() }).await?;
+        for session in &scope.sessions {
+            logs.insert(scope.catalog.log(&session.id)?.clone());
+        }
+    }
+    Ok(logs)
 }
 
 fn compare(

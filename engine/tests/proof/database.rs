@@ -44,7 +44,7 @@ async fn the_views_count_copied_history_once_whichever_copy_comes_first() {
     let usage = "select native_id, sum(usage.input_tokens), count(cost_usd)
         from turnseal.usage join turnseal.sessions using (session) group by 1 order by 1";
     push(&second, &hub).await;
-    assert_eq!(hub.open().refresh_views().await.unwrap(), 1);
+    assert_eq!(hub.open().team().refresh_views().await.unwrap(), 1);
     assert_eq!(hub.query(usage), [[FORK, "500", "2"]]);
 
     push(&first, &hub).await;
@@ -65,9 +65,9 @@ async fn the_views_count_copied_history_once_whichever_copy_comes_first() {
 
     first.import(&first.open(), ID, &work(ID, &[1, 2, 4])).await;
     push(&first, &hub).await;
-    assert_eq!(hub.open().refresh_views().await.unwrap(), 1);
+    assert_eq!(hub.open().team().refresh_views().await.unwrap(), 1);
     assert_eq!(hub.query(usage), [[ID, "700", "3"], [FORK, "300", "1"]]);
-    assert_eq!(hub.open().refresh_views().await.unwrap(), 0);
+    assert_eq!(hub.open().team().refresh_views().await.unwrap(), 0);
 
     hub.open().forget(&[ID], &order()).await.unwrap();
     assert_eq!(hub.query(usage), [[FORK, "500", "2"]]);
@@ -211,9 +211,9 @@ async fn the_views_show_no_secret_of_a_session_or_of_its_family() {
     info.parent = Some(id("parent"));
     recorder.create(&id("helper"), info).await.unwrap();
     run(&recorder, "helper", &format!("login {password}")).await;
-    recorder.refresh_views().await.unwrap();
+    recorder.team().refresh_views().await.unwrap();
     say(&recorder, "parent", &format!("DB_PASSWORD={password}")).await;
-    recorder.refresh_views().await.unwrap();
+    recorder.team().refresh_views().await.unwrap();
     let shown = |sql| site.query(sql).concat().concat();
     assert_eq!(
         shown("select command from turnseal.commands"),

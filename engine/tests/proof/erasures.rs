@@ -63,10 +63,10 @@ async fn an_unsigned_erasure_fails_and_stops_all_signing_until_it_is_accepted() 
         assert!(matches!(recorder.checkpoint_anew().await, Err(Error::Unsigned { .. })));
         assert!(recorder.bundle(&["a"], &site.path("out")).await.is_err());
         assert!(recorder.push(&Site::new().open(), &[], false).await.is_err());
-        let erasure = recorder.erasures().await.unwrap().remove(0);
+        let erasure = recorder.erasures().list().await.unwrap().remove(0);
         assert_eq!(erasure.state, ErasureState::Unsigned);
-        assert!(recorder.refuse_erasures(&[&erasure.id], &order()).await.is_err());
-        let prefix = recorder.accept_erasures(&[&erasure.id[..8]], &order()).await;
+        assert!(recorder.erasures().refuse(&[&erasure.id], &order()).await.is_err());
+        let prefix = recorder.erasures().accept(&[&erasure.id[..8]], &order()).await;
         assert!(matches!(prefix, Err(Error::NoSuchErasure(_))));
 
         accept_all(&recorder).await;
@@ -202,13 +202,13 @@ async fn a_team_keeps_its_copy_until_an_admin_accepts() {
         run(&laptop.open(), "a", "ls").await;
         assert_eq!(push(&laptop, &hub).await.kept, ["a"]);
         assert_eq!(push(&laptop, &hub).await.unchanged, 1);
-        let (team, request) = (hub.open(), hub.open().erasures().await.unwrap().remove(0));
+        let (team, request) = (hub.open(), hub.open().erasures().list().await.unwrap().remove(0));
         assert_eq!((request.state, &*request.by), (ErasureState::Requested, "auditor"));
-        let texts = team.erasure_texts(&request.id, &Rules::builtin()).await.unwrap();
+        let texts = team.erasures().texts(&request.id, &Rules::builtin()).await.unwrap();
         assert_eq!(texts, Vec::from_iter((!is_forget).then(|| (1, "push --force".to_owned()))));
 
-        team.refuse_erasures(&[&request.id], &order()).await.unwrap();
-        assert_eq!(team.erasures().await.unwrap()[0].state, ErasureState::Refused);
+        team.erasures().refuse(&[&request.id], &order()).await.unwrap();
+        assert_eq!(team.erasures().list().await.unwrap()[0].state, ErasureState::Refused);
         assert_eq!(commands(&team).await, [FORCE, "ls"]);
         assert_eq!(findings(&team, ERASED).await.len(), 0);
         assert_ok(team.verify_against(&before, None).await);
@@ -296,6 +296,7 @@ async fn each_erasure_of_a_record_is_a_request_with_its_own_reason() {
         laptop.open().redact(None, what, &order).await.unwrap();
     }
     push(&laptop, &hub).await;
-    let reasons = hub.open().erasures().await.unwrap().into_iter().filter_map(|one| one.reason);
+    let reasons =
+        hub.open().erasures().list().await.unwrap().into_iter().filter_map(|one| one.reason);
     assert_eq!(Vec::from_iter(reasons), ["hide", "rotated"]);
 }

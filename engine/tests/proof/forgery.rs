@@ -124,7 +124,7 @@ impl Party {
                 if std::mem::take(&mut self.is_usurped) {
                     self.owner().replace_key(&order()).await.unwrap();
                 }
-                let erasures = self.owner().erasures().await.unwrap();
+                let erasures = self.owner().erasures().list().await.unwrap();
                 accept_all(&self.owner()).await;
                 if erasures.iter().any(|erasure| erasure.state == ErasureState::Requested) {
                     let left = self.now_shown().await;

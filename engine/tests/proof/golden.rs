@@ -45,8 +45,8 @@ async fn each_golden_store_opens_whole_and_goes_on() {
         assert_eq!(summary("forgotten").await.status, SessionStatus::Forgotten);
         assert_eq!(summary("closed").await.status, SessionStatus::Closed);
         assert_eq!(recorder.kv().get("answer").await.unwrap().unwrap().json, "42");
-        assert_eq!(recorder.tokens().await.unwrap()[0].name, "laptop");
-        assert!(recorder.origins().await.unwrap()[0].checkpoint.is_some());
+        assert_eq!(recorder.team().tokens().await.unwrap()[0].name, "laptop");
+        assert!(recorder.team().origins().await.unwrap()[0].checkpoint.is_some());
 
         let erased = async || {
             let found = recorder.verify_against(&checkpoint, Some(&key(version))).await.unwrap();
@@ -71,7 +71,7 @@ async fn each_golden_store_opens_whole_and_goes_on() {
 async fn after_its_upgrade_a_store_of_format_1_takes_no_new_amendment_for_an_old_one() {
     let (site, _) = copy(1);
     let key = site.open().replace_key(&order()).await.unwrap();
-    let old = site.open().erasures().await.unwrap();
+    let old = site.open().erasures().list().await.unwrap();
     assert!(!old.is_empty() && old.iter().all(|one| one.state == ErasureState::Inherited));
     site.open_keyless().redact(Some("live"), literal("Hello"), &order()).await.unwrap();
     assert_eq!(site.open_keyless().verify_with(Some(&key)).await.unwrap().problems.len(), 1);
@@ -105,7 +105,7 @@ async fn a_later_erasure_fails_against_the_checkpoint_and_is_allowed_only_if_sig
 async fn the_golden_store_of_format_2_keeps_its_request_and_its_masks_in_transit() {
     let (site, _) = copy(2);
     let recorder = site.open();
-    let request = recorder.erasures().await.unwrap().remove(0);
+    let request = recorder.erasures().list().await.unwrap().remove(0);
     assert_eq!((request.state, &*request.session), (ErasureState::Requested, "kept"));
     assert_eq!(commands(&recorder).await.last().unwrap(), "make release");
     let secret = recorder.secrets(None, &Rules::builtin()).await.unwrap().rows.remove(0);

@@ -177,9 +177,9 @@ pub(crate) async fn findings(recorder: &Recorder, rule: &str) -> Vec<String> {
 
 /// Accepts every erasure that waits.
 pub(crate) async fn accept_all(recorder: &Recorder) {
-    let erasures = recorder.erasures().await.unwrap();
+    let erasures = recorder.erasures().list().await.unwrap();
     let ids = Vec::from_iter(erasures.iter().map(|erasure| erasure.id.as_str()));
-    recorder.accept_erasures(&ids, &Order::by("admin")).await.unwrap();
+    recorder.erasures().accept(&ids, &Order::by("admin")).await.unwrap();
 }
 
 /// Copies a folder with all that is in it.

@@ -180,20 +180,20 @@ async fn a_laptop_that_rewrites_its_history_under_its_own_key_is_refused() {
         assert_eq!(texts(&hub.open(), "a").await, ["hello", "rm -rf"]);
         assert_eq!(push(&laptop, &hub).await.unchanged, 1);
 
-        let known = hub.open().origins().await.unwrap().remove(0);
+        let known = hub.open().team().origins().await.unwrap().remove(0);
         let offences = Vec::from_iter(known.refusals.iter().map(|refusal| refusal.offence));
         assert_eq!(offences, [Offence::Shrunk, Offence::Forked, Offence::OtherKey]);
         let witnessed = known.checkpoint.unwrap().parse().unwrap();
         assert!(!forger.open().verify_against(&witnessed, None).await.unwrap().ok);
 
         // Even once the origin may begin anew, what is there stays.
-        hub.open().reset_origin(known.origin).await.unwrap();
+        hub.open().team().reset_origin(known.origin).await.unwrap();
         say(&forger.open(), "b", "new").await;
         let after = push(&forger, &hub).await;
         assert_eq!((after.sessions, &*after.refused[0].session), (1, "a"));
         assert_eq!(texts(&hub.open(), "a").await, ["hello", "rm -rf"]);
         assert_eq!(
-            hub.open().origins().await.unwrap()[0].refusals[0].session.as_deref(),
+            hub.open().team().origins().await.unwrap()[0].refusals[0].session.as_deref(),
             Some("a")
         );
     }
@@ -212,8 +212,13 @@ async fn a_pusher_delivers_nothing_under_a_checkpoint_that_was_not_witnessed() {
         let store =
             turnseal::store::local(relay.path("store"), turnseal::store::IfAbsent::Fail).unwrap();
         let slice = store.slice(&log, 1, None).await.unwrap();
-        let outcomes =
-            hub.open().receive_from(pusher, vec![slice.clone()], &Rules::builtin()).await.unwrap();
+        let outcomes = hub
+            .open()
+            .team()
+            .team()
+            .receive_from(pusher, vec![slice.clone()], &Rules::builtin())
+            .await
+            .unwrap();
         assert!(
             matches!(&outcomes[..], [SliceOutcome::Refused(cause)] if cause.contains("not witnessed"))
         );

@@ -113,6 +113,6 @@ async fn a_bdk_store_keeps_its_keys_and_versions() {
     kv.import_bdk(&shared("spec/bdk-store/kv")).await.unwrap();
     for row in expected["keys"].as_array().unwrap() {
         let entry = kv.get(row["key"].as_str().unwrap()).await.unwrap().unwrap();
-        assert_eq!(entry.bdk_version(), row["version"]);
+        assert_eq!(turnseal::bdk::version(&entry), row["version"]);
     }
 }

@@ -64,8 +64,7 @@ async fn step(kv: &Kv, step: &Value) -> Value {
     let (key, op) = (text(&step["key"]), text(&step["op"]));
     let value: Value = serde_json::from_str(text(&step["json"])).unwrap_or_default();
     let eval_key = |run: &Value| bdk::eval_run_key(text(&step["agent"]), text(run)).unwrap();
-    let versioned =
-        |entry: KvEntry| json!({"json": compact(&entry), "version": entry.bdk_version()});
+    let versioned = |entry: KvEntry| json!({"json": compact(&entry), "version": turnseal::bdk::version(&entry)});
     let current = kv.get(key).await.unwrap();
     let written = match op {
         "put" => return kv.put(key, &value).await.map(|_| Value::Null).unwrap(),
@@ -104,12 +103,14 @@ async fn step(kv: &Kv, step: &Value) -> Value {
         }
         "putIfAbsent" => kv.put_if_absent(key, &value).await,
         _ => {
-            let named = current.filter(|entry| step["version"] == entry.bdk_version());
+            let named = current.filter(|entry| step["version"] == turnseal::bdk::version(entry));
             kv.put_if_version(key, named.map_or(u64::MAX, |entry| entry.version), &value).await
         }
     };
     match written.unwrap() {
-        Ok(_) => json!({"ok": true, "version": kv.get(key).await.unwrap().unwrap().bdk_version()}),
+        Ok(_) => {
+            json!({"ok": true, "version": turnseal::bdk::version(&kv.get(key).await.unwrap().unwrap())})
+        }
         Err(mismatch) => json!({"ok": false, "current": mismatch.current.map(versioned)}),
     }
 }

@@ -76,8 +76,11 @@ pub(crate) async fn external_resume(input: &Value) -> Value {
                 .map(|_| Value::Null)
                 .unwrap(),
             "delivery" => json!(
-                format!("{:?}", recorder.session(id).await.unwrap().summary().delivery())
-                    .to_uppercase()
+                format!(
+                    "{:?}",
+                    turnseal::runner::Delivery::of(recorder.session(id).await.unwrap().summary())
+                )
+                .to_uppercase()
             ),
             "failure" => match recorder.resume_state(&id.parse().unwrap()).await.unwrap() {
                 Some(ResumeState::Failed(failure)) => {

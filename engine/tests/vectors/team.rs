@@ -48,7 +48,7 @@ async fn the_corpus_is_the_same_after_a_push_and_a_pull() {
     for folder in folders.into_iter().filter(|folder| folder.is_dir()).rev() {
         laptop.import(&[folder], Default::default()).await.unwrap();
         assert_eq!(laptop.push(&hub, &[], true).await.unwrap().refused, []);
-        hub.refresh_views().await.unwrap();
+        hub.team().refresh_views().await.unwrap();
     }
     let copy = Recorder::open(folder.path().join("copy")).unwrap();
     assert_eq!(copy.pull(&hub).await.unwrap().refused, []);

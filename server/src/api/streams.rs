@@ -45,8 +45,10 @@ pub(super) async fn session(
     let invalid = || Code::Invalid.with(format_args!("{RESUME_HEADER} is no id of this stream"));
     let after = last.map(|id| address(&id).ok_or_else(invalid)).transpose()?;
     let session = app.session(&about.session, None).await?;
-    let (id, events) =
-        (&session.summary().id, session.subscribe(after.map_or(about.own.from, |after| after.seq)));
+    let (id, events) = (
+        &session.summary().id,
+        app.recorder.subscribe_to(&session, after.map_or(about.own.from, |after| after.seq)),
+    );
     let follower = Follower { events, bell: app.hub.bell(id), after };
     Ok(respond(stream::unfold(Some(follower), async |follower| {
         let mut follower = follower?;

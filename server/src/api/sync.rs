@@ -89,7 +89,7 @@ async fn parse<T: DeserializeOwned>(body: Body) -> Result<T> {
 }
 
 pub(super) async fn origins(app: &App, _: params::None) -> Result<Origins> {
-    Ok(Origins { origins: app.recorder.origins().await? })
+    Ok(Origins { origins: app.recorder.team().origins().await? })
 }
 
 pub(super) async fn inventory(
@@ -99,14 +99,14 @@ pub(super) async fn inventory(
 ) -> Result<Inventory> {
     if caller.role == Role::Push {
         let unnamed = || Code::Forbidden.with("a token with the role push may not pull");
-        app.recorder.check_owner(caller.pusher(), origin.ok_or_else(unnamed)?).await?;
+        app.recorder.team().check_owner(caller.pusher(), origin.ok_or_else(unnamed)?).await?;
     }
     Ok(app.recorder.inventory(origin).await?)
 }
 
 pub(super) async fn witness(app: Arc<App>, caller: Caller, body: Body) -> Result<Countersigned> {
     let witnessed =
-        app.recorder.witness_for(Some(caller.pusher()), parse::<Claim>(body).await?).await;
+        app.recorder.team().witness_for(Some(caller.pusher()), parse::<Claim>(body).await?).await;
     if let Err(Error::Refused(refusal)) = &witnessed {
         app.metrics.refusals.inc();
         tracing::warn!(origin = %refusal.origin, token = caller.name, cause = refusal.cause(), "refused a history");
@@ -127,8 +127,12 @@ pub(super) async fn slices(app: Arc<App>, caller: Caller, body: Body) -> Result<
         .acquire()
         .await;
     let slices = LogSlice::decode(read(body, LogSlice::BYTES_MAX).await?).map_err(Error::from)?;
-    let outcomes =
-        app.recorder.receive_from(Some(caller.pusher()), slices, &app.settings.secrets).await?;
+    let outcomes = app
+        .recorder
+        .team()
+        .team()
+        .receive_from(Some(caller.pusher()), slices, &app.settings.secrets)
+        .await?;
     app.metrics.bytes.inc_by(size.into());
     for outcome in &outcomes {
         match outcome {

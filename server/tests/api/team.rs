@@ -52,7 +52,7 @@ const ROUTES: [(&str, &str); 36] = [
 
 impl Served {
     fn token(&self, name: &str, role: Role) -> String {
-        self.runtime.block_on(self.recorder().create_token(name, role)).unwrap().1
+        self.runtime.block_on(self.recorder().team().create_token(name, role)).unwrap().1
     }
 
     fn ask(&self, token: &str, path: &str, body: &str) -> ureq::http::Response<ureq::Body> {
@@ -92,7 +92,7 @@ fn every_route_answers_its_roles_and_no_other() {
     let served = Served::new();
     served.append("s", turn("hello"));
     let revoked = served.token("gone", Role::Admin);
-    served.runtime.block_on(served.recorder().revoke_tokens("gone")).unwrap();
+    served.runtime.block_on(served.recorder().team().revoke_tokens("gone")).unwrap();
     let roles = [("p", Role::Push), ("r", Role::Read), ("u", Role::Usage), ("", Role::Admin)];
     let callers = roles.map(|(mark, role)| (mark, served.token("someone", role), 403));
     let strangers = [String::new(), revoked, format!("turnseal_{}", "0".repeat(64))]
@@ -148,12 +148,12 @@ fn a_push_token_reaches_its_own_origins_alone() {
         }
         assert_eq!(laptop.push(&renewed, &[], false).await.unwrap().records, 1);
         let origin = laptop.inventory(None).await.unwrap().store;
-        served.recorder().give_origin(origin, "other").await.unwrap();
+        served.recorder().team().give_origin(origin, "other").await.unwrap();
         assert!(
             laptop.push(&other, &[], false).await.is_ok()
                 && laptop.push(&first, &[], false).await.is_err()
         );
-        served.recorder().give_origin(origin, "one").await.unwrap();
+        served.recorder().team().give_origin(origin, "one").await.unwrap();
         assert_eq!(runner.pull(&reader).await.unwrap().records, 2);
     });
     assert_eq!(served.get("/api/origins")["origins"][0]["owner"], "one");
@@ -173,7 +173,7 @@ fn a_push_token_reaches_its_own_origins_alone() {
 fn a_stream_ends_when_its_token_is_revoked() {
     let served = Served::new();
     let mut stream = served.ask(&served.token("reader", Role::Read), "/api/changes", "");
-    served.runtime.block_on(served.recorder().revoke_tokens("reader")).unwrap();
+    served.runtime.block_on(served.recorder().team().revoke_tokens("reader")).unwrap();
     assert!(stream.body_mut().read_to_string().unwrap().starts_with("event: reset"));
 }
 

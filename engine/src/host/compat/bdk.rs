@@ -1,0 +1,183 @@
+//! Import from and export to a store of `@cursor/bdk`.
+
+use std::fmt::Debug;
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use turnseal_core::{Event, RECORD_BYTES_MAX, js};
+use turnseal_formats::bdk::{EVAL_RUNS, compact_json, file_of_key, key_of_file};
+use turnseal_log::Append;
+use walkdir::WalkDir;
+
+use crate::host::kv::Kv;
+use crate::journal::key_log::{KV_LOG, KvEntry};
+use crate::journal::logs::{now, storable};
+use crate::{Error, Result};
+
+const BATCH_BYTES: usize = 1 << 20;
+
+/// What an import or export did.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct KvTransfer {
+    /// The keys written or removed.
+    pub changed: u64,
+    /// The keys that already had their value.
+    pub unchanged: u64,
+    /// The files or keys that were left out or are corrupt, each with the cause.
+    pub problems: Vec<(String, String)>,
+}
+
+/// The text that bdk stores for a value.
+fn bdk_text(entry: &KvEntry) -> String {
+    let rewritten =
+        entry.value().ok().filter(|_| !entry.verbatim).map(|value| compact_json(&value));
+    rewritten.unwrap_or_else(|| entry.json.clone())
+}
+
+/// The version that bdk gives a value: a hash of its text.
+pub fn version(entry: &KvEntry) -> String {
+    js::digest(&bdk_text(entry))
+}
+
+impl Kv {
+    /// Takes in the keys and eval runs of the bdk store in `folder`, each with its text as it is.
+    /// A bad file costs no other.
+    pub async fn import_bdk(&self, folder: &Path) -> Result<KvTransfer> {
+        let root = folder.to_owned();
+        let (files, problems) = blocking(move || find(&root)).await?;
+        let (mut transfer, mut records, mut bytes) =
+            (KvTransfer { problems, ..KvTransfer::default() }, Vec::new(), 0);
+        for (key, path) in files {
+            let place = path.display().to_string();
+            let json = match blocking(move || Ok(read(&path))).await? {
+                Ok(json) => json,
+                Err(cause) => {
+                    transfer.problems.extend(
+                        (cause.kind() != ErrorKind::NotFound).then(|| (place, cause.to_string())),
+                    );
+                    continue;
+                }
+            };
+            if let Err(cause) = serde_json::from_str::<serde::de::IgnoredAny>(&json) {
+                transfer.problems.push((place, format!("kept as it is, but not JSON: {cause}")));
+            }
+            if self.keys.get(&key).await?.is_some_and(|entry| bdk_text(&entry) == json) {
+                transfer.unchanged += 1;
+                continue;
+            }
+            (transfer.changed, bytes) = (transfer.changed + 1, bytes + json.len() + key.len());
+            records.push(storable(
+                now(),
+                &Event::KeyWritten { key, json: Some(json), verbatim: true },
+            )?);
+            if bytes > BATCH_BYTES {
+                self.keys.journal.write(Append::new(KV_LOG, std::mem::take(&mut records))).await?;
+                bytes = 0;
+            }
+        }
+        self.keys.journal.write(Append::new(KV_LOG, records)).await.map(|_| transfer)
+    }
+
+    /// Writes every key into the bdk store in `folder`, and removes the files of deleted keys.
+    /// Each file is synced and then renamed into place. Other files are left alone.
+    pub async fn export_bdk(&self, folder: &Path) -> Result<KvTransfer> {
+        let text = |key: &str, written: &turnseal_projections::Written| {
+            KvEntry::new(key, written).map(|entry| bdk_text(&entry))
+        };
+        let keys: Vec<_> = self
+            .keys
+            .read(|keys| {
+                keys.starting_with("")
+                    .map(|(key, written)| (key.clone(), text(key, written)))
+                    .collect()
+            })
+            .await?;
+        let folder = folder.to_owned();
+        blocking(move || {
+            let mut transfer = KvTransfer::default();
+            for (key, text) in keys {
+                match file_of_key(&key).map(|parts| folder.join(parts.iter().collect::<PathBuf>()))
+                {
+                    Ok(path) if update(&path, text.as_deref()).map_err(Error::file(&path))? => {
+                        transfer.changed += 1
+                    }
+                    Ok(_) => transfer.unchanged += u64::from(text.is_some()),
+                    Err(cause) => transfer.problems.extend(text.map(|_| (key, cause.to_string()))),
+                }
+            }
+            Ok(transfer)
+        })
+        .await
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Error::Worker)?
+}
+
+type Found = (Vec<(String, PathBuf)>, Vec<(String, String)>);
+
+/// Each key with its file, and the `.json` files whose names are no key's.
+fn find(folder: &Path) -> Result<Found> {
+    let (mut files, mut problems) = (Vec::new(), Vec::new());
+    fs::read_dir(folder).map_err(Error::file(folder))?;
+    let walk = WalkDir::new(folder).min_depth(1).max_depth(3).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| {
+        entry.depth() > 1 || !entry.file_type().is_dir() || entry.file_name() == EVAL_RUNS
+    }) {
+        let entry = entry.map_err(|error| Error::file(folder)(error.into()))?;
+        let name = entry
+            .path()
+            .strip_prefix(folder)
+            .unwrap_or(entry.path())
+            .to_string_lossy()
+            .into_owned();
+        if entry.file_type().is_file() && name.ends_with(".json") {
+            match key_of_file(&name.split(std::path::MAIN_SEPARATOR).collect::<Vec<_>>()) {
+                Some(key) => files.push((key, entry.into_path())),
+                None => problems.push((
+                    entry.path().display().to_string(),
+                    "its name encodes no key".to_owned(),
+                )),
+            }
+        }
+    }
+    Ok((files, problems))
+}
+
+/// Half of a record's limit leaves room for the escapes that storing adds.
+fn read(path: &Path) -> io::Result<String> {
+    if fs::metadata(path)?.len() > RECORD_BYTES_MAX as u64 / 2 {
+        return Err(io::Error::other(format!(
+            "larger than the limit of {} MiB",
+            RECORD_BYTES_MAX >> 21
+        )));
+    }
+    fs::read_to_string(path)
+}
+
+/// Makes the file hold `text`, or not exist. Returns whether that changed anything.
+fn update(path: &Path, text: Option<&str>) -> io::Result<bool> {
+    let folder = path.parent().unwrap_or(path);
+    match text {
+        None if !path.exists() => return Ok(false),
+        None => fs::remove_file(path)?,
+        Some(text) if fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes()) => {
+            return Ok(false);
+        }
+        Some(text) => {
+            fs::create_dir_all(folder)?;
+            let mut file = tempfile::Builder::new().prefix(".tmp-").tempfile_in(folder)?;
+            file.write_all(text.as_bytes())?;
+            file.as_file().sync_data()?;
+            file.persist(path)?;
+        }
+    }
+    turnseal_platform::sync_folder(folder)?;
+    Ok(true)
+}

@@ -1,0 +1,48 @@
+//! What this process keeps in memory about each session that it runs or steers.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
+
+use turnseal_core::SessionId;
+use turnseal_projections::{Lifecycle, Pager};
+
+use crate::journal::projector::{LIFECYCLE, Projector};
+use crate::parallel::locked;
+
+const IDLE_SLOTS_MAX: usize = 1024;
+
+/// What this process keeps in memory about the sessions that it has used.
+#[derive(Default)]
+pub(crate) struct Slots(Mutex<HashMap<SessionId, Arc<Slot>>>);
+
+pub(crate) struct Slot {
+    /// tokio's mutex serves waiters in order of arrival, and passes over one that is cancelled.
+    pub(super) lock: Arc<tokio::sync::Mutex<()>>,
+    pub(super) waiters: AtomicUsize,
+    pub(super) lifecycle: tokio::sync::Mutex<Projector<Lifecycle>>,
+    pub(super) pager: tokio::sync::Mutex<Projector<Pager>>,
+}
+
+impl Slots {
+    pub(crate) fn get(&self, session: &SessionId) -> Arc<Slot> {
+        let mut slots = locked(&self.0);
+        if slots.len() >= IDLE_SLOTS_MAX && !slots.contains_key(session) {
+            slots.retain(|_, slot| Arc::strong_count(slot) > 1);
+        }
+        let new = || {
+            let lifecycle = Projector::new(session.as_str(), LIFECYCLE).into();
+            let pager = Projector::new(session.as_str(), "pager").into();
+            Arc::new(Slot { lock: Arc::default(), waiters: AtomicUsize::new(0), lifecycle, pager })
+        };
+        slots.entry(session.clone()).or_insert_with(new).clone()
+    }
+
+    /// Forgets a session, unless it is in use.
+    pub(crate) fn forget(&self, session: &SessionId) {
+        let mut slots = locked(&self.0);
+        if slots.get(session).is_some_and(|slot| Arc::strong_count(slot) == 1) {
+            slots.remove(session);
+        }
+    }
+}

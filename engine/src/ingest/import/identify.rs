@@ -1,0 +1,163 @@
+//! Telling which session a file belongs to.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Read};
+use std::path::Path;
+
+use turnseal_core::{RECORD_BYTES_MAX, Seq, SessionId, SourceRole};
+use turnseal_formats::opencode::is_journal;
+use turnseal_formats::{Format, Identity, Index, Probe, Verdict};
+
+use super::files::Candidate;
+use super::reader::{FileReader, check_expansion};
+use super::report::Finding;
+use super::session::File;
+use super::streams::{split, split_index};
+use crate::Result;
+use crate::journal::logs::Journal;
+use crate::read::model::{Extent, Overview};
+use crate::read::session::native::{Comparison, NativeBytes};
+
+const PROBE_BYTES: u64 = 16 << 10;
+
+/// What was last imported from a path.
+pub(super) struct Known {
+    identity: Identity,
+    extent: Extent,
+}
+
+impl Known {
+    pub(super) fn index(stored: &BTreeMap<SessionId, (Seq, Overview)>) -> HashMap<String, Self> {
+        let tracks =
+            stored.iter().flat_map(|(id, (_, o))| o.tracks.iter().map(move |s| (id, &s.extent)));
+        let mut known: Vec<_> =
+            tracks.filter_map(|(session, extent)| Self::new(session, extent)).collect();
+        known.sort_by_key(|(_, known)| known.extent.appended_at);
+        known.into_iter().collect()
+    }
+
+    fn new(session: &SessionId, extent: &Extent) -> Option<(String, Self)> {
+        // A journal is no copy of its file, which must not be taken whole whatever becomes of it.
+        let source = extent
+            .source
+            .clone()
+            .filter(|source| !is_journal(source) && source.role != SourceRole::Stream)?;
+        let identity = Identity {
+            agent: source.agent,
+            format: extent.format,
+            session: session.clone(),
+            native_id: source.native_id,
+            parent: source.parent,
+            role: source.role,
+            key: source.key,
+        };
+        Some((source.path, Self { identity, extent: extent.clone() }))
+    }
+
+    async fn is_continued_by(&self, journal: &Journal, file: &Candidate) -> bool {
+        let Ok(mut reader) = FileReader::open(file, self.identity.role) else { return false };
+        let stored = NativeBytes::new(journal.records(&self.identity.session), &self.extent);
+        self.extent.native_bytes > 0
+            && matches!(stored.compare(&mut reader).await, Ok(Ok(Comparison::Covers)))
+    }
+}
+
+/// The file's identity, or each part's; or what to say about it, which is nothing for a file that is no session's.
+///
+/// A file stays with the session that it was imported into, unless it now holds another: so one
+/// that has grown is not split in two, and one that was emptied or garbled counts as rewritten.
+pub(super) async fn identify(
+    journal: &Journal,
+    file: &Candidate,
+    known: Option<&Known>,
+) -> Result<Vec<File>, Option<Finding>> {
+    let whole = |identity| {
+        let annex = annex(file, &identity);
+        Ok([(file.clone(), identity)].into_iter().chain(annex).collect())
+    };
+    if let Some(identity) = side_file(file) {
+        return whole(identity);
+    }
+    let failed = |cause: String| Some(Finding::Failed { cause });
+    if let Some(index) = Index::at(&file.name) {
+        return split_index(file, index).map_err(|cause| failed(cause.to_string()));
+    }
+    let is_expected = file.is_named || Format::is_session_name(&file.name);
+    let verdict =
+        probe(file, is_expected || known.is_some()).map_err(|cause| failed(cause.to_string()))?;
+    match (verdict, known) {
+        (Verdict::Found(found), Some(known))
+            if found.session != known.identity.session
+                && !known.is_continued_by(journal, file).await =>
+        {
+            whole(found)
+        }
+        (Verdict::Stream, _) => match split(file).map_err(|cause| failed(cause.to_string()))? {
+            parts if parts.is_empty() => Err(Some(Finding::Waiting)),
+            parts => Ok(parts),
+        },
+        (_, Some(known)) => whole(known.identity.clone()),
+        (Verdict::Found(found), None) => whole(found),
+        (Verdict::Empty, None) => Err(None),
+        _ if !is_expected => Err(None),
+        (Verdict::Unfinished, None) => Err(Some(Finding::Waiting)),
+        (Verdict::LineTooLong, None) => Err(failed(format!(
+            "a line is longer than the limit of {} MiB",
+            RECORD_BYTES_MAX >> 20
+        ))),
+        (Verdict::Foreign(cause), None) if file.is_named => {
+            Err(failed(format!("not a session: {cause}")))
+        }
+        (Verdict::Foreign(cause), None) => Err(Some(Finding::Skipped { cause })),
+    }
+}
+
+fn annex(file: &Candidate, identity: &Identity) -> Option<File> {
+    let read = |path: &str| {
+        let (file, mut start) = (Candidate::at(Path::new(path))?, Vec::new());
+        let reader = FileReader::open(&file, SourceRole::Transcript).ok()?;
+        reader.take(PROBE_BYTES).read_to_end(&mut start).ok().map(|_| start)
+    };
+    let (path, identity) = Format::annex(&file.name, identity, &read)?;
+    let mut annex = Candidate::at(Path::new(&path))?;
+    // Its own time says nothing about this session.
+    annex.modified_at = file.modified_at;
+    Some((annex, identity))
+}
+
+/// A side file is taken unread, so a link must not lead out of the session's folder to it.
+fn side_file(file: &Candidate) -> Option<Identity> {
+    let identity = Format::side_file(&file.name)?;
+    let target = Format::side_file(&file.path.canonicalize().ok()?.to_string_lossy())?;
+    (target == identity).then_some(identity)
+}
+
+fn probe(file: &Candidate, is_expected: bool) -> io::Result<Verdict> {
+    let mut reader = FileReader::open(file, SourceRole::Transcript)?;
+    let (mut probe, mut bytes) = (Probe::new(&file.name), Vec::new());
+    for round in 0_u64.. {
+        bytes.clear();
+        let read = reader.by_ref().take(PROBE_BYTES).read_to_end(&mut bytes);
+        // Among other files, only one that opens like JSON is worth reading on.
+        if round == 0 && !is_expected && !bytes.iter().take(8).any(|byte| *byte == b'{') {
+            return Ok(Verdict::Empty);
+        }
+        if round == 0 {
+            check_expansion(file)?;
+        }
+        if let Some(verdict) = probe.push(&bytes) {
+            return Ok(verdict);
+        }
+        match read {
+            Ok(0) => break,
+            Ok(_) => {}
+            // What came before the fault is still worth having; reading it will report the fault.
+            Err(cause) => {
+                return Some(probe.finish())
+                    .filter(|v| matches!(v, Verdict::Found(_)))
+                    .ok_or(cause);
+            }
+        }
+    }
+    Ok(probe.finish())
+}

@@ -1,0 +1,35 @@
+//! Recording agents as they run: their streams, their hooks and their files; and following along.
+
+pub(crate) mod git;
+pub(crate) mod inbox;
+mod notices;
+pub(crate) mod recording;
+pub(crate) mod tail;
+pub(crate) mod watch;
+
+use turnseal_core::{Record, Timestamp, TrackId};
+use turnseal_formats::Identity;
+
+/// The most payload that a live writer puts in one append.
+const BATCH_BYTES_MAX: usize = 32 << 20;
+const BATCH_RECORDS_MAX: usize = 100_000;
+
+/// The record that opens a live track. `origin` stands where a file's path would.
+fn opening(identity: &Identity, track: TrackId, origin: &str, at: Timestamp) -> Record {
+    Record::source(at, identity.format, track, &identity.source(origin, at))
+}
+
+/// Cuts records into appends.
+fn batches(records: Vec<Record>) -> impl Iterator<Item = Vec<Record>> {
+    let mut records = records.into_iter().peekable();
+    std::iter::from_fn(move || {
+        let (mut batch, mut bytes) = (vec![records.next()?], 0);
+        while let Some(record) = records.next_if(|next| {
+            bytes += next.payload.len();
+            bytes <= BATCH_BYTES_MAX && batch.len() < BATCH_RECORDS_MAX
+        }) {
+            batch.push(record);
+        }
+        Some(batch)
+    })
+}

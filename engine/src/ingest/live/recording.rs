@@ -1,0 +1,303 @@
+//! Taking down an agent's stream as it passes.
+//!
+//! Each session of the stream gains one track. The agent's lines are stored as they came, with the
+//! time at which they came; its client's lines and the run's start and end stand between them.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use turnseal_core::{
+    Detail, Event, Item, RECORD_BYTES_MAX, Record, RecordKind, RunExit, RunStart, SessionId,
+    SourceRole, Timestamp, TrackId,
+};
+use turnseal_formats::{
+    Encoding, Identity, Reloading, Side, Sorter, before_open_text, is_message, wrapped,
+};
+use turnseal_log::Append;
+use turnseal_secrets::Rules;
+
+use super::{batches, opening};
+use crate::Result;
+use crate::ingest::import::guard::RecordingGuard;
+use crate::integrity::keys::keyring::Keyring;
+use crate::journal::locks::Presence;
+use crate::journal::logs::now;
+
+/// Leaves room for the wrapper round a line.
+const LINE_BYTES_MAX: usize = RECORD_BYTES_MAX - (1 << 20);
+/// The most of a prompt that is kept from the agent's standard input.
+const PROMPT_BYTES_MAX: usize = 16 << 20;
+/// The most that waits for a message's last delta, when text is being masked.
+const UNMASKED_BYTES_MAX: usize = 16 << 20;
+
+/// One run of an agent, being recorded. See [`Recorder::record`].
+pub struct Recording {
+    keyring: Keyring,
+    guard: RecordingGuard,
+    start: RunStart,
+    started_at: Timestamp,
+    sorter: Sorter<Line>,
+    /// The agent's unfinished line, and the client's.
+    sides: [Unfinished; 2],
+    /// What the client sends, if that is text and no protocol; `None` before its first line.
+    input: Option<Option<Vec<u8>>>,
+    /// The lines that wait for a flush, by session.
+    placed: BTreeMap<usize, Vec<Line>>,
+    tracks: BTreeMap<usize, (TrackId, Option<Presence>)>,
+    /// For each session that was once forgotten.
+    reloadings: BTreeMap<usize, Reloading>,
+    overlong_lines: u64,
+}
+
+#[derive(Clone)]
+struct Line {
+    side: Side,
+    at: Timestamp,
+    bytes: Bytes,
+}
+
+#[derive(Default)]
+struct Unfinished {
+    bytes: Vec<u8>,
+    encoding: Option<Encoding>,
+    /// Whether the line has passed the limit, and is being skipped.
+    is_overlong: bool,
+}
+
+pub(crate) async fn record(
+    keyring: &Keyring,
+    start: RunStart,
+    mask: Option<Rules>,
+) -> Result<Recording> {
+    let started_at = now();
+    let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
+    Ok(Recording {
+        keyring: keyring.clone(),
+        guard: RecordingGuard::load(keyring, mask).await?,
+        start,
+        started_at,
+        sorter: Sorter::new(SourceRole::Recording, format!("run/{nanos}-{}", std::process::id())),
+        sides: Default::default(),
+        input: None,
+        placed: BTreeMap::new(),
+        tracks: BTreeMap::new(),
+        reloadings: BTreeMap::new(),
+        overlong_lines: 0,
+    })
+}
+
+impl Recording {
+    /// Takes bytes that `side` wrote at this time, however they are cut.
+    pub fn push(&mut self, side: Side, at: Timestamp, bytes: &[u8]) {
+        self.started_at = self.started_at.min(at);
+        let unfinished = &mut self.sides[side as usize];
+        let searched = unfinished.bytes.len();
+        unfinished.bytes.extend_from_slice(bytes);
+        if unfinished.bytes.len() >= 2 {
+            unfinished.encoding.get_or_insert_with(|| Encoding::of(&unfinished.bytes));
+        }
+        let Some(encoding) = unfinished.encoding else { return };
+        let (mut lines, mut start, mut searched) = (Vec::new(), 0, searched);
+        while let Some(length) =
+            encoding.line_end(&unfinished.bytes[start..], std::mem::take(&mut searched))
+        {
+            if std::mem::take(&mut unfinished.is_overlong) || length > LINE_BYTES_MAX {
+                self.overlong_lines += 1;
+            } else {
+                lines.push(Bytes::copy_from_slice(&unfinished.bytes[start..start + length]));
+            }
+            start += length;
+        }
+        unfinished.bytes.drain(..start);
+        if unfinished.bytes.len() > LINE_BYTES_MAX {
+            // An even number of bytes go, so that UTF-16 stays in step.
+            unfinished.bytes = unfinished.bytes.split_off(unfinished.bytes.len() & !1);
+            unfinished.is_overlong = true;
+        }
+        lines.into_iter().for_each(|bytes| self.line(Line { side, at, bytes }));
+    }
+
+    /// Makes the whole lines so far durable, except those whose session is not known yet. While text
+    /// is being masked, deltas wait for the end of their message.
+    pub async fn flush(&mut self) -> Result<()> {
+        self.guard.refresh().await?;
+        for (session, mut lines) in std::mem::take(&mut self.placed) {
+            let open = self
+                .guard
+                .is_masking()
+                .then(|| before_open_text(lines.iter().map(|line| &line.bytes[..])));
+            let is_small = |open: &usize| {
+                lines[*open..].iter().map(|line| line.bytes.len()).sum::<usize>()
+                    < UNMASKED_BYTES_MAX
+            };
+            if let Some(open) = open.flatten().filter(is_small) {
+                self.placed.insert(session, lines.split_off(open));
+            }
+            self.store(session, lines, Vec::new()).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends the run. It returns the sessions that it was recorded in, and whether the stream was of a
+    /// known dialect: any other is stored, but not read.
+    pub async fn finish(mut self, exit: RunExit) -> Result<(Vec<SessionId>, bool)> {
+        for side in [Side::Client, Side::Agent] {
+            let unfinished = &mut self.sides[side as usize];
+            self.overlong_lines += u64::from(unfinished.is_overlong);
+            if !unfinished.bytes.is_empty() && !unfinished.is_overlong {
+                let bytes = std::mem::take(&mut unfinished.bytes).into();
+                self.line(Line { side, at: now(), bytes });
+            }
+        }
+        let rest = self.sorter.finish();
+        self.place(rest);
+        self.guard.refresh().await?;
+        let skipped = format!("lines over 127 MiB were not recorded: {}", self.overlong_lines);
+        let skipped = (self.overlong_lines > 0)
+            .then(|| Item::new("overlong", Detail::Warning, skipped).into());
+        let ending: Vec<Event> = skipped.into_iter().chain([Event::RunEnded(exit)]).collect();
+        for session in 0..self.sorter.sessions().len() {
+            let lines = self.placed.remove(&session).unwrap_or_default();
+            self.store(session, lines, ending.clone()).await?;
+        }
+        let sessions = self.tracks.keys().map(|at| self.sorter.sessions()[*at].session.clone());
+        Ok((sessions.collect(), self.sorter.is_recognised()))
+    }
+
+    fn text<'a>(&self, line: &'a Line) -> Cow<'a, [u8]> {
+        self.sides[line.side as usize].encoding.unwrap_or(Encoding::Utf8).text(&line.bytes)
+    }
+
+    fn line(&mut self, line: Line) {
+        let text = self.text(&line);
+        if line.side == Side::Client
+            && let Some(prompt) =
+                self.input.get_or_insert_with(|| (!is_message(&text)).then(Vec::new))
+        {
+            return prompt.extend(line.bytes.iter().take(PROMPT_BYTES_MAX - prompt.len()));
+        }
+        let placed = self.sorter.push(line.side, &text, line.clone());
+        self.place(placed);
+    }
+
+    fn place(&mut self, lines: Vec<(usize, Line)>) {
+        lines
+            .into_iter()
+            .for_each(|(session, line)| self.placed.entry(session).or_default().push(line));
+    }
+
+    /// The prompt in the agent's arguments and on its input, which it reads before it answers.
+    fn prompt(&self) -> Option<String> {
+        let grammar = self.sorter.grammar()?;
+        let unfinished = &self.sides[Side::Client as usize].bytes[..];
+        let input = match &self.input {
+            Some(None) => return None,
+            Some(Some(lines)) => [lines, unfinished].concat(),
+            None => unfinished.to_vec(),
+        };
+        let input =
+            Some(String::from_utf8_lossy(&input).trim().to_owned()).filter(|text| !text.is_empty());
+        grammar
+            .prompt(&self.start.command)
+            .into_iter()
+            .chain(input)
+            .reduce(|given, input| format!("{given}\n{input}"))
+    }
+
+    fn record_of(&self, line: &Line, identity: &Identity) -> Record {
+        let wrapped = (self.sorter.is_capture() || line.side == Side::Client)
+            .then(|| wrapped(line.side, line.at, &self.text(line)));
+        let is_aside = line.side == Side::Client && !self.sorter.is_capture();
+        let payload = wrapped.map_or_else(|| line.bytes.clone(), Bytes::from);
+        let kind = if is_aside { RecordKind::ASIDE } else { RecordKind::NATIVE };
+        Record { kind, ..Record::native(line.at, identity.format, TrackId::TYPED, payload) }
+    }
+
+    /// The lines that came after `forgotten_at`, without the history that their agent sends again.
+    fn since_forgetting(
+        &mut self,
+        session: usize,
+        lines: Vec<Line>,
+        forgotten_at: Timestamp,
+    ) -> Vec<Line> {
+        let mut reloading = self.reloadings.remove(&session).unwrap_or_default();
+        let mut kept = Vec::new();
+        for line in lines {
+            let text = self.text(&line);
+            match reloading.keep(&text).filter(|_| line.at >= forgotten_at) {
+                Some(Cow::Borrowed(_)) => kept.push(line.clone()),
+                Some(Cow::Owned(edited)) => {
+                    kept.push(Line { bytes: edited.into(), ..line.clone() })
+                }
+                None => {}
+            }
+        }
+        self.reloadings.insert(session, reloading);
+        kept
+    }
+
+    async fn store(&mut self, session: usize, lines: Vec<Line>, ending: Vec<Event>) -> Result<()> {
+        let identity = self.sorter.sessions()[session].clone();
+        let lines = match self.guard.forgotten_at(&identity.session).last() {
+            None => lines,
+            Some(&at) => self.since_forgetting(session, lines, at),
+        };
+        let track = match self.tracks.get(&session) {
+            Some((track, _)) => *track,
+            None => self.open(session, &identity, lines.first()).await?,
+        };
+        let lines = lines.iter().map(|line| self.record_of(line, &identity));
+        let records = lines.chain(ending.iter().map(|event| Record::event(now(), event)));
+        let mut records: Vec<Record> =
+            records.map(|record| Record { track, format: identity.format, ..record }).collect();
+        let mut masked = self.guard.mask(&identity, &mut records);
+        for batch in batches(records) {
+            let of_batch = masked.take_first(batch.len());
+            of_batch.write(&self.keyring, appending(&identity.session, batch)).await?;
+        }
+        Ok(())
+    }
+
+    async fn open(
+        &mut self,
+        session: usize,
+        identity: &Identity,
+        first: Option<&Line>,
+    ) -> Result<TrackId> {
+        let presence = self.keyring.journal.attend(&identity.session).await?;
+        let (at, prompt) = match session {
+            0 => (self.started_at, self.start.prompt.clone().or_else(|| self.prompt())),
+            _ => (first.map_or_else(now, |line| line.at), None),
+        };
+        let started =
+            Record::event(at, &Event::RunStarted(RunStart { prompt, ..self.start.clone() }));
+        loop {
+            let size = self.keyring.journal.size(identity.session.as_str()).await?;
+            let source =
+                u32::try_from(size).unwrap_or(u32::MAX).saturating_add(TrackId::HOOKS.source + 1);
+            let track = TrackId { source, generation: 1 };
+            let started = Record { track, format: identity.format, ..started.clone() };
+            let mut records = vec![opening(identity, track, "(recorded)", at), started];
+            let masked = self.guard.mask(identity, &mut records[1..]);
+            if self
+                .keyring
+                .journal
+                .write_at(size, appending(&identity.session, records))
+                .await?
+                .is_some()
+            {
+                masked.note(&self.keyring, identity.session.as_str(), size + 1).await?;
+                self.tracks.insert(session, (track, presence));
+                return Ok(track);
+            }
+        }
+    }
+}
+
+/// Closing a session does not keep its agent's history out.
+pub(super) fn appending(session: &SessionId, records: Vec<Record>) -> Append {
+    let mut append = Append::new(session.as_str(), records);
+    append.past_tombstone = true;
+    append
+}

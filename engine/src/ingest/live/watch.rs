@@ -1,0 +1,251 @@
+//! Importing files as their agents write them.
+//!
+//! A line that is appended goes to its log at once. A whole import of the files that have changed
+//! follows when they are at rest: it compares them byte for byte, and brings the read models and the
+//! ledger up to date.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use super::inbox;
+use super::inbox::Inbox;
+use super::notices::Notices;
+use crate::Result;
+use crate::ingest::import;
+use crate::ingest::import::ImportOptions;
+use crate::ingest::import::follow::FileFollower;
+use crate::ingest::import::report::ImportReport;
+use crate::integrity::Integrity;
+
+/// A commit shows only once it is synced, so a database is read again this long after a write.
+const COMMIT_LAGS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
+/// A file that is written anew is imported after this rest, and no later than this after a change.
+const REWRITTEN: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
+/// Likewise for the whole import of files that have grown.
+const GROWN: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(300));
+/// Each version of a file that is written anew is kept, so a second passes for this many bytes.
+const REWRITTEN_BYTES_PER_SECOND: u64 = 20_000;
+
+/// How to watch.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct WatchOptions {
+    /// How to import.
+    pub import: ImportOptions,
+    /// An inbox to keep empty.
+    pub inbox: Option<Inbox>,
+    /// Whether to look at the files from time to time, and not ask the system for notifications.
+    pub is_polling: bool,
+    /// What runs the whole imports, if not this process.
+    pub importer: Option<Arc<dyn Importer>>,
+}
+
+/// Runs a watcher's whole imports elsewhere. They need memory in proportion to the store, which an
+/// allocator may never give back.
+#[async_trait]
+pub trait Importer: Send + Sync {
+    /// Imports as [`WatchOptions::import`] says, with [`ImportOptions::is_sweep`]. After `None`, the
+    /// watcher does it itself.
+    async fn import(&self, paths: &[PathBuf]) -> Option<ImportReport>;
+}
+
+/// Files and folders that are being followed. See [`Recorder::watch`].
+pub struct Watch {
+    integrity: Integrity,
+    options: WatchOptions,
+    notices: Notices,
+    follower: FileFollower,
+    owed: BTreeSet<PathBuf>,
+    databases: [Due; 2],
+    rewritten: Due,
+    grown: Due,
+    /// The files that were written anew lately: when each may be read again, and whether it has changed.
+    resting: HashMap<PathBuf, (Instant, bool)>,
+}
+
+/// Paths that wait for a rest in their changes.
+struct Due {
+    paths: BTreeSet<PathBuf>,
+    /// The rest, and the longest wait.
+    waits: (Duration, Duration),
+    /// The first change and the last.
+    changes: Option<(Instant, Instant)>,
+    not_before: Instant,
+}
+
+impl Due {
+    fn new(waits: (Duration, Duration)) -> Self {
+        Self { paths: BTreeSet::new(), waits, changes: None, not_before: Instant::now() }
+    }
+
+    fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        for path in paths {
+            self.paths.insert(path);
+            self.changes.get_or_insert((Instant::now(), Instant::now())).1 = Instant::now();
+        }
+    }
+
+    fn at(&self) -> Option<Instant> {
+        let (first, last) = self.changes?;
+        Some((last + self.waits.0).min(first + self.waits.1).max(self.not_before))
+    }
+
+    fn take_due(&mut self) -> BTreeSet<PathBuf> {
+        if self.at().is_some_and(|at| at <= Instant::now()) { self.take() } else { BTreeSet::new() }
+    }
+
+    fn take(&mut self) -> BTreeSet<PathBuf> {
+        self.changes = None;
+        std::mem::take(&mut self.paths)
+    }
+}
+
+pub(crate) async fn watch(
+    integrity: &Integrity,
+    paths: &[PathBuf],
+    options: WatchOptions,
+) -> Result<(Watch, ImportReport)> {
+    let absolute = |path: &PathBuf| {
+        path.canonicalize()
+            .ok()
+            .filter(|_| cfg!(target_os = "macos"))
+            .or(std::path::absolute(path).ok())
+    };
+    let paths: Vec<PathBuf> = paths.iter().filter_map(absolute).collect();
+    let inbox = options.inbox.iter().filter_map(|inbox| absolute(&inbox.folder().to_owned()));
+    let notices = Notices::new(paths.iter().cloned().chain(inbox).collect(), options.is_polling);
+    let follower = FileFollower::new(&integrity.keyring, options.import.clone()).await?;
+    let (databases, rewritten, grown) =
+        (COMMIT_LAGS.map(|lag| Due::new((lag, lag * 10))), Due::new(REWRITTEN), Due::new(GROWN));
+    let mut watch = Watch {
+        integrity: integrity.clone(),
+        options,
+        notices,
+        follower,
+        databases,
+        rewritten,
+        grown,
+        resting: HashMap::new(),
+        owed: BTreeSet::new(),
+    };
+    watch.collect().await?;
+    let report = watch.import(paths.iter().cloned().collect()).await?;
+    for path in &paths {
+        watch.follower.recall(path).await?;
+    }
+    Ok((watch, report))
+}
+
+impl Watch {
+    /// Waits until there may be work. Dropping the future loses nothing.
+    pub async fn wait(&self) {
+        let rests = self.resting.values().map(|(until, _)| *until);
+        match self
+            .databases
+            .iter()
+            .chain([&self.rewritten, &self.grown])
+            .filter_map(Due::at)
+            .chain(rests)
+            .min()
+        {
+            Some(due) => drop(tokio::time::timeout_at(due, self.notices.wait()).await),
+            None => self.notices.wait().await,
+        }
+    }
+
+    /// Takes in what has changed.
+    pub async fn work(&mut self) -> Result<ImportReport> {
+        let mut report = self.follow().await?;
+        let (rewritten, started) = (self.rewritten.take_due(), Instant::now());
+        if !rewritten.is_empty() {
+            for path in &rewritten {
+                let bytes =
+                    path.metadata().ok().filter(|file| file.is_file()).map_or(0, |file| file.len());
+                let pause = Duration::from_secs(bytes / REWRITTEN_BYTES_PER_SECOND).min(GROWN.1);
+                self.resting.insert(path.clone(), (started + pause, false));
+            }
+            report.merge(self.import(rewritten).await?);
+            self.rewritten.not_before = Instant::now() + (started.elapsed() * 10).min(REWRITTEN.1);
+        }
+        let grown = self.grown.take_due();
+        report.merge(self.import(grown).await?);
+        Ok(report)
+    }
+
+    /// Takes in all that waits, and puts the sessions' heads in the ledger.
+    pub async fn finish(mut self) -> Result<ImportReport> {
+        self.notices.hurry();
+        let mut report = self.follow().await?;
+        let resting = std::mem::take(&mut self.resting).into_keys();
+        let waiting = resting.chain(self.rewritten.take()).chain(self.grown.take()).collect();
+        report.merge(self.import(waiting).await?);
+        self.integrity.journal.store.confirm(Vec::new()).await?;
+        Ok(report)
+    }
+
+    /// Why it polls although it was not asked to, if it does.
+    pub fn polling_cause(&self) -> Option<&str> {
+        self.notices.failure.as_deref()
+    }
+
+    async fn follow(&mut self) -> Result<ImportReport> {
+        let mut changed = self.notices.take();
+        if let Some(inbox) =
+            self.options.inbox.as_ref().and_then(|inbox| std::path::absolute(inbox.folder()).ok())
+            && changed.iter().any(|path| path.starts_with(&inbox))
+        {
+            changed.retain(|path| !path.starts_with(&inbox));
+            self.collect().await?;
+        }
+        let again = self.databases.iter_mut().flat_map(Due::take_due);
+        let again: Vec<PathBuf> = again.filter(|path| !changed.contains(path)).collect();
+        // They stay owed until they are in, as this future may be dropped.
+        self.owed.extend(changed.into_iter().chain(again.clone()));
+        let followed = self.follower.take_in(self.owed.clone()).await?;
+        self.owed.clear();
+        for due in &mut self.databases {
+            due.add(followed.databases.iter().filter(|path| !again.contains(path)).cloned());
+        }
+        self.grown.add(
+            followed
+                .read
+                .into_iter()
+                .chain(followed.databases.into_iter().filter(|_| followed.report.records > 0)),
+        );
+        for path in followed.left {
+            self.resting.entry(path).or_insert((Instant::now(), true)).1 = true;
+        }
+        let rested = self.resting.extract_if(|_, (until, _)| *until <= Instant::now());
+        self.rewritten
+            .add(rested.filter_map(|(path, (_, has_changed))| has_changed.then_some(path)));
+        Ok(followed.report)
+    }
+
+    async fn collect(&self) -> Result<()> {
+        let Some(inbox) = &self.options.inbox else { return Ok(()) };
+        inbox::collect(&self.integrity.keyring, inbox, self.options.import.mask.as_ref())
+            .await
+            .map(drop)
+    }
+
+    async fn import(&self, paths: BTreeSet<PathBuf>) -> Result<ImportReport> {
+        let paths: Vec<PathBuf> = paths.into_iter().filter(|path| path.exists()).collect();
+        if paths.is_empty() {
+            return Ok(ImportReport::default());
+        }
+        // An importer opens the store anew, and would not notice that another has taken its place.
+        self.integrity.journal.size("probe").await?;
+        if let Some(importer) = &self.options.importer
+            && let Some(report) = importer.import(&paths).await
+        {
+            return Ok(report);
+        }
+        let options = ImportOptions { is_sweep: true, ..self.options.import.clone() };
+        import::import_with(&self.integrity, &paths, options, Default::default()).await
+    }
+}

@@ -1,0 +1,126 @@
+//! A store's amendments as they are stored, and accepting those that its key did not sign.
+
+use std::ops::Range;
+
+use sha2::{Digest, Sha256};
+use turnseal_core::{Amendment, LogId, Record, Seq};
+use turnseal_log::{AmendmentLog, VerifyingKey, amendment_id, amendment_log_subject, signer};
+
+use crate::Result;
+use crate::journal::logs::Journal;
+use crate::read::catalog::Catalog;
+use crate::read::model::Overview;
+use crate::read::model::amended::Amended;
+
+/// An amendment, with its place and its signer.
+#[derive(Clone)]
+pub(crate) struct StoredAmendment {
+    /// The log that it amends.
+    pub(crate) log: LogId,
+    pub(crate) is_in_amendment_log: bool,
+    /// Its number in that log, or in the amendment log.
+    pub(crate) seq: Seq,
+    pub(crate) record: Record,
+    pub(crate) amendment: Amendment,
+    pub(crate) signer: Option<VerifyingKey>,
+    /// The records on which it has effect in this store.
+    pub(crate) in_effect: Vec<Range<Seq>>,
+}
+
+/// What names an amendment to `log` among all of a store's.
+pub(crate) fn id_in_store(log: &LogId, amendment_id: &str) -> String {
+    let hash = Sha256::new().chain_update(log.origin.0).chain_update(amendment_id);
+    hex::encode(&hash.chain_update(&log.name).finalize()[..16])
+}
+
+impl StoredAmendment {
+    /// The amendment that a record of `log` holds, if any.
+    pub(crate) fn in_log(
+        log: &LogId,
+        seq: Seq,
+        record: &Record,
+        amendment_log: &AmendmentLog,
+    ) -> Option<Self> {
+        let amendment = Amendment::of(record)?;
+        let in_effect = amendment_log.in_effect(&amendment_id(record), &amendment.records);
+        Some(Self {
+            log: log.clone(),
+            is_in_amendment_log: false,
+            seq,
+            record: Record { payload: record.payload.to_vec().into(), ..*record },
+            amendment,
+            signer: signer(log, record),
+            in_effect: in_effect.into_iter().collect(),
+        })
+    }
+
+    /// Those in the amendment log of `log`.
+    pub(crate) fn in_amendment_log(log: &LogId, amendment_log: &AmendmentLog) -> Vec<Self> {
+        let stored = |(seq, record): &(Seq, Record)| {
+            Some(Self {
+                is_in_amendment_log: true,
+                ..Self::in_log(log, *seq, record, amendment_log)?
+            })
+        };
+        amendment_log.amendments.iter().filter_map(stored).collect()
+    }
+
+    /// How a summary shows it: only with the records on which it has effect in this store.
+    pub(crate) fn shown(&self) -> Amended {
+        Amended::new(self.seq, &self.record, self.amendment.clone()).only(self.in_effect.clone())
+    }
+
+    pub(crate) fn id(&self) -> String {
+        id_in_store(&self.log, &amendment_id(&self.record))
+    }
+}
+
+/// Every amendment that has effect on one session.
+pub(crate) async fn amendments_of(
+    journal: &Journal,
+    log: &LogId,
+    overview: &Overview,
+) -> Result<Vec<StoredAmendment>> {
+    let amendment_log = match overview.amended_here {
+        0 => AmendmentLog::default(),
+        _ => journal.amendment_log(log).await?,
+    };
+    let (mut records, mut found) = (journal.records_of(log), Vec::new());
+    for amended in &overview.amendments {
+        // The number of one that lies in the amendment log is of no record here, or of another.
+        let take = |seq, record: &Record| {
+            let stored = StoredAmendment::in_log(log, seq, record, &amendment_log);
+            found.extend(stored.filter(|_| amendment_id(record) == amended.id));
+        };
+        records.each(amended.seq..amended.seq + 1, take).await?;
+    }
+    found.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
+    found.retain(|stored| !stored.in_effect.is_empty());
+    Ok(found)
+}
+
+/// The amendments that this store answers for: those in its own logs, amendment logs included.
+///
+/// For sessions it goes by the read models, which [`Recorder::verify`] checks.
+pub(crate) async fn stored_amendments(journal: &Journal) -> Result<Vec<StoredAmendment>> {
+    let (mut found, none) = (Vec::new(), AmendmentLog::default());
+    let sessions = Catalog::open(journal).await?.into_own();
+    let others = journal.store.sizes(Some(journal.store.origin()), "/").await?;
+    for (id, (_, overview)) in sessions.iter().filter(|(_, (_, o))| !o.amendments.is_empty()) {
+        found.extend(amendments_of(journal, &journal.log(id.as_str()), overview).await?);
+    }
+    for (log, _) in others {
+        if let Some(subject) = amendment_log_subject(&log.name) {
+            found.extend(StoredAmendment::in_amendment_log(
+                &subject,
+                &journal.amendment_log(&subject).await?,
+            ));
+            continue;
+        }
+        let take = |seq, record: &Record| {
+            found.extend(StoredAmendment::in_log(&log, seq, record, &none));
+        };
+        journal.records_of(&log).each(0..Seq::MAX, take).await?;
+    }
+    Ok(found)
+}

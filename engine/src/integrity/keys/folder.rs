@@ -1,0 +1,105 @@
+//! Signing keys on disk.
+
+use std::fmt::Debug;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use turnseal_core::Origin;
+use turnseal_log::{Checkpoint, Error as StoreError, SigningKey, VerifyingKey};
+
+use super::statement::Statement;
+use crate::new_file::{Existing, NewFile};
+use crate::{Error, Result};
+
+const STATEMENTS: &str = "statements";
+
+/// A folder, apart from any store, with one Ed25519 key pair for each store that has signed.
+///
+/// `ORIGIN.key` is the private key, `ORIGIN.pub` the public one, `ORIGIN.checkpoint` the last
+/// checkpoint that it signed, and `ORIGIN.statements` a copy of what it has put on the store's record.
+#[derive(Clone, Debug)]
+pub struct KeyFolder(PathBuf);
+
+impl KeyFolder {
+    /// The keys in `folder`, which is created with the first of them.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self(folder.into())
+    }
+
+    /// The public key of the store `origin`, if it is here. It writes nothing.
+    pub fn verifying_key(&self, origin: Origin) -> Result<Option<VerifyingKey>> {
+        match self.signing_key(origin) {
+            Ok(Some(key)) => Ok(Some(key.verifying_key())),
+            _ => self.read(origin, "pub"),
+        }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    pub(crate) fn signing_key(&self, origin: Origin) -> Result<Option<SigningKey>> {
+        self.read(origin, "key")
+    }
+
+    /// Whether a key has been here, going by the files that lie beside one.
+    pub(crate) fn has_traces(&self, origin: Origin) -> bool {
+        ["pub", "checkpoint", STATEMENTS].iter().any(|kind| self.path(origin, kind).exists())
+    }
+
+    /// Makes a key unless there is one. Of two processes that both do, one gets its file in first.
+    pub(crate) fn create_key(&self, origin: Origin) -> Result<SigningKey> {
+        self.write(origin, "key", &SigningKey::generate(origin)?.expose(), Existing::Keep)?;
+        let gone = || Error::file(&self.path(origin, "key"))(ErrorKind::NotFound.into());
+        let key = self.signing_key(origin)?.ok_or_else(gone)?;
+        self.write(origin, "pub", &key.verifying_key().to_string(), Existing::Replace).map(|()| key)
+    }
+
+    pub(crate) fn statements(&self, origin: Origin) -> Result<Vec<Statement>> {
+        let path = self.path(origin, STATEMENTS);
+        match std::fs::read_to_string(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            text => {
+                Ok(text.map_err(Error::file(&path))?.lines().filter_map(Statement::parse).collect())
+            }
+        }
+    }
+
+    pub(crate) fn keep_statement(&self, origin: Origin, statement: &Statement) -> Result<()> {
+        let all = self.statements(origin)?;
+        let lines = Vec::from_iter(all.iter().chain([statement]).map(Statement::to_json));
+        self.write(origin, STATEMENTS, &lines.join("\n"), Existing::Replace)
+    }
+
+    pub(crate) fn last_checkpoint(&self, origin: Origin) -> Result<Option<Checkpoint>> {
+        self.read(origin, "checkpoint")
+    }
+
+    pub(crate) fn keep_checkpoint(&self, checkpoint: &Checkpoint) -> Result<()> {
+        self.write(checkpoint.origin(), "checkpoint", &checkpoint.to_string(), Existing::Replace)
+    }
+
+    fn path(&self, origin: Origin, extension: &str) -> PathBuf {
+        self.0.join(format!("{origin}.{extension}"))
+    }
+
+    fn read<T: FromStr<Err = StoreError>>(
+        &self,
+        origin: Origin,
+        extension: &str,
+    ) -> Result<Option<T>> {
+        let path = self.path(origin, extension);
+        let parse = |text: String| text.parse().map_err(std::io::Error::other);
+        match std::fs::read_to_string(&path).and_then(parse) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            read => read.map(Some).map_err(Error::file(&path)),
+        }
+    }
+
+    fn write(&self, origin: Origin, extension: &str, text: &str, existing: Existing) -> Result<()> {
+        let mut file = NewFile::create(&self.path(origin, extension))?;
+        file.write(format!("{}\n", text.trim_end()).as_bytes())?;
+        file.finish(existing).map(drop)
+    }
+}

@@ -1,0 +1,9 @@
+//! A store's signing key: where it is kept, what it has signed, and which signatures make an
+//! amendment valid.
+
+pub(crate) mod folder;
+pub(crate) mod keyring;
+pub(crate) mod signing;
+mod statement;
+mod statements;
+pub(crate) mod trust;

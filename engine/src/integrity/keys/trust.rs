@@ -1,0 +1,215 @@
+//! Whose word counts for an amendment.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+
+use serde::Serialize;
+use turnseal_core::{Fate, Origin, Timestamp};
+use turnseal_log::{Checkpoint, FORMAT, VerifyingKey};
+
+use super::keyring::Keyring;
+use super::statements::Statements;
+use crate::Result;
+use crate::integrity::amendments::StoredAmendment;
+use crate::integrity::pins;
+
+/// What makes an amendment valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Authority {
+    /// The store's key signed it, or has accepted it.
+    Key,
+    /// The store that made the log signed it, or a checkpoint over it.
+    Origin,
+    /// It was made when the store could not sign it.
+    Inherited,
+    /// It destroyed nothing that was stored.
+    NotNeeded,
+    /// Nothing does.
+    None,
+}
+
+/// Where the key of a verification came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum KeySource {
+    /// The caller named it.
+    Given,
+    /// It is the one in this machine's folder of keys.
+    Local,
+    /// It was taken from the bundle itself, which proves nothing about who made that.
+    Bundle,
+    /// The store keeps it, so whoever can read the store can sign with it.
+    Store,
+    /// The store names it, and whoever can write to the store could name another.
+    Record,
+    /// There was none, so the signature was not checked.
+    None,
+}
+
+/// A time when a store was given another key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct KeyChange {
+    /// The new public key.
+    pub key: String,
+    /// When.
+    pub at: Timestamp,
+    /// Who did it, by their own account.
+    pub by: String,
+    /// Why.
+    pub reason: Option<String>,
+}
+
+/// The key that is taken for a store's, and what it has accepted.
+pub(crate) struct Trust {
+    pub(crate) key: Option<VerifyingKey>,
+    pub(crate) source: KeySource,
+    /// The key that the store names instead of this machine's.
+    pub(crate) rival: Option<VerifyingKey>,
+    pub(crate) changes: Vec<KeyChange>,
+    /// Whether the first key on record replaced one that was lost before the store could name it.
+    pub(crate) has_unknown_past: bool,
+    replaced: Vec<VerifyingKey>,
+    accepted: HashSet<String>,
+    inherited: HashSet<String>,
+    /// Whether no key has ever been put on record, here or beside the key.
+    is_keyless: bool,
+    is_format_1: bool,
+    origin_keys: tokio::sync::Mutex<HashMap<Origin, HashSet<String>>>,
+}
+
+impl Trust {
+    /// The key is `given` if that is this store's, or else this machine's. Failing both it is the one
+    /// that the store names, or for a `checkpoint` the one of those that signed it.
+    pub(crate) async fn load(
+        keyring: &Keyring,
+        given: Option<&VerifyingKey>,
+        checkpoint: Option<&Checkpoint>,
+    ) -> Result<Self> {
+        let (origin, statements) =
+            (keyring.journal.store.origin(), Statements::read(keyring).await?);
+        let local = keyring.key_folder().map(|keys| keys.verifying_key(origin)).transpose()?;
+        let has_signed = |key: &&VerifyingKey| checkpoint.is_none_or(|c| c.verify(key).is_ok());
+        let candidates = [
+            (given.filter(|key| key.is_for(origin)).cloned(), KeySource::Given),
+            (keyring.journal.store.signing_key().map(|key| key.verifying_key()), KeySource::Store),
+            (local.flatten(), KeySource::Local),
+            (
+                statements.on_record.iter().map(|one| &one.key).rfind(has_signed).cloned(),
+                KeySource::Record,
+            ),
+        ];
+        let (key, source) = (candidates.into_iter().find(|(key, _)| key.is_some()))
+            .unwrap_or((None, KeySource::None));
+
+        let claims = || key.iter().flat_map(|key| statements.of(key));
+        let is_own = matches!(source, KeySource::Local | KeySource::Store);
+        let is_keyless = statements.size == 0 && statements.beside_key.is_empty();
+        Ok(Self {
+            rival: key
+                .as_ref()
+                .filter(|_| is_own)
+                .and_then(|key| statements.rival_of(key))
+                .cloned(),
+            changes: changes(&statements),
+            has_unknown_past: statements
+                .on_record
+                .first()
+                .is_some_and(|first| first.claims.by.is_some() && Some(&first.key) == key.as_ref()),
+            replaced: claims()
+                .flat_map(|c| &c.replaces)
+                .filter_map(|key| key.parse().ok())
+                .collect(),
+            accepted: claims().flat_map(|claims| claims.accepts.clone()).collect(),
+            inherited: claims().flat_map(|claims| claims.inherits.clone()).collect(),
+            is_format_1: is_keyless && keyring.journal.store.format().await? < FORMAT,
+            is_keyless,
+            origin_keys: Default::default(),
+            key,
+            source,
+        })
+    }
+
+    /// The key, and those that it has replaced.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &VerifyingKey> {
+        self.key.iter().chain(&self.replaced)
+    }
+
+    pub(crate) async fn authority(
+        &self,
+        keyring: &Keyring,
+        stored: &StoredAmendment,
+    ) -> Result<Authority> {
+        let (fate, id, origin) = (stored.amendment.fate, stored.id(), stored.log.origin);
+        let is_foreign = origin != keyring.journal.store.origin();
+        let is_unsigned = stored.amendment.signature.is_none();
+        let is_inherited = self.inherited.contains(&id)
+            || is_unsigned && (self.is_format_1 || self.is_keyless && fate == Fate::Lost);
+        Ok(match &stored.signer {
+            _ if fate == Fate::MaskedOnImport => Authority::NotNeeded,
+            signer if signer.is_some() && *signer == self.key => Authority::Key,
+            _ if self.accepted.contains(&id) => Authority::Key,
+            _ if is_foreign && !stored.is_in_amendment_log => Authority::Origin,
+            _ if is_inherited => Authority::Inherited,
+            Some(signer)
+                if is_foreign
+                    && fate == Fate::MaskedInTransit
+                    && self.is_key_of(keyring, origin, signer).await? =>
+            {
+                Authority::Origin
+            }
+            _ => Authority::None,
+        })
+    }
+
+    /// Whether sessions of `origin` have come here under this key.
+    async fn is_key_of(
+        &self,
+        keyring: &Keyring,
+        origin: Origin,
+        key: &VerifyingKey,
+    ) -> Result<bool> {
+        let (mut known, key) = (self.origin_keys.lock().await, key.to_string());
+        let known = known.entry(origin).or_default();
+        if !known.contains(&key) && pins::has_pinned(&keyring.journal, origin, &key).await? {
+            known.insert(key.clone());
+        }
+        Ok(known.contains(&key))
+    }
+}
+
+fn changes(statements: &Statements) -> Vec<KeyChange> {
+    let (mut changes, mut last) = (Vec::new(), None);
+    for one in &statements.on_record {
+        // The first key comes with its first use, which nobody asks for.
+        let is_change = last.map_or(one.claims.by.is_some(), |last| last != &one.key);
+        changes.extend(is_change.then(|| KeyChange {
+            key: one.key.to_string(),
+            at: one.claims.at,
+            by: one.claims.by.clone().unwrap_or_else(|| "turnseal".to_owned()),
+            reason: one.claims.reason.clone(),
+        }));
+        last = Some(&one.key);
+    }
+    changes
+}
+
+/// Those of `amendments` that nothing makes valid.
+pub(crate) async fn unsigned_among(
+    keyring: &Keyring,
+    amendments: Vec<StoredAmendment>,
+) -> Result<Vec<StoredAmendment>> {
+    if amendments.is_empty() {
+        return Ok(amendments);
+    }
+    let (trust, mut unsigned) = (Trust::load(keyring, None, None).await?, Vec::new());
+    for stored in amendments {
+        if trust.authority(keyring, &stored).await? == Authority::None {
+            unsigned.push(stored);
+        }
+    }
+    Ok(unsigned)
+}

@@ -1,0 +1,145 @@
+//! Making bundles, and checking them without a store.
+
+use std::fmt::Debug;
+use std::io;
+use std::path::Path;
+
+use serde::Serialize;
+use turnseal_core::SessionId;
+use turnseal_log::{Bundle, Error as StoreError, Provenance, Prover, VerifyingKey};
+use turnseal_secrets::Rules;
+
+use super::checkpoint;
+use super::report::{CheckpointProof, InclusionProof, LogProof, Problem, Verification};
+use crate::integrity::Integrity;
+use crate::integrity::amendments::StoredAmendment;
+use crate::integrity::keys::trust::KeySource;
+use crate::integrity::stand_ins::StandIns;
+use crate::journal::locks::IMPORT_LOCK;
+use crate::new_file::{Existing, NewFile};
+use crate::read::index::Focus;
+use crate::{Error, Result};
+
+/// What [`Recorder::bundle`] wrote.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Bundled {
+    /// The sessions, subagents' included.
+    pub sessions: Vec<SessionId>,
+    /// Their records.
+    pub records: u64,
+    /// How many of those are masked in it, as they hold secrets.
+    pub masked: u64,
+    /// The file's size.
+    pub bytes: u64,
+    /// The key that verifies it. Whoever checks the bundle should get this by another way.
+    pub key: String,
+}
+
+pub(crate) async fn bundle_with(
+    integrity: &Integrity,
+    queries: &[&str],
+    path: &Path,
+    mask: Option<&Rules>,
+) -> Result<Bundled> {
+    let exists =
+        || Error::file(path)(io::Error::new(io::ErrorKind::AlreadyExists, "it exists already"));
+    if path.symlink_metadata().is_ok() {
+        return Err(exists());
+    }
+    // A redaction in the middle would spoil it. Where no lock can be taken, none can run.
+    let _lock = integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await.ok();
+    let (catalog, mut sessions, mut logs) =
+        (integrity.reader.catalog(Focus::Named(queries)).await?, Vec::new(), Vec::new());
+    for query in queries {
+        for session in catalog.family(&catalog.resolve(query)?) {
+            if !sessions.contains(&session) {
+                logs.push(catalog.log(&session)?.clone());
+                sessions.push(session);
+            }
+        }
+    }
+    drop(catalog);
+    let (checkpoint, ledger, key) = checkpoint::sign(&integrity.keyring, false).await?;
+    let (stand_ins, prover) =
+        (StandIns::new(integrity, &logs, mask, &key).await?, Prover::new(&ledger));
+    let mut slices = Vec::new();
+    for log in &logs {
+        let inclusion = prover.include(log)?;
+        let size = inclusion.head().size;
+        // Another origin's log keeps that origin's proof, unless it has just grown.
+        let is_relayed = log.origin != integrity.journal.store.origin()
+            && integrity.journal.store.size(log).await? == size;
+        let proof =
+            (!is_relayed).then(|| Provenance::new(&checkpoint, &key.verifying_key(), inclusion));
+        slices.push(stand_ins.mask(integrity.journal.store.slice(log, 0, proof).await?).await?);
+    }
+    let (mut file, place) = (NewFile::create(path)?, path.display().to_string());
+    Bundle::write(&ledger, &slices, &key, (&mut file.writer, &place))?;
+    drop(slices);
+    let checked = check_bundle(&Bundle::open(file.draft()?)?, Some(&key.verifying_key())).await?;
+    if let Some(problem) = checked.problems.first() {
+        return Err(StoreError::Invalid(format!(
+            "the bundle would not verify: {}",
+            problem.message
+        ))
+        .into());
+    }
+    if !file.finish(Existing::Keep)? {
+        return Err(exists());
+    }
+    let (records, bytes) = (
+        checked.logs.iter().map(|log| log.records).sum(),
+        path.metadata().map_err(Error::file(path))?.len(),
+    );
+    let masked = checked.logs.iter().map(|log| log.vouched).sum();
+    Ok(Bundled { sessions, records, masked, bytes, key: key.verifying_key().to_string() })
+}
+
+/// Checks every byte of a bundle against its signed checkpoint. It needs no store, and writes nothing.
+///
+/// Without `key` it takes the one that the bundle names, which shows only that the bundle agrees
+/// with itself; the result says so in [`CheckpointProof::key_source`].
+pub async fn verify_bundle(path: &Path, key: Option<&VerifyingKey>) -> Result<Verification> {
+    match Bundle::open(path) {
+        Err(StoreError::Damaged(damage)) => Ok(Verification::from(*damage)),
+        bundle => check_bundle(&bundle?, key).await,
+    }
+}
+
+pub(crate) async fn check_bundle(
+    bundle: &Bundle,
+    key: Option<&VerifyingKey>,
+) -> Result<Verification> {
+    let source = if key.is_some() { KeySource::Given } else { KeySource::Bundle };
+    let (bundle, key) = (bundle.clone(), key.unwrap_or(bundle.claimed_key()).clone());
+    let check = move || {
+        let mut verification = Verification {
+            problems: bundle.check(&key).into_iter().map(Problem::from).collect(),
+            checkpoint: Some(CheckpointProof::new(bundle.checkpoint(), Some(&key), source)),
+            ..Verification::default()
+        };
+        for (place, inclusion) in bundle.inclusions().iter().enumerate() {
+            let (log, amendment_log, mut stored) =
+                (inclusion.log(), bundle.amendment_log(place), Vec::new());
+            let audited = bundle.audit(place, Vec::new(), |chunk| {
+                let of = |(seq, record)| StoredAmendment::in_log(log, seq, record, &amendment_log);
+                stored.extend(chunk.records_from(0).filter_map(of));
+                Ok(())
+            })?;
+            stored.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
+            stored.retain(|one| !one.in_effect.is_empty());
+            let size = inclusion.head().size;
+            verification.problems.extend(audited.damage.into_iter().map(Problem::from));
+            verification.logs.push(LogProof {
+                covered: Some(size),
+                amendments: stored.iter().map(StoredAmendment::shown).collect(),
+                vouched: audited.masked_in_transit,
+                inclusion: Some(InclusionProof::of(inclusion)),
+                ..LogProof::new(inclusion.log(), inclusion.head(), size)
+            });
+        }
+        Ok(verification.concluded())
+    };
+    tokio::task::spawn_blocking(check).await.map_err(|_| Error::Worker)?
+}

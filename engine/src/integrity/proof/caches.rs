@@ -1,0 +1,87 @@
+//! Checking the read models in the tables against the logs.
+
+use turnseal_core::{LogId, Seq, SessionId};
+use turnseal_log::Tables;
+use turnseal_projections::{Keys, Lifecycle};
+
+use super::report::Problem;
+use crate::Result;
+use crate::journal::cache;
+use crate::journal::cache::decode;
+use crate::journal::key_log::KEYS;
+use crate::journal::logs::Journal;
+use crate::journal::projector::{LIFECYCLE, Projector};
+use crate::read::catalog::snapshot;
+use crate::read::model::relations::Relations;
+use crate::read::model::{Model, Overview, SharedFacts, masked, relations};
+
+/// What the tables say about a sound log of `size` records that its `model` does not.
+pub(crate) async fn check_caches(
+    journal: &Journal,
+    log: &LogId,
+    size: Seq,
+    model: &Model,
+    tables: &dyn Tables,
+) -> Result<Vec<Problem>> {
+    let (name, is_session) = (&log.name, log.name.parse::<SessionId>().is_ok());
+    let mut wrong = if is_session {
+        wrong_tables(journal, log, size, model, tables).await?
+    } else {
+        Vec::new()
+    };
+    let is_wrong = match (log.origin == journal.store.origin(), is_session) {
+        (false, _) => false,
+        (_, true) => {
+            Projector::<Lifecycle>::is_snapshot_wrong(name, LIFECYCLE, journal, tables, size)
+                .await?
+        }
+        (_, false) => {
+            Projector::<Keys>::is_snapshot_wrong(name, KEYS, journal, tables, size).await?
+        }
+    };
+    wrong.extend(is_wrong.then_some("projection"));
+    Ok(wrong.into_iter().map(|table| Problem::in_cache(Some(name), table)).collect())
+}
+
+/// The tables with a row that a query would use, and that says something else than `model`.
+async fn wrong_tables(
+    journal: &Journal,
+    log: &LogId,
+    size: Seq,
+    model: &Model,
+    tables: &dyn Tables,
+) -> Result<Vec<&'static str>> {
+    let (rows, mut wrong) = (model.rows(log, size), Vec::new());
+    for row in &rows {
+        let cached = tables.get(row.table, &row.key).await?;
+        let content =
+            |bytes: &Option<Vec<u8>>| cache::content(bytes.as_ref()?, |stamp| stamp == size);
+        if content(&cached).is_some_and(|cached| Some(cached) != content(&row.value)) {
+            wrong.push(row.table);
+        }
+    }
+    wrong.extend(masked::wrong_masked_tables(journal, log, size, tables).await?);
+    if let Some(mut fold) = snapshot(tables, log, size).await? {
+        fold.catch_up(&mut journal.records_of(log), size).await?;
+        let resumed = fold.finish().rows(log, size);
+        if !resumed.iter().map(|row| &row.value).eq(rows.iter().map(|row| &row.value)) {
+            wrong.push("snapshot");
+        }
+    }
+    Ok(wrong)
+}
+
+pub(crate) async fn check_relations(
+    tables: &dyn Tables,
+    mut models: Vec<(SessionId, Overview, SharedFacts)>,
+) -> Result<Option<Problem>> {
+    models.sort_by(|a, b| a.0.cmp(&b.0));
+    let (sessions, shared): (Vec<_>, Vec<_>) =
+        models.into_iter().map(|(id, o, shared)| ((id, o), shared)).unzip();
+    let sessions: Vec<_> = sessions.iter().map(|(id, overview)| (id, overview)).collect();
+    let stamp = relations::stamp(&sessions);
+    let cached = tables.get(relations::TABLE, &[]).await?;
+    let cached: Option<Relations> = cached.and_then(|bytes| decode(&bytes, |found| found == stamp));
+    let is_wrong = cached.is_some_and(|cached| cached != relations::relate(&sessions, &shared));
+    Ok(is_wrong.then(|| Problem::in_cache(None, relations::TABLE)))
+}

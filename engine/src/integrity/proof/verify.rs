@@ -1,0 +1,252 @@
+//! Checking every byte of a store, alone or against a checkpoint.
+
+use crate::journal::records::Resumable;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Seq, SessionId};
+use turnseal_log::{
+    Checkpoint, Head, LogCheck, LogSurvey, Tables, VerifyingKey, amendment_log,
+    amendment_log_subject,
+};
+
+use super::caches;
+use super::caches::check_relations;
+use super::erased::Covered;
+use super::report::{CheckpointProof, LogProof, OriginProof, Problem, Verification};
+use crate::Result;
+use crate::integrity::Integrity;
+use crate::integrity::amendments::StoredAmendment;
+use crate::integrity::keys::trust::{KeySource, Trust};
+use crate::journal::logs::Journal;
+use crate::parallel::parallel;
+use crate::read::model::fold::Fold;
+use crate::read::model::{Overview, SharedFacts};
+use crate::read::naming::name_sessions;
+
+/// How often a log is read that is being redacted meanwhile.
+const READS_MAX: usize = 3;
+
+struct Checked {
+    log: LogId,
+    proof: LogProof,
+    problems: Vec<Problem>,
+    amendments: Vec<StoredAmendment>,
+    model: Option<(Overview, SharedFacts)>,
+}
+
+pub(crate) async fn verify_with(
+    integrity: &Integrity,
+    key: Option<&VerifyingKey>,
+) -> Result<Verification> {
+    let origin = integrity.journal.store.origin();
+    if let Some(key) = key.filter(|key| !key.is_for(origin)) {
+        let cause = format!("the key {key} is not one of store {origin}");
+        return Err(turnseal_log::Error::Invalid(cause).into());
+    }
+    let trust = Trust::load(&integrity.keyring, key, None).await?;
+    Ok(check_store(integrity, &trust, None, None).await?.concluded())
+}
+
+pub(crate) async fn verify_sessions(
+    integrity: &Integrity,
+    sessions: &[SessionId],
+) -> Result<Verification> {
+    let trust = Trust::load(&integrity.keyring, None, None).await?;
+    Ok(check_store(integrity, &trust, None, Some(sessions)).await?.concluded())
+}
+
+pub(crate) async fn verify_against(
+    integrity: &Integrity,
+    checkpoint: &Checkpoint,
+    key: Option<&VerifyingKey>,
+) -> Result<Verification> {
+    let trust = Trust::load(&integrity.keyring, key, Some(checkpoint)).await?;
+    // A key answers for the checkpoints of those that it has replaced.
+    let is_own = key.is_none_or(|key| Some(key) == trust.key.as_ref());
+    let signer = trust.keys().find(|known| is_own && checkpoint.verify(known).is_ok());
+    let (key, source) = match key {
+        Some(key) => (signer.or(Some(key)), KeySource::Given),
+        None if signer.is_none() && trust.has_unknown_past => (None, KeySource::None),
+        None => (signer.or(trust.key.as_ref()), trust.source),
+    };
+    let mut verification = check_store(integrity, &trust, Some(checkpoint), None).await?;
+    let forged = key.and_then(|key| checkpoint.verify(key).err());
+    verification.problems.extend(forged.map(|damage| Problem::from(*damage)));
+    verification.checkpoint = Some(CheckpointProof::new(checkpoint, key, source));
+    Ok(verification.concluded())
+}
+
+async fn check_store(
+    integrity: &Integrity,
+    trust: &Trust,
+    checkpoint: Option<&Checkpoint>,
+    only: Option<&[SessionId]>,
+) -> Result<Verification> {
+    let tables = integrity.journal.store.tables_copy().await?;
+    let mut survey = integrity.journal.store.survey().await?;
+    let mut verification = Verification {
+        problems: survey.damage.into_iter().map(Problem::from).collect(),
+        torn: survey.torn.into_iter().map(Problem::from).collect(),
+        unscrubbed: survey.is_unscrubbed,
+        key_changes: trust.changes.clone(),
+        ..Verification::default()
+    };
+    verification.problems.extend(trust.rival.as_ref().map(|named| {
+        let cause = format!("someone has replaced this machine's key for the store with {named}");
+        Problem::rewrite(None, &cause)
+    }));
+    let covered = match checkpoint.map(|signed| survey.ledger.extends(signed).map(|()| signed)) {
+        Some(Ok(signed)) => Some(survey.ledger.heads(signed.head().size)),
+        extends => {
+            verification.problems.extend(extends.and_then(|e| e.err()).map(|d| Problem::from(*d)));
+            None
+        }
+    };
+    let logs = survey.logs.iter().filter(|log| log.size > 0).map(|log| (log.log.clone(), log.size));
+    let ids: HashMap<_, _> = name_sessions(&integrity.journal, logs.collect())
+        .into_iter()
+        .map(|(id, (log, _))| (log, id))
+        .collect();
+    if let Some(only) = only {
+        // A log that is missing whole has no id but its name.
+        let name = |log: &LogId| ids.get(log).map_or(log.name.clone(), SessionId::to_string);
+        survey.logs.retain(|one| only.iter().any(|id| id.as_str() == name(&one.log)));
+        let is_ours = |problem: &Problem| {
+            let session = problem.session.as_ref();
+            session.is_none_or(|name| survey.logs.iter().any(|one| one.log.name == *name))
+        };
+        verification.problems.retain(is_ours);
+        verification.torn.retain(is_ours);
+    }
+    survey.logs.sort_by_key(|log| std::cmp::Reverse(log.size));
+    let (journal, copy) = (integrity.journal.clone(), tables.clone());
+    let mut results = parallel(survey.logs, async move |log| check_log(&journal, log, &copy).await);
+    let mut models = Vec::new();
+    while let Some(checked) = results.next().await? {
+        let Checked { log, mut proof, problems, amendments, model } = checked?;
+        verification.problems.extend(problems);
+        let covered = covered.as_ref().map(|heads| {
+            let size = |log| heads.get(log).map_or(0, |heads| largest(heads));
+            Covered {
+                log: size(&log),
+                amendment_log: size(&integrity.journal.log(&amendment_log(&log))),
+            }
+        });
+        if let Some(covered) = covered {
+            cover(&mut proof, covered.log, model.as_ref().map(|(overview, _)| overview));
+        }
+        if let Some(id) = ids.get(&log) {
+            proof.session = id.to_string();
+            model.iter().for_each(|(overview, _)| verification.coverage.add(overview));
+            verification.coverage.damaged |= model.is_none();
+            models.extend(model.map(|(overview, shared)| (id.clone(), overview, shared)));
+        }
+        for stored in &amendments {
+            verification.judge(
+                &proof,
+                stored,
+                trust.authority(&integrity.keyring, stored).await?,
+                covered,
+            );
+        }
+        verification.logs.push(proof);
+    }
+    if only.is_none() {
+        verification.problems.extend(check_relations(&*tables, models).await?);
+    }
+    Ok(verification)
+}
+
+/// A redaction under way shows its stand-ins before the amendment, which lies past the surveyed end.
+async fn check_log(
+    journal: &Journal,
+    mut survey: LogSurvey,
+    tables: &Arc<dyn Tables>,
+) -> Result<Checked> {
+    for _ in 1..READS_MAX {
+        let amended_here = journal.amended_here(&survey.log).await?;
+        let checked = check_log_once(journal, &survey, &**tables).await?;
+        if checked.problems.is_empty() {
+            return Ok(checked);
+        }
+        let size = journal.store.size(&survey.log).await?;
+        let has_grown = size > std::mem::replace(&mut survey.size, size);
+        if !has_grown && journal.amended_here(&survey.log).await? == amended_here {
+            return Ok(checked);
+        }
+    }
+    check_log_once(journal, &survey, &**tables).await
+}
+
+async fn check_log_once(
+    journal: &Journal,
+    survey: &LogSurvey,
+    tables: &dyn Tables,
+) -> Result<Checked> {
+    let LogSurvey { log, size, confirmed: heads, .. } = survey;
+    let amendment_log = journal.amendment_log(log).await?;
+    let mut audit =
+        LogCheck::new(log.clone(), heads.clone()).with_amendment_log(amendment_log.clone());
+    let (mut fold, mut amendments) = (Fold::default(), Vec::new());
+    let (mut records, mut seqs) = (journal.records_of(log), 0..*size);
+    while let Some(stretch) = records.next(&mut seqs).await? {
+        audit.check(&stretch.chunk);
+        for (seq, record) in stretch.iter() {
+            fold.feed(seq, record);
+            amendments.extend(StoredAmendment::in_log(log, seq, record, &amendment_log));
+        }
+    }
+    // Those in an amendment log are judged with the log that they amend.
+    if amendment_log_subject(&log.name).is_some() {
+        amendments.retain(|stored| stored.amendment.fate == turnseal_core::Fate::Lost);
+    }
+    amendments.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
+    amendments.retain(|stored| !stored.in_effect.is_empty());
+    let mut model = fold.finish();
+    model.overview.damaged = !records.lost.is_empty();
+    let audited = audit.finish(*size);
+    let mut problems: Vec<Problem> =
+        records.lost.into_iter().chain(audited.damage).map(Problem::from).collect();
+    let is_foreign = log.origin != journal.store.origin();
+    if is_foreign && problems.is_empty() && *size > 0 && audited.provenance.is_none() {
+        let cause = "no signature of its origin covers its last records";
+        problems.push(Problem::rewrite(Some(&log.name), cause));
+    }
+    let is_sound = problems.is_empty();
+    if is_sound {
+        problems = caches::check_caches(journal, log, *size, &model, tables).await?;
+    }
+    // A tail that has grown since the survey was hashed whole.
+    let proof = LogProof::new(log, audited.head, largest(heads));
+    let proof = LogProof {
+        records: proof.records.max(*size),
+        rewritten: model.overview.is_rewritten(),
+        amendments: amendments.iter().map(StoredAmendment::shown).collect(),
+        vouched: audited.masked_in_transit,
+        provenance: audited.provenance.as_ref().and_then(OriginProof::of),
+        ..proof
+    };
+    Ok(Checked {
+        log: log.clone(),
+        proof,
+        problems,
+        amendments,
+        model: is_sound.then_some((model.overview, model.shared)),
+    })
+}
+
+fn largest(heads: &[Head]) -> Seq {
+    heads.iter().map(|head| head.size).max().unwrap_or(0)
+}
+
+/// Notes how much of a log a checkpoint covers.
+fn cover(proof: &mut LogProof, size: Seq, overview: Option<&Overview>) {
+    let tracks =
+        || overview.into_iter().flat_map(|overview| &overview.tracks).map(|track| &track.extent);
+    let is_covered =
+        |source| tracks().any(|extent| extent.id.source == source && extent.seqs().start < size);
+    proof.superseded =
+        tracks().any(|e| e.is_conversation() && e.seqs().start >= size && is_covered(e.id.source));
+    proof.covered = Some(size);
+}

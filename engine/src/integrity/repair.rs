@@ -1,0 +1,24 @@
+//! Repairing damaged logs.
+
+use turnseal_log::{Repairs, Supplier};
+
+use super::keys::keyring::Keyring;
+use super::keys::signing;
+use super::order::Order;
+use crate::Result;
+
+/// Mends what it can, and records the rest as lost. `reread` supplies records from agents' files.
+/// The caller holds the import lock.
+pub(crate) async fn mend(keyring: &Keyring, order: &Order, reread: Supplier) -> Result<Repairs> {
+    let journal = &keyring.journal;
+    // The key's own record may be among what is damaged. Without it, a loss waits to be accepted.
+    let mut sign_off = order.unsigned_sign_off();
+    sign_off.key = signing::unrecorded_key(keyring).await.ok();
+    let has_key = sign_off.key.is_some();
+    let repairs = journal.store.repair(sign_off, reread).await?;
+    journal.store.scrub(false).await?;
+    if has_key {
+        signing::signing_key(keyring).await?;
+    }
+    journal.confirm_all().await.map(|()| repairs)
+}

@@ -1,0 +1,55 @@
+//! Listing the places where a store holds secrets.
+
+use super::targets;
+use std::collections::HashMap;
+use std::fmt::Debug;
+
+use turnseal_log::Damage;
+use turnseal_secrets::Rules;
+
+use super::leaks::{Leak, Secret, leaks};
+use super::targets::targets_in;
+use crate::Result;
+use crate::integrity::Integrity;
+use crate::read::filter::Filter;
+use crate::read::scope::coverage::Coverage;
+use crate::read::scope::scope;
+
+/// The secrets in a store or a session.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Secrets {
+    /// By session, and then in order.
+    pub rows: Vec<Secret>,
+    /// Records that could not be searched.
+    pub damage: Vec<Damage>,
+    /// All that the answer could not see.
+    pub coverage: Coverage,
+}
+
+pub(crate) async fn secrets(
+    integrity: &Integrity,
+    filter: impl Into<Filter>,
+    rules: &Rules,
+) -> Result<Secrets> {
+    let filter = Filter { subagents: true, ..filter.into() };
+    let scope = scope(&integrity.reader, &filter).await?;
+    let (mut coverage, mut targets) = (scope.coverage(), targets_in(&scope)?);
+    drop(scope);
+    if !filter.is_narrow() {
+        targets = targets::targets(&integrity.reader, filter.session.as_deref()).await?;
+    }
+    let (leaks, damage) = leaks(integrity, targets, rules).await?;
+    let (mut numbers, mut rows) = (HashMap::new(), Vec::new());
+    for (session, leaks) in leaks {
+        for Leak { seq, rule, hint, field, identity } in leaks {
+            let (session, next) = (session.clone(), numbers.len() + 1);
+            let number = *numbers.entry(identity).or_insert(next);
+            rows.push(Secret { session, seq, rule, masked: hint, field, number });
+        }
+    }
+    // It reads every field of every record, whatever that means.
+    (coverage.unknown_lines, coverage.unknown_calls) = (0, 0);
+    coverage.damaged |= !damage.is_empty();
+    Ok(Secrets { rows, damage, coverage })
+}

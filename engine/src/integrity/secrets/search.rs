@@ -1,0 +1,165 @@
+//! Searching families for secrets, and the table that spares doing so twice.
+//!
+//! Each log is searched by the rules. Once its family is known to hold secrets, it is searched again
+//! for those too. A row says how far each search has come, so one that is behind is only a head start.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{LogId, Seq};
+use turnseal_log::Damage;
+use turnseal_secrets::{Finder, Fingerprints, Rules};
+
+use super::known::Known;
+use super::pass::Pass;
+use super::remembered::Remembered;
+use super::targets::Target;
+use crate::integrity::keys::keyring::Keyring;
+use crate::journal::cache::{decode, digest, key, read_rows, row};
+use crate::journal::logs::Journal;
+use crate::parallel::parallel;
+use crate::{Error, Result};
+
+const TABLE: &str = "secrets";
+
+/// A search under way.
+pub(crate) struct Search {
+    journal: Journal,
+    pub(crate) rules: Rules,
+    pub(crate) families: Vec<Vec<Target>>,
+    pub(crate) logs: HashMap<LogId, Searched>,
+}
+
+/// One log's row.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Searched {
+    pub(crate) by_rules: Pass,
+    pub(crate) with_repeats: Pass,
+    /// The digest of the family's secrets that `with_repeats` looked for.
+    known: u64,
+    #[serde(skip)]
+    pub(crate) lost: Vec<Damage>,
+    /// The secrets that the store remembers of its family.
+    #[serde(skip)]
+    pub(crate) remembered: Option<Arc<Fingerprints>>,
+    /// Of all that the row depends on, besides the log.
+    #[serde(skip)]
+    stamp: u64,
+    #[serde(skip)]
+    is_unsaved: bool,
+}
+
+impl Search {
+    /// Reads what earlier searches have found.
+    pub(crate) async fn begin(
+        keyring: &Keyring,
+        rules: &Rules,
+        families: Vec<Vec<Target>>,
+    ) -> Result<Self> {
+        let (tables, targets) = (keyring.journal.store.tables().await?, families.iter().flatten());
+        let keys = Vec::from_iter(targets.map(|target| key(&target.log)));
+        let rows = read_rows(&keyring.journal, &*tables, TABLE, keys).await?;
+        let (rules_digest, mut logs) = (rules.digest(), HashMap::new());
+        let (all, mut rows) = (Remembered::load(keyring).await?, rows.into_iter());
+        for family in &families {
+            let (remembered, known) = all.of(family.iter().map(|target| &*target.log.name)).unzip();
+            let remembered = remembered.map(Arc::new);
+            for (target, bytes) in family.iter().zip(&mut rows) {
+                let stamp = digest(&(rules_digest, target.amended_here, known));
+                let searched = bytes.and_then(|bytes| decode::<Searched>(&bytes, |of| of == stamp));
+                let searched = searched.filter(|searched| searched.by_rules.size <= target.size);
+                let (remembered, searched) = (remembered.clone(), searched.unwrap_or_default());
+                logs.insert(target.log.clone(), Searched { remembered, stamp, ..searched });
+            }
+        }
+        Ok(Self { journal: keyring.journal.clone(), rules: rules.clone(), families, logs })
+    }
+
+    pub(crate) async fn find_by_rules(&mut self) -> Result<()> {
+        let mut due = Vec::new();
+        for target in self.families.iter().flatten() {
+            if self.logs.get(&target.log).is_some_and(|log| log.by_rules.size < target.size) {
+                due.push((target.clone(), None));
+            }
+        }
+        self.extend(due).await
+    }
+
+    /// Searches each of these logs for what its family is known to hold.
+    pub(crate) async fn find_repeats(&mut self, known: &HashMap<LogId, Arc<Known>>) -> Result<()> {
+        let mut due = Vec::new();
+        for target in self.families.iter().flatten() {
+            let Some(known) = known.get(&target.log).filter(|known| !known.is_empty()) else {
+                continue;
+            };
+            let Some(searched) = self.logs.get_mut(&target.log) else { continue };
+            if searched.known != known.digest {
+                (searched.known, searched.with_repeats) = (known.digest, Pass::default());
+            }
+            if searched.with_repeats.size < target.size {
+                due.push((target.clone(), Some(known.clone())));
+            }
+        }
+        self.extend(due).await
+    }
+
+    /// Brings one pass of each log up to date: with known secrets the second, and else the first.
+    async fn extend(&mut self, mut due: Vec<(Target, Option<Arc<Known>>)>) -> Result<()> {
+        if due.is_empty() {
+            return Ok(());
+        }
+        due.sort_by_key(|(target, _)| std::cmp::Reverse(target.size));
+        let mut jobs = Vec::new();
+        for (target, known) in due {
+            jobs.push((self.logs.remove(&target.log).unwrap_or_default(), target, known));
+        }
+        let (journal, rules) = (self.journal.clone(), self.rules.clone());
+        let mut results = parallel(jobs, async move |(mut searched, target, known)| {
+            let mut records = journal.records_of(&target.log);
+            let repeats = known.as_ref().map(|known| known.repeats()).unwrap_or_default();
+            // What is remembered and turns up is among the family's secrets in the second pass.
+            let remembered = searched.remembered.clone().filter(|_| known.is_none());
+            let finders = [Finder::Rules(&rules)].into_iter().chain(repeats.finders());
+            let finders = finders.chain(remembered.as_deref().map(Finder::Fingerprints));
+            let pass =
+                if known.is_some() { &mut searched.with_repeats } else { &mut searched.by_rules };
+            pass.extend(&mut records, target.size, finders.collect()).await?;
+            searched.lost.extend(records.lost);
+            searched.is_unsaved = true;
+            Ok::<_, Error>((target.log, searched))
+        });
+        while let Some(result) = results.next().await? {
+            let (log, searched) = result?;
+            self.logs.insert(log, searched);
+        }
+        Ok(())
+    }
+
+    /// Keeps what is new, unless it is of a damaged log.
+    pub(crate) async fn save(&self) -> Result<()> {
+        let unsaved = self.families.iter().flatten().filter_map(|target| {
+            let searched = self.logs.get(&target.log)?;
+            (searched.is_unsaved && searched.lost.is_empty()).then_some((target, searched))
+        });
+        let unsaved = Vec::from_iter(unsaved);
+        if unsaved.is_empty() {
+            return Ok(());
+        }
+        let (tables, mut rows) = (self.journal.store.tables().await?, Vec::new());
+        for (target, searched) in unsaved {
+            // A row must not bring back what a redaction has meanwhile removed from the tables.
+            let quotes = searched.by_rules.finds().chain(searched.with_repeats.finds()).next();
+            if quotes.is_none() || !is_amended_since(&self.journal, target).await? {
+                rows.push(row(TABLE, &key(&target.log), searched.stamp, searched));
+            }
+        }
+        Ok(tables.write(rows).await?)
+    }
+}
+
+async fn is_amended_since(journal: &Journal, target: &Target) -> Result<bool> {
+    let mut records = journal.records_of(&target.log);
+    Ok(!records.each_unless_amended(target.size..Seq::MAX, |_, _| ()).await?
+        || journal.amended_here(&target.log).await? != target.amended_here)
+}

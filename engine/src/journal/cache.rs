@@ -1,0 +1,126 @@
+//! Read models as rows of the store's tables.
+//!
+//! A row is stamped with the code that made it and the state that it describes. With any other
+//! stamp, or if it does not decode, it is a miss.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use bincode::Options;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use turnseal_core::LogId;
+use turnseal_log::{Row, Tables};
+use zstd::bulk::{Compressor, Decompressor};
+
+use super::logs::Journal;
+use crate::Result;
+
+/// Raise this with any change to what a decoder or projection yields, or to a cached type.
+pub(crate) const REVISION: u32 = 11;
+const ROW_BYTES_MAX: u64 = 1 << 30;
+/// Smaller rows are not compressed, which keeps a long list quick.
+const PLAIN_BYTES_MAX: usize = 1024;
+/// For more rows than this, a local table is read whole.
+const LOOKUPS_MAX: usize = 16;
+
+// Making a context asks the processor for its features, which in a virtual machine takes longer than a row does.
+thread_local! {
+    static COMPRESSOR: RefCell<Option<Compressor<'static>>> = Compressor::new(3).ok().into();
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+/// The key of a log's rows.
+pub(crate) fn key(log: &LogId) -> Vec<u8> {
+    [&log.origin.0, log.name.as_bytes()].concat()
+}
+
+/// The row under each of `keys`.
+pub(crate) async fn read_rows(
+    journal: &Journal,
+    tables: &dyn Tables,
+    table: &'static str,
+    keys: Vec<Vec<u8>>,
+) -> Result<Vec<Option<Vec<u8>>>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    } else if keys.len() <= LOOKUPS_MAX || journal.store.sql().is_some() {
+        return Ok(tables.get_many(table, keys).await?);
+    }
+    let mut all: HashMap<_, _> = tables.scan(table).await?.into_iter().collect();
+    Ok(keys.iter().map(|key| all.remove(key)).collect())
+}
+
+fn codec() -> impl Options {
+    bincode::DefaultOptions::new().with_limit(ROW_BYTES_MAX)
+}
+
+fn code_stamp() -> [u8; 4] {
+    let version =
+        xxhash_rust::xxh3::xxh3_64_with_seed(env!("CARGO_PKG_VERSION").as_bytes(), REVISION.into());
+    (version as u32).to_le_bytes()
+}
+
+pub(crate) fn digest(value: &impl Serialize) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&codec().serialize(value).unwrap_or_default())
+}
+
+/// The row for `value`. One that is too large to cache deletes the key.
+pub(crate) fn row(table: &'static str, key: &[u8], stamp: u64, value: &impl Serialize) -> Row {
+    let encode = || {
+        let plain = codec().serialize(value).ok()?;
+        let compress = plain.len() > PLAIN_BYTES_MAX;
+        let body = if compress {
+            COMPRESSOR.with_borrow_mut(|compressor| compressor.as_mut()?.compress(&plain).ok())?
+        } else {
+            plain
+        };
+        Some([&code_stamp()[..], &stamp.to_le_bytes(), &[compress.into()], &body].concat())
+    };
+    Row { table, key: key.to_vec(), value: encode() }
+}
+
+/// The value of a row, if this code made it and `is_wanted` takes its stamp.
+pub(crate) fn decode<T: DeserializeOwned>(
+    bytes: &[u8],
+    is_wanted: impl Fn(u64) -> bool,
+) -> Option<T> {
+    codec().deserialize(&content(bytes, is_wanted)?).ok()
+}
+
+/// Like [`decode`], but the value as encoded.
+pub(crate) fn content(bytes: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<Vec<u8>> {
+    let (stamp, rest) = bytes.strip_prefix(&code_stamp())?.split_first_chunk()?;
+    match rest.split_first().filter(|_| is_wanted(u64::from_le_bytes(*stamp)))? {
+        (0, plain) => Some(plain.to_vec()),
+        (_, body) => {
+            let len = zstd::zstd_safe::get_frame_content_size(body)
+                .ok()?
+                .filter(|n| *n <= ROW_BYTES_MAX)?;
+            DECOMPRESSOR
+                .with_borrow_mut(|decompressor| decompressor.decompress(body, len as usize).ok())
+        }
+    }
+}
+
+/// Gathers rows, so that the tables are neither opened for each nor handed all at once.
+#[derive(Default)]
+pub(crate) struct RowBuffer {
+    rows: Vec<Row>,
+    bytes: usize,
+}
+
+impl RowBuffer {
+    const BYTES_MAX: usize = 4 << 20;
+
+    /// Returns all that it has once that is enough to write.
+    pub(crate) fn push(&mut self, rows: Vec<Row>) -> Option<Vec<Row>> {
+        self.bytes += rows.iter().flat_map(|row| &row.value).map(Vec::len).sum::<usize>();
+        self.rows.extend(rows);
+        (self.bytes > Self::BYTES_MAX).then(|| self.take())
+    }
+
+    pub(crate) fn take(&mut self) -> Vec<Row> {
+        std::mem::take(self).rows
+    }
+}

@@ -1,0 +1,380 @@
+//! The sessions of a store, with their read models brought up to date.
+
+pub(crate) mod masking;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+use turnseal_core::{LogId, Seq, SessionId, Timestamp};
+use turnseal_formats::FORMATS;
+use turnseal_log::{Damage, LogList, Row, Tables, amendment_log};
+
+use super::model::fold::Fold;
+use super::model::relations::{Overlap, Relations};
+use super::model::tables::Part;
+use super::model::{Model, Overview, SharedFacts, TurnIndex, masked, relations};
+use super::naming::{name_sessions, qualify_relatives};
+use super::running::interrupt_abandoned;
+use super::summary::{Counts, SessionSummary};
+use crate::journal::cache::{RowBuffer, decode, key, read_rows, row};
+use crate::journal::logs::Journal;
+use crate::journal::records::Overlay;
+use crate::parallel::parallel;
+use crate::{Error, Result};
+
+/// Snapshots of folds, kept only for logs that have been seen to grow.
+const SNAPSHOTS: &str = "snapshot";
+/// Fewer rows than this do not repay a thread.
+const ROWS_PER_THREAD_MIN: usize = 8;
+
+type Children = HashMap<SessionId, BTreeSet<(Option<Timestamp>, SessionId)>>;
+
+/// Rows by key.
+type Cached = HashMap<Vec<u8>, Vec<u8>>;
+
+/// It holds the store's tables, for which other processes may be waiting.
+pub(crate) struct Catalog {
+    pub(crate) journal: Journal,
+    /// Whether a unique prefix names a session too.
+    pub(crate) takes_prefixes: bool,
+    pub(crate) tables: Arc<dyn Tables>,
+    pub(crate) sessions: BTreeMap<SessionId, (Seq, Overview)>,
+    /// Each session's log and its size.
+    logs: BTreeMap<SessionId, (LogId, Seq)>,
+    /// Each session's subagents with their starts, once asked for.
+    children: OnceLock<Children>,
+    pub(crate) damage: Vec<Damage>,
+
+    /// The counts of the whole store, if this holds only some of its sessions.
+    pub(crate) whole: Option<Counts>,
+    /// The masks of the logs whose parts it gives masked.
+    pub(crate) overlays: HashMap<LogId, Overlay>,
+}
+
+/// How a query names a session, best first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// A session that has taken over an external one has the same native id.
+    ExternalId,
+    NativeId,
+    Prefix,
+}
+
+impl Catalog {
+    pub(crate) async fn open(journal: &Journal) -> Result<Self> {
+        let (tables, listed) = tokio::try_join!(journal.store.tables(), journal.store.list_logs())?;
+        Self::load(journal, tables, listed, None).await
+    }
+
+    /// The sessions of some logs, among which are their amendment logs.
+    pub(crate) async fn over(
+        journal: &Journal,
+        logs: Vec<(LogId, Seq)>,
+        whole: Counts,
+    ) -> Result<Self> {
+        let listed = LogList { logs, ..LogList::default() };
+        Self::load(journal, journal.store.tables().await?, listed, Some(whole)).await
+    }
+
+    async fn load(
+        journal: &Journal,
+        tables: Arc<dyn Tables>,
+        listed: LogList,
+        whole: Option<Counts>,
+    ) -> Result<Self> {
+        let others = listed.logs.iter().filter(|(log, _)| log.name.starts_with('/'));
+        let others: HashSet<String> = others.map(|(log, _)| log.name.clone()).collect();
+        let (logs, journal) = (name_sessions(journal, listed.logs), journal.clone());
+        let (sessions, damage) = (BTreeMap::new(), listed.damage);
+        let mut catalog = Self {
+            journal,
+            tables,
+            sessions,
+            logs,
+            children: OnceLock::new(),
+            damage,
+            takes_prefixes: false,
+            whole,
+            overlays: HashMap::new(),
+        };
+        for ((id, (log, size)), mut overview) in
+            catalog.logs.iter().zip(catalog.parts::<Overview>().await?)
+        {
+            overview.damaged |=
+                catalog.damage.iter().any(|damage| damage.log.as_ref() == Some(log));
+            if log.origin != catalog.journal.store.origin() && others.contains(&amendment_log(log))
+            {
+                overview.take_amendment_log(&catalog.journal.amendment_log(log).await?);
+            }
+            catalog.sessions.insert(id.clone(), (*size, overview));
+        }
+        qualify_relatives(&catalog.logs, &mut catalog.sessions);
+        for (id, (size, overview)) in &mut catalog.sessions {
+            let Some((log, _)) = catalog.logs.get(id) else { continue };
+            let last_event = overview.updated_at();
+            let statuses =
+                overview.tracks.iter_mut().filter_map(|track| track.last_status.as_mut());
+            let statuses = Vec::from_iter(statuses.filter(|status| status.is_running()).take(1));
+            interrupt_abandoned(&catalog.journal, (log, *size), last_event, statuses).await?;
+        }
+        Ok(catalog)
+    }
+
+    /// The session whose id or native id is `query`, or else, if the recorder takes prefixes, the
+    /// one where either begins so.
+    pub(crate) fn resolve(&self, query: &str) -> Result<SessionId> {
+        if let Some(id) = query.parse().ok().filter(|id| self.sessions.contains_key(id)) {
+            return Ok(id);
+        }
+        let fit = |id: &SessionId, overview: &Overview| {
+            let mut names = overview.names(id);
+            // A forgotten session no longer knows its native id, but its id derives from that.
+            let is_derived =
+                || overview.tracks.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id);
+            // Another store's session has its origin after its id, if that is taken here.
+            let is_its_log = || self.log(id).is_ok_and(|log| log.name == query);
+            if names.clone().any(|name| name == query) || is_derived() || is_its_log() {
+                Some(if overview.tracks.iter().any(|s| s.facts.external == Some(true)) {
+                    Fit::ExternalId
+                } else {
+                    Fit::NativeId
+                })
+            } else {
+                let may_be_prefix = self.takes_prefixes && !query.is_empty();
+                (may_be_prefix && names.any(|name| name.starts_with(query))).then_some(Fit::Prefix)
+            }
+        };
+        let mut found = BTreeMap::<Fit, Vec<SessionId>>::new();
+        for (id, (_, overview)) in &self.sessions {
+            fit(id, overview)
+                .into_iter()
+                .for_each(|fit| found.entry(fit).or_default().push(id.clone()));
+        }
+        match found.into_values().next() {
+            Some(mut matches) if matches.len() == 1 => Ok(matches.remove(0)),
+            Some(matches) => Err(Error::Ambiguous { query: query.to_owned(), matches }),
+            None => Err(Error::NoSuchSession(query.to_owned())),
+        }
+    }
+
+    /// The size of a session's log, and its overview.
+    pub(crate) fn get(&self, session: &SessionId) -> Result<&(Seq, Overview)> {
+        self.sessions.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))
+    }
+
+    pub(crate) fn log(&self, session: &SessionId) -> Result<&LogId> {
+        Ok(&self.sized_log(session)?.0)
+    }
+
+    pub(crate) fn sized_log(&self, session: &SessionId) -> Result<&(LogId, Seq)> {
+        self.logs.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))
+    }
+
+    /// The session with its subagents' sessions, and theirs.
+    pub(crate) fn family(&self, session: &SessionId) -> Vec<SessionId> {
+        let (mut family, mut next) = (vec![session.clone()], 0);
+        while let Some(parent) = family.get(next) {
+            let mut subagents = self.subagents(parent);
+            subagents.retain(|id| !family.contains(id));
+            family.extend(subagents);
+            next += 1;
+        }
+        family
+    }
+
+    /// The sessions whose logs this store extends.
+    pub(crate) fn into_own(mut self) -> BTreeMap<SessionId, (Seq, Overview)> {
+        let origin = self.journal.store.origin();
+        self.sessions
+            .retain(|id, _| self.logs.get(id).is_some_and(|(log, _)| log.origin == origin));
+        self.sessions
+    }
+
+    /// The sessions whose parent is `session`, oldest first.
+    pub(crate) fn subagents(&self, session: &SessionId) -> Vec<SessionId> {
+        let children = self.children.get_or_init(|| {
+            let mut children = Children::new();
+            for (id, (_, overview)) in &self.sessions {
+                let mut facts = overview.tracks.iter().map(|track| &track.facts);
+                if let Some((parent, at)) =
+                    facts.find_map(|f| Some((f.parent.clone()?, f.started_at)))
+                {
+                    children.entry(parent).or_default().insert((at, id.clone()));
+                }
+            }
+            children
+        });
+        children.get(session).into_iter().flatten().map(|(_, id)| id.clone()).collect()
+    }
+
+    /// The turns of these sessions, with abandoned ones as interrupted.
+    pub(crate) async fn turns_of(&self, sessions: &[&SessionId]) -> Result<Vec<TurnIndex>> {
+        let mut indexes = self.parts_of::<TurnIndex>(sessions).await?;
+        for (id, index) in sessions.iter().zip(&mut indexes) {
+            let (log, (size, overview)) = (self.log(id)?, self.get(id)?);
+            interrupt_abandoned(
+                &self.journal,
+                (log, *size),
+                overview.updated_at(),
+                index.statuses(),
+            )
+            .await?;
+        }
+        Ok(indexes)
+    }
+
+    /// One part of one session's model.
+    pub(crate) async fn part<P: Part>(&self, session: &SessionId) -> Result<P> {
+        self.parts_of(&[session]).await?.pop().ok_or(Error::Worker)
+    }
+
+    /// One part of every session's model, in the order of [`Catalog::sessions`].
+    pub(crate) async fn parts<P: Part>(&self) -> Result<Vec<P>> {
+        self.parts_of(&Vec::from_iter(self.logs.keys())).await
+    }
+
+    /// One part of the models of these sessions.
+    pub(crate) async fn parts_of<P: Part>(&self, sessions: &[&SessionId]) -> Result<Vec<P>> {
+        self.map_parts(sessions, |_, part| part).await
+    }
+
+    /// What `map` makes of each session's part and its place in `sessions`. It runs on all cores,
+    /// with few parts in memory at a time.
+    pub(crate) async fn map_parts<P: Part, T: Send>(
+        &self,
+        sessions: &[&SessionId],
+        map: impl Fn(usize, P) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let sized = |id: &&SessionId| self.sized_log(id).cloned();
+        let (wanted, mut cached) =
+            (sessions.iter().map(sized).collect::<Result<Vec<_>>>()?, Cached::new());
+        let (masked, exact): (Vec<_>, Vec<_>) =
+            wanted.iter().map(|(log, _)| log).partition(|log| self.overlays.contains_key(log));
+        if self.whole.is_none() && exact.len() > 1 && exact.len() * 2 > self.logs.len() {
+            cached.extend(self.tables.scan(P::TABLE).await?);
+        } else if !exact.is_empty() {
+            let keys: Vec<_> = exact.into_iter().map(key).collect();
+            let values = self.tables.get_many(P::TABLE, keys.clone()).await?;
+            cached.extend(
+                keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))),
+            );
+        }
+        let keys: Vec<_> = masked.into_iter().map(key).collect();
+        let values = read_rows(&self.journal, &*self.tables, P::MASKED_TABLE, keys.clone()).await?;
+        for (key, value) in keys.into_iter().zip(values) {
+            match value {
+                Some(value) => cached.insert(key, value),
+                None => cached.remove(&key),
+            };
+        }
+        self.complete(&wanted, cached, map).await
+    }
+
+    /// What each session owes to others. It is worked out anew when any of them has changed.
+    pub(crate) async fn relations(&self) -> Result<Relations> {
+        let overviews: Vec<_> =
+            self.sessions.iter().map(|(id, (_, overview))| (id, overview)).collect();
+        if self.whole.is_some() {
+            return Ok(relations::relate(&overviews, &self.parts::<SharedFacts>().await?));
+        }
+        let stamp = relations::stamp(&overviews);
+        let cached = self.tables.get(relations::TABLE, &[]).await?;
+        if let Some(relations) = cached.and_then(|bytes| decode(&bytes, |found| found == stamp)) {
+            return Ok(relations);
+        }
+        let ids = Vec::from_iter(self.logs.keys());
+        let overlap =
+            Overlap::new(self.map_parts(&ids, |_, part: SharedFacts| part.claims()).await?);
+        let pared = self.map_parts(&ids, |_, part| overlap.pare(part)).await?;
+        let relations = relations::relate(&overviews, &pared);
+        self.tables.write(vec![row(relations::TABLE, &[], stamp, &relations)]).await?;
+        Ok(relations)
+    }
+
+    /// Every session's summary, in the order of [`Catalog::sessions`].
+    pub(crate) fn summaries(&self, relations: &Relations) -> Vec<SessionSummary> {
+        self.sessions.iter().map(|(id, found)| self.summarise(id, found, relations)).collect()
+    }
+
+    pub(crate) fn summarise(
+        &self,
+        id: &SessionId,
+        (size, overview): &(Seq, Overview),
+        relations: &Relations,
+    ) -> SessionSummary {
+        let origin = self.log(id).ok().and_then(|log| self.journal.foreign_origin(log));
+        let relation = relations.get(id).cloned().unwrap_or_default();
+        SessionSummary { origin, ..SessionSummary::new(id, *size, overview, None, &relation) }
+    }
+
+    /// Decodes the rows that are current, and folds the other sessions' logs.
+    async fn complete<P: Part, T: Send>(
+        &self,
+        wanted: &[(LogId, Seq)],
+        mut cached: Cached,
+        map: impl Fn(usize, P) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let rows: Vec<_> =
+            wanted.iter().map(|(log, _)| cached.remove(&key(log))).enumerate().collect();
+        let decode = |(at, bytes): &(usize, Option<Vec<u8>>)| {
+            let (log, size) = &wanted[*at];
+            let current = self.overlays.get(log).map_or(*size, |masks| masked::stamp(*size, masks));
+            Some(map(*at, decode(bytes.as_ref()?, |stamp| stamp == current)?))
+        };
+        let mut parts: Vec<_> =
+            rows.par_iter().with_min_len(ROWS_PER_THREAD_MIN).map(decode).collect();
+        let mut stale = Vec::new();
+        for ((log, size), (position, bytes)) in wanted.iter().zip(rows) {
+            stale.extend(
+                parts[position].is_none().then(|| (position, log.clone(), *size, bytes.is_some())),
+            );
+        }
+        if stale.is_empty() {
+            return Ok(parts.into_iter().flatten().collect());
+        }
+        stale.sort_by_key(|(_, _, size, _)| std::cmp::Reverse(*size));
+        let (journal, tables) = (self.journal.clone(), self.tables.clone());
+        let overlays = self.overlays.clone();
+        let mut results = parallel(stale, async move |(position, log, size, has_grown)| {
+            let (model, rows) = match overlays.get(&log) {
+                Some(overlay) => masked::fold_masked(&journal, &log, size, overlay).await?,
+                None => refold(&journal, &*tables, &log, size, has_grown).await?,
+            };
+            Ok::<_, Error>((position, P::of(model), rows))
+        });
+        let mut rows = RowBuffer::default();
+        while let Some(result) = results.next().await? {
+            let (position, part, new_rows) = result?;
+            parts[position] = Some(map(position, part));
+            if let Some(full) = rows.push(new_rows) {
+                self.tables.write(full).await?;
+            }
+        }
+        self.tables.write(rows.take()).await?;
+        Ok(parts.into_iter().flatten().collect())
+    }
+}
+
+/// The snapshot of a log at or before `size` records.
+pub(crate) async fn snapshot(tables: &dyn Tables, log: &LogId, size: Seq) -> Result<Option<Fold>> {
+    let bytes = tables.get(SNAPSHOTS, &key(log)).await?;
+    Ok(bytes.and_then(|bytes| decode(&bytes, |stamp| stamp <= size)))
+}
+
+/// A session's model, and the rows to cache.
+async fn refold(
+    journal: &Journal,
+    tables: &dyn Tables,
+    log: &LogId,
+    size: Seq,
+    has_grown: bool,
+) -> Result<(Model, Vec<Row>)> {
+    let mut fold = snapshot(tables, log, size).await?.unwrap_or_default();
+    fold.catch_up(&mut journal.records_of(log), size).await?;
+    let snapshot = has_grown.then(|| row(SNAPSHOTS, &key(log), size, &fold));
+    let model = fold.finish();
+    let rows = snapshot.into_iter().chain(model.rows(log, size));
+    let rows = rows.filter(|_| !model.overview.damaged).collect();
+    Ok((model, rows))
+}

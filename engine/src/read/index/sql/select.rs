@@ -1,0 +1,88 @@
+//! Which logs a question needs.
+
+use std::time::Duration;
+
+use serde_json::json;
+use turnseal_core::{LogId, Seq, Timestamp};
+use turnseal_formats::FORMATS;
+
+use super::{Logged, NAME_CHARS_MAX, SqlIndex, ask, logged};
+use crate::Result;
+use crate::read::index::Focus;
+use crate::read::summary::Counts;
+
+/// How long a question waits for someone else who is refreshing the views.
+const REFRESH_WAIT: Duration = Duration::from_secs(5);
+
+/// The groups of the sessions that `$found` selects, and the logs that the views are behind on.
+macro_rules! groups {
+    ($found:expr) => {
+        logged!(concat!(
+            "select log from turnseal.session_facts where kin = any(array(",
+            $found,
+            ")) union select id from turnseal.logs where indexed <> version and (name < '/' or name >= '0')"
+        ))
+    };
+}
+
+/// A name that is given whole hides those that only begin with it. The bound keeps a short prefix cheap.
+const NAMED: &str = groups!(
+    r"select (select kin from turnseal.session_facts where log = named.log)
+    from input, jsonb_array_elements_text(input) as wanted, lateral (
+        select log from turnseal.name_facts where name >= wanted and name < wanted || U&'\+10FFFF'
+        order by name limit 200) as named"
+);
+const ACTIVE: &str = groups!(
+    "select kin from turnseal.session_facts
+    where span && int8range(($1::jsonb ->> 0)::bigint, ($1::jsonb ->> 1)::bigint)"
+);
+const LATEST: &str = groups!(
+    "(select kin from turnseal.session_facts where is_listed order by updated_at desc, id limit $1::bigint)
+    union (select kin from turnseal.session_facts where is_listed and parent is null
+        order by updated_at desc, id limit $1::bigint)
+    union (select kin from turnseal.session_facts where is_listed and is_head
+        order by updated_at desc, id limit $1::bigint)"
+);
+const COUNTS: &str =
+    "select row_to_json(view_state)::text from turnseal.view_state where $1 = 'null'";
+
+impl SqlIndex {
+    /// The logs that `focus` needs and the counts of the whole store, unless it takes all logs.
+    pub(crate) async fn select(
+        &self,
+        focus: Focus<'_>,
+    ) -> Result<Option<(Vec<(LogId, Seq)>, Counts)>> {
+        let (statement, input) = match focus {
+            Focus::All => return Ok(None),
+            Focus::Named(queries) => {
+                let derived = queries
+                    .iter()
+                    .flat_map(|query| FORMATS.iter().map(|f| f.session_id(query).to_string()));
+                let given =
+                    queries.iter().map(|query| query.chars().take(NAME_CHARS_MAX).collect());
+                (NAMED, json!(given.chain(derived).collect::<Vec<String>>()))
+            }
+            // A session can span a period that ends where it begins, or before.
+            Focus::Active(since, until) => {
+                let (since, until) = (since.map(Timestamp::millis), until.map(Timestamp::millis));
+                (
+                    ACTIVE,
+                    json!([
+                        since,
+                        until.map(|until| until.max(since.map_or(until, |since| since + 1)))
+                    ]),
+                )
+            }
+            Focus::Latest(count) => (LATEST, json!(i64::try_from(count).unwrap_or(i64::MAX))),
+        };
+        let Some(sql) = self.database().await? else { return Ok(None) };
+        let mut rows: Vec<Logged> = ask(sql, statement, input.clone()).await?;
+        if rows.iter().any(|row| row.is_stale)
+            && Box::pin(self.refresh_within(REFRESH_WAIT)).await?.is_some()
+        {
+            rows = ask(sql, statement, input).await?;
+        }
+        let counts = ask(sql, COUNTS, json!(null)).await?.pop().unwrap_or_default();
+        Ok(Some((self.listed(&rows), counts)))
+    }
+}

@@ -1,0 +1,79 @@
+//! The branches that a session's commands made or switched to. Agents often record only the first.
+
+use turnseal_core::{ItemStatus, path};
+use turnseal_projections::CommandRun;
+use turnseal_shell::Script;
+
+/// Git's own options that take the next word.
+const WITH_VALUE: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
+/// The options with which `git branch` still makes a branch.
+const MAKING: &str = "-f --force -q --quiet -t --track --no-track --create-reflog";
+const RENAMING: &str = "-m -M --move -c -C --copy";
+
+/// Those of one command line.
+pub(crate) fn of(run: &CommandRun) -> Vec<String> {
+    let (line, status) = (&run.command, run.action.status);
+    // Parsing costs far more than this look.
+    let verbs = ["checkout", "switch", "branch", "worktree"];
+    if status == ItemStatus::Declined
+        || !line.contains("git")
+        || !verbs.iter().any(|verb| line.contains(verb))
+    {
+        return Vec::new();
+    }
+    let mut commands = Script::parse(line, "").commands;
+    // Of a line that failed, only the last command is sure not to have succeeded.
+    if status == ItemStatus::Failed || run.exit_code.is_some_and(|code| code != 0) {
+        commands.pop();
+    }
+    let gits = commands.iter().filter(|command| matches!(&*command.program, "git" | "git.exe"));
+    let names = gits.filter_map(|git| named(&Vec::from_iter(git.args.iter().map(String::as_str))));
+    names.filter(|name| is_literal(name)).map(str::to_owned).collect()
+}
+
+fn named<'a>(args: &[&'a str]) -> Option<&'a str> {
+    let (verb, args) = match args {
+        [option, _, rest @ ..] if WITH_VALUE.contains(option) => return named(rest),
+        [option, rest @ ..] if option.starts_with('-') => return named(rest),
+        [verb, rest @ ..] => (*verb, rest.split(|arg| *arg == "--").next()?),
+        [] => return None,
+    };
+    let (options, words): (Vec<&str>, Vec<&str>) = args.iter().partition(|a| a.starts_with('-'));
+    let is_among = |names: &str, option: &str| names.split(' ').any(|name| name == option);
+    let has = |names: &str| options.iter().any(|option| is_among(names, option));
+    let tracked = || Some(words.first()?.split_once('/')?.1).filter(|_| has("-t --track"));
+    match (verb, &words[..]) {
+        _ if has("-d --detach -h --help") => None,
+        // Without an option, its word could be a file or a commit.
+        ("checkout", _) => value(args, ['b', 'B'], "--orphan").or_else(tracked),
+        ("switch", _) => value(args, ['c', 'C'], "--create --force-create --orphan")
+            .or_else(tracked)
+            .or(words.first().copied()),
+        ("worktree", ["add", folder]) => Some(path::file_name(folder)),
+        ("worktree", ["add", ..]) => value(args, ['b', 'B'], ""),
+        ("branch", [.., name]) if has(RENAMING) => Some(name),
+        ("branch", [name, ..]) if options.iter().all(|one| is_among(MAKING, one)) => Some(name),
+        ("stash", ["branch", name, ..]) => Some(name),
+        _ => None,
+    }
+}
+
+/// The value of an option, as in `-b x`, `-qb x`, `-bx`, `--create x` and `--create=x`.
+fn value<'a>(args: &[&'a str], letters: [char; 2], names: &str) -> Option<&'a str> {
+    args.iter().enumerate().find_map(|(at, arg)| {
+        let joined = match arg.strip_prefix('-')? {
+            long if long.starts_with('-') => {
+                let (name, joined) = arg.split_once('=').unwrap_or((arg, ""));
+                names.split(' ').any(|known| known == name).then_some(joined)?
+            }
+            short => short.split_once(letters)?.1,
+        };
+        if joined.is_empty() { args.get(at + 1).copied() } else { Some(joined) }
+    })
+}
+
+/// Whether git would take it as a name, and the shell had nothing to fill in.
+fn is_literal(name: &str) -> bool {
+    let is_odd = |c: char| c.is_whitespace() || c.is_control() || "$`*?[{~^:\\".contains(c);
+    !matches!(name, "" | "HEAD") && !name.starts_with(['-', '.']) && !name.contains(is_odd)
+}

@@ -1,0 +1,85 @@
+//! The read models of sessions that hold secrets, made from their masked records.
+//!
+//! A title or an excerpt is cut short as it is folded, and no rule finds half of a secret. So these
+//! models are folded apart, and cached in tables of their own beside the masks that they were made with.
+
+use turnseal_core::{LogId, Seq};
+use turnseal_log::{Row, Tables};
+
+use super::fold::Fold;
+use super::{Model, Overview};
+use crate::Result;
+use crate::journal::cache::{content, decode, digest, key, row};
+use crate::journal::logs::Journal;
+use crate::journal::records::Overlay;
+
+/// The masks behind each log's masked rows, by which those can be verified.
+pub(crate) const OVERLAYS: &str = "masks";
+
+/// The stamp of a masked part.
+pub(crate) fn stamp(size: Seq, overlay: &Overlay) -> u64 {
+    digest(&(size, &**overlay))
+}
+
+impl Overview {
+    /// How many records hold masks in the store itself.
+    pub(crate) fn masked_records(&self) -> u64 {
+        let all: u64 = self.tracks.iter().map(|track| track.extent.masked).sum();
+        all.saturating_sub(self.masked_for_display)
+    }
+
+    /// Keeps what a catalog has settled from beyond the log: relatives, status and amendments.
+    pub(crate) fn take_text_of(&mut self, masked: Self) {
+        let stored = self.masked_records();
+        self.masked_for_display = masked.masked_records().saturating_sub(stored);
+        let exact = std::mem::replace(&mut self.tracks, masked.tracks);
+        for track in &mut self.tracks {
+            if let Some(exact) = exact.iter().find(|exact| exact.extent.id == track.extent.id) {
+                track.facts.parent = exact.facts.parent.clone();
+                track.facts.forked_from = exact.facts.forked_from.clone();
+                track.last_status = exact.last_status;
+            }
+        }
+    }
+}
+
+/// A log's masked model, and the rows to cache.
+pub(crate) async fn fold_masked(
+    journal: &Journal,
+    log: &LogId,
+    size: Seq,
+    overlay: &Overlay,
+) -> Result<(Model, Vec<Row>)> {
+    let mut fold = Fold::default();
+    fold.catch_up(&mut journal.records_of(log).with_overlay(overlay.clone()), size).await?;
+    let model = fold.finish();
+    let mut rows = Vec::new();
+    if !model.overview.damaged {
+        rows = model.masked_rows(log, stamp(size, overlay));
+        rows.push(row(OVERLAYS, &key(log), size, &**overlay));
+    }
+    Ok((model, rows))
+}
+
+/// The tables with a masked row that a query would use, and that the log does not bear out.
+pub(crate) async fn wrong_masked_tables(
+    journal: &Journal,
+    log: &LogId,
+    size: Seq,
+    tables: &dyn Tables,
+) -> Result<Vec<&'static str>> {
+    let on_record = tables.get(OVERLAYS, &key(log)).await?;
+    let Some(overlay) = on_record.and_then(|bytes| decode(&bytes, |stamp| stamp == size)) else {
+        return Ok(Vec::new());
+    };
+    let (overlay, mut wrong) = (Overlay::new(overlay), Vec::new());
+    let current = stamp(size, &overlay);
+    let content = |bytes: &Option<Vec<u8>>| content(bytes.as_ref()?, |stamp| stamp == current);
+    for row in fold_masked(journal, log, size, &overlay).await?.1 {
+        let cached = content(&tables.get(row.table, &row.key).await?);
+        if cached.is_some() && cached != content(&row.value) {
+            wrong.push(row.table);
+        }
+    }
+    Ok(wrong)
+}

@@ -1,0 +1,276 @@
+//! Read models: what is cached about each session, and how it is made from the log.
+//!
+//! Each track is decoded and folded on its own, so a session reads the same in whatever order its
+//! files were imported. The result is kept in parts, so that a query loads only what it needs.
+
+pub(crate) mod amended;
+mod branches;
+pub(crate) mod channels;
+pub(crate) mod fold;
+pub(crate) mod layout;
+pub(crate) mod masked;
+pub(crate) mod relations;
+mod supplements;
+pub(crate) mod tables;
+
+use std::fmt::Debug;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{
+    Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, Timestamp, Tokens, TrackId,
+};
+use turnseal_formats::{Continuation, Span, Tally};
+use turnseal_projections::{Actions, Facts, Filters, Response, TurnHead, TurnStatus};
+
+use self::amended::Amended;
+use self::channels::Shown;
+
+/// All that is cached about one session.
+pub(crate) struct Model {
+    pub(crate) overview: Overview,
+    pub(crate) turns: TurnIndex,
+    pub(crate) activity: ActivityIndex,
+    pub(crate) shared: SharedFacts,
+    pub(crate) search: SearchIndex,
+}
+
+/// What a list needs.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Overview {
+    /// In order of id, as in every other part.
+    pub(crate) tracks: Vec<Track>,
+    /// Over all generations: a rewrite does not refund anything.
+    pub(crate) usage: Tokens,
+    /// Changes whenever the [`SharedFacts`] part does.
+    pub(crate) shared_digest: u64,
+    pub(crate) amendments: Vec<Amended>,
+    /// For a log from another store, the size of its amendment log.
+    #[serde(skip)]
+    pub(crate) amended_here: u64,
+    /// How many of its tracks' masked records are masked only for display.
+    #[serde(skip)]
+    pub(crate) masked_for_display: u64,
+    /// Whether records cannot be read, in which case the model is not cached.
+    pub(crate) damaged: bool,
+    /// Whether its turns come from several channels.
+    pub(crate) is_merged: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Track {
+    pub(crate) extent: Extent,
+    pub(crate) facts: Facts,
+    pub(crate) turns: u64,
+    pub(crate) last_status: Option<TurnStatus>,
+    pub(crate) tally: Tally,
+    /// How many of its calls are of tools that may have done anything.
+    pub(crate) unknown_calls: u64,
+    pub(crate) continues: Option<Continuation>,
+}
+
+/// What a track is, and where its records lie.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    pub(crate) id: TrackId,
+    pub(crate) format: FormatCode,
+    pub(crate) source: Option<Source>,
+    /// When its first record was appended.
+    pub(crate) appended_at: Timestamp,
+    pub(crate) runs: Vec<Range<Seq>>,
+    pub(crate) native_bytes: u64,
+    /// How many of its records are masked.
+    pub(crate) masked: u64,
+}
+
+/// What a page needs.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TurnIndex {
+    pub(crate) tracks: Vec<TrackTurns>,
+    /// The turns of agents' channels in order, if there are several channels.
+    pub(crate) merged: Option<Vec<Shown>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TrackTurns {
+    pub(crate) heads: Vec<TurnHead>,
+    pub(crate) spans: Vec<Span>,
+    pub(crate) ordinals: Vec<(u64, String)>,
+}
+
+/// The commands, edits and other calls of each track.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ActivityIndex(pub(crate) Vec<Actions>);
+
+/// What a search needs, for each track.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SearchIndex(pub(crate) Vec<Filters>);
+
+/// What bears on other sessions: responses that they may have copied, and titles.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct SharedFacts {
+    pub(crate) responses: Vec<Response>,
+    pub(crate) marks: Vec<u64>,
+    pub(crate) copies: Vec<u64>,
+    pub(crate) titles: Vec<(u64, String)>,
+}
+
+impl TurnIndex {
+    pub(crate) fn statuses(&mut self) -> Vec<&mut TurnStatus> {
+        self.tracks
+            .iter_mut()
+            .flat_map(|track| &mut track.heads)
+            .map(|head| &mut head.status)
+            .collect()
+    }
+}
+
+impl Extent {
+    /// The track of which this is the first record, with no record noted yet.
+    pub(crate) fn opened_by(record: &Record) -> Self {
+        Self { id: record.track, format: record.format, appended_at: record.at, ..Self::default() }
+    }
+
+    /// Takes note of its next record.
+    pub(crate) fn take(&mut self, seq: Seq, record: &Record) {
+        self.extend(seq..seq + 1);
+        self.masked += u64::from(record.is_masked);
+        match record.kind {
+            RecordKind::NATIVE => self.native_bytes += record.payload.len() as u64,
+            RecordKind::SOURCE => self.source = serde_json::from_slice(&record.payload).ok(),
+            _ => {}
+        }
+    }
+
+    /// Whether its events make turns.
+    pub(crate) fn is_conversation(&self) -> bool {
+        self.source.as_ref().is_none_or(|source| source.role.is_conversation())
+    }
+
+    /// Whether it is a file whose opening record is lost.
+    pub(crate) fn is_headless(&self) -> bool {
+        self.id != TrackId::TYPED && self.source.is_none()
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.is_stale)
+    }
+
+    /// Notes that `seqs` are its next records.
+    pub(crate) fn extend(&mut self, seqs: Range<Seq>) {
+        match self.runs.last_mut().filter(|run| run.end == seqs.start) {
+            Some(run) => run.end = seqs.end,
+            None => self.runs.push(seqs),
+        }
+    }
+
+    /// From its first record to its last, with any of other tracks between.
+    pub(crate) fn seqs(&self) -> Range<Seq> {
+        self.runs.first().map_or(0, |run| run.start)..self.runs.last().map_or(0, |run| run.end)
+    }
+}
+
+impl Overview {
+    /// What the session `id` can be asked for by.
+    pub(crate) fn names<'a>(
+        &'a self,
+        id: &'a turnseal_core::SessionId,
+    ) -> impl Iterator<Item = &'a str> + Clone {
+        let native = self.tracks.iter().filter_map(|s| s.facts.native_id.as_deref());
+        native.flat_map(|name| [name, name.trim_start_matches("agent-")]).chain([id.as_str()])
+    }
+
+    /// The time of its last event.
+    pub(crate) fn updated_at(&self) -> Option<Timestamp> {
+        self.tracks.iter().filter_map(|track| track.facts.updated_at).max()
+    }
+
+    /// Whether this track is a snapshot that its agent has since written anew.
+    pub(crate) fn is_superseded(&self, position: usize) -> bool {
+        let (track, later) = (&self.tracks[position], &self.tracks[position + 1..]);
+        let is_newer = |other: &Track| {
+            other.extent.id.source == track.extent.id.source && !other.extent.is_stale()
+        };
+        track.role() == SourceRole::Snapshot
+            && (track.extent.is_stale() || later.iter().any(is_newer))
+    }
+
+    pub(crate) fn has(&self, fate: Fate) -> bool {
+        self.amendments.iter().any(|amended| amended.fate == fate)
+    }
+
+    /// Whether it was forgotten, and has had no event since.
+    pub(crate) fn is_forgotten(&self) -> bool {
+        self.tracks.is_empty() && self.has(Fate::Forgotten)
+    }
+
+    /// Whether a file shrank or changed that the agent does not rewrite in normal use.
+    pub(crate) fn is_rewritten(&self) -> bool {
+        !self.rewrites().is_empty()
+    }
+
+    /// The generations that tell of that.
+    pub(crate) fn rewrites(&self) -> Vec<&Extent> {
+        let extents = || self.tracks.iter().map(|track| &track.extent);
+        // A file's own claim to heal counts only beside a loss.
+        let is_cut = |extent: &Extent| {
+            self.damaged || self.amendments.iter().any(|a| a.may_have_cut(extent))
+        };
+        let had_lost = |later: &Extent| {
+            extents().any(|e| e.id.source == later.id.source && e.id < later.id && is_cut(e))
+        };
+        let is_unexplained = |extent: &&Extent| {
+            (extent.source.as_ref())
+                .is_none_or(|s| !(s.role.is_rewritten_in_use() || s.heals && had_lost(extent)))
+        };
+        extents().filter(|extent| extent.id.generation > 1).filter(is_unexplained).collect()
+    }
+
+    /// The positions of the tracks in view: of each file, the last generation up to `generation`,
+    /// or every one if the file is rewritten in normal use. Conversations come first, in the order in which they read.
+    pub(crate) fn in_view(&self, generation: Option<u32>) -> Vec<usize> {
+        let mut view: Vec<usize> = Vec::new();
+        for (position, track) in self.tracks.iter().enumerate() {
+            let own = track.extent.id.generation;
+            let is_kept = track.extent.is_conversation()
+                && track.role().is_rewritten_in_use()
+                && generation.is_none();
+            let is_wanted = is_kept || !track.extent.is_stale() || generation == Some(own);
+            if is_wanted && generation.is_none_or(|last| own <= last) {
+                view.pop_if(|older| {
+                    !is_kept && self.tracks[*older].extent.id.source == track.extent.id.source
+                });
+                view.push(position);
+            }
+        }
+        view.sort_by_key(|position| self.tracks[*position].rank());
+        view
+    }
+}
+
+impl Track {
+    /// Sorts a thread's first file before those that continue it, and typed events after both.
+    pub(crate) fn rank(&self) -> impl Ord + use<> {
+        let key = self.extent.source.as_ref().map(|source| source.key.clone());
+        let is_typed = self.extent.id == TrackId::TYPED;
+        (
+            !self.extent.is_conversation(),
+            is_typed,
+            self.facts.started_at,
+            self.continues.is_some(),
+            key,
+        )
+    }
+}
+
+/// Which state of a session to read. The default is the latest.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct View {
+    /// The last record to take in.
+    pub at: Option<Seq>,
+    /// Of each file that was rewritten, the last generation to take in.
+    pub generation: Option<u32>,
+    /// Whether to read a turn from a recording, which has its deltas, rather than from a transcript.
+    pub prefers_recording: bool,
+}

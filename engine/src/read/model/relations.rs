@@ -1,0 +1,180 @@
+//! What sessions owe to one another: copied responses, and titles written into another's file.
+//!
+//! It is a function of all sessions' models together, so the order of import cannot matter.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::iter::successors;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{SessionId, Timestamp, Tokens};
+use turnseal_projections::Response;
+
+use super::{Overview, SharedFacts};
+use crate::journal::cache::digest;
+
+pub(crate) const TABLE: &str = "relations";
+const FORK_DEPTH_MAX: usize = 1000;
+
+/// Only sessions that owe something have an entry.
+pub(crate) type Relations = BTreeMap<SessionId, Relation>;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Relation {
+    /// The tokens of the responses that it owns, where it shares any.
+    pub(crate) usage: Option<Tokens>,
+    /// The sessions that own the history that it copied.
+    pub(crate) copied_from: BTreeSet<SessionId>,
+    pub(crate) title: Option<String>,
+    /// The keys of the responses that it copied, by the session that owns them.
+    copies: BTreeMap<SessionId, BTreeSet<u64>>,
+    /// Its own responses of which a copy has larger counts, with those counts.
+    raised: BTreeMap<u64, Response>,
+}
+
+impl Relation {
+    /// The session that owns `response`, if that is another. One of its own gets its final counts.
+    pub(crate) fn settle(&self, response: &mut Response) -> Option<&SessionId> {
+        let key = response.key?;
+        self.raised.get(&key).into_iter().for_each(|largest| response.raise(largest));
+        self.copies.iter().find_map(|(owner, keys)| keys.contains(&key).then_some(owner))
+    }
+}
+
+/// Sorts the session that a response belongs to before those that copied it.
+fn seniority(overview: &Overview) -> (Option<Timestamp>, bool) {
+    let facts = || overview.tracks.iter().filter(|s| s.extent.is_conversation()).map(|s| &s.facts);
+    (
+        facts().filter_map(|facts| facts.started_at).min(),
+        facts().any(|facts| facts.forked_from.is_some()),
+    )
+}
+
+/// Changes whenever the result of [`relate`] could.
+pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
+    let each = sessions.iter().map(|(id, overview)| {
+        (
+            id,
+            overview.shared_digest,
+            seniority(overview),
+            overview.tracks.first().map(|s| &s.facts.forked_from),
+        )
+    });
+    digest(&each.collect::<Vec<_>>())
+}
+
+/// The responses and marks that more than one session has a use for.
+pub(crate) struct Overlap {
+    keys: HashSet<u64>,
+    marks: HashSet<u64>,
+}
+
+impl SharedFacts {
+    /// Its responses' keys, and the marks that it asks other sessions for.
+    pub(crate) fn claims(self) -> (Vec<u64>, Vec<u64>) {
+        let titled = self.titles.iter().map(|(mark, _)| *mark);
+        let keys = self.responses.iter().filter_map(|response| response.key);
+        (keys.collect(), self.copies.into_iter().chain(titled).collect())
+    }
+}
+
+impl Overlap {
+    /// From each session's [`SharedFacts::claims`].
+    pub(crate) fn new(claims: Vec<(Vec<u64>, Vec<u64>)>) -> Self {
+        let (keys, marks): (Vec<_>, Vec<_>) = claims.into_iter().unzip();
+        let mut keys = Vec::from_iter(keys.into_iter().flatten());
+        keys.sort_unstable();
+        let repeated = keys.chunk_by(u64::eq).filter_map(|same| same.get(1).copied());
+        Self { keys: repeated.collect(), marks: marks.into_iter().flatten().collect() }
+    }
+
+    /// As little of `shared` as [`relate`] gives the same result for, so that a large store's parts
+    /// fit in memory together. The responses that no other session has become one.
+    pub(crate) fn pare(&self, shared: SharedFacts) -> SharedFacts {
+        let is_common = |response: &Response| response.key.is_some_and(|k| self.keys.contains(&k));
+        let (mut responses, own): (Vec<_>, Vec<_>) =
+            shared.responses.into_iter().partition(is_common);
+        let tokens = own.iter().map(|response| response.tokens).sum();
+        responses
+            .extend(own.first().map(|one| Response::unnamed(one.address, one.at, None, tokens)));
+        responses.shrink_to_fit();
+        let marks = shared.marks.iter().filter(|mark| self.marks.contains(mark)).copied().collect();
+        SharedFacts { responses, marks, ..shared }
+    }
+}
+
+/// `shared` holds each session's part, in the same order.
+pub(crate) fn relate<'a>(
+    sessions: &[(&'a SessionId, &'a Overview)],
+    shared: &[SharedFacts],
+) -> Relations {
+    let mut order: Vec<(&SessionId, &Overview, &SharedFacts)> = sessions
+        .iter()
+        .zip(shared)
+        .map(|((id, overview), shared)| (*id, *overview, shared))
+        .collect();
+    let mut holders = HashMap::<u64, u32>::new();
+    for key in
+        shared.iter().flat_map(|shared| &shared.responses).filter_map(|response| response.key)
+    {
+        *holders.entry(key).or_default() += 1;
+    }
+    let parent = |(id, overview): &(&'a SessionId, &'a Overview)| {
+        let named = overview.tracks.iter().find_map(|track| track.facts.forked_from.as_ref());
+        Some((*id, named?))
+    };
+    let parents: HashMap<_, _> = sessions.iter().filter_map(parent).collect();
+    // The count is bounded, as sessions can name one another.
+    let ancestors =
+        |id| successors(Some(id), |id| parents.get(id).copied()).take(FORK_DEPTH_MAX).count();
+    // A fork can keep its parent's first timestamp and name no parent. The one that first went its
+    // own way then counts as earlier, which no later resume changes.
+    order.sort_by_cached_key(|(id, overview, shared)| {
+        let own =
+            shared.responses.iter().find(|r| r.key.is_none_or(|key| holders.get(&key) == Some(&1)));
+        (seniority(overview), ancestors(*id), own.map(|response| response.at), *id)
+    });
+
+    // A copy can have lost its counts, or gained the final ones, so the largest stand.
+    let mut owners: HashMap<u64, (&SessionId, Response)> = HashMap::new();
+    let mut titles: HashMap<u64, &String> = HashMap::new();
+    let mut originals: HashMap<u64, Option<&SessionId>> =
+        shared.iter().flat_map(|shared| &shared.copies).map(|mark| (*mark, None)).collect();
+    for (id, _, shared) in &order {
+        for mark in &shared.marks {
+            originals.entry(*mark).and_modify(|first| *first = first.or(Some(id)));
+        }
+        for (key, response) in shared.responses.iter().filter_map(|r| Some((r.key?, r))) {
+            owners.entry(key).or_insert_with(|| (id, response.clone())).1.raise(response);
+        }
+        titles.extend(shared.titles.iter().map(|(mark, title)| (*mark, title)));
+    }
+
+    let mut relations = Relations::new();
+    for (id, overview, shared) in order {
+        let (mut relation, mut usage) = (Relation::default(), Tokens::default());
+        for response in &shared.responses {
+            match response.key.and_then(|key| owners.get_key_value(&key)) {
+                Some((key, (owner, _))) if *owner != id => {
+                    relation.copies.entry((*owner).clone()).or_default().insert(*key);
+                }
+                Some((key, (_, largest))) if largest != response => {
+                    relation.raised.insert(*key, largest.clone());
+                    usage = usage.plus(largest.tokens);
+                }
+                _ => usage = usage.plus(response.tokens),
+            }
+        }
+        relation.copied_from.extend(relation.copies.keys().cloned());
+        let copied = shared.copies.iter().filter_map(|mark| *originals.get(mark)?);
+        relation.copied_from.extend(copied.filter(|first| *first != id).cloned());
+        let typed = overview.tracks.first().filter(|track| track.extent.source.is_none());
+        relation.copied_from.extend(typed.and_then(|track| track.facts.forked_from.clone()));
+        relation.usage = Some(usage).filter(|usage| *usage != overview.usage);
+        // The most senior session with a mark takes its title, and no fork of it.
+        relation.title = shared.marks.iter().filter_map(|mark| titles.remove(mark)).last().cloned();
+        if relation != Relation::default() {
+            relations.insert(id.clone(), relation);
+        }
+    }
+    relations
+}

@@ -1,0 +1,44 @@
+//! The table in which each part of a session's model is cached.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use turnseal_core::{LogId, Seq};
+use turnseal_log::Row;
+
+use super::{ActivityIndex, Model, Overview, SearchIndex, SharedFacts, TurnIndex};
+use crate::journal::cache::{key, row};
+
+/// One of the parts in which a [`Model`] is cached, keyed by log and stamped with its size.
+pub(crate) trait Part: Serialize + DeserializeOwned + Send + 'static {
+    const TABLE: &'static str;
+    const MASKED_TABLE: &'static str;
+    fn of(model: Model) -> Self;
+}
+
+macro_rules! parts {
+    ($($field:ident: $part:ty),*) => {
+        $(impl Part for $part {
+            const TABLE: &'static str = stringify!($field);
+            const MASKED_TABLE: &'static str = concat!("masked-", stringify!($field));
+            fn of(model: Model) -> Self {
+                model.$field
+            }
+        })*
+
+        impl Model {
+            /// The rows that cache this model of a log of `size` records.
+            pub(crate) fn rows(&self, log: &LogId, size: Seq) -> Vec<Row> {
+                let key = &key(log);
+                vec![$(row(<$part>::TABLE, key, size, &self.$field)),*]
+            }
+
+            /// The rows that cache this model of a log's masked records.
+            pub(crate) fn masked_rows(&self, log: &LogId, stamp: u64) -> Vec<Row> {
+                let key = &key(log);
+                vec![$(row(<$part>::MASKED_TABLE, key, stamp, &self.$field)),*]
+            }
+        }
+    };
+}
+
+parts!(turns: TurnIndex, activity: ActivityIndex, shared: SharedFacts, search: SearchIndex, overview: Overview);

@@ -1,0 +1,114 @@
+//! What an answer could not see.
+
+use std::fmt::Debug;
+
+use serde::Serialize;
+use turnseal_core::{Fate, Timestamp};
+
+use super::Scope;
+use crate::Result;
+use crate::read::catalog::Catalog;
+use crate::read::filter::Filter;
+use crate::read::model::Overview;
+use crate::read::reader::Reader;
+
+/// What an answer rests on, and what could have changed it and was not read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Coverage {
+    /// How many sessions were read.
+    pub sessions: u64,
+    /// How many more the filter hid.
+    pub hidden: u64,
+    /// The time of the last event in them, or if there are none, in the store.
+    pub latest: Option<Timestamp>,
+    /// The parts of the filter, such as `project legder`, that match no session at any date.
+    pub unmatched: Vec<String>,
+    /// Whether records cannot be read for damage.
+    pub damaged: bool,
+    /// Lines of agents' files that are stored, and could not be read.
+    pub unreadable_lines: u64,
+    /// Agents' files that are known to hold what the store does not. See [`Sources`](crate::Sources).
+    pub unimported_files: u64,
+    /// Lines of a type that no decoder knows.
+    pub unknown_lines: u64,
+    /// Calls of tools that may have run or changed anything, such as those of MCP servers.
+    pub unknown_calls: u64,
+    /// Records in which text is masked for good.
+    pub masked_records: u64,
+    /// Sessions that were forgotten, wholly or up to some time. They may have passed any filter.
+    pub forgotten_sessions: u64,
+}
+
+impl Coverage {
+    /// Whether finding nothing means that there is nothing: the store has sessions, the filter's
+    /// names are right, and no record that should have been read is unreadable, damaged or missing.
+    pub fn is_sound(&self) -> bool {
+        self.sessions + self.hidden + self.forgotten_sessions > 0
+            && self.unmatched.is_empty()
+            && !self.damaged
+            && self.unreadable_lines + self.unimported_files == 0
+    }
+
+    /// Whether it [is sound](Coverage::is_sound), and nothing is unknown, masked or forgotten either.
+    pub fn is_complete(&self) -> bool {
+        let unseen = [self.unknown_lines, self.unknown_calls, self.masked_records];
+        self.is_sound() && unseen == [0; 3] && self.forgotten_sessions == 0
+    }
+
+    /// Counts one session as read.
+    pub(crate) fn add(&mut self, overview: &Overview) {
+        self.sessions += 1;
+        self.masked_records += overview.masked_records();
+        self.damaged |= overview.damaged;
+        self.latest = self.latest.max(overview.updated_at());
+        for track in overview.in_view(None).into_iter().map(|at| &overview.tracks[at]) {
+            if track.extent.is_conversation() {
+                self.unreadable_lines += track.tally.unreadable + u64::from(track.tally.unclosed);
+                self.unknown_lines += track.tally.unknown;
+                self.unknown_calls += track.unknown_calls;
+            }
+        }
+    }
+}
+
+impl Scope {
+    pub(crate) fn coverage(&self) -> Coverage {
+        let (hidden, damaged, unmatched) = (self.hidden, self.damaged, self.unmatched.clone());
+        let mut coverage = Coverage { hidden, damaged, unmatched, ..Coverage::default() };
+        for (id, (_, overview)) in &self.catalog.sessions {
+            let is_read = self.get(id).is_some();
+            if is_read {
+                coverage.add(overview);
+            } else if self.sessions.is_empty() {
+                coverage.latest = coverage.latest.max(overview.updated_at());
+            }
+            let may_pass = is_read || self.may_mean(id);
+            coverage.forgotten_sessions += u64::from(may_pass && overview.has(Fate::Forgotten));
+        }
+        coverage
+    }
+}
+
+/// The names in `filter` that no session has, whatever else it asks.
+pub(crate) async fn unmatched(reader: &Reader, filter: &Filter) -> Result<Vec<String>> {
+    type Field = fn(&mut Filter) -> &mut Option<String>;
+    let fields: [(&str, Field); 5] = [
+        ("project", |filter| &mut filter.project),
+        ("branch", |filter| &mut filter.branch),
+        ("agent", |filter| &mut filter.agent),
+        ("model", |filter| &mut filter.model),
+        ("path", |filter| &mut filter.path),
+    ];
+    let (mut filter, mut unmatched) = (filter.clone(), Vec::new());
+    for (what, field) in fields {
+        let Some(name) = field(&mut filter).take() else { continue };
+        let mut alone = Filter::default();
+        *field(&mut alone) = Some(name.clone());
+        if Scope::exact(Catalog::open(&reader.journal).await?, &alone).await?.sessions.is_empty() {
+            unmatched.push(format!("{what} {name}"));
+        }
+    }
+    Ok(unmatched)
+}

@@ -1,0 +1,50 @@
+//! The rows of an answer, and where in a session each of them lies.
+
+use std::fmt::Debug;
+
+use serde::Serialize;
+use turnseal_core::{Seq, SessionId, Timestamp};
+
+use super::coverage::Coverage;
+
+/// The session, turn and record behind a row.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Place {
+    /// The session.
+    pub session: SessionId,
+    /// The turn.
+    pub turn: String,
+    /// The item, as a [`Turn`](crate::Turn) names it.
+    pub item: String,
+    /// The record in which it first appears.
+    pub seq: Seq,
+    /// When it was asked for.
+    pub at: Timestamp,
+    /// Whether a rewrite has taken it out of the agent's file, so that only the log still has it.
+    pub erased: bool,
+}
+
+/// The answer to a query.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rows<T> {
+    /// The rows.
+    pub rows: Vec<T>,
+    /// Whether records are known to be lost, so that rows may be missing.
+    pub damaged: bool,
+    /// For one session, its subagents' sessions, whose rows are not among these.
+    pub subagents: Vec<SessionId>,
+    /// How many sessions the filter hid.
+    pub hidden: u64,
+    /// All that the answer could not see, those two included.
+    pub coverage: Coverage,
+}
+
+impl<T> Rows<T> {
+    pub(crate) fn map<U>(self, change: impl FnOnce(Vec<T>) -> Vec<U>) -> Rows<U> {
+        let Self { rows, damaged, subagents, hidden, coverage } = self;
+        Rows { rows: change(rows), damaged, subagents, hidden, coverage }
+    }
+}

@@ -1,0 +1,233 @@
+//! A session at a glance, and the list of them.
+
+use std::fmt::Debug;
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId};
+use turnseal_projections::{Facts, TurnStatus};
+
+use super::model::amended::Amended;
+use super::model::relations::Relation;
+use super::model::{Overview, Track};
+
+/// The agent of a session whose host has not named itself.
+const UNNAMED_AGENT: &str = "host";
+
+/// A session at a glance.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SessionSummary {
+    /// Its id in this store, and in any other that imports it.
+    pub id: SessionId,
+    /// The agent that ran it.
+    pub agent: String,
+    /// That agent's own id for it.
+    pub native_id: Option<String>,
+    /// The session that started it as a subagent, which need not be in the store.
+    pub parent: Option<SessionId>,
+    /// The session whose history it began with.
+    pub forked_from: Option<SessionId>,
+    /// The title that a person or a model gave it, or else its first prompt that says something.
+    pub title: Option<String>,
+    /// The folder that it started in.
+    pub cwd: Option<String>,
+    /// Whether another program runs it, as with every imported session.
+    pub external: bool,
+    /// Its git branch.
+    pub branch: Option<String>,
+    /// Every branch that it has been on or made, sorted.
+    pub branches: Vec<String>,
+    /// Its git remote, without credentials, if the agent recorded it.
+    pub remote: Option<String>,
+    /// How it stands.
+    pub status: SessionStatus,
+    /// The time of its first event.
+    pub started_at: Timestamp,
+    /// The time of its latest event.
+    pub updated_at: Timestamp,
+    /// The records in its log.
+    pub records: u64,
+    /// Its turns, undone ones included.
+    pub turns: u64,
+    /// What the person typed, counted by message.
+    pub prompts: u64,
+    /// The model's calls, whatever their outcome.
+    pub tool_calls: u64,
+    /// The models that it used, sorted.
+    pub models: Vec<String>,
+    /// The tokens of its own responses, without those copied from an earlier session in the store.
+    pub usage: Tokens,
+    /// Whether one of its files shrank or changed after it was imported.
+    pub rewritten: bool,
+    /// Whether some of its records cannot be read, and no repair has accounted for them.
+    pub damaged: bool,
+    /// How many of its records hold masked text.
+    pub masked_records: u64,
+    /// What was redacted, forgotten or lost, oldest first.
+    pub amendments: Vec<Amended>,
+    /// The store that recorded it, if that is another.
+    pub origin: Option<String>,
+    /// Lines that are not one JSON object.
+    pub unreadable_lines: u64,
+    /// Lines of a type that no decoder knows.
+    pub unknown_lines: u64,
+    /// Every version of every file imported into it.
+    pub sources: Vec<SourceSummary>,
+    /// The earliest time of any event, in any version, and the latest.
+    #[serde(skip)]
+    pub(crate) span: (Timestamp, Timestamp),
+}
+
+/// How a session stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionStatus {
+    /// It has no turn.
+    Empty,
+    /// It has been closed.
+    Closed,
+    /// All that it held has been erased.
+    Forgotten,
+    /// As its last turn does.
+    #[serde(untagged)]
+    Turn(TurnStatus),
+}
+
+/// One version of an imported file.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SourceSummary {
+    /// Its numbers.
+    #[serde(flatten)]
+    pub track: TrackId,
+    /// What it is to the session.
+    pub role: SourceRole,
+    /// Where it was found.
+    pub path: String,
+    /// Its size, uncompressed.
+    pub bytes: u64,
+    /// When its import began.
+    pub imported_at: Timestamp,
+}
+
+/// Numbers of sessions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// All of them.
+    pub sessions: u64,
+    /// Those that have a parent.
+    pub subagents: u64,
+    /// Those whose parent, if they have one, is not in the store.
+    pub families: u64,
+}
+
+impl SessionSummary {
+    pub(crate) fn new(
+        id: &SessionId,
+        records: Seq,
+        overview: &Overview,
+        generation: Option<u32>,
+        relation: &Relation,
+    ) -> Self {
+        let view: Vec<&Track> =
+            overview.in_view(generation).into_iter().map(|at| &overview.tracks[at]).collect();
+        let conversations = || view.iter().filter(|track| track.extent.is_conversation());
+        let mut facts = facts_in_view(&view);
+        // A file that was emptied or cut short no longer says what its session was about.
+        for older in overview.tracks.iter().rev().map(|track| &track.facts) {
+            facts.title = facts.title.or_else(|| older.title.clone());
+            facts.cwd = facts.cwd.or_else(|| older.cwd.clone());
+        }
+        let has_own_title =
+            facts.title.as_ref().is_some_and(|(origin, _)| *origin > TitleOrigin::Fallback);
+        let title =
+            relation.title.clone().filter(|_| !has_own_title).or(facts.title.map(|(_, text)| text));
+        let undated = || {
+            let extent = view.first().map(|track| &track.extent);
+            extent
+                .map(|e| e.source.as_ref().map_or(e.appended_at, |source| source.modified_at))
+                .or(overview.amendments.last().map(|amended| amended.at))
+                .unwrap_or_default()
+        };
+        let times = || {
+            overview
+                .tracks
+                .iter()
+                .filter(|s| s.extent.is_conversation())
+                .flat_map(|s| [s.facts.earliest_at, s.facts.updated_at])
+                .flatten()
+        };
+        let span = times().min().zip(times().max()).unwrap_or_else(|| (undated(), undated()));
+        let last_turn = conversations().filter_map(|track| track.last_status).next_back();
+        let sources: Vec<_> = overview.tracks.iter().filter_map(SourceSummary::new).collect();
+        Self {
+            id: id.clone(),
+            agent: facts.agent.unwrap_or_else(|| UNNAMED_AGENT.to_owned()),
+            native_id: facts.native_id,
+            parent: facts.parent,
+            forked_from: facts.forked_from,
+            title,
+            cwd: facts.cwd,
+            external: facts.external == Some(true),
+            branch: facts.branch,
+            branches: facts.branches.into_iter().collect(),
+            remote: facts.remote,
+            status: match last_turn {
+                _ if overview.is_forgotten() => SessionStatus::Forgotten,
+                _ if facts.closed => SessionStatus::Closed,
+                Some(status) => SessionStatus::Turn(status),
+                None => SessionStatus::Empty,
+            },
+            started_at: facts.started_at.unwrap_or_else(undated),
+            updated_at: facts.updated_at.unwrap_or_else(undated),
+            records,
+            turns: conversations().map(|track| track.turns).sum(),
+            prompts: facts.prompts,
+            tool_calls: facts.tool_calls,
+            models: facts.models.into_iter().collect(),
+            usage: relation.usage.unwrap_or(overview.usage),
+            rewritten: overview.is_rewritten(),
+            damaged: overview.damaged,
+            masked_records: overview.masked_records(),
+            amendments: overview.amendments.clone(),
+            origin: None,
+            unreadable_lines: conversations().map(|track| track.tally.unreadable).sum(),
+            unknown_lines: conversations().map(|track| track.tally.unknown).sum(),
+            sources,
+            span,
+        }
+    }
+}
+
+fn facts_in_view(view: &[&Track]) -> Facts {
+    let mut facts = Facts::default();
+    for track in view {
+        if track.extent.is_conversation() {
+            facts.merge(&track.facts);
+        } else {
+            // Its only time is that of its file, which says nothing about the conversation.
+            let mut timeless = track.facts.clone();
+            (timeless.started_at, timeless.updated_at) = (None, None);
+            facts.merge(&timeless);
+        }
+    }
+    facts
+}
+
+impl SourceSummary {
+    fn new(track: &Track) -> Option<Self> {
+        let (extent, source) = (&track.extent, track.extent.source.as_ref()?);
+        Some(Self {
+            track: extent.id,
+            role: source.role,
+            path: source.path.clone(),
+            bytes: extent.native_bytes,
+            imported_at: extent.appended_at,
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! Running and steering sessions, for agent hosts.
+
+use turnseal_core::{Decision, ForkPoint, Route, Seq, SessionId, SessionInfo, TitleOrigin};
+use turnseal_projections::{Cursor, Lifecycle};
+
+use super::Recorder;
+use super::runners::Runners;
+use crate::Result;
+use crate::host::external::ResumeState;
+use crate::host::history::{History, HistoryCursor};
+use crate::host::kv::Kv;
+use crate::host::outbox::Outbox;
+use crate::host::writer::Writer;
+use crate::host::{control, external, fork, history, lock, outbox, page};
+use crate::journal::locks::Presence;
+use crate::read::session::turns::Page;
+
+impl Recorder {
+    /// Creates a session, unless one has this id.
+    pub async fn create(&self, session: &SessionId, info: SessionInfo) -> Result<()> {
+        control::create(&self.integrity.journal, session, info).await
+    }
+
+    /// Waits for the session's lock, which holds across processes and is freed if its holder dies.
+    ///
+    /// A session that does not exist comes to be with its first event. A turn that its writer left
+    /// open is recorded as interrupted. Dropping the future gives up the place in the queue.
+    pub async fn lock(&self, session: &SessionId) -> Result<Writer> {
+        lock::lock(&self.host(), session).await
+    }
+
+    /// Takes the session's lock if nobody holds or awaits it, this caller included.
+    pub async fn try_lock(&self, session: &SessionId) -> Result<Option<Writer>> {
+        lock::try_lock(&self.host(), session).await
+    }
+
+    /// Whether someone is waiting for the session's lock.
+    pub async fn is_contended(&self, session: &SessionId) -> Result<bool> {
+        lock::is_contended(&self.host(), session).await
+    }
+
+    /// Marks the session as having a live writer, unless it has one already.
+    ///
+    /// A [`Writer`] does this itself. Do it when you run a turn with [`Recorder::append`] alone, or
+    /// the open turn reads as interrupted. Meanwhile, nobody gets the session's lock.
+    pub async fn attend(&self, session: &SessionId) -> Result<Option<Presence>> {
+        self.integrity.journal.attend(session).await
+    }
+
+    /// The session as it stands: its route, queue, environment and latest turn.
+    pub async fn state(&self, session: &SessionId) -> Result<Lifecycle> {
+        control::state(&self.host(), session).await
+    }
+
+    /// Queues a turn for [`Writer::begin_next`](crate::Writer::begin_next), and returns its id.
+    pub async fn queue(&self, session: &SessionId, prompt: impl Into<String>) -> Result<String> {
+        control::queue(&self.integrity.journal, session, prompt).await
+    }
+
+    /// Asks the running turn to stop, or takes `turn` out of the queue. Returns whether there was one.
+    pub async fn cancel(&self, session: &SessionId, turn: Option<&str>) -> Result<bool> {
+        control::cancel(&self.host(), session, turn).await
+    }
+
+    /// Decides a pending approval of the running turn. Of two decisions the first stands, and the
+    /// other fails with [`Error::NotPending`], as does one that comes too late.
+    pub async fn decide(
+        &self,
+        session: &SessionId,
+        approval: &str,
+        decision: Decision,
+        by: &str,
+    ) -> Result<()> {
+        control::decide(&self.host(), session, approval, decision, by).await
+    }
+
+    /// Answers a pending question of the running turn, like [`Recorder::decide`].
+    pub async fn answer(
+        &self,
+        session: &SessionId,
+        question: &str,
+        answer: impl Into<String>,
+    ) -> Result<()> {
+        control::answer(&self.host(), session, question, answer).await
+    }
+
+    /// Gives the session a title, unless it has one of a stronger origin. A person's locks it.
+    pub async fn set_title(
+        &self,
+        session: &SessionId,
+        text: &str,
+        origin: TitleOrigin,
+    ) -> Result<()> {
+        control::set_title(&self.integrity.journal, session, text, origin).await
+    }
+
+    /// Holds a route until the next turn begins, in place of any other; `None` drops the held one.
+    pub async fn hold_route(&self, session: &SessionId, route: Option<Route>) -> Result<()> {
+        control::hold_route(&self.integrity.journal, session, route).await
+    }
+
+    /// Stores a tombstone, which cancels the session's open turns and makes its writers stale.
+    /// It returns the new generation. Closing a closed session changes nothing.
+    pub async fn close_session(&self, session: &SessionId) -> Result<u64> {
+        control::close_session(&self.host(), session).await
+    }
+
+    /// Lets a closed session take events again.
+    pub async fn reopen(&self, session: &SessionId) -> Result<()> {
+        control::reopen(&self.host(), session).await
+    }
+
+    /// Frees what this process holds in memory for a session that is not in use. Nothing is lost.
+    pub async fn unload(&self, session: &SessionId) -> Result<()> {
+        control::unload(&self.host(), session).await
+    }
+
+    /// Creates the session `new` as a copy of the one that `query` names, up to and including record
+    /// `at` or else whole. The copy is one append, so it exists wholly or not at all.
+    ///
+    /// The fork is open and has no runner's thread. Tokens, commands and teardown stay its parent's.
+    pub async fn fork(&self, query: &str, at: Option<Seq>, new: &SessionId) -> Result<ForkPoint> {
+        fork::fork(&self.reader, query, at, new).await
+    }
+
+    /// Gives what [`Session::page`](crate::Session::page) does, for a host that pages again and again.
+    ///
+    /// The first call reads the whole session. Its outline then stays in memory until it is
+    /// [unloaded](Recorder::unload), and a page costs the same however long the session is.
+    pub async fn page(
+        &self,
+        session: &SessionId,
+        cursor: Option<Cursor>,
+        limit: usize,
+    ) -> Result<Page> {
+        page::page(&self.host(), session, cursor, limit).await
+    }
+
+    /// Up to `limit` turns before `cursor`: from the runner if it answers, else from the agent's
+    /// transcript unless a turn is running here, else from the session's own events.
+    pub async fn history(
+        &self,
+        query: &str,
+        runners: &Runners,
+        cursor: Option<&HistoryCursor>,
+        limit: usize,
+    ) -> Result<History> {
+        history::history(&self.reader, query, &self.bind(runners), cursor, limit).await
+    }
+
+    /// The outbox of `consumer`, after waiting for any other holder of it.
+    pub async fn outbox(&self, session: &SessionId, consumer: &str) -> Result<Outbox> {
+        outbox::outbox(&self.integrity.journal, session, consumer).await
+    }
+
+    /// The session that a message for `query` goes to: the one named, or for an external session the
+    /// one that has taken it over. If none has, or that one is closed, the runner is asked, and a new
+    /// session inherits the agent, folder, native id and title, with `route`.
+    pub async fn resume(&self, query: &str, runners: &Runners, route: &Route) -> Result<SessionId> {
+        external::resume(&self.host(), query, &self.bind(runners), route).await
+    }
+
+    /// How the last attempt to resume an external session went.
+    pub async fn resume_state(&self, session: &SessionId) -> Result<Option<ResumeState>> {
+        external::resume_state(&self.host(), session).await
+    }
+
+    /// The store's keys and values.
+    pub fn kv(&self) -> Kv {
+        Kv::new(&self.integrity)
+    }
+}

@@ -1,0 +1,113 @@
+//! [`Recorder`], the crate's front door. Each file holds the methods that lead into one room.
+//!
+//! A method only hands its arguments to a function of that room. No room uses the recorder.
+
+mod host;
+mod ingest;
+pub(crate) mod integrity;
+mod journal;
+mod read;
+mod reports;
+pub(crate) mod runners;
+pub(crate) mod team;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use turnseal_log::{IfAbsent, Store};
+use turnseal_secrets::Rules;
+
+use crate::Result;
+use crate::host::Host;
+use crate::host::slots::Slots;
+use crate::integrity::Integrity;
+use crate::integrity::keys::folder::KeyFolder;
+use crate::integrity::keys::keyring::Keyring;
+use crate::integrity::secrets::masking;
+use crate::journal::logs::Journal;
+use crate::read::index::sql::SqlIndex;
+use crate::read::reader::Reader;
+use crate::reports::views::MaskedViewRows;
+
+/// Records sessions into a store, and reads them back. Clones share the store.
+#[derive(Clone)]
+pub struct Recorder {
+    integrity: Arc<Integrity>,
+    /// It masks if `integrity` has rules.
+    reader: Reader,
+    slots: Arc<Slots>,
+}
+
+impl Recorder {
+    /// Opens the local store in `folder`, creating it if need be.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self::new(turnseal_log::local(folder, IfAbsent::Create)?))
+    }
+
+    /// A recorder on any [store](crate::store).
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        let journal = Journal::new(store);
+        let keyring = Keyring { journal: journal.clone(), folder: None };
+        let rows = Arc::new(MaskedViewRows(keyring.clone()));
+        let index = SqlIndex { journal: journal.clone(), rows, is_prepared: Arc::default() };
+        let reader =
+            Reader { journal: journal.clone(), index, masking: None, takes_prefixes: false };
+        let integrity = Integrity { journal, keyring, reader: reader.clone(), rules: None };
+        Self { integrity: integrity.into(), reader, slots: Arc::default() }
+    }
+
+    /// A recorder on a new store in memory, for tests.
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self::new(turnseal_log::memory()?))
+    }
+
+    /// This recorder with a place for its signing key, which checkpoints and bundles need. With it,
+    /// redacted text is also kept out of later imports wherever it turns up.
+    pub fn with_keys(self, keys: KeyFolder) -> Self {
+        self.configured(|integrity| {
+            integrity.keyring.folder = Some(keys);
+            integrity.reader.index.rows = Arc::new(MaskedViewRows(integrity.keyring.clone()));
+        })
+    }
+
+    /// This recorder for showing sessions to people. Its sessions, pages, lists, queries, exports,
+    /// subscriptions and keys come with secrets masked: what `rules` find, and wherever a session
+    /// repeats a secret of its parent, its subagents or its forks.
+    ///
+    /// The store is not changed. What runs, copies or restores a session still gets the exact text:
+    /// writers, outboxes, [`Recorder::state`], [`Recorder::project`], forks, backups and restores.
+    pub fn with_masking(self, rules: Rules) -> Self {
+        self.configured(|integrity| integrity.rules = Some(Arc::new(rules)))
+    }
+
+    /// A recorder on the same store that masks nothing.
+    pub fn exact(&self) -> Self {
+        self.clone().configured(|integrity| integrity.rules = None)
+    }
+
+    /// Whether a session can also be named by a unique prefix of its id or native id, as suits
+    /// what a person types. By default it cannot, so that `user-1` never reaches `user-10`.
+    pub fn with_prefixes(self, takes_prefixes: bool) -> Self {
+        self.configured(|integrity| integrity.reader.takes_prefixes = takes_prefixes)
+    }
+
+    /// Puts the head of every session appended to in the ledger, so that a file that is later cut
+    /// short or removed does not pass for an interrupted write. That also happens within a minute
+    /// of any append, and appends are durable without it.
+    pub async fn close(self) -> Result<()> {
+        Ok(self.integrity.journal.store.confirm(Vec::new()).await?)
+    }
+
+    fn configured(mut self, change: impl FnOnce(&mut Integrity)) -> Self {
+        change(Arc::make_mut(&mut self.integrity));
+        Self { reader: masking::reader(&self.integrity, None), ..self }
+    }
+
+    fn host(&self) -> Host {
+        Host {
+            journal: self.integrity.journal.clone(),
+            reader: self.reader.clone(),
+            slots: self.slots.clone(),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Opening and listing sessions.
+
+use turnseal_core::SessionId;
+use turnseal_secrets::Rules;
+
+use super::Recorder;
+use crate::Result;
+use crate::integrity::secrets::masking;
+use crate::read::filter::Filter;
+use crate::read::listing;
+use crate::read::listing::Listing;
+use crate::read::model::View;
+use crate::read::session::{Session, open};
+use crate::read::summary::SessionSummary;
+
+impl Recorder {
+    /// Opens the session with this id or native id.
+    pub async fn session(&self, query: &str) -> Result<Session> {
+        self.session_in(query, View::default()).await
+    }
+
+    /// Like [`Recorder::session`], in an earlier state.
+    pub async fn session_in(&self, query: &str, view: View) -> Result<Session> {
+        open::session_in(&self.reader, query, view).await
+    }
+
+    /// [`Recorder::session_in`] of a recorder [that masks](Recorder::with_masking) by these rules.
+    pub async fn session_masked(&self, query: &str, view: View, rules: &Rules) -> Result<Session> {
+        open::session_in(&masking::reader(&self.integrity, Some(rules)), query, view).await
+    }
+
+    /// The id of the session that `query` names, as for [`Recorder::session`].
+    pub async fn resolve(&self, query: &str) -> Result<SessionId> {
+        open::resolve(&self.reader, query).await
+    }
+
+    /// Every session.
+    pub async fn list(&self) -> Result<Listing> {
+        self.list_where(&Filter::default()).await
+    }
+
+    /// The sessions that pass a filter. For its dates, that is those that were active then.
+    pub async fn list_where(&self, filter: &Filter) -> Result<Listing> {
+        listing::list_where(&self.reader, filter).await
+    }
+
+    /// Like [`Recorder::list_where`], but a large store may leave out what comes after the first
+    /// `count` sessions, the first `count` without a parent, and the first `count` families.
+    pub async fn list_latest(&self, filter: &Filter, count: usize) -> Result<Listing> {
+        listing::list_latest(&self.reader, filter, count).await
+    }
+
+    /// The summaries of those of these sessions that are in the store.
+    pub async fn summaries(&self, ids: &[&str]) -> Result<Vec<SessionSummary>> {
+        listing::summaries(&self.reader, ids).await
+    }
+}

@@ -1,0 +1,123 @@
+//! Asking what agents ran, changed, said and cost.
+
+use turnseal_secrets::Rules;
+use turnseal_shell::AuditRules;
+
+use super::Recorder;
+use crate::Result;
+use crate::integrity::secrets::masking;
+use crate::read::filter::Filter;
+use crate::read::scope;
+use crate::read::scope::rows::Rows;
+use crate::reports::activity::{ActivityRow, CommandRow, FileRow};
+use crate::reports::audit::Breach;
+use crate::reports::changes::blame::BlameLine;
+use crate::reports::changes::diff::Diff;
+use crate::reports::changes::{blame, diff};
+use crate::reports::export::{Export, ExportFormat, ExportOptions};
+use crate::reports::search::Hit;
+use crate::reports::search::pattern::Pattern;
+use crate::reports::troubles::Trouble;
+use crate::reports::usage::prices::Prices;
+use crate::reports::usage::responses::ResponseRow;
+use crate::reports::usage::totals::{GroupBy, UsageRow};
+use crate::reports::usage::{responses, totals};
+use crate::reports::{activity, audit, export, search, troubles};
+
+impl Recorder {
+    /// The commands of one session in its own order, or of all sessions by time.
+    ///
+    /// Across sessions, history that a fork copied is listed once.
+    pub async fn commands(&self, filter: impl Into<Filter>) -> Result<Rows<CommandRow>> {
+        let filter = filter.into();
+        activity::commands(&scope::scope(&self.reader, &filter).await?, &filter).await
+    }
+
+    /// The files that editing tools changed, ordered like [`Recorder::commands`].
+    pub async fn files(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
+        activity::files(&self.reader, filter).await
+    }
+
+    /// Like [`Recorder::files`], with what command lines say that they change: redirections,
+    /// `sed -i`, `mv`, `rm` and the like. What a script or a build does within is not seen.
+    pub async fn files_with_inferred(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
+        let filter = filter.into();
+        activity::files_with_inferred(&scope::scope(&self.reader, &filter).await?, &filter).await
+    }
+
+    /// The commands, and among them the files that they and the editing tools changed.
+    pub async fn activity(&self, filter: impl Into<Filter>) -> Result<Rows<ActivityRow>> {
+        activity::activity(&self.reader, filter).await
+    }
+
+    /// What editing tools and here-documents changed, usually in one session and its subagents.
+    ///
+    /// Edits that failed, were refused or lie in undone turns are left out.
+    pub async fn diff(&self, filter: impl Into<Filter>) -> Result<Diff> {
+        diff::diff(&self.reader, filter).await
+    }
+
+    /// Each line of `text`, which the file at the absolute `path` holds now, with its author.
+    ///
+    /// Every session is heard. The filter only withholds the authors that do not pass it, and its
+    /// project is searched for the file as well as the file's own.
+    pub async fn blame(&self, path: &str, text: &str, filter: &Filter) -> Result<Rows<BlameLine>> {
+        blame::blame(&self.integrity, path, text, filter).await
+    }
+
+    /// Every breach of `rules`, gravest first and then by time. `secrets` says what a secret is.
+    pub async fn audit(
+        &self,
+        filter: &Filter,
+        rules: &AuditRules,
+        secrets: &Rules,
+    ) -> Result<Rows<Breach>> {
+        audit::audit(&self.integrity, filter, rules, secrets).await
+    }
+
+    /// Every item that matches, by time. History that a fork copied is listed once, and what only an
+    /// earlier version of a rewritten file has is marked as erased.
+    ///
+    /// With `mask`, or on a recorder that masks, secrets are masked first, so that they can be neither
+    /// shown nor guessed at.
+    pub async fn search(
+        &self,
+        pattern: &Pattern,
+        filter: &Filter,
+        mask: Option<&Rules>,
+    ) -> Result<Rows<Hit>> {
+        search::search(&masking::reader(&self.integrity, mask), pattern, filter).await
+    }
+
+    /// Tokens and cost, in order of key. A response that forks copied counts once, in the session
+    /// that owns it, as in [`Recorder::list`].
+    pub async fn usage(
+        &self,
+        filter: &Filter,
+        by: &GroupBy,
+        prices: &Prices,
+    ) -> Result<Rows<UsageRow>> {
+        totals::usage(&self.reader, filter, by, prices).await
+    }
+
+    /// Each response that [`Recorder::usage`] counts and each copy that it drops, by time.
+    pub async fn responses(&self, filter: &Filter, prices: &Prices) -> Result<Rows<ResponseRow>> {
+        responses::responses(&scope::scope(&self.reader, filter).await?, filter, prices).await
+    }
+
+    /// Every troubled turn, oldest first.
+    pub async fn troubled_turns(&self, filter: &Filter) -> Result<Rows<Trouble>> {
+        troubles::troubled_turns(&self.reader, filter).await
+    }
+
+    /// The session that `query` names, with whatever `rules` find masked.
+    pub async fn export(
+        &self,
+        query: &str,
+        format: ExportFormat,
+        rules: Option<&Rules>,
+        options: ExportOptions,
+    ) -> Result<Export> {
+        export::export(&masking::reader(&self.integrity, rules), query, format, options).await
+    }
+}

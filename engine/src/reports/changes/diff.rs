@@ -1,0 +1,230 @@
+//! What a session changed, file by file.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt::Debug;
+use std::hash::{BuildHasher, RandomState};
+
+use serde::Serialize;
+use turnseal_core::{ChangeKind, Timestamp, path};
+use turnseal_formats::edits::{self, Request, Step};
+
+use super::draft::{Caveat, Draft};
+use super::{Job, by_commands, jobs, patch, writes};
+use crate::Result;
+use crate::read::filter::Filter;
+use crate::read::projects::Projects;
+use crate::read::reader::Reader;
+use crate::read::scope::rows::Place;
+use crate::read::scope::scope;
+use crate::reports::activity;
+
+/// The net effect of some edits.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Diff {
+    /// The folder that paths are relative to.
+    pub root: Option<String>,
+    /// The files, by path. Their patches, one after another, are one patch.
+    pub files: Vec<FileDiff>,
+    /// Whether records are known to be lost, so that edits may be missing.
+    pub damaged: bool,
+    /// How many sessions the filter hid.
+    #[serde(skip)]
+    pub hidden: u64,
+}
+
+/// The net effect on one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct FileDiff {
+    /// Its last path: relative to the root, or absolute if it lies outside.
+    pub path: String,
+    /// Its first path, if it moved.
+    pub moved_from: Option<String>,
+    /// What happened to it.
+    pub change: ChangeKind,
+    /// Its patch for `git apply`, where the record suffices.
+    pub patch: Option<String>,
+    /// The lines that the patch adds.
+    pub added: u64,
+    /// The lines that the patch removes.
+    pub removed: u64,
+    /// Why there is no patch, or what to know about it.
+    pub caveats: Vec<Caveat>,
+    /// The calls behind it, in order.
+    pub edits: Vec<Place>,
+}
+
+/// A step, with what is known of its call.
+struct Made {
+    step: Step,
+    place: Place,
+    /// The call's id without its turn's.
+    call: String,
+    /// Its time, raised to that of any earlier step of its session.
+    order: Timestamp,
+    is_certain: bool,
+    is_undone: bool,
+    is_dedented: bool,
+}
+
+/// A draft and where it came from.
+#[derive(Default)]
+struct File {
+    from: String,
+    draft: Draft,
+    edits: Vec<Place>,
+}
+
+pub(crate) async fn diff(reader: &Reader, filter: impl Into<Filter>) -> Result<Diff> {
+    let filter = filter.into();
+    // A file's earlier edits can be under another path.
+    let wide = Filter { path: None, ..filter.clone() };
+    let scope = scope(reader, &wide).await?;
+    let hidden = scope.hidden;
+    let (writes, mut guesses) =
+        (writes(&scope, &wide).await?, activity::inferred_files(&scope, &filter).await?);
+    let written = writes.iter().flat_map(|call| {
+        call.paths.iter().map(|(_, path)| (&call.place.session, &call.place.item, path))
+    });
+    let written: HashSet<_> = written.collect();
+    guesses.retain(|row| !written.contains(&(&row.place.session, &row.place.item, &row.abs_path)));
+    guesses.sort_by_key(|row| row.place.at);
+    let jobs = jobs(&scope, writes).await?;
+    let first = scope.sessions.iter().filter(|s| s.cwd.is_some()).min_by_key(|session| {
+        (session.parent.as_ref().is_some_and(|id| scope.get(id).is_some()), session.started_at)
+    });
+    let root = first.and_then(|session| Some(scope.projects.of(session.cwd.as_ref()?)));
+    let (mut damaged, mut made) = (scope.damaged, Vec::new());
+    drop(scope);
+
+    for job in &jobs {
+        damaged |= read(job, &mut made).await?;
+    }
+    made.sort_by_key(|made| made.order);
+    // A subagent can begin with a copy of its parent's history.
+    let (hasher, mut owners) = (RandomState::new(), HashMap::new());
+    made.retain(|Made { step, call, place, .. }| {
+        let owner = owners.entry(hasher.hash_one((call, step)));
+        *owner.or_insert_with(|| place.session.clone()) == place.session
+    });
+    let files = follow(made)
+        .into_iter()
+        .filter(|(to, file)| filter.admits_path(to) || filter.admits_path(&file.from));
+    let projects = Projects::default();
+    let relative = |file: &str| relative(root.as_deref(), file, &projects);
+    let mut files: Vec<_> = files.filter_map(|(to, file)| file.finish(to, relative)).collect();
+    let inside = guesses.into_iter().filter_map(|row| Some((relative(&row.abs_path)?, row)));
+    by_commands::note(&mut files, inside.collect());
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(Diff { root, files, damaged, hidden })
+}
+
+/// Adds a session's steps to `made`, and says whether records were lost.
+async fn read(job: &Job, made: &mut Vec<Made>) -> Result<bool> {
+    let (mut calls, mut order) = (job.session.calls(), Timestamp::default());
+    let is_dedented = edits::dedents(&job.session.summary().agent);
+    for position in job.turns() {
+        let (turn, provenance) = calls.turn(position).await?;
+        for (entry, provenance) in turn.items.iter().zip(provenance) {
+            let Some(call) = job.calls.get(&entry.item.id) else { continue };
+            let id = entry.item.id.get(turn.id.len() + 1..).unwrap_or("");
+            order = order.max(call.place.at);
+            for (named, mut step) in call.steps(&entry.item) {
+                if matches!(step.request, Request::Write(_) | Request::Replace(_))
+                    && step.existed != Some(false)
+                {
+                    step.before =
+                        edits::original(&calls.record(provenance.result).await?, id, &named);
+                }
+                made.push(Made {
+                    step,
+                    place: call.place.clone(),
+                    call: id.to_owned(),
+                    order,
+                    is_certain: call.is_certain,
+                    is_undone: turn.undone,
+                    is_dedented,
+                });
+            }
+        }
+    }
+    Ok(calls.is_damaged())
+}
+
+/// Each file under its last path.
+fn follow(made: Vec<Made>) -> Vec<(String, File)> {
+    let (mut files, mut replaced) = (BTreeMap::<String, File>::new(), Vec::new());
+    let (undone, done): (Vec<_>, Vec<_>) = made.into_iter().partition(|made| made.is_undone);
+    for Made { step, place, is_certain, is_dedented, .. } in done {
+        let mut file = files.remove(&step.path).unwrap_or_else(|| File {
+            from: step.path.clone(),
+            draft: Draft::before(&step),
+            edits: Vec::new(),
+        });
+        file.draft.take(&step, is_dedented);
+        if !is_certain {
+            file.draft.gap = Some(Caveat::OutcomeUnknown);
+        }
+        file.edits.push(place);
+        let to = step.moved_to.unwrap_or(step.path);
+        if let Some(mut under) = files.insert(to.clone(), file) {
+            under.draft.take(&Step::deletion(), false);
+            replaced.push((to, under));
+        }
+    }
+    for Made { step, .. } in undone {
+        let unchanged = || File { from: step.path.clone(), ..File::default() };
+        files.entry(step.path.clone()).or_insert_with(unchanged).draft.notes.insert(Caveat::Undone);
+    }
+    replaced.into_iter().chain(files).collect()
+}
+
+impl File {
+    /// `None` if there is nothing to say of it.
+    fn finish(self, to: String, relative: impl Fn(&str) -> Option<String>) -> Option<FileDiff> {
+        let Self { from, draft, edits } = self;
+        let (change, to) = match (draft.existed, draft.exists) {
+            (false, true) => (ChangeKind::Add, to),
+            (true, false) => (ChangeKind::Delete, from.clone()),
+            _ => (ChangeKind::Update, to),
+        };
+        let from = if draft.existed { from } else { to.clone() };
+        let (inside_from, inside_to) = (relative(&from), relative(&to));
+        let is_outside = inside_from.is_none() || inside_to.is_none();
+        let (from, to) = (inside_from.unwrap_or(from), inside_to.unwrap_or(to));
+        let patch = if draft.gap.is_none() { patch::render(&draft, &from, &to) } else { None };
+        if patch.is_none() && draft.gap.is_none() && !draft.notes.contains(&Caveat::Undone) {
+            return None;
+        }
+        let gap = is_outside.then_some(Caveat::Outside).or(draft.gap);
+        let patch = patch.filter(|_| gap.is_none());
+        let notes =
+            draft.notes.into_iter().filter(|note| patch.is_some() || *note == Caveat::Undone);
+        Some(FileDiff {
+            moved_from: (from != to).then_some(from),
+            path: to,
+            change,
+            added: patch.as_ref().map_or(0, |patch| patch.added),
+            removed: patch.as_ref().map_or(0, |patch| patch.removed),
+            caveats: gap.into_iter().chain(notes).collect(),
+            patch: patch.map(|patch| patch.text),
+            edits,
+        })
+    }
+}
+
+/// `file` as git names it, if git would let a patch write there.
+fn relative(root: Option<&str>, file: &str, projects: &Projects) -> Option<String> {
+    let moved = projects.in_main_tree(file);
+    let below = match root {
+        Some(root) => path::below(root, &moved).or(path::below(root, file))?,
+        None => Some(file).filter(|file| !path::is_absolute(file))?,
+    };
+    let is_refused = |part: &str| part == ".." || part.eq_ignore_ascii_case(".git");
+    let is_windows = path::is_absolute(file) && !file.starts_with('/');
+    (!below.is_empty() && !below.contains('\0') && !path::parts(below).any(is_refused))
+        .then(|| if is_windows { below.replace('\\', "/") } else { below.to_owned() })
+}

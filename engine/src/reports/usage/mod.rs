@@ -1,0 +1,52 @@
+//! Tokens and their cost, from the cached read models.
+
+mod names;
+pub(crate) mod prices;
+pub(crate) mod responses;
+pub(crate) mod totals;
+mod turns;
+
+use turnseal_core::SessionId;
+use turnseal_projections::Response;
+
+use self::turns::Turns;
+use crate::Result;
+use crate::read::filter::Filter;
+use crate::read::model::SharedFacts;
+use crate::read::scope::Scope;
+use crate::read::summary::SessionSummary;
+
+/// A response, with the session that owns it if it is a copy.
+type Spent<'a> = (Response, Option<&'a SessionId>);
+
+/// What `map` makes of each session's responses that pass the filter. Their turns can be looked
+/// up only `with_turns`.
+async fn spending<'a, T: Send>(
+    scope: &'a Scope,
+    filter: &Filter,
+    with_turns: bool,
+    map: impl Fn(&SessionSummary, &Turns, &mut dyn Iterator<Item = Spent<'a>>) -> T + Sync,
+) -> Result<Vec<T>> {
+    let ids: Vec<_> = scope.sessions.iter().map(|session| &session.id).collect();
+    let turns = match with_turns {
+        true => scope.catalog.map_parts(&ids, |_, index| Turns::new(&index)).await?,
+        false => ids.iter().map(|_| Turns::default()).collect(),
+    };
+    let each = |at: usize, shared: SharedFacts| {
+        let relation = scope.relations.get(ids[at]);
+        let wanted = (shared.responses.into_iter())
+            .filter(|r| filter.admits_time(r.at) && filter.admits_model(r.model.as_deref()));
+        let settled = wanted.map(|mut response| {
+            let owner = relation.and_then(|relation| relation.settle(&mut response));
+            (response, owner)
+        });
+        let mut spent = settled.filter(|(one, owner)| owner.is_some() || one.tokens.total() > 0);
+        map(&scope.sessions[at], &turns[at], &mut spent)
+    };
+    scope.catalog.map_parts(&ids, each).await
+}
+
+/// Drops the noise that sums of binary fractions leave.
+fn rounded(dollars: f64) -> f64 {
+    (dollars * 1e9).round() / 1e9
+}

@@ -1,0 +1,204 @@
+//! Usage summed by period, project, model, agent, session or turn.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use turnseal_core::{Timestamp, Tokens};
+use turnseal_projections::Response;
+
+use super::prices::{PricedBy, Prices};
+use super::{rounded, spending};
+use crate::Result;
+use crate::read::filter::Filter;
+use crate::read::reader::Reader;
+use crate::read::scope::rows::Rows;
+use crate::read::scope::scope;
+
+/// Stands for a model or a project that the record does not name.
+const UNKNOWN: &str = "unknown";
+
+/// What a row of usage stands for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum GroupBy {
+    /// A day in this zone, as `2026-12-01`.
+    Day(TimeZone),
+    /// A week in this zone, as the date of its Monday.
+    Week(TimeZone),
+    /// A month in this zone, as `2026-12`.
+    Month(TimeZone),
+    /// A git remote, as `example.com/team/app`; or else the main work tree, or the session's folder.
+    Project,
+    /// A model, as the agent names it.
+    Model,
+    /// An agent.
+    Agent,
+    /// A session's id.
+    Session,
+    /// A turn, as `SESSION/TURN`. Responses outside any turn have their session's id alone.
+    Turn,
+}
+
+/// The responses that share a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct UsageRow {
+    /// As [`GroupBy`] describes it.
+    pub key: String,
+    /// The tokens of all of them, priced or not.
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    /// How many they are.
+    pub responses: u64,
+    /// The cost of the priced ones in US dollars, or `None` if none is priced.
+    pub cost: Option<f64>,
+    /// What `cost` leaves out.
+    pub unpriced: Unpriced,
+    /// Their models.
+    pub models: BTreeSet<String>,
+    /// The part of `cost` that agents recorded themselves, since no table has a price for it.
+    pub recorded_cost: f64,
+}
+
+/// Responses for which neither a table nor the agent has a price.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Unpriced {
+    /// Their four counts together.
+    pub tokens: u64,
+    /// Their models, as `MODEL (TIER)` where the tier is not the standard one.
+    pub models: BTreeSet<String>,
+}
+
+pub(crate) async fn usage(
+    reader: &Reader,
+    filter: &Filter,
+    by: &GroupBy,
+    prices: &Prices,
+) -> Result<Rows<UsageRow>> {
+    let (scope, pricer) = (scope(reader, filter).await?, prices.pricer());
+    let with_turns = matches!(by, GroupBy::Turn);
+    let sums = spending(&scope, filter, with_turns, |session, turns, responses| {
+        let (mut days, mut rows) = (Days::new(by), BTreeMap::<String, UsageRow>::new());
+        let own = responses.filter(|(_, owner)| owner.is_none());
+        let mut own =
+            own.map(|(one, _)| ((days.of(one.at), turns.at(one.address)), one)).peekable();
+        while let Some((place @ (day, turn), first)) = own.next() {
+            let model = first.model.as_deref().unwrap_or(UNKNOWN);
+            let key = match by {
+                GroupBy::Day(_) => day.to_string(),
+                GroupBy::Week(_) => monday(day).to_string(),
+                GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
+                GroupBy::Project => {
+                    scope.projects.name(session).unwrap_or_else(|| UNKNOWN.to_owned())
+                }
+                GroupBy::Model => model.to_owned(),
+                GroupBy::Agent => session.agent.clone(),
+                GroupBy::Session | GroupBy::Turn => match turn {
+                    Some(turn) => format!("{}/{turn}", session.id),
+                    None => session.id.to_string(),
+                },
+            };
+            let (row, tariff) = (rows.entry(key).or_default(), pricer.tariff(&first));
+            row.models.insert(model.to_owned());
+            row.add(&first, model, tariff.cost(&first));
+            // Neighbours mostly share their day, turn and model, which spares a key for each.
+            while let Some((_, one)) =
+                own.next_if(|next| next.0 == place && next.1.model == first.model)
+            {
+                row.add(&one, model, tariff.cost(&one));
+            }
+        }
+        Vec::from_iter(rows)
+    });
+    let mut rows = BTreeMap::<String, UsageRow>::new();
+    for (key, row) in sums.await?.into_iter().flatten() {
+        rows.entry(key).or_default().merge(row);
+    }
+    let finish = |(key, row): (_, UsageRow)| UsageRow {
+        key,
+        cost: row.cost.map(rounded),
+        recorded_cost: rounded(row.recorded_cost),
+        ..row
+    };
+    Ok(scope.answer(rows.into_iter().map(finish).collect()))
+}
+
+impl GroupBy {
+    /// Puts the dearest rows first, unless they are periods.
+    pub fn rank(&self, rows: &mut [UsageRow]) {
+        if !matches!(self, Self::Day(_) | Self::Week(_) | Self::Month(_)) {
+            let cost = |row: &UsageRow| row.cost.unwrap_or(0.0);
+            rows.sort_by(|a, b| {
+                cost(b).total_cmp(&cost(a)).then(b.tokens.total().cmp(&a.tokens.total()))
+            });
+        }
+    }
+}
+
+/// Tells the day of a time, where that bears on its key. It remembers the last minute asked for.
+struct Days<'a> {
+    zone: Option<&'a TimeZone>,
+    last: Option<(i64, Date)>,
+}
+
+impl<'a> Days<'a> {
+    fn new(by: &'a GroupBy) -> Self {
+        let zone = match by {
+            GroupBy::Day(zone) | GroupBy::Week(zone) | GroupBy::Month(zone) => Some(zone),
+            _ => None,
+        };
+        Self { zone, last: None }
+    }
+
+    fn of(&mut self, at: Timestamp) -> Date {
+        let (Some(zone), minute) = (self.zone, at.millis().div_euclid(60_000)) else {
+            return Date::ZERO;
+        };
+        self.last.take_if(|(known, _)| *known != minute);
+        let instant = || jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default();
+        self.last.get_or_insert_with(|| (minute, zone.to_datetime(instant()).date())).1
+    }
+}
+
+fn monday(day: Date) -> Date {
+    day.saturating_sub(jiff::Span::new().days(day.weekday().to_monday_zero_offset()))
+}
+
+impl UsageRow {
+    fn merge(&mut self, other: Self) {
+        self.tokens = self.tokens.plus(other.tokens);
+        self.responses += other.responses;
+        self.recorded_cost += other.recorded_cost;
+        self.cost = self.cost.into_iter().chain(other.cost).reduce(|a, b| a + b);
+        self.unpriced.tokens = self.unpriced.tokens.saturating_add(other.unpriced.tokens);
+        self.unpriced.models.extend(other.unpriced.models);
+        self.models.extend(other.models);
+    }
+
+    fn add(&mut self, response: &Response, model: &str, cost: Option<(f64, PricedBy)>) {
+        let tokens = response.tokens;
+        (self.tokens, self.responses) = (self.tokens.plus(tokens), self.responses + 1);
+        match cost {
+            Some((cost, by)) => {
+                *self.cost.get_or_insert(0.0) += cost;
+                if by == PricedBy::Agent {
+                    self.recorded_cost += cost;
+                }
+            }
+            None => {
+                self.unpriced.tokens = self.unpriced.tokens.saturating_add(tokens.total());
+                if let Some(tier) = &response.tier {
+                    self.unpriced.models.insert(format!("{model} ({tier})"));
+                } else if !self.unpriced.models.contains(model) {
+                    self.unpriced.models.insert(model.to_owned());
+                }
+            }
+        }
+    }
+}
