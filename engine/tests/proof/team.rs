@@ -215,7 +215,6 @@ async fn a_pusher_delivers_nothing_under_a_checkpoint_that_was_not_witnessed() {
         let outcomes = hub
             .open()
             .team()
-            .team()
             .receive_from(pusher, vec![slice.clone()], &Rules::builtin())
             .await
             .unwrap();

@@ -130,7 +130,6 @@ pub(super) async fn slices(app: Arc<App>, caller: Caller, body: Body) -> Result<
     let outcomes = app
         .recorder
         .team()
-        .team()
         .receive_from(Some(caller.pusher()), slices, &app.settings.secrets)
         .await?;
     app.metrics.bytes.inc_by(size.into());
