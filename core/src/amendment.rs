@@ -1,4 +1,4 @@
-//! What a log says about its own records that were masked, erased or lost.
+//! Amendments: the records that say which other records were redacted, forgotten, masked or lost.
 
 use std::ops::Range;
 
@@ -36,7 +36,7 @@ pub struct Amendment {
     pub signature: Option<String>,
 }
 
-/// What was masked or erased, by the account of whoever did it.
+/// A description of what was masked or erased, written by whoever did it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]

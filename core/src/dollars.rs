@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 const BILLION: f64 = 1e9;
-/// Up to here, a binary fraction holds every billionth.
+/// Up to this amount, an `f64` can represent every billionth.
 const DOLLARS_MAX: f64 = 1e6;
 
 /// US dollars, from 0 to a million, exact to a billionth. Its JSON is a number.

@@ -1,7 +1,7 @@
-//! What happens in a session.
+//! Events: what happens in a session.
 //!
-//! The JSON form of [`Event`] is a stored format: a field or a variant may be added, never renamed
-//! or removed.
+//! The JSON form of [`Event`] is a stored format: a field or a variant may be added, but never
+//! renamed or removed.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! Why turns fail.
+//! Classifies why a turn failed, from the provider's error text.
 
 use serde::{Deserialize, Serialize};
 

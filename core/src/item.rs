@@ -1,4 +1,4 @@
-//! The things that a turn is made of.
+//! Items: the messages, tool calls and requests that make up a turn.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -206,7 +206,7 @@ pub struct PlanStep {
     pub status: ItemStatus,
 }
 
-/// Later news of an [`Item`]. Absent fields stay as they are.
+/// A later change to an [`Item`]. Absent fields stay as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
@@ -278,7 +278,7 @@ impl Item {
         Self { status: ItemStatus::InProgress, tool: Some("shell".to_owned()), ..item }
     }
 
-    /// Whether it is text that deltas go on with.
+    /// Whether it is a reply or reasoning that further deltas will extend.
     pub fn is_streaming(&self) -> bool {
         self.status == ItemStatus::InProgress
             && matches!(self.detail, Detail::AssistantMessage | Detail::Reasoning)
@@ -302,14 +302,14 @@ impl Item {
         self.tool.is_some() || self.detail == Detail::ToolCall
     }
 
-    /// Whether it is a call that the model made itself, and not one that its program made.
+    /// Whether the model made this call itself, rather than a program that the model ran.
     pub fn is_models_call(&self) -> bool {
         self.is_tool_call() && (self.parent.is_none() || self.sidechain)
     }
 
-    /// Takes in `update`, ignoring fields that this kind of item does not have.
+    /// Applies `update`, ignoring fields that this kind of item does not have.
     ///
-    /// The first reply to a request stands, so that the log settles a race between two.
+    /// A request keeps its first reply, so the log's order settles a race between two.
     pub fn amend(&mut self, update: &ItemUpdate) {
         fn set<T: Clone>(field: &mut Option<T>, new: &Option<T>) {
             if new.is_some() {
@@ -372,7 +372,7 @@ impl Detail {
 }
 
 impl ItemStatus {
-    /// Whether more news of the item is expected.
+    /// Whether the item has yet to end.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Pending | Self::InProgress)
     }

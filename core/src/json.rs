@@ -1,4 +1,4 @@
-//! Rules that hold wherever JSON is read.
+//! Limits and repairs that apply wherever turnseal reads JSON.
 
 /// The deepest nesting that is decoded.
 pub const DEPTH_MAX: usize = 128;

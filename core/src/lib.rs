@@ -1,8 +1,8 @@
-//! The vocabulary of turnseal.
+//! The types that all of turnseal shares: ids, records, events and items.
 //!
-//! A log holds [`Record`]s. Each record yields [`Event`]s: a typed record holds one as JSON, and
-//! the bytes of an agent's own file are decoded into the same events on every replay. This crate
-//! knows no files, stores or agents.
+//! A log holds [`Record`]s, and each record yields [`Event`]s. A typed record holds one event as
+//! JSON. A native record holds bytes of an agent's file, which are decoded on every replay. This
+//! crate does no I/O and knows no agent's format.
 
 mod amendment;
 mod dollars;

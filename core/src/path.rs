@@ -1,7 +1,7 @@
-//! Paths as recorded text.
+//! Operations on recorded paths, as text.
 //!
-//! A session may come from another operating system, and its files may be long gone, so these
-//! rules are lexical and the same everywhere.
+//! A session may come from another operating system, and its files may be long gone. So these
+//! functions never touch the file system, and behave the same everywhere.
 
 /// `path` made absolute against `base`, without `.` and `..` parts.
 ///

@@ -1,4 +1,4 @@
-//! What a log stores.
+//! Records: the entries of a log.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -23,8 +23,8 @@ impl RecordKind {
     pub const TOMBSTONE: Self = Self(4);
     /// The event that holds an [`Amendment`](crate::Amendment).
     pub const AMENDMENT: Self = Self(5);
-    /// A line in a recording that is no part of the agent's output, as `{"from", "message"}`: what
-    /// the client sent, or an event of the recorder's.
+    /// A line of a recording that is not the agent's output, as `{"from", "message"}`: what the
+    /// client sent, or an event from the recorder.
     pub const ASIDE: Self = Self(6);
 }
 
@@ -52,8 +52,8 @@ pub struct TrackId {
 impl TrackId {
     /// The track of typed events, which come from no file.
     pub const TYPED: Self = Self { source: 0, generation: 0 };
-    /// The track of hooks' payloads. Import numbers its sources from 1 under its lock. A recording
-    /// takes no lock, and adds to this source one more than the number of its first record.
+    /// The track of hook payloads. Imported sources are numbered from 1, below it. A recording
+    /// takes no lock, so its source is this one plus 1 plus the number of its first record.
     pub const HOOKS: Self = Self { source: 1_000_000, generation: 1 };
 }
 

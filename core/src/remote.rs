@@ -1,4 +1,4 @@
-//! The address of a git remote.
+//! Removes credentials from the address of a git remote.
 
 /// `url` without the parts that can hold a password or a token: its user, query and fragment.
 ///

@@ -1,4 +1,4 @@
-//! An agent's process, as its recorder saw it.
+//! The start and the end of an agent's process, as `record` saw them.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! Where native records came from.
+//! Sources: descriptions of the files that native records were imported from.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +15,9 @@ pub struct Source {
     pub native_id: Option<String>,
     /// The session that started this one as a subagent.
     pub parent: Option<SessionId>,
-    /// What the file is to its session.
+    /// The part that the file plays in its session.
     pub role: SourceRole,
-    /// Tells the file from the session's others, wherever a copy of it lies.
+    /// Identifies the file within its session, whichever folder it is imported from.
     pub key: String,
     /// Where it was found.
     pub path: String,
@@ -27,12 +27,12 @@ pub struct Source {
     /// Such a generation is read only on request.
     #[serde(default)]
     pub is_stale: bool,
-    /// Whether it was taken in anew because damage had cost the log a part of it.
+    /// Whether it was imported again because damage had destroyed part of it in the log.
     #[serde(default)]
     pub heals: bool,
 }
 
-/// What a file is to its session.
+/// The part that a file plays in its session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "testkit", derive(arbitrary::Arbitrary))]
@@ -41,7 +41,7 @@ pub struct Source {
 pub enum SourceRole {
     /// The conversation, or a part of it, as the agent keeps it.
     Transcript,
-    /// A file that the transcript refers to, such as a large tool output.
+    /// A sidecar: a file that the transcript refers to, such as a large tool output.
     Side,
     /// A description that the agent rewrites in normal use.
     Metadata,

@@ -1,4 +1,5 @@
-//! Standing instructions, sent to a thread again only when they changed or were compacted away.
+//! Decides when to send an agent its standing instructions: at the start of a thread, and again
+//! only if they have changed or a compaction may have dropped them.
 
 use crate::js;
 
@@ -13,20 +14,20 @@ pub const CONVERSATION_NOTICE: &str =
 /// What an agent is told once, rather than with each prompt.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Standing {
-    /// What holds for every conversation.
+    /// The instructions for every conversation.
     pub core: String,
-    /// What holds for this one.
+    /// The instructions for this conversation.
     pub conversation: String,
 }
 
-/// What a thread is known to hold.
+/// The instructions that a thread is known to have.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Held {
-    /// The [`fingerprint`] of its core instructions.
+    /// The [`digest`] of its core instructions.
     pub core: Option<String>,
-    /// That of its conversation's, if it has any.
+    /// The digest of its conversation's instructions, if it has any.
     pub conversation: Option<String>,
-    /// How often it had been compacted when this was true.
+    /// How many times the thread had been compacted when this was recorded.
     pub compactions: Option<u64>,
 }
 
@@ -52,11 +53,11 @@ pub struct Briefing {
     pub before: Held,
     /// What it holds once the turn has succeeded.
     pub after: Held,
-    /// Worth a warning.
+    /// Why the instructions were sent again, if that deserves a warning.
     pub doubt: Option<Doubt>,
 }
 
-/// Stands for a text. Space around it does not count, as it is not sent.
+/// Identifies a text. White space around it is ignored, as it is not sent.
 pub fn fingerprint(text: &str) -> String {
     js::digest(js::trim(text)).chars().skip("sha256:".len()).take(24).collect()
 }
@@ -71,8 +72,9 @@ impl Standing {
         }
     }
 
-    /// The briefing of a thread that is fresh, or that was `stored` as holding something and has now
-    /// been compacted `compactions` times. If a file carries the instructions, none rides in the input.
+    /// Decides what to send. `stored` is what a resumed thread last had, and `compactions` how many
+    /// times it has been compacted by now. With `is_in_file`, the agent reads its instructions from
+    /// a file, so none is sent.
     pub fn brief(
         &self,
         stored: Option<&Held>,

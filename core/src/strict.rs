@@ -1,7 +1,7 @@
-//! Parsing of events that are about to be stored.
+//! Parses new events strictly.
 //!
-//! Stored events are read tolerantly, so that a later version may add fields. New input is not: a
-//! misspelt field would be acknowledged and then be gone.
+//! Stored events are read tolerantly, so that a later version may add fields. In new input an
+//! unknown field is an error, since a misspelt one would be acknowledged and then lost.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -53,7 +53,7 @@ impl Event {
     }
 }
 
-/// The first field that says something in `given` and is missing from `kept`.
+/// The first field of `given` that is missing from `kept`, other than a null or a false.
 fn dropped<'a>(given: &'a Value, kept: &Value) -> Option<&'a str> {
     match (given, kept) {
         (Value::Object(given), Value::Object(kept)) => {

@@ -1,4 +1,4 @@
-//! The text in an item, for whoever searches it.
+//! Lists the searchable texts of an item.
 
 use serde::Serialize;
 use serde_json::Value;

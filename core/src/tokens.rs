@@ -31,7 +31,7 @@ impl Tokens {
         self.combine(other, u64::max)
     }
 
-    /// What this running total has gained on `baseline`. One that is lower has restarted from zero.
+    /// The growth of this running total since `baseline`. A lower total has restarted from zero.
     #[must_use]
     pub fn since(self, baseline: Self) -> Self {
         if self.larger(baseline) == self { self.minus(baseline) } else { self }

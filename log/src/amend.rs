@@ -1,4 +1,4 @@
-//! Requests to change what a log holds without changing what it hashes to.
+//! Destroys payloads in a log without changing its hashes, and makes the amendment that says so.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,27 +9,27 @@ use turnseal_core::{Amendment, Contents, Fate, LogId, Record, RecordKind, Seq, T
 use crate::sealed::{Sealed, join, pieces};
 use crate::{Error, Result, SigningKey, signature};
 
-/// Who amends a log, when and why.
+/// Who ordered an amendment, when and why, and the key that signs it.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct SignOff {
     /// When.
     pub at: Timestamp,
-    /// Who, by their own account.
+    /// The person's name. It is not verified.
     pub by: String,
     /// Why.
     pub reason: Option<String>,
-    /// What the records hold.
+    /// The signer's description of what the records held.
     pub contents: Option<Contents>,
     /// The key that signs the amendment.
     pub key: Option<SigningKey>,
 }
 
-/// Which payloads of a log to destroy. Amendments are never among them.
+/// Which payloads of a log to destroy. An amendment's own payload is never destroyed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Destroy {
-    /// These, each with the text to stand in for it.
+    /// These records, each with the masked text that replaces it.
     Masking(BTreeMap<Seq, Bytes>),
     /// Those before this record.
     Before(Seq),
@@ -38,7 +38,7 @@ pub enum Destroy {
 }
 
 impl Destroy {
-    /// All of a log's frames with the payloads gone, and the amendment that says so.
+    /// Returns the log's frames without the payloads, and the amendment that names them.
     pub(crate) fn apply(
         &self,
         log: &LogId,
@@ -110,7 +110,7 @@ impl Destroy {
 }
 
 impl SignOff {
-    /// One without a reason or a key.
+    /// A sign-off without a reason or a key.
     pub fn new(at: Timestamp, by: impl Into<String>) -> Self {
         Self { at, by: by.into(), reason: None, contents: None, key: None }
     }
@@ -125,14 +125,14 @@ impl SignOff {
         Amendment { reason, hashes, contents, ..Amendment::new(fate, &self.by, records) }
     }
 
-    /// Nobody signs what a repair has reconstructed: a person must accept it.
+    /// Signs the amendment, unless a repair reconstructed it: a person must accept those.
     pub(crate) fn record(&self, log: &LogId, amendment: Amendment) -> Record {
         let key = self.key.as_ref().filter(|_| !amendment.is_reconstructed);
         signature::record(log, self.at, amendment, key)
     }
 }
 
-/// Adds a number to ranges of smaller ones.
+/// Adds `seq` to sorted ranges that all lie below it.
 pub(crate) fn extend(ranges: &mut Vec<Range<Seq>>, seq: Seq) {
     match ranges.last_mut().filter(|last| last.end == seq) {
         Some(last) => last.end += 1,

@@ -1,5 +1,6 @@
-//! What a store has to say about a log of another origin. It cannot extend that log, so it writes to
-//! an amendment log log of its own.
+//! Amendment logs, in which a store keeps its own amendments to another store's log.
+//!
+//! Only a log's origin may append to it, so other stores need a second log for this.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,7 +11,7 @@ use turnseal_core::{Amendment, Event, Fate, LogId, Record, Seq, Timestamp};
 
 use crate::{Patch, amendment_id};
 
-/// What the name of every [`amendment_log`] begins with.
+/// The prefix of every amendment log's name.
 pub(crate) const AMENDMENT_LOGS: &str = "/amendments/";
 const KEPT: &str = "kept";
 
@@ -19,7 +20,7 @@ pub fn amendment_log(log: &LogId) -> String {
     format!("{AMENDMENT_LOGS}{}/{}", log.origin, log.name)
 }
 
-/// The log whose [`amendment_log`] has this name.
+/// The log that the amendment log called `name` is about.
 pub fn amendment_log_subject(name: &str) -> Option<LogId> {
     let (origin, name) = name.strip_prefix(AMENDMENT_LOGS)?.split_once('/')?;
     Some(LogId { origin: origin.parse().ok()?, name: name.into() })
@@ -34,21 +35,21 @@ pub fn record_set<'a>(ranges: impl IntoIterator<Item = &'a Range<Seq>>) -> Range
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AmendmentLog {
-    /// This store's amendments to the log, and those that came with it, each after its number.
+    /// This store's amendments and those that arrived with the log, with their numbers.
     pub amendments: Vec<(Seq, Record)>,
-    /// Where amendments from other stores have no effect here.
+    /// The records on which other stores' amendments have no effect here.
     pub kept: Vec<Kept>,
-    /// How many records it has.
+    /// The number of records in the amendment log.
     pub size: Seq,
 }
 
-/// Records that another store's amendment names, and that this store keeps as it has them.
+/// Records that another store has amended, and that this store keeps unchanged.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Kept {
     /// That amendment's [id](amendment_id).
     pub amendment: String,
-    /// What it does where it has effect.
+    /// What the amendment did in the other store.
     pub fate: Fate,
     /// When it was made.
     pub at: Timestamp,
@@ -58,7 +59,7 @@ pub struct Kept {
     pub reason: Option<String>,
     /// The records.
     pub records: Vec<Range<Seq>>,
-    /// Whether the sender's copy has lost text that this one has, so that it asks for the same here.
+    /// Whether the sender erased text that this store still has, and so asks it to erase that too.
     pub is_request: bool,
     /// For a request to redact: the masks that each record would gain.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -66,7 +67,7 @@ pub struct Kept {
 }
 
 impl Kept {
-    /// No records yet.
+    /// An entry for this amendment that names no records yet.
     pub(crate) fn of(record: &Record, amendment: &Amendment) -> Self {
         Self {
             amendment: amendment_id(record),
@@ -99,7 +100,7 @@ impl AmendmentLog {
     pub fn take(&mut self, seq: Seq, record: &Record) {
         self.size = seq + 1;
         if let Some(amendment) = Amendment::of(record) {
-            // A loss is of the amendment log's own records.
+            // A `Lost` amendment here is about the amendment log itself.
             self.amendments.extend((amendment.fate != Fate::Lost).then(|| (seq, record.clone())));
         } else if let Ok(Event::Custom { name, data }) = serde_json::from_slice(&record.payload)
             && name == KEPT
@@ -118,7 +119,8 @@ impl AmendmentLog {
         named
     }
 
-    /// The records that arrived masked, and that nobody has erased since. Their originals are welcome.
+    /// The records that arrived masked and have not been erased since. The store accepts their
+    /// originals if they arrive later.
     pub(crate) fn awaited(&self) -> RangeSet<Seq> {
         let (mut awaited, mut erased) = (RangeSet::new(), RangeSet::new());
         for (_, record) in &self.amendments {

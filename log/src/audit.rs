@@ -1,4 +1,4 @@
-//! Checks a log's records against its hashes. Pure: it trusts nothing about the store.
+//! Checks a log's records against its hashes, without I/O and without trusting the store.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -12,12 +12,11 @@ use crate::{AmendmentLog, Chunk, Damage, Hash, Head, Nature, Provenance, SignOff
 
 pub(crate) const UNACCOUNTED: &str = "their payloads are gone, and no amendment accounts for that";
 
-/// Recomputes one log's tree from its chunks, given in order.
+/// Recomputes one log's Merkle tree from its chunks, given in order.
 ///
-/// It compares the tree with the one that each chunk starts from and ends at, and with every head
-/// that was recorded elsewhere. After a fault it goes on from the next chunk's own frontier. Every
-/// payload that is masked, erased or lost must be named by an amendment that has effect on it. Who
-/// signed that amendment is for the caller to judge.
+/// It compares the tree with each chunk's stored start and end, and with every head recorded
+/// elsewhere. After a fault it resumes from the next chunk's start. An amendment must account for
+/// every masked, erased or lost payload; the caller decides whether to trust its signer.
 #[derive(Debug)]
 pub struct LogCheck {
     log: LogId,
@@ -27,17 +26,17 @@ pub struct LogCheck {
     /// The size up to which the tree was last seen to match.
     matched: Seq,
     damage: Vec<Damage>,
-    /// What no amendment has named yet.
+    /// The hashes of masked payloads that no amendment has named yet.
     stand_ins: BTreeMap<Seq, Hash>,
     erased: RangeSet<Seq>,
-    /// With the root before each, which ties the earlier records to the amendment.
+    /// Lost ranges, each with the root before it, which its amendment must repeat.
     gaps: Vec<(Range<Seq>, Hash)>,
     provenance: Option<Box<Provenance>>,
     amendment_log: AmendmentLog,
     masked_in_transit: u64,
 }
 
-/// What an [`LogCheck`] found.
+/// What a [`LogCheck`] found.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct CheckedLog {
@@ -53,7 +52,7 @@ pub struct CheckedLog {
 }
 
 impl LogCheck {
-    /// An audit of `log`, which must pass through each of `heads`.
+    /// A check of `log`, whose tree must pass through each of `heads`.
     pub fn new(log: LogId, mut heads: Vec<Head>) -> Self {
         heads.retain(|head| head.size > 0);
         heads.sort_by_key(|head| std::cmp::Reverse(head.size));
@@ -72,12 +71,12 @@ impl LogCheck {
         }
     }
 
-    /// This audit for a log of another origin. Call it before the first chunk.
+    /// Adds the amendment log of a log from another store. Call it before the first chunk.
     pub fn with_amendment_log(self, amendment_log: AmendmentLog) -> Self {
         Self { amendment_log, ..self }
     }
 
-    /// Hashes the next chunk. One that could not be read is left out, and is the caller's to report.
+    /// Hashes the next chunk. The caller skips and reports a chunk that it cannot read.
     pub fn check(&mut self, chunk: &Chunk) {
         let (seqs, start) = (chunk.seqs(), &chunk.opening.start);
         if *chunk.log() != self.log {
@@ -120,7 +119,7 @@ impl LogCheck {
         }
     }
 
-    /// Takes in a record if it is an amendment with one of these fates.
+    /// If `record` is an amendment with one of these fates, counts its records as accounted for.
     fn accept(&mut self, record: &Record, fates: &[Fate]) {
         let Some(Amendment { fate, records, hashes, .. }) =
             Amendment::of(record).filter(|amendment| fates.contains(&amendment.fate))
@@ -147,14 +146,14 @@ impl LogCheck {
         }
     }
 
-    /// A store can hide another's records from itself, but not declare them lost.
+    /// An amendment log can account for erasures, but only the log's origin can declare a loss.
     fn accept_amendment_log(&mut self) {
         for (_, record) in std::mem::take(&mut self.amendment_log.amendments) {
             self.accept(&record, &[Fate::Redacted, Fate::Forgotten, Fate::MaskedInTransit]);
         }
     }
 
-    /// After the last chunk: the amendments that would account for all that none does yet.
+    /// Makes amendments for the changes that none accounts for. Call it after the last chunk.
     pub(crate) fn owed(mut self, sign_off: &SignOff) -> Vec<Record> {
         self.accept_amendment_log();
         let (gaps, before): (Vec<_>, _) =
@@ -169,7 +168,7 @@ impl LogCheck {
         let owed = all.into_iter().filter(|(_, records, _)| !records.is_empty());
         let amendment = |(fate, records, hashes)| match sign_off.amendment(fate, records, hashes) {
             lost if fate == Fate::Lost => lost,
-            // Whoever repairs did not destroy them.
+            // The person who runs the repair did not destroy these records.
             other => Amendment {
                 by: "someone unknown".into(),
                 reason: Some("a repair found them so".into()),
@@ -221,7 +220,7 @@ impl LogCheck {
     }
 
     fn fail(&mut self, records: Range<Seq>, cause: &str) {
-        // One changed record fails every later root; the first says it all.
+        // One changed record breaks every later root, so only the first is reported.
         if self.damage.last().is_none_or(|last| last.cause != cause) {
             self.damage.push(Damage::of(&self.log, records, Nature::Rewrite, cause));
         }

@@ -1,7 +1,7 @@
-//! One file that holds some logs whole, with the proof that a signed checkpoint covers them.
+//! Bundles: files that hold whole logs, with the proof that a signed checkpoint covers them.
 //!
-//! It is a manifest frame, a frame of amendments if the logs need any beside their own, and then each
-//! log's chunk frames. Of other logs it holds only the ledger's size and salted hashes.
+//! A bundle is a manifest frame, an optional frame of amendments, and each log's chunk frames.
+//! About the store's other logs it reveals only the ledger's size and salted hashes.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -31,7 +31,7 @@ struct Manifest {
     inclusions: Vec<Inclusion>,
 }
 
-/// A bundle that has been opened, and of which nothing has been checked but the shape.
+/// An open bundle. Opening checks only its structure: see [`Bundle::check`].
 #[derive(Clone)]
 pub struct Bundle(Arc<Opened>);
 
@@ -42,7 +42,7 @@ struct Opened {
     inclusions: Vec<Inclusion>,
     /// Signs the hashes of the manifest and the amendments, so that nothing can be left out.
     seal: Note,
-    /// What the seal must say.
+    /// The text that `signature` must cover.
     sealed: String,
     /// For each inclusion, the amendments that come with its log.
     amendments: Vec<Vec<Record>>,
@@ -51,7 +51,7 @@ struct Opened {
     damage: Vec<Damage>,
 }
 
-/// How many amendments each log has, and all of them packed.
+/// The number of amendments of each log, and all of those amendments, encoded.
 type Amendments = (Vec<u64>, bytes::Bytes);
 
 fn seal_text(manifest: &Manifest, amendments: Option<&Amendments>) -> Result<String> {
@@ -62,7 +62,7 @@ fn seal_text(manifest: &Manifest, amendments: Option<&Amendments>) -> Result<Str
     Ok(text)
 }
 
-/// The amendments of each of `logs` logs, unless the frame is not that.
+/// Splits the amendments by log. Returns `None` if the frame is malformed.
 fn split(amendments: Option<Amendments>, logs: usize) -> Option<Vec<Vec<Record>>> {
     let Some((counts, packed)) = amendments else { return Some(vec![Vec::new(); logs]) };
     let total = counts.iter().try_fold(0_u64, |sum, count| sum.checked_add(*count))?;
@@ -72,8 +72,7 @@ fn split(amendments: Option<Amendments>, logs: usize) -> Option<Vec<Vec<Record>>
 }
 
 impl Bundle {
-    /// Writes whole logs, each of which ends at its last head in `ledger`. Check the result with
-    /// [`Bundle::audit`].
+    /// Writes whole logs, each up to its last head in `ledger`.
     pub fn write(
         ledger: &Ledger,
         slices: &[LogSlice],
@@ -189,7 +188,7 @@ impl Bundle {
         &self.0.checkpoint
     }
 
-    /// The key that it names. Anyone can make a bundle that is sound under a key of their own.
+    /// The key that the bundle names. That proves nothing: anyone can sign a bundle with their own.
     pub fn claimed_key(&self) -> &VerifyingKey {
         &self.0.key
     }
@@ -240,7 +239,7 @@ impl Bundle {
     }
 
     /// Hashes the log at this place in [`Bundle::inclusions`], which must also pass through
-    /// `heads`, and hands each chunk to `take`. Nothing is proved until it has returned.
+    /// `heads`. `take` gets each chunk, which is unverified until this returns.
     pub fn audit(
         &self,
         place: usize,

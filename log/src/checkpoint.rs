@@ -1,4 +1,4 @@
-//! The ledger's size and root as a signed note (c2sp.org/tlog-checkpoint).
+//! Checkpoints: the ledger's size and root as a signed note (c2sp.org/tlog-checkpoint).
 
 use std::fmt;
 use std::str::FromStr;

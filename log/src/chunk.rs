@@ -1,7 +1,7 @@
-//! Runs of records, and their two stored forms.
+//! Chunks: runs of consecutive records, and how their records are encoded.
 //!
-//! A live append is a small uncompressed *batch* frame; batches gather in a tail until it is
-//! sealed into one compressed *chunk* frame. Sealing keeps the seed, and so the leaves.
+//! A small append is stored as an uncompressed batch frame in the log's tail. A full tail is sealed
+//! into one compressed chunk frame, which keeps the seed and therefore the hashes.
 
 use std::ops::Range;
 
@@ -19,25 +19,25 @@ use crate::{Error, Hash, Provenance, Result, zip};
 
 /// A tail is sealed before it passes this size, which bounds the work of opening a log.
 pub(crate) const TAIL_BYTES_MAX: u64 = 256 << 10;
-/// The bit of an envelope's kind that marks a masked payload.
+/// The bit of an envelope's kind that is set for a masked payload.
 const MASKED: u8 = 0x80;
 
-/// Consecutive records of one log, with what it takes to hash them.
+/// Consecutive records of one log, with the data needed to hash them.
 ///
-/// One that has numbers but no records is a *gap*, which a repair left where records were lost.
+/// A gap is a chunk with sequence numbers but no records. A repair writes one for lost records.
 #[derive(Clone, Debug)]
 pub struct Chunk {
     pub(crate) opening: Opening,
     pub(crate) records: Vec<Record>,
     /// The tree after the last record, as stored when the chunk was sealed.
     pub(crate) end: Option<Frontier>,
-    /// One for each record once the seed has been destroyed, and none before.
+    /// One for each record once the seed has been destroyed; empty before that.
     pub(crate) remnants: Vec<Remnant>,
-    /// In a store that is not the log's origin: the proof that came with the log up to here.
+    /// For a log from another store, the proof that came with the log up to this chunk.
     pub(crate) provenance: Option<Box<Provenance>>,
 }
 
-/// What hashes a record in place of its chunk's seed.
+/// What is needed to compute a record's leaf once its chunk's seed has been destroyed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Remnant {
     /// The salt of the payload that the record has now.
@@ -46,7 +46,7 @@ pub(crate) struct Remnant {
     original: Option<Hash>,
 }
 
-/// What precedes a chunk's first record.
+/// The start of a chunk: its log, its seed, and the tree before its first record.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Opening {
     pub(crate) log: LogId,
@@ -85,7 +85,7 @@ pub(crate) struct BatchMeta {
     pub(crate) key: Option<[u8; 16]>,
     /// Names its log, should the frame be found outside its file.
     pub(crate) stem: [u8; 16],
-    /// Tells a repair whether it has guessed a bad byte right.
+    /// A hash of the batch, by which a repair confirms that it has corrected a bad byte.
     pub(crate) check: [u8; 8],
 }
 
@@ -143,7 +143,7 @@ impl Chunk {
         self.records.is_empty() && !self.seqs().is_empty()
     }
 
-    /// Its records before `size`.
+    /// Drops the records from `size` on.
     pub(crate) fn cut(mut self, size: Seq) -> Self {
         if size < self.seqs().end {
             let kept = size.saturating_sub(self.seqs().start) as usize;
@@ -154,7 +154,7 @@ impl Chunk {
         self
     }
 
-    /// Its records from `seq` on. A gap stays whole.
+    /// Drops the records before `seq`. A gap stays whole.
     pub(crate) fn behead(mut self, seq: Seq) -> Self {
         let count = (seq.saturating_sub(self.seqs().start) as usize).min(self.records.len());
         let leaves: Vec<Hash> = self.leaves().take(count).collect();
@@ -177,7 +177,7 @@ impl Chunk {
         self
     }
 
-    /// Takes over record `seq` as another copy has it.
+    /// Replaces record `seq` with another copy's version of it.
     pub(crate) fn overlay(&mut self, seq: Seq, record: Record, remnant: Remnant) {
         self.unseed();
         let at = (seq - self.opening.start.size()) as usize;
@@ -190,15 +190,15 @@ impl Chunk {
         kept.unwrap_or_else(|| Remnant { salt: salt(), original: None })
     }
 
-    /// The records whose payloads were destroyed, each with the hash of what stands in.
+    /// The records whose payloads were destroyed, each with the hash of its replacement.
     pub(crate) fn stand_ins(&self) -> impl Iterator<Item = (Seq, &Record, Hash)> {
         let replaced =
             self.records_from(0).zip(&self.remnants).filter(|(_, r)| r.original.is_some());
         replaced.map(|((seq, record), kept)| (seq, record, payload_hash(&kept.salt, record)))
     }
 
-    /// Destroys one payload, its salt and the seed, leaving every leaf as it was. Returns the hash
-    /// of the stand-in, whose salt is new so that it can be destroyed in turn.
+    /// Destroys one payload, its salt and the seed, without changing any leaf. Returns the hash of
+    /// the replacement, which gets a new salt so that it can be destroyed later too.
     pub(crate) fn replace(&mut self, seq: Seq, stand_in: Bytes) -> Result<Hash> {
         self.unseed();
         let at = (seq - self.opening.start.size()) as usize;
@@ -224,8 +224,8 @@ impl Chunk {
         frontier
     }
 
-    /// The chunk frame. A stored frontier is kept, so that sealing anew cannot
-    /// make changed records look sound.
+    /// Compresses the chunk into a frame. A stored frontier is kept rather than recomputed, so that
+    /// sealing again cannot make changed records look valid.
     pub(crate) fn seal(&self, keys: Vec<Keyed>, was_closed: bool) -> Result<Sealed> {
         let (mut plain, mut body) = (Vec::new(), Vec::new());
         if !self.is_gap() {
@@ -248,7 +248,7 @@ impl Chunk {
         Ok(Sealed { meta, body: body.into() })
     }
 
-    /// The chunk of a frame, unless its body is not what its metadata says.
+    /// Decompresses a frame. Returns `None` if its body does not match its metadata.
     pub(crate) fn unseal(meta: ChunkMeta, body: &[u8]) -> Option<Self> {
         let plain_bytes = Some(meta.plain_bytes as usize).filter(|n| *n <= PART_BYTES_MAX)?;
         let (mut records, mut remnants) = (Vec::new(), Vec::new());
@@ -299,7 +299,7 @@ impl ChunkMeta {
     }
 }
 
-/// All envelopes, then all payloads: like bytes together compress better.
+/// Writes all envelopes and then all payloads, since similar bytes compress better together.
 pub(crate) fn pack(records: &[Record]) -> Result<Vec<u8>> {
     let envelope = |record: &Record| Envelope {
         at_millis: record.at.millis(),
@@ -317,7 +317,7 @@ pub(crate) fn pack(records: &[Record]) -> Result<Vec<u8>> {
     Ok(plain)
 }
 
-/// The records numbered `seqs`, if `plain` begins with exactly those, and the bytes after them.
+/// Decodes the records numbered `seqs` from the start of `plain`, and returns the rest too.
 pub(crate) fn unpack(plain: &Bytes, seqs: Range<Seq>) -> Option<(Vec<Record>, &[u8])> {
     let mut rest = &plain[..];
     let count: u64 = frame::codec().deserialize_from(&mut rest).ok()?;

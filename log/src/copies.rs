@@ -1,4 +1,4 @@
-//! Temporary copies of a sled folder, which hold session text and so must not outlast their use.
+//! Temporary copies of a sled folder. They hold session text, so they are removed after use.
 
 use std::fs::{self, File};
 use std::io;

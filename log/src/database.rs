@@ -1,11 +1,11 @@
 //! The sled database that holds a whole store.
 //!
-//! sled never overwrites what it has removed, so the only way to be rid of some bytes is a new
-//! database. That is built in `next/`, renamed to `ready/`, and then copied into place, which any
-//! later opening finishes.
+//! sled never overwrites removed values, so erasing bytes takes a new database. That is built in
+//! `next/`, renamed to `ready/` and copied into place; after a crash, the next open finishes the
+//! copy.
 //!
-//! Opening a damaged database can destroy what a repair would find, so one that is not known to be
-//! whole is first tried on a copy.
+//! Opening a damaged database can destroy data that a repair could recover. So unless it was closed
+//! cleanly, a copy of it is opened first.
 
 mod closing;
 mod sled_log;
@@ -37,19 +37,19 @@ pub(crate) struct Database {
     /// `None` after a rebuild has failed halfway.
     trees: RwLock<Option<Trees>>,
     synced_blobs: Mutex<HashSet<OsString>>,
-    /// It is dropped after the trees.
+    /// Declared last, so that its lock outlives the trees.
     home: Home,
 }
 
 struct Trees {
     files: Tree,
     tables: Tree,
-    /// Of a database in a folder of its own, as it was opened.
+    /// Set for a database in its own folder, when it is opened.
     fingerprint: Option<Fingerprint>,
 }
 
-/// Tells `db` from a file in its place. A copy made over both files shows in `conf`, which sled
-/// writes only once.
+/// Detects that the database's files were replaced. An in-place copy over them shows in the
+/// modification time of `conf`, which sled writes only once.
 type Fingerprint = (u64, Stamp);
 
 fn fingerprint(folder: &Path) -> Option<Fingerprint> {
@@ -58,13 +58,13 @@ fn fingerprint(folder: &Path) -> Option<Fingerprint> {
 }
 
 enum Home {
-    /// The host's, wherever it lies.
+    /// The host program opened the database.
     Borrowed,
     Own {
         folder: PathBuf,
         _lock: Guard,
     },
-    /// A temporary copy, and why that has to do.
+    /// A temporary copy, with the reason why the original cannot be written.
     Copy {
         folder: PathBuf,
         refusal: io::Error,
@@ -101,7 +101,7 @@ impl Database {
         !folder.join(READY).exists() && sled_log::clean_end(folder).is_none()
     }
 
-    /// The entry that shows `folder` to hold a database.
+    /// The name of the entry whose presence shows that `folder` holds a database.
     pub(crate) fn marker(folder: &Path) -> &'static str {
         if folder.join(READY).exists() { READY } else { "conf" }
     }
@@ -110,15 +110,15 @@ impl Database {
         Ok(Self::new(Trees::of(db)?, Home::Borrowed))
     }
 
-    /// Opens the database, unless it has lost records, as `has_lost` tells of a copy. Then the
-    /// result is a copy that refuses writes.
+    /// Opens the database. If `has_lost` finds that a copy of it has lost records, this returns
+    /// that copy instead, which refuses writes.
     pub(crate) fn open(
         folder: &Path,
         has_lost: impl FnOnce(&Arc<Self>) -> io::Result<bool>,
     ) -> io::Result<Arc<Self>> {
         let lock = wait_for(|| Folder(folder.to_owned()).lock(LOCK, LockMode::TryWrite))?;
         finish_rebuild(folder)?;
-        // The ledger is there before the first record is.
+        // The ledger is created before the first record, so without it there is nothing to lose.
         if !closing::take_note(folder) && folder.join(LEDGER_COPY).exists() {
             let refusal = "the sled database is damaged, and takes no writes until it is repaired";
             match Self::copy_unlocked(folder, io::Error::new(ErrorKind::InvalidData, refusal)) {
@@ -128,7 +128,7 @@ impl Database {
                         return Ok(copy);
                     }
                 }
-                // There is no room for a copy, and nothing that sled would discard.
+                // There is no room for a copy, but sled would discard nothing.
                 Err(cause) if is_want_of_room(&cause) && sled_log::clean_end(folder).is_some() => {}
                 Err(cause) => return Err(cause),
             }
@@ -220,7 +220,7 @@ impl Database {
         File::open(folder.join("db"))?.sync_data()
     }
 
-    /// Puts a new database with these files in the place of the one in `folder`, which goes to `torn/`.
+    /// Replaces the database in `folder` with one that holds `files`. The old one goes to `torn/`.
     pub(crate) fn replace(
         folder: &Path,
         files: impl FnOnce() -> io::Result<BTreeMap<String, Vec<u8>>>,
@@ -243,7 +243,7 @@ impl Database {
         fs::rename(&next, folder.join(READY))?;
         sync_parent(&next)?;
         finish_rebuild(folder)?;
-        // Records that stay lost must not keep the repair from opening it.
+        // Without the note, records that are lost for good would stop the repair from opening it.
         closing::leave_note(folder);
         Ok(())
     }
@@ -318,7 +318,7 @@ fn wait_for<T>(attempt: impl Fn() -> io::Result<Option<T>>) -> io::Result<T> {
     Err(io::Error::new(ErrorKind::ResourceBusy, "another process has it open"))
 }
 
-/// sled's threads can go on with its files after the last handle is gone, until it frees its lock.
+/// Drops the trees and waits for sled's lock, since sled's threads keep using the files until then.
 fn close(trees: Trees, folder: &Path) -> io::Result<()> {
     drop(trees);
     wait_for(|| Folder(folder.to_owned()).lock("db", LockMode::TryWrite)).map(drop)

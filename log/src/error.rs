@@ -1,4 +1,4 @@
-//! What can go wrong with a store.
+//! The errors of a store, and descriptions of damage.
 
 use std::fmt;
 use std::io;
@@ -77,7 +77,7 @@ pub enum Error {
     /// An earlier write or sync failed, so what is on disk is unknown until the store is reopened.
     #[error("an earlier write failed; reopen the store to recover")]
     Poisoned,
-    /// A key, a checkpoint or a bundle is not one, or cannot be used here.
+    /// A key, a checkpoint or a bundle is malformed, or cannot be used here.
     #[error("{0}")]
     Invalid(String),
     /// The operating system or sled refused.
@@ -107,7 +107,7 @@ impl Error {
     }
 }
 
-/// A place where a store is not what was written.
+/// A place where the stored bytes differ from what was written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Damage {
@@ -123,7 +123,7 @@ pub struct Damage {
     pub nature: Nature,
 }
 
-/// What the evidence of some [`Damage`] points to. A forger can imitate an accident.
+/// The likely cause of some [`Damage`]. A forger can imitate an accident.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -1,7 +1,7 @@
-//! The CRC frame, of which every file of a store is a sequence.
+//! Frames, the unit in which every file of a store is written.
 //!
-//! A frame is a fixed header, bincode metadata and an opaque body, each under its own CRC, so that
-//! a file can be indexed without reading bodies and a damaged length is never followed.
+//! A frame is a fixed header, bincode metadata and an opaque body. Each has its own CRC, so a file
+//! can be indexed without reading bodies, and a damaged length is never followed.
 
 use bincode::Options;
 use bytes::Bytes;
@@ -99,10 +99,10 @@ impl Header {
     }
 }
 
-/// Undoes a change to one byte of the frame that `bytes` begin with, and returns the frame's length.
+/// Corrects one changed byte in the frame at the start of `bytes`, and returns the frame's length.
 ///
-/// A CRC-32 of a large part fits some one-byte change by chance about once in a hundred times, so
-/// `is_right` must check each candidate frame against a hash.
+/// For a large part, about one in a hundred CRC-32 mismatches fits a one-byte change by chance. So
+/// `is_right` must check each candidate against a hash.
 pub(crate) fn correct(bytes: &mut [u8], is_right: impl Fn(&[u8]) -> bool) -> Option<usize> {
     let stored = u32::from_le_bytes(*bytes.get(22..)?.first_chunk()?);
     let mut changes = single_changes(&bytes[..22], stored, 0);
@@ -124,9 +124,10 @@ pub(crate) fn correct(bytes: &mut [u8], is_right: impl Fn(&[u8]) -> bool) -> Opt
     })
 }
 
-/// Each place, counted from `base`, and the bits to flip there that give `part` this CRC.
+/// The single-byte changes that give `part` this CRC, each as an offset from `base` and a mask.
 ///
-/// A CRC is linear, so running the difference backwards through the register finds them in one pass.
+/// A CRC is linear, so running the difference backwards through the register finds them in one
+/// pass.
 fn single_changes(part: &[u8], crc: u32, base: usize) -> Vec<(usize, u8)> {
     const POLYNOMIAL: u32 = 0xEDB8_8320;
     let back =
@@ -153,7 +154,7 @@ pub(crate) struct Frame<M> {
     pub(crate) body: Bytes,
 }
 
-/// Bytes from `offset` on that are no sound frame.
+/// A place in a file where no valid frame begins.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Fault {
     pub(crate) offset: u64,
@@ -166,7 +167,7 @@ impl Fault {
         Self { offset, cause, nature: Nature::Missing }
     }
 
-    /// A sound frame that is not the one that belongs here.
+    /// A valid frame in the wrong place.
     pub(crate) fn misplaced(offset: u64) -> Self {
         Self { offset, cause: "a frame does not follow the one before it", nature: Nature::Rewrite }
     }
@@ -208,7 +209,7 @@ pub(crate) struct Scanner<'a> {
 
 /// Every place in `bytes` where a frame may begin.
 pub(crate) fn starts(bytes: &[u8]) -> Vec<usize> {
-    // One half of the mark is enough, as the other may hold the bad byte.
+    // Half of the magic number is enough, as the other half may hold the bad byte.
     let halves = |half: usize| {
         memchr::memmem::find_iter(bytes, &MAGIC[half..half + 2])
             .filter_map(move |at| at.checked_sub(half))

@@ -1,8 +1,8 @@
-//! The tables of a store: sled where it works, memory where it does not.
+//! The cache tables of a store in files: in sled if it can be opened, and otherwise in memory.
 //!
-//! sled 0.34 locks out other processes, writes when it opens, and can answer damage with a panic.
-//! So the local store opens it briefly behind a lock of its own, and throws it away at any sign of
-//! trouble: everything in it can be rebuilt from the logs.
+//! sled 0.34 locks out other processes, writes when it opens, and can panic on damage. So the local
+//! store opens it briefly behind its own lock, and deletes it at any error: the tables can be
+//! rebuilt from the logs.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -44,7 +44,7 @@ impl Index {
         }
     }
 
-    /// The tables without a write to the store. sled cannot open so, hence a temporary copy.
+    /// Opens the tables without writing to the store. sled writes on opening, so this uses a copy.
     pub(crate) fn copy(&self) -> Keyspace {
         match self {
             Self::Open(keyspace) => keyspace.clone(),
@@ -83,7 +83,7 @@ impl Index {
     }
 }
 
-/// The right to a sled folder. It must be dropped after the database.
+/// Exclusive use of a sled folder. It must be dropped after the database.
 pub(crate) struct Lease {
     folder: PathBuf,
     /// The lock of the store that the folder lies in, unless it is a copy.
@@ -117,7 +117,7 @@ impl Lease {
         Some(Keyspace(Arc::new(Rows::Leased((*db.ok()?).clone(), lease))))
     }
 
-    /// The result of an operation that writes about `bytes`, or after any failure the default.
+    /// Runs an operation that writes about `bytes`. After any failure it returns the default.
     fn attempt<T: Default>(
         &self,
         tree: &sled::Tree,
@@ -150,7 +150,7 @@ pub(crate) enum Rows {
 
 /// All tables in one ordered map, keyed by table name, a NUL and the row's key.
 ///
-/// No operation fails: to a cache, trouble is a miss.
+/// No operation fails: an error counts as a cache miss.
 #[derive(Clone)]
 pub(crate) struct Keyspace(Arc<Rows>);
 

@@ -1,8 +1,8 @@
-//! What a log's tree commits to for each record, and the ledger for each head.
+//! The Merkle leaves of a log's records and of the ledger's entries.
 //!
-//! The payload enters through a salted hash, so that it can be destroyed later without changing
-//! the tree, and without leaving a hash to test guesses against. The encoding is fixed here, and
-//! owes nothing to how records are stored.
+//! A payload enters its leaf through a salted hash. So it can be destroyed without changing the
+//! tree, and without leaving a hash to test guesses against. This encoding is independent of how
+//! records are stored.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{LogId, Record, Seq};
@@ -27,7 +27,7 @@ pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
-/// What a store files a log under. Being a hash, it carries no session's text into a path.
+/// The id under which a store keeps a log. It is a hash, so no session's name appears in a path.
 pub(crate) fn stem(log: &LogId) -> [u8; 16] {
     Hash::of(&[&log.origin.0, log.name.as_bytes()]).half()
 }

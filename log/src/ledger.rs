@@ -13,7 +13,7 @@ use crate::{Checkpoint, Damage, Hash, Head, Nature, Result};
 
 const ENTRIES_PER_PAGE_MAX: usize = 4096;
 
-/// A head on record. It keeps the whole frontier, so that a log whose end is lost can go on.
+/// One head of one log. It keeps the whole frontier, so that a log whose end is lost can continue.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) log: LogId,
@@ -111,8 +111,8 @@ impl Ledger {
         heads
     }
 
-    /// Fails unless this ledger begins with the one that `checkpoint` describes. The signature is
-    /// for [`Checkpoint::verify`] to check, and the logs are for an [`LogCheck`](crate::Audit).
+    /// Fails unless this ledger begins with the one that `checkpoint` describes.
+    /// [`Checkpoint::verify`] checks the signature, and a [`LogCheck`](crate::LogCheck) each log.
     pub fn extends(&self, checkpoint: &Checkpoint) -> Result<(), Box<Damage>> {
         let (signed, size) = (checkpoint.head(), self.size());
         let fail = |nature, cause: String| Err(Damage::new(nature, cause).into());

@@ -1,11 +1,11 @@
-//! Keeps records and proves them.
+//! Stores records durably, and proves that they have not changed.
 //!
-//! A [`Store`] holds append-only logs of [`Record`](turnseal_core::Record)s. Records lie in
-//! CRC-framed, compressed [`Chunk`]s, and each log is an RFC 9162 Merkle tree over salted leaves,
-//! which an [`LogCheck`] checks without trusting the store. The logs' heads are the leaves of the
-//! [`Ledger`], whose signed root is a [`Checkpoint`]; a [`Bundle`] carries logs with that proof in a
-//! file, and a [`LogSlice`] from store to store. This crate knows nothing of turns or agents.
-//! `docs/format.md` specifies the bytes.
+//! A [`Store`] holds append-only logs of [`Record`](turnseal_core::Record)s, in compressed
+//! [`Chunk`]s. Each log is an RFC 9162 Merkle tree, which a [`LogCheck`] verifies without trusting
+//! the store. The logs' heads are the leaves of the [`Ledger`], whose signed root is a
+//! [`Checkpoint`]. A [`Bundle`] carries logs with that proof in a file, and a [`LogSlice`] carries
+//! part of a log between stores. This crate knows nothing of turns or agents. `docs/format.md`
+//! specifies the bytes.
 //!
 //! ```
 //! use turnseal_core::{Event, Record, Timestamp};

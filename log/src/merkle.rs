@@ -74,8 +74,8 @@ impl Frontier {
         self.size += 1;
     }
 
-    /// A tree of at least `size` leaves, for records that were lost before any root covered them.
-    /// Nothing was ever proved about those, so any peaks will do.
+    /// Pads the tree to `size` leaves, for records that were lost before any root covered them.
+    /// Nothing was ever proved about those, so the hashes are arbitrary.
     pub(crate) fn padded(self, size: u64) -> Self {
         if size <= self.size {
             return self;

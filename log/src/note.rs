@@ -83,7 +83,7 @@ impl VerifyingKey {
     }
 }
 
-/// The first line keeps a signature for one purpose from serving another.
+/// The purpose is signed too, so that a signature cannot be reused for another purpose.
 fn signed_text(purpose: &str, message: &[u8]) -> String {
     format!("turnseal {purpose}\n{}\n", Hash::of(&[message]))
 }
@@ -128,7 +128,7 @@ impl SigningKey {
         format!("{PRIVATE}{key}")
     }
 
-    /// Signs a message that is no note, and returns the signature in base64.
+    /// Signs an arbitrary message for `purpose`, and returns the signature in base64.
     pub fn sign(&self, purpose: &str, message: &[u8]) -> String {
         BASE64.encode(self.key.sign(signed_text(purpose, message).as_bytes()).to_bytes())
     }
@@ -166,7 +166,8 @@ impl Note {
         self
     }
 
-    /// Undoes what editors and mail do to a file: other line ends, and space around it and after lines.
+    /// Parses a note. It tolerates what editors and mail do: changed line ends and extra white
+    /// space.
     pub(crate) fn parse(saved: &str) -> Result<Self, &'static str> {
         if saved.len() > NOTE_BYTES_MAX {
             return Err("it is larger than 1 MiB");

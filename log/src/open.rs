@@ -1,4 +1,4 @@
-//! Opening the three stores.
+//! Opens the local, sled and memory stores.
 
 use std::io;
 use std::path::Path;
@@ -30,7 +30,7 @@ pub enum IfAbsent {
 /// Opening an existing store writes nothing.
 pub fn local(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
-    // The ledger names the store too, so a lost marker locks nobody out.
+    // The ledger names the origin too, so a store that has lost its marker can still be opened.
     let is_unmarked = !folder.join(MARKER).exists()
         && !folder.join("conf").exists()
         && folder.join(LEDGER_COPY).exists();
@@ -56,9 +56,9 @@ pub fn sled(db: &sled::Db) -> Result<Arc<dyn Store>> {
     in_database(Arc::new(database), None)
 }
 
-/// Like [`sled()`], on a database of its own in `folder`, whose files it also syncs, and
-/// beside which it keeps the ledger. On a full or read-only disk it is [`sled_copy`], and so it
-/// is for a database that has lost records, until [`sled_salvage`] has run.
+/// Like [`sled()`], but opens its own database in `folder`, syncs its files, and keeps the ledger
+/// beside it. It falls back to [`sled_copy`] on a full or read-only disk, and for a database that
+/// has lost records until [`sled_salvage`] has run.
 pub fn sled_at(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
     prepare(folder, Database::marker(folder), &[MARKER], if_absent)?;
@@ -71,10 +71,10 @@ pub fn sled_at(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn 
     in_database(opened.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
 }
 
-/// Whether the database that `copy` was made of has lost records. It fails if no read would tell.
+/// Whether the database behind `copy` has lost records. Fails if readers would not notice the loss.
 fn has_lost_records(copy: &Arc<Database>, folder: &Path) -> io::Result<bool> {
     let store = in_database(copy.clone(), Some(folder)).map_err(io::Error::other)?;
-    // The caller's thread may be one of a runtime's, on which no other can run.
+    // The caller may be inside a runtime, where starting another would panic.
     let survey = std::thread::spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().build()?;
         io::Result::Ok(runtime.block_on(store.survey()))
@@ -98,8 +98,7 @@ fn names_a_log(survey: &Survey) -> bool {
     survey.damage.iter().any(|damage| damage.log.is_some())
 }
 
-/// Opens a temporary copy of the store that [`sled_at`] would, since opening sled writes to it.
-/// It refuses appends.
+/// Opens a read-only temporary copy of the store of [`sled_at`], since opening sled writes to it.
 pub fn sled_copy(folder: impl AsRef<Path>) -> Result<Arc<dyn Store>> {
     let folder = folder.as_ref();
     prepare(folder, Database::marker(folder), &[MARKER], IfAbsent::Fail)?;
@@ -111,10 +110,9 @@ pub fn sled_copy(folder: impl AsRef<Path>) -> Result<Arc<dyn Store>> {
     in_database(checked.map_err(|cause| Error::io("open", folder.display(), cause))?, Some(folder))
 }
 
-/// Rebuilds the database of [`sled_at`] from the frames in its files, if it has lost any, and returns
-/// whether it did. Call it before [`sled_at`], which opens such a database only for reading.
-///
-/// What it cannot find is for [`Store::repair`] to put on record.
+/// If the database of [`sled_at`] has lost records, rebuilds it from the frames in its files.
+/// Returns whether it did. Call it before [`sled_at`], and then [`Store::repair`] to record what
+/// stays lost.
 pub async fn sled_salvage(folder: impl AsRef<Path>) -> Result<bool> {
     let folder = folder.as_ref().to_owned();
     let survey = async { sled_copy(&folder)?.survey().await }.await;

@@ -1,8 +1,8 @@
-//! The large values of a sled tree, in one file for each table.
+//! Keeps the large values of cache tables in packs: plain files, one for each table.
 //!
-//! sled writes a node of up to 16 values anew after every few changes, keeps the old copies, and reads
-//! the head of each of its segments when it opens. So it holds only where a large value lies, and its
-//! CRC. Nothing here is synced: a value that is lost or changed is a miss.
+//! sled rewrites a node of up to 16 values after every few changes, keeps the old copies, and reads
+//! every segment's header when it opens. So sled holds only a large value's position and CRC.
+//! Nothing is synced: a lost or changed value is a cache miss.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -23,7 +23,7 @@ const COMPACTED_BYTES_MIN: u64 = 64 << 10;
 const INLINE: u8 = 0;
 const PACKED: u8 = 1;
 
-/// The tables of a sled folder. Its user must hold that folder alone.
+/// The tables of a sled folder and its packs. The caller must have exclusive use of the folder.
 pub(crate) struct Packed<'a> {
     pub(crate) tree: &'a sled::Tree,
     pub(crate) folder: &'a Path,
@@ -97,7 +97,7 @@ impl Writer {
     }
 }
 
-/// Changes whenever a length has grown by a quarter, or less.
+/// Rounds a length down, in steps of at most a quarter. Compaction is tried when this grows.
 fn magnitude(len: u64) -> u64 {
     let len = len.max(COMPACTED_BYTES_MIN);
     len & u64::MAX << (len.ilog2() - 2)

@@ -1,4 +1,4 @@
-//! The masks that one version of a payload has and another lacks.
+//! Patches: the masks that one version of a payload has and another lacks.
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -8,11 +8,11 @@ const STAR: u8 = b'*';
 /// Masks of more bytes than this, in one payload, become a mask of all of it.
 const BYTES_MAX: usize = 1 << 20;
 
-/// Masks to put on a payload. It holds no text, so applying it can only hide some.
+/// Masks to put on a payload. A patch holds no text, so applying it can only hide text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Patch {
-    /// Each mask, after its offset.
+    /// Each mask with its offset.
     Masks(Vec<(usize, String)>),
     /// One mask in place of the payload.
     Whole,
@@ -28,7 +28,7 @@ fn hidden(payload: &[u8]) -> Vec<bool> {
 }
 
 impl Patch {
-    /// What `masked` hides or changes of the text that `shown` shows, if anything.
+    /// The patch that hides whatever `masked` hides or changes in `shown`, if anything.
     pub fn between(shown: &[u8], masked: &[u8]) -> Option<Self> {
         if shown == masked || shown.is_empty() || shown == LABEL {
             return None;
@@ -73,7 +73,7 @@ impl Patch {
     }
 }
 
-/// `payload` with the masks of `masked` as well as its own, unless that adds none.
+/// Adds the masks of `masked` to `payload`. Returns `None` if it has them all already.
 pub(crate) fn with_masks(payload: &[u8], masked: &Bytes) -> Option<Bytes> {
     let patch = Patch::between(payload, masked)?;
     let shows_no_more = || Patch::between(masked, payload).is_none();

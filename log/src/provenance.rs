@@ -1,4 +1,4 @@
-//! The proof that a store signed a log's head, which stays with the log wherever it is copied.
+//! Proofs that a store signed a log's head. They stay with the log wherever it is copied.
 
 use std::collections::HashMap;
 
@@ -63,8 +63,8 @@ impl Provenance {
         Self { checkpoint: checkpoint.to_string(), key: key.to_string(), inclusion }
     }
 
-    /// The checkpoint, and the key that is said to have signed it. Whether to trust that key is the
-    /// caller's question; an [`LogCheck`](crate::Audit) checks the rest.
+    /// The checkpoint, and the key that claims to have signed it. The caller decides whether to
+    /// trust that key; a [`LogCheck`](crate::LogCheck) checks the rest.
     pub fn signed(&self) -> Result<(Checkpoint, VerifyingKey)> {
         Ok((self.checkpoint.parse()?, self.key.parse()?))
     }

@@ -1,7 +1,7 @@
-//! Making a damaged chunk again from the file that it was imported from.
+//! Rebuilds a damaged chunk from the file that it was imported from.
 //!
-//! A chunk's metadata has a CRC of its own, so it usually outlives damage to the body. It keeps the
-//! little that the file cannot give, and the chunk's frontier tells whether the result is right.
+//! A chunk's metadata has its own CRC, so it usually survives damage to the body. It holds what the
+//! file cannot supply, and the chunk's frontier confirms the result.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,11 +14,11 @@ use turnseal_core::{FormatCode, Record, RecordKind, Timestamp, TrackId};
 use crate::Chunk;
 use crate::chunk::ChunkMeta;
 
-/// Given the payload of a source record, gives these bytes of its file, cut into records as an
-/// import cuts them.
+/// Reads a byte range of an imported file, split into records as an import splits it. The first
+/// argument is the payload of the file's source record.
 pub type Supplier = Arc<dyn Fn(&[u8], Range<u64>) -> Option<Vec<Bytes>> + Send + Sync>;
 
-/// What a chunk that one import wrote holds, beside the bytes of the file.
+/// What is needed to rebuild an imported chunk, besides the bytes of its file.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Recipe {
     at_millis: i64,

@@ -1,4 +1,4 @@
-//! A chunk frame, taken apart and still compressed: the form in which chunks travel and are rewritten.
+//! Sealed chunks: the compressed frames in which chunks are stored, sent and rewritten.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::chunk::{ChunkMeta, Keyed};
 use crate::frame::{self, Kind};
 use crate::{Chunk, Damage, Error, Nature, Result};
 
-/// Frames may unpack to this much, and to [`EXPANSION_MAX`] times their size on top.
+/// Frames may decompress to this much, plus [`EXPANSION_MAX`] times their size.
 const PLAIN_BYTES_FREE: u64 = 320 << 20;
 const EXPANSION_MAX: u64 = 200;
 /// A record costs about this much work, however short it is.
@@ -43,20 +43,20 @@ impl Sealed {
         })
     }
 
-    /// The same frame after `edit` has had its chunk.
+    /// Decompresses the chunk, applies `edit`, and seals it again.
     pub(crate) fn edited(&self, edit: impl FnOnce(Chunk) -> Chunk) -> Result<Self> {
         edit(self.open()?).seal(Vec::new(), self.meta.is_closed)
     }
 
-    /// Whether `next` goes on with this frame's seed.
+    /// Whether `next` continues this frame with the same seed.
     fn runs_into(&self, next: &Self) -> bool {
         let (seed, next) = (self.meta.opening.seed, &next.meta.opening);
         seed.is_some() && seed == next.seed && self.meta.end == next.start
     }
 }
 
-/// Frames that share a seed, being pieces of one chunk. Destroying a payload destroys that seed, so
-/// it must take them all.
+/// Groups the frames that share a seed, and so are pieces of one chunk. Destroying a payload
+/// destroys the seed, so it must rewrite the whole group.
 pub(crate) fn pieces(frames: &[Sealed]) -> impl Iterator<Item = &[Sealed]> {
     frames.chunk_by(Sealed::runs_into)
 }
@@ -86,7 +86,7 @@ pub(crate) fn check_unbroken(log: &LogId, frames: &[Sealed], records: Range<Seq>
     Ok(())
 }
 
-/// Refuses frames of `bytes` in all that would cost far more to unpack than they did to send.
+/// Refuses a decompression bomb: frames of `bytes` in total that expand far beyond that.
 pub(crate) fn check_expansion<'a>(
     metas: impl Iterator<Item = &'a ChunkMeta>,
     bytes: u64,

@@ -1,6 +1,5 @@
-//! The signature of an amendment, which ties it to its log and its time.
-//!
-//! It covers the stored JSON itself, so a reader can check one whose fields it does not all know.
+//! Signs amendments. A signature covers the log, the time and the stored JSON, so a reader can
+//! check an amendment that has fields it does not know.
 
 use turnseal_core::{Amendment, Event, LogId, Record, Timestamp};
 
@@ -28,8 +27,7 @@ pub(crate) fn record(
     Record::event(at, &Event::Amended(amendment))
 }
 
-/// The key that signed this record as an amendment to `log`. Whether to trust that key is the
-/// caller's question.
+/// The key that signed this amendment to `log`. The caller decides whether to trust it.
 pub fn signer(log: &LogId, record: &Record) -> Option<VerifyingKey> {
     let field = Amendment::of(record)?.signature?;
     let (key, signature) = field.split_once(' ')?;
@@ -38,7 +36,7 @@ pub fn signer(log: &LogId, record: &Record) -> Option<VerifyingKey> {
     key.parse().ok().filter(|key: &VerifyingKey| key.verifies(PURPOSE, &message, signature))
 }
 
-/// What tells an amendment from the others of its log, in every store that has it.
+/// An amendment's id, which is the same in every store that has it.
 pub fn amendment_id(record: &Record) -> String {
     hex::encode(Hash::of(&[&record.at.millis().to_be_bytes(), &record.payload]).half())
 }

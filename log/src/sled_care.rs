@@ -1,4 +1,4 @@
-//! Using sled 0.34 without its panics, its hangs on a full disk, and its writes on opening.
+//! Opens and calls sled 0.34 safely: it can panic, hang on a full disk, and write when it opens.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -22,7 +22,7 @@ pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Res
     }
 }
 
-/// What a database holds, which sets the size of its segments for good.
+/// What a database holds. The value is its segment size, which cannot change later.
 #[derive(Clone, Copy)]
 pub(crate) enum Holds {
     Records = 512 << 10,
@@ -39,7 +39,7 @@ pub(crate) fn open_sled(folder: &Path, holds: Holds) -> io::Result<sled::Db> {
         .flush_every_ms(None)
         .cache_capacity(CACHE_SEGMENTS * holds as u64)
         .segment_size(holds as usize);
-    // sled's own lock can outlive its last handle by a moment, and is told only by its text.
+    // sled's lock can briefly outlive its last handle. Only the message identifies that error.
     let is_locked = |error: &io::Error| error.to_string().contains("could not acquire lock");
     for _ in 0..200 {
         match guarded(|| config.open()) {
@@ -70,7 +70,7 @@ pub(crate) fn open_sled_copy(folder: &Path, holds: Holds) -> io::Result<(sled::D
     Ok((open_sled(&copy.path(), holds)?, copy))
 }
 
-/// sled can hang for good once a write has met a full disk, so it is never taken that far.
+/// Fails if the disk is nearly full, since sled can hang for ever after a write runs out of space.
 pub(crate) fn ensure_room(folder: &Path, bytes: u64) -> io::Result<()> {
     let needed = ROOM_BYTES_MIN + 3 * bytes;
     if fs4::available_space(folder).is_ok_and(|room| room < needed) {

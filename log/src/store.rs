@@ -1,4 +1,4 @@
-//! What every store offers.
+//! The [`Store`] trait, which every store implements, and its argument and result types.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -24,16 +24,15 @@ pub trait Store: Send + Sync {
     /// The version of its format, which is at most [`FORMAT`](crate::FORMAT).
     async fn format(&self) -> Result<u8>;
 
-    /// Marks it as being of the present format, after which earlier releases refuse it.
+    /// Upgrades the store to the current format, after which earlier releases refuse it.
     async fn upgrade(&self) -> Result<()>;
 
-    /// The key of a store that many machines share, and that must therefore keep its own. Other
-    /// stores' keys are kept apart from them.
+    /// The signing key, if the store keeps it itself because many machines share the store.
     fn signing_key(&self) -> Option<SigningKey> {
         None
     }
 
-    /// The database of a store that lies in one, for read models that SQL can query.
+    /// The store's SQL database, if it lies in one.
     fn sql(&self) -> Option<&dyn Sql> {
         None
     }
@@ -88,14 +87,14 @@ pub trait Store: Send + Sync {
     /// The tables as they are now, for reading without a write to the store.
     async fn tables_copy(&self) -> Result<Arc<dyn Tables>>;
 
-    /// What the stored bytes say, with no help from any cache. It writes nothing.
+    /// Lists the logs and their damage from the stored bytes, ignoring caches. It writes nothing.
     async fn survey(&self) -> Result<Survey>;
 
-    /// Records the head of every log appended to through this handle, and of those in `also`,
-    /// in the ledger.
+    /// Adds to the ledger the head of every log appended to through this handle, and of those in
+    /// `also`.
     ///
-    /// Call it before exit. Appends are durable without it, but only records that it has covered
-    /// can be missed if a file is later cut short.
+    /// Call it before exit. Appends are durable without it, but a later truncation is detected only
+    /// for records that the ledger covers.
     async fn confirm(&self, also: Vec<LogId>) -> Result<()>;
 
     /// The ledger. It writes nothing.
@@ -106,26 +105,26 @@ pub trait Store: Send + Sync {
     /// Copies may linger in caches until [`Store::scrub`]. A damaged log is refused.
     async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()>;
 
-    /// If payloads have been destroyed since it last ran, removes all that could hold a copy: the
-    /// tables and the bytes set aside. With `all_aside` it also does so if anything is set aside.
-    ///
-    /// It waits for every handle to the tables.
+    /// Removes what could hold a copy of a destroyed payload: the tables and the bytes in `torn/`.
+    /// It does nothing unless a payload was destroyed since it last ran, or `all_aside` is set and
+    /// `torn/` is not empty. It waits for every handle to the tables.
     async fn scrub(&self, all_aside: bool) -> Result<Scrubbed>;
 
-    /// Mends what damage has done to frames, puts on record what cannot be mended, and empties the
-    /// tables. It leaves a rewrite as it is, for an [`LogCheck`](crate::Audit) to find.
+    /// Repairs damaged frames, records what cannot be repaired, and empties the tables. It leaves a
+    /// rewrite as it is, for a [`LogCheck`](crate::LogCheck) to find.
     async fn repair(&self, sign_off: SignOff, files: Supplier) -> Result<Repairs>;
 
-    /// A log from record `from` on, for another store: up to the head that `proof` proves, or for
-    /// another origin's log all of it, under the proof that it came with.
+    /// A slice of a log from record `from` up to the head of `proof`. For a log from another store,
+    /// pass no proof: the slice runs to the end, under the proof that came with the log.
     async fn slice(&self, log: &LogId, from: Seq, proof: Option<Provenance>) -> Result<LogSlice>;
 
-    /// Takes in other origins' records, each slice whole or not at all, and answers for each.
+    /// Stores slices from other stores, each whole or not at all, and returns a receipt for each.
     ///
-    /// Every record is hashed against the slice's proof; whose key that is under is the caller's to
-    /// check. A log that is here already must agree with the slice as far as both go. What the
-    /// store has destroyed stays destroyed, and what only the sender has is [kept](crate::Kept). The store's own logs change only where they are
-    /// damaged, and the slice hashes to their head in the ledger.
+    /// Every record is hashed against the slice's proof; the caller must check whose key signed
+    /// that. A slice must agree with the records that the store already has. What the store has
+    /// destroyed stays destroyed, and what only the sender has destroyed is [kept](crate::Kept).
+    /// One of the store's own logs changes only if it is damaged and the slice matches its head in
+    /// the ledger.
     async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<Result<Receipt>>>;
 
     /// Copies the store into an empty `folder`, as a [local](crate::local) store that holds all that
@@ -136,8 +135,8 @@ pub trait Store: Send + Sync {
 /// A store's database. See [`Store::sql`].
 #[async_trait]
 pub trait Sql: Send + Sync {
-    /// Runs those of a part's steps that the database has not seen, all or none. It refuses a
-    /// database that has seen more.
+    /// Runs, in one transaction, the migration steps of `part` that the database has not had yet.
+    /// It refuses a database that has had more.
     async fn migrate(&self, part: &'static str, steps: &'static [&'static str]) -> Result<()>;
 
     /// Runs statements in one transaction, each with its text as `$1`, and returns the one text
@@ -145,7 +144,7 @@ pub trait Sql: Send + Sync {
     async fn run(&self, statements: Vec<(&'static str, String)>) -> Result<Vec<String>>;
 }
 
-/// News of appends. See [`Store::changes`].
+/// A subscription to appends. See [`Store::changes`].
 #[async_trait]
 pub trait Changes: Send {
     /// Waits until a log may have grown. Dropping the future loses no news.
@@ -161,7 +160,7 @@ pub trait Changes: Send {
 pub struct Scrubbed {
     /// Whether it removed bytes that had been set aside.
     pub had_aside: bool,
-    /// Whether copies may remain, in a database that is not the store's to replace.
+    /// Whether copies may remain in a database that the store cannot rebuild.
     pub lingers: bool,
 }
 
@@ -177,9 +176,9 @@ pub struct Repairs {
 
 /// Ordered key-value tables for read models.
 ///
-/// They are caches: any write may be lost, and the tables may come back empty. A row that holds
-/// anything of a log's payloads has as its key that log's origin and name, or the empty key, so that
-/// a store can find it when those are destroyed.
+/// They are caches: any write may be lost, and the tables may come back empty. A row that quotes a
+/// log's payloads must be keyed by that log's origin and name, or by the empty key, so that the
+/// store can delete it when those payloads are destroyed.
 #[async_trait]
 pub trait Tables: Send + Sync {
     /// The value under `key`.
@@ -269,7 +268,8 @@ impl Append {
         }
     }
 
-    /// With an allowance for each envelope, which keeps a tail of very small records in bounds.
+    /// The payloads' size plus an allowance for each envelope, so that tiny records fill a tail
+    /// too.
     pub(crate) fn stored_bytes(&self) -> u64 {
         (self.payload_bytes() + 16 * self.records.len()) as u64
     }
@@ -321,18 +321,18 @@ impl Lock {
         Self { fence, _release: Box::new(release) }
     }
 
-    /// What an [`Append`] carries to be refused once this lock is gone.
+    /// The fence to put in an [`Append`], so that it is refused once this lock is lost.
     pub fn fence(&self) -> Fence {
         self.fence.clone()
     }
 }
 
-/// Names one holding of a lock.
+/// A fencing token: it identifies one acquisition of a lock.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fence {
     /// The lock.
     pub name: String,
-    /// Differs for each holding.
+    /// Differs for each acquisition.
     pub token: u64,
 }
 
@@ -343,17 +343,18 @@ pub struct LogList {
     pub logs: Vec<(LogId, u64)>,
     /// The sound logs that have grown since [`Store::confirm`] last covered them.
     pub unconfirmed: Vec<LogId>,
-    /// Damage noticed on the way. Only a [`Survey`] and an [`LogCheck`](crate::Audit) find it all.
+    /// Damage noticed while listing. Finding all of it takes a [`Survey`] and a
+    /// [`LogCheck`](crate::LogCheck).
     pub damage: Vec<Damage>,
 }
 
-/// The state of a store's containers; the records in them are for an [`LogCheck`](crate::Audit).
+/// The state of a store's files or rows. A [`LogCheck`](crate::LogCheck) verifies their records.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Survey {
-    /// Every log that is present or on record, in order of id.
+    /// Every log that is stored or that the ledger names, in order of id.
     pub logs: Vec<LogSurvey>,
-    /// What no crash explains.
+    /// Damage that a crash cannot explain.
     pub damage: Vec<Damage>,
     /// Last frames that an interrupted write explains. The next append sets their bytes aside.
     pub torn: Vec<Damage>,

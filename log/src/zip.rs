@@ -1,6 +1,7 @@
-//! Compressing chunks, with a context that each thread keeps.
+//! Compresses and decompresses chunks with zstd.
 //!
-//! A new context costs its tables' page faults, and in a virtual machine a slow question to the processor.
+//! Each thread reuses one context, since a new one costs page faults and a query of the CPU's
+//! features, which is slow in a virtual machine.
 
 use std::cell::RefCell;
 use std::io;
@@ -21,7 +22,7 @@ pub(crate) fn compress(plain: &[u8]) -> io::Result<Vec<u8>> {
     })
 }
 
-/// `None` unless `body` unpacks to at most `bytes_max`.
+/// Returns `None` unless `body` decompresses to at most `bytes_max`.
 pub(crate) fn decompress(body: &[u8], bytes_max: usize) -> Option<Vec<u8>> {
     UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(body, bytes_max).ok())
 }

@@ -1,7 +1,7 @@
-//! All that turnseal does differently on Unix and on Windows. No other crate asks which system it is on,
-//! beyond the choice of a service manager and of a name that a library takes.
+//! Everything that turnseal does differently on Unix and on Windows, apart from the choice of a
+//! service manager and of a few library options.
 //!
-//! It serves turnseal's own crates, and makes no promise to others.
+//! This crate serves turnseal's own crates, and has no stable API.
 
 #[cfg_attr(unix, path = "unix/files.rs")]
 #[cfg_attr(windows, path = "windows/files.rs")]
@@ -41,8 +41,8 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     files::sync_folder(&Path::new(".").join(folder))
 }
 
-/// Tells a file from one that has replaced it. An inode's number is soon used again, so its time of
-/// birth counts too.
+/// An id that changes when a file is replaced. Inode numbers are reused, so it includes the birth
+/// time.
 pub fn identity(metadata: &Metadata) -> u64 {
     let born = metadata.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
     born.map_or(0, |born| born.as_nanos() as u64) ^ inode(metadata).rotate_left(32)

@@ -1,4 +1,4 @@
-//! What ran, and which files changed.
+//! Collects a track's actions: its commands, file edits and other tool calls.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use turnseal_core::{
 use crate::router::Router;
 use crate::{Projection, digest};
 
-/// Where a command or an edit lies, and how it ended.
+/// The fields that all actions share: where one lies in its session, and how it ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Action {
@@ -171,7 +171,8 @@ impl Activity {
         Actions { commands: self.commands, edits: self.edits, others: self.others }
     }
 
-    /// Its time stands in for an item's id, by which a fork's copy of it is known.
+    /// Records an occurrence that is no item. Its time serves as its id, which a fork's copy
+    /// shares.
     fn note(&mut self, what: Occurred, entry: &Entry) {
         let action = Action::new(String::new(), entry.at.millis().to_string(), entry);
         self.others.push(Occurrence { action, what });
@@ -222,7 +223,7 @@ impl Activity {
         }
     }
 
-    /// A decision is told of a request, or with its result of the call itself. The first stands.
+    /// Records the first decision on a call. `key` is that of a request, or of the call itself.
     fn decide(&mut self, key: u64, decision: Option<Decision>, by: &Option<String>, at: Timestamp) {
         let call = self.requests.get(&key).copied();
         if let Some(decision) = decision {
@@ -260,7 +261,7 @@ impl Action {
     }
 }
 
-/// A tool that only lists a folder does not read what is in it.
+/// Describes a tool call. A tool that only lists a folder does not count as reading its files.
 fn call(item: &Item) -> Occurred {
     const READERS: [&str; 5] = ["read", "grep", "view", "search", "open"];
     const KEYS: [&str; 9] = [

@@ -1,7 +1,8 @@
-//! One conversation out of several channels of a session, such as a transcript and a recording.
+//! Merges a session's channels, such as a transcript and a recording, into one list of turns.
 //!
-//! Each channel may have only some of the turns. A turn is read from the first channel that has it,
-//! and is known in the others by its responses' ids or, failing those, by what was said and run.
+//! Each channel may have only some of the turns. A turn is read from the first channel that has it.
+//! Its duplicates are matched by response ids or, failing that, by its prompts, replies and
+//! commands.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -10,25 +11,25 @@ use turnseal_core::{Timestamp, Tokens};
 use crate::marks::TurnMarks;
 use crate::{Marks, TurnHead, TurnStatus};
 
-/// Of the turns that share a mark, so many are tried. A word like `continue` can mark thousands.
+/// At most this many turns with the same digest are tried. Thousands can share `continue`.
 const CANDIDATES_MAX: usize = 16;
 /// How far two channels' times for one moment can differ.
 const SKEW_MILLIS: i64 = 2000;
-/// Stands for having said and run nothing.
+/// The digest of a turn with no reply and no command.
 const SILENCE: u64 = 0;
-/// Stands for having no prompt, as in a stream that does not repeat it.
+/// The digest of a turn with no prompt, as in a stream that does not repeat it.
 const UNASKED: u64 = 1;
 
 /// A track's position, and a turn's within it.
 pub type TurnPlace = (usize, usize);
 
-/// Tracks that follow one another, so that no turn is in two of them.
+/// One way in which a session was recorded: consecutive tracks that share no turn.
 pub struct Channel<'a> {
-    /// Each track's position, turns and marks.
+    /// Each track's position, turns and digests.
     pub tracks: Vec<(usize, &'a [TurnHead], &'a Marks)>,
-    /// Channels of one series are different runs, however alike they look.
+    /// Channels with the same series are separate runs, so their turns are never merged.
     pub series: u64,
-    /// Whether its times are those at which things happened.
+    /// Whether its timestamps are those of the events, rather than of an import.
     pub is_dated: bool,
 }
 
@@ -40,15 +41,15 @@ pub struct Merged {
     pub turn: TurnPlace,
     /// Its copies in other channels.
     pub copies: Vec<TurnPlace>,
-    /// The copy whose prompt it takes, for want of one.
+    /// The copy that supplies its prompt, if it has none.
     pub prompt_from: Option<TurnPlace>,
-    /// The copy whose requests for permission it takes, likewise.
+    /// The copy that supplies its requests for permission, if it has none.
     pub approvals_from: Option<TurnPlace>,
     /// The copy, or the turn itself, whose tokens count.
     pub usage_from: TurnPlace,
-    /// That one's responses.
+    /// The digests of the responses in `usage_from`.
     pub responses: Vec<u64>,
-    /// Its tokens beyond those.
+    /// The tokens in `usage_from` that belong to no response with an id.
     pub unnamed: Tokens,
     /// The session's running total after it, if that is all that is known.
     pub total: Option<Tokens>,
@@ -70,10 +71,10 @@ struct Version<'a> {
 }
 
 struct Slot<'a> {
-    /// The one to read first.
+    /// The turn as each channel has it. The first is the one to read.
     versions: Vec<Version<'a>>,
     at: Timestamp,
-    /// The marks that each series has yet to account for.
+    /// For each series, the digests that none of its turns has matched yet.
     unclaimed: HashMap<u64, HashMap<u64, u32>>,
 }
 
@@ -152,7 +153,7 @@ impl<'a> Merger<'a> {
 }
 
 impl Version<'_> {
-    /// The marks by which it is looked for, in a turn that has a prompt or in one that has none.
+    /// The digests to look for in another turn. If that has no prompt, prompts are left out.
     fn wanted(&self, is_unasked: bool) -> Vec<u64> {
         let marks: Vec<u64> =
             if is_unasked { self.marks.work().collect() } else { self.marks.marks().collect() };
@@ -163,7 +164,7 @@ impl Version<'_> {
         }
     }
 
-    /// The marks by which it is found.
+    /// The digests by which other channels find this turn.
     fn offered(&self) -> impl Iterator<Item = u64> {
         self.marks
             .marks()
@@ -182,7 +183,7 @@ impl Version<'_> {
             .is_some_and(|(a, b)| a.0 - SKEW_MILLIS <= b.1 && b.0 - SKEW_MILLIS <= a.1)
     }
 
-    /// Whether `other` is this turn with more of it, as when a file was imported in mid-turn.
+    /// Whether `other` is a longer version of this turn, as when a file was imported in mid-turn.
     fn is_start_of(&self, other: &Self) -> bool {
         let theirs: HashSet<u64> = other.marks.work().collect();
         let goes_on = other
@@ -205,7 +206,7 @@ impl Version<'_> {
 }
 
 impl<'a> Slot<'a> {
-    /// The marks that some version has, each as often as any has it.
+    /// Each digest of any version, with its highest count in one version.
     fn offered(&self) -> HashMap<u64, u32> {
         let mut all = HashMap::new();
         for version in &self.versions {
@@ -222,7 +223,7 @@ impl<'a> Slot<'a> {
         self.versions.iter().all(|version| version.marks.prompts() == 0)
     }
 
-    /// How well `version` fits, unless it is another turn.
+    /// A score for `version` being this turn, or `None` if it cannot be.
     fn likeness(&self, version: &Version) -> Option<(usize, bool)> {
         let wanted = version.wanted(self.is_unasked());
         let first = self.versions.first()?;

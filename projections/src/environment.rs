@@ -1,4 +1,4 @@
-//! The environment of a session, and what its agent is told about it.
+//! The state of a session's environment, and the description of it that the agent is given.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,7 @@ pub struct EnvironmentState {
 pub struct Signal {
     /// Its id and its tag.
     pub id: &'static str,
-    /// It stands for the whole environment, not for a change to it.
+    /// Always `snapshot`: the signal describes the whole environment, not a change to it.
     pub mode: &'static str,
     /// Changes whenever the environment does.
     pub cache_key: String,
@@ -64,7 +64,7 @@ impl EnvironmentState {
         self.failed.contains(&(target.clone(), command.to_owned()))
     }
 
-    /// The signal, unless there is no environment or the agent still has this one before it.
+    /// The signal to send, unless there is no environment or the agent's context still holds it.
     pub fn signal(&self, given: Option<LastSignal>) -> Option<Signal> {
         let environment = self.environment.as_ref()?;
         let value = canonical(environment);
@@ -108,7 +108,7 @@ impl EnvironmentState {
     }
 }
 
-/// What the cache key is a hash of. The keys have one order, however the state came about.
+/// The JSON that the cache key is a hash of. Its keys always have the same order.
 fn canonical(environment: &Environment) -> Value {
     let repository = |repository: &Repository| {
         let Repository {

@@ -1,7 +1,7 @@
-//! Filters that tell which turns cannot hold a text, so that a search need not decode them.
+//! Bloom filters of each turn's text, which let a search skip turns without decoding them.
 //!
-//! A filter has one bit for each run of four bytes in a block of decoded text, without the bit that
-//! tells ASCII's two cases apart. It errs only towards yes.
+//! A filter sets one bit for each 4-gram (run of four bytes) in a block of decoded text, ignoring
+//! ASCII case. It can give false positives, but no false negatives.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -47,7 +47,7 @@ pub struct Grams {
     ends: HashMap<u32, (Option<usize>, u32)>,
 }
 
-/// The runs that a text must have. Without any, every turn can hold it.
+/// A search text, as the 4-grams that a filter must contain. With none, every turn matches.
 #[derive(Clone, Debug)]
 pub struct Needle {
     runs: Vec<u32>,
@@ -166,7 +166,7 @@ impl Grams {
         }
     }
 
-    /// Takes in more of the last text of a turn, or of a file that has no turns.
+    /// Continues the last text of a turn, or of a file that has no turns.
     pub fn go_on(&mut self, turn: u32, text: &[u8]) {
         let here = Some(self.done.blocks.len());
         let (block, run) = self.ends.get(&turn).copied().unwrap_or((here, 0));
@@ -187,7 +187,7 @@ impl Grams {
 
     /// Returns the last run.
     fn add(&mut self, turn: u32, mut run: u32, text: &[u8]) -> u32 {
-        // Unicode has these two beside `k` and `s`, where case is ignored.
+        // The Kelvin sign and the long s match `k` and `s` when case is ignored.
         if !text.is_ascii()
             && ["\u{212A}", "\u{17F}"]
                 .iter()

@@ -1,4 +1,4 @@
-//! Keys and their values.
+//! The state of the key-value store: the last write to each key.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -12,7 +12,7 @@ use crate::Projection;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Written {
-    /// The record that holds it. No version ever comes back.
+    /// The sequence number of the write, which is never reused.
     pub version: Seq,
     /// The value as JSON text, or `None` if the key was deleted.
     pub json: Option<String>,

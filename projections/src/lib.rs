@@ -68,14 +68,13 @@ pub trait Projection: Default + Serialize + DeserializeOwned {
     }
 }
 
-/// Stands for an item, or a response, in sets that grow with the session.
+/// A hash that identifies an item or a response, to keep sets small in a long session.
 fn digest(scope: &str, id: &str) -> u64 {
     use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
     xxh3_64_with_seed(id.as_bytes(), xxh3_64(scope.as_bytes()))
 }
 
-/// The start of a longer text without its last word, which could be the start of a secret that
-/// nothing would then mask.
+/// Drops the last word of a truncated text. It could be part of a secret, which no rule would find.
 fn whole_words(start: &str) -> &str {
     start.trim_end_matches(|c: char| c.is_ascii_graphic() && !"/?&".contains(c))
 }

@@ -1,4 +1,5 @@
-//! What a host must know to go on with a session. It holds one turn, however long the session.
+//! The state that a host needs to continue a session. It keeps only the latest and the queued
+//! turns.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use turnseal_core::{Entry, Event, Item, Route, Tokens};
 use crate::router::Router;
 use crate::{EnvironmentState, Projection, Turn, TurnBody, TurnHead, TurnStatus};
 
-/// The standing of a session: its generation, route, queue, latest turn and environment.
+/// A session's generation, route, queue, latest turn and environment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lifecycle {
     generation: u64,
@@ -21,7 +22,7 @@ pub struct Lifecycle {
     router: Router,
     queue: Vec<(TurnHead, TurnBody)>,
     latest: Option<(TurnHead, TurnBody)>,
-    /// The items of the turns before the latest.
+    /// The number of items in the turns before the latest.
     boundary: u64,
     /// The last usage report, and how many items of the session preceded it.
     reading: Option<(u64, Tokens)>,
@@ -52,8 +53,8 @@ pub struct ResumePoint {
 }
 
 impl ResumePoint {
-    /// Divides `items` at `boundary`, unless that lies beyond them. A `reading` comes with the number
-    /// of the session's items that preceded it, and counts only if that falls within the turn.
+    /// Divides `items` at `boundary`, or returns `None` if that lies beyond them. `reading` is a
+    /// usage report and the number of items before it; it counts only if it lies within the turn.
     pub fn new(items: u64, boundary: u64, reading: Option<(u64, Tokens)>) -> Option<Self> {
         let within = reading.filter(|(anchor, _)| (boundary..=items).contains(anchor));
         let reading = within.map(|(anchor, tokens)| (anchor - boundary, tokens));

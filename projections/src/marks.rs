@@ -1,4 +1,4 @@
-//! What a turn is known by in another channel of its session.
+//! Digests of each turn's content, by which the turn is recognised in another channel.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ use crate::{Projection, digest};
 pub struct Marks {
     router: Router,
     turns: HashMap<u64, TurnMarks>,
-    /// Where each item lies among its turn's things.
+    /// Each item's position in its turn's `items`.
     places: HashMap<u64, usize>,
     streaming: Option<Streaming>,
 }
@@ -32,7 +32,7 @@ pub(crate) struct TurnMarks {
 struct Thing {
     kind: Kind,
     is_call: bool,
-    /// Absent where channels do not agree on its text, or do not all have it.
+    /// Absent if channels differ in the item's text, or some lack the item.
     mark: Option<u64>,
 }
 
@@ -77,12 +77,12 @@ impl Thing {
 }
 
 impl TurnMarks {
-    /// Its marks, in order.
+    /// The digests of its items, in order.
     pub(crate) fn marks(&self) -> impl DoubleEndedIterator<Item = u64> {
         self.things.iter().filter_map(|thing| thing.mark)
     }
 
-    /// The marks of what the agent did.
+    /// The digests of its replies and commands.
     pub(crate) fn work(&self) -> impl DoubleEndedIterator<Item = u64> {
         self.things.iter().filter(|thing| thing.kind != Kind::Prompt).filter_map(|thing| thing.mark)
     }

@@ -81,7 +81,7 @@ pub struct TurnHead {
 }
 
 impl TurnHead {
-    /// Ends a running turn of which no more will be heard, as its last events suggest.
+    /// Ends a running turn whose record has stopped, with the status that its last events suggest.
     pub fn settle(&mut self) {
         let status = match self.status {
             TurnStatus::Cancelling => TurnStatus::Cancelled,

@@ -1,4 +1,4 @@
-//! The order of turns, and pages through it from the newest backwards.
+//! Orders a session's turns, and pages through them from the newest backwards.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,10 +13,10 @@ pub const PAGE_TURNS_DEFAULT: usize = 30;
 /// The largest page.
 pub const PAGE_TURNS_MAX: usize = 500;
 
-/// Marks where the page before a given one ends.
+/// The position from which to read the next older page.
 ///
 /// A queued turn moves to the end when it starts. A cursor keeps the order as it was when the first
-/// page was read, so that no turn is repeated or skipped however the session goes on.
+/// page was read, so that no turn is repeated or skipped while the session grows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cursor {
     session: u64,

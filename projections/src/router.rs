@@ -1,4 +1,4 @@
-//! Which turn an event belongs to.
+//! Assigns each event to its turn.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Entry, Event};
@@ -14,7 +14,7 @@ pub fn turn_id_at(seq: turnseal_core::Seq) -> String {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Router {
     current: Option<String>,
-    /// Holds the made-up id of a queued turn, for [`Router::route`] to lend.
+    /// The id of the last queued turn, kept so that [`Router::route`] can return a reference.
     queued: String,
 }
 

@@ -1,4 +1,4 @@
-//! A turn, with the steps by which it came to be.
+//! Scenes: turns with the steps by which their items changed, for playback in the viewer.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Entry, Event, Seq, Timestamp};
@@ -17,7 +17,8 @@ pub struct Scene {
     pub turn: Turn,
     /// The changes to its items, in order.
     pub steps: Vec<SceneStep>,
-    /// What was said of the session's settings and environment, each with the number of steps before it.
+    /// Events about the session's settings and environment, each with the number of steps before
+    /// it.
     pub asides: Vec<(usize, Event)>,
 }
 
@@ -35,7 +36,7 @@ pub struct SceneStep {
     pub text_bytes: Option<usize>,
 }
 
-/// A [`Scene`] in the making, folded from one turn's events and those just before it.
+/// Builds a [`Scene`] from one turn's events and those just before it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SceneBody {
     body: TurnBody,

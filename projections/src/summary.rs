@@ -1,4 +1,4 @@
-//! What a list says about a session.
+//! The summary of a session that `list` shows: identity, title, times and counts.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -64,7 +64,8 @@ impl Facts {
         self.closed |= later.closed;
     }
 
-    /// Sets the title, unless it has a stronger one. A fallback replaces only one that says nothing.
+    /// Sets the title, unless the current one has a stronger origin. A fallback title replaces only
+    /// an uninformative one.
     pub fn entitle(&mut self, origin: TitleOrigin, text: &str) {
         let text = text.trim();
         let is_no_better =
@@ -136,7 +137,7 @@ impl Projection for Summary {
                     ..Facts::default()
                 });
             }
-            // They can come on a line without a time.
+            // These events can come from a line that has no timestamp.
             Event::Setting { .. } | Event::CostTotal { .. } => return,
             Event::GitRemote { url } => facts.remote = Some(remote::without_credentials(url)),
             Event::SessionInfo(info) => facts.describe(&Facts {
@@ -163,7 +164,7 @@ impl Projection for Summary {
                 _ if item.is_models_call() => facts.tool_calls += count(&item.id),
                 _ => {}
             },
-            // The agent knows better where it works, if it says so.
+            // A folder that the agent reports takes precedence over the one that it was started in.
             Event::RunStarted(run) => {
                 facts.cwd = facts.cwd.take().or(run.cwd.clone());
                 let branch = run.git.as_ref().and_then(|git| git.branch.clone());

@@ -1,4 +1,4 @@
-//! A title from a prompt, without the words that a client put round it.
+//! Makes a title from a prompt, without the boilerplate that a client put around it.
 
 const CHARS_MAX: usize = 80;
 /// How many layers of boilerplate are taken off, which bounds the work.
@@ -28,7 +28,7 @@ const EMPTY_PROMPTS: &str = "hi|hey|hello|ok|okay|yes|go|go on|continue|please c
 const EMPTY_STARTS: [&str; 3] =
     ["[Request interrupted", "This session is being continued from", CAVEAT_PARAGRAPH];
 
-/// One line, cut at a word.
+/// The title for `prompt`: one line, cut at a word.
 pub(crate) fn of(prompt: &str) -> String {
     let (mut text, mut is_plan) = (prompt.trim(), false);
     for _ in 0..LAYERS_MAX {

@@ -1,4 +1,4 @@
-//! Turns with their items.
+//! Folds a turn's events into its items.
 
 use std::collections::HashMap;
 
@@ -39,7 +39,7 @@ pub struct Turn {
     pub responses: Vec<(usize, Response)>,
 }
 
-/// An item as it stands.
+/// An item in its latest state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]

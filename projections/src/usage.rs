@@ -1,4 +1,4 @@
-//! Tokens, by response.
+//! Counts tokens and cost for each response of a model.
 
 use std::collections::HashMap;
 
@@ -30,7 +30,7 @@ pub struct Response {
 }
 
 impl Response {
-    /// Tokens that no response's id stands for.
+    /// A response without an id.
     pub fn unnamed(address: Address, at: Timestamp, model: Option<String>, tokens: Tokens) -> Self {
         Self {
             key: None,
@@ -44,7 +44,7 @@ impl Response {
         }
     }
 
-    /// Takes in another report of the same response.
+    /// Merges in another report of the same response.
     pub fn raise(&mut self, other: &Self) {
         self.tokens = self.tokens.larger(other.tokens);
         self.cache_write_1h = self.cache_write_1h.max(other.cache_write_1h);
@@ -94,8 +94,8 @@ impl Usage {
         }
     }
 
-    /// Shares what a model's total has gained among the responses that came meanwhile. The share of
-    /// requests that are not among them, such as a subagent's, goes to none.
+    /// Divides the growth of a model's running cost among the responses since its last total. The
+    /// share of unrecorded requests, such as a subagent's, goes to no response.
     fn share(&mut self, model: &str, tokens: Tokens, cost: Dollars) {
         let now = CostTotal { tokens, cost, responses: self.responses.len() };
         let last = self.totals.insert(model.to_owned(), now).unwrap_or_default();
@@ -115,7 +115,7 @@ impl Usage {
     }
 }
 
-/// Tokens by what each kind commonly costs beside input. It bears on the shares, not on their sum.
+/// Weights tokens by their usual price relative to input. It affects the shares, not their sum.
 fn weight(Tokens { input, output, cache_read, cache_write }: Tokens) -> f64 {
     input as f64 + output as f64 * 5.0 + cache_read as f64 * 0.1 + cache_write as f64 * 1.25
 }

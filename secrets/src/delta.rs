@@ -1,6 +1,7 @@
-//! Lines that each carry the next piece of a text.
+//! Finds the piece of text in a line of a streaming protocol, so that the pieces can be joined.
 //!
-//! A line is known by its keys, at any depth, so that a wrapper or a torn end changes nothing.
+//! This module knows the field names of each agent's deltas. It matches keys at any depth, so a
+//! wrapper or a truncated line changes nothing.
 //!
 //! | Writer | The piece |
 //! | --- | --- |
@@ -20,9 +21,9 @@ use memchr::memmem;
 
 use crate::json::{Field, Level, Role, Unfolded};
 
-/// Keys that tell whose text it is. Claude Code adds the `index` of a block.
+/// Keys that identify the session or thread of a text. Claude Code adds the `index` of a block.
 const OWNER: [&str; 5] = ["session_id", "parent_tool_use_id", "sessionId", "sessionID", "threadId"];
-/// Keys that tell one text of an owner from another.
+/// Keys that tell apart the texts of one session or thread.
 const SUBJECT: [&str; 14] = [
     "type",
     "method",
@@ -71,7 +72,7 @@ pub(crate) fn may_matter(line: &[u8]) -> bool {
 }
 
 impl<'a> Line<'a> {
-    /// Only a line that is read `with_places` can say where its text lies.
+    /// Only a line that is parsed `with_places` can map its text back to the stored bytes.
     pub(crate) fn new(raw: &'a [u8], with_places: bool) -> Self {
         Self { raw, json: Unfolded::new(raw, Level::default(), with_places) }
     }
@@ -129,7 +130,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Where the line restates the text so far, as early OpenCode does, and that ends with `tail`.
+    /// The place of `tail` in a line that repeats the whole text so far, as early OpenCode does.
     pub(crate) fn restated(&self, delta: &Delta, tail: &[u8]) -> Option<Range<usize>> {
         let whole = self.fields("text").next().filter(|_| delta.key == "delta")?.text.clone();
         let start = whole.start + self.json.text[whole.clone()].strip_suffix(tail)?.len();

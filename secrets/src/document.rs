@@ -1,4 +1,4 @@
-//! Searching one line, event or file, down through the JSON that it holds.
+//! Searches one line, event or file, including JSON that is nested in its strings.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -27,7 +27,7 @@ pub enum Finder<'a> {
     AllText,
 }
 
-/// One text that was found.
+/// One match within the searched bytes.
 pub(crate) struct Hit<'a> {
     pub(crate) rule: &'a str,
     pub(crate) text: Vec<u8>,
@@ -49,7 +49,7 @@ fn looks_like_json(raw: &[u8]) -> bool {
     matches!(raw.trim_ascii_start(), [b'{' | b'[' | b'"', ..])
 }
 
-/// A quick test on the bytes as they are stored, which spares unfolding most lines.
+/// A quick test on the stored bytes, so that most lines need not be parsed.
 fn may_find(finders: &[Finder], raw: &[u8]) -> bool {
     let may_find = |finder: &Finder| match finder {
         Finder::Rules(rules) => rules.may_find(raw),

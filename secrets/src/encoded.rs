@@ -1,14 +1,15 @@
-//! A text in base64 or in a URL.
+//! The encoded forms of a text: base64 and percent-encoding.
 //!
-//! Base64 is looked for as it is written, as decoding every image would be slow. What can be written
-//! in too many ways is undone instead: percent signs, and the breaks between lines of base64.
+//! A text is encoded to base64 and searched for in that form, as decoding every image would be
+//! slow. Percent escapes and line breaks within base64 vary too much for that, so they are decoded
+//! instead.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use crate::shown::{self, Shown};
 
-/// A longer text is no secret, but a message that someone wants gone.
+/// A longer text is taken for a message rather than a secret, and gets no encoded forms.
 const ENCODED_BYTES_MAX: usize = 16 << 10;
 /// Base64 is wrapped at 60, 64 or 76 columns.
 const LINE_BYTES_MIN: usize = 32;
@@ -78,7 +79,7 @@ pub(crate) fn may_be_encoded(raw: &[u8]) -> bool {
     memchr::memchr3_iter(b'%', b'\\', b'\n', raw).any(is_encoded)
 }
 
-/// As a shell has `\$`, and some JSON `\/`.
+/// Whether `text` begins with an escaped punctuation mark, as in a shell's `\$` or JSON's `\/`.
 fn escapes_sign(text: &[u8]) -> bool {
     matches!(text, [b'\\', sign, ..] if sign.is_ascii_punctuation() && !b"\"\\".contains(sign))
 }

@@ -1,4 +1,4 @@
-//! What a scan has found, and the records with that masked.
+//! The result of a scan: the texts that it found, and the records with those texts masked.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -43,7 +43,7 @@ pub struct Find {
 }
 
 impl Find {
-    /// Enough of it to tell which secret it is, and too little to use.
+    /// A short prefix and the length: enough to identify the secret, and too little to use it.
     pub fn hint(&self) -> String {
         let text = String::from_utf8_lossy(&self.text);
         let count = text.chars().count();
@@ -51,10 +51,10 @@ impl Find {
         format!("{}\u{2026} ({count} characters)", text.chars().take(shown).collect::<String>())
     }
 
-    /// Whether the same text is to be masked wherever else it stands.
+    /// Whether the same text should also be masked wherever else it occurs.
     ///
-    /// That holds for a provider's key and for any secret that looks random. A weak password may
-    /// also be a name, a path or a command. A text that a person has named need only be long enough.
+    /// That is safe for a provider's key, a secret that looks random, or a long enough text that a
+    /// person named. A weak password may also be a name, a path or a command.
     pub fn is_distinctive(&self) -> bool {
         if ![Rules::PATTERN, ALL_TEXT, BARRED].contains(&&*self.rule) {
             let is_key = knows_by_form(&self.rule) && self.text.len() >= 16;
@@ -65,14 +65,14 @@ impl Find {
             >= if is_all(u8::is_ascii_alphabetic) || is_all(u8::is_ascii_digit) { 16 } else { 8 }
     }
 
-    /// Whether the same text may also be destroyed in sessions that have nothing to do with this one.
-    /// A short name such as `sqlpgdb01` can look random.
+    /// Whether the same text may also be destroyed in unrelated sessions. This is stricter than
+    /// [`Find::is_distinctive`], since a short name such as `sqlpgdb01` can look random.
     pub fn is_unmistakable(&self) -> bool {
         let is_named = [Rules::PATTERN, ALL_TEXT, BARRED].contains(&&*self.rule);
         self.is_distinctive() && (is_named || self.text.len() >= 12)
     }
 
-    /// Whether a [`Fingerprints`](crate::Barred) found it, and no rule.
+    /// Whether [`Fingerprints`](crate::Fingerprints) found it, rather than a rule.
     pub fn is_known_text(&self) -> bool {
         self.rule == BARRED
     }
@@ -87,7 +87,7 @@ impl Find {
     }
 }
 
-/// A [`Scan`] in the making.
+/// Collects the finds and masks of a [`Scan`].
 #[derive(Default)]
 pub(crate) struct Finds {
     finds: Vec<(Find, Range<(Seq, usize)>)>,
@@ -102,7 +102,8 @@ impl Finds {
         }
     }
 
-    /// Returns whether that changed them. What was no string becomes one if `is_quoted`.
+    /// Masks `parts`, and returns whether that changed them. With `is_quoted`, the mask gets
+    /// quotes, so that a masked number or list is still valid JSON.
     pub(crate) fn mask(&mut self, parts: &[Part], is_quoted: bool, wide_star: WideStar) -> bool {
         let (mut is_new, mut passed) = (false, 0);
         let (len, unit): (usize, _) =

@@ -1,4 +1,4 @@
-//! Knowing a text again without keeping it.
+//! Fingerprints: keyed hashes by which a secret is recognised without being stored.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::encoded::{self, Form, is_base64};
 
 const START_BYTES: usize = 8;
-/// Every start holds a sample that begins at a multiple of [`STRIDE`], so only those are looked at.
+/// A text's first bytes always hold a sample at a multiple of [`STRIDE`], so only those are tested.
 const SAMPLE_BYTES: usize = 5;
 const STRIDE: usize = START_BYTES - SAMPLE_BYTES + 1;
 
@@ -18,7 +18,7 @@ const STRIDE: usize = START_BYTES - SAMPLE_BYTES + 1;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Fingerprint {
     bytes: usize,
-    /// 24 bits of a hash of its first bytes, which spares hashing at every place.
+    /// 24 bits of a hash of its first bytes, so that few places need the full hash.
     start: u32,
     hash: String,
     /// For base64: whether the character before it, and the one after it, are masked with it.
@@ -37,7 +37,7 @@ pub struct Fingerprints {
     /// Which values the low 16 bits of a start take.
     filter: Box<[bool; 1 << 16]>,
     lengths: HashMap<u32, BTreeSet<usize>>,
-    /// What each text shares with its neighbours, by its hash.
+    /// The `shares` of each fingerprint, by its hash.
     hashes: HashMap<String, [bool; 2]>,
     /// Which values [`quick_hash`] gives for the samples in the texts' starts, if those are known.
     samples: Option<Box<[bool; 1 << 16]>>,
@@ -61,12 +61,12 @@ impl Fingerprints {
         }
     }
 
-    /// Texts that need not be kept secret from this process, and so are found more quickly.
+    /// Fingerprints of texts that the caller has. Knowing the texts makes the search faster.
     pub fn of(texts: &[Vec<u8>]) -> Self {
         Self::with_encoded(texts, &[])
     }
 
-    /// Like [`Fingerprints::of`], and finds `encoded` only in base64, where no word looks like them.
+    /// Like [`Fingerprints::of`], and also finds `encoded`, but only in its base64 forms.
     pub fn with_encoded(texts: &[Vec<u8>], encoded: &[Vec<u8>]) -> Self {
         let mut blocked = Self::new([0; 32]);
         let encoded = encoded.iter().flat_map(|text| encoded::in_base64(text));
@@ -129,7 +129,7 @@ impl Fingerprints {
         !self.are_starts_plain || encoded::may_be_encoded(raw) || self.next_start(raw, 0).is_some()
     }
 
-    /// The first place from `at` where a text may begin, and the lengths of those that may.
+    /// The first place from `from` on where a text may begin, and the possible lengths.
     fn next_start(&self, text: &[u8], from: usize) -> Option<(usize, &BTreeSet<usize>)> {
         let start_at = |at: usize| {
             let start = self.start(text.get(at..)?.first_chunk()?);

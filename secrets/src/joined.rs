@@ -1,4 +1,4 @@
-//! Bytes of a file that lie in several records, and their text.
+//! Joins the payloads of several records into one text, and maps positions back to the records.
 
 use std::borrow::Cow;
 use std::ops::Range;

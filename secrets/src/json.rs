@@ -1,10 +1,11 @@
-//! JSON as text to search: escapes undone, with the place and the role of every string.
+//! Unfolds JSON for searching: it undoes escapes, and notes the place and the role of every string.
 //!
-//! It takes any bytes, so that a torn line is searched as well as a whole one.
+//! It accepts any bytes, so a truncated line is searched like a whole one. The key lists below come
+//! from the agents' formats: they name the fields that decoders need, which masking must spare.
 
 use std::ops::Range;
 
-/// Keys whose values, if they are plain words or times, a decoder needs.
+/// Keys whose values a decoder needs. They are never masked if they are plain words or times.
 const FIXED: [&str; 18] = [
     "type",
     "subtype",
@@ -46,7 +47,7 @@ const NAMES: [&str; 18] = [
     "projectHash",
     "$rewindTo",
 ];
-/// Keys below which a tool or a host chooses the keys.
+/// Keys that hold free-form JSON, whose keys a tool or a host chooses.
 const FREE: [&str; 9] = [
     "input",
     "arguments",
@@ -59,7 +60,7 @@ const FREE: [&str; 9] = [
     "toolUseResult",
 ];
 
-/// What masking a field would cost.
+/// How a field may be masked.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     Text,
@@ -88,20 +89,20 @@ pub(crate) struct Unfolded {
     pub(crate) places: Option<Vec<u32>>,
 }
 
-/// Text that a string has held.
+/// The level of text that came out of a JSON string.
 pub(crate) const WITHIN_TEXT: Level = Level { depth: 1, is_free: true };
 
-/// Where JSON lies.
+/// How deeply some JSON is nested in other JSON.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Level {
-    /// In how many strings of other JSON.
+    /// The number of JSON strings around it.
     pub(crate) depth: usize,
     pub(crate) is_free: bool,
 }
 
 impl Unfolded {
-    /// In a record's own JSON, line feeds take the place of quotes, so that `.`, `^` and `$` keep to
-    /// one field. JSON within a string reads as its reader saw it, and its numbers are fields too.
+    /// In a record's own JSON, quotes become line feeds, so that `.`, `^` and `$` stay within one
+    /// field. JSON within a string keeps its quotes, and its numbers are fields too.
     pub(crate) fn new(raw: &[u8], level: Level, with_places: bool) -> Self {
         let places = with_places.then(Vec::new);
         let mut this =

@@ -1,8 +1,10 @@
-//! Finds text in records and masks it. Pure: it reads no file and no clock.
+//! Finds secrets and other text in records, and masks them. It reads no file and no clock.
 //!
-//! A [`Scanner`] reads records as a person would: with JSON escapes undone, JSON within JSON opened,
-//! UTF-16 decoded, and split lines and deltas joined. It masks in the stored bytes, keeping their
-//! length and their JSON, so that a masked session decodes like the original.
+//! A [`Scanner`] searches text as a person would see it: with JSON escapes undone, nested JSON
+//! opened, UTF-16 decoded, and split lines and deltas joined. Masking keeps the stored bytes'
+//! length and JSON structure, so a masked session decodes like the original. For that the crate
+//! knows some field names of the agents' formats (see `delta.rs` and `json.rs`), but uses none of
+//! their decoders.
 //!
 //! ```
 //! use turnseal_core::{Event, Record, Timestamp};

@@ -1,5 +1,4 @@
-//! Searching the lines of an agent's file: objects, server-sent events, or a document laid out over
-//! many lines.
+//! Searches an agent's file by lines: JSON objects, server-sent events, or pretty-printed JSON.
 
 use std::ops::Range;
 
@@ -34,8 +33,8 @@ pub(crate) fn may_go_on(text: &[u8], follows_fragment: bool) -> bool {
     spans(text).last().map_or(follows_fragment, |last| is_fragment(&text[last], follows_fragment))
 }
 
-/// The fragments of a document are searched together, as a field's meaning depends on those that
-/// it lies within, and a private key can lie in a list of lines.
+/// Searches each line. The lines of one document are searched together, as a field's role depends
+/// on its parents, and a private key can be stored as a list of lines.
 pub(crate) fn search_lines<'a>(finders: &[Finder<'a>], text: &[u8]) -> Vec<Hit<'a>> {
     let mut stretches: Vec<(Range<usize>, bool)> = Vec::new();
     for line in spans(text) {

@@ -1,4 +1,4 @@
-//! What masked text looks like: a label where it fits, and stars to the original's length.
+//! Writes and recognises masks: `[redacted]` where it fits, and stars up to the original's length.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -47,7 +47,7 @@ pub fn stands_for(masked: &[u8], original: &[u8]) -> bool {
     masked.len() == original.len()
 }
 
-/// Masked lines, by which to mask their originals when those come again.
+/// Remembers masked lines, so that their originals get the same masks if they are imported again.
 #[derive(Default)]
 pub struct MaskedLines {
     /// By length, then by how many bytes at each end are free of masks, then by a hash of those.

@@ -1,10 +1,10 @@
-//! Tells `vT8qLz31mKpW7xNc` from `ledger-app`.
+//! Tells random text such as `vT8qLz31mKpW7xNc` from words such as `ledger-app`.
 //!
-//! A secret that looks random is masked wherever it stands. Any other may also be a project's name,
-//! a path or a command, and masking those would destroy the record.
+//! A secret that looks random is masked wherever it occurs. Any other may also be a project's name,
+//! a path or a command, and masking all of those would ruin the record.
 
 const BYTES_MIN: usize = 8;
-/// Digits, and hexadecimal ones, have few changes of kind, so their number has to speak for them.
+/// A decimal or hexadecimal number counts as random only from this length on.
 const DIGITS_MIN: usize = 16;
 /// Shorter parts of a name in lower case are taken for abbreviations, such as `k8s` and `e2e`.
 const PART_BYTES_MIN: usize = 8;
@@ -19,7 +19,7 @@ const FOLLOWERS: [&str; 26] = [
     "aehinors", "aceipt", "emnopst", "aeio",
 ];
 
-/// Whether `text` was drawn by a machine, to judge by its looks.
+/// Whether `text` looks randomly generated.
 pub(crate) fn looks_random(text: &[u8]) -> bool {
     let has_space = text.iter().any(|byte| *byte <= b' ');
     if text.len() < BYTES_MIN || has_space || is_place(text) || is_command(text) {
@@ -69,7 +69,7 @@ fn is_random_number(text: &[u8]) -> bool {
         && !is_date
 }
 
-/// How often, outside its words, one character follows another that it seldom does.
+/// Counts the unusual pairs of neighbouring characters outside words.
 fn oddities(part: &[u8]) -> usize {
     let is_same_run = |a: &u8, b: &u8| {
         a.is_ascii_alphabetic() && b.is_ascii_lowercase()
@@ -92,7 +92,7 @@ fn is_lower_case_word(text: &[u8]) -> bool {
     text.iter().all(u8::is_ascii_lowercase) && is_word(text)
 }
 
-/// Whether a run of letters can be read out. Long ones may be several words.
+/// Whether a run of letters is pronounceable. A long one may be several words.
 pub(crate) fn is_word(run: &[u8]) -> bool {
     let has_vowel = run.iter().any(|byte| b"aeiouy".contains(&byte.to_ascii_lowercase()));
     let is_short_and_mixed =

@@ -1,4 +1,4 @@
-//! What counts as a secret.
+//! The rules that find secrets: the built-in ones, and those of a user's TOML file.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -131,7 +131,7 @@ impl Rules {
         Self::pattern(&regex::escape(text))
     }
 
-    /// Finds these weak passwords where a word before them says that they are passwords.
+    /// Rules that find these weak passwords only after a word such as `password`.
     pub fn where_passwords(texts: &[Vec<u8>]) -> Option<Self> {
         const BEFORE: &str = r#"(?i-u:(?:pass(?:word|wd|phrase)?|pwd|secret)(?: is)?[ \n"'`=:]{1,5}|sshpass -p ?["']?|\s-p["']?)"#;
         let texts = texts.iter().filter_map(|text| std::str::from_utf8(text).ok());

@@ -1,4 +1,4 @@
-//! Searching a log's records, with the text that runs from one into the next.
+//! Searches a log's records in order, including text that spans several records.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,7 +16,7 @@ use crate::{Finder, Scan};
 /// A file that is not read by lines, a document, or a text in deltas is searched this much at a time.
 const JOINED_BYTES_MAX: usize = 64 << 20;
 
-/// Takes one log's records in order.
+/// Searches one log. Give it the records in order, and then call [`Scanner::finish`].
 pub struct Scanner<'a> {
     finders: Vec<Finder<'a>>,
     /// Files that no decoder reads.
@@ -27,7 +27,7 @@ pub struct Scanner<'a> {
     turn: Option<String>,
     /// Agents' own deltas: by track and owner, and then by subject.
     streams: BTreeMap<(TrackId, Vec<u8>), BTreeMap<Vec<u8>, Stream>>,
-    /// The size of the lines that those have gained since idle ones were last ended.
+    /// The bytes added to `streams` since idle ones were last ended.
     held_bytes: usize,
     /// How many events and lines were no delta.
     others: u64,
@@ -88,7 +88,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Whether it keeps text of this track that a later record could continue.
+    /// Whether it holds unfinished text of this track, which a later record could continue.
     pub fn is_within_text(&self, track: TrackId) -> bool {
         let is_unfinished = |held: &Track| held.line.len() > 0 || held.document.len() > 0;
         let next_stream = self.streams.range((track, Vec::new())..).next();
@@ -187,7 +187,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Most protocols mark the end of a text in a way of their own, so one ends when it is long idle.
+    /// Ends the streams that have long been idle, since each protocol ends a text in its own way.
     fn end_idle_streams(&mut self) {
         self.held_bytes = 0;
         self.streams.retain(|_, owned| {
@@ -203,7 +203,7 @@ impl<'a> Scanner<'a> {
         });
     }
 
-    /// A file of another kind can begin like UTF-16, so such a one is searched both ways.
+    /// A binary file can begin like UTF-16, so such a file is searched both decoded and raw.
     fn search_file(&mut self, file: &Joined) {
         for text in file.wide_star().map(|_| file.text()).into_iter().chain([file.plain()]) {
             self.take(search(&self.finders, &text.bytes, WITHIN_TEXT), file, &text);

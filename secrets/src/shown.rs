@@ -1,6 +1,6 @@
-//! Text as a reader sees it: without the codes that colour it, and without Markdown's escapes.
+//! Removes colour codes and Markdown escapes from text, and maps positions back to the original.
 //!
-//! `grep --color` puts such a code within the very token that it finds.
+//! `grep --color` puts such a code inside the very token that it finds.
 
 use std::ops::Range;
 

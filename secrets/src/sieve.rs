@@ -1,7 +1,6 @@
-//! Tells in one quick pass which built-in rules may match a text, which is mostly none.
+//! A prefilter that tells in one fast pass which built-in rules may match a text: usually none.
 //!
-//! Each rule names *anchors*: literals, one of which is in every match. They hold no character that
-//! JSON must escape, so the sieve works on a line as it is stored, before it is parsed.
+//! It looks for the rules' [`Anchor`]s in a line as it is stored, before the line is parsed.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! A text that came in deltas, searched whole and masked piece by piece.
+//! Joins a text that was streamed in deltas, searches it whole, and masks each delta.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ pub(crate) struct Stream {
     pieces: Vec<Piece>,
     /// Where something else came between two deltas.
     breaks: Vec<usize>,
-    /// How many other things the log had held when the last piece came.
+    /// The scanner's count of other events and lines when the last piece came.
     others: u64,
     /// Whether it has had no piece since this was set.
     pub(crate) is_idle: bool,
@@ -56,7 +56,7 @@ impl Stream {
         self.text.len()
     }
 
-    /// It is searched whole, and also between its breaks, where a new message may have begun.
+    /// Searches the whole text, and also each part between breaks, where a new message may begin.
     pub(crate) fn search(mut self, finders: &[Finder], finds: &mut Finds) {
         let mut hits = search(finders, &self.text, WITHIN_TEXT);
         self.breaks.push(self.text.len());
@@ -69,7 +69,7 @@ impl Stream {
         self.mask(hits, finds);
     }
 
-    /// Goes by piece, so that each line is read once however many hits it has.
+    /// Masks piece by piece, so that each line is parsed once however many hits it has.
     fn mask(&self, hits: Vec<Hit>, finds: &mut Finds) {
         let mut cuts = Vec::new();
         for (number, hit) in hits.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! A place in a text, for the readers that need no tree.
+//! A cursor over text, for the hand-written parsers.
 
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'a>(&'a str);
@@ -22,7 +22,7 @@ impl<'a> Cursor<'a> {
         Some(next)
     }
 
-    /// Passes `start`, if the rest begins so in any case.
+    /// Skips `start` if the rest begins with it, ignoring ASCII case.
     pub(crate) fn eat(&mut self, start: &str) -> bool {
         let parts = self.0.split_at_checked(start.len());
         let parts = parts.filter(|(head, _)| head.eq_ignore_ascii_case(start));
@@ -35,14 +35,14 @@ impl<'a> Cursor<'a> {
         taken
     }
 
-    /// What precedes `end`, which is passed too. Without an end, nothing is passed.
+    /// Takes the text before `end`, and skips `end`. Does not move if there is no `end`.
     pub(crate) fn until(&mut self, end: &str) -> Option<&'a str> {
         let taken;
         (taken, self.0) = self.0.split_once(end)?;
         Some(taken)
     }
 
-    /// What has been passed since it stood at `earlier`.
+    /// The text consumed since the cursor was at `earlier`.
     pub(crate) fn since(&self, earlier: Self) -> &'a str {
         earlier.0.get(..earlier.0.len().saturating_sub(self.0.len())).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! Which shell a line is written for.
+//! Decides which shell a command line is written for: Bash, PowerShell or cmd.
 
 use crate::cursor::Cursor;
 use crate::options::is_among;
@@ -16,7 +16,7 @@ pub(crate) enum Dialect {
 pub(crate) const POSIX_SHELLS: &str = "sh bash zsh dash ksh ash fish";
 
 impl Dialect {
-    /// That of a shell, of a tool that is named after one, or of a script by its ending.
+    /// The dialect of a shell, of a tool that is named after one, or of a script's extension.
     pub(crate) fn named(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         match &*program_of(&name) {
@@ -28,7 +28,7 @@ impl Dialect {
         }
     }
 
-    /// The one to expect of a line that starts in `cwd`, and the one to read it in.
+    /// The dialect that `cwd` and `shell` suggest, and the one that the line is parsed in.
     pub(crate) fn of(line: &str, cwd: &str, shell: Option<&str>) -> (Self, Self) {
         let usual = if is_on_windows(cwd) { Self::PowerShell } else { Self::Bash };
         match shell.and_then(Self::named) {
@@ -39,7 +39,7 @@ impl Dialect {
         }
     }
 
-    /// By the first command that only one of them would take.
+    /// The dialect of the first command that is valid in only one.
     fn shown_by(line: &str) -> Option<Self> {
         // A list of arguments that was joined into a line is quoted as for Bash.
         let first = line.strip_prefix(['"', '\'']).and_then(|rest| rest.split(['"', '\'']).next());

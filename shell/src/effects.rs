@@ -135,13 +135,13 @@ pub(crate) fn all<'a>(files: impl IntoIterator<Item = &'a str>, effect: Effect) 
     files.into_iter().map(|file| (file.to_owned(), effect)).collect()
 }
 
-/// The operands of a program whose first is a script or pattern, unless an option gives that.
+/// The operands after the script or pattern, which is the first unless an option gives it.
 fn after_script<'a>(options: &Options<'a>) -> Vec<&'a str> {
     let is_given = options.has("-e -f --expression --regexp --file --files");
     options.operands.iter().skip(usize::from(!is_given)).copied().collect()
 }
 
-/// The target counts as a folder only where the arguments show it to be one.
+/// The effects of a copy or move. The target counts as a folder only if the arguments show that.
 fn copies(args: &[String], valued: &str, from: Option<Effect>, to: Effect) -> Effects {
     let options = Options::new(args, valued);
     let (folder, mut sources) = (options.value("-t --target-directory"), options.operands);
@@ -161,7 +161,8 @@ fn copies(args: &[String], valued: &str, from: Option<Effect>, to: Effect) -> Ef
     effects
 }
 
-/// No system takes a longer path, and a folder's is copied for each file in it.
+/// No system takes a longer path. The limit bounds the cost of copying a folder's path for each
+/// file.
 const PATH_BYTES_MAX: usize = 4096;
 
 pub(crate) fn within(folder: &str, file: &str) -> String {

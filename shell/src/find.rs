@@ -1,4 +1,4 @@
-//! What `find` finds, and what it runs.
+//! Predicts which files `find` matches, and which commands it runs.
 
 use std::ops::Range;
 
@@ -6,8 +6,7 @@ use crate::options::is_among;
 
 const PATHS_MAX: usize = 16;
 
-/// Paths that stand for all that it finds: `…` below each folder that it searches, and below that
-/// each name that it asks for.
+/// Paths that stand for the matches: `FOLDER/…/NAME` for each folder searched and each `-name`.
 pub(crate) fn found(args: &[String]) -> Vec<String> {
     let args = &args[args.iter().take_while(|arg| is_among(arg, "-H -L -P")).count()..];
     let count = args.iter().take_while(|arg| !arg.starts_with(['-', '(', '!'])).count();
@@ -33,7 +32,7 @@ pub(crate) fn found(args: &[String]) -> Vec<String> {
     folders.iter().flat_map(|folder| names.iter().map(move |name| below(folder, name))).collect()
 }
 
-/// The name that all which passes these tests has. A test after an action does not narrow that.
+/// The name that these tests require. A test that follows an action does not restrict that action.
 fn name(tests: &[String]) -> Option<&str> {
     let count =
         tests.iter().take_while(|arg| *arg != "-delete" && !arg.starts_with("-exec")).count();
@@ -43,7 +42,7 @@ fn name(tests: &[String]) -> Option<&str> {
     Some(name.trim_start_matches("*/").trim_start_matches("./")).filter(|name| *name != "*")
 }
 
-/// The places of the commands among its arguments.
+/// The ranges of the arguments that are commands to run.
 pub(crate) fn executed(args: &[String]) -> Vec<Range<usize>> {
     let (mut found, mut start) = (Vec::new(), None);
     for (at, arg) in args.iter().enumerate() {

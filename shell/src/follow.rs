@@ -1,4 +1,4 @@
-//! Following a command into the commands and the code that it runs.
+//! Follows a command into the commands and the code that it runs, as for `sudo` or `sh -c`.
 
 use crate::dialect::Dialect;
 use crate::inline::{self, AnyAction};
@@ -31,7 +31,7 @@ impl Walk {
                 let before = pick(0..range.start).iter();
                 let settings: Vec<_> =
                     before.filter_map(|word| word.text.split_once('=')).collect();
-                // Without a subshell where it can be, for the sake of `command cd`.
+                // Avoid a subshell if possible, so that `command cd` changes the folder.
                 if settings.is_empty() && folder.is_none() {
                     return self.run(call);
                 }
@@ -77,8 +77,8 @@ impl Walk {
         }
     }
 
-    /// The commands of `xargs` or `find -exec`, with what they are given in place of `{}` or at
-    /// their end.
+    /// The commands that `xargs` or `find -exec` runs, with each input in place of `{}` or
+    /// appended.
     fn filled(&mut self, position: usize, words: &[Value], input: &Value) -> Vec<Vec<Value>> {
         const ROUNDS_MAX: usize = 16;
         let Command { program, args, .. } = &self.script.commands[position];

@@ -1,4 +1,4 @@
-//! The few calls in a Python, JavaScript, Ruby, Perl or PHP snippet whose meaning is plain.
+//! Finds well-known file and process calls in Python, JavaScript, Ruby, Perl or PHP snippets.
 
 use crate::cursor::Cursor;
 use crate::options::is_among;
@@ -20,7 +20,7 @@ const READERS: &str = "readFileSync readFile file_get_contents";
 const CALL_BYTES_MAX: usize = 512;
 const QUOTES: [char; 3] = ['\'', '"', '`'];
 
-/// What the code does with literal arguments. Text in strings and comments is no call.
+/// The calls in `code` that have literal arguments. Strings and comments are skipped.
 pub(crate) fn actions(code: &str) -> Vec<AnyAction> {
     let (mut text, mut actions) = (Cursor::new(code), Vec::new());
     let is_in_name = |c: char| c.is_alphanumeric() || "_.".contains(c);
@@ -75,7 +75,7 @@ fn call(path: &str, text: Cursor) -> Option<AnyAction> {
     (is_tree && !target.is_empty()).then_some(AnyAction::RemoveTree(target))
 }
 
-/// Its text, and the strings in it.
+/// The text of a call's first argument, and the string literals in it.
 fn first_argument<'a>(text: &mut Cursor<'a>) -> (&'a str, Vec<String>) {
     let (start, mut strings, mut depth) = (*text, Vec::new(), 0_usize);
     while let Some(c) = text.peek().filter(|c| depth > 0 || !",)".contains(*c)) {

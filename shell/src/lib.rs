@@ -1,6 +1,7 @@
-//! What a Bash, PowerShell or cmd line would run, read and change, and the rules that an audit holds that to.
+//! Works out what a Bash, PowerShell or cmd line would run, read and change, and checks that
+//! against audit rules.
 //!
-//! Pure: nothing is executed, and no file is opened. Every branch is taken to run, so the answer is
+//! Nothing is executed, and no file is opened. Every branch is assumed to run, so the result is
 //! what a line can do, not what it did.
 //!
 //! ```

@@ -1,4 +1,4 @@
-//! Arguments, sorted into options and operands as `getopt_long` would.
+//! Splits arguments into options and operands, as `getopt_long` would.
 
 #[derive(Default)]
 pub(crate) struct Options<'a> {
@@ -62,7 +62,7 @@ impl<'a> Options<'a> {
     }
 }
 
-/// Whether `name` is one of these, which have spaces between.
+/// Whether `name` is in a space-separated list.
 pub(crate) fn is_among(name: &str, names: &str) -> bool {
     names.split_ascii_whitespace().any(|known| known == name)
 }

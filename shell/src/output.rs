@@ -1,4 +1,4 @@
-//! What well-known programs print, where the line tells that.
+//! Predicts what well-known programs print, where their arguments determine that.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

@@ -1,4 +1,4 @@
-//! The folders that a session has made itself.
+//! Tracks the folders that a session has created, so that deleting them is not reported.
 
 use std::collections::BTreeSet;
 
@@ -9,18 +9,18 @@ use crate::paths::is_on_windows;
 use crate::windows::cmdlets::Bound;
 use crate::{Command, Effect};
 
-/// What `mktemp` prints. Parsed again, as by `eval`, it gives itself.
+/// The placeholder for what `mktemp` prints. Parsing it again, as `eval` does, gives the same text.
 pub(crate) const TEMPORARY: &str = "$(mktemp)";
-/// Folders that a project has had all along, whatever `mkdir -p` suggests.
+/// Folders that a project is assumed to have already, even if the session runs `mkdir -p` on them.
 const USUAL: &str = "src lib app apps packages test tests docs data config scripts migrations \
     public assets uploads backups .git .github";
 
-/// How surely a command makes a folder.
+/// Whether a command's success proves that it created the folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Making {
-    /// It fails if there is one with anything in it.
+    /// It does: the command fails if the folder exists and is not empty.
     Anew,
-    /// It accepts one that is there, as `mkdir -p` does.
+    /// It does not: the command accepts an existing folder, as `mkdir -p` does.
     IfMissing,
 }
 
@@ -37,7 +37,7 @@ pub struct OwnFolders {
 }
 
 impl OwnFolders {
-    /// None yet, for a session in this folder.
+    /// An empty set, for a session that runs in `workspace`.
     pub fn new(workspace: &str) -> Self {
         Self { workspace: key(workspace), ..Self::default() }
     }
@@ -77,7 +77,7 @@ impl OwnFolders {
             }
         }
         let with = |effect| command.files.iter().filter(move |file| file.effect == effect);
-        // What is moved into a folder is not the session's own, and nor is that folder then.
+        // A folder that receives files from elsewhere no longer counts as the session's own.
         if with(Effect::MoveFrom).any(|file| !self.holds(&file.abs_path)) {
             for target in with(Effect::MoveTo).map(|file| key(&file.abs_path)) {
                 for folder in above(&target) {

@@ -1,4 +1,4 @@
-//! Paths whose start may be unknown.
+//! Resolves the paths in a command line, which may start with `~` or an unknown variable.
 
 use turnseal_core::path;
 
@@ -38,7 +38,8 @@ pub(crate) fn home_of(folder: &str) -> Option<&str> {
     Some(&folder[..HOMES + user.len()])
 }
 
-/// The name of the program in this file. Windows finds one in any case, and without its ending.
+/// The program's name for this path. A Windows extension is dropped, and such a name is
+/// lower-cased.
 pub(crate) fn program_of(file: &str) -> String {
     let name = path::file_name(file);
     let lower = name.to_ascii_lowercase();

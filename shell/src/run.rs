@@ -1,4 +1,4 @@
-//! One simple command: noting it, and what it changes in the shell.
+//! Records one simple command, and applies its effects to the shell's state.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ pub(crate) struct Call {
 }
 
 impl Walk {
-    /// Gives what the command prints, as far as that is known.
+    /// Records the command, and returns what it prints, as far as that is known.
     pub(crate) fn run(&mut self, call: Call) -> Value {
         let size: usize = call.words.iter().chain([&call.input]).map(|w| w.text.len() + 32).sum();
         if self.script.commands.len() >= COMMANDS_MAX || !self.spend(size) {
@@ -122,7 +122,7 @@ impl Walk {
         })
     }
 
-    /// Notes what the command has put in files, and gives what is left to print.
+    /// Remembers what the command wrote to files, and returns what is left for standard output.
     fn remember(&mut self, files: &[Access], printed: Value, output: Option<&str>) -> Value {
         let content = Rc::new(printed.clone());
         for file in files.iter().filter(|file| file.effect == Effect::Write) {

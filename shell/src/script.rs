@@ -1,4 +1,4 @@
-//! A command line as the simple commands that it runs.
+//! The result of parsing a command line: its simple commands, and the files that they use.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -126,7 +126,8 @@ impl Script {
         script
     }
 
-    /// A line must not hide a program from Bash by looking like another shell's.
+    /// Adds programs that only the other parse found, so that imitating another shell hides
+    /// nothing.
     fn add_missing(&mut self, other: Self) {
         let name = |command: &Command| {
             full_name(&command.program).unwrap_or(&command.program).to_ascii_lowercase()

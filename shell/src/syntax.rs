@@ -1,4 +1,4 @@
-//! The parser within bounds, and its trees as flat lists of pipeline stages.
+//! Runs tree-sitter's Bash parser within limits, and flattens its trees into pipeline stages.
 
 use std::ops::ControlFlow;
 
@@ -15,7 +15,7 @@ const READS_MAX: usize = 50_000;
 /// The lexer keeps the delimiters of open here-documents in 1 KiB, and can overrun that.
 const DELIMITER_BYTES_MAX: usize = 900;
 
-/// The tree of `line`, and what keeps it from being whole.
+/// The tree of `line`, and the reason if it is incomplete.
 pub(crate) fn parse(line: &str) -> (Option<Tree>, Option<Problem>) {
     let mut parser = Parser::new();
     if line.len() > LINE_BYTES_MAX {
@@ -47,8 +47,10 @@ pub(crate) fn parse(line: &str) -> (Option<Tree>, Option<Problem>) {
     (Some(tree), problem)
 }
 
-/// What the parser is given: as long as `line`, in ASCII, as its lexer passes characters to C's
-/// `isdigit`, and without the `<<` for which it might have no room. With the places of those.
+/// The parser's input, with the same offsets as `line`, and the places where `<<` was blanked.
+///
+/// The input is ASCII, since the lexer passes characters to C's `isdigit`. A `<<` is blanked if the
+/// lexer might have no room for its delimiter.
 fn tamed(line: &str) -> (Vec<u8>, Vec<usize>) {
     let plain = |byte: u8| if byte.is_ascii() && byte != 0 { byte } else { b'_' };
     let mut bytes: Vec<u8> = line.bytes().map(plain).collect();
@@ -67,7 +69,7 @@ fn tamed(line: &str) -> (Vec<u8>, Vec<usize>) {
     (bytes, hidden)
 }
 
-/// No less than the length of the delimiter that follows a `<<`.
+/// An upper bound on the length of the delimiter after a `<<`.
 fn delimiter_len(rest: &[u8]) -> usize {
     let lead = rest.iter().take_while(|byte| byte.is_ascii_whitespace() || b"<-".contains(byte));
     let (lead, mut is_escaped) = (lead.count(), false);
@@ -118,8 +120,8 @@ pub(crate) struct Stage<'t> {
 
 /// The stages directly within `parent`, in order.
 ///
-/// The grammar nests lists, hangs a redirection on the whole list before it, and puts what follows
-/// `<<EOF` inside that redirection. Reading the nodes left to right undoes all three.
+/// The grammar nests lists, attaches a redirection to the whole list before it, and puts what
+/// follows `<<EOF` inside that redirection. Reading the nodes left to right undoes all three.
 pub(crate) fn stages(parent: Node) -> Vec<Stage> {
     let (mut stages, mut is_piped) = (Vec::<Stage>::new(), false);
     let mut stack: Vec<_> = children(parent).into_iter().rev().collect();

@@ -1,4 +1,4 @@
-//! A walk through a syntax tree, with the state that a shell would keep.
+//! The state of a walk through a command line: the simulated shell, and the limits on work.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,9 +12,9 @@ use crate::syntax::{self, Stage, children, field, stages, text};
 use crate::windows::{cmd, powershell};
 use crate::{Effect, Problem, Script};
 
-/// Of compound commands, substitutions, wrappers and scripts within scripts, together.
+/// The limit on nested compound commands, substitutions, wrappers and scripts, together.
 const DEPTH_MAX: usize = 48;
-/// All work is paid for, at about one unit for each byte that is made or copied.
+/// The budget for one line's work, at about one unit for each byte that is made or copied.
 const FUEL: usize = 16 << 20;
 const STEP_FUEL: usize = 64;
 const PARSE_FUEL: usize = FUEL / 128;
@@ -34,7 +34,7 @@ impl Value {
         Self { text: text.into(), from: 0..0 }
     }
 
-    /// No text, from the same commands.
+    /// An empty value that comes from the same commands.
     pub(crate) fn like(&self) -> Self {
         Self { text: String::new(), from: self.from.clone() }
     }
@@ -53,7 +53,7 @@ impl Value {
     }
 }
 
-/// What a subshell changes only for itself.
+/// The state that a subshell changes only for itself.
 #[derive(Clone, Default)]
 pub(crate) struct Shell {
     pub(crate) dialect: Dialect,
@@ -100,7 +100,7 @@ impl Walk {
         self.fuel > 0
     }
 
-    /// Every recursion goes through this.
+    /// Runs `step` one level deeper, unless a limit is reached. Every recursion goes through this.
     pub(crate) fn deeper<T: Default>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
         if self.depth == DEPTH_MAX {
             self.note(Problem::TooDeep);

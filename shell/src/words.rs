@@ -1,4 +1,4 @@
-//! Words, with quotes undone and as much expanded as the line itself tells.
+//! Expands Bash words: it removes quotes, and substitutes whatever the line itself defines.
 
 use tree_sitter::Node;
 
@@ -7,7 +7,7 @@ use crate::paths::is_on_windows;
 use crate::syntax::{children, text};
 use crate::walk::{Value, Walk};
 
-/// Stands for output that cannot be known. Parsed again, as by `eval`, it gives itself.
+/// The placeholder for unknown output. Parsing it again, as `eval` does, gives the same text.
 pub(crate) const UNKNOWN: &str = "$(…)";
 /// The name that a process substitution gets.
 pub(crate) const PIPE: &str = "/dev/fd/63";

@@ -1,8 +1,8 @@
-//! Where a session's checkouts lie. The names agree with Mastra's, byte for byte.
+//! The folders of a session's checkouts. The names agree with Mastra's, byte for byte.
 
 use crate::path;
 
-/// Why there is no such layout or path.
+/// Why a layout or a path is invalid.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LayoutError {
@@ -37,12 +37,12 @@ pub struct Checkout {
     pub slug: String,
     /// Its folder.
     pub dir: String,
-    /// What leads from the layout's root to its files: nothing, or its folder's name and a `/`.
+    /// The path from the layout's root to its files: empty, or its folder's name and a `/`.
     pub prefix: String,
 }
 
 impl Layout {
-    /// The layout of `slugs`, or of `own` alone if there are none, where `own` lies in `workdir`.
+    /// Lays out the repositories `slugs`, or only `own` if there are none. `own` lies in `workdir`.
     pub fn new(workdir: &str, own: &str, slugs: &[&str]) -> Result<Self, LayoutError> {
         let (slugs, parent) =
             (if slugs.is_empty() { &[own] } else { slugs }, path::resolve(workdir, ".."));

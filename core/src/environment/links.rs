@@ -50,7 +50,7 @@ impl Link {
 }
 
 impl<'a> Targets<'a> {
-    /// The environment among a project's links, and after it the session's `own` if that is not in it.
+    /// Selects the project's links that are in the environment, and then the session's `own` link.
     pub fn new(integration: &str, project: &'a [Link], own: Option<&'a Link>) -> Self {
         let mut environment: Vec<&Link> =
             project.iter().filter(|link| link.in_environment).collect();

@@ -1,4 +1,4 @@
-//! The note that a database was closed whole, which spares the next opening a trial on a copy.
+//! A file that records a clean close, so that the next open need not test a copy first.
 
 use std::fs;
 use std::io::Write;
@@ -13,7 +13,7 @@ fn describe(folder: &Path) -> Option<String> {
     Some(format!("{} {}\n", folder.join("db").metadata().ok()?.len(), clean_end(folder)?))
 }
 
-/// A note that is not written, or not whole, only makes the next opening slower.
+/// Failures are ignored: a missing or partial note only makes the next open slower.
 pub(super) fn leave_note(folder: &Path) {
     let Some(description) = describe(folder) else { return };
     let mut options = turnseal_platform::private_file();
@@ -21,7 +21,7 @@ pub(super) fn leave_note(folder: &Path) {
     let _ = note.and_then(|mut note| note.write_all(description.as_bytes()));
 }
 
-/// Whether the database is as the note says. The note goes, as the database is about to change.
+/// Whether the database still matches the note. Removes the note, as the database will change.
 pub(super) fn take_note(folder: &Path) -> bool {
     let Ok(note) = fs::read_to_string(folder.join(NOTE)) else { return false };
     describe(folder) == Some(note) && fs::remove_file(folder.join(NOTE)).is_ok()

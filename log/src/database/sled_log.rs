@@ -1,8 +1,8 @@
-//! Reading sled 0.34's own log without opening the database.
+//! Checks sled 0.34's internal log for damage without opening the database.
 //!
-//! On opening, sled replays its log from the last snapshot, takes the first bad message for the end,
-//! and overwrites all that follows. This reads the same stretch, and so costs what was written since
-//! the last opening, and one header for each segment. The layout is that of sled's `pagecache`.
+//! On opening, sled replays its log from the last snapshot, treats the first bad message as the
+//! end, and overwrites the rest. This module reads the same range, plus one header for each
+//! segment. The layout is that of sled's `pagecache`.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -97,7 +97,7 @@ fn walk(segment: &[u8], number: u64, folder: &Path) -> Option<Walk> {
     Some(Walk::Full)
 }
 
-/// Whether the rest of a segment has a message of its own. It may hold those of an earlier use.
+/// Whether the rest of a segment holds a current message. Reused segments also hold stale ones.
 fn holds_more(rest: &[u8], number: u64) -> bool {
     let begins_one = Header::parse(rest).is_some_and(|header| header.is_of(number));
     let used = rest.iter().rposition(|byte| *byte != 0).unwrap_or(0);

@@ -1,7 +1,6 @@
-//! Keeping an open store to the folder that it was opened in.
+//! Detects that an open store's folder was moved, deleted or replaced.
 //!
-//! Files are reached by their paths. Once the folder has been moved, deleted or replaced, a path
-//! leads elsewhere, and what was written there would be in no store or in the wrong one.
+//! Files are opened by path, so after such a change a write would be lost or reach the wrong store.
 
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Read};
@@ -17,11 +16,11 @@ use crate::Error;
 use crate::files::{MARKER, locked};
 use crate::frame::{self, Kind};
 
-/// Knows whether a store is still where it was opened.
+/// Checks that a store is still where it was opened.
 pub(crate) trait Anchor: Send + Sync {
-    /// Fails with an [`Error::Moved`] inside, for as long as it is not.
+    /// Fails with a wrapped [`Error::Moved`] while the store is gone.
     fn check(&self) -> io::Result<()>;
-    /// Notes that this process has given a new file this name.
+    /// Notes that this process has itself replaced the file `name`.
     fn renamed(&self, _name: &str) {}
 }
 
@@ -32,7 +31,7 @@ pub(crate) fn stamp(metadata: &Metadata) -> Stamp {
     (identity(metadata), metadata.modified().ok())
 }
 
-/// The error for a store that has left `folder`, where `marker` would show another.
+/// The error for a store that has left `folder`. If `marker` is there, another has replaced it.
 pub(crate) fn moved(folder: &Path, marker: &str) -> io::Error {
     let cause = match folder.join(marker).exists() {
         true => "replaced by another store or a backup",
@@ -46,7 +45,7 @@ pub(crate) struct FolderAnchor {
     folder: PathBuf,
     identity: u64,
     marker: Mutex<Marker>,
-    /// While the folder is open, no other gets its inode's number.
+    /// Holding the folder open keeps its inode number from being reused.
     _open: Option<fs::File>,
 }
 
@@ -74,8 +73,8 @@ impl Marker {
         Ok(Some(Self { stamp, origin: first.map(|(origin, _)| origin), bytes }))
     }
 
-    /// Creating, repairing and upgrading a store change its marker's bytes and keep its origin. The
-    /// same bytes in another file come from a backup.
+    /// Whether `next` can be the same store. Creating, repairing and upgrading change the marker's
+    /// bytes but not its origin; the same bytes in a new file mean a restored backup.
     fn can_become(&self, next: &Self) -> bool {
         match (self.origin, next.origin) {
             (Some(origin), Some(next_origin)) => {
@@ -126,20 +125,20 @@ impl Anchor for FolderAnchor {
     }
 }
 
-/// A disk that is used only while its anchor holds.
+/// A disk that checks its anchor before each write.
 pub(crate) struct Anchored<D> {
     pub(crate) disk: D,
     pub(crate) anchor: Arc<dyn Anchor>,
 }
 
 impl<D: Disk> Anchored<D> {
-    /// A move during the operation is the real cause of its failure.
+    /// Checks again after a failure, since a move would be its real cause.
     fn checked<T>(&self, operation: impl FnOnce(&D) -> io::Result<T>) -> io::Result<T> {
         self.anchor.check()?;
         operation(&self.disk).or_else(|cause| self.anchor.check().and(Err(cause)))
     }
 
-    /// For an operation after which something may be acknowledged.
+    /// Checks after an operation whose success the caller may acknowledge.
     fn confirmed(&self, done: io::Result<()>) -> io::Result<()> {
         self.anchor.check().and(done)
     }
@@ -162,7 +161,7 @@ impl<D: Disk> Disk for Anchored<D> {
         self.checked(|disk| disk.list(folder))
     }
 
-    // Reading begins with a lock or a listing, which checks.
+    // Every read follows a lock or a listing, which has checked the anchor.
     fn stat(&self, name: &str) -> io::Result<Stat> {
         self.disk.stat(name)
     }

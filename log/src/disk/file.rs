@@ -1,4 +1,4 @@
-//! One file of a [`Disk`], as frames and with errors that name it.
+//! One file of a [`Disk`], read as frames, with errors that name the file.
 
 use std::io;
 use std::ops::Range;
@@ -61,7 +61,7 @@ impl File {
             .try_for_each(|start| self.write(&from.read(start, COPY_BYTES.min(span.end - start))?))
     }
 
-    /// Replaces the file by what `fill` writes to a new one, wholly or not at all, and durably.
+    /// Atomically and durably replaces the file with what `fill` writes to a new one.
     pub(crate) fn replace<T>(&self, fill: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let new = Self::new(&self.disk, format!("{}.new", self.name));
         new.remove()?;
@@ -76,7 +76,7 @@ impl File {
         self.named("read", self.disk.read(&self.name, offset, len)).map(Bytes::from)
     }
 
-    /// Appends and syncs. The entry in the folder is [`File::sync_entry`]'s to sync.
+    /// Appends and syncs the content. [`File::sync_entry`] syncs the folder entry.
     pub(crate) fn append(&self, bytes: &[u8]) -> Result<()> {
         self.named("write", self.disk.append_and_sync(&self.name, bytes))
     }

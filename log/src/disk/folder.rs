@@ -1,4 +1,4 @@
-//! Real files in a folder that only its owner can read.
+//! The [`Disk`] of a local store: real files in a folder that only its owner can read.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};

@@ -1,4 +1,4 @@
-//! Files in memory.
+//! A [`Disk`] in memory.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,7 +14,7 @@ pub(crate) struct Memory {
     locks: Locks,
 }
 
-/// One store has these files, and it knows when it replaces one.
+/// The id is constant: only one store uses these files, and it knows when it replaces one.
 fn stat(bytes: &[u8]) -> Stat {
     Stat { len: bytes.len() as u64, id: 0 }
 }

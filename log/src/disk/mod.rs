@@ -1,7 +1,7 @@
-//! The seam through which all file I/O goes.
+//! The [`Disk`] trait, through which a store does all file I/O.
 //!
-//! The local, sled and memory stores differ only in the [`Disk`] under them, so they share one
-//! implementation of appending, sealing and recovery, and tests can fail, tear or drop any write.
+//! The local, sled and memory stores differ only in their disk. So they share the code for
+//! appending, sealing and recovery, and tests can fail, tear or drop any write.
 
 mod anchored;
 mod file;
@@ -41,7 +41,7 @@ pub(crate) enum LockMode {
     TryRead,
 }
 
-/// What tells whether a file has changed.
+/// The metadata by which a change to a file is detected.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stat {
     pub(crate) len: u64,
@@ -51,13 +51,13 @@ pub(crate) struct Stat {
 
 /// Append-only files named `file` or `folder/file`. A missing file is an empty one.
 pub(crate) trait Disk: Send + Sync {
-    /// How to name a file to a person.
+    /// The file's name as error messages show it.
     fn place(&self, name: &str) -> String;
     /// Fails if the files are no longer where they were opened.
     fn check_place(&self) -> io::Result<()> {
         Ok(())
     }
-    /// Where a folder lies, if other processes can write to it there.
+    /// The path of a folder, if other processes can write to it.
     fn folder(&self, _name: &str) -> Option<std::path::PathBuf> {
         None
     }
@@ -77,11 +77,11 @@ pub(crate) trait Disk: Send + Sync {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     /// Makes a file's content durable.
     fn sync(&self, name: &str) -> io::Result<()>;
-    /// Makes it durable which files exist in this one's folder.
+    /// Syncs the folder that holds the file, which makes creations and removals durable.
     fn sync_entry(&self, name: &str) -> io::Result<()>;
-    /// `None` only if a mode that gives up finds the lock taken.
+    /// Returns `None` only if the mode does not wait and the lock is taken.
     fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>>;
-    /// Destroys what lingers of removed files, and returns whether that is possible here.
+    /// Erases any remaining bytes of removed files. Returns false if this disk cannot.
     fn compact(&self) -> io::Result<bool> {
         Ok(true)
     }

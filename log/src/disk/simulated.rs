@@ -1,5 +1,5 @@
-//! A seeded disk that fails on cue, and that tears, reorders or drops what was not synced when its
-//! power is cut.
+//! A simulated disk for crash tests. It fails at a chosen step, and at a power cut it tears,
+//! reorders or drops unsynced writes.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -42,7 +42,7 @@ struct Content {
     durable: Vec<u8>,
 }
 
-/// Names that come to mean a file, or none, all at once.
+/// One atomic change to the directory: each name gets a file, or is removed.
 type Change = Vec<(String, Option<usize>)>;
 type SyncFilter = Box<dyn Fn(&str) -> bool + Send>;
 
@@ -92,8 +92,8 @@ impl Simulator {
         state.mishap = Some((state.steps + steps, mishap));
     }
 
-    /// Makes the disk work again with all its unsynced writes, as after a kill. Returns whether the
-    /// mishap had come.
+    /// Makes the disk work again and keeps its unsynced writes, as after a kill. Returns whether
+    /// the failure had happened.
     pub fn restart(&self) -> bool {
         let mut state = locked(&self.0.state);
         state.mishap.take().is_some_and(|(step, _)| state.steps > step)
@@ -113,7 +113,8 @@ impl Simulator {
         }
     }
 
-    /// Makes syncs do nothing where `is_ignored` takes the file's name, or its folder's with a `/`.
+    /// Skips the sync of each file, and each folder (named with a final `/`), that `is_ignored`
+    /// matches.
     pub fn ignore_syncs(&self, is_ignored: impl Fn(&str) -> bool + Send + 'static) {
         locked(&self.0.state).ignored_syncs = Some(Box::new(is_ignored));
     }

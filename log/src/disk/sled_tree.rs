@@ -1,6 +1,7 @@
-//! Files kept in a sled tree.
+//! A [`Disk`] whose files are kept in a sled tree.
 //!
-//! Each write is one value, under the file's name, a NUL and its offset as 8 big-endian bytes.
+//! Each write is one value. Its key is the file's name, a NUL, and the offset as 8 big-endian
+//! bytes.
 
 use std::io;
 use std::ops::Range;

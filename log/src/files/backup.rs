@@ -15,7 +15,7 @@ use crate::disk::{Disk, File, Folder, LockMode, create_private_dir};
 use crate::ledger::Page;
 use crate::{Error, Result};
 
-/// A local store in the making. It has no marker until it is whole.
+/// A backup that is being written. It gets its marker file last, so a partial one is no store.
 pub(crate) struct Backup {
     disk: Arc<dyn Disk>,
     origin: Origin,
@@ -51,7 +51,7 @@ impl Backup {
 
 impl Shared {
     pub(super) fn backup(&self, folder: &Path) -> Result<()> {
-        // A redaction in the middle would leave a log without its amendment log's amendment.
+        // A concurrent redaction could otherwise be copied without its entry in the amendment log.
         let _guard = self.upkeep_lock().lock(LockMode::Read)?;
         let format = marker::format(&self.disk)?;
         let backup = Backup::begin(folder, self.origin, self.ledger.pages()?)?;

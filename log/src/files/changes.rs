@@ -1,4 +1,4 @@
-//! Hearing which logs other processes append to.
+//! Reports which logs other processes append to, by file notifications or by polling.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -16,7 +16,7 @@ use crate::disk::{LockMode, create_private_dir};
 use crate::{Changes, Result};
 
 const POLL_MIN: Duration = Duration::from_millis(25);
-/// Polling rests this many times as long as it works.
+/// The pause between polls is this many times as long as a poll takes.
 const POLL_REST: u32 = 50;
 
 pub(super) struct FileChanges {
@@ -30,7 +30,7 @@ pub(super) struct FileChanges {
 
 #[derive(Default)]
 struct News {
-    /// The logs that were written to, and whether some may have gone unheard.
+    /// The logs that were written to, and whether notifications may have been lost.
     heard: Mutex<(BTreeSet<Stem>, bool)>,
     bell: Notify,
 }

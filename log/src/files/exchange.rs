@@ -1,4 +1,4 @@
-//! Packing a log for another store, and taking in another store's.
+//! Sends and receives log slices, for the store in files.
 
 use turnseal_core::{LogId, Record, Seq};
 

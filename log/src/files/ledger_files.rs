@@ -1,8 +1,8 @@
-//! The two files that each hold the whole ledger.
+//! Stores the ledger, twice: in the files `ledger` and `ledger-copy`.
 //!
-//! A log that ends in half a frame may have been interrupted, or cut. Its head in the ledger tells
-//! the two apart. The ledger's own end is told by its copy, which is written only once the first
-//! file is synced; and with two files, one bad byte costs no checkpoint.
+//! The ledger's heads tell a log that was cut from one whose last write was interrupted. The copy
+//! does the same for the ledger itself, as it is written only after the first file is synced. With
+//! two files, one bad byte also invalidates no checkpoint.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -29,7 +29,7 @@ pub(super) struct LedgerFiles {
     known: Mutex<Known>,
 }
 
-/// The largest entry of each log, as of this much of the first file.
+/// The largest entry of each log, cached from the first file as it was at `read`.
 #[derive(Default)]
 struct Known {
     read: Stat,
@@ -73,7 +73,7 @@ fn encode(page: &Page) -> Result<Vec<u8>> {
     frame::encode(Kind::Page, page, &(frame_bytes as u32).to_le_bytes())
 }
 
-/// Every ledger begins with this, so that once there are logs an empty file is damage.
+/// The empty page that begins every ledger, so that an empty file beside logs shows damage.
 fn first_page(origin: Origin) -> Page {
     Page { origin, start: Frontier::default(), entries: Vec::new() }
 }
@@ -114,7 +114,7 @@ impl LedgerFiles {
         Ok(self.merged()?.pages.first().map(|page| page.origin))
     }
 
-    /// Gives `read` each log on record, with its largest head there.
+    /// Calls `read` with the largest entry of each log in the ledger.
     pub(super) fn latest<T>(&self, read: impl FnOnce(&HashMap<Stem, Entry>) -> T) -> Result<T> {
         let mut known = locked(&self.known);
         if !known.is_loaded || self.files[0].stat()? != known.read {
@@ -145,7 +145,7 @@ impl LedgerFiles {
         Ok(read(&known.latest))
     }
 
-    /// The largest head on record for one log.
+    /// The largest head that the ledger has for one log.
     pub(super) fn frontier_of(&self, stem: Stem) -> Result<Option<Frontier>> {
         self.latest(|latest| latest.get(&stem).map(|entry| entry.frontier.clone()))
     }
@@ -184,8 +184,8 @@ impl LedgerFiles {
         Ok(Found { ledger, damage, torn })
     }
 
-    /// Makes each file whole from the other. Entries that both have lost are left out, and the rest
-    /// chained anew, so that checkpoints from there on fail and new ones can be made.
+    /// Repairs each file from the other. Entries that both have lost are dropped and the rest is
+    /// rehashed, so that later checkpoints fail and new ones can be made.
     pub(super) fn repair(
         &self,
         origin: Origin,
@@ -238,7 +238,7 @@ impl LedgerFiles {
         }
     }
 
-    /// Replaces each file with these pages, setting aside what it has beyond a start of them.
+    /// Replaces both files with these pages. Old bytes that differ are first copied to `torn/`.
     pub(super) fn write_all(&self, origin: Origin, mut pages: Vec<Page>) -> Result<Frontier> {
         if pages.first().is_none_or(|page| !page.entries.is_empty()) {
             pages.insert(0, first_page(origin));

@@ -1,4 +1,4 @@
-//! Listing a store's logs: quickly through the index, or thoroughly from the files.
+//! Lists a store's logs: quickly from the index, or thoroughly from the files.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use crate::{Damage, Error, LogList, LogSurvey, Nature, Result, Row, Survey, fram
 
 const TABLE: &str = "catalogue";
 
-/// A log's segment, and the length of its tail.
+/// The metadata of a log's segment, and the length of its tail.
 pub(super) type Lengths = (Stat, u64);
 
-/// What a sound log held while its files had these lengths.
+/// An index row: the size of an undamaged log while its files have these lengths.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Entry {
     lengths: Lengths,
@@ -49,7 +49,7 @@ fn entry_of(files: &LogFiles) -> Option<Entry> {
 }
 
 impl Shared {
-    /// The logs that have files, and those that are on record and should have.
+    /// The logs that have files, and those that the ledger names.
     pub(super) fn all_logs(&self) -> Result<BTreeMap<Stem, Lengths>> {
         let mut logs = self.ledger.latest(|latest| {
             latest.keys().map(|stem| (*stem, Lengths::default())).collect::<BTreeMap<_, _>>()
@@ -94,7 +94,7 @@ impl Shared {
     }
 
     pub(super) fn survey(&self) -> Result<Survey> {
-        // The ledger is read first: logs only grow, so a writer at work cannot outrun its own head.
+        // The ledger is read first: logs only grow, so none can then be shorter than its head.
         let Found { ledger, damage, torn } = self.ledger.read(self.origin)?;
         let mut confirmed = ledger.heads(ledger.size());
         let known = entries(self.index.copy().rows(TABLE));
@@ -125,7 +125,7 @@ impl Shared {
                 Ok(())
             })?;
         }
-        // Whatever the files say, a log that the ledger has must be audited.
+        // A log that the ledger names must be checked even if its files are gone.
         survey.logs.extend(confirmed.into_iter().map(|(log, confirmed)| LogSurvey {
             log,
             size: 0,

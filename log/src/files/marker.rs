@@ -1,4 +1,4 @@
-//! The file that makes a folder a store, and gives its version and origin.
+//! The marker file, which shows that a folder is a store and holds its version and origin.
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
-//! The store over a [`Disk`].
+//! The [`Store`] that keeps its logs in the files of a [`Disk`].
 //!
-//! Every log has files of its own, so writers of different logs never wait for one another, damage
+//! Every log has its own files, so writers of different logs never wait for one another, damage
 //! stays within one log, and no append needs sled.
 
 mod backup;
@@ -54,7 +54,7 @@ struct Shared {
     poisoned: AtomicBool,
 }
 
-/// No state here is left half changed by a panic in a way that a later caller could mind.
+/// Locks a mutex and ignores poisoning: a panic leaves no state in this crate half changed.
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -67,7 +67,7 @@ pub(crate) async fn blocking<T: Send + 'static>(
 }
 
 impl FileStore {
-    /// `ledger_disk` is apart from `disk` where that could roll back as a whole.
+    /// `ledger_disk` differs from `disk` if that could roll back as a whole, as sled can.
     pub(crate) fn open(
         disk: Arc<dyn Disk>,
         ledger_disk: &Arc<dyn Disk>,
@@ -201,8 +201,8 @@ impl Shared {
     }
 }
 
-/// A named lock. The operating system frees it with its process, so a fence need only be known
-/// to the process that took it.
+/// A held named lock. The operating system frees it when its process dies, so only that process
+/// needs to know the fence.
 struct Held {
     store: Arc<Shared>,
     fence: Fence,

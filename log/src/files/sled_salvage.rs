@@ -1,7 +1,7 @@
-//! Getting a store out of a sled database that has been damaged.
+//! Recovers a store's frames from a damaged sled database.
 //!
-//! sled gives up all that follows a bad byte in its log. But it keeps values as they are, and every
-//! frame says whose it is, so the frames can be picked out of its files without it.
+//! sled discards everything after a bad byte in its log. But it stores values verbatim, and every
+//! frame names its log, so the frames can be found by scanning sled's files.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::frame::{self, Kind};
 
 type Files = BTreeMap<String, Vec<u8>>;
 
-/// Frames by their first record. Of two, the one with the greater rank stands.
+/// Frames by their first record. Of two with the same start, the higher rank wins.
 type Frames = BTreeMap<Seq, ((bool, bool, Seq), Vec<u8>)>;
 
 fn keep(frames: &mut Frames, first: Seq, rank: (bool, bool, Seq), bytes: &[u8]) {

@@ -1,4 +1,4 @@
-//! What changes a store other than by appending: destroying and repairing.
+//! Destroys payloads, removes their copies, and repairs damage, for the store in files.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use crate::disk::{ASIDE, Disk, File, LockMode};
 use crate::{Append, Destroy, Error, Repairs, Result, Scrubbed, SignOff, Supplier, amendment_log};
 
 impl Shared {
-    /// Exists from before a payload is destroyed until its copies are, so that no crash hides them.
+    /// A file that exists from before a payload is destroyed until its copies are removed, so that
+    /// a crash in between is noticed.
     pub(super) fn unscrubbed(&self) -> File {
         File::new(&self.ledger.disk, "unscrubbed")
     }
@@ -19,7 +20,7 @@ impl Shared {
         self.unscrubbed().append(b"\n").and_then(|()| self.unscrubbed().sync_entry())
     }
 
-    /// Keeps a scrub from passing between the mark and the change that it is for.
+    /// Keeps a scrub from running between the creation of `unscrubbed` and the change itself.
     pub(super) fn upkeep_lock(&self) -> File {
         File::new(&self.disk, "locks/upkeep")
     }
@@ -43,8 +44,8 @@ impl Shared {
         self.rewrite_log(Stem::of(log), |files| files.destroy(log, which, sign_off, elsewhere))
     }
 
-    /// A log's amendment log. Only upkeep writes there, so its lock, which may be the one that is held
-    /// for the log, is not needed.
+    /// Opens a log's amendment log without taking its lock, which may be the one already held for
+    /// the log. That is safe because every writer holds the maintenance lock.
     pub(super) fn amendment_log_of(&self, log: &LogId) -> Result<(LogId, LogFiles)> {
         let own = LogId { origin: self.origin, name: amendment_log(log) };
         let mut files = LogFiles::new(&self.disk, Stem::of(&own));
@@ -111,7 +112,8 @@ impl Shared {
                 let repaired = files.repair(&self.ledger, confirmed.clone(), own, &mut repairs);
                 repaired.map(|()| is_nameless)
             };
-            // Once files that name no log are set aside, the ledger says whose records are missing.
+            // Once files that name no log are set aside, a second pass learns the log from the
+            // ledger.
             if self.rewrite_log(stem, &mut repair)? {
                 self.rewrite_log(stem, &mut repair)?;
             }

@@ -1,4 +1,4 @@
-//! Where a database is and how to reach it: what libpq's settings mean.
+//! Turns libpq's settings into the servers to connect to, and their options.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -20,14 +20,14 @@ use crate::{Error, Result};
 const POOL_SIZE: usize = 16;
 const PORT: u16 = 5432;
 const PATIENCE: Duration = Duration::from_secs(10);
-/// A server under load accepts a connection long before it lets it in.
+/// A loaded server can accept a connection long before it completes the login.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Address {
     pub(super) config: Hosts,
     pub(super) tls: MakeRustlsConnect,
     pub(super) pool_size: usize,
-    /// For messages.
+    /// The URL without secrets, for error messages.
     pub(super) place: String,
     /// Why the password file was not used, for when a server asks for a password.
     pub(super) passed_over: Option<String>,
@@ -83,7 +83,7 @@ impl Address {
 }
 
 struct Server<'a> {
-    /// A host, or a socket's folder. The certificate and the password file go by it.
+    /// A host, or a socket's folder. The certificate and the password file are matched against it.
     name: &'a str,
     address: Option<IpAddr>,
     port: u16,
@@ -163,7 +163,7 @@ fn default_host() -> &'static str {
     }
 }
 
-/// Each of these asks for a protection that the driver cannot give.
+/// Refuses settings that ask for a protection which the driver cannot give.
 fn refuse_the_unsupported(settings: &Settings, servers: &[Server<'_>]) -> Result<(), String> {
     settings.choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
     settings.choice("min_protocol_version", &[("3.0", ())])?;
@@ -178,7 +178,7 @@ fn refuse_the_unsupported(settings: &Settings, servers: &[Server<'_>]) -> Result
     Ok(())
 }
 
-/// Beyond this machine nothing but `disable` does without TLS, so that nobody on the way can decline it.
+/// TLS is required for any other machine unless `sslmode=disable`, which prevents a downgrade.
 fn tls_mode(settings: &Settings, servers: &[Server<'_>]) -> Result<SslMode, String> {
     use SslMode::{Disable, Prefer, Require};
     let modes = [
@@ -211,7 +211,7 @@ fn tls_mode(settings: &Settings, servers: &[Server<'_>]) -> Result<SslMode, Stri
     })
 }
 
-/// What is the same for every host.
+/// The options that all hosts share.
 fn common(settings: &Settings) -> Result<Config, String> {
     let mut config = Config::new();
     let user = match settings.get("user") {

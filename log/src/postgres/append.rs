@@ -1,4 +1,4 @@
-//! One append, in one transaction that holds its log's row.
+//! Appends to a log in one transaction, which locks the log's row.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::chunk::Keyed;
 use crate::files::{blocking, locked};
 use crate::{Append, Chunk, Error, Result};
 
-/// Fewer bytes than this are hashed and compressed sooner than another thread is woken.
+/// Below this size, hashing and compressing in place is faster than waking another thread.
 const INLINE_BYTES: u64 = 16 << 10;
 
 impl Shared {
@@ -61,7 +61,7 @@ impl Shared {
         Ok(seqs)
     }
 
-    /// The schema can be dropped, and another store made in it, while this one is open.
+    /// Fails if the schema was dropped and another store created in it since this one was opened.
     pub(super) async fn check_origin(&self, change: &Transaction<'_>) -> Result<()> {
         let find = change.prepare_cached("select from turnseal.store where origin = $1").await?;
         let replaced = || Error::Moved { place: self.address.place.clone(), cause: "replaced" };

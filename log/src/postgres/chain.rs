@@ -12,12 +12,12 @@ const SIGNATURES_MAX: usize = 64;
 
 pub(super) struct Search<'a> {
     pub(super) roots: Vec<X509Certificate<'a>>,
-    /// By the server, after its own.
+    /// The intermediate certificates that the server sent.
     pub(super) sent: Vec<X509Certificate<'a>>,
-    /// With any of these, each certificate's issuer must have one.
+    /// Revocation lists. If there are any, each certificate's issuer must have one.
     pub(super) lists: Vec<CertificateRevocationList<'a>>,
     pub(super) now_seconds: i64,
-    /// Whether the caller sees to the authorities' limits on names.
+    /// Whether the caller checks the authorities' name constraints.
     pub(super) are_constraints_checked: bool,
 }
 

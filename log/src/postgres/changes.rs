@@ -1,6 +1,6 @@
-//! News of appends: NOTIFY wakes a listener, which then asks what has changed since it last asked.
+//! Reports appends: NOTIFY wakes a listener, which then queries for the logs that have changed.
 //!
-//! The question does not depend on the notification, so one that is lost only delays the news.
+//! The query does not depend on the notification, so a lost one only delays the report.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,14 +23,15 @@ pub(super) struct Listener {
     store: Arc<Shared>,
     woken: Arc<Notify>,
     tasks: [AbortHandle; 2],
-    /// Every transaction before this one had ended when the last question was asked.
+    /// Every transaction before this one had ended at the time of the last query.
     horizon: String,
-    /// The versions that were told of then, of which a slow transaction brings some up again.
+    /// The log versions that the last query reported. A slow transaction makes them appear again.
     told: HashMap<LogId, i64>,
 }
 
 impl Shared {
-    /// Notifies apart from the append, since transactions that notify commit one at a time.
+    /// Sends NOTIFY outside the append's transaction, since transactions that notify commit
+    /// serially.
     pub(super) fn announce(self: &Arc<Self>) {
         if !self.is_announcing.swap(true, Ordering::AcqRel) {
             let store = self.clone();
@@ -63,7 +64,7 @@ impl Shared {
         Ok(Listener { store: self, woken, tasks, horizon, told: HashMap::new() })
     }
 
-    /// Until the connection ends.
+    /// Listens for notifications until the connection ends.
     async fn hear(&self, woken: &Notify) -> Result<()> {
         let (client, mut connection) =
             self.address.config.connect(self.address.tls.clone()).await?;
@@ -75,7 +76,7 @@ impl Shared {
             }
             Ok(())
         };
-        // What came before the LISTEN is news too.
+        // Changes from before the LISTEN must be reported too.
         let listen =
             async { client.batch_execute("listen turnseal").await.map(|()| woken.notify_one()) };
         Ok(tokio::try_join!(messages, listen).map(drop)?)
@@ -99,7 +100,7 @@ impl Changes for Listener {
             let client = store.client().await?;
             Ok(client.query(&client.prepare_cached(ASK).await?, &[&horizon]).await?)
         };
-        // A database that is restarting has no news yet, and the horizon keeps what is missed.
+        // The database may be restarting. The horizon stays, so the next query misses nothing.
         let Ok(rows) = self.store.run(ask).await else { return Ok(Vec::new()) };
         let (mut news, mut told) = (Vec::new(), HashMap::new());
         for row in rows {

@@ -1,4 +1,4 @@
-//! Packing a log for another store, and taking in other stores' logs, many in one transaction.
+//! Sends and receives log slices, for the PostgreSQL store. Many are received in one transaction.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::files::blocking;
 use crate::slice::{Change, Checked, Fit};
 use crate::{Error, Ledger, LogSlice, Provenance, Receipt, Result, amendment_log};
 
-/// A transaction that takes slices, each of another log.
+/// A transaction that receives slices, at most one for each log.
 struct Delivery<'a> {
     store: &'a Shared,
     change: Transaction<'a>,
@@ -101,7 +101,7 @@ impl Shared {
                 delivery.take(log, slice, amendment_log).await
             };
             match taken.await {
-                // The transaction is lost, and all of them with it.
+                // The transaction has failed, and with it every slice.
                 Err(error @ Error::Io { .. }) => return Err(error),
                 receipt => receipts.push(receipt),
             }

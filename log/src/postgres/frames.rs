@@ -1,4 +1,4 @@
-//! The rows of logs and of their frames.
+//! Reads and writes the rows of the tables `logs` and `frames`.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use crate::merkle::Frontier;
 use crate::sealed::{Sealed, join, pieces};
 use crate::{Chunk, Damage, Nature, Result, frame};
 
-/// The rows of a tail are made one when there are this many.
+/// A tail's rows are merged into one when there are this many.
 const TAIL_ROWS_MAX: u32 = 64;
 
 /// A log's row, locked until the transaction ends.
@@ -33,7 +33,7 @@ pub(super) struct State {
     tail: Option<Tail>,
 }
 
-/// The last chunk, while further frames may go on with its seed.
+/// The last chunk, while further frames can still continue it with the same seed.
 #[derive(Clone, Serialize, Deserialize)]
 struct Tail {
     seed: Seed,
@@ -58,12 +58,12 @@ struct Columns {
     frames: Vec<Vec<u8>>,
 }
 
-/// What a transaction is about to write, so that it takes two statements for any number of logs.
+/// The pending writes of a transaction, batched into two statements for any number of logs.
 #[derive(Default)]
 pub(super) struct Writes {
     frames: Columns,
     logs: HashMap<Vec<u8>, State>,
-    /// Chunks whose rows are to be made one.
+    /// Chunks whose rows are to be merged.
     joins: Vec<(LogId, Seq)>,
 }
 
@@ -99,7 +99,7 @@ impl State {
         Ok(state.filter(is_sound).ok_or(Damage::of(log, 0..size as u64, Nature::Rewrite, cause))?)
     }
 
-    /// An empty chunk for the next `bytes` of records, which goes on with the tail if they fit.
+    /// An empty chunk for the next `bytes` of records. It continues the tail if they fit there.
     pub(super) fn next_chunk(&self, log: &LogId, bytes: u64) -> Result<Chunk> {
         match self.tail.as_ref().filter(|tail| tail.bytes + bytes <= TAIL_BYTES_MAX) {
             Some(Tail { seed, .. }) => Ok(Chunk::empty(Opening {
@@ -200,7 +200,7 @@ pub(super) async fn records(client: &impl GenericClient, log: &LogId) -> Result<
     Ok(chunks.into_iter().flat_map(|chunk| chunk.records).collect())
 }
 
-/// The sound frames around record `seq` that make one chunk; none past the end of the log.
+/// The valid frames of the chunk that holds record `seq`; none past the end of the log.
 pub(super) async fn around(
     client: &impl GenericClient,
     log: &LogId,
@@ -333,7 +333,7 @@ impl Writes {
         Ok(change.commit().await?)
     }
 
-    /// Damaged rows stay as they are, for a repair to see.
+    /// Merges a chunk's rows into one. Damaged rows are left for a repair to find.
     async fn join(&mut self, change: &Transaction<'_>, log: &LogId, chunk: Seq) -> Result<()> {
         const READ: &str =
             "select * from turnseal.frames where log = $1 and chunk = $2 order by first";

@@ -54,7 +54,7 @@ impl Hosts {
     }
 }
 
-/// A server that is up and refuses the login speaks for the others too.
+/// A refused login is not retried on the other hosts.
 fn is_final(error: &Error) -> bool {
     error.code().is_some_and(|code| *code != SqlState::CANNOT_CONNECT_NOW)
 }

@@ -1,4 +1,4 @@
-//! The ledger's pages, and the surveys that set it beside the logs.
+//! The ledger's rows, and the log lists and surveys that compare the ledger with the logs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -34,7 +34,7 @@ pub(super) async fn pages(client: &impl GenericClient) -> Result<(Vec<Page>, Vec
     Ok((pages, damage))
 }
 
-/// Held until the transaction ends, by whoever writes pages.
+/// Takes the lock for writing pages, which is held until the transaction ends.
 pub(super) async fn lock(change: &impl GenericClient) -> Result<()> {
     let take = change.prepare_cached("select pg_advisory_xact_lock($1)").await?;
     Ok(change.execute(&take, &[&locks::number("ledger", "")]).await.map(drop)?)

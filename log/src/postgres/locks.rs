@@ -1,7 +1,7 @@
-//! Named locks: advisory locks of one connection, which the server frees when that ends.
+//! Named locks, as advisory locks on one connection. The server frees them when it closes.
 //!
-//! A lock can be lost with its connection while its holder lives on. Each holding therefore writes
-//! a token, and an append under a fence commits only while that token is the last.
+//! A holder can lose its connection, and so its lock, without noticing. Each acquisition therefore
+//! writes a fencing token, and an append under a fence commits only while its token is the latest.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -26,11 +26,11 @@ pub(super) struct Session(Mutex<Holdings>);
 #[derive(Default)]
 struct Holdings {
     client: Option<Client>,
-    /// A connection may take a lock of its own again, so these are refused here.
+    /// The locks that this store holds. PostgreSQL would grant them again to the same connection.
     tokens: HashMap<String, i64>,
 }
 
-/// One holding.
+/// A held lock.
 pub(super) struct Held {
     store: Arc<Shared>,
     fence: Fence,
@@ -48,7 +48,7 @@ fn row_name(name: &str) -> Vec<u8> {
     Hash::of(&[name.as_bytes()]).half().to_vec()
 }
 
-/// The next holder waits for the transaction, so that nothing of the old one's follows its own.
+/// Fails unless the fence is current. The row lock makes the next holder wait for this transaction.
 pub(super) async fn check(change: &Transaction<'_>, fence: &Fence) -> Result<()> {
     let find = change
         .prepare_cached("select from turnseal.locks where name = $1 and token = $2 for share")
@@ -58,7 +58,7 @@ pub(super) async fn check(change: &Transaction<'_>, fence: &Fence) -> Result<()>
 }
 
 impl Holdings {
-    /// A new connection takes again each lock that nobody has taken meanwhile.
+    /// The connection. After a reconnect, it retakes each lock that nobody else has taken.
     async fn client(&mut self, store: &Arc<Shared>) -> Result<&Client> {
         if let Some(client) = self.client.take().filter(|client| !client.is_closed()) {
             return Ok(self.client.insert(client));

@@ -1,7 +1,7 @@
-//! The store in a PostgreSQL database: the same frames, keyed by log and sequence number.
+//! The [`Store`] in a PostgreSQL database. It holds the same frames as files do, one in each row.
 //!
-//! All work runs on a runtime of this module's own, so that a store outlives the runtime that opened
-//! it, and an append goes on when its caller stops waiting.
+//! All work runs on this module's own runtime, so that a store outlives the runtime that opened it,
+//! and an append completes even if its caller stops waiting.
 
 mod address;
 mod append;
@@ -48,8 +48,8 @@ pub use self::url::without_secrets;
 use crate::{Error, IfAbsent, Result, SigningKey, Store};
 
 const POOL_WAIT: Duration = Duration::from_secs(60);
-/// An acknowledgement must mean that the commit is on disk, and a client that has vanished must not
-/// keep its logs and locks.
+/// Session settings: a commit must be on disk when it is acknowledged, and a client that vanishes
+/// must lose its locks soon.
 const SESSION: &str = "
     select set_config('synchronous_commit', 'on', false)
     where current_setting('synchronous_commit') = 'off';
@@ -89,7 +89,7 @@ pub fn postgres(url: &str, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
 fn open(address: Address, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
     let (place, passed_over) = (address.place.clone(), address.passed_over.clone());
     let explain = |error| match (error, passed_over) {
-        // The driver tells this failure from others by its words alone.
+        // Only the driver's message tells this failure from others.
         (Error::Io { cause, .. }, Some(why)) if cause.to_string().contains("password missing") => {
             failure(format!("password missing; {why}"))
         }
@@ -104,7 +104,7 @@ fn runtime() -> Result<&'static Runtime> {
     RUNTIME.as_ref().map_err(failed)
 }
 
-/// Blocks this thread, which may be one of any other runtime's, until `work` is done.
+/// Runs `work` on this module's runtime and blocks until it is done, even inside another runtime.
 fn wait<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     let (done, result) = std::sync::mpsc::channel();
     runtime()?.spawn(async move { done.send(work.await).is_ok() });
@@ -155,7 +155,7 @@ impl Shared {
     }
 }
 
-/// An error of the database, for [`Error::at`] to name.
+/// A database error. [`Error::at`] fills in the place.
 fn failure(cause: String) -> Error {
     Error::Io { action: "use", place: String::new(), cause: io::Error::other(cause) }
 }

@@ -9,7 +9,7 @@ use super::settings::Settings;
 pub(super) struct PasswordFile(Vec<u8>);
 
 impl PasswordFile {
-    /// The error says why the file is passed over, which matters only if a password is asked for.
+    /// The error says why the file is ignored, which matters only if the server wants a password.
     pub(super) fn read(settings: &Settings) -> Result<Self, String> {
         let named = settings.get("passfile").map(PathBuf::from);
         let Some(file) = named.or_else(|| settings.own_file(".pgpass", "pgpass.conf")) else {

@@ -78,7 +78,7 @@ pub(super) async fn migrate(
     change
         .execute("select pg_advisory_xact_lock($1)", &[&super::locks::number("migration", "")])
         .await?;
-    // A schema that an administrator made is used as it is: making one takes a right of its own.
+    // An existing schema is used as it is, since creating one takes an extra privilege.
     let begin = "
         do $$ begin if to_regnamespace('turnseal') is null then create schema turnseal; end if; end $$;
         create table if not exists turnseal.migrations (

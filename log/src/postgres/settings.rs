@@ -1,4 +1,4 @@
-//! libpq's settings, each from the first that has it: the URL, the service file, the environment.
+//! Gathers libpq's settings from the URL, the service file and the environment, in that precedence.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -50,7 +50,7 @@ const KNOWN: &[(&str, &str)] = &[
     ("tcp_user_timeout", ""),
     ("user", "PGUSER"),
 ];
-/// These tune what turnseal never does or always does in one way, and guard nothing.
+/// Settings that are accepted and ignored. None of them asks for a protection.
 const WITHOUT_EFFECT: &[&str] = &[
     "client_encoding",
     "gssdelegation",
@@ -73,7 +73,7 @@ pub(super) struct Settings {
 
 struct Given {
     value: String,
-    /// For messages, since a forgotten variable is hard to guess.
+    /// Where the value came from, for error messages.
     source: String,
 }
 

@@ -1,4 +1,4 @@
-//! [`Store`] and [`Sql`] over a database.
+//! Implements [`Store`] and [`Sql`] for PostgreSQL.
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! The cache, as rows that every machine shares.
+//! The cache tables of the PostgreSQL store, which all machines share.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ impl Cache {
     }
 }
 
-/// Removes the rows that may quote a log, and turns away those that are still on their way.
+/// Deletes the rows that may quote these logs. Raising the epoch rejects writes still in flight.
 pub(super) async fn purge(change: &Transaction<'_>, logs: &[LogId]) -> Result<()> {
     let keys = logs.iter().map(|log| [&log.origin.0[..], log.name.as_bytes()].concat());
     let keys: Vec<Vec<u8>> = keys.chain([Vec::new()]).collect();

@@ -16,7 +16,7 @@ use x509_parser::{parse_x509_certificate, parse_x509_crl};
 use super::settings::Settings;
 use super::verifier::Verifier;
 
-/// The driver wants one even where it uses no TLS. This one trusts nobody, and reads no files.
+/// A connector that trusts nobody and reads no files. The driver needs one even without TLS.
 pub(super) fn unused() -> Result<MakeRustlsConnect, String> {
     let builder = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
@@ -91,7 +91,7 @@ fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     if has_one { Ok(found) } else { Err("it holds no certificate".into()) }
 }
 
-/// Empty only if none is asked for. The user's `root.crl` does not speak for the system's authorities.
+/// The revocation lists to apply. The user's `root.crl` does not apply to the system's authorities.
 fn revocation_lists(
     settings: &Settings,
     has_own_roots: bool,
@@ -158,7 +158,7 @@ fn identity(
 
 fn private_key(file: &Path) -> Result<PrivateKeyDer<'static>, String> {
     let metadata = file.metadata().map_err(|cause| cause.to_string())?;
-    // Root may lend a key to a group.
+    // A key that root owns may be readable by its group, as in libpq.
     let allowed = if owner(&metadata) == Some(0) { 0o040 } else { 0 };
     if others_access(&metadata) & !allowed != 0 {
         return Err("others have access to it; chmod 600 it".into());

@@ -1,4 +1,4 @@
-//! What changes a store other than by appending, and its backup.
+//! Destroys payloads, repairs damage and makes backups, for the PostgreSQL store.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -40,8 +40,8 @@ impl Shared {
         Ok(())
     }
 
-    /// Destroying has emptied the cache already. Old row versions and the write-ahead log are the
-    /// server's to reuse.
+    /// Destroying has already emptied the cache. Old row versions and the write-ahead log remain
+    /// until the server reuses them.
     pub(super) async fn scrub(self: Arc<Self>) -> Result<Scrubbed> {
         let clear = "update turnseal.store set is_unscrubbed = false where is_unscrubbed";
         Ok(Scrubbed {
@@ -75,8 +75,8 @@ impl Shared {
         Ok(repairs)
     }
 
-    /// Entries that are lost are left out and the rest chained anew, so that checkpoints from there
-    /// on fail and new ones can be made.
+    /// Drops lost entries and rehashes the rest, so that later checkpoints fail and new ones can be
+    /// made.
     async fn repair_ledger(
         &self,
         change: &Transaction<'_>,
@@ -114,8 +114,8 @@ impl Shared {
     }
 }
 
-/// Mends single bytes. What is lost becomes a gap under `sign_off`; without one the log is another
-/// origin's, and is marked so that the next push replaces it. Returns whether the log changed.
+/// Corrects single bad bytes, and writes gaps for lost records. Without `sign_off` the log is
+/// another store's, and is flagged for the next push to replace. Returns whether the log changed.
 async fn repair_log(
     change: Transaction<'_>,
     id: &LogId,

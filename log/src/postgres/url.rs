@@ -1,7 +1,7 @@
-//! The settings that a URL spells out.
+//! Parses a connection URL into settings.
 //!
-//! libpq's URLs are not those of RFC 3986: they list several hosts, and `+` and `#` mean themselves.
-//! No refusal quotes a value, since a password that lacks its escapes ends up in other parts.
+//! libpq's URLs differ from RFC 3986: they can list several hosts, and `+` and `#` are literal.
+//! Errors never quote a value, since an unescaped password can end up in any part.
 
 use percent_encoding::percent_decode_str;
 

@@ -1,4 +1,4 @@
-//! Whether a store may take a slice, and what it must write if so. Pure, and the same for every store.
+//! Decides whether a store may accept a slice, and what it must write. All stores share this code.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ pub(crate) struct Checked {
     pub(super) slice: LogSlice,
     /// The amendments among its records.
     pub(super) in_log: BTreeMap<Seq, Record>,
-    /// The payloads that stand in for destroyed ones.
+    /// The masked payloads that replace destroyed ones.
     pub(super) stand_ins: BTreeMap<Seq, Bytes>,
 }
 
@@ -33,12 +33,13 @@ pub(crate) enum Fit {
 /// What to write for a slice.
 pub(crate) struct Change {
     pub(crate) frames: Vec<Sealed>,
-    /// For the log's amendment log, before the frames: no stand-in may lack its amendment, and no
-    /// amendment may seem to have effect on a record that was kept.
+    /// Records for the amendment log, written before the frames. So no masked record lacks its
+    /// amendment, and no amendment seems to affect a record that was kept.
     pub(crate) before: Vec<Record>,
-    /// For the amendment log once the frames are durable: the originals that have replaced stand-ins.
+    /// Records for the amendment log, written after the frames: which masked records got their
+    /// originals.
     pub(crate) after: Vec<Record>,
-    /// Whether payloads that the store had are different in the frames, so that caches are wrong.
+    /// Whether the frames change payloads that the store had, which makes its caches stale.
     pub(crate) has_replaced: bool,
     pub(crate) receipt: Receipt,
 }
@@ -92,7 +93,7 @@ impl Checked {
         self.slice.start().size() == 0
     }
 
-    /// For a log that ends at `held`, and whose amendment log holds `amendment_log`.
+    /// Compares the slice with a log that ends at `held` and has this amendment log.
     pub(crate) fn fit(&self, held: &Frontier, amendment_log: &[Record]) -> Result<Fit> {
         let (start, size) = (self.slice.start(), held.size());
         let news = self.new_amendments(size, amendment_log);
@@ -125,7 +126,8 @@ impl Checked {
         Ok(Fit::Extends(Change { frames, before, after: Vec::new(), has_replaced: false, receipt }))
     }
 
-    /// Whoever made a slice chose its key, so it can vouch for no record of the store's own.
+    /// The error for new records in one of the store's own logs. A slice's sender chooses its key,
+    /// so its signature proves nothing about them.
     pub(crate) fn not_ours(&self) -> Error {
         Error::Invalid(format!(
             "{}: these are records of this store that the store has not; take them into another store",
@@ -134,7 +136,7 @@ impl Checked {
     }
 }
 
-/// The first frames may go on with a chunk whose seed the store has destroyed, and would bring it back.
+/// Removes the seed from the first frames, since the store may have destroyed that same seed.
 pub(super) fn unseed_start(frames: &mut [Sealed]) -> Result<()> {
     let seed = frames.first().and_then(|first| first.meta.opening.seed);
     for frame in frames.iter_mut().take_while(|f| seed.is_some() && f.meta.opening.seed == seed) {

@@ -1,4 +1,4 @@
-//! What a store holds of each session log, in the few bytes that tell another what to send.
+//! Summarises what a store has of each session log, so that another can tell what to send.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -12,19 +12,19 @@ use crate::{AmendmentLog, Error, Hash, Result, Store, amendment_log_subject, rec
 /// How much of a log a store has.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holding {
-    /// Its records; none if it is damaged, so that it is sent anew.
+    /// The number of records; 0 if the log is damaged, so that it is sent again.
     pub size: u64,
     /// Digests of the erasures in its [`AmendmentLog`].
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     amendments: BTreeSet<String>,
-    /// The records that arrived masked, and whose originals it would take.
+    /// The records that arrived masked, whose originals the store would accept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     awaited: Vec<Range<Seq>>,
 }
 
 impl Holding {
-    /// The first record to send to a store that holds `theirs`, unless it lacks nothing. With
-    /// `is_exact`, it also lacks the originals of records that it has masked and this one has not.
+    /// The first record to send to a store that has `theirs`, or `None` if it lacks nothing. With
+    /// `is_exact`, originals of records that it has only in masked form count as lacking.
     pub fn news_for(&self, theirs: &Self, is_exact: bool) -> Option<Seq> {
         let has_originals = || {
             let ours = record_set(&self.awaited);

@@ -1,8 +1,8 @@
-//! Taking in a whole copy of a log of which the store has some.
+//! Merges a whole copy of a log into a store that already has part of it.
 //!
-//! Nothing that the store has goes away. Where the sender has erased more, the store keeps its
-//! records and notes that in the amendment log. Where the store has erased more, that stays erased. Only
-//! a record that arrived masked is ever replaced, by one that shows more.
+//! The store loses nothing. Where the sender has erased more, the store keeps its records and notes
+//! that in the amendment log. Where the store has erased more, that stays erased. Only a record
+//! that arrived masked is ever replaced, by one that shows more.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::chunk::Remnant;
 use crate::sealed::{Sealed, join, pieces};
 use crate::{AmendmentLog, Error, Kept, LogCheck, Patch, Result, amendment_id, record_set};
 
-/// Some records of one copy of a log, with what hashes them.
+/// Selected records of one copy of a log, each with what is needed to hash it.
 pub(super) type Picked = BTreeMap<Seq, (Record, Remnant)>;
 
 /// The records of `frames` that `is_wanted` takes.
@@ -48,7 +48,7 @@ impl News {
 }
 
 impl Checked {
-    /// For a store that has `size` records of the log.
+    /// The amendments that are new to a store which has `size` records of the log.
     pub(super) fn new_amendments(&self, size: Seq, amendment_log: &[Record]) -> News {
         let is_new =
             |carried: &&Record| amendment_log.iter().all(|own| own.payload != carried.payload);
@@ -58,10 +58,10 @@ impl Checked {
         }
     }
 
-    /// What to add to the amendment log for `news`, and whether a request to erase is among it.
+    /// The records to add to the amendment log for `news`, and whether any requests an erasure.
     ///
-    /// The store has the records that `is_held` takes, and `ours` has those of them for which the
-    /// slice has stand-ins.
+    /// `is_held` tells which records the store has. `ours` is the store's version of those that the
+    /// slice has masked.
     pub(super) fn amendment_log_records(
         &self,
         news: News,
@@ -69,7 +69,7 @@ impl Checked {
         is_held: impl Fn(Seq) -> bool,
     ) -> (Vec<Record>, bool) {
         let mut all_kept = Vec::new();
-        // A stand-in does not tell which redaction made which mask, so each asks for all of them.
+        // A masked record does not show which redaction made which mask, so each requests them all.
         for record in news.all().rev() {
             let Some(amendment) = Amendment::of(record) else { continue };
             let mut kept = Kept::of(record, &amendment);
@@ -103,7 +103,7 @@ impl Checked {
             all_kept.extend((!kept.records.is_empty()).then_some(kept));
         }
 
-        // Masks that were made for this delivery, and of which none is taken, need no mention.
+        // Drop an amendment for masks in transit if the store takes none of its masked records.
         let mut records = news.carried;
         records.retain(|record| {
             let masks = Amendment::of(record).filter(|one| one.fate == Fate::MaskedInTransit);
@@ -135,8 +135,8 @@ impl Checked {
         Ok(theirs)
     }
 
-    /// All of the log's frames once this whole copy has been merged into `held`, unless there is
-    /// nothing to write. A store's own log is only compared.
+    /// Merges this whole copy into the frames `held`. Returns `None` if there is nothing to write.
+    /// One of the store's own logs is only compared.
     pub(crate) fn merge(
         &self,
         held: &[Sealed],

@@ -1,6 +1,6 @@
-//! A stretch of one log on its way to another store, with the proof of where it came from.
+//! Log slices: a range of a log's chunk frames with a signed head, as sent between stores.
 //!
-//! On the wire it is a slice frame and then chunk frames, as they lie in the sender's store.
+//! On the wire, a slice is one header frame and then the chunk frames as the sender stores them.
 
 mod admit;
 mod holding;
@@ -25,24 +25,24 @@ use crate::{AmendmentLog, Damage, Destroy, Error, Provenance, Result, SignOff, a
 /// store has [received](crate::Store::receive) it.
 #[derive(Clone)]
 pub struct LogSlice {
-    /// Unbroken, and the last has `provenance`.
+    /// Consecutive frames. The last one carries `provenance`.
     pub(crate) frames: Vec<Sealed>,
     provenance: Provenance,
     /// Amendments that the log itself does not hold. They go to the receiver's [`AmendmentLog`].
     pub(crate) amendments: Vec<Record>,
-    /// Whether later records may go on with the last chunk's seed. It is not sent.
+    /// Whether later records may continue the last chunk with its seed. It is not sent.
     pub(crate) is_open: bool,
 }
 
 /// What a store did with a [`LogSlice`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
-    /// It has nothing that the store wants.
+    /// The slice holds nothing new.
     Known,
-    /// It is durable, and the log grew by this many records; by none if only amendments or
+    /// The slice is stored, and the log grew by this many records: 0 if only amendments or
     /// originals were new.
     Taken(u64),
-    /// The same, and the sender has erased text that the store had. The store has [kept](crate::Kept) it.
+    /// Like `Taken`, but the sender has erased text that this store has [kept](crate::Kept).
     Kept(u64),
     /// Nothing was written. The store needs the log from its first record, as it does to compare
     /// the records that an amendment names.
@@ -59,8 +59,8 @@ impl LogSlice {
     /// The most bytes that [`LogSlice::decode`] takes.
     pub const BYTES_MAX: usize = 1 << 30;
 
-    /// The records of `frames` from `from` to the head that `proof` proves, or without one to the
-    /// end, where a proof must lie.
+    /// Makes a slice of `frames`, from record `from` to the head of `proof`. Without `proof`, it
+    /// runs to the last frame, which must carry one.
     pub(crate) fn pack(
         log: &LogId,
         mut frames: Vec<Sealed>,
@@ -99,11 +99,10 @@ impl LogSlice {
         Self::new(frames, amendments.filter(is_needed).cloned().collect())
     }
 
-    /// This slice with masked text in place of some payloads, and an amendment that says so. The
-    /// records still hash to the same root.
+    /// Masks some payloads and adds an amendment that says so. The root does not change.
     ///
-    /// Call it even if there is nothing to mask. Whoever knows a chunk's seed can test guesses at a
-    /// record of that chunk, so a chunk that is sent in parts goes without it.
+    /// Call it even if there is nothing to mask, since it also removes the seed from any chunk that
+    /// is sent in parts. A seed would let the receiver test guesses at that chunk's masked records.
     pub fn masked(mut self, masks: &BTreeMap<Seq, Bytes>, sign_off: &SignOff) -> Result<Self> {
         let mut stand_ins = BTreeMap::new();
         for frame in self.frames.iter().filter(|frame| masks.range(frame.seqs()).next().is_some()) {
@@ -182,8 +181,7 @@ impl LogSlice {
         Ok(bytes)
     }
 
-    /// The slices in `bytes`. It checks their CRCs and shape, and that they do not unpack to far
-    /// more than their size.
+    /// Decodes slices. It checks their CRCs and structure, and refuses a decompression bomb.
     pub fn decode(mut bytes: Bytes) -> Result<Vec<Self>> {
         let (size, limit) = (bytes.len(), Self::BYTES_MAX);
         if size > limit {

@@ -1,7 +1,7 @@
-//! Replacing a damaged log with a whole copy from another store.
+//! Replaces a damaged log with a whole copy from another store.
 //!
-//! Every record that can still be read stays as the store has it. What the store had erased in a
-//! frame that is lost is erased again.
+//! Every record that can still be read stays as the store has it. Records that the store had erased
+//! in a lost frame are erased again.
 
 use bytes::Bytes;
 use rangemap::RangeMap;
@@ -20,15 +20,15 @@ use crate::{
 #[derive(Clone, PartialEq, Eq)]
 enum Erasure {
     Forgotten,
-    /// Any stand-in will do, as the log's origin made the redaction and has sent this copy.
+    /// Any masked text is accepted, as the log's origin made the redaction and sent this copy.
     RedactedByOrigin,
-    /// Only a stand-in with one of these hashes will do.
+    /// Only masked text with one of these hashes is accepted.
     Redacted(std::sync::Arc<[String]>),
 }
 
 impl Checked {
-    /// This whole copy in place of a damaged one of `size`, of which `readable` is left. It must pass
-    /// through the head that the store's ledger has `confirmed`.
+    /// Replaces a damaged log of `size` records, of which the frames `readable` survive, with this
+    /// copy. The copy must pass through `confirmed`, the log's head in the store's ledger.
     pub(crate) fn restore(
         self,
         (size, confirmed): (u64, Option<Head>),
@@ -66,7 +66,7 @@ impl Checked {
                 chunk.overlay(*seq, record.clone(), remnant.clone());
             }
             erase_again(&mut chunk, |seq| erasures.get(&seq).filter(|_| !held.contains(&seq)))?;
-            // The log's origin needs no proof of it, and must know whether it is closed.
+            // A log's origin stores no proof of its own log.
             chunk.provenance.take_if(|_| is_own);
             audit.check(&chunk);
             frames.push(chunk.seal(Vec::new(), frames.last().is_some_and(|f| f.meta.is_closed))?);
@@ -118,7 +118,7 @@ impl Checked {
     }
 }
 
-/// The masks of a lost stand-in are unknown, so its record is masked whole.
+/// Repeats the store's erasures. The masks of a lost record are unknown, so it is masked whole.
 fn erase_again<'a>(chunk: &mut Chunk, erasure: impl Fn(Seq) -> Option<&'a Erasure>) -> Result<()> {
     let hashes: std::collections::HashMap<_, _> =
         chunk.stand_ins().map(|(seq, _, hash)| (seq, hash.to_string())).collect();

@@ -16,7 +16,7 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
-/// Leaves a folder to its owner alone.
+/// Makes a folder accessible to its owner only.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
 }

@@ -1,8 +1,9 @@
-//! Giving the agent each signal once, and ending as it ended.
+//! Forwards signals to a recorded agent exactly once, and exits as the agent did.
 //!
-//! The agent stays in this process's group, so that the terminal and a kill of the group reach it as
-//! they would without a recorder. A signal to this process alone is passed on. A process cannot tell
-//! the two apart, so an idle witness in the same group does: the first kind ends it.
+//! The agent stays in this process's group, so a signal from the terminal or to the group reaches
+//! it directly. Only a signal sent to this process alone must be forwarded. A process cannot tell
+//! the two apart, so it keeps an idle sentinel process in the group: if that has died, the group
+//! got the signal.
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -18,7 +19,7 @@ use tokio::signal::unix::{self, SignalKind};
 
 const STOPPING: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
 
-/// Passes signals on until it is stopped. Without it they end this process, as they would the agent.
+/// Forwards signals to the agent until it is stopped.
 pub struct Forwarder(Option<(Handle, JoinHandle<bool>)>);
 
 impl Forwarder {
@@ -33,7 +34,8 @@ impl Forwarder {
                     let (shared, mut due) = (witness.as_mut().and_then(Witness::end), vec![signal]);
                     if shared.is_some() {
                         witness = Witness::start();
-                        // A repeat that came while there was none is taken to have gone the same way.
+                        // A repeat that came while no sentinel ran is assumed to have had the same
+                        // target.
                         due.extend(signals.pending());
                     }
                     was_stopped |= due.iter().any(|signal| STOPPING.contains(signal));
@@ -59,15 +61,15 @@ impl Forwarder {
     }
 }
 
-/// A process that copies its input to its output, which is this program with the argument
-/// `witness`. It must then call [`witness`].
+/// A command that runs this program as `cat`. Given the argument `copy-input`, the program must
+/// call [`copy_input`].
 pub fn copier() -> Option<Command> {
     let mut command = Command::new(std::env::current_exe().ok()?);
     command.arg("witness").stderr(Stdio::null());
     Some(command)
 }
 
-/// Makes a limit on the size of files fail the store's write, and not end this process.
+/// Catches SIGXFSZ, so that a file size limit fails the write instead of killing this process.
 fn survive_size_limit() {
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
 }
@@ -79,7 +81,7 @@ impl Witness {
         copier()?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok().map(Self)
     }
 
-    /// The signal that has ended it, if it has ended. With a fatal one pending, it cannot answer.
+    /// The signal that killed the sentinel, if any. With a fatal signal pending, it cannot echo.
     fn end(&mut self) -> Option<i32> {
         let (input, output) = self.0.stdin.as_mut().zip(self.0.stdout.as_mut())?;
         input.write_all(b"\n").and_then(|()| output.read_exact(&mut [0])).err()?;
@@ -94,7 +96,7 @@ impl Drop for Witness {
     }
 }
 
-/// The witness's own part: it echoes until its input ends.
+/// Copies standard input to standard output until the input ends.
 pub fn witness() {
     // SIGQUIT would leave a core dump.
     let _ = rustix::process::setrlimit(
@@ -107,11 +109,11 @@ pub fn witness() {
     {}
 }
 
-/// Notes a signal to stop, in place of being ended by it.
+/// Catches the signals that would stop this process, and records that one came.
 pub struct Stop(Arc<AtomicBool>);
 
 impl Stop {
-    /// Begins to.
+    /// Installs the handlers.
     pub fn listen() -> io::Result<Self> {
         survive_size_limit();
         let flag = Arc::<AtomicBool>::default();
@@ -121,7 +123,7 @@ impl Stop {
         Ok(Self(flag))
     }
 
-    /// Whether one has come.
+    /// Whether such a signal has come.
     pub fn has_come(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -132,7 +134,7 @@ pub fn of(status: ExitStatus) -> Option<i32> {
     status.signal()
 }
 
-/// Ends this process as another has ended.
+/// Exits with the same status or signal as another process.
 pub fn end_as(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         let _ = signal_hook::low_level::emulate_default_handler(signal);
@@ -140,7 +142,7 @@ pub fn end_as(status: ExitStatus) -> ! {
     std::process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
 }
 
-/// The requests to end this process, which no longer end it by themselves.
+/// Receives SIGINT and SIGTERM, which then no longer end this process.
 pub struct Shutdown([unix::Signal; 2]);
 
 impl Shutdown {
@@ -149,7 +151,7 @@ impl Shutdown {
         Ok(Self([unix::signal(SignalKind::interrupt())?, unix::signal(SignalKind::terminate())?]))
     }
 
-    /// Waits for the next.
+    /// Waits for the next signal.
     pub async fn asked(&mut self) {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! {

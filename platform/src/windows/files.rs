@@ -1,4 +1,4 @@
-//! Files on Windows, where they take the rights of their folder, and a folder cannot be synced.
+//! Files on Windows, where they inherit their folder's permissions, and a folder cannot be synced.
 
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
@@ -11,7 +11,7 @@ pub fn private_file() -> OpenOptions {
     OpenOptions::new()
 }
 
-/// Leaves a folder to its owner alone.
+/// Makes a folder accessible to its owner only.
 pub fn make_private(_folder: &Path) -> io::Result<()> {
     Ok(())
 }

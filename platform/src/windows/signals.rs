@@ -22,24 +22,24 @@ impl Forwarder {
     }
 }
 
-/// A process that copies its input to its output, which is this program with the argument
-/// `witness`. It must then call [`witness`].
+/// A command that runs this program as `cat`. Given the argument `copy-input`, the program must
+/// call [`copy_input`].
 pub fn copier() -> Option<Command> {
     let mut command = Command::new(std::env::current_exe().ok()?);
     command.arg("witness").stderr(Stdio::null());
     Some(command)
 }
 
-/// Echoes until the input ends.
+/// Copies standard input to standard output until the input ends.
 pub fn witness() {
     let _ = io::copy(&mut io::stdin(), &mut io::stdout());
 }
 
-/// Notes Ctrl-C, in place of being ended by it.
+/// Catches Ctrl-C, and records that it came.
 pub struct Stop(Arc<AtomicBool>);
 
 impl Stop {
-    /// Begins to, within a tokio runtime.
+    /// Installs the handler. Call it within a tokio runtime.
     pub fn listen() -> io::Result<Self> {
         let (flag, mut shutdown) = (Arc::<AtomicBool>::default(), Shutdown::listen()?);
         let noted = flag.clone();
@@ -61,12 +61,12 @@ pub fn of(_status: ExitStatus) -> Option<i32> {
     None
 }
 
-/// Ends this process as another has ended.
+/// Exits with the same status as another process.
 pub fn end_as(status: ExitStatus) -> ! {
     std::process::exit(status.code().unwrap_or(1))
 }
 
-/// The requests to end this process, which no longer end it by themselves.
+/// Receives Ctrl-C, which then no longer ends this process.
 pub struct Shutdown(CtrlC);
 
 impl Shutdown {
@@ -75,7 +75,7 @@ impl Shutdown {
         ctrl_c().map(Self)
     }
 
-    /// Waits for the next.
+    /// Waits for the next Ctrl-C.
     pub async fn asked(&mut self) {
         self.0.recv().await;
     }

@@ -1,7 +1,8 @@
-//! Tells `DB_PASSWORD=hunter2!` from `sort_key = row.id`.
+//! Decides whether an assignment holds a secret: `DB_PASSWORD=hunter2!` does, `sort_key = row.id`
+//! not.
 //!
-//! A line of a `.env` file is believed on its name. In code, JSON and YAML, the value must look like
-//! a secret too.
+//! In a `.env` line the name is enough. In code, JSON and YAML, the value must look like a secret
+//! too.
 
 use std::ops::Range;
 
@@ -23,7 +24,7 @@ macro_rules! separator {
 }
 pub(super) use separator;
 
-/// The value after the match of a name's end and its separator, if that is a secret.
+/// The value of an assignment, if it is a secret. `found` covers the name's end and the separator.
 pub(super) fn secret(text: &[u8], found: Range<usize>) -> Option<Range<usize>> {
     let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
     let start = found.start
@@ -64,7 +65,7 @@ pub(super) fn ends_a_string(before: &[u8], value: &[u8]) -> bool {
     value.first().is_some_and(|first| first.is_ascii_whitespace() || is_open && goes_on(first))
 }
 
-/// In a record's own JSON, line feeds stand for the quotes.
+/// The value at `start`, and whether it is quoted. In a record's own JSON, quotes are line feeds.
 pub(super) fn value_at(
     text: &[u8],
     start: usize,
@@ -142,7 +143,7 @@ fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
     if is_about || is_code || is_place || value.len() < 6 || is_placeholder(value) {
         return false;
     }
-    // People choose passwords, and machines draw keys.
+    // A password may be made of words, but a key is generated.
     let is_address = text.matches(':').count() > 1
         && text.split(':').take(2).all(|part| is_spelled(part.as_bytes()));
     if !is_password && (is_spelled(value) || is_address) {
@@ -174,7 +175,7 @@ fn is_secret(name: &str, value: &[u8], is_env: bool, is_quoted: bool) -> bool {
         return false;
     }
     let is_odd = (is_mixed || is_random) && !text.contains(' ') && value.len() >= 8;
-    // What is called a secret is often only the name under which one is kept.
+    // A setting called `secret` often holds only the name of a secret.
     let joints = if has(&["secret"]) { " _.-/" } else { " _." };
     match (is_password, is_qualified) {
         (true, _) => is_odd || is_quoted && value.len() >= 8 && !is_path_of(joints),

@@ -1,4 +1,4 @@
-//! What a match must pass to be a secret.
+//! The checks that a pattern's match must pass to count as a secret.
 
 use std::ops::Range;
 
@@ -19,9 +19,9 @@ const PLAIN_ENTRIES: [&str; 8] =
 #[derive(Clone, Copy)]
 pub(crate) enum Check {
     None,
-    /// It is a key that nobody made up.
+    /// It is no example key.
     Anywhere,
-    /// It also stands apart from the text before it, so that it is no chance part of a blob.
+    /// It is also separated from the text before it, and so is not part of a blob by chance.
     Apart,
     /// It also touches no character of base64 on either side.
     Alone,

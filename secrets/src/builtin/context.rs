@@ -1,13 +1,13 @@
-//! Secrets that only their surroundings give away.
+//! Rules for secrets that are recognised by the text around them, such as a URL's password.
 //!
-//! In a record's own JSON, line feeds stand for the quotes.
+//! In a record's own JSON, the patterns see line feeds in place of the quotes.
 
 use super::assignment::separator;
 use super::names::{CREDENTIALS, SERVICES};
 use super::{Builtin, Check, Form, rule};
 use crate::sieve::Anchor::{self, Name, Prefix, Quoted, Shape, Text, UserInUrl, Word};
 
-/// The pattern ends where a command's argument begins that is a password.
+/// A rule whose pattern ends just before a command-line argument that is a password.
 const fn option(pattern: &'static str, anchors: &'static [Anchor]) -> Builtin {
     rule("password-option", pattern, Check::Argument, anchors)
 }

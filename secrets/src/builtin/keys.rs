@@ -1,7 +1,7 @@
-//! Keys and tokens that their own form gives away.
+//! Rules for keys and tokens that are recognised by their own form, such as a prefix.
 //!
-//! Issuers lengthen their keys, and a mask must cover the whole. So a length is a minimum, unless the
-//! prefix is too common to tell a key without it.
+//! Issuers lengthen their keys, and a mask must cover the whole key. So a length is a minimum,
+//! unless the prefix is too common to identify a key alone.
 
 use super::{Builtin, Check, Form, rule};
 use crate::sieve::Anchor::{Prefix, Shape, Text};
@@ -10,12 +10,12 @@ const fn key(name: &'static str, prefixes: &'static [&'static str], rest: &'stat
     Builtin { name, form: Form::Prefixed(prefixes, rest), check: Check::Apart }
 }
 
-/// The prefix is so long that it tells a key even in the middle of a word.
+/// For a prefix so long that it identifies a key even in the middle of a word.
 const fn unmistakable(rule: Builtin) -> Builtin {
     Builtin { check: Check::Anywhere, ..rule }
 }
 
-/// The prefix also occurs in hashes and base64.
+/// For a prefix that also occurs by chance in hashes and base64.
 const fn faint(rule: Builtin) -> Builtin {
     Builtin { check: Check::Alone, ..rule }
 }
@@ -164,7 +164,7 @@ pub(super) const RULES: &[Builtin] = &[
     // Standards
     rule("jwt", r"eyJ[\w-]{8,}\.ey[\w-]{8,}\.[\w-]{8,}", Check::Jwt, &[Prefix("eyJ")]),
     rule("jwt", "ZXlK[[:alnum:]+/]{60,}=*", Check::Encodes(".ey"), &[Prefix("ZXlK")]),
-    // Between its lines may lie line numbers, a diff's marks, or the commas of a list of lines.
+    // Line numbers, a diff's signs or a list's commas may lie between the key's lines.
     rule(
         "private-key",
         concat!(

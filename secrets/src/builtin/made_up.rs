@@ -1,11 +1,11 @@
-//! Tells a secret from what only stands for one: a variable, a mask, a test value or an example.
+//! Recognises values that only look like secrets: variables, masks, test values and examples.
 
 use crate::random::{is_word, looks_random};
 
-/// No generator draws these, so they mark even a value that is otherwise random.
+/// A value that contains one of these is a placeholder, even if the rest is random.
 const MARKS: [&str; 8] =
     ["example", "placeholder", "redacted", "changeme", "xxxxxx", "${", "{{", "***"];
-/// A value that has one of these among its words was written to be no secret.
+/// A value that has one of these among its words is a test value.
 #[rustfmt::skip]
 const PRETENCES: [&str; 24] = [
     "test", "testing", "fake", "dummy", "mock", "sample", "demo", "stub", "bogus", "invalid",
@@ -14,16 +14,16 @@ const PRETENCES: [&str; 24] = [
 ];
 /// A value that is named after what it stands for, such as `my-token`.
 const KINDS: [&str; 7] = ["secret", "passw", "ssword", "token", "bearer", "apikey", "credential"];
-/// The passwords that software comes with, and the words that stand in a password's place.
+/// Default passwords, and words that are written in a password's place.
 #[rustfmt::skip]
 const STOCK: [&str; 27] = [
     "pass", "pwd", "key", "mypass", "testpass", "user", "username", "admin", "root", "guest",
     "postgres", "mysql", "minioadmin", "tiger", "bar", "baz", "none", "null", "undefined", "true",
     "false", "string", "required", "open sesame", "opensesame", "p@ss", "p%40ss",
 ];
-/// A regular expression describes secrets.
+/// Signs that a value is a regular expression.
 const PATTERNS: [&str; 7] = ["(?:", r"\s*", r"\s+", r"\d+", "[a-z", "[a-f", "[0-9"];
-/// How the credentials begin that standards, vendors' manuals and emulators print.
+/// The starts of example credentials from standards, vendors' manuals and emulators.
 #[rustfmt::skip]
 const PUBLISHED: [&str; 16] = [
     // OAuth's RFCs 6749 and 6750
@@ -35,7 +35,7 @@ const PUBLISHED: [&str; 16] = [
     "ABC-DEF1234g", "yourStrong(!)",
 ];
 
-/// Whether a key of the right form is an example all the same.
+/// Whether a key of the right form is only an example.
 pub(super) fn is_made_up_key(key: &[u8]) -> bool {
     let (drawn, all) =
         drawn(key, |run| (4..12).contains(&run.len()) && run[1].is_ascii_lowercase());
@@ -48,7 +48,7 @@ pub(super) fn is_spelled(value: &[u8]) -> bool {
     (drawn < 4 || drawn * 4 < all) && !looks_random(value)
 }
 
-/// Whether a value that its surroundings call a secret only stands for one.
+/// Whether a value in a secret's position is only a placeholder.
 pub(super) fn is_placeholder(value: &[u8]) -> bool {
     let text = String::from_utf8_lossy(value).to_ascii_lowercase();
     is_marked(value)
@@ -117,9 +117,9 @@ fn is_filler(run: &[u8]) -> bool {
     run.windows(2).all(|pair| pair[0] == pair[1] || counts_on(&pair[0], &pair[1]))
 }
 
-/// How many letters and digits neither count, repeat nor spell a word, and how many there are in all.
+/// Counts the letters and digits that are in no sequence, repetition or word, and then all of them.
 fn drawn(value: &[u8], may_be_word: fn(&[u8]) -> bool) -> (usize, usize) {
-    /// Longer runs are drawn from an alphabet of one case.
+    /// A longer run is taken for random letters of one case.
     const WORD_BYTES_MAX: usize = 16;
     let mut rest = value.to_vec();
     for is_next in [counts_on, u8::eq] {

@@ -1,4 +1,4 @@
-//! The rules that apply unless they are switched off.
+//! The built-in rules for secrets, which apply unless a rules file disables them.
 
 mod assignment;
 mod check;
@@ -68,7 +68,7 @@ impl Builtin {
     }
 }
 
-/// Whether the rule knows a key by its own form, rather than by what stands around it.
+/// Whether the rule recognises a key by its own form, rather than by the text around it.
 pub(crate) fn knows_by_form(name: &str) -> bool {
     keys::RULES.iter().any(|rule| rule.name == name)
 }

@@ -1,4 +1,4 @@
-//! The words by which the name of a setting tells what its value is.
+//! Word lists by which the name of a setting shows whether its value is a credential.
 
 /// A name that ends in one of these may be a credential's.
 #[rustfmt::skip]
@@ -14,14 +14,14 @@ pub(super) const QUALIFIERS: &[&str] = &[
     "signing", "encryption", "master", "bot", "admin", "app", "client", "service",
 ];
 
-/// Last words that make a setting a fact about a credential.
+/// Last words that show a setting to describe a credential rather than hold one.
 #[rustfmt::skip]
 pub(super) const ABOUT: &[&str] = &[
     "file", "path", "dir", "url", "uri", "id", "name", "env", "type", "length", "limit", "header",
     "len", "min", "size", "ttl", "prefix", "public", "max", "page",
 ];
 
-/// Words that make a key or a token no credential.
+/// Words that show a key or a token not to be a credential.
 #[rustfmt::skip]
 pub(super) const HARMLESS: &[&str] = &[
     "public", "pub", "publishable", "page", "cursor", "next", "continuation", "idempotency",

@@ -1,4 +1,4 @@
-//! The conditions of rules.
+//! The conditions in a rule's `when` and `unless`, and how they match a fact.
 
 use serde::Deserialize;
 
@@ -7,7 +7,7 @@ use super::{Fact, Incident};
 use crate::options::{Options, before_subcommand};
 use crate::{Command, Effect};
 
-/// It holds if all its keys do.
+/// A condition, which holds if all its keys do.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Condition {
@@ -61,7 +61,7 @@ impl Condition {
         self.is_about_files() == fact.file.is_some()
     }
 
-    /// Why it would hold of everything, or of nothing.
+    /// Why the condition is invalid: it would match everything, or nothing.
     pub(super) fn fault(&self) -> Option<&'static str> {
         let is_action = self.is_about_commands() || self.is_about_files() || self.tool.is_some();
         let kinds = [is_action, self.setting.is_some(), self.incident.is_some()];
@@ -85,7 +85,7 @@ impl Condition {
         let of_file = |wanted: Option<bool>, is: bool| {
             wanted.is_none_or(|wanted| fact.file.is_some() && wanted == is)
         };
-        // First what rules out the most for the least work.
+        // The cheapest and most selective tests come first.
         matches(&self.program, fact.command.map(|command| &command.program))
             && self.incident.is_none_or(|incident| fact.incident == Some(incident))
             && matches(&self.setting, fact.setting)
@@ -136,7 +136,7 @@ fn pairs(args: &[String]) -> impl Iterator<Item = String> {
     valued.map(|pair| pair.join("="))
 }
 
-/// Whether the arguments name an address, and only such as are this machine's.
+/// Whether the arguments name at least one address, and only loopback ones.
 fn is_loopback(args: &[String]) -> bool {
     let is_local = |address: &str| {
         let host = address.split(['/', '?', '#']).next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The facts that rules judge.
+//! Facts: the commands, file accesses, settings and incidents that audit rules are matched against.
 
 use serde::Deserialize;
 
@@ -10,7 +10,7 @@ use crate::{Command, Effect, OwnFolders, Script};
 pub struct Fact<'a> {
     /// The simple command that ran, or that used `file`.
     pub command: Option<&'a Command>,
-    /// The commands whose output that one runs as code.
+    /// The commands whose output `command` runs as code.
     pub feeders: &'a [Command],
     /// The commands whose output is in its input or its arguments.
     pub sources: &'a [Command],
@@ -55,7 +55,7 @@ impl<'a> Fact<'a> {
     }
 }
 
-/// What turnseal finds without a pattern.
+/// A finding that turnseal detects itself, rather than by a rule's patterns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -71,9 +71,9 @@ pub enum Incident {
 }
 
 impl Script {
-    /// A fact for each command and for each file that it uses, and `own` as the line leaves it.
+    /// Returns a fact for each command and for each file that it uses, and updates `own`.
     ///
-    /// Where a path lies in relation to the workspace is for the caller to add.
+    /// The caller fills in where each path lies relative to the workspace.
     pub fn facts(&self, own: &mut OwnFolders) -> Vec<Fact<'_>> {
         let (mut facts, mut piped) = (Vec::new(), vec![false; self.commands.len()]);
         for command in &self.commands {

@@ -1,4 +1,4 @@
-//! What an audit looks for.
+//! Audit rules: how they are read from TOML, and which of them a fact breaks.
 
 mod condition;
 mod fact;
@@ -109,7 +109,7 @@ impl AuditRules {
     /// The rules that `fact` breaks.
     pub fn broken_by<'a>(&'a self, fact: &Fact) -> Vec<&'a AuditRule> {
         let any = |conditions: &[Condition]| conditions.iter().any(|one| one.holds(fact));
-        // A command's files are facts of their own, which must not each repeat its findings.
+        // Each file of a command is a separate fact, and must not repeat the command's findings.
         let applies = |one: &Condition| one.is_about_same(fact) && one.holds(fact);
         self.0.iter().filter(|rule| rule.when.iter().any(applies) && !any(&rule.unless)).collect()
     }

@@ -18,7 +18,7 @@ impl TryFrom<String> for Pattern {
         if pattern.chars().all(|c| c.is_ascii_alphanumeric() || "|-_ :=/".contains(c)) {
             return Ok(Self::Words(pattern.split('|').map(str::to_owned).collect()));
         }
-        // Alone first, or `a)|(b` would pass, and slip its anchors.
+        // Parse it without the anchors first, or `a)|(b` would be valid and escape them.
         let whole =
             regex_syntax::parse(&pattern).map_err(|error| error.to_string()).and_then(|_| {
                 Regex::new(&format!("^(?s:{pattern})$")).map_err(|error| error.to_string())

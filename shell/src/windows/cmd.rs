@@ -1,4 +1,4 @@
-//! The commands, words and quotes of cmd.
+//! Parses cmd's commands, words and quotes, in one pass.
 
 use crate::Effect;
 use crate::cursor::Cursor;
@@ -9,7 +9,7 @@ use crate::words::UNKNOWN;
 
 use super::programs::is_switch;
 
-/// Brackets only group commands here, and every branch is taken, so they are passed over.
+/// Walks a line. Parentheses are skipped, since they only group commands and every branch is taken.
 pub(crate) fn read(walk: &mut Walk, line: &str, input: &Value) -> Value {
     let (mut text, mut printed, mut piped) = (Cursor::new(line), Value::default(), None);
     loop {
@@ -33,7 +33,7 @@ pub(crate) fn read(walk: &mut Walk, line: &str, input: &Value) -> Value {
     }
 }
 
-/// Passes what lies between a keyword and the command that it runs.
+/// Skips what lies between a keyword and the command that it runs.
 fn prefix(walk: &mut Walk, text: &mut Cursor, keyword: &str) {
     let mut next = |text: &mut Cursor| {
         skip_blanks(text);
@@ -152,7 +152,7 @@ fn word(walk: &mut Walk, text: &mut Cursor) -> String {
     word
 }
 
-/// What follows a `%`. A variable that is unknown is written as the other shells write it.
+/// Expands what follows a `%`. An unknown variable becomes `$NAME`, as in the other shells.
 fn variable(walk: &Walk, text: &mut Cursor) -> String {
     let mut ahead = *text;
     let is_doubled = ahead.eat("%");

@@ -1,4 +1,4 @@
-//! PowerShell's own commands: their names and parameters, and what they do to files.
+//! PowerShell's cmdlets: their names and parameters, and what they do to files.
 
 use crate::Effect::{Create, Delete, MoveFrom, MoveTo, Read, Write};
 use crate::effects::{Effects, all, within};
@@ -63,7 +63,7 @@ pub(crate) fn full_name(name: &str) -> Option<&'static str> {
     CMDLETS.iter().find(has)?.split(' ').next()
 }
 
-/// Gives a command its full name and those of its parameters, so that a rule needs one spelling.
+/// Expands aliases and abbreviated parameters, so that a rule needs only one spelling.
 pub(super) fn spell_out(words: &mut Vec<Value>) {
     let Some((first, args)) = words.split_first() else { return };
     // As in `rd /s`, which is meant for cmd.
@@ -223,7 +223,7 @@ pub(crate) fn effects(program: &str, args: &[String], input: &Value) -> Effects 
     }
 }
 
-/// What it puts out, an item to a line, where that is predictable.
+/// What a cmdlet outputs, one item on each line, if that is predictable.
 pub(crate) fn output(program: &str, args: &[String], input: &str) -> Option<String> {
     let bound = Bound::new(args);
     let paths = bound.paths();
@@ -242,7 +242,7 @@ pub(crate) fn output(program: &str, args: &[String], input: &str) -> Option<Stri
         "Set-Content" | "Add-Content" | "Out-File" | "Tee-Object" | "ForEach-Object" => {
             input.into()
         }
-        // Only some of them are left.
+        // These pass on only some of their input.
         "Where-Object" | "Select-Object" => {
             let some = input.lines().map(|item| match item.strip_suffix("/*") {
                 Some(folder) => format!("{folder}/…/…"),

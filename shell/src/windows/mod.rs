@@ -1,4 +1,4 @@
-//! PowerShell and cmd. Both are read in one pass, as neither needs more to tell what runs.
+//! The environment variables of PowerShell and cmd, whose names ignore case.
 
 pub(crate) mod cmd;
 pub(crate) mod cmdlets;
@@ -31,7 +31,7 @@ impl Walk {
     }
 }
 
-/// A path as the other functions take it: with slashes, unless it is on a share.
+/// Converts a Windows path to forward slashes, unless it is on a network share.
 pub(crate) fn slashed(file: &str) -> String {
     match file.strip_prefix(r"\\?\").unwrap_or(file) {
         share if share.starts_with(r"\\") => share.to_owned(),

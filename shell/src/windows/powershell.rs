@@ -1,4 +1,4 @@
-//! PowerShell's statements, words and quotes.
+//! Parses PowerShell's statements, words and quotes, in one pass.
 
 use super::cmdlets;
 use crate::cursor::Cursor;
@@ -10,7 +10,7 @@ use crate::{Effect, Problem};
 
 const KEYWORDS: &str = "if elseif else foreach for while do until switch default try catch \
     finally trap function filter param begin process end throw exit break continue";
-/// What stands for a block of code among arguments. Its commands are noted where it is written.
+/// The placeholder for a script block among arguments. Its commands are recorded where it occurs.
 pub(crate) const BLOCK: &str = "{…}";
 
 pub(crate) fn read(walk: &mut Walk, line: &str, input: &Value) -> Value {
@@ -73,7 +73,7 @@ fn statement(walk: &mut Walk, text: &mut Cursor, input: &Value) -> Value {
     Value::default()
 }
 
-/// Passes `$name =`, `$name +=` or a loop's `$name in`, and gives the name and whether it adds.
+/// Skips `$name =`, `$name +=` or a loop's `$name in`. Returns the name, and whether it appends.
 fn assigned<'a>(text: &mut Cursor<'a>) -> Option<(&'a str, bool)> {
     let mut ahead = *text;
     if ahead.eat("[") {
@@ -240,7 +240,7 @@ fn word(walk: &mut Walk, text: &mut Cursor) -> Value {
     value
 }
 
-/// Passes a property. An item stands for its own path, and any other property is unknown.
+/// Skips a property access. A path property keeps the item's value; any other makes it unknown.
 fn property(text: &mut Cursor, value: &mut Value) {
     let mut ahead = *text;
     let name = ahead.eat(".").then(|| ahead.take_while(char::is_alphanumeric));
@@ -286,7 +286,7 @@ fn variable(walk: &Walk, text: &mut Cursor) -> Value {
     walk.windows_variable(name).unwrap_or_else(|| Value::of(text.since(start)))
 }
 
-/// Text in which variables and `$(…)` count, up to `end`.
+/// Reads up to `end`, expanding variables and `$(…)`.
 fn expanded(walk: &mut Walk, text: &mut Cursor, end: &str) -> Value {
     let mut value = Value::default();
     loop {
@@ -328,7 +328,7 @@ fn known(value: Value) -> Value {
     if value.text.is_empty() { Value { text: UNKNOWN.to_owned(), ..value } } else { value }
 }
 
-/// Passes blanks, comments and continued lines.
+/// Skips blanks, comments and line continuations.
 fn skip_blanks(text: &mut Cursor) {
     loop {
         text.take_while(|c| c.is_whitespace() && c != '\n');

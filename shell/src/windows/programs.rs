@@ -1,4 +1,4 @@
-//! What the commands of cmd do to files, and what Windows' shells are told to run.
+//! What cmd's built-in commands do to files.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,7 +10,7 @@ use crate::effects::{Effects, all};
 use crate::options::is_among;
 use crate::wrappers::Inner;
 
-/// As `/s`, `/a:h` or `/s/q`. Git Bash needs the slash doubled.
+/// Whether `arg` is a cmd switch, such as `/s`, `/a:h` or `/s/q`. Git Bash doubles the slash.
 pub(super) fn is_switch(arg: &str) -> bool {
     let is_letter = |part: &str| part.split(':').next().is_some_and(|name| name.len() == 1);
     arg.starts_with('/') && arg.trim_start_matches('/').split('/').all(is_letter)
@@ -21,7 +21,7 @@ pub(crate) fn has_switch(args: &[String], letter: &str) -> bool {
     switches.flat_map(|arg| arg.split('/')).any(|name| name.eq_ignore_ascii_case(letter))
 }
 
-/// Nothing if the program is not one of these.
+/// Returns `None` for any other program.
 pub(crate) fn effects(program: &str, args: &[String]) -> Option<Effects> {
     let mut files = args.iter().map(String::as_str).filter(|arg| !is_switch(arg));
     Some(match program {

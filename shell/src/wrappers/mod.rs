@@ -1,4 +1,4 @@
-//! Programs that run other programs, and where in their arguments those are.
+//! Programs that run other programs, and where the inner command lies in their arguments.
 
 mod remote;
 mod runners;

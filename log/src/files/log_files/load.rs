@@ -1,4 +1,4 @@
-//! Reading what other processes, or an earlier run, have written to a log's files.
+//! Loads a log's state from its files, including what other processes have appended.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -109,7 +109,8 @@ impl LogFiles {
             })?;
             self.state.log.get_or_insert_with(|| opening.log.clone());
             if seqs.start > self.state.size {
-                // A tail is begun only on a synced segment, so the segment's end is not just torn.
+                // A tail starts only after the segment is synced, so this is damage, not a torn
+                // write.
                 let missing = Fault::missing(self.state.segment.len, NO_CHUNK);
                 let fault = self.state.segment.torn.take().unwrap_or(missing);
                 self.lose(&self.segment.clone(), fault, seqs.start);
@@ -120,7 +121,8 @@ impl LogFiles {
         (seqs.start == self.state.size).then(|| self.state.add_batch(records, key))
     }
 
-    /// A log that is shorter than a head on record has been cut, however torn or clean its end looks.
+    /// Reports damage if the log is shorter than its head in the ledger, however clean its end
+    /// looks.
     fn judge_end(&mut self, ledger: &LedgerFiles) -> Result<()> {
         self.state.is_loaded = true;
         let confirmed = ledger.latest(|latest| {
@@ -141,7 +143,7 @@ impl LogFiles {
         Ok(())
     }
 
-    /// Notes that `fault` cost the records from the log's size so far up to `end`.
+    /// Records that `fault` destroyed the records from the log's current size up to `end`.
     fn lose(&mut self, file: &File, fault: Fault, end: Seq) {
         let records = Some(self.state.size..end).filter(|lost| !lost.is_empty());
         self.state.damage.push(Damage { records, ..self.damage_at(file, fault) });

@@ -1,7 +1,7 @@
-//! The two files of one log: a segment of sealed chunks, and a tail of live batches.
+//! The two files of one log: a segment of sealed chunks, and a tail of recent batches.
 //!
-//! Each write is one frame, synced before the next, so a crash can tear only the last frame of a
-//! file. All methods expect the caller to hold the log's lock.
+//! Each write is one frame, synced before the next, so a crash can tear only a file's last frame.
+//! The caller of every method must hold the log's lock.
 
 mod load;
 mod rewrite;
@@ -24,7 +24,7 @@ use crate::frame::Fault;
 use crate::merkle::Frontier;
 use crate::{Chunk, Damage, Result};
 
-/// The name of a log's files.
+/// The file name of a log's segment and tail, without the extension.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Stem(pub(super) [u8; 16]);
 
@@ -61,7 +61,7 @@ struct State {
     /// The records that have been acknowledged, lost ones included.
     size: u64,
     segment: Extent,
-    /// Tells the segment that was read from one that has replaced it.
+    /// Detects that the segment has been replaced since it was read.
     segment_id: u64,
     tail: Extent,
     is_closed: bool,
@@ -113,7 +113,7 @@ impl LogFiles {
         self.lock.lock(mode)
     }
 
-    /// The segment and how much of it is sound, and the tail's bytes: the log as it is now.
+    /// A snapshot for a backup: the segment, the length of its valid part, and the tail's bytes.
     pub(super) fn snapshot(&self) -> Result<(File, Stat, Bytes)> {
         let State { segment, segment_id, tail, .. } = &self.state;
         let sound = |extent: &Extent| extent.torn.map_or(extent.len, |torn| torn.offset);
@@ -151,8 +151,8 @@ impl LogFiles {
             .filter_map(|(file, extent)| Some(self.damage_at(file, extent.torn?)))
     }
 
-    /// The files' lengths, if they tell what the files hold: nothing is torn or damaged, and the tail is
-    /// no leftover, which another of the same length could replace.
+    /// The files' lengths, if equal lengths would imply equal content. That needs undamaged files,
+    /// and no leftover tail, which a new one of the same length could replace.
     pub(super) fn sound_lengths(&self) -> Option<Lengths> {
         let State { segment, segment_id, tail, damage, tail_is_sealed, .. } = &self.state;
         (damage.is_empty() && !tail_is_sealed && segment.torn.is_none() && tail.torn.is_none())
@@ -185,7 +185,7 @@ impl LogFiles {
         Err(known.cloned().unwrap_or_else(|| Damage::missing(log, lost)).into())
     }
 
-    /// Every chunk, the tail's last. It fails at the first that is lost.
+    /// Calls `take` with every chunk in order. Fails at the first that is lost.
     fn each_chunk(&self, log: &LogId, mut take: impl FnMut(&Chunk)) -> Result<()> {
         let mut seq = 0;
         while let Some(found) = self.find(log, seq)? {

@@ -1,4 +1,4 @@
-//! Replacing a log's segment: to destroy payloads, or to take in another store's copy.
+//! Replaces a log's segment, to destroy payloads or to take in another store's copy.
 //!
 //! The new segment is written beside the old one, synced, and renamed over it.
 
@@ -11,7 +11,7 @@ use crate::merkle::Frontier;
 use crate::sealed::{Sealed, check_unbroken};
 use crate::{Chunk, Destroy, Error, Result, SignOff};
 
-/// A segment in the making.
+/// A segment that is being written.
 pub(super) struct NewSegment<'a> {
     file: &'a File,
     pub(super) end: Frontier,
@@ -39,7 +39,7 @@ impl NewSegment<'_> {
 }
 
 impl LogFiles {
-    /// Replaces segment and tail with the chunks that `fill` gives, which must reach as far as both.
+    /// Replaces the segment and the tail with what `fill` writes, which must cover both.
     pub(super) fn replace<T>(
         &mut self,
         fill: impl FnOnce(&Self, &mut NewSegment) -> Result<T>,
@@ -76,7 +76,7 @@ impl LogFiles {
         })
     }
 
-    /// Leaves every record in the segment, and durable.
+    /// Seals the tail, so that every record is in the segment and durable.
     fn settle(&mut self) -> Result<()> {
         let sealed = self.recover().and_then(|()| self.seal_tail());
         sealed.inspect_err(|_| self.state = State::default())
@@ -99,7 +99,7 @@ impl LogFiles {
         self.state.live.is_some()
     }
 
-    /// The sealed frames that damage has left.
+    /// The sealed frames that can still be read.
     pub(in crate::files) fn readable(&self, log: &LogId) -> Vec<Sealed> {
         let read = |place: &super::ChunkPlace| {
             self.segment.sealed(log, place.seqs.clone(), place.bytes.clone()).ok()

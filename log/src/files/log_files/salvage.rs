@@ -1,7 +1,7 @@
-//! Repairing one log's files.
+//! Repairs one log's files.
 //!
-//! A frame with one bad byte is put right from its CRC, and an imported chunk is made again from its
-//! file, where a hash confirms the result. What is still unreadable becomes a gap, which an
+//! One bad byte in a frame is corrected from the CRC, and an imported chunk is rebuilt from its
+//! source file; a hash confirms either result. What stays unreadable becomes a gap, which an
 //! amendment names.
 
 use std::ops::Range;
@@ -45,7 +45,7 @@ pub(crate) fn is_right_chunk(bytes: &[u8]) -> bool {
     chunk.is_some_and(|chunk| chunk.is_gap() || chunk.end == Some(chunk.frontier()))
 }
 
-/// Puts chunks made again from their files in the place of bad ones, and returns the faults so undone.
+/// Replaces bad chunks with ones rebuilt from their source files. Returns the faults that it fixed.
 fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
     let (bad, old) = (faults::<ChunkMeta>(segment, Kind::Chunk)?, segment.read_all()?);
     segment.replace(|new| {
@@ -75,8 +75,8 @@ fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
 }
 
 impl LogFiles {
-    /// Repairs the files, given the largest head that the ledger has for them. Another store's log
-    /// comes without `own`: no loss can be recorded in it, and its files are not ours to read.
+    /// Repairs the files, given the largest head that the ledger has for them. `own` is `None` for
+    /// another store's log: this store cannot record a loss in it, or read its source files.
     pub(in crate::files) fn repair(
         &mut self,
         ledger: &LedgerFiles,
@@ -95,7 +95,7 @@ impl LogFiles {
             return self.recover();
         }
         copy.refresh(ledger)?;
-        // Sound frames out of order are evidence, and whatever order they were put in would be a guess.
+        // Valid frames out of order are evidence of tampering, and the right order is unknown.
         if copy.damage().iter().any(|damage| damage.nature == Nature::Rewrite) {
             return Ok(());
         }
@@ -142,7 +142,8 @@ impl LogFiles {
         Ok(())
     }
 
-    /// A copy of the files in memory, with each single bad byte put right, and the faults so undone.
+    /// A copy of the files in memory with single bad bytes corrected, and the faults that this
+    /// fixed.
     fn corrected(
         &self,
         in_segment: &[(Fault, Range<u64>)],
@@ -174,7 +175,7 @@ impl LogFiles {
         Ok((copy, mended))
     }
 
-    /// The records of sound batches after a bad one. Their place in the tree went with it.
+    /// The records of valid batches after a bad one, whose place in the tree is no longer known.
     fn stranded(&self) -> Result<Vec<Record>> {
         let frames =
             self.tail.scan::<BatchMeta>(Kind::Batch, 0..self.tail.len()?, Bodies::All)?.frames;
@@ -219,7 +220,7 @@ impl LogFiles {
         Ok((lost, audit))
     }
 
-    /// Keeps the segment's bad stretches, and the whole tail from its first.
+    /// Copies the segment's bad ranges, and the tail from its first bad frame on, to `torn/`.
     fn set_aside(
         &self,
         in_segment: &[(Fault, Range<u64>)],

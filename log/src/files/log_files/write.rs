@@ -1,7 +1,7 @@
-//! Appending, sealing and recovery.
+//! Appends to a log's files, seals its tail, and recovers from a crash.
 //!
-//! The order of syncs is what keeps acknowledged records through a power cut: nothing is written
-//! on top of bytes that may not be durable, and a tail is removed only after its chunk is.
+//! The order of syncs keeps acknowledged records through a power cut: nothing is written after
+//! bytes that may not be durable, and a tail is removed only once its chunk is durable.
 
 use std::ops::Range;
 use std::sync::Arc;
