@@ -65,7 +65,7 @@ pub(crate) enum Command {
     Doctor,
     /// Used by record: it copies its input to its output
     #[command(hide = true)]
-    Witness,
+    CopyInput,
     /// Used by watch, to import in a process whose memory goes with it
     #[command(hide = true)]
     Sweep(MaskArgs),

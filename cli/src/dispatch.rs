@@ -51,7 +51,7 @@ impl Command {
                 | Record(_)
                 | Hook
                 | Tail(_)
-                | Witness
+                | CopyInput
                 | Sweep(_)
                 | Schema
                 | Verify(_)
@@ -85,8 +85,8 @@ impl Command {
             Self::Tail(args) => tail::run(args, context).await,
             Self::Sweep(mask) => sweep::run(mask, context).await,
             Self::Doctor => doctor::run(context).await,
-            Self::Witness => {
-                turnseal_platform::signals::witness();
+            Self::CopyInput => {
+                turnseal_platform::signals::copy_input();
                 Ok(Status::Success)
             }
             Self::Import(args) => import::run(args, context).await,
@@ -158,7 +158,7 @@ impl Command {
             Diff(_) | Restore(_) | Backup(_) => true,
             Export(args) => args.is_exact(),
             // These store, prove or move records, and show no text of a session.
-            Import(_) | Watch(_) | Record(_) | Hook | Witness | Sweep(_) | Append(_) => true,
+            Import(_) | Watch(_) | Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => true,
             Verify(_) | Checkpoint(_) | Repair(_) | Bundle(_) | Push(_) | Pull(_) => true,
             // It masks what it quotes by itself.
             Erasures(_) => true,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Record, RecordKind, Seq, Timestamp};
+use crate::{Seq, Timestamp};
 
 /// Accounts for records whose payloads are no longer as they were appended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,15 +87,6 @@ impl Amendment {
             hashes: Vec::new(),
             contents: None,
             signature: None,
-        }
-    }
-
-    /// The amendment that `record` holds, if it is one.
-    pub fn of(record: &Record) -> Option<Self> {
-        let payload = Some(&record.payload).filter(|_| record.kind == RecordKind::AMENDMENT)?;
-        match serde_json::from_slice(payload) {
-            Ok(Event::Amended(amendment)) => Some(amendment),
-            _ => None,
         }
     }
 

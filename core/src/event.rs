@@ -192,7 +192,7 @@ pub enum Event {
         /// The runner, such as `codex`.
         runner: String,
         /// Opaque to turnseal.
-        #[cfg_attr(feature = "testkit", arbitrary(with = crate::testkit::arbitrary_json))]
+        #[cfg_attr(feature = "testkit", arbitrary(with = arbitrary_json))]
         state: Value,
     },
     /// The environment, whole.
@@ -254,7 +254,7 @@ pub enum Event {
         name: String,
         /// Opaque to turnseal.
         #[serde(default)]
-        #[cfg_attr(feature = "testkit", arbitrary(with = crate::testkit::arbitrary_json))]
+        #[cfg_attr(feature = "testkit", arbitrary(with = arbitrary_json))]
         data: Value,
     },
 }
@@ -415,4 +415,10 @@ impl From<ItemUpdate> for Event {
     fn from(update: ItemUpdate) -> Self {
         Self::ItemUpdated { turn: None, update }
     }
+}
+
+#[cfg(feature = "testkit")]
+fn arbitrary_json(bytes: &mut arbitrary::Unstructured) -> arbitrary::Result<Value> {
+    let text: &str = bytes.arbitrary()?;
+    Ok(serde_json::from_str(text).unwrap_or_else(|_| text.into()))
 }

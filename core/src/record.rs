@@ -3,10 +3,12 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Source, Timestamp};
+use crate::{Amendment, Event, Source, Timestamp};
 
 /// The largest payload of one record.
 pub const RECORD_BYTES_MAX: usize = 128 << 20;
+/// The text that a mask begins with, if it is long enough. The rest of a mask is stars.
+pub const MASK_LABEL: &[u8] = b"[redacted]";
 
 /// How to read a record's payload. A reader keeps kinds that it does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +23,7 @@ impl RecordKind {
     pub const NATIVE: Self = Self(3);
     /// The event that closes a session. Until another event follows it, appends are refused.
     pub const TOMBSTONE: Self = Self(4);
-    /// The event that holds an [`Amendment`](crate::Amendment).
+    /// The event that holds an [`Amendment`].
     pub const AMENDMENT: Self = Self(5);
     /// A line of a recording that is not the agent's output, as `{"from", "message"}`: what the
     /// client sent, or an event from the recorder.
@@ -103,6 +105,17 @@ impl Record {
     /// Whether its payload was erased, with nothing in its place.
     pub fn is_erased(&self) -> bool {
         self.is_masked && self.payload.is_empty()
+    }
+}
+
+impl Amendment {
+    /// The amendment that `record` holds, if it is one.
+    pub fn of(record: &Record) -> Option<Self> {
+        let payload = Some(&record.payload).filter(|_| record.kind == RecordKind::AMENDMENT)?;
+        match serde_json::from_slice(payload) {
+            Ok(Event::Amended(amendment)) => Some(amendment),
+            _ => None,
+        }
     }
 }
 

@@ -178,13 +178,6 @@ impl<'a> arbitrary::Arbitrary<'a> for SessionId {
     }
 }
 
-pub(crate) fn arbitrary_json(
-    bytes: &mut arbitrary::Unstructured,
-) -> arbitrary::Result<serde_json::Value> {
-    let text: &str = bytes.arbitrary()?;
-    Ok(serde_json::from_str(text).unwrap_or_else(|_| text.into()))
-}
-
 /// `events` as a log would hold them: one a record, a second apart.
 pub fn entries(events: impl IntoIterator<Item = Event>) -> Vec<Entry> {
     let entry = |(event, seq): (Event, u32)| Entry {

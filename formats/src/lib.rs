@@ -14,6 +14,7 @@ mod document;
 pub mod edits;
 mod format;
 mod gemini;
+mod here_documents;
 mod index;
 mod json;
 mod known_tools;

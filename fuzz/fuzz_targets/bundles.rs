@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use libfuzzer_sys::fuzz_target;
 use turnseal_core::Record;
 use turnseal_fuzz::RUNTIME;
-use turnseal_fuzz::stores::{audited, log, sample, spoil};
+use turnseal_fuzz::stores::{checked, log, sample, spoil};
 use turnseal_log::{Bundle, Checkpoint, Provenance, Prover, SigningKey, VerifyingKey};
 
 static SOUND: LazyLock<(Vec<u8>, VerifyingKey, Vec<Record>)> = LazyLock::new(|| {
@@ -23,7 +23,7 @@ static SOUND: LazyLock<(Vec<u8>, VerifyingKey, Vec<Record>)> = LazyLock::new(|| 
         }
         Bundle::write(&ledger, &slices, &key, (&mut bytes, "memory")).unwrap();
         let records =
-            audited(&*store).await.unwrap().into_values().flat_map(|log| log.into_values());
+            checked(&*store).await.unwrap().into_values().flat_map(|log| log.into_values());
         (bytes, key.verifying_key(), records.collect())
     })
 });
@@ -37,11 +37,11 @@ fuzz_target!(|input: &[u8]| {
     let (mut is_sound, mut found) = (bundle.check(key).is_empty(), Vec::new());
     let store = turnseal_log::memory().unwrap();
     for place in 0..bundle.inclusions().len() {
-        let audit = bundle.audit(place, Vec::new(), |chunk| {
+        let log_check = bundle.audit(place, Vec::new(), |chunk| {
             found.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
             Ok(())
         });
-        let is_whole = audit.is_ok_and(|audit| audit.damage.is_empty());
+        let is_whole = log_check.is_ok_and(|log_check| log_check.damage.is_empty());
         let receipts =
             bundle.slice(place).and_then(|slice| RUNTIME.block_on(store.receive(vec![slice])));
         let is_taken = receipts
@@ -49,6 +49,6 @@ fuzz_target!(|input: &[u8]| {
         assert!(is_whole || !is_taken || !is_sound);
         is_sound &= is_whole;
     }
-    assert!(RUNTIME.block_on(audited(&*store)).is_some());
+    assert!(RUNTIME.block_on(checked(&*store)).is_some());
     assert!(!is_sound || found == *records);
 });

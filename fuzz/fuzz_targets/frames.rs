@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use libfuzzer_sys::fuzz_target;
 use turnseal_core::{Event, Record, Timestamp};
 use turnseal_fuzz::RUNTIME;
-use turnseal_fuzz::stores::{audited, no_files, sample, sign_off, spoil};
+use turnseal_fuzz::stores::{checked, no_files, sample, sign_off, spoil};
 use turnseal_log::{Append, Checkpoint, SigningKey, Simulator};
 
 struct Sound {
@@ -26,7 +26,7 @@ static SOUND: LazyLock<Sound> = LazyLock::new(|| {
         // Names are random, and sizes are not.
         let mut files: Vec<_> = disk.files().into_iter().collect();
         files.sort_by_key(|(_, bytes)| bytes.len());
-        Sound { files, checkpoint, logs: audited(&*store).await.unwrap() }
+        Sound { files, checkpoint, logs: checked(&*store).await.unwrap() }
     })
 });
 
@@ -42,19 +42,19 @@ fuzz_target!(|input: &[u8]| {
     RUNTIME.block_on(async {
         let is_extended =
             store.ledger().await.is_ok_and(|ledger| ledger.extends(checkpoint).is_ok());
-        if let Some(found) = audited(&*store).await.filter(|_| is_extended) {
+        if let Some(found) = checked(&*store).await.filter(|_| is_extended) {
             let is_kept = |name: &String| {
                 logs[name].iter().all(|(seq, record)| found[name].get(seq) == Some(record))
             };
             assert!(logs.keys().all(is_kept));
         }
         let _ = store.list_logs().await;
-        if store.repair(sign_off(), no_files()).await.is_ok() && audited(&*store).await.is_some() {
+        if store.repair(sign_off(), no_files()).await.is_ok() && checked(&*store).await.is_some() {
             let mut append =
                 Append::new("a", vec![Record::event(Timestamp::default(), &Event::text(""))]);
             append.past_tombstone = true;
             store.append(append).await.unwrap();
-            assert!(audited(&*store).await.is_some());
+            assert!(checked(&*store).await.is_some());
         }
     });
 });

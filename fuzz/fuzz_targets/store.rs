@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use libfuzzer_sys::fuzz_target;
 use turnseal_core::{Event, Record, RecordKind, Timestamp};
-use turnseal_fuzz::stores::{audited, log, no_files, sign_off};
+use turnseal_fuzz::stores::{checked, log, no_files, sign_off};
 use turnseal_fuzz::{Dice, RUNTIME};
 use turnseal_log::{Append, Checkpoint, Destroy, Error, Mishap, SigningKey, Simulator, Store};
 
@@ -90,7 +90,7 @@ impl Model {
 }
 
 async fn records(store: &dyn Store) -> Vec<Option<Record>> {
-    let log = audited(store).await.expect("the store is damaged").remove(NAME).unwrap_or_default();
+    let log = checked(store).await.expect("the store is damaged").remove(NAME).unwrap_or_default();
     log.into_values()
         .map(|record| (record.kind != RecordKind::AMENDMENT).then_some(record))
         .collect()

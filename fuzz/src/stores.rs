@@ -49,17 +49,17 @@ pub async fn sample() -> Simulator {
     disk
 }
 
-/// Every record of every log, unless a survey or an audit finds fault.
-pub async fn audited(store: &dyn Store) -> Option<BTreeMap<String, BTreeMap<u64, Record>>> {
+/// Every record of every log, unless a survey or a hash check finds fault.
+pub async fn checked(store: &dyn Store) -> Option<BTreeMap<String, BTreeMap<u64, Record>>> {
     let (survey, mut logs) = (store.survey().await.ok()?, BTreeMap::new());
     let mut is_sound = survey.damage.is_empty();
     for listed in survey.logs {
-        let (mut audit, mut records, mut seq) =
+        let (mut log_check, mut records, mut seq) =
             (LogCheck::new(listed.log.clone(), listed.confirmed), BTreeMap::new(), 0);
         while seq < listed.size {
             let end = match store.read(&listed.log, seq).await {
                 Ok(chunk) => chunk.map(|chunk| {
-                    audit.check(&chunk);
+                    log_check.check(&chunk);
                     records
                         .extend(chunk.records_from(0).map(|(seq, record)| (seq, record.clone())));
                     chunk.seqs().end
@@ -73,7 +73,7 @@ pub async fn audited(store: &dyn Store) -> Option<BTreeMap<String, BTreeMap<u64,
             assert!(end > Some(seq), "a reader cannot get past record {seq}");
             seq = end?;
         }
-        is_sound &= audit.finish(listed.size).damage.is_empty();
+        is_sound &= log_check.finish(listed.size).damage.is_empty();
         logs.insert(listed.log.name, records);
     }
     logs.retain(|_, records| !records.is_empty());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bytes::Bytes;
-use turnseal_core::{Amendment, Contents, Fate, LogId, Record, RecordKind, Seq, Timestamp};
+use turnseal_core::{Amendment, Contents, Fate, LogId, Record, Seq, Timestamp};
 
 use crate::sealed::{Sealed, join, pieces};
 use crate::{Error, Result, SigningKey, signature};
@@ -62,10 +62,7 @@ impl Destroy {
                 continue;
             }
             let (mut chunk, keys) = join(pieces)?;
-            let is_fit =
-                |record: &Record| record.kind != RecordKind::AMENDMENT && !record.is_erased();
-            let fit = chunk.records_from(0).filter(|(_, record)| is_fit(record));
-            for seq in fit.map(|(seq, _)| seq).collect::<Vec<_>>() {
+            for seq in chunk.destroyable() {
                 match self {
                     Self::Before(end) if seq >= *end => {}
                     Self::All | Self::Before(_) => drop(chunk.replace(seq, Bytes::new())?),
@@ -77,7 +74,7 @@ impl Destroy {
                     }
                 }
             }
-            new.push(chunk.seal(keys, new.last().is_some_and(|last| last.meta.is_closed))?);
+            new.push(chunk.seal_after(keys, &new)?);
         }
         let size = frames.last().map_or(0, |last| last.seqs().end);
         let unfit = match self {

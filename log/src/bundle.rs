@@ -12,11 +12,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Record, Seq};
 
-use crate::chunk::{ChunkMeta, pack, unpack};
+use crate::chunk::{decode_records, encode_records};
 use crate::disk::{Disk, File, Folder, Memory};
-use crate::frame::{self, Bodies, Fault, Kind, Scanner};
+use crate::error::Fault;
+use crate::frame::{self, Bodies, Kind};
 use crate::note::Note;
-use crate::sealed::check_expansion;
+use crate::sealed::{ChunkMeta, check_expansion};
 use crate::{
     AmendmentLog, CheckedLog, Checkpoint, Chunk, Damage, Error, Hash, Head, Inclusion, Ledger,
     LogCheck, LogSlice, Nature, Provenance, Prover, Result, SigningKey, VerifyingKey,
@@ -41,9 +42,9 @@ struct Opened {
     key: VerifyingKey,
     inclusions: Vec<Inclusion>,
     /// Signs the hashes of the manifest and the amendments, so that nothing can be left out.
-    seal: Note,
+    signature: Note,
     /// The text that `signature` must cover.
-    sealed: String,
+    signed_text: String,
     /// For each inclusion, the amendments that come with its log.
     amendments: Vec<Vec<Record>>,
     /// For each inclusion, the numbers and the bytes of its chunks.
@@ -54,19 +55,19 @@ struct Opened {
 /// The number of amendments of each log, and all of those amendments, encoded.
 type Amendments = (Vec<u64>, bytes::Bytes);
 
-fn seal_text(manifest: &Manifest, amendments: Option<&Amendments>) -> Result<String> {
+fn text_to_sign(manifest: &Manifest, amendments: Option<&Amendments>) -> Result<String> {
     let mut text = format!("turnseal bundle\n{}\n", Hash::of(&[&frame::to_bytes(manifest)?]));
-    if let Some((counts, packed)) = amendments {
-        text += &format!("{}\n", Hash::of(&[&frame::to_bytes(counts)?, packed]));
+    if let Some((counts, encoded)) = amendments {
+        text += &format!("{}\n", Hash::of(&[&frame::to_bytes(counts)?, encoded]));
     }
     Ok(text)
 }
 
 /// Splits the amendments by log. Returns `None` if the frame is malformed.
 fn split(amendments: Option<Amendments>, logs: usize) -> Option<Vec<Vec<Record>>> {
-    let Some((counts, packed)) = amendments else { return Some(vec![Vec::new(); logs]) };
+    let Some((counts, encoded)) = amendments else { return Some(vec![Vec::new(); logs]) };
     let total = counts.iter().try_fold(0_u64, |sum, count| sum.checked_add(*count))?;
-    let mut records = unpack(&packed, 0..total)?.0.into_iter();
+    let mut records = decode_records(&encoded, 0..total)?.0.into_iter();
     let of_log = |count: &u64| records.by_ref().take(*count as usize).collect();
     (counts.len() == logs).then(|| counts.iter().map(of_log).collect())
 }
@@ -92,11 +93,12 @@ impl Bundle {
         };
         let records = Vec::from_iter(slices.iter().flat_map(LogSlice::amendments).cloned());
         let counts = slices.iter().map(|slice| slice.amendments().len() as u64).collect();
-        let amendments = Some((counts, pack(&records)?.into())).filter(|_| !records.is_empty());
-        let seal = Note::sign(seal_text(&manifest, amendments.as_ref())?, key);
-        write(&frame::encode(Kind::Manifest, &manifest, seal.to_string().as_bytes())?)?;
-        if let Some((counts, packed)) = &amendments {
-            write(&frame::encode(Kind::Amendments, counts, packed)?)?;
+        let amendments =
+            Some((counts, encode_records(&records)?.into())).filter(|_| !records.is_empty());
+        let signature = Note::sign(text_to_sign(&manifest, amendments.as_ref())?, key);
+        write(&frame::encode(Kind::Manifest, &manifest, signature.to_string().as_bytes())?)?;
+        if let Some((counts, encoded)) = &amendments {
+            write(&frame::encode(Kind::Amendments, counts, encoded)?)?;
         }
         slices.iter().flat_map(|slice| &slice.frames).try_for_each(|frame| write(&frame.encode()?))
     }
@@ -130,27 +132,25 @@ impl Bundle {
             return Err(invalid("not a turnseal bundle; `turnseal bundle` writes one"));
         }
         let (mut end, content) =
-            file.first_frame::<Manifest>(Kind::Manifest, MANIFEST_BYTES_MAX)?;
-        let (manifest, seal) =
+            file.frame_at::<Manifest>(Kind::Manifest, 0, MANIFEST_BYTES_MAX)?;
+        let (manifest, signature) =
             content.map_err(|cause| Damage::at(file.place(), Fault::accident(0, cause)))?;
-        let seal = std::str::from_utf8(&seal).ok().and_then(|seal| Note::parse(seal).ok());
+        let signature =
+            std::str::from_utf8(&signature).ok().and_then(|signature| Note::parse(signature).ok());
         let mut amendments = None;
         if frame::begins(Kind::Amendments, &file.read(end, frame::HEADER_BYTES)?) {
-            let (read, place) = (|offset, len| file.read(offset, len), || file.place());
-            let (kind, bodies) = (Kind::Amendments, Bodies::All);
-            let scanner = Scanner { read: &read, place: &place, kind, bodies, end: len };
-            let (next, content) = scanner.frame_at(end)?;
+            let (next, content) = file.frame_at(Kind::Amendments, end, len)?;
             let damage = |cause| Damage::at(file.place(), Fault::accident(end, cause));
             (amendments, end) = (Some(content.map_err(damage)?), next);
         }
-        let sealed = seal_text(&manifest, amendments.as_ref())?;
+        let signed_text = text_to_sign(&manifest, amendments.as_ref())?;
         let amendments = split(amendments, manifest.inclusions.len());
         let Manifest { checkpoint, key, inclusions } = manifest;
         let places: HashMap<_, _> = inclusions.iter().map(Inclusion::log).zip(0_usize..).collect();
         let is_sound = places.len() == inclusions.len()
             && inclusions.iter().all(|inclusion| inclusion.entry.frontier.is_sound());
-        let (Ok(checkpoint), Ok(key), Some(seal), Some(amendments), true) =
-            (checkpoint.parse(), key.parse(), seal, amendments, is_sound)
+        let (Ok(checkpoint), Ok(key), Some(signature), Some(amendments), true) =
+            (checkpoint.parse(), key.parse(), signature, amendments, is_sound)
         else {
             let fault =
                 Fault { offset: 0, cause: "the manifest is malformed", nature: Nature::Rewrite };
@@ -175,8 +175,8 @@ impl Bundle {
             checkpoint,
             key,
             inclusions,
-            seal,
-            sealed,
+            signature,
+            signed_text,
             amendments,
             chunks,
             damage,
@@ -205,11 +205,11 @@ impl Bundle {
 
     /// What is wrong with its frames, its signatures under `key`, and its inclusion proofs.
     pub fn check(&self, key: &VerifyingKey) -> Vec<Damage> {
-        let Opened { checkpoint, inclusions, seal, sealed, damage, .. } = &*self.0;
-        let signed = checkpoint.verify(key).and_then(|()| seal.verify("the manifest", key));
+        let Opened { checkpoint, inclusions, signature, signed_text, damage, .. } = &*self.0;
+        let signed = checkpoint.verify(key).and_then(|()| signature.verify("the manifest", key));
         let mut damage: Vec<Damage> =
             damage.iter().cloned().chain(signed.err().map(|d| *d)).collect();
-        if seal.text != *sealed {
+        if signature.text != *signed_text {
             damage
                 .push(Damage::new(Nature::Rewrite, "the manifest is not the one that was signed"));
         }
@@ -230,7 +230,7 @@ impl Bundle {
             last.meta.provenance.is_some() && last.meta.end == inclusion.entry.frontier
         });
         let proof = (!is_relayed).then(|| Provenance::new(checkpoint, key, inclusion.clone()));
-        LogSlice::pack(inclusion.log(), frames, 0, proof, &self.amendment_log(place))
+        LogSlice::from_frames(inclusion.log(), frames, 0, proof, &self.amendment_log(place))
     }
 
     fn inclusion(&self, place: usize) -> Result<&Inclusion> {
@@ -249,7 +249,7 @@ impl Bundle {
         let inclusion = self.inclusion(place)?;
         let (log, head) = (inclusion.log(), inclusion.head());
         heads.push(head);
-        let mut audit =
+        let mut log_check =
             LogCheck::new(log.clone(), heads).with_amendment_log(self.amendment_log(place));
         let (mut damage, mut size) = (Vec::new(), 0);
         for (seqs, bytes) in &self.0.chunks[place] {
@@ -261,14 +261,14 @@ impl Bundle {
             damage.extend((seqs.start > size).then(|| Damage::missing(log, size..seqs.start)));
             size = seqs.end;
             match self.0.file.chunk(log, seqs.clone(), bytes.clone()) {
-                Ok((chunk, _)) => take(&chunk).map(|()| audit.check(&chunk))?,
+                Ok((chunk, _)) => take(&chunk).map(|()| log_check.check(&chunk))?,
                 Err(Error::Damaged(lost)) => damage.push(*lost),
                 Err(error) => return Err(error),
             }
         }
-        let mut audited = audit.finish(size);
-        audited.damage.splice(..0, damage);
-        Ok(audited)
+        let mut checked = log_check.finish(size);
+        checked.damage.splice(..0, damage);
+        Ok(checked)
     }
 }
 

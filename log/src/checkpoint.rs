@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use turnseal_core::Origin;
 
 use crate::note::{Note, name_of};
-use crate::{Damage, Error, Hash, Head, Ledger, Result, SigningKey, VerifyingKey};
+use crate::{Damage, Error, Hash, Head, Ledger, Nature, Result, SigningKey, VerifyingKey};
 
 /// A signed statement of everything that a store held. Parsing one does not check its signature.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,5 +78,32 @@ impl FromStr for Checkpoint {
 impl fmt::Display for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.note.fmt(f)
+    }
+}
+
+impl Ledger {
+    /// Fails unless this ledger begins with the one that `checkpoint` describes.
+    /// [`Checkpoint::verify`] checks the signature, and a [`LogCheck`](crate::LogCheck) each log.
+    pub fn extends(&self, checkpoint: &Checkpoint) -> Result<(), Box<Damage>> {
+        let (signed, size) = (checkpoint.head(), self.size());
+        let fail = |nature, cause: String| Err(Damage::new(nature, cause).into());
+        if checkpoint.origin() != self.origin {
+            let (theirs, ours) = (checkpoint.origin(), self.origin);
+            fail(
+                Nature::Rewrite,
+                format!("the checkpoint is of store {theirs}, and this is {ours}"),
+            )
+        } else if signed.size > size && self.damage().is_none() {
+            let cause = format!(
+                "the checkpoint covers {} ledger entries and the store has {size}: it was rolled back, or is an older copy",
+                signed.size
+            );
+            fail(Nature::Missing, cause)
+        } else if self.head_at(signed.size)? != signed {
+            let cause = "the ledger does not hash to the checkpoint: history was rewritten, or this is a copy that went its own way";
+            fail(Nature::Rewrite, cause.to_owned())
+        } else {
+            Ok(())
+        }
     }
 }

@@ -10,17 +10,16 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{FormatCode, LogId, Record, RecordKind, Seq, Timestamp, TrackId};
 
-use crate::frame::{self, PART_BYTES_MAX};
+use crate::frame;
 use crate::leaf::{Salt, Seed, payload_hash, random, record_leaf};
 use crate::merkle::Frontier;
-use crate::recipe::Recipe;
-use crate::sealed::Sealed;
-use crate::{Error, Hash, Provenance, Result, zip};
+use crate::{Hash, Provenance, Result};
 
 /// A tail is sealed before it passes this size, which bounds the work of opening a log.
 pub(crate) const TAIL_BYTES_MAX: u64 = 256 << 10;
 /// The bit of an envelope's kind that is set for a masked payload.
 const MASKED: u8 = 0x80;
+pub(crate) const RECORDS_MAX: usize = 1 << 20;
 
 /// Consecutive records of one log, with the data needed to hash them.
 ///
@@ -32,14 +31,14 @@ pub struct Chunk {
     /// The tree after the last record, as stored when the chunk was sealed.
     pub(crate) end: Option<Frontier>,
     /// One for each record once the seed has been destroyed; empty before that.
-    pub(crate) remnants: Vec<Remnant>,
+    pub(crate) leaf_inputs: Vec<LeafInput>,
     /// For a log from another store, the proof that came with the log up to this chunk.
     pub(crate) provenance: Option<Box<Provenance>>,
 }
 
 /// What is needed to compute a record's leaf once its chunk's seed has been destroyed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Remnant {
+pub(crate) struct LeafInput {
     /// The salt of the payload that the record has now.
     salt: Salt,
     /// The hash of the payload that it was appended with, if that has been destroyed.
@@ -60,20 +59,6 @@ pub(crate) struct Opening {
 pub(crate) struct Keyed {
     pub(crate) key: [u8; 16],
     pub(crate) records: Range<Seq>,
-}
-
-/// The metadata of a chunk frame.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ChunkMeta {
-    pub(crate) opening: Opening,
-    pub(crate) end: Frontier,
-    /// 0 for a gap.
-    pub(crate) plain_bytes: u32,
-    pub(crate) keys: Vec<Keyed>,
-    /// Whether the log is closed after this chunk, so that an append need not read it.
-    pub(crate) is_closed: bool,
-    pub(crate) recipe: Option<Recipe>,
-    pub(crate) provenance: Option<Box<Provenance>>,
 }
 
 /// The metadata of a batch frame.
@@ -100,7 +85,7 @@ struct Envelope {
     payload_bytes: u32,
 }
 
-impl Remnant {
+impl LeafInput {
     /// Whether the record's payload is not the one that it was appended with.
     pub(crate) fn is_replaced(&self) -> bool {
         self.original.is_some()
@@ -132,7 +117,7 @@ impl Chunk {
     }
 
     pub(crate) fn empty(opening: Opening) -> Self {
-        Self { opening, records: Vec::new(), end: None, remnants: Vec::new(), provenance: None }
+        Self { opening, records: Vec::new(), end: None, leaf_inputs: Vec::new(), provenance: None }
     }
 
     pub(crate) fn gap(log: LogId, start: Frontier, end: Frontier) -> Self {
@@ -148,26 +133,26 @@ impl Chunk {
         if size < self.seqs().end {
             let kept = size.saturating_sub(self.seqs().start) as usize;
             self.records.truncate(kept);
-            self.remnants.truncate(kept);
+            self.leaf_inputs.truncate(kept);
             (self.end, self.provenance) = (None, None);
         }
         self
     }
 
     /// Drops the records before `seq`. A gap stays whole.
-    pub(crate) fn behead(mut self, seq: Seq) -> Self {
+    pub(crate) fn skip_to(mut self, seq: Seq) -> Self {
         let count = (seq.saturating_sub(self.seqs().start) as usize).min(self.records.len());
         let leaves: Vec<Hash> = self.leaves().take(count).collect();
         leaves.into_iter().for_each(|leaf| self.opening.start.push(leaf));
         self.records.drain(..count);
-        self.remnants.drain(..count.min(self.remnants.len()));
+        self.leaf_inputs.drain(..count.min(self.leaf_inputs.len()));
         self
     }
 
     /// Destroys the seed, and keeps each record's salt in its place.
     pub(crate) fn unseed(&mut self) {
         if self.opening.seed.is_some() {
-            self.remnants = self.records_from(0).map(|(seq, _)| self.remnant(seq)).collect();
+            self.leaf_inputs = self.records_from(0).map(|(seq, _)| self.leaf_input(seq)).collect();
             self.opening.seed = None;
         }
     }
@@ -178,22 +163,28 @@ impl Chunk {
     }
 
     /// Replaces record `seq` with another copy's version of it.
-    pub(crate) fn overlay(&mut self, seq: Seq, record: Record, remnant: Remnant) {
+    pub(crate) fn overlay(&mut self, seq: Seq, record: Record, leaf_input: LeafInput) {
         self.unseed();
         let at = (seq - self.opening.start.size()) as usize;
-        (self.records[at], self.remnants[at]) = (record, remnant);
+        (self.records[at], self.leaf_inputs[at]) = (record, leaf_input);
     }
 
-    pub(crate) fn remnant(&self, seq: Seq) -> Remnant {
-        let kept = self.remnants.get((seq - self.opening.start.size()) as usize).cloned();
+    pub(crate) fn leaf_input(&self, seq: Seq) -> LeafInput {
+        let kept = self.leaf_inputs.get((seq - self.opening.start.size()) as usize).cloned();
         let salt = || self.opening.seed.map(|seed| seed.salt(seq)).unwrap_or_default();
-        kept.unwrap_or_else(|| Remnant { salt: salt(), original: None })
+        kept.unwrap_or_else(|| LeafInput { salt: salt(), original: None })
+    }
+
+    /// The records that have a payload which may be destroyed.
+    pub(crate) fn destroyable(&self) -> Vec<Seq> {
+        let is_fit = |record: &Record| record.kind != RecordKind::AMENDMENT && !record.is_erased();
+        self.records_from(0).filter(|(_, record)| is_fit(record)).map(|(seq, _)| seq).collect()
     }
 
     /// The records whose payloads were destroyed, each with the hash of its replacement.
     pub(crate) fn stand_ins(&self) -> impl Iterator<Item = (Seq, &Record, Hash)> {
         let replaced =
-            self.records_from(0).zip(&self.remnants).filter(|(_, r)| r.original.is_some());
+            self.records_from(0).zip(&self.leaf_inputs).filter(|(_, r)| r.original.is_some());
         replaced.map(|((seq, record), kept)| (seq, record, payload_hash(&kept.salt, record)))
     }
 
@@ -202,16 +193,16 @@ impl Chunk {
     pub(crate) fn replace(&mut self, seq: Seq, stand_in: Bytes) -> Result<Hash> {
         self.unseed();
         let at = (seq - self.opening.start.size()) as usize;
-        let (record, remnant) = (&mut self.records[at], &mut self.remnants[at]);
-        remnant.original.get_or_insert_with(|| payload_hash(&remnant.salt, record));
-        remnant.salt = if stand_in.is_empty() { Salt::default() } else { random()? };
+        let (record, leaf_input) = (&mut self.records[at], &mut self.leaf_inputs[at]);
+        leaf_input.original.get_or_insert_with(|| payload_hash(&leaf_input.salt, record));
+        leaf_input.salt = if stand_in.is_empty() { Salt::default() } else { random()? };
         *record = record.masked(stand_in);
-        Ok(payload_hash(&remnant.salt, record))
+        Ok(payload_hash(&leaf_input.salt, record))
     }
 
     pub(crate) fn leaves(&self) -> impl Iterator<Item = Hash> {
         self.records_from(0).map(|(seq, record)| {
-            let Remnant { salt, original } = self.remnant(seq);
+            let LeafInput { salt, original } = self.leaf_input(seq);
             let payload = original.unwrap_or_else(|| payload_hash(&salt, record));
             record_leaf(self.log(), seq, record, payload)
         })
@@ -222,52 +213,6 @@ impl Chunk {
         let mut frontier = self.opening.start.clone();
         self.leaves().for_each(|leaf| frontier.push(leaf));
         frontier
-    }
-
-    /// Compresses the chunk into a frame. A stored frontier is kept rather than recomputed, so that
-    /// sealing again cannot make changed records look valid.
-    pub(crate) fn seal(&self, keys: Vec<Keyed>, was_closed: bool) -> Result<Sealed> {
-        let (mut plain, mut body) = (Vec::new(), Vec::new());
-        if !self.is_gap() {
-            plain = pack(&self.records)?;
-            for remnant in &self.remnants {
-                plain.extend(frame::to_bytes(remnant)?);
-            }
-            body =
-                zip::compress(&plain).map_err(|cause| Error::io("compress", "a chunk", cause))?;
-        }
-        let meta = ChunkMeta {
-            opening: self.opening.clone(),
-            end: self.end.clone().unwrap_or_else(|| self.frontier()),
-            plain_bytes: plain.len() as u32,
-            keys,
-            is_closed: is_closed_after(was_closed, &self.records),
-            recipe: self.opening.seed.and_then(|_| Recipe::of(&self.records)),
-            provenance: self.provenance.clone(),
-        };
-        Ok(Sealed { meta, body: body.into() })
-    }
-
-    /// Decompresses a frame. Returns `None` if its body does not match its metadata.
-    pub(crate) fn unseal(meta: ChunkMeta, body: &[u8]) -> Option<Self> {
-        let plain_bytes = Some(meta.plain_bytes as usize).filter(|n| *n <= PART_BYTES_MAX)?;
-        let (mut records, mut remnants) = (Vec::new(), Vec::new());
-        if plain_bytes > 0 || !body.is_empty() {
-            let plain = Bytes::from(zip::decompress(body, plain_bytes)?);
-            let mut rest;
-            (records, rest) = unpack(&plain, meta.seqs())?;
-            while meta.opening.seed.is_none() && remnants.len() < records.len() {
-                remnants.push(frame::codec().deserialize_from(&mut rest).ok()?);
-            }
-            rest.is_empty().then_some(())?;
-        }
-        meta.is_sound().then_some(Self {
-            opening: meta.opening,
-            records,
-            end: Some(meta.end),
-            remnants,
-            provenance: meta.provenance,
-        })
     }
 }
 
@@ -289,18 +234,8 @@ impl BatchMeta {
     }
 }
 
-impl ChunkMeta {
-    pub(crate) fn seqs(&self) -> Range<Seq> {
-        self.opening.start.size()..self.end.size()
-    }
-
-    pub(crate) fn is_sound(&self) -> bool {
-        self.opening.start.is_sound() && self.end.is_sound() && !self.seqs().is_empty()
-    }
-}
-
 /// Writes all envelopes and then all payloads, since similar bytes compress better together.
-pub(crate) fn pack(records: &[Record]) -> Result<Vec<u8>> {
+pub(crate) fn encode_records(records: &[Record]) -> Result<Vec<u8>> {
     let envelope = |record: &Record| Envelope {
         at_millis: record.at.millis(),
         kind: record.kind.0 | if record.is_masked { MASKED } else { 0 },
@@ -318,11 +253,10 @@ pub(crate) fn pack(records: &[Record]) -> Result<Vec<u8>> {
 }
 
 /// Decodes the records numbered `seqs` from the start of `plain`, and returns the rest too.
-pub(crate) fn unpack(plain: &Bytes, seqs: Range<Seq>) -> Option<(Vec<Record>, &[u8])> {
+pub(crate) fn decode_records(plain: &Bytes, seqs: Range<Seq>) -> Option<(Vec<Record>, &[u8])> {
     let mut rest = &plain[..];
     let count: u64 = frame::codec().deserialize_from(&mut rest).ok()?;
-    if Some(count) != seqs.end.checked_sub(seqs.start) || count > crate::Append::RECORDS_MAX as u64
-    {
+    if Some(count) != seqs.end.checked_sub(seqs.start) || count > RECORDS_MAX as u64 {
         return None;
     }
     let envelopes: Vec<Envelope> = (0..count)

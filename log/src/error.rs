@@ -1,12 +1,9 @@
 //! The errors of a store, and descriptions of damage.
 
-use std::fmt;
-use std::io;
 use std::ops::Range;
+use std::{fmt, io};
 
 use turnseal_core::{LogId, Seq};
-
-use crate::frame::Fault;
 
 /// The result of a store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -175,5 +172,32 @@ impl fmt::Display for Damage {
             Some((file, offset)) => write!(f, " ({file}, byte {offset})"),
             None => Ok(()),
         }
+    }
+}
+
+/// A place in a file where no valid frame begins.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fault {
+    pub(crate) offset: u64,
+    pub(crate) cause: &'static str,
+    pub(crate) nature: Nature,
+}
+
+impl Fault {
+    pub(crate) fn missing(offset: u64, cause: &'static str) -> Self {
+        Self { offset, cause, nature: Nature::Missing }
+    }
+
+    /// A valid frame in the wrong place.
+    pub(crate) fn misplaced(offset: u64) -> Self {
+        Self { offset, cause: "a frame does not follow the one before it", nature: Nature::Rewrite }
+    }
+
+    pub(crate) fn undecodable(offset: u64) -> Self {
+        Self { offset, cause: "a chunk does not decode", nature: Nature::Rewrite }
+    }
+
+    pub(crate) fn accident(offset: u64, cause: &'static str) -> Self {
+        Self { offset, cause, nature: Nature::Accident }
     }
 }

@@ -8,7 +8,8 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Nature, Result};
+use crate::error::Fault;
+use crate::{Error, Result};
 
 pub(crate) const HEADER_BYTES: u64 = 26;
 /// The largest metadata or body, checked before anything is allocated.
@@ -152,33 +153,6 @@ pub(crate) struct Frame<M> {
     pub(crate) end: u64,
     pub(crate) meta: M,
     pub(crate) body: Bytes,
-}
-
-/// A place in a file where no valid frame begins.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Fault {
-    pub(crate) offset: u64,
-    pub(crate) cause: &'static str,
-    pub(crate) nature: Nature,
-}
-
-impl Fault {
-    pub(crate) fn missing(offset: u64, cause: &'static str) -> Self {
-        Self { offset, cause, nature: Nature::Missing }
-    }
-
-    /// A valid frame in the wrong place.
-    pub(crate) fn misplaced(offset: u64) -> Self {
-        Self { offset, cause: "a frame does not follow the one before it", nature: Nature::Rewrite }
-    }
-
-    pub(crate) fn undecodable(offset: u64) -> Self {
-        Self { offset, cause: "a chunk does not decode", nature: Nature::Rewrite }
-    }
-
-    pub(crate) fn accident(offset: u64, cause: &'static str) -> Self {
-        Self { offset, cause, nature: Nature::Accident }
-    }
 }
 
 /// What a stretch of a file holds.

@@ -5,19 +5,18 @@
 //! rebuilt from the logs.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
+use std::{fs, io};
 
 use async_trait::async_trait;
 
-use crate::database::Database;
 use crate::disk::{File, Guard, LockMode, sync_parent};
-use crate::files::{blocking, locked};
-use crate::packs::Packed;
-use crate::sled_care::{Holds, ensure_room, guarded, open_sled, open_sled_copy};
+use crate::sled_db::database::Database;
+use crate::sled_db::guard::{Holds, ensure_room, guarded, open_sled, open_sled_copy};
+use crate::sled_db::packs::{Pairs, SledTables, full_key};
+use crate::threads::{blocking, locked};
 use crate::{Error, Result, Row, Tables};
 
 /// Where a store's tables come from.
@@ -25,14 +24,14 @@ pub(crate) enum Index {
     /// Tables that stay open.
     Open(Keyspace),
     /// A sled folder shared with other processes, open while any handle to it lives.
-    Shared { folder: PathBuf, lock: File, open: Mutex<Weak<Rows>> },
+    Folder { folder: PathBuf, lock: File, open: Mutex<Weak<Rows>> },
 }
 
 impl Index {
     pub(crate) fn tables(&self) -> Keyspace {
         match self {
             Self::Open(keyspace) => keyspace.clone(),
-            Self::Shared { folder, lock, open } => {
+            Self::Folder { folder, lock, open } => {
                 let mut open = locked(open);
                 let keyspace = open.upgrade().map(Keyspace);
                 let keyspace = keyspace.or_else(|| Lease::take(folder, lock));
@@ -48,7 +47,7 @@ impl Index {
     pub(crate) fn copy(&self) -> Keyspace {
         match self {
             Self::Open(keyspace) => keyspace.clone(),
-            Self::Shared { folder, lock, open } => {
+            Self::Folder { folder, lock, open } => {
                 let open = locked(open).upgrade().map(Keyspace);
                 open.or_else(|| Self::open_copy(folder, lock).ok()).unwrap_or_default()
             }
@@ -58,13 +57,13 @@ impl Index {
     /// Empties the tables, and in a folder removes every byte of them. It waits for their handles.
     pub(crate) fn clear(&self) -> Result<()> {
         if !matches!(self, Self::Open(Keyspace(rows)) if matches!(**rows, Rows::Memory(_))) {
-            crate::copies::remove_abandoned();
+            crate::sled_db::copies::remove_abandoned();
         }
         match self {
             Self::Open(keyspace) => {
                 keyspace.clear().map_err(|e| Error::io("clear", "the tables", e))
             }
-            Self::Shared { folder, lock, .. } => {
+            Self::Folder { folder, lock, .. } => {
                 let _guard = lock.lock(LockMode::Write)?;
                 let removed = if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) };
                 let synced = removed.and_then(|()| sync_parent(folder));
@@ -122,14 +121,14 @@ impl Lease {
         &self,
         tree: &sled::Tree,
         bytes: Option<u64>,
-        operation: impl FnOnce(Packed) -> sled::Result<T>,
+        operation: impl FnOnce(SledTables) -> sled::Result<T>,
     ) -> T {
         let is_full = bytes.is_some_and(|bytes| ensure_room(&self.folder, bytes).is_err());
         let is_gone = bytes.is_some() && !self.is_in_place();
         if is_full || is_gone || self.failed.load(Ordering::Relaxed) {
             return T::default();
         }
-        let done = guarded(|| operation(Packed { tree, folder: &self.folder }));
+        let done = guarded(|| operation(SledTables { tree, folder: &self.folder }));
         done.inspect_err(|_| self.failed.store(true, Ordering::Relaxed)).unwrap_or_default()
     }
 }
@@ -158,13 +157,6 @@ impl Default for Keyspace {
     fn default() -> Self {
         Self(Arc::new(Rows::Memory(Mutex::default())))
     }
-}
-
-/// The keys and values of a table, in order.
-pub(crate) type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
-
-pub(crate) fn full_key(table: &str, key: &[u8]) -> Vec<u8> {
-    [table.as_bytes(), &[0], key].concat()
 }
 
 impl Keyspace {

@@ -9,7 +9,7 @@ use turnseal_core::{LogId, Origin};
 
 use crate::leaf::{Salt, ledger_leaf, random};
 use crate::merkle::Frontier;
-use crate::{Checkpoint, Damage, Hash, Head, Nature, Result};
+use crate::{Damage, Hash, Head, Nature, Result};
 
 const ENTRIES_PER_PAGE_MAX: usize = 4096;
 
@@ -109,31 +109,6 @@ impl Ledger {
             heads.entry(entry.log.clone()).or_default().push(entry.frontier.head());
         }
         heads
-    }
-
-    /// Fails unless this ledger begins with the one that `checkpoint` describes.
-    /// [`Checkpoint::verify`] checks the signature, and a [`LogCheck`](crate::LogCheck) each log.
-    pub fn extends(&self, checkpoint: &Checkpoint) -> Result<(), Box<Damage>> {
-        let (signed, size) = (checkpoint.head(), self.size());
-        let fail = |nature, cause: String| Err(Damage::new(nature, cause).into());
-        if checkpoint.origin() != self.origin {
-            let (theirs, ours) = (checkpoint.origin(), self.origin);
-            fail(
-                Nature::Rewrite,
-                format!("the checkpoint is of store {theirs}, and this is {ours}"),
-            )
-        } else if signed.size > size && self.fault.is_none() {
-            let cause = format!(
-                "the checkpoint covers {} ledger entries and the store has {size}: it was rolled back, or is an older copy",
-                signed.size
-            );
-            fail(Nature::Missing, cause)
-        } else if self.head_at(signed.size)? != signed {
-            let cause = "the ledger does not hash to the checkpoint: history was rewritten, or this is a copy that went its own way";
-            fail(Nature::Rewrite, cause.to_owned())
-        } else {
-            Ok(())
-        }
     }
 
     /// The head of the first `size` entries, computed from them alone.

@@ -21,45 +21,46 @@
 
 mod amend;
 mod amendment_log;
-mod audit;
 mod bundle;
+mod check;
 mod checkpoint;
 mod chunk;
-mod copies;
-mod database;
+mod compress;
 mod disk;
 mod error;
 mod files;
 mod frame;
+mod holding;
 mod index;
 mod leaf;
 mod ledger;
 mod merkle;
+mod names;
 mod note;
 mod open;
-mod packs;
 mod patch;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod provenance;
-mod recipe;
+mod rebuild;
 mod sealed;
 mod signature;
-mod sled_care;
+#[cfg(feature = "testkit")]
+mod simulator;
+mod sled_db;
 mod slice;
 mod store;
-mod zip;
+mod threads;
 
 pub use amend::{Destroy, SignOff};
 pub use amendment_log::{AmendmentLog, Kept, amendment_log, amendment_log_subject, record_set};
-pub use audit::{CheckedLog, LogCheck};
 pub use bundle::Bundle;
+pub use check::{CheckedLog, LogCheck};
 pub use checkpoint::Checkpoint;
 pub use chunk::Chunk;
-#[cfg(feature = "testkit")]
-pub use disk::simulated::{Mishap, Simulator};
 pub use error::{Damage, Error, Nature, Result};
 pub use frame::FORMAT;
+pub use holding::{Holding, holdings};
 pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
@@ -70,9 +71,11 @@ pub use postgres::ScratchDatabase;
 #[cfg(feature = "postgres")]
 pub use postgres::{postgres, without_secrets};
 pub use provenance::{Inclusion, Provenance, Prover};
-pub use recipe::Supplier;
+pub use rebuild::Supplier;
 pub use signature::{amendment_id, signer};
-pub use slice::{Holding, LogSlice, Receipt, holdings};
+#[cfg(feature = "testkit")]
+pub use simulator::{Mishap, Simulator};
+pub use slice::{LogSlice, Receipt};
 pub use store::{
     Append, Changes, Fence, Lock, LogList, LogSurvey, Promises, Repairs, Row, Scrubbed, Sql, Store,
     Survey, Tables,

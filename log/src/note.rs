@@ -65,9 +65,7 @@ impl VerifyingKey {
         let hash = Hash::of(&[self.name.as_bytes(), &[b'\n', ED25519], self.key.as_bytes()]);
         std::array::from_fn(|index| hash.0[index])
     }
-}
 
-impl VerifyingKey {
     /// Whether it is a key of the store `origin`, going by its name.
     pub fn is_for(&self, origin: Origin) -> bool {
         self.name == name_of(origin)

@@ -4,13 +4,14 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use crate::database::{Database, is_want_of_room};
-use crate::disk::{
-    Anchored, Disk, File, Folder, FolderAnchor, Memory, SledTree, create_private_dir,
-};
+use crate::disk::{Anchored, Disk, File, Folder, FolderAnchor, Memory, create_private_dir};
+use crate::files::FileStore;
 use crate::files::sled_salvage::{files_in, holds_more};
-use crate::files::{FileStore, LEDGER_COPY, MARKER, blocking};
 use crate::index::{Index, Keyspace};
+use crate::names::{LEDGER_COPY, MARKER};
+use crate::sled_db::database::{Database, is_want_of_room};
+use crate::sled_db::tree_disk::SledTree;
+use crate::threads::blocking;
 use crate::{Error, Promises, Result, Store, Survey};
 
 const HIDDEN: &str = "damage in the sled database hides the records that follow it";
@@ -41,7 +42,7 @@ pub fn local(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn St
     let disk = Anchored { disk: Folder(folder.to_owned()), anchor: Arc::new(anchor) };
     let disk: Arc<dyn Disk> = Arc::new(disk);
     let lock = File::new(&disk, "locks/index");
-    let index = Index::Shared { folder: folder.join("index"), lock, open: Mutex::default() };
+    let index = Index::Folder { folder: folder.join("index"), lock, open: Mutex::default() };
     let promises = Promises { survives_kill: true, survives_power_loss: true, multi_process: true };
     FileStore::open(disk.clone(), &disk, index, promises)
 }

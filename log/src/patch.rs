@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use turnseal_core::MASK_LABEL;
 
-pub(crate) const LABEL: &[u8] = b"[redacted]";
 const STAR: u8 = b'*';
 /// Masks of more bytes than this, in one payload, become a mask of all of it.
 const BYTES_MAX: usize = 1 << 20;
@@ -21,8 +21,8 @@ pub enum Patch {
 /// For each byte, whether it is part of a mask.
 fn hidden(payload: &[u8]) -> Vec<bool> {
     let mut hidden = Vec::from_iter(payload.iter().map(|byte| *byte == STAR));
-    for at in memchr::memmem::find_iter(payload, LABEL) {
-        hidden[at..at + LABEL.len()].fill(true);
+    for at in memchr::memmem::find_iter(payload, MASK_LABEL) {
+        hidden[at..at + MASK_LABEL.len()].fill(true);
     }
     hidden
 }
@@ -30,7 +30,7 @@ fn hidden(payload: &[u8]) -> Vec<bool> {
 impl Patch {
     /// The patch that hides whatever `masked` hides or changes in `shown`, if anything.
     pub fn between(shown: &[u8], masked: &[u8]) -> Option<Self> {
-        if shown == masked || shown.is_empty() || shown == LABEL {
+        if shown == masked || shown.is_empty() || shown == MASK_LABEL {
             return None;
         } else if shown.len() != masked.len() {
             return Some(Self::Whole);
@@ -58,7 +58,7 @@ impl Patch {
 
     /// `payload` with these masks.
     pub fn apply(&self, payload: &[u8]) -> Bytes {
-        let Self::Masks(masks) = self else { return LABEL.into() };
+        let Self::Masks(masks) = self else { return MASK_LABEL.into() };
         let mut masked = payload.to_vec();
         for (start, mask) in masks {
             masked.iter_mut().skip(*start).zip(mask.bytes()).for_each(|(old, new)| *old = new);

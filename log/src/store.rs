@@ -252,7 +252,7 @@ impl Append {
     /// The most payload in one append.
     pub const BYTES_MAX: usize = 256 << 20;
     /// The most records in one append.
-    pub const RECORDS_MAX: usize = 1 << 20;
+    pub const RECORDS_MAX: usize = crate::chunk::RECORDS_MAX;
     const NAME_BYTES_MAX: usize = 1024;
 
     /// An unconditional append.

@@ -28,12 +28,12 @@ async fn assert_whole(disk: &Simulator, acknowledged: &[(u64, Record)], case: &s
     let survey = store.survey().await.unwrap();
     assert_eq!(survey.damage, [], "{case}");
     let confirmed = survey.logs.first().map(|log| log.confirmed.clone()).unwrap_or_default();
-    let (mut audit, mut records) = (LogCheck::new(log.clone(), confirmed), Vec::new());
+    let (mut log_check, mut records) = (LogCheck::new(log.clone(), confirmed), Vec::new());
     while let Some(chunk) = store.read(&log, records.len() as u64).await.unwrap() {
-        audit.check(&chunk);
+        log_check.check(&chunk);
         records.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
     }
-    assert_eq!(audit.finish(records.len() as u64).damage, [], "{case}");
+    assert_eq!(log_check.finish(records.len() as u64).damage, [], "{case}");
     for (seq, record) in acknowledged {
         assert!(records.get(*seq as usize) == Some(record), "{case}: record {seq} is lost");
     }

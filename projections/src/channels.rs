@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use turnseal_core::{Timestamp, Tokens};
 
-use crate::marks::TurnMarks;
+use crate::digests::TurnDigests;
 use crate::{Marks, TurnHead, TurnStatus};
 
 /// At most this many turns with the same digest are tried. Thousands can share `continue`.
@@ -16,9 +16,9 @@ const CANDIDATES_MAX: usize = 16;
 /// How far two channels' times for one moment can differ.
 const SKEW_MILLIS: i64 = 2000;
 /// The digest of a turn with no reply and no command.
-const SILENCE: u64 = 0;
+const NO_WORK: u64 = 0;
 /// The digest of a turn with no prompt, as in a stream that does not repeat it.
-const UNASKED: u64 = 1;
+const NO_PROMPT: u64 = 1;
 
 /// A track's position, and a turn's within it.
 pub type TurnPlace = (usize, usize);
@@ -63,7 +63,7 @@ pub struct Merged {
 struct Version<'a> {
     place: TurnPlace,
     head: &'a TurnHead,
-    marks: &'a TurnMarks,
+    digests: &'a TurnDigests,
     series: u64,
     is_dated: bool,
     /// Whether its channel ends with it, and so may have only its start.
@@ -82,19 +82,19 @@ struct Slot<'a> {
 struct Merger<'a> {
     slots: Vec<Slot<'a>>,
     by_response: HashMap<u64, usize>,
-    by_mark: HashMap<u64, BTreeSet<usize>>,
+    by_digest: HashMap<u64, BTreeSet<usize>>,
 }
 
 /// The turns of `channels`, which come in order of precedence: each once, and oldest first.
 pub fn merge(channels: &[Channel]) -> Vec<Merged> {
-    let (blank, mut merger) = (TurnMarks::default(), Merger::default());
+    let (blank, mut merger) = (TurnDigests::default(), Merger::default());
     for Channel { tracks, series, is_dated } in channels {
         let mut versions: Vec<Version> = Vec::new();
-        for (track, heads, marks) in tracks {
+        for (track, heads, digests) in tracks {
             versions.extend(heads.iter().enumerate().map(|(turn, head)| Version {
                 place: (*track, turn),
                 head,
-                marks: marks.of(&head.id).unwrap_or(&blank),
+                digests: digests.of(&head.id).unwrap_or(&blank),
                 series: *series,
                 is_dated: *is_dated,
                 is_last: false,
@@ -123,29 +123,34 @@ impl<'a> Merger<'a> {
             placed.push((place, version));
         }
         for (place, version) in placed {
-            for response in &version.marks.responses {
+            for response in &version.digests.responses {
                 self.by_response.entry(*response).or_insert(place);
             }
-            for mark in version.offered() {
-                self.by_mark.entry(mark).or_default().insert(place);
+            for digest in version.offered() {
+                self.by_digest.entry(digest).or_default().insert(place);
             }
         }
     }
 
     fn by_id(&self, version: &Version) -> Option<usize> {
-        version.marks.responses.iter().find_map(|response| self.by_response.get(response)).copied()
+        version
+            .digests
+            .responses
+            .iter()
+            .find_map(|response| self.by_response.get(response))
+            .copied()
     }
 
     /// The search begins at the last turn found, as channels agree on the order.
     fn by_content(&self, version: &Version, from: usize) -> Option<usize> {
         let (mut wanted, mut candidates) = (version.wanted(false), BTreeSet::<usize>::new());
         wanted.extend(version.wanted(true));
-        for places in wanted.iter().filter_map(|mark| self.by_mark.get(mark)) {
+        for places in wanted.iter().filter_map(|digest| self.by_digest.get(digest)) {
             candidates.extend(places.range(from..).take(CANDIDATES_MAX));
             candidates.extend(places.iter().rev().take(CANDIDATES_MAX));
         }
         let scored = candidates.into_iter().filter_map(|place| {
-            let score = self.slots[place].likeness(version)?;
+            let score = self.slots[place].score(version)?;
             Some((score, place >= from, std::cmp::Reverse(place)))
         });
         scored.max().map(|(_, _, place)| place.0)
@@ -154,22 +159,22 @@ impl<'a> Merger<'a> {
 
 impl Version<'_> {
     /// The digests to look for in another turn. If that has no prompt, prompts are left out.
-    fn wanted(&self, is_unasked: bool) -> Vec<u64> {
-        let marks: Vec<u64> =
-            if is_unasked { self.marks.work().collect() } else { self.marks.marks().collect() };
-        match self.marks.prompts() {
-            _ if !marks.is_empty() => marks,
-            0 => vec![SILENCE],
-            _ => vec![UNASKED],
+    fn wanted(&self, lacks_prompt: bool) -> Vec<u64> {
+        let digests: Vec<u64> =
+            if lacks_prompt { self.digests.work().collect() } else { self.digests.all().collect() };
+        match self.digests.prompts() {
+            _ if !digests.is_empty() => digests,
+            0 => vec![NO_WORK],
+            _ => vec![NO_PROMPT],
         }
     }
 
     /// The digests by which other channels find this turn.
     fn offered(&self) -> impl Iterator<Item = u64> {
-        self.marks
-            .marks()
-            .chain(self.marks.work().next().is_none().then_some(SILENCE))
-            .chain((self.marks.prompts() == 0).then_some(UNASKED))
+        self.digests
+            .all()
+            .chain(self.digests.work().next().is_none().then_some(NO_WORK))
+            .chain((self.digests.prompts() == 0).then_some(NO_PROMPT))
     }
 
     fn span(&self) -> Option<(i64, i64)> {
@@ -185,22 +190,22 @@ impl Version<'_> {
 
     /// Whether `other` is a longer version of this turn, as when a file was imported in mid-turn.
     fn is_start_of(&self, other: &Self) -> bool {
-        let theirs: HashSet<u64> = other.marks.work().collect();
+        let theirs: HashSet<u64> = other.digests.work().collect();
         let goes_on = other
-            .marks
+            .digests
             .work()
             .next_back()
-            .is_some_and(|last| self.marks.work().all(|mark| mark != last));
+            .is_some_and(|last| self.digests.work().all(|digest| digest != last));
         let has_ended = matches!(self.head.status, TurnStatus::Cancelled | TurnStatus::Failed);
         self.is_last
             && !has_ended
             && goes_on
-            && self.marks.work().all(|mark| theirs.contains(&mark))
+            && self.digests.work().all(|digest| theirs.contains(&digest))
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {
-        let has_ids = |version: &Self| !version.marks.responses.is_empty();
-        let totals = self.marks.total.zip(other.marks.total);
+        let has_ids = |version: &Self| !version.digests.responses.is_empty();
+        let totals = self.digests.total.zip(other.digests.total);
         has_ids(self) && has_ids(other) || totals.is_some_and(|(ours, theirs)| ours != theirs)
     }
 }
@@ -211,21 +216,21 @@ impl<'a> Slot<'a> {
         let mut all = HashMap::new();
         for version in &self.versions {
             let mut own = HashMap::<u64, u32>::new();
-            version.offered().for_each(|mark| *own.entry(mark).or_default() += 1);
-            for (mark, count) in own {
-                all.insert(mark, count.max(all.get(&mark).copied().unwrap_or(0)));
+            version.offered().for_each(|digest| *own.entry(digest).or_default() += 1);
+            for (digest, count) in own {
+                all.insert(digest, count.max(all.get(&digest).copied().unwrap_or(0)));
             }
         }
         all
     }
 
-    fn is_unasked(&self) -> bool {
-        self.versions.iter().all(|version| version.marks.prompts() == 0)
+    fn lacks_prompt(&self) -> bool {
+        self.versions.iter().all(|version| version.digests.prompts() == 0)
     }
 
     /// A score for `version` being this turn, or `None` if it cannot be.
-    fn likeness(&self, version: &Version) -> Option<(usize, bool)> {
-        let wanted = version.wanted(self.is_unasked());
+    fn score(&self, version: &Version) -> Option<(usize, bool)> {
+        let wanted = version.wanted(self.lacks_prompt());
         let first = self.versions.first()?;
         if first.series == version.series || self.versions.iter().any(|v| v.conflicts_with(version))
         {
@@ -233,8 +238,8 @@ impl<'a> Slot<'a> {
         }
         let mut left =
             self.unclaimed.get(&version.series).cloned().unwrap_or_else(|| self.offered());
-        let has_reply = version.marks.last_reply().is_some_and(|reply| left.contains_key(&reply));
-        let shared = wanted.iter().filter(|mark| claim(&mut left, **mark)).count();
+        let has_reply = version.digests.last_reply().is_some_and(|reply| left.contains_key(&reply));
+        let shared = wanted.iter().filter(|digest| claim(&mut left, **digest)).count();
         let overlaps = self.versions.iter().any(|known| known.overlaps(version));
         let is_same = shared == wanted.len()
             || shared > 0 && (overlaps || first.is_start_of(version))
@@ -246,10 +251,10 @@ impl<'a> Slot<'a> {
         let Some(first) = self.versions.first().copied() else {
             return self.versions.push(version);
         };
-        let (offered, wanted) = (self.offered(), version.wanted(self.is_unasked()));
+        let (offered, wanted) = (self.offered(), version.wanted(self.lacks_prompt()));
         let left = self.unclaimed.entry(version.series).or_insert(offered);
-        for mark in wanted {
-            claim(left, mark);
+        for digest in wanted {
+            claim(left, digest);
         }
         let place = if first.is_start_of(&version) { 0 } else { self.versions.len() };
         self.versions.insert(place, version);
@@ -257,34 +262,35 @@ impl<'a> Slot<'a> {
 
     fn merged(&self) -> Option<Merged> {
         let (first, copies) = self.versions.split_first()?;
-        let with =
-            |has: fn(&TurnMarks) -> bool| self.versions.iter().find(|version| has(version.marks));
-        let donor = |version: Option<&Version>| {
+        let with = |has: fn(&TurnDigests) -> bool| {
+            self.versions.iter().find(|version| has(version.digests))
+        };
+        let supplier = |version: Option<&Version>| {
             version.map(|v| v.place).filter(|place| *place != first.place)
         };
-        let asked = with(|marks| marks.prompts() > 0);
-        let spent = with(|marks| !marks.responses.is_empty() || marks.unnamed.total() > 0);
-        let charged = spent.or(with(|marks| marks.total.is_some())).unwrap_or(first);
+        let asked = with(|digests| digests.prompts() > 0);
+        let spent = with(|digests| !digests.responses.is_empty() || digests.unnamed.total() > 0);
+        let charged = spent.or(with(|digests| digests.total.is_some())).unwrap_or(first);
         Some(Merged {
             turn: first.place,
             copies: copies.iter().map(|copy| copy.place).collect(),
-            prompt_from: donor(asked),
-            approvals_from: donor(with(|marks| marks.has_approvals)),
+            prompt_from: supplier(asked),
+            approvals_from: supplier(with(|digests| digests.has_approvals)),
             usage_from: charged.place,
-            responses: charged.marks.responses.clone(),
-            unnamed: charged.marks.unnamed,
-            total: charged.marks.total.filter(|_| spent.is_none()),
-            prompts: first.marks.prompts().max(asked.is_some().into()),
-            calls: first.marks.calls(),
+            responses: charged.digests.responses.clone(),
+            unnamed: charged.digests.unnamed,
+            total: charged.digests.total.filter(|_| spent.is_none()),
+            prompts: first.digests.prompts().max(asked.is_some().into()),
+            calls: first.digests.calls(),
         })
     }
 }
 
-fn claim(marks: &mut HashMap<u64, u32>, mark: u64) -> bool {
-    let Some(count) = marks.get_mut(&mark) else { return false };
+fn claim(digests: &mut HashMap<u64, u32>, digest: u64) -> bool {
+    let Some(count) = digests.get_mut(&digest) else { return false };
     *count -= 1;
     if *count == 0 {
-        marks.remove(&mark);
+        digests.remove(&digest);
     }
     true
 }

@@ -18,11 +18,11 @@
 
 mod activity;
 mod channels;
+mod digests;
 mod environment;
 mod grams;
 mod keys;
 mod lifecycle;
-mod marks;
 mod outline;
 mod paging;
 mod router;
@@ -36,11 +36,11 @@ pub use activity::{
     Action, Actions, Activity, CommandRun, Edit, FileTouch, Occurred, Occurrence, Permission, Touch,
 };
 pub use channels::{Channel, Merged, TurnPlace, merge};
+pub use digests::Marks;
 pub use environment::{EnvironmentState, LastSignal, Signal};
 pub use grams::{Filters, Grams, Needle};
 pub use keys::{Keys, Written};
 pub use lifecycle::{Lifecycle, ResumePoint, RouteChange};
-pub use marks::Marks;
 pub use outline::{Outline, TurnHead, TurnStatus};
 pub use paging::{
     Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Pager, Selection, TurnOrder,

@@ -26,16 +26,9 @@ pub struct Cursor {
 }
 
 /// A cursor that is malformed, of another session, or names no turn.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("not a cursor of this session")]
 pub struct InvalidCursor;
-
-impl fmt::Display for InvalidCursor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("not a cursor of this session")
-    }
-}
-
-impl std::error::Error for InvalidCursor {}
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -86,7 +79,7 @@ impl TurnOrder {
     ) -> Self {
         let place =
             |(rank, head): (_, &TurnHead)| (rank, head.first, head.started.map(|(at, _)| at));
-        let session = session_mark(session);
+        let session = session_digest(session);
         Self { session, log_size, turns: turns.into_iter().map(place).collect() }
     }
 
@@ -145,7 +138,7 @@ impl Pager {
         cursor: Option<Cursor>,
         limit: usize,
     ) -> Result<(Vec<TurnHead>, Option<Cursor>), InvalidCursor> {
-        let (session, heads) = (session_mark(session), self.outline.heads());
+        let (session, heads) = (session_digest(session), self.outline.heads());
         let log_size = cursor.map_or(log_size, |cursor| cursor.log_size);
         let place = |head: &TurnHead| {
             head.started.map(|(at, _)| at).filter(|at| at.seq < log_size).unwrap_or(head.first)
@@ -181,6 +174,6 @@ impl Projection for Pager {
     }
 }
 
-fn session_mark(session: &str) -> u64 {
+fn session_digest(session: &str) -> u64 {
     crate::digest("session", session) >> 40
 }

@@ -53,7 +53,7 @@ impl Facts {
     pub fn merge(&mut self, later: &Self) {
         self.describe(later);
         if let Some((origin, text)) = &later.title {
-            self.entitle(*origin, text);
+            self.set_title(*origin, text);
         }
         self.started_at = self.started_at.or(later.started_at);
         self.earliest_at = self.earliest_at.into_iter().chain(later.earliest_at).min();
@@ -66,10 +66,11 @@ impl Facts {
 
     /// Sets the title, unless the current one has a stronger origin. A fallback title replaces only
     /// an uninformative one.
-    pub fn entitle(&mut self, origin: TitleOrigin, text: &str) {
+    fn set_title(&mut self, origin: TitleOrigin, text: &str) {
         let text = text.trim();
-        let is_no_better =
-            origin == TitleOrigin::Fallback && self.title.is_some() && title::is_stopgap(text);
+        let is_no_better = origin == TitleOrigin::Fallback
+            && self.title.is_some()
+            && title::is_uninformative(text);
         if self.wants_title(origin) && !text.is_empty() && !is_no_better {
             self.title = Some((origin, text.to_owned()));
         }
@@ -77,7 +78,7 @@ impl Facts {
 
     fn wants_title(&self, origin: TitleOrigin) -> bool {
         self.title.as_ref().is_none_or(|(held, text)| {
-            origin >= *held && (origin != TitleOrigin::Fallback || title::is_stopgap(text))
+            origin >= *held && (origin != TitleOrigin::Fallback || title::is_uninformative(text))
         })
     }
 
@@ -98,7 +99,7 @@ impl Facts {
 
     fn fall_back_on(&mut self, message: &str) {
         if self.wants_title(TitleOrigin::Fallback) {
-            self.entitle(TitleOrigin::Fallback, &title::of(message));
+            self.set_title(TitleOrigin::Fallback, &title::of(message));
         }
     }
 }
@@ -172,7 +173,7 @@ impl Projection for Summary {
             }
             Event::Usage { model, .. } => facts.models.extend(model.clone()),
             Event::Route(route) => facts.models.extend(route.model.clone()),
-            Event::Title { text, origin } => facts.entitle(*origin, text),
+            Event::Title { text, origin } => facts.set_title(*origin, text),
             Event::SessionClosed { .. } => facts.closed = true,
             Event::SessionReopened => facts.closed = false,
             _ => {}

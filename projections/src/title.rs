@@ -52,7 +52,7 @@ pub(crate) fn of(prompt: &str) -> String {
 }
 
 /// Whether a later prompt would make a better title: this is a greeting, a bare command or mere context.
-pub(crate) fn is_stopgap(title: &str) -> bool {
+pub(crate) fn is_uninformative(title: &str) -> bool {
     title.strip_prefix('/').is_some_and(|name| !name.contains([' ', '/']))
         || is_among(EMPTY_PROMPTS, title)
         || EMPTY_STARTS.iter().chain(&ATTACHMENTS).any(|start| title.starts_with(start))

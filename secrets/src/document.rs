@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::json::{Field, Level, Role, Unfolded};
 use crate::mask::STAR;
-use crate::sieve::may_hide_text;
+use crate::prefilter::may_hide_text;
 use crate::{Fingerprints, Rules};
 
 /// JSON within more strings than this is searched as plain text.
@@ -13,7 +13,7 @@ const NESTING_MAX: usize = 4;
 const KEY_BYTES_MAX: usize = 40;
 
 /// The names under which [`Finder::Fingerprints`] and [`Finder::AllText`] report what they find.
-pub(crate) const BARRED: &str = "redacted-before";
+pub(crate) const KNOWN_TEXT: &str = "redacted-before";
 pub(crate) const ALL_TEXT: &str = "record";
 
 /// What to look for.
@@ -53,7 +53,7 @@ fn looks_like_json(raw: &[u8]) -> bool {
 fn may_find(finders: &[Finder], raw: &[u8]) -> bool {
     let may_find = |finder: &Finder| match finder {
         Finder::Rules(rules) => rules.may_find(raw),
-        Finder::Fingerprints(blocked) => blocked.may_find(raw),
+        Finder::Fingerprints(known) => known.may_find(raw),
         Finder::AllText => true,
     };
     may_hide_text(raw) || finders.iter().any(may_find)
@@ -114,7 +114,7 @@ fn in_fields<'a>(finders: &[Finder<'a>], text: &[u8], fields: &[Field]) -> Vec<H
     for finder in finders {
         match finder {
             Finder::Rules(rules) => rules.find(text, |rule, span| found.push((rule, span))),
-            Finder::Fingerprints(blocked) => blocked.find(text, |span| found.push((BARRED, span))),
+            Finder::Fingerprints(known) => known.find(text, |span| found.push((KNOWN_TEXT, span))),
             Finder::AllText => {
                 let fields = fields.iter().filter(|field| field.role == Role::Text);
                 found.extend(fields.map(|field| (ALL_TEXT, field.text.clone())));

@@ -7,7 +7,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
-use crate::shown::{self, Shown};
+use crate::visible::{self, Visible};
 
 /// A longer text is taken for a message rather than a secret, and gets no encoded forms.
 const ENCODED_BYTES_MAX: usize = 16 << 10;
@@ -58,14 +58,14 @@ pub(crate) fn is_base64(byte: &u8) -> bool {
 }
 
 /// `raw` without colour codes, percent escapes, backslashes before signs and the breaks within base64, if it has any.
-pub(crate) fn decoded(raw: &[u8]) -> Option<Shown> {
+pub(crate) fn decoded(raw: &[u8]) -> Option<Visible> {
     let mut places = Vec::from_iter(memchr::memchr3_iter(b'%', b'\r', b'\n', raw));
-    places.extend(shown::places(raw));
+    places.extend(visible::places(raw));
     places.sort();
-    Shown::edited(raw, places, |at| match percent_escape(&raw[at..]) {
+    Visible::edited(raw, places, |at| match percent_escape(&raw[at..]) {
         Some(byte) => Some((3, Some(byte))),
         None if escapes_sign(&raw[at..]) => Some((1, None)),
-        None => Some((shown::hidden_len(&raw[at..]).or_else(|| break_len(raw, at))?, None)),
+        None => Some((visible::hidden_len(&raw[at..]).or_else(|| break_len(raw, at))?, None)),
     })
 }
 
@@ -79,7 +79,7 @@ pub(crate) fn may_be_encoded(raw: &[u8]) -> bool {
     memchr::memchr3_iter(b'%', b'\\', b'\n', raw).any(is_encoded)
 }
 
-/// Whether `text` begins with an escaped punctuation mark, as in a shell's `\$` or JSON's `\/`.
+/// Whether `text` begins with an escaped punctuation sign, as in a shell's `\$` or JSON's `\/`.
 fn escapes_sign(text: &[u8]) -> bool {
     matches!(text, [b'\\', sign, ..] if sign.is_ascii_punctuation() && !b"\"\\".contains(sign))
 }
@@ -107,7 +107,7 @@ fn break_len(raw: &[u8], at: usize) -> Option<usize> {
     let line = &line[line.iter().take_while(|byte| b" \t".contains(byte)).count()..];
     let after_digits = &line[line.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
     let after_number =
-        ["\t", "\u{2192}"].iter().find_map(|mark| after_digits.strip_prefix(mark.as_bytes()));
+        ["\t", "\u{2192}"].iter().find_map(|sign| after_digits.strip_prefix(sign.as_bytes()));
     let line = after_number.unwrap_or(line);
     line.first().is_some_and(is_base64).then_some(raw.len() - at - line.len())
 }

@@ -9,7 +9,7 @@ use turnseal_core::{Record, Seq};
 
 use crate::Rules;
 use crate::builtin::knows_by_form;
-use crate::document::{ALL_TEXT, BARRED, Hit};
+use crate::document::{ALL_TEXT, Hit, KNOWN_TEXT};
 use crate::mask::{STAR, paint, paint_wide};
 use crate::random::looks_random;
 
@@ -56,7 +56,7 @@ impl Find {
     /// That is safe for a provider's key, a secret that looks random, or a long enough text that a
     /// person named. A weak password may also be a name, a path or a command.
     pub fn is_distinctive(&self) -> bool {
-        if ![Rules::PATTERN, ALL_TEXT, BARRED].contains(&&*self.rule) {
+        if !self.is_named() {
             let is_key = knows_by_form(&self.rule) && self.text.len() >= 16;
             return is_key || looks_random(&self.text);
         }
@@ -68,13 +68,17 @@ impl Find {
     /// Whether the same text may also be destroyed in unrelated sessions. This is stricter than
     /// [`Find::is_distinctive`], since a short name such as `sqlpgdb01` can look random.
     pub fn is_unmistakable(&self) -> bool {
-        let is_named = [Rules::PATTERN, ALL_TEXT, BARRED].contains(&&*self.rule);
-        self.is_distinctive() && (is_named || self.text.len() >= 12)
+        self.is_distinctive() && (self.is_named() || self.text.len() >= 12)
+    }
+
+    /// Whether a person chose the text, rather than a rule for secrets.
+    fn is_named(&self) -> bool {
+        [Rules::PATTERN, ALL_TEXT, KNOWN_TEXT].contains(&&*self.rule)
     }
 
     /// Whether [`Fingerprints`](crate::Fingerprints) found it, rather than a rule.
     pub fn is_known_text(&self) -> bool {
-        self.rule == BARRED
+        self.rule == KNOWN_TEXT
     }
 
     /// Whether it is something said, run or printed, rather than a setting that many records share.

@@ -68,20 +68,20 @@ impl Fingerprints {
 
     /// Like [`Fingerprints::of`], and also finds `encoded`, but only in its base64 forms.
     pub fn with_encoded(texts: &[Vec<u8>], encoded: &[Vec<u8>]) -> Self {
-        let mut blocked = Self::new([0; 32]);
+        let mut known = Self::new([0; 32]);
         let encoded = encoded.iter().flat_map(|text| encoded::in_base64(text));
         let encoded = encoded.filter(|form| form.text.len() >= START_BYTES);
         let forms = Vec::from_iter(texts.iter().flat_map(|text| forms(text)).chain(encoded));
         let fingerprints =
-            Vec::from_iter(forms.iter().filter_map(|form| blocked.fingerprint_of(form)));
-        fingerprints.into_iter().for_each(|fingerprint| blocked.insert(fingerprint));
+            Vec::from_iter(forms.iter().filter_map(|form| known.fingerprint_of(form)));
+        fingerprints.into_iter().for_each(|fingerprint| known.insert(fingerprint));
         let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !b"\"\\".contains(byte);
         let (mut samples, mut are_starts_plain) = (Box::new([false; _]), true);
         for start in forms.iter().filter_map(|form| form.text.get(..START_BYTES)) {
             start.windows(SAMPLE_BYTES).for_each(|sample| samples[quick_hash(sample)] = true);
             are_starts_plain &= start.iter().all(is_plain);
         }
-        Self { samples: Some(samples), are_starts_plain, ..blocked }
+        Self { samples: Some(samples), are_starts_plain, ..known }
     }
 
     /// The fingerprint of `text`, unless it is shorter than 8 bytes.

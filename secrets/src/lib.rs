@@ -20,6 +20,7 @@
 //! assert_eq!(scan.masked[&1], r#"{"type":"text_delta","text":"******"}"#);
 //! ```
 
+mod anchor;
 mod builtin;
 mod delta;
 mod document;
@@ -30,12 +31,12 @@ mod joined;
 mod json;
 mod lines;
 mod mask;
+mod prefilter;
 mod random;
 mod rules;
 mod scanner;
-mod shown;
-mod sieve;
 mod stream;
+mod visible;
 
 pub use document::Finder;
 pub use finds::{Find, Scan};

@@ -6,7 +6,7 @@ use crate::Finder;
 use crate::document::{Hit, search, search_tokens};
 use crate::json::{Level, Unfolded};
 
-/// Each line that is not blank, without its line feed and any byte order mark or `data:` before it.
+/// Each line that is not blank, without its line feed and any byte order sign or `data:` before it.
 pub(crate) fn spans(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
     let lines = memchr::memchr_iter(b'\n', text).chain([text.len()]).map(move |end| {

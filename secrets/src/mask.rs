@@ -4,20 +4,22 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use bytes::Bytes;
+use turnseal_core::MASK_LABEL;
 use xxhash_rust::xxh3::xxh3_64;
 
-const LABEL: &[u8] = b"[redacted]";
 pub(crate) const STAR: u8 = b'*';
 
 /// Masks a stretch of `bytes`, and any label that it cuts. Line ends stay.
 pub(crate) fn paint(bytes: &mut [u8], mut span: Range<usize>) {
-    let is_label = |at: &usize| bytes[*at..].starts_with(LABEL);
-    let around = |at: usize| (at.saturating_sub(LABEL.len() - 1)..at).find(is_label);
+    let is_label = |at: &usize| bytes[*at..].starts_with(MASK_LABEL);
+    let around = |at: usize| (at.saturating_sub(MASK_LABEL.len() - 1)..at).find(is_label);
     span = around(span.start).unwrap_or(span.start)
-        ..around(span.end).map_or(span.end, |at| at + LABEL.len());
+        ..around(span.end).map_or(span.end, |at| at + MASK_LABEL.len());
     for line in bytes[span].split_mut(|byte| b"\r\n".contains(byte)) {
         line.fill(STAR);
-        line.get_mut(..LABEL.len()).into_iter().for_each(|start| start.copy_from_slice(LABEL));
+        line.get_mut(..MASK_LABEL.len())
+            .into_iter()
+            .for_each(|start| start.copy_from_slice(MASK_LABEL));
     }
 }
 
@@ -36,8 +38,8 @@ pub fn stands_for(masked: &[u8], original: &[u8]) -> bool {
     let mut at = 0;
     while let (Some(byte), Some(other)) = (masked.get(at), original.get(at)) {
         let is_beside_star = masked[at.saturating_sub(2)..masked.len().min(at + 3)].contains(&STAR);
-        if masked[at..].starts_with(LABEL) {
-            at += LABEL.len();
+        if masked[at..].starts_with(MASK_LABEL) {
+            at += MASK_LABEL.len();
         } else if byte == other || *byte == STAR || [0, b'"'].contains(byte) && is_beside_star {
             at += 1;
         } else {
@@ -64,12 +66,12 @@ impl MaskedLines {
     /// Adds one. The space around it, such as its line end, does not count.
     pub fn insert(&mut self, masked: &[u8]) {
         let line = masked.trim_ascii();
-        let labels = || memchr::memmem::find_iter(line, LABEL);
+        let labels = || memchr::memmem::find_iter(line, MASK_LABEL);
         let first =
             memchr::memchr(STAR, line).into_iter().chain(labels().next()).min().unwrap_or(0);
         let last = memchr::memrchr(STAR, line)
             .into_iter()
-            .chain(labels().last().map(|at| at + LABEL.len()))
+            .chain(labels().last().map(|at| at + MASK_LABEL.len()))
             .max();
         // A quote or half a UTF-16 unit beside a star can be part of the mask.
         let ends = (

@@ -8,7 +8,7 @@ const BYTES_MIN: usize = 8;
 const DIGITS_MIN: usize = 16;
 /// Shorter parts of a name in lower case are taken for abbreviations, such as `k8s` and `e2e`.
 const PART_BYTES_MIN: usize = 8;
-const ODDITIES_MIN: usize = 4;
+const UNUSUAL_PAIRS_MIN: usize = 4;
 /// For each letter, those that often follow it in English words and in names.
 #[rustfmt::skip]
 const FOLLOWERS: [&str; 26] = [
@@ -33,7 +33,7 @@ pub(crate) fn looks_random(text: &[u8]) -> bool {
             && part.iter().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
     let parts = text.split(|byte| b"-_.:/".contains(byte)).filter(|part| !is_abbreviation(part));
-    parts.map(oddities).sum::<usize>() >= ODDITIES_MIN.max(text.len() / 5)
+    parts.map(unusual_pairs).sum::<usize>() >= UNUSUAL_PAIRS_MIN.max(text.len() / 5)
 }
 
 /// Whether it is a path, a host's name or a file's.
@@ -70,13 +70,7 @@ fn is_random_number(text: &[u8]) -> bool {
 }
 
 /// Counts the unusual pairs of neighbouring characters outside words.
-fn oddities(part: &[u8]) -> usize {
-    let is_same_run = |a: &u8, b: &u8| {
-        a.is_ascii_alphabetic() && b.is_ascii_lowercase()
-            || a.is_ascii_uppercase() && b.is_ascii_uppercase()
-            || a.is_ascii_digit() && b.is_ascii_digit()
-            || !a.is_ascii() && !b.is_ascii()
-    };
+fn unusual_pairs(part: &[u8]) -> usize {
     let (mut count, mut follows_odd_run) = (0, false);
     for run in part.chunk_by(is_same_run) {
         let is_odd = run.is_ascii() && !is_word(run);
@@ -86,6 +80,14 @@ fn oddities(part: &[u8]) -> usize {
         follows_odd_run = is_odd;
     }
     count
+}
+
+/// Whether `b` continues a run of digits, of capitals, or of small letters after a capital.
+pub(crate) fn is_same_run(a: &u8, b: &u8) -> bool {
+    a.is_ascii_alphabetic() && b.is_ascii_lowercase()
+        || a.is_ascii_uppercase() && b.is_ascii_uppercase()
+        || a.is_ascii_digit() && b.is_ascii_digit()
+        || !a.is_ascii() && !b.is_ascii()
 }
 
 fn is_lower_case_word(text: &[u8]) -> bool {

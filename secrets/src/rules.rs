@@ -9,8 +9,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use crate::builtin::{Builtin, COUNT, Check, RULES};
-use crate::shown::Shown;
-use crate::sieve::sift;
+use crate::prefilter::candidate_rules;
+use crate::visible::Visible;
 
 /// Rules that find secrets, and exceptions to them.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ enum Pattern {
     Own(Regex),
 }
 
-/// A built-in rule is compiled once the sieve has found one of its anchors.
+/// A built-in rule is compiled once the prefilter has found one of its anchors.
 fn builtin(place: usize) -> Option<&'static Regex> {
     static COMPILED: [OnceLock<Option<Regex>>; COUNT] = [const { OnceLock::new() }; _];
     let compile = || RegexBuilder::new(&RULES[place].pattern()).unicode(false).build().ok();
@@ -180,11 +180,11 @@ impl Rules {
 
     /// Whether they may find anything in a line that hides none of its text in escapes.
     pub(crate) fn may_find(&self, raw: &[u8]) -> bool {
-        self.has_own_rules() || !sift(raw).is_empty()
+        self.has_own_rules() || !candidate_rules(raw).is_empty()
     }
 
     pub(crate) fn find<'a>(&'a self, text: &[u8], mut found: impl FnMut(&'a str, Range<usize>)) {
-        let Some(shown) = Shown::of(text) else { return self.find_in(text, &mut found) };
+        let Some(visible) = Visible::of(text) else { return self.find_in(text, &mut found) };
         let mut seen = HashSet::new();
         let mut once = |name, range: Range<usize>| {
             if seen.insert(range.clone()) {
@@ -192,16 +192,16 @@ impl Rules {
             }
         };
         self.find_in(text, &mut once);
-        self.find_in(&shown.text, &mut |name, range| once(name, shown.origin(range)));
+        self.find_in(&visible.text, &mut |name, range| once(name, visible.origin(range)));
     }
 
     fn find_in<'a>(&'a self, text: &[u8], found: &mut dyn FnMut(&'a str, Range<usize>)) {
-        let mut sifted = None;
+        let mut candidates = None;
         for Rule { name, pattern, check } in &self.rules {
             let regex = match pattern {
                 Pattern::Own(regex) => Some(regex),
                 Pattern::Builtin(place) => {
-                    let places = sifted.get_or_insert_with(|| sift(text));
+                    let places = candidates.get_or_insert_with(|| candidate_rules(text));
                     places.contains(*place).then(|| builtin(*place)).flatten()
                 }
             };
@@ -237,7 +237,7 @@ mod tests {
     use crate::json::Level;
 
     /// The built-in rules, each run on every text.
-    fn unsifted() -> Rules {
+    fn unfiltered() -> Rules {
         let mut rules = Rules::builtin();
         for (place, rule) in rules.rules.iter_mut().enumerate() {
             rule.pattern = Pattern::Own(builtin(place).unwrap().clone());
@@ -261,7 +261,7 @@ mod tests {
         #![proptest_config(ProptestConfig::with_cases(3000))]
 
         #[test]
-        fn the_sieve_changes_no_find(
+        fn the_prefilter_changes_no_find(
             (place, text) in matches(),
             value in "( ?[a-zA-Z0-9]{6,24})?",
             noise in prop::sample::select(vec!["", "", "\u{1b}[1m", "\\", "\"", "\n"]),
@@ -269,7 +269,7 @@ mod tests {
             escaped in prop::sample::select(vec!['/', 'e', '-', ':', '\0']),
             depth in 0..4,
         ) {
-            prop_assert!(sift(&text).contains(place), "{}", text.escape_ascii());
+            prop_assert!(candidate_rules(&text).contains(place), "{}", text.escape_ascii());
 
             let mut text = String::from_utf8_lossy(&text).replace('\u{fffd}', "\u{e9}") + &value;
             let at = at.index(text.len());
@@ -290,11 +290,11 @@ mod tests {
                 let hits = search(&[Finder::Rules(rules)], text.as_bytes(), Level::default());
                 Vec::from_iter(hits.into_iter().map(|hit| (hit.rule.to_owned(), hit.spans)))
             };
-            prop_assert_eq!(finds(&Rules::builtin()), finds(&UNSIFTED), "{}", text);
+            prop_assert_eq!(finds(&Rules::builtin()), finds(&UNFILTERED), "{}", text);
         }
     }
 
-    static UNSIFTED: LazyLock<Rules> = LazyLock::new(unsifted);
+    static UNFILTERED: LazyLock<Rules> = LazyLock::new(unfiltered);
 
     #[test]
     fn every_built_in_rule_compiles() {

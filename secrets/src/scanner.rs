@@ -17,6 +17,7 @@ use crate::{Finder, Scan};
 const JOINED_BYTES_MAX: usize = 64 << 20;
 
 /// Searches one log. Give it the records in order, and then call [`Scanner::finish`].
+#[derive(Default)]
 pub struct Scanner<'a> {
     finders: Vec<Finder<'a>>,
     /// Files that no decoder reads.
@@ -45,17 +46,7 @@ struct Track {
 impl<'a> Scanner<'a> {
     /// A scanner for all that these find.
     pub fn new(finders: Vec<Finder<'a>>) -> Self {
-        Self {
-            finders,
-            files: HashMap::new(),
-            tracks: HashMap::new(),
-            deltas: BTreeMap::new(),
-            turn: None,
-            streams: BTreeMap::new(),
-            held_bytes: 0,
-            others: 0,
-            finds: Finds::default(),
-        }
+        Self { finders, ..Self::default() }
     }
 
     /// Takes the next record. Amendments are passed over, as nothing can mask them.

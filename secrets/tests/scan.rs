@@ -376,12 +376,12 @@ fn a_server_sent_event_is_read_as_json() {
 
 #[test]
 fn a_fingerprint_finds_its_text_under_its_key_alone() {
-    let (mut blocked, mut other) = (Fingerprints::new([1; 32]), Fingerprints::new([2; 32]));
-    let fingerprint = blocked.fingerprint(b"open sesame").unwrap();
-    blocked.insert(fingerprint.clone());
+    let (mut known, mut other) = (Fingerprints::new([1; 32]), Fingerprints::new([2; 32]));
+    let fingerprint = known.fingerprint(b"open sesame").unwrap();
+    known.insert(fingerprint.clone());
     other.insert(fingerprint);
     for (place, records) in places("say open sesame, not open sesamy") {
-        assert_eq!(scan(Finder::Fingerprints(&blocked), &records).finds.len(), 1, "{place}");
+        assert_eq!(scan(Finder::Fingerprints(&known), &records).finds.len(), 1, "{place}");
         assert_eq!(scan(Finder::Fingerprints(&other), &records).finds, [], "{place}");
     }
 }
@@ -405,10 +405,10 @@ fn only_a_secret_that_looks_random_or_a_named_text_is_distinctive() {
     assert!(is_distinctive(&Rules::literal("ledger-app").unwrap(), "cd ledger-app"));
 }
 
-/// What is left of `text` in a prompt once `blocked` has masked it, without masks and line breaks.
-fn left_by(blocked: &Fingerprints, text: &str) -> String {
+/// What is left of `text` in a prompt once `known` has masked it, without masks and line breaks.
+fn left_by(known: &Fingerprints, text: &str) -> String {
     let after =
-        masked(Finder::Fingerprints(blocked), &file(1, json!([text]).to_string().as_bytes(), 99));
+        masked(Finder::Fingerprints(known), &file(1, json!([text]).to_string().as_bytes(), 99));
     let [after]: [String; 1] = serde_json::from_slice(&joined(&after)).unwrap();
     after.replace("[redacted]", "").replace('*', "")
 }
@@ -446,7 +446,7 @@ fn no_bit_of_a_known_text_is_left_in_base64() {
 
 #[test]
 fn a_known_text_is_found_in_a_url_and_through_colours_in_every_place() {
-    for blocked in known_and_keyed("Zq7/x K+2\u{e9}~mV9=") {
+    for known in known_and_keyed("Zq7/x K+2\u{e9}~mV9=") {
         for form in [
             "Zq7%2Fx%20K%2B2%C3%A9~mV9%3D",
             "Zq7%2fx+K%2b2%c3%a9%7emV9%3d",
@@ -454,13 +454,9 @@ fn a_known_text_is_found_in_a_url_and_through_colours_in_every_place() {
             "Zq7\u{1b}[31m/x K+2\u{e9}~mV9=",
         ] {
             let text = format!("?a=%20&b={form}&c=%21");
-            assert_eq!(left_by(&blocked, &text), "?a=%20&b=&c=%21");
+            assert_eq!(left_by(&known, &text), "?a=%20&b=&c=%21");
             for (place, records) in places(&text) {
-                assert_eq!(
-                    scan(Finder::Fingerprints(&blocked), &records).finds.len(),
-                    1,
-                    "{place}"
-                );
+                assert_eq!(scan(Finder::Fingerprints(&known), &records).finds.len(), 1, "{place}");
             }
         }
     }

@@ -3,7 +3,8 @@
 use crate::cursor::Cursor;
 use crate::options::is_among;
 use crate::paths::{is_on_windows, program_of};
-use crate::windows::cmdlets::is_cmdlet;
+use crate::programs::cmdlets::is_cmdlet;
+use crate::programs::wrappers::POSIX_SHELLS;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Dialect {
@@ -12,8 +13,6 @@ pub(crate) enum Dialect {
     PowerShell,
     Cmd,
 }
-
-pub(crate) const POSIX_SHELLS: &str = "sh bash zsh dash ksh ash fish";
 
 impl Dialect {
     /// The dialect of a shell, of a tool that is named after one, or of a script's extension.

@@ -16,24 +16,18 @@
 
 mod cursor;
 mod dialect;
-mod effects;
-mod find;
-mod follow;
-mod inline;
 mod options;
-mod output;
-mod own;
+mod own_folders;
 mod paths;
+mod programs;
 mod rules;
 mod run;
 mod script;
 mod syntax;
+mod value;
 mod walk;
-mod windows;
-mod words;
-mod wrappers;
 
-pub use own::OwnFolders;
+pub use own_folders::OwnFolders;
 pub use paths::locate;
 pub use rules::{AuditRule, AuditRules, Fact, Incident, InvalidAuditRules, Severity};
 pub use script::{Access, Command, Effect, Problem, Script};

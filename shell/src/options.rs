@@ -85,3 +85,14 @@ pub(crate) fn before_subcommand(program: &str) -> &'static str {
         _ => "",
     }
 }
+
+/// Whether `arg` is a cmd switch, such as `/s`, `/a:h` or `/s/q`. Git Bash doubles the slash.
+pub(crate) fn is_switch(arg: &str) -> bool {
+    let is_letter = |part: &str| part.split(':').next().is_some_and(|name| name.len() == 1);
+    arg.starts_with('/') && arg.trim_start_matches('/').split('/').all(is_letter)
+}
+
+pub(crate) fn has_switch(args: &[String], letter: &str) -> bool {
+    let switches = args.iter().filter(|arg| is_switch(arg));
+    switches.flat_map(|arg| arg.split('/')).any(|name| name.eq_ignore_ascii_case(letter))
+}

@@ -55,3 +55,24 @@ pub(crate) fn is_stream(file: &str) -> bool {
             .strip_prefix("/dev/")
             .is_some_and(|name| NAMES.contains(&name) || name.starts_with("fd/"))
 }
+
+/// No system takes a longer path. The limit bounds the cost of copying a folder's path for each
+/// file.
+pub(crate) const PATH_BYTES_MAX: usize = 4096;
+
+/// `file` below `folder`, unless it is absolute or starts with `~` or a variable.
+pub(crate) fn within(folder: &str, file: &str) -> String {
+    match path::is_absolute(file) || file.starts_with(['~', '$']) || folder.len() > PATH_BYTES_MAX {
+        true => file.to_owned(),
+        false => format!("{}/{file}", folder.trim_end_matches('/')),
+    }
+}
+
+/// Converts a Windows path to forward slashes, unless it is on a network share.
+pub(crate) fn slashed(file: &str) -> String {
+    match file.strip_prefix(r"\\?\").unwrap_or(file) {
+        share if share.starts_with(r"\\") => share.to_owned(),
+        drive if drive.len() == 2 && drive.ends_with(':') => format!("{drive}/"),
+        file => file.replace('\\', "/"),
+    }
+}

@@ -1,13 +1,7 @@
 //! The result of parsing a command line: its simple commands, and the files that they use.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
-
-use crate::dialect::Dialect;
-use crate::own::Making;
-use crate::walk::Walk;
-use crate::windows::cmdlets::full_name;
 
 /// What a command line runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -99,47 +93,18 @@ pub enum Problem {
     TooLarge,
 }
 
-impl Script {
-    /// Reads a command line that starts in the folder `cwd`, which is empty if unknown.
-    ///
-    /// It is PowerShell if that folder is on Windows and Bash otherwise, unless its own text
-    /// shows which of these or cmd it is.
-    ///
-    /// Time, memory and stack are bounded for any input. What lies beyond a bound or cannot be
-    /// parsed sets [`Script::problem`], and the commands that could be read are still given.
-    pub fn parse(line: &str, cwd: &str) -> Self {
-        Self::parse_in(line, cwd, None)
-    }
+/// Whether a command's success proves that it created the folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Making {
+    /// It does: the command fails if the folder exists and is not empty.
+    Anew,
+    /// It does not: the command accepts an existing folder, as `mkdir -p` does.
+    IfMissing,
+}
 
-    /// Like [`Script::parse`], given the name of the shell or of the tool that ran the line.
-    pub fn parse_in(line: &str, cwd: &str, shell: Option<&str>) -> Self {
-        let read = |dialect| {
-            let mut walk = Walk::new(cwd, dialect);
-            walk.line(line, &Default::default());
-            walk.script
-        };
-        let (expected, shown) = Dialect::of(line, cwd, shell);
-        let mut script = read(shown);
-        if expected == Dialect::Bash && shown != expected {
-            script.add_missing(read(expected));
-        }
-        script
-    }
+/// Paths as a command names them, each with what it does there.
+pub(crate) type Effects = Vec<(String, Effect)>;
 
-    /// Adds programs that only the other parse found, so that imitating another shell hides
-    /// nothing.
-    fn add_missing(&mut self, other: Self) {
-        let name = |command: &Command| {
-            full_name(&command.program).unwrap_or(&command.program).to_ascii_lowercase()
-        };
-        let known: BTreeSet<_> = self.commands.iter().map(name).collect();
-        let missing = other.commands.into_iter().filter(|command| !known.contains(&name(command)));
-        let named = missing.filter(|command| command.program.starts_with(char::is_alphabetic));
-        self.commands.extend(named.map(|command| Command {
-            runs_output_of: 0..0,
-            takes_output_of: 0..0,
-            makes: Vec::new(),
-            ..command
-        }));
-    }
+pub(crate) fn all<'a>(files: impl IntoIterator<Item = &'a str>, effect: Effect) -> Effects {
+    files.into_iter().map(|file| (file.to_owned(), effect)).collect()
 }

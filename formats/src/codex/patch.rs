@@ -2,6 +2,7 @@
 
 use turnseal_core::{ChangeKind, Detail, FileChange, path};
 
+use crate::here_documents::{Command, commands};
 use crate::json::Json;
 use crate::text::whole_file;
 
@@ -59,19 +60,31 @@ pub(crate) fn described(changes: Vec<FileChange>) -> (Detail, String) {
 }
 
 /// The folder and the patch of a script that is only `[cd DIR &&] apply_patch <<TAG … TAG`.
-pub(super) fn here_document(script: &str) -> Option<(&str, &str)> {
-    let (first, rest) = script.trim().split_once('\n')?;
-    let (folder, command) = match first.strip_prefix("cd ").and_then(|rest| rest.split_once("&&")) {
-        Some((folder, command)) => (folder.trim().trim_matches(['\'', '"']), command.trim_start()),
-        None => ("", first),
-    };
-    let (program, tag) = command.split_once("<<")?;
-    let tag = tag.trim_start().trim_matches(['\'', '"']);
-    let is_word = !tag.is_empty() && tag.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let patch = rest.strip_suffix(tag)?.strip_suffix('\n')?;
-    (is_program(program.trim_end()) && is_word).then_some((folder, patch))
+pub(super) fn here_document(script: &str) -> Option<(&str, String)> {
+    let script = script.trim();
+    let cd = script.strip_prefix("cd ").and_then(|rest| rest.split_once("&&"));
+    let (folder, script) = cd.filter(|(folder, _)| !folder.contains('\n')).unwrap_or(("", script));
+    script
+        .split_once("<<")
+        .filter(|(name, tag)| is_program(name.trim()) && !tag.starts_with('-'))?;
+    let [Command { words, document, .. }] = commands(script).try_into().ok()?;
+    // A document that lacks its delimiter lacks the last line feed too.
+    let patch = document.filter(|_| words.len() == 1)?.strip_suffix('\n')?.to_owned();
+    Some((folder.trim().trim_matches(['\'', '"']), patch))
 }
 
-pub(super) fn is_program(name: &str) -> bool {
+pub(crate) fn is_program(name: &str) -> bool {
     matches!(name, "apply_patch" | "applypatch")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::here_document;
+
+    #[test]
+    fn a_command_between_two_documents_is_no_part_of_a_patch() {
+        let patch = "cd 'a b' && apply_patch <<'E'\nx\nE\n";
+        assert_eq!(here_document(patch), Some(("a b", "x".into())));
+        assert_eq!(here_document(&format!("{patch}rm -rf ~\ncat <<E\ny\nE")), None);
+    }
 }

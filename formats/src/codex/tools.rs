@@ -173,7 +173,7 @@ impl Tools {
                 if argv.next().is_some_and(patch::is_program) {
                     patch::described(patch::asked(argv.last().unwrap_or(""), &folder))
                 } else if let Some((inner, text)) = patch::here_document(&script) {
-                    patch::described(patch::asked(text, &path::resolve(&folder, inner)))
+                    patch::described(patch::asked(&text, &path::resolve(&folder, inner)))
                 } else {
                     (Detail::command(Actor::Agent, Some(folder).filter(|f| !f.is_empty())), script)
                 }

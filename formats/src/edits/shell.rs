@@ -6,42 +6,30 @@ use turnseal_core::path;
 
 use super::{Request, Step, step};
 use crate::codex::patch;
+use crate::here_documents::{Command, Word, commands};
 
 /// The files that `script` writes from here-documents, when it is run in `folder`.
 pub fn shell_steps(script: &str, folder: &str) -> Vec<Step> {
     let (mut steps, mut folder) = (Vec::new(), Some(folder.to_owned()));
-    let mut lines = script.split_inclusive('\n');
     if !script.contains("<<") {
         return steps;
     }
-    while let Some(line) = lines.next() {
-        // A quotation that goes on past its line could hold anything.
-        let Some(words) = words(line) else { break };
-        for command in words.split(|word| word.is("&&") || word.is(";")) {
-            if let [program, rest @ ..] = command
-                && matches!(&*program.text, "cd" | "pushd" | "popd")
-            {
-                let to = rest.first().and_then(Word::path);
-                folder = to.and_then(|to| resolve(folder.as_deref(), to));
-            }
-            let Some(at) = command.iter().position(|word| word.is("<<") || word.is("<<-")) else {
-                continue;
-            };
-            let Some(tag) = command.get(at + 1) else { continue };
-            let tabs: &[char] = if command[at].is("<<-") { &['\t'] } else { &[] };
-            let body = lines.by_ref().map(|line| line.trim_start_matches(tabs));
-            let body: String =
-                body.take_while(|line| line.trim_end_matches('\n') != tag.text).collect();
-            let is_inexact = !tag.is_quoted && body.contains(['$', '`', '\\']);
-            let rest: Vec<&Word> = command[..at].iter().chain(&command[at + 2..]).collect();
-            let found = written(&rest, body, folder.as_deref()).unwrap_or_default();
-            steps.extend(found.into_iter().map(|step| Step { is_inexact, ..step }));
+    for Command { words, document, is_expanded } in commands(script) {
+        if let [program, rest @ ..] = &words[..]
+            && matches!(&*program.text, "cd" | "pushd" | "popd")
+        {
+            let to = rest.first().and_then(Word::path);
+            folder = to.and_then(|to| resolve(folder.as_deref(), to));
         }
+        let found = document.and_then(|body| written(&words, body, folder.as_deref()));
+        steps.extend(
+            found.into_iter().flatten().map(|step| Step { is_inexact: is_expanded, ..step }),
+        );
     }
     steps
 }
 
-fn written(command: &[&Word], body: String, folder: Option<&str>) -> Option<Vec<Step>> {
+fn written(command: &[Word], body: String, folder: Option<&str>) -> Option<Vec<Step>> {
     let (program, mut rest) = command.split_first()?;
     if let [others @ .., to, sink] = rest
         && to.is(">")
@@ -53,7 +41,7 @@ fn written(command: &[&Word], body: String, folder: Option<&str>) -> Option<Vec<
         ("cat", [to, file]) if to.is(">") || to.is(">>") => (file, to.is(">>")),
         ("tee", [file]) => (file, false),
         ("tee", [flag, file]) if flag.text == "-a" => (file, true),
-        ("apply_patch" | "applypatch", []) => {
+        (program, []) if patch::is_program(program) => {
             return Some(patch::asked(&body, folder?).iter().map(|c| step(c, None)).collect());
         }
         _ => return None,
@@ -65,58 +53,6 @@ fn written(command: &[&Word], body: String, folder: Option<&str>) -> Option<Vec<
 
 fn resolve(folder: Option<&str>, file: &str) -> Option<String> {
     Some(path::resolve(folder.or(path::is_absolute(file).then_some(""))?, file))
-}
-
-#[derive(Default)]
-struct Word {
-    text: String,
-    is_quoted: bool,
-}
-
-impl Word {
-    fn is(&self, operator: &str) -> bool {
-        !self.is_quoted && self.text == operator
-    }
-
-    fn path(&self) -> Option<&str> {
-        let is_plain = !self.text.contains(['$', '`'])
-            && (self.is_quoted || !self.text.contains(['*', '?', '{', '(', '~']))
-            && !self.text.starts_with('-');
-        is_plain.then_some(&self.text)
-    }
-}
-
-/// The words and operators of a line, unless it ends within a quotation.
-fn words(line: &str) -> Option<Vec<Word>> {
-    let is_operator = |c: &char| "<>&|;".contains(*c);
-    let (mut words, mut chars) = (Vec::new(), line.chars().peekable());
-    while let Some(&first) = chars.peek().filter(|first| **first != '#') {
-        let mut word = Word::default();
-        if first.is_whitespace() {
-            chars.next();
-            continue;
-        } else if is_operator(&first) {
-            word.text.extend(std::iter::from_fn(|| chars.next_if(is_operator)));
-            word.text.extend(chars.next_if(|c| *c == '-' && word.text == "<<"));
-        } else {
-            while let Some(c) = chars.next_if(|c| !c.is_whitespace() && !is_operator(c)) {
-                word.is_quoted |= matches!(c, '\'' | '"' | '\\');
-                match c {
-                    '\\' => word.text.extend(chars.next()),
-                    '\'' | '"' => loop {
-                        match chars.next()? {
-                            end if end == c => break,
-                            '\\' if c == '"' => word.text.extend(chars.next()),
-                            inner => word.text.push(inner),
-                        }
-                    },
-                    _ => word.text.push(c),
-                }
-            }
-        }
-        words.push(word);
-    }
-    Some(words)
 }
 
 #[cfg(test)]

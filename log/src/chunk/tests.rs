@@ -1,6 +1,7 @@
 use turnseal_core::{Event, Origin};
 
 use super::*;
+use crate::sealed::{ChunkMeta, Sealed};
 
 const START: Seq = 5;
 
@@ -36,7 +37,7 @@ fn leaves(chunk: &Chunk) -> Vec<Hash> {
 fn a_cut_keeps_the_leaves_on_either_side_and_a_stored_end_only_if_it_still_holds() {
     for whole in [chunk(), redacted(chunk(), 7)] {
         for (at, kept) in [(0, 0), (5, 0), (6, 1), (8, 3), (9, 4), (20, 4)] {
-            let (front, back) = (whole.clone().cut(at), whole.clone().behead(at));
+            let (front, back) = (whole.clone().cut(at), whole.clone().skip_to(at));
             assert_eq!((front.records.len(), front.end.is_some()), (kept, kept == 4));
             assert_eq!([leaves(&front), leaves(&back)].concat(), leaves(&whole));
             assert_eq!(back.opening.start, front.frontier());
@@ -51,7 +52,7 @@ fn a_redaction_changes_no_leaf_and_another_copy_can_take_it_over() {
     let mut first = original.clone();
     let hash = first.replace(7, "***".into()).unwrap();
     let mut second = original.clone();
-    second.overlay(7, first.records[2].clone(), first.remnant(7));
+    second.overlay(7, first.records[2].clone(), first.leaf_input(7));
     for copy in [&first, &second].map(stored) {
         assert!(copy.opening.seed.is_none());
         assert_eq!(leaves(&copy), leaves(&original));
@@ -90,8 +91,8 @@ fn a_body_that_is_not_what_its_metadata_says_is_refused() {
 fn a_run_holds_at_most_as_many_records_as_an_append() {
     let most = crate::Append::RECORDS_MAX;
     for (count, is_read) in [(most, true), (most + 1, false)] {
-        let plain = pack(&vec![record(0); count]).unwrap().into();
-        assert_eq!(unpack(&plain, 0..count as Seq).is_some(), is_read);
+        let plain = encode_records(&vec![record(0); count]).unwrap().into();
+        assert_eq!(decode_records(&plain, 0..count as Seq).is_some(), is_read);
     }
 }
 

@@ -13,8 +13,9 @@ use turnseal_platform::identity;
 
 use super::{Disk, Guard, LockMode, Stat};
 use crate::Error;
-use crate::files::{MARKER, locked};
 use crate::frame::{self, Kind};
+use crate::names::MARKER;
+use crate::threads::locked;
 
 /// Checks that a store is still where it was opened.
 pub(crate) trait Anchor: Send + Sync {

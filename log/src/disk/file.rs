@@ -8,10 +8,12 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use turnseal_core::{LogId, Seq};
 
-use super::{ASIDE, Disk, Guard, LockMode, Stat};
-use crate::chunk::{ChunkMeta, Keyed};
-use crate::frame::{Bodies, Content, Fault, Frame, Kind, Scan, Scanner};
-use crate::sealed::Sealed;
+use super::{Disk, Guard, LockMode, Stat};
+use crate::chunk::Keyed;
+use crate::error::Fault;
+use crate::frame::{Bodies, Content, Frame, Kind, Scan, Scanner};
+use crate::names::TORN;
+use crate::sealed::{ChunkMeta, Sealed};
 use crate::{Chunk, Damage, Error, Result};
 
 const READ_AHEAD_BYTES: u64 = 16 << 10;
@@ -110,21 +112,23 @@ impl File {
         if span.is_empty() {
             return Ok(());
         }
-        let name = format!("{ASIDE}/{}.{}", self.name.replace('/', "-"), span.start);
+        let name = format!("{TORN}/{}.{}", self.name.replace('/', "-"), span.start);
         let aside = Self::new(&self.disk, name);
         aside.copy_from(self, span)?;
         aside.sync()?;
         aside.sync_entry()
     }
 
-    /// The end and the content of the file's first frame, which may be no larger than `bytes_max`.
-    pub(crate) fn first_frame<M: DeserializeOwned>(
+    /// The end and the content of the frame at `offset`, which may be no larger than `bytes_max`.
+    pub(crate) fn frame_at<M: DeserializeOwned>(
         &self,
         kind: Kind,
+        offset: u64,
         bytes_max: u64,
     ) -> Result<(u64, Content<M>)> {
-        let (read, end) = (|offset, len| self.read(offset, len), self.len()?.min(bytes_max));
-        Scanner { read: &read, place: &|| self.place(), kind, bodies: Bodies::All, end }.frame_at(0)
+        let (read, end) = (|at, len| self.read(at, len), self.len()?.min(offset + bytes_max));
+        Scanner { read: &read, place: &|| self.place(), kind, bodies: Bodies::All, end }
+            .frame_at(offset)
     }
 
     /// The chunk of the records `seqs`, whose frame lies at `bytes`, and its idempotency keys.

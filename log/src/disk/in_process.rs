@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::{Guard, LockMode};
-use crate::files::locked;
+use crate::threads::locked;
 
 #[derive(Default)]
-pub(super) struct Locks(Arc<(Mutex<HashSet<String>>, Condvar)>);
+pub(crate) struct Locks(Arc<(Mutex<HashSet<String>>, Condvar)>);
 
 struct Held(Locks, String);
 
 impl Locks {
-    pub(super) fn lock(&self, name: &str, mode: LockMode) -> Option<Guard> {
+    pub(crate) fn lock(&self, name: &str, mode: LockMode) -> Option<Guard> {
         let (names, freed) = &*self.0;
         let mut names = locked(names);
         if mode == LockMode::TryRead {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use super::in_process::Locks;
 use super::{Disk, Guard, LockMode, Stat};
-use crate::files::locked;
+use crate::threads::locked;
 
 #[derive(Default)]
 pub(crate) struct Memory {

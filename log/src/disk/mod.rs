@@ -8,9 +8,6 @@ mod file;
 mod folder;
 mod in_process;
 mod memory;
-#[cfg(feature = "testkit")]
-pub(crate) mod simulated;
-mod sled_tree;
 
 use std::io;
 
@@ -19,12 +16,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use anchored::{Anchor, Anchored, FolderAnchor, Stamp, moved, stamp};
 pub(crate) use file::File;
 pub(crate) use folder::Folder;
+pub(crate) use in_process::Locks;
 pub(crate) use memory::Memory;
-pub(crate) use sled_tree::{SledTree, key};
 pub(crate) use turnseal_platform::{create_private_dir, sync_parent};
-
-/// The folder of bytes that recovery or a repair took out of use.
-pub(crate) const ASIDE: &str = "torn";
 
 /// Holds a lock until dropped.
 pub(crate) type Guard = Box<dyn Send + Sync>;

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use turnseal_core::Origin;
 
 use super::ledger_files::LedgerFiles;
-use super::log_files::{LogFiles, Stem};
-use super::{Shared, marker};
+use super::log_files::LogFiles;
+use super::stem::Stem;
+use super::{FileBackend, marker};
 use crate::disk::{Disk, File, Folder, LockMode, create_private_dir};
 use crate::ledger::Page;
 use crate::{Error, Result};
@@ -49,10 +50,10 @@ impl Backup {
     }
 }
 
-impl Shared {
+impl FileBackend {
     pub(super) fn backup(&self, folder: &Path) -> Result<()> {
         // A concurrent redaction could otherwise be copied without its entry in the amendment log.
-        let _guard = self.upkeep_lock().lock(LockMode::Read)?;
+        let _guard = self.maintenance_lock().lock(LockMode::Read)?;
         let format = marker::format(&self.disk)?;
         let backup = Backup::begin(folder, self.origin, self.ledger.pages()?)?;
         let mut stems = Vec::new();

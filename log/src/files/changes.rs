@@ -9,10 +9,10 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use turnseal_core::{LogId, Seq};
 
-use super::log_files::Stem;
-use super::log_list::{Lengths, list_logs};
-use super::{Shared, blocking, locked};
+use super::FileBackend;
+use super::stem::{Lengths, Stem, list_logs};
 use crate::disk::{LockMode, create_private_dir};
+use crate::threads::{blocking, locked};
 use crate::{Changes, Result};
 
 const POLL_MIN: Duration = Duration::from_millis(25);
@@ -20,7 +20,7 @@ const POLL_MIN: Duration = Duration::from_millis(25);
 const POLL_REST: u32 = 50;
 
 pub(super) struct FileChanges {
-    store: Arc<Shared>,
+    store: Arc<FileBackend>,
     news: Arc<News>,
     /// Without one, the files' lengths are polled.
     watcher: Option<notify::RecommendedWatcher>,
@@ -51,7 +51,7 @@ impl News {
 }
 
 impl FileChanges {
-    pub(super) fn new(store: &Arc<Shared>) -> Result<Self> {
+    pub(super) fn new(store: &Arc<FileBackend>) -> Result<Self> {
         let news = Arc::new(News::default());
         let watcher = store.disk.folder("logs").and_then(|folder| {
             let news = news.clone();

@@ -2,13 +2,14 @@
 
 use turnseal_core::{LogId, Record, Seq};
 
-use super::Shared;
-use super::log_files::{LogFiles, Stem};
+use super::FileBackend;
+use super::log_files::LogFiles;
+use super::stem::Stem;
 use crate::disk::LockMode;
 use crate::slice::{Change, Checked, Fit};
 use crate::{AmendmentLog, LogSlice, Provenance, Receipt, Result};
 
-impl Shared {
+impl FileBackend {
     pub(super) fn slice(
         &self,
         log: &LogId,
@@ -18,13 +19,14 @@ impl Shared {
         let read = |files: &mut LogFiles| Ok((files.frames(log, from)?, files.has_tail()));
         if log.origin == self.origin {
             let (frames, is_open) = self.with_log(Stem::of(log), LockMode::Read, read)?;
-            let mut slice = LogSlice::pack(log, frames, from, proof, &AmendmentLog::default())?;
+            let mut slice =
+                LogSlice::from_frames(log, frames, from, proof, &AmendmentLog::default())?;
             slice.is_open = is_open;
             return Ok(slice);
         }
-        let _guard = self.upkeep_lock().lock(LockMode::Read)?;
+        let _guard = self.maintenance_lock().lock(LockMode::Read)?;
         let (frames, _) = self.with_log(Stem::of(log), LockMode::Read, read)?;
-        LogSlice::pack(log, frames, from, proof, &self.amendments_of(log)?.iter().collect())
+        LogSlice::from_frames(log, frames, from, proof, &self.amendments_of(log)?.iter().collect())
     }
 
     fn amendments_of(&self, log: &LogId) -> Result<Vec<Record>> {
@@ -33,7 +35,7 @@ impl Shared {
 
     pub(super) fn receive(&self, slice: Checked) -> Result<Receipt> {
         let (log, stem) = (slice.log().clone(), Stem::of(slice.log()));
-        let _guard = self.upkeep_lock().lock(LockMode::Write)?;
+        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
         let (amendment_log, is_own) = (self.amendments_of(&log)?, log.origin == self.origin);
         self.rewrite_log(stem, |files| {
             let whole = if slice.is_whole() && !files.is_whole(&log)? {

@@ -9,16 +9,17 @@ use std::sync::{Arc, Mutex};
 
 use turnseal_core::{LogId, Origin};
 
-use super::locked;
-use super::log_files::Stem;
+use super::stem::Stem;
 use crate::disk::{Disk, File, LockMode, Stat};
-use crate::frame::{self, Bodies, Fault, Frame, HEADER_BYTES, Kind, Scan};
+use crate::error::Fault;
+use crate::frame::{self, Bodies, Frame, HEADER_BYTES, Kind, Scan};
 use crate::ledger::{Entry, Page, paged};
 use crate::merkle::Frontier;
+use crate::names::LEDGER_COPY;
+use crate::threads::locked;
 use crate::{Damage, Ledger, Repairs, Result};
 
 const LEDGER: &str = "ledger";
-pub(crate) const LEDGER_COPY: &str = "ledger-copy";
 /// A frame's body is its own length, so that a writer can read the last frame alone.
 const TRAILER_BYTES: u64 = 4;
 

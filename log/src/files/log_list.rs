@@ -1,22 +1,20 @@
 //! Lists a store's logs: quickly from the index, or thoroughly from the files.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use bincode::Options;
 use serde::{Deserialize, Serialize};
 use turnseal_core::LogId;
 
-use super::Shared;
+use super::FileBackend;
 use super::ledger_files::Found;
-use super::log_files::{LogFiles, Stem};
-use crate::disk::{Disk, LockMode, Stat};
-use crate::{Damage, Error, LogList, LogSurvey, Nature, Result, Row, Survey, frame};
+use super::log_files::LogFiles;
+use super::stem::{Lengths, Stem, list_logs};
+use crate::disk::LockMode;
+use crate::threads::locked;
+use crate::{Damage, LogList, LogSurvey, Nature, Result, Row, Survey, frame};
 
 const TABLE: &str = "catalogue";
-
-/// The metadata of a log's segment, and the length of its tail.
-pub(super) type Lengths = (Stat, u64);
 
 /// An index row: the size of an undamaged log while its files have these lengths.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -24,19 +22,6 @@ struct Entry {
     lengths: Lengths,
     log: LogId,
     size: u64,
-}
-
-pub(super) fn list_logs(disk: &Arc<dyn Disk>) -> Result<BTreeMap<Stem, Lengths>> {
-    let files = disk.list("logs").map_err(|cause| Error::io("read", disk.place("logs"), cause))?;
-    let mut logs = BTreeMap::<Stem, Lengths>::new();
-    for (name, stat) in files {
-        match name.split_once('.').and_then(|(stem, kind)| Some((Stem::parse(stem)?, kind))) {
-            Some((stem, "seg")) => logs.entry(stem).or_default().0 = stat,
-            Some((stem, "tail")) => logs.entry(stem).or_default().1 = stat.len,
-            _ => {}
-        }
-    }
-    Ok(logs)
 }
 
 fn entries(rows: Vec<(Vec<u8>, Vec<u8>)>) -> HashMap<Vec<u8>, Entry> {
@@ -48,7 +33,7 @@ fn entry_of(files: &LogFiles) -> Option<Entry> {
     Some(Entry { lengths: files.sound_lengths()?, log: files.log()?.clone(), size: files.size() })
 }
 
-impl Shared {
+impl FileBackend {
     /// The logs that have files, and those that the ledger names.
     pub(super) fn all_logs(&self) -> Result<BTreeMap<Stem, Lengths>> {
         let mut logs = self.ledger.latest(|latest| {
@@ -100,7 +85,7 @@ impl Shared {
         let known = entries(self.index.copy().rows(TABLE));
         let is_unscrubbed = self.unscrubbed().len()? > 0;
         let mut survey = Survey { logs: Vec::new(), damage, torn, is_unscrubbed, ledger };
-        super::locked(&self.open_logs).clear();
+        locked(&self.open_logs).clear();
         let logs = self.all_logs()?;
         survey.damage.extend(super::marker::damage(&self.disk)?);
         survey.damage.extend(self.ledger.missing()?.filter(|_| !logs.is_empty()));

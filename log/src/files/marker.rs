@@ -5,13 +5,13 @@ use std::sync::Arc;
 use turnseal_core::Origin;
 
 use super::ledger_files::LedgerFiles;
-use super::log_list::list_logs;
+use super::stem::list_logs;
 use crate::disk::{Disk, File, LockMode};
-use crate::frame::{self, Bodies, Fault, Kind};
+use crate::error::Fault;
+use crate::frame::{self, Bodies, Kind};
 use crate::leaf::random;
+use crate::names::MARKER;
 use crate::{Damage, Result};
-
-pub(crate) const MARKER: &str = "turnseal-store";
 
 fn read(file: &File) -> Result<Option<Origin>> {
     let scan = file.scan(Kind::Store, 0..file.len()?, Bodies::Last)?;

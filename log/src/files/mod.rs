@@ -9,39 +9,41 @@ mod exchange;
 mod ledger_files;
 mod log_files;
 mod log_list;
+mod maintenance;
 mod marker;
 pub(crate) mod sled_salvage;
-mod upkeep;
+mod stem;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, Seq};
 
-pub(crate) use self::ledger_files::LEDGER_COPY;
 use self::ledger_files::LedgerFiles;
-use self::log_files::{Found, LogFiles, Stem};
-pub(crate) use self::marker::MARKER;
-#[cfg(feature = "postgres")]
-pub(crate) use self::{backup::Backup, log_files::is_right_chunk};
+use self::log_files::{Found, LogFiles};
+use self::stem::{Stem, list_logs};
 use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
+use crate::threads::{blocking, locked};
 use crate::{
     Append, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, LogList, LogSlice,
     Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, Store, Supplier, Survey,
     Tables,
 };
 
+#[cfg(feature = "postgres")]
+pub(crate) use self::{backup::Backup, log_files::is_right_chunk};
+
 /// How many logs' chunk lists and tails stay in memory.
 const OPEN_LOGS_MAX: usize = 256;
 
-pub(crate) struct FileStore(Arc<Shared>);
+pub(crate) struct FileStore(Arc<FileBackend>);
 
-struct Shared {
+struct FileBackend {
     disk: Arc<dyn Disk>,
     ledger: LedgerFiles,
     index: Index,
@@ -54,18 +56,6 @@ struct Shared {
     poisoned: AtomicBool,
 }
 
-/// Locks a mutex and ignores poisoning: a panic leaves no state in this crate half changed.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let done = tokio::task::spawn_blocking(work).await;
-    done.unwrap_or_else(|cause| Err(Error::io("use", "the store", cause.into())))
-}
-
 impl FileStore {
     /// `ledger_disk` differs from `disk` if that could roll back as a whole, as sled can.
     pub(crate) fn open(
@@ -75,7 +65,7 @@ impl FileStore {
         promises: Promises,
     ) -> Result<Arc<dyn Store>> {
         let ledger = LedgerFiles::new(ledger_disk);
-        Ok(Arc::new(Self(Arc::new(Shared {
+        Ok(Arc::new(Self(Arc::new(FileBackend {
             origin: marker::read_or_create(&disk, &ledger)?,
             ledger,
             disk,
@@ -91,14 +81,14 @@ impl FileStore {
 
     async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Arc<Shared>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Arc<FileBackend>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let shared = self.0.clone();
-        blocking(move || work(&shared)).await
+        let backend = self.0.clone();
+        blocking(move || work(&backend)).await
     }
 }
 
-impl Shared {
+impl FileBackend {
     /// Runs `work` on a log's current state, under its lock.
     fn with_log<T>(
         &self,
@@ -124,8 +114,7 @@ impl Shared {
     fn establish(&self) -> Result<()> {
         if !self.marker_synced.load(Ordering::Acquire) {
             marker::sync(&self.disk)?;
-            self.ledger
-                .establish(self.origin, || Ok(!log_list::list_logs(&self.disk)?.is_empty()))?;
+            self.ledger.establish(self.origin, || Ok(!list_logs(&self.disk)?.is_empty()))?;
             self.marker_synced.store(true, Ordering::Release);
         }
         Ok(())
@@ -204,7 +193,7 @@ impl Shared {
 /// A held named lock. The operating system frees it when its process dies, so only that process
 /// needs to know the fence.
 struct Held {
-    store: Arc<Shared>,
+    store: Arc<FileBackend>,
     fence: Fence,
     _guard: Guard,
 }
@@ -231,7 +220,7 @@ impl Store for FileStore {
 
     async fn upgrade(&self) -> Result<()> {
         self.run(|store| {
-            let _guard = store.upkeep_lock().lock(LockMode::Write)?;
+            let _guard = store.maintenance_lock().lock(LockMode::Write)?;
             match marker::format(&store.disk)? {
                 crate::FORMAT => Ok(()),
                 _ => marker::write(&store.disk, store.origin, crate::FORMAT),

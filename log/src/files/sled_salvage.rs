@@ -9,9 +9,11 @@ use std::{fs, io};
 
 use turnseal_core::{LogId, Seq};
 
-use super::log_files::{Stem, is_right_batch, is_right_chunk};
-use crate::chunk::{BatchMeta, ChunkMeta};
+use super::log_files::{is_right_batch, is_right_chunk};
+use super::stem::Stem;
+use crate::chunk::BatchMeta;
 use crate::frame::{self, Kind};
+use crate::sealed::ChunkMeta;
 
 type Files = BTreeMap<String, Vec<u8>>;
 

@@ -1,7 +1,7 @@
 //! The ledger, with the checkpoints and the proofs that are made of it.
 
 use super::*;
-use crate::{Chunk, LogCheck, Provenance, Prover, SigningKey};
+use crate::{Checkpoint, Chunk, LogCheck, Provenance, Prover, SigningKey};
 
 const ORIGIN: Origin = Origin([1; 16]);
 
@@ -108,11 +108,11 @@ fn a_provenance_proves_one_head_of_one_log_under_its_key() {
     assert!(!provenance(&signed(&pages(), &key), &key).proves(&log("a"), head));
 
     let verdict = |provenance: Option<Provenance>| {
-        let mut audit = LogCheck::new(log("a"), Vec::new());
+        let mut log_check = LogCheck::new(log("a"), Vec::new());
         let chunk = Chunk::open(log("a"), inclusion.entry.frontier.clone()).unwrap();
-        audit.check(&Chunk { provenance: provenance.map(Box::new), ..chunk });
-        let audited = audit.finish(3);
-        (audited.provenance.is_some(), audited.damage.len())
+        log_check.check(&Chunk { provenance: provenance.map(Box::new), ..chunk });
+        let checked = log_check.finish(3);
+        (checked.provenance.is_some(), checked.damage.len())
     };
     let forged = provenance(&checkpoint, &self::key());
     assert_eq!([None, Some(sound), Some(forged)].map(verdict), [(false, 0), (true, 0), (false, 1)]);

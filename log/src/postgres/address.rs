@@ -11,8 +11,9 @@ use tokio_postgres::config::{
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::hosts::{Host, Hosts};
+use super::libpq::Environment;
 use super::password_file::PasswordFile;
-use super::settings::{Environment, Settings};
+use super::settings::Settings;
 use super::tls;
 use super::url::without_secrets;
 use crate::{Error, Result};

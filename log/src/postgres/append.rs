@@ -7,15 +7,15 @@ use deadpool_postgres::Transaction;
 use turnseal_core::{LogId, Seq};
 
 use super::frames::{self, Writes, id_of};
-use super::{Shared, locks};
+use super::{PostgresBackend, locks};
 use crate::chunk::Keyed;
-use crate::files::{blocking, locked};
+use crate::threads::{blocking, locked};
 use crate::{Append, Chunk, Error, Result};
 
 /// Below this size, hashing and compressing in place is faster than waking another thread.
 const INLINE_BYTES: u64 = 16 << 10;
 
-impl Shared {
+impl PostgresBackend {
     pub(super) async fn append(self: Arc<Self>, append: Append) -> Result<Range<Seq>> {
         append.check_limits()?;
         let id = LogId { origin: self.origin, name: append.name.clone() };

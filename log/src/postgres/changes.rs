@@ -13,14 +13,14 @@ use tokio::task::AbortHandle;
 use tokio_postgres::AsyncMessage;
 use turnseal_core::{LogId, Seq};
 
-use super::Shared;
+use super::PostgresBackend;
 use super::frames::sized;
 use crate::{Changes, Result};
 
 const CATCH_UP: Duration = Duration::from_secs(1);
 
 pub(super) struct Listener {
-    store: Arc<Shared>,
+    store: Arc<PostgresBackend>,
     woken: Arc<Notify>,
     tasks: [AbortHandle; 2],
     /// Every transaction before this one had ended at the time of the last query.
@@ -29,7 +29,7 @@ pub(super) struct Listener {
     told: HashMap<LogId, i64>,
 }
 
-impl Shared {
+impl PostgresBackend {
     /// Sends NOTIFY outside the append's transaction, since transactions that notify commit
     /// serially.
     pub(super) fn announce(self: &Arc<Self>) {
@@ -96,7 +96,7 @@ impl Changes for Listener {
             from pg_current_snapshot() as now left join turnseal.logs
                 on changed >= $1::text::xid8 and changed < pg_snapshot_xmax(now) and size > 0";
         let horizon = self.horizon.clone();
-        let ask = |store: Arc<Shared>| async move {
+        let ask = |store: Arc<PostgresBackend>| async move {
             let client = store.client().await?;
             Ok(client.query(&client.prepare_cached(ASK).await?, &[&horizon]).await?)
         };

@@ -7,21 +7,21 @@ use deadpool_postgres::Transaction;
 use turnseal_core::{LogId, Record, Seq};
 
 use super::frames::{self, Log, Writes, id_of};
-use super::{Shared, ledger, snapshot, tables};
-use crate::files::blocking;
+use super::{PostgresBackend, ledger, snapshot, tables};
 use crate::slice::{Change, Checked, Fit};
+use crate::threads::blocking;
 use crate::{Error, Ledger, LogSlice, Provenance, Receipt, Result, amendment_log};
 
 /// A transaction that receives slices, at most one for each log.
 struct Delivery<'a> {
-    store: &'a Shared,
+    store: &'a PostgresBackend,
     change: Transaction<'a>,
     writes: Writes,
     changed: Vec<LogId>,
     destroyed: Vec<LogId>,
 }
 
-impl Shared {
+impl PostgresBackend {
     pub(super) fn amendment_log_of(&self, log: &LogId) -> LogId {
         LogId { origin: self.origin, name: amendment_log(log) }
     }
@@ -39,7 +39,8 @@ impl Shared {
             frames::records(&snapshot, &self.amendment_log_of(&log)).await?.iter().collect();
         let is_open = log.origin == self.origin;
         let mut slice =
-            blocking(move || LogSlice::pack(&log, frames, from, proof, &amendment_log)).await?;
+            blocking(move || LogSlice::from_frames(&log, frames, from, proof, &amendment_log))
+                .await?;
         slice.is_open = is_open;
         Ok(slice)
     }

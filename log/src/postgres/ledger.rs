@@ -7,10 +7,10 @@ use deadpool_postgres::GenericClient;
 use turnseal_core::LogId;
 
 use super::frames::{State, id_of, sized};
-use super::{Shared, locks};
-use crate::files::locked;
+use super::{PostgresBackend, locks};
 use crate::frame::{self, Kind};
 use crate::ledger::{Entry, Page, paged};
+use crate::threads::locked;
 use crate::{Damage, Ledger, LogList, LogSurvey, Nature, Result, Survey};
 
 fn decode(frame: &[u8]) -> Result<Option<Page>> {
@@ -53,7 +53,7 @@ pub(super) async fn insert(change: &impl GenericClient, pages: Vec<Page>) -> Res
     Ok(())
 }
 
-impl Shared {
+impl PostgresBackend {
     pub(super) async fn confirm(self: Arc<Self>, also: Vec<LogId>) -> Result<()> {
         let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
         logs.extend(also);

@@ -11,7 +11,7 @@ use deadpool_postgres::Transaction;
 use tokio::sync::Mutex;
 use tokio_postgres::Client;
 
-use super::{SESSION, Shared};
+use super::{PostgresBackend, SESSION};
 use crate::{Error, Fence, Hash, Lock, Result};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
@@ -32,7 +32,7 @@ struct Holdings {
 
 /// A held lock.
 pub(super) struct Held {
-    store: Arc<Shared>,
+    store: Arc<PostgresBackend>,
     fence: Fence,
     /// False while it may be dropped on the store's own runtime, which must not block.
     waits: bool,
@@ -59,7 +59,7 @@ pub(super) async fn check(change: &Transaction<'_>, fence: &Fence) -> Result<()>
 
 impl Holdings {
     /// The connection. After a reconnect, it retakes each lock that nobody else has taken.
-    async fn client(&mut self, store: &Arc<Shared>) -> Result<&Client> {
+    async fn client(&mut self, store: &Arc<PostgresBackend>) -> Result<&Client> {
         if let Some(client) = self.client.take().filter(|client| !client.is_closed()) {
             return Ok(self.client.insert(client));
         }
@@ -80,7 +80,7 @@ impl Holdings {
     }
 }
 
-fn regain(store: Weak<Shared>) -> std::pin::Pin<Box<dyn Future<Output = ()> + Send>> {
+fn regain(store: Weak<PostgresBackend>) -> std::pin::Pin<Box<dyn Future<Output = ()> + Send>> {
     Box::pin(async move {
         while let Some(store) = store.upgrade() {
             let mut held = store.locks.0.lock().await;
@@ -93,7 +93,7 @@ fn regain(store: Weak<Shared>) -> std::pin::Pin<Box<dyn Future<Output = ()> + Se
     })
 }
 
-impl Shared {
+impl PostgresBackend {
     pub(super) async fn try_lock(self: Arc<Self>, name: String) -> Result<Option<Held>> {
         const TAKE: &str = "
             insert into turnseal.locks values ($1, nextval('turnseal.lock_tokens'))

@@ -11,7 +11,9 @@ mod exchange;
 mod frames;
 mod hosts;
 mod ledger;
+mod libpq;
 mod locks;
+mod maintenance;
 mod password_file;
 mod schema;
 #[cfg(feature = "testkit")]
@@ -23,7 +25,6 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod tls;
-mod upkeep;
 mod url;
 mod verifier;
 
@@ -62,7 +63,7 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()
 });
 
-struct Shared {
+struct PostgresBackend {
     address: Address,
     runtime: &'static Runtime,
     pool: Pool,
@@ -95,8 +96,9 @@ fn open(address: Address, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
         }
         (error, _) => error,
     };
-    let shared = wait(Shared::open(address, if_absent)).map_err(|e| explain(e).at(&place))?;
-    Ok(Arc::new(store::Postgres(Arc::new(shared))))
+    let backend =
+        wait(PostgresBackend::open(address, if_absent)).map_err(|e| explain(e).at(&place))?;
+    Ok(Arc::new(store::Postgres(Arc::new(backend))))
 }
 
 fn runtime() -> Result<&'static Runtime> {
@@ -111,7 +113,7 @@ fn wait<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'stati
     result.recv().map_err(|cause| Error::io("use", "PostgreSQL", io::Error::other(cause)))?
 }
 
-impl Shared {
+impl PostgresBackend {
     async fn open(address: Address, if_absent: IfAbsent) -> Result<Self> {
         let prepare = Hook::async_fn(|client, _| {
             Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })

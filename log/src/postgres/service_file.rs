@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::settings::{Environment, is_known};
+use super::libpq::{Environment, is_known};
 
 /// libpq has this folder compiled in; these are where Debian's and Fedora's look.
 const SYSTEM_FOLDERS: [&str; 2] = ["/etc/postgresql-common", "/etc"];

@@ -11,20 +11,20 @@ use turnseal_core::{LogId, Origin, Seq};
 use super::frames::{self, State, id_of, sized};
 use super::locks::Held;
 use super::tables::Cache;
-use super::{Shared, schema};
-use crate::files::blocking;
+use super::{PostgresBackend, schema};
 use crate::sealed::join;
+use crate::threads::blocking;
 use crate::{
     Append, Changes, Chunk, Destroy, Head, Ledger, Lock, LogList, LogSlice, Promises, Provenance,
     Receipt, Repairs, Result, Scrubbed, SignOff, SigningKey, Sql, Store, Supplier, Survey, Tables,
 };
 
-pub(super) struct Postgres(pub(super) Arc<Shared>);
+pub(super) struct Postgres(pub(super) Arc<PostgresBackend>);
 
 impl Postgres {
     async fn row(&self, log: &LogId) -> Result<Option<tokio_postgres::Row>> {
         let id = id_of(log);
-        let read = |store: Arc<Shared>| async move {
+        let read = |store: Arc<PostgresBackend>| async move {
             let client = store.client().await?;
             let read = client
                 .prepare_cached("select size, state from turnseal.logs where id = $1")
@@ -67,7 +67,7 @@ impl Store for Postgres {
 
     async fn read(&self, log: &LogId, seq: Seq) -> Result<Option<Arc<Chunk>>> {
         let log = log.clone();
-        let read = |store: Arc<Shared>| async move {
+        let read = |store: Arc<PostgresBackend>| async move {
             let pieces = frames::around(&store.client().await?, &log, seq).await?;
             if pieces.is_empty() {
                 return Ok(None);
@@ -87,7 +87,7 @@ impl Store for Postgres {
     }
 
     async fn list_logs(&self) -> Result<LogList> {
-        self.0.run(Shared::list_logs).await
+        self.0.run(PostgresBackend::list_logs).await
     }
 
     async fn sizes(&self, of: Option<Origin>, prefix: &str) -> Result<Vec<(LogId, u64)>> {
@@ -97,14 +97,14 @@ impl Store for Postgres {
             where ($1::bytea is null or origin = $1) and name >= $2 and name < $2 || '\xff' and size > 0
             order by origin, name";
         let (of, prefix) = (of.map(|origin| origin.0.to_vec()), prefix.as_bytes().to_vec());
-        let read = |store: Arc<Shared>| async move {
+        let read = |store: Arc<PostgresBackend>| async move {
             store.client().await?.query(READ, &[&of, &prefix]).await?.iter().map(sized).collect()
         };
         self.0.run(read).await
     }
 
     async fn changes(&self) -> Result<Box<dyn Changes>> {
-        Ok(Box::new(self.0.run(Shared::listen).await?))
+        Ok(Box::new(self.0.run(PostgresBackend::listen).await?))
     }
 
     async fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
@@ -124,7 +124,7 @@ impl Store for Postgres {
     }
 
     async fn survey(&self) -> Result<Survey> {
-        self.0.run(Shared::survey).await
+        self.0.run(PostgresBackend::survey).await
     }
 
     async fn confirm(&self, also: Vec<LogId>) -> Result<()> {
@@ -132,7 +132,7 @@ impl Store for Postgres {
     }
 
     async fn ledger(&self) -> Result<Ledger> {
-        self.0.run(Shared::ledger).await
+        self.0.run(PostgresBackend::ledger).await
     }
 
     async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()> {
@@ -140,7 +140,7 @@ impl Store for Postgres {
     }
 
     async fn scrub(&self, _all_aside: bool) -> Result<Scrubbed> {
-        self.0.run(Shared::scrub).await
+        self.0.run(PostgresBackend::scrub).await
     }
 
     async fn repair(&self, sign_off: SignOff, _files: Supplier) -> Result<Repairs> {
@@ -163,14 +163,14 @@ impl Store for Postgres {
 #[async_trait]
 impl Sql for Postgres {
     async fn migrate(&self, part: &'static str, steps: &'static [&'static str]) -> Result<()> {
-        let migrate = |store: Arc<Shared>| async move {
+        let migrate = |store: Arc<PostgresBackend>| async move {
             schema::migrate(&mut store.client().await?, &store.address.place, part, steps).await
         };
         self.0.run(migrate).await
     }
 
     async fn run(&self, statements: Vec<(&'static str, String)>) -> Result<Vec<String>> {
-        let run = |store: Arc<Shared>| async move {
+        let run = |store: Arc<PostgresBackend>| async move {
             let mut client = store.client().await?;
             let (change, mut rows) = (client.transaction().await?, Vec::new());
             for (statement, input) in statements {

@@ -7,23 +7,23 @@ use async_trait::async_trait;
 use deadpool_postgres::Transaction;
 use turnseal_core::LogId;
 
-use super::Shared;
+use super::PostgresBackend;
 use crate::{Result, Row, Tables};
 
 pub(super) struct Cache {
-    store: Arc<Shared>,
+    store: Arc<PostgresBackend>,
     /// The store's epoch when the handle was made, or `None` for a handle that writes nothing.
     epoch: Option<i64>,
 }
 
 impl Cache {
-    pub(super) async fn writable(store: Arc<Shared>) -> Result<Self> {
+    pub(super) async fn writable(store: Arc<PostgresBackend>) -> Result<Self> {
         let epoch =
             store.client().await?.query_one("select epoch from turnseal.store", &[]).await?;
         Ok(Self { epoch: Some(epoch.try_get(0)?), store })
     }
 
-    pub(super) fn read_only(store: Arc<Shared>) -> Self {
+    pub(super) fn read_only(store: Arc<PostgresBackend>) -> Self {
         Self { store, epoch: None }
     }
 }
@@ -53,7 +53,7 @@ impl Tables for Cache {
         const READ: &str = "
             select (select value from turnseal.cache where key = wanted and name = $1)
             from unnest($2::bytea[]) with ordinality as keys (wanted, place) order by place";
-        let read = |store: Arc<Shared>| async move {
+        let read = |store: Arc<PostgresBackend>| async move {
             let client = store.client().await?;
             let rows = client.query(&client.prepare_cached(READ).await?, &[&table, &keys]).await?;
             rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
@@ -63,7 +63,7 @@ impl Tables for Cache {
 
     async fn scan(&self, table: &'static str) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
         const READ: &str = "select key, value from turnseal.cache where name = $1 order by key";
-        let read = |store: Arc<Shared>| async move {
+        let read = |store: Arc<PostgresBackend>| async move {
             let rows = store.client().await?.query(READ, &[&table]).await?;
             rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
         };
@@ -83,7 +83,7 @@ impl Tables for Cache {
         // In key order, so that two writers cannot deadlock.
         let rows: BTreeMap<_, _> =
             rows.into_iter().map(|row| ((row.key, row.table), row.value)).collect();
-        let write = |store: Arc<Shared>| async move {
+        let write = |store: Arc<PostgresBackend>| async move {
             let (keys, names): (Vec<_>, Vec<_>) =
                 rows.keys().map(|(key, name)| (key, *name)).unzip();
             let mut client = store.client().await?;

@@ -5,7 +5,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::settings::is_known;
+use super::libpq::is_known;
 
 const UNCLEAR: &str =
     "the URL is unclear; inside a name or password write @ / ? & % as %40 %2F %3F %26 %25";

@@ -53,18 +53,18 @@ impl LogSlice {
     /// Hashes every record, which must also pass through `heads`.
     pub(super) fn check(mut self, heads: Vec<Head>) -> Result<Checked> {
         self.amendments.retain(|record| Amendment::of(record).is_some());
-        let audit = LogCheck::new(self.log().clone(), heads);
-        let mut audit = audit.with_amendment_log(self.amendments.iter().collect());
+        let log_check = LogCheck::new(self.log().clone(), heads);
+        let mut log_check = log_check.with_amendment_log(self.amendments.iter().collect());
         let (mut in_log, mut stand_ins) = (BTreeMap::new(), BTreeMap::new());
         for frame in &self.frames {
             let chunk = frame.open()?;
-            audit.check(&chunk);
+            log_check.check(&chunk);
             let amendments = chunk.records_from(0).filter(|(_, r)| r.kind == RecordKind::AMENDMENT);
             in_log.extend(amendments.map(|(seq, record)| (seq, detached(record))));
             stand_ins
                 .extend(chunk.stand_ins().map(|(seq, record, _)| (seq, detached(record).payload)));
         }
-        match audit.finish(self.provenance.inclusion().head().size).damage.into_iter().next() {
+        match log_check.finish(self.provenance.inclusion().head().size).damage.into_iter().next() {
             Some(damage) => Err(damage.into()),
             None => Ok(Checked { slice: self, in_log, stand_ins }),
         }

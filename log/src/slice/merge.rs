@@ -12,23 +12,26 @@ use turnseal_core::{Amendment, Fate, Record, Seq};
 use super::Receipt;
 use super::admit::{Change, Checked, detached, unseed_start};
 use crate::amend::extend;
-use crate::audit::UNACCOUNTED;
-use crate::chunk::Remnant;
+use crate::check::UNACCOUNTED;
+use crate::chunk::LeafInput;
 use crate::sealed::{Sealed, join, pieces};
 use crate::{AmendmentLog, Error, Kept, LogCheck, Patch, Result, amendment_id, record_set};
 
 /// Selected records of one copy of a log, each with what is needed to hash it.
-pub(super) type Picked = BTreeMap<Seq, (Record, Remnant)>;
+pub(super) type Picked = BTreeMap<Seq, (Record, LeafInput)>;
 
 /// The records of `frames` that `is_wanted` takes.
-pub(super) fn pick(frames: &[Sealed], is_wanted: impl Fn(Seq, &Remnant) -> bool) -> Result<Picked> {
+pub(super) fn pick(
+    frames: &[Sealed],
+    is_wanted: impl Fn(Seq, &LeafInput) -> bool,
+) -> Result<Picked> {
     let mut picked = Picked::new();
     for frame in frames {
         let chunk = frame.open()?;
         for (seq, record) in chunk.records_from(0) {
-            let remnant = chunk.remnant(seq);
-            if is_wanted(seq, &remnant) {
-                picked.insert(seq, (detached(record), remnant));
+            let leaf_input = chunk.leaf_input(seq);
+            if is_wanted(seq, &leaf_input) {
+                picked.insert(seq, (detached(record), leaf_input));
             }
         }
     }
@@ -127,10 +130,10 @@ impl Checked {
             return Ok(Picked::new());
         }
         let mut theirs = pick(&self.slice.frames, |seq, _| awaited.contains(&seq))?;
-        theirs.retain(|seq, (record, remnant)| {
+        theirs.retain(|seq, (record, leaf_input)| {
             let hides_no_more =
                 |(ours, _): &(Record, _)| Patch::between(&ours.payload, &record.payload).is_none();
-            !remnant.is_replaced() || ours.get(seq).is_some_and(hides_no_more)
+            !leaf_input.is_replaced() || ours.get(seq).is_some_and(hides_no_more)
         });
         Ok(theirs)
     }
@@ -154,35 +157,35 @@ impl Checked {
         let after = replaced_masks(&amendment_log, &originals);
         after.iter().for_each(|record| amendment_log.take(amendment_log.size, record));
 
-        let audit = LogCheck::new(log.clone(), vec![self.slice.provenance.inclusion().head()]);
-        let (mut audit, mut frames) =
-            (audit.with_amendment_log(amendment_log), Vec::<Sealed>::new());
+        let log_check = LogCheck::new(log.clone(), vec![self.slice.provenance.inclusion().head()]);
+        let (mut log_check, mut frames) =
+            (log_check.with_amendment_log(amendment_log), Vec::<Sealed>::new());
         for pieces in pieces(held) {
             let (mut chunk, keys) = join(pieces)?;
             let seqs = if chunk.is_gap() { 0..0 } else { chunk.seqs() };
             if originals.range(seqs.clone()).next().is_none() {
                 frames.extend_from_slice(pieces);
             } else {
-                for (seq, (record, remnant)) in originals.range(seqs) {
-                    chunk.overlay(*seq, record.clone(), remnant.clone());
+                for (seq, (record, leaf_input)) in originals.range(seqs) {
+                    chunk.overlay(*seq, record.clone(), leaf_input.clone());
                 }
-                frames.push(chunk.seal(keys, frames.last().is_some_and(|f| f.meta.is_closed))?);
+                frames.push(chunk.seal_after(keys, &frames)?);
             }
-            audit.check(&chunk);
+            log_check.check(&chunk);
         }
 
         let mut rest = self.slice.frames.clone();
         rest.retain(|frame| frame.seqs().end > size);
         if let Some(first) = rest.first_mut() {
-            *first = first.edited(|chunk| chunk.behead(size))?;
+            *first = first.edited(|chunk| chunk.skip_to(size))?;
         }
         if frames.last().is_some_and(|last| last.meta.opening.seed.is_none()) {
             unseed_start(&mut rest)?;
         }
-        rest.iter().try_for_each(|frame| frame.open().map(|chunk| audit.check(&chunk)))?;
+        rest.iter().try_for_each(|frame| frame.open().map(|chunk| log_check.check(&chunk)))?;
         frames.extend(rest);
 
-        let damage = audit.finish(size.max(self.size())).damage;
+        let damage = log_check.finish(size.max(self.size())).damage;
         if damage.iter().any(|damage| damage.cause != UNACCOUNTED) {
             return Err(Error::Forked(log.clone()));
         }

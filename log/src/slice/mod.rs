@@ -3,7 +3,6 @@
 //! On the wire, a slice is one header frame and then the chunk frames as the sender stores them.
 
 mod admit;
-mod holding;
 mod merge;
 mod restore;
 
@@ -14,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Amendment, Fate, LogId, Record, Seq};
 
 pub(crate) use self::admit::{Change, Checked, Fit};
-pub use self::holding::{Holding, holdings};
-use crate::chunk::{pack, unpack};
+
+use crate::chunk::{decode_records, encode_records};
 use crate::frame::{self, Kind};
 use crate::patch::with_masks;
 use crate::sealed::{Sealed, check_expansion, pieces};
@@ -61,7 +60,7 @@ impl LogSlice {
 
     /// Makes a slice of `frames`, from record `from` to the head of `proof`. Without `proof`, it
     /// runs to the last frame, which must carry one.
-    pub(crate) fn pack(
+    pub(crate) fn from_frames(
         log: &LogId,
         mut frames: Vec<Sealed>,
         from: Seq,
@@ -76,7 +75,7 @@ impl LogSlice {
         for frame in &mut frames {
             if frame.seqs().start < from || frame.seqs().end > size {
                 // The seed would tell the salts of the records that are left out.
-                *frame = frame.edited(|chunk| chunk.cut(size).behead(from).unseeded())?;
+                *frame = frame.edited(|chunk| chunk.cut(size).skip_to(from).unseeded())?;
             }
             frame.meta.keys.clear();
         }
@@ -173,7 +172,7 @@ impl LogSlice {
         let mut bytes = Vec::new();
         for Self { frames, amendments, .. } in slices {
             let label = Label { frames: frames.len() as u64, amendments: amendments.len() as u64 };
-            bytes.extend(frame::encode(Kind::LogSlice, &label, &pack(amendments)?)?);
+            bytes.extend(frame::encode(Kind::LogSlice, &label, &encode_records(amendments)?)?);
             for frame in frames {
                 bytes.extend(frame.encode()?);
             }
@@ -192,7 +191,7 @@ impl LogSlice {
             let corrupt = || malformed("a frame is corrupt");
             let label = frame::decode_shared::<Label>(Kind::LogSlice, next_frame(&mut bytes)?);
             let (label, body) = label.ok_or_else(corrupt)?;
-            let (amendments, _) = unpack(&body, 0..label.amendments).ok_or_else(corrupt)?;
+            let (amendments, _) = decode_records(&body, 0..label.amendments).ok_or_else(corrupt)?;
             let frame = |_| Sealed::decode(next_frame(&mut bytes)?).ok_or_else(corrupt);
             slices
                 .push(Self::new((0..label.frames).map(frame).collect::<Result<_>>()?, amendments)?);

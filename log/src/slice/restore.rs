@@ -5,12 +5,11 @@
 
 use bytes::Bytes;
 use rangemap::RangeMap;
-use turnseal_core::{Amendment, Fate, Record, RecordKind, Seq};
+use turnseal_core::{Amendment, Fate, MASK_LABEL, Record, Seq};
 
 use super::Receipt;
 use super::admit::{Change, Checked};
 use super::merge::pick;
-use crate::patch::LABEL;
 use crate::sealed::{Sealed, join, pieces};
 use crate::{
     AmendmentLog, Chunk, Error, Head, LogCheck, Result, SignOff, amendment_id, record_set,
@@ -46,8 +45,8 @@ impl Checked {
         let has_records = |frame: &&Sealed| frame.open().is_ok_and(|chunk| !chunk.is_gap());
         let readable = Vec::from_iter(readable.iter().filter(has_records).cloned());
         let held = record_set(&Vec::from_iter(readable.iter().map(Sealed::seqs)));
-        let ours = pick(&readable, |seq, remnant| {
-            remnant.is_replaced() || copy.stand_ins.contains_key(&seq)
+        let ours = pick(&readable, |seq, leaf_input| {
+            leaf_input.is_replaced() || copy.stand_ins.contains_key(&seq)
         })?;
         let erasures = copy.erasures(size, &amendment_log.iter().collect(), is_own);
         let news = copy.new_amendments(size, amendment_log);
@@ -56,26 +55,27 @@ impl Checked {
             false => copy.amendment_log_records(news, &ours, |seq| held.contains(&seq)),
         };
 
-        let audit = LogCheck::new(copy.log().clone(), confirmed.into_iter().collect());
-        let mut audit = audit.with_amendment_log(amendment_log.iter().chain(&before).collect());
+        let log_check = LogCheck::new(copy.log().clone(), confirmed.into_iter().collect());
+        let mut log_check =
+            log_check.with_amendment_log(amendment_log.iter().chain(&before).collect());
         let mut frames = Vec::<Sealed>::new();
         for pieces in pieces(&copy.slice.frames) {
             let (mut chunk, _) = join(pieces)?;
             let seqs = if chunk.is_gap() { 0..0 } else { chunk.seqs() };
-            for (seq, (record, remnant)) in ours.range(seqs) {
-                chunk.overlay(*seq, record.clone(), remnant.clone());
+            for (seq, (record, leaf_input)) in ours.range(seqs) {
+                chunk.overlay(*seq, record.clone(), leaf_input.clone());
             }
             erase_again(&mut chunk, |seq| erasures.get(&seq).filter(|_| !held.contains(&seq)))?;
             // A log's origin stores no proof of its own log.
             chunk.provenance.take_if(|_| is_own);
-            audit.check(&chunk);
-            frames.push(chunk.seal(Vec::new(), frames.last().is_some_and(|f| f.meta.is_closed))?);
+            log_check.check(&chunk);
+            frames.push(chunk.seal_after(Vec::new(), &frames)?);
         }
-        if audit.has_failed() {
+        if log_check.has_failed() {
             return Err(Error::Forked(copy.log().clone()));
         }
 
-        let owed = audit.owed(&SignOff::new(std::time::SystemTime::now().into(), "turnseal"));
+        let owed = log_check.owed(&SignOff::new(std::time::SystemTime::now().into(), "turnseal"));
         match frames.last().filter(|_| is_own && !owed.is_empty()) {
             Some(last) => {
                 let empty = Chunk::open(copy.log().clone(), last.meta.end.clone())?;
@@ -122,14 +122,12 @@ impl Checked {
 fn erase_again<'a>(chunk: &mut Chunk, erasure: impl Fn(Seq) -> Option<&'a Erasure>) -> Result<()> {
     let hashes: std::collections::HashMap<_, _> =
         chunk.stand_ins().map(|(seq, _, hash)| (seq, hash.to_string())).collect();
-    let is_fit = |record: &Record| record.kind != RecordKind::AMENDMENT && !record.is_erased();
-    let fit = chunk.records_from(0).filter(|(_, record)| is_fit(record)).map(|(seq, _)| seq);
-    for seq in Vec::from_iter(fit) {
+    for seq in chunk.destroyable() {
         let stand_in = match (erasure(seq), hashes.get(&seq)) {
             (None, _) | (Some(Erasure::RedactedByOrigin), Some(_)) => continue,
             (Some(Erasure::Redacted(named)), Some(hash)) if named.contains(hash) => continue,
             (Some(Erasure::Forgotten), _) => Bytes::new(),
-            _ => LABEL.into(),
+            _ => MASK_LABEL.into(),
         };
         chunk.replace(seq, stand_in)?;
     }

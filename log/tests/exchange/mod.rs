@@ -57,10 +57,14 @@ async fn send(source: &dyn Store, target: &dyn Store) -> Vec<Receipt> {
     receipts
 }
 
-async fn records(store: &dyn Store, log: &LogId, mut audit: Option<&mut LogCheck>) -> Vec<Record> {
+async fn records(
+    store: &dyn Store,
+    log: &LogId,
+    mut log_check: Option<&mut LogCheck>,
+) -> Vec<Record> {
     let mut records = Vec::new();
     while let Some(chunk) = store.read(log, records.len() as u64).await.unwrap() {
-        audit.iter_mut().for_each(|audit| audit.check(&chunk));
+        log_check.iter_mut().for_each(|log_check| log_check.check(&chunk));
         records.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
     }
     records
@@ -70,14 +74,14 @@ async fn amendment_log_of(store: &dyn Store, id: &LogId) -> AmendmentLog {
     records(store, &log(store, &amendment_log(id)), None).await.iter().collect()
 }
 
-/// The records of a log that passes its audit, with a proof if it is another origin's.
+/// The records of a log that passes its check, with a proof if it is another origin's.
 async fn proven(store: &dyn Store, id: &LogId) -> Vec<Record> {
-    let audit = LogCheck::new(id.clone(), vec![store.head(id).await.unwrap()]);
-    let mut audit = audit.with_amendment_log(amendment_log_of(store, id).await);
-    let found = records(store, id, Some(&mut audit)).await;
-    let audited = audit.finish(found.len() as u64);
-    assert_eq!(audited.damage, []);
-    assert_eq!(audited.provenance.is_some(), id.origin != store.origin());
+    let log_check = LogCheck::new(id.clone(), vec![store.head(id).await.unwrap()]);
+    let mut log_check = log_check.with_amendment_log(amendment_log_of(store, id).await);
+    let found = records(store, id, Some(&mut log_check)).await;
+    let checked = log_check.finish(found.len() as u64);
+    assert_eq!(checked.damage, []);
+    assert_eq!(checked.provenance.is_some(), id.origin != store.origin());
     found
 }
 
@@ -107,9 +111,9 @@ pub(super) async fn destroying_changes_no_root(open: Open, folder: &Path) {
     assert!(proven(&*store, &id).await[..written.len()] == written);
 
     store.destroy(&id, Destroy::All, sign_off()).await.unwrap();
-    let mut audit = LogCheck::new(id.clone(), vec![head]);
-    let left = records(&*store, &id, Some(&mut audit)).await;
-    assert_eq!(audit.finish(left.len() as u64).damage, []);
+    let mut log_check = LogCheck::new(id.clone(), vec![head]);
+    let left = records(&*store, &id, Some(&mut log_check)).await;
+    assert_eq!(log_check.finish(left.len() as u64).damage, []);
     assert!(left[..written.len()].iter().all(Record::is_erased));
 }
 

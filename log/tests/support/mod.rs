@@ -20,13 +20,14 @@ pub fn log(store: &dyn Store, name: &str) -> LogId {
 pub async fn read_and_verify(store: &dyn Store, name: &str) -> (Vec<Record>, Vec<Damage>) {
     let (survey, log) = (store.survey().await.unwrap(), log(store, name));
     let listed = survey.logs.into_iter().find(|listed| listed.log == log);
-    let mut audit = LogCheck::new(log.clone(), listed.map(|log| log.confirmed).unwrap_or_default());
+    let mut log_check =
+        LogCheck::new(log.clone(), listed.map(|log| log.confirmed).unwrap_or_default());
     let (mut records, mut damage, mut seq) = (Vec::new(), survey.damage, 0);
     loop {
         match store.read(&log, seq).await {
             Ok(None) => break,
             Ok(Some(chunk)) => {
-                audit.check(&chunk);
+                log_check.check(&chunk);
                 records.extend(chunk.records_from(seq).map(|(_, record)| record.clone()));
                 seq = chunk.seqs().end;
             }
@@ -37,7 +38,7 @@ pub async fn read_and_verify(store: &dyn Store, name: &str) -> (Vec<Record>, Vec
             }
         }
     }
-    let turnseal_log::CheckedLog { head, damage: unproved, .. } = audit.finish(seq);
+    let turnseal_log::CheckedLog { head, damage: unproved, .. } = log_check.finish(seq);
     damage.extend(unproved);
     if damage.is_empty() {
         assert_eq!(head, store.head(&log).await.unwrap());

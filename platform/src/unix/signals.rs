@@ -27,13 +27,14 @@ impl Forwarder {
     pub fn start(agent: u32) -> Self {
         survive_size_limit();
         let start = |mut signals: Signals| {
-            let (handle, mut witness) = (signals.handle(), Witness::start());
+            let (handle, mut sentinel) = (signals.handle(), Sentinel::start());
             let forward = move || {
                 let mut was_stopped = false;
                 while let Some(signal) = signals.forever().next() {
-                    let (shared, mut due) = (witness.as_mut().and_then(Witness::end), vec![signal]);
+                    let (shared, mut due) =
+                        (sentinel.as_mut().and_then(Sentinel::end), vec![signal]);
                     if shared.is_some() {
-                        witness = Witness::start();
+                        sentinel = Sentinel::start();
                         // A repeat that came while no sentinel ran is assumed to have had the same
                         // target.
                         due.extend(signals.pending());
@@ -65,7 +66,7 @@ impl Forwarder {
 /// call [`copy_input`].
 pub fn copier() -> Option<Command> {
     let mut command = Command::new(std::env::current_exe().ok()?);
-    command.arg("witness").stderr(Stdio::null());
+    command.arg("copy-input").stderr(Stdio::null());
     Some(command)
 }
 
@@ -74,9 +75,9 @@ fn survive_size_limit() {
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
 }
 
-struct Witness(Child);
+struct Sentinel(Child);
 
-impl Witness {
+impl Sentinel {
     fn start() -> Option<Self> {
         copier()?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok().map(Self)
     }
@@ -89,7 +90,7 @@ impl Witness {
     }
 }
 
-impl Drop for Witness {
+impl Drop for Sentinel {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
@@ -97,7 +98,7 @@ impl Drop for Witness {
 }
 
 /// Copies standard input to standard output until the input ends.
-pub fn witness() {
+pub fn copy_input() {
     // SIGQUIT would leave a core dump.
     let _ = rustix::process::setrlimit(
         rustix::process::Resource::Core,

@@ -26,12 +26,12 @@ impl Forwarder {
 /// call [`copy_input`].
 pub fn copier() -> Option<Command> {
     let mut command = Command::new(std::env::current_exe().ok()?);
-    command.arg("witness").stderr(Stdio::null());
+    command.arg("copy-input").stderr(Stdio::null());
     Some(command)
 }
 
 /// Copies standard input to standard output until the input ends.
-pub fn witness() {
+pub fn copy_input() {
     let _ = io::copy(&mut io::stdin(), &mut io::stdout());
 }
 

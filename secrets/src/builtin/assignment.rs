@@ -6,9 +6,8 @@
 
 use std::ops::Range;
 
-use super::check::is_mixed;
-use super::made_up::{is_placeholder, is_spelled, is_varied};
 use super::names::{ABOUT, HARMLESS, QUALIFIERS, SERVICES};
+use super::placeholder::{is_mixed, is_placeholder, is_spelled, is_varied};
 use crate::random::looks_random;
 
 const NAME_BYTES_MAX: usize = 100;

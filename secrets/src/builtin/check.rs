@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::assignment::{self, ends_a_string, value_at};
-use super::made_up::{is_made_up_key, is_placeholder, is_spelled};
+use super::placeholder::{is_example_key, is_mixed, is_placeholder, is_spelled};
 use crate::random::looks_random;
 
 /// A private key that is quoted with fewer characters than this shows only its format.
@@ -60,9 +60,9 @@ impl Check {
             (&text[..found.start], &text[found.clone()], &text[found.end..]);
         let passes = match self {
             Self::None => true,
-            Self::Anywhere => !is_made_up_key(value),
-            Self::Apart => is_apart(before) && !is_made_up_key(value),
-            Self::Alone => is_alone(before, after) && !is_made_up_key(value),
+            Self::Anywhere => !is_example_key(value),
+            Self::Apart => is_apart(before) && !is_example_key(value),
+            Self::Alone => is_alone(before, after) && !is_example_key(value),
             Self::Drawn => {
                 is_alone(before, after) && is_mixed(value) && looks_random(value) && is_token(value)
             }
@@ -81,10 +81,6 @@ impl Check {
         };
         Vec::from_iter(passes.then_some(found))
     }
-}
-
-pub(super) fn is_mixed(value: &[u8]) -> bool {
-    value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic)
 }
 
 fn is_token(value: &[u8]) -> bool {
@@ -125,13 +121,13 @@ fn is_alone(before: &[u8], after: &[u8]) -> bool {
 fn is_example_jwt(token: &[u8]) -> bool {
     let mut parts = token.split(|byte| *byte == b'.').skip(1);
     let claims = decoded(parts.next().unwrap_or_default());
-    let marks = [r#""sub":"1234567890""#, r#""iss":"supabase-demo""#, r#""iss":"joe""#];
-    marks.iter().any(|mark| holds(&claims, mark)) || parts.any(is_made_up_key)
+    let signs = [r#""sub":"1234567890""#, r#""iss":"supabase-demo""#, r#""iss":"joe""#];
+    signs.iter().any(|sign| holds(&claims, sign)) || parts.any(is_example_key)
 }
 
 fn has_body(armoured: &[u8]) -> bool {
     let lines = armoured.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
-    let lines = lines.filter(|line| line.len() >= 16 && !is_made_up_key(line));
+    let lines = lines.filter(|line| line.len() >= 16 && !is_example_key(line));
     lines.map(<[u8]>::len).sum::<usize>() >= KEY_BYTES_MIN
 }
 

@@ -5,7 +5,7 @@
 use super::assignment::separator;
 use super::names::{CREDENTIALS, SERVICES};
 use super::{Builtin, Check, Form, rule};
-use crate::sieve::Anchor::{self, Name, Prefix, Quoted, Shape, Text, UserInUrl, Word};
+use crate::anchor::Anchor::{self, Name, Prefix, Quoted, Shape, Text, UserInUrl, Word};
 
 /// A rule whose pattern ends just before a command-line argument that is a password.
 const fn option(pattern: &'static str, anchors: &'static [Anchor]) -> Builtin {

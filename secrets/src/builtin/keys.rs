@@ -4,7 +4,7 @@
 //! unless the prefix is too common to identify a key alone.
 
 use super::{Builtin, Check, Form, rule};
-use crate::sieve::Anchor::{Prefix, Shape, Text};
+use crate::anchor::Anchor::{Prefix, Shape, Text};
 
 const fn key(name: &'static str, prefixes: &'static [&'static str], rest: &'static str) -> Builtin {
     Builtin { name, form: Form::Prefixed(prefixes, rest), check: Check::Apart }
@@ -16,7 +16,7 @@ const fn unmistakable(rule: Builtin) -> Builtin {
 }
 
 /// For a prefix that also occurs by chance in hashes and base64.
-const fn faint(rule: Builtin) -> Builtin {
+const fn ambiguous(rule: Builtin) -> Builtin {
     Builtin { check: Check::Alone, ..rule }
 }
 
@@ -28,8 +28,8 @@ pub(super) const RULES: &[Builtin] = &[
     key("google-key", &["AIza", "AQ.Ab"], r"[\w-]{30,}"),
     key("google-key", &["GOCSPX-"], r"[\w-]{20,}"),
     key("google-key", &["ya29."], r"[\w.-]{30,}"),
-    faint(key("google-key", &["1//0"], r"[\w-]{40,}")),
-    faint(key("bedrock-key", &["ABSK"], "[[:alnum:]+/]{100,}={0,2}")),
+    ambiguous(key("google-key", &["1//0"], r"[\w-]{40,}")),
+    ambiguous(key("bedrock-key", &["ABSK"], "[[:alnum:]+/]{100,}={0,2}")),
     key("bedrock-key", &["bedrock-api-key-"], "[[:alnum:]+/]{28,}={0,2}"),
     key("huggingface-token", &["hf_", "api_org_"], "[[:alnum:]]{30,}"),
     key("groq-key", &["gsk_"], "[[:alnum:]]{40,}"),
@@ -42,10 +42,10 @@ pub(super) const RULES: &[Builtin] = &[
     key("tavily-key", &["tvly-"], r"[\w-]{30,}"),
     // Clouds
     key("aws-access-key", &["AKIA", "ASIA", "ABIA", "ACCA"], r"[A-Z0-9]{16}\b"),
-    faint(key("aws-access-key", &["A3T"], r"[A-Z0-9]{17}\b")),
+    ambiguous(key("aws-access-key", &["A3T"], r"[A-Z0-9]{17}\b")),
     rule("azure-secret", r"[\w.~-]{3}[0-9]Q~[\w.~-]{30,}[\w~-]", Check::Apart, &[Shape("#Q~")]),
-    faint(key("alibaba-key", &["LTAI"], r"[[:alnum:]]{12,26}\b")),
-    faint(key("clickhouse-key", &["4b1d"], r"[[:alnum:]]{38}\b")),
+    ambiguous(key("alibaba-key", &["LTAI"], r"[[:alnum:]]{12,26}\b")),
+    ambiguous(key("clickhouse-key", &["4b1d"], r"[[:alnum:]]{38}\b")),
     key("cloudflare-key", &["v1.0-"], "[[:xdigit:]]{24}-[[:xdigit:]]{100,}"),
     key("databricks-token", &["dapi"], r"[[:xdigit:]]{32}(?:-[0-9])?\b"),
     key("defined-networking-key", &["dnkey-"], r"[\w=-]{70,}"),
@@ -59,10 +59,14 @@ pub(super) const RULES: &[Builtin] = &[
     key("scalingo-token", &["tk-us-"], r"[\w-]{48,}"),
     key("supabase-key", &["sbp_", "sb_secret_"], r"[\w-]{30,}"),
     key("tailscale-key", &["tskey-"], r"[\w-]{20,}"),
-    faint(key("yandex-key", &["AQVN"], r"[\w-]{35,38}")),
+    ambiguous(key("yandex-key", &["AQVN"], r"[\w-]{35,38}")),
     // Vaults and deployment
     key("1password-token", &["ops_eyJ"], r"[\w+/-]{100,}=*"),
-    faint(key("1password-token", &["A3-"], r"[A-Z0-9]{6}-[A-Z0-9-]{11,12}(?:-[A-Z0-9]{5}){3}\b")),
+    ambiguous(key(
+        "1password-token",
+        &["A3-"],
+        r"[A-Z0-9]{6}-[A-Z0-9-]{11,12}(?:-[A-Z0-9]{5}){3}\b",
+    )),
     key("doppler-token", &["dp.pt.", "dp.ct.", "dp.sa.", "dp.st."], r"(?:[\w-]+\.)?\w{40,}"),
     rule(
         "harness-key",
@@ -71,7 +75,7 @@ pub(super) const RULES: &[Builtin] = &[
         &[Prefix("pat."), Prefix("sat.")],
     ),
     key("infracost-key", &["ico-"], r"[[:alnum:]]{32}\b"),
-    faint(key("octopus-key", &["API-"], r"[A-Z0-9]{26,32}\b")),
+    ambiguous(key("octopus-key", &["API-"], r"[A-Z0-9]{26,32}\b")),
     key("prefect-key", &["pnu_", "pnb_"], "[[:alnum:]]{36,}"),
     key("pulumi-token", &["pul-"], "[[:xdigit:]]{40,}"),
     key("settlemint-token", &["sm_aat_", "sm_pat_", "sm_sat_"], "[[:alnum:]]{16,}"),
@@ -92,8 +96,8 @@ pub(super) const RULES: &[Builtin] = &[
     ),
     key("gitlab-token", &["glffct-", "glft-", "glimt-", "glwt-", "GR1348941"], r"[\w-]{20,}"),
     key("atlassian-token", &["ATATT3", "ATCTT3"], r"[\w=-]{100,}"),
-    faint(key("artifactory-key", &["AKCp"], r"[[:alnum:]]{69}\b")),
-    faint(key("artifactory-key", &["cmVmd"], r"[[:alnum:]]{59}\b")),
+    ambiguous(key("artifactory-key", &["AKCp"], r"[[:alnum:]]{69}\b")),
+    ambiguous(key("artifactory-key", &["cmVmd"], r"[[:alnum:]]{59}\b")),
     key("clojars-token", &["CLOJARS_"], "[[:alnum:]]{60,}"),
     unmistakable(key("docker-token", &["dckr_pat_", "dckr_oat_"], r"[\w-]{20,}")),
     key("npm-token", &["npm_"], "[[:alnum:]]{30,}"),
@@ -114,7 +118,7 @@ pub(super) const RULES: &[Builtin] = &[
     ),
     rule("slack-token", r"xoxd-[\w%+/=]{40,}", Check::Apart, &[Text("xoxd-")]),
     key("brevo-key", &["xkeysib-", "xsmtpsib-"], "[[:xdigit:]]{64}-[[:alnum:]]{16}"),
-    faint(key("facebook-token", &["EAAM", "EAAC"], "[[:alnum:]]{100,}")),
+    ambiguous(key("facebook-token", &["EAAM", "EAAC"], "[[:alnum:]]{100,}")),
     rule("mailchimp-key", r"[a-f0-9]{32}-us[0-9]{1,2}\b", Check::Apart, &[Shape("-us#")]),
     key("sendgrid-key", &["SG."], r"[\w-]{16,}\.[\w-]{32,}"),
     rule("telegram-token", r"[0-9]{5,16}:AA[\w-]{33}", Check::Anywhere, &[Prefix(":AA")]),
@@ -127,7 +131,7 @@ pub(super) const RULES: &[Builtin] = &[
     ),
     key("stripe-key", &["whsec_"], "[[:alnum:]+/=]{24,}"),
     key("duffel-token", &["duffel_live_", "duffel_test_"], r"[\w=-]{43,}"),
-    faint(key("easypost-key", &["EZAK", "EZTK"], r"[[:alnum:]]{54}\b")),
+    ambiguous(key("easypost-key", &["EZAK", "EZTK"], r"[[:alnum:]]{54}\b")),
     key("flutterwave-key", &["FLWSECK-", "FLWSECK_TEST-"], "[[:alnum:]]{12,}(?:-X)?"),
     key(
         "plaid-token",
@@ -137,7 +141,7 @@ pub(super) const RULES: &[Builtin] = &[
     key("shippo-token", &["shippo_live_", "shippo_test_"], "[[:xdigit:]]{40,}"),
     unmistakable(key("shopify-token", &["shpat_", "shpca_", "shppa_", "shpss_"], r"\w{32}")),
     key("square-token", &["sq0atp-", "sq0csp-"], r"[\w-]{22,}"),
-    faint(key("square-token", &["EAAA"], r"[\w-]{60}")),
+    ambiguous(key("square-token", &["EAAA"], r"[\w-]{60}")),
     // Other services
     key("adobe-secret", &["p8e-"], r"[\w-]{32,}"),
     rule(

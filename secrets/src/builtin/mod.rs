@@ -4,12 +4,12 @@ mod assignment;
 mod check;
 mod context;
 mod keys;
-mod made_up;
 mod names;
+mod placeholder;
 
 pub(crate) use check::Check;
 
-use crate::sieve::Anchor;
+use crate::anchor::Anchor;
 
 /// A rule. Several can have one name.
 #[derive(Clone, Copy)]

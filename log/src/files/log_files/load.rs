@@ -6,10 +6,12 @@ use std::sync::Arc;
 use turnseal_core::Seq;
 
 use super::{ChunkPlace, Extent, LogFiles, State, Stem};
-use crate::chunk::{BatchMeta, ChunkMeta, Keyed, is_closed_after, unpack};
+use crate::chunk::{BatchMeta, Keyed, decode_records, is_closed_after};
 use crate::disk::{File, Stat};
+use crate::error::Fault;
 use crate::files::ledger_files::LedgerFiles;
-use crate::frame::{Bodies, Fault, Frame, Kind};
+use crate::frame::{Bodies, Frame, Kind};
+use crate::sealed::ChunkMeta;
 use crate::{Chunk, Damage, Result};
 
 const NO_CHUNK: &str = "a chunk is missing";
@@ -69,7 +71,7 @@ impl LogFiles {
             self.state.damage.extend(damage);
             return Ok(());
         };
-        if self.state.live.is_none() && last <= self.state.sealed.size() {
+        if self.state.tail_chunk.is_none() && last <= self.state.sealed.size() {
             (self.state.tail_is_sealed, self.state.tail.torn) = (true, None);
             return Ok(());
         }
@@ -98,8 +100,9 @@ impl LogFiles {
     /// Takes in one batch, if it continues the tail.
     fn load_batch(&mut self, frame: Frame<BatchMeta>) -> Option<()> {
         let BatchMeta { opening, records: seqs, key, .. } = frame.meta;
-        let (records, _) = unpack(&frame.body, seqs.clone()).filter(|(_, rest)| rest.is_empty())?;
-        if self.state.live.is_none() {
+        let (records, _) =
+            decode_records(&frame.body, seqs.clone()).filter(|(_, rest)| rest.is_empty())?;
+        if self.state.tail_chunk.is_none() {
             let opening = opening.filter(|opening| {
                 let start = &opening.start;
                 start.is_sound()
@@ -116,7 +119,7 @@ impl LogFiles {
                 self.lose(&self.segment.clone(), fault, seqs.start);
             }
             (seqs.start == self.state.size).then_some(())?;
-            self.state.live = Some(Arc::new(Chunk::empty(opening)));
+            self.state.tail_chunk = Some(Arc::new(Chunk::empty(opening)));
         }
         (seqs.start == self.state.size).then(|| self.state.add_batch(records, key))
     }
@@ -165,15 +168,15 @@ impl State {
         (self.size, self.is_closed) = (seqs.end, is_closed_after(self.is_closed, &records));
         if let Some(key) = key {
             self.keys.insert(key, seqs.clone());
-            self.live_keys.push(Keyed { key, records: seqs });
+            self.tail_keys.push(Keyed { key, records: seqs });
         }
-        if let Some(live) = &mut self.live {
-            Arc::make_mut(live).records.extend(records);
+        if let Some(tail_chunk) = &mut self.tail_chunk {
+            Arc::make_mut(tail_chunk).records.extend(records);
         }
     }
 
     pub(super) fn forget_tail(&mut self) {
-        (self.live, self.live_keys, self.tail_is_sealed) = (None, Vec::new(), false);
+        (self.tail_chunk, self.tail_keys, self.tail_is_sealed) = (None, Vec::new(), false);
         (self.tail, self.size) = (Extent::default(), self.sealed.size());
         self.is_closed = self.chunks.last().is_some_and(|place| place.is_closed);
     }

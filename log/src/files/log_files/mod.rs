@@ -15,32 +15,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
 
-pub(super) use self::salvage::is_right_batch;
-pub(crate) use self::salvage::is_right_chunk;
-use super::log_list::Lengths;
+use super::stem::{Lengths, Stem};
 use crate::chunk::Keyed;
 use crate::disk::{Disk, File, Guard, LockMode, Stat};
-use crate::frame::Fault;
+use crate::error::Fault;
 use crate::merkle::Frontier;
 use crate::{Chunk, Damage, Result};
 
-/// The file name of a log's segment and tail, without the extension.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Stem(pub(super) [u8; 16]);
-
-impl Stem {
-    pub(super) fn of(log: &LogId) -> Self {
-        Self(crate::leaf::stem(log))
-    }
-
-    pub(super) fn parse(text: &str) -> Option<Self> {
-        hex::FromHex::from_hex(text).ok().map(Self)
-    }
-
-    pub(super) fn file(self, extension: &str) -> String {
-        format!("logs/{}.{extension}", hex::encode(self.0))
-    }
-}
+pub(super) use self::salvage::is_right_batch;
+pub(crate) use self::salvage::is_right_chunk;
 
 pub(super) struct LogFiles {
     stem: Stem,
@@ -65,8 +48,8 @@ struct State {
     segment_id: u64,
     tail: Extent,
     is_closed: bool,
-    live: Option<Arc<Chunk>>,
-    live_keys: Vec<Keyed>,
+    tail_chunk: Option<Arc<Chunk>>,
+    tail_keys: Vec<Keyed>,
     /// Whether the tail is a leftover, already sealed into the segment.
     tail_is_sealed: bool,
     keys: HashMap<[u8; 16], Range<Seq>>,
@@ -93,7 +76,7 @@ pub(super) struct ChunkPlace {
 /// A chunk that has been located. It can be loaded without the lock, which fails only if the segment
 /// is damaged or has just been replaced.
 pub(super) enum Found {
-    Live(Arc<Chunk>),
+    Tail(Arc<Chunk>),
     Sealed(File, ChunkPlace),
 }
 
@@ -161,12 +144,12 @@ impl LogFiles {
 
     pub(super) fn frontier(&self) -> Result<Frontier> {
         self.check_end()?;
-        let State { live, sealed, .. } = &self.state;
-        Ok(live.as_ref().map_or_else(|| sealed.clone(), |live| live.frontier()))
+        let State { tail_chunk, sealed, .. } = &self.state;
+        Ok(tail_chunk.as_ref().map_or_else(|| sealed.clone(), |tail_chunk| tail_chunk.frontier()))
     }
 
     pub(super) fn find(&self, log: &LogId, seq: Seq) -> Result<Option<Found>> {
-        let State { chunks, live, size, damage, .. } = &self.state;
+        let State { chunks, tail_chunk, size, damage, .. } = &self.state;
         if seq >= *size {
             return Ok(None);
         }
@@ -174,11 +157,14 @@ impl LogFiles {
         if let Some(place) = sealed.filter(|place| place.seqs.contains(&seq)) {
             return Ok(Some(Found::Sealed(self.segment.clone(), place.clone())));
         }
-        if let Some(live) = live.as_ref().filter(|live| live.seqs().contains(&seq)) {
-            return Ok(Some(Found::Live(live.clone())));
+        if let Some(tail_chunk) =
+            tail_chunk.as_ref().filter(|tail_chunk| tail_chunk.seqs().contains(&seq))
+        {
+            return Ok(Some(Found::Tail(tail_chunk.clone())));
         }
         let starts = sealed.map(|place| place.seqs.start).into_iter();
-        let mut starts = starts.chain(live.as_ref().map(|live| live.seqs().start));
+        let mut starts =
+            starts.chain(tail_chunk.as_ref().map(|tail_chunk| tail_chunk.seqs().start));
         let lost = seq..starts.find(|start| *start > seq).unwrap_or(*size);
         let known =
             damage.iter().find(|damage| damage.records.as_ref().is_some_and(|r| r.contains(&seq)));
@@ -198,7 +184,10 @@ impl LogFiles {
 
     /// The records up to here can be read and hashed, unless an earlier chunk is lost.
     fn readable_end(&self) -> Seq {
-        self.state.live.as_ref().map_or(self.state.sealed.size(), |live| live.seqs().end)
+        self.state
+            .tail_chunk
+            .as_ref()
+            .map_or(self.state.sealed.size(), |tail_chunk| tail_chunk.seqs().end)
     }
 
     /// Fails if the log's last records are lost, since its tree is then unknown.
@@ -217,7 +206,7 @@ impl LogFiles {
 impl Found {
     pub(super) fn load(self, log: &LogId) -> Result<Arc<Chunk>> {
         match self {
-            Self::Live(chunk) => Ok(chunk),
+            Self::Tail(chunk) => Ok(chunk),
             Self::Sealed(file, place) => Ok(Arc::new(file.chunk(log, place.seqs, place.bytes)?.0)),
         }
     }

@@ -84,19 +84,20 @@ impl LogFiles {
 
     /// The frames that hold the records from `from` on. It fails if one is lost.
     pub(in crate::files) fn frames(&self, log: &LogId, from: Seq) -> Result<Vec<Sealed>> {
-        let State { chunks, live, live_keys, is_closed, size, .. } = &self.state;
+        let State { chunks, tail_chunk, tail_keys, is_closed, size, .. } = &self.state;
         let places = chunks.iter().filter(|place| place.seqs.end > from);
         let sealed =
             places.map(|place| self.segment.sealed(log, place.seqs.clone(), place.bytes.clone()));
-        let live = live.iter().filter(|live| live.seqs().end > from);
-        let live = live.map(|live| live.seal(live_keys.clone(), *is_closed));
-        let frames = sealed.chain(live).collect::<Result<Vec<_>>>()?;
+        let tail_chunk = tail_chunk.iter().filter(|tail_chunk| tail_chunk.seqs().end > from);
+        let tail_chunk =
+            tail_chunk.map(|tail_chunk| tail_chunk.seal(tail_keys.clone(), *is_closed));
+        let frames = sealed.chain(tail_chunk).collect::<Result<Vec<_>>>()?;
         check_unbroken(log, &frames, from..*size).map(|()| frames)
     }
 
     /// Whether the last records are not sealed yet.
     pub(in crate::files) fn has_tail(&self) -> bool {
-        self.state.live.is_some()
+        self.state.tail_chunk.is_some()
     }
 
     /// The sealed frames that can still be read.

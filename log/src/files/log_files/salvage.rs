@@ -11,12 +11,14 @@ use turnseal_core::{LogId, Record, Seq};
 
 use super::LogFiles;
 use super::rewrite::NewSegment;
-use crate::chunk::{BatchMeta, ChunkMeta, unpack};
+use crate::chunk::{BatchMeta, decode_records};
 use crate::disk::{Disk, File, Memory};
+use crate::error::Fault;
 use crate::files::ledger_files::LedgerFiles;
-use crate::frame::{self, Bodies, Fault, Kind};
+use crate::frame::{self, Bodies, Kind};
 use crate::merkle::Frontier;
-use crate::recipe::Tracks;
+use crate::rebuild::Tracks;
+use crate::sealed::ChunkMeta;
 use crate::{Chunk, Damage, Error, LogCheck, Nature, Repairs, Result, SignOff, Supplier};
 
 fn faults<M: serde::de::DeserializeOwned>(
@@ -46,10 +48,10 @@ pub(crate) fn is_right_chunk(bytes: &[u8]) -> bool {
 }
 
 /// Replaces bad chunks with ones rebuilt from their source files. Returns the faults that it fixed.
-fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
+fn rebuild(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
     let (bad, old) = (faults::<ChunkMeta>(segment, Kind::Chunk)?, segment.read_all()?);
     segment.replace(|new| {
-        let (mut tracks, mut remade, mut copied) = (Tracks::default(), Vec::new(), 0);
+        let (mut tracks, mut rebuilt, mut copied) = (Tracks::default(), Vec::new(), 0);
         for (fault, span) in bad {
             let sound =
                 segment.scan::<ChunkMeta>(Kind::Chunk, copied..span.start, Bodies::All)?.frames;
@@ -59,18 +61,18 @@ fn remake(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
                 .for_each(|chunk| tracks.pass(&chunk));
             let meta = frame::meta_of::<ChunkMeta>(&old[span.start as usize..]);
             if let Some((chunk, meta)) =
-                meta.and_then(|meta| Some((tracks.remake(&meta, supplier)?, meta)))
+                meta.and_then(|meta| Some((tracks.rebuild(&meta, supplier)?, meta)))
             {
                 new.copy_from(segment, copied..span.start)?;
                 new.write(&chunk.seal(meta.keys, meta.is_closed)?.encode()?)?;
                 tracks.pass(&chunk);
-                remade.push(fault);
+                rebuilt.push(fault);
             } else {
                 new.copy_from(segment, copied..span.end)?;
             }
             copied = span.end;
         }
-        new.copy_from(segment, copied..old.len() as u64).map(|()| remade)
+        new.copy_from(segment, copied..old.len() as u64).map(|()| rebuilt)
     })
 }
 
@@ -113,11 +115,11 @@ impl LogFiles {
         let stranded = copy.stranded()?;
         let moved = stranded.len();
         let lost: Vec<_> = self.replace(|_, new| {
-            let (lost, audit) = copy.write_readable(&log, confirmed, new)?;
+            let (lost, log_check) = copy.write_readable(&log, confirmed, new)?;
             // The lost records can include earlier amendments, which must then be made again.
             for amendment in sign_off
                 .filter(|_| !is_whole)
-                .map(|sign_off| audit.owed(sign_off))
+                .map(|sign_off| log_check.owed(sign_off))
                 .unwrap_or_default()
             {
                 new.append(&log, vec![amendment])?;
@@ -162,8 +164,8 @@ impl LogFiles {
         }
         copy.segment.write(&segment)?;
         if let Some(supplier) = supplier {
-            let remade = remake(&copy.segment, supplier)?.into_iter();
-            mended.extend(remade.map(|fault| Damage::at(self.segment.place(), fault)));
+            let rebuilt = rebuild(&copy.segment, supplier)?.into_iter();
+            mended.extend(rebuilt.map(|fault| Damage::at(self.segment.place(), fault)));
         }
 
         let mut tail = Vec::from(self.tail.read_all()?);
@@ -181,7 +183,7 @@ impl LogFiles {
             self.tail.scan::<BatchMeta>(Kind::Batch, 0..self.tail.len()?, Bodies::All)?.frames;
         let after = frames.iter().filter(|frame| frame.meta.records.start >= self.readable_end());
         Ok(after
-            .filter_map(|frame| unpack(&frame.body, frame.meta.records.clone()))
+            .filter_map(|frame| decode_records(&frame.body, frame.meta.records.clone()))
             .flat_map(|(records, _)| records)
             .collect())
     }
@@ -193,31 +195,35 @@ impl LogFiles {
         confirmed: Option<Frontier>,
         new: &mut NewSegment,
     ) -> Result<(Vec<Range<Seq>>, LogCheck)> {
-        let (mut lost, mut audit) = (Vec::new(), LogCheck::new(log.clone(), Vec::new()));
-        let mut skip_to = |new: &mut NewSegment, audit: &mut LogCheck, end: Frontier| {
+        let (mut lost, mut log_check) = (Vec::new(), LogCheck::new(log.clone(), Vec::new()));
+        let mut skip_to = |new: &mut NewSegment, log_check: &mut LogCheck, end: Frontier| {
             let gap = Chunk::gap(log.clone(), new.end.clone(), end);
             if !gap.is_gap() {
                 return Ok(());
             }
             lost.push(gap.seqs());
-            audit.check(&gap);
+            log_check.check(&gap);
             new.push(&gap, Vec::new())
         };
         let sealed = self.state.chunks.iter();
         let sealed =
             sealed.map(|place| self.segment.chunk(log, place.seqs.clone(), place.bytes.clone()));
-        let live =
-            self.state.live.as_deref().map(|live| Ok((live.clone(), self.state.live_keys.clone())));
-        for read in sealed.chain(live).filter(|read| !matches!(read, Err(Error::Damaged(_)))) {
+        let tail_chunk = self
+            .state
+            .tail_chunk
+            .as_deref()
+            .map(|tail_chunk| Ok((tail_chunk.clone(), self.state.tail_keys.clone())));
+        for read in sealed.chain(tail_chunk).filter(|read| !matches!(read, Err(Error::Damaged(_))))
+        {
             let (chunk, keys) = read?;
-            skip_to(new, &mut audit, chunk.opening.start.clone())?;
-            audit.check(&chunk);
+            skip_to(new, &mut log_check, chunk.opening.start.clone())?;
+            log_check.check(&chunk);
             new.push(&chunk, keys)?;
         }
         let known = [Some(self.state.sealed.clone()), confirmed, Some(new.end.clone())];
         let known = known.into_iter().flatten().max_by_key(Frontier::size).unwrap_or_default();
-        skip_to(new, &mut audit, known.padded(self.size()))?;
-        Ok((lost, audit))
+        skip_to(new, &mut log_check, known.padded(self.size()))?;
+        Ok((lost, log_check))
     }
 
     /// Copies the segment's bad ranges, and the tail from its first bad frame on, to `torn/`.

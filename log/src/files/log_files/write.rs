@@ -9,7 +9,7 @@ use std::sync::Arc;
 use turnseal_core::{LogId, Record, Seq};
 
 use super::{Extent, LogFiles, State};
-use crate::chunk::{BatchMeta, Keyed, TAIL_BYTES_MAX, pack};
+use crate::chunk::{BatchMeta, Keyed, TAIL_BYTES_MAX, encode_records};
 use crate::disk::File;
 use crate::frame::{self, Kind};
 use crate::merkle::Frontier;
@@ -79,8 +79,8 @@ impl LogFiles {
     }
 
     pub(super) fn seal_tail(&mut self) -> Result<()> {
-        let Some(live) = self.state.live.clone() else { return Ok(()) };
-        self.write_chunk(&live, self.state.live_keys.clone())?;
+        let Some(tail_chunk) = self.state.tail_chunk.clone() else { return Ok(()) };
+        self.write_chunk(&tail_chunk, self.state.tail_keys.clone())?;
         self.remove_tail()
     }
 
@@ -116,13 +116,13 @@ impl LogFiles {
         key: Option<[u8; 16]>,
     ) -> Result<()> {
         let mut opening = None;
-        if self.state.live.is_none() {
+        if self.state.tail_chunk.is_none() {
             let chunk = self.next_chunk(log)?;
             opening = Some(chunk.opening.clone());
-            self.state.live = Some(Arc::new(chunk));
+            self.state.tail_chunk = Some(Arc::new(chunk));
         }
         let first = self.state.size;
-        let (seqs, body) = (first..first + records.len() as u64, pack(&records)?);
+        let (seqs, body) = (first..first + records.len() as u64, encode_records(&records)?);
         let mut meta = BatchMeta { opening, records: seqs, key, stem: self.stem.0, check: [0; 8] };
         meta.check = meta.check_of(&body)?;
         self.state.tail.append(&self.tail, &frame::encode(Kind::Batch, &meta, &body)?)?;

@@ -2,7 +2,7 @@ use turnseal_core::{Event, LogId, Origin, Record, Timestamp};
 
 use super::*;
 use crate::Chunk;
-use crate::chunk::pack;
+use crate::chunk::encode_records;
 use crate::merkle::Frontier;
 
 fn log() -> LogId {
@@ -23,7 +23,7 @@ fn frame_of(chunk: &Chunk) -> Vec<u8> {
 
 /// A batch of the one record `seq`, after `edit` has had its check.
 fn batch(seq: Seq, edit: fn(&mut [u8; 8])) -> Vec<u8> {
-    let (body, stem) = (pack(&records(1)).unwrap(), Stem::of(&log()).0);
+    let (body, stem) = (encode_records(&records(1)).unwrap(), Stem::of(&log()).0);
     let mut meta =
         BatchMeta { opening: None, records: seq..seq + 1, key: None, stem, check: [0; 8] };
     meta.check = meta.check_of(&body).unwrap();

@@ -1,0 +1,124 @@
+//! Destroys payloads, removes their copies, and repairs damage, for the store in files.
+
+use std::sync::Arc;
+
+use turnseal_core::{LogId, Record};
+
+use super::log_files::LogFiles;
+use super::stem::Stem;
+use super::{FileBackend, marker};
+use crate::disk::{Disk, File, LockMode};
+use crate::names::TORN;
+use crate::threads::locked;
+use crate::{Append, Destroy, Error, Repairs, Result, Scrubbed, SignOff, Supplier, amendment_log};
+
+impl FileBackend {
+    /// A file that exists from before a payload is destroyed until its copies are removed, so that
+    /// a crash in between is noticed.
+    pub(super) fn unscrubbed(&self) -> File {
+        File::new(&self.ledger.disk, "unscrubbed")
+    }
+
+    pub(super) fn owe_scrub(&self) -> Result<()> {
+        self.unscrubbed().append(b"\n").and_then(|()| self.unscrubbed().sync_entry())
+    }
+
+    /// Keeps a scrub from running between the creation of `unscrubbed` and the change itself.
+    pub(super) fn maintenance_lock(&self) -> File {
+        File::new(&self.disk, "locks/upkeep")
+    }
+
+    pub(super) fn rewrite_log<T>(
+        &self,
+        stem: Stem,
+        work: impl FnOnce(&mut LogFiles) -> Result<T>,
+    ) -> Result<T> {
+        self.change_log(stem, |files| {
+            let done = work(files)?;
+            files.refresh(&self.ledger).map(|()| done)
+        })
+    }
+
+    pub(super) fn destroy(&self, log: &LogId, which: &Destroy, sign_off: &SignOff) -> Result<()> {
+        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
+        self.owe_scrub()?;
+        let to_amendment_log = |record: Record| self.amend(log, vec![record]);
+        let elsewhere = (log.origin != self.origin).then_some(&to_amendment_log as &dyn Fn(_) -> _);
+        self.rewrite_log(Stem::of(log), |files| files.destroy(log, which, sign_off, elsewhere))
+    }
+
+    /// Opens a log's amendment log without taking its lock, which may be the one already held for
+    /// the log. That is safe because every writer holds the maintenance lock.
+    pub(super) fn amendment_log_of(&self, log: &LogId) -> Result<(LogId, LogFiles)> {
+        let own = LogId { origin: self.origin, name: amendment_log(log) };
+        let mut files = LogFiles::new(&self.disk, Stem::of(&own));
+        files.refresh(&self.ledger).map(|()| (own, files))
+    }
+
+    pub(super) fn amend(&self, log: &LogId, amendments: Vec<Record>) -> Result<()> {
+        if !amendments.is_empty() {
+            let (own, mut files) = self.amendment_log_of(log)?;
+            files.append(&own, Append::new(&own.name, amendments))?;
+            locked(&self.unconfirmed).insert(own);
+        }
+        Ok(())
+    }
+
+    pub(super) fn scrub(&self, all_aside: bool) -> Result<Scrubbed> {
+        let list = |disk: &Arc<dyn Disk>| {
+            disk.list(TORN).map_err(|cause| Error::io("read", disk.place(TORN), cause))
+        };
+        // Beside a sled database there is a second such folder.
+        let had_aside = !list(&self.disk)?.is_empty()
+            || list(&self.ledger.disk)?.iter().any(|(name, _)| name == "sled");
+        if self.unscrubbed().len()? == 0 && !(all_aside && had_aside) {
+            return Ok(Scrubbed::default());
+        }
+        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
+        // A crash may have come before the rename of a segment, or the removal of a tail, was durable.
+        File::new(&self.disk, "logs/any").sync_entry()?;
+        let aside = list(&self.disk)?;
+        let aside: Vec<_> =
+            aside.iter().map(|(name, _)| File::new(&self.disk, format!("{TORN}/{name}"))).collect();
+        aside.iter().try_for_each(File::remove)?;
+        aside.first().map_or(Ok(()), File::sync_entry)?;
+        self.index.clear()?;
+        let is_clean = self
+            .disk
+            .compact()
+            .map_err(|cause| Error::io("rebuild", self.disk.place(""), cause))?;
+        self.unscrubbed().remove()?;
+        self.unscrubbed().sync_entry().map(|()| Scrubbed { had_aside, lingers: !is_clean })
+    }
+
+    pub(super) fn repair(&self, sign_off: &SignOff, supplier: &Supplier) -> Result<Repairs> {
+        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
+        let mut repairs = Repairs::default();
+        if let Some(damage) = marker::damage(&self.disk)? {
+            marker::write(&self.disk, self.origin, marker::format(&self.disk)?)?;
+            repairs.mended.push(damage);
+        }
+        let logs = self.all_logs()?;
+        self.ledger.repair(self.origin, !logs.is_empty(), &mut repairs)?;
+        // An earlier repair may have died before its renames were durable.
+        self.establish()?;
+        // What this handle remembers of the files may be from before the damage.
+        locked(&self.open_logs).clear();
+        for stem in logs.into_keys() {
+            let confirmed = self.ledger.frontier_of(stem)?;
+            let mut repair = |files: &mut LogFiles| {
+                let (is_nameless, origin) =
+                    (files.log().is_none(), files.log().map(|log| log.origin));
+                let own = origin.is_none_or(|of| of == self.origin).then_some((sign_off, supplier));
+                let repaired = files.repair(&self.ledger, confirmed.clone(), own, &mut repairs);
+                repaired.map(|()| is_nameless)
+            };
+            // Once files that name no log are set aside, a second pass learns the log from the
+            // ledger.
+            if self.rewrite_log(stem, &mut repair)? {
+                self.rewrite_log(stem, &mut repair)?;
+            }
+        }
+        self.index.clear().map(|()| repairs)
+    }
+}
