@@ -58,7 +58,7 @@ pub struct Briefing {
 }
 
 /// Identifies a text. White space around it is ignored, as it is not sent.
-pub fn fingerprint(text: &str) -> String {
+pub fn digest(text: &str) -> String {
     js::digest(js::trim(text)).chars().skip("sha256:".len()).take(24).collect()
 }
 
@@ -86,9 +86,8 @@ impl Standing {
             .filter(|held| compactions.is_some() && held.compactions == compactions)
             .cloned()
             .unwrap_or_default();
-        let core = Some(fingerprint(&self.core));
-        let conversation =
-            (!js::is_blank(&self.conversation)).then(|| fingerprint(&self.conversation));
+        let core = Some(digest(&self.core));
+        let conversation = (!js::is_blank(&self.conversation)).then(|| digest(&self.conversation));
         // A summary may have kept instructions that have since been withdrawn.
         let may_linger =
             conversation.is_none() && stored.is_some_and(|held| held.conversation.is_some());

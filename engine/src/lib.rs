@@ -137,7 +137,7 @@ pub mod store {
         Append, Bundle, Changes, CheckedLog, Checkpoint, Chunk, Damage, Destroy, Error, Fence,
         Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogCheck, LogList, LogSlice,
         LogSurvey, Nature, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed, SignOff,
-        SigningKey, Sql, Store, Supplier, Survey, Tables, VerifyingKey, local, memory, sled,
+        SigningKey, SourceReader, Sql, Store, Survey, Tables, VerifyingKey, local, memory, sled,
         sled_at, sled_copy, sled_salvage,
     };
     #[cfg(feature = "testkit")]

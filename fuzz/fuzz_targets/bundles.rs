@@ -37,7 +37,7 @@ fuzz_target!(|input: &[u8]| {
     let (mut is_sound, mut found) = (bundle.check(key).is_empty(), Vec::new());
     let store = turnseal_log::memory().unwrap();
     for place in 0..bundle.inclusions().len() {
-        let log_check = bundle.audit(place, Vec::new(), |chunk| {
+        let log_check = bundle.check_log(place, Vec::new(), |chunk| {
             found.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
             Ok(())
         });

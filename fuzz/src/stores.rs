@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use turnseal_core::{Event, FormatCode, LogId, Record, RecordKind, Timestamp, TrackId};
-use turnseal_log::{Append, Destroy, Error, LogCheck, SignOff, Simulator, Store, Supplier};
+use turnseal_log::{Append, Destroy, Error, LogCheck, SignOff, Simulator, SourceReader, Store};
 
 const HEADER_BYTES: usize = 26;
 
@@ -14,7 +14,7 @@ pub fn sign_off() -> SignOff {
 }
 
 /// Has no file to heal from.
-pub fn no_files() -> Supplier {
+pub fn no_files() -> SourceReader {
     Arc::new(|_, _| None)
 }
 

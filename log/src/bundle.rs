@@ -240,7 +240,7 @@ impl Bundle {
 
     /// Hashes the log at this place in [`Bundle::inclusions`], which must also pass through
     /// `heads`. `take` gets each chunk, which is unverified until this returns.
-    pub fn audit(
+    pub fn check_log(
         &self,
         place: usize,
         mut heads: Vec<Head>,

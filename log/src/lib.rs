@@ -71,7 +71,7 @@ pub use postgres::ScratchDatabase;
 #[cfg(feature = "postgres")]
 pub use postgres::{postgres, without_secrets};
 pub use provenance::{Inclusion, Provenance, Prover};
-pub use rebuild::Supplier;
+pub use rebuild::SourceReader;
 pub use signature::{amendment_id, signer};
 #[cfg(feature = "testkit")]
 pub use simulator::{Mishap, Simulator};

@@ -15,7 +15,7 @@ use crate::sealed::{ChunkMeta, ImportInfo};
 
 /// Reads a byte range of an imported file, split into records as an import splits it. The first
 /// argument is the payload of the file's source record.
-pub type Supplier = Arc<dyn Fn(&[u8], Range<u64>) -> Option<Vec<Bytes>> + Send + Sync>;
+pub type SourceReader = Arc<dyn Fn(&[u8], Range<u64>) -> Option<Vec<Bytes>> + Send + Sync>;
 
 /// Each track's source record and length, in the chunks so far.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Tracks {
     }
 
     /// The chunk that `meta` describes, if the file still gives exactly that.
-    pub(crate) fn rebuild(&self, meta: &ChunkMeta, supplier: &Supplier) -> Option<Chunk> {
+    pub(crate) fn rebuild(&self, meta: &ChunkMeta, read_source: &SourceReader) -> Option<Chunk> {
         let ImportInfo { at_millis, format, track, source, native_bytes } =
             meta.import_info.as_ref()?;
         let (opened, start) = source
@@ -46,7 +46,7 @@ impl Tracks {
         let opening =
             source.clone().map(|source| Record { kind: RecordKind::SOURCE, ..line(source.into()) });
         let lines =
-            supplier(opened, start..start.checked_add(*native_bytes)?)?.into_iter().map(line);
+            read_source(opened, start..start.checked_add(*native_bytes)?)?.into_iter().map(line);
         let chunk = Chunk {
             records: opening.into_iter().chain(lines).collect(),
             ..Chunk::empty(meta.opening.clone())

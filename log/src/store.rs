@@ -9,7 +9,7 @@ use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
 
 use crate::{
     Chunk, Damage, Destroy, Error, Hash, Head, Ledger, LogSlice, Provenance, Receipt, Result,
-    SignOff, SigningKey, Supplier,
+    SignOff, SigningKey, SourceReader,
 };
 
 /// Append-only logs, named locks and tables for caches.
@@ -112,7 +112,7 @@ pub trait Store: Send + Sync {
 
     /// Repairs damaged frames, records what cannot be repaired, and empties the tables. It leaves a
     /// rewrite as it is, for a [`LogCheck`](crate::LogCheck) to find.
-    async fn repair(&self, sign_off: SignOff, files: Supplier) -> Result<Repairs>;
+    async fn repair(&self, sign_off: SignOff, files: SourceReader) -> Result<Repairs>;
 
     /// A slice of a log from record `from` up to the head of `proof`. For a log from another store,
     /// pass no proof: the slice runs to the end, under the proof that came with the log.

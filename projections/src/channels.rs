@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use turnseal_core::{Timestamp, Tokens};
 
 use crate::digests::TurnDigests;
-use crate::{Marks, TurnHead, TurnStatus};
+use crate::{Digests, TurnHead, TurnStatus};
 
 /// At most this many turns with the same digest are tried. Thousands can share `continue`.
 const CANDIDATES_MAX: usize = 16;
@@ -26,7 +26,7 @@ pub type TurnPlace = (usize, usize);
 /// One way in which a session was recorded: consecutive tracks that share no turn.
 pub struct Channel<'a> {
     /// Each track's position, turns and digests.
-    pub tracks: Vec<(usize, &'a [TurnHead], &'a Marks)>,
+    pub tracks: Vec<(usize, &'a [TurnHead], &'a Digests)>,
     /// Channels with the same series are separate runs, so their turns are never merged.
     pub series: u64,
     /// Whether its timestamps are those of the events, rather than of an import.

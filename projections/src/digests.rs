@@ -10,7 +10,7 @@ use crate::{Projection, digest};
 
 /// Digests of each turn's prompts, replies, commands and responses.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Marks {
+pub struct Digests {
     router: Router,
     turns: HashMap<u64, TurnDigests>,
     /// Each item's position in its turn's `items`.
@@ -107,7 +107,7 @@ impl TurnDigests {
     }
 }
 
-impl Marks {
+impl Digests {
     /// Ends the track.
     pub fn finish(&mut self) {
         if let Some(Streaming { turn, item, text }) = self.streaming.take() {
@@ -186,7 +186,7 @@ impl Marks {
     }
 }
 
-impl Projection for Marks {
+impl Projection for Digests {
     fn apply(&mut self, entry: &Entry) {
         let mut router = std::mem::take(&mut self.router);
         if let Some(turn) = router.route(entry) {

@@ -36,7 +36,7 @@ pub use activity::{
     Action, Actions, Activity, CommandRun, Edit, FileTouch, Occurred, Occurrence, Permission, Touch,
 };
 pub use channels::{Channel, Merged, TurnPlace, merge};
-pub use digests::Marks;
+pub use digests::Digests;
 pub use environment::{EnvironmentState, LastSignal, Signal};
 pub use grams::{Filters, Grams, Needle};
 pub use keys::{Keys, Written};

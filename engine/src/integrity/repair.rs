@@ -1,6 +1,6 @@
 //! Repairing damaged logs.
 
-use turnseal_log::{Repairs, Supplier};
+use turnseal_log::{Repairs, SourceReader};
 
 use super::keys::keyring::Keyring;
 use super::keys::signing;
@@ -9,7 +9,11 @@ use crate::Result;
 
 /// Mends what it can, and records the rest as lost. `reread` supplies records from agents' files.
 /// The caller holds the import lock.
-pub(crate) async fn mend(keyring: &Keyring, order: &Order, reread: Supplier) -> Result<Repairs> {
+pub(crate) async fn mend(
+    keyring: &Keyring,
+    order: &Order,
+    reread: SourceReader,
+) -> Result<Repairs> {
     let journal = &keyring.journal;
     // The key's own record may be among what is damaged. Without it, a loss waits to be accepted.
     let mut sign_off = order.unsigned_sign_off();

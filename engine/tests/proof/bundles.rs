@@ -46,11 +46,11 @@ fn recompute_crcs(frame: &mut [u8]) {
 fn proved(bytes: &[u8], key: &turnseal::VerifyingKey) -> Option<Vec<Record>> {
     let (bundle, mut records) = (Bundle::from_bytes(bytes).ok()?, Vec::new());
     for place in 0..bundle.inclusions().len() {
-        let audited = bundle.audit(place, Vec::new(), |chunk| {
+        let checked = bundle.check_log(place, Vec::new(), |chunk| {
             records.extend(chunk.records_from(0).map(|(_, record)| record.clone()));
             Ok(())
         });
-        audited.ok()?.damage.is_empty().then_some(())?;
+        checked.ok()?.damage.is_empty().then_some(())?;
     }
     bundle.check(key).is_empty().then_some(records)
 }

@@ -8,7 +8,7 @@ use turnseal::runner::*;
 use turnseal::{
     Error, Outcome, Recorder, Route, SessionId, SessionInfo, SessionSummary, TitleOrigin,
 };
-use turnseal_core::standing::fingerprint;
+use turnseal_core::standing::digest;
 
 use crate::{list, owned, replace_calls, text, without_nulls, write_files};
 
@@ -127,7 +127,7 @@ pub(crate) async fn external_resume(input: &Value) -> Value {
 }
 
 fn held(given: &Value) -> Held {
-    let print = |key: &str| given[key].as_str().map(|text| replace_calls(text, "fp", fingerprint));
+    let print = |key: &str| given[key].as_str().map(|text| replace_calls(text, "fp", digest));
     Held {
         core: print("promptFingerprint"),
         conversation: print("conversationFingerprint"),
@@ -186,10 +186,7 @@ pub(crate) fn standing(input: &Value) -> Value {
     let names =
         [standing.core.trim(), standing.conversation.trim()].map(|text| format!("fp({text})"));
     let named = |print: &Option<String>| {
-        names
-            .iter()
-            .chain(&earlier)
-            .find(|name| Some(replace_calls(name, "fp", fingerprint)) == *print)
+        names.iter().chain(&earlier).find(|name| Some(replace_calls(name, "fp", digest)) == *print)
     };
     let shown = |held: &Held| json!({"promptFingerprint": named(&held.core), "conversationFingerprint": named(&held.conversation), "compactions": held.compactions});
     json!({

@@ -10,7 +10,9 @@ use super::{FileBackend, marker};
 use crate::disk::{Disk, File, LockMode};
 use crate::names::TORN;
 use crate::threads::locked;
-use crate::{Append, Destroy, Error, Repairs, Result, Scrubbed, SignOff, Supplier, amendment_log};
+use crate::{
+    Append, Destroy, Error, Repairs, Result, Scrubbed, SignOff, SourceReader, amendment_log,
+};
 
 impl FileBackend {
     /// A file that exists from before a payload is destroyed until its copies are removed, so that
@@ -91,7 +93,7 @@ impl FileBackend {
         self.unscrubbed().sync_entry().map(|()| Scrubbed { had_aside, lingers: !is_clean })
     }
 
-    pub(super) fn repair(&self, sign_off: &SignOff, supplier: &Supplier) -> Result<Repairs> {
+    pub(super) fn repair(&self, sign_off: &SignOff, read_source: &SourceReader) -> Result<Repairs> {
         let _guard = self.maintenance_lock().lock(LockMode::Write)?;
         let mut repairs = Repairs::default();
         if let Some(damage) = marker::damage(&self.disk)? {
@@ -109,7 +111,8 @@ impl FileBackend {
             let mut repair = |files: &mut LogFiles| {
                 let (is_nameless, origin) =
                     (files.log().is_none(), files.log().map(|log| log.origin));
-                let own = origin.is_none_or(|of| of == self.origin).then_some((sign_off, supplier));
+                let own =
+                    origin.is_none_or(|of| of == self.origin).then_some((sign_off, read_source));
                 let repaired = files.repair(&self.ledger, confirmed.clone(), own, &mut repairs);
                 repaired.map(|()| is_nameless)
             };

@@ -31,7 +31,7 @@ use crate::index::Index;
 use crate::threads::{blocking, locked};
 use crate::{
     Append, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, LogList, LogSlice,
-    Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, Store, Supplier, Survey,
+    Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, SourceReader, Store, Survey,
     Tables,
 };
 
@@ -305,7 +305,7 @@ impl Store for FileStore {
         self.run(move |store| store.scrub(all_aside)).await
     }
 
-    async fn repair(&self, sign_off: SignOff, files: Supplier) -> Result<Repairs> {
+    async fn repair(&self, sign_off: SignOff, files: SourceReader) -> Result<Repairs> {
         self.run(move |store| store.repair(&sign_off, &files)).await
     }
 

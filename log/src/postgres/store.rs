@@ -16,7 +16,8 @@ use crate::sealed::join;
 use crate::threads::blocking;
 use crate::{
     Append, Changes, Chunk, Destroy, Head, Ledger, Lock, LogList, LogSlice, Promises, Provenance,
-    Receipt, Repairs, Result, Scrubbed, SignOff, SigningKey, Sql, Store, Supplier, Survey, Tables,
+    Receipt, Repairs, Result, Scrubbed, SignOff, SigningKey, SourceReader, Sql, Store, Survey,
+    Tables,
 };
 
 pub(super) struct Postgres(pub(super) Arc<PostgresBackend>);
@@ -143,7 +144,7 @@ impl Store for Postgres {
         self.0.run(PostgresBackend::scrub).await
     }
 
-    async fn repair(&self, sign_off: SignOff, _files: Supplier) -> Result<Repairs> {
+    async fn repair(&self, sign_off: SignOff, _files: SourceReader) -> Result<Repairs> {
         self.0.run(|store| store.repair(sign_off)).await
     }
 

@@ -122,7 +122,7 @@ pub(crate) async fn check_bundle(
         for (place, inclusion) in bundle.inclusions().iter().enumerate() {
             let (log, amendment_log, mut stored) =
                 (inclusion.log(), bundle.amendment_log(place), Vec::new());
-            let audited = bundle.audit(place, Vec::new(), |chunk| {
+            let checked = bundle.check_log(place, Vec::new(), |chunk| {
                 let of = |(seq, record)| StoredAmendment::in_log(log, seq, record, &amendment_log);
                 stored.extend(chunk.records_from(0).filter_map(of));
                 Ok(())
@@ -130,11 +130,11 @@ pub(crate) async fn check_bundle(
             stored.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
             stored.retain(|one| !one.in_effect.is_empty());
             let size = inclusion.head().size;
-            verification.problems.extend(audited.damage.into_iter().map(Problem::from));
+            verification.problems.extend(checked.damage.into_iter().map(Problem::from));
             verification.logs.push(LogProof {
                 covered: Some(size),
                 amendments: stored.iter().map(StoredAmendment::shown).collect(),
-                vouched: audited.masked_in_transit,
+                vouched: checked.masked_in_transit,
                 inclusion: Some(InclusionProof::of(inclusion)),
                 ..LogProof::new(inclusion.log(), inclusion.head(), size)
             });

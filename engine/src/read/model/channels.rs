@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{SourceRole, TitleOrigin, Tokens, TrackId};
 use turnseal_formats::Format;
 use turnseal_projections::{
-    Channel, Marks, Merged, Response, TurnHead, TurnPlace, TurnStatus, Usage, merge,
+    Channel, Digests, Merged, Response, TurnHead, TurnPlace, TurnStatus, Usage, merge,
 };
 
 use super::supplements::Supplement;
@@ -48,7 +48,7 @@ impl TurnIndex {
 
 /// What merging needs of a track beyond the model.
 pub(crate) struct Folded {
-    pub(crate) marks: Marks,
+    pub(crate) digests: Digests,
     pub(crate) usage: Usage,
 }
 
@@ -82,7 +82,7 @@ impl Model {
         let mut usage = Usage::default();
         let mut count =
             |at: usize| folded[at].usage.responses().iter().for_each(|r| usage.add(r.clone()));
-        if groups.len() < 2 && !carried.iter().any(|at| folded[*at].marks.has_totals()) {
+        if groups.len() < 2 && !carried.iter().any(|at| folded[*at].digests.has_totals()) {
             (0..folded.len()).for_each(count);
             return usage.responses().to_vec();
         }
@@ -94,7 +94,7 @@ impl Model {
             Channel {
                 tracks: group
                     .iter()
-                    .map(|at| (*at, &self.turns.tracks[*at].heads[..], &folded[*at].marks))
+                    .map(|at| (*at, &self.turns.tracks[*at].heads[..], &folded[*at].digests))
                     .collect(),
                 series: if is_run {
                     u64::MAX - u64::from(first.extent.format.0)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Entry, Event, Record, RecordKind, Seq, SourceRole, Tokens, TrackId};
 use turnseal_formats::{Decoder, is_known_tool};
 use turnseal_projections::{
-    Activity, Grams, Marks, Occurred, Occurrence, Outline, Projection, Summary, TurnHead, Usage,
+    Activity, Digests, Grams, Occurred, Occurrence, Outline, Projection, Summary, TurnHead, Usage,
 };
 
 use super::amended::Amended;
@@ -37,7 +37,7 @@ struct Projections {
     summary: Summary,
     usage: Usage,
     activity: Activity,
-    marks: Marks,
+    digests: Digests,
     grams: Grams,
     /// Whether a recorder has begun it and not ended it.
     is_recording: bool,
@@ -53,7 +53,7 @@ impl Projections {
             self.usage.apply(&entry);
             self.activity.apply(&entry);
             if self.extent.id != TrackId::TYPED {
-                self.marks.apply(&entry);
+                self.digests.apply(&entry);
             }
             match entry.event {
                 Event::RunStarted(_) => self.is_recording = true,
@@ -146,8 +146,8 @@ impl Fold {
             turns.push(TrackTurns { heads, spans, ordinals: links.turn_ordinals });
             activity.push(actions);
             search.0.push(projections.grams.finish());
-            projections.marks.finish();
-            folded.push(Folded { marks: projections.marks, usage: projections.usage });
+            projections.digests.finish();
+            folded.push(Folded { digests: projections.digests, usage: projections.usage });
             shared.marks.extend(links.marks);
             shared.copies.extend(links.copies);
             shared.titles.extend(links.titles);

@@ -19,7 +19,7 @@ use crate::frame::{self, Bodies, Kind};
 use crate::merkle::Frontier;
 use crate::rebuild::Tracks;
 use crate::sealed::ChunkMeta;
-use crate::{Chunk, Damage, Error, LogCheck, Nature, Repairs, Result, SignOff, Supplier};
+use crate::{Chunk, Damage, Error, LogCheck, Nature, Repairs, Result, SignOff, SourceReader};
 
 fn faults<M: serde::de::DeserializeOwned>(
     file: &File,
@@ -48,7 +48,7 @@ pub(crate) fn is_right_chunk(bytes: &[u8]) -> bool {
 }
 
 /// Replaces bad chunks with ones rebuilt from their source files. Returns the faults that it fixed.
-fn rebuild(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
+fn rebuild(segment: &File, read_source: &SourceReader) -> Result<Vec<Fault>> {
     let (bad, old) = (faults::<ChunkMeta>(segment, Kind::Chunk)?, segment.read_all()?);
     segment.replace(|new| {
         let (mut tracks, mut rebuilt, mut copied) = (Tracks::default(), Vec::new(), 0);
@@ -61,7 +61,7 @@ fn rebuild(segment: &File, supplier: &Supplier) -> Result<Vec<Fault>> {
                 .for_each(|chunk| tracks.pass(&chunk));
             let meta = frame::meta_of::<ChunkMeta>(&old[span.start as usize..]);
             if let Some((chunk, meta)) =
-                meta.and_then(|meta| Some((tracks.rebuild(&meta, supplier)?, meta)))
+                meta.and_then(|meta| Some((tracks.rebuild(&meta, read_source)?, meta)))
             {
                 new.copy_from(segment, copied..span.start)?;
                 new.write(&chunk.seal(meta.keys, meta.is_closed)?.encode()?)?;
@@ -83,13 +83,13 @@ impl LogFiles {
         &mut self,
         ledger: &LedgerFiles,
         confirmed: Option<Frontier>,
-        own: Option<(&SignOff, &Supplier)>,
+        own: Option<(&SignOff, &SourceReader)>,
         repairs: &mut Repairs,
     ) -> Result<()> {
-        let (sign_off, supplier) = own.unzip();
+        let (sign_off, read_source) = own.unzip();
         let in_segment = faults::<ChunkMeta>(&self.segment, Kind::Chunk)?;
         let in_tail = faults::<BatchMeta>(&self.tail, Kind::Batch)?;
-        let (mut copy, mended) = self.corrected(&in_segment, &in_tail, supplier)?;
+        let (mut copy, mended) = self.corrected(&in_segment, &in_tail, read_source)?;
         if mended.is_empty()
             && self.damage().is_empty()
             && in_segment.len() == self.state.segment.torn.iter().len()
@@ -150,7 +150,7 @@ impl LogFiles {
         &self,
         in_segment: &[(Fault, Range<u64>)],
         in_tail: &[(Fault, Range<u64>)],
-        supplier: Option<&Supplier>,
+        read_source: Option<&SourceReader>,
     ) -> Result<(Self, Vec<Damage>)> {
         let disk: Arc<dyn Disk> = Arc::new(Memory::default());
         let (copy, mut mended) = (Self::new(&disk, self.stem), Vec::new());
@@ -163,8 +163,8 @@ impl LogFiles {
             mended.extend(corrected.map(|_| Damage::at(self.segment.place(), *fault)));
         }
         copy.segment.write(&segment)?;
-        if let Some(supplier) = supplier {
-            let rebuilt = rebuild(&copy.segment, supplier)?.into_iter();
+        if let Some(read_source) = read_source {
+            let rebuilt = rebuild(&copy.segment, read_source)?.into_iter();
             mended.extend(rebuilt.map(|fault| Damage::at(self.segment.place(), fault)));
         }
 
