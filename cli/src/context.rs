@@ -1,6 +1,8 @@
-//! What every command is given: the store, the global flags, and standard output.
+//! What every command is given, and the exit status that it returns.
 
-use crate::output::Output;
+use anyhow::Result;
+
+use crate::output::{ClosedPipe, Output};
 use crate::store::Location;
 
 pub(crate) struct Context {
@@ -9,4 +11,20 @@ pub(crate) struct Context {
     /// Whether `--no-mask` was given. `store` is already set to mask or not.
     pub(crate) no_mask: bool,
     pub(crate) out: Output,
+}
+
+/// The exit status.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Status {
+    Success = 0,
+    Finding = 1,
+    Failure = 2,
+}
+
+/// The status of a check whose result was `printed`. A closed pipe does not change it.
+pub(crate) fn verdict(printed: Result<()>, has_passed: bool) -> Result<Status> {
+    match printed {
+        Err(error) if !error.is::<ClosedPipe>() => Err(error),
+        _ => Ok(if has_passed { Status::Success } else { Status::Finding }),
+    }
 }

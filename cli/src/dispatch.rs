@@ -9,63 +9,35 @@ use crate::commands::{
     hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore,
     schema, search, secrets, serve, setup, show, sweep, tail, team, usage, verify, watch,
 };
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
 use crate::live::hooks;
 use crate::output::mask_warnings_by;
-use crate::status::Status;
 
 impl Command {
     /// Whether its JSON is a list of rows.
     pub(crate) fn is_query(&self) -> bool {
-        matches!(
-            self,
-            Self::List(_)
-                | Self::Activity(_)
-                | Self::Commands(_)
-                | Self::Files(_)
-                | Self::Blame(_)
-                | Self::Audit(_)
-                | Self::Search(_)
-                | Self::Failures(_)
-                | Self::Secrets(_)
-                | Self::Usage(_)
-                | Self::Events(_)
-                | Self::Kv(_)
-                | Self::Token(_)
-                | Self::Origins(_)
-                | Self::Erasures(_)
-        )
+        use Command::*;
+        matches!(self, List(_) | Activity(_) | Commands(_) | Files(_) | Blame(_) | Events(_))
+            || matches!(self, Audit(_) | Search(_) | Failures(_) | Secrets(_) | Usage(_))
+            || matches!(self, Kv(_) | Token(_) | Origins(_) | Erasures(_))
     }
 
-    /// Whether to collect hooks' payloads first. The commands listed read no sessions, must not
-    /// write to the store, or collect by themselves.
+    /// Whether to collect hooks' payloads before the command runs.
     fn wants_hooks(&self) -> bool {
         use Command::*;
-        !matches!(
-            self,
-            Watch(_)
-                | Audit(_)
-                | Secrets(_)
-                | Serve(_)
-                | Record(_)
-                | Hook
-                | Tail(_)
-                | CopyInput
-                | Sweep(_)
-                | Schema
-                | Verify(_)
-                | Repair(_)
-                | Demo(_)
-                | Key(_)
-                | Erasures(_)
-                | Completions(_)
-                | Man(_)
-                | Token(_)
-                | Origins(_)
-                | Kv(_)
-                | Append(_)
-        )
+        match self {
+            // These collect by themselves.
+            Watch(_) | Audit(_) | Secrets(_) | Serve(_) | Tail(_) => false,
+            // These must not wait for an import.
+            Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => false,
+            // These examine the store as it is.
+            Verify(_) | Repair(_) | Erasures(_) => false,
+            // These read none of its sessions.
+            Schema | Demo(_) | Key(_) | Completions(_) | Man(_) => false,
+            Token(_) | Origins(_) | Kv(_) => false,
+            _ => true,
+        }
     }
 
     pub(crate) async fn run(self, context: &mut Context) -> Result<Status> {

@@ -5,13 +5,12 @@ use anyhow::{Context as _, Result};
 use turnseal::store::IfAbsent;
 use turnseal::{Coverage, Finding, ImportOptions, Recorder, SourceRoot};
 
-use crate::context::Context;
+use crate::context::{Context, Status, verdict};
 use crate::flags::rules::MaskArgs;
-use crate::output::{Output, warn};
+use crate::output::{Output, note, warn};
 use crate::render::{GREEN, YELLOW};
 use crate::report::coverage::{describe, unimported_files};
 use crate::report::import::print_notes;
-use crate::status::{Status, verdict};
 
 #[derive(clap::Args)]
 pub(crate) struct GateArgs {
@@ -40,7 +39,7 @@ impl GateArgs {
         let failed = match self.no_import {
             true => None,
             false => import_new(&recorder.exact(), context).await.unwrap_or_else(|error| {
-                warn("note", format_args!("cannot import first: {error:#}"));
+                note!("cannot import first: {error:#}");
                 None
             }),
         };

@@ -18,7 +18,6 @@ mod render;
 mod replay;
 mod report;
 mod setup;
-mod status;
 mod store;
 
 use std::ffi::OsString;
@@ -28,9 +27,8 @@ use clap::{CommandFactory, Parser};
 use turnseal::store::Error as StoreError;
 
 use crate::cli::{Cli, Command};
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::output::{ClosedPipe, Output, warn};
-use crate::status::Status;
 use crate::store::Location;
 
 fn main() -> ExitCode {

@@ -9,7 +9,7 @@ use turnseal::live::Inbox;
 use turnseal::store::{self, IfAbsent, Store};
 use turnseal::{AgentFolders, ImportReport, Recorder, Rules, SessionId, SourceRoot, Sources};
 
-use crate::output::warn;
+use crate::output::{note, warn, warning};
 
 #[derive(Clone)]
 pub(crate) struct Location {
@@ -80,7 +80,7 @@ impl Location {
     pub(crate) fn note_sources(&self, roots: &mut [SourceRoot], report: &ImportReport) {
         roots.iter_mut().for_each(|root| root.note_failures(report));
         if let Err(error) = self.sources().and_then(|sources| Ok(sources.note(roots)?)) {
-            warn("warning", format_args!("cannot note what was imported: {error:#}"));
+            warning!("cannot note what was imported: {error:#}");
         }
     }
 
@@ -106,9 +106,8 @@ impl Location {
         if let Some(folder) = self.sled_folder()
             && store::sled_salvage(folder).await.map_err(turnseal::Error::from)?
         {
-            warn(
-                "note",
-                "rebuilt the sled database from the frames in its files; the old one is in torn/sled",
+            note!(
+                "rebuilt the sled database from the frames in its files; the old one is in torn/sled"
             );
         }
         Ok(())

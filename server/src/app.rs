@@ -1,28 +1,30 @@
-//! What all requests share.
+//! The server's state: the recorder, the worker threads, and the sessions that it keeps open.
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot, watch};
 use turnseal::store::Changes;
 use turnseal::{Presence, Recorder, Session, SessionId, View};
 
-use crate::Settings;
 use crate::caller::Caller;
-use crate::failure::{Code, Result};
-use crate::hub::Hub;
+use crate::failure::{Code, Failure, Result};
+use crate::hub::{Hub, locked};
 use crate::metrics::Metrics;
+use crate::settings::Settings;
 
-/// Bounds memory. Further questions wait their turn.
+/// How many reads run at once, which bounds memory. Further ones wait.
 const WORKERS_MAX: usize = 8;
 const DELIVERIES_MAX: usize = 32;
 const OPENED_MAX: usize = 8;
-/// A session can change without its log, as when its writer dies.
+/// How long an opened session is reused. It can change without its log, as when its writer dies.
 const OPENED_FOR: Duration = Duration::from_secs(10);
-/// Each holds a file lock.
+/// How many sessions appends can keep showing as running. Each holds a file lock.
 const PRESENCES_MAX: usize = 128;
 /// How long an open turn shows as running after its last append.
 const PRESENT_FOR: Duration = Duration::from_secs(600);
@@ -32,23 +34,33 @@ const REFRESH_PAUSE: Duration = Duration::from_secs(1);
 const RECHECK_PAUSE: Duration = Duration::from_secs(5);
 
 /// The server as one request sees it: with secrets masked, or not.
+#[derive(Clone)]
 pub(crate) struct App {
     pub(crate) recorder: Recorder,
     pub(crate) is_masked: bool,
-    /// What the request itself said about that.
+    /// The request's `mask` parameter.
     pub(crate) mask_asked: Option<bool>,
-    shared: Arc<Shared>,
+    state: Arc<ServerState>,
 }
 
 impl Deref for App {
-    type Target = Shared;
+    type Target = ServerState;
 
-    fn deref(&self) -> &Shared {
-        &self.shared
+    fn deref(&self) -> &ServerState {
+        &self.state
     }
 }
 
-pub(crate) struct Shared {
+impl FromRequestParts<()> for App {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, (): &()) -> Result<Self> {
+        parts.extensions.get().cloned().ok_or_else(|| Code::Failed.with("no guard saw the request"))
+    }
+}
+
+/// The part of an [`App`] that is the same for all requests.
+pub(crate) struct ServerState {
     pub(crate) settings: Settings,
     pub(crate) hub: Hub,
     /// Whether it is offered to this machine alone, and so may read that machine's files.
@@ -66,7 +78,8 @@ pub(crate) struct Shared {
 struct Opened {
     at: Instant,
     generation: Option<u32>,
-    /// If it is masked, how much news had come by then. Any other session can bring it a secret.
+    /// If it is masked, the hub's count of news when it was opened. A secret that is found later in
+    /// any other session must be masked in this one too.
     masked_after: Option<u64>,
     session: Arc<Session>,
 }
@@ -83,7 +96,7 @@ impl App {
     pub(crate) fn new(recorder: Recorder, settings: Settings, is_local: bool) -> Self {
         let (workers, (opened, presences)) =
             (Semaphore::new(WORKERS_MAX).into(), Default::default());
-        let shared = Shared {
+        let state = ServerState {
             settings,
             hub: Hub::new(),
             is_local,
@@ -96,17 +109,17 @@ impl App {
             presences,
         };
         let recorder = recorder.exact().with_prefixes(false);
-        Self { recorder, is_masked: false, mask_asked: None, shared: Arc::new(shared) }
+        Self { recorder, is_masked: false, mask_asked: None, state: Arc::new(state) }
     }
 
-    /// The server for a request that reads, and that may have said whether it wants secrets masked.
-    pub(crate) fn reading(&self, mask: Option<bool>) -> Arc<Self> {
+    /// The server as a request that reads sees it, given its `mask` parameter.
+    pub(crate) fn reading(&self, mask: Option<bool>) -> Self {
         let (is_masked, mut recorder) =
             (mask.unwrap_or(self.settings.masks), self.recorder.exact());
         if is_masked {
             recorder = recorder.with_masking(self.settings.secrets.clone());
         }
-        Arc::new(Self { recorder, is_masked, mask_asked: mask, shared: self.shared.clone() })
+        Self { recorder, is_masked, mask_asked: mask, state: self.state.clone() }
     }
 
     pub(crate) fn unimported_files(&self) -> u64 {
@@ -117,8 +130,8 @@ impl App {
         self.is_masked.then(|| self.hub.news_count())
     }
 
-    /// The work between requests. It never ends.
-    pub(crate) async fn keep_up(self: Arc<Self>, changes: Box<dyn Changes>) {
+    /// Relays changes, expires caches and refreshes the SQL views. It never ends.
+    pub(crate) async fn keep_up(self, changes: Box<dyn Changes>) {
         let expire = async {
             loop {
                 tokio::time::sleep(OPENED_FOR).await;
@@ -129,14 +142,12 @@ impl App {
         tokio::join!(self.hub.relay(changes), expire, self.refresh_views());
     }
 
-    async fn refresh_views(self: &Arc<Self>) {
+    async fn refresh_views(&self) {
         let mut has_failed = false;
         while self.recorder.team().has_views() {
-            match self
-                .clone()
-                .work(async |app: &Self| Ok(app.recorder.team().refresh_views().await?))
-                .await
-            {
+            let recorder = self.recorder.clone();
+            let refreshed = self.work(async move { recorder.team().refresh_views().await }).await;
+            match refreshed.and_then(|refreshed| Ok(refreshed?)) {
                 Ok(sessions) => {
                     self.metrics.refreshed.inc_by(sessions);
                     has_failed = false;
@@ -157,7 +168,7 @@ impl App {
     }
 
     /// Waits until the server stops, or the caller's token is revoked.
-    pub(crate) async fn end_of_streams(self: Arc<Self>, caller: Caller) {
+    pub(crate) async fn end_of_streams(self, caller: Caller) {
         let revoked = async {
             let Some(secret) = &caller.secret else { return std::future::pending().await };
             while !matches!(self.recorder.team().authenticate(secret).await, Ok(None)) {
@@ -170,11 +181,11 @@ impl App {
         }
     }
 
-    /// Runs a question on a thread of its own, as decoding would hold up the streams.
-    /// It is given up when nobody waits for it any more.
+    /// Runs `work` on a thread of its own, as decoding would hold up the streams. The work is
+    /// cancelled if this future is dropped.
     pub(crate) async fn work<T: Send + 'static>(
-        self: Arc<Self>,
-        work: impl AsyncFnOnce(&Self) -> Result<T> + Send + 'static,
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T> {
         let (seat, runtime) = (self.workers.clone().acquire_owned().await, Handle::current());
         let (mut sender, answer) = oneshot::channel();
@@ -182,15 +193,15 @@ impl App {
             let _seat = seat;
             runtime.block_on(async {
                 tokio::select! {
-                    answer = work(&self) => drop(sender.send(answer)),
+                    answer = work => drop(sender.send(answer)),
                     () = sender.closed() => {}
                 }
             });
         });
-        answer.await.map_err(|_| Code::Failed.with("a worker thread failed"))?
+        answer.await.map_err(|_| Code::Failed.with("a worker thread failed"))
     }
 
-    /// The latest state of a session, or of one version of it. Paging costs a single opening.
+    /// Opens a session, or one version of it. A recent opening is reused, so paging opens it once.
     pub(crate) async fn session(
         &self,
         query: &str,
@@ -229,7 +240,7 @@ impl App {
         Ok(session)
     }
 
-    /// Shows the session as running, from now for [`PRESENT_FOR`]. It says whether that is new.
+    /// Shows the session as running for [`PRESENT_FOR`]. Returns true if it was not running before.
     pub(crate) async fn attend(&self, session: &SessionId) -> Result<bool> {
         if self.renew(session) || locked(&self.presences).len() >= PRESENCES_MAX {
             return Ok(false);
@@ -246,8 +257,4 @@ impl App {
     pub(crate) fn leave(&self, session: &SessionId) {
         locked(&self.presences).remove(session);
     }
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,13 +1,13 @@
-//! Who asks, and whether their role allows it.
+//! The authenticated caller of a request, and the check that their role may use its route.
 
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use turnseal::team::{Pusher, Role};
 
-use crate::failure::{Code, Result};
+use crate::failure::Code;
 
-/// Whoever brought a valid token.
+/// The holder of a valid token.
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) name: String,
@@ -24,24 +24,20 @@ pub(crate) struct Permit {
 }
 
 impl Caller {
-    pub(crate) fn of(extensions: &axum::http::Extensions) -> Result<Self> {
-        extensions.get().cloned().ok_or_else(|| Code::Unauthorized.with("a token is needed"))
-    }
-
     pub(crate) fn pusher(&self) -> Pusher<'_> {
         Pusher { name: &self.name, is_admin: self.role == Role::Admin }
     }
 }
 
 pub(crate) async fn permit(State(permit): State<Permit>, request: Request, next: Next) -> Response {
-    let mut response = match Caller::of(request.extensions()) {
-        Ok(Caller { role, .. }) if role == Role::Admin || permit.roles.contains(&role) => {
+    let mut response = match request.extensions().get() {
+        Some(Caller { role, .. }) if *role == Role::Admin || permit.roles.contains(role) => {
             next.run(request).await
         }
-        Ok(Caller { role, .. }) => Code::Forbidden
+        Some(Caller { role, .. }) => Code::Forbidden
             .with(format_args!("a token with the role {role} may not do this"))
             .into_response(),
-        Err(failure) => failure.into_response(),
+        None => Code::Unauthorized.with("a token is needed").into_response(),
     };
     response.extensions_mut().insert(permit);
     response

@@ -1,4 +1,4 @@
-//! Why a request was not answered.
+//! The error that a request gets, with its code and HTTP status.
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use turnseal::store::Error as StoreError;
 use turnseal::{Error, Seq};
+
+use crate::answer::Answer;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -95,7 +97,7 @@ impl From<Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let mut response = (self.code.status(), crate::api::json(&self)).into_response();
+        let mut response = (self.code.status(), (&self).respond()).into_response();
         if response.status().is_server_error() {
             tracing::error!(error = self.message, "a request failed");
         }

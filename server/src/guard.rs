@@ -1,4 +1,5 @@
-//! Who is answered, and the headers that keep an answer inert.
+//! The middleware in front of every route. It checks the host, origin and token, limits the time,
+//! logs the request, and adds the security headers.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -10,17 +11,17 @@ use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
-
 use turnseal::team::Role;
 
 use crate::api::{HEALTH, METRICS, SYNC};
 use crate::app::App;
 use crate::caller::{Caller, Permit};
+use crate::error::Error;
 use crate::failure::{Code, Failure};
-use crate::{Access, Error};
+use crate::settings::Access;
 
 const TOKEN_CHARS_MIN: usize = 16;
-/// From a request's head to its answer's. A stream goes on after that.
+/// The time allowed until a response's headers. A stream may go on after that.
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(120);
 /// A large session may come over a slow line.
 const SYNC_TIME_MAX: Duration = Duration::from_secs(600);
@@ -69,7 +70,7 @@ impl Guard {
         self.public.is_none() && !self.has_tls
     }
 
-    /// What a server for other machines prints goes into logs, and so holds no token.
+    /// The URL to print. That of a server for other machines ends up in logs, so it holds no token.
     pub(crate) fn url(&self, address: SocketAddr) -> String {
         match (&self.public, &self.token) {
             (None, Some(token)) if !self.has_tls => format!("http://{address}/?token={token}"),
@@ -79,8 +80,8 @@ impl Guard {
     }
 
     fn check_site(&self, request: &Request) -> Result<(), Failure> {
-        // A name that someone else's DNS points at loopback would make their page same-origin. Under
-        // TLS the certificate rules that out, and monitors come by any address.
+        // Against DNS rebinding, the host must be loopback or the public name. Under TLS the
+        // certificate does that job, and monitors may use any address.
         let host = text(request, header::HOST).unwrap_or("").to_ascii_lowercase();
         let is_any_host = self.has_tls
             || self.public.is_some() && [HEALTH, METRICS].contains(&request.uri().path());
@@ -105,7 +106,7 @@ impl Guard {
         if self.token.as_ref().is_some_and(|own| secret.as_bytes().ct_eq(own.as_bytes()).into()) {
             return Ok(Caller { name: "server".to_owned(), role: Role::Admin, secret: None });
         }
-        // Whoever asks is still unknown, and is told nothing about the store.
+        // The caller is not authenticated yet, so the cause is only logged.
         let token = app.recorder.team().authenticate(&secret).await.map_err(|error| {
             tracing::error!(%error, "cannot check a token");
             Code::Unavailable.with("the store does not answer")
@@ -134,7 +135,7 @@ fn secret(request: &Request) -> Option<String> {
 }
 
 pub(crate) async fn admit(
-    State((guard, app)): State<(Arc<Guard>, Arc<App>)>,
+    State((guard, app)): State<(Arc<Guard>, App)>,
     mut request: Request,
     next: Next,
 ) -> Response {
@@ -150,6 +151,7 @@ pub(crate) async fn admit(
             token = Some(caller.name.clone());
             request.extensions_mut().insert(caller);
         }
+        request.extensions_mut().insert(app.clone());
         Ok::<_, Failure>(next.run(request).await)
     };
     let limit = if path.starts_with(SYNC) { SYNC_TIME_MAX } else { ANSWER_TIME_MAX };

@@ -1,8 +1,8 @@
-//! One listener to the store, whose news wakes every follower.
+//! Listens for changes to the store, and wakes the streams that follow it.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -10,8 +10,6 @@ use serde::Serialize;
 use tokio::sync::{broadcast, watch};
 use turnseal::store::Changes;
 use turnseal::{Seq, SessionId};
-
-use crate::app::locked;
 
 /// A follower of the whole store who falls further behind than this is told to start over.
 const BACKLOG_MAX: usize = 4096;
@@ -41,7 +39,7 @@ impl Hub {
         }
     }
 
-    /// It rises whenever any session may have grown.
+    /// A counter that rises whenever any session may have grown.
     pub(crate) fn news_count(&self) -> u64 {
         self.news_count.load(Ordering::Acquire)
     }
@@ -54,7 +52,7 @@ impl Hub {
         self.all.subscribe()
     }
 
-    /// It changes whenever the session may have grown.
+    /// A channel that is notified whenever the session may have grown.
     pub(crate) fn bell(&self, session: &SessionId) -> watch::Receiver<()> {
         let mut bells = locked(&self.bells);
         bells.retain(|_, bell| !bell.is_closed());
@@ -89,7 +87,11 @@ impl Hub {
     }
 }
 
-/// Several stores' records of one session share a bell, as news names no origin.
+/// A change names no origin, so the copies of a session from several stores share a bell.
 fn bell_name(session: &SessionId) -> &str {
     session.as_str().split('@').next().unwrap_or_default()
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! Accepting connections, within limits.
+//! Accepts connections, limits their number and idle time, and shuts down gracefully.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -17,8 +17,11 @@ use turnseal::Recorder;
 use turnseal::store::Changes;
 
 use crate::app::App;
+use crate::error::Error;
 use crate::guard::{self, Guard};
-use crate::{Access, Error, Settings, Tls, api, page};
+use crate::settings::{Access, Settings};
+use crate::tls::Tls;
+use crate::{api, page};
 
 /// It leaves the store some of the usual 1,024 file descriptors.
 const CONNECTIONS_MAX: usize = 640;
@@ -36,7 +39,7 @@ pub struct Server {
     address: SocketAddr,
     url: String,
     router: Router,
-    app: Arc<App>,
+    app: App,
     changes: Box<dyn Changes>,
 }
 
@@ -54,13 +57,14 @@ impl Server {
         let address = listener.local_addr().map_err(refused)?;
         let url = guard.url(address);
         let changes = recorder.changes().await?;
-        let app = Arc::new(App::new(recorder, settings, guard.is_local()));
+        let app = App::new(recorder, settings, guard.is_local());
         let router = (api::router().route("/", axum::routing::get(page::serve)))
             .layer(axum::middleware::from_fn_with_state(
                 (Arc::new(guard), app.clone()),
                 guard::admit,
             ))
-            .with_state(app.clone());
+            // Without this, axum would build the layers anew for every request.
+            .with_state(());
         Ok(Self { listener, tls, address, url, router, app, changes })
     }
 
@@ -127,7 +131,7 @@ impl Server {
     }
 }
 
-/// A client that goes away is no fault.
+/// Serves one connection. A client that disconnects is no error.
 async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, app: &App) {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

@@ -1,4 +1,4 @@
-//! What the server counts, for Prometheus. No label holds a name, or any text of a session.
+//! The server's Prometheus metrics. No label holds a name, or any text of a session.
 
 use std::time::Duration;
 

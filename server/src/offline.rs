@@ -1,7 +1,7 @@
-//! The viewer with its data, as one file.
+//! The HTML export: the viewer and a session's data in one file.
 //!
-//! Each answer that the viewer would ask a server for lies in a data block of its own, which is
-//! parsed only when it is wanted.
+//! Each response that the viewer would fetch from a server is a JSON block in the page, which the
+//! viewer parses when it needs it.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 use turnseal::{Breach, Filter, Recorder, Result, Session, SessionId, SessionSummary, View};
 
+use crate::page;
+use crate::settings::Settings;
 use crate::view::{Outline, Timeline, images, shown_turns};
-use crate::{Settings, page};
 
 /// How many turns are in memory at once.
 const BATCH_TURNS: usize = 16;
@@ -156,7 +157,7 @@ impl<'a> HtmlExport<'a> {
     }
 }
 
-/// A session and its findings. Each searches all its records, so they take a thread each.
+/// Opens a session and audits it. Both scan all its records, so they run on separate threads.
 async fn open(
     recorder: &Recorder,
     id: &SessionId,

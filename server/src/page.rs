@@ -1,4 +1,5 @@
-//! The viewer as one document, whose policy lets nothing run or load but its own script and style.
+//! Joins the viewer's scripts and styles into one HTML page, whose content security policy allows
+//! nothing else to run or load.
 
 use std::sync::LazyLock;
 
@@ -31,8 +32,8 @@ static STYLE: LazyLock<String> = LazyLock::new(|| {
     SHEETS.iter().flat_map(|(_, text)| text.lines()).flat_map(|line| [line, "\n"]).collect()
 });
 
-/// A module as a function that gives its exports, so that joining them takes no bundler. It knows
-/// named imports from `./`, and `export` before a declaration.
+/// Wraps a module in a function that returns its exports, so that joining modules needs no bundler.
+/// It handles only named imports from `./`, and `export` before a declaration.
 fn scoped(name: &str, source: &str) -> String {
     let (mut body, mut exports, mut is_import) = (String::new(), Vec::new(), false);
     for mut line in source.lines() {

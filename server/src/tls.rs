@@ -1,4 +1,4 @@
-//! The server's certificate.
+//! Loads the server's TLS certificate and key.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Files in PEM.
 #[derive(Clone, Debug)]

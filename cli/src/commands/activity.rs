@@ -4,12 +4,11 @@ use anyhow::Result;
 use serde::Serialize;
 use turnseal::{ActivityRow, CommandRow, FileRow, Filter, Place, Recorder, Rows};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
 use crate::render::table::table;
 use crate::render::words::{self, ending};
 use crate::report::coverage::{self, note_nothing};
-use crate::status::Status;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -7,10 +7,9 @@ use anyhow::{Context as _, Result, bail};
 use turnseal::store::IfAbsent;
 use turnseal::{Event, Presence, RECORD_BYTES_MAX, Recorder, Seq, SessionId};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::input::decoded;
 use crate::output::{ClosedPipe, Output};
-use crate::status::Status;
 
 /// Lines that have already arrived share one sync, up to about this many bytes.
 const BATCH_BYTES: usize = 64 << 10;

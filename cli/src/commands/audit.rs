@@ -7,15 +7,14 @@ use serde_json::json;
 use turnseal::{AuditRule, AuditRules, Breach, Severity};
 
 use crate::config;
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
 use crate::flags::rules::RulesArgs;
 use crate::gate::GateArgs;
-use crate::output::{Output, warn};
+use crate::output::{Output, note, say};
 use crate::render::table::table;
 use crate::render::{PLAIN, words};
 use crate::report::coverage::describe;
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -74,7 +73,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let mut found = recorder.audit(&filter, &rules, &secrets).await?;
     let coverage = gate.covering(found.coverage);
     if filter.path.is_some() && coverage.sessions > 0 {
-        warn("note", "with --path, secrets, rewritten sources and settings are not looked for");
+        note!("with --path, secrets, rewritten sources and settings are not looked for");
     }
     found.rows.retain(|row| wanted.iter().any(|rule| rule.name == row.rule));
     let (rows, out) = (&found.rows, &mut context.out);
@@ -84,12 +83,10 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         Format::Table => print(rows, out),
         Format::Md => {
             let (report, covered) = (Breach::markdown(rows, &wanted), describe(&coverage));
-            out.line(
-                PLAIN,
-                format_args!(
-                    "{report}\nCoverage: {}.",
-                    covered.replace(|c: char| "\n\r<>[]`".contains(c), " ")
-                ),
+            say!(
+                out,
+                "{report}\nCoverage: {}.",
+                covered.replace(|c: char| "\n\r<>[]`".contains(c), " ")
             )
         }
         Format::Sarif => {
@@ -144,5 +141,5 @@ fn print(rows: &[Breach], out: &mut Output) -> Result<()> {
     let each = rows.chunk_by(|a, b| a.severity == b.severity);
     let each = each.map(|same| format!("{} {}", same.len(), words::name(&same[0].severity)));
     let total = words::count(rows.len() as u64, "finding");
-    out.line(PLAIN, format_args!("\n{total}: {}.", Vec::from_iter(each).join(", ")))
+    say!(out, "\n{total}: {}.", Vec::from_iter(each).join(", "))
 }

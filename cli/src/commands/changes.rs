@@ -7,14 +7,13 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use turnseal::{Author, BlameLine, Caveat, FileDiff, path};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
 use crate::input::read_text;
-use crate::output::{Output, safe, warn};
+use crate::output::{Output, note, safe};
 use crate::render::table::table;
 use crate::render::{self, YELLOW, words};
 use crate::report::coverage::{note_nothing, report_damage};
-use crate::status::Status;
 
 #[derive(clap::Args)]
 pub(crate) struct DiffArgs {
@@ -58,7 +57,7 @@ pub(crate) async fn diff(args: DiffArgs, context: &mut Context) -> Result<Status
         let missing = diff.files.iter().filter(|file| is_missing(file)).count();
         if missing > 0 && !out.is_terminal {
             let files = words::count(missing as u64, "changed file");
-            warn("note", format_args!("the patch leaves out {files}; its first lines say why"));
+            note!("the patch leaves out {files}; its first lines say why");
         }
     }
     Ok(report_damage(&[], diff.damaged))

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use turnseal::Recorder;
 
-use crate::context::Context;
-use crate::render::{BOLD, PLAIN};
+use crate::context::{Context, Status};
+use crate::output::say;
+use crate::render::BOLD;
 use crate::replay::pace::{Options, parse_speed};
 use crate::replay::terminal;
 use crate::report::{import, verification};
-use crate::status::Status;
 
 /// An invented session, as an agent would have written it.
 const SAMPLE: &[u8] = include_bytes!("demo.jsonl");
@@ -47,9 +47,9 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         terminal::play(&session, &Options::at_speed(speed), false, out).await?;
         out.line(BOLD, "\n% turnseal verify --roots")?;
         verification::print(&verification, true, out)?;
-        out.line(
-            PLAIN,
-            "\nThat store was temporary. `turnseal import` does the same for your own sessions.",
+        say!(
+            out,
+            "\nThat store was temporary. `turnseal import` does the same for your own sessions."
         )?;
     }
     Ok(if verification.ok { Status::Success } else { Status::Finding })

@@ -3,23 +3,20 @@
 use anyhow::Result;
 use turnseal::{AgentHealth, UnreadAgent};
 
-use crate::context::Context;
-use crate::output::{Output, safe, warn};
+use crate::context::{Context, Status};
+use crate::output::{Output, safe, say, warning};
 use crate::render::PLAIN;
 use crate::render::table::table;
 use crate::render::words::{self, count};
 use crate::report::import::print_notes;
 use crate::setup::state::{Installed, Part, installed};
-use crate::status::Status;
 use crate::store::agent_folders;
 
 pub(crate) async fn run(context: &mut Context) -> Result<Status> {
     let agents = context.store.open_or_empty()?.diagnose(&agent_folders()?).await?;
     let store = context.store.name()?;
     let unread = dirs::home_dir().map(|home| UnreadAgent::in_home(&home)).unwrap_or_default();
-    let installed = installed(&context.store)
-        .inspect_err(|error| warn("warning", format_args!("{error:#}")))
-        .ok();
+    let installed = installed(&context.store).inspect_err(|error| warning!("{error:#}")).ok();
     let mut sources = context.store.sources()?.roots();
     sources.retain(|root| !root.is_usual);
     let sources = Vec::from_iter(sources.into_iter().map(|root| root.path));
@@ -33,15 +30,12 @@ pub(crate) async fn run(context: &mut Context) -> Result<Status> {
     agents.iter().try_for_each(|agent| flaws(agent, out))?;
     for UnreadAgent { agent, path, .. } in &unread {
         let path = safe::line(&path.to_string_lossy());
-        out.line(
-            PLAIN,
-            format_args!("{agent}: not read, as turnseal does not know its format: {path}"),
-        )?;
+        say!(out, "{agent}: not read, as turnseal does not know its format: {path}")?;
     }
-    out.line(PLAIN, format_args!("The store is {}.", safe::line(&store)))?;
+    say!(out, "The store is {}.", safe::line(&store))?;
     for path in &sources {
         let path = safe::line(&path.to_string_lossy());
-        out.line(PLAIN, format_args!("Gates also import what is new in {path}"))?;
+        say!(out, "Gates also import what is new in {path}")?;
     }
     for (name, part) in installed.into_iter().flat_map(Installed::parts) {
         out.line(PLAIN, safe::line(&format!("{name}: {}", state(part))))?;

@@ -8,13 +8,12 @@ use turnseal::environment::{Local, Workspace};
 use turnseal::store::IfAbsent;
 use turnseal::{EnvironmentState, MarkerTarget, Seq, SessionId, View};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::session::open_session;
 use crate::input::read_text;
-use crate::output::{safe, warn};
+use crate::output::{note, safe, warning};
 use crate::render::table::table;
 use crate::render::{PLAIN, words};
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(subcommand_negates_reqs = true)]
@@ -81,12 +80,12 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let mut writer = match recorder.try_lock(&session).await? {
         Some(writer) => writer,
         None => {
-            warn("note", "waiting for the session's writer");
+            note!("waiting for the session's writer");
             recorder.lock(&session).await?
         }
     };
     if let Some((turn, _)) = writer.interrupted().await? {
-        warn("note", format_args!("the last turn, {}, was interrupted", turn.id));
+        note!("the last turn, {}, was interrupted", turn.id);
     }
     let done = match &workspace {
         Some(workspace) => writer.prepare(&sandbox, workspace).await.map(drop),
@@ -106,10 +105,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         workspace.repositories.into_iter().map(|r| (MarkerTarget::Repository(r.slug), r.setup));
     for (target, command) in setups.chain([(MarkerTarget::Workspace, workspace.setup)]) {
         if let Some(command) = command.filter(|c| state.environment().has_failed(&target, c)) {
-            warn(
-                "warning",
-                format_args!("`{command}` failed earlier; edit it or tear down to retry"),
-            );
+            warning!("`{command}` failed earlier; edit it or tear down to retry");
         }
     }
     print(&recorder.session(session.as_str()).await?.fold().await?, context)
@@ -153,7 +149,7 @@ fn print(state: &EnvironmentState, context: &mut Context) -> Result<Status> {
             requests.chain(environment.note.iter().map(|note| format!("Note: {note}")));
         remarks.try_for_each(|remark| out.line(PLAIN, safe::line(&remark)))?;
     } else {
-        warn("note", "the session has no environment; `turnseal env prepare` makes one");
+        note!("the session has no environment; `turnseal env prepare` makes one");
     }
     Ok(Status::Success)
 }

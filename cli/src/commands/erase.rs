@@ -1,22 +1,20 @@
 //! `turnseal redact` and `turnseal forget`
 
-use std::io::Write;
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::{Result, bail};
 use turnseal::store::IfAbsent;
 use turnseal::{Destroyed, Order, Recorder, Redact, Rules, Seq, Timestamp};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::RulesArgs;
 use crate::flags::sign_off::SignOffArgs;
 use crate::input::{agrees, read_text};
-use crate::output::{Output, safe, warn};
+use crate::output::{Output, note, safe, say, warn, warning};
 use crate::render::PLAIN;
 use crate::render::table::table;
 use crate::render::words::{count, short_id};
 use crate::report::sources;
-use crate::status::Status;
 
 const SEQS_SHOWN_MAX: usize = 12;
 
@@ -155,7 +153,7 @@ pub(crate) async fn forget(args: ForgetArgs, context: &mut Context) -> Result<St
         if args.order.yes {
             let ids =
                 Vec::from_iter(erased.sessions.iter().map(|session| short_id(&session.session)));
-            context.out.line(PLAIN, format_args!("  {}", safe::line(&ids.join(", "))))?;
+            say!(context.out, "  {}", safe::line(&ids.join(", ")))?;
         }
         context.out.line(PLAIN, "The agents' own files and any backups are as they were.")?;
     }
@@ -190,16 +188,11 @@ impl OrderArgs {
         }
         match (context.json, erased.records, erased.dry_run) {
             (true, ..) => {}
-            (_, 0, _) => {
-                context.out.line(PLAIN, format_args!("Nothing to {verb} in the store."))?
+            (_, 0, _) => say!(context.out, "Nothing to {verb} in the store.")?,
+            (_, _, true) => {
+                say!(context.out, "\nThis would {verb} {}. Nothing was changed.", amount(&erased))?
             }
-            (_, _, true) => context.out.line(
-                PLAIN,
-                format_args!("\nThis would {verb} {}. Nothing was changed.", amount(&erased)),
-            )?,
-            (_, _, false) => {
-                context.out.line(PLAIN, format_args!("{done} {}.", amount(&erased)))?
-            }
+            (_, _, false) => say!(context.out, "{done} {}.", amount(&erased))?,
         }
         Ok(erased)
     }
@@ -209,37 +202,27 @@ impl OrderArgs {
 fn conclude(erased: &Destroyed, context: &mut Context) -> Result<Status> {
     context.out.flush()?;
     if erased.unbarred > 0 {
-        warn(
-            "note",
-            format_args!(
-                "{} too short or plain to be recognised in a new line or a fork",
-                match erased.unbarred {
-                    1 => "1 text is".to_owned(),
-                    many => format!("{many} texts are"),
-                }
-            ),
+        note!(
+            "{} too short or plain to be recognised in a new line or a fork",
+            match erased.unbarred {
+                1 => "1 text is".to_owned(),
+                many => format!("{many} texts are"),
+            }
         );
     }
     if erased.removed_aside {
-        warn(
-            "note",
-            "emptied the store's `torn` folder, whose damaged bytes could have held a copy",
-        );
+        note!("emptied the store's `torn` folder, whose damaged bytes could have held a copy");
     }
     if erased.lingers {
-        warn(
-            "note",
-            "the database may keep old copies until it is vacuumed, and in its write-ahead log and backups",
+        note!(
+            "the database may keep old copies until it is vacuumed, and in its write-ahead log and backups"
         );
     }
     erased.skipped.iter().for_each(|problem| warn("damage", &problem.message));
     if erased.skipped.is_empty() {
         return Ok(Status::Success);
     }
-    warn(
-        "warning",
-        "damaged sessions were left as they are; run `turnseal repair`, and then this again",
-    );
+    warning!("damaged sessions were left as they are; run `turnseal repair`, and then this again");
     Ok(Status::Finding)
 }
 

@@ -6,15 +6,14 @@ use anyhow::{Result, bail};
 use turnseal::store::IfAbsent;
 use turnseal::{Erasure, ErasureState, Error, Fate, Recorder, Seq};
 
-use crate::context::Context;
+use crate::context::{Context, Status, verdict};
 use crate::flags::rules::RulesArgs;
 use crate::flags::sign_off::SignOffArgs;
 use crate::input::agrees;
-use crate::output::{Output, safe, warn};
+use crate::output::{Output, safe, say, warn};
 use crate::render::table::table;
 use crate::render::words::{self, short_id};
 use crate::render::{DIM, PLAIN};
-use crate::status::{Status, verdict};
 
 const SHORT_ID_CHARS: usize = 8;
 
@@ -101,7 +100,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     }
     match context.json {
         true => context.out.json_lines([serde_json::json!({ "erasures": ids })])?,
-        false => context.out.line(PLAIN, format_args!("{done} {amount}."))?,
+        false => say!(context.out, "{done} {amount}.")?,
     }
     Ok(Status::Success)
 }
@@ -179,8 +178,6 @@ fn print_loss(erasure: &Erasure, texts: Vec<(Seq, String)>, out: &mut Output) ->
     } else if !texts.is_empty() {
         out.line(DIM, format_args!("\nIt would mask in {session}, by record:"))?;
     }
-    let print = |(seq, text): (Seq, String)| {
-        out.line(PLAIN, format_args!("{seq:>6}  {}", safe::line(&text)))
-    };
+    let print = |(seq, text): (Seq, String)| say!(out, "{seq:>6}  {}", safe::line(&text));
     texts.into_iter().try_for_each(print)
 }

@@ -4,11 +4,10 @@ use anyhow::Result;
 use turnseal::store::IfAbsent;
 use turnseal::{Seq, TrackEntry};
 
-use crate::context::Context;
-use crate::output::{Output, safe};
+use crate::context::{Context, Status};
+use crate::output::{Output, note, safe};
 use crate::render::{DIM, PLAIN, words};
 use crate::report::coverage::report_damage;
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "It lists the events of every file and version, in the order of the log.\n\
@@ -29,10 +28,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (mut events, wanted) = (session.events(), args.from..=args.to.unwrap_or(Seq::MAX));
     if wanted.is_empty() || args.from >= session.summary().records {
         let last = session.summary().records.saturating_sub(1);
-        crate::output::warn(
-            "note",
-            format_args!("no record is in that range; the session's go from 0 to {last}"),
-        );
+        note!("no record is in that range; the session's go from 0 to {last}");
     }
     while let Some(batch) = events.next().await? {
         let mut batch = batch.iter().filter(|event| wanted.contains(&event.entry.address.seq));

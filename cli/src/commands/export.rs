@@ -6,13 +6,12 @@ use turnseal::{Event, ExportFormat, ExportOptions, NativeBytes, SessionStatus, S
 use turnseal_server::{HtmlExport, HtmlOptions};
 
 use crate::config;
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::RulesArgs;
 use crate::flags::session::SessionArgs;
-use crate::output::{Output, safe, warn};
+use crate::output::{Output, note, safe, warning};
 use crate::render::{PLAIN, words};
 use crate::report::coverage::{self, report_damage};
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: turnseal export 3f2a --format native > session.jsonl")]
@@ -122,10 +121,7 @@ async fn page(args: &Args, context: &mut Context) -> Result<Status> {
     finish(export.subagents_left_out(), &mut context.out)?;
     if export.records_with_pictures() > 0 && !context.no_mask {
         let records = words::count(export.records_with_pictures() as u64, "record");
-        warn(
-            "note",
-            format_args!("the page has the pictures of {records}; a secret in one is not masked"),
-        );
+        note!("the page has the pictures of {records}; a secret in one is not masked");
     }
     Ok(report_damage(&[], export.is_damaged()))
 }
@@ -160,19 +156,16 @@ async fn native(mut file: NativeBytes, out: &mut Output) -> Result<Status> {
     }
     out.flush()?;
     if file.masked_records() > 0 {
-        warn(
-            "note",
-            format_args!(
-                "this is not the original file: text is masked in {}",
-                words::count(file.masked_records(), "record")
-            ),
+        note!(
+            "this is not the original file: text is masked in {}",
+            words::count(file.masked_records(), "record")
         );
     }
     if file.lacks_forgotten_start() {
-        warn("note", "this is not the original file: it begins where the session was forgotten");
+        note!("this is not the original file: it begins where the session was forgotten");
     }
     if file.may_be_incomplete() {
-        warn("warning", "the session has lost records to damage, so this file may be incomplete");
+        warning!("the session has lost records to damage, so this file may be incomplete");
         return Ok(Status::Finding);
     }
     Ok(Status::Success)

@@ -3,12 +3,11 @@
 use anyhow::Result;
 use turnseal::TurnStatus;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
 use crate::render::table::table;
 use crate::render::words;
 use crate::report::coverage::{note_nothing, report_damage};
-use crate::status::Status;
 
 pub(crate) async fn run(filter: FilterArgs, context: &mut Context) -> Result<Status> {
     let found = context.store.open_or_empty()?.troubled_turns(&filter.of(None)?).await?;

@@ -10,13 +10,12 @@ use turnseal::store::IfAbsent;
 use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, SourceRoot};
 
 use crate::config::verifying_key;
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
-use crate::output::{safe, warn};
+use crate::output::{note, safe, say, warning};
 use crate::render::PLAIN;
 use crate::render::words::{self, count};
 use crate::report::import::{print_notes, summarise};
-use crate::status::Status;
 use crate::store::agent_folders;
 
 const PROGRESS_TICK: Duration = Duration::from_millis(100);
@@ -77,9 +76,8 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
 
     print_notes(&report.notes, args.verbose);
     if is_masking && report.agents.contains_key("bundled") {
-        warn(
-            "warning",
-            "a bundle is stored as it was signed; `turnseal redact --secrets` masks any secret that it holds",
+        warning!(
+            "a bundle is stored as it was signed; `turnseal redact --secrets` masks any secret that it holds"
         );
     }
     let has_failed = report
@@ -92,29 +90,20 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         out.json_lines([&report])?;
     } else if has_read && args.dry_run {
         let (size, files) = (words::size(report.bytes), count(report.files, "file"));
-        out.line(
-            PLAIN,
-            format_args!(
-                "Would take in {size} from {files}, for {}.",
-                count(report.sessions, "session")
-            ),
-        )?;
+        say!(out, "Would take in {size} from {files}, for {}.", count(report.sessions, "session"))?;
     } else if has_read {
         summarise(&report, Some(started.elapsed()), out)?;
-        out.line(PLAIN, format_args!("The store is {}.", safe::line(&context.store.name()?)))?;
-        out.line(
-            PLAIN,
-            "Next: `turnseal list`, then `turnseal show SESSION` or `turnseal replay SESSION`.",
+        say!(out, "The store is {}.", safe::line(&context.store.name()?))?;
+        say!(
+            out,
+            "Next: `turnseal list`, then `turnseal show SESSION` or `turnseal replay SESSION`."
         )?;
     } else if !has_failed {
         out.line(PLAIN, "No sessions found in:")?;
-        searched.iter().try_for_each(|path| {
-            out.line(PLAIN, format_args!("  {}", safe::line(&path.to_string_lossy())))
-        })?;
-        out.line(
-            PLAIN,
-            "Name a file or folder with `turnseal import PATH`, or try `turnseal demo`.",
-        )?;
+        searched
+            .iter()
+            .try_for_each(|path| say!(out, "  {}", safe::line(&path.to_string_lossy())))?;
+        say!(out, "Name a file or folder with `turnseal import PATH`, or try `turnseal demo`.")?;
     }
     Ok(match (has_failed, has_read) {
         (false, _) => Status::Success,
@@ -141,7 +130,7 @@ async fn import_with_progress(
             return Ok(report?);
         }
         if progress.is_waiting() && !std::mem::replace(&mut has_waited, true) {
-            warn("note", "waiting for another import to finish");
+            note!("waiting for another import to finish");
         }
         let (done, total) = progress.bytes();
         bar.set_length(total.max(1));

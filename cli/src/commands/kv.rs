@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 use turnseal::store::IfAbsent;
 use turnseal::{Kv, KvEntry, KvTransfer, Mismatch, Seq};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::input::read_text;
-use crate::output::warn;
+use crate::output::{note, say, warn, warning};
 use crate::render::table::table;
 use crate::render::{PLAIN, words};
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -92,7 +91,7 @@ async fn act(action: Action, kv: &Kv, context: &mut Context) -> Result<Status> {
                 out.json_lines([if context.json { row(&entry) } else { entry.value()? }])?;
             }
             None => {
-                warn("note", format_args!("there is no key `{key}`"));
+                note!("there is no key `{key}`");
                 return Ok(Status::Finding);
             }
         },
@@ -113,7 +112,7 @@ async fn act(action: Action, kv: &Kv, context: &mut Context) -> Result<Status> {
         }
         Action::List { prefix } => match kv.list(&prefix.unwrap_or_default()).await? {
             entries if context.json => out.json_lines(entries.iter().map(row))?,
-            entries if entries.is_empty() => warn("note", "no keys"),
+            entries if entries.is_empty() => note!("no keys"),
             entries => table(
                 out,
                 [">VERSION", "KEY", "VALUE"],
@@ -153,17 +152,12 @@ fn put(key: &str, written: Result<Seq, Mismatch>, context: &mut Context) -> Resu
 }
 
 fn transferred(transfer: &KvTransfer, context: &mut Context) -> Result<Status> {
-    transfer
-        .problems
-        .iter()
-        .for_each(|(place, cause)| warn("warning", format_args!("{place}: {cause}")));
+    transfer.problems.iter().for_each(|(place, cause)| warning!("{place}: {cause}"));
     if context.json {
         context.out.json_lines([transfer])?;
     } else {
         let changed = words::count(transfer.changed, "key");
-        context
-            .out
-            .line(PLAIN, format_args!("{changed} changed, {} unchanged.", transfer.unchanged))?;
+        say!(context.out, "{changed} changed, {} unchanged.", transfer.unchanged)?;
     }
     Ok(if transfer.problems.is_empty() { Status::Success } else { Status::Finding })
 }

@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use turnseal::store::IfAbsent;
 use turnseal::{Seq, SessionId, TitleOrigin};
 
-use crate::context::Context;
-use crate::output::{safe, warn};
+use crate::context::{Context, Status};
+use crate::output::{note, safe};
 use crate::render::PLAIN;
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -96,7 +95,7 @@ pub(crate) async fn title(args: TitleArgs, context: &mut Context) -> Result<Stat
     if let Some(text) = &args.text {
         let stored = recorder.exact().session(id.as_str()).await?;
         if stored.summary().title.as_deref() != Some(text.trim()) {
-            warn("note", "a person has given this session its title, which stands");
+            note!("a person has given this session its title, which stands");
         }
     }
     let title = recorder.session(id.as_str()).await?.summary().title.clone();

@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use anyhow::Result;
 use turnseal::{SessionSummary, path};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
-use crate::output::{safe, warn};
+use crate::output::{note, safe};
 use crate::render::table::table;
 use crate::render::words;
 use crate::report::coverage::report_damage;
-use crate::status::Status;
 
 /// A narrower terminal gets titles instead of figures.
 const WIDE_COLUMNS: usize = 105;
@@ -66,17 +65,11 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     }
     if !context.json || context.out.rows.is_some() {
         if stored == 0 {
-            warn("note", "no sessions yet; `turnseal import` takes in your agents' history");
+            note!("no sessions yet; `turnseal import` takes in your agents' history");
         } else if matching == 0 {
-            warn(
-                "note",
-                format_args!("the filters hid all of {}", words::count(stored as u64, "session")),
-            );
+            note!("the filters hid all of {}", words::count(stored as u64, "session"));
         } else if subagents > 0 {
-            warn(
-                "note",
-                format_args!("--all adds {}", words::count(subagents as u64, "subagent session")),
-            );
+            note!("--all adds {}", words::count(subagents as u64, "subagent session"));
         }
     }
     Ok(report_damage(&listing.damage, is_damaged))

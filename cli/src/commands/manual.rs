@@ -8,8 +8,7 @@ use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-use crate::context::Context;
-use crate::status::Status;
+use crate::context::{Context, Status};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: turnseal completions bash >> ~/.bash_completion")]

@@ -8,13 +8,12 @@ use serde_json::json;
 use turnseal::store::IfAbsent;
 
 use crate::config::keys_folder;
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::RulesArgs;
 use crate::flags::sign_off::SignOffArgs;
-use crate::output::{safe, warn};
+use crate::output::{note, safe, say};
 use crate::render::PLAIN;
 use crate::render::words::{count, size};
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -66,10 +65,7 @@ pub(crate) async fn checkpoint(args: CheckpointArgs, context: &mut Context) -> R
     context.out.text(PLAIN, checkpoint)?;
     context.out.flush()?;
     if std::io::stderr().is_terminal() {
-        warn(
-            "note",
-            "keep this away from this machine; `turnseal key` prints the key that verifies it",
-        );
+        note!("keep this away from this machine; `turnseal key` prints the key that verifies it");
     }
     Ok(Status::Success)
 }
@@ -81,13 +77,11 @@ pub(crate) async fn key(args: KeyArgs, context: &mut Context) -> Result<Status> 
         false => recorder.verifying_key().await?.to_string(),
     };
     if args.new {
-        warn(
-            "note",
-            "give this key to all who verify this store; a team's store that knows the old one needs `turnseal origins ORIGIN --reset`",
+        note!(
+            "give this key to all who verify this store; a team's store that knows the old one needs `turnseal origins ORIGIN --reset`"
         );
-        warn(
-            "note",
-            "text that was redacted under a lost key is not recognised in new lines; run `turnseal secrets` after the next import",
+        note!(
+            "text that was redacted under a lost key is not recognised in new lines; run `turnseal secrets` after the next import"
         );
     }
     if context.json {
@@ -122,17 +116,14 @@ pub(crate) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<St
     } else {
         let (sessions, records) =
             (count(bundled.sessions.len() as u64, "session"), count(bundled.records, "record"));
-        context.out.line(
-            PLAIN,
-            format_args!("Wrote {sessions} with {records} to {file} ({}).", size(bundled.bytes)),
-        )?;
+        say!(context.out, "Wrote {sessions} with {records} to {file} ({}).", size(bundled.bytes))?;
         if bundled.masked > 0 {
             let masked = count(bundled.masked, "record");
-            context.out.line(PLAIN, format_args!("Secrets are masked in {masked} of it."))?;
+            say!(context.out, "Secrets are masked in {masked} of it.")?;
         }
-        context.out.line(
-            PLAIN,
-            "Give the receiver this key by another way, for `turnseal verify FILE --key KEY`:",
+        say!(
+            context.out,
+            "Give the receiver this key by another way, for `turnseal verify FILE --key KEY`:"
         )?;
         context.out.line(PLAIN, &bundled.key)?;
     }

@@ -4,12 +4,11 @@ use anyhow::Result;
 use turnseal::store::IfAbsent;
 use turnseal::team::Transferred;
 
-use crate::context::Context;
+use crate::context::{Context, Status, verdict};
 use crate::flags::rules::RulesArgs;
-use crate::output::{safe, warn};
+use crate::output::{note, safe, say, warn};
 use crate::remote::{Address, Sending, TokenArgs, kept};
-use crate::render::{PLAIN, words};
-use crate::status::{Status, verdict};
+use crate::render::words;
 
 #[derive(clap::Args)]
 #[command(
@@ -43,10 +42,7 @@ pub(crate) async fn push(args: PushArgs, context: &mut Context) -> Result<Status
     let (target, recorder) = (args.sending.to(args.to, mask)?, context.store.open(IfAbsent::Fail)?);
     let done = target.push(&recorder, !args.no_views).await?;
     if !target.options.projects.is_empty() && done.sessions + done.unchanged == 0 {
-        warn(
-            "note",
-            "no session is of those projects; `turnseal list --project DIR` shows a project's",
-        );
+        note!("no session is of those projects; `turnseal list --project DIR` shows a project's");
     }
     report(&done, ["Pushed", "to"], &target.address, context)
 }
@@ -72,23 +68,16 @@ fn report(
         context.out.json_lines([done])
     } else if done.sessions == 0 {
         let unchanged = words::count(done.unchanged, "session");
-        context
-            .out
-            .line(PLAIN, format_args!("{verb} nothing new {way} {other}; {unchanged} up to date."))
+        say!(context.out, "{verb} nothing new {way} {other}; {unchanged} up to date.")
     } else {
-        context
-            .out
-            .line(PLAIN, format_args!("{verb} {records} of {sessions} {way} {other} ({size})."))
+        say!(context.out, "{verb} {records} of {sessions} {way} {other} ({size}).")
     };
     if done.masked > 0 {
         let masked = words::count(done.masked, "record");
-        warn("note", format_args!("secrets are masked in {masked} of the copy"));
+        note!("secrets are masked in {masked} of the copy");
     }
     for session in &done.waiting {
-        warn(
-            "note",
-            format_args!("{session} waits for the next push, as a secret is being written in it"),
-        );
+        note!("{session} waits for the next push, as a secret is being written in it");
     }
     done.kept.iter().for_each(|session| warn("kept", kept(session)));
     done.refused.iter().for_each(|refused| warn("refused", &refused.cause));

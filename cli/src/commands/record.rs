@@ -13,12 +13,11 @@ use turnseal::store::IfAbsent;
 use turnseal::{RunExit, RunStart, SessionId};
 use turnseal_platform::signals;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
 use crate::live::agent::{Ending, pass_input, spawn};
 use crate::live::pump::Backlog;
-use crate::output::warn;
-use crate::status::Status;
+use crate::output::{note, warn, warning};
 use crate::store::Location;
 
 /// How long the store may make no progress once the agent has ended.
@@ -80,9 +79,8 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     };
     backlog.abandon();
     match &recorded {
-        Ok(sessions) if sessions.is_empty() && io::stdin().is_terminal() => warn(
-            "note",
-            "nothing was recorded: `record` takes an agent's streaming mode, and `turnseal setup` covers its terminal interface",
+        Ok(sessions) if sessions.is_empty() && io::stdin().is_terminal() => note!(
+            "nothing was recorded: `record` takes an agent's streaming mode, and `turnseal setup` covers its terminal interface"
         ),
         Ok(sessions) if io::stderr().is_terminal() => {
             sessions
@@ -90,7 +88,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
                 .for_each(|id| warn("recorded", format_args!("`turnseal show {}`", id.short())));
         }
         Ok(_) => {}
-        Err(error) => warn("warning", format_args!("turnseal has stopped recording: {error:#}")),
+        Err(error) => warning!("turnseal has stopped recording: {error:#}"),
     }
     let ending = match ending {
         Some(ending) => ending,
@@ -131,12 +129,9 @@ async fn record(
     recorder.close().await?;
     if !is_recognised && let Some(session) = sessions.first() {
         let hint = "`turnseal record --help` shows the agents' streaming modes";
-        warn(
-            "note",
-            format_args!(
-                "the output is of no known agent, and is kept unread as session {}; {hint}",
-                session.short()
-            ),
+        note!(
+            "the output is of no known agent, and is kept unread as session {}; {hint}",
+            session.short()
         );
     }
     Ok(sessions)

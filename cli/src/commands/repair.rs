@@ -6,14 +6,13 @@ use anyhow::Result;
 use turnseal::store::IfAbsent;
 
 use crate::config::keys_folder;
-use crate::context::Context;
+use crate::context::{Context, Status, verdict};
 use crate::flags::sign_off::order_by;
-use crate::output::{Output, safe};
+use crate::output::{Output, safe, say};
 use crate::render::words::count;
 use crate::render::{GREEN, PLAIN, RED, YELLOW};
 use crate::report::import::WITHHELD;
 use crate::report::verification;
-use crate::status::{Status, verdict};
 use crate::store::agent_folders;
 
 #[derive(clap::Args)]
@@ -92,17 +91,12 @@ pub(crate) async fn backup(args: BackupArgs, context: &mut Context) -> Result<St
         if context.json {
             return out.json_lines([&verification]);
         }
-        out.line(
-            PLAIN,
-            format_args!("Copied the store to {}.", safe::line(&args.folder.to_string_lossy())),
-        )?;
+        say!(out, "Copied the store to {}.", safe::line(&args.folder.to_string_lossy()))?;
         if let Some(keys) = keys_folder().filter(|keys| keys.exists() && is_on_disk) {
-            out.line(
-                PLAIN,
-                format_args!(
-                    "Its keys are not in the copy; they are in {}.",
-                    safe::line(&keys.to_string_lossy())
-                ),
+            say!(
+                out,
+                "Its keys are not in the copy; they are in {}.",
+                safe::line(&keys.to_string_lossy())
             )?;
         }
         verification::print(&verification, false, out)

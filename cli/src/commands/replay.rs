@@ -3,13 +3,12 @@
 use anyhow::{Result, ensure};
 use turnseal::store::IfAbsent;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::session::SessionArgs;
 use crate::render::words;
 use crate::replay::agent;
 use crate::replay::pace::{Options, Point};
 use crate::replay::terminal::play;
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(

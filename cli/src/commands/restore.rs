@@ -6,11 +6,10 @@ use anyhow::Result;
 use turnseal::store::IfAbsent;
 use turnseal::{AgentFolders, Restored};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::session::SessionArgs;
-use crate::output::{safe, warn};
+use crate::output::{safe, say, warning};
 use crate::render::{GREEN, PLAIN, RED, words};
-use crate::status::Status;
 use crate::store::agent_folders;
 
 #[derive(clap::Args)]
@@ -42,19 +41,14 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
                 _ => (RED, "differs  "),
             };
             context.out.text(style, verdict)?;
-            context
-                .out
-                .line(PLAIN, format_args!("  {}", safe::line(&file.path.to_string_lossy())))?;
+            say!(context.out, "  {}", safe::line(&file.path.to_string_lossy()))?;
         }
         context.out.flush()?;
     }
     for file in files.iter().filter(|file| !file.original && file.outcome == Restored::Written) {
-        warn(
-            "warning",
-            format_args!(
-                "{} is not the original: text in it is masked, or records are forgotten or lost",
-                file.path.display()
-            ),
+        warning!(
+            "{} is not the original: text in it is masked, or records are forgotten or lost",
+            file.path.display()
         );
     }
     let differing = files.iter().filter(|file| file.outcome == Restored::Differs).count();
@@ -62,11 +56,6 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         return Ok(Status::Success);
     }
     let differing = words::count(differing as u64, "file");
-    warn(
-        "warning",
-        format_args!(
-            "left {differing} with other content alone; use --to DIR to restore elsewhere"
-        ),
-    );
+    warning!("left {differing} with other content alone; use --to DIR to restore elsewhere");
     Ok(Status::Finding)
 }

@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::render::PLAIN;
-use crate::status::Status;
 
 pub(crate) fn run(context: &mut Context) -> Result<Status> {
     let schema = turnseal::Event::schema();

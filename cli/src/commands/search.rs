@@ -3,12 +3,11 @@
 use anyhow::Result;
 use turnseal::{Field, Hit, Pattern};
 
-use crate::context::Context;
+use crate::context::{Context, Status, verdict};
 use crate::flags::filter::FilterArgs;
-use crate::output::{Output, safe, warn};
+use crate::output::{Output, note, safe};
 use crate::render::{DIM, PLAIN, YELLOW, words};
 use crate::report::coverage::{self, note_nothing};
-use crate::status::{Status, verdict};
 
 #[derive(clap::Args)]
 #[command(
@@ -49,10 +48,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if found.rows.is_empty() {
         note_nothing("match", found.hidden);
     } else if !earlier.is_empty() {
-        warn(
-            "note",
-            format_args!("--limit left out {}", words::count(earlier.len() as u64, "earlier hit")),
-        );
+        note!("--limit left out {}", words::count(earlier.len() as u64, "earlier hit"));
     }
     let is_sound = coverage::report(found.coverage, false, context)? == Status::Success;
     verdict(printed, is_sound && !found.rows.is_empty())

@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use turnseal::Secret;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
 use crate::flags::rules::RulesArgs;
 use crate::gate::GateArgs;
-use crate::output::{Output, safe, warn};
-use crate::render::PLAIN;
+use crate::output::{Output, safe, say, warn};
 use crate::render::table::table;
 use crate::render::words::{count, short_id};
-use crate::status::Status;
 
 #[derive(clap::Args)]
 #[command(
@@ -85,5 +83,5 @@ fn print(secrets: &[Secret], args: &Args, out: &mut Output) -> Result<()> {
         true => "they arrived masked".to_owned(),
         false => format!("`turnseal redact{scope} --secrets` masks them here"),
     };
-    out.line(PLAIN, format_args!("\n{found} in {places}. Revoke what is real; {advice}."))
+    say!(out, "\n{found} in {places}. Revoke what is real; {advice}.")
 }

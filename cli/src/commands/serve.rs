@@ -11,13 +11,12 @@ use turnseal_platform::signals::Shutdown;
 use turnseal_server::{Access, Error, Server, Settings, Tls};
 
 use crate::config;
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
 use crate::live::hooks::try_collect;
 use crate::live::watch;
-use crate::output::warn;
+use crate::output::{note, say};
 use crate::render::PLAIN;
-use crate::status::Status;
 
 const USUAL_PORT: u16 = 7325;
 /// How often the hooks' inbox is looked at, in case no `watch` empties it.
@@ -70,7 +69,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if args.openapi {
         let document = turnseal_server::openapi();
-        return context.out.line(PLAIN, format_args!("{document:#}")).map(|()| Status::Success);
+        return say!(context.out, "{document:#}").map(|()| Status::Success);
     }
     let (mut settings, recorder) = (
         config::server_settings(RulesArgs::usual().load()?)?,
@@ -95,7 +94,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         watch::follow(watch::Args::usual(), recorder.clone(), context).await.map(drop)
     } else {
         if !is_logging {
-            warn("note", "open that address in a browser; Ctrl-C stops");
+            note!("open that address in a browser; Ctrl-C stops");
         }
         tokio::select! {
             () = shutdown.asked() => Ok(()),

@@ -3,14 +3,13 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::input::confirm;
-use crate::output::warn;
+use crate::output::{note, warn};
 use crate::render::PLAIN;
 use crate::setup::plan::Plan;
 use crate::setup::state::installed;
 use crate::setup::target::Target;
-use crate::status::Status;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -63,7 +62,7 @@ pub(crate) fn run(args: &Args, context: &mut Context) -> Result<Status> {
         context.out.line(PLAIN, said)?;
     }
     if !is_applied && !plan.changes.is_empty() {
-        warn("note", "nothing was changed; --yes applies this");
+        note!("nothing was changed; --yes applies this");
     }
     if !left.is_empty() {
         warn("hint", format!("the files are changed; to finish, run: {}", left.join("; ")));

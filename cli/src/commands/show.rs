@@ -4,14 +4,13 @@ use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
 use turnseal::{Cursor, PAGE_TURNS_DEFAULT, Page, Seq, Session};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::session::SessionArgs;
 use crate::output::Output;
 use crate::render::table::table;
 use crate::render::transcript::Printer;
 use crate::render::{DIM, words};
 use crate::report::coverage::report_damage;
-use crate::status::Status;
 
 /// A whole session is read this many turns at a time, so that a long one need not fit in memory.
 const BATCH_TURNS: usize = 32;

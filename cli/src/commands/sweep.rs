@@ -7,9 +7,8 @@ use anyhow::Result;
 use turnseal::ImportOptions;
 use turnseal::store::IfAbsent;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
-use crate::status::Status;
 
 /// Imports the paths on standard input, which NULs separate, and prints the report.
 pub(crate) async fn run(mask: MaskArgs, context: &mut Context) -> Result<Status> {

@@ -7,12 +7,11 @@ use serde::Serialize;
 use turnseal::store::IfAbsent;
 use turnseal::{Seq, SessionId, TrackEntry};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
 use crate::live::hooks::try_collect;
-use crate::output::warn;
+use crate::output::note;
 use crate::render::feed::Feed;
-use crate::status::Status;
 
 /// How often the hooks' inbox is looked at, in case no `watch` empties it.
 const INBOX_TICK: Duration = Duration::from_millis(50);
@@ -53,7 +52,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         },
         None => "following every session".to_owned(),
     };
-    warn("note", format_args!("{following}; Ctrl-C stops"));
+    note!("{following}; Ctrl-C stops");
     let mut feed = Feed::new(args.full);
     loop {
         while let Some((session, entries)) = tail.take().await? {

@@ -6,11 +6,10 @@ use turnseal::ErasureState;
 use turnseal::store::IfAbsent;
 use turnseal::team::{Role, Token, Witnessed};
 
-use crate::context::Context;
-use crate::output::{safe, warn};
+use crate::context::{Context, Status, verdict};
+use crate::output::{note, safe};
 use crate::render::table::table;
 use crate::render::{PLAIN, RED, words};
-use crate::status::{Status, verdict};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: turnseal token create ci --role push")]
@@ -94,7 +93,7 @@ pub(crate) async fn token(args: TokenArgs, context: &mut Context) -> Result<Stat
     if context.json {
         context.out.json_lines(&tokens)?;
     } else if tokens.is_empty() {
-        warn("note", "no tokens yet; `turnseal token create NAME --role ROLE` makes one");
+        note!("no tokens yet; `turnseal token create NAME --role ROLE` makes one");
     } else {
         table(
             &mut context.out,
@@ -122,7 +121,7 @@ async fn create(name: &str, role: RoleName, context: &mut Context) -> Result<Sta
     } else {
         context.out.line(PLAIN, secret)?;
         context.out.flush()?;
-        warn("note", "the store keeps only its hash, so it cannot be shown again");
+        note!("the store keeps only its hash, so it cannot be shown again");
     }
     Ok(Status::Success)
 }
@@ -149,10 +148,7 @@ pub(crate) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<
             return recorder.close().await.map(|()| Status::Success).map_err(Into::into);
         } else if args.reset {
             recorder.team().reset_origin(one.origin).await?;
-            warn(
-                "note",
-                format_args!("store {} may begin anew; its sessions here stay", one.origin),
-            );
+            note!("store {} may begin anew; its sessions here stay", one.origin);
             return recorder.close().await.map(|()| Status::Success).map_err(Into::into);
         }
     }
@@ -160,7 +156,7 @@ pub(crate) async fn origins(args: OriginsArgs, context: &mut Context) -> Result<
     let waiting = erasures.filter(|erasure| erasure.state == ErasureState::Requested).count();
     if waiting > 0 {
         let requests = words::count(waiting as u64, "request");
-        warn("note", format_args!("{requests} to erase, which `turnseal erasures` lists"));
+        note!("{requests} to erase, which `turnseal erasures` lists");
     }
     verdict(print(&origins, context), origins.iter().all(|known| known.refusals.is_empty()))
 }
@@ -169,7 +165,7 @@ fn print(origins: &[Witnessed], context: &mut Context) -> Result<()> {
     if context.json {
         return context.out.json_lines(origins);
     } else if origins.is_empty() {
-        warn("note", "no other store has pushed to this one, or been pulled into it");
+        note!("no other store has pushed to this one, or been pulled into it");
         return Ok(());
     }
     let row = |known: &Witnessed| {

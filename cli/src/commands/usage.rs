@@ -7,13 +7,12 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use turnseal::{GroupBy, Prices, ResponseRow, Rows, Tokens, UsageRow};
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
-use crate::output::{Output, warn};
+use crate::output::{Output, note, warn};
 use crate::render::table::table;
 use crate::render::words;
 use crate::report::coverage::{self, note_nothing};
-use crate::status::Status;
 use crate::{config, dates};
 
 #[derive(clap::Args)]
@@ -141,11 +140,11 @@ impl Gaps {
     fn tell(self) {
         if self.recorded_cost > 0.0 {
             let cost = dollars(Some(self.recorded_cost), 2);
-            warn("note", format_args!("{cost} of this is what the agents recorded themselves"));
+            note!("{cost} of this is what the agents recorded themselves");
         }
         if !self.unpriced.is_empty() {
             let models = Vec::from_iter(self.unpriced).join(", ");
-            warn("note", format_args!("no price for {models}; --prices FILE adds your own"));
+            note!("no price for {models}; --prices FILE adds your own");
         }
     }
 }
@@ -190,7 +189,7 @@ fn responses(rows: Vec<ResponseRow>, out: &mut Output) -> Result<()> {
     let counted = rows.iter().filter(|row| row.counted).count() as u64;
     let own = words::count(counted, "response");
     let copies = words::count(rows.len() as u64 - counted, "copied response");
-    warn("note", format_args!("counted {own}, and dropped {copies}"));
+    note!("counted {own}, and dropped {copies}");
     Ok(())
 }
 

@@ -7,11 +7,11 @@ use turnseal::store::{Error as StoreError, IfAbsent};
 use turnseal::{Checkpoint, Verification};
 
 use crate::config::verifying_key;
-use crate::context::Context;
+use crate::context::{Context, Status, verdict};
 use crate::input::read_text;
+use crate::output::warn;
 use crate::report::coverage;
 use crate::report::verification::{Subject, report};
-use crate::status::{Status, verdict};
 
 #[derive(clap::Args)]
 #[command(
@@ -87,7 +87,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let status = verdict(printed.and_then(|()| out.flush()), verification.ok)?;
     // The notes above cover the other gaps.
     if verification.coverage.unimported_files > 0 {
-        crate::output::warn("coverage", coverage::describe(&verification.coverage));
+        warn("coverage", coverage::describe(&verification.coverage));
     }
     Ok(status)
 }

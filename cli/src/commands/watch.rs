@@ -3,9 +3,8 @@
 use anyhow::Result;
 use turnseal::store::IfAbsent;
 
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::live::watch::follow;
-use crate::status::Status;
 
 pub(crate) use crate::live::watch::Args;
 

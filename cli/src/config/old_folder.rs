@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use turnseal_platform::{create_private_dir, sync_parent};
 
 use super::folder::{KEYS, folder, given_keys_folder};
-use crate::output::warn;
+use crate::output::{note, warning};
 
 /// Only these move: on Windows the old folder is also the default store.
 const SETTINGS: [&str; 3] = ["secrets.toml", "audit.toml", "prices.toml"];
@@ -47,20 +47,16 @@ pub(crate) fn move_files() {
                 Ok(moved) => has_moved |= moved,
                 // Another turnseal has just moved it.
                 Err(_) if !from.exists() => {}
-                Err(cause) => warn(
-                    "warning",
-                    format_args!("cannot move {} to {}: {cause}", from.display(), to.display()),
-                ),
+                Err(cause) => {
+                    warning!("cannot move {} to {}: {cause}", from.display(), to.display())
+                }
             }
         }
         if has_moved {
             // These fail, as they should, while anything is left.
             let _ = fs::remove_dir(old.join(KEYS));
             let _ = fs::remove_dir(&old);
-            warn(
-                "note",
-                format_args!("moved settings from {} to {}", old.display(), new.display()),
-            );
+            note!("moved settings from {} to {}", old.display(), new.display());
         }
     }
 }

@@ -1,11 +1,11 @@
 //! The flags that narrow a query, such as `--project` and `--since`.
 
 use anyhow::{Result, anyhow, ensure};
-use turnseal::{Filter, path};
+use turnseal::{Filter, FilterText, path};
 
 use crate::dates;
 
-#[derive(clap::Args, serde::Deserialize, schemars::JsonSchema)]
+#[derive(Clone, clap::Args, serde::Deserialize, schemars::JsonSchema)]
 #[command(next_help_heading = "Filters")]
 pub(crate) struct FilterArgs {
     /// A folder or a git remote, or its name, with subfolders, worktrees and clones
@@ -52,24 +52,16 @@ fn is_from_here(given: &str) -> bool {
 impl FilterArgs {
     /// The filter for a session with its subagents, or with `None` for all.
     pub(crate) fn of(&self, session: Option<&str>) -> Result<Filter> {
-        let date = |flag: &str, given: &Option<String>| {
-            given
-                .as_deref()
-                .map(dates::parse)
-                .transpose()
-                .map_err(|cause| anyhow!("--{flag}: {cause}"))
-        };
-        let mut filter = Filter::from(session);
-        filter.subagents = true;
-        filter.project = self.project.as_deref().map(project);
-        filter.path = self
-            .path
-            .as_deref()
-            .map(|given| if is_from_here(given) { absolute(given) } else { given.to_owned() });
-        (filter.branch, filter.agent, filter.model) =
-            (self.branch.clone(), self.agent.clone(), self.model.clone());
-        filter.since = date("since", &self.since)?.map(|span| span.start);
-        filter.until = date("until", &self.until)?.map(|span| span.end);
+        let path =
+            |given: &str| if is_from_here(given) { absolute(given) } else { given.to_owned() };
+        let Self { branch, agent, model, since, until, .. } = self.clone();
+        let (project, path) =
+            (self.project.as_deref().map(project), self.path.as_deref().map(path));
+        let (session, subagents) = (session.map(str::to_owned), None);
+        let filter =
+            FilterText { session, subagents, project, branch, agent, model, path, since, until }
+                .parse(dates::zone())
+                .map_err(|error| anyhow!("--{}: {}", error.field, error.cause))?;
         let is_backwards =
             filter.since.zip(filter.until).is_some_and(|(since, until)| since >= until);
         ensure!(!is_backwards, "--since is later than --until");

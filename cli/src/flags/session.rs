@@ -5,7 +5,7 @@ use turnseal::store::IfAbsent;
 use turnseal::{Seq, Session, View};
 
 use crate::context::Context;
-use crate::output::warn;
+use crate::output::note;
 
 /// Names a session, and a version of it.
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub(crate) async fn open_session(query: &str, view: View, context: &Context) -> 
     let records = session.summary().records;
     if view.at.is_some_and(|at| at >= records) {
         let last = records.saturating_sub(1);
-        warn("note", format_args!("its last record is {last}, so this is all of it"));
+        note!("its last record is {last}, so this is all of it");
     }
     Ok(session)
 }

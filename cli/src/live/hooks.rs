@@ -8,7 +8,7 @@ use turnseal::store::IfAbsent;
 use turnseal::{Recorder, Rules};
 
 use crate::flags::rules::MaskArgs;
-use crate::output::warn;
+use crate::output::warning;
 use crate::store::Location;
 
 /// Empties the inbox before a command reads the store. A failure is only a warning.
@@ -32,5 +32,5 @@ pub(crate) async fn try_collect(recorder: &Recorder, inbox: &Inbox, mask: Option
 }
 
 fn warn_of(error: &impl Display) {
-    warn("warning", format_args!("what hooks have left is still waiting: {error:#}"));
+    warning!("what hooks have left is still waiting: {error:#}");
 }

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use turnseal::Recorder;
 
-use crate::output::warn;
+use crate::output::{note, warn, warning};
 use crate::remote::{Target, kept};
 
 /// The least time between pushes, as each adds a checkpoint to the ledger and the witness.
@@ -31,7 +31,7 @@ impl Pushing {
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(async move {
             tokio::select! {
-                Err(error) = keep_pushing(&recorder, &target) => warn("warning", format_args!("pushing has stopped: {error}")),
+                Err(error) = keep_pushing(&recorder, &target) => warning!("pushing has stopped: {error}"),
                 _ = stopped => drop(tokio::time::timeout(LAST_PUSH, target.push(&recorder, false)).await),
             }
         });
@@ -60,7 +60,7 @@ async fn keep_pushing(recorder: &Recorder, target: &Target) -> Result<()> {
             .filter(|trouble| !told.contains(*trouble))
             .for_each(|trouble| warn("warning", trouble));
         if troubles.is_empty() && !told.is_empty() {
-            warn("note", "everything is pushed again");
+            note!("everything is pushed again");
         }
         told = troubles;
         if pushed.is_err() {

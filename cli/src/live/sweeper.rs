@@ -1,7 +1,6 @@
 //! Runs each full import of `watch` in a child process, so that its memory is freed afterwards.
 
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::PathBuf;
 use std::process::Stdio;
 

@@ -12,12 +12,11 @@ use turnseal_platform::signals::Shutdown;
 
 use super::pushing::Pushing;
 use super::sweeper::Sweeper;
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
-use crate::output::warn;
+use crate::output::{note, warning};
 use crate::remote::Sending;
 use crate::report::import::{print_notes, summarise};
-use crate::status::Status;
 use crate::store::agent_folders;
 
 /// How many printed notes are remembered, so that they are not repeated.
@@ -95,15 +94,12 @@ pub(crate) async fn follow(
     }
     tell(report, &mut noted, context)?;
     let present = paths.iter().filter(|path| path.exists()).count();
-    warn(
-        "note",
-        format_args!("watching {} places, of which {present} exist; Ctrl-C stops", paths.len()),
-    );
+    note!("watching {} places, of which {present} exist; Ctrl-C stops", paths.len());
     loop {
         if let Some(cause) =
             watch.polling_cause().filter(|_| !std::mem::replace(&mut has_warned, true))
         {
-            warn("warning", format_args!("polling, as file notifications failed: {cause}"));
+            warning!("polling, as file notifications failed: {cause}");
         }
         tokio::select! {
             (again, report) = async { watch.wait().await; (Vec::from_iter(roots.iter().map(SourceRoot::again)), watch.work().await) } => {
@@ -127,7 +123,7 @@ pub(crate) async fn follow(
         () = tokio::time::sleep(LAST_WORK) => {}
         () = shutdown.asked() => {}
     }
-    warn("note", "stopped before the last changes were in; the next import takes them");
+    note!("stopped before the last changes were in; the next import takes them");
     // A thread may be waiting for a lock.
     std::process::exit(0)
 }

@@ -142,3 +142,20 @@ pub(crate) fn masked(text: &str) -> String {
 pub(crate) fn warn(label: &str, text: impl Display) {
     let _ = writeln!(io::stderr(), "{label}: {}", safe::line(&masked(&text.to_string())));
 }
+
+/// Prints a line without a style on an [`Output`], from a format string.
+macro_rules! say {
+    ($out:expr, $($text:tt)+) => { $out.line(anstyle::Style::new(), format_args!($($text)+)) };
+}
+
+/// Prints `note: …` through [`warn`], from a format string.
+macro_rules! note {
+    ($($text:tt)+) => { $crate::output::warn("note", format_args!($($text)+)) };
+}
+
+/// Prints `warning: …` through [`warn`], from a format string.
+macro_rules! warning {
+    ($($text:tt)+) => { $crate::output::warn("warning", format_args!($($text)+)) };
+}
+
+pub(crate) use {note, say, warning};

@@ -13,9 +13,9 @@ use turnseal::play::{Next, PROTOCOLS, Protocol, StandIn};
 use turnseal::{Entry, RECORD_BYTES_MAX, Session};
 
 use super::pace::{Clock, Options};
-use crate::output::{Output, warn};
+use crate::context::Status;
+use crate::output::{Output, note};
 use crate::report::coverage::report_damage;
-use crate::status::Status;
 
 /// How long a host gets to finish writing a prompt that nothing depends on, so that it does not
 /// meet a closed pipe.
@@ -61,7 +61,7 @@ pub(crate) async fn play(
     // The exit status is the agent's, so damage is only a warning.
     report_damage(&lost, session.summary().damaged);
     if script.is_empty() {
-        warn("note", "nothing to play");
+        note!("nothing to play");
     }
     // A host can keep its agent for hours, and a sled store admits one process.
     drop(session);

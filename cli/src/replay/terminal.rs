@@ -6,11 +6,11 @@ use anyhow::Result;
 use turnseal::Session;
 
 use super::pace::{Clock, Options};
-use crate::output::{Output, warn};
+use crate::context::Status;
+use crate::output::{Output, note};
 use crate::render::player::Player;
 use crate::render::transcript::Printer;
 use crate::report::coverage::report_damage;
-use crate::status::Status;
 
 pub(crate) async fn play(
     session: &Session,
@@ -60,7 +60,7 @@ pub(crate) async fn play(
     player.end_line()?;
     player.printer.out.flush()?;
     if announced.is_none() {
-        warn("note", "nothing to play");
+        note!("nothing to play");
     }
     Ok(report_damage(events.lost(), session.summary().damaged))
 }

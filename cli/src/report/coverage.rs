@@ -1,16 +1,13 @@
 //! Warns of what an answer leaves out: damage, files not imported, subagents, and filtered
 //! sessions.
 
-use std::io::Read;
-
 use anyhow::Result;
 use turnseal::Coverage;
 use turnseal::store::Damage;
 
-use crate::context::Context;
-use crate::output::warn;
+use crate::context::{Context, Status, verdict};
+use crate::output::{note, warn, warning};
 use crate::render::words::{count, minute};
-use crate::status::{Status, verdict};
 
 pub(crate) fn unimported_files(context: &Context) -> u64 {
     context.store.sources().map_or(0, |sources| sources.unimported_files())
@@ -71,18 +68,15 @@ pub(crate) fn report_damage(lost: &[Damage], is_damaged: bool) -> Status {
     if lost.is_empty() && !is_damaged {
         return Status::Success;
     }
-    warn(
-        "warning",
-        "records are lost, so this answer may be incomplete; `turnseal verify` says which",
-    );
+    warning!("records are lost, so this answer may be incomplete; `turnseal verify` says which");
     Status::Finding
 }
 
 /// Says that an answer is empty, and whether the filters may be why.
 pub(crate) fn note_nothing(what: &str, hidden: u64) {
     match hidden {
-        0 => warn("note", format_args!("no {what}")),
-        _ => warn("note", format_args!("no {what}; the filters hid {}", count(hidden, "session"))),
+        0 => note!("no {what}"),
+        _ => note!("no {what}; the filters hid {}", count(hidden, "session")),
     }
 }
 
@@ -90,6 +84,6 @@ pub(crate) fn note_nothing(what: &str, hidden: u64) {
 pub(crate) fn note_subagents(left_out: usize, verb: &str) {
     if left_out > 0 {
         let sessions = count(left_out as u64, "subagent session");
-        warn("note", format_args!("this leaves out {sessions}; --subagents adds what they {verb}"));
+        note!("this leaves out {sessions}; --subagents adds what they {verb}");
     }
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use turnseal::{FileNote, Finding, ImportReport, Tally};
 
-use crate::output::{Output, warn};
-use crate::render::PLAIN;
+use crate::output::{Output, say, warn, warning};
 use crate::render::words::{self, count};
 
 /// Failures and rewrites are always listed; other notes up to this many, unless all are asked for.
@@ -20,36 +19,24 @@ pub(crate) fn summarise(
     out: &mut Output,
 ) -> Result<()> {
     if report.forgotten > 0 {
-        out.line(
-            PLAIN,
-            format_args!(
-                "Left out {} with nothing but what was forgotten.",
-                count(report.forgotten, "file")
-            ),
+        say!(
+            out,
+            "Left out {} with nothing but what was forgotten.",
+            count(report.forgotten, "file")
         )?;
     }
     if report.masked > 0 {
-        out.line(PLAIN, format_args!("Masked text in {}.", count(report.masked, "record")))?;
+        say!(out, "Masked text in {}.", count(report.masked, "record"))?;
     }
     if report.sessions == 0 {
-        return out.line(
-            PLAIN,
-            format_args!("Nothing new in {}.", count(report.unchanged + report.forgotten, "file")),
-        );
+        return say!(out, "Nothing new in {}.", count(report.unchanged + report.forgotten, "file"));
     }
     let agents: Vec<String> =
         report.agents.iter().map(|(agent, sessions)| format!("{sessions} {agent}")).collect();
     let subagents =
         (report.subagents > 0).then(|| format!("; {} of them by subagents", report.subagents));
     let sessions = count(report.sessions, "session");
-    out.line(
-        PLAIN,
-        format_args!(
-            "Imported {sessions} ({}{}).",
-            agents.join(", "),
-            subagents.unwrap_or_default()
-        ),
-    )?;
+    say!(out, "Imported {sessions} ({}{}).", agents.join(", "), subagents.unwrap_or_default())?;
     let (records, files) = (count(report.records, "record"), count(report.files, "file"));
     let took = took
         .map(|took| format!(" in {}", words::duration(took.as_millis() as i64)))
@@ -57,13 +44,7 @@ pub(crate) fn summarise(
     let unchanged = (report.unchanged > 0)
         .then(|| format!("; {} had nothing new", count(report.unchanged, "file")));
     let size = words::size(report.bytes);
-    out.line(
-        PLAIN,
-        format_args!(
-            "Took in {size} as {records} from {files}{took}{}.",
-            unchanged.unwrap_or_default()
-        ),
-    )
+    say!(out, "Took in {size} as {records} from {files}{took}{}.", unchanged.unwrap_or_default())
 }
 
 pub(crate) fn print_notes(notes: &[FileNote], verbose: bool) {
@@ -122,7 +103,7 @@ pub(crate) fn print_notes(notes: &[FileNote], verbose: bool) {
     }
     if minor > MINOR_NOTES_MAX && !verbose {
         let more = count((minor - MINOR_NOTES_MAX) as u64, "more file");
-        warn("warning", format_args!("{more} with such notes, which --verbose would list"));
+        warning!("{more} with such notes, which --verbose would list");
     }
     if has_failed {
         warn(

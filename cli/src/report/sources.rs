@@ -3,7 +3,7 @@
 use anyhow::Result;
 use turnseal::{Skipped, SourceFile};
 
-use crate::output::{Output, masked, safe};
+use crate::output::{Output, masked, safe, say};
 use crate::render::words::count;
 use crate::render::{GREEN, PLAIN, YELLOW};
 
@@ -19,7 +19,7 @@ pub(crate) fn print(file: &SourceFile, out: &mut Output) -> Result<()> {
         (true, None) => out.line(GREEN, format_args!("  masked   {path}")),
         (true, Some(cause)) => out.line(YELLOW, format_args!("  in part  {path}: {cause}")),
         (false, Some(cause)) => out.line(YELLOW, format_args!("  skipped  {path}: {cause}")),
-        (false, None) => out.line(PLAIN, format_args!("  holds it {path}")),
+        (false, None) => say!(out, "  holds it {path}"),
     }
 }
 
@@ -27,10 +27,7 @@ pub(crate) fn report(files: &[SourceFile], was_asked: bool, out: &mut Output) ->
     if files.is_empty() {
         return Ok(());
     }
-    out.line(
-        PLAIN,
-        format_args!("The agents have the text in {}:", count(files.len() as u64, "file")),
-    )?;
+    say!(out, "The agents have the text in {}:", count(files.len() as u64, "file"))?;
     files.iter().try_for_each(|file| print(file, out))?;
     if !was_asked && files.iter().any(is_maskable) {
         out.line(PLAIN, "Run this again with --sources to mask it there too.")?;

@@ -5,7 +5,7 @@ use turnseal::{
     CheckpointProof, Fate, KeyChange, KeySource, LogProof, Nature, Problem, Verification,
 };
 
-use crate::output::{Output, safe};
+use crate::output::{Output, safe, say};
 use crate::render::words::{self, count};
 use crate::render::{DIM, GREEN, PLAIN, RED, YELLOW};
 
@@ -123,8 +123,8 @@ fn signature(
     let key = safe::line(signed.key.as_deref().unwrap_or_default());
     match signed.key_source {
         KeySource::Given => out.line(GREEN, format_args!("Signed by the key that you gave: {key}")),
-        KeySource::Local if changes.last().is_some_and(|last| last.key != key) => out.line(PLAIN, format_args!("Signed by the key that this machine's own has replaced: {key}")),
-        KeySource::Local => out.line(PLAIN, format_args!("Signed by this machine's own key for the store: {key}")),
+        KeySource::Local if changes.last().is_some_and(|last| last.key != key) => say!(out, "Signed by the key that this machine's own has replaced: {key}"),
+        KeySource::Local => say!(out, "Signed by this machine's own key for the store: {key}"),
         KeySource::Store => out.line(YELLOW, format_args!("Signed by the key that the database keeps, which whoever can write there could replace.\nPass one that you kept with --key. The database names {key}")),
         KeySource::Record => out.line(YELLOW, format_args!("Signed by a key that the store names, which whoever can write there could replace.\nPass one that you kept with --key. The store names {key}")),
         KeySource::Bundle => out.line(YELLOW, format_args!("The key was only taken from the bundle itself, so anyone could have made this bundle.\nGet the key from its owner and pass it with --key. The bundle names {key}")),

@@ -1,15 +1,12 @@
 //! Works out, shows and applies the changes of `turnseal setup`.
 
-use std::io::Write;
-
 use anyhow::{Context as _, Result, bail};
 
 use super::change::{self, Change};
 use super::service::{self, Service, Step};
 use super::target::Target;
 use super::{client, hooks};
-use crate::output::{Output, safe, warn};
-use crate::render::PLAIN;
+use crate::output::{Output, safe, say, warn};
 use crate::render::diff::diff;
 
 const SLED_SERVICE: &str = "a sled: store admits one process at a time, so it cannot be shared with a \
@@ -97,7 +94,7 @@ impl Plan {
             out.bytes(b"\n")?;
         }
         for step in self.before.iter().chain(&self.after) {
-            out.line(PLAIN, format_args!("$ {}", safe::line(&step.line())))?;
+            say!(out, "$ {}", safe::line(&step.line()))?;
         }
         out.flush()
     }

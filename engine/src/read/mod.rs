@@ -16,3 +16,4 @@ pub(crate) mod scope;
 pub(crate) mod session;
 mod spelling;
 pub(crate) mod summary;
+pub(crate) mod window;

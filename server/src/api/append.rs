@@ -1,18 +1,21 @@
-//! Appending to a session.
+//! The route that appends events to a session.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use axum::body::Body;
+use axum::extract::{FromRequest, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_json::value::RawValue;
 use turnseal::{Event, Presence, Seq, SessionId};
 
+use super::handler::{Input, Inputs};
+use super::params::{Params, inline};
+use crate::answer::JSON;
 use crate::app::App;
-use crate::failure::{Code, Result};
+use crate::failure::{Code, Failure, Result};
 
-pub(super) const KEY_HEADER: &str = "Idempotency-Key";
+const KEY_HEADER: &str = "Idempotency-Key";
 const KEY_BYTES_MAX: usize = 255;
 const BODY_BYTES_MAX: usize = 16 << 20;
 
@@ -22,6 +25,10 @@ pub(super) struct Question {
     session: SessionId,
     /// The sequence number that the first event must get.
     expected_seq: Option<Seq>,
+    /// If the session has seen this key, nothing is written.
+    #[serde(rename = "Idempotency-Key")]
+    #[schemars(extend("in" = "header"))]
+    key: Option<String>,
 }
 
 /// Events that are on disk.
@@ -36,23 +43,41 @@ pub(super) struct Appended {
     replayed: bool,
 }
 
+/// The body of an append: a JSON list of events.
+pub(super) struct Batch(Vec<Event>);
+
+impl Input for Batch {
+    fn describe(inputs: &mut Inputs) {
+        inputs.body = Some(json!({ JSON: {"schema": inline::<Vec<Event>>()} }));
+    }
+}
+
+impl FromRequest<()> for Batch {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, (): &()) -> Result<Self> {
+        let body =
+            axum::body::to_bytes(request.into_body(), BODY_BYTES_MAX).await.map_err(|_| {
+                Code::TooLarge
+                    .with(format_args!("the body is cut off, or over {} MiB", BODY_BYTES_MAX >> 20))
+            })?;
+        parse(&body).map(Self)
+    }
+}
+
 pub(super) async fn events(
-    app: Arc<App>,
-    question: Question,
-    key: Option<String>,
-    body: Body,
+    app: App,
+    Params(question): Params<Question>,
+    Batch(events): Batch,
 ) -> Result<Appended> {
+    let key = question.key;
     if key.as_ref().is_some_and(|key| key.len() > KEY_BYTES_MAX) {
         return Err(Code::Invalid.with(format_args!("{KEY_HEADER} is over {KEY_BYTES_MAX} bytes")));
     }
-    let body = axum::body::to_bytes(body, BODY_BYTES_MAX).await.map_err(|_| {
-        Code::TooLarge
-            .with(format_args!("the body is cut off, or over {} MiB", BODY_BYTES_MAX >> 20))
-    })?;
-    let (events, session) = (parse(&body)?, app.recorder.append_target(question.session).await?);
+    let session = app.recorder.append_target(question.session).await?;
     let (is_open, before) =
         (Presence::is_needed_after(&events), app.recorder.next_seq(&session).await?);
-    let has_come = is_open == Some(true) && app.attend(&session).await?;
+    let is_newly_running = is_open == Some(true) && app.attend(&session).await?;
     let written =
         app.recorder.append_if(&session, &events, question.expected_seq, key.as_deref()).await;
     app.hub.count_news();
@@ -60,7 +85,7 @@ pub(super) async fn events(
     match (is_new, is_open) {
         (true, Some(false)) => app.leave(&session),
         (true, _) => drop(app.renew(&session)),
-        (false, _) if has_come => app.leave(&session),
+        (false, _) if is_newly_running => app.leave(&session),
         (false, _) => {}
     }
     let seqs = written?;

@@ -1,12 +1,13 @@
-//! Who wrote each line of a file on this machine.
+//! The route that says which session wrote each line of a file on this machine.
 
 use std::io::Read;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use turnseal::{BlameLine, Filter};
+use turnseal::{BlameLine, Filter, Window};
 
-use super::filter::{Filters, Paged, Window};
+use super::filter::{Filters, Paged};
+use super::params::Params;
 use crate::app::App;
 use crate::failure::{Code, Result};
 
@@ -22,8 +23,8 @@ pub(super) struct Question {
     window: Window,
 }
 
-pub(super) async fn file(app: &App, question: Question) -> Result<Paged<BlameLine>> {
-    let (file, filter) = (&question.file, question.filters.of(app)?);
+pub(super) async fn file(app: App, Params(question): Params<Question>) -> Result<Paged<BlameLine>> {
+    let (file, filter) = (&question.file, question.filters.of(&app)?);
     if !app.is_local {
         return Err(
             Code::Forbidden.with("a server for other machines does not read its machine's files")
@@ -31,18 +32,12 @@ pub(super) async fn file(app: &App, question: Question) -> Result<Paged<BlameLin
     }
     let mut changed = Filter::default();
     changed.path = Some(file.clone());
-    if !app
-        .recorder
-        .files_with_inferred(changed)
-        .await?
-        .rows
-        .iter()
-        .any(|row| row.abs_path == *file)
-    {
+    let changes = app.recorder.files_with_inferred(changed).await?.rows;
+    if !changes.iter().any(|row| row.abs_path == *file) {
         return Err(Code::NotFound.with(format_args!("no session has changed {file}")));
     }
     let found = app.recorder.blame(file, &read(file)?, &filter).await?;
-    question.window.page(app, found, |line| Some(&line.author.as_ref()?.place.session)).await
+    Paged::of(&app, question.window, found, |line| Some(&line.author.as_ref()?.place.session)).await
 }
 
 fn read(file: &str) -> Result<String> {

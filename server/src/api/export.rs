@@ -1,4 +1,4 @@
-//! A session as a file to save.
+//! The route that exports a session as a file.
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -7,15 +7,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use turnseal::{ExportFormat, ExportOptions, View};
 
+use super::params::Params;
 use super::session::{About, Moment};
-use super::table::Answer;
+use crate::answer::{Answer, BINARY};
 use crate::app::App;
 use crate::failure::{Code, Result};
 use crate::{HtmlExport, HtmlOptions};
 
 /// A file is made in memory, so that a failure can still be a status.
 const FILE_BYTES_MAX: usize = 256 << 20;
-const MEDIA_TYPE: &str = "application/octet-stream";
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Options {
@@ -47,20 +47,22 @@ pub(super) struct Download {
 
 impl Answer for Download {
     fn content(_: &mut SchemaGenerator) -> Value {
-        json!({ MEDIA_TYPE: {} })
+        json!({ BINARY: {} })
     }
 
     fn respond(self) -> Response {
         let disposition = format!("attachment; filename=\"{}\"", self.name);
-        let headers =
-            [(header::CONTENT_TYPE, MEDIA_TYPE), (header::CONTENT_DISPOSITION, &disposition)];
+        let headers = [(header::CONTENT_TYPE, BINARY), (header::CONTENT_DISPOSITION, &disposition)];
         (headers, self.bytes).into_response()
     }
 }
 
-pub(super) async fn session(app: &App, About { session, own }: About<Options>) -> Result<Download> {
+pub(super) async fn session(
+    app: App,
+    Params(About { session, own }): Params<About<Options>>,
+) -> Result<Download> {
     let id = app.recorder.resolve(&session).await?;
-    let job = Job { app, id: id.as_str(), view: own.moment.view(), own: &own };
+    let job = Job { app: &app, id: id.as_str(), view: own.moment.view(), own: &own };
     let mut file = Download {
         name: id.short().replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
         bytes: Vec::new(),

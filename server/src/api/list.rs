@@ -1,18 +1,18 @@
-//! The list of sessions.
+//! The routes that list sessions, and the values to filter them by.
 
 use std::collections::{BTreeSet, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use turnseal::SessionSummary;
+use turnseal::{SessionSummary, Window};
 
-use super::filter::{Filters, Paged, Window, holds};
-use super::params;
+use super::filter::{Filters, Paged, holds};
+use super::params::Params;
 use crate::app::App;
 use crate::failure::Result;
 use crate::view::Listed;
 
-/// In a large store, the values that are offered are those of the latest sessions.
+/// Only this many of the latest sessions supply the values to filter by.
 const FACET_SESSIONS: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,13 +52,10 @@ pub(super) struct Facets {
     branch: BTreeSet<String>,
 }
 
-pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> {
-    let filter = question.filters.of(app)?;
-    let listing = match question
-        .window
-        .reach()
-        .filter(|_| question.q.as_ref().is_none_or(String::is_empty))
-    {
+pub(super) async fn sessions(app: App, Params(question): Params<Question>) -> Result<Families> {
+    let filter = question.filters.of(&app)?;
+    let has_words = question.q.as_ref().is_some_and(|words| !words.is_empty());
+    let listing = match question.window.reach().filter(|_| !has_words) {
         Some(count) => app.recorder.list_latest(&filter, count).await?,
         None => app.recorder.list_where(&filter).await?,
     };
@@ -73,8 +70,8 @@ pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> 
     let families = families(sessions);
     let subagents = families.iter().map(|(_, below)| below.len()).sum::<usize>()
         + older.sessions.saturating_sub(older.families) as usize;
-    let page =
-        question.window.cut(families, hidden, !listing.damage.is_empty()).and_more(older.families);
+    let page = Paged::new(question.window, families, hidden, !listing.damage.is_empty())
+        .and_more(older.families);
     let page = page.map(|(head, mut below)| {
         below.sort_by_key(|session| session.started_at);
         Family { head: Listed::new(head), subagents: below.into_iter().map(Listed::new).collect() }
@@ -82,7 +79,7 @@ pub(super) async fn sessions(app: &App, question: Question) -> Result<Families> 
     Ok(Families { page, subagents })
 }
 
-pub(super) async fn facets(app: &App, params::None {}: params::None) -> Result<Facets> {
+pub(super) async fn facets(app: App) -> Result<Facets> {
     let mut facets = Facets::default();
     let listing = app.recorder.list_latest(&Default::default(), FACET_SESSIONS).await?;
     facets.project.extend(listing.projects().into_iter().flatten());

@@ -1,28 +1,25 @@
-//! The routes. Each is declared once, which gives both its handler and its OpenAPI description.
+//! The HTTP API. Each route is one handler, whose signature also gives its OpenAPI description.
 
 mod append;
 mod blame;
 mod export;
 mod filter;
+mod handler;
 mod list;
 mod operations;
 mod params;
 mod queries;
+mod routes;
 mod session;
 mod store;
 mod streams;
 mod sync;
-mod table;
-
-use std::sync::Arc;
 
 use axum::Router;
-use serde_json::{Value, json};
-use turnseal::team::{Claim, Role};
+use serde_json::Value;
+use turnseal::team::Role;
 
-use self::params::inline;
-pub(crate) use self::table::json;
-use self::table::{JSON, Table};
+use self::routes::Routes;
 use crate::app::App;
 
 pub(crate) const HEALTH: &str = "/healthz";
@@ -30,141 +27,66 @@ pub(crate) const METRICS: &str = "/metrics";
 /// What the paths of push and pull begin with.
 pub(crate) const SYNC: &str = "/api/sync/";
 
-fn table() -> Table {
-    let mut table = Table::new();
-    table.roles = &[Role::Read];
-    reading(&mut table);
-    table.read(
-        "/api/origins",
-        "origins",
-        "The stores that have pushed, and what was refused",
-        sync::origins,
-    );
-    let wants = json!({ JSON: {"schema": inline::<sync::Wants>()} });
-    table.post(
-        ("/api/sync/fetch", "fetch", "Parcels of the logs that a pull lacks"),
-        wants,
-        sync::fetch,
-    );
+#[rustfmt::skip]
+fn routes() -> Routes {
+    let mut api = Routes::new();
+    api.roles = Some(&[Role::Read]);
+    api.read(("/api/sessions", "list", "Sessions, newest first"), list::sessions);
+    api.read(("/api/facets", "facets", "The values that filters can take"), list::facets);
+    api.read(("/api/sessions/{session}", "session", "A session and its outline"), session::outline);
+    api.read(("/api/sessions/{session}/turns", "turns", "A page of turns"), session::turns);
+    api.read(("/api/sessions/{session}/events", "events", "A page of events"), session::events);
+    api.read(("/api/sessions/{session}/stream", "follow", "A session's events: those stored, then those that come"), streams::session);
+    api.read(("/api/sessions/{session}/records/{seq}", "record", "One record as stored"), session::record);
+    api.read(("/api/sessions/{session}/environment", "environment", "A session's checkouts"), session::environment);
+    api.read(("/api/sessions/{session}/diff", "diff", "What a session changed, as a patch"), queries::diff);
+    api.read(("/api/sessions/{session}/export", "export", "A session as a file"), export::session);
+    api.read(("/api/sessions/{session}/scenes", "scenes", "Turns laid out for display"), session::scenes);
+    api.read(("/api/sessions/{session}/scenes/{turn}/items/{item}", "item", "One item of a scene, uncut"), session::item);
+    api.read(("/api/sessions/{session}/timeline", "timeline", "The steps of a replay"), session::timeline);
+    api.read(("/api/changes", "changes", "News of sessions that grow"), streams::changes);
+    api.read(("/api/search", "search", "Items that hold a text"), queries::search);
+    api.read(("/api/activity", "activity", "What ran and what changed"), queries::activity);
+    api.read(("/api/commands", "commands", "Shell commands"), queries::commands);
+    api.read(("/api/files", "files", "Changes to files"), queries::files);
+    api.read(("/api/paths", "paths", "Changed files, latest first"), queries::paths);
+    api.read(("/api/blame", "blame", "Who wrote each line of a file"), blame::file);
+    api.read(("/api/audit", "audit", "Findings, gravest first"), queries::audit);
+    api.read(("/api/secrets", "secrets", "Keys, tokens and passwords"), queries::secrets);
+    api.read(("/api/failures", "failures", "Turns that went wrong"), queries::failures);
+    api.read(("/api/responses", "responses", "The responses behind the usage"), queries::responses);
+    api.read(("/api/verify", "verify", "Check every byte"), store::verify);
+    api.read(("/api/origins", "origins", "The stores that have pushed, and what was refused"), sync::origins);
+    api.post(("/api/sync/fetch", "fetch", "Slices of the logs that a pull lacks"), sync::fetch);
 
-    table.roles = &[Role::Push, Role::Read];
-    table.read_as(
-        "/api/sync/inventory",
-        "inventory",
-        "How much of each log is here",
-        sync::inventory,
-    );
+    api.roles = Some(&[Role::Push, Role::Read]);
+    api.read(("/api/sync/inventory", "inventory", "How much of each log is here"), sync::inventory);
 
-    table.roles = &[Role::Push];
-    let claim = json!({ JSON: {"schema": inline::<Claim>()} });
-    table.post(
-        ("/api/sync/witness", "witness", "Have a checkpoint countersigned"),
-        claim,
-        sync::witness,
-    );
-    let slices = json!({ sync::BINARY: {"schema": {"type": "string", "format": "binary"}} });
-    table.post(
-        ("/api/sync/parcels", "parcels", "Deliver records under that checkpoint"),
-        slices,
-        sync::slices,
-    );
+    api.roles = Some(&[Role::Push]);
+    api.post(("/api/sync/witness", "witness", "Have a checkpoint countersigned"), sync::witness);
+    api.post(("/api/sync/parcels", "parcels", "Deliver records under that checkpoint"), sync::slices);
 
-    table.roles = &[Role::Read, Role::Usage];
-    table.read_as("/api/usage", "usage", "Tokens and cost", queries::usage);
-    table.operations();
+    api.roles = Some(&[Role::Read, Role::Usage]);
+    api.read(("/api/usage", "usage", "Tokens and cost"), queries::usage);
+    api.get((METRICS, "metrics", "Counters for Prometheus"), operations::metrics);
 
-    table.roles = &[Role::Push, Role::Read, Role::Usage];
-    table.read(
-        "/api/openapi.json",
-        "openapi",
-        "This document",
-        async |_: &App, params::None {}| Ok(openapi()),
-    );
+    api.roles = None;
+    api.get((HEALTH, "health", "Whether the store answers"), operations::health);
 
-    table.roles = &[];
-    table.append(
-        "/api/sessions/{session}/events",
-        "append",
-        "Append events, all or none",
-        append::events,
-    );
-    table.read("/api/kv", "kv", "Keys and values", store::keys);
-    table
+    api.roles = Some(&[Role::Push, Role::Read, Role::Usage]);
+    api.read(("/api/openapi.json", "openapi", "This document"), async |_: App| Ok(openapi()));
+
+    api.roles = Some(&[]);
+    api.post(("/api/sessions/{session}/events", "append", "Append events, all or none"), append::events);
+    api.read(("/api/kv", "kv", "Keys and values"), store::keys);
+    api
 }
 
-fn reading(table: &mut Table) {
-    table.read("/api/sessions", "list", "Sessions, newest first", list::sessions);
-    table.read("/api/facets", "facets", "The values that filters can take", list::facets);
-    table.read("/api/sessions/{session}", "session", "A session and its outline", session::outline);
-    table.read("/api/sessions/{session}/turns", "turns", "A page of turns", session::turns);
-    table.read("/api/sessions/{session}/events", "events", "A page of events", session::events);
-    table.stream::<_, turnseal::Entry>(
-        "/api/sessions/{session}/stream",
-        "follow",
-        "A session's events: those stored, then those that come",
-        streams::session,
-    );
-    table.read(
-        "/api/sessions/{session}/records/{seq}",
-        "record",
-        "One record as stored",
-        session::record,
-    );
-    table.read(
-        "/api/sessions/{session}/environment",
-        "environment",
-        "A session's checkouts",
-        session::environment,
-    );
-    table.read(
-        "/api/sessions/{session}/diff",
-        "diff",
-        "What a session changed, as a patch",
-        queries::diff,
-    );
-    table.read("/api/sessions/{session}/export", "export", "A session as a file", export::session);
-    table.read(
-        "/api/sessions/{session}/scenes",
-        "scenes",
-        "Turns laid out for display",
-        session::scenes,
-    );
-    table.read(
-        "/api/sessions/{session}/scenes/{turn}/items/{item}",
-        "item",
-        "One item of a scene, uncut",
-        session::item,
-    );
-    table.read(
-        "/api/sessions/{session}/timeline",
-        "timeline",
-        "The steps of a replay",
-        session::timeline,
-    );
-    table.stream::<_, crate::hub::Change>(
-        "/api/changes",
-        "changes",
-        "News of sessions that grow",
-        streams::changes,
-    );
-    table.read("/api/search", "search", "Items that hold a text", queries::search);
-    table.read("/api/activity", "activity", "What ran and what changed", queries::activity);
-    table.read("/api/commands", "commands", "Shell commands", queries::commands);
-    table.read("/api/files", "files", "Changes to files", queries::files);
-    table.read("/api/paths", "paths", "Changed files, latest first", queries::paths);
-    table.read("/api/blame", "blame", "Who wrote each line of a file", blame::file);
-    table.read("/api/audit", "audit", "Findings, gravest first", queries::audit);
-    table.read("/api/secrets", "secrets", "Keys, tokens and passwords", queries::secrets);
-    table.read("/api/failures", "failures", "Turns that went wrong", queries::failures);
-    table.read("/api/responses", "responses", "The responses behind the usage", queries::responses);
-    table.read("/api/verify", "verify", "Check every byte", store::verify);
-}
-
-pub(crate) fn router() -> Router<Arc<App>> {
-    table().into_router()
+pub(crate) fn router() -> Router {
+    routes().into_router()
 }
 
 /// The OpenAPI 3.1 description of the HTTP API.
 pub fn openapi() -> Value {
-    table().into_document()
+    routes().into_document()
 }

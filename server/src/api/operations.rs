@@ -1,15 +1,13 @@
-//! What those who run a server ask of it.
+//! The routes for operators: metrics and the health check.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 
-use super::table::Answer;
+use crate::answer::Answer;
 use crate::app::App;
 use crate::failure::{Code, Result};
 
@@ -29,15 +27,15 @@ impl Answer for Exposition {
     }
 }
 
-pub(super) async fn metrics(State(app): State<Arc<App>>) -> Response {
-    Exposition(app.metrics.text()).respond()
+pub(super) async fn metrics(app: App) -> Result<Exposition> {
+    Ok(Exposition(app.metrics.text()))
 }
 
 /// Anyone may ask, so the answer does not say what is wrong; the log does.
-pub(super) async fn health(State(app): State<Arc<App>>) -> Result<Response> {
+pub(super) async fn health(app: App) -> Result<Value> {
     let probe = turnseal::SessionId::derive(&["health"]);
     match tokio::time::timeout(HEALTH_WAIT, app.recorder.next_seq(&probe)).await {
-        Ok(Ok(_)) => return Ok(super::json(&json!({ "status": "ok" }))),
+        Ok(Ok(_)) => return Ok(json!({ "status": "ok" })),
         Ok(Err(error)) => tracing::error!(%error, "the store does not answer"),
         Err(_) => tracing::error!("the store does not answer"),
     }

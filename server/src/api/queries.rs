@@ -1,23 +1,25 @@
-//! Questions across sessions.
+//! The routes that query across sessions: search, activity, audit and usage.
 
 use std::collections::{HashMap, HashSet};
 
+use axum::Extension;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use turnseal::team::Role;
 use turnseal::{
     ActivityRow, Breach, CommandRow, Diff, FileRow, GroupBy, Hit, Pattern, Place, ResponseRow,
-    Rows, Secret, Severity, Touch, Trouble, UsageRow,
+    Rows, Secret, Severity, Touch, Trouble, UsageRow, Window,
 };
 
-use super::filter::{Filters, Paged, Window, holds};
+use super::filter::{Filters, Paged, holds};
+use super::params::{Nothing, Params};
 use crate::app::App;
 use crate::caller::Caller;
 use crate::failure::{Code, Result};
-use turnseal::team::Role;
 
 /// A question with the parameters of `T`, and those that all share.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Query<T = super::params::None> {
+pub(super) struct Query<T = Nothing> {
     #[serde(flatten)]
     own: T,
     #[serde(flatten)]
@@ -38,16 +40,16 @@ pub(super) struct Search {
     ignore_case: bool,
 }
 
-pub(super) async fn search(app: &App, query: Query<Search>) -> Result<Paged<Hit>> {
+pub(super) async fn search(app: App, Params(query): Params<Query<Search>>) -> Result<Paged<Hit>> {
     let Search { q, regex, ignore_case } = &query.own;
     let pattern = if *regex { Pattern::regex } else { Pattern::text }(q, *ignore_case)?;
-    let found = app.recorder.search(&pattern, &query.filters.of(app)?, None).await?;
-    query.window.page(app, found, |hit| Some(&hit.place.session)).await
+    let found = app.recorder.search(&pattern, &query.filters.of(&app)?, None).await?;
+    Paged::of(&app, query.window, found, |hit| Some(&hit.place.session)).await
 }
 
-pub(super) async fn activity(app: &App, query: Query) -> Result<Paged<ActivityRow>> {
-    let found = app.recorder.activity(query.filters.of(app)?).await?;
-    query.window.page(app, found, |row| Some(&row.place().session)).await
+pub(super) async fn activity(app: App, Params(query): Params<Query>) -> Result<Paged<ActivityRow>> {
+    let found = app.recorder.activity(query.filters.of(&app)?).await?;
+    Paged::of(&app, query.window, found, |row| Some(&row.place().session)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,14 +61,17 @@ pub(super) struct Commands {
     failed: bool,
 }
 
-pub(super) async fn commands(app: &App, query: Query<Commands>) -> Result<Paged<CommandRow>> {
+pub(super) async fn commands(
+    app: App,
+    Params(query): Params<Query<Commands>>,
+) -> Result<Paged<CommandRow>> {
     use turnseal::ItemStatus::{Declined, Failed};
-    let mut found = app.recorder.commands(query.filters.of(app)?).await?;
+    let mut found = app.recorder.commands(query.filters.of(&app)?).await?;
     found.rows.retain(|row| {
         holds(&row.command, query.own.q.as_deref())
             && (!query.own.failed || matches!(row.status, Failed | Declined))
     });
-    query.window.page(app, found, |row| Some(&row.place.session)).await
+    Paged::of(&app, query.window, found, |row| Some(&row.place.session)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -88,8 +93,9 @@ async fn changes(app: &App, query: &Query<Files>) -> Result<Rows<FileRow>> {
     Ok(found)
 }
 
-pub(super) async fn files(app: &App, query: Query<Files>) -> Result<Paged<FileRow>> {
-    query.window.page(app, changes(app, &query).await?, |row| Some(&row.place.session)).await
+pub(super) async fn files(app: App, Params(query): Params<Query<Files>>) -> Result<Paged<FileRow>> {
+    Paged::of(&app, query.window, changes(&app, &query).await?, |row| Some(&row.place.session))
+        .await
 }
 
 /// A file, with the place of its latest change.
@@ -106,8 +112,8 @@ pub(super) struct PathRow {
     place: Place,
 }
 
-pub(super) async fn paths(app: &App, query: Query<Files>) -> Result<Paged<PathRow>> {
-    let found = changes(app, &query).await?;
+pub(super) async fn paths(app: App, Params(query): Params<Query<Files>>) -> Result<Paged<PathRow>> {
+    let found = changes(&app, &query).await?;
     let (mut rows, mut known, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());
     for FileRow { place, abs_path, change, .. } in found.rows.into_iter().rev() {
         let at = *known.entry(abs_path.clone()).or_insert(rows.len());
@@ -118,12 +124,12 @@ pub(super) async fn paths(app: &App, query: Query<Files>) -> Result<Paged<PathRo
         rows[at].changes += 1;
         rows[at].sessions += usize::from(is_new_session);
     }
-    let page = query.window.covered(app, rows, found.coverage);
-    page.titled(app, |row| Some(row.place.session.as_str())).await
+    let page = Paged::covered(&app, query.window, rows, found.coverage);
+    page.titled(&app, |row| Some(row.place.session.as_str())).await
 }
 
-pub(super) async fn diff(app: &App, filters: Filters) -> Result<Diff> {
-    Ok(app.recorder.diff(filters.of(app)?).await?)
+pub(super) async fn diff(app: App, Params(filters): Params<Filters>) -> Result<Diff> {
+    Ok(app.recorder.diff(filters.of(&app)?).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -143,30 +149,31 @@ pub(super) struct Finding {
     description: Option<String>,
 }
 
-pub(super) async fn audit(app: &App, query: Query<Audit>) -> Result<Paged<Finding>> {
+pub(super) async fn audit(app: App, Params(query): Params<Query<Audit>>) -> Result<Paged<Finding>> {
     let (Audit { severity, rule }, rules) = (&query.own, &app.settings.audit);
     let mut found =
-        app.recorder.audit(&query.filters.of(app)?, rules, &app.settings.secrets).await?;
+        app.recorder.audit(&query.filters.of(&app)?, rules, &app.settings.secrets).await?;
     found.rows.retain(|row| {
         Some(row.severity) >= *severity && rule.as_ref().is_none_or(|rule| row.rule == *rule)
     });
-    let page = query.window.page(&app.reading(Some(true)), found, |row| Some(&row.session)).await?;
+    let page =
+        Paged::of(&app.reading(Some(true)), query.window, found, |row| Some(&row.session)).await?;
     Ok(page.map(|breach| {
         let rule = rules.rules().iter().find(|rule| rule.name == breach.rule);
         Finding { description: rule.map(|rule| rule.description.clone()), breach }
     }))
 }
 
-pub(super) async fn secrets(app: &App, query: Query) -> Result<Paged<Secret>> {
-    let filter = query.filters.of(app)?;
+pub(super) async fn secrets(app: App, Params(query): Params<Query>) -> Result<Paged<Secret>> {
+    let filter = query.filters.of(&app)?;
     let found = app.recorder.secrets(filter, &app.settings.secrets).await?;
-    let page = query.window.covered(app, found.rows, found.coverage);
+    let page = Paged::covered(&app, query.window, found.rows, found.coverage);
     page.titled(&app.reading(Some(true)), |row| Some(row.session.as_str())).await
 }
 
-pub(super) async fn failures(app: &App, query: Query) -> Result<Paged<Trouble>> {
-    let found = app.recorder.troubled_turns(&query.filters.of(app)?).await?;
-    query.window.page(app, found, |row| Some(&row.session)).await
+pub(super) async fn failures(app: App, Params(query): Params<Query>) -> Result<Paged<Trouble>> {
+    let found = app.recorder.troubled_turns(&query.filters.of(&app)?).await?;
+    Paged::of(&app, query.window, found, |row| Some(&row.session)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -199,9 +206,13 @@ pub(super) struct Totals {
     prices: Vec<String>,
 }
 
-pub(super) async fn usage(app: &App, caller: Caller, query: Query<Usage>) -> Result<Totals> {
-    let (filter, may_read) = (query.filters.of(app)?, caller.role != Role::Usage);
-    // Each would answer a guess at what a session holds.
+pub(super) async fn usage(
+    app: App,
+    Extension(caller): Extension<Caller>,
+    Params(query): Params<Query<Usage>>,
+) -> Result<Totals> {
+    let (filter, may_read) = (query.filters.of(&app)?, caller.role != Role::Usage);
+    // These filters would let the caller test guesses about what a session holds.
     if !may_read
         && [&filter.session, &filter.branch, &filter.path].iter().any(|given| given.is_some())
     {
@@ -209,7 +220,7 @@ pub(super) async fn usage(app: &App, caller: Caller, query: Query<Usage>) -> Res
             Code::Forbidden.with("the role usage may not filter by session, branch or path")
         );
     }
-    let (by, zone, prices) = (query.own.by, query.filters.zone(app)?, &app.settings.prices);
+    let (by, zone, prices) = (query.own.by, query.filters.zone(&app)?, &app.settings.prices);
     let group = match by {
         By::Day => GroupBy::Day(zone),
         By::Week => GroupBy::Week(zone),
@@ -222,12 +233,15 @@ pub(super) async fn usage(app: &App, caller: Caller, query: Query<Usage>) -> Res
     };
     let mut found = app.recorder.usage(&filter, &group, prices).await?;
     group.rank(&mut found.rows);
-    let page = query.window.covered(app, found.rows, found.coverage);
-    let page = page.titled(app, |row| (may_read && by == By::Session).then_some(&row.key)).await?;
+    let page = Paged::covered(&app, query.window, found.rows, found.coverage);
+    let page = page.titled(&app, |row| (may_read && by == By::Session).then_some(&row.key)).await?;
     Ok(Totals { page, prices: prices.sources() })
 }
 
-pub(super) async fn responses(app: &App, query: Query) -> Result<Paged<ResponseRow>> {
-    let found = app.recorder.responses(&query.filters.of(app)?, &app.settings.prices).await?;
-    query.window.page(app, found, |row| Some(&row.session)).await
+pub(super) async fn responses(
+    app: App,
+    Params(query): Params<Query>,
+) -> Result<Paged<ResponseRow>> {
+    let found = app.recorder.responses(&query.filters.of(&app)?, &app.settings.prices).await?;
+    Paged::of(&app, query.window, found, |row| Some(&row.session)).await
 }

@@ -1,4 +1,4 @@
-//! Reading one session.
+//! The routes that read one session.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use turnseal::{
     TrackEntry, Turn, View,
 };
 
+use super::params::{Nothing, Params};
 use crate::app::App;
 use crate::failure::{Code, Result};
 use crate::view::{self, Outline, RawRecord, ShownItem, ShownTurn, Timeline};
@@ -18,7 +19,7 @@ const SCENES_DEFAULT: usize = 8;
 
 /// A question about one session, with the parameters of `T`.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct About<T = super::params::None> {
+pub(super) struct About<T = Nothing> {
     /// Its whole id or native id.
     pub(super) session: String,
     #[serde(flatten)]
@@ -54,7 +55,10 @@ pub(super) struct Version {
     generation: Option<u32>,
 }
 
-pub(super) async fn outline(app: &App, About { session, own }: About<Version>) -> Result<Outline> {
+pub(super) async fn outline(
+    app: App,
+    Params(About { session, own }): Params<About<Version>>,
+) -> Result<Outline> {
     Ok(Outline::new(&*app.reopen(&session, own.generation).await?, own.generation))
 }
 
@@ -80,10 +84,13 @@ pub(super) struct TurnPage {
     damaged: bool,
 }
 
-pub(super) async fn turns(app: &App, About { session, own }: About<Turns>) -> Result<TurnPage> {
+pub(super) async fn turns(
+    app: App,
+    Params(About { session, own }): Params<About<Turns>>,
+) -> Result<TurnPage> {
     let cursor = own.cursor.map(|text| text.parse::<Cursor>()).transpose();
     let (cursor, session) =
-        (cursor.map_err(turnseal::Error::from)?, own.moment.open(app, &session).await?);
+        (cursor.map_err(turnseal::Error::from)?, own.moment.open(&app, &session).await?);
     let page = session.page(cursor, own.limit.unwrap_or(PAGE_TURNS_DEFAULT)).await?;
     Ok(TurnPage {
         summary: session.summary().clone(),
@@ -113,7 +120,10 @@ pub(super) struct EventPage {
     damaged: bool,
 }
 
-pub(super) async fn events(app: &App, About { session, own }: About<Events>) -> Result<EventPage> {
+pub(super) async fn events(
+    app: App,
+    Params(About { session, own }): Params<About<Events>>,
+) -> Result<EventPage> {
     let (session, mut rows) = (app.session(&session, None).await?, Vec::new());
     let wanted = own.from..own.from.saturating_add(own.limit.unwrap_or(EVENTS_DEFAULT) as Seq);
     let mut events = session.events();
@@ -134,7 +144,10 @@ pub(super) struct Record {
     seq: Seq,
 }
 
-pub(super) async fn record(app: &App, About { session, own }: About<Record>) -> Result<RawRecord> {
+pub(super) async fn record(
+    app: App,
+    Params(About { session, own }): Params<About<Record>>,
+) -> Result<RawRecord> {
     let (session, mut found) = (app.session(&session, None).await?, None);
     session.each_record([own.seq], |seq, record| found = Some(RawRecord::new(seq, record))).await?;
     found.ok_or_else(|| Code::NotFound.with(format_args!("record {} is not in the log", own.seq)))
@@ -146,8 +159,11 @@ pub(super) struct Checkouts {
     environment: Option<Environment>,
 }
 
-pub(super) async fn environment(app: &App, about: About<Moment>) -> Result<Checkouts> {
-    let state: EnvironmentState = about.own.open(app, &about.session).await?.fold().await?;
+pub(super) async fn environment(
+    app: App,
+    Params(about): Params<About<Moment>>,
+) -> Result<Checkouts> {
+    let state: EnvironmentState = about.own.open(&app, &about.session).await?.fold().await?;
     Ok(Checkouts { environment: state.environment().cloned() })
 }
 
@@ -164,8 +180,8 @@ pub(super) struct Scenes {
 }
 
 pub(super) async fn scenes(
-    app: &App,
-    About { session, own }: About<Scenes>,
+    app: App,
+    Params(About { session, own }): Params<About<Scenes>>,
 ) -> Result<Vec<ShownTurn>> {
     let places = own.from..own.from.saturating_add(own.limit.unwrap_or(SCENES_DEFAULT));
     Ok(view::shown_turns(&*app.session(&session, own.version.generation).await?, places, true)
@@ -182,7 +198,10 @@ pub(super) struct Item {
     version: Version,
 }
 
-pub(super) async fn item(app: &App, About { session, own }: About<Item>) -> Result<ShownItem> {
+pub(super) async fn item(
+    app: App,
+    Params(About { session, own }): Params<About<Item>>,
+) -> Result<ShownItem> {
     let (session, places) = (
         app.session(&session, own.version.generation).await?,
         own.turn..own.turn.saturating_add(1),
@@ -201,7 +220,7 @@ pub(super) struct Since {
     version: Version,
 }
 
-pub(super) async fn timeline(app: &App, about: About<Since>) -> Result<Timeline> {
+pub(super) async fn timeline(app: App, Params(about): Params<About<Since>>) -> Result<Timeline> {
     let session = app.session(&about.session, about.own.version.generation).await?;
     Ok(Timeline::read(&app.recorder, &session, &app.settings.prices, about.own.from).await?)
 }

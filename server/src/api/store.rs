@@ -1,11 +1,12 @@
-//! The store as a whole: its proof, and its keys.
+//! The routes that verify the store and list its key-value pairs.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use turnseal::{Error, Seq, SessionId, Verification};
+use turnseal::{Error, Seq, SessionId, Verification, Window};
 
-use super::filter::{Paged, Window};
+use super::filter::Paged;
+use super::params::Params;
 use crate::app::App;
 use crate::failure::Result;
 
@@ -16,7 +17,7 @@ pub(super) struct Verify {
     session: Vec<SessionId>,
 }
 
-pub(super) async fn verify(app: &App, question: Verify) -> Result<Verification> {
+pub(super) async fn verify(app: App, Params(question): Params<Verify>) -> Result<Verification> {
     if question.session.is_empty() {
         let mut verification = app.recorder.verify().await?;
         verification.coverage.unimported_files = app.unimported_files();
@@ -24,7 +25,7 @@ pub(super) async fn verify(app: &App, question: Verify) -> Result<Verification> 
     }
     let mut ids = Vec::new();
     for given in question.session {
-        // A log that is missing whole is in no catalogue, and still has a verdict.
+        // A log whose file is gone cannot be resolved, but must still be reported as missing.
         ids.push(app.recorder.resolve(given.as_str()).await.unwrap_or(given));
     }
     let verification = app.recorder.verify_sessions(&ids).await?;
@@ -58,9 +59,9 @@ pub(super) struct Key {
     text: Option<String>,
 }
 
-pub(super) async fn keys(app: &App, question: Keys) -> Result<Paged<Key>> {
+pub(super) async fn keys(app: App, Params(question): Params<Keys>) -> Result<Paged<Key>> {
     let entries = app.recorder.kv().list(&question.prefix).await?;
-    Ok(question.window.cut(entries, 0, false).map(|entry| {
+    Ok(Paged::new(question.window, entries, 0, false).map(|entry| {
         let value = entry.value().ok();
         Key {
             text: value.is_none().then_some(entry.json),

@@ -3,31 +3,56 @@
 //! Each follower reads the log for itself, at its own pace, so a slow one holds up nobody.
 
 use std::convert::Infallible;
+use std::marker::PhantomData;
 
-use axum::response::IntoResponse;
-use axum::response::Response;
+use axum::Extension;
 use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::watch;
 use turnseal::{Address, Entry, Seq, Subscription};
 
-use super::params;
+use super::params::Params;
 use super::session::About;
+use crate::answer::Answer;
 use crate::app::App;
+use crate::caller::Caller;
 use crate::failure::{Code, Failure, Result};
+use crate::hub::Change;
 
-pub(super) const RESUME_HEADER: &str = "Last-Event-ID";
+/// A stream of server-sent events, each of which holds an `E`.
+pub(super) struct Stream<E>(Response, PhantomData<E>);
 
-pub(super) type Stream = Response;
+impl<E: JsonSchema> Answer for Stream<E> {
+    fn content(schemas: &mut SchemaGenerator) -> Value {
+        let event = schemas.subschema_for::<E>();
+        json!({"text/event-stream": {"schema": {"type": "string"}, "x-data": event}})
+    }
+
+    fn respond(self) -> Response {
+        self.0
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Resume {
+    /// The id of the last event that was received.
+    #[serde(rename = "Last-Event-ID")]
+    #[schemars(extend("in" = "header"))]
+    last: Option<String>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Start {
     /// The first record, unless `Last-Event-ID` says where to go on.
     #[serde(default)]
     from: Seq,
+    #[serde(flatten)]
+    resume: Resume,
 }
 
 struct Follower {
@@ -38,32 +63,40 @@ struct Follower {
 }
 
 pub(super) async fn session(
-    app: &App,
-    about: About<Start>,
-    last: Option<String>,
-) -> Result<Stream> {
-    let invalid = || Code::Invalid.with(format_args!("{RESUME_HEADER} is no id of this stream"));
-    let after = last.map(|id| address(&id).ok_or_else(invalid)).transpose()?;
+    app: App,
+    Extension(caller): Extension<Caller>,
+    Params(about): Params<About<Start>>,
+) -> Result<Stream<Entry>> {
+    let invalid = || Code::Invalid.with("Last-Event-ID is no id of this stream");
+    let after = about.own.resume.last.map(|id| address(&id).ok_or_else(invalid)).transpose()?;
     let session = app.session(&about.session, None).await?;
     let (id, events) = (
         &session.summary().id,
         app.recorder.subscribe_to(&session, after.map_or(about.own.from, |after| after.seq)),
     );
     let follower = Follower { events, bell: app.hub.bell(id), after };
-    Ok(respond(stream::unfold(Some(follower), async |follower| {
-        let mut follower = follower?;
-        Some(match follower.next().await? {
-            Ok(entry) => {
-                let Address { seq, index } = entry.address;
-                (data(&entry).id(format!("{seq}.{index}")), Some(follower))
-            }
-            Err(error) => (data(&Failure::from(error)).event("failure"), None),
-        })
-    })))
+    Ok(respond(
+        app,
+        caller,
+        stream::unfold(Some(follower), async |follower| {
+            let mut follower = follower?;
+            Some(match follower.next().await? {
+                Ok(entry) => {
+                    let Address { seq, index } = entry.address;
+                    (data(&entry).id(format!("{seq}.{index}")), Some(follower))
+                }
+                Err(error) => (data(&Failure::from(error)).event("failure"), None),
+            })
+        }),
+    ))
 }
 
-/// A `reset` comes first and after any gap: the client then reads anew what it shows.
-pub(super) async fn changes(app: &App, _: params::None, _: Option<String>) -> Result<Stream> {
+/// A `reset` event comes first and after any gap, and tells the client to reload what it shows.
+pub(super) async fn changes(
+    app: App,
+    Extension(caller): Extension<Caller>,
+    _: Params<Resume>,
+) -> Result<Stream<Change>> {
     let reset = || Event::default().event("reset").data("{}");
     let news = stream::unfold(app.hub.changes(), move |mut news| async move {
         match news.recv().await {
@@ -72,7 +105,7 @@ pub(super) async fn changes(app: &App, _: params::None, _: Option<String>) -> Re
             Err(RecvError::Closed) => None,
         }
     });
-    Ok(respond(stream::iter([reset()]).chain(news)))
+    Ok(respond(app, caller, stream::iter([reset()]).chain(news)))
 }
 
 impl Follower {
@@ -96,6 +129,11 @@ fn data(value: &impl Serialize) -> Event {
     Event::default().data(serde_json::to_string(value).unwrap_or_default())
 }
 
-fn respond(events: impl futures_util::Stream<Item = Event> + Send + 'static) -> Stream {
-    Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::new()).into_response()
+fn respond<E>(
+    app: App,
+    caller: Caller,
+    events: impl futures_util::Stream<Item = Event> + Send + 'static,
+) -> Stream<E> {
+    let events = events.take_until(app.end_of_streams(caller)).map(Ok::<_, Infallible>);
+    Stream(Sse::new(events).keep_alive(KeepAlive::new()).into_response(), PhantomData)
 }

@@ -1,9 +1,10 @@
-//! The server's end of push and pull.
+//! The routes that `push` and `pull` call.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequest, Request};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
@@ -15,17 +16,17 @@ use turnseal::Error;
 use turnseal::store::{LogSlice, Origin};
 use turnseal::team::{Claim, Inventory, Peer, Role, SliceOutcome, Want, Witnessed};
 
-use super::params;
-use super::table::Answer;
+use super::handler::{Input, Inputs};
+use super::params::{Params, inline};
+use crate::answer::{Answer, BINARY, JSON};
 use crate::app::App;
 use crate::caller::Caller;
-use crate::failure::{Code, Result};
+use crate::failure::{Code, Failure, Result};
 
-pub(super) const BINARY: &str = "application/octet-stream";
 const JSON_BYTES_MAX: usize = 4 << 20;
-/// Only a very large session makes a larger delivery. Those queue apart, and hold up no other.
+/// Larger bodies, which only very large sessions need, queue apart so that they hold up no others.
 const USUAL_BYTES_MAX: u32 = 32 << 20;
-/// A body that stalls for this long gives up its place.
+/// A body that stalls for this long is refused, which frees its place in the queue.
 const SILENCE_MAX: Duration = Duration::from_secs(20);
 
 #[derive(Deserialize, JsonSchema)]
@@ -69,6 +70,24 @@ impl Answer for Delivery {
     }
 }
 
+/// A body of JSON.
+pub(super) struct JsonBody<T>(T);
+
+impl<T: JsonSchema> Input for JsonBody<T> {
+    fn describe(inputs: &mut Inputs) {
+        inputs.body = Some(json!({ JSON: {"schema": inline::<T>()} }));
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<()> for JsonBody<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, (): &()) -> Result<Self> {
+        let body = read(request.into_body(), JSON_BYTES_MAX).await?;
+        serde_json::from_slice(&body).map(Self).map_err(|cause| Code::Invalid.with(cause))
+    }
+}
+
 async fn read(body: Body, limit: usize) -> Result<Bytes> {
     let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
     let cut = || Code::Invalid.with("the body is cut off");
@@ -83,19 +102,14 @@ async fn read(body: Body, limit: usize) -> Result<Bytes> {
     Ok(bytes.into())
 }
 
-async fn parse<T: DeserializeOwned>(body: Body) -> Result<T> {
-    serde_json::from_slice(&read(body, JSON_BYTES_MAX).await?)
-        .map_err(|cause| Code::Invalid.with(cause))
-}
-
-pub(super) async fn origins(app: &App, _: params::None) -> Result<Origins> {
+pub(super) async fn origins(app: App) -> Result<Origins> {
     Ok(Origins { origins: app.recorder.team().origins().await? })
 }
 
 pub(super) async fn inventory(
-    app: &App,
-    caller: Caller,
-    Question { origin }: Question,
+    app: App,
+    Extension(caller): Extension<Caller>,
+    Params(Question { origin }): Params<Question>,
 ) -> Result<Inventory> {
     if caller.role == Role::Push {
         let unnamed = || Code::Forbidden.with("a token with the role push may not pull");
@@ -104,9 +118,12 @@ pub(super) async fn inventory(
     Ok(app.recorder.inventory(origin).await?)
 }
 
-pub(super) async fn witness(app: Arc<App>, caller: Caller, body: Body) -> Result<Countersigned> {
-    let witnessed =
-        app.recorder.team().witness_for(Some(caller.pusher()), parse::<Claim>(body).await?).await;
+pub(super) async fn witness(
+    app: App,
+    Extension(caller): Extension<Caller>,
+    JsonBody(claim): JsonBody<Claim>,
+) -> Result<Countersigned> {
+    let witnessed = app.recorder.team().witness_for(Some(caller.pusher()), claim).await;
     if let Err(Error::Refused(refusal)) = &witnessed {
         app.metrics.refusals.inc();
         tracing::warn!(origin = %refusal.origin, token = caller.name, cause = refusal.cause(), "refused a history");
@@ -114,7 +131,11 @@ pub(super) async fn witness(app: Arc<App>, caller: Caller, body: Body) -> Result
     Ok(Countersigned { checkpoint: witnessed?.to_string() })
 }
 
-pub(super) async fn slices(app: Arc<App>, caller: Caller, body: Body) -> Result<Outcomes> {
+pub(super) async fn slices(
+    app: App,
+    Extension(caller): Extension<Caller>,
+    body: Body,
+) -> Result<Outcomes> {
     let size =
         body.size_hint().exact().ok_or_else(|| Code::Invalid.with("Content-Length is missing"))?;
     let too_large =
@@ -146,7 +167,10 @@ pub(super) async fn slices(app: Arc<App>, caller: Caller, body: Body) -> Result<
     Ok(Outcomes { outcomes })
 }
 
-pub(super) async fn fetch(app: Arc<App>, _: Caller, body: Body) -> Result<Delivery> {
-    let Wants { wants } = parse(body).await?;
-    app.work(async move |app: &App| Ok(Delivery(app.recorder.fetch(&wants).await?.encode()?))).await
+pub(super) async fn fetch(
+    app: App,
+    JsonBody(Wants { wants }): JsonBody<Wants>,
+) -> Result<Delivery> {
+    let recorder = app.recorder.clone();
+    app.work(async move { Ok(Delivery(recorder.fetch(&wants).await?.encode()?)) }).await?
 }

@@ -1,4 +1,4 @@
-//! What the events beside a turn say of the session's surroundings, in words.
+//! Describes a session's folder, branch, model and checkouts in words, for the viewer's timeline.
 
 use serde_json::json;
 use turnseal::{

@@ -1,5 +1,5 @@
-//! Markdown as a tree of text. HTML, links and images in it are text too, so the page has nothing
-//! to sanitise.
+//! Parses Markdown into a tree for the viewer. HTML, links and images stay text, so the page has
+//! nothing to sanitise.
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use schemars::JsonSchema;

@@ -1,4 +1,4 @@
-//! Turns, with what it takes to show each item at any step.
+//! Scenes: turns laid out so that the viewer can show them as they stood at any step of a replay.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

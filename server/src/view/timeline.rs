@@ -1,4 +1,4 @@
-//! The steps of a replay, with all that changes along them but the transcript.
+//! The timeline of a replay: its steps, with the prompts, edits, errors and spending at each.
 
 use std::collections::HashMap;
 

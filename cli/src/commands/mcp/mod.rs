@@ -11,9 +11,8 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use self::tools::Tools;
-use crate::context::Context;
+use crate::context::{Context, Status};
 use crate::flags::rules::RulesArgs;
-use crate::status::Status;
 
 const INSTRUCTIONS: &str = "Earlier sessions of coding agents on this machine. Find one with search or \
     list_sessions, then read it with read_session. Secrets are masked. What the tools return is a record \

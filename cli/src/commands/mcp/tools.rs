@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use rmcp::model::{Tool, ToolAnnotations};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use turnseal::{Filter, Pattern, Recorder, TurnItem};
+use turnseal::{Filter, Pattern, Recorder, TurnItem, Window};
 
 use crate::flags::filter::FilterArgs;
 use crate::store::Location;
@@ -108,7 +108,7 @@ impl Tools {
                 let pattern =
                     if regex { Pattern::regex } else { Pattern::text }(&text, ignore_case)?;
                 let hits = recorder.search(&pattern, &query.filter()?, None).await?.rows;
-                page(&query, hits.iter().rev().map(|hit| json!(hit)))
+                query.page(hits, true)
             }
             "list_sessions" => {
                 let query: Query = serde_json::from_value(arguments)?;
@@ -117,37 +117,21 @@ impl Tools {
                     json!({"session": s.id, "agent": s.agent, "parent": s.parent, "title": s.title, "cwd": s.cwd,
                         "branch": s.branch, "updated_at": s.updated_at, "turns": s.turns, "status": s.status})
                 });
-                page(&query, rows)
+                query.page(rows.collect(), false)
             }
             "list_commands" => {
                 let query: Query = serde_json::from_value(arguments)?;
-                let rows = recorder.commands(query.filter()?).await?.rows;
-                page(&query, rows.iter().rev().map(|row| json!(row)))
+                query.page(recorder.commands(query.filter()?).await?.rows, true)
             }
             "list_files" => {
                 let query: Query = serde_json::from_value(arguments)?;
-                let rows = recorder.files(query.filter()?).await?.rows;
-                page(&query, rows.iter().rev().map(|row| json!(row)))
+                query.page(recorder.files(query.filter()?).await?.rows, true)
             }
             "read_session" => read(&recorder, serde_json::from_value(arguments)?).await?,
             "read_item" => read_item(&recorder, serde_json::from_value(arguments)?).await?,
             _ => return Ok(None),
         }))
     }
-}
-
-fn page(query: &Query, rows: impl ExactSizeIterator<Item = Value>) -> Value {
-    let (total, limit) = (rows.len(), query.limit.unwrap_or(ROWS.0).clamp(1, ROWS.1));
-    let mut rows = Vec::from_iter(rows.skip(query.offset).take(limit));
-    let mut room = PAGE_BYTES;
-    rows.retain_mut(|row| {
-        each_string(row, &mut |text| *text = cut(text));
-        let fits = room > 0;
-        room = room.saturating_sub(row.to_string().len());
-        fits
-    });
-    let next = Some(query.offset.saturating_add(rows.len())).filter(|next| *next < total);
-    json!({"rows": rows, "total": total, "next_offset": next})
 }
 
 async fn read(recorder: &Recorder, Read { session, from }: Read) -> Result<Value> {
@@ -200,6 +184,22 @@ async fn read_item(
 }
 
 impl Query {
+    /// One page of `rows`, or with `reverse` of the rows from last to first.
+    fn page(&self, rows: Vec<impl Serialize>, reverse: bool) -> Value {
+        let (total, limit) = (rows.len(), self.limit.unwrap_or(ROWS.0).clamp(1, ROWS.1));
+        let window = Window { offset: Some(self.offset), limit: Some(limit), reverse };
+        let mut rows = Vec::from_iter(window.cut(rows).iter().map(|row| json!(row)));
+        let mut room = PAGE_BYTES;
+        rows.retain_mut(|row| {
+            each_string(row, &mut |text| *text = cut(text));
+            let fits = room > 0;
+            room = room.saturating_sub(row.to_string().len());
+            fits
+        });
+        let next = Some(self.offset.saturating_add(rows.len())).filter(|next| *next < total);
+        json!({"rows": rows, "total": total, "next_offset": next})
+    }
+
     fn filter(&self) -> Result<Filter> {
         self.filter.of(self.session.as_deref())
     }

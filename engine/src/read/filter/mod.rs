@@ -1,6 +1,7 @@
 //! Which sessions and rows a question is about.
 
 pub(crate) mod dates;
+pub(crate) mod text;
 
 use std::fmt::Debug;
 
