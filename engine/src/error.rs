@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The crate's error type.
 
 use std::fmt::Debug;
 use std::io;
@@ -39,33 +39,33 @@ pub enum Error {
         /// What was asked for.
         wanted: String,
     },
-    /// What was to be searched for cannot be.
+    /// A search pattern is empty, or is not a valid regular expression.
     #[error("the pattern is invalid: {0}")]
     InvalidPattern(String),
     /// A session already has this id.
     #[error("session {0} already exists")]
     Exists(SessionId),
-    /// The session is closed, or has been since this writer took its lock. Nothing was written.
+    /// The session is closed, or was closed after this writer took its lock. Nothing was written.
     #[error("session {0} is closed")]
     Closed(SessionId),
     /// An append holds events after one that closes the session.
     #[error("no event can follow a session_closed")]
     AfterClose,
-    /// An earlier event of this writer could not be stored, so it takes no more.
+    /// The writer failed to store an earlier event, so it accepts no more.
     #[error("the writer has stopped: {0}")]
     Stopped(std::sync::Arc<Error>),
-    /// The running turn has no such request, or it has been settled or has lapsed.
+    /// The running turn has no pending request with this id. It may have been settled or lapsed.
     #[error("no request `{0}` is pending")]
     NotPending(String),
     /// An outbox gave up on an event.
     #[error("event {seq} was not delivered: {cause}")]
     Undelivered {
-        /// Its record.
+        /// The event's sequence number.
         seq: turnseal_core::Seq,
-        /// The last try's failure.
+        /// Why the last attempt failed.
         cause: String,
     },
-    /// An external session could not be taken over; the text is the runner's code.
+    /// An external session could not be resumed. The text is the runner's error code.
     #[error("the session was not resumed: {0}")]
     NotResumed(String),
     /// An external session's transcript is not in the store.
@@ -79,7 +79,7 @@ pub enum Error {
     BadValue {
         /// Its key.
         key: String,
-        /// Why.
+        /// The JSON error.
         cause: serde_json::Error,
     },
     /// An environment's folders would collide or escape.
@@ -90,7 +90,7 @@ pub enum Error {
     Sandbox {
         /// What was tried.
         action: String,
-        /// The exit status and last words, or the refusal.
+        /// The exit status and the end of the output, or why the command did not start.
         cause: String,
     },
     /// A page was asked for with a bad cursor.
@@ -99,36 +99,36 @@ pub enum Error {
     /// The session came from another store, and only that one can add to it.
     #[error("session {0} came from another store, and cannot be changed here")]
     Foreign(SessionId),
-    /// The session has a live writer.
+    /// The session has a running writer.
     #[error("session {0} is running")]
     Running(SessionId),
     /// Signing needs [`Recorder::with_keys`](crate::Recorder::with_keys).
     #[error("no folder for keys was given")]
     NoKeys,
-    /// The store has had a key, and that is not in this folder.
+    /// The store has had a signing key, but the key is not in this folder.
     #[error("this store's private key is not in {}", .0.display())]
     KeyMissing(PathBuf),
-    /// The store's record names this key, which is not the one at hand.
+    /// The store names this key as its own, and the key in the key folder is another.
     #[error("this store's key has been replaced with {0}")]
     OtherKey(String),
-    /// The store holds erasures that its key has neither signed nor accepted, so it signs nothing.
+    /// The store has erasures that its key has neither signed nor accepted, so it signs nothing.
     #[error("the store's key has not signed {count} of its erasures; the first is of {first}")]
     Unsigned {
-        /// How many they are.
+        /// How many such erasures there are.
         count: usize,
-        /// The first, in words.
+        /// A description of the first.
         first: String,
     },
     /// No erasure has this id.
     #[error("no erasure matches `{0}`")]
     NoSuchErasure(String),
-    /// The key has signed a checkpoint that the store does not extend, so it signs no other.
+    /// The store does not extend the last checkpoint that its key signed, so no new one is signed.
     #[error("this store does not extend the last checkpoint that its key signed: {0}")]
     Diverged(Box<turnseal_log::Damage>),
-    /// Only import can say where records came from, and only the store what became of them.
+    /// A caller appended `source_opened` or `amended`, which only import and the store may write.
     #[error("source_opened and amended events cannot be appended")]
     ReservedEvent,
-    /// The event could be stored, but never read.
+    /// An event is nested so deeply that it could not be read back.
     #[error("an event is nested {DEPTH_MAX} levels deep, or more")]
     TooDeep,
     /// A file outside the store could not be read or written.
@@ -136,13 +136,13 @@ pub enum Error {
     File {
         /// The file.
         path: PathBuf,
-        /// The refusal.
+        /// The I/O error.
         cause: io::Error,
     },
-    /// A witness will not take this history, and has put that on record.
+    /// This store, as witness, refused another store's history and recorded the refusal.
     #[error(transparent)]
     Refused(Box<Refusal>),
-    /// A token of another name first pushed for this store.
+    /// The store with this origin belongs to a token of another name.
     #[error(
         "store {0} belongs to a token of another name; an admin can change that with `turnseal origins --owner`"
     )]
@@ -153,11 +153,11 @@ pub enum Error {
     /// A server could not be reached, or refused.
     #[error("{url}: {cause}")]
     Remote {
-        /// The server.
+        /// The server's URL.
         url: String,
         /// The HTTP status, if it answered.
         status: Option<u16>,
-        /// What it said, or why it did not.
+        /// The server's message, or why the request failed.
         cause: String,
     },
     /// A worker thread could not be started, or died.

@@ -1,4 +1,4 @@
-//! Files outside the store, which appear whole or not at all, for their owner alone.
+//! Writing a file outside the store atomically, readable only by its owner.
 
 use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Write};
@@ -39,13 +39,13 @@ impl NewFile {
         self.writer.write_all(bytes).map_err(Error::file(&self.path))
     }
 
-    /// Where what has been written so far can be read.
+    /// Flushes the temporary file, and returns its path.
     pub(crate) fn draft(&mut self) -> Result<&Path> {
         self.writer.flush().map_err(Error::file(&self.path))?;
         Ok(self.writer.get_ref().path())
     }
 
-    /// Syncs it and gives it its name. Returns whether it did, rather than keep another.
+    /// Syncs the file and moves it to its path. Returns false if an existing file was kept.
     pub(crate) fn finish(self, existing: Existing) -> Result<bool> {
         let failed = Error::file(&self.path);
         let file = self.writer.into_inner().map_err(|error| failed(error.into_error()))?;

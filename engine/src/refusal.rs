@@ -1,27 +1,27 @@
-//! Why a witness would not take another store's history.
+//! A witness's refusal of another store's history.
 
 use std::fmt::Debug;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Origin, Timestamp};
 
-/// A history that a store would not take.
+/// A witness's record that it refused another store's history.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[error("store {origin} is refused: {}", self.cause())]
 #[non_exhaustive]
 pub struct Refusal {
-    /// The store that showed it.
+    /// The store whose history was refused.
     pub origin: Origin,
-    /// When it first did.
+    /// When it was refused.
     pub at: Timestamp,
-    /// The name of the token that it came with.
+    /// The name of the token that made the push.
     pub by: Option<String>,
     /// What is wrong.
     pub offence: Offence,
     /// The session, if only one is concerned.
     pub session: Option<String>,
-    /// The checkpoint that it showed. With the witnessed one, it is the evidence.
+    /// The refused checkpoint. Together with the witnessed one, it is the evidence.
     pub checkpoint: String,
 }
 
@@ -31,11 +31,11 @@ pub struct Refusal {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Offence {
-    /// It is not signed with the pinned key.
+    /// The checkpoint is not signed with the pinned key.
     OtherKey,
-    /// It is shorter than the one that was witnessed.
+    /// The history is shorter than the one that was witnessed.
     Shrunk,
-    /// It does not begin with the one that was witnessed.
+    /// The history does not begin with the one that was witnessed.
     Forked,
 }
 

@@ -16,8 +16,8 @@ pub use turnseal_core::testkit::*;
 /// Checks that `P` keeps the laws of projections on these events.
 ///
 /// Replay must be deterministic; a fold resumed from a snapshot at any point must equal one from
-/// zero; and `view` must not change when each delta is split into one for each character. Let `view`
-/// leave out only what may depend on that, such as a count of events.
+/// zero; and `view` must not change when each delta is split into one for each character. `view`
+/// should leave out only what may depend on that split, such as a count of events.
 pub fn check_laws<P: Projection + PartialEq + Debug, V: PartialEq + Debug>(
     events: &[Event],
     view: impl Fn(&P) -> V,
@@ -41,10 +41,10 @@ pub fn check_laws<P: Projection + PartialEq + Debug, V: PartialEq + Debug>(
     );
 }
 
-/// A session with a past, in a store of its own in memory.
+/// The past events of a test's session, which gets its own store in memory.
 pub struct Given(Vec<Event>);
 
-/// What an action appended, or how it was refused.
+/// The events that an action appended, or its error.
 #[must_use = "assert on it with `then` or `then_refused`"]
 pub struct When(Result<Vec<Event>>);
 

@@ -1,7 +1,7 @@
-//! Read models as rows of the store's tables.
+//! Encoding cached values as rows of the store's tables.
 //!
-//! A row is stamped with the code that made it and the state that it describes. With any other
-//! stamp, or if it does not decode, it is a miss.
+//! Each row is stamped with the version of the code that made it and the state that it describes. A
+//! row with another stamp, or one that does not decode, is a cache miss.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -24,18 +24,16 @@ const PLAIN_BYTES_MAX: usize = 1024;
 /// For more rows than this, a local table is read whole.
 const LOOKUPS_MAX: usize = 16;
 
-// Making a context asks the processor for its features, which in a virtual machine takes longer than a row does.
+// Making a zstd context queries the CPU, which in a virtual machine costs more than a row does.
 thread_local! {
     static COMPRESSOR: RefCell<Option<Compressor<'static>>> = Compressor::new(3).ok().into();
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-/// The key of a log's rows.
 pub(crate) fn key(log: &LogId) -> Vec<u8> {
     [&log.origin.0, log.name.as_bytes()].concat()
 }
 
-/// The row under each of `keys`.
 pub(crate) async fn read_rows(
     journal: &Journal,
     tables: &dyn Tables,
@@ -65,7 +63,7 @@ pub(crate) fn digest(value: &impl Serialize) -> u64 {
     xxhash_rust::xxh3::xxh3_64(&codec().serialize(value).unwrap_or_default())
 }
 
-/// The row for `value`. One that is too large to cache deletes the key.
+/// Encodes `value` as a row. A value that is too large to cache gives a row that deletes the key.
 pub(crate) fn row(table: &'static str, key: &[u8], stamp: u64, value: &impl Serialize) -> Row {
     let encode = || {
         let plain = codec().serialize(value).ok()?;
@@ -80,7 +78,7 @@ pub(crate) fn row(table: &'static str, key: &[u8], stamp: u64, value: &impl Seri
     Row { table, key: key.to_vec(), value: encode() }
 }
 
-/// The value of a row, if this code made it and `is_wanted` takes its stamp.
+/// Decodes a row, if this version of the code made it and `is_wanted` accepts its stamp.
 pub(crate) fn decode<T: DeserializeOwned>(
     bytes: &[u8],
     is_wanted: impl Fn(u64) -> bool,
@@ -88,7 +86,7 @@ pub(crate) fn decode<T: DeserializeOwned>(
     codec().deserialize(&content(bytes, is_wanted)?).ok()
 }
 
-/// Like [`decode`], but the value as encoded.
+/// Like [`decode`], but returns the serialised value.
 pub(crate) fn content(bytes: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<Vec<u8>> {
     let (stamp, rest) = bytes.strip_prefix(&code_stamp())?.split_first_chunk()?;
     match rest.split_first().filter(|_| is_wanted(u64::from_le_bytes(*stamp)))? {
@@ -103,7 +101,7 @@ pub(crate) fn content(bytes: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<V
     }
 }
 
-/// Gathers rows, so that the tables are neither opened for each nor handed all at once.
+/// Collects rows into batches, which bounds both memory and the number of table writes.
 #[derive(Default)]
 pub(crate) struct RowBuffer {
     rows: Vec<Row>,
@@ -113,7 +111,7 @@ pub(crate) struct RowBuffer {
 impl RowBuffer {
     const BYTES_MAX: usize = 4 << 20;
 
-    /// Returns all that it has once that is enough to write.
+    /// Adds rows, and returns the batch once it is full.
     pub(crate) fn push(&mut self, rows: Vec<Row>) -> Option<Vec<Row>> {
         self.bytes += rows.iter().flat_map(|row| &row.value).map(Vec::len).sum::<usize>();
         self.rows.extend(rows);

@@ -16,15 +16,15 @@ use crate::Result;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TrackEntry {
-    /// The event, with its place and time.
+    /// The event, with its address and time.
     #[serde(flatten)]
     pub entry: Entry,
-    /// Its file and that file's generation; both are 0 for a typed event.
+    /// The source file's number and generation. Both are 0 for an appended event.
     #[serde(flatten)]
     pub track: TrackId,
 }
 
-/// A place in a log, with the decoders that have read up to it.
+/// A position in a log, with the state of each track's decoder there.
 pub(crate) struct Follower {
     pub(crate) journal: Journal,
     log: LogId,
@@ -34,7 +34,7 @@ pub(crate) struct Follower {
     pub(crate) next: Seq,
     is_from_start: bool,
     decoders: HashMap<TrackId, Decoder>,
-    /// The events that have been read and not taken.
+    /// The events that have been decoded but not yet returned.
     pub(crate) ready: VecDeque<TrackEntry>,
 }
 
@@ -65,7 +65,7 @@ impl Follower {
             let stretch = self.records.next(&mut seqs).await?;
             self.records.ensure_whole()?;
             let Some(stretch) = stretch else { break };
-            // A line of an agent's file means nothing without those before it.
+            // Decoding a line of an agent's file needs the lines before it, so start again from 0.
             if !self.is_from_start
                 && stretch.iter().any(|(_, record)| record.track != TrackId::TYPED)
             {

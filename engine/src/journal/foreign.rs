@@ -8,12 +8,11 @@ use super::logs::Journal;
 use crate::Result;
 
 impl Journal {
-    /// The store that made `log`, unless that is this one.
     pub(crate) fn foreign_origin(&self, log: &LogId) -> Option<String> {
         (log.origin != self.store.origin()).then(|| log.origin.to_string())
     }
 
-    /// What this store has to say about a log that is not its own.
+    /// Reads the amendment log of `log`. It is empty for this store's own logs.
     pub(crate) async fn amendment_log(&self, log: &LogId) -> Result<AmendmentLog> {
         let mut found = AmendmentLog::default();
         if log.origin != self.store.origin() {
@@ -23,7 +22,7 @@ impl Journal {
         Ok(found)
     }
 
-    /// How often this store has amended a log that is not its own.
+    /// The size of the amendment log of `log`, which is 0 for this store's own logs.
     pub(crate) async fn amended_here(&self, log: &LogId) -> Result<Seq> {
         match log.origin == self.store.origin() {
             true => Ok(0),

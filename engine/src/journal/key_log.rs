@@ -1,5 +1,5 @@
-//! Keys and JSON values, kept as a log of writes. A host's keys lie in one such log, and the store's
-//! tokens, outbox cursors and decisions in others.
+//! A key-value store of JSON values, kept as a log of writes. One such log holds a host's keys;
+//! others hold the server's tokens, outbox cursors and decisions on erasures.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -32,17 +32,17 @@ pub(crate) struct KeyLog {
 pub struct KvEntry {
     /// The key.
     pub key: String,
-    /// The sequence number of its last write. No version ever comes back.
+    /// The sequence number of the key's last write. Versions are never reused.
     pub version: Seq,
-    /// The value as JSON text. One imported from bdk is as that stored it, and may be corrupt.
+    /// The value as JSON text. A value imported from bdk is kept verbatim, and may be corrupt.
     pub json: String,
     pub(crate) verbatim: bool,
 }
 
-/// A conditional write that did not happen.
+/// Why a conditional write failed: the key does not have the expected version.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mismatch {
-    /// What the key holds instead, if it exists.
+    /// The key's current entry, if it exists.
     pub current: Option<KvEntry>,
 }
 
@@ -56,7 +56,7 @@ impl KvEntry {
         })
     }
 
-    /// The value.
+    /// Deserialises the value.
     pub fn value<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.json)
             .map_err(|cause| Error::BadValue { key: self.key.clone(), cause })
@@ -64,7 +64,7 @@ impl KvEntry {
 }
 
 impl KeyLog {
-    /// Every call for one `log` shares what has been read of it.
+    /// All handles on one `log` in this process share their in-memory state.
     pub(crate) fn new(journal: &Journal, log: &'static str) -> Self {
         let state = journal.shared_state(log, || Projector::new(log, KEYS).into());
         Self { journal: journal.clone(), log, state }
@@ -93,8 +93,8 @@ impl KeyLog {
         self.journal.write(self.writing(key, None)?).await.map(drop)
     }
 
-    /// Sets a key that has this version, or with `None` one that does not exist. The append names
-    /// the log's size, so no write of any process can come between test and set.
+    /// Sets the key if it has this version, or with `None` if it does not exist. The append is
+    /// conditional on the log's size, so no process can write between the test and the set.
     pub(crate) async fn put_if(
         &self,
         key: &str,

@@ -11,16 +11,16 @@ use crate::Result;
 /// The lock that imports, erasures, repairs and bundles take turns on.
 pub(crate) const IMPORT_LOCK: &str = "import";
 
-/// A reader that looks for a [`Presence`] holds its lock for an instant.
+/// A reader briefly takes a [`Presence`]'s lock to test it, so a writer tries several times.
 const PRESENCE_TRIES: u32 = 8;
 
-/// Makes a session show as running for as long as it is kept. See [`Recorder::attend`].
+/// Marks a session as running until dropped. See [`Recorder::attend`](crate::Recorder::attend).
 pub struct Presence {
     _lock: Lock,
 }
 
 impl Presence {
-    /// Whether `events` leave a turn open, or `None` if they say nothing of that.
+    /// Whether `events` leave a turn open, or `None` if none of them opens or ends a turn.
     pub fn is_needed_after(events: &[Event]) -> Option<bool> {
         events.iter().rev().find_map(|event| match event {
             Event::TurnEnded { .. } | Event::SessionClosed { .. } => Some(false),
@@ -38,7 +38,7 @@ fn presence(session: &SessionId) -> String {
 }
 
 impl Journal {
-    /// `waiting` is called each time that the lock is found taken.
+    /// Waits for a lock, and calls `waiting` each time that it finds the lock taken.
     pub(crate) async fn wait_for_lock(&self, name: &str, waiting: impl Fn()) -> Result<Lock> {
         let mut pause = Duration::from_millis(1);
         loop {
@@ -51,7 +51,7 @@ impl Journal {
         }
     }
 
-    /// Waits long enough for a watcher to take in a line, and too briefly for anyone to mind.
+    /// Waits briefly for a lock: long enough for a watcher to finish importing a line.
     pub(crate) async fn lock_if_idle(&self, name: &str) -> Result<Option<turnseal_log::Lock>> {
         let wait = std::time::Duration::from_millis(500);
         tokio::time::timeout(wait, self.wait_for_lock(name, || ())).await.ok().transpose()
@@ -73,8 +73,8 @@ impl Journal {
         Ok(None)
     }
 
-    /// Whether a turn that is open at `size` records has no running writer here. A writer that has
-    /// left since may have ended the turn first, so the log must not have grown.
+    /// Whether a log of `size` records has no running writer in this store. It is false if the log
+    /// has grown since, as the writer may have ended its turn just before it left.
     pub(crate) async fn has_no_writer(&self, log: &LogId, size: Seq) -> Result<bool> {
         let own = log.name.parse().ok().filter(|_| log.origin == self.store.origin());
         let Some(session) = own else { return Ok(true) };

@@ -44,7 +44,7 @@ impl Journal {
         self.write(appending(session, events)?).await
     }
 
-    /// What this process keeps in memory about one of the store's own logs, made on first use.
+    /// The in-memory state of one of the store's internal logs, made on first use.
     pub(super) fn shared_state<T: Any + Send + Sync>(
         &self,
         log: &'static str,
@@ -88,7 +88,7 @@ impl Journal {
             tokio::time::sleep(CONFIRM_AFTER).await;
             if let Some((store, state)) = store.upgrade().zip(state.upgrade()) {
                 state.is_confirm_scheduled.store(false, Ordering::Release);
-                // The heads stay owed after a failure, and `close` reports it.
+                // After a failure the heads stay unconfirmed, and `close` reports the error.
                 let _ = store.confirm(Vec::new()).await;
             }
         });
@@ -99,7 +99,7 @@ impl Journal {
         Ok(self.store.confirm(self.store.list_logs().await?.unconfirmed).await?)
     }
 
-    /// Appends only if the log has exactly `size` records. `None` means that another got in first.
+    /// Appends only if the log has exactly `size` records, and otherwise returns `None`.
     pub(crate) async fn write_at(
         &self,
         size: Seq,

@@ -1,6 +1,6 @@
 //! Appending to logs, following them, and keeping a projection up to date with one.
 //!
-//! This room deals in records and events. Its handle is [`Journal`](logs::Journal).
+//! This module knows records and events, but not turns. Start at [`Journal`](logs::Journal).
 
 pub(crate) mod cache;
 pub(crate) mod follower;

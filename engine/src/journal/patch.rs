@@ -1,15 +1,15 @@
-//! What masking changes in one record, which is far less to keep than the record.
+//! The bytes that masking changes in a record. They take far less room than a masked copy.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::Record;
 use turnseal_secrets::stands_for;
 
-/// The stretches in which a masked payload differs from the stored one, each after its offset.
+/// The runs of bytes in which a masked payload differs from the stored one, with their offsets.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Patch(Vec<(usize, Vec<u8>)>);
 
 impl Patch {
-    /// Masking keeps a payload's length.
+    /// The payloads have the same length, as masking never changes it.
     pub(crate) fn between(stored: &[u8], masked: &[u8]) -> Self {
         let mut stretches: Vec<(usize, Vec<u8>)> = Vec::new();
         let changed = masked.iter().enumerate().filter(|(at, byte)| stored.get(*at) != Some(byte));
@@ -22,8 +22,8 @@ impl Patch {
         Self(stretches)
     }
 
-    /// The masked record. A patch that is no mask of it leaves nothing of its payload, so that a
-    /// wrong cache can neither show a secret nor put words into a session.
+    /// Returns the masked record. If the patch does anything but mask, the payload comes back
+    /// empty, so that a corrupt cache can neither show a secret nor add text to a session.
     pub(crate) fn apply(&self, record: &Record) -> Record {
         record.masked(self.masked(&record.payload).unwrap_or_default().into())
     }

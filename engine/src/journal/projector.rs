@@ -13,7 +13,7 @@ use crate::Result;
 const TABLE: &str = "projection";
 /// The name of the snapshots of a session's [`Lifecycle`](turnseal_projections::Lifecycle).
 pub(crate) const LIFECYCLE: &str = "lifecycle";
-/// Fewer records than this are folded sooner than the tables are opened.
+/// Folding fewer records than this is quicker than opening the tables for a snapshot.
 const SNAPSHOT_RECORDS_MIN: Seq = 2000;
 
 /// A projection of one log's typed events, as of `size` records.
@@ -21,7 +21,7 @@ pub(crate) struct Projector<P> {
     pub(crate) state: P,
     pub(crate) size: Seq,
     log: String,
-    /// Names the projection, and its version, among the log's snapshots.
+    /// The projection's name and version, which keys its snapshot.
     name: String,
     saved: Seq,
     decoder: Decoder,
@@ -33,7 +33,7 @@ impl<P: Projection> Projector<P> {
         Self { state, size: 0, log: log.to_owned(), name: name.to_owned(), saved: 0, decoder }
     }
 
-    /// Takes in whatever the log has gained. It fails rather than skip a lost record.
+    /// Folds in the log's new records. It fails rather than skip a lost record.
     pub(crate) async fn catch_up(&mut self, journal: &Journal) -> Result<&P> {
         let size = journal.size(&self.log).await?;
         if self.size == 0 && size >= SNAPSHOT_RECORDS_MIN {
@@ -43,7 +43,7 @@ impl<P: Projection> Projector<P> {
         Ok(&self.state)
     }
 
-    /// Takes in the events that were just appended at `size`.
+    /// Folds in events that the caller has just appended at `size`.
     pub(crate) fn apply(&mut self, events: impl IntoIterator<Item = (Timestamp, Event)>) {
         for (at, event) in events {
             self.state.apply(&Entry { address: Address { seq: self.size, index: 0 }, at, event });
@@ -57,7 +57,7 @@ impl<P: Projection> Projector<P> {
             && let Ok(json) = serde_json::to_string(&self.state)
         {
             let tables = journal.store.tables().await?;
-            // A state that is behind the log may hold what a redaction has since scrubbed from the tables.
+            // A state that lags the log may hold text that a redaction has since scrubbed.
             if journal.size(&self.log).await? == self.size {
                 tables.write(vec![row(TABLE, &self.key(), 0, &(self.size, json))]).await?;
             }

@@ -1,4 +1,4 @@
-//! Reading stretches of one log.
+//! Reading ranges of records from one log, a chunk at a time.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,10 +10,10 @@ use turnseal_log::{Chunk, Damage, Store};
 use super::patch::Patch;
 use crate::Result;
 
-/// What to mask in the stored records as they are read.
+/// The patches that mask secrets in a log's records as they are read.
 pub(crate) type Overlay = Arc<BTreeMap<Seq, Patch>>;
 
-/// A reader that keeps the last chunk, and steps over lost ones.
+/// Reads a log. It caches the last chunk, and skips damaged ones and lists them in `lost`.
 pub(crate) struct Records {
     store: Arc<dyn Store>,
     log: LogId,
@@ -28,7 +28,6 @@ pub(crate) trait Resumable {
     /// The sequence number of the next record.
     fn size(&self) -> Seq;
     fn feed(&mut self, seq: Seq, record: &Record);
-    /// Forgets every record.
     fn reset(&mut self);
 }
 
@@ -66,7 +65,7 @@ impl Records {
         }
     }
 
-    /// This reader, but it fails at a lost chunk.
+    /// Makes the reader fail at a damaged chunk instead of skipping it.
     pub(crate) fn strict(self) -> Self {
         Self { is_strict: true, ..self }
     }
@@ -79,7 +78,7 @@ impl Records {
         self.overlay = overlay;
     }
 
-    /// Hands over every readable record among `seqs`.
+    /// Calls `take` with every readable record in `seqs`.
     pub(crate) async fn each(
         &mut self,
         mut seqs: Range<Seq>,
@@ -148,7 +147,7 @@ impl Records {
         Ok(None)
     }
 
-    /// Fails if a chunk was stepped over.
+    /// Fails if a chunk was skipped.
     pub(crate) fn ensure_whole(&self) -> Result<()> {
         self.lost
             .first()

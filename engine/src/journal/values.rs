@@ -1,5 +1,5 @@
-//! Values in the store's own logs, such as its blocklist and its witnessed checkpoints. Each value is
-//! the JSON of one custom event.
+//! Storing values in the store's internal logs, such as its blocklist and its witnessed
+//! checkpoints. Each value is the JSON of one custom event.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -8,13 +8,11 @@ use turnseal_core::{Event, Record, Timestamp};
 use super::logs::storable;
 use crate::Result;
 
-/// The record that holds `value`, as an event called `name`.
 pub(crate) fn value_record(at: Timestamp, name: &str, value: &impl Serialize) -> Result<Record> {
     let data = serde_json::to_value(value).unwrap_or_default();
     storable(at, &Event::Custom { name: name.to_owned(), data })
 }
 
-/// The value that `record` holds, if it is a `T`.
 pub(crate) fn value_in<T: DeserializeOwned>(record: &Record) -> Option<T> {
     match serde_json::from_slice(&record.payload) {
         Ok(Event::Custom { data, .. }) => serde_json::from_value(data).ok(),
