@@ -16,19 +16,19 @@ use crate::Result;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Listing {
-    /// All but the forgotten ones, subagents' too, most recently updated first.
+    /// The sessions, most recently updated first, with subagents' and without forgotten ones.
     pub sessions: Vec<SessionSummary>,
-    /// Damage noticed on the way. Only [`Recorder::verify`] finds it all.
+    /// Damage seen while listing. Only [`Recorder::verify`](crate::Recorder::verify) finds it all.
     pub damage: Vec<Damage>,
     /// How many sessions a filter hid.
     pub hidden: u64,
-    /// The sessions that [`Recorder::list_latest`] left unread.
+    /// How many sessions [`Recorder::list_latest`](crate::Recorder::list_latest) left out.
     pub older: Counts,
 }
 
 impl Listing {
-    /// The project of each of its sessions, as [`GroupBy::Project`](crate::GroupBy::Project) names it.
-    /// It reads git's files in their folders.
+    /// The project of each session, as [`GroupBy::Project`](crate::GroupBy::Project) names it. It
+    /// reads git's files in the sessions' folders.
     pub fn projects(&self) -> Vec<Option<String>> {
         let projects = Projects::among(&self.sessions);
         self.sessions.iter().map(|session| projects.name(session)).collect()

@@ -1,7 +1,7 @@
-//! Sessions as a reader sees them: cached read models, the session index, filters and coverage.
+//! Reading sessions: cached read models, the session index, filters and coverage.
 //!
-//! Its handle is [`Reader`](reader::Reader). A question starts with a [`Scope`](scope::Scope), the
-//! sessions that pass its filter, or with one open [`Session`](session::Session).
+//! Start at [`Reader`](reader::Reader). A query works on a [`Scope`](scope::Scope), the sessions
+//! that pass its filter, or on one open [`Session`](session::Session).
 
 pub(crate) mod catalog;
 pub(crate) mod filter;

@@ -1,4 +1,4 @@
-//! Sessions whose logs came from other stores.
+//! Giving each log a session id, even where several stores have recorded the same session.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -8,9 +8,8 @@ use super::model::Overview;
 use crate::journal::logs::Journal;
 use crate::{Error, Result};
 
-/// The id under which each session's log is known here. Where several stores have recorded one
-/// session, only this store's log has the plain id, so that no store can take over another's. The
-/// others have `@` and their origin after it.
+/// The session id of each log. Where several stores have recorded one session, only this store's
+/// log has the plain id, so that no store can take over another's. The others are `ID@ORIGIN`.
 pub(crate) fn name_sessions(
     journal: &Journal,
     mut logs: Vec<(LogId, Seq)>,
@@ -34,7 +33,7 @@ pub(crate) fn name_sessions(
     named
 }
 
-/// Points each session at the parent and the original that its own store recorded.
+/// Points each session's `parent` and `forked_from` at the sessions of its own origin.
 pub(crate) fn qualify_relatives(
     logs: &BTreeMap<SessionId, (LogId, Seq)>,
     sessions: &mut BTreeMap<SessionId, (Seq, Overview)>,
@@ -63,7 +62,7 @@ pub(crate) async fn require(journal: &Journal, session: &SessionId) -> Result<()
     }
 }
 
-/// Why this store has no log of its own for a session.
+/// The error for a session that has no log of this store's: it is foreign, or it does not exist.
 pub(crate) async fn absence(journal: &Journal, session: &SessionId) -> Error {
     match journal.store.list_logs().await.map(|listed| name_sessions(journal, listed.logs)) {
         Ok(named) if named.contains_key(session) => Error::Foreign(session.clone()),

@@ -9,7 +9,7 @@ use super::index::sql::SqlIndex;
 use crate::Result;
 use crate::journal::logs::Journal;
 
-/// What the functions of this room work on: a store's sessions, and how to name and show them.
+/// A store's sessions, with the settings for naming and masking them.
 #[derive(Clone)]
 pub(crate) struct Reader {
     pub(crate) journal: Journal,
@@ -20,12 +20,11 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    /// This reader without masking.
     pub(crate) fn exact(&self) -> Self {
         Self { masking: None, ..self.clone() }
     }
 
-    /// At least the sessions in `focus`, and all that they are related to.
+    /// A catalog of at least the sessions in `focus`, and all that are related to them.
     pub(crate) async fn catalog(&self, focus: Focus<'_>) -> Result<Catalog> {
         let mut catalog = match self.index.select(focus).await? {
             Some((logs, whole)) => Catalog::over(&self.journal, logs, whole).await?,

@@ -14,8 +14,8 @@ use crate::journal::logs::{Journal, now};
 /// How long another store's open turn shows as running after its last event.
 const PRESENT_FOR: Duration = Duration::from_secs(600);
 
-/// Marks the running ones among `statuses` as interrupted, if the log has no writer at `size`
-/// records. Of another store's writer only `last_event` is known.
+/// Marks the running turns among `statuses` as interrupted, if the log has no writer at `size`
+/// records. Another store's writer cannot be seen, so the age of `last_event` decides.
 pub(crate) async fn interrupt_abandoned(
     journal: &Journal,
     (log, size): (&LogId, Seq),

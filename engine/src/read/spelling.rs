@@ -1,4 +1,4 @@
-//! Paths compared across the ways in which systems spell them. All of it is lexical.
+//! Comparing paths that Unix, Windows, WSL and Git Bash spell differently. It never reads the disk.
 
 use turnseal_core::path;
 use unicode_normalization::UnicodeNormalization;
@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 /// Where WSL has Windows' drives.
 const DRIVES: &str = "/mnt/";
 
-/// One text for all spellings of a path: as WSL has it, with composed letters, and on Windows in lower case.
+/// A path's canonical spelling: as WSL writes it, in Unicode NFC, and in lower case for Windows.
 pub(crate) fn folded(given: &str) -> String {
     let is_windows = path::is_absolute(given) && !given.starts_with('/');
     let mut text: String = if given.is_ascii() { given.to_owned() } else { given.nfc().collect() };
@@ -23,7 +23,7 @@ pub(crate) fn folded(given: &str) -> String {
     match parts {
         _ if !path::is_absolute(given) => parts.join("/"),
         [host, _, rest @ ..] if is_share && is_wsl(host) => folded(&format!("/{}", rest.join("/"))),
-        // The last is how Git Bash has a drive.
+        // Git Bash writes a drive as `/c`.
         ["mnt" | "cygdrive", drive, rest @ ..] | [drive, rest @ ..] if is_drive(drive) => {
             let text = format!("{DRIVES}{}/{}", &drive[..1], rest.join("/"));
             text.trim_end_matches('/').to_lowercase()
@@ -49,7 +49,7 @@ pub(crate) fn lies_in(folder: &str, file: &str) -> bool {
     path::below(folder, file).is_some() || path::below(&folded(folder), &folded(file)).is_some()
 }
 
-/// Whether the parts of `names` follow one another somewhere in `file`.
+/// Whether the components of `names` occur consecutively somewhere in `file`.
 pub(crate) fn has_parts(file: &str, names: &str) -> bool {
     let has = |file: &str, names: &str| {
         let [parts, names] = [file, names].map(|text| Vec::from_iter(path::parts(text)));
@@ -61,7 +61,7 @@ pub(crate) fn has_parts(file: &str, names: &str) -> bool {
     }
 }
 
-/// Whether a folder is a home, or lies just below a root as `/app` does. Any project may be there.
+/// Whether a folder is a home or lies just below a root, like `/app`, and so identifies no project.
 pub(crate) fn is_common(folder: &str) -> bool {
     let folder = folded(folder);
     match on_drive(&folder) {

@@ -1,4 +1,4 @@
-//! A session at a glance, and the list of them.
+//! A session's summary, made from its cached overview.
 
 use std::fmt::Debug;
 
@@ -13,22 +13,22 @@ use super::model::{Overview, Track};
 /// The agent of a session whose host has not named itself.
 const UNNAMED_AGENT: &str = "host";
 
-/// A session at a glance.
+/// The main facts about a session.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SessionSummary {
-    /// Its id in this store, and in any other that imports it.
+    /// The session's id, which is the same in any store that imports it.
     pub id: SessionId,
     /// The agent that ran it.
     pub agent: String,
-    /// That agent's own id for it.
+    /// The agent's own id for the session.
     pub native_id: Option<String>,
     /// The session that started it as a subagent, which need not be in the store.
     pub parent: Option<SessionId>,
-    /// The session whose history it began with.
+    /// The session that it was forked from.
     pub forked_from: Option<SessionId>,
-    /// The title that a person or a model gave it, or else its first prompt that says something.
+    /// The title that a person or a model gave it, or else its first meaningful prompt.
     pub title: Option<String>,
     /// The folder that it started in.
     pub cwd: Option<String>,
@@ -40,23 +40,23 @@ pub struct SessionSummary {
     pub branches: Vec<String>,
     /// Its git remote, without credentials, if the agent recorded it.
     pub remote: Option<String>,
-    /// How it stands.
+    /// Its status.
     pub status: SessionStatus,
     /// The time of its first event.
     pub started_at: Timestamp,
     /// The time of its latest event.
     pub updated_at: Timestamp,
-    /// The records in its log.
+    /// How many records its log has.
     pub records: u64,
-    /// Its turns, undone ones included.
+    /// How many turns it has, including undone ones.
     pub turns: u64,
-    /// What the person typed, counted by message.
+    /// How many messages the person typed.
     pub prompts: u64,
-    /// The model's calls, whatever their outcome.
+    /// How many tool calls the model made, whatever their outcome.
     pub tool_calls: u64,
     /// The models that it used, sorted.
     pub models: Vec<String>,
-    /// The tokens of its own responses, without those copied from an earlier session in the store.
+    /// The tokens of its own responses, without those copied from another session in the store.
     pub usage: Tokens,
     /// Whether one of its files shrank or changed after it was imported.
     pub rewritten: bool,
@@ -66,11 +66,11 @@ pub struct SessionSummary {
     pub masked_records: u64,
     /// What was redacted, forgotten or lost, oldest first.
     pub amendments: Vec<Amended>,
-    /// The store that recorded it, if that is another.
+    /// The origin of the store that recorded it, if that is not this store.
     pub origin: Option<String>,
-    /// Lines that are not one JSON object.
+    /// How many lines of its files are not one JSON object.
     pub unreadable_lines: u64,
-    /// Lines of a type that no decoder knows.
+    /// How many lines of its files are of a type that no decoder knows.
     pub unknown_lines: u64,
     /// Every version of every file imported into it.
     pub sources: Vec<SourceSummary>,
@@ -79,7 +79,7 @@ pub struct SessionSummary {
     pub(crate) span: (Timestamp, Timestamp),
 }
 
-/// How a session stands.
+/// A session's status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
@@ -91,7 +91,7 @@ pub enum SessionStatus {
     Closed,
     /// All that it held has been erased.
     Forgotten,
-    /// As its last turn does.
+    /// The status of its last turn.
     #[serde(untagged)]
     Turn(TurnStatus),
 }
@@ -101,14 +101,14 @@ pub enum SessionStatus {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SourceSummary {
-    /// Its numbers.
+    /// The file's number within the session, and this version's generation.
     #[serde(flatten)]
     pub track: TrackId,
-    /// What it is to the session.
+    /// The file's role, such as transcript or recording.
     pub role: SourceRole,
     /// Where it was found.
     pub path: String,
-    /// Its size, uncompressed.
+    /// Its uncompressed size in bytes.
     pub bytes: u64,
     /// When its import began.
     pub imported_at: Timestamp,
@@ -118,11 +118,11 @@ pub struct SourceSummary {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Counts {
-    /// All of them.
+    /// All sessions.
     pub sessions: u64,
     /// Those that have a parent.
     pub subagents: u64,
-    /// Those whose parent, if they have one, is not in the store.
+    /// Those without a parent in the store. Each heads one family.
     pub families: u64,
 }
 
@@ -138,7 +138,7 @@ impl SessionSummary {
             overview.in_view(generation).into_iter().map(|at| &overview.tracks[at]).collect();
         let conversations = || view.iter().filter(|track| track.extent.is_conversation());
         let mut facts = facts_in_view(&view);
-        // A file that was emptied or cut short no longer says what its session was about.
+        // An emptied or truncated file may have lost its title and folder, so use older ones.
         for older in overview.tracks.iter().rev().map(|track| &track.facts) {
             facts.title = facts.title.or_else(|| older.title.clone());
             facts.cwd = facts.cwd.or_else(|| older.cwd.clone());
@@ -210,7 +210,7 @@ fn facts_in_view(view: &[&Track]) -> Facts {
         if track.extent.is_conversation() {
             facts.merge(&track.facts);
         } else {
-            // Its only time is that of its file, which says nothing about the conversation.
+            // Such a track has only its file's time, which says nothing about the conversation.
             let mut timeless = track.facts.clone();
             (timeless.started_at, timeless.updated_at) = (None, None);
             facts.merge(&timeless);

@@ -1,5 +1,4 @@
-//! Making a catalog give masked text. This room applies masks, and leaves finding secrets to
-//! `integrity`.
+//! Applying masks to a catalog's sessions. `integrity` finds the secrets, behind [`Masking`].
 
 use crate::read::model::tables::Part;
 use std::collections::HashMap;
@@ -19,8 +18,8 @@ use crate::read::model::relations::Relations;
 /// Decides what to mask in sessions.
 #[async_trait]
 pub(crate) trait Masking: Send + Sync {
-    /// The patches for each of these sessions' logs that holds a secret. It also masks the titles
-    /// that `relations` gives them.
+    /// Returns the patches for each of these sessions' logs that holds a secret. It also masks the
+    /// sessions' titles in `relations`.
     async fn overlays(
         &self,
         catalog: &Catalog,
@@ -30,7 +29,7 @@ pub(crate) trait Masking: Send + Sync {
 }
 
 impl Catalog {
-    /// These sessions' overviews, parts and titles are masked from here on.
+    /// Makes the catalog give masked overviews, parts and titles for these sessions.
     pub(crate) async fn mask(
         &mut self,
         masking: &dyn Masking,
@@ -48,7 +47,7 @@ impl Catalog {
         Ok(())
     }
 
-    /// What to mask in a session's records, once [`Catalog::mask`] has been asked for it.
+    /// The patches for a session's records. It is empty until [`Catalog::mask`] has covered it.
     pub(crate) fn overlay(&self, session: &SessionId) -> Result<Overlay> {
         Ok(self.overlays.get(self.log(session)?).cloned().unwrap_or_default())
     }
@@ -58,7 +57,7 @@ impl Catalog {
         self.log(session).is_ok_and(|log| self.overlays.contains_key(log))
     }
 
-    /// Has these sessions folded anew, unless the masks on record for them are today's.
+    /// Drops these sessions' cached masked overviews if they were made with other masks.
     async fn drop_other_masks(&self, ids: &[&SessionId]) -> Result<()> {
         let logs = ids.iter().map(|id| self.sized_log(id)).collect::<Result<Vec<_>>>()?;
         let keys = logs.iter().map(|(log, _)| key(log)).collect();

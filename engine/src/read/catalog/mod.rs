@@ -30,32 +30,30 @@ const ROWS_PER_THREAD_MIN: usize = 8;
 
 type Children = HashMap<SessionId, BTreeSet<(Option<Timestamp>, SessionId)>>;
 
-/// Rows by key.
 type Cached = HashMap<Vec<u8>, Vec<u8>>;
 
-/// It holds the store's tables, for which other processes may be waiting.
+/// The sessions and their overviews. It holds the tables, which other processes may be waiting for.
 pub(crate) struct Catalog {
     pub(crate) journal: Journal,
-    /// Whether a unique prefix names a session too.
     pub(crate) takes_prefixes: bool,
     pub(crate) tables: Arc<dyn Tables>,
     pub(crate) sessions: BTreeMap<SessionId, (Seq, Overview)>,
     /// Each session's log and its size.
     logs: BTreeMap<SessionId, (LogId, Seq)>,
-    /// Each session's subagents with their starts, once asked for.
+    /// Each session's subagents with their start times, built on first use.
     children: OnceLock<Children>,
     pub(crate) damage: Vec<Damage>,
 
     /// The counts of the whole store, if this holds only some of its sessions.
     pub(crate) whole: Option<Counts>,
-    /// The masks of the logs whose parts it gives masked.
+    /// The patches of each log whose parts are to be masked.
     pub(crate) overlays: HashMap<LogId, Overlay>,
 }
 
-/// How a query names a session, best first.
+/// How a query matches a session, best first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
-    /// A session that has taken over an external one has the same native id.
+    /// Comes first, as a session that resumed an external one has the same native id.
     ExternalId,
     NativeId,
     Prefix,
@@ -67,7 +65,7 @@ impl Catalog {
         Self::load(journal, tables, listed, None).await
     }
 
-    /// The sessions of some logs, among which are their amendment logs.
+    /// A catalog of only these logs. They must include their amendment logs.
     pub(crate) async fn over(
         journal: &Journal,
         logs: Vec<(LogId, Seq)>,
@@ -121,8 +119,8 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// The session whose id or native id is `query`, or else, if the recorder takes prefixes, the
-    /// one where either begins so.
+    /// The session whose id or native id is `query`. Failing that, with `takes_prefixes`, the
+    /// session whose id or native id starts with `query`.
     pub(crate) fn resolve(&self, query: &str) -> Result<SessionId> {
         if let Some(id) = query.parse().ok().filter(|id| self.sessions.contains_key(id)) {
             return Ok(id);
@@ -132,7 +130,7 @@ impl Catalog {
             // A forgotten session no longer knows its native id, but its id derives from that.
             let is_derived =
                 || overview.tracks.is_empty() && FORMATS.iter().any(|f| f.session_id(query) == *id);
-            // Another store's session has its origin after its id, if that is taken here.
+            // Another store's session is called `ID@ORIGIN` if its id is taken here.
             let is_its_log = || self.log(id).is_ok_and(|log| log.name == query);
             if names.clone().any(|name| name == query) || is_derived() || is_its_log() {
                 Some(if overview.tracks.iter().any(|s| s.facts.external == Some(true)) {
@@ -158,7 +156,6 @@ impl Catalog {
         }
     }
 
-    /// The size of a session's log, and its overview.
     pub(crate) fn get(&self, session: &SessionId) -> Result<&(Seq, Overview)> {
         self.sessions.get(session).ok_or_else(|| Error::NoSuchSession(session.to_string()))
     }
@@ -183,7 +180,7 @@ impl Catalog {
         family
     }
 
-    /// The sessions whose logs this store extends.
+    /// The sessions that this store recorded itself.
     pub(crate) fn into_own(mut self) -> BTreeMap<SessionId, (Seq, Overview)> {
         let origin = self.journal.store.origin();
         self.sessions
@@ -224,7 +221,6 @@ impl Catalog {
         Ok(indexes)
     }
 
-    /// One part of one session's model.
     pub(crate) async fn part<P: Part>(&self, session: &SessionId) -> Result<P> {
         self.parts_of(&[session]).await?.pop().ok_or(Error::Worker)
     }
@@ -234,13 +230,12 @@ impl Catalog {
         self.parts_of(&Vec::from_iter(self.logs.keys())).await
     }
 
-    /// One part of the models of these sessions.
     pub(crate) async fn parts_of<P: Part>(&self, sessions: &[&SessionId]) -> Result<Vec<P>> {
         self.map_parts(sessions, |_, part| part).await
     }
 
-    /// What `map` makes of each session's part and its place in `sessions`. It runs on all cores,
-    /// with few parts in memory at a time.
+    /// Calls `map` with each session's index in `sessions` and its part. It runs on all cores, with
+    /// few parts in memory at a time.
     pub(crate) async fn map_parts<P: Part, T: Send>(
         &self,
         sessions: &[&SessionId],
@@ -271,7 +266,7 @@ impl Catalog {
         self.complete(&wanted, cached, map).await
     }
 
-    /// What each session owes to others. It is worked out anew when any of them has changed.
+    /// The relations between all sessions. They are cached until any session changes.
     pub(crate) async fn relations(&self) -> Result<Relations> {
         let overviews: Vec<_> =
             self.sessions.iter().map(|(id, (_, overview))| (id, overview)).collect();
@@ -308,7 +303,7 @@ impl Catalog {
         SessionSummary { origin, ..SessionSummary::new(id, *size, overview, None, &relation) }
     }
 
-    /// Decodes the rows that are current, and folds the other sessions' logs.
+    /// Decodes the cached rows that are current, and rebuilds the other sessions' from their logs.
     async fn complete<P: Part, T: Send>(
         &self,
         wanted: &[(LogId, Seq)],
@@ -362,7 +357,7 @@ pub(crate) async fn snapshot(tables: &dyn Tables, log: &LogId, size: Seq) -> Res
     Ok(bytes.and_then(|bytes| decode(&bytes, |stamp| stamp <= size)))
 }
 
-/// A session's model, and the rows to cache.
+/// Folds a log, from its snapshot if it has one. Returns the model, and the rows to cache.
 async fn refold(
     journal: &Journal,
     tables: &dyn Tables,

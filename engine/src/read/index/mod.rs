@@ -1,4 +1,4 @@
-//! Which of a store's sessions a question needs, so that it need not load them all.
+//! Selecting the sessions that a query needs, so that it need not load them all.
 
 pub(crate) mod sql;
 
@@ -6,20 +6,20 @@ use turnseal_core::Timestamp;
 
 use super::filter::Filter;
 
-/// The sessions that a question is about. It may be given more.
+/// The sessions that a query is about. The index may select more.
 #[derive(Clone, Copy)]
 pub(crate) enum Focus<'a> {
     All,
     /// Those that these ids, native ids or prefixes name.
     Named(&'a [&'a str]),
-    /// Those that were active from the first moment up to the second.
+    /// Those that were active between the two times.
     Active(Option<Timestamp>, Option<Timestamp>),
-    /// So many of the most recently updated: of all, of those without a parent, and of the heads of families.
+    /// This many each of the latest sessions, the latest without a parent, and the latest families.
     Latest(usize),
 }
 
 impl<'a> Focus<'a> {
-    /// `session` is the filter's, if it has one.
+    /// `session` holds the session that the filter names, if any.
     pub(crate) fn of(filter: &Filter, session: &'a [&'a str]) -> Self {
         match (session, filter.since, filter.until) {
             ([], None, None) => Self::All,

@@ -1,4 +1,4 @@
-//! What a session's summary tells of its amendments.
+//! Amendments as a session's summary shows them.
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -9,28 +9,28 @@ use turnseal_log::{AmendmentLog, amendment_id};
 
 use super::{Extent, Overview};
 
-/// Records of a session that were redacted, forgotten, masked or lost, as its log tells it.
+/// An amendment: a note that some of a session's records were redacted, forgotten, masked or lost.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Amended {
-    /// What tells it from the session's others, in every store.
+    /// The amendment's id. It is unique within the session, and the same in every store.
     pub id: String,
-    /// The record that says so.
+    /// The sequence number of the amendment's own record.
     pub seq: Seq,
-    /// When that was appended.
+    /// When the amendment was made.
     pub at: Timestamp,
-    /// What became of them.
+    /// What became of the records.
     pub fate: Fate,
-    /// Who did it, by their own account.
+    /// Who made the amendment. Nothing checks the name.
     pub by: String,
-    /// Why.
+    /// The reason that they gave.
     pub reason: Option<String>,
-    /// Whether a repair found them so, with no amendment left to say who had done it.
+    /// Whether a repair found the records erased, with no amendment left to say by whom.
     pub is_reconstructed: bool,
-    /// How many they are.
+    /// How many records it covers.
     pub count: u64,
-    /// Their numbers.
+    /// The sequence numbers of those records.
     pub records: Vec<Range<Seq>>,
 }
 
@@ -50,7 +50,7 @@ impl Amended {
         Self { count: records.iter().map(|run| run.end - run.start).sum(), records, ..self }
     }
 
-    /// Whether it tells of a loss that may have taken records of this track.
+    /// Whether this is a loss that may have taken records of this track.
     pub(crate) fn may_have_cut(&self, extent: &Extent) -> bool {
         let (first, is_headless) = (extent.seqs().start, extent.is_headless());
         let is_after_start = self.records.last().is_some_and(|lost| lost.end > first);
@@ -59,7 +59,7 @@ impl Amended {
 }
 
 impl Overview {
-    /// Whether a file has come in since the last loss, and none in view may lack records.
+    /// Whether imports have made up for all losses, so that no file in view may lack records.
     pub(crate) fn is_healed(&self) -> bool {
         let extents = || self.in_view(None).into_iter().map(|at| &self.tracks[at].extent);
         let is_cut = |extent| self.amendments.iter().any(|amended| amended.may_have_cut(extent));
@@ -67,7 +67,7 @@ impl Overview {
             || extents().any(|extent| extent.source.is_some()) && !extents().any(is_cut)
     }
 
-    /// Adds the amendments in the amendment log of another origin's log, and leaves out what was kept.
+    /// Adds a foreign log's local amendments, and drops records whose erasure was not accepted.
     pub(crate) fn take_amendment_log(&mut self, amendment_log: &AmendmentLog) {
         let added =
             amendment_log.amendments.iter().filter_map(|(seq, record)| Amended::of(*seq, record));

@@ -1,4 +1,4 @@
-//! The branches that a session's commands made or switched to. Agents often record only the first.
+//! Finding the git branches that commands made or switched to. Agents often record only the first.
 
 use turnseal_core::{ItemStatus, path};
 use turnseal_projections::CommandRun;
@@ -6,14 +6,14 @@ use turnseal_shell::Script;
 
 /// Git's own options that take the next word.
 const WITH_VALUE: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
-/// The options with which `git branch` still makes a branch.
+/// The options with which `git branch` still creates a branch.
 const MAKING: &str = "-f --force -q --quiet -t --track --no-track --create-reflog";
 const RENAMING: &str = "-m -M --move -c -C --copy";
 
-/// Those of one command line.
+/// The branches that one command line made or switched to.
 pub(crate) fn of(run: &CommandRun) -> Vec<String> {
     let (line, status) = (&run.command, run.action.status);
-    // Parsing costs far more than this look.
+    // This test is far cheaper than parsing.
     let verbs = ["checkout", "switch", "branch", "worktree"];
     if status == ItemStatus::Declined
         || !line.contains("git")
@@ -22,7 +22,7 @@ pub(crate) fn of(run: &CommandRun) -> Vec<String> {
         return Vec::new();
     }
     let mut commands = Script::parse(line, "").commands;
-    // Of a line that failed, only the last command is sure not to have succeeded.
+    // If the line failed, only its last command is sure to have failed.
     if status == ItemStatus::Failed || run.exit_code.is_some_and(|code| code != 0) {
         commands.pop();
     }
@@ -44,7 +44,7 @@ fn named<'a>(args: &[&'a str]) -> Option<&'a str> {
     let tracked = || Some(words.first()?.split_once('/')?.1).filter(|_| has("-t --track"));
     match (verb, &words[..]) {
         _ if has("-d --detach -h --help") => None,
-        // Without an option, its word could be a file or a commit.
+        // Without an option, the argument could be a file or a commit.
         ("checkout", _) => value(args, ['b', 'B'], "--orphan").or_else(tracked),
         ("switch", _) => value(args, ['c', 'C'], "--create --force-create --orphan")
             .or_else(tracked)
@@ -72,7 +72,7 @@ fn value<'a>(args: &[&'a str], letters: [char; 2], names: &str) -> Option<&'a st
     })
 }
 
-/// Whether git would take it as a name, and the shell had nothing to fill in.
+/// Whether this is a valid branch name, with nothing for the shell to expand.
 fn is_literal(name: &str) -> bool {
     let is_odd = |c: char| c.is_whitespace() || c.is_control() || "$`*?[{~^:\\".contains(c);
     !matches!(name, "" | "HEAD") && !name.starts_with(['-', '.']) && !name.contains(is_odd)

@@ -1,4 +1,4 @@
-//! Making one conversation of a session's channels, so that nothing counts twice.
+//! Merging a session's channels into one conversation, so that no turn or token counts twice.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -13,14 +13,14 @@ use turnseal_projections::{
 use super::supplements::Supplement;
 use super::{Model, Overview, Track, TurnIndex, View};
 
-/// A turn in view.
+/// A turn of the conversation, and where its contents come from.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Shown {
     pub(crate) turn: TurnPlace,
     pub(crate) supplements: Vec<(TurnPlace, Supplement)>,
-    /// Its tokens, where its own events do not tell them.
+    /// Its tokens, if its own events do not give them.
     pub(crate) usage: Option<Tokens>,
-    /// The copy of it whose responses count.
+    /// The copy of the turn whose responses are counted.
     pub(crate) usage_from: TurnPlace,
 }
 
@@ -31,7 +31,7 @@ impl Shown {
 }
 
 impl TurnIndex {
-    /// The turns of the tracks in `view`, each with a rank that orders it before its address does.
+    /// The turns of the tracks in `view`, each with a rank. They sort by rank, then by address.
     pub(crate) fn shown(&self, overview: &Overview, view: &[usize]) -> Vec<(usize, Shown)> {
         let mut shown: Vec<_> = self.merged.iter().flatten().cloned().enumerate().collect();
         for at in view {
@@ -46,7 +46,7 @@ impl TurnIndex {
     }
 }
 
-/// What merging needs of a track beyond the model.
+/// What merging needs of a track, besides what the model holds.
 pub(crate) struct Folded {
     pub(crate) digests: Digests,
     pub(crate) usage: Usage,
@@ -57,7 +57,7 @@ impl Track {
         self.extent.source.as_ref().map_or(SourceRole::Transcript, |source| source.role)
     }
 
-    /// Sorts the channel to read a turn from before those that only repeat it.
+    /// A sort key. A turn is read from the first channel that has it.
     pub(crate) fn precedence(&self) -> impl Ord + use<> {
         let TrackId { source, generation } = self.extent.id;
         let version = (self.role() == SourceRole::Snapshot).then_some((
@@ -78,16 +78,16 @@ impl Model {
     /// Merges the channels in `view`, and returns the responses that count.
     pub(crate) fn merge_channels(&mut self, folded: &[Folded], view: View) -> Vec<Response> {
         let groups = self.channels(view);
-        let carried: Vec<usize> = groups.iter().flatten().copied().collect();
+        let members: Vec<usize> = groups.iter().flatten().copied().collect();
         let mut usage = Usage::default();
         let mut count =
             |at: usize| folded[at].usage.responses().iter().for_each(|r| usage.add(r.clone()));
-        if groups.len() < 2 && !carried.iter().any(|at| folded[*at].digests.has_totals()) {
+        if groups.len() < 2 && !members.iter().any(|at| folded[*at].digests.has_totals()) {
             (0..folded.len()).for_each(count);
             return usage.responses().to_vec();
         }
-        // A rewrite refunds nothing.
-        (0..folded.len()).filter(|at| !carried.contains(at)).for_each(&mut count);
+        // Tokens in a version that was overwritten were still spent.
+        (0..folded.len()).filter(|at| !members.contains(at)).for_each(&mut count);
         let channel = |group: &Vec<usize>| {
             let first = &self.overview.tracks[group[0]];
             let is_run = first.role() == SourceRole::Recording;
@@ -106,8 +106,8 @@ impl Model {
         };
         let merged = merge(&groups.iter().map(channel).collect::<Vec<_>>());
         let (spent, supplements) =
-            (self.charge(&merged, folded, &mut usage), self.lend(&merged, &carried));
-        self.recount(&merged, &carried);
+            (self.charge(&merged, folded, &mut usage), self.supplement(&merged, &members));
+        self.recount(&merged, &members);
         let each = merged.iter().zip(supplements).zip(spent);
         self.turns.merged = Some(
             each.map(|((merged, supplements), usage)| Shown {
@@ -141,7 +141,7 @@ impl Model {
             .collect()
     }
 
-    /// Adds each turn's tokens to `usage`, from one channel, and returns those that its own events do not tell.
+    /// Adds each turn's tokens to `usage`, from one channel only. Returns each [`Shown::usage`].
     fn charge(
         &self,
         merged: &[Merged],
@@ -179,12 +179,12 @@ impl Model {
         merged.iter().map(show).collect()
     }
 
-    /// Leaves each carried track with the counts of the turns that are read from it.
-    fn recount(&mut self, merged: &[Merged], carried: &[usize]) {
+    /// Corrects each merged track's counts, so that they cover only the turns read from it.
+    fn recount(&mut self, merged: &[Merged], members: &[usize]) {
         let mut shown = HashMap::<usize, Vec<&Merged>>::new();
         merged.iter().for_each(|turn| shown.entry(turn.turn.0).or_default().push(turn));
         let (mut has_cwd, mut has_title) = (false, false);
-        for at in carried {
+        for at in members {
             let (own, is_erased) =
                 (shown.remove(at).unwrap_or_default(), self.overview.is_superseded(*at));
             let (track, heads) =
@@ -207,7 +207,7 @@ impl Model {
         for turn in merged {
             let copies =
                 || turn.copies.iter().map(|(at, place)| &self.turns.tracks[*at].heads[*place]);
-            // What one channel shows of a rewind, or of how a turn ended, holds for all.
+            // A rewind or an ending that one channel shows holds for all copies of the turn.
             let is_undone = copies().any(|copy| copy.undone);
             let ended = copies()
                 .find(|copy| {
@@ -234,7 +234,7 @@ impl Model {
     }
 }
 
-/// A turn's tokens that have no response's id. A guess at their model would give them a wrong price.
+/// A response for a turn's tokens that have no response id. A guessed model could be mispriced.
 fn rest_of(head: &TurnHead, usage: &Usage, track: &Track, tokens: Tokens) -> Response {
     let (all, models) = (usage.responses(), &track.facts.models);
     let own = head.runs.iter().flat_map(|run| {

@@ -1,4 +1,4 @@
-//! From a session's records to its model.
+//! Folding a session's records into its read model.
 
 use std::collections::BTreeMap;
 
@@ -39,7 +39,7 @@ struct Projections {
     activity: Activity,
     digests: Digests,
     grams: Grams,
-    /// Whether a recorder has begun it and not ended it.
+    /// Whether a recorded run has started and not ended.
     is_recording: bool,
 }
 
@@ -119,7 +119,7 @@ impl Fold {
             let (spans, links, tally) = decoder.finish(&mut self.entries);
             projections.apply(&mut self.entries);
             let mut heads = projections.outline.heads().to_vec();
-            // A file does not say whether its writer lives, so no imported turn reads as running.
+            // A file does not say whether its agent is alive, so no imported turn is running.
             if id != TrackId::TYPED && !projections.is_recording {
                 heads.iter_mut().for_each(TurnHead::settle);
             }
@@ -148,7 +148,7 @@ impl Fold {
             search.0.push(projections.grams.finish());
             projections.digests.finish();
             folded.push(Folded { digests: projections.digests, usage: projections.usage });
-            shared.marks.extend(links.marks);
+            shared.digests.extend(links.marks);
             shared.copies.extend(links.copies);
             shared.titles.extend(links.titles);
         }

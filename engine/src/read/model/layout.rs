@@ -16,13 +16,13 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// That of a log of `size` records, from its cached overview.
+    /// Takes a log's layout from its size and cached overview.
     pub(crate) fn of((size, overview): &(Seq, Overview)) -> Self {
         let extents = overview.tracks.iter().map(|track| track.extent.clone()).collect();
         Self { size: *size, extents, amendments: overview.amendments.clone() }
     }
 
-    /// Reads what the session's log has gained, and returns whether none of that is lost.
+    /// Reads the log's new records. Returns false if any of them is lost.
     pub(crate) async fn catch_up(
         &mut self,
         journal: &Journal,

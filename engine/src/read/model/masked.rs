@@ -1,7 +1,7 @@
 //! The read models of sessions that hold secrets, made from their masked records.
 //!
-//! A title or an excerpt is cut short as it is folded, and no rule finds half of a secret. So these
-//! models are folded apart, and cached in tables of their own beside the masks that they were made with.
+//! Folding truncates titles and excerpts, and no rule finds half of a secret, so masking must come
+//! first. These models are cached in their own tables, with the masks that they were made with.
 
 use turnseal_core::{LogId, Seq};
 use turnseal_log::{Row, Tables};
@@ -13,10 +13,9 @@ use crate::journal::cache::{content, decode, digest, key, row};
 use crate::journal::logs::Journal;
 use crate::journal::records::Overlay;
 
-/// The masks behind each log's masked rows, by which those can be verified.
+/// The table of the masks behind each log's masked rows. Verification rebuilds the rows from it.
 pub(crate) const OVERLAYS: &str = "masks";
 
-/// The stamp of a masked part.
 pub(crate) fn stamp(size: Seq, overlay: &Overlay) -> u64 {
     digest(&(size, &**overlay))
 }
@@ -28,7 +27,7 @@ impl Overview {
         all.saturating_sub(self.masked_for_display)
     }
 
-    /// Keeps what a catalog has settled from beyond the log: relatives, status and amendments.
+    /// Takes the masked tracks, but keeps the relatives and status that the catalog worked out.
     pub(crate) fn take_text_of(&mut self, masked: Self) {
         let stored = self.masked_records();
         self.masked_for_display = masked.masked_records().saturating_sub(stored);
@@ -61,7 +60,7 @@ pub(crate) async fn fold_masked(
     Ok((model, rows))
 }
 
-/// The tables with a masked row that a query would use, and that the log does not bear out.
+/// The tables whose current masked row differs from a fresh fold of the log.
 pub(crate) async fn wrong_masked_tables(
     journal: &Journal,
     log: &LogId,

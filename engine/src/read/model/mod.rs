@@ -35,12 +35,12 @@ pub(crate) struct Model {
     pub(crate) search: SearchIndex,
 }
 
-/// What a list needs.
+/// The part that listing sessions needs.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Overview {
     /// In order of id, as in every other part.
     pub(crate) tracks: Vec<Track>,
-    /// Over all generations: a rewrite does not refund anything.
+    /// The tokens of all generations, since a rewritten file's were still spent.
     pub(crate) usage: Tokens,
     /// Changes whenever the [`SharedFacts`] part does.
     pub(crate) shared_digest: u64,
@@ -64,7 +64,7 @@ pub(crate) struct Track {
     pub(crate) turns: u64,
     pub(crate) last_status: Option<TurnStatus>,
     pub(crate) tally: Tally,
-    /// How many of its calls are of tools that may have done anything.
+    /// How many of its calls are to unknown tools, which may have run or changed anything.
     pub(crate) unknown_calls: u64,
     pub(crate) continues: Option<Continuation>,
 }
@@ -79,15 +79,14 @@ pub(crate) struct Extent {
     pub(crate) appended_at: Timestamp,
     pub(crate) runs: Vec<Range<Seq>>,
     pub(crate) native_bytes: u64,
-    /// How many of its records are masked.
     pub(crate) masked: u64,
 }
 
-/// What a page needs.
+/// The part that reading a page of turns needs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TurnIndex {
     pub(crate) tracks: Vec<TrackTurns>,
-    /// The turns of agents' channels in order, if there are several channels.
+    /// The merged turns in order, if the session has several channels.
     pub(crate) merged: Option<Vec<Shown>>,
 }
 
@@ -102,15 +101,15 @@ pub(crate) struct TrackTurns {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ActivityIndex(pub(crate) Vec<Actions>);
 
-/// What a search needs, for each track.
+/// The search filters of each track.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SearchIndex(pub(crate) Vec<Filters>);
 
-/// What bears on other sessions: responses that they may have copied, and titles.
+/// The part that relates sessions: responses that a fork may copy, and digests of ids and titles.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SharedFacts {
     pub(crate) responses: Vec<Response>,
-    pub(crate) marks: Vec<u64>,
+    pub(crate) digests: Vec<u64>,
     pub(crate) copies: Vec<u64>,
     pub(crate) titles: Vec<(u64, String)>,
 }
@@ -126,12 +125,11 @@ impl TurnIndex {
 }
 
 impl Extent {
-    /// The track of which this is the first record, with no record noted yet.
+    /// An empty extent for the track that begins with this record.
     pub(crate) fn opened_by(record: &Record) -> Self {
         Self { id: record.track, format: record.format, appended_at: record.at, ..Self::default() }
     }
 
-    /// Takes note of its next record.
     pub(crate) fn take(&mut self, seq: Seq, record: &Record) {
         self.extend(seq..seq + 1);
         self.masked += u64::from(record.is_masked);
@@ -156,7 +154,6 @@ impl Extent {
         self.source.as_ref().is_some_and(|source| source.is_stale)
     }
 
-    /// Notes that `seqs` are its next records.
     pub(crate) fn extend(&mut self, seqs: Range<Seq>) {
         match self.runs.last_mut().filter(|run| run.end == seqs.start) {
             Some(run) => run.end = seqs.end,
@@ -164,14 +161,14 @@ impl Extent {
         }
     }
 
-    /// From its first record to its last, with any of other tracks between.
+    /// The range from its first record to its last. Other tracks' records may lie within it.
     pub(crate) fn seqs(&self) -> Range<Seq> {
         self.runs.first().map_or(0, |run| run.start)..self.runs.last().map_or(0, |run| run.end)
     }
 }
 
 impl Overview {
-    /// What the session `id` can be asked for by.
+    /// The names that a query can use for the session `id`.
     pub(crate) fn names<'a>(
         &'a self,
         id: &'a turnseal_core::SessionId,
@@ -180,12 +177,11 @@ impl Overview {
         native.flat_map(|name| [name, name.trim_start_matches("agent-")]).chain([id.as_str()])
     }
 
-    /// The time of its last event.
     pub(crate) fn updated_at(&self) -> Option<Timestamp> {
         self.tracks.iter().filter_map(|track| track.facts.updated_at).max()
     }
 
-    /// Whether this track is a snapshot that its agent has since written anew.
+    /// Whether this track is a snapshot file that its agent has since rewritten.
     pub(crate) fn is_superseded(&self, position: usize) -> bool {
         let (track, later) = (&self.tracks[position], &self.tracks[position + 1..]);
         let is_newer = |other: &Track| {
@@ -204,15 +200,15 @@ impl Overview {
         self.tracks.is_empty() && self.has(Fate::Forgotten)
     }
 
-    /// Whether a file shrank or changed that the agent does not rewrite in normal use.
+    /// Whether a file shrank or changed, other than one that its agent rewrites in normal use.
     pub(crate) fn is_rewritten(&self) -> bool {
         !self.rewrites().is_empty()
     }
 
-    /// The generations that tell of that.
+    /// The generations that such changes began.
     pub(crate) fn rewrites(&self) -> Vec<&Extent> {
         let extents = || self.tracks.iter().map(|track| &track.extent);
-        // A file's own claim to heal counts only beside a loss.
+        // An import that claims to restore lost records is believed only if some were lost.
         let is_cut = |extent: &Extent| {
             self.damaged || self.amendments.iter().any(|a| a.may_have_cut(extent))
         };
@@ -226,8 +222,8 @@ impl Overview {
         extents().filter(|extent| extent.id.generation > 1).filter(is_unexplained).collect()
     }
 
-    /// The positions of the tracks in view: of each file, the last generation up to `generation`,
-    /// or every one if the file is rewritten in normal use. Conversations come first, in the order in which they read.
+    /// The positions of the tracks in view, conversations first and in reading order. Each file has
+    /// its last generation up to `generation`, or all if its agent rewrites it in normal use.
     pub(crate) fn in_view(&self, generation: Option<u32>) -> Vec<usize> {
         let mut view: Vec<usize> = Vec::new();
         for (position, track) in self.tracks.iter().enumerate() {
@@ -267,10 +263,10 @@ impl Track {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct View {
-    /// The last record to take in.
+    /// The last record to read.
     pub at: Option<Seq>,
-    /// Of each file that was rewritten, the last generation to take in.
+    /// The last generation to read of each file that was rewritten.
     pub generation: Option<u32>,
-    /// Whether to read a turn from a recording, which has its deltas, rather than from a transcript.
+    /// Whether to read turns from a recording, which has deltas, rather than from a transcript.
     pub prefers_recording: bool,
 }

@@ -1,6 +1,6 @@
-//! What sessions owe to one another: copied responses, and titles written into another's file.
+//! Relations between sessions: responses that forks copied, and titles kept in another's file.
 //!
-//! It is a function of all sessions' models together, so the order of import cannot matter.
+//! They are a function of all sessions' models together, so the order of import does not matter.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::iter::successors;
@@ -15,24 +15,24 @@ use crate::journal::cache::digest;
 pub(crate) const TABLE: &str = "relations";
 const FORK_DEPTH_MAX: usize = 1000;
 
-/// Only sessions that owe something have an entry.
+/// Only sessions that are related to another have an entry.
 pub(crate) type Relations = BTreeMap<SessionId, Relation>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Relation {
-    /// The tokens of the responses that it owns, where it shares any.
+    /// The tokens of the responses that it owns, if they differ from the total in its log.
     pub(crate) usage: Option<Tokens>,
     /// The sessions that own the history that it copied.
     pub(crate) copied_from: BTreeSet<SessionId>,
     pub(crate) title: Option<String>,
     /// The keys of the responses that it copied, by the session that owns them.
     copies: BTreeMap<SessionId, BTreeSet<u64>>,
-    /// Its own responses of which a copy has larger counts, with those counts.
+    /// Its own responses for which a fork's copy has larger token counts, with those counts.
     raised: BTreeMap<u64, Response>,
 }
 
 impl Relation {
-    /// The session that owns `response`, if that is another. One of its own gets its final counts.
+    /// Returns the owner if `response` is a copy. Otherwise gives it its final token counts.
     pub(crate) fn settle(&self, response: &mut Response) -> Option<&SessionId> {
         let key = response.key?;
         self.raised.get(&key).into_iter().for_each(|largest| response.raise(largest));
@@ -40,7 +40,7 @@ impl Relation {
     }
 }
 
-/// Sorts the session that a response belongs to before those that copied it.
+/// A sort key that puts the owner of a response before the sessions that copied it.
 fn seniority(overview: &Overview) -> (Option<Timestamp>, bool) {
     let facts = || overview.tracks.iter().filter(|s| s.extent.is_conversation()).map(|s| &s.facts);
     (
@@ -62,16 +62,16 @@ pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
     digest(&each.collect::<Vec<_>>())
 }
 
-/// The responses and marks that more than one session has a use for.
+/// The response keys and digests that link one session to another.
 pub(crate) struct Overlap {
     keys: HashSet<u64>,
-    marks: HashSet<u64>,
+    digests: HashSet<u64>,
 }
 
 impl SharedFacts {
-    /// Its responses' keys, and the marks that it asks other sessions for.
+    /// The keys of its responses, and the digests that it looks for in other sessions.
     pub(crate) fn claims(self) -> (Vec<u64>, Vec<u64>) {
-        let titled = self.titles.iter().map(|(mark, _)| *mark);
+        let titled = self.titles.iter().map(|(digest, _)| *digest);
         let keys = self.responses.iter().filter_map(|response| response.key);
         (keys.collect(), self.copies.into_iter().chain(titled).collect())
     }
@@ -80,15 +80,15 @@ impl SharedFacts {
 impl Overlap {
     /// From each session's [`SharedFacts::claims`].
     pub(crate) fn new(claims: Vec<(Vec<u64>, Vec<u64>)>) -> Self {
-        let (keys, marks): (Vec<_>, Vec<_>) = claims.into_iter().unzip();
+        let (keys, digests): (Vec<_>, Vec<_>) = claims.into_iter().unzip();
         let mut keys = Vec::from_iter(keys.into_iter().flatten());
         keys.sort_unstable();
         let repeated = keys.chunk_by(u64::eq).filter_map(|same| same.get(1).copied());
-        Self { keys: repeated.collect(), marks: marks.into_iter().flatten().collect() }
+        Self { keys: repeated.collect(), digests: digests.into_iter().flatten().collect() }
     }
 
-    /// As little of `shared` as [`relate`] gives the same result for, so that a large store's parts
-    /// fit in memory together. The responses that no other session has become one.
+    /// Cuts `shared` down to what [`relate`] needs, so that a large store's parts fit in memory
+    /// together. The responses that no other session has are summed into one.
     pub(crate) fn pare(&self, shared: SharedFacts) -> SharedFacts {
         let is_common = |response: &Response| response.key.is_some_and(|k| self.keys.contains(&k));
         let (mut responses, own): (Vec<_>, Vec<_>) =
@@ -97,8 +97,9 @@ impl Overlap {
         responses
             .extend(own.first().map(|one| Response::unnamed(one.address, one.at, None, tokens)));
         responses.shrink_to_fit();
-        let marks = shared.marks.iter().filter(|mark| self.marks.contains(mark)).copied().collect();
-        SharedFacts { responses, marks, ..shared }
+        let digests =
+            shared.digests.iter().filter(|digest| self.digests.contains(digest)).copied().collect();
+        SharedFacts { responses, digests, ..shared }
     }
 }
 
@@ -126,27 +127,27 @@ pub(crate) fn relate<'a>(
     // The count is bounded, as sessions can name one another.
     let ancestors =
         |id| successors(Some(id), |id| parents.get(id).copied()).take(FORK_DEPTH_MAX).count();
-    // A fork can keep its parent's first timestamp and name no parent. The one that first went its
-    // own way then counts as earlier, which no later resume changes.
+    // A fork can keep its parent's first timestamp and name no parent. The session with the
+    // earliest response of its own then counts as older, which no later resume can change.
     order.sort_by_cached_key(|(id, overview, shared)| {
         let own =
             shared.responses.iter().find(|r| r.key.is_none_or(|key| holders.get(&key) == Some(&1)));
         (seniority(overview), ancestors(*id), own.map(|response| response.at), *id)
     });
 
-    // A copy can have lost its counts, or gained the final ones, so the largest stand.
+    // A copy may lack token counts or have the final ones, so the largest are used.
     let mut owners: HashMap<u64, (&SessionId, Response)> = HashMap::new();
     let mut titles: HashMap<u64, &String> = HashMap::new();
     let mut originals: HashMap<u64, Option<&SessionId>> =
-        shared.iter().flat_map(|shared| &shared.copies).map(|mark| (*mark, None)).collect();
+        shared.iter().flat_map(|shared| &shared.copies).map(|digest| (*digest, None)).collect();
     for (id, _, shared) in &order {
-        for mark in &shared.marks {
-            originals.entry(*mark).and_modify(|first| *first = first.or(Some(id)));
+        for digest in &shared.digests {
+            originals.entry(*digest).and_modify(|first| *first = first.or(Some(id)));
         }
         for (key, response) in shared.responses.iter().filter_map(|r| Some((r.key?, r))) {
             owners.entry(key).or_insert_with(|| (id, response.clone())).1.raise(response);
         }
-        titles.extend(shared.titles.iter().map(|(mark, title)| (*mark, title)));
+        titles.extend(shared.titles.iter().map(|(digest, title)| (*digest, title)));
     }
 
     let mut relations = Relations::new();
@@ -165,13 +166,14 @@ pub(crate) fn relate<'a>(
             }
         }
         relation.copied_from.extend(relation.copies.keys().cloned());
-        let copied = shared.copies.iter().filter_map(|mark| *originals.get(mark)?);
+        let copied = shared.copies.iter().filter_map(|digest| *originals.get(digest)?);
         relation.copied_from.extend(copied.filter(|first| *first != id).cloned());
         let typed = overview.tracks.first().filter(|track| track.extent.source.is_none());
         relation.copied_from.extend(typed.and_then(|track| track.facts.forked_from.clone()));
         relation.usage = Some(usage).filter(|usage| *usage != overview.usage);
-        // The most senior session with a mark takes its title, and no fork of it.
-        relation.title = shared.marks.iter().filter_map(|mark| titles.remove(mark)).last().cloned();
+        // A title goes to the oldest session with its digest, and not to that one's forks.
+        relation.title =
+            shared.digests.iter().filter_map(|digest| titles.remove(digest)).last().cloned();
         if relation != Relation::default() {
             relations.insert(id.clone(), relation);
         }

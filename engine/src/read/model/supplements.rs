@@ -1,4 +1,4 @@
-//! What a turn takes from its copies in other channels, so that merging hides nothing.
+//! Supplements: what a turn takes from its copies in other channels, so that merging hides nothing.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -18,18 +18,18 @@ pub(crate) enum Supplement {
     Action(String),
 }
 
-/// The id that an item has in the turn that borrows it from `donor`.
-fn borrowed_id(donor: &str, id: &str) -> String {
+/// The id that an item of the turn `donor` has as a supplement to another turn.
+fn supplement_id(donor: &str, id: &str) -> String {
     format!("{donor}/{id}")
 }
 
 impl Model {
-    /// Drops the commands and edits of copies. One that was seen live, and that no turn in view has,
-    /// stays as a supplement to its turn. Returns each turn's supplements.
-    pub(crate) fn lend(
+    /// Drops the commands and edits of duplicate turns. One that was seen live, and that no shown
+    /// turn has, stays as a supplement to its turn. Returns each turn's supplements.
+    pub(crate) fn supplement(
         &mut self,
         merged: &[Merged],
-        carried: &[usize],
+        members: &[usize],
     ) -> Vec<Vec<(TurnPlace, Supplement)>> {
         let id = |(track, turn): TurnPlace| self.turns.tracks[track].heads[turn].id.as_str();
         let (mut turns, mut supplements) = (HashMap::new(), Vec::new());
@@ -37,12 +37,13 @@ impl Model {
             for place in turn.copies.iter().chain([&turn.turn]) {
                 turns.insert((place.0, id(*place)), (number, *place));
             }
-            let lent = [
+            let parts = [
                 (turn.prompt_from, Supplement::Prompt),
                 (turn.approvals_from, Supplement::Approvals),
             ];
             supplements.push(
-                lent.into_iter()
+                parts
+                    .into_iter()
                     .filter_map(|(from, supplement)| Some((from?, supplement)))
                     .collect::<Vec<_>>(),
             );
@@ -55,7 +56,7 @@ impl Model {
         let number =
             |at: usize, action: &Action| turns.get(&(at, &*action.turn)).map(|(number, _)| *number);
         let mut decided = HashMap::<_, VecDeque<_>>::new();
-        for at in carried {
+        for at in members {
             for run in
                 self.activity.0[*at].commands.iter().filter(|run| !is_shown(*at, &run.action))
             {
@@ -64,7 +65,7 @@ impl Model {
                 known.extend(run.action.permission.clone());
             }
         }
-        for at in carried {
+        for at in members {
             for run in
                 self.activity.0[*at].commands.iter_mut().filter(|run| is_shown(*at, &run.action))
             {
@@ -74,7 +75,7 @@ impl Model {
             }
         }
         let (mut commands, mut names) = (HashSet::new(), HashSet::new());
-        for at in carried {
+        for at in members {
             let Actions { commands: runs, edits, .. } = &self.activity.0[*at];
             commands.extend(
                 runs.iter()
@@ -87,24 +88,24 @@ impl Model {
                 .flat_map(|edit| &edit.files);
             names.extend(files.map(|file| path::file_name(&file.path).to_owned()));
         }
-        for at in carried {
+        for at in members {
             let role = self.overview.tracks[*at].role();
-            let is_witness =
+            let can_add =
                 matches!(role, SourceRole::Recording | SourceRole::Stream | SourceRole::Hooks)
                     || self.overview.is_superseded(*at);
-            let mut lend = |action: &mut Action| {
+            let mut add = |action: &mut Action| {
                 let Some((number, place)) = turns.get(&(*at, &*action.turn)).copied() else {
                     return;
                 };
                 supplements[number].push((place, Supplement::Action(action.item.clone())));
-                action.item = borrowed_id(&action.turn, &action.item);
+                action.item = supplement_id(&action.turn, &action.item);
                 action.turn = id(merged[number].turn).to_owned();
             };
             let mut keep = |action: &mut Action, is_new: &mut dyn FnMut() -> bool| {
-                let is_lent = !is_shown(*at, action) && is_witness && !action.sidechain && is_new();
-                let is_kept = is_lent || is_shown(*at, action);
-                if is_lent {
-                    lend(action);
+                let is_added = !is_shown(*at, action) && can_add && !action.sidechain && is_new();
+                let is_kept = is_added || is_shown(*at, action);
+                if is_added {
+                    add(action);
                 }
                 is_kept
             };
@@ -123,7 +124,7 @@ impl Model {
 }
 
 impl Supplement {
-    /// Puts what it names from `copy`, the events of the turn `donor`, among a turn's `own`.
+    /// Inserts the supplement from `copy`, the events of the turn `donor`, into a turn's `own`.
     pub(crate) fn graft(&self, donor: &str, copy: &[Entry], own: &mut Vec<Entry>) {
         if *self == Self::Prompt {
             return graft_prompt(copy, own);
@@ -142,10 +143,10 @@ impl Supplement {
                     ids.insert(item.id.clone());
                     anchor = item.parent.take().and_then(|call| call_in(own, &call, copy));
                     item.parent = anchor.as_ref().map(|(_, call)| call.clone());
-                    (item.id, *turn) = (borrowed_id(donor, &item.id), None);
+                    (item.id, *turn) = (supplement_id(donor, &item.id), None);
                 }
                 Event::ItemUpdated { turn, update } if ids.contains(&update.id) => {
-                    (update.id, *turn) = (borrowed_id(donor, &update.id), None);
+                    (update.id, *turn) = (supplement_id(donor, &update.id), None);
                     anchor = own
                         .iter()
                         .rposition(|known| is_item(known, &update.id))
@@ -164,7 +165,7 @@ fn is_item(entry: &Entry, id: &str) -> bool {
     matches!(&entry.event, Event::Item { item, .. } if item.id == id)
 }
 
-/// The place and id, among `own`, of the call that `copy` knows as `id`.
+/// The index and id in `own` of the call that has `id` in `copy`.
 fn call_in(own: &[Entry], id: &str, copy: &[Entry]) -> Option<(usize, String)> {
     let items = |entries: &'_ [Entry]| {
         let each = entries.iter().enumerate().filter_map(|(at, entry)| match &entry.event {

@@ -26,13 +26,11 @@ macro_rules! parts {
         })*
 
         impl Model {
-            /// The rows that cache this model of a log of `size` records.
             pub(crate) fn rows(&self, log: &LogId, size: Seq) -> Vec<Row> {
                 let key = &key(log);
                 vec![$(row(<$part>::TABLE, key, size, &self.$field)),*]
             }
 
-            /// The rows that cache this model of a log's masked records.
             pub(crate) fn masked_rows(&self, log: &LogId, stamp: u64) -> Vec<Row> {
                 let key = &key(log);
                 vec![$(row(<$part>::MASKED_TABLE, key, stamp, &self.$field)),*]

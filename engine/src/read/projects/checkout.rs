@@ -1,4 +1,4 @@
-//! What git's files say of a folder. Git is not run, as a repository's settings can name programs.
+//! Finding a folder's git checkout from git's files. Running git could run programs in its config.
 
 use std::io::Read;
 use std::path::Path;
@@ -8,7 +8,7 @@ use turnseal_core::path;
 use super::remote;
 use crate::read::spelling::is_common;
 
-/// Where agents put the worktrees that they make, and later delete, within a repository.
+/// The folders within a repository where agents make temporary worktrees.
 const WORKTREE_FOLDERS: [&str; 2] = [".claude/worktrees/", ".worktrees/"];
 const FILE_BYTES_MAX: u64 = 1 << 20;
 
@@ -35,7 +35,7 @@ impl Checkout {
     fn on_disk(folder: &str) -> Option<Self> {
         let mut folders = Path::new(folder).ancestors().filter(|folder| folder.is_absolute());
         let root = folders.find(|folder| folder.join(".git").exists())?.to_str()?;
-        // In a submodule `.git` names git's folder, and in a worktree `<main>/.git/worktrees/<name>`.
+        // In a submodule or worktree, `.git` is a file that names git's folder.
         let link = read(&Path::new(root).join(".git")).unwrap_or_default();
         let own = path::resolve(root, link.strip_prefix("gitdir:").map_or(".git", str::trim));
         let slashed = own.replace('\\', "/");
@@ -54,7 +54,7 @@ impl Checkout {
     }
 }
 
-/// The worktree within a repository that a folder lies in, and that repository, by its path alone.
+/// The root of the agent's worktree that a folder lies in, and its repository, from the path alone.
 fn made_within(folder: &str) -> Option<(&str, &str)> {
     let slashed = folder.replace('\\', "/");
     WORKTREE_FOLDERS.iter().find_map(|name| {
@@ -66,7 +66,7 @@ fn made_within(folder: &str) -> Option<(&str, &str)> {
     })
 }
 
-/// Only a regular file is opened, since a pipe would never answer.
+/// Opens only a regular file, since a pipe would block.
 fn read(file: &Path) -> Option<String> {
     let mut bytes = Vec::new();
     file.is_file().then_some(())?;

@@ -1,5 +1,5 @@
-//! The project that a session belongs to: its git remote, or else its repository's main work tree, or
-//! else its folder.
+//! The project that a session belongs to: its git remote, or else its repository's main work tree,
+//! or else its folder.
 
 mod checkout;
 mod remote;
@@ -15,12 +15,12 @@ use super::spelling::{folded, has_parts, is_common, lies_in};
 use super::summary::SessionSummary;
 use crate::parallel::locked;
 
-/// Folders in which agents keep the worktrees of all repositories, and how many parts lie between
-/// such a folder and a repository's name.
+/// Folders in which agents keep the worktrees of all repositories, each with the number of path
+/// components between it and a repository's name.
 const WORKTREE_HOMES: [(&str, usize); 3] =
     [("/.codex/worktrees/", 1), ("/.cursor/worktrees/", 0), ("/.claude-worktrees/", 0)];
 
-/// Remembers what the file system has said.
+/// Maps folders and sessions to projects, and caches what it reads from the disk.
 #[derive(Default)]
 pub(crate) struct Projects {
     checkouts: Mutex<HashMap<String, Option<Checkout>>>,
@@ -30,14 +30,14 @@ pub(crate) struct Projects {
     roots: OnceLock<HashMap<String, Root>>,
 }
 
-/// What sessions say of a project's folder, which may be gone or on another machine.
+/// What sessions recorded about a project's folder, which may be gone or on another machine.
 struct Root {
     spelling: String,
     remotes: BTreeSet<String>,
 }
 
 impl Projects {
-    /// What one of these sessions recorded also tells of the others in its folder.
+    /// A remote that one of these sessions recorded also applies to the others in its folder.
     pub(crate) fn among(sessions: &[SessionSummary]) -> Self {
         let starts = sessions.iter().filter_map(|one| Some((one.cwd.as_ref()?, &one.remote)));
         let starts = BTreeSet::from_iter(starts).into_iter();
@@ -45,7 +45,7 @@ impl Projects {
         Self { starts, ..Self::default() }
     }
 
-    /// The name of a session's project, which a filter takes too.
+    /// The name of a session's project. A filter accepts the same name.
     pub(crate) fn name(&self, session: &SessionSummary) -> Option<String> {
         let recorded = session.remote.as_deref().and_then(remote::name);
         recorded.or_else(|| Some(self.name_at(session.cwd.as_deref()?)))
@@ -74,7 +74,7 @@ impl Projects {
         moved.unwrap_or_else(|| file.to_owned())
     }
 
-    /// Whether a file lies in `workspace`, or in a work tree of its repository. Another clone is not one.
+    /// Whether a file lies in `workspace` or in a worktree of its repository, but not in a clone.
     pub(crate) fn holds(&self, workspace: &str, file: &str) -> bool {
         lies_in(workspace, file) || {
             let main = self.of(workspace);
@@ -82,7 +82,7 @@ impl Projects {
         }
     }
 
-    /// Whether a session belongs to `project`, which is an absolute path, a remote or a name.
+    /// A test for whether a session belongs to `project`: an absolute path, a remote or a name.
     pub(crate) fn test(&self, project: Option<&str>) -> impl Fn(&SessionSummary) -> bool {
         let real = |folder: &str| Some(Path::new(folder).canonicalize().ok()?.to_str()?.to_owned());
         let typed = project.filter(|project| path::is_absolute(project));
@@ -146,7 +146,7 @@ impl Projects {
             let is_foreign = !Path::new(folder).is_absolute();
             self.checkout(&Some(folded(folder)).filter(|at| is_foreign && Path::new(at).exists())?)
         };
-        // A home's repository is for its settings, and not for all that lies there.
+        // A repository at a home folder holds dotfiles, and does not own the folders below.
         let is_own = |found: &Checkout| {
             path::home_of(&found.root) != Some(&*found.root) || found.root == folder
         };
@@ -154,8 +154,8 @@ impl Projects {
         (checkout.as_ref().map_or(folder, |found| &found.main).to_owned(), checkout)
     }
 
-    /// For a worktree that is gone from `app-worktrees` or an agent's own folder, the only project
-    /// with that name.
+    /// The main folder of a deleted worktree that lay in `app-worktrees` or in an agent's own
+    /// folder, if exactly one project has its name.
     fn main_by_name(&self, folder: &str) -> Option<&str> {
         if let Some((beside, _)) = folded(folder).split_once("-worktrees/")
             && let Some(root) = self.roots().get(beside)
@@ -175,14 +175,14 @@ impl Projects {
         mains.next().filter(|_| mains.next().is_none()).map(|(_, root)| &*root.spelling)
     }
 
-    /// The nearest folder above a folded one in which a session recorded a remote.
+    /// The nearest folder above `key`, a folded path, in which a session recorded a remote.
     fn recorded_above(&self, key: &str) -> Option<&Root> {
         let above = key.rmatch_indices('/').map(|(at, _)| &key[..at]);
         let mut known = above.filter(|key| !is_common(key)).filter_map(|key| self.roots().get(key));
         known.find(|root| !root.remotes.is_empty())
     }
 
-    /// By their folded paths.
+    /// The projects' folders, by folded path.
     fn roots(&self) -> &HashMap<String, Root> {
         self.roots.get_or_init(|| {
             let mut roots = HashMap::new();

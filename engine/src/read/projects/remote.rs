@@ -34,7 +34,7 @@ pub(crate) fn name(url: &str) -> Option<String> {
     Some(format!("{host}/{}", if CASELESS.contains(&host) { rest.to_lowercase() } else { rest }))
 }
 
-/// Whether a name is one that `typed` stands for: as a URL, by its host and owner, or by its last parts.
+/// A test for whether a remote's name matches `typed`: a URL, a host and owner, or a suffix.
 pub(crate) fn test(typed: &str) -> impl Fn(&str) -> bool + use<> {
     let whole = name(typed).or_else(|| name(&format!("https://{typed}")));
     let end = format!("/{}", typed.strip_suffix(".git").unwrap_or(typed).to_lowercase());

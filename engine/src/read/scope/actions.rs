@@ -1,4 +1,4 @@
-//! Commands, edits and other calls from the read models: each once, and none that was erased left out.
+//! Reading actions from the read models, each once, including those that a rewritten file lost.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
@@ -12,14 +12,14 @@ use crate::Result;
 use crate::read::filter::Filter;
 use crate::read::model::{ActivityIndex, Overview};
 
-/// A command, an edit or another occurrence.
+/// A command, an edit or another tool call.
 pub(crate) trait AnyAction: Sized {
     /// What it did, by which it is recognised in another version of its file.
     type Effect: Clone + Eq + Hash;
     fn pick(track: Actions) -> Vec<Self>;
     fn action(&mut self) -> &mut Action;
     fn effect(&self) -> Self::Effect;
-    /// `cwd` is its session's folder.
+    /// Whether it passes the filter's path. `cwd` is its session's folder.
     fn passes(&self, filter: &Filter, cwd: &str) -> bool;
 }
 
@@ -86,12 +86,12 @@ impl AnyAction for Occurrence {
 }
 
 impl Scope {
-    /// The folder that a command started in, or nothing if that is unknown.
+    /// The folder that a command started in, or an empty string if that is unknown.
     pub(crate) fn cwd_of<'a>(&'a self, place: &Place, run: &'a CommandRun) -> &'a str {
         run.cwd.as_deref().or_else(|| self.get(&place.session)?.cwd.as_deref()).unwrap_or("")
     }
 
-    /// The commands or the edits that pass the filter.
+    /// The actions of one kind that pass the filter.
     pub(crate) async fn actions<D: AnyAction>(&self, filter: &Filter) -> Result<Rows<(Place, D)>> {
         let (catalog, mut rows) = (&self.catalog, Vec::new());
         if filter.session.is_none() {
@@ -115,7 +115,7 @@ impl Scope {
         Ok(self.answer(rows))
     }
 
-    /// Every session's, by time, without those that a fork copied.
+    /// All sessions' actions by time, without those that a fork copied.
     async fn across_sessions<D: AnyAction>(&self) -> Result<Vec<(Place, D)>> {
         let (catalog, relations) = (&self.catalog, &self.relations);
         let each = catalog.sessions.iter().zip(catalog.parts().await?);
@@ -139,7 +139,7 @@ impl Scope {
             let name = if is_imported { action.action().item.clone() } else { place.item.clone() };
             !owners.any(|owner| originals.contains(&(owner.clone(), name.clone(), action.effect())))
         });
-        // Times within a session can run backwards; its order stands.
+        // Timestamps within a session can run backwards, so the session's own order wins.
         let mut latest = (None, Timestamp::default());
         let mut timed: Vec<_> = (all.into_iter())
             .map(|(place, action)| {
@@ -156,7 +156,7 @@ impl Scope {
     }
 }
 
-/// The actions of each file's latest generation, and among them those that only an earlier one has.
+/// The actions of each file's latest generation, merged with those that only an earlier one has.
 fn of_session<D: AnyAction>(
     session: &SessionId,
     overview: &Overview,

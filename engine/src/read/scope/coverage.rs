@@ -1,4 +1,4 @@
-//! What an answer could not see.
+//! Coverage: how much of the store an answer read, and what it could not read.
 
 use std::fmt::Debug;
 
@@ -12,7 +12,7 @@ use crate::read::filter::Filter;
 use crate::read::model::Overview;
 use crate::read::reader::Reader;
 
-/// What an answer rests on, and what could have changed it and was not read.
+/// What an answer was based on, and what it could not read that might have changed it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -21,29 +21,29 @@ pub struct Coverage {
     pub sessions: u64,
     /// How many more the filter hid.
     pub hidden: u64,
-    /// The time of the last event in them, or if there are none, in the store.
+    /// The time of the last event in those sessions, or in the store if none was read.
     pub latest: Option<Timestamp>,
     /// The parts of the filter, such as `project legder`, that match no session at any date.
     pub unmatched: Vec<String>,
-    /// Whether records cannot be read for damage.
+    /// Whether some records are damaged and cannot be read.
     pub damaged: bool,
-    /// Lines of agents' files that are stored, and could not be read.
+    /// Lines of agents' files that are stored, but could not be parsed.
     pub unreadable_lines: u64,
-    /// Agents' files that are known to hold what the store does not. See [`Sources`](crate::Sources).
+    /// Agents' files with content that is not imported yet. See [`Sources`](crate::Sources).
     pub unimported_files: u64,
     /// Lines of a type that no decoder knows.
     pub unknown_lines: u64,
-    /// Calls of tools that may have run or changed anything, such as those of MCP servers.
+    /// Calls to unknown tools, such as MCP servers', which may have run or changed anything.
     pub unknown_calls: u64,
-    /// Records in which text is masked for good.
+    /// Records in which text is permanently masked.
     pub masked_records: u64,
-    /// Sessions that were forgotten, wholly or up to some time. They may have passed any filter.
+    /// Sessions that were forgotten, wholly or in part. They might have passed any filter.
     pub forgotten_sessions: u64,
 }
 
 impl Coverage {
-    /// Whether finding nothing means that there is nothing: the store has sessions, the filter's
-    /// names are right, and no record that should have been read is unreadable, damaged or missing.
+    /// Whether an empty answer can be trusted: the store has sessions, each name in the filter
+    /// matches one, and no record that should have been read is unreadable, damaged or missing.
     pub fn is_sound(&self) -> bool {
         self.sessions + self.hidden + self.forgotten_sessions > 0
             && self.unmatched.is_empty()
@@ -51,13 +51,12 @@ impl Coverage {
             && self.unreadable_lines + self.unimported_files == 0
     }
 
-    /// Whether it [is sound](Coverage::is_sound), and nothing is unknown, masked or forgotten either.
+    /// Whether it [is sound](Self::is_sound), and nothing is unknown, masked or forgotten either.
     pub fn is_complete(&self) -> bool {
         let unseen = [self.unknown_lines, self.unknown_calls, self.masked_records];
         self.is_sound() && unseen == [0; 3] && self.forgotten_sessions == 0
     }
 
-    /// Counts one session as read.
     pub(crate) fn add(&mut self, overview: &Overview) {
         self.sessions += 1;
         self.masked_records += overview.masked_records();
@@ -91,7 +90,7 @@ impl Scope {
     }
 }
 
-/// The names in `filter` that no session has, whatever else it asks.
+/// The parts of `filter` that match no session, even when each is tried alone.
 pub(crate) async fn unmatched(reader: &Reader, filter: &Filter) -> Result<Vec<String>> {
     type Field = fn(&mut Filter) -> &mut Option<String>;
     let fields: [(&str, Field); 5] = [

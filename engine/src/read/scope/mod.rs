@@ -1,4 +1,4 @@
-//! What every question about the store shares: one filter, and the sessions that pass it.
+//! The first step of every query: choosing the sessions that pass its filter.
 
 pub(crate) mod actions;
 pub(crate) mod coverage;
@@ -29,19 +29,17 @@ pub(crate) struct Scope {
     pub(crate) projects: Projects,
     /// In order of id.
     pub(crate) sessions: Vec<SessionSummary>,
-    /// The subagents' sessions of the one that was named, unless they were asked for too.
+    /// The named session's subagents, if the filter leaves them out.
     pub(crate) subagents: Vec<SessionId>,
-    /// How many sessions the filter hid.
     pub(crate) hidden: u64,
     /// Whether records are known to be lost, so that an answer may be incomplete.
     pub(crate) damaged: bool,
-    /// The session that the filter names.
     named: Option<SessionId>,
-    /// If no session is left, the names in the filter that none has.
+    /// If no session passes, the parts of the filter that match none by themselves.
     unmatched: Vec<String>,
 }
 
-/// The caller still tests each row's own time, and its path and model if it has any.
+/// Selects sessions. The caller must still test each row's own time, path and model.
 pub(crate) async fn scope(reader: &Reader, filter: &Filter) -> Result<Scope> {
     let session = filter.session.as_deref();
     let catalog = reader.catalog(Focus::of(filter, session.as_slice())).await?;
@@ -53,7 +51,7 @@ pub(crate) async fn scope(reader: &Reader, filter: &Filter) -> Result<Scope> {
 }
 
 impl Scope {
-    /// With `masking`, all that it gives of its sessions is masked.
+    /// With `masking`, everything that the scope gives of its sessions is masked.
     pub(crate) async fn of(
         catalog: Catalog,
         filter: &Filter,
@@ -62,7 +60,7 @@ impl Scope {
         Self::exact(catalog, filter).await?.masked(masking).await
     }
 
-    /// A fork's copies are known by being equal to their originals, so those are masked too.
+    /// Masks the sessions, and those that they copied: a copy is recognised by being equal.
     pub(crate) async fn masked(mut self, masking: Option<&dyn Masking>) -> Result<Self> {
         let Some(masking) = masking else { return Ok(self) };
         let own = self.sessions.iter().map(|session| &session.id);
@@ -130,17 +128,17 @@ impl Scope {
         })
     }
 
-    /// Whether the filter names this session, or none.
+    /// Whether the filter names this session, or names no session.
     pub(crate) fn may_mean(&self, session: &SessionId) -> bool {
         self.named.as_ref().is_none_or(|named| named == session)
     }
 
-    /// Whether a session's parent, if it has one, is not among these.
+    /// Whether a session has no parent in the scope.
     pub(crate) fn is_head(&self, session: &SessionSummary) -> bool {
         session.parent.as_ref().is_none_or(|parent| self.get(parent).is_none())
     }
 
-    /// `rows`, with what they may leave out.
+    /// Wraps `rows` with the scope's coverage.
     pub(crate) fn answer<T>(&self, rows: Vec<T>) -> Rows<T> {
         Rows {
             rows,

@@ -14,15 +14,15 @@ use super::coverage::Coverage;
 pub struct Place {
     /// The session.
     pub session: SessionId,
-    /// The turn.
+    /// The turn's id.
     pub turn: String,
-    /// The item, as a [`Turn`](crate::Turn) names it.
+    /// The item's id, as in a [`Turn`](crate::Turn).
     pub item: String,
-    /// The record in which it first appears.
+    /// The record in which the item first appears.
     pub seq: Seq,
-    /// When it was asked for.
+    /// When the item began.
     pub at: Timestamp,
-    /// Whether a rewrite has taken it out of the agent's file, so that only the log still has it.
+    /// Whether a rewrite has removed it from the agent's file, so that only the log has it.
     pub erased: bool,
 }
 
@@ -34,11 +34,11 @@ pub struct Rows<T> {
     pub rows: Vec<T>,
     /// Whether records are known to be lost, so that rows may be missing.
     pub damaged: bool,
-    /// For one session, its subagents' sessions, whose rows are not among these.
+    /// If the filter names a session, its subagents whose rows were left out.
     pub subagents: Vec<SessionId>,
     /// How many sessions the filter hid.
     pub hidden: u64,
-    /// All that the answer could not see, those two included.
+    /// All that the answer could not read, including `damaged` and `hidden`.
     pub coverage: Coverage,
 }
 

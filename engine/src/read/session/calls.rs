@@ -1,4 +1,4 @@
-//! A turn's items with what only its events and records say of them.
+//! Reading turns with each item's model and last record, which diff and blame need.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ pub(crate) struct Calls<'a> {
 /// What a [`Turn`] does not say of one of its items.
 pub(crate) struct ItemFacts {
     pub(crate) model: Option<String>,
-    /// The record with the last news of it.
+    /// The record that last updated the item.
     pub(crate) result: Seq,
 }
 
@@ -35,7 +35,7 @@ impl<'a> Calls<'a> {
         session.order.all().into_iter().map(|at| (at, session.head(at).id.as_str())).collect()
     }
 
-    /// The turn at `position`, and the provenance of each of its items.
+    /// The turn at `position`, and the facts about each of its items.
     pub(crate) async fn turn(&mut self, position: usize) -> Result<(Turn, Vec<ItemFacts>)> {
         let (index, head) = (&self.session.index, self.session.head(position));
         let entries = index.entries(&index.turns[position], &head.runs, &mut self.records).await?;
@@ -66,18 +66,16 @@ impl<'a> Calls<'a> {
                 result: results.get(id).copied().unwrap_or(seq),
             }
         });
-        let provenance = each.collect();
-        Ok((turn, provenance))
+        let facts = each.collect();
+        Ok((turn, facts))
     }
 
-    /// The bytes of one record.
     pub(crate) async fn record(&mut self, seq: Seq) -> Result<Vec<u8>> {
         let stretch = self.records.next(&mut (seq..seq + 1)).await?;
         let payload = stretch.and_then(|one| Some(one.iter().next()?.1.payload.to_vec()));
         Ok(payload.unwrap_or_default())
     }
 
-    /// Whether some record could not be read.
     pub(crate) fn is_damaged(&self) -> bool {
         !self.records.lost.is_empty()
     }

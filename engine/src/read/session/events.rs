@@ -15,10 +15,10 @@ use crate::journal::follower::TrackEntry;
 use crate::journal::records::Records;
 use crate::read::model::Extent;
 
-/// A stream of events that holds one chunk in memory.
+/// A session's events, read a chunk at a time.
 pub struct Events {
     records: Records,
-    /// Turns of merged channels, which come before the passes.
+    /// The turns of merged channels, which are read before `passes`.
     merged: Option<(Arc<Index>, VecDeque<Stretches>)>,
     passes: VecDeque<Pass>,
 }
@@ -40,7 +40,7 @@ impl Pass {
 }
 
 impl Session {
-    /// Every event in the log, of every file and generation, in the order of their records.
+    /// Every event in the log, from every file and generation, in the order of their records.
     pub fn events(&self) -> Events {
         let extents = self.overview.tracks.iter().map(|track| &track.extent);
         let mut pass = Pass::new(0..self.summary.records, extents);
@@ -49,7 +49,7 @@ impl Session {
         self.stream([pass].into())
     }
 
-    /// The events that make the turns in view, in the order in which they read.
+    /// The events of the turns in view, in the order of the conversation.
     pub fn conversation(&self) -> Events {
         let extents = self.view.iter().map(|at| &self.overview.tracks[*at].extent);
         let is_merged = self.overview.is_merged;
@@ -111,7 +111,7 @@ impl Events {
         self.records.ensure_whole()
     }
 
-    /// The records that had to be stepped over so far.
+    /// The damaged records that have been skipped so far.
     pub fn lost(&self) -> &[Damage] {
         &self.records.lost
     }

@@ -34,7 +34,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// Opens these sessions of a scope, without the cost of another catalog.
+    /// Opens these sessions of a scope, reusing its catalog.
     pub(crate) async fn all_in(scope: &Scope, ids: &[&SessionId]) -> Result<Vec<Self>> {
         let catalog = &scope.catalog;
         let open = |(id, index): (&&SessionId, TurnIndex)| {
@@ -90,12 +90,12 @@ impl Session {
         Self { journal, log, overlay, summary, overview, index, view, order, subagents }
     }
 
-    /// The session at a glance.
+    /// The session's summary.
     pub fn summary(&self) -> &SessionSummary {
         &self.summary
     }
 
-    /// Any projection over the conversation in view, imported or appended.
+    /// Folds a projection over the conversation in view, whether imported or appended.
     pub async fn fold<P: Projection>(&self) -> Result<P> {
         let (mut events, mut state) = (self.conversation(), P::default());
         while let Some(batch) = events.next().await? {
@@ -104,17 +104,17 @@ impl Session {
         events.ensure_whole().map(|()| state)
     }
 
-    /// The sessions that this one started, oldest first.
+    /// The sessions of its subagents, oldest first.
     pub fn subagents(&self) -> &[SessionId] {
         &self.subagents
     }
 
-    /// Each turn's id, status and place, oldest first, without reading the log.
+    /// Each turn's id, status and position, oldest first. It does not read the log.
     pub fn outline(&self) -> Vec<&TurnHead> {
         self.order.all().into_iter().map(|position| self.head(position)).collect()
     }
 
-    /// Whether its log has not grown since it was opened.
+    /// Whether the log is unchanged since the session was opened.
     pub async fn is_current(&self) -> Result<bool> {
         let mut amendments = 0;
         if self.log.origin != self.journal.store.origin() {
@@ -124,7 +124,7 @@ impl Session {
             && self.journal.store.size(&self.log).await? == self.summary.records)
     }
 
-    /// Hands over each of these records that can be read. Ascending order is quickest.
+    /// Calls `take` with each of these records that can be read. Ascending order is quickest.
     pub async fn each_record(
         &self,
         seqs: impl IntoIterator<Item = Seq>,
@@ -150,7 +150,7 @@ impl Session {
     }
 }
 
-/// A later file takes over at `ordinal`, so this one's turns from there on were reverted.
+/// Marks a track's turns from `ordinal` on as undone, because a later file takes over there.
 fn undo_from(track: &mut TrackTurns, ordinal: u64) {
     if let Some((_, first)) = track.ordinals.iter().find(|(starts_at, _)| *starts_at >= ordinal) {
         track

@@ -1,4 +1,4 @@
-//! The bytes of an imported file.
+//! Reading back the bytes of an imported file, and comparing them with a file on disk.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -27,16 +27,16 @@ pub struct NativeBytes {
 /// How a file compares with the stored bytes.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Comparison {
-    /// It begins with all of them, and has been read to their end.
+    /// The file begins with all the stored bytes, and has been read that far.
     Covers,
-    /// It is a shorter start of them.
+    /// The file is a proper prefix of the stored bytes.
     Shorter,
     Differs,
 }
 
 impl Session {
-    /// One of the files in view: `source` is its number, path or name. Without it, the latest
-    /// file of the foremost channel. Of a recording it is what the agent wrote.
+    /// The bytes of one file in view. `source` is its number, path or name; `None` takes the latest
+    /// file of the preferred channel. For a recording, they are what the agent wrote.
     pub fn native(&self, source: Option<&str>) -> Result<NativeBytes> {
         let extents = self
             .view
@@ -64,7 +64,7 @@ impl Session {
         bytes.may_be_cut =
             self.overview.amendments.iter().any(|amended| amended.may_have_cut(extent));
         bytes.follows_forgetting = extent.is_conversation() && self.overview.has(Fate::Forgotten);
-        // The index of a damaged log does not know whose the lost records were.
+        // The index of a damaged log cannot tell which track the lost records belonged to.
         if self.overview.damaged {
             bytes.runs = std::iter::once(extent.seqs().start..self.summary.records).collect();
         }
@@ -85,17 +85,17 @@ impl NativeBytes {
         }
     }
 
-    /// How many of its records hold masked text. With any, it is not the original.
+    /// How many of the file's records hold masked text. If any do, it differs from the original.
     pub fn masked_records(&self) -> u64 {
         self.masked
     }
 
-    /// Whether a repair has put records on record as lost that may have been this file's.
+    /// Whether a repair has recorded lost records that may have been this file's.
     pub fn may_be_incomplete(&self) -> bool {
         self.may_be_cut
     }
 
-    /// Whether its session was forgotten and then resumed, so that it holds only what came since.
+    /// Whether the session was forgotten and then resumed, so that the file lacks its start.
     pub fn lacks_forgotten_start(&self) -> bool {
         self.follows_forgetting
     }
@@ -107,7 +107,6 @@ impl NativeBytes {
         Ok(records.map(|records| records.into_iter().map(|record| record.payload).collect()))
     }
 
-    /// The next records that can be read.
     pub(crate) async fn next_records(&mut self) -> Result<Option<Vec<Record>>> {
         while let Some(run) = self.runs.front_mut() {
             if let Some(stretch) = self.records.next(run).await? {
@@ -120,7 +119,7 @@ impl NativeBytes {
         Ok(None)
     }
 
-    /// Reads `file` beside the stored bytes. It blocks; the inner error is the file's.
+    /// Compares `file` with the stored bytes. It blocks. The inner error is from reading `file`.
     pub(crate) async fn compare(mut self, file: &mut impl Read) -> Result<io::Result<Comparison>> {
         let mut found = Vec::new();
         while let Some(records) = self.next_records().await? {

@@ -1,4 +1,4 @@
-//! Finding a session by what a caller names, and opening it in some state.
+//! Resolving a query to a session, and opening that session in a given [`View`].
 
 use turnseal_core::{LogId, SessionId};
 use turnseal_formats::FORMATS;
@@ -61,7 +61,7 @@ pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Resu
             fold.catch_up(&mut reader.journal.records_of(&log).with_overlay(overlay.clone()), size)
                 .await?;
             let Model { overview: folded, turns, .. } = fold.finish_in(view);
-            // A later amendment has changed the earlier states too.
+            // Later amendments apply to earlier states too.
             (
                 Overview {
                     amendments: overview.amendments,

@@ -1,4 +1,4 @@
-//! Turns, read from only those records that the index points to.
+//! Reading turns, by decoding only the records that the turn index points to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -18,13 +18,13 @@ use crate::parallel::{CORES, parallel};
 use crate::read::model::TrackTurns;
 use crate::read::model::channels::Shown;
 
-/// Consecutive turns.
+/// A page of consecutive turns.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Page {
     /// The turns, oldest first.
     pub turns: Vec<Turn>,
-    /// The cursor of the page before, if it was read by [`Session::page`] and there is one.
+    /// The cursor for the page of older turns, if there is one. Only [`Session::page`] sets it.
     pub next: Option<Cursor>,
     /// Records of these turns that could not be read.
     pub lost: Vec<Damage>,
@@ -40,25 +40,25 @@ pub(crate) struct Index {
 /// Stretches of one track, each with the turn whose events it holds, sorted by address.
 type Runs = Vec<(RangeInclusive<Address>, usize)>;
 
-/// The positions of some turns, each with the stretches to read.
+/// One thread's share of the work: turns by position, each with the stretches to read.
 type Share = Vec<(usize, Vec<RangeInclusive<Address>>)>;
 
-/// Fewer records do not repay a thread, and the chunk that two shares both unpack.
+/// Fewer records do not repay a thread, nor decompressing a chunk in two shares.
 const SHARE_RECORDS_MIN: u64 = 1000;
 
 impl Session {
-    /// The last `limit` turns before `cursor`, or of all. The limit is held within 1 to 500.
+    /// The last `limit` turns before `cursor`, or before the end. `limit` is clamped to 1..=500.
     pub async fn page(&self, cursor: Option<Cursor>, limit: usize) -> Result<Page> {
         let selection = self.order.page(cursor, limit)?;
         Ok(Page { next: selection.next, ..self.read(&selection.turns).await? })
     }
 
-    /// The turns at these places in [`Session::outline`].
+    /// The turns at these indexes of [`Session::outline`].
     pub async fn turns(&self, places: Range<usize>) -> Result<Page> {
         self.read(&self.positions_at(places)).await
     }
 
-    /// The positions of the turns, oldest first, that are wanted or borrow from one that is.
+    /// The positions of the turns that are wanted or have a wanted supplement, oldest first.
     pub(crate) fn positions(&self, is_wanted: impl Fn(TurnPlace) -> bool) -> Vec<usize> {
         let mut all = self.order.all();
         all.retain(|at| {
@@ -89,7 +89,7 @@ impl Session {
         Ok((turns.collect(), lost))
     }
 
-    /// The turns at these places in [`Session::outline`] with their steps, and what was lost.
+    /// The turns at these indexes of [`Session::outline`] as scenes, and the records lost in them.
     pub async fn scenes(&self, places: Range<usize>) -> Result<(Vec<Scene>, Vec<Damage>)> {
         let positions = self.positions_at(places);
         let (bodies, lost) = self.fold_turns::<SceneBody>(&positions, self.wide_runs()).await?;
@@ -174,7 +174,6 @@ fn shares(turns: Share, cores: usize) -> Vec<Share> {
 }
 
 impl Index {
-    /// A fold of each turn's events, and what was lost.
     async fn fold<P: Projection + Clone + Send>(
         &self,
         turns: Share,
@@ -202,7 +201,7 @@ impl Index {
         &self.tracks[track].2.heads[turn]
     }
 
-    /// The events in these stretches of a turn's track, with what it borrows from its copies.
+    /// The events in these stretches of a turn's track, with the turn's supplements inserted.
     pub(crate) async fn entries(
         &self,
         shown: &Shown,
@@ -263,7 +262,7 @@ impl Index {
         Ok(())
     }
 
-    /// The stretches of records to decode, each with the decoder as it was there.
+    /// The stretches of records to decode, each with the decoder's state at its start.
     fn passes(
         &self,
         track: usize,

@@ -1,9 +1,7 @@
-//! The SQL views of a store that lies in a database, which also tell a question which few of very
-//! many sessions it needs.
+//! The SQL views of a PostgreSQL store. They also serve as an index that selects sessions.
 //!
-//! What a session counts depends on those that it shares history, a name or a parent with: its
-//! *group*. A [`Catalog`](crate::model::Catalog) over whole groups therefore gives the answers that one
-//! over all sessions would, from the same code.
+//! A session's totals depend on the sessions that it shares history, a name or a parent with: its
+//! *group*. So a [`Catalog`] of whole groups gives the same answers as one of all sessions.
 
 mod refresh;
 mod select;
@@ -23,13 +21,13 @@ use crate::journal::cache::REVISION;
 use crate::journal::logs::Journal;
 use crate::read::catalog::Catalog;
 
-/// Steps are only ever added.
+/// The schema's migrations. Add to them, and never change one.
 const STEPS: &[&str] = &[include_str!("schema/1.sql")];
 
-/// A PostgreSQL index takes no longer names.
+/// Longer names are cut, as PostgreSQL limits the size of an index entry.
 pub(crate) const NAME_CHARS_MAX: usize = 256;
 
-/// The index of a store that lies in a database. For any other store it selects nothing.
+/// The session index of a PostgreSQL store. On any other store it does nothing.
 #[derive(Clone)]
 pub(crate) struct SqlIndex {
     pub(crate) journal: Journal,
@@ -38,7 +36,7 @@ pub(crate) struct SqlIndex {
     pub(crate) is_prepared: Arc<OnceCell<()>>,
 }
 
-/// Makes the rows behind the views, which hold the answers of `reports`.
+/// Makes the rows behind the views. `reports` implements it, as the rows are its answers.
 #[async_trait]
 pub(crate) trait ViewRows: Send + Sync {
     /// The statements that write the rows of `catalog`, and note that the logs in `stale` are
@@ -54,7 +52,7 @@ pub(crate) trait ViewRows: Send + Sync {
 /// A row of `logs`.
 #[derive(Clone, Deserialize)]
 pub(crate) struct Logged {
-    /// As PostgreSQL writes bytes.
+    /// A `bytea` in PostgreSQL's text form.
     pub(crate) id: String,
     pub(crate) origin: Origin,
     name: String,
@@ -94,7 +92,7 @@ impl Logged {
     }
 }
 
-/// The rows of a statement that gives JSON.
+/// Runs a statement whose rows are JSON, and parses them.
 async fn ask<T: DeserializeOwned>(
     sql: &dyn Sql,
     statement: &'static str,
@@ -136,7 +134,7 @@ impl SqlIndex {
         Ok(Some(sql))
     }
 
-    /// Lets the views say whose an origin's sessions are.
+    /// Records the owner of an origin for the views.
     pub(crate) async fn note_owner(&self, origin: Origin, owner: &str) -> Result<()> {
         const NOTE: &str = "
             insert into turnseal.owners values ($1::jsonb ->> 0, $1::jsonb ->> 1)
@@ -147,7 +145,7 @@ impl SqlIndex {
         }
     }
 
-    /// Logs as a catalog lists them, their amendment logs included.
+    /// The logs of these rows, and their amendment logs, as [`Catalog::over`] takes them.
     fn listed(&self, rows: &[Logged]) -> Vec<(LogId, Seq)> {
         let amendment_logs = rows
             .iter()

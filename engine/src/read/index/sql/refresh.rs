@@ -14,7 +14,7 @@ use crate::read::model::SharedFacts;
 use crate::read::summary::Counts;
 
 const LOCK: &str = "views";
-/// A pass takes this many records at a time, or the one log that has more.
+/// A batch holds about this many records, or one log that has more.
 const BATCH_RECORDS: u64 = 200_000;
 
 const STALE: &str = logged!(
@@ -22,8 +22,8 @@ const STALE: &str = logged!(
     where indexed <> version and (name < '/' or name >= '0') and size > 0 and id > ($1::jsonb ->> 0)::bytea
     order by id limit 1000"
 );
-/// Gives each link to the log that shows it first, and returns the other logs with that one. Rows that
-/// it adds itself are not visible to it, which is why `first` is asked too.
+/// Assigns each link to the first log that has it, and pairs each later log with that one. A
+/// statement cannot see the rows that it inserts, so it reads both `first` and `added`.
 const LINK: &str = "
     with shown as (
         select key::bytea as log, link::bigint from jsonb_each($1::jsonb), jsonb_array_elements_text(value) as link),
@@ -40,7 +40,7 @@ const GROUPS: &str = logged!(
     where kin = any(array(select kin from turnseal.session_facts where log = any((select ids from given)::bytea[])))"
 );
 
-/// Sets of logs, each named by its least id.
+/// A union-find of logs. Each group is named by its smallest log id.
 #[derive(Default)]
 struct Groups(HashMap<String, String>);
 
@@ -65,13 +65,13 @@ impl Groups {
 }
 
 impl SqlIndex {
-    /// Brings the SQL views up to date, and returns how many sessions had changed. A store that lies
-    /// in no database has none.
+    /// Brings the SQL views up to date, and returns how many sessions had changed. Only a
+    /// PostgreSQL store has views.
     pub(crate) async fn refresh_views(&self) -> Result<u64> {
         Ok(self.refresh_within(Duration::MAX).await?.unwrap_or(0))
     }
 
-    /// `None` if someone else was still at it after `wait`.
+    /// Returns `None` if another process is still refreshing after `wait`.
     pub(crate) async fn refresh_within(&self, wait: Duration) -> Result<Option<u64>> {
         let Some(sql) = self.database().await? else { return Ok(Some(0)) };
         if ask::<Logged>(sql, STALE, json!([""])).await?.is_empty() {
@@ -111,7 +111,7 @@ impl SqlIndex {
         Ok(sql.run(statements).await.map(drop)?)
     }
 
-    /// By log: all that another session could share with it.
+    /// Each log's links: digests of the names, responses and titles that others could share.
     async fn links(&self, logs: &[Logged]) -> Result<BTreeMap<String, Vec<i64>>> {
         let catalog = Catalog::over(&self.journal, self.listed(logs), Counts::default()).await?;
         let ids: HashMap<_, _> = logs.iter().map(|row| (row.log(), &row.id)).collect();
@@ -127,13 +127,13 @@ impl SqlIndex {
                 .chain([&*log.name])
                 .map(|name| xxh3_64(name.split('@').next().unwrap_or(name).as_bytes()));
             let keys = shared.responses.iter().filter_map(|response| response.key);
-            let marks = shared
+            let digests = shared
                 .titles
                 .iter()
-                .map(|(mark, _)| *mark)
-                .chain(shared.marks)
+                .map(|(digest, _)| *digest)
+                .chain(shared.digests)
                 .chain(shared.copies);
-            let links = names.chain(keys).chain(marks).map(u64::cast_signed).collect();
+            let links = names.chain(keys).chain(digests).map(u64::cast_signed).collect();
             all.extend(ids.get(log).map(|id| ((*id).clone(), links)));
         }
         Ok(all)

@@ -1,4 +1,4 @@
-//! Which logs a question needs.
+//! The SQL that selects the logs which a query needs.
 
 use std::time::Duration;
 
@@ -11,10 +11,10 @@ use crate::Result;
 use crate::read::index::Focus;
 use crate::read::summary::Counts;
 
-/// How long a question waits for someone else who is refreshing the views.
+/// How long a query waits for another process that is refreshing the views.
 const REFRESH_WAIT: Duration = Duration::from_secs(5);
 
-/// The groups of the sessions that `$found` selects, and the logs that the views are behind on.
+/// A statement for the logs in the groups that `$found` selects, and those not yet indexed.
 macro_rules! groups {
     ($found:expr) => {
         logged!(concat!(
@@ -25,7 +25,7 @@ macro_rules! groups {
     };
 }
 
-/// A name that is given whole hides those that only begin with it. The bound keeps a short prefix cheap.
+/// Matches by prefix. A whole name sorts first, and the limit keeps a short prefix cheap.
 const NAMED: &str = groups!(
     r"select (select kin from turnseal.session_facts where log = named.log)
     from input, jsonb_array_elements_text(input) as wanted, lateral (
@@ -47,7 +47,7 @@ const COUNTS: &str =
     "select row_to_json(view_state)::text from turnseal.view_state where $1 = 'null'";
 
 impl SqlIndex {
-    /// The logs that `focus` needs and the counts of the whole store, unless it takes all logs.
+    /// The logs that `focus` needs and the whole store's counts, or `None` to load all logs.
     pub(crate) async fn select(
         &self,
         focus: Focus<'_>,
@@ -62,7 +62,7 @@ impl SqlIndex {
                     queries.iter().map(|query| query.chars().take(NAME_CHARS_MAX).collect());
                 (NAMED, json!(given.chain(derived).collect::<Vec<String>>()))
             }
-            // A session can span a period that ends where it begins, or before.
+            // A session can span an empty or reversed period, so the range is never left empty.
             Focus::Active(since, until) => {
                 let (since, until) = (since.map(Timestamp::millis), until.map(Timestamp::millis));
                 (
