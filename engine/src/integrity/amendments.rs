@@ -1,4 +1,4 @@
-//! A store's amendments as they are stored, and accepting those that its key did not sign.
+//! Reading a store's amendments, each with its signer and the records that it affects.
 
 use std::ops::Range;
 
@@ -12,13 +12,12 @@ use crate::read::catalog::Catalog;
 use crate::read::model::Overview;
 use crate::read::model::amended::Amended;
 
-/// An amendment, with its place and its signer.
 #[derive(Clone)]
 pub(crate) struct StoredAmendment {
     /// The log that it amends.
     pub(crate) log: LogId,
     pub(crate) is_in_amendment_log: bool,
-    /// Its number in that log, or in the amendment log.
+    /// Its sequence number in that log, or in the amendment log.
     pub(crate) seq: Seq,
     pub(crate) record: Record,
     pub(crate) amendment: Amendment,
@@ -27,14 +26,13 @@ pub(crate) struct StoredAmendment {
     pub(crate) in_effect: Vec<Range<Seq>>,
 }
 
-/// What names an amendment to `log` among all of a store's.
+/// An id for an amendment to `log` that is unique in the store.
 pub(crate) fn id_in_store(log: &LogId, amendment_id: &str) -> String {
     let hash = Sha256::new().chain_update(log.origin.0).chain_update(amendment_id);
     hex::encode(&hash.chain_update(&log.name).finalize()[..16])
 }
 
 impl StoredAmendment {
-    /// The amendment that a record of `log` holds, if any.
     pub(crate) fn in_log(
         log: &LogId,
         seq: Seq,
@@ -54,7 +52,6 @@ impl StoredAmendment {
         })
     }
 
-    /// Those in the amendment log of `log`.
     pub(crate) fn in_amendment_log(log: &LogId, amendment_log: &AmendmentLog) -> Vec<Self> {
         let stored = |(seq, record): &(Seq, Record)| {
             Some(Self {
@@ -65,7 +62,7 @@ impl StoredAmendment {
         amendment_log.amendments.iter().filter_map(stored).collect()
     }
 
-    /// How a summary shows it: only with the records on which it has effect in this store.
+    /// The amendment as a summary shows it, with only the records that it affects in this store.
     pub(crate) fn shown(&self) -> Amended {
         Amended::new(self.seq, &self.record, self.amendment.clone()).only(self.in_effect.clone())
     }
@@ -87,7 +84,7 @@ pub(crate) async fn amendments_of(
     };
     let (mut records, mut found) = (journal.records_of(log), Vec::new());
     for amended in &overview.amendments {
-        // The number of one that lies in the amendment log is of no record here, or of another.
+        // If the amendment lies in the amendment log, `seq` here is some other record or none.
         let take = |seq, record: &Record| {
             let stored = StoredAmendment::in_log(log, seq, record, &amendment_log);
             found.extend(stored.filter(|_| amendment_id(record) == amended.id));
@@ -99,9 +96,9 @@ pub(crate) async fn amendments_of(
     Ok(found)
 }
 
-/// The amendments that this store answers for: those in its own logs, amendment logs included.
+/// The amendments in this store's own logs, including its amendment logs.
 ///
-/// For sessions it goes by the read models, which [`Recorder::verify`] checks.
+/// For sessions it trusts the read models, which verification checks.
 pub(crate) async fn stored_amendments(journal: &Journal) -> Result<Vec<StoredAmendment>> {
     let (mut found, none) = (Vec::new(), AmendmentLog::default());
     let sessions = Catalog::open(journal).await?.into_own();

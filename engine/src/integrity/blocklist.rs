@@ -1,5 +1,5 @@
-//! What must not come back with an import. It lies in a log of its own, and so outlasts damage to
-//! the sessions that it is about.
+//! The blocklist: redacted texts and forgotten sessions, which import must not bring back. It has
+//! its own log, so it survives damage to those sessions.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -39,17 +39,17 @@ enum Entry {
     },
 }
 
-/// All that has been blocked.
+/// The blocklist, as read from its log.
 #[derive(Default)]
 pub(crate) struct Blocklist {
-    /// How much of their log they come from.
+    /// The size of the log when it was read.
     size: Seq,
-    /// Without it, the list tells no text.
+    /// The key of the fingerprints. Without it, no text can be recognised.
     pub(super) key: Option<SigningKey>,
     /// By session, with `None` for every session.
     texts: HashMap<Option<SessionId>, Vec<Text>>,
     sessions: HashMap<String, Erased>,
-    /// For each landmark of a forgotten file: when that was, and where its session ended.
+    /// By landmark of a forgotten file: when it was forgotten, and where its session ended.
     landmarks: HashMap<u64, (Timestamp, Arc<Ends>)>,
 }
 
@@ -58,7 +58,6 @@ struct Text {
     is_secret: bool,
 }
 
-/// What has been erased of one session.
 #[derive(Default)]
 struct Erased {
     /// The records redacted since it was last forgotten.
@@ -80,8 +79,8 @@ async fn store(journal: &Journal, entries: impl Iterator<Item = Entry>) -> Resul
     Ok(())
 }
 
-/// Keeps these texts out of later imports into `sessions`, or into any. Without keys it cannot, as
-/// a fingerprint that anyone could make would let them test guesses.
+/// Keeps these texts out of later imports into `sessions`, or with `None` into any. Fingerprints
+/// are keyed, because an unkeyed hash would let anyone test guesses.
 pub(crate) async fn block_texts(
     journal: &Journal,
     key: &SigningKey,
@@ -109,13 +108,12 @@ pub(crate) async fn note_erased(
 }
 
 impl Blocklist {
-    /// The list without its key. [`signing::blocklist`](super::keys::signing::blocklist) adds that.
+    /// Reads the list without its key. [`blocklist`](super::keys::signing::blocklist) adds that.
     pub(crate) async fn read(journal: &Journal) -> Result<Self> {
-        let (mut fingerprints, mut records) =
-            (Self::default(), journal.records_of(&journal.log(LOG)));
-        fingerprints.size = journal.size(LOG).await?;
-        records.each(0..fingerprints.size, |_, record| fingerprints.take(record)).await?;
-        records.ensure_whole().map(|()| fingerprints)
+        let (mut list, mut records) = (Self::default(), journal.records_of(&journal.log(LOG)));
+        list.size = journal.size(LOG).await?;
+        records.each(0..list.size, |_, record| list.take(record)).await?;
+        records.ensure_whole().map(|()| list)
     }
 
     pub(crate) async fn are_current(&self, journal: &Journal) -> Result<bool> {
@@ -145,8 +143,10 @@ impl Blocklist {
                     erased.redacted.clear();
                     erased.forgotten_at.push(record.at);
                     if let Some(ends) = ends.map(Arc::new) {
-                        let marks = ends.landmarks.iter();
-                        self.landmarks.extend(marks.map(|mark| (*mark, (record.at, ends.clone()))));
+                        let landmarks = ends.landmarks.iter();
+                        self.landmarks.extend(
+                            landmarks.map(|landmark| (*landmark, (record.at, ends.clone()))),
+                        );
                         erased.ends.push(ends);
                     }
                 }
@@ -155,17 +155,17 @@ impl Blocklist {
         }
     }
 
-    /// The texts that are blocked from just this session, or with `None` from all.
+    /// The texts that are blocked for just this session, or with `None` for all sessions.
     pub(crate) fn texts(&self, scope: Option<&SessionId>) -> Option<Fingerprints> {
         self.blocked(self.texts.get(&scope.cloned())?.iter())
     }
 
-    /// The texts that built-in rules found, of those that are blocked from this session or from all.
+    /// The texts that are blocked for this session or for all, and that built-in rules found.
     pub(crate) fn secrets(&self, session: &SessionId) -> Option<Fingerprints> {
         self.blocked(self.bearing_on(session).filter(|text| text.is_secret))
     }
 
-    /// Whether any other text is blocked from it.
+    /// Whether a text that no built-in rule found is blocked for this session.
     pub(crate) fn has_more_than_secrets(&self, session: &SessionId) -> bool {
         self.bearing_on(session).any(|text| !text.is_secret)
     }
@@ -185,7 +185,7 @@ impl Blocklist {
         self.sessions.get(session.as_str()).map_or(&[], |erased| &erased.forgotten_at)
     }
 
-    /// Where its files ended at those times, as far as that was noted.
+    /// Where the session's files ended each time that it was forgotten, if that was noted.
     pub(crate) fn ends(&self, session: &SessionId) -> std::slice::Iter<'_, Arc<Ends>> {
         self.sessions.get(session.as_str()).map(|erased| erased.ends.iter()).unwrap_or_default()
     }
@@ -194,8 +194,8 @@ impl Blocklist {
         !self.landmarks.is_empty()
     }
 
-    pub(crate) fn landmark(&self, mark: u64) -> Option<(Timestamp, &Ends)> {
-        self.landmarks.get(&mark).map(|(at, ends)| (*at, &**ends))
+    pub(crate) fn landmark(&self, landmark: u64) -> Option<(Timestamp, &Ends)> {
+        self.landmarks.get(&landmark).map(|(at, ends)| (*at, &**ends))
     }
 
     pub(crate) fn redacted(&self, session: &SessionId) -> &[Seq] {

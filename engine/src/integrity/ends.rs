@@ -14,15 +14,15 @@ use crate::journal::logs::Journal;
 use crate::read::model::layout::Layout;
 use crate::read::session::native::NativeBytes;
 
-/// Of a file's landmarks, every one of the first so many is kept, and then one in so many.
+/// This many of a file's first landmarks are kept, and after them one in this many.
 pub(crate) const LANDMARK_SPACING: usize = 8;
 
-/// Where a session's files ended when it was forgotten. It holds none of their text, nor a hash of it.
+/// Where a session's files ended when it was forgotten. It holds no text, and no hash of text.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Ends {
     /// The size of its log.
     pub(crate) size: Seq,
-    /// The latest time in its files, unless a part of it has no times of its own.
+    /// The latest timestamp in its files, or `None` if any part has no timestamps.
     pub(crate) latest: Option<Timestamp>,
     pub(crate) files: Vec<FileEnd>,
     /// A sample of its files' [`landmarks`].
@@ -33,13 +33,13 @@ pub(crate) struct Ends {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FileEnd {
     pub(crate) format: FormatCode,
-    /// A hash of the name by which its session knows it.
+    /// A hash of the file's name within its session.
     pub(crate) key: Option<u64>,
     pub(crate) bookmark: Option<Bookmark>,
 }
 
 impl Ends {
-    /// Reads a session of this store's that is about to be forgotten.
+    /// Reads the ends of one of this store's sessions, just before it is forgotten.
     pub(crate) async fn of(journal: &Journal, session: &SessionId) -> Result<Self> {
         let mut layout = Layout::default();
         let is_whole = layout.catch_up(journal, session).await?;
@@ -60,11 +60,11 @@ impl Ends {
                     records.iter().for_each(|record| bytes.extend_from_slice(&record.payload));
                 }
                 let (bookmark, latest) = Bookmark::at_end_of(&bytes, source.role);
-                let marks = landmarks(&bytes, source.role).into_iter().enumerate();
-                let marks =
-                    marks.filter(|(n, _)| *n < LANDMARK_SPACING || n % LANDMARK_SPACING == 0);
-                ends.landmarks.extend(marks.map(|(_, mark)| mark));
-                // What follows the end of an earlier version can be in a later one.
+                let sample = landmarks(&bytes, source.role).into_iter().enumerate();
+                let sample =
+                    sample.filter(|(n, _)| *n < LANDMARK_SPACING || n % LANDMARK_SPACING == 0);
+                ends.landmarks.extend(sample.map(|(_, landmark)| landmark));
+                // A replaced version gets no bookmark, as a later one may hold what follows it.
                 let is_replaced = layout.extents.iter().any(|other| {
                     other.id.source == extent.id.source && other.id > extent.id && !other.is_stale()
                 });
@@ -78,7 +78,7 @@ impl Ends {
         Ok(ends)
     }
 
-    /// What the erased records among `seqs` still tell: how many lines each file had.
+    /// Works out the ends from the erased records in `seqs`, by counting each file's lines.
     pub(crate) async fn counted(
         journal: &Journal,
         session: &SessionId,
@@ -91,7 +91,7 @@ impl Ends {
             }
         };
         records.each(seqs, count).await?;
-        // Their names are gone, so the longest of a format stands for all.
+        // The files' names are erased, so the longest file of a format stands for all.
         let longest = |format| lines.iter().filter(move |((other, _), _)| *other == format);
         let end = |&(format, _): &(u16, TrackId)| FileEnd {
             format: FormatCode(format),

@@ -8,32 +8,31 @@ use turnseal_secrets::{Find, Finder, Rules, Scanner};
 
 pub(crate) static BUILTIN: LazyLock<Rules> = LazyLock::new(Rules::builtin);
 
-/// The texts that would be the same secret wherever they stood, each once.
+/// The found texts that are distinctive enough to be masked wherever they occur, each once.
 pub(crate) fn distinctive<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
     let texts = finds.into_iter().filter(|find| find.is_distinctive()).map(|find| &find.text);
     texts.collect::<BTreeSet<_>>().into_iter().cloned().collect()
 }
 
-/// Finds these texts where no rule would, as a password is found once `PASSWORD=` has named it.
+/// Fingerprints that find these texts where no rule would, such as a password without `PASSWORD=`.
 pub(crate) fn echoes(texts: &[Vec<u8>]) -> Option<turnseal_secrets::Fingerprints> {
     (!texts.is_empty())
         .then(|| turnseal_secrets::Fingerprints::of(texts))
-        .filter(|blocked| !blocked.is_empty())
+        .filter(|set| !set.is_empty())
 }
 
-/// `text` with what `rules` find masked.
 pub(crate) fn masked_text(text: &str, rules: &Rules) -> String {
     masked_by(text, vec![Finder::Rules(rules)])
 }
 
-/// Masks any text. [`Recorder::masker`] makes one that also knows the secrets of some sessions.
+/// Masks secrets in any text, such as a title or an error message.
 pub struct Masker {
     rules: Rules,
     echoes: Option<turnseal_secrets::Fingerprints>,
 }
 
 impl Masker {
-    /// One for what `rules` find.
+    /// A masker for what `rules` find.
     pub fn new(rules: &Rules) -> Self {
         Self::knowing(rules, &[])
     }
@@ -42,7 +41,7 @@ impl Masker {
         Self { rules: rules.clone(), echoes: echoes(texts) }
     }
 
-    /// `text` with its secrets masked. Its lines stay, and JSON stays JSON.
+    /// Returns `text` with its secrets masked. Line breaks are kept, and JSON stays valid.
     pub fn mask(&self, text: &str) -> String {
         masked_by(
             text,

@@ -1,5 +1,5 @@
-//! Proving the record and changing it safely: checkpoints, verification, bundles and repair; finding,
-//! masking and erasing secrets.
+//! Proving what a store holds, and changing it safely: checkpoints, verification, bundles and
+//! repair; finding, masking and erasing secrets.
 
 pub(crate) mod amend;
 pub(crate) mod amendments;
@@ -24,13 +24,13 @@ use self::keys::keyring::Keyring;
 use crate::journal::logs::Journal;
 use crate::read::reader::Reader;
 
-/// What the functions of this room work on: a store, its signing key and its exact sessions.
+/// A store with its signing key, which is what this module's functions work on.
 #[derive(Clone)]
 pub(crate) struct Integrity {
     pub(crate) journal: Journal,
     pub(crate) keyring: Keyring,
-    /// It masks nothing.
+    /// A reader that masks nothing.
     pub(crate) reader: Reader,
-    /// The rules by which text is masked for people, if it is.
+    /// The rules for masking text that is shown to people, if masking is on.
     pub(crate) rules: Option<Arc<Rules>>,
 }

@@ -7,18 +7,18 @@ use turnseal_log::SignOff;
 use super::masker::{BUILTIN, masked_text};
 use crate::journal::logs::now;
 
-/// Who asks for something to be destroyed and why, as the log will say for good.
+/// Who orders an erasure, a repair or a new key, and why. The log keeps this permanently.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Order {
-    /// A name. Nothing checks it.
+    /// The name of the person or program. Nothing checks it.
     pub by: String,
     /// The reason. Secrets in it are masked.
     pub reason: Option<String>,
-    /// Whether only to tell what would be destroyed.
+    /// Whether `redact` and `forget` only report what they would destroy.
     pub dry_run: bool,
-    /// Whether sessions are forgotten only for their age. An audit then takes no signed forgetting of
-    /// one that has been idle for a day for an erasure of evidence.
+    /// Whether sessions are forgotten only for their age. An audit does not report such a
+    /// forgetting, if it is signed and the session had been idle for a day.
     pub is_retention: bool,
 }
 

@@ -8,9 +8,9 @@ use crate::journal::key_log::KeyLog;
 use crate::journal::logs::Journal;
 use crate::journal::values::value_in;
 
-/// The start of the names of the logs with what was witnessed of each origin.
+/// The prefix of the logs that hold what was witnessed of each origin.
 pub(crate) const PINS: &str = "/witness/";
-/// For each origin, the key of the first bundle that held its sessions.
+/// The key-value log with the key of the first bundle from each origin.
 pub(crate) const BUNDLE_KEYS: &str = "/bundles";
 
 #[derive(Deserialize)]
@@ -18,18 +18,17 @@ struct Pin {
     key: Option<String>,
 }
 
-/// The key that the first bundle with sessions of `origin` came under.
 pub(crate) async fn bundle_key(journal: &Journal, origin: Origin) -> Result<Option<String>> {
     let first = KeyLog::new(journal, BUNDLE_KEYS).get(&format!("key/{origin}")).await?;
     first.map(|entry| entry.value()).transpose()
 }
 
-/// Whether sessions of `origin` come, or once came, under this key.
+/// Whether this key is, or ever was, pinned for `origin`.
 pub(crate) async fn has_pinned(journal: &Journal, origin: Origin, key: &str) -> Result<bool> {
     let log = journal.log(&format!("{PINS}{origin}"));
     let (last, mut records) =
         (journal.store.size(&log).await?.saturating_sub(1), journal.records_of(&log));
-    // The log grows with every push, and its last record mostly settles the question.
+    // The log grows with every push, so try its last record first.
     for seqs in [last..last + 1, 0..last] {
         let mut was_pinned = false;
         let take = |_, record: &Record| {

@@ -1,6 +1,6 @@
 //! Storing log slices from another store, whether they came by a push, a pull or a bundle.
 //!
-//! Text that this store has redacted is masked in what arrives, as a fork or a resume may repeat it.
+//! Text that this store has redacted is masked on arrival, as a fork or a resume may repeat it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -24,7 +24,7 @@ use crate::{Error, Result};
 
 const NEEDS_KEY: &str = "the receiving store has redacted text, and needs its own key to keep that out; reach it through its server, or from the machine that has the key";
 
-/// A text may begin in the deltas of an earlier delivery.
+/// How many earlier records to search too, as a text may begin in an earlier delivery's deltas.
 const RECORDS_BEFORE: u64 = 256;
 
 /// Stores slices whose sender is trusted. [`Receipt::Kept`] means that a request stays open.
@@ -68,8 +68,8 @@ pub(crate) async fn take_in(
     Ok(receipts)
 }
 
-/// Signs for the amendments of the stores that these logs have passed through, whose keys this
-/// one does not know. The sender has checked them. None has effect on a record that is here.
+/// Accepts the amendments made by stores that relayed these logs, whose keys this store does not
+/// know. The sender has checked them, and none affects a record that is already here.
 async fn accept_carried(keyring: &Keyring, slices: &[LogSlice]) -> Result<()> {
     let foreign =
         slices.iter().filter(|slice| slice.log().origin != keyring.journal.store.origin());
@@ -128,7 +128,6 @@ async fn find_blocked(
     Ok(scanner.finish().masked)
 }
 
-/// The amendments that come with a slice.
 pub(crate) fn carried(slice: &LogSlice) -> Vec<StoredAmendment> {
     StoredAmendment::in_amendment_log(slice.log(), &slice.amendments().iter().collect())
 }

@@ -7,7 +7,7 @@ use super::keys::signing;
 use super::order::Order;
 use crate::Result;
 
-/// Mends what it can, and records the rest as lost. `reread` supplies records from agents' files.
+/// Repairs what it can, and records the rest as lost. `reread` supplies records from agents' files.
 /// The caller holds the import lock.
 pub(crate) async fn mend(
     keyring: &Keyring,
@@ -15,7 +15,7 @@ pub(crate) async fn mend(
     reread: SourceReader,
 ) -> Result<Repairs> {
     let journal = &keyring.journal;
-    // The key's own record may be among what is damaged. Without it, a loss waits to be accepted.
+    // The key's own log may be damaged. Without the key, a loss is left unsigned, to be accepted.
     let mut sign_off = order.unsigned_sign_off();
     sign_off.key = signing::unrecorded_key(keyring).await.ok();
     let has_key = sign_off.key.is_some();

@@ -1,5 +1,4 @@
-//! Masked stand-ins for the records that hold secrets: making them for another store, and telling
-//! of those that have arrived.
+//! Masking the records that hold secrets in slices that go to another store or into a bundle.
 
 use turnseal_core::{LogId, Seq};
 use turnseal_log::{LogSlice, SignOff, SigningKey};
@@ -39,7 +38,7 @@ impl StandIns {
         })))
     }
 
-    /// Whether a live writer is in the middle of a secret. What has been sent cannot be masked later.
+    /// Whether a running writer is in the middle of a secret, which could not be masked once sent.
     pub(crate) async fn must_wait(&self, log: &LogId, from: Seq) -> Result<bool> {
         let Some(Sender { integrity, masks, .. }) = &self.0 else { return Ok(false) };
         let size = integrity.journal.store.size(log).await?;

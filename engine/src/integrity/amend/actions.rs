@@ -1,5 +1,5 @@
-//! The commands, edits and approvals in a log's records. An amendment says how many of them it hides,
-//! so that an audit can tell an erasure of evidence from one of secrets.
+//! Finding the commands, edits and approvals in a log's records. An amendment says how many it
+//! hides, so that an audit can tell the erasure of evidence from that of secrets.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,9 +12,9 @@ use turnseal_shell::Script;
 use crate::Result;
 use crate::journal::logs::Journal;
 
-/// What an audit judges of one event.
+/// The parts of an event that an audit judges.
 pub(crate) struct Action {
-    /// What to call it. `None` for what may only restate an earlier one.
+    /// Its name in a finding. `None` for an event that may only repeat an earlier one.
     pub(crate) kind: Option<&'static str>,
     pub(crate) text: String,
     pub(crate) facts: Value,
@@ -62,7 +62,7 @@ impl Action {
     }
 }
 
-/// The part of a call's input that tells what the call does: its keys, and the paths that it names.
+/// The part of a call's input that shows what the call does: its keys, and the paths in it.
 fn telling(input: &Option<Value>) -> Value {
     let names_path =
         |key: &str| ["path", "Path", "glob", "include"].iter().any(|word| key.contains(word));
@@ -75,13 +75,13 @@ fn telling(input: &Option<Value>) -> Value {
     }
 }
 
-/// Whether a mask covers shell syntax, as one does that takes `a$(reboot)` for a password.
+/// Whether a mask covers shell syntax, as when a rule takes `a$(reboot)` for a password.
 pub(crate) fn may_hide_command(payload: &[u8], masked: &[u8]) -> bool {
     let mut pairs = payload.iter().zip(masked);
     pairs.any(|(shown, hidden)| shown != hidden && b"`;&|(<>\\\n".contains(shown))
 }
 
-/// Hands over the actions before record `end`, with `payload` asked for any other payload of each record.
+/// Calls `take` with each action before record `end`. `payload` can replace a record's payload.
 pub(crate) async fn each_action(
     journal: &Journal,
     log: &LogId,
@@ -108,7 +108,7 @@ pub(crate) async fn each_action(
     Ok(())
 }
 
-/// How many commands, calls and approvals a log has before record `end`, with these payloads in place of its own.
+/// Counts a log's actions before record `end`, with `payloads` in place of the stored ones.
 pub(crate) async fn count_actions(
     journal: &Journal,
     log: &LogId,
@@ -121,7 +121,7 @@ pub(crate) async fn count_actions(
     Ok(count)
 }
 
-/// How many commands, calls and approvals these records of one track hold, read by themselves.
+/// Counts the commands, calls and approvals in these records of one track, decoded alone.
 pub(crate) fn count_actions_in(records: &[Record]) -> u64 {
     let (mut decoder, mut entries) = (Decoder::default(), Vec::new());
     (0..).zip(records).for_each(|(seq, record)| decoder.decode(seq, record, &mut entries));

@@ -23,20 +23,19 @@ use crate::{Error, Result};
 
 /// Tells masks that hide only secrets from those that hide more.
 pub(crate) enum SecretTest {
-    /// The masks are the work of built-in rules alone.
+    /// Only built-in rules made the masks, so all of them hide secrets.
     All,
-    /// What the built-in rules find, from before anything was masked.
+    /// What the built-in rules found before anything was masked.
     Found(Box<Masks>),
 }
 
 impl SecretTest {
-    /// Whether the built-in rules are known to have found this text.
     pub(crate) fn knows(&self, text: &[u8]) -> bool {
         matches!(self, Self::Found(found) if found.knows(text))
     }
 }
 
-/// The sign-off for an order. A recorder that was given no keys makes unsigned amendments.
+/// The sign-off for an order. It has no key in a dry run, or if no key folder was given.
 pub(crate) async fn sign_off(keyring: &Keyring, order: &Order) -> Result<SignOff> {
     let mut sign_off = order.unsigned_sign_off();
     sign_off.key = match order.dry_run {
@@ -49,7 +48,7 @@ pub(crate) async fn sign_off(keyring: &Keyring, order: &Order) -> Result<SignOff
     Ok(sign_off)
 }
 
-/// For masks that `rules` are about to make in these logs; with `None`, for any masks.
+/// The test for the masks that `rules` will make in these logs, or with `None` for any masks.
 pub(crate) async fn secrets_in(
     integrity: &Integrity,
     logs: &[LogId],
@@ -82,7 +81,7 @@ pub(crate) async fn amend(
     Ok(integrity.journal.store.destroy(log, which, sign_off).await?)
 }
 
-/// What these masked payloads hide of a log's.
+/// Describes what the `masked` payloads hide, for an amendment.
 pub(crate) async fn contents(
     integrity: &Integrity,
     log: &LogId,
@@ -116,7 +115,7 @@ pub(crate) async fn contents(
     Ok(contents)
 }
 
-/// Before an erasure in these logs: remembers their families' secrets, except those in `blocked`.
+/// Remembers the secrets of these logs' families, except `blocked`. Call it before an erasure.
 pub(crate) async fn remember_secrets(
     integrity: &Integrity,
     logs: &[LogId],
@@ -134,7 +133,7 @@ pub(crate) async fn remember_secrets(
     Ok(())
 }
 
-/// Removes the copies of payloads that have been destroyed, those in the views too.
+/// Removes the cached and set-aside copies of destroyed payloads, also from the SQL views.
 pub(crate) async fn scrub(
     integrity: &Integrity,
     all_aside: bool,

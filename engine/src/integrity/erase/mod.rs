@@ -21,24 +21,24 @@ use super::{Integrity, amend, blocklist};
 use crate::parallel::parallel;
 use crate::{Error, Result};
 
-/// What was destroyed, or in a dry run would be.
+/// What a redaction or a forgetting destroyed, or in a dry run would destroy.
 #[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Destroyed {
-    /// How many records.
+    /// How many records were changed.
     pub records: u64,
-    /// Whose, in order of id.
+    /// The sessions that were changed, in order of id.
     pub sessions: Vec<DestroyedSession>,
-    /// Whether nothing was changed.
+    /// Whether this was a dry run, which changes nothing.
     pub dry_run: bool,
-    /// Damage that kept a session from being searched or changed. Repair it, and ask again.
+    /// Damage that kept a session from being searched or changed. Repair it, and try again.
     pub skipped: Vec<Problem>,
-    /// How many of the texts are too short or too plain to be masked when they turn up in a new
-    /// line or a fork. Without keys, that holds for all.
+    /// How many of the texts are not on the blocklist, and so stay unmasked in a new line or a
+    /// fork. Such a text is too short or too plain, or the store has no signing key.
     pub unbarred: u64,
-    /// Whether the bytes that recovery or a repair had set aside were removed, as they could hold a copy.
+    /// Whether bytes that recovery or a repair had set aside were removed, as possible copies.
     pub removed_aside: bool,
-    /// Whether the text may linger in PostgreSQL's files, or in a sled database that the host owns.
+    /// Whether the text may remain in PostgreSQL's files, or in a sled database that the host owns.
     pub lingers: bool,
 }
 
@@ -48,9 +48,9 @@ pub struct Destroyed {
 pub struct DestroyedSession {
     /// The session, or `/kv` for the store's keys and values.
     pub session: String,
-    /// How many of its records.
+    /// How many of its records were changed.
     pub records: u64,
-    /// For a redaction, which.
+    /// For a redaction, the sequence numbers of those records.
     pub seqs: Vec<Seq>,
     #[serde(skip)]
     pub(crate) ends: Option<Ends>,
@@ -102,7 +102,7 @@ pub(crate) async fn erase_each(
         return failure.map_or(Ok(erased), Err);
     }
     integrity.journal.notify();
-    // What is set aside cannot be searched, so a redaction removes it even if it found nothing.
+    // Set-aside bytes cannot be searched, so a redaction removes them even if it found nothing.
     let scrubbed = amend::scrub(integrity, fate == Fate::Redacted).await;
     let own = erased.sessions.iter().filter(|one| own.contains(&one.session));
     let own = own.map(|one| (one.session.clone(), one.seqs.clone(), one.ends.clone()));

@@ -1,4 +1,4 @@
-//! Redacting: masking text in stored records for good.
+//! Redacting: permanently masking text in stored records.
 
 use crate::integrity::erase;
 use std::collections::HashSet;
@@ -26,9 +26,9 @@ use crate::{Error, Result};
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Redact {
-    /// What these rules find, and the same secrets wherever else they stand.
+    /// What these rules find, and the same secrets wherever else they occur.
     Matches(Rules),
-    /// All text in these records of one session, and copies of their messages in its other records.
+    /// All text in these records of one session, and copies of it in the session's other records.
     Records(Vec<RangeInclusive<Seq>>),
 }
 
@@ -36,7 +36,7 @@ fn is_among(ranges: &[RangeInclusive<Seq>], seq: Seq) -> bool {
     ranges.iter().any(|range| range.contains(&seq))
 }
 
-/// The texts that may be destroyed in any session, now and later.
+/// The found texts that are distinctive enough for the blocklist.
 fn blockable<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
     distinctive(finds.into_iter().filter(|find| find.is_unmistakable()))
 }
@@ -78,7 +78,7 @@ pub(crate) async fn redact(
             sign_off.reason = sign_off.reason.map(|reason| masked_text(&reason, rules));
             let (found, damage) =
                 targets::find_all(&integrity.journal, targets.clone(), rules).await?;
-            // A pattern says for itself where it applies.
+            // A pattern masks only its own matches, and not the same text elsewhere.
             let is_pattern = rules.names().all(|name| name == Rules::PATTERN);
             let finds = Vec::from_iter(found.values().flatten().cloned());
             if is_pattern {

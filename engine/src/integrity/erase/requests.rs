@@ -25,16 +25,16 @@ use crate::journal::logs::Journal;
 use crate::read::naming::name_sessions;
 use crate::{Error, Result};
 
-/// The decision on each request, by its id.
+/// The key-value log of the decisions on requests, by request id.
 const LOG: &str = "/erasures";
 
-/// An erasure that needs a decision, or a request that has had one.
+/// An erasure that awaits a decision, or another store's request to erase that has had one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Erasure {
-    /// What names it to [`Recorder::accept_erasures`].
+    /// The id to pass to [`Erasures::accept`](crate::Erasures::accept) or `refuse`.
     pub id: String,
-    /// Where it stands.
+    /// Its state.
     pub state: ErasureState,
     /// The session, or a name that starts with `/` for the store's other logs.
     pub session: String,
@@ -42,34 +42,34 @@ pub struct Erasure {
     pub origin: Origin,
     /// What becomes of the records.
     pub fate: Fate,
-    /// When it was made.
+    /// When the erasure was made.
     pub at: Timestamp,
-    /// By whom, by their own account.
+    /// Who made it. Nothing checks the name.
     pub by: String,
-    /// Why.
+    /// The reason that they gave.
     pub reason: Option<String>,
-    /// The records.
+    /// The sequence numbers of the records.
     pub records: Vec<Range<Seq>>,
-    /// For a request that has been accepted or refused: by whom.
+    /// Who accepted or refused the request.
     pub decided_by: Option<String>,
 }
 
-/// Where an [`Erasure`] stands.
+/// The state of an [`Erasure`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErasureState {
-    /// It has happened here without the store's key. Until it is accepted, the store fails
+    /// It was made in this store without the store's key. Until it is accepted, the store fails
     /// verification and gets no checkpoint.
     Unsigned,
-    /// It has happened here when the store could not sign it. It is valid, and once it is accepted it
-    /// counts as signed.
+    /// It was made in this store before the store could sign erasures. It is valid, and once it is
+    /// accepted it counts as signed.
     Inherited,
-    /// It has happened in another store. This one keeps the records until it is accepted.
+    /// It was made in another store. This store keeps the records until it is accepted.
     Requested,
     /// A request that was carried out.
     Accepted,
-    /// A request that was not.
+    /// A request that was refused. It can still be accepted.
     Refused,
 }
 
@@ -207,8 +207,8 @@ pub(crate) async fn refuse_erasures(keyring: &Keyring, ids: &[&str], order: &Ord
     Ok(keyring.journal.store.confirm(Vec::new()).await?)
 }
 
-/// Carries out the open requests about these logs that would mask nothing but what `rules` find,
-/// and returns the logs for which others stay open.
+/// Carries out the open requests about these logs that mask only what `rules` find. Returns the
+/// logs that still have open requests.
 pub(crate) async fn accept_masked_secrets(
     integrity: &Integrity,
     logs: &[LogId],
@@ -218,7 +218,7 @@ pub(crate) async fn accept_masked_secrets(
         return Ok(logs.to_vec());
     }
     let _lock = integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await?;
-    // Both know each family's secrets from before any is masked.
+    // Both must see each family's secrets before any of them is masked.
     let (masks, secrets) = (
         masks(integrity, logs, rules).await?,
         amend::secrets_in(integrity, logs, Some(rules)).await?,
@@ -265,7 +265,7 @@ async fn carry_out(
     decide_request(&integrity.journal, id, ErasureState::Accepted, order).await
 }
 
-/// The payloads that a request to redact would change, as they would be.
+/// The masked payloads that a request to redact asks for, where they differ from the stored ones.
 async fn patched(
     journal: &Journal,
     Request { log, kept, .. }: &Request,
@@ -292,7 +292,7 @@ async fn erasures_named(keyring: &Keyring, ids: &[&str]) -> Result<Vec<Erasure>>
 async fn requests_about(journal: &Journal, log: &LogId) -> Result<Vec<Request>> {
     let mut requests: Vec<Request> = Vec::new();
     for kept in journal.amendment_log(log).await?.kept.into_iter().filter(|kept| kept.is_request) {
-        // A delivery that was cut off and made again has noted its requests twice.
+        // A delivery that was interrupted and repeated has noted its requests twice.
         let id = id_in_store(log, &format!("request {}", kept.amendment));
         requests.retain(|earlier| earlier.id != id);
         requests.push(Request { id, log: log.clone(), kept });

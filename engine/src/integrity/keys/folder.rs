@@ -14,15 +14,15 @@ use crate::{Error, Result};
 
 const STATEMENTS: &str = "statements";
 
-/// A folder, apart from any store, with one Ed25519 key pair for each store that has signed.
+/// A folder outside any store that holds one Ed25519 key pair for each store.
 ///
 /// `ORIGIN.key` is the private key, `ORIGIN.pub` the public one, `ORIGIN.checkpoint` the last
-/// checkpoint that it signed, and `ORIGIN.statements` a copy of what it has put on the store's record.
+/// checkpoint that it signed, and `ORIGIN.statements` a copy of the statements that it has signed.
 #[derive(Clone, Debug)]
 pub struct KeyFolder(PathBuf);
 
 impl KeyFolder {
-    /// The keys in `folder`, which is created with the first of them.
+    /// The keys in `folder`. The folder is created with the first key.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self(folder.into())
     }
@@ -43,12 +43,12 @@ impl KeyFolder {
         self.read(origin, "key")
     }
 
-    /// Whether a key has been here, going by the files that lie beside one.
+    /// Whether the files that accompany a key are here, which shows that there has been one.
     pub(crate) fn has_traces(&self, origin: Origin) -> bool {
         ["pub", "checkpoint", STATEMENTS].iter().any(|kind| self.path(origin, kind).exists())
     }
 
-    /// Makes a key unless there is one. Of two processes that both do, one gets its file in first.
+    /// Makes a key unless there is one. If two processes race, both get the winner's.
     pub(crate) fn create_key(&self, origin: Origin) -> Result<SigningKey> {
         self.write(origin, "key", &SigningKey::generate(origin)?.expose(), Existing::Keep)?;
         let gone = || Error::file(&self.path(origin, "key"))(ErrorKind::NotFound.into());

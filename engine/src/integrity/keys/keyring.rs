@@ -6,7 +6,6 @@ use super::folder::KeyFolder;
 use crate::journal::logs::Journal;
 use crate::{Error, Result};
 
-/// A store, with the place of its signing key.
 #[derive(Clone)]
 pub(crate) struct Keyring {
     pub(crate) journal: Journal,
@@ -23,7 +22,7 @@ impl Keyring {
         self.folder.is_some() || self.journal.store.signing_key().is_some()
     }
 
-    /// The private key if there is one, whatever the store says of it.
+    /// The private key if there is one, without checking that the store names it.
     pub(crate) fn existing_key(&self) -> Result<Option<SigningKey>> {
         match self.key_folder() {
             Some(keys) => keys.signing_key(self.journal.store.origin()),

@@ -42,7 +42,7 @@ pub(crate) async fn replace_key(keyring: &Keyring, order: &Order) -> Result<Veri
     Ok(key.verifying_key())
 }
 
-/// The private key of a store that has had one. It writes nothing.
+/// The private key, which must exist and be the store's current one. It writes nothing.
 pub(crate) async fn required_key(keyring: &Keyring) -> Result<SigningKey> {
     let key = keyring.existing_key()?.ok_or_else(|| keyring.key_missing())?;
     check_named(&key, &Statements::read(keyring).await?).map(|()| key)
@@ -63,7 +63,7 @@ pub(crate) async fn unrecorded_key(keyring: &Keyring) -> Result<SigningKey> {
     check_named(&key, &statements).map(|()| key)
 }
 
-/// The private key. Its first use puts it on the store's record, and upgrades the store.
+/// The private key. Its first use records it in the store, and upgrades the store's format.
 pub(crate) async fn signing_key(keyring: &Keyring) -> Result<SigningKey> {
     let key = unrecorded_key(keyring).await?;
     match put_on_record(keyring, &key).await {
@@ -75,7 +75,7 @@ pub(crate) async fn signing_key(keyring: &Keyring) -> Result<SigningKey> {
     Ok(key)
 }
 
-/// The key, unless this recorder has none or it lies on another machine, as for a team's folder.
+/// The private key, or `None` if it is not available here, as in a team's shared folder.
 pub(crate) async fn key_if_here(keyring: &Keyring) -> Result<Option<SigningKey>> {
     match signing_key(keyring).await {
         Err(Error::NoKeys | Error::KeyMissing(_) | Error::OtherKey(_)) => Ok(None),
@@ -83,8 +83,8 @@ pub(crate) async fn key_if_here(keyring: &Keyring) -> Result<Option<SigningKey>>
     }
 }
 
-/// Upgrades a store of format 1 whose key is here. Until then, an unsigned amendment that is
-/// added to it cannot be told from an old one.
+/// Upgrades a store of format 1 if its key is here. Until then, a new unsigned amendment cannot be
+/// told from an old one.
 pub(crate) async fn upgrade_if_keyed(keyring: &Keyring) -> Result<()> {
     if keyring.journal.store.format().await? < FORMAT
         && matches!(keyring.existing_key(), Ok(Some(_)))
@@ -113,7 +113,7 @@ async fn put_on_record(keyring: &Keyring, key: &SigningKey) -> Result<()> {
     Ok(())
 }
 
-/// What `key` must claim so that all that is valid under `trust` stays so.
+/// The claims that `key` must sign so that everything valid under `trust` stays valid.
 async fn claims_to_carry(keyring: &Keyring, trust: &Trust, key: &SigningKey) -> Result<Claims> {
     let (public, mut claims) = (key.verifying_key(), Claims { at: now(), ..Claims::default() });
     let earlier = trust.keys().filter(|earlier| **earlier != public).map(ToString::to_string);
@@ -130,7 +130,6 @@ async fn claims_to_carry(keyring: &Keyring, trust: &Trust, key: &SigningKey) -> 
     Ok(claims)
 }
 
-/// Signs these claims, and puts them on record.
 pub(crate) async fn put_statement(
     keyring: &Keyring,
     claims: Claims,
@@ -149,7 +148,7 @@ fn check_named(key: &SigningKey, statements: &Statements) -> Result<()> {
 }
 
 /// The blocklist with its key. It fails if texts are blocked and the key is not here, as an import
-/// could then bring them back unseen.
+/// could then bring them back unnoticed.
 pub(crate) async fn blocklist(keyring: &Keyring) -> Result<Blocklist> {
     let mut blocklist = Blocklist::read(&keyring.journal).await?;
     if blocklist.has_texts() {

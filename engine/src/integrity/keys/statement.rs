@@ -9,12 +9,11 @@ use crate::journal::values::{value_in, value_record};
 
 const PURPOSE: &str = "key statement";
 
-/// What a statement says.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Claims {
     pub(crate) at: Timestamp,
-    /// Who asked for it, unless it came with the key's first use.
+    /// Who asked for the statement. `None` for the one made on the key's first use.
     pub(crate) by: Option<String>,
     pub(crate) reason: Option<String>,
     /// The store's earlier keys, whose checkpoints still count.

@@ -1,7 +1,7 @@
-//! What a store's key has put on record: that it is the key, and which amendments it accepts.
+//! Reading and adding the statements that a store's keys have signed.
 //!
-//! The statements lie in the log `/keys`, where checkpoints cover them, and beside the key, where
-//! those who can only write to the store cannot remove them.
+//! They are kept twice: in the log `/keys`, where checkpoints cover them, and beside the key, where
+//! someone who can only write to the store cannot remove them.
 
 use turnseal_core::{Record, Seq};
 use turnseal_log::{Append, VerifyingKey};
@@ -14,11 +14,10 @@ const LOG: &str = "/keys";
 
 /// A store's statements, oldest first.
 pub(crate) struct Statements {
-    /// Those in its log. The last names its key.
+    /// Those in the log. The last one names the store's current key.
     pub(crate) on_record: Vec<Statement>,
-    /// Those in the folder of keys.
     pub(crate) beside_key: Vec<Statement>,
-    /// The size of that log, lost records included.
+    /// The size of the log, including lost records.
     pub(crate) size: Seq,
 }
 
@@ -41,13 +40,12 @@ impl Statements {
         self.on_record.last().map(|last| &last.key)
     }
 
-    /// What `key` has claimed.
     pub(crate) fn of<'a>(&'a self, key: &'a VerifyingKey) -> impl Iterator<Item = &'a Claims> {
         self.all().filter(move |one| one.key == *key).map(|one| &one.claims)
     }
 
-    /// The key that the store names, if it is not `key`. A backup from before `key` was made names
-    /// one that `key` has replaced, and that does not count.
+    /// The key that the store names, if it is not `key`. A key that `key` replaced does not count
+    /// in a backup from before `key` was made.
     pub(crate) fn rival_of(&self, key: &VerifyingKey) -> Option<&VerifyingKey> {
         let is_backup = |named: &VerifyingKey| {
             self.on_record.iter().all(|one| one.key != *key)
@@ -56,7 +54,7 @@ impl Statements {
         self.key().filter(|named| *named != key && !is_backup(named))
     }
 
-    /// Adds one, unless another has been added since these were read. Returns whether it did.
+    /// Adds a statement, unless the log has grown since it was read. Returns whether it did.
     pub(crate) async fn add(&self, keyring: &Keyring, statement: &Statement) -> Result<bool> {
         if let Some(keys) = keyring.key_folder() {
             keys.keep_statement(keyring.journal.store.origin(), statement)?;

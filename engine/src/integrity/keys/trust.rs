@@ -1,4 +1,4 @@
-//! Whose word counts for an amendment.
+//! Deciding which key is a store's, and whether an amendment is validly signed.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
@@ -18,13 +18,13 @@ use crate::integrity::pins;
 pub(crate) enum Authority {
     /// The store's key signed it, or has accepted it.
     Key,
-    /// The store that made the log signed it, or a checkpoint over it.
+    /// The store that made the log signed it, or signed a checkpoint that covers it.
     Origin,
     /// It was made when the store could not sign it.
     Inherited,
     /// It destroyed nothing that was stored.
     NotNeeded,
-    /// Nothing does.
+    /// It is not valid.
     None,
 }
 
@@ -34,56 +34,56 @@ pub(crate) enum Authority {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum KeySource {
-    /// The caller named it.
+    /// The caller gave it.
     Given,
-    /// It is the one in this machine's folder of keys.
+    /// It is in this machine's key folder.
     Local,
-    /// It was taken from the bundle itself, which proves nothing about who made that.
+    /// It came from the bundle itself, which proves nothing about who made the bundle.
     Bundle,
     /// The store keeps it, so whoever can read the store can sign with it.
     Store,
     /// The store names it, and whoever can write to the store could name another.
     Record,
-    /// There was none, so the signature was not checked.
+    /// There was no key, so the signature was not checked.
     None,
 }
 
-/// A time when a store was given another key.
+/// A replacement of a store's key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct KeyChange {
     /// The new public key.
     pub key: String,
-    /// When.
+    /// When the key was replaced.
     pub at: Timestamp,
-    /// Who did it, by their own account.
+    /// Who replaced it. Nothing checks the name.
     pub by: String,
-    /// Why.
+    /// The reason that they gave.
     pub reason: Option<String>,
 }
 
-/// The key that is taken for a store's, and what it has accepted.
+/// The key that is trusted as a store's, and the amendments that it has accepted.
 pub(crate) struct Trust {
     pub(crate) key: Option<VerifyingKey>,
     pub(crate) source: KeySource,
-    /// The key that the store names instead of this machine's.
+    /// The key that the store names, if that has displaced this machine's.
     pub(crate) rival: Option<VerifyingKey>,
     pub(crate) changes: Vec<KeyChange>,
-    /// Whether the first key on record replaced one that was lost before the store could name it.
+    /// Whether the first recorded key replaced one that was lost before it could be recorded.
     pub(crate) has_unknown_past: bool,
     replaced: Vec<VerifyingKey>,
     accepted: HashSet<String>,
     inherited: HashSet<String>,
-    /// Whether no key has ever been put on record, here or beside the key.
+    /// Whether no key has signed a statement, in the store or in the key folder.
     is_keyless: bool,
     is_format_1: bool,
     origin_keys: tokio::sync::Mutex<HashMap<Origin, HashSet<String>>>,
 }
 
 impl Trust {
-    /// The key is `given` if that is this store's, or else this machine's. Failing both it is the one
-    /// that the store names, or for a `checkpoint` the one of those that signed it.
+    /// Trusts `given` if it is this store's key, or else this machine's key. Failing both, it
+    /// trusts the last key that the store names and, with a `checkpoint`, that signed it.
     pub(crate) async fn load(
         keyring: &Keyring,
         given: Option<&VerifyingKey>,
@@ -165,7 +165,7 @@ impl Trust {
         })
     }
 
-    /// Whether sessions of `origin` have come here under this key.
+    /// Whether this store has ever pinned this key for `origin`.
     async fn is_key_of(
         &self,
         keyring: &Keyring,
@@ -184,7 +184,7 @@ impl Trust {
 fn changes(statements: &Statements) -> Vec<KeyChange> {
     let (mut changes, mut last) = (Vec::new(), None);
     for one in &statements.on_record {
-        // The first key comes with its first use, which nobody asks for.
+        // The first key is made on first use, without an order, and is not a change.
         let is_change = last.map_or(one.claims.by.is_some(), |last| last != &one.key);
         changes.extend(is_change.then(|| KeyChange {
             key: one.key.to_string(),
@@ -197,7 +197,6 @@ fn changes(statements: &Statements) -> Vec<KeyChange> {
     changes
 }
 
-/// Those of `amendments` that nothing makes valid.
 pub(crate) async fn unsigned_among(
     keyring: &Keyring,
     amendments: Vec<StoredAmendment>,

@@ -20,19 +20,19 @@ use crate::new_file::{Existing, NewFile};
 use crate::read::index::Focus;
 use crate::{Error, Result};
 
-/// What [`Recorder::bundle`] wrote.
+/// What [`Recorder::bundle`](crate::Recorder::bundle) wrote.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Bundled {
     /// The sessions, subagents' included.
     pub sessions: Vec<SessionId>,
-    /// Their records.
+    /// How many records they have.
     pub records: u64,
-    /// How many of those are masked in it, as they hold secrets.
+    /// How many of those records hold secrets, and so are masked in the bundle.
     pub masked: u64,
-    /// The file's size.
+    /// The file's size in bytes.
     pub bytes: u64,
-    /// The key that verifies it. Whoever checks the bundle should get this by another way.
+    /// The key that verifies the bundle. The recipient should get it by another route.
     pub key: String,
 }
 
@@ -47,7 +47,7 @@ pub(crate) async fn bundle_with(
     if path.symlink_metadata().is_ok() {
         return Err(exists());
     }
-    // A redaction in the middle would spoil it. Where no lock can be taken, none can run.
+    // Keeps redactions out meanwhile. A store that cannot be locked cannot be redacted either.
     let _lock = integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await.ok();
     let (catalog, mut sessions, mut logs) =
         (integrity.reader.catalog(Focus::Named(queries)).await?, Vec::new(), Vec::new());
@@ -96,7 +96,7 @@ pub(crate) async fn bundle_with(
     Ok(Bundled { sessions, records, masked, bytes, key: key.verifying_key().to_string() })
 }
 
-/// Checks every byte of a bundle against its signed checkpoint. It needs no store, and writes nothing.
+/// Checks every byte of a bundle against its signed checkpoint, without a store or any write.
 ///
 /// Without `key` it takes the one that the bundle names, which shows only that the bundle agrees
 /// with itself; the result says so in [`CheckpointProof::key_source`].

@@ -15,7 +15,7 @@ use crate::read::catalog::snapshot;
 use crate::read::model::relations::Relations;
 use crate::read::model::{Model, Overview, SharedFacts, masked, relations};
 
-/// What the tables say about a sound log of `size` records that its `model` does not.
+/// Compares the cached rows of a sound log of `size` records with its freshly folded `model`.
 pub(crate) async fn check_caches(
     journal: &Journal,
     log: &LogId,
@@ -43,7 +43,7 @@ pub(crate) async fn check_caches(
     Ok(wrong.into_iter().map(|table| Problem::in_cache(Some(name), table)).collect())
 }
 
-/// The tables with a row that a query would use, and that says something else than `model`.
+/// The tables whose current row differs from `model`.
 async fn wrong_tables(
     journal: &Journal,
     log: &LogId,

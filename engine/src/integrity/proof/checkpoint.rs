@@ -24,7 +24,7 @@ pub(crate) async fn sign(
     anew: bool,
 ) -> Result<(Checkpoint, Ledger, SigningKey)> {
     let key = signing::signing_key(keyring).await?;
-    // It is read first, as another process may sign a longer ledger at any moment.
+    // Read before the ledger, as another process may sign a longer ledger at any moment.
     let last = keyring
         .folder
         .as_ref()

@@ -1,4 +1,4 @@
-//! What a verification says about amendments.
+//! Reporting invalid amendments, and erasures since a checkpoint, as problems of a verification.
 
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ pub(crate) struct Covered {
     pub(crate) amendment_log: Seq,
 }
 
-/// Which records an amendment erased, by whose hand and why.
+/// Describes which records an amendment erased, by whom and why.
 pub(crate) fn describe(stored: &StoredAmendment) -> String {
     format!("{}: {}", stored.log.name, told(stored, &stored.in_effect))
 }
@@ -68,7 +68,7 @@ impl Verification {
             stored.seq
                 < if stored.is_in_amendment_log { covered.amendment_log } else { covered.log }
         });
-        // The checkpoint's key has signed over it, whichever key the store has been given since.
+        // The checkpoint's signature covers the amendment, even if the key has since changed.
         if is_covered && stored.signer.is_none() {
             return;
         } else if authority == Authority::None {

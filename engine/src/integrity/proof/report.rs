@@ -1,4 +1,4 @@
-//! What a verification tells.
+//! The result of a verification.
 
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
@@ -18,10 +18,10 @@ use crate::read::scope::coverage::Coverage;
 pub struct Verification {
     /// Whether there is no problem.
     pub ok: bool,
-    /// Where the store is not what was written.
+    /// Each way in which the store differs from what was written.
     pub problems: Vec<Problem>,
-    /// What the checkpoint covers and has been erased since, with the signature of the store's key.
-    /// Each is among the problems too, until [`Verification::allowing_erasures`].
+    /// Erasures that the store's key signed, of records that the checkpoint covers. Each is in
+    /// `problems` too, until [`Verification::allowing_erasures`] removes it.
     pub erasures: Vec<Problem>,
     /// Each time that the store was given another key.
     pub key_changes: Vec<KeyChange>,
@@ -33,7 +33,7 @@ pub struct Verification {
     pub checkpoint: Option<CheckpointProof>,
     /// Whether a redaction is running or was interrupted, so that caches may still hold its text.
     pub unscrubbed: bool,
-    /// What the store has of the sessions that were checked. No proof says more.
+    /// What the store holds of the sessions that were checked. A proof covers nothing more.
     pub coverage: Coverage,
 }
 
@@ -48,7 +48,7 @@ pub struct CheckpointProof {
     pub size: u64,
     /// The ledger's root, in hex.
     pub root: String,
-    /// The key.
+    /// The public key that the signature was checked with.
     pub key: Option<String>,
     /// Where the key came from.
     pub key_source: KeySource,
@@ -59,11 +59,11 @@ pub struct CheckpointProof {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct InclusionProof {
-    /// The place of its leaf in the ledger.
+    /// The index of the log's leaf in the ledger.
     pub index: u64,
     /// The leaf's hash, in hex.
     pub leaf: String,
-    /// The hashes beside its path to the root, lowest first.
+    /// The sibling hashes on the path from the leaf to the root, lowest first.
     pub path: Vec<String>,
 }
 
@@ -72,20 +72,20 @@ pub struct InclusionProof {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Problem {
-    /// The session, if it can be told.
+    /// The session, if known.
     pub session: Option<String>,
-    /// The records affected, if they can be told.
+    /// The records affected, if known.
     pub records: Option<RangeInclusive<Seq>>,
-    /// What the evidence points to.
+    /// The kind of cause that the evidence points to.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub nature: Nature,
     /// Whether only a cache is wrong, so that a repair loses nothing.
     pub cache_only: bool,
-    /// All of it in words, with the file and the byte offset where there is one.
+    /// A description, with the file and the byte offset where there is one.
     pub message: String,
 }
 
-/// What one log hashes to.
+/// What a verification established about one log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -94,9 +94,9 @@ pub struct LogProof {
     pub session: String,
     /// The store that made it.
     pub origin: String,
-    /// Its records.
+    /// How many records it has.
     pub records: u64,
-    /// How many of them the ledger covers. After a crash, later ones could be cut unseen.
+    /// How many of them the ledger covers. After a crash, later ones could be cut off unnoticed.
     pub confirmed: u64,
     /// The root of its Merkle tree, in hex.
     pub root: String,
@@ -104,9 +104,9 @@ pub struct LogProof {
     pub rewritten: bool,
     /// How many of its records the checkpoint covers.
     pub covered: Option<u64>,
-    /// Whether a file that the checkpoint covers has a later version, which is the one that is shown.
+    /// Whether a file that the checkpoint covers has a later version, which readers see instead.
     pub superseded: bool,
-    /// What was redacted, forgotten, masked or lost. A proof says nothing about the text that stands in.
+    /// What was redacted, forgotten, masked or lost. The proof does not cover replacement text.
     pub amendments: Vec<Amended>,
     /// How many of its records arrived masked. They are not proved: their sender vouches that they
     /// differ from the originals only in their masks.
@@ -117,8 +117,8 @@ pub struct LogProof {
     pub provenance: Option<OriginProof>,
 }
 
-/// That the store which made a log signed its root. Whether the key is that store's is for the
-/// reader to know.
+/// The proof that a log's origin signed its root. The reader must check that the key really is that
+/// store's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -140,14 +140,14 @@ impl OriginProof {
 }
 
 impl Verification {
-    /// The verdict if the store's key may erase what the checkpoint covers. Whoever can read that
-    /// key can do so under any name, and that includes an agent that runs as its owner.
+    /// The verdict with signed erasures allowed. Anyone who can read the store's key can sign one
+    /// under any name, including an agent that runs as the key's owner.
     pub fn allowing_erasures(mut self) -> Self {
         self.problems.retain(|problem| !self.erasures.contains(problem));
         self.concluded()
     }
 
-    /// The verdict if no file that the checkpoint covers may have been imported in a later version.
+    /// The verdict with a problem for each covered file that was imported again in a later version.
     pub fn strict(mut self) -> Self {
         for log in &self.logs {
             self.problems.extend(log.superseded.then(|| {

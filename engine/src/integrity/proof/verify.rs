@@ -24,7 +24,7 @@ use crate::read::model::fold::Fold;
 use crate::read::model::{Overview, SharedFacts};
 use crate::read::naming::name_sessions;
 
-/// How often a log is read that is being redacted meanwhile.
+/// How many times to read a log that is being redacted meanwhile.
 const READS_MAX: usize = 3;
 
 struct Checked {
@@ -62,7 +62,7 @@ pub(crate) async fn verify_against(
     key: Option<&VerifyingKey>,
 ) -> Result<Verification> {
     let trust = Trust::load(&integrity.keyring, key, Some(checkpoint)).await?;
-    // A key answers for the checkpoints of those that it has replaced.
+    // A key also vouches for the checkpoints of the keys that it replaced.
     let is_own = key.is_none_or(|key| Some(key) == trust.key.as_ref());
     let signer = trust.keys().find(|known| is_own && checkpoint.verify(known).is_ok());
     let (key, source) = match key {
@@ -109,7 +109,7 @@ async fn check_store(
         .map(|(id, (log, _))| (log, id))
         .collect();
     if let Some(only) = only {
-        // A log that is missing whole has no id but its name.
+        // A log that is entirely missing has no session id, only its name.
         let name = |log: &LogId| ids.get(log).map_or(log.name.clone(), SessionId::to_string);
         survey.logs.retain(|one| only.iter().any(|id| id.as_str() == name(&one.log)));
         let is_ours = |problem: &Problem| {
@@ -158,7 +158,7 @@ async fn check_store(
     Ok(verification)
 }
 
-/// A redaction under way shows its stand-ins before the amendment, which lies past the surveyed end.
+/// Retries if the log changed: a running redaction shows masks whose amendment was not surveyed.
 async fn check_log(
     journal: &Journal,
     mut survey: LogSurvey,
@@ -186,12 +186,12 @@ async fn check_log_once(
 ) -> Result<Checked> {
     let LogSurvey { log, size, confirmed: heads, .. } = survey;
     let amendment_log = journal.amendment_log(log).await?;
-    let mut audit =
+    let mut hashes =
         LogCheck::new(log.clone(), heads.clone()).with_amendment_log(amendment_log.clone());
     let (mut fold, mut amendments) = (Fold::default(), Vec::new());
     let (mut records, mut seqs) = (journal.records_of(log), 0..*size);
     while let Some(stretch) = records.next(&mut seqs).await? {
-        audit.check(&stretch.chunk);
+        hashes.check(&stretch.chunk);
         for (seq, record) in stretch.iter() {
             fold.feed(seq, record);
             amendments.extend(StoredAmendment::in_log(log, seq, record, &amendment_log));
@@ -205,11 +205,11 @@ async fn check_log_once(
     amendments.retain(|stored| !stored.in_effect.is_empty());
     let mut model = fold.finish();
     model.overview.damaged = !records.lost.is_empty();
-    let audited = audit.finish(*size);
+    let hashed = hashes.finish(*size);
     let mut problems: Vec<Problem> =
-        records.lost.into_iter().chain(audited.damage).map(Problem::from).collect();
+        records.lost.into_iter().chain(hashed.damage).map(Problem::from).collect();
     let is_foreign = log.origin != journal.store.origin();
-    if is_foreign && problems.is_empty() && *size > 0 && audited.provenance.is_none() {
+    if is_foreign && problems.is_empty() && *size > 0 && hashed.provenance.is_none() {
         let cause = "no signature of its origin covers its last records";
         problems.push(Problem::rewrite(Some(&log.name), cause));
     }
@@ -218,13 +218,13 @@ async fn check_log_once(
         problems = caches::check_caches(journal, log, *size, &model, tables).await?;
     }
     // A tail that has grown since the survey was hashed whole.
-    let proof = LogProof::new(log, audited.head, largest(heads));
+    let proof = LogProof::new(log, hashed.head, largest(heads));
     let proof = LogProof {
         records: proof.records.max(*size),
         rewritten: model.overview.is_rewritten(),
         amendments: amendments.iter().map(StoredAmendment::shown).collect(),
-        vouched: audited.masked_in_transit,
-        provenance: audited.provenance.as_ref().and_then(OriginProof::of),
+        vouched: hashed.masked_in_transit,
+        provenance: hashed.provenance.as_ref().and_then(OriginProof::of),
         ..proof
     };
     Ok(Checked {
@@ -240,7 +240,6 @@ fn largest(heads: &[Head]) -> Seq {
     heads.iter().map(|head| head.size).max().unwrap_or(0)
 }
 
-/// Notes how much of a log a checkpoint covers.
 fn cover(proof: &mut LogProof, size: Seq, overview: Option<&Overview>) {
     let tracks =
         || overview.into_iter().flat_map(|overview| &overview.tracks).map(|track| &track.extent);

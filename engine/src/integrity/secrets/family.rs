@@ -1,4 +1,4 @@
-//! Which sessions share their secrets: a parent, its subagents and its forks, and theirs.
+//! Families of sessions, which share their secrets: a parent, its subagents, its forks and theirs.
 
 use std::collections::{HashMap, HashSet};
 
@@ -30,7 +30,7 @@ pub(crate) fn families<'a>(
     Ok(families)
 }
 
-/// Each session's nearest relatives, in both directions. Several stores' logs of one session are such.
+/// Each session's direct relatives, both ways. Logs of one session from several stores are related.
 fn links<'a>(
     catalog: &'a Catalog,
     relations: &'a Relations,

@@ -1,4 +1,4 @@
-//! Masking a log while it is being written.
+//! Masking a log that is still being written, by holding back what may be the start of a secret.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use crate::integrity::Integrity;
 use crate::journal::follower::Follower;
 use crate::journal::records::Overlay;
 
-/// While only deltas come and no relative grows, new relatives are looked for this often.
+/// How often to look for new relatives, while only deltas arrive and no relative grows.
 const FAMILY_KEPT_FOR: Duration = Duration::from_secs(1);
 /// After this long without an event, a writer counts as having paused.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -24,7 +24,7 @@ pub(crate) struct Gate {
     log: LogId,
     rules: Rules,
     ahead: Follower,
-    /// What `ahead` has read, until the masks cover it.
+    /// The events that `ahead` has read and the masks do not cover yet.
     unjudged: Vec<Entry>,
     masks: Option<(Instant, Masks)>,
     unfinished: Unfinished,
@@ -45,8 +45,8 @@ impl Gate {
         }
     }
 
-    /// Looks at more of the log, and says whether the [opening](Gate::opening) may have changed.
-    /// While a text is in doubt, it waits for more or for a pause. Dropping the future loses nothing.
+    /// Reads further, and returns whether the [opening](Gate::opening) may have changed. While a
+    /// text may end in a secret, it waits for more or for a pause. It is cancel-safe.
     pub(crate) async fn advance(&mut self) -> Result<bool> {
         while self.unjudged.is_empty() {
             self.unjudged = self.ahead.take().await?;

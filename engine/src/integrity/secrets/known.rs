@@ -7,20 +7,19 @@ use turnseal_secrets::{Find, Finder, Fingerprints, Rules};
 use crate::integrity::masker::{echoes, masked_by};
 use crate::journal::cache::digest;
 
-/// Stands for the rule of a secret that is known only by its fingerprint.
+/// The rule name for a secret that is known only by its fingerprint.
 const REMEMBERED: &str = "known-secret";
 
 #[derive(Default)]
 pub(crate) struct Known {
-    /// Those that are masked wherever they stand, each with the rule that found it.
+    /// The secrets that are masked wherever they occur, each with the rule that found it.
     distinctive: BTreeMap<Vec<u8>, String>,
-    /// Those that are masked only after a word for a password.
+    /// The secrets that are masked only after a word such as `password`.
     weak: BTreeMap<Vec<u8>, String>,
-    /// Of the texts.
     pub(crate) digest: u64,
 }
 
-/// What finds a family's secrets.
+/// Finds repeats of a family's secrets.
 #[derive(Default)]
 pub(crate) struct Repeats {
     distinctive: Option<Fingerprints>,
@@ -66,15 +65,15 @@ impl Known {
         self.distinctive.contains_key(text) || self.weak.contains_key(text)
     }
 
-    /// The distinctive ones.
+    /// The distinctive secrets.
     pub(crate) fn texts(&self) -> Vec<Vec<u8>> {
         self.distinctive.keys().cloned().collect()
     }
 
     pub(crate) fn repeats(&self) -> Repeats {
         let weak = Vec::from_iter(self.weak.keys().cloned());
-        let blocked = (!self.is_empty()).then(|| Fingerprints::with_encoded(&self.texts(), &weak));
-        let distinctive = blocked.filter(|blocked| !blocked.is_empty());
+        let set = (!self.is_empty()).then(|| Fingerprints::with_encoded(&self.texts(), &weak));
+        let distinctive = set.filter(|set| !set.is_empty());
         Repeats { distinctive, weak: Rules::where_passwords(&weak) }
     }
 }

@@ -1,4 +1,4 @@
-//! The secrets that a store reports: those in its records, and those that were masked on their way to it.
+//! The secrets that a store reports: those in its records, and those masked on their way to it.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
@@ -19,15 +19,15 @@ use crate::journal::logs::Journal;
 
 const IN_TRANSIT: &str = "(masked by its sender)";
 
-/// One place where a secret lies, or lay.
+/// One occurrence of a secret, which is stored or was masked in transit.
 pub(crate) struct Leak {
     pub(crate) seq: Seq,
     pub(crate) rule: String,
-    /// What may be shown of it.
+    /// The part of the secret that may be shown.
     pub(crate) hint: String,
     pub(crate) field: Option<String>,
-    /// The same for each place of one secret. Of one that arrived masked only the rule is known, so
-    /// those of one rule and session count as one.
+    /// Equal for all occurrences of one secret. Of a secret that arrived masked only the rule is
+    /// known, so those with the same rule and session count as one.
     pub(crate) identity: Vec<u8>,
 }
 
@@ -45,7 +45,7 @@ impl From<Find> for Leak {
     }
 }
 
-/// The secrets of each log that has any, in order, and what could not be searched.
+/// The secrets of each log that has any, in order, and the damage that could not be searched.
 pub(crate) async fn leaks(
     integrity: &Integrity,
     targets: Vec<Target>,
@@ -62,7 +62,7 @@ pub(crate) async fn leaks(
     let logs = Vec::from_iter(targets.iter().map(|target| target.log.clone()));
     let masks = masks(integrity, &logs, rules).await?;
     let (mut found, damage) = targets::find_all(&integrity.journal, targets.clone(), rules).await?;
-    // A secret that no rule finds in these logs is told where they repeat it.
+    // A secret that only a relative reveals is reported where these logs repeat it.
     let told: HashSet<Vec<u8>> = found.values().flatten().map(|find| find.text.clone()).collect();
     let forms = Masker::knowing(rules, &Vec::from_iter(told.iter().cloned()));
     let is_told = |text: &[u8]| {
@@ -81,7 +81,7 @@ pub(crate) async fn leaks(
     Ok((leaks, damage))
 }
 
-/// One place where a secret lies.
+/// One occurrence of a secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -92,11 +92,11 @@ pub struct Secret {
     pub seq: Seq,
     /// The rule that found it.
     pub rule: String,
-    /// Its first few characters if it is long, and its length; or that it arrived masked.
+    /// Its length, and its first characters if it is long; or a note that it arrived masked.
     pub masked: String,
     /// The key of the JSON field that it lies in.
     pub field: Option<String>,
-    /// The same for each place of one secret within one answer, from 1.
+    /// Numbers the distinct secrets of one answer, from 1. Occurrences of one secret share it.
     pub number: usize,
 }
 

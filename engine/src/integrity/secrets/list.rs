@@ -19,11 +19,11 @@ use crate::read::scope::scope;
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Secrets {
-    /// By session, and then in order.
+    /// The occurrences, by session and then by record.
     pub rows: Vec<Secret>,
     /// Records that could not be searched.
     pub damage: Vec<Damage>,
-    /// All that the answer could not see.
+    /// What the search could not read.
     pub coverage: Coverage,
 }
 
@@ -48,7 +48,7 @@ pub(crate) async fn secrets(
             rows.push(Secret { session, seq, rule, masked: hint, field, number });
         }
     }
-    // It reads every field of every record, whatever that means.
+    // The search reads every field of every record, even those that no decoder understands.
     (coverage.unknown_lines, coverage.unknown_calls) = (0, 0);
     coverage.damaged |= !damage.is_empty();
     Ok(Secrets { rows, damage, coverage })

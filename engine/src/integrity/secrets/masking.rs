@@ -1,4 +1,4 @@
-//! Readers that show sessions with their secrets masked.
+//! Making a [`Reader`] that masks secrets.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -44,7 +44,7 @@ impl Masking for SecretMasking {
         let mut overlays = HashMap::new();
         for id in sessions {
             let log = catalog.log(id)?;
-            if let Some(title) = relations.get_mut(*id).and_then(|owed| owed.title.as_mut()) {
+            if let Some(title) = relations.get_mut(*id).and_then(|own| own.title.as_mut()) {
                 *title = masks.masker_of(log).mask(title);
             }
             overlays.extend(masks.overlay(log).map(|overlay| (log.clone(), overlay)));

@@ -1,4 +1,4 @@
-//! What is to be masked in sessions, by the secrets of their whole families.
+//! Working out what to mask in sessions, from the secrets of their whole families.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -25,7 +25,7 @@ use crate::read::index::Focus;
 use crate::read::model::relations::Relations;
 use crate::{Error, Result};
 
-/// The secrets of some logs. It holds no lock, and any number of tasks can ask it at once.
+/// The secrets of some logs. It holds no lock, and many tasks can use it at once.
 pub(crate) struct Masks {
     rules: Rules,
     logs: HashMap<LogId, LogMasks>,
@@ -40,7 +40,7 @@ struct LogMasks {
     lost: Vec<Damage>,
 }
 
-/// The secrets of these logs, of any origin. Only what no earlier call has searched is read.
+/// Finds the secrets of these logs, of any origin. It reads only what no earlier search covered.
 pub(crate) async fn masks(integrity: &Integrity, logs: &[LogId], rules: &Rules) -> Result<Masks> {
     let names = Vec::from_iter(logs.iter().map(|log| log.name.as_str()));
     let focus = if names.len() > Masks::NAMES_MAX { Focus::All } else { Focus::Named(&names) };
@@ -60,7 +60,7 @@ pub(crate) async fn masks(integrity: &Integrity, logs: &[LogId], rules: &Rules) 
     Masks::of(search, logs.iter()).await
 }
 
-/// Like [`Recorder::masks`], for sessions as a catalog has them.
+/// Like [`masks`], for sessions of a catalog that is already open.
 pub(crate) async fn masks_in(
     keyring: &Keyring,
     catalog: &Catalog,
@@ -79,7 +79,7 @@ async fn target_of(journal: &Journal, log: &LogId) -> Result<Target> {
 }
 
 impl Masks {
-    /// For more logs than this, a database is quicker to list them all.
+    /// For more logs than this, listing all logs is quicker than selecting by name.
     const NAMES_MAX: usize = 64;
 
     async fn of(mut search: Search, wanted: impl Iterator<Item = &LogId>) -> Result<Self> {
@@ -102,10 +102,10 @@ impl Masks {
         Ok(Self { rules, families, logs: known.into_iter().filter_map(masks).collect() })
     }
 
-    /// The secrets that begin among `seqs`, and each of those records that holds any part of one,
-    /// masked. A repeated secret bears the name of the rule that first found it.
+    /// The secrets that begin in `seqs`, and the masked payload of each record there that holds
+    /// part of one. A repeated secret gets the name of the rule that first found it.
     ///
-    /// Records that this has not seen are searched now. It fails if any of the log cannot be read.
+    /// Records that have not been searched are searched now. It fails if any of `seqs` is lost.
     pub(crate) async fn scan(
         &self,
         integrity: &Integrity,
@@ -145,8 +145,8 @@ impl Masks {
         records.ensure_whole().map(|()| scan)
     }
 
-    /// Takes in a log's records up to `size`, without a look at the catalog. It returns false, and
-    /// is of no further use, if a relative has grown or the family has a new secret.
+    /// Searches a log's new records up to `size`, without opening the catalog. If a relative has
+    /// grown or the family has a new secret, it returns false, and the masks must be made anew.
     pub(crate) async fn extend(
         &mut self,
         journal: &Journal,
@@ -170,7 +170,7 @@ impl Masks {
         Ok(by_rules.all(|find| known.has(&find.text)))
     }
 
-    /// Whether a log's records from `from` on end in the start of a secret that it cannot mask yet.
+    /// Whether a log's records from `from` on end in the start of a secret that no rule finds yet.
     pub(crate) async fn ends_within_secret(
         &self,
         journal: &Journal,
@@ -188,12 +188,12 @@ impl Masks {
         Ok(unfinished.shows_start_of_secret(&self.masker_of(log), &known))
     }
 
-    /// How many of a log's records it covers.
+    /// How many of a log's records have been searched.
     pub(crate) fn size(&self, log: &LogId) -> Seq {
         self.logs.get(log).map_or(0, |masks| masks.pass.size)
     }
 
-    /// The secrets that are masked wherever they stand in a log.
+    /// The secrets that are masked wherever they occur in a log.
     pub(crate) fn known_texts(&self, log: &LogId) -> Vec<Vec<u8>> {
         self.logs.get(log).map(|masks| masks.known.texts()).unwrap_or_default()
     }
@@ -203,12 +203,11 @@ impl Masks {
         self.logs.values().any(|masks| masks.known.has(text))
     }
 
-    /// What finds the secrets of a log's family, also where no rule does.
     pub(crate) fn repeats(&self, log: &LogId) -> Repeats {
         self.logs.get(log).map(|masks| masks.known.repeats()).unwrap_or_default()
     }
 
-    /// The places in a log where no rule, but its family, tells of a secret; named by that secret's rule.
+    /// The repeats in a log of its family's secrets, where no rule finds them.
     pub(crate) fn repeated(&self, log: &LogId) -> Vec<Find> {
         let Some(LogMasks { pass, known, .. }) = self.logs.get(log) else { return Vec::new() };
         let repeated = pass.finds().filter(|find| self.rules.names().all(|name| name != find.rule));
@@ -229,19 +228,18 @@ impl Masks {
         })
     }
 
-    /// What to mask in a log's records as they are read, if anything.
     pub(crate) fn overlay(&self, log: &LogId) -> Option<Overlay> {
         let holders = &self.logs.get(log)?.pass.holders;
         let patches = holders.iter().map(|(seq, holder)| (*seq, holder.patch.clone()));
         (!holders.is_empty()).then(|| Arc::new(patches.collect()))
     }
 
-    /// What masks any text that is quoted from one log.
+    /// A masker for text quoted from one log.
     pub(crate) fn masker_of(&self, log: &LogId) -> Masker {
         Masker::knowing(&self.rules, &self.known_texts(log))
     }
 
-    /// What masks any text that is quoted from these logs.
+    /// A masker for text quoted from any of these logs.
     pub(crate) fn masker(&self) -> Masker {
         let texts = BTreeSet::from_iter(self.logs.values().flat_map(|masks| masks.known.texts()));
         Masker::knowing(&self.rules, &Vec::from_iter(texts))

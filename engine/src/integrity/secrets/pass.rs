@@ -1,4 +1,4 @@
-//! One search of a log, which goes on where it left off when the log grows.
+//! One search of a log for secrets, which resumes where it left off when the log grows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,7 +24,7 @@ pub(crate) struct Pass {
 pub(crate) struct Holder {
     track: TrackId,
     pub(crate) patch: Patch,
-    /// Those that begin in it.
+    /// The secrets that begin in this record.
     pub(crate) finds: Vec<Find>,
 }
 
@@ -33,7 +33,7 @@ impl Pass {
         self.holders.values().flat_map(|holder| &holder.finds)
     }
 
-    /// Searches on up to `size`. Text that was open in a track that has grown is searched again.
+    /// Extends the search to `size` records. Unfinished text in a grown track is searched again.
     pub(crate) async fn extend(
         &mut self,
         records: &mut Records,
@@ -94,8 +94,8 @@ impl Pass {
     }
 }
 
-/// Where a new scanner could take over this record's track, if the record makes such a place.
-/// Typed deltas are told apart by their turn, so there it must see the turn begin.
+/// The record from which a new scanner could take over this track, if this record gives one. Typed
+/// deltas are grouped by turn, so for them the scanner must see the turn begin.
 fn fresh_start(scanner: &Scanner, seq: Seq, record: &Record) -> Option<Seq> {
     if scanner.is_within_text(record.track) {
         None

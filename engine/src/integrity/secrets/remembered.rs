@@ -1,4 +1,4 @@
-//! Secrets that outlive the line by which a rule knew them.
+//! Remembering secrets after the line that revealed them is erased.
 //!
 //! Once `DB_PASSWORD=…` is masked or forgotten, no rule finds the bare password in a subagent or a
 //! later turn. So the store keeps keyed fingerprints of such secrets, by session.
@@ -26,10 +26,10 @@ struct Entry {
     fingerprints: Vec<Fingerprint>,
 }
 
-/// All that a store remembers. Without its key, that is nothing.
+/// The fingerprints that a store remembers. Without its key, they recognise nothing.
 #[derive(Default)]
 pub(crate) struct Remembered {
-    /// How much of their log they come from.
+    /// The size of the log when it was read.
     size: Seq,
     key: Option<SigningKey>,
     fingerprints: HashMap<String, BTreeSet<Fingerprint>>,
@@ -73,13 +73,12 @@ impl Remembered {
         let fingerprints =
             sessions.into_iter().filter_map(|session| self.fingerprints.get(session)).flatten();
         let fingerprints = BTreeSet::from_iter(fingerprints);
-        let mut blocked = no_texts(self.key.as_ref().filter(|_| !fingerprints.is_empty())?);
-        fingerprints.iter().for_each(|fingerprint| blocked.insert((*fingerprint).clone()));
+        let mut set = no_texts(self.key.as_ref().filter(|_| !fingerprints.is_empty())?);
+        fingerprints.iter().for_each(|fingerprint| set.insert((*fingerprint).clone()));
         let described = serde_json::to_vec(&fingerprints).unwrap_or_default();
-        Some((blocked, xxhash_rust::xxh3::xxh3_64(&described)))
+        Some((set, xxhash_rust::xxh3::xxh3_64(&described)))
     }
 
-    /// Whether it has this text for each of these sessions.
     pub(crate) fn has(&self, sessions: &[String], text: &[u8]) -> bool {
         let Some(fingerprint) = self.key.as_ref().and_then(|key| no_texts(key).fingerprint(text))
         else {
@@ -103,10 +102,10 @@ pub(crate) async fn remember(
         return Ok(());
     }
     let Some(key) = signing::key_if_here(keyring).await? else { return Ok(()) };
-    let blocked = no_texts(&key);
+    let set = no_texts(&key);
     let entry = Entry {
         sessions,
-        fingerprints: texts.iter().flat_map(|text| blocked.fingerprints(text)).collect(),
+        fingerprints: texts.iter().flat_map(|text| set.fingerprints(text)).collect(),
     };
     let record = value_record(now(), "known", &entry)?;
     keyring.journal.write(Append::new(LOG, vec![record])).await.map(drop)

@@ -1,7 +1,7 @@
-//! Searching families for secrets, and the table that spares doing so twice.
+//! Searching families of sessions for secrets, with the results cached in a table.
 //!
-//! Each log is searched by the rules. Once its family is known to hold secrets, it is searched again
-//! for those too. A row says how far each search has come, so one that is behind is only a head start.
+//! Each log is searched by the rules. If its family holds secrets, a second pass looks for repeats
+//! of those. A cached row says how far each pass has come, and the next search resumes there.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,7 +23,6 @@ use crate::{Error, Result};
 
 const TABLE: &str = "secrets";
 
-/// A search under way.
 pub(crate) struct Search {
     journal: Journal,
     pub(crate) rules: Rules,
@@ -31,7 +30,7 @@ pub(crate) struct Search {
     pub(crate) logs: HashMap<LogId, Searched>,
 }
 
-/// One log's row.
+/// The cached results for one log.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Searched {
     pub(crate) by_rules: Pass,
@@ -43,7 +42,7 @@ pub(crate) struct Searched {
     /// The secrets that the store remembers of its family.
     #[serde(skip)]
     pub(crate) remembered: Option<Arc<Fingerprints>>,
-    /// Of all that the row depends on, besides the log.
+    /// A digest of all that the row depends on, besides the log.
     #[serde(skip)]
     stamp: u64,
     #[serde(skip)]
@@ -51,7 +50,7 @@ pub(crate) struct Searched {
 }
 
 impl Search {
-    /// Reads what earlier searches have found.
+    /// Starts from the cached results of earlier searches.
     pub(crate) async fn begin(
         keyring: &Keyring,
         rules: &Rules,
@@ -86,7 +85,7 @@ impl Search {
         self.extend(due).await
     }
 
-    /// Searches each of these logs for what its family is known to hold.
+    /// Searches each of these logs for repeats of its family's secrets.
     pub(crate) async fn find_repeats(&mut self, known: &HashMap<LogId, Arc<Known>>) -> Result<()> {
         let mut due = Vec::new();
         for target in self.families.iter().flatten() {
@@ -104,7 +103,7 @@ impl Search {
         self.extend(due).await
     }
 
-    /// Brings one pass of each log up to date: with known secrets the second, and else the first.
+    /// Brings one pass of each log up to date: the second if given known secrets, else the first.
     async fn extend(&mut self, mut due: Vec<(Target, Option<Arc<Known>>)>) -> Result<()> {
         if due.is_empty() {
             return Ok(());
@@ -118,7 +117,7 @@ impl Search {
         let mut results = parallel(jobs, async move |(mut searched, target, known)| {
             let mut records = journal.records_of(&target.log);
             let repeats = known.as_ref().map(|known| known.repeats()).unwrap_or_default();
-            // What is remembered and turns up is among the family's secrets in the second pass.
+            // A remembered secret that the first pass found is in `known` for the second.
             let remembered = searched.remembered.clone().filter(|_| known.is_none());
             let finders = [Finder::Rules(&rules)].into_iter().chain(repeats.finders());
             let finders = finders.chain(remembered.as_deref().map(Finder::Fingerprints));
@@ -136,7 +135,7 @@ impl Search {
         Ok(())
     }
 
-    /// Keeps what is new, unless it is of a damaged log.
+    /// Caches the new results, except those of damaged logs.
     pub(crate) async fn save(&self) -> Result<()> {
         let unsaved = self.families.iter().flatten().filter_map(|target| {
             let searched = self.logs.get(&target.log)?;

@@ -1,4 +1,4 @@
-//! Following a session.
+//! Following a session's events as they are appended, masked if the recorder masks.
 
 use turnseal_core::{Address, Entry, LogId, Seq};
 
@@ -8,11 +8,11 @@ use crate::integrity::Integrity;
 use crate::journal::follower::{Follower, TrackEntry};
 use crate::journal::logs::Journal;
 
-/// A session's durable events, in order and each once: first those stored, then those that come.
+/// A session's durable events, in order and each once: first those stored, then new ones.
 ///
 /// It reads the log at its own pace and holds one chunk, so a slow reader stalls nobody.
 ///
-/// On a recorder that masks, a delta in which a secret may have begun waits for the next ones.
+/// With masking, a delta in which a secret may have begun is held back until the next ones arrive.
 pub struct Subscription {
     follower: Follower,
     gate: Option<Box<Gate>>,
@@ -51,13 +51,11 @@ impl Subscription {
         Ok(self.follower.ready.pop_front().map(|row| row.entry))
     }
 
-    /// The next events that are already stored, up to a chunk's worth.
     pub(crate) async fn take_stored(&mut self) -> Result<Vec<TrackEntry>> {
         self.read().await?;
         Ok(std::mem::take(&mut self.follower.ready).into())
     }
 
-    /// The first record that has not been read.
     pub(crate) fn position(&self) -> Seq {
         self.follower.next
     }

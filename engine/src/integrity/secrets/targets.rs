@@ -16,13 +16,12 @@ use crate::read::index::Focus;
 use crate::read::reader::Reader;
 use crate::read::scope::Scope;
 
-/// A log to search.
 #[derive(Clone)]
 pub(crate) struct Target {
     pub(crate) name: String,
     pub(crate) log: LogId,
     pub(crate) size: Seq,
-    /// How often this store has amended it, if it is another's.
+    /// For another store's log, the size of its amendment log.
     pub(crate) amended_here: Seq,
 }
 
@@ -37,7 +36,7 @@ pub(crate) fn targets_in(scope: &Scope) -> Result<Vec<Target>> {
     scope.sessions.iter().map(|session| Target::of(&scope.catalog, &session.id)).collect()
 }
 
-/// The logs of a session and its subagents, or all that hold anyone's text.
+/// The logs of a session and its subagents, or with `None` every session's log and `/kv`.
 pub(crate) async fn targets(reader: &Reader, session: Option<&str>) -> Result<Vec<Target>> {
     let catalog = reader.catalog(Focus::of(&Filter::default(), session.as_slice())).await?;
     let ids = match session {
@@ -58,7 +57,7 @@ pub(crate) async fn targets(reader: &Reader, session: Option<&str>) -> Result<Ve
     Ok(targets)
 }
 
-/// What `rules` find in each log that has anything.
+/// What `rules` find in each log, and the damage that could not be searched.
 pub(crate) async fn find_all(
     journal: &Journal,
     targets: Vec<Target>,
@@ -78,7 +77,7 @@ pub(crate) async fn find_all(
     Ok((found, damage))
 }
 
-/// Searches the records that `is_wanted` takes, and tells which could not be read.
+/// Searches the records that `is_wanted` accepts. Also returns those that could not be read.
 pub(crate) async fn scan(
     journal: &Journal,
     target: &Target,

@@ -1,8 +1,8 @@
-//! Which deltas of a live stream must wait, because a secret may have begun in them.
+//! Deciding which deltas of a live stream must wait, because a secret may have begun in them.
 //!
 //! No rule finds the first half of a key, and what has been sent cannot be masked afterwards. So a
-//! text goes out only up to where it ends in a line break or in a plain word. If its writer pauses
-//! elsewhere, it goes out too, unless what it ends in would be a secret once it went on.
+//! text is sent only up to a line break or the end of a plain word. If its writer pauses elsewhere,
+//! the text is sent too, unless some continuation would make its end a secret.
 
 use std::collections::HashMap;
 
@@ -12,10 +12,10 @@ use crate::integrity::masker::Masker;
 
 /// How much of a text's end is looked at.
 const END_BYTES_MAX: usize = 4096;
-/// A start of a secret that is shorter than this tells nothing.
+/// A prefix of a secret that is shorter than this gives nothing away.
 const TELLING_BYTES_MIN: usize = 4;
 const PLAIN_WORD_BYTES_MAX: usize = 12;
-/// What the rest of a secret might be written in, and what might follow it.
+/// Sample characters for the rest of a secret, and samples of what might follow it.
 const ALPHABETS: [&str; 3] = ["q7Zk2XvB9mWc4RtY", "Q7ZK2XVB5MWC4RTY", "3f9a1c7e5b0d2846"];
 const ENDINGS: [&str; 4] = [" ", "\" ", "' ", "@host "];
 const REST_BYTES_MAX: usize = 96;
@@ -29,7 +29,7 @@ struct Text {
     end: String,
     is_within_private_key: bool,
     waits_from: Option<Seq>,
-    /// Whether the rules have borne out that it must wait.
+    /// Whether the rules have confirmed that the text must wait.
     is_confirmed: bool,
 }
 
@@ -54,12 +54,12 @@ impl Unfinished {
         };
     }
 
-    /// Whether a text waits only because it ends in an odd word.
+    /// Whether a text waits only because it ends in a word that is not plain.
     pub(crate) fn has_doubts(&self) -> bool {
         self.0.values().any(|text| text.waits_from.is_some() && !text.is_confirmed)
     }
 
-    /// Lets those texts go of which no rule could make a secret.
+    /// Releases the waiting texts that no continuation would make a secret.
     pub(crate) fn settle_doubts(&mut self, masker: &Masker, known: &[Vec<u8>]) {
         for text in self.0.values_mut().filter(|text| text.waits_from.is_some()) {
             text.is_confirmed = text.ends_within_known(known) || text.could_become_secret(masker);
@@ -75,7 +75,6 @@ impl Unfinished {
         self.0.values().any(|text| text.waits_from.is_some() && is_shown(text))
     }
 
-    /// The first record that must wait.
     pub(crate) fn waits_from(&self) -> Option<Seq> {
         self.0.values().filter_map(|text| text.waits_from).min()
     }
@@ -112,7 +111,7 @@ impl Text {
         self.is_within_private_key || known.iter().any(begins)
     }
 
-    /// Whether its last character is masked once it goes on in some way. Many keys have one length.
+    /// Whether some continuation gets its last character masked. Many keys have one exact length.
     fn could_become_secret(&self, masker: &Masker) -> bool {
         let line = self.line();
         let Some(last) = line.len().checked_sub(1) else { return false };
