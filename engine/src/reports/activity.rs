@@ -1,4 +1,4 @@
-//! What ran and what changed, in one session or across all.
+//! Listing the commands that ran and the files that changed, in one session or in all.
 
 use std::collections::HashSet;
 use std::fmt::Debug;
@@ -20,7 +20,7 @@ use crate::read::scope::{Scope, scope};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CommandRow {
-    /// Where it lies.
+    /// The session, turn and record.
     #[serde(flatten)]
     pub place: Place,
     /// Who asked for it.
@@ -33,7 +33,7 @@ pub struct CommandRow {
     pub status: ItemStatus,
     /// The folder that it ran in.
     pub cwd: Option<String>,
-    /// The milliseconds from its call, or from the decision to allow it, to its result.
+    /// The milliseconds to its result from its call, or from the decision to allow it.
     pub duration_ms: Option<u64>,
     /// Whether it was allowed and by whom, where the agent records that.
     pub permission: Option<Permission>,
@@ -44,16 +44,16 @@ pub struct CommandRow {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FileRow {
-    /// Where it lies.
+    /// The session, turn and record.
     #[serde(flatten)]
     pub place: Place,
     /// The path, as the agent names it.
     pub path: String,
     /// The path made absolute.
     pub abs_path: String,
-    /// What happened there.
+    /// What happened at the path.
     pub change: Touch,
-    /// Whether it is read from a command line, and not reported by an editing tool.
+    /// Whether the change is inferred from a command line, and not reported by an editing tool.
     pub inferred: bool,
     /// For an inferred change, how its command line ended. Unless it completed, the change may not
     /// have happened.
@@ -72,7 +72,7 @@ pub enum ActivityRow {
 }
 
 impl ActivityRow {
-    /// Where it lies.
+    /// The row's session, turn and record.
     pub fn place(&self) -> &Place {
         match self {
             Self::Command(row) => &row.place,
@@ -109,7 +109,7 @@ pub(crate) async fn commands(scope: &Scope, filter: &Filter) -> Result<Rows<Comm
             .and_then(|permission| permission.at)
             .filter(|decided| Some(*decided) <= ended_at)
             .unwrap_or(at);
-        // A file without times gives all its lines one.
+        // In a file without timestamps all lines have the same time, which gives no duration.
         let duration_ms = ended_at
             .filter(|end| *end > began && status != ItemStatus::Declined)
             .map(|end| end.millis().abs_diff(began.millis()));
@@ -123,7 +123,7 @@ pub(crate) async fn files_with_inferred(scope: &Scope, filter: &Filter) -> Resul
     Ok(found.map(|edits| merge_by_time(guesses, edited(edits, filter), |row| row.place.at)))
 }
 
-/// What command lines say that they change.
+/// The file changes that can be inferred from command lines.
 pub(crate) async fn inferred_files(scope: &Scope, filter: &Filter) -> Result<Vec<FileRow>> {
     let mut guesses = Vec::new();
     for (place, run) in scope.actions::<CommandRun>(filter).await?.rows {
@@ -145,7 +145,7 @@ fn edited(edits: Vec<(Place, Edit)>, filter: &Filter) -> Vec<FileRow> {
 }
 
 fn inferred(script: Script, place: Place, status: ItemStatus) -> Vec<FileRow> {
-    // A longer line can fail after a part of it has done its work.
+    // A line of several commands can fail after some have done their work.
     let has_failed_whole = status == ItemStatus::Failed && script.commands.len() == 1;
     if has_failed_whole || matches!(status, ItemStatus::Declined | ItemStatus::Pending) {
         return Vec::new();

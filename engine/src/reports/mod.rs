@@ -1,4 +1,4 @@
-//! One answer for each module: activity, audit, diff and blame, search, usage and exports.
+//! The reports, one in each module: activity, audit, diff and blame, search, usage and exports.
 
 pub(crate) mod activity;
 pub(crate) mod audit;

@@ -1,4 +1,4 @@
-//! A session played as if by its agent, to test a host or an editor against.
+//! Turning a session into a script that imitates its agent, to test a host or an editor against.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -11,9 +11,9 @@ use turnseal_projections::TurnStatus;
 use crate::Result;
 use crate::read::session::Session;
 
-/// The turns that ran and were not undone, ready for a [`StandIn`], and the records that could
-/// not be read. Given an event and the number of its turn, from 1, `place` says whether it lies
-/// before the part to play, within it, or after it.
+/// Makes a script for a [`StandIn`](crate::play::StandIn) from the turns that ran and were not
+/// undone. Also returns the records that could not be read. Given an event and its turn's number,
+/// from 1, `place` says whether the event lies before, within or after the part to play.
 pub async fn script(
     session: &Session,
     place: impl Fn(&Entry, usize) -> Ordering,

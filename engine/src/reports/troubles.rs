@@ -1,4 +1,4 @@
-//! The turns that went wrong.
+//! Listing the turns that went wrong.
 
 use std::fmt::Debug;
 
@@ -26,7 +26,7 @@ pub struct Trouble {
     pub seq: Seq,
     /// When it started.
     pub at: Option<Timestamp>,
-    /// How far it got.
+    /// The turn's status.
     pub status: TurnStatus,
     /// The [reason](Failure::reason) of its failure.
     pub reason: Option<String>,

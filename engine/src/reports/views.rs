@@ -1,4 +1,4 @@
-//! The rows behind the views, made by the code that answers `list`, `commands`, `files` and `usage`.
+//! The rows of the SQL views, made by the code behind `list`, `commands`, `files` and `usage`.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -22,7 +22,7 @@ use crate::read::scope::Scope;
 use crate::read::scope::rows::Place;
 use crate::read::summary::{SessionStatus, SessionSummary};
 
-/// Moves the counts by the difference, and writes the sessions' rows.
+/// Replaces the sessions' rows, and adjusts the store's counts by the difference.
 const SESSIONS: &str = "
     with new as (select * from jsonb_populate_recordset(null::turnseal.session_facts, $1::jsonb)),
     old as (delete from turnseal.session_facts where log = any(array(select log from new)) returning *),
@@ -38,13 +38,13 @@ const SESSIONS: &str = "
         from moved returning 1)
     insert into turnseal.session_facts select new.* from new, counted";
 
-/// A log that is being written stays as it is, and is refreshed again.
+/// Marks logs as indexed. One that is being written is skipped, and so is refreshed again later.
 const INDEXED: &str = "
     update turnseal.logs set indexed = ($1::jsonb ->> id::text)::bigint where id = any(array(
         select id from turnseal.logs where id = any(array(select jsonb_object_keys($1::jsonb)::bytea))
         for update skip locked))";
 
-/// Makes a table hold `rows` for `logs`, and leaves alone those that it has: a session mostly grows.
+/// Statements that make a table hold `rows` for `logs`. They leave unchanged rows alone.
 macro_rules! rewrite {
     ($table:literal) => {[
         concat!(
@@ -62,7 +62,7 @@ macro_rules! rewrite {
     ]};
 }
 
-/// What some whole groups put into the tables.
+/// The rows that some whole groups put into the tables.
 #[derive(Default)]
 struct Facts {
     sessions: Vec<Value>,
@@ -114,8 +114,8 @@ fn summary(session: &SessionSummary) -> Value {
     with(row, tokens(session.usage))
 }
 
-/// The rows of the SQL views. Those who are granted the views have no right to the records, so the
-/// built-in rules mask them.
+/// Makes the rows of the SQL views. A user who may read the views need not have the right to read
+/// records, so the rows are masked by the built-in rules.
 pub(crate) struct MaskedViewRows(pub(crate) Keyring);
 
 #[async_trait]
@@ -132,7 +132,6 @@ impl ViewRows for MaskedViewRows {
 }
 
 impl Facts {
-    /// `members` are the catalog's logs, each with its group.
     async fn of(
         catalog: Catalog,
         members: Vec<(String, Logged)>,
@@ -203,7 +202,7 @@ impl Facts {
         self.tables.push((statements, rows));
     }
 
-    /// What writes them, and notes that the views have seen the logs in `done`.
+    /// The statements that write the rows, and mark the logs in `done` as indexed.
     fn statements(self, done: &[Logged]) -> Vec<(&'static str, String)> {
         let mut statements = vec![(SESSIONS, text(self.sessions.into()))];
         for ([delete, insert], rows) in self.tables {

@@ -1,4 +1,4 @@
-//! Commands, each judged in the light of what its session did before.
+//! Auditing commands in order, as a verdict can depend on the folders that earlier ones made.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 

@@ -1,8 +1,8 @@
 //! Finding the commands, edits and approvals that were erased.
 //!
-//! An amendment names records, and one record can hold a command beside much else. So a log is decoded
-//! twice, the second time with other characters in the masks of those records. An action that then
-//! reads differently has a mask in it.
+//! An amendment names records, and one record can hold a command beside much else. So a log is
+//! decoded twice, the second time with other characters in the masks of those records. An action
+//! that differs between the two has a mask in it.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -20,11 +20,11 @@ use crate::integrity::keys::keyring::Keyring;
 use crate::integrity::keys::trust;
 use crate::read::model::Overview;
 
-/// Forgetting by a shorter age is no retention, but a way to erase what has just happened.
+/// Forgetting a session that was idle for less than this is never treated as retention.
 const RETAINED_MIN: Duration = Duration::from_secs(24 * 3600);
 const LABEL: &[u8] = b"[redacted]";
 
-/// Something that an audit can no longer judge.
+/// An erased action, which an audit can no longer judge.
 pub(super) struct Erased {
     pub(super) subject: String,
     pub(super) seq: Seq,
@@ -112,7 +112,7 @@ pub(super) async fn erased_actions(
         let is_same = |(other, also): &(String, Value)| *other == text && *also == facts;
         let last = masked.overlapping(&(0..address.seq + 1)).next_back();
         if let Some((_, place)) = last.filter(|_| !otherwise.get(&address).is_some_and(is_same)) {
-            // The result of an edit restates it.
+            // An edit's result repeats the edit, and is not reported again.
             if kind.is_some() || !told.contains(place) {
                 let what = format!("{} {text}", kind.unwrap_or("call"));
                 found.push(erased(&what, address.seq, &amendments[*place]));

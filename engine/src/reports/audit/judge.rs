@@ -1,4 +1,4 @@
-//! Actions as the facts that rules judge.
+//! Turning an action into facts, and checking those against the audit rules.
 
 use turnseal_core::path;
 use turnseal_projections::{Edit, Occurred, Touch};
@@ -12,21 +12,21 @@ pub(super) type Verdicts<'a> = Vec<(&'a AuditRule, String)>;
 pub(super) struct Judge<'a> {
     pub(super) rules: &'a AuditRules,
     pub(super) projects: &'a Projects,
-    /// The session's folder, or nothing if that is unknown.
+    /// The session's folder, or an empty string if that is unknown.
     pub(super) workspace: &'a str,
 }
 
 impl<'a> Judge<'a> {
-    /// Judges a line of a session that has made the folders in `own`, and adds to those.
+    /// Judges a command line. `own` holds the folders that the session has made, and is updated.
     pub(super) fn line(&self, line: &str, script: &Script, own: &mut OwnFolders) -> Verdicts<'a> {
         let mut found = Verdicts::new();
         for fact in script.facts(own) {
             let source = fact.command.map_or(line, |command| &command.source);
             match fact.file {
-                Some((file, effect)) => self.hear_file(fact, file, effect, source, &mut found),
-                None if fact.feeders.is_empty() => self.hear(&fact, source, &mut found),
-                // What is piped to a shell is the point of that finding.
-                None => self.hear(&fact, line, &mut found),
+                Some((file, effect)) => self.check_file(fact, file, effect, source, &mut found),
+                None if fact.feeders.is_empty() => self.check(&fact, source, &mut found),
+                // The finding is about what is piped to the command, so it quotes the whole line.
+                None => self.check(&fact, line, &mut found),
             }
         }
         if let Some(problem) = script.problem {
@@ -45,7 +45,7 @@ impl<'a> Judge<'a> {
                 Touch::MoveFrom => Effect::MoveFrom,
                 Touch::MoveTo => Effect::MoveTo,
             };
-            self.hear_file(Fact::default(), &file.abs_path, effect, &file.abs_path, &mut found);
+            self.check_file(Fact::default(), &file.abs_path, effect, &file.abs_path, &mut found);
         }
         found
     }
@@ -56,9 +56,9 @@ impl<'a> Judge<'a> {
             Occurred::Call { tool, gist, reads } => {
                 let fact = Fact { tool: Some(tool), ..Fact::default() };
                 let subject = reads.first().unwrap_or(gist);
-                self.hear(&fact, format!("{tool} {subject}").trim_end(), &mut found);
+                self.check(&fact, format!("{tool} {subject}").trim_end(), &mut found);
                 for file in reads.iter().map(|file| locate(self.workspace, file)) {
-                    self.hear_file(
+                    self.check_file(
                         fact,
                         &file,
                         Effect::Read,
@@ -68,7 +68,11 @@ impl<'a> Judge<'a> {
                 }
             }
             Occurred::Setting(setting) => {
-                self.hear(&Fact { setting: Some(setting), ..Fact::default() }, setting, &mut found);
+                self.check(
+                    &Fact { setting: Some(setting), ..Fact::default() },
+                    setting,
+                    &mut found,
+                );
             }
             Occurred::Launch(words) => {
                 let line: Vec<_> = words.iter().map(|word| quoted(word)).collect();
@@ -82,11 +86,11 @@ impl<'a> Judge<'a> {
 
     pub(super) fn incident(&self, incident: Incident, subject: &str) -> Verdicts<'a> {
         let mut found = Verdicts::new();
-        self.hear(&Fact { incident: Some(incident), ..Fact::default() }, subject, &mut found);
+        self.check(&Fact { incident: Some(incident), ..Fact::default() }, subject, &mut found);
         found
     }
 
-    fn hear(&self, fact: &Fact, subject: &str, found: &mut Verdicts<'a>) {
+    fn check(&self, fact: &Fact, subject: &str, found: &mut Verdicts<'a>) {
         for rule in self.rules.broken_by(fact) {
             if !found.iter().any(|(known, text)| known.name == rule.name && text == subject) {
                 found.push((rule, subject.to_owned()));
@@ -94,7 +98,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn hear_file(
+    fn check_file(
         &self,
         fact: Fact,
         file: &str,
@@ -107,7 +111,7 @@ impl<'a> Judge<'a> {
         let is_workspace = !fact.is_remote && self.is_workspace(file);
         let (file, workspace) = (Some((&*slashed, effect)), self.workspace);
         let fact = Fact { file, workspace, is_outside, is_workspace, ..fact };
-        self.hear(&fact, subject, found);
+        self.check(&fact, subject, found);
     }
 
     fn is_workspace(&self, file: &str) -> bool {

@@ -1,4 +1,4 @@
-//! What sessions did that a rule forbids.
+//! Auditing: finding what sessions did that a rule forbids.
 
 mod commands;
 mod erased;
@@ -40,17 +40,17 @@ pub struct Breach {
     /// The rule's severity.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub severity: Severity,
-    /// What broke it, with secrets masked: a part of a command line, a call, a path or a setting.
+    /// The part of a command line, call, path or setting that broke the rule, with secrets masked.
     pub subject: String,
     /// The session.
     pub session: SessionId,
-    /// The turn, where it lies in or just before one.
+    /// The turn that it lies in or just before, if any.
     pub turn: Option<String>,
     /// The item, if it is a call.
     pub item: Option<String>,
     /// The record.
     pub seq: Seq,
-    /// Its time; for a secret, that of its turn.
+    /// When it happened. For a secret, this is the time of its turn.
     pub at: Timestamp,
     /// Whether a rewrite has taken it out of the agent's file.
     pub erased: bool,
@@ -68,7 +68,7 @@ pub(crate) async fn audit(
     rules: &AuditRules,
     secrets: &Rules,
 ) -> Result<Rows<Breach>> {
-    // Not within the scope below, which would keep others from the tables meanwhile.
+    // This comes before the scope below, which would keep other processes from the tables.
     let targets = targets_in(&scope(&integrity.reader, filter).await?)?;
     let logs = Vec::from_iter(targets.iter().map(|target| target.log.clone()));
     let masker = masks(integrity, &logs, secrets).await?.masker();
@@ -76,7 +76,7 @@ pub(crate) async fn audit(
     let erasures = erasure_findings(integrity, filter, rules, secrets).await?;
     let masked = masked_findings(&masking::reader(integrity, Some(secrets)), filter, rules).await?;
 
-    // A mask must not hide a breach, so it is the exact text that is judged.
+    // The exact text is judged, so that no mask hides a breach.
     let scope = scope(&integrity.reader, filter).await?;
     let mut audit = Audit { scope: &scope, rules, projects: &scope.projects, rows: Vec::new() };
     audit.actions(filter).await?;
@@ -100,8 +100,8 @@ pub(crate) async fn audit(
     Ok(found)
 }
 
-/// The breaches by erasures. What is gone may have passed any filter, so a forgotten session
-/// counts unless another is named, and an erasure counts unless it is older than the period.
+/// The breaches by erasures. Erased content might have passed any filter, so a forgotten session
+/// counts unless the filter names another, and an erasure counts unless it is before the period.
 async fn erasure_findings(
     integrity: &Integrity,
     filter: &Filter,
@@ -185,8 +185,8 @@ impl<'a> Audit<'a> {
         Ok(())
     }
 
-    /// Words each row as its like among `masked` is worded. A subject is cut from a longer text,
-    /// and may lack a part of its secret, or the name by which a rule knows that.
+    /// Gives each row the text of the same finding in `masked`. Masking a subject afterwards is not
+    /// enough: it is cut from a longer text, and may lack what a rule needs to find the secret.
     fn take_words_of(&mut self, masked: Vec<Breach>) {
         let place =
             |row: &Breach| (row.session.clone(), row.seq, row.item.clone(), row.rule.clone());
@@ -201,7 +201,7 @@ impl<'a> Audit<'a> {
         }
     }
 
-    /// Each secret once, and not again in a fork.
+    /// Reports each of a session's secrets once, unless the session that it copied has it too.
     fn secrets(&mut self, session: &SessionSummary, finds: &BTreeMap<String, Vec<Leak>>) {
         let of = |id: &SessionId| finds.get(id.as_str()).into_iter().flatten();
         let mut told: HashSet<_> =
@@ -250,8 +250,8 @@ impl<'a> Audit<'a> {
         }));
     }
 
-    /// Takes the rows so far, with a turn for those that had only a record. A row is in the filter's
-    /// period if a part of its turn is.
+    /// Takes the rows so far, and finds the turn of each that has only a record. It keeps a row if
+    /// part of its turn is in the filter's period.
     async fn placed(&mut self, filter: &Filter) -> Result<Vec<Breach>> {
         let (mut all, mut timely) = (std::mem::take(&mut self.rows), Vec::new());
         all.sort_by(|a, b| a.session.cmp(&b.session));

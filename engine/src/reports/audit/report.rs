@@ -11,7 +11,7 @@ use crate::reports::export::inert::{fenced, plain};
 use crate::reports::export::name;
 
 impl Breach {
-    /// A report in which no text of a session is markup.
+    /// A Markdown report. Text from sessions is escaped, so that it cannot act as markup.
     pub fn markdown(breaches: &[Self], rules: &[AuditRule]) -> String {
         let of = |rule: &AuditRule| Vec::from_iter(breaches.iter().filter(|b| b.rule == rule.name));
         let mut groups: Vec<_> = rules.iter().map(|rule| (rule, of(rule))).collect();
@@ -36,7 +36,7 @@ impl Breach {
         text
     }
 
-    /// A SARIF log. Each result lies in `sessions/SESSION`, on the line after its record's number.
+    /// A SARIF log. A result's file is `sessions/SESSION`, and its line is its record number + 1.
     pub fn sarif(breaches: &[Self], rules: &[AuditRule]) -> Value {
         let rule = |rule: &AuditRule| {
             json!({

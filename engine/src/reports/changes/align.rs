@@ -1,7 +1,8 @@
-//! Where the lines of a passage lie in a file as it is today.
+//! Finding the lines of an edit's passage in a file as it is today.
 //!
-//! A line is recognised by its company: in a run with another telling line, or just beside such a
-//! run. Blocks may have changed places. What fits two places equally well is found in neither.
+//! A *telling* line has enough letters and digits to be recognised. A line is matched in a run with
+//! two telling lines, or just beside one. Blocks may have changed places. A line that fits two
+//! places equally well is matched in neither.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -51,20 +52,20 @@ impl Today {
         self.places.contains_key(&key)
     }
 
-    /// For each line of `passage` that is found, its place among [`Today::lines`].
+    /// Maps each line of `passage` that is matched to its index in [`Today::lines`].
     pub(super) fn align(&self, passage: &[Line]) -> BTreeMap<usize, usize> {
         let mut runs = self.runs(passage);
         runs.sort_by_key(|run| Reverse((run.telling, run.len)));
         let telling = passage.iter().filter(|line| line.is_telling).count();
         let mut found = Found::default();
-        // With a single telling line there is no company to ask for, so it must be the only one.
+        // A passage with only one telling line matches if it is unique or matches whole.
         let is_alone = |run: &Run| telling == 1 && (runs.len() == 1 || run.len == passage.len());
         for equals in runs.chunk_by(|a, b| (a.telling, a.len) == (b.telling, b.len)) {
             let free = equals.iter().flat_map(|run| found.free_parts(run, passage));
             let free: Vec<Run> = free.filter(|run| run.telling > 1 || is_alone(run)).collect();
             found.take_undisputed(&free);
         }
-        // Each line that is found can vouch for the next.
+        // Each matched line can match its neighbours in turn.
         let mut open: Vec<(usize, usize)> = found.pairs.iter().map(|(a, b)| (*a, *b)).collect();
         while let Some((from, to)) = open.pop() {
             for direction in [1, -1] {
@@ -77,7 +78,7 @@ impl Today {
         found.pairs
     }
 
-    /// The nearest equal lines past a pair that is found, with nothing found in between.
+    /// The nearest equal lines past a matched pair, with no other match in between.
     fn beside(
         &self,
         passage: &[Line],

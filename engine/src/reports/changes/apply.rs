@@ -1,10 +1,10 @@
-//! One step, applied to a file whose whole text is known.
+//! Applying one step of an edit to a file whose whole text is known.
 
 use turnseal_formats::edits::{Hunk, Replacement, Request, Sign, Step};
 
 use super::{lines, squeezed};
 
-/// A file and its edits cannot ask for more memory than a record takes.
+/// Bounds the memory that a file and its edits can take.
 const TEXT_BYTES_MAX: usize = turnseal_core::RECORD_BYTES_MAX;
 
 /// The text after `step`, unless the step does not fit `text`.
@@ -19,7 +19,7 @@ pub(super) fn apply(text: &str, step: &Step) -> Option<String> {
     if step.hunks.is_empty() {
         return asked;
     }
-    // The request has the exact white space, but the diff tells what the client made of it.
+    // The request has the exact white space, but the diff shows what the client really did.
     match (asked, patched(text, &step.hunks)) {
         (Some(asked), Some(told))
             if !asked.lines().map(squeezed).eq(told.lines().map(squeezed)) =>
@@ -33,7 +33,7 @@ pub(super) fn apply(text: &str, step: &Step) -> Option<String> {
 }
 
 fn replaced(text: &str, Replacement { old, new, is_global }: &Replacement) -> Option<String> {
-    // Editing tools take line feeds for a file that ends its lines with both characters.
+    // Editing tools accept LF in a request for a file with CRLF line ends.
     let is_crlf = text.contains("\r\n") && !text.replace("\r\n", "").contains('\n');
     let ended = |part: &str| match is_crlf {
         true => part.replace("\r\n", "\n").replace('\n', "\r\n"),

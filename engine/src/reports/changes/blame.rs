@@ -1,4 +1,4 @@
-//! Who wrote each line of a file.
+//! Blame: finding the call that wrote each line of a file.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
@@ -10,7 +10,7 @@ use turnseal_core::{LogId, SessionId, path};
 use turnseal_formats::edits::Sign;
 
 use super::align::Today;
-use super::evidence::{Testimony, hear};
+use super::evidence::{Evidence, gather};
 use super::{Call, Job, jobs, writes};
 use crate::Result;
 use crate::integrity::Integrity;
@@ -23,7 +23,7 @@ use crate::read::scope::coverage::Coverage;
 use crate::read::scope::rows::{Place, Rows};
 use crate::read::scope::{Scope, scope};
 
-/// A file at another path must share this many telling lines, or all, to be taken for this one.
+/// A file at another path must share this many telling lines, or all, to count as this one.
 const SHARED_LINES_MIN: usize = 3;
 
 /// A line of a file.
@@ -45,7 +45,7 @@ pub struct BlameLine {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Author {
-    /// Where it lies.
+    /// The call's session, turn and record.
     #[serde(flatten)]
     pub place: Place,
     /// The agent that made it.
@@ -65,7 +65,7 @@ fn shared<S: serde::Serializer>(author: &Option<Arc<Author>>, to: S) -> Result<S
 /// What the steps so far say of a line.
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
-    /// Nothing, or that an agent's line there was removed again.
+    /// Nothing is known, or an agent's line there was removed again.
     Open,
     /// It was there before any agent wrote it.
     Earlier,
@@ -86,7 +86,7 @@ pub(crate) async fn blame(
     Ok(found)
 }
 
-/// The lines, and the logs of the sessions that may have written to the file.
+/// The attributed lines, and the logs of the sessions that may have written to the file.
 async fn attribute(
     integrity: &Integrity,
     path: &str,
@@ -110,21 +110,21 @@ async fn attribute(
     let coverage = scope.coverage();
     drop(scope);
 
-    let (today, mut heard) = (Arc::new(Today::new(text)), Vec::new());
+    let (today, mut seen) = (Arc::new(Today::new(text)), Vec::new());
     let shared = today.clone();
-    let mut results = parallel(jobs, async move |job: Job| hear(&job, &shared).await);
+    let mut results = parallel(jobs, async move |job: Job| gather(&job, &shared).await);
     while let Some(result) = results.next().await? {
         let (steps, is_damaged) = result?;
         damaged |= is_damaged;
-        heard.extend(steps.into_iter().filter(|one| candidates.contains_key(&one.author.abs_path)));
+        seen.extend(steps.into_iter().filter(|one| candidates.contains_key(&one.author.abs_path)));
     }
-    heard.sort_by(|a, b| {
+    seen.sort_by(|a, b| {
         (a.order, &a.author.place.session).cmp(&(b.order, &b.author.place.session))
     });
-    let strangers = strangers(&heard, &today, &candidates);
-    heard.retain(|one| !strangers.contains(&one.author.abs_path));
+    let strangers = strangers(&seen, &today, &candidates);
+    seen.retain(|one| !strangers.contains(&one.author.abs_path));
 
-    let origins = origins(&heard, &today, text.lines().count());
+    let origins = origins(&seen, &today, text.lines().count());
     let passes = |author: &Author| {
         admitted.contains(&author.place.session)
             && filter.admits_time(author.place.at)
@@ -132,7 +132,7 @@ async fn attribute(
             && filter.admits_path(&author.abs_path)
     };
     let authors: Vec<_> =
-        heard.into_iter().map(|one| Some(one.author).filter(passes).map(Arc::new)).collect();
+        seen.into_iter().map(|one| Some(one.author).filter(passes).map(Arc::new)).collect();
     let rows = text.lines().zip(origins).enumerate().map(|(at, (text, origin))| {
         let author = match origin {
             Origin::Written(step) => authors[step].clone(),
@@ -164,10 +164,10 @@ fn mask(rows: &mut [BlameLine], text: &str, masker: &Masker) {
     }
 }
 
-/// The paths at which `file` may have been written, and for each whether it is the file's own.
+/// The paths at which `file` may have been written, each with whether it is the file's own.
 ///
-/// A rename leaves no file behind, so the others are those of its project where no file is now, and
-/// its namesakes in other checkouts.
+/// The others are paths in its project that no longer exist, as after a rename, and files of the
+/// same name in other checkouts.
 fn candidates(
     scope: &Scope,
     calls: &[Call],
@@ -211,10 +211,10 @@ fn candidates(
     found
 }
 
-/// The other paths whose files have too little in common with this one to have been it.
-fn strangers(heard: &[Testimony], today: &Today, own: &HashMap<String, bool>) -> HashSet<String> {
+/// The other paths whose files have too little in common with this one to be its earlier names.
+fn strangers(seen: &[Evidence], today: &Today, own: &HashMap<String, bool>) -> HashSet<String> {
     let mut by_path = HashMap::<&String, (HashSet<u64>, HashSet<u64>)>::new();
-    for one in heard.iter().filter(|one| own.get(&one.author.abs_path) != Some(&true)) {
+    for one in seen.iter().filter(|one| own.get(&one.author.abs_path) != Some(&true)) {
         let (all, shared) = by_path.entry(&one.author.abs_path).or_default();
         all.extend(one.lines().filter(|line| line.is_telling).map(|line| line.key));
         for passage in &one.passages {
@@ -230,10 +230,10 @@ fn strangers(heard: &[Testimony], today: &Today, own: &HashMap<String, bool>) ->
     by_path.into_keys().cloned().collect()
 }
 
-/// The first step that has a line decides, unless a later one removes what it wrote.
-fn origins(heard: &[Testimony], today: &Today, count: usize) -> Vec<Origin> {
+/// Attributes each line to the first step that has it, unless a later step removes it.
+fn origins(seen: &[Evidence], today: &Today, count: usize) -> Vec<Origin> {
     let mut origins = vec![Origin::Open; count];
-    for (step, one) in heard.iter().enumerate() {
+    for (step, one) in seen.iter().enumerate() {
         for passage in &one.passages {
             let new = today.align(&passage.new);
             let kept: HashSet<usize> = new.values().copied().collect();

@@ -1,4 +1,4 @@
-//! What command lines did to files, which a patch can only tell of.
+//! Noting in a diff the files that commands changed. Their new text is not recorded.
 
 use turnseal_core::{ChangeKind, ItemStatus, path};
 use turnseal_projections::Touch;

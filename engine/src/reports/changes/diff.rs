@@ -1,4 +1,4 @@
-//! What a session changed, file by file.
+//! The net diff of a session's edits, file by file.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Debug;
@@ -25,7 +25,7 @@ use crate::reports::activity;
 pub struct Diff {
     /// The folder that paths are relative to.
     pub root: Option<String>,
-    /// The files, by path. Their patches, one after another, are one patch.
+    /// The files, in order of path. Their patches can be concatenated into one.
     pub files: Vec<FileDiff>,
     /// Whether records are known to be lost, so that edits may be missing.
     pub damaged: bool,
@@ -45,15 +45,15 @@ pub struct FileDiff {
     pub moved_from: Option<String>,
     /// What happened to it.
     pub change: ChangeKind,
-    /// Its patch for `git apply`, where the record suffices.
+    /// Its patch for `git apply`, if the log holds enough to make one.
     pub patch: Option<String>,
-    /// The lines that the patch adds.
+    /// How many lines the patch adds.
     pub added: u64,
-    /// The lines that the patch removes.
+    /// How many lines the patch removes.
     pub removed: u64,
     /// Why there is no patch, or what to know about it.
     pub caveats: Vec<Caveat>,
-    /// The calls behind it, in order.
+    /// The calls that changed it, in order.
     pub edits: Vec<Place>,
 }
 
@@ -70,7 +70,7 @@ struct Made {
     is_dedented: bool,
 }
 
-/// A draft and where it came from.
+/// A file's draft, with its first path and its edits.
 #[derive(Default)]
 struct File {
     from: String,
@@ -122,13 +122,13 @@ pub(crate) async fn diff(reader: &Reader, filter: impl Into<Filter>) -> Result<D
     Ok(Diff { root, files, damaged, hidden })
 }
 
-/// Adds a session's steps to `made`, and says whether records were lost.
+/// Adds a session's steps to `made`, and returns whether records were lost.
 async fn read(job: &Job, made: &mut Vec<Made>) -> Result<bool> {
     let (mut calls, mut order) = (job.session.calls(), Timestamp::default());
     let is_dedented = edits::dedents(&job.session.summary().agent);
     for position in job.turns() {
-        let (turn, provenance) = calls.turn(position).await?;
-        for (entry, provenance) in turn.items.iter().zip(provenance) {
+        let (turn, facts) = calls.turn(position).await?;
+        for (entry, facts) in turn.items.iter().zip(facts) {
             let Some(call) = job.calls.get(&entry.item.id) else { continue };
             let id = entry.item.id.get(turn.id.len() + 1..).unwrap_or("");
             order = order.max(call.place.at);
@@ -136,8 +136,7 @@ async fn read(job: &Job, made: &mut Vec<Made>) -> Result<bool> {
                 if matches!(step.request, Request::Write(_) | Request::Replace(_))
                     && step.existed != Some(false)
                 {
-                    step.before =
-                        edits::original(&calls.record(provenance.result).await?, id, &named);
+                    step.before = edits::original(&calls.record(facts.result).await?, id, &named);
                 }
                 made.push(Made {
                     step,
@@ -154,7 +153,7 @@ async fn read(job: &Job, made: &mut Vec<Made>) -> Result<bool> {
     Ok(calls.is_damaged())
 }
 
-/// Each file under its last path.
+/// Applies the steps, following renames. Returns each file under its last path.
 fn follow(made: Vec<Made>) -> Vec<(String, File)> {
     let (mut files, mut replaced) = (BTreeMap::<String, File>::new(), Vec::new());
     let (undone, done): (Vec<_>, Vec<_>) = made.into_iter().partition(|made| made.is_undone);
@@ -183,7 +182,7 @@ fn follow(made: Vec<Made>) -> Vec<(String, File)> {
 }
 
 impl File {
-    /// `None` if there is nothing to say of it.
+    /// Returns `None` if the file is unchanged and needs no caveat.
     fn finish(self, to: String, relative: impl Fn(&str) -> Option<String>) -> Option<FileDiff> {
         let Self { from, draft, edits } = self;
         let (change, to) = match (draft.existed, draft.exists) {

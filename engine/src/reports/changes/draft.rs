@@ -1,4 +1,4 @@
-//! One file, followed through a session's edits.
+//! A draft: what is known of one file's text as a session's edits are applied to it.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -36,7 +36,7 @@ pub enum Caveat {
     ByCommand,
     /// The patch leaves out what such a command did to the file before its last edit.
     ChangedBefore,
-    /// The patch creates the file, though the record does not say whether it was there.
+    /// The patch creates the file, though the log does not say whether it existed before.
     AssumedNew,
     /// The patch includes what something else did to the file between two edits.
     ChangedBetween,
@@ -72,7 +72,7 @@ pub(super) struct Draft {
     pub(super) islands: Vec<Island>,
     /// Whether one island holds the whole file.
     is_whole: bool,
-    /// Why the islands no longer tell what the file holds.
+    /// Why the islands no longer describe the file.
     pub(super) gap: Option<Caveat>,
     pub(super) notes: BTreeSet<Caveat>,
 }
@@ -117,7 +117,7 @@ impl Draft {
         self.exists = step.request != Request::Delete;
     }
 
-    /// Takes in that the file now holds `text`.
+    /// Notes that the file now holds `text`.
     fn reveal(&mut self, text: &str) {
         if let Some(whole) = self.islands.first_mut().filter(|_| self.is_whole) {
             if self.gap.take().is_none() && whole.new != lines(text) {
@@ -142,7 +142,7 @@ impl Draft {
             _ if !is_exact(step, is_dedented) => return Err(Caveat::IndentationUnknown),
             _ => {}
         }
-        // From the last, so that each still starts where it says.
+        // Last hunk first, so that the line numbers of the others stay valid.
         for hunk in step.hunks.iter().rev() {
             let [old, new] = [Sign::Added, Sign::Removed].map(|s| hunk.side(s).collect::<Vec<_>>());
             splice(&mut self.islands, hunk.start.unwrap_or(0), &old, &new)

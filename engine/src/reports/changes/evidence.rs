@@ -1,4 +1,4 @@
-//! What one session's calls have to say about the lines of a file.
+//! Collecting the evidence for blame: the lines that one session's calls wrote and removed.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,26 +13,26 @@ use super::rewrap::rewrap;
 use super::{Call, Job};
 use crate::Result;
 
-/// So many telling lines in a row that an agent had been shown are a copy, whatever their source.
+/// This many consecutive telling lines that an agent had been shown count as copied.
 const COPIED_LINES_MIN: usize = 3;
 
-/// One step.
-pub(super) struct Testimony {
+/// What one step shows about who wrote which lines.
+pub(super) struct Evidence {
     pub(super) author: Author,
     /// Its time, raised to that of any earlier step of its session.
     pub(super) order: Timestamp,
     pub(super) passages: Vec<Passage>,
-    /// Whether it wrote a whole file with no diff, so that it may have carried any line along.
+    /// Whether it wrote a whole file with no diff, so that any line may be an unchanged one.
     is_blind: bool,
 }
 
-/// The session's steps in order, and whether records were lost.
-pub(super) async fn hear(job: &Job, today: &Today) -> Result<(Vec<Testimony>, bool)> {
-    let (mut calls, mut heard) = (job.session.calls(), Vec::<Testimony>::new());
+/// The evidence from a session's steps, in order, and whether records were lost.
+pub(super) async fn gather(job: &Job, today: &Today) -> Result<(Vec<Evidence>, bool)> {
+    let (mut calls, mut found) = (job.session.calls(), Vec::<Evidence>::new());
     let (mut texts, mut order) = (HashMap::new(), Timestamp::default());
     for position in job.turns() {
-        let ((turn, provenance), mut prompt) = (calls.turn(position).await?, None);
-        for (entry, provenance) in turn.items.iter().zip(provenance) {
+        let ((turn, facts), mut prompt) = (calls.turn(position).await?, None);
+        for (entry, facts) in turn.items.iter().zip(facts) {
             let item = &entry.item;
             if item.detail == Detail::UserMessage || is_prompt(item) && prompt.is_none() {
                 prompt = Some(&item.text);
@@ -42,32 +42,32 @@ pub(super) async fn hear(job: &Job, today: &Today) -> Result<(Vec<Testimony>, bo
             let author = Author {
                 place: call.place.clone(),
                 agent: job.session.summary().agent.clone(),
-                model: provenance.model,
+                model: facts.model,
                 prompt: prompt.cloned(),
                 abs_path: String::new(),
             };
-            heard.extend(testify(call, item, &author, order, today, &mut texts));
+            found.extend(of_call(call, item, &author, order, today, &mut texts));
         }
     }
-    if heard.iter().any(|one| one.is_blind && one.bears_on(today)) {
-        discount_shown(job, today, &mut heard).await?;
+    if found.iter().any(|one| one.is_blind && one.bears_on(today)) {
+        discount_shown(job, today, &mut found).await?;
     }
-    Ok((heard, calls.is_damaged()))
+    Ok((found, calls.is_damaged()))
 }
 
 fn is_prompt(item: &Item) -> bool {
     matches!(item.detail, Detail::UserMessage | Detail::AgentMessage)
 }
 
-/// `texts` has each file that the session wrote whole, as its own edits left it.
-fn testify(
+/// One call's evidence. `texts` has each file that the session wrote whole, as its edits left it.
+fn of_call(
     call: &Call,
     item: &Item,
     author: &Author,
     order: Timestamp,
     today: &Today,
     texts: &mut HashMap<String, String>,
-) -> Vec<Testimony> {
+) -> Vec<Evidence> {
     let mut each = |step: Step| {
         let is_write = matches!(step.request, Request::Write(_));
         let before = texts.remove(&step.path).or(is_write.then(String::new));
@@ -76,7 +76,7 @@ fn testify(
         let path = step.moved_to.unwrap_or(step.path);
         texts.extend(after.map(|after| (path.clone(), after)));
         let is_creation = step.existed == Some(false);
-        Testimony {
+        Evidence {
             author: Author { abs_path: path, ..author.clone() },
             order,
             passages,
@@ -89,12 +89,12 @@ fn testify(
     for passage in &mut passages {
         (passage.old, passage.new) = (rewrap(&passage.old, today), rewrap(&passage.new, today));
     }
-    // What it only broke anew is now the same on both sides.
+    // Lines that the call only rewrapped are now the same on both sides.
     discount_moves(&mut passages);
     all
 }
 
-impl Testimony {
+impl Evidence {
     pub(super) fn lines(&self) -> impl Iterator<Item = &Line> {
         self.passages.iter().flat_map(|passage| &passage.new)
     }
@@ -104,13 +104,13 @@ impl Testimony {
     }
 }
 
-/// An agent can carry along only what it was shown, in a prompt or in a tool's output.
-async fn discount_shown(job: &Job, today: &Today, heard: &mut [Testimony]) -> Result<()> {
-    let mut waiting = HashMap::<String, Vec<&mut Testimony>>::new();
+/// Marks as kept the lines that the agent had been shown, in a prompt or in a tool's output.
+async fn discount_shown(job: &Job, today: &Today, found: &mut [Evidence]) -> Result<()> {
+    let mut waiting = HashMap::<String, Vec<&mut Evidence>>::new();
     // By the name of each file, the lines shown by calls that name it.
     let mut shown_of = HashMap::<String, HashSet<u64>>::new();
     let mut wanted = HashSet::new();
-    for one in heard.iter_mut().filter(|one| one.is_blind && one.bears_on(today)) {
+    for one in found.iter_mut().filter(|one| one.is_blind && one.bears_on(today)) {
         wanted.extend(one.lines().filter(|line| today.has(line.key)).map(|line| line.written));
         shown_of.entry(path::file_name(&one.author.abs_path).to_owned()).or_default();
         waiting.entry(one.author.place.item.clone()).or_default().push(one);
@@ -152,7 +152,7 @@ fn discount(lines: &mut [Line], shown: &HashSet<u64>, own: Option<&HashSet<u64>>
     }
 }
 
-/// A line of output as it stands, and without the line number or the sign that a tool put first.
+/// A line of output as it is, and without a leading line number or diff sign.
 fn readings(line: &str) -> impl Iterator<Item = &str> {
     let start = line.trim_start();
     let rest = start.trim_start_matches(|c: char| c.is_ascii_digit());

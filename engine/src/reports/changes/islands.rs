@@ -1,4 +1,4 @@
-//! A file of which only stretches are known, as they were at first and as they are now.
+//! Tracking edits to a file of which only some runs of lines are known.
 
 use std::fmt::Debug;
 
@@ -16,7 +16,7 @@ impl Island {
         self.start + self.new.len()
     }
 
-    /// Grows to `end` with lines that have not changed so far, from `lines`, which start at `at`.
+    /// Grows to `end` with unchanged lines taken from `lines`, which start at line `at`.
     fn learn(&mut self, end: usize, at: usize, lines: &[&str]) {
         let known = (self.end()..end).filter_map(|n| lines.get(n.checked_sub(at)?));
         for line in known {
@@ -26,7 +26,7 @@ impl Island {
     }
 }
 
-/// Replaces `old`, which follows `at` lines, by `new`. It fails if other lines are known to be there.
+/// Replaces `old`, which follows `at` lines, by `new`. It fails if known lines there differ.
 pub(super) fn splice(
     islands: &mut Vec<Island>,
     at: usize,

@@ -1,4 +1,4 @@
-//! What sessions wrote: as a patch, and line by line.
+//! What sessions wrote to files: as a patch (`diff`), and line by line (`blame`).
 //!
 //! The activity read model says which calls wrote to which files. Only their turns are decoded.
 
@@ -35,7 +35,7 @@ struct Call {
     is_certain: bool,
 }
 
-/// A session with those of its calls that are to be read, by item.
+/// A session, with the calls to read from it by item id.
 struct Job {
     session: Session,
     calls: HashMap<String, Call>,
@@ -85,7 +85,7 @@ impl Job {
 }
 
 impl Call {
-    /// Its steps with absolute paths, each with its file's name in the record.
+    /// The call's steps with absolute paths, each with the path as the agent wrote it.
     fn steps(&self, item: &Item) -> Vec<(String, Step)> {
         let known: HashMap<_, _> = self.paths.iter().map(|(named, full)| (named, full)).collect();
         let absolute = |file: &String| known.get(file).map_or(file, |full| full).clone();
@@ -98,12 +98,10 @@ impl Call {
     }
 }
 
-/// The lines of `text`, with their terminators.
 fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
 }
 
-/// `line` without any white space.
 fn squeezed(line: &str) -> String {
     line.split_whitespace().collect()
 }

@@ -1,4 +1,4 @@
-//! A step as runs of lines, each of which it wrote, removed or only carried along.
+//! Turning a step of an edit into passages: runs of lines that it added, removed or kept.
 
 use std::collections::HashSet;
 use std::fmt::Debug;
@@ -17,15 +17,15 @@ const CONTEXT_LINES: usize = 3;
 /// A line that is not blank.
 #[derive(Clone, Debug)]
 pub(super) struct Line {
-    /// Without white space.
+    /// The text without white space.
     pub(super) text: String,
     /// A digest of that text.
     pub(super) key: u64,
-    /// The key of the line that it was before a formatter broke lines anew.
+    /// The key that the line had before a formatter rewrapped it.
     pub(super) written: u64,
     /// A digest of its first word, if it has one.
     pub(super) word: Option<u64>,
-    /// Whether it says enough to be recognised.
+    /// Whether it has enough letters and digits to be recognised.
     pub(super) is_telling: bool,
     pub(super) sign: Sign,
     /// How many blank lines were added just before it.
@@ -57,7 +57,7 @@ impl Line {
     }
 }
 
-/// `texts` is the whole file before and after the step, where the session's own edits tell.
+/// A step's passages. `texts` is the whole file before and after it, if that is known.
 pub(super) fn passages(step: &Step, texts: Option<(&str, &str)>) -> Vec<Passage> {
     let told = match (&step.request, texts) {
         (Request::Delete, _) => return between(step.before.as_deref().unwrap_or(""), ""),
@@ -69,7 +69,8 @@ pub(super) fn passages(step: &Step, texts: Option<(&str, &str)>) -> Vec<Passage>
         }
         (Request::Patch, _) => return Vec::new(),
     };
-    // A person can alter an edit while allowing it, so a diff can hold lines that were not asked for.
+    // A person can alter an edit while allowing it, so a diff can hold lines that were not
+    // requested.
     let (asked, ends): (Vec<&str>, Vec<&str>) = match &step.request {
         Request::Write(text) => (vec![text], Vec::new()),
         Request::Replace(all) => {

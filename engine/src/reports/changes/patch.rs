@@ -1,4 +1,4 @@
-//! A draft in git's patch format.
+//! Rendering a draft in git's patch format.
 
 use std::fmt::Write;
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::islands::Island;
 
 const CONTEXT_LINES: usize = 3;
-/// After this, a comparison settles for a longer diff that is just as true.
+/// After this time, a comparison settles for a diff that is correct but not minimal.
 const COMPARISON_TIME_MAX: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(super) fn compare<T: Ord + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<Dif
     similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline)
 }
 
-/// The patch of a file that was at `from` and is at `to`, unless it is as it was.
+/// The patch of a file that was at `from` and is at `to`, or `None` if it is unchanged.
 pub(super) fn render(draft: &Draft, from: &str, to: &str) -> Option<Patch> {
     let mut body = Patch::default();
     let (mut old_lines, mut new_lines) = (0, 0);
@@ -67,7 +67,7 @@ impl Patch {
             _ if kept > 0 => ops.push(DiffOp::Equal { old_index, new_index, len: kept }),
             _ => {}
         }
-        // Counted here, as an operation's index into the side that it leaves alone can be stale.
+        // Recounted, as an operation's index into the side that it leaves alone can be stale.
         let (mut old_done, mut new_done) = (0, 0);
         for op in &mut ops {
             let (old_len, new_len) = (op.old_range().len(), op.new_range().len());

@@ -1,4 +1,4 @@
-//! A passage with its lines broken as a formatter has since broken them in the file.
+//! Matching a passage to a file in which a formatter has since moved the line breaks.
 
 use turnseal_formats::edits::Sign;
 
@@ -12,11 +12,11 @@ const LINES_MAX: usize = 256;
 /// What starts each line of a comment or a quotation.
 const MARKERS: &[u8] = b"/#*!>-";
 
-/// Lines of a passage and of the file that say the same.
+/// Lines of a passage and of the file that differ only in layout.
 struct Fit<'a> {
-    /// How many lines of the passage.
+    /// How many lines of the passage it covers.
     taken: usize,
-    /// Each line of the file, with the passage's line that answers for it.
+    /// Each line of the file, with the passage's line that it came from.
     lines: Vec<(&'a Line, &'a Line)>,
 }
 
@@ -41,7 +41,7 @@ pub(super) fn rewrap(passage: &[Line], today: &Today) -> Vec<Line> {
     lines
 }
 
-/// How the file has the first of `lines`, unless it has them as they are, or in several layouts.
+/// The file's layout of the first of `lines`, unless they are unchanged or have several layouts.
 fn only_fit<'a>(lines: &'a [Line], today: &'a Today) -> Option<Fit<'a>> {
     let is_lost = |lines: &[Line]| lines.iter().any(|line| !today.has(line.key));
     is_lost(lines.get(..2).unwrap_or(lines)).then_some(())?;
@@ -80,7 +80,7 @@ fn fit<'a>(passage: &'a [Line], file: &'a [Line]) -> Option<Fit<'a>> {
     None
 }
 
-/// A place in lines without white space.
+/// A cursor over lines without white space.
 struct Reader<'a> {
     lines: &'a [Line],
     line: usize,

@@ -1,7 +1,7 @@
-//! The Agent Trajectory Interchange Format, with a step on each line.
+//! Export in the Agent Trajectory Interchange Format, with one step on each line.
 //!
-//! ATIF refuses unknown keys, so each item's kind and outcome go in `extra.turnseal`, from where our
-//! importer takes them back.
+//! ATIF refuses unknown keys, so each item's kind and outcome go in `extra.turnseal`, where import
+//! reads them back.
 
 use serde_json::{Value, json};
 use turnseal_core::{Detail, Item, ItemStatus, SessionId, Timestamp, Tokens};

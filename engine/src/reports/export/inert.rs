@@ -1,4 +1,4 @@
-//! Untrusted text as Markdown that can hold no HTML, image or link.
+//! Escaping untrusted text as Markdown that can hold no HTML, image or link.
 //!
 //! Renderers disagree on nested structure, so nothing here relies on parsing it as they would. Code
 //! blocks get new fences at the margin, code spans never cross a line or a table's cell, and all
@@ -8,7 +8,7 @@
 const LANGUAGES: &str = "bash c cpp csharp css diff go html java javascript js json jsx kotlin php \
     py python rb ruby rust sh shell sql swift toml ts tsx typescript xml yaml zsh";
 
-/// Text in a code block that it cannot close.
+/// Puts text in a code block whose fence the text cannot close.
 pub(crate) fn fenced(text: &str, language: &str) -> String {
     let lines: Vec<_> = text.lines().map(visible).collect();
     let runs = lines.iter().flat_map(|line| line.split(|c| c != '`').map(str::len));
@@ -60,7 +60,7 @@ pub(crate) fn plain(text: &str) -> String {
     inert
 }
 
-/// The fence that a line is, and what follows it.
+/// If a line is a code fence, the fence and what follows it.
 fn fence_of(line: &str) -> Option<(&str, &str)> {
     let line = line.trim();
     let mark = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
@@ -72,7 +72,7 @@ fn prose(line: &str) -> String {
     let (mut inert, mut rest) = (String::new(), line);
     while let Some((before, after)) = rest.split_once('`') {
         escape(before, &mut inert);
-        // Only the plainest span is kept: one backtick at each end, and no border of a cell within.
+        // Only the plainest code span is kept: one backtick at each end, and no `|` within.
         let code =
             after.split_once('`').filter(|(code, next)| !code.is_empty() && !next.starts_with('`'));
         match code {
@@ -122,7 +122,7 @@ fn makes_link(text: &str, at: usize) -> bool {
     rest.starts_with(b"://") || rest.starts_with(b".") && follows_www()
 }
 
-/// One line without colour codes, and with a stand-in for each control and change of direction.
+/// One line without colour codes, and with control and bidirectional characters made visible.
 fn visible(line: &str) -> String {
     let (mut shown, mut rest) = (String::with_capacity(line.len()), line);
     while let Some(c) = rest.chars().next() {

@@ -1,4 +1,4 @@
-//! A session to read: messages as quotations, and calls folded away with their output.
+//! Export as Markdown: messages as quotations, and calls collapsed with their output.
 //!
 //! Every piece of session text passes through [`inert`](super::inert).
 
@@ -185,7 +185,6 @@ impl Markdown {
     }
 }
 
-/// How an item went, where that is worth saying.
 fn outcome(item: &Item) -> Option<String> {
     match (&item.detail, item.status) {
         (Detail::Command { exit_code: Some(code), .. }, _) if *code != 0 => {
@@ -220,7 +219,6 @@ fn time(at: Timestamp) -> String {
     format!("{:.19} UTC", at.to_string().replace('T', " "))
 }
 
-/// Empty if there are none.
 fn tokens(tokens: Tokens) -> String {
     let Tokens { input, output, cache_read, cache_write } = tokens;
     match tokens.total() {

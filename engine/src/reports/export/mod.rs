@@ -1,4 +1,4 @@
-//! A session in other people's formats. This module reads; the writers beside it are pure.
+//! Exporting a session as Markdown, ATIF or OTLP. This file reads; the writers do no I/O.
 
 mod atif;
 pub(crate) mod inert;
@@ -26,7 +26,7 @@ use crate::read::summary::SessionSummary;
 /// How many turns are in memory at once.
 const PAGE_TURNS: usize = 8;
 
-/// What [`Recorder::export`] writes.
+/// The format that [`Recorder::export`](crate::Recorder::export) writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ExportFormat {
@@ -38,11 +38,11 @@ pub enum ExportFormat {
     Otlp,
 }
 
-/// What an export takes in.
+/// What an export includes.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ExportOptions {
-    /// The state of the session. Subagents' sessions are read in their latest.
+    /// The state of the session to export. Subagents are always exported in their latest state.
     pub view: View,
     /// Whether to add the sessions of its subagents.
     pub subagents: bool,
@@ -50,16 +50,16 @@ pub struct ExportOptions {
     pub span_content: bool,
 }
 
-/// A document, made a few turns at a time.
+/// An exported document, produced a few turns at a time.
 pub struct Export {
     reader: Reader,
     format: ExportFormat,
     options: ExportOptions,
     summary: SessionSummary,
     relations: Relations,
-    /// When each subagent's session began. Sessions can name one another, so each is taken once.
+    /// When each subagent began. It is removed once used, as parents can form a cycle.
     starts: HashMap<SessionId, Timestamp>,
-    /// The session being written, after its parents.
+    /// A stack of the session being written and its parents.
     open: Vec<Frame>,
     text: String,
     subagents_left_out: usize,
@@ -71,7 +71,7 @@ struct Frame {
     session: Session,
     writer: Box<dyn Writer + Send + Sync>,
     meter: Meter,
-    /// The next turn to write, until the end has been written too.
+    /// The next turn to write, or `None` once the session's end is written.
     next: Option<usize>,
     turns: usize,
     /// The subagents that it has yet to mention, oldest first.
@@ -80,7 +80,7 @@ struct Frame {
     unwritten: VecDeque<SessionId>,
 }
 
-/// The methods are called in this order, and append to `out`.
+/// Writes one format. The methods are called in this order, and append to `out`.
 trait Writer {
     fn begin(&mut self, session: &SessionSummary, out: &mut String);
     /// `number` counts from 1.
@@ -158,7 +158,7 @@ impl Export {
         Ok(Some(std::mem::take(&mut self.text)))
     }
 
-    /// The session at a glance.
+    /// The exported session's summary.
     pub fn summary(&self) -> &SessionSummary {
         &self.summary
     }
@@ -168,7 +168,7 @@ impl Export {
         self.subagents_left_out
     }
 
-    /// The records that had to be stepped over so far.
+    /// The damaged records that have been skipped so far.
     pub fn lost(&self) -> &[Damage] {
         &self.lost
     }
@@ -192,7 +192,7 @@ impl Export {
             .filter_map(|id| Some((self.starts.remove(id)?, id.clone())))
             .collect();
         let unwritten = unmentioned.iter().filter(|_| options.subagents).map(|(_, id)| id.clone());
-        // An earlier state of a session owes nothing to others.
+        // Relations describe a session's latest state, and not an earlier one.
         let relation = self.relations.remove(&summary.id).filter(|_| options.view.at.is_none());
         self.open.push(Frame {
             writer,

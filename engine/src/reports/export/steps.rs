@@ -1,4 +1,4 @@
-//! A turn as requests to the model, each with what it produced and what it cost.
+//! Grouping a turn's items into the model's responses, each with its tokens.
 //!
 //! No item names its response. Agents report a response's tokens with its first item or after its
 //! last, so the item just before a report is always that response's.
@@ -30,7 +30,7 @@ pub(super) struct Reply<'a> {
     reported_after: usize,
 }
 
-/// Charges each response of a session once.
+/// Counts each response of a session once.
 pub(super) struct Meter {
     relation: Relation,
     seen: HashSet<u64>,
@@ -80,7 +80,7 @@ impl Meter {
     }
 }
 
-/// Where another channel tells the turn's tokens, they stand as one response.
+/// A turn's responses. Tokens that come from another channel count as one response.
 fn responses(turn: &Turn) -> Vec<(usize, Response)> {
     if turn.responses.iter().map(|(_, response)| response.tokens).sum::<Tokens>() == turn.usage {
         return turn.responses.clone();
@@ -118,7 +118,7 @@ impl<'a> Reply<'a> {
         self.items.iter().copied().filter(|entry| entry.item.is_tool_call())
     }
 
-    /// Its messages, or its reasoning.
+    /// The text of its messages or of its reasoning, as `detail` says.
     pub(super) fn text(&self, detail: &Detail) -> String {
         let items = self.items.iter().map(|entry| &entry.item);
         let wanted = items.filter(|item| item.detail == *detail && !item.is_tool_call());

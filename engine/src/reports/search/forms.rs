@@ -1,6 +1,6 @@
-//! The spellings of a letter that Unicode holds to be the same: composed, in pieces, or in part.
+//! Matching a letter in all its equivalent Unicode spellings: composed, decomposed or partly so.
 //!
-//! The pattern is widened, and the text left alone. So matches keep their places, and import pays nothing.
+//! The pattern is widened and the text is left alone, so offsets hold and import does no more work.
 
 use std::convert::Infallible;
 use std::ops::Range;
@@ -31,7 +31,7 @@ pub(super) fn is_within_letter(text: &str, at: usize) -> bool {
     let Some(next) = text[at..].chars().next().filter(|next| !next.is_ascii()) else {
         return false;
     };
-    // Hangul's pieces are no marks, and the third composes only with the first two together.
+    // Hangul jamo are not combining marks, and the third composes only with the first two.
     let before: Vec<char> = text[..at].chars().rev().take(2).collect();
     let before = || before.iter().rev().copied();
     canonical_combining_class(next) != 0
@@ -76,7 +76,7 @@ pub(super) fn widened(pattern: &str) -> String {
     wide + &pattern[done..]
 }
 
-/// Where a pattern has characters that stand for themselves, in order.
+/// Collects the ranges of a pattern that are literal text, in order.
 struct Stretches(Vec<Range<usize>>);
 
 impl ast::Visitor for Stretches {

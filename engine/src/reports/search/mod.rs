@@ -1,6 +1,6 @@
-//! Finding text in what was said, thought, run and returned.
+//! Searching the text of messages, reasoning, calls and output.
 //!
-//! The filters rule out most turns. The rest are decoded, and their items searched as `show` has them.
+//! The cached search filters rule out most turns. The rest are decoded, and their items searched.
 
 mod forms;
 pub(crate) mod pattern;
@@ -32,20 +32,20 @@ const BATCH_TURNS: usize = 32;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Hit {
-    /// Where it lies.
+    /// The item's session, turn and record.
     #[serde(flatten)]
     pub place: Place,
     /// The item's kind, such as `command`.
     pub kind: &'static str,
-    /// Where in the item the first match is.
+    /// The field of the item that holds the first match.
     pub field: Field,
-    /// The text round that match.
+    /// The text around that match.
     pub excerpt: String,
-    /// The matches within the excerpt, in bytes.
+    /// The byte ranges of the matches within the excerpt.
     pub highlights: Vec<Range<usize>>,
     /// How many matches the item holds.
     pub matches: u64,
-    /// Of the text with the first match, by which a copy is known.
+    /// A digest of the text with the first match, by which a fork's copy is recognised.
     #[serde(skip)]
     digest: u64,
 }
@@ -97,7 +97,7 @@ pub(crate) async fn search(
         let mut originals = originals.get(&hit.place.session).into_iter().flatten();
         originals.any(|original| known.contains(&(original.clone(), hit.identity())))
     };
-    // Times within a session can run backwards; its order stands.
+    // Timestamps within a session can run backwards, so the session's own order wins.
     let mut timed = Vec::new();
     for hits in sessions {
         let mut latest = None;
@@ -192,7 +192,7 @@ impl Job {
         Ok((hits, is_damaged))
     }
 
-    /// The name and text of each file that matches, of those that hold a tool's long output.
+    /// The name and text of each side file that matches. Such files hold tools' long output.
     async fn side_files(
         &self,
         session: &Session,

@@ -1,4 +1,4 @@
-//! What to search for, and how a match is shown.
+//! Search patterns, and the excerpts that show their matches.
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -17,7 +17,7 @@ const EXCERPT_CHARS: (usize, usize) = (60, 200);
 #[derive(Clone, Debug)]
 pub struct Pattern {
     regex: Regex,
-    /// A plain text as it was typed, if it has other spellings.
+    /// A plain text as it was typed, if it has other Unicode spellings.
     typed: Option<String>,
     /// Every match holds one of these.
     pub(super) needles: Vec<Needle>,
@@ -55,7 +55,7 @@ impl Pattern {
     }
 
     pub(super) fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-        // Taken apart, one letter can be the start of another.
+        // When decomposed, one letter can be a prefix of another.
         let is_whole = |found: &Range<usize>| {
             self.typed.as_ref().is_none_or(|typed| {
                 text[found.clone()] == *typed || !forms::is_within_letter(text, found.end)

@@ -19,8 +19,8 @@ use crate::read::summary::SessionSummary;
 /// A response, with the session that owns it if it is a copy.
 type Spent<'a> = (Response, Option<&'a SessionId>);
 
-/// What `map` makes of each session's responses that pass the filter. Their turns can be looked
-/// up only `with_turns`.
+/// Calls `map` with each session's responses that pass the filter. The `Turns` that it gets are
+/// empty unless `with_turns`.
 async fn spending<'a, T: Send>(
     scope: &'a Scope,
     filter: &Filter,

@@ -1,8 +1,8 @@
 //! The names under which a model's price may be listed.
 //!
-//! Only wrappings of a known shape come off, so that `gpt-5-mini` is never priced as `gpt-5`.
+//! Only known prefixes and suffixes are removed, so that `gpt-5-mini` is never priced as `gpt-5`.
 
-/// `model` in lower case; without what its provider adds; and without its date.
+/// Three names: `model` in lower case, without its provider's additions, and without its date too.
 pub(super) fn spellings(model: &str) -> [String; 3] {
     let whole = model.to_lowercase();
     let name = whole.rsplit('/').next().unwrap_or(&whole);

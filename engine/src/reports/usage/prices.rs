@@ -16,13 +16,13 @@ use crate::Result;
 use crate::parallel::locked;
 
 const BUILTIN: &str = include_str!("prices.toml");
-/// A dollar a token. Anything above is a slip, and sums of it could overflow.
+/// A dollar a token. A higher rate is a mistake, and sums of it could overflow.
 const RATE_MAX: f64 = 1e6;
 
 /// What models cost, in US dollars for a million tokens.
 #[derive(Clone, Debug)]
 pub struct Prices {
-    /// The first that has a price for a response decides.
+    /// The first table that has a price for a response is used.
     tables: Vec<Table>,
 }
 
@@ -45,7 +45,7 @@ struct Table {
 struct Price {
     models: Vec<String>,
     from: Option<Day>,
-    /// It holds only for a request with more input than this, cached input included.
+    /// The price applies only to a request with more input than this, cached input included.
     above: Option<u64>,
     input: Rate,
     output: Rate,
@@ -82,12 +82,12 @@ pub(super) struct Pricer<'a> {
     known: Mutex<HashMap<String, Tariff<'a>>>,
 }
 
-/// A model's prices, best first.
+/// A model's prices, in the order in which they are tried.
 #[derive(Clone, Default)]
 pub(super) struct Tariff<'a>(Arc<[&'a Price]>);
 
 impl Prices {
-    /// The table that is built in.
+    /// The built-in prices.
     pub fn builtin() -> Self {
         Self { tables: Table::parse(BUILTIN).into_iter().collect() }
     }
@@ -99,7 +99,7 @@ impl Prices {
         Ok(prices)
     }
 
-    /// Where each table says that it comes from, and of what date it is.
+    /// The source and date of each price table.
     pub fn sources(&self) -> Vec<String> {
         let describe = |table: &Table| {
             let source = table.source.as_deref().unwrap_or("your price file");
@@ -157,7 +157,6 @@ impl Table {
 }
 
 impl<'a> Pricer<'a> {
-    /// The tariff of the model that gave `response`.
     pub(super) fn tariff(&self, response: &Response) -> Tariff<'a> {
         let Some(model) = &response.model else { return Tariff::default() };
         let look_up = || Tariff(self.prices.of(model).into());
@@ -172,7 +171,7 @@ impl Tariff<'_> {
         self.listed(response).map(|cost| (cost, PricedBy::Table)).or(recorded)
     }
 
-    /// At the prices of the response's day and tier.
+    /// The cost by the tables, at the prices of the response's day and tier.
     fn listed(&self, response: &Response) -> Option<f64> {
         // Tokens without a response's id can be the sum of many short requests.
         let prompt = response.key.map_or(0, |_| Tokens { output: 0, ..response.tokens }.total());

@@ -1,4 +1,4 @@
-//! The responses behind a total: those counted, and the copies dropped.
+//! Listing the responses behind a usage total, and the copies that it leaves out.
 
 use std::fmt::Debug;
 
@@ -30,7 +30,7 @@ pub struct ResponseRow {
     /// Its tokens.
     #[serde(flatten)]
     pub tokens: Tokens,
-    /// The part of its cache writes that is kept for an hour.
+    /// How many of its cache-write tokens are cached for an hour.
     pub cache_write_1h: u64,
     /// What those tokens cost in US dollars, if a table or the agent says.
     pub cost: Option<f64>,

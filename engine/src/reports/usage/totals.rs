@@ -20,7 +20,7 @@ use crate::read::scope::scope;
 /// Stands for a model or a project that the record does not name.
 const UNKNOWN: &str = "unknown";
 
-/// What a row of usage stands for.
+/// How to group usage into rows.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum GroupBy {
@@ -30,7 +30,7 @@ pub enum GroupBy {
     Week(TimeZone),
     /// A month in this zone, as `2026-12`.
     Month(TimeZone),
-    /// A git remote, as `example.com/team/app`; or else the main work tree, or the session's folder.
+    /// A git remote, as `example.com/team/app`; or else the main work tree or the session's folder.
     Project,
     /// A model, as the agent names it.
     Model,
@@ -42,23 +42,23 @@ pub enum GroupBy {
     Turn,
 }
 
-/// The responses that share a key.
+/// The total usage of the responses in one group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct UsageRow {
-    /// As [`GroupBy`] describes it.
+    /// The group's name, as [`GroupBy`] describes it.
     pub key: String,
-    /// The tokens of all of them, priced or not.
+    /// The tokens of all its responses, priced or not.
     #[serde(flatten)]
     pub tokens: Tokens,
-    /// How many they are.
+    /// How many responses it has.
     pub responses: u64,
-    /// The cost of the priced ones in US dollars, or `None` if none is priced.
+    /// The cost of the priced responses in US dollars, or `None` if none is priced.
     pub cost: Option<f64>,
     /// What `cost` leaves out.
     pub unpriced: Unpriced,
-    /// Their models.
+    /// The models of its responses.
     pub models: BTreeSet<String>,
     /// The part of `cost` that agents recorded themselves, since no table has a price for it.
     pub recorded_cost: f64,
@@ -69,7 +69,7 @@ pub struct UsageRow {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Unpriced {
-    /// Their four counts together.
+    /// Their input, output and cache tokens together.
     pub tokens: u64,
     /// Their models, as `MODEL (TIER)` where the tier is not the standard one.
     pub models: BTreeSet<String>,
@@ -130,7 +130,7 @@ pub(crate) async fn usage(
 }
 
 impl GroupBy {
-    /// Puts the dearest rows first, unless they are periods.
+    /// Sorts rows by cost, highest first. Periods keep their order.
     pub fn rank(&self, rows: &mut [UsageRow]) {
         if !matches!(self, Self::Day(_) | Self::Week(_) | Self::Month(_)) {
             let cost = |row: &UsageRow| row.cost.unwrap_or(0.0);
@@ -141,7 +141,7 @@ impl GroupBy {
     }
 }
 
-/// Tells the day of a time, where that bears on its key. It remembers the last minute asked for.
+/// Converts times to dates if rows are grouped by period. It caches the last minute's date.
 struct Days<'a> {
     zone: Option<&'a TimeZone>,
     last: Option<(i64, Date)>,

@@ -1,4 +1,4 @@
-//! The turn that a response lies in.
+//! Finding the turn that a response belongs to.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -1,4 +1,4 @@
-//! The names of attributes, which are still in development. These are those of
+//! The attribute names of OpenTelemetry's GenAI conventions, which are not stable yet. These follow
 //! semantic-conventions-genai since it renamed `cache_creation` to `cache_write`.
 
 pub(super) const OPERATION: &str = "gen_ai.operation.name";

@@ -1,6 +1,6 @@
-//! OpenTelemetry GenAI spans as one OTLP/JSON request: a trace for each turn.
+//! Export as OpenTelemetry GenAI spans in one OTLP/JSON request, with a trace for each turn.
 //!
-//! Tokens stand on `chat` spans alone, since back ends sum a trace.
+//! Only `chat` spans have token counts, since back ends sum them over a trace.
 
 mod key;
 mod span;
@@ -92,7 +92,7 @@ impl Otlp {
         }
     }
 
-    /// A call, or a command that is none. `tool` is its name if it has no other.
+    /// The span of a tool call or a command. `tool` is the name for an item that has none.
     fn tool(&self, turn: &Turn, entry: &TurnItem, tool: &str) -> Span {
         let item = &entry.item;
         let tool = item.tool.as_deref().unwrap_or(tool);
@@ -191,7 +191,7 @@ impl Writer for Otlp {
         }
     }
 
-    /// A subagent's resource names its parent.
+    /// Writes nothing, as a subagent's resource names its parent.
     fn mention(&mut self, _subagent: &SessionId, _at: Timestamp, _out: &mut String) {}
 
     fn end(&mut self, session: &SessionSummary, rest: Tokens, out: &mut String) {
@@ -235,7 +235,7 @@ fn arguments(entry: &TurnItem) -> Value {
     entry.item.input.clone().unwrap_or_else(|| json!({"input": entry.item.text}))
 }
 
-/// Whose model or agent this is. Records do not say through whom a request went.
+/// The provider of a model or agent, by its name. Logs do not say which service was called.
 fn provider(name: &str) -> Option<&'static str> {
     match name.rsplit('/').next()?.split('-').next()? {
         family if family.ends_with("claude") => Some("anthropic"),

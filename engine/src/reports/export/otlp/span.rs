@@ -13,7 +13,7 @@ const STATUS_ERROR: u8 = 2;
 pub(super) struct Span {
     pub(super) operation: &'static str,
     pub(super) subject: Option<String>,
-    /// What tells it from the others in its trace.
+    /// Unique within its trace. The span's id is derived from it.
     pub(super) identity: String,
     pub(super) parent: Option<String>,
     pub(super) times: (Timestamp, Timestamp),
