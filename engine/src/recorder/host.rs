@@ -23,13 +23,13 @@ impl Recorder {
 
     /// Waits for the session's lock, which holds across processes and is freed if its holder dies.
     ///
-    /// A session that does not exist comes to be with its first event. A turn that its writer left
-    /// open is recorded as interrupted. Dropping the future gives up the place in the queue.
+    /// A session that does not exist is created by its first event. A turn that the last writer
+    /// left open is recorded as interrupted. Dropping the future gives up the place in the queue.
     pub async fn lock(&self, session: &SessionId) -> Result<Writer> {
         lock::lock(&self.host(), session).await
     }
 
-    /// Takes the session's lock if nobody holds or awaits it, this caller included.
+    /// Takes the session's lock, or returns `None` if anyone, even this caller, holds or awaits it.
     pub async fn try_lock(&self, session: &SessionId) -> Result<Option<Writer>> {
         lock::try_lock(&self.host(), session).await
     }
@@ -39,31 +39,31 @@ impl Recorder {
         lock::is_contended(&self.host(), session).await
     }
 
-    /// Marks the session as having a live writer, unless it has one already.
+    /// Marks the session as having a running writer. Returns `None` if it has one already.
     ///
-    /// A [`Writer`] does this itself. Do it when you run a turn with [`Recorder::append`] alone, or
-    /// the open turn reads as interrupted. Meanwhile, nobody gets the session's lock.
+    /// A [`Writer`] does this itself. Call it when you run a turn with [`Recorder::append`] alone,
+    /// or the open turn reads as interrupted. Meanwhile, nobody gets the session's lock.
     pub async fn attend(&self, session: &SessionId) -> Result<Option<Presence>> {
         self.integrity.journal.attend(session).await
     }
 
-    /// The session as it stands: its route, queue, environment and latest turn.
+    /// The session's current state: its route, queue, environment and latest turn.
     pub async fn state(&self, session: &SessionId) -> Result<Lifecycle> {
         control::state(&self.host(), session).await
     }
 
-    /// Queues a turn for [`Writer::begin_next`](crate::Writer::begin_next), and returns its id.
+    /// Queues a turn for [`Writer::begin_next`], and returns its id.
     pub async fn queue(&self, session: &SessionId, prompt: impl Into<String>) -> Result<String> {
         control::queue(&self.integrity.journal, session, prompt).await
     }
 
-    /// Asks the running turn to stop, or takes `turn` out of the queue. Returns whether there was one.
+    /// Asks the running turn to stop, or dequeues `turn`. Returns whether there was such a turn.
     pub async fn cancel(&self, session: &SessionId, turn: Option<&str>) -> Result<bool> {
         control::cancel(&self.host(), session, turn).await
     }
 
-    /// Decides a pending approval of the running turn. Of two decisions the first stands, and the
-    /// other fails with [`Error::NotPending`], as does one that comes too late.
+    /// Decides a pending approval of the running turn. Only the first decision counts: a second or
+    /// late one fails with [`Error::NotPending`](crate::Error::NotPending).
     pub async fn decide(
         &self,
         session: &SessionId,
@@ -84,7 +84,7 @@ impl Recorder {
         control::answer(&self.host(), session, question, answer).await
     }
 
-    /// Gives the session a title, unless it has one of a stronger origin. A person's locks it.
+    /// Sets the session's title. A person's outranks a generated one, which outranks the fallback.
     pub async fn set_title(
         &self,
         session: &SessionId,
@@ -94,13 +94,13 @@ impl Recorder {
         control::set_title(&self.integrity.journal, session, text, origin).await
     }
 
-    /// Holds a route until the next turn begins, in place of any other; `None` drops the held one.
+    /// Sets the route that takes effect when the next turn begins. `None` drops the waiting route.
     pub async fn hold_route(&self, session: &SessionId, route: Option<Route>) -> Result<()> {
         control::hold_route(&self.integrity.journal, session, route).await
     }
 
-    /// Stores a tombstone, which cancels the session's open turns and makes its writers stale.
-    /// It returns the new generation. Closing a closed session changes nothing.
+    /// Closes the session, which cancels its open turns and stops its writers from appending. It
+    /// returns the new generation. Closing a closed session changes nothing.
     pub async fn close_session(&self, session: &SessionId) -> Result<u64> {
         control::close_session(&self.host(), session).await
     }
@@ -115,15 +115,15 @@ impl Recorder {
         control::unload(&self.host(), session).await
     }
 
-    /// Creates the session `new` as a copy of the one that `query` names, up to and including record
-    /// `at` or else whole. The copy is one append, so it exists wholly or not at all.
+    /// Creates the session `new` as a copy of the one that `query` names: all of it, or up to and
+    /// including record `at`. The copy is one append, so it exists wholly or not at all.
     ///
-    /// The fork is open and has no runner's thread. Tokens, commands and teardown stay its parent's.
+    /// The fork is open, with no runner's thread. Tokens, commands and teardown stay its parent's.
     pub async fn fork(&self, query: &str, at: Option<Seq>, new: &SessionId) -> Result<ForkPoint> {
         fork::fork(&self.reader, query, at, new).await
     }
 
-    /// Gives what [`Session::page`](crate::Session::page) does, for a host that pages again and again.
+    /// Like [`Session::page`](crate::Session::page), but quicker for a host that pages repeatedly.
     ///
     /// The first call reads the whole session. Its outline then stays in memory until it is
     /// [unloaded](Recorder::unload), and a page costs the same however long the session is.
@@ -148,14 +148,14 @@ impl Recorder {
         history::history(&self.reader, query, &self.bind(runners), cursor, limit).await
     }
 
-    /// The outbox of `consumer`, after waiting for any other holder of it.
+    /// Opens the session's outbox for `consumer`, after waiting for any other holder of it.
     pub async fn outbox(&self, session: &SessionId, consumer: &str) -> Result<Outbox> {
         outbox::outbox(&self.integrity.journal, session, consumer).await
     }
 
-    /// The session that a message for `query` goes to: the one named, or for an external session the
-    /// one that has taken it over. If none has, or that one is closed, the runner is asked, and a new
-    /// session inherits the agent, folder, native id and title, with `route`.
+    /// Returns the session that a new message for `query` should go to. That is the named session,
+    /// or for an external one the open session that took it over. If there is none, the runner is
+    /// asked, and a new session with `route` inherits the agent, folder, native id and title.
     pub async fn resume(&self, query: &str, runners: &Runners, route: &Route) -> Result<SessionId> {
         external::resume(&self.host(), query, &self.bind(runners), route).await
     }

@@ -1,4 +1,4 @@
-//! Taking in agents' files, streams and hooks, and putting files back.
+//! Importing agents' files, recording their streams and hooks, and restoring their files.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,11 +27,11 @@ use crate::integrity::proof::report::Verification;
 use crate::read::model::View;
 
 impl Recorder {
-    /// Imports the sessions in these files and folders, telling their format from their content.
-    /// A bundle is imported if it is named itself.
+    /// Imports the sessions in these files and folders, detecting each format from the content. A
+    /// bundle is imported only if `paths` names the file itself.
     ///
-    /// A file that cannot be read is noted in the report, and costs no other; only a failure of
-    /// the store is an error. Imports into one store take turns.
+    /// A file that cannot be read is noted in the report, and does not stop the others; only a
+    /// failure of the store is an error. Imports into one store run one at a time.
     pub async fn import(&self, paths: &[PathBuf], progress: Arc<Progress>) -> Result<ImportReport> {
         self.import_with(paths, ImportOptions::default(), progress).await
     }
@@ -64,16 +64,16 @@ impl Recorder {
         watch::watch(&self.integrity, paths, options).await
     }
 
-    /// Begins to record a run of Claude Code, Codex, OpenCode or an ACP agent, whose dialect and
-    /// sessions are told from its lines. What `mask` finds is masked before it is stored.
+    /// Starts recording a run of Claude Code, Codex, OpenCode or an ACP agent. Its protocol and
+    /// sessions are detected from its lines. What `mask` finds is masked before it is stored.
     ///
     /// The run joins the session that an import of the agent's own files makes, and counts once.
     pub async fn record(&self, start: RunStart, mask: Option<Rules>) -> Result<Recording> {
         recording::record(&self.integrity.keyring, start, mask).await
     }
 
-    /// Moves what waits in `inbox` into the sessions that it names, masking what `mask` finds, and
-    /// returns how many payloads that was. One that names no session is dropped.
+    /// Moves the hook payloads in `inbox` into their sessions, masking what `mask` finds, and
+    /// returns how many it moved. A payload that names no session is dropped.
     ///
     /// If it is interrupted, the next call stores the rest, and nothing twice.
     pub async fn collect(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
@@ -85,7 +85,7 @@ impl Recorder {
         inbox::collect_if_idle(&self.integrity.keyring, inbox, mask).await
     }
 
-    /// Follows all sessions from now on, those that have yet to begin included.
+    /// Follows all sessions from now on, including new ones.
     pub async fn tail(&self) -> Result<Tail> {
         tail::tail(&self.integrity).await
     }
@@ -103,28 +103,29 @@ impl Recorder {
         restore::restore(&self.integrity.reader, query, view, folders).await
     }
 
-    /// Each agent that has a folder of its own or a session in the store. It appends nothing.
+    /// Reports on each agent that has a folder or a session in the store. It appends nothing.
     pub async fn diagnose(&self, folders: &AgentFolders) -> Result<Vec<AgentHealth>> {
         doctor::diagnose(&self.integrity, folders).await
     }
 
-    /// Mends what a CRC or a source file can put right, sets other damage aside and records what it
-    /// cost, rebuilds the index, and imports the affected sessions' files again, from where they were found or from `paths`.
+    /// Repairs what a CRC or a source file can put right, and sets other damage aside and records
+    /// it as lost. It then rebuilds the index, and imports the affected sessions' files again, from
+    /// where they were found or from `paths`.
     pub async fn repair(&self, paths: &[PathBuf], order: &Order) -> Result<Repair> {
         repair::repair(&self.integrity, paths, order).await
     }
 
-    /// `verification`, with a problem for each imported file that has since shrunk or changed.
+    /// Adds a problem to `verification` for each imported file that has since shrunk or changed.
     ///
     /// A file that has only grown is sound, and so is one that is gone: agents delete old ones.
     pub async fn verify_sources(&self, verification: Verification) -> Result<Verification> {
         compare::verify_sources(&self.integrity, verification).await
     }
 
-    /// The agents' own files that still hold what `rules` find, after the redaction that gave
-    /// `redacted` or any before it. `session` keeps to that session and its subagents.
+    /// Lists the agents' own files that still hold what `rules` find, after the redaction that gave
+    /// `redacted` or an earlier one. `session` limits it to that session and its subagents.
     ///
-    /// With `mask`, it masks the text in them too: at equal length, and each file wholly or not at all.
+    /// With `mask`, it also masks the text in those files, atomically and at equal length.
     pub async fn redact_sources(
         &self,
         session: Option<&str>,

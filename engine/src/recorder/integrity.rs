@@ -1,4 +1,4 @@
-//! Proving the record, and finding and erasing secrets.
+//! Checkpoints, verification and bundles, and finding and erasing secrets.
 
 use std::path::Path;
 
@@ -22,19 +22,21 @@ use crate::integrity::secrets::list::Secrets;
 use crate::read::filter::Filter;
 
 impl Recorder {
-    /// Puts every log's head in the ledger, and signs that.
+    /// Puts every log's head in the ledger, and signs the ledger. It does not hash the records.
     ///
-    /// Kept out of reach of whoever can write to the store, it lets [`Recorder::verify_against`]
-    /// show any later change to what is here now. So that a routine checkpoint hides nothing, it
-    /// fails on a log that is cut or missing, with [`Error::Unsigned`] on an erasure that the key
-    /// has neither signed nor accepted, and with [`Error::Diverged`] if the ledger does not extend
-    /// the one that this key signed last. It does not hash the records.
+    /// Keep the checkpoint away from anyone who can write to the store.
+    /// [`Recorder::verify_against`] can then show any later change to what is here now.
+    ///
+    /// It fails on a truncated or missing log; with [`Error::Unsigned`](crate::Error::Unsigned) on
+    /// an erasure that the key has neither signed nor accepted; and with
+    /// [`Error::Diverged`](crate::Error::Diverged) if the ledger does not extend the last one
+    /// signed.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
         checkpoint::checkpoint(&self.integrity.keyring).await
     }
 
-    /// Like [`Recorder::checkpoint`], whatever the key has signed before: for a store that was
-    /// restored from a backup. Those who hold a checkpoint from in between can still tell.
+    /// Like [`Recorder::checkpoint`], but ignores what the key signed before. Use it after
+    /// restoring a backup. Anyone with a newer checkpoint can still detect the rollback.
     pub async fn checkpoint_anew(&self) -> Result<Checkpoint> {
         checkpoint::checkpoint_anew(&self.integrity.keyring).await
     }
@@ -43,13 +45,13 @@ impl Recorder {
     /// ledger, checks that the store's key signed or accepted each amendment, and replays every
     /// session to check the read models. It writes nothing to the store.
     ///
-    /// Whoever rewrites the logs and the ledger together passes this; see [`Recorder::verify_against`].
+    /// It cannot detect a rewrite of both logs and ledger; [`Recorder::verify_against`] can.
     pub async fn verify(&self) -> Result<Verification> {
         self.verify_with(None).await
     }
 
-    /// Like [`Recorder::verify`], taking `key` for the store's. Without one it takes this machine's,
-    /// or else the one that the store names.
+    /// Like [`Recorder::verify`], with `key` as the store's key. With `None` it uses this machine's
+    /// key, or else the one that the store names.
     pub async fn verify_with(&self, key: Option<&VerifyingKey>) -> Result<Verification> {
         verify::verify_with(&self.integrity, key).await
     }
@@ -60,9 +62,9 @@ impl Recorder {
         verify::verify_sessions(&self.integrity, sessions).await
     }
 
-    /// Like [`Recorder::verify`], and proves that the store extends the one that `checkpoint`
-    /// describes: every record there is here, unchanged. One that has been redacted or forgotten since
-    /// is a problem; see [`Verification::allowing_erasures`].
+    /// Like [`Recorder::verify`], and also proves that every record that `checkpoint` covers is
+    /// still here, unchanged. A record that has since been redacted or forgotten is a problem; see
+    /// [`Verification::allowing_erasures`].
     ///
     /// `key` is the store's, or that of a witness which has signed the checkpoint too.
     pub async fn verify_against(
@@ -73,15 +75,15 @@ impl Recorder {
         verify::verify_against(&self.integrity, checkpoint, key).await
     }
 
-    /// Writes these sessions and their subagents' to a new file, with the proof that a signed
-    /// checkpoint covers them. Of other sessions it holds only the size of the ledger and salted hashes.
+    /// Writes these sessions and their subagents to a new file, with the proof that a signed
+    /// checkpoint covers them. Of other sessions it holds only the ledger's size and salted hashes.
     ///
-    /// A record in which the built-in rules find a secret is masked in the file, and stays whole here.
+    /// Secrets that the built-in rules find are masked in the file, and stay whole in the store.
     pub async fn bundle(&self, queries: &[&str], path: &Path) -> Result<Bundled> {
         self.bundle_with(queries, path, Some(&Rules::builtin())).await
     }
 
-    /// Like [`Recorder::bundle`], with other rules to `mask` by, or with none for the exact bytes.
+    /// Like [`Recorder::bundle`], but masks by `mask`. With `None` it writes the exact bytes.
     pub async fn bundle_with(
         &self,
         queries: &[&str],
@@ -91,14 +93,15 @@ impl Recorder {
         bundle::bundle_with(&self.integrity, queries, path, mask).await
     }
 
-    /// The key that verifies this store's checkpoints, bundles and amendments.
+    /// The public key that verifies this store's checkpoints, bundles and amendments.
     ///
-    /// The pair is made on first use. After that, [`Error::KeyMissing`] says that it is lost.
+    /// The pair is made on first use. A lost one gives
+    /// [`Error::KeyMissing`](crate::Error::KeyMissing).
     pub async fn verifying_key(&self) -> Result<VerifyingKey> {
         signing::verifying_key(&self.integrity.keyring).await
     }
 
-    /// Gives a store whose key is lost a new one, and puts that on its record for good.
+    /// Gives a store whose key is lost a new one, and records the change permanently.
     ///
     /// What the old key signed stays valid. Text that was redacted is no longer recognised in new
     /// lines, and those who hold the old public key need the new one. If this machine's key is not
@@ -116,20 +119,19 @@ impl Recorder {
         copy.verify().await
     }
 
-    /// Searches every field of every record, of a session and its subagents' or of the whole store.
-    /// A filter chooses sessions, each of which is searched whole.
+    /// Finds the secrets in the sessions that pass `filter`, with their subagents. It searches
+    /// every field of every record: the filter only chooses sessions.
     pub async fn secrets(&self, filter: impl Into<Filter>, rules: &Rules) -> Result<Secrets> {
         list::secrets(&self.integrity, filter, rules).await
     }
 
-    /// Masks text for good, in a session and its subagents' or in the whole store.
+    /// Permanently masks text in a session and its subagents, or with `None` in the whole store.
     ///
     /// When it returns, the text is in no file of the store. Sessions still replay, and importing
-    /// the same files does not bring it back. Each log changes wholly or not at all; after a failure,
-    /// ask again.
+    /// the same files does not bring it back. Each log changes atomically; retry after a failure.
     ///
-    /// The store's key signs it. Without [keys](Recorder::with_keys) it is unsigned, and fails
-    /// verification until it is [accepted](Recorder::accept_erasures).
+    /// The store's key signs the redaction. Without [keys](Recorder::with_keys) it is unsigned, and
+    /// fails verification until it is [accepted](Erasures::accept).
     pub async fn redact(
         &self,
         session: Option<&str>,
@@ -139,17 +141,17 @@ impl Recorder {
         redact::redact(&self.integrity, session, what, order).await
     }
 
-    /// Erases all that these sessions and their subagents' hold. Of their files, only what is
-    /// written later is imported. It is signed as a [redaction](Recorder::redact) is.
+    /// Erases all that these sessions and their subagents hold. Later imports take only what their
+    /// files gain afterwards. It is signed as a [redaction](Recorder::redact) is.
     ///
-    /// What stays of each is its id and, for every record, its time, kind and salted hash, so that
-    /// its root stays the same. A fork keeps its own copy of the history.
+    /// Each session keeps its id and every record's time, kind and salted hash, so that its root
+    /// stays the same. A fork keeps its own copy of the history.
     pub async fn forget(&self, sessions: &[&str], order: &Order) -> Result<Destroyed> {
         forget::forget(&self.integrity, sessions, order).await
     }
 
-    /// The sessions for [`Recorder::forget`] in which, as in their subagents', nothing has happened
-    /// since `time` and nobody is writing.
+    /// The sessions to [forget](Recorder::forget) by age: those that, with their subagents, have no
+    /// running writer and no event since `time`.
     pub async fn idle_since(&self, time: Timestamp) -> Result<Vec<SessionId>> {
         forget::idle_since(&self.integrity.journal, time).await
     }
@@ -164,23 +166,23 @@ impl Recorder {
 pub struct Erasures<'a>(&'a Integrity);
 
 impl Erasures<'_> {
-    /// Every erasure that needs a decision, and every request that has had one, oldest first.
+    /// Every erasure that awaits a decision, and every request that has had one, oldest first.
     pub async fn list(&self) -> Result<Vec<Erasure>> {
         requests::erasures(&self.0.keyring).await
     }
 
-    /// The texts that accepting a request to redact would mask, each after its record and without the
-    /// secrets that `rules` find. For any other erasure there are none.
+    /// The texts that accepting a request to redact would mask, each with its record's number. The
+    /// secrets that `rules` find are left out. Any other erasure has no texts.
     pub async fn texts(&self, id: &str, rules: &Rules) -> Result<Vec<(Seq, String)>> {
         requests::erasure_texts(self.0, id, rules).await
     }
 
-    /// Signs for these [erasures](Recorder::erasures), and carries out those that are requests.
+    /// Accepts these erasures: the store's key signs for them, and requests are carried out.
     pub async fn accept(&self, ids: &[&str], order: &Order) -> Result<()> {
         requests::accept_erasures(self.0, ids, order).await
     }
 
-    /// Puts on record that these requests are not carried out. They can still be accepted later.
+    /// Refuses these requests, and records that. They can still be accepted later.
     pub async fn refuse(&self, ids: &[&str], order: &Order) -> Result<()> {
         requests::refuse_erasures(&self.0.keyring, ids, order).await
     }

@@ -46,7 +46,7 @@ impl Recorder {
         self.integrity.journal.write(append).await
     }
 
-    /// Where events for `id` belong: in the imported session with that native id, or else in `id`.
+    /// The session to append to for `id`: the imported one with that native id, or else `id`.
     ///
     /// [With prefixes](Recorder::with_prefixes) it also takes a session's short id, but no other
     /// prefix, as that may be a new id.
@@ -59,7 +59,7 @@ impl Recorder {
         self.integrity.journal.size(session.as_str()).await
     }
 
-    /// News of every log that grows from now on, whichever process appends to it.
+    /// A stream of the logs that grow from now on, whichever process appends to them.
     pub async fn changes(&self) -> Result<Box<dyn Changes>> {
         Ok(self.integrity.journal.store.changes().await?)
     }
@@ -74,12 +74,11 @@ impl Recorder {
         Subscription::new(&self.integrity, session.log.clone(), from)
     }
 
-    /// A projection of your own over the events appended to a session.
+    /// Folds a projection of your own over the events appended to a session.
     ///
     /// A long session is resumed from a snapshot kept under `name`, so change the name whenever the
-    /// projection's meaning changes. For imported events, or an earlier state, see [`Session::fold`].
-    ///
-    /// [`Session::fold`]: crate::Session::fold
+    /// projection's meaning changes. For imported events, or an earlier state, see
+    /// [`Session::fold`].
     pub async fn project<P: Projection>(&self, session: &SessionId, name: &str) -> Result<P> {
         control::project::<P>(&self.integrity.journal, session, name).await
     }

@@ -1,6 +1,6 @@
-//! [`Recorder`], the crate's front door. Each file holds the methods that lead into one room.
+//! [`Recorder`], the crate's facade. Each file holds the methods that lead into one module.
 //!
-//! A method only hands its arguments to a function of that room. No room uses the recorder.
+//! A method only passes its arguments to a function of that module, which never uses the recorder.
 
 mod host;
 mod ingest;
@@ -61,8 +61,8 @@ impl Recorder {
         Ok(Self::new(turnseal_log::memory()?))
     }
 
-    /// This recorder with a place for its signing key, which checkpoints and bundles need. With it,
-    /// redacted text is also kept out of later imports wherever it turns up.
+    /// Sets the folder for the store's signing key. Checkpoints and bundles need the key, and so
+    /// does keeping redacted text out of later imports.
     pub fn with_keys(self, keys: KeyFolder) -> Self {
         self.configured(|integrity| {
             integrity.keyring.folder = Some(keys);
@@ -70,9 +70,9 @@ impl Recorder {
         })
     }
 
-    /// This recorder for showing sessions to people. Its sessions, pages, lists, queries, exports,
-    /// subscriptions and keys come with secrets masked: what `rules` find, and wherever a session
-    /// repeats a secret of its parent, its subagents or its forks.
+    /// Turns on masking, for showing sessions to people. Sessions, pages, lists, queries, exports,
+    /// subscriptions and keys then come with secrets masked: what `rules` find, and wherever a
+    /// session repeats a secret of its parent, its subagents or its forks.
     ///
     /// The store is not changed. What runs, copies or restores a session still gets the exact text:
     /// writers, outboxes, [`Recorder::state`], [`Recorder::project`], forks, backups and restores.
@@ -85,15 +85,15 @@ impl Recorder {
         self.clone().configured(|integrity| integrity.rules = None)
     }
 
-    /// Whether a session can also be named by a unique prefix of its id or native id, as suits
-    /// what a person types. By default it cannot, so that `user-1` never reaches `user-10`.
+    /// Sets whether a unique prefix of an id or native id also names a session, which suits typed
+    /// input. By default it does not, so that `user-1` never reaches `user-10`.
     pub fn with_prefixes(self, takes_prefixes: bool) -> Self {
         self.configured(|integrity| integrity.reader.takes_prefixes = takes_prefixes)
     }
 
-    /// Puts the head of every session appended to in the ledger, so that a file that is later cut
-    /// short or removed does not pass for an interrupted write. That also happens within a minute
-    /// of any append, and appends are durable without it.
+    /// Puts the heads of the logs that were appended to in the ledger, so that a later truncation
+    /// or deletion cannot pass for an interrupted write. That also happens within a minute of any
+    /// append, and appends are durable without it.
     pub async fn close(self) -> Result<()> {
         Ok(self.integrity.journal.store.confirm(Vec::new()).await?)
     }

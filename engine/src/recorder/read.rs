@@ -19,12 +19,12 @@ impl Recorder {
         self.session_in(query, View::default()).await
     }
 
-    /// Like [`Recorder::session`], in an earlier state.
+    /// Like [`Recorder::session`], but opens the state that `view` selects.
     pub async fn session_in(&self, query: &str, view: View) -> Result<Session> {
         open::session_in(&self.reader, query, view).await
     }
 
-    /// [`Recorder::session_in`] of a recorder [that masks](Recorder::with_masking) by these rules.
+    /// Like [`Recorder::session_in`], with secrets [masked](Recorder::with_masking) by these rules.
     pub async fn session_masked(&self, query: &str, view: View, rules: &Rules) -> Result<Session> {
         open::session_in(&masking::reader(&self.integrity, Some(rules)), query, view).await
     }
@@ -34,12 +34,12 @@ impl Recorder {
         open::resolve(&self.reader, query).await
     }
 
-    /// Every session.
+    /// Lists every session.
     pub async fn list(&self) -> Result<Listing> {
         self.list_where(&Filter::default()).await
     }
 
-    /// The sessions that pass a filter. For its dates, that is those that were active then.
+    /// Lists the sessions that pass a filter. Its dates select the sessions that were active then.
     pub async fn list_where(&self, filter: &Filter) -> Result<Listing> {
         listing::list_where(&self.reader, filter).await
     }
@@ -50,7 +50,7 @@ impl Recorder {
         listing::list_latest(&self.reader, filter, count).await
     }
 
-    /// The summaries of those of these sessions that are in the store.
+    /// The summaries of the sessions with these ids. An id that is not in the store is skipped.
     pub async fn summaries(&self, ids: &[&str]) -> Result<Vec<SessionSummary>> {
         listing::summaries(&self.reader, ids).await
     }

@@ -1,4 +1,4 @@
-//! Asking what agents ran, changed, said and cost.
+//! The reports on what agents ran, changed, said and cost.
 
 use turnseal_secrets::Rules;
 use turnseal_shell::AuditRules;
@@ -38,34 +38,34 @@ impl Recorder {
         activity::files(&self.reader, filter).await
     }
 
-    /// Like [`Recorder::files`], with what command lines say that they change: redirections,
-    /// `sed -i`, `mv`, `rm` and the like. What a script or a build does within is not seen.
+    /// Like [`Recorder::files`], plus the changes inferred from command lines: redirections,
+    /// `sed -i`, `mv`, `rm` and the like. What a script or a build does internally is not seen.
     pub async fn files_with_inferred(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
         let filter = filter.into();
         activity::files_with_inferred(&scope::scope(&self.reader, &filter).await?, &filter).await
     }
 
-    /// The commands, and among them the files that they and the editing tools changed.
+    /// The commands and the file changes, including inferred ones, merged by time.
     pub async fn activity(&self, filter: impl Into<Filter>) -> Result<Rows<ActivityRow>> {
         activity::activity(&self.reader, filter).await
     }
 
-    /// What editing tools and here-documents changed, usually in one session and its subagents.
+    /// The net diff of editing tools and here-documents, usually for one session and its subagents.
     ///
     /// Edits that failed, were refused or lie in undone turns are left out.
     pub async fn diff(&self, filter: impl Into<Filter>) -> Result<Diff> {
         diff::diff(&self.reader, filter).await
     }
 
-    /// Each line of `text`, which the file at the absolute `path` holds now, with its author.
+    /// Finds the author of each line of `text`, which the file at the absolute `path` holds now.
     ///
-    /// Every session is heard. The filter only withholds the authors that do not pass it, and its
-    /// project is searched for the file as well as the file's own.
+    /// All sessions are considered, and the filter only hides the authors that do not pass it. The
+    /// filter's project is searched for the file, as well as the file's own.
     pub async fn blame(&self, path: &str, text: &str, filter: &Filter) -> Result<Rows<BlameLine>> {
         blame::blame(&self.integrity, path, text, filter).await
     }
 
-    /// Every breach of `rules`, gravest first and then by time. `secrets` says what a secret is.
+    /// Every breach of `rules`, most severe first and then by time. `secrets` defines the secrets.
     pub async fn audit(
         &self,
         filter: &Filter,
@@ -75,11 +75,11 @@ impl Recorder {
         audit::audit(&self.integrity, filter, rules, secrets).await
     }
 
-    /// Every item that matches, by time. History that a fork copied is listed once, and what only an
-    /// earlier version of a rewritten file has is marked as erased.
+    /// Every item that matches, by time. History that a fork copied is listed once, and what only
+    /// an earlier version of a rewritten file has is marked as erased.
     ///
-    /// With `mask`, or on a recorder that masks, secrets are masked first, so that they can be neither
-    /// shown nor guessed at.
+    /// With `mask`, or on a recorder that masks, secrets are masked first, so that they can be
+    /// neither shown nor guessed at.
     pub async fn search(
         &self,
         pattern: &Pattern,
@@ -105,12 +105,12 @@ impl Recorder {
         responses::responses(&scope::scope(&self.reader, filter).await?, filter, prices).await
     }
 
-    /// Every troubled turn, oldest first.
+    /// Every turn that [is troubled](crate::TurnHead::is_troubled), oldest first.
     pub async fn troubled_turns(&self, filter: &Filter) -> Result<Rows<Trouble>> {
         troubles::troubled_turns(&self.reader, filter).await
     }
 
-    /// The session that `query` names, with whatever `rules` find masked.
+    /// Exports the session that `query` names. With `rules`, the secrets that they find are masked.
     pub async fn export(
         &self,
         query: &str,

@@ -1,4 +1,4 @@
-//! What a host can ask of an agent's own program. The trait lies here because it is handed the recorder.
+//! The [`Runner`] trait. It lies here because one of its methods takes the recorder.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub trait Runner: Send + Sync {
     /// Takes over an external session, or says why not.
     async fn resume(&self, session: &SessionSummary) -> Result<(), ResumeFailure>;
 
-    /// Looks for sessions that the store does not have yet, as by [`Recorder::import`].
+    /// Finds the sessions that the store lacks and adds them, as with [`Recorder::import`].
     async fn discover(&self, _recorder: &Recorder) {}
 
     /// A page of the runner's own history of a thread, if it can give one.
@@ -29,7 +29,7 @@ pub trait Runner: Send + Sync {
         None
     }
 
-    /// Whether a transcript with unreadable or lost lines will do.
+    /// Whether a transcript with unreadable or lost lines is acceptable.
     fn accepts_truncated(&self) -> bool {
         false
     }

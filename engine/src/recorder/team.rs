@@ -15,10 +15,10 @@ use crate::team::witness::{Pusher, Witnessed};
 use crate::team::{receive, tokens, transfer, witness};
 
 impl Recorder {
-    /// Sends `to` what it lacks of this store's sessions, after it has witnessed a new checkpoint.
+    /// Has `to` witness a new checkpoint, and then sends it what it lacks of this store's sessions.
     ///
-    /// Secrets are masked by the built-in rules. See [`PushOptions`] for `projects` and `relay`. What
-    /// `to` has taken stays there if the push is cut off.
+    /// Secrets are masked by the built-in rules. See [`PushOptions`] for `projects` and `relay`. If
+    /// the push is interrupted, `to` keeps what it has received.
     pub async fn push(
         &self,
         to: &dyn Peer,
@@ -34,7 +34,7 @@ impl Recorder {
         transfer::push_with(&self.integrity, to, options).await
     }
 
-    /// Takes what this store lacks of the sessions of `from`. Each keeps its origin and its proof.
+    /// Fetches what this store lacks of the sessions of `from`. Each keeps its origin and proof.
     ///
     /// An origin's key is pinned when its first session arrives. This store's own sessions change
     /// only if they are damaged here.
@@ -42,7 +42,7 @@ impl Recorder {
         transfer::pull(&self.integrity, from).await
     }
 
-    /// What a server needs in order to keep a team's sessions in this store.
+    /// The operations that a team's server needs on this store.
     pub fn team(&self) -> Team<'_> {
         Team(&self.integrity)
     }
@@ -52,7 +52,7 @@ impl Recorder {
 pub struct Team<'a>(&'a Integrity);
 
 impl Team<'_> {
-    /// Makes a token, and returns it with its secret, which cannot be had again.
+    /// Makes a token, and returns it with its secret. The secret is not stored.
     pub async fn create_token(&self, name: &str, role: Role) -> Result<(Token, String)> {
         tokens::create_token(&self.0.journal, name, role).await
     }
@@ -62,7 +62,7 @@ impl Team<'_> {
         tokens::tokens(&self.0.journal).await
     }
 
-    /// Revokes the token with this id, or all with this name, from the next request on at every server.
+    /// Revokes the token with this id, or all with this name, on every server of this store.
     pub async fn revoke_tokens(&self, id_or_name: &str) -> Result<Vec<Token>> {
         tokens::revoke_tokens(&self.0.journal, id_or_name).await
     }
@@ -77,13 +77,13 @@ impl Team<'_> {
         witness::origins(&self.0.journal).await
     }
 
-    /// Lets an origin begin anew with any key and history, as one must that was restored from a backup
-    /// or has lost its key. Its sessions here stay, and still take nothing that contradicts them.
+    /// Lets an origin start over with any key and history, as it must after a restored backup or a
+    /// lost key. Its sessions here stay, and still refuse records that contradict them.
     pub async fn reset_origin(&self, origin: Origin) -> Result<()> {
         witness::reset_origin(&self.0.journal, origin).await
     }
 
-    /// Lets tokens named `owner`, and no longer those of its present one, push for an origin.
+    /// Transfers an origin to the tokens named `owner`, so that its old owner can no longer push.
     pub async fn give_origin(&self, origin: Origin, owner: &str) -> Result<()> {
         witness::give_origin(self.0, origin, owner).await
     }
@@ -93,7 +93,7 @@ impl Team<'_> {
         witness::check_owner(&self.0.journal, pusher, origin).await
     }
 
-    /// [`Peer::witness`](super::Peer::witness), for someone who came with a token if there is a `pusher`.
+    /// Like [`Peer::witness`]. `pusher` is the holder of the token that the request came with.
     pub async fn witness_for(
         &self,
         pusher: Option<Pusher<'_>>,
@@ -102,9 +102,9 @@ impl Team<'_> {
         witness::witness_for(self.0, pusher, claim).await
     }
 
-    /// [`Peer::receive`](super::Peer::receive), for someone who came with a token if there is a `pusher`.
+    /// Like [`Peer::receive`]. `pusher` is the holder of the token that the request came with.
     ///
-    /// Where the sender has erased what this store has, that becomes a [request](Recorder::erasures).
+    /// The sender's erasure of records that this store has becomes a [request](Recorder::erasures).
     /// It is carried out at once if it masks nothing but what `rules` find.
     pub async fn receive_from(
         &self,
@@ -115,7 +115,7 @@ impl Team<'_> {
         receive::receive_from(self.0, pusher, slices, rules).await
     }
 
-    /// Whether the store lies in a database, and so has SQL views.
+    /// Whether the store has SQL views, as only a PostgreSQL store does.
     pub fn has_views(&self) -> bool {
         self.0.journal.store.sql().is_some()
     }

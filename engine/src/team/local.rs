@@ -1,5 +1,4 @@
-//! How this store answers another: it is the [`Peer`] at the receiving end of a push, and at the
-//! sending end of a pull.
+//! This store as a [`Peer`]: the receiving end of a push, and the sending end of a pull.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,7 +22,7 @@ use crate::integrity::stand_ins::StandIns;
 use crate::{Error, Result};
 use turnseal_log::Provenance;
 
-/// A delivery is closed once it holds this much, or this many logs.
+/// A delivery is complete once it holds this many bytes.
 const BATCH_BYTES: usize = 4 << 20;
 
 /// How many logs are read at once.
@@ -32,7 +31,7 @@ const WINDOW: usize = 16;
 /// A store's own logs, each with the proof that one checkpoint covers it.
 pub(super) type Proofs = HashMap<LogId, Provenance>;
 
-/// Packs the first wants. A log that cannot be read holds up no other.
+/// Reads slices for as many `wants` as fill a delivery. An unreadable log does not stop the rest.
 pub(super) async fn gather(
     integrity: &Integrity,
     wants: &[Want],
@@ -109,7 +108,7 @@ impl Peer for Integrity {
     }
 
     async fn fetch(&self, wants: &[Want]) -> Result<Fetched> {
-        // The other logs, which hold keys, tokens and cursors, never leave their store.
+        // Internal logs, which hold keys, tokens and cursors, never leave their store.
         if let Some(want) = wants.iter().find(|want| want.log.name.parse::<SessionId>().is_err()) {
             return Err(Error::NoSuchSession(want.log.name.clone()));
         }

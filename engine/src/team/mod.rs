@@ -1,6 +1,6 @@
-//! Sessions between stores: [`Recorder::push`](crate::Recorder::push) and
-//! [`Recorder::pull`](crate::Recorder::pull), the witness that a store becomes for those who push to
-//! it, and the tokens of a server. `docs/team.md` describes them in use.
+//! Sharing sessions between stores. Start at [`Recorder::push`](crate::Recorder::push) and
+//! [`Recorder::pull`](crate::Recorder::pull). A server uses [`Team`] to manage its tokens and to
+//! witness the checkpoints of the stores that push to it. `docs/team.md` describes them in use.
 
 mod local;
 pub(crate) mod peer;

@@ -1,4 +1,4 @@
-//! The four requests that one store makes of another, and how a store answers them.
+//! The protocol between stores: four requests, and their answers.
 
 use std::fmt::Debug;
 
@@ -12,19 +12,19 @@ use crate::Result;
 
 pub(super) const BATCH_LOGS: usize = 1024;
 
-/// The other end of a push or a pull: a [`Recorder`], or a server.
+/// The other end of a push or a pull: a [`Recorder`](crate::Recorder), or a server.
 #[async_trait]
 pub trait Peer: Send + Sync {
-    /// What it holds of one origin's sessions, or of all.
+    /// Lists the peer's session logs of one origin, or of all.
     async fn inventory(&self, of: Option<Origin>) -> Result<Inventory>;
 
-    /// The checkpoint with its countersignature, unless that contradicts one that it has seen.
+    /// Countersigns a checkpoint, unless it contradicts one that the peer has witnessed.
     async fn witness(&self, claim: Claim) -> Result<Checkpoint>;
 
-    /// Takes in slices, and answers for each.
+    /// Stores slices, and returns an outcome for each.
     async fn receive(&self, slices: Vec<LogSlice>) -> Result<Vec<SliceOutcome>>;
 
-    /// Answers as many of the first wants as make one delivery, and at least one.
+    /// Returns slices for as many of the first `wants` as fill one delivery, and at least one.
     async fn fetch(&self, wants: &[Want]) -> Result<Fetched>;
 }
 
@@ -48,7 +48,7 @@ pub struct Inventory {
 pub struct HeldLog {
     /// The log.
     pub log: LogId,
-    /// How much of it is there.
+    /// How much of the log the store has.
     #[cfg_attr(feature = "schema", schemars(with = "serde_json::Map<String, serde_json::Value>"))]
     pub holding: Holding,
 }
@@ -58,13 +58,13 @@ pub struct HeldLog {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Claim {
-    /// The signed note.
+    /// The checkpoint, as a signed note.
     pub checkpoint: String,
     /// The key that signed it.
     pub key: String,
     /// The size of the checkpoint that the witness saw last.
     pub from: u64,
-    /// The RFC 9162 consistency proof from that one to this, in hex.
+    /// The RFC 9162 consistency proof from that checkpoint to this one, in hex.
     pub proof: Vec<String>,
 }
 
@@ -74,11 +74,11 @@ pub struct Claim {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SliceOutcome {
-    /// The store has it all.
+    /// The store already had all of it.
     Known,
-    /// It is durable, and the log grew by this many records.
+    /// It is durably stored, and the log grew by this many records.
     Taken(u64),
-    /// The same, and the store keeps text that the sender has erased, until its admin decides.
+    /// Like `Taken`, but the store keeps text that the sender erased, until its admin decides.
     Kept(u64),
     /// The store needs the log from its first record.
     WantsWhole,
@@ -86,7 +86,7 @@ pub enum SliceOutcome {
     Refused(String),
 }
 
-/// A log, from one record on.
+/// A request for a log, from one record on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -97,7 +97,7 @@ pub struct Want {
     pub from: Seq,
 }
 
-/// The answer to as many wants as it has slices and failures.
+/// The answer to a fetch: a slice or a failure for each of the first wants.
 #[derive(Default)]
 pub struct Fetched {
     pub(super) slices: Vec<LogSlice>,
@@ -116,7 +116,7 @@ impl From<Receipt> for SliceOutcome {
 }
 
 impl Fetched {
-    /// One line of JSON with the failures, and then the slices.
+    /// Encodes it as one line of JSON with the failures, followed by the slices.
     pub fn encode(&self) -> Result<Vec<u8>> {
         let failed = serde_json::to_vec(&self.failed).unwrap_or_default();
         Ok([&failed[..], b"\n", &LogSlice::encode(&self.slices)?].concat())
@@ -145,7 +145,7 @@ pub struct RefusedSession {
     pub session: String,
     /// The store that made it.
     pub origin: Origin,
-    /// Why, in words that name the session.
+    /// A message that names the session and says why.
     pub cause: String,
 }
 

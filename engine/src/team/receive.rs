@@ -1,4 +1,4 @@
-//! Taking in other stores' slices.
+//! Checking the signatures and senders of other stores' slices, before storing them.
 
 use std::collections::HashMap;
 
@@ -64,7 +64,8 @@ pub(crate) async fn receive_from(
     Ok(outcomes)
 }
 
-/// A store's own erasures lie in its logs, under its checkpoint. All that it adds is masks.
+/// Whether every amendment beside the slice is a mask in transit that `key` signed. A store's own
+/// erasures lie within its logs, so a pusher has no others to send.
 fn has_only_own_masks(slice: &LogSlice, key: &VerifyingKey) -> bool {
     slice.amendments().iter().all(|record| {
         Amendment::of(record).is_some_and(|amendment| amendment.fate == Fate::MaskedInTransit)

@@ -1,4 +1,4 @@
-//! A server as a [`Peer`].
+//! The HTTP client that makes a server a [`Peer`].
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ const CONNECT_WAIT: Duration = Duration::from_secs(15);
 const REQUEST_WAIT: Duration = Duration::from_secs(600);
 const JSON: &str = "application/json";
 
-/// A `turnseal serve` somewhere.
+/// A client of a `turnseal serve` server.
 #[derive(Clone)]
 pub struct Remote {
     agent: Agent,
@@ -29,8 +29,8 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// The server at `url`, which must be `https` unless it is on this machine. Its certificate must
-    /// be one that the system trusts, or that `SSL_CERT_FILE` names.
+    /// The server at `url`, which must be `https` unless it is on this machine. Its certificate
+    /// must be one that the system trusts, or that `SSL_CERT_FILE` names.
     pub fn new(url: &str, token: &str) -> Result<Self> {
         let url = url.trim_end_matches('/').to_owned();
         let fail = |url: &str, cause: &str| Error::Remote {
@@ -106,7 +106,7 @@ impl Remote {
 
     async fn call(&self, path: String, body: Option<(&'static str, Vec<u8>)>) -> Result<Vec<u8>> {
         let (remote, (answer, answered)) = (self.clone(), tokio::sync::oneshot::channel());
-        // Not a task of the runtime, which would wait for a silent server before it shut down.
+        // A plain thread, as the runtime would wait at shutdown for a task on a silent server.
         let thread = std::thread::Builder::new()
             .spawn(move || answer.send(remote.send(&path, body)).is_ok());
         thread.map_err(|_| Error::Worker)?;

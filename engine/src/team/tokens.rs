@@ -1,5 +1,5 @@
-//! The tokens of a server. The store keeps only their hashes, so every server on it knows them, and
-//! no copy of it gives one away.
+//! A server's access tokens. They are kept in the store, so every server on it knows them, and only
+//! as hashes, so no copy of the store gives one away.
 
 use std::fmt::Debug;
 
@@ -13,7 +13,7 @@ use crate::journal::logs::{Journal, now};
 use crate::{Error, Result};
 
 const LOG: &str = "/tokens";
-/// Lets a scanner of secrets tell one.
+/// Lets secret scanners recognise a token.
 const PREFIX: &str = "turnseal_";
 const ID_CHARS: usize = 12;
 const NAME_BYTES_MAX: usize = 128;
@@ -24,7 +24,7 @@ const NAME_BYTES_MAX: usize = 128;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
-    /// Pushing, for the origins that a token of its name pushed first. It reads nothing.
+    /// Pushing, for the origins that a token of the same name pushed first. No reading.
     Push,
     /// Reading and pulling every session.
     Read,
@@ -47,7 +47,7 @@ impl std::fmt::Display for Role {
 pub struct Token {
     /// The start of its hash.
     pub id: String,
-    /// Whose it is. Tokens of one name push for the same origins, so one can replace another.
+    /// Its owner's name. Tokens of one name push for the same origins, so one can replace another.
     pub name: String,
     /// What it allows.
     pub role: Role,

@@ -34,13 +34,13 @@ const ONE_LANE_MAX: usize = 32;
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct PushOptions {
-    /// Only the sessions of these projects, as in a [`Filter`], begin to be sent; with none, all do.
-    /// One that the other store has is kept up to date.
+    /// The projects whose sessions to send, named as in a [`Filter`]; empty for all. A session that
+    /// the other store already has is kept up to date in any case.
     pub projects: Vec<String>,
-    /// Whether other origins' sessions go too. A server does not take those.
+    /// Whether to send other origins' sessions too. A server refuses those.
     pub relay: bool,
-    /// A record in which these rules find a secret is sent masked, and stays whole here. With `None`
-    /// the exact bytes are sent, also of the records that were sent masked before.
+    /// A record in which these rules find a secret is sent masked, and stays whole here. With
+    /// `None` the exact bytes are sent, also for records that were sent masked before.
     pub mask: Option<Rules>,
 }
 
@@ -54,21 +54,21 @@ impl Default for PushOptions {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Transferred {
-    /// The sessions that changed at the receiving end.
+    /// How many sessions changed at the receiving end.
     pub sessions: u64,
-    /// The records that they gained.
+    /// How many records they gained.
     pub records: u64,
     /// How many of the records that were sent are masked, as they hold secrets.
     pub masked: u64,
-    /// The sessions in which the receiver keeps text that the sender has erased, until its admin decides.
+    /// The sessions whose erased text the receiver keeps, until its admin decides.
     pub kept: Vec<String>,
     /// The sessions that wait for the next push, as their writer is in the middle of a secret.
     pub waiting: Vec<String>,
-    /// The compressed bytes that were sent for them.
+    /// How many compressed bytes were sent for the sessions that changed.
     pub bytes: u64,
-    /// The sessions that it had already.
+    /// How many sessions the receiver already had in full.
     pub unchanged: u64,
-    /// The sessions that did not go.
+    /// The sessions that could not be sent, or were refused.
     pub refused: Vec<RefusedSession>,
     /// After a push: this store's checkpoint, with the other's countersignature.
     pub checkpoint: Option<String>,
@@ -103,7 +103,7 @@ pub(crate) async fn push_with(
     for want in std::mem::take(&mut wants) {
         match stand_ins.must_wait(&want.log, want.from).await {
             Ok(true) => done.waiting.push(want.log.name),
-            // Packing it reports any damage.
+            // Reading its slice reports any damage.
             _ => wants.push_back(want),
         }
     }
@@ -187,7 +187,7 @@ fn masked(seqs: Range<Seq>, amendments: &[Record], count: u64) -> u64 {
     runs.iter().map(|run| run.end.min(seqs.end).saturating_sub(run.start.max(first))).sum()
 }
 
-/// Many logs go in two lanes, so that the receiver hashes one delivery while it writes another.
+/// Sends many logs in two lanes, so that the receiver hashes one delivery while it writes another.
 async fn carry<F: Future<Output = Result<Fetched>>>(
     mut wants: VecDeque<Want>,
     fetch: impl Fn(Vec<Want>) -> F,

@@ -1,7 +1,7 @@
 //! A store as witness: it pins each origin's key, and signs only checkpoints that extend the last.
 //!
-//! What it knows of an origin is the last record of a log, and each change is appended at the size
-//! that was read. So any number of servers can witness for one store, and never for two histories.
+//! An origin's state is the last record of a log, and each change is appended on condition of the
+//! size that was read. So many servers can share one store, and never witness two histories.
 
 use std::fmt::Debug;
 
@@ -21,31 +21,31 @@ use crate::{Error, Result};
 
 const REFUSALS: &str = "/refusals/";
 
-/// Who pushes through a server. Only a checkpoint that the store has witnessed proves their slices.
+/// Someone who pushes through a server. Their slices need a checkpoint that this store witnessed.
 #[derive(Clone, Copy, Debug)]
 pub struct Pusher<'a> {
-    /// The name of their token. A new origin becomes that name's.
+    /// The name of their token. That name becomes the owner of a new origin.
     pub name: &'a str,
-    /// Whether they may push for an origin that is another's.
+    /// Whether they may push for an origin that another name owns.
     pub is_admin: bool,
 }
 
-/// What a store knows of another whose sessions it has.
+/// What this store knows of another store whose sessions it has.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Witnessed {
     /// The other store.
     pub origin: Origin,
-    /// The name of the token that first pushed for it.
+    /// The name of the tokens that may push for it: at first, the one that pushed first.
     pub owner: Option<String>,
-    /// Its pinned key; none after [`Recorder::reset_origin`].
+    /// Its pinned key, or `None` after [`Team::reset_origin`](crate::team::Team::reset_origin).
     pub key: Option<String>,
-    /// The last checkpoint that it showed, countersigned.
+    /// Its last witnessed checkpoint, countersigned.
     pub checkpoint: Option<String>,
-    /// When one of those last changed.
+    /// When the owner, key or checkpoint last changed.
     pub at: Timestamp,
-    /// What was refused of it since it was last reset, oldest first.
+    /// The refusals of its history since it was last reset, oldest first.
     #[serde(default)]
     pub refusals: Vec<Refusal>,
 }
@@ -150,7 +150,7 @@ pub(crate) async fn witness_for(
         }
         let signed = match signing::key_if_here(&integrity.keyring).await? {
             Some(own) => checkpoint.clone().cosign(&own),
-            // A server takes only what it has signed, so it says why it cannot.
+            // A server accepts only what it has countersigned, so report why it has no key.
             None if pusher.is_some() && integrity.keyring.can_sign() => {
                 return signing::signing_key(&integrity.keyring).await.map(|_| checkpoint);
             }
@@ -172,7 +172,7 @@ pub(crate) async fn witness_for(
     }
 }
 
-/// Why slices under this checkpoint are not to be taken. It pins the key of a new origin.
+/// The reason to refuse slices under this checkpoint, if any. It pins the key of a new origin.
 pub(super) async fn distrust(
     keyring: &Keyring,
     pusher: Option<Pusher<'_>>,
@@ -194,7 +194,7 @@ pub(super) async fn distrust(
         }
         let pinned = match &pin.key {
             Some(pinned) => *pinned == key.to_string(),
-            // The ledger, and no key, vouches for what may mend the store's own logs.
+            // Slices that repair this store's own logs are checked by its ledger, and need no key.
             None if origin == keyring.journal.store.origin() => true,
             None if repin(
                 &keyring.journal,
@@ -222,7 +222,7 @@ pub(super) async fn witnessed_size(journal: &Journal, origin: Origin) -> Result<
     Ok(pin(journal, origin).await?.1.last()?.map_or(0, |last| last.head().size))
 }
 
-/// What is known of an origin, and the size of the log that says so.
+/// An origin's state, with the size of the log that holds it.
 async fn pin(journal: &Journal, origin: Origin) -> Result<(Seq, Witnessed)> {
     let log = journal.log(&format!("{PINS}{origin}"));
     let size = journal.store.size(&log).await?;
@@ -241,14 +241,14 @@ async fn pin(journal: &Journal, origin: Origin) -> Result<(Seq, Witnessed)> {
     ))
 }
 
-/// False if someone else has changed it since it had `size`.
+/// Stores an origin's state. Returns false if its log no longer has `size` records.
 async fn repin(journal: &Journal, size: Seq, pin: Witnessed) -> Result<bool> {
     let append =
         entry("witnessed", format!("{PINS}{}", pin.origin), &Witnessed { at: now(), ..pin })?;
     Ok(journal.write_at(size, append).await?.is_some())
 }
 
-/// Puts a refusal on record, unless it is there: a machine that keeps trying fills no log.
+/// Records a refusal unless the same one is there, so that a retrying machine cannot fill the log.
 pub(super) async fn refuse(
     journal: &Journal,
     pusher: Option<Pusher<'_>>,
