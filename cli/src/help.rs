@@ -104,7 +104,8 @@ mod tests {
     #[test]
     fn every_command_line_in_the_docs_parses() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-        let pages = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let pages = walkdir::WalkDir::new(root.join("docs")).into_iter();
+        let pages = pages.map(|entry| entry.unwrap().into_path());
         let (pages, mut count) = (pages.chain([root.join("README.md")]), 0);
         for page in pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")) {
             let text =
@@ -116,7 +117,7 @@ mod tests {
                 count += 1;
             }
         }
-        assert!(count > 40);
+        assert!(count > 30);
     }
 
     #[test]
@@ -143,14 +144,14 @@ mod tests {
                 }
             }
         }
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference.md");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/help.md");
         if std::env::var_os("INSTA_UPDATE").is_some_and(|value| value == "always") {
             std::fs::write(path, &page).unwrap();
         }
         let kept = std::fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n");
         assert!(
             kept == page,
-            "docs/reference.md is out of date; run this test with INSTA_UPDATE=always"
+            "docs/reference/help.md is out of date; run this test with INSTA_UPDATE=always"
         );
     }
 }

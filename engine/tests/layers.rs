@@ -1,4 +1,5 @@
-//! The walls between modules, checked on the source of every crate. `docs/architecture.md` explains them.
+//! The walls between modules, checked on the source of every crate.
+//! `docs/internals/architecture.md` explains them.
 
 #![allow(clippy::unwrap_used)]
 

@@ -78,7 +78,7 @@ mod tests {
 
     use super::*;
 
-    /// The vectors of `docs/format.md`, computed from that page with Python's `hashlib`.
+    /// The vectors of `docs/reference/storage-format.md`, computed with Python's `hashlib`.
     #[test]
     fn the_leaf_encodings_are_the_documented_ones() {
         let log = LogId { origin: Origin([0x11; 16]), name: "demo".into() };

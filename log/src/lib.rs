@@ -4,8 +4,8 @@
 //! [`Chunk`]s. Each log is an RFC 9162 Merkle tree, which a [`LogCheck`] verifies without trusting
 //! the store. The logs' heads are the leaves of the [`Ledger`], whose signed root is a
 //! [`Checkpoint`]. A [`Bundle`] carries logs with that proof in a file, and a [`LogSlice`] carries
-//! part of a log between stores. This crate knows nothing of turns or agents. `docs/format.md`
-//! specifies the bytes.
+//! part of a log between stores. This crate knows nothing of turns or agents.
+//! `docs/reference/storage-format.md` specifies the bytes.
 //!
 //! ```
 //! use turnseal_core::{Event, Record, Timestamp};

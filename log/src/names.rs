@@ -1,4 +1,5 @@
-//! The names in a store's folder that several modules need. `docs/format.md` lists them all.
+//! The names in a store's folder that several modules need. `docs/reference/storage-format.md`
+//! lists them all.
 
 pub(crate) const MARKER: &str = "turnseal-store";
 pub(crate) const LEDGER_COPY: &str = "ledger-copy";

@@ -1,4 +1,4 @@
-//! `audit`, and the answers that `docs/audit.md` shows.
+//! `audit`, and the output that the manual shows.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::agents::Agent;
-use crate::support::Home;
+use crate::support::{Home, SAMPLE};
 
 const TIDES: &str = "/home/dev/tides";
 
@@ -48,14 +48,26 @@ fn week() -> Home {
     home
 }
 
-/// In the page's `console` blocks, `…` stands for any text.
 #[test]
-fn the_manual_shows_what_the_commands_print() {
-    let (home, binary) = (week(), Path::new(env!("CARGO_BIN_EXE_turnseal")));
-    let blocks = include_str!("../../../docs/audit.md").split("```console\n").skip(1);
+fn the_tutorial_shows_what_the_commands_print() {
+    let home = Home::new();
+    home.write("tides/cli/src/commands/demo.jsonl", SAMPLE);
+    assert!(run_examples(&home, include_str!("../../../docs/tutorial.md")) >= 5);
+}
+
+#[test]
+fn the_how_to_pages_show_what_the_commands_print() {
+    let pages = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/how-to").read_dir().unwrap();
+    let pages = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap());
+    assert!(pages.map(|page| run_examples(&week(), &page)).sum::<usize>() >= 15);
+}
+
+/// Runs and counts a page's `console` blocks, in which `…` stands for any text.
+fn run_examples(home: &Home, page: &str) -> usize {
+    let binary = Path::new(env!("CARGO_BIN_EXE_turnseal"));
+    let blocks = page.split("```console\n").skip(1);
     let blocks: Vec<_> =
         blocks.map(|block| format!("\n{}", block.split("```").next().unwrap())).collect();
-    assert!(blocks.len() >= 7);
     let mut wrong = String::new();
     for example in blocks.iter().flat_map(|block| block.split("\n$ ").skip(1)) {
         let (line, expected) = example.split_once('\n').unwrap_or((example, ""));
@@ -73,6 +85,7 @@ fn the_manual_shows_what_the_commands_print() {
         }
     }
     assert!(wrong.is_empty(), "the page should say:\n{wrong}");
+    blocks.len()
 }
 
 fn findings(home: &Home, args: &str) -> Vec<String> {

@@ -1,6 +1,6 @@
 //! Sharing sessions between stores. Start at [`Recorder::push`](crate::Recorder::push) and
 //! [`Recorder::pull`](crate::Recorder::pull). A server uses [`Team`] to manage its tokens and to
-//! witness the checkpoints of the stores that push to it. `docs/team.md` describes them in use.
+//! witness the checkpoints of the stores that push to it. `docs/how-to/team.md` shows their use.
 
 mod local;
 pub(crate) mod peer;
