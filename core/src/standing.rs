@@ -31,6 +31,15 @@ pub struct Held {
     pub compactions: Option<u64>,
 }
 
+/// Which files an agent can read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    /// Whether it can read the host's file system.
+    pub host_files: bool,
+    /// Whether the host has put the instructions in a file for it.
+    pub instructions_file: bool,
+}
+
 /// Why a resumed thread is not trusted to hold its instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -73,14 +82,15 @@ impl Standing {
     }
 
     /// Decides what to send. `stored` is what a resumed thread last had, and `compactions` how many
-    /// times it has been compacted by now. With `is_in_file`, the agent reads its instructions from
-    /// a file, so none is sent.
+    /// times it has been compacted by now. An agent that has an instructions file, and no access to
+    /// the host's files, is sent none.
     pub fn brief(
         &self,
         stored: Option<&Held>,
         compactions: Option<u64>,
-        is_in_file: bool,
+        access: Access,
     ) -> Briefing {
+        let is_in_file = access.instructions_file && !access.host_files;
         let compactions = if stored.is_some() { compactions } else { Some(0) };
         let before = stored
             .filter(|held| compactions.is_some() && held.compactions == compactions)
@@ -126,7 +136,7 @@ impl Standing {
 
 impl Briefing {
     /// The turn's input: the lead, and then the text `blocks`, or `prompt` if those are blank.
-    pub fn input(&self, blocks: &[&str], prompt: &str) -> String {
+    pub fn input(&self, blocks: &[String], prompt: &str) -> String {
         let body = blocks.join("\n\n");
         paragraphs([&self.lead, if js::is_blank(&body) { prompt } else { &body }])
     }

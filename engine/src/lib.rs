@@ -151,10 +151,11 @@ pub mod store {
 /// Turns that Codex or OpenCode runs, and sessions that other programs have run.
 pub mod runner {
     pub use turnseal_core::standing::{
-        Briefing, CONVERSATION_NOTICE, CORE_NOTICE, Doubt, Held, Standing,
+        Access, Briefing, CONVERSATION_NOTICE, CORE_NOTICE, Doubt, Held, Standing,
     };
     pub use turnseal_formats::runner::{
-        FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState, ThreadTurn,
+        Baseline, FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState,
+        ThreadTurn,
     };
 
     pub use crate::host::external::{Activity, Delivery, OfficialPage, ResumeFailure, ResumeState};
@@ -164,12 +165,12 @@ pub mod runner {
 
 /// Preparing the checkouts that a session works in. Start at [`Writer::prepare`].
 pub mod environment {
-    pub use turnseal_core::environment::{Checkout, Layout, LayoutError, Link, Missing, Targets};
+    pub use turnseal_core::environment::{
+        Checkout, Layout, LayoutError, Link, Missing, Project, Targets,
+    };
 
-    #[doc(hidden)]
-    pub use crate::host::environment::markers::{Gates, Markers};
-    pub use crate::host::environment::prepare::{RepositorySpec, Workspace};
     pub use crate::host::environment::sandbox::{Local, Ran, Sandbox, Workdir};
+    pub use crate::host::environment::workspace::{RepositorySpec, Workspace};
 }
 
 /// Recording agents as they run, from their streams, hooks and files.

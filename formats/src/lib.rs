@@ -34,6 +34,7 @@ mod strangers;
 mod stream;
 mod text;
 mod toolbox;
+mod turn_state;
 
 pub use decoder::{Decoder, Span, Tally};
 pub use format::{Elsewhere, FORMATS, Format, Home, Identity, Placing};

@@ -5,7 +5,7 @@ use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use serde_json::Value;
 use turnseal_formats::bdk::{
     Family, InvalidKey, KeyScheme, SessionRecord, compact_json, eval_run_key, file_of_key,
-    is_session_key, key_of_file, log_id,
+    key_of_file, log_id,
 };
 use turnseal_fuzz::{assert_plain, json};
 
@@ -56,7 +56,7 @@ fn check_scheme(agent: &str, id: &str, other: &str) {
         let parts: Vec<&str> = key.split('/').collect();
         assert_eq!((parts[2], parts[3], parts.len()), (agent, name, 4 + ids));
         assert_eq!(scheme.prefix(family).unwrap() + parts[3 + ids], key);
-        assert_eq!(is_session_key(&key), name == "session" && agent != "_cp");
+        assert_eq!(KeyScheme::of_session_key(&key).is_some(), name == "session" && agent != "_cp");
         check_key(&key);
     }
 }

@@ -44,6 +44,8 @@ pub struct Signal {
 pub struct LastSignal<'a> {
     /// Its key.
     pub cache_key: &'a str,
+    /// The key that the host has tracked since, if any. It counts in place of `cache_key`.
+    pub tracked_key: Option<&'a str>,
     /// Whether it is still in the agent's context.
     pub in_window: bool,
 }
@@ -70,7 +72,9 @@ impl EnvironmentState {
         let value = canonical(environment);
         let cache_key =
             format!("environment:{}", &js::digest(&value.to_string())["sha256:".len()..][..16]);
-        if given.is_some_and(|given| given.in_window && given.cache_key == cache_key) {
+        if given.is_some_and(|given| {
+            given.in_window && given.tracked_key.unwrap_or(given.cache_key) == cache_key
+        }) {
             return None;
         }
         let Environment { working_directory: root, repositories, note } = environment;

@@ -87,6 +87,11 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if let Some((turn, _)) = writer.interrupted().await? {
         note!("the last turn, {}, was interrupted", turn.id);
     }
+    let project = workspace.as_ref().and_then(|workspace| workspace.project.as_ref());
+    for (link, missing) in project.iter().flat_map(|project| project.targets().skipped) {
+        let missing = format!("{missing:?}").to_lowercase();
+        warning!("the link `{link}` has no {missing}, and is skipped");
+    }
     let done = match &workspace {
         Some(workspace) => writer.prepare(&sandbox, workspace).await.map(drop),
         None => writer.tear_down(&sandbox).await,

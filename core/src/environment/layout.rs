@@ -44,14 +44,13 @@ pub struct Checkout {
 impl Layout {
     /// Lays out the repositories `slugs`, or only `own` if there are none. `own` lies in `workdir`.
     pub fn new(workdir: &str, own: &str, slugs: &[&str]) -> Result<Self, LayoutError> {
-        let (slugs, parent) =
-            (if slugs.is_empty() { &[own] } else { slugs }, path::resolve(workdir, ".."));
+        let (slugs, parent) = (if slugs.is_empty() { &[own] } else { slugs }, parent_of(workdir));
         let mut checkouts: Vec<Checkout> = Vec::new();
         for slug in slugs {
             let dir = if same_slug(slug, own) {
                 workdir.to_owned()
             } else {
-                checkout_under(&parent, slug)
+                checkout_under(parent, slug)
             };
             // Some file systems do not tell letter case apart.
             if let Some(other) = checkouts.iter().find(|other| other.dir.eq_ignore_ascii_case(&dir))
@@ -62,7 +61,7 @@ impl Layout {
                 if slugs.len() > 1 { format!("{}/", path::file_name(&dir)) } else { String::new() };
             checkouts.push(Checkout { slug: (*slug).to_owned(), dir, prefix });
         }
-        let root = if let [only] = &checkouts[..] { only.dir.clone() } else { parent };
+        let root = if let [only] = &checkouts[..] { only.dir.clone() } else { parent.to_owned() };
         Ok(Self { root, checkouts })
     }
 }
@@ -85,6 +84,16 @@ pub fn sanitise(segment: &str) -> String {
 /// The name of a repository's folder.
 pub fn directory_name(slug: &str) -> String {
     sanitise(slug.rsplit_once('/').map_or("", |(_, name)| name))
+}
+
+/// The folder that holds `dir`. A `..` stays as written, since it may follow a link.
+pub fn parent_of(dir: &str) -> &str {
+    let dir = dir.trim_end_matches('/');
+    match dir.rfind(['/', '\\']) {
+        Some(at) if at == 0 || (at == 2 && dir[..at].ends_with(':')) => &dir[..=at],
+        Some(at) => &dir[..at],
+        None => ".",
+    }
 }
 
 /// A repository's folder within `parent`.

@@ -1,10 +1,26 @@
 //! Which of a project's repositories a session works on.
 
+use serde::Deserialize;
+
 use super::layout::same_slug;
 use crate::{Timestamp, js};
 
+/// A project's links to repositories, as one session sees them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    /// The session's integration, such as a code host. Links of any other are skipped.
+    pub integration: String,
+    /// The project's links.
+    #[serde(default)]
+    pub links: Vec<Link>,
+    /// The link that the session is filed under, which need not be in the environment.
+    pub own: Option<Link>,
+}
+
 /// A project's link to a repository.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Link {
     /// The link's own id.
     pub id: String,
@@ -49,25 +65,27 @@ impl Link {
     }
 }
 
-impl<'a> Targets<'a> {
-    /// Selects the project's links that are in the environment, and then the session's `own` link.
-    pub fn new(integration: &str, project: &'a [Link], own: Option<&'a Link>) -> Self {
-        let mut environment: Vec<&Link> =
-            project.iter().filter(|link| link.in_environment).collect();
+impl Project {
+    /// Selects the links that are in the environment, and then the session's own.
+    pub fn targets(&self) -> Targets<'_> {
+        let Self { integration, links, own } = self;
+        let mut environment: Vec<&Link> = links.iter().filter(|link| link.in_environment).collect();
         environment.sort_by_key(|link| (link.position, link.created_at));
         let skipped = environment
             .iter()
             .filter_map(|link| Some((link.id.as_str(), link.lacks(integration)?)))
             .collect();
-        let own = own.filter(|own| environment.iter().all(|link| link.id != own.id));
+        let own = own.as_ref().filter(|own| environment.iter().all(|link| link.id != own.id));
         let links = environment
             .into_iter()
             .chain(own)
             .filter(|link| link.lacks(integration).is_none())
             .collect();
-        Self { links, skipped }
+        Targets { links, skipped }
     }
+}
 
+impl<'a> Targets<'a> {
     /// The first link whose repository is `slug`, in any letter case and with any space around it.
     pub fn find(&self, slug: &str) -> Option<&'a Link> {
         self.links

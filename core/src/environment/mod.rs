@@ -6,9 +6,10 @@ mod links;
 use serde::{Deserialize, Serialize};
 
 pub use self::layout::{
-    Checkout, Layout, LayoutError, checkout_under, contained, directory_name, same_slug, sanitise,
+    Checkout, Layout, LayoutError, checkout_under, contained, directory_name, parent_of, same_slug,
+    sanitise,
 };
-pub use self::links::{Link, Missing, Targets};
+pub use self::links::{Link, Missing, Project, Targets};
 
 /// The checkouts of a session. It holds no token or clone URL.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,4 +1,5 @@
-//! What anyone may do to a session without its lock, from any process.
+//! Operations on a session that need no lock, such as queueing, cancelling and deciding. Any process
+//! may call them. [`Recorder`](crate::Recorder) documents each one.
 
 use turnseal_core::{
     Decision, Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Record, Route, SessionId,
@@ -26,7 +27,7 @@ pub(crate) async fn create(
 }
 
 pub(crate) async fn state(host: &Host, session: &SessionId) -> Result<Lifecycle> {
-    look(host, session, Lifecycle::clone).await
+    read_state(host, session, Lifecycle::clone).await
 }
 
 pub(crate) async fn queue(
@@ -34,9 +35,8 @@ pub(crate) async fn queue(
     session: &SessionId,
     prompt: impl Into<String>,
 ) -> Result<String> {
-    let seqs = journal
-        .append(session, &[Event::TurnQueued { turn: None, prompt: Some(prompt.into()) }])
-        .await?;
+    let queued = Event::TurnQueued { turn: None, prompt: Some(prompt.into()) };
+    let seqs = journal.append(session, &[queued]).await?;
     Ok(turnseal_projections::turn_id_at(seqs.start))
 }
 
@@ -51,13 +51,10 @@ pub(crate) async fn cancel(host: &Host, session: &SessionId, turn: Option<&str>)
             .filter(|id| turn.is_none_or(|turn| turn == id));
         let Some(queued) = state.queued().map(|(id, _)| id).find(|id| Some(*id) == turn) else {
             let Some(id) = active else { return Ok(false) };
-            return host
-                .journal
-                .append(session, &[Event::TurnCancelling { turn: Some(id) }])
-                .await
-                .map(|_| true);
+            host.journal.append(session, &[Event::TurnCancelling { turn: Some(id) }]).await?;
+            return Ok(true);
         };
-        // Only if it is still queued: a turn that has just begun is its writer's to end.
+        // The append is conditional, because a turn that has just begun must be ended by its writer.
         let ended = Event::TurnEnded {
             turn: Some(queued.to_owned()),
             status: Outcome::Cancelled,
@@ -117,23 +114,20 @@ pub(crate) async fn hold_route(
 
 pub(crate) async fn close_session(host: &Host, session: &SessionId) -> Result<u64> {
     let (is_closed, generation) =
-        look(host, session, |state| (state.is_closed(), state.generation())).await?;
+        read_state(host, session, |state| (state.is_closed(), state.generation())).await?;
     if !is_closed {
-        match host
-            .journal
-            .append(session, &[Event::SessionClosed { generation: generation.saturating_add(1) }])
-            .await
-        {
+        let closed = Event::SessionClosed { generation: generation.saturating_add(1) };
+        match host.journal.append(session, &[closed]).await {
             Ok(_) | Err(Error::Closed(_)) => {}
             Err(error) => return Err(error),
         }
     }
-    let generation = look(host, session, Lifecycle::generation).await?;
+    let generation = read_state(host, session, Lifecycle::generation).await?;
     unload(host, session).await.map(|()| generation)
 }
 
 pub(crate) async fn reopen(host: &Host, session: &SessionId) -> Result<()> {
-    if look(host, session, Lifecycle::is_closed).await? {
+    if read_state(host, session, Lifecycle::is_closed).await? {
         host.journal.append(session, &[Event::SessionReopened]).await?;
     }
     Ok(())
@@ -145,8 +139,8 @@ pub(crate) async fn unload(host: &Host, session: &SessionId) -> Result<()> {
     Ok(())
 }
 
-/// Gives `read` an existing session as it stands.
-pub(super) async fn look<T>(
+/// Calls `read` with a session's current state. It fails if there is no such session.
+pub(super) async fn read_state<T>(
     host: &Host,
     session: &SessionId,
     read: impl FnOnce(&Lifecycle) -> T,
@@ -166,8 +160,8 @@ pub(super) async fn create_with(
     written.map(drop).ok_or_else(|| Error::Exists(session.clone()))
 }
 
-/// Appends a reply without a condition, which a streaming writer could keep from ever holding,
-/// and then reads whether it was the first.
+/// Appends a decision or an answer, and then checks that it was the first. A conditional append
+/// would be simpler, but a writer that streams text could make it fail for ever.
 async fn reply(
     host: &Host,
     session: &SessionId,
@@ -181,23 +175,22 @@ async fn reply(
         Some((state.active()?.id.clone(), request.clone()))
     };
     let (turn, mut expected): (String, Item) =
-        look(host, session, pending).await?.ok_or_else(not_pending)?;
+        read_state(host, session, pending).await?.ok_or_else(not_pending)?;
     let given = lapse(&expected).unwrap_or_else(|| update.clone());
     host.journal
         .append(session, &[Event::ItemUpdated { turn: Some(turn.clone()), update: given }])
         .await?;
     expected.amend(&update);
-    let stands = match look(host, session, |state| {
+    let latest = |state: &Lifecycle| {
         (state.latest().map(|head| head.id.clone()), state.item(&update.id).cloned())
-    })
-    .await?
-    {
+    };
+    let stored = match read_state(host, session, latest).await? {
         (Some(latest), item) if latest == turn => item,
         // The writer has already gone on to another turn.
         _ => item_of(&host.reader, session, &turn, &update.id).await?,
     };
     let is_own =
-        stands.is_some_and(|item| (item.detail, item.output) == (expected.detail, expected.output));
+        stored.is_some_and(|item| (item.detail, item.output) == (expected.detail, expected.output));
     if is_own { Ok(()) } else { Err(not_pending()) }
 }
 

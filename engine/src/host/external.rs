@@ -1,16 +1,14 @@
-//! Going on with a session that another program has run.
+//! Resuming an external session, which another program has run, as a new session of the host's.
 
 use std::collections::HashMap;
-use std::fmt::Debug;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use turnseal_core::{Event, Route, SessionId, SessionInfo, TitleOrigin};
-use turnseal_formats::runner::ThreadState;
 use turnseal_projections::Turn;
 
-use super::{Host, control};
+use super::{Host, control, runner};
 use crate::journal::logs::{Journal, now, storable};
 use crate::read::model::View;
 use crate::read::session::open;
@@ -34,10 +32,11 @@ pub(crate) trait BoundRunner: Send + Sync {
     fn accepts_truncated(&self) -> bool;
 }
 
-/// By the name of their agent.
+/// The runners, by the name of their agent.
 pub(crate) type BoundRunners<'a> = HashMap<&'a str, Box<dyn BoundRunner + 'a>>;
 
-/// A page from [`Runner::history`]. A turn that the host ran has the id that it has in the session.
+/// A page from [`Runner::history`](crate::runner::Runner::history). A turn that the host ran must
+/// have the same id here as in the session.
 #[derive(Clone, Debug, Default)]
 pub struct OfficialPage {
     /// The turns, oldest first.
@@ -49,11 +48,11 @@ pub struct OfficialPage {
 /// Why a session was not resumed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ResumeFailure {
-    /// The reason, for a program.
+    /// The reason, as a code.
     pub code: String,
-    /// More, for a person.
+    /// An explanation for people.
     pub detail: Option<String>,
-    /// The reason to give whoever sent a message, if it differs.
+    /// The code to report to the sender of a message, in place of `code`.
     pub message_code: Option<String>,
     /// What the session's own program is doing, if the runner could tell.
     pub activity: Option<Activity>,
@@ -77,13 +76,13 @@ impl Default for ResumeFailure {
 pub enum Activity {
     /// It is using the session.
     Active,
-    /// It is not.
+    /// It is not using the session.
     Idle,
     /// There is no runner to ask.
     Unavailable,
 }
 
-/// How the last attempt to resume a session went. Each replaces the one before, whole.
+/// How the last attempt to resume a session went. Nothing is kept of earlier attempts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -98,9 +97,9 @@ pub enum ResumeState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Delivery {
-    /// It is external, and its agent has named it.
+    /// It is external, and has a native id.
     Resumable,
-    /// It is not.
+    /// It is not external, or has no native id.
     Rejected,
 }
 
@@ -116,8 +115,10 @@ impl Delivery {
 }
 
 pub(crate) async fn resume_state(host: &Host, session: &SessionId) -> Result<Option<ResumeState>> {
-    control::look(host, session, |state| ResumeState::deserialize(state.runner_state(STATE)?).ok())
-        .await
+    control::read_state(host, session, |state| {
+        ResumeState::deserialize(state.runner_state(STATE)?).ok()
+    })
+    .await
 }
 
 pub(crate) async fn resume(
@@ -139,15 +140,12 @@ pub(crate) async fn resume(
     }
     let _lock = host.journal.wait_for_lock(&format!("resume/{}", summary.id), || ()).await?;
     if let Some(ResumeState::Resumed(managed)) = resume_state(host, &summary.id).await?
-        && control::look(host, &managed, |state| !state.is_closed()).await.unwrap_or(false)
+        && control::read_state(host, &managed, |state| !state.is_closed()).await.unwrap_or(false)
     {
         return Ok(managed);
     }
     let asked = match runners.get(&*summary.agent) {
-        Some(runner) if Delivery::of(&summary) == Delivery::Resumable => {
-            runner.resume(&summary).await
-        }
-        Some(_) => Err(ResumeFailure::default()),
+        Some(runner) => runner.resume(&summary).await,
         None => Err(ResumeFailure {
             code: "RUNNER_UNAVAILABLE".to_owned(),
             activity: Some(Activity::Unavailable),
@@ -158,12 +156,8 @@ pub(crate) async fn resume(
         Ok(()) => ResumeState::Resumed(take_over(&host.journal, &summary, route).await?),
         Err(failure) => ResumeState::Failed(failure),
     };
-    host.journal
-        .append(
-            &summary.id,
-            &[Event::RunnerState { runner: STATE.to_owned(), state: json!(state) }],
-        )
-        .await?;
+    let attempt = Event::RunnerState { runner: STATE.to_owned(), state: json!(state) };
+    host.journal.append(&summary.id, &[attempt]).await?;
     match state {
         ResumeState::Resumed(managed) => Ok(managed),
         ResumeState::Failed(failure) if failure.activity == Some(Activity::Active) => {
@@ -175,7 +169,8 @@ pub(crate) async fn resume(
     }
 }
 
-/// The new id follows from the log's size, so a retry after a crash finds the session it made.
+/// Creates the session that continues `external`. Its id is derived from the size of the external
+/// session's log, so that a retry after a crash finds the same session.
 async fn take_over(
     journal: &Journal,
     external: &SessionSummary,
@@ -184,27 +179,11 @@ async fn take_over(
     let size = journal.size(external.id.as_str()).await?.to_string();
     let managed = SessionId::derive(&["resumed", external.id.as_str(), &size]);
     let SessionSummary { agent, native_id, cwd, title, .. } = external.clone();
-    let thread = native_id.clone().unwrap_or_default();
-    // What the thread has spent so far is not the next turn's.
-    let state = match agent.as_str() {
-        "codex" => ThreadState {
-            thread,
-            cwd: cwd.clone().unwrap_or_default(),
-            baseline: Some(external.usage),
-            ..ThreadState::default()
-        }
-        .to_value(),
-        _ => thread.into(),
-    };
-    let info = SessionInfo { agent: Some(agent.clone()), native_id, cwd, ..SessionInfo::default() };
-    let events = [
-        Event::SessionInfo(info),
-        Event::Route(route.clone()),
-        Event::RunnerState { runner: agent, state },
-    ];
-    let title = title.map(|text| Event::Title { text, origin: TitleOrigin::Generated });
-    let records =
-        events.iter().chain(&title).map(|event| storable(now(), event)).collect::<Result<_>>()?;
+    let info = SessionInfo { agent: Some(agent), native_id, cwd, ..SessionInfo::default() };
+    let mut events = vec![Event::SessionInfo(info), Event::Route(route.clone())];
+    events.extend(runner::inherited_state(external));
+    events.extend(title.map(|text| Event::Title { text, origin: TitleOrigin::Generated }));
+    let records = events.iter().map(|event| storable(now(), event)).collect::<Result<_>>()?;
     match control::create_with(journal, &managed, records).await {
         Ok(()) | Err(Error::Exists(_)) => Ok(managed),
         Err(error) => Err(error),

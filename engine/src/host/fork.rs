@@ -1,4 +1,4 @@
-//! A new session that begins with another's history.
+//! Forking: creating a session that begins with a copy of another's events.
 
 use std::collections::HashSet;
 
@@ -40,7 +40,8 @@ pub(crate) async fn fork(
         }
     }
     events.ensure_whole()?;
-    // A turn can end without an event of its own: with its file, its writer or its session.
+    // A turn also ends when its file ends, its writer dies or its session closes. The copy needs an
+    // event for such an end.
     let open = copy.heads().iter().filter(|head| !head.status.has_ended());
     let open: HashSet<_> = open.map(|head| &head.id).collect();
     for head in parent.outline().into_iter().filter(|head| open.contains(&head.id)) {
@@ -64,8 +65,8 @@ fn end_of(head: &TurnHead) -> Option<Event> {
     Some(Event::TurnEnded { turn: Some(head.id.clone()), status, failure: None })
 }
 
-/// What stands for an event in a fork. One that is not inherited leaves an empty event, so that
-/// sequence numbers, and the ids made from them, stay as they were.
+/// The fork's copy of an event. An event that is not inherited becomes an empty one, so that
+/// sequence numbers, and the ids made from them, stay the same.
 fn inherited(event: Event) -> Event {
     match event {
         Event::SessionInfo(SessionInfo { agent, cwd, branch, .. }) => {

@@ -1,6 +1,4 @@
-//! A session's history, from the best of three sources.
-
-use std::fmt::Debug;
+//! Paging a session's history from its runner, else its imported transcript, else its own events.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Item, ItemStatus, Seq, Timestamp};
@@ -28,7 +26,7 @@ pub enum HistorySource {
     Runtime,
 }
 
-/// Marks the page before a given one. It holds only for the source that gave it.
+/// Points to the page before a given one. It is valid only for the source that gave it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HistoryCursor {
@@ -38,6 +36,9 @@ pub struct HistoryCursor {
     pub inner: Option<String>,
     /// The time and id of the oldest turn given so far.
     before: Option<(Timestamp, String)>,
+    /// The ids of turns older than `before` that the first page had room for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    listed: Vec<String>,
 }
 
 /// A page of a session's history.
@@ -52,7 +53,8 @@ pub struct History {
     pub next: Option<HistoryCursor>,
     /// When reading began.
     pub read_at: Timestamp,
-    /// The size of the session's log then: [subscribe](Recorder::subscribe) from here to miss nothing.
+    /// The size of the session's log then. [Subscribe](crate::Recorder::subscribe) from here to miss
+    /// nothing.
     pub snapshot: Seq,
 }
 
@@ -80,11 +82,8 @@ pub(crate) async fn history(
     cursor: Option<&HistoryCursor>,
     limit: usize,
 ) -> Result<History> {
-    let (read_at, session, limit) = (
-        now(),
-        open::session_in(reader, query, View::default()).await?,
-        limit.clamp(1, PAGE_TURNS_MAX),
-    );
+    let (read_at, limit) = (now(), limit.clamp(1, PAGE_TURNS_MAX));
+    let session = open::session_in(reader, query, View::default()).await?;
     let summary = session.summary();
     let page =
         |source, (turns, next)| History { source, turns, next, read_at, snapshot: summary.records };
@@ -98,19 +97,16 @@ pub(crate) async fn history(
             .history(native_id, cursor.and_then(|cursor| cursor.inner.as_deref()), limit)
             .await
     {
-        // An imported session's turns are the runner's own again, under other ids.
+        // An imported session has the runner's turns under other ids, so merging would repeat them.
         let local = if summary.sources.is_empty() {
             session.page(None, PAGE_TURNS_MAX).await?.turns
         } else {
             Vec::new()
         };
-        return Ok(page(HistorySource::Official, merge(official, local, cursor, limit)));
+        return Ok(page(HistorySource::Official, merged_page(official, local, cursor, limit)));
     }
     let is_running = !summary.external
-        && matches!(
-            summary.status,
-            SessionStatus::Turn(status) if status.is_running()
-        );
+        && matches!(summary.status, SessionStatus::Turn(status) if status.is_running());
     let mut is_truncated = false;
     if let Some(native_id) =
         native_id.filter(|_| may_use(HistorySource::Native) && (!is_running || cursor.is_some()))
@@ -119,10 +115,8 @@ pub(crate) async fn history(
             Some(native) => {
                 is_truncated = native.summary().damaged || native.summary().unreadable_lines > 0;
                 if !is_truncated || runner.is_some_and(BoundRunner::accepts_truncated) {
-                    return Ok(page(
-                        HistorySource::Native,
-                        paged(&native, HistorySource::Native, cursor, limit).await?,
-                    ));
+                    let found = paged(&native, HistorySource::Native, cursor, limit).await?;
+                    return Ok(page(HistorySource::Native, found));
                 }
             }
             None if summary.external => {
@@ -139,7 +133,7 @@ pub(crate) async fn history(
     }
 }
 
-/// The imported session of a thread, looking once more after the runner has discovered what it can.
+/// The imported session of a thread. If there is none, the runner is asked to discover it first.
 async fn transcript(
     reader: &Reader,
     agent: &str,
@@ -173,13 +167,12 @@ async fn paged(
         cursor.inner.as_deref().filter(|_| cursor.source == source).ok_or(InvalidCursor)?.parse()
     };
     let page = session.page(cursor.map(own).transpose()?, limit).await?;
-    Ok((
-        page.turns,
-        page.next.map(|next| HistoryCursor { source, inner: Some(next.to_string()), before: None }),
-    ))
+    let next = page.next.map(|next| Some(next.to_string()));
+    let cursor = |inner| HistoryCursor { source, inner, before: None, listed: Vec::new() };
+    Ok((page.turns, next.map(cursor)))
 }
 
-/// A queued turn stands where it was queued.
+/// When a turn started, or else when it was queued.
 fn time(turn: &Turn) -> Timestamp {
     turn.started_at.or(turn.items.first().map(|item| item.started_at)).unwrap_or_default()
 }
@@ -192,36 +185,21 @@ fn request_id(item: &Item) -> Option<&str> {
         .as_str()
 }
 
-/// The runner's page, with the local turns of the same stretch of time and the questions that still
-/// wait here. Each turn is listed once, on one page, and a page keeps to its limit.
-fn merge(
-    official: OfficialPage,
-    local: Vec<Turn>,
-    cursor: Option<&HistoryCursor>,
-    limit: usize,
-) -> Found {
-    let (mut turns, mut kept) = (official.turns, Vec::new());
-    let start = turns.iter().map(time).min().filter(|_| official.next.is_some());
-    for mut turn in local {
-        if turns.iter().any(|other| other.id == turn.id) {
-            turn.items.retain(|entry| {
-                entry.item.status == ItemStatus::Pending
-                    && matches!(entry.item.detail, Detail::InputRequest { .. })
-            });
-        } else if start.is_some_and(|start| time(&turn) < start) {
-            continue;
-        }
-        kept.push(turn);
+/// Adds local turns to the runner's page. Of a turn that both have, only the questions that still
+/// wait here are added. A question that is known here replaces the runner's copy of it.
+fn merge(mut turns: Vec<Turn>, mut local: Vec<Turn>) -> Vec<Turn> {
+    for turn in local.iter_mut().filter(|turn| turns.iter().any(|other| other.id == turn.id)) {
+        turn.items.retain(|entry| {
+            entry.item.status == ItemStatus::Pending
+                && matches!(entry.item.detail, Detail::InputRequest { .. })
+        });
     }
-    let asked: Vec<&str> = kept
-        .iter()
-        .flat_map(|turn| &turn.items)
-        .filter_map(|entry| request_id(&entry.item))
-        .collect();
-    turns.iter_mut().for_each(|turn| {
-        turn.items.retain(|entry| request_id(&entry.item).is_none_or(|id| !asked.contains(&id)))
-    });
-    for turn in kept {
+    let items = local.iter().flat_map(|turn| &turn.items);
+    let asked: Vec<&str> = items.filter_map(|entry| request_id(&entry.item)).collect();
+    for turn in &mut turns {
+        turn.items.retain(|entry| request_id(&entry.item).is_none_or(|id| !asked.contains(&id)));
+    }
+    for turn in local {
         match turns.iter_mut().find(|other| other.id == turn.id) {
             Some(other) => other.items.extend(turn.items),
             None => turns.push(turn),
@@ -229,18 +207,42 @@ fn merge(
     }
     turns.retain(|turn| !turn.items.is_empty());
     turns.sort_by_key(time);
+    turns
+}
+
+/// A page of the merged turns. It keeps to `limit`, and lists no turn that an earlier call did.
+fn merged_page(
+    official: OfficialPage,
+    local: Vec<Turn>,
+    cursor: Option<&HistoryCursor>,
+    limit: usize,
+) -> Found {
+    let start = official.turns.iter().map(time).min();
+    let mut listed = cursor.map(|cursor| cursor.listed.clone()).unwrap_or_default();
+    // Local turns from before the runner's page are merged with its earlier pages.
+    let (mut older, mut turns): (Vec<_>, Vec<_>) = merge(official.turns, local)
+        .into_iter()
+        .filter(|turn| !listed.contains(&turn.id))
+        .partition(|turn| official.next.is_some() && start.is_none_or(|start| time(turn) < start));
     let given = cursor.and_then(|cursor| cursor.before.clone());
     if let Some((at, id)) = &given {
         let end = turns.iter().position(|turn| turn.id == *id);
         turns.truncate(end.unwrap_or_else(|| turns.partition_point(|turn| time(turn) < *at)));
     }
-    let page = turns.split_off(turns.len().saturating_sub(limit));
-    // What did not fit comes from the same official page next time.
+    let mut page = turns.split_off(turns.len().saturating_sub(limit));
+    let before = page.first().map(|turn| (time(turn), turn.id.clone())).or(given);
+    // The first page also takes older local turns if it has room, as a client may read no further.
+    if cursor.is_none() {
+        let added = older.split_off(older.len().saturating_sub(limit - page.len()));
+        listed.extend(added.iter().map(|turn| turn.id.clone()));
+        page.splice(..0, added);
+    }
+    // Turns that did not fit come from the same page of the runner's next time.
     let inner = if turns.is_empty() {
         official.next.map(Some)
     } else {
         Some(cursor.and_then(|cursor| cursor.inner.clone()))
     };
-    let before = page.first().map(|turn| (time(turn), turn.id.clone())).or(given);
-    (page, inner.map(|inner| HistoryCursor { source: HistorySource::Official, inner, before }))
+    let source = HistorySource::Official;
+    (page, inner.map(|inner| HistoryCursor { source, inner, before, listed }))
 }

@@ -1,7 +1,7 @@
-//! The session lock, and the sign that a session's writer lives.
+//! The session lock, which admits one writer at a time.
 //!
-//! Within a process, waiters are served in order of arrival. Between processes, whoever waits holds
-//! a turnstile, so that a holder who unlocks and locks again cannot overtake them.
+//! Within a process, waiters are served in order of arrival. Between processes, a waiter holds a
+//! second lock, the turnstile, so that a holder who unlocks and locks again cannot overtake it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;

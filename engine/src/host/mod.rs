@@ -1,4 +1,4 @@
-//! Running sessions: locks, turns, control from outside, and consumers.
+//! The session engine for agent hosts: locks, turns, runners, environments and keys.
 //!
 //! One [`Writer`] at a time runs a session's turns, and appends on the condition that it has seen
 //! every record. Anyone may queue, cancel, decide or close without the lock, by appending an event.
@@ -25,7 +25,7 @@ use self::slots::Slots;
 use crate::journal::logs::Journal;
 use crate::read::reader::Reader;
 
-/// What the functions of this room work on.
+/// The store and the in-memory state that these functions work on.
 #[derive(Clone)]
 pub(crate) struct Host {
     pub(crate) journal: Journal,

@@ -1,6 +1,6 @@
-//! Delivering a session's events elsewhere. The outbox is only a cursor: the log holds the events.
+//! Delivering a session's events elsewhere. The outbox stores only a position in the log.
 
-use std::fmt::{Debug, Display};
+use std::fmt::Display;
 use std::time::Duration;
 
 use turnseal_core::{Address, Entry, LogId, SessionId};
@@ -19,9 +19,9 @@ const UNCOMMITTED_MAX: u64 = 64;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Retry {
-    /// The tries in all.
+    /// The number of tries, including the first.
     pub attempts: u32,
-    /// The pause after the first, which doubles each time up to a minute.
+    /// The pause after the first try, which doubles each time up to a minute.
     pub pause: Duration,
 }
 
@@ -61,9 +61,7 @@ impl Outbox {
         retry: Retry,
         mut deliver: impl AsyncFnMut(&Entry) -> Result<(), E>,
     ) -> Result<u64> {
-        let (mut events, mut delivered) =
-            (Subscription::exact(&self.cursors.journal, self.log.clone(), self.next), 0);
-        let mut drained = Ok(());
+        let (mut events, mut delivered, mut drained) = (self.undelivered(), 0, Ok(()));
         while let Some(entry) = events.try_next().await? {
             if let Err(cause) =
                 with_retry(retry, async || deliver(&entry).await.map_err(|e| e.to_string())).await
@@ -85,10 +83,11 @@ impl Outbox {
 
     /// Waits until there is something to deliver.
     pub async fn ready(&self) -> Result<()> {
+        self.undelivered().next().await.map(drop)
+    }
+
+    fn undelivered(&self) -> Subscription {
         Subscription::exact(&self.cursors.journal, self.log.clone(), self.next)
-            .next()
-            .await
-            .map(drop)
     }
 }
 

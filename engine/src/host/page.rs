@@ -1,4 +1,4 @@
-//! Paging a session that a host is running.
+//! Paging a running session from an outline in memory, so that a page's cost does not grow with it.
 
 use turnseal_core::SessionId;
 use turnseal_formats::Decoder;
@@ -29,21 +29,14 @@ pub(crate) async fn page(
             Ok(()) | Err(Error::Foreign(_)) => {}
             Err(error) => return Err(error),
         }
-        return open::session_in(&host.reader, session.as_str(), View::default())
-            .await?
-            .page(cursor, limit)
-            .await;
+        let session = open::session_in(&host.reader, session.as_str(), View::default()).await?;
+        return session.page(cursor, limit).await;
     }
     let (mut heads, next) = pager.state.page(session.as_str(), size, cursor, limit)?;
     drop(pager);
     let log = host.journal.log(session.as_str());
-    interrupt_abandoned(
-        &host.journal,
-        (&log, size),
-        None,
-        heads.iter_mut().map(|head| &mut head.status).collect(),
-    )
-    .await?;
+    let statuses = heads.iter_mut().map(|head| &mut head.status).collect();
+    interrupt_abandoned(&host.journal, (&log, size), None, statuses).await?;
 
     let runs = heads.iter().enumerate().flat_map(|(body, head)| {
         head.runs.iter().map(move |run| (run.start().seq..run.end().seq + 1, body))

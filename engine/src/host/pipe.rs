@@ -1,4 +1,4 @@
-//! A writer's way into the log: events gather while one sync runs, and share the next.
+//! Stores a writer's events in the background. Those that come during one sync share the next.
 
 use std::sync::{Arc, Mutex};
 
@@ -17,7 +17,8 @@ use crate::{Error, Result};
 /// A writer that is this far ahead of the disk waits for it.
 const PENDING_BYTES_MAX: usize = 1 << 20;
 
-/// It holds the session's lock, so that outlasts a dropped writer until its events are stored.
+/// A writer's queue of events. It owns the session's lock, so that the lock is held until the events
+/// of a dropped writer are stored.
 pub(super) struct Pipe {
     pub(super) journal: Journal,
     pub(super) session: SessionId,
@@ -33,7 +34,7 @@ struct Pending {
     events: Vec<(Record, Event)>,
     bytes: usize,
     is_scheduled: bool,
-    /// Why events were lost. None may follow them.
+    /// Why some events could not be stored. Later events are then refused, so that the log has no gap.
     failure: Option<Arc<Error>>,
 }
 
@@ -96,8 +97,8 @@ impl Pipe {
         locked(&self.pending).check()
     }
 
-    /// Stores the events that `decide` gives for the session as it stands, asking again if another
-    /// process gets in first. Then it gives the new state to `read`.
+    /// Stores the events that `decide` gives for the current state, and calls `read` with the new
+    /// state. If another process appends first, `decide` is called again.
     pub(super) async fn commit<T>(
         self: &Arc<Self>,
         mut decide: impl FnMut(&Lifecycle) -> Vec<Event>,
@@ -116,7 +117,7 @@ impl Pipe {
         }
     }
 
-    /// Gives `read` the session as it stands, with every event taken so far.
+    /// Calls `read` with the session's current state, which includes every event taken so far.
     pub(super) async fn read<T>(self: &Arc<Self>, read: impl FnOnce(&Lifecycle) -> T) -> Result<T> {
         self.commit(|_| Vec::new(), read).await
     }
@@ -172,7 +173,8 @@ impl Pipe {
     }
 }
 
-/// The fields are released in this order, so that the next holder finds them all free.
+/// The locks that a writer holds. They are released in this order, so that the next holder finds
+/// them all free.
 pub(super) struct Held {
     pub(super) _presence: Presence,
     pub(super) lock: Lock,

@@ -1,24 +1,25 @@
 //! Recording a turn that Codex or OpenCode runs.
 
-use std::fmt::Debug;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
-use turnseal_core::standing::{Doubt, Standing};
+use turnseal_core::standing::{Access, Doubt, Standing};
 use turnseal_core::{Detail, Event, Item, SessionInfo, Tokens};
 use turnseal_formats::runner::{
-    FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadTurn, rollout_folders,
+    FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState, ThreadTurn,
+    rollout_folders,
 };
 
 use super::turn::ActiveTurn;
 use crate::Result;
+use crate::read::summary::SessionSummary;
 
 const CODEX: &str = "codex";
 const OPENCODE: &str = "opencode";
 
-/// What a host wants of Codex in one turn.
+/// The settings for one turn of Codex.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct CodexRequest {
@@ -28,8 +29,10 @@ pub struct CodexRequest {
     pub cwd: String,
     /// The standing instructions.
     pub standing: Standing,
-    /// Whether the host hands them over in a file, so that none need ride in the input.
-    pub instructions_in_file: bool,
+    /// Which files Codex can read. That decides whether the instructions are sent in the input.
+    pub access: Access,
+    /// Text blocks to send in place of the turn's prompt, unless they are blank.
+    pub blocks: Vec<String>,
     /// The model to record, since `exec --json` names none.
     pub model: Option<String>,
 }
@@ -65,20 +68,15 @@ impl Run {
 impl ActiveTurn<'_> {
     /// Decides whether Codex resumes the session's thread, and which instructions it must be sent.
     pub async fn plan_codex(&mut self, stream: Stream, request: CodexRequest) -> Result<Run> {
-        let stored = self.writer.pipe.read(|session| session.runner_state(CODEX).cloned()).await?;
+        let stored = self.pipe.read(|session| session.runner_state(CODEX).cloned()).await?;
         let resumed = ThreadTurn::resumable(stored.as_ref(), &request.cwd);
         let facts = match &resumed {
             Ok(state) => rollout_facts(&request.home, &state.thread).await,
             Err(_) => None,
         };
         let compactions = facts.map(|facts| facts.compactions);
-        let (turn, briefing) = ThreadTurn::plan(
-            stored,
-            &request.cwd,
-            &request.standing,
-            compactions,
-            request.instructions_in_file,
-        );
+        let (turn, briefing) =
+            ThreadTurn::plan(stored, &request.cwd, &request.standing, compactions, request.access);
         let warning = match (resumed.as_ref().err(), briefing.doubt) {
             (Some(FreshReason::CwdMismatch), _) => {
                 Some("the working directory changed, so a new thread starts")
@@ -98,14 +96,10 @@ impl ActiveTurn<'_> {
             self.record(Item::new("thread-warning", Detail::Warning, warning)).await?;
         }
         Ok(Run {
-            decoder: StreamDecoder::new(
-                stream,
-                turn.before.baseline.unwrap_or_default(),
-                request.model.clone(),
-            )
-            .resuming(resumed.as_ref().ok().map(|state| state.thread.clone())),
+            decoder: StreamDecoder::new(stream, turn.before.spent(), request.model.clone())
+                .resuming(resumed.as_ref().ok().map(|state| state.thread.clone())),
             runner: CODEX,
-            input: briefing.input(&[], &self.prompt),
+            input: briefing.input(&request.blocks, &self.prompt),
             fresh_reason: resumed.as_ref().err().copied(),
             resume: resumed.ok().map(|state| state.thread),
             codex: Some((turn, request.home, request.model)),
@@ -116,7 +110,6 @@ impl ActiveTurn<'_> {
     /// Plans a turn of OpenCode, which resumes the session that it named last.
     pub async fn plan_opencode(&mut self, stream: Stream) -> Result<Run> {
         let resume = self
-            .writer
             .pipe
             .read(|session| Some(session.runner_state(OPENCODE)?.as_str()?.to_owned()))
             .await?;
@@ -127,7 +120,7 @@ impl ActiveTurn<'_> {
     }
 
     /// Records the runner's output until its turn ends, the output ends, or the turn is cancelled,
-    /// and then ends the turn likewise. Stopping the runner is the host's part.
+    /// and then ends the turn likewise. The host must stop the runner.
     pub async fn follow(
         mut self,
         mut run: Run,
@@ -167,10 +160,8 @@ impl ActiveTurn<'_> {
             if end.total.is_none() && end.usage.total() == 0 {
                 end.total =
                     rollout_facts(home, &thread.before.thread).await.and_then(|facts| facts.total);
-                end.usage = end
-                    .total
-                    .map(|total| total.since(thread.before.baseline.unwrap_or_default()))
-                    .unwrap_or_default();
+                end.usage =
+                    end.total.map(|total| total.since(thread.before.spent())).unwrap_or_default();
                 if end.usage.total() > 0 {
                     self.record(Event::Usage {
                         turn: None,
@@ -182,7 +173,7 @@ impl ActiveTurn<'_> {
                     .await?;
                 }
             }
-            if let Some(state) = thread.ended(end.status, end.total) {
+            if let Some(state) = thread.ended(end.status, end.total.map(Into::into)) {
                 self.record(Event::RunnerState { runner: CODEX.to_owned(), state }).await?;
             }
         }
@@ -219,6 +210,20 @@ impl ActiveTurn<'_> {
         }
         Ok(events)
     }
+}
+
+/// The runner state with which a new session resumes the thread of `external`, if that has one.
+pub(super) fn inherited_state(external: &SessionSummary) -> Option<Event> {
+    let thread = external.native_id.clone()?;
+    let state = if external.agent == CODEX {
+        // The baseline keeps what the thread has spent from being charged to the next turn.
+        let (cwd, baseline) =
+            (external.cwd.clone().unwrap_or_default(), Some(external.usage.into()));
+        ThreadState { thread, cwd, baseline, ..ThreadState::default() }.to_value()
+    } else {
+        thread.into()
+    };
+    Some(Event::RunnerState { runner: external.agent.clone(), state })
 }
 
 /// What a thread's rollout says, or `None` if it cannot be found or read.

@@ -1,4 +1,4 @@
-//! What this process keeps in memory about each session that it runs or steers.
+//! The in-memory state of each session that this process runs or controls.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
@@ -12,11 +12,12 @@ use crate::parallel::locked;
 
 const IDLE_SLOTS_MAX: usize = 1024;
 
-/// What this process keeps in memory about the sessions that it has used.
+/// A [`Slot`] for each session that was used lately.
 #[derive(Default)]
 pub(crate) struct Slots(Mutex<HashMap<SessionId, Arc<Slot>>>);
 
-pub(crate) struct Slot {
+/// One session's lock within this process, and its cached projections.
+pub(super) struct Slot {
     /// tokio's mutex serves waiters in order of arrival, and passes over one that is cancelled.
     pub(super) lock: Arc<tokio::sync::Mutex<()>>,
     pub(super) waiters: AtomicUsize,
@@ -25,7 +26,7 @@ pub(crate) struct Slot {
 }
 
 impl Slots {
-    pub(crate) fn get(&self, session: &SessionId) -> Arc<Slot> {
+    pub(super) fn get(&self, session: &SessionId) -> Arc<Slot> {
         let mut slots = locked(&self.0);
         if slots.len() >= IDLE_SLOTS_MAX && !slots.contains_key(session) {
             slots.retain(|_, slot| Arc::strong_count(slot) > 1);
@@ -39,7 +40,7 @@ impl Slots {
     }
 
     /// Forgets a session, unless it is in use.
-    pub(crate) fn forget(&self, session: &SessionId) {
+    pub(super) fn forget(&self, session: &SessionId) {
         let mut slots = locked(&self.0);
         if slots.get(session).is_some_and(|slot| Arc::strong_count(slot) == 1) {
             slots.remove(session);

@@ -1,16 +1,18 @@
-//! A turn while it runs.
+//! Recording a turn: its text and items, its requests to a person, and its end.
+
+use std::sync::Arc;
 
 use turnseal_core::{Decision, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome};
 use turnseal_projections::{Lifecycle, RouteChange, TurnStatus};
 
-use super::writer::Writer;
+use super::pipe::Pipe;
 use crate::journal::logs::now;
 use crate::{Error, Result};
 
 /// A running turn. One that is dropped without an end is recorded as interrupted when the next
 /// begins, or when the lock is next taken.
 pub struct ActiveTurn<'a> {
-    pub(super) writer: &'a mut Writer,
+    pub(super) pipe: &'a Arc<Pipe>,
     pub(super) id: String,
     pub(super) prompt: String,
     pub(super) route_change: Option<RouteChange>,
@@ -37,19 +39,19 @@ impl ActiveTurn<'_> {
         self.record(Event::text(text)).await
     }
 
-    /// Adds an item, news of one, or any other event, without waiting for the disk.
+    /// Adds an item, an update to one, or any other event, without waiting for the disk.
     pub async fn record(&mut self, event: impl Into<Event>) -> Result<()> {
-        self.writer.record(event).await
+        self.pipe.push(event.into()).await
     }
 
     /// Returns once every event so far is durable. Await it before a tool's effects begin.
     pub async fn durable(&mut self) -> Result<()> {
-        self.writer.durable().await
+        self.pipe.flush().await
     }
 
     /// Stores an [approval](Item::approval) or a [question](Item::question), and only then calls
     /// `announce`. It waits for [`decide`](crate::Recorder::decide) or
-    /// [`answer`](crate::Recorder::answer), from any process, and returns the item as it then stands.
+    /// [`answer`](crate::Recorder::answer), from any process, and returns the updated item.
     ///
     /// Its status is `completed` if it was approved or answered, and `declined` if denied. If it
     /// lapses, or the turn is cancelled meanwhile, it is `cancelled`.
@@ -57,7 +59,7 @@ impl ActiveTurn<'_> {
         self.record(request.clone()).await?;
         self.durable().await?;
         announce(&request);
-        let pipe = &self.writer.pipe;
+        let pipe = self.pipe;
         loop {
             let appended = pipe.journal.news();
             let give_up = |session: &Lifecycle| {
@@ -81,12 +83,11 @@ impl ActiveTurn<'_> {
     ///
     /// The future does not borrow the turn, so that the work can go on recording.
     pub fn cancelled(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        let pipe = &self.writer.pipe;
-        let (journal, slot) = (pipe.journal.clone(), pipe.slot.clone());
+        let (journal, slot) = (self.pipe.journal.clone(), self.pipe.slot.clone());
         async move {
             loop {
                 let appended = journal.news();
-                // In a task of its own: a future that is kept unpolled must not keep the state locked.
+                // Spawned, so that a caller who stops polling cannot leave the state locked.
                 let (journal, slot) = (journal.clone(), slot.clone());
                 let look = tokio::spawn(async move {
                     slot.lifecycle.lock().await.catch_up(&journal).await.map(is_cancelled)

@@ -1,4 +1,4 @@
-//! The holder of a session's lock.
+//! [`Writer`], which holds a session's lock and begins its turns.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use super::turn::ActiveTurn;
 use crate::Result;
 use crate::journal::logs::Journal;
 
-/// The one who may run a session's turns, from [`Recorder::lock`].
+/// The right to run a session's turns, from [`Recorder::lock`](crate::Recorder::lock).
 ///
 /// Once the session is closed, every write fails with [`Error::Closed`](crate::Error::Closed), even
 /// if it is reopened. A dropped writer keeps the lock until the events that it took are stored, but
@@ -20,7 +20,7 @@ pub struct Writer {
     pub(super) pipe: Arc<Pipe>,
 }
 
-/// The end of a turn that was left open.
+/// The event that ends a turn that was left open, if there is one.
 fn interruption(session: &Lifecycle) -> Option<Event> {
     let turn = Some(session.active()?.id.clone());
     Some(Event::TurnEnded { turn, status: Outcome::Interrupted, failure: None })
@@ -45,7 +45,7 @@ impl Writer {
         &self.pipe.session
     }
 
-    /// The session as it stands: its route, queue, environment and latest turn.
+    /// The session's current state: its route, queue, environment and latest turn.
     pub async fn state(&self) -> Result<Lifecycle> {
         self.pipe.read(Lifecycle::clone).await
     }
@@ -63,7 +63,7 @@ impl Writer {
         self.start(|_| Some(start.clone())).await?.ok_or(crate::Error::Worker)
     }
 
-    /// Begins the turn that has been [queued](Recorder::queue) longest, if any is.
+    /// Begins the turn that has been [queued](crate::Recorder::queue) longest, if any is.
     ///
     /// Do not race it: if the future is dropped, the turn may have begun, and is then interrupted.
     pub async fn begin_next(&mut self) -> Result<Option<ActiveTurn<'_>>> {
@@ -94,7 +94,8 @@ impl Writer {
         flushed.and(saved)
     }
 
-    /// The route and the start are one append, so no crash can drop the held route unapplied.
+    /// Begins the turn that `start` gives. The held route is applied in the same append, so that a
+    /// crash cannot lose it.
     async fn start(
         &mut self,
         start: impl Fn(&Lifecycle) -> Option<Event>,
@@ -116,7 +117,7 @@ impl Writer {
         };
         let latest = self.pipe.commit(decide, read).await?;
         Ok(change.zip(latest).map(|(route_change, (id, prompt))| ActiveTurn {
-            writer: self,
+            pipe: &self.pipe,
             id,
             prompt,
             route_change,

@@ -43,7 +43,7 @@ fn shell(site: &Site, script: &str) -> String {
     String::from_utf8(shell.output().unwrap().stdout).unwrap()
 }
 
-/// A host's sandbox in a home of its own, which notes each argument and leaves secrets to the default.
+/// A sandbox with its own home folder. It logs each argument, and uses the default `run_with_secrets`.
 struct Hosted {
     local: Local,
     home: String,

@@ -6,8 +6,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use turnseal::environment::{Layout, Link, Local, Markers, Targets, Workdir, Workspace};
-use turnseal::{Environment, EnvironmentState, Error, Event, Recorder, SetupStatus};
+use turnseal::environment::{Layout, Local, Workdir};
+use turnseal::{
+    Environment, EnvironmentState, Error, Event, LastSignal, Projection, Recorder, SetupStatus,
+};
 
 use crate::{id, start};
 
@@ -127,16 +129,22 @@ async fn a_link_cannot_lead_out_of_the_sandbox_and_the_root_can_be_one() {
 #[tokio::test]
 async fn a_worktree_counts_as_a_checkout_and_a_crlf_failure_list_is_read() {
     let site = Site::new();
-    let spec = json!({"repositories": [site.repository("o/a", "true")]});
-    site.prepare(&spec).await.unwrap();
+    let workspace = json!({"repositories": [site.repository("o/a", "echo a >> ../ran")]});
+    site.prepare(&workspace).await.unwrap();
     fs::rename(site.path("box/a/.git"), site.path("moved")).unwrap();
     fs::write(site.path("box/a/.git"), "gitdir: ../../moved\n").unwrap();
-    let workspace: Workspace = serde_json::from_value(spec).unwrap();
-    let (sandbox, parent) = (site.sandbox(), site.path("box").display().to_string());
-    let markers = Markers::new(&sandbox, &parent, &workspace);
-    assert_eq!(markers.gates().await.repositories, [true]);
+    site.prepare(&workspace).await.unwrap();
+    assert_eq!(site.read("box/ran"), "a\n");
     fs::write(site.path("box/.mastra-sandbox/setup-failed"), "other\r\na\r\n").unwrap();
-    assert_eq!(markers.gates().await.repositories, [false]);
+    site.prepare(&workspace).await.unwrap();
+    assert_eq!(site.read("box/ran"), "a\na\n");
+}
+
+/// Where `/a` is a link, `/a/../b` is not `/b`.
+#[test]
+fn checkouts_lie_beside_the_own_one_as_its_path_is_written() {
+    let layout = Layout::new("/a/../b/app", "o/app", &["o/app", "o/lib"]).unwrap();
+    assert_eq!((&*layout.root, &*layout.checkouts[1].dir), ("/a/../b", "/a/../b/lib"));
 }
 
 #[tokio::test]
@@ -167,14 +175,35 @@ async fn the_cache_key_ignores_the_order_of_patches_and_no_value_forges_a_line()
         signals.push(state.signal(None).unwrap());
     }
     assert_eq!(signals[0], signals[1]);
+    let state = EnvironmentState::fold(&turnseal::testkit::entries([Event::EnvironmentRecorded {
+        environment,
+        teardown: Vec::new(),
+    }]));
+    let cache_key = &state.signal(None).unwrap().cache_key;
+    let is_sent = |tracked_key| {
+        state.signal(Some(LastSignal { cache_key, tracked_key, in_window: true })).is_some()
+    };
+    assert_eq!([None, Some("later")].map(is_sent), [false, true]);
     assert!(signals[0].text.contains("forged") && !signals[0].text.contains("\n2."));
 }
 
-#[test]
-fn the_own_link_needs_its_integration_too() {
-    let own = Link { integration: Some("one".into()), slug: Some("o/a".into()), ..Link::default() };
-    assert_eq!(Targets::new("one", &[], Some(&own)).links, [&own]);
-    assert!(Targets::new("another", &[], Some(&own)).links.is_empty());
+#[tokio::test]
+async fn a_project_s_links_choose_and_order_the_checkouts() {
+    let site = Site::new();
+    let link = |slug: &str, position: u32, integration: &str| json!({"id": slug, "slug": slug, "position": position, "integration": integration, "in_environment": true});
+    let links = [
+        link("o/a", 2, "git"),
+        link("O/B", 1, "git"),
+        link("o/c", 3, "other"),
+        link("o/b", 4, "git"),
+    ];
+    let project = json!({"integration": "git", "links": links, "own": link("o/d", 0, "other")});
+    let repositories = ["o/a", "o/b", "o/c", "o/d"].map(|slug| site.repository(slug, ""));
+    let mut workspace = json!({"repositories": repositories, "project": project});
+    let prepared = site.prepare(&workspace).await.unwrap().repositories;
+    assert_eq!(Vec::from_iter(prepared.iter().map(|r| &r.slug)), ["o/b", "o/a"]);
+    workspace["project"]["own"] = link("o/unlisted", 0, "git");
+    assert!(site.prepare(&workspace).await.unwrap_err().to_string().contains("o/unlisted"));
 }
 
 #[tokio::test]

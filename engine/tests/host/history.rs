@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use turnseal::runner::{Activity, OfficialPage, ResumeFailure, ResumeState, Runner, Runners};
-use turnseal::{Event, Recorder, Route, SessionInfo, SessionSummary, Turn};
+use turnseal::{Event, Item, ItemStatus, Recorder, Route, SessionInfo, SessionSummary, Turn};
 
 use crate::{id, prompts, say, start, turns};
 
@@ -56,6 +56,43 @@ async fn merged_pages_keep_to_their_size_and_list_each_turn_once_with_the_queued
         cursor = Some(next);
     }
     assert_eq!(prompts(&all), ["a", "local", "b", "c", "d", "queued"]);
+}
+
+#[tokio::test]
+async fn a_question_answered_on_an_earlier_page_is_not_pending_and_no_turn_is_repeated() {
+    let (recorder, mut writer) = start().await;
+    let input = Some(serde_json::json!({"requestId": "q"}));
+    let question = Item { input, ..Item::question("q", "Which?", None) };
+    let mut turn = writer.begin("answered").await.unwrap();
+    turn.record(Item { status: ItemStatus::Completed, ..question.clone() }).await.unwrap();
+    turn.finish().await.unwrap();
+    tokio::time::sleep(Duration::from_millis(2)).await;
+    say(&mut writer, "later").await;
+    let mut ran = turns(&recorder).await;
+    ran[1].items[1].item = question;
+    let pages = vec![ran[1..].to_vec(), ran[..1].to_vec()];
+    let runners = attach(&recorder, Scripted { pages, ..Scripted::default() }, false).await;
+    for limit in [1, 2] {
+        let first = recorder.history("example", &runners, None, limit).await.unwrap();
+        let second =
+            recorder.history("example", &runners, first.next.as_ref(), limit).await.unwrap();
+        assert_eq!(first.turns.len(), limit);
+        let all = [second.turns, first.turns].concat();
+        assert_eq!(prompts(&all), ["answered", "later"]);
+        assert!(all.iter().flat_map(|turn| &turn.items).all(|entry| !entry.item.status.is_open()));
+    }
+}
+
+#[tokio::test]
+async fn the_runner_decides_on_a_session_without_a_native_id() {
+    let recorder = Recorder::in_memory().unwrap();
+    let info =
+        SessionInfo { agent: Some("codex".into()), external: Some(true), ..SessionInfo::default() };
+    recorder.create(&id(), info).await.unwrap();
+    let runner = Scripted { resumes: vec![Ok(())].into(), ..Scripted::default() };
+    let runners = Runners::from([("codex".to_owned(), Arc::new(runner) as _)]);
+    let managed = recorder.resume("example", &runners, &Route::default()).await.unwrap();
+    assert_eq!(recorder.state(&managed).await.unwrap().runner_state("codex"), None);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Keys and values, and their way to and from a bdk store.
+//! Keys and values, and their import from and export to a bdk store.
 
 use std::fs;
 
@@ -53,6 +53,37 @@ async fn a_corrupt_value_fails_no_listing_and_can_be_replaced() {
     let [good, torn] = &kv.list("").await.unwrap()[..] else { panic!() };
     assert!(good.value::<u8>().is_ok() && torn.value::<u8>().is_err());
     assert!(kv.put_if_version("torn", torn.version, &3).await.unwrap().is_ok());
+}
+
+#[tokio::test]
+async fn an_import_lists_each_session_with_its_keys_and_without_its_continuation_key() {
+    let (kv, bdk) = (Recorder::in_memory().unwrap().kv(), tempfile::tempdir().unwrap());
+    let mut record = json!({"sessionId": "s", "channelId": "c", "mode": "chat", "turnCount": 1,
+        "createdAt": "", "updatedAt": "", "continuationKey": "t:1"});
+    let keys = [
+        "session/s",
+        "logs/s",
+        "continuation/c/t%3A1",
+        "session-events/s/00000000",
+        "session-events/s2/00000000",
+    ]
+    .map(|key| format!("agentsdk/v1/a/{key}"));
+    for key in &keys {
+        let file = turnseal::bdk::file_of_key(key).unwrap().concat();
+        fs::write(bdk.path().join(file), record.to_string()).unwrap();
+    }
+    record["keys"] = json!(keys[..4]);
+    record.as_object_mut().unwrap().remove("continuationKey");
+    assert_eq!(json!(kv.import_bdk(bdk.path()).await.unwrap().sessions), json!([record]));
+}
+
+#[tokio::test]
+async fn eval_runs_are_listed_by_file_name() {
+    let kv = Recorder::in_memory().unwrap().kv();
+    for run in ["r", "r-1"] {
+        kv.put(&eval_run_key("a", run).unwrap(), run).await.unwrap();
+    }
+    assert_eq!(kv.bdk_eval_runs("a").await.unwrap(), ["r-1", "r"]);
 }
 
 #[test]

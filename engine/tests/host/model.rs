@@ -86,7 +86,7 @@ impl Model {
         self.turns.iter_mut().for_each(|turn| turn.durable = turn.reply.len());
     }
 
-    /// What was not acknowledged may be missing, from the end only. What is found is then settled.
+    /// Unacknowledged events may be missing, but only from the end. The model adopts what is found.
     async fn check(&mut self, recorder: &Recorder) {
         let stored = turns(recorder).await;
         assert_eq!(stored.len(), self.turns.len());

@@ -50,7 +50,7 @@ impl Process {
             .process_group(0)
             .stdout(Stdio::null());
         command.env_clear().env("PATH", std::env::var("PATH").unwrap()).env("HOME", site.0.path());
-        // As in a git hook, whose repository must be left alone.
+        // git sets these for a hook, and `prepare` must not touch that hook's repository.
         command.env("GIT_DIR", site.path("origin/.git"));
         Self(command.env(ARGS, json!(args).to_string()).spawn().unwrap())
     }

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use turnseal::runner::{
-    CONVERSATION_NOTICE, CodexRequest, FreshReason, RunEnd, Standing, Stream, read_rollout,
+    Access, CONVERSATION_NOTICE, CodexRequest, FreshReason, RunEnd, Standing, Stream, ThreadState,
+    read_rollout,
 };
 use turnseal::{FailureClass, ItemStatus, Outcome, Writer};
 
@@ -96,19 +97,39 @@ async fn a_resume_that_comes_back_as_another_thread_inherits_nothing() {
 }
 
 #[test]
+fn a_baseline_is_stored_again_as_it_was_read() {
+    let baseline = json!({"outputTokens": 2, "cacheReadTokens": 3, "inputTokens": 1, "more": 4});
+    let state = ThreadState::read(&json!({"threadId": "t", "usageBaseline": baseline})).unwrap();
+    assert_eq!(state.to_value()["usageBaseline"].to_string(), baseline.to_string());
+}
+
+#[tokio::test]
+async fn only_a_confined_codex_gets_its_instructions_from_a_file() {
+    let (_, mut writer) = start().await;
+    for (host_files, input) in [(false, "a\n\nb"), (true, "Be brief.\n\na\n\nb")] {
+        let mut request = CodexRequest::default();
+        (request.standing, request.blocks) =
+            (standing("Be brief.", ""), vec!["a".into(), "b".into()]);
+        request.access = Access { host_files, instructions_file: true };
+        let mut turn = writer.begin("Go").await.unwrap();
+        assert_eq!(turn.plan_codex(Stream::CodexExec, request).await.unwrap().input(), input);
+    }
+}
+
+#[test]
 fn withdrawn_instructions_are_voided_even_when_nothing_is_trusted() {
-    let held = standing("core", "secret").brief(None, None, false).after;
-    let lead = standing("core", " ").brief(Some(&held), None, false).lead;
+    let held = standing("core", "secret").brief(None, None, Access::default()).after;
+    let lead = standing("core", " ").brief(Some(&held), None, Access::default()).lead;
     assert!(lead.ends_with(CONVERSATION_NOTICE), "{lead}");
 }
 
 #[test]
 fn space_around_the_core_resends_nothing_and_a_blank_core_leaves_no_trace() {
-    let held = standing("core", "").brief(None, None, false).after;
-    assert_eq!(standing(" core\n", "").brief(Some(&held), Some(0), false).lead, "");
-    let fresh = standing(" ", "own").brief(None, None, false);
+    let held = standing("core", "").brief(None, None, Access::default()).after;
+    assert_eq!(standing(" core\n", "").brief(Some(&held), Some(0), Access::default()).lead, "");
+    let fresh = standing(" ", "own").brief(None, None, Access::default());
     assert_eq!(fresh.lead, "own");
-    let lead = standing(" ", "own").brief(Some(&fresh.after), None, false).lead;
+    let lead = standing(" ", "own").brief(Some(&fresh.after), None, Access::default()).lead;
     assert_eq!(lead, format!("{CONVERSATION_NOTICE}\n\nown"));
 }
 

@@ -20,7 +20,7 @@ fn files(folder: &str, ending: &str) -> Vec<PathBuf> {
     paths
 }
 
-/// How each turn ended. Nothing may be unknown, and the cuts between reads may not matter.
+/// How each turn ended. No item may be unknown, and the size of the reads must not matter.
 fn ends(path: &Path, stream: Stream, baseline: Tokens) -> Vec<RunEnd> {
     let bytes = fs::read(path).unwrap();
     let [said, cut] = [bytes.len(), 7].map(|size| {
@@ -110,7 +110,8 @@ async fn a_bdk_store_keeps_its_keys_and_versions() {
     let expected: Value =
         serde_json::from_slice(&fs::read(shared("spec/bdk-store/expected.json")).unwrap()).unwrap();
     let kv = Recorder::in_memory().unwrap().kv();
-    kv.import_bdk(&shared("spec/bdk-store/kv")).await.unwrap();
+    let imported = kv.import_bdk(&shared("spec/bdk-store/kv")).await.unwrap();
+    assert_eq!(imported.sessions.len(), expected["summaries"].as_array().unwrap().len());
     for row in expected["keys"].as_array().unwrap() {
         let entry = kv.get(row["key"].as_str().unwrap()).await.unwrap().unwrap();
         assert_eq!(turnseal::bdk::version(&entry), row["version"]);

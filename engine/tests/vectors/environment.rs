@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 use turnseal::environment::*;
 use turnseal::testkit::entries;
 use turnseal::{
-    EnvironmentState, Event, LastSignal, MarkerOutcome, MarkerTarget, Projection, Timestamp,
+    EnvironmentState, Event, LastSignal, MarkerOutcome, MarkerTarget, Projection, Recorder,
+    Timestamp,
 };
 use turnseal_core::environment::{checkout_under, contained, directory_name, sanitise};
-use turnseal_core::js::digest;
 
-use crate::{list, owned, read_files, replace_calls, text, write_files};
+use crate::{list, read_files, text, write_files};
 
 fn texts(value: &Value) -> Vec<&str> {
     list(value).iter().map(text).collect()
@@ -29,44 +30,58 @@ pub(crate) fn paths(input: &Value) -> Value {
     }
 }
 
-/// A sandbox that only answers `pwd`.
-struct Probed(Value, AtomicUsize);
+/// A sandbox in which no program runs: `pwd` gets the scripted answer, and all others succeed.
+struct Scripted {
+    script: Value,
+    files: Local,
+    probes: AtomicUsize,
+    /// A dry run changes no file. Any other run finds no marker, so that its commands are due.
+    is_dry_run: bool,
+}
+
+impl Scripted {
+    fn new(script: Value, folder: &Path, is_dry_run: bool) -> Self {
+        Self { script, files: Local::new(folder).unwrap(), probes: 0.into(), is_dry_run }
+    }
+}
 
 #[async_trait::async_trait]
-impl Sandbox for Probed {
+impl Sandbox for Scripted {
     fn working_directory(&self) -> Option<&str> {
-        self.0["workingDirectory"].as_str()
+        self.script["workingDirectory"].as_str()
     }
 
     fn is_local(&self) -> bool {
-        self.0["provider"] == "local"
+        self.script["provider"] == "local"
     }
 
     async fn run(&self, argv: &[&str], _: Option<&str>) -> io::Result<Ran> {
-        assert_eq!(argv, ["pwd"]);
-        self.1.fetch_add(1, Ordering::Relaxed);
-        let exit_code = self.0["pwd"]["exitCode"].as_i64().map(|code| code as i32);
-        Ok(Ran {
-            exit_code,
-            stdout: text(&self.0["pwd"]["stdout"]).to_owned(),
-            stderr: String::new(),
-        })
+        if argv != ["pwd"] {
+            return Ok(Ran { exit_code: Some(0), ..Ran::default() });
+        }
+        self.probes.fetch_add(1, Ordering::Relaxed);
+        let answer = &self.script["pwd"];
+        let exit_code = answer["exitCode"].as_i64().map(|code| code as i32);
+        Ok(Ran { exit_code, stdout: text(&answer["stdout"]).to_owned(), ..Ran::default() })
     }
 
-    async fn real_path(&self, _: &str) -> io::Result<Option<String>> {
-        Err(io::ErrorKind::Unsupported.into())
+    async fn real_path(&self, path: &str) -> io::Result<Option<String>> {
+        self.files.real_path(path).await
     }
 
-    async fn read(&self, _: &str) -> io::Result<String> {
-        Err(io::ErrorKind::Unsupported.into())
+    async fn read(&self, path: &str) -> io::Result<String> {
+        if self.is_dry_run || path.ends_with("/.mastra-sandbox/setup-failed") {
+            return self.files.read(path).await;
+        }
+        Err(io::ErrorKind::NotFound.into())
     }
 
-    async fn write(&self, _: &str, _: &str) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
+    async fn write(&self, path: &str, text: &str) -> io::Result<()> {
+        if self.is_dry_run { Ok(()) } else { self.files.write(path, text).await }
     }
 
-    async fn remove(&self, _: &str) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
+    async fn remove(&self, path: &str) -> io::Result<()> {
+        if self.is_dry_run { Ok(()) } else { self.files.remove(path).await }
     }
 }
 
@@ -79,8 +94,9 @@ pub(crate) async fn layout(input: &Value) -> Value {
         let checkout = |c: &Checkout| json!({"slug": c.slug, "dir": c.dir, "prefix": c.prefix});
         return json!(layout.map(|layout| json!({"root": layout.root, "repos": layout.checkouts.iter().map(checkout).collect::<Vec<_>>()})));
     }
-    let (sandbox, mut workdir, mut dirs) =
-        (Probed(input.clone(), 0.into()), Workdir::new(own), Vec::new());
+    let folder = tempfile::tempdir().unwrap();
+    let sandbox = Scripted::new(input.clone(), folder.path(), true);
+    let (mut workdir, mut dirs) = (Workdir::new(own), Vec::new());
     for slug in texts(&input["ask"]) {
         dirs.push(
             workdir
@@ -89,7 +105,7 @@ pub(crate) async fn layout(input: &Value) -> Value {
                 .map_or(json!({"error": "probe-failed"}), Value::from),
         );
     }
-    json!({"dirs": dirs, "probes": sandbox.1.into_inner(), "remembered": workdir.known()})
+    json!({"dirs": dirs, "probes": sandbox.probes.into_inner(), "remembered": workdir.known()})
 }
 
 fn failed_memory(steps: &[Value]) -> Value {
@@ -115,77 +131,77 @@ fn failed_memory(steps: &[Value]) -> Value {
     each.collect()
 }
 
+/// Prepares the workspace in `root`, and returns the targets whose commands ran.
+async fn prepare(root: &Path, workspace: &Workspace, is_dry_run: bool) -> Vec<MarkerTarget> {
+    let script = json!({"provider": "local", "workingDirectory": root});
+    let (recorder, id) = (Recorder::in_memory().unwrap(), "s".parse().unwrap());
+    let mut writer = recorder.lock(&id).await.unwrap();
+    writer.prepare(&Scripted::new(script, root, is_dry_run), workspace).await.unwrap();
+    let (mut events, mut ran) = (recorder.subscribe(&id, 0), Vec::new());
+    while let Some(entry) = events.try_next().await.unwrap() {
+        if let Event::SetupMarker { target, .. } = entry.event {
+            ran.push(target);
+        }
+    }
+    ran
+}
+
+/// A gate is shown by a dry run of `prepare`, and a marker is written by a run with that one command.
 pub(crate) async fn markers(input: &Value) -> Value {
     if input["op"] == "failedMemory" {
         return failed_memory(list(&input["steps"]));
     }
-    let (root, single) = (tempfile::tempdir().unwrap(), input["op"] == "single");
-    texts(&input["dirs"])
-        .iter()
-        .for_each(|dir| std::fs::create_dir_all(root.path().join(dir)).unwrap());
-    write_files(root.path(), &input["files"], |content| replace_calls(content, "digest", digest));
+    let (folder, single) = (tempfile::tempdir().unwrap(), input["op"] == "single");
+    let root = folder.path();
     let given = if single { std::slice::from_ref(input) } else { list(&input["repos"]) };
-    let spec =
-        |repo: &Value| json!({"slug": repo["slug"], "url": "", "setup": repo["setupCommand"]});
-    let (specs, setup) =
-        (Value::from_iter(given.iter().map(spec)), &input["workspaceSetupCommand"]);
-    let workspace = json!({"repositories": specs, "setup": setup, "single": single});
-    let workspace: Workspace = serde_json::from_value(workspace).unwrap();
-    let sandbox = Local::new(root.path()).unwrap();
-    let markers = Markers::new(&sandbox, sandbox.working_directory().unwrap(), &workspace);
-
-    let shown = |gates: Gates| {
-        if single {
-            json!(gates.repositories[0])
-        } else {
-            json!({"repos": gates.repositories, "workspace": gates.workspace})
-        }
-    };
-    let before = shown(markers.gates().await);
-    for mark in list(&input["mark"]).iter().chain((input["mark"] == true).then_some(&json!(0))) {
-        let repository = mark.as_u64().map(|at| workspace.repositories[at as usize].slug.clone());
-        markers.mark(&repository.map_or(MarkerTarget::Workspace, MarkerTarget::Repository)).await;
+    // `prepare` refuses a workspace without repositories.
+    let stand_in = [json!({"slug": "o/stand-in"})];
+    for dir in texts(&input["dirs"]).into_iter().chain(["stand-in/.git"]) {
+        std::fs::create_dir_all(root.join(dir)).unwrap();
     }
-    let earlier = input["files"]
-        .as_object()
-        .unwrap()
-        .values()
-        .filter_map(|content| text(content).strip_prefix("digest(")?.split(')').next());
-    let commands: Vec<&str> = workspace
-        .repositories
-        .iter()
-        .flat_map(|spec| &spec.setup)
-        .chain(&workspace.setup)
-        .map(String::as_str)
-        .chain(earlier)
-        .collect();
-    let named = |content: String| {
-        commands.iter().fold(content, |content, command| {
-            content.replace(&digest(command), &format!("digest({command})"))
-        })
+    write_files(root, &input["files"]);
+    let workspace = |has_command: &dyn Fn(Value) -> bool| -> Workspace {
+        let command = |command: &Value, name| has_command(name).then(|| command.clone());
+        let spec = |(at, repo): (u64, &Value)| {
+            let setup = command(&repo["setupCommand"], json!(at));
+            json!({"slug": repo["slug"], "url": "", "default_branch": "main", "setup": setup})
+        };
+        let repos = if given.is_empty() { &stand_in } else { given };
+        let specs = Value::from_iter((0..).zip(repos).map(spec));
+        let setup = command(&input["workspaceSetupCommand"], json!("workspace"));
+        serde_json::from_value(json!({"repositories": specs, "setup": setup, "single": single}))
+            .unwrap()
     };
-    json!({"before": before, "after": shown(markers.gates().await), "files": read_files(root.path(), named)})
+    let gates = async || {
+        let ran = prepare(root, &workspace(&|_| true), true).await;
+        let target = |repo: &Value| MarkerTarget::Repository(text(&repo["slug"]).to_owned());
+        let repos = Vec::from_iter(given.iter().map(|repo| !ran.contains(&target(repo))));
+        let workspace = !ran.contains(&MarkerTarget::Workspace);
+        if single { json!(repos[0]) } else { json!({"repos": repos, "workspace": workspace}) }
+    };
+    let before = gates().await;
+    for mark in list(&input["mark"]).iter().chain((input["mark"] == true).then_some(&json!(0))) {
+        prepare(root, &workspace(&|name| name == *mark), false).await;
+    }
+    json!({"before": before, "after": gates().await, "files": read_files(root)})
 }
 
 pub(crate) fn targets(input: &Value) -> Value {
-    let link = |given: &Value| Link {
-        id: text(&given["id"]).to_owned(),
-        position: given["position"].as_i64().unwrap(),
-        created_at: Timestamp::from_millis(given["createdAt"].as_i64().unwrap()),
-        in_environment: given["inEnvironment"] == true,
-        integration: list(&input["connections"])
-            .iter()
-            .find(|c| c["id"] == given["connectionId"])
-            .and_then(|c| owned(&c["integrationId"])),
-        slug: owned(&given["slug"]),
+    let link = |given: &Value| {
+        let connection =
+            list(&input["connections"]).iter().find(|c| c["id"] == given["connectionId"]);
+        json!({"id": given["id"], "position": given["position"], "slug": given["slug"],
+            "created_at": Timestamp::from_millis(given["createdAt"].as_i64().unwrap()),
+            "in_environment": given["inEnvironment"] == true,
+            "integration": connection.map(|connection| &connection["integrationId"])})
     };
-    let links: Vec<Link> = list(&input["links"]).iter().map(link).collect();
-    let own = links.iter().find(|link| input["ownLinkId"] == link.id);
-    let targets = Targets::new(
-        text(&input["integrationId"]),
-        if input["hasProject"] == true { &links } else { &[] },
-        own,
-    );
+    let mut links: Vec<Value> = list(&input["links"]).iter().map(link).collect();
+    let own = links.iter().find(|link| link["id"] == input["ownLinkId"]).cloned();
+    links.retain(|_| input["hasProject"] == true);
+    let project = json!({"integration": input["integrationId"], "links": links, "own": own});
+    let workspace = json!({"repositories": [], "project": project});
+    let project = serde_json::from_value::<Workspace>(workspace).unwrap().project.unwrap();
+    let targets = project.targets();
     json!({
         "ids": targets.links.iter().map(|link| &link.id).collect::<Vec<_>>(),
         "skipped": targets.skipped.iter().map(|(id, lacks)| json!({"id": id, "reason": format!("{lacks:?}").to_lowercase()})).collect::<Vec<_>>(),
@@ -220,10 +236,12 @@ pub(crate) fn state(input: &Value) -> Value {
         EnvironmentState::fold(&entries(list(&input["steps"]).iter().map(event))),
         &input["previous"],
     );
-    let key = previous["snapshotKey"]
-        .as_str()
-        .map(|snapshot| previous["trackedKey"].as_str().unwrap_or(snapshot));
-    let signal = state.signal(key.map(|cache_key| LastSignal { cache_key, in_window: previous["inWindow"] == true })).map(|signal| {
+    let last = previous["snapshotKey"].as_str().map(|cache_key| LastSignal {
+        cache_key,
+        tracked_key: previous["trackedKey"].as_str(),
+        in_window: previous["inWindow"] == true,
+    });
+    let signal = state.signal(last).map(|signal| {
         let mut lines: Vec<&str> = signal.text.split('\n').collect();
         lines[0] = if signal.repositories == 1 { "<HEADING_ONE>" } else { "<HEADING_MANY>" };
         if signal.repositories != 1 {

@@ -6,11 +6,14 @@ use turnseal::{Kv, KvEntry, Recorder};
 
 use crate::{list, read_files, text, write_files};
 
-pub(crate) fn scheme(input: &Value) -> Value {
+pub(crate) async fn scheme(input: &Value) -> Value {
     let args = &input["args"];
     match text(&input["op"]) {
         "segment" => return json!(bdk::segment(text(&input["raw"]))),
-        "isRecordKey" => return json!(bdk::is_session_key(text(&input["key"]))),
+        "isRecordKey" => {
+            let record = json!({"sessionId": "s", "channelId": "", "mode": "", "turnCount": 0, "createdAt": "", "updatedAt": ""});
+            return json!(imported_session(text(&input["key"]), &record).await.is_some());
+        }
         "logId" => {
             return json!(bdk::log_id(
                 text(&args["sessionPublicId"]),
@@ -36,8 +39,16 @@ pub(crate) fn scheme(input: &Value) -> Value {
     )
 }
 
-pub(crate) fn record(input: &Value) -> Value {
-    let record = SessionRecord::read(&input["value"]);
+/// The session that an import finds in a store with this one key, if any.
+async fn imported_session(key: &str, value: &Value) -> Option<SessionRecord> {
+    let (folder, kv) = (tempfile::tempdir().unwrap(), Recorder::in_memory().unwrap().kv());
+    let file = bdk::file_of_key(key).unwrap().join("/");
+    write_files(folder.path(), &json!({file: value.to_string()}));
+    Some(kv.import_bdk(folder.path()).await.unwrap().sessions.pop()?.record)
+}
+
+pub(crate) async fn record(input: &Value) -> Value {
+    let record = imported_session("agentsdk/v1/bot/session/s", &input["value"]).await;
     json!(record.map(
         |record| json!({"summary": record.summary(input["running"].as_bool()), "record": record})
     ))
@@ -46,14 +57,14 @@ pub(crate) fn record(input: &Value) -> Value {
 /// The files are imported, the steps run on turnseal's own keys, and the result is exported.
 pub(crate) async fn file_store(input: &Value) -> Value {
     let (folder, kv) = (tempfile::tempdir().unwrap(), Recorder::in_memory().unwrap().kv());
-    write_files(folder.path(), &input["files"], str::to_owned);
+    write_files(folder.path(), &input["files"]);
     kv.import_bdk(folder.path()).await.unwrap();
     let mut results = Vec::new();
     for given in list(&input["steps"]) {
         results.push(step(&kv, given).await);
     }
     kv.export_bdk(folder.path()).await.unwrap();
-    json!({"results": results, "files": read_files(folder.path(), |content| content)})
+    json!({"results": results, "files": read_files(folder.path())})
 }
 
 fn compact(entry: &KvEntry) -> Option<String> {
@@ -80,16 +91,12 @@ async fn step(kv: &Kv, step: &Value) -> Value {
         }
         "getWithVersion" => return json!(current.map(versioned)),
         "evalList" => {
-            return kv
-                .list(&eval_key(&Value::Null))
-                .await
-                .unwrap()
-                .iter()
-                .filter_map(compact)
-                .collect();
+            let runs = kv.bdk_eval_runs(text(&step["agent"])).await.unwrap();
+            return runs.iter().map(bdk::compact_json).collect();
         }
         "list" | "listKeys" => {
             let entries = kv.list(text(&step["prefix"])).await.unwrap().into_iter();
+            // Eval runs have keys here, but not in bdk.
             let keys = entries.filter(|entry| bdk::file_of_key(&entry.key).unwrap().len() == 1);
             return keys
                 .map(|entry| {

@@ -17,7 +17,9 @@ mod usage;
 use std::fs;
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use tokio::task::LocalSet;
+use turnseal_core::{js, standing};
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs TURNSEAL_VECTORS"]
@@ -34,8 +36,12 @@ async fn every_family_passes() {
             if text(&case["name"]).starts_with("quirk/") {
                 continue;
             }
-            let (expected, actual) =
-                (comparable(family, case["expected"].clone()), run(family, &case["input"]).await);
+            // In a task, so that a case that panics does not hide the others.
+            let (tasks, name, input) = (LocalSet::new(), family.to_owned(), case["input"].clone());
+            let ran =
+                tasks.run_until(tasks.spawn_local(async move { run(&name, &input).await })).await;
+            let actual = ran.unwrap_or_else(|panic| json!({"panic": panic.to_string()}));
+            let expected = comparable(family, case["expected"].clone());
             if expected == actual {
                 passed += 1;
             } else {
@@ -62,15 +68,15 @@ async fn run(family: &str, input: &Value) -> Value {
         "external-resume" => runners::external_resume(input).await,
         "codex-state-writes" => runners::state_writes(input),
         "codex-state-codec" => runners::state_codec(input),
-        "standing-plan" => runners::standing(input),
+        "standing-plan" => runners::standing(&resolved(input)),
         "compaction-count" => runners::compactions(input),
         "paths" => environment::paths(input),
         "session-layout" => environment::layout(input).await,
-        "setup-markers" => environment::markers(input).await,
+        "setup-markers" => environment::markers(&resolved(input)).await,
         "environment-repos" => environment::targets(input),
         "environment-state" => environment::state(input),
-        "storage-keys" => keys::scheme(input),
-        "session-record" => keys::record(input),
+        "storage-keys" => keys::scheme(input).await,
+        "session-record" => keys::record(input).await,
         "file-kv" => keys::file_store(input).await,
         "try-lock" => lifecycle::try_lock(input).await,
         "held-route" => lifecycle::held_route(input).await,
@@ -80,16 +86,41 @@ async fn run(family: &str, input: &Value) -> Value {
     }
 }
 
-/// Revisions here count every change, seals included, so they differ by design.
+/// Puts digests in place of their stand-ins, and removes two deliberate differences.
 fn comparable(family: &str, mut expected: Value) -> Value {
-    if family == "item-projection" {
-        expected["items"]
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|item| drop(item.as_object_mut().unwrap().remove("revision")));
+    match family {
+        // A revision here counts every change, seals included.
+        "item-projection" => {
+            objects(&mut expected["items"]).for_each(|item| drop(item.remove("revision")))
+        }
+        // A blank title is no title here.
+        "external-resume" => objects(&mut expected["created"]).for_each(|session| {
+            session.retain(|key, value| key != "title" || !js::is_blank(text(value)))
+        }),
+        "standing-plan" | "setup-markers" => return resolved(&expected),
+        _ => {}
     }
     expected
+}
+
+fn objects(list: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
+    list.as_array_mut().unwrap().iter_mut().filter_map(Value::as_object_mut)
+}
+
+/// `value` with the stand-ins `fp(text)` and `digest(command)` replaced.
+fn resolved(value: &Value) -> Value {
+    let replaced = |text: &str, name: &str, call: fn(&str) -> String| {
+        let (before, rest) = text.split_once(name)?;
+        let (argument, after) = rest.rsplit_once(')')?;
+        Some(json!(format!("{before}{}{after}", call(argument))))
+    };
+    match value {
+        Value::String(text) => replaced(text, "fp(", standing::digest)
+            .or_else(|| replaced(text, "digest(", js::digest))
+            .unwrap_or_else(|| value.clone()),
+        Value::Object(fields) => fields.iter().map(|(key, field)| (key, resolved(field))).collect(),
+        _ => value.clone(),
+    }
 }
 
 fn text(value: &Value) -> &str {
@@ -109,32 +140,21 @@ fn without_nulls(mut value: Value) -> Value {
     value
 }
 
-fn write_files(root: &Path, files: &Value, content: impl Fn(&str) -> String) {
+fn write_files(root: &Path, files: &Value) {
     for (name, value) in files.as_object().unwrap() {
         fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
-        fs::write(root.join(name), content(text(value))).unwrap();
+        fs::write(root.join(name), text(value)).unwrap();
     }
 }
 
-fn read_files(root: &Path, content: impl Fn(String) -> String) -> Value {
+fn read_files(root: &Path) -> Value {
     let files = walkdir::WalkDir::new(root)
         .into_iter()
         .flatten()
         .filter(|entry| entry.file_type().is_file());
     let file = |entry: walkdir::DirEntry| {
         let name = entry.path().strip_prefix(root).unwrap().to_str().unwrap().to_owned();
-        (name, json!(content(fs::read_to_string(entry.path()).unwrap())))
+        (name, json!(fs::read_to_string(entry.path()).unwrap()))
     };
     Value::Object(files.map(file).collect())
-}
-
-/// Replaces each `name(argument)` in `text`.
-fn replace_calls(text: &str, name: &str, call: impl Fn(&str) -> String) -> String {
-    match text
-        .split_once(&format!("{name}("))
-        .and_then(|(before, rest)| Some((before, rest.split_once(')')?)))
-    {
-        Some((before, (argument, after))) => format!("{before}{}{after}", call(argument)),
-        None => text.to_owned(),
-    }
 }

@@ -8,9 +8,8 @@ use turnseal::runner::*;
 use turnseal::{
     Error, Outcome, Recorder, Route, SessionId, SessionInfo, SessionSummary, TitleOrigin,
 };
-use turnseal_core::standing::digest;
 
-use crate::{list, owned, replace_calls, text, without_nulls, write_files};
+use crate::{list, owned, text, without_nulls, write_files};
 
 struct Scripted {
     script: Value,
@@ -18,10 +17,11 @@ struct Scripted {
     was_asked: AtomicBool,
 }
 
+/// There are no workspace ids here, so the id becomes part of the folder's name.
 async fn create(recorder: &Recorder, given: &Value) {
     let id: SessionId = text(&given["id"]).parse().unwrap();
-    let (agent, native_id, cwd) =
-        (owned(&given["runner"]), owned(&given["externalSessionId"]), owned(&given["cwd"]));
+    let (agent, native_id) = (owned(&given["runner"]), owned(&given["externalSessionId"]));
+    let cwd = Some(format!("{}|{}", text(&given["workspaceId"]), text(&given["cwd"])));
     let external = Some(given["nativeControl"] == "EXTERNAL");
     recorder
         .create(&id, SessionInfo { agent, native_id, cwd, external, ..SessionInfo::default() })
@@ -45,61 +45,54 @@ impl Runner for Scripted {
 
     async fn discover(&self, recorder: &Recorder) {
         for session in list(&self.discoverable) {
-            create(recorder, session).await;
+            if recorder.session(text(&session["id"])).await.is_err() {
+                create(recorder, session).await;
+            }
         }
     }
 }
 
-/// Sessions are never deleted, so one is removed by closing it. A workspace is a session's folder.
+/// Sessions are never deleted, so one is removed by closing it.
 pub(crate) async fn external_resume(input: &Value) -> Value {
     let recorder = Recorder::in_memory().unwrap();
     for session in list(&input["sessions"]) {
         create(&recorder, session).await;
     }
     let (mut results, mut made) = (Vec::new(), Vec::<SessionId>::new());
+    let given = || list(&input["sessions"]).iter().chain(list(&input["discoverable"]));
     for step in list(&input["steps"]) {
-        let id = text(&step["id"]);
+        let named = (1..).zip(&made).find(|(number, _)| step["id"] == format!("m{number}"));
+        let id = named.map_or_else(|| text(&step["id"]).parse().unwrap(), |(_, id)| id.clone());
         let runner = Arc::new(Scripted {
             script: step["runner"].clone(),
             discoverable: input["discoverable"].clone(),
             was_asked: false.into(),
         });
-        let runners: Runners = step["runner"]
-            .is_object()
-            .then(|| ("codex".to_owned(), runner.clone() as _))
-            .into_iter()
-            .collect();
+        // Discovery goes through the runners, so one is there even if the session's own is not.
+        let agents = given().map(|session| text(&session["runner"]));
+        let agents = agents.filter(|_| step["runner"].is_object()).chain(["discovery"]);
+        let runners = agents.map(|agent| (agent.to_owned(), runner.clone() as _)).collect();
         results.push(match text(&step["op"]) {
-            "remove" => recorder
-                .close_session(&made[id[1..].parse::<usize>().unwrap() - 1])
-                .await
-                .map(|_| Value::Null)
-                .unwrap(),
-            "delivery" => json!(
-                format!(
-                    "{:?}",
-                    turnseal::runner::Delivery::of(recorder.session(id).await.unwrap().summary())
-                )
-                .to_uppercase()
-            ),
-            "failure" => match recorder.resume_state(&id.parse().unwrap()).await.unwrap() {
-                Some(ResumeState::Failed(failure)) => {
+            "remove" => json!(recorder.close_session(&id).await.map(drop).unwrap()),
+            "delivery" => {
+                let delivery = Delivery::of(recorder.session(id.as_str()).await.unwrap().summary());
+                json!(format!("{delivery:?}").to_uppercase())
+            }
+            "failure" => match recorder.resume_state(&id).await {
+                Ok(Some(ResumeState::Failed(failure))) => {
                     without_nulls(json!({"code": failure.code, "detail": failure.detail}))
                 }
-                _ => Value::Null,
+                Ok(_) | Err(Error::NoSuchSession(_)) => Value::Null,
+                Err(error) => panic!("{error}"),
             },
             op => {
-                let (key, value) = match recorder.resume(id, &runners, &Route::default()).await {
-                    Ok(target) if target.as_str() == id => ("session", json!(id)),
+                let resumed = recorder.resume(id.as_str(), &runners, &Route::default()).await;
+                let (key, value) = match resumed {
+                    Ok(target) if target == id => ("session", step["id"].clone()),
                     Ok(target) => {
                         made.extend((!made.contains(&target)).then(|| target.clone()));
-                        (
-                            "session",
-                            json!(format!(
-                                "m{}",
-                                1 + made.iter().position(|id| *id == target).unwrap()
-                            )),
-                        )
+                        let number = 1 + made.iter().position(|id| *id == target).unwrap();
+                        ("session", json!(format!("m{number}")))
                     }
                     Err(_) if op == "resume" => ("session", Value::Null),
                     Err(Error::NotResumed(code)) => ("error", json!(code)),
@@ -113,13 +106,10 @@ pub(crate) async fn external_resume(input: &Value) -> Value {
     let mut created = Vec::new();
     for (number, id) in (1..).zip(&made) {
         let summary = recorder.session(id.as_str()).await.unwrap().summary().clone();
-        let mut given = list(&input["sessions"]).iter().chain(list(&input["discoverable"]));
-        let workspace = given
-            .find(|session| owned(&session["cwd"]) == summary.cwd)
-            .map(|session| &session["workspaceId"]);
+        let (workspace, cwd) = summary.cwd.as_deref().unwrap().split_once('|').unwrap();
         created.push(without_nulls(
             json!({"id": format!("m{number}"), "workspaceId": workspace, "runner": summary.agent,
-            "externalSessionId": summary.native_id, "cwd": summary.cwd, "title": summary.title,
+            "externalSessionId": summary.native_id, "cwd": cwd, "title": summary.title,
             "nativeControl": if summary.external { "EXTERNAL" } else { "MAR_MANAGED" }}),
         ));
     }
@@ -127,16 +117,11 @@ pub(crate) async fn external_resume(input: &Value) -> Value {
 }
 
 fn held(given: &Value) -> Held {
-    let print = |key: &str| given[key].as_str().map(|text| replace_calls(text, "fp", digest));
     Held {
-        core: print("promptFingerprint"),
-        conversation: print("conversationFingerprint"),
+        core: owned(&given["promptFingerprint"]),
+        conversation: owned(&given["conversationFingerprint"]),
         compactions: given["compactions"].as_u64(),
     }
-}
-
-fn tokens(usage: &Value) -> Option<turnseal::Tokens> {
-    ThreadState::read(&json!({"threadId": "any", "usageBaseline": usage})).unwrap().baseline
 }
 
 pub(crate) fn state_writes(input: &Value) -> Value {
@@ -147,13 +132,15 @@ pub(crate) fn state_writes(input: &Value) -> Value {
         thread,
         cwd,
         held: held(&given["heldStanding"]),
-        baseline: tokens(&given["usageBaseline"]),
+        baseline: Baseline::read(&given["usageBaseline"]),
     };
-    let stored = given["storedState"].as_str().map(|state| serde_json::from_str(state).unwrap());
+    let stored = given["storedState"]
+        .as_str()
+        .map(|state| serde_json::from_str(state).unwrap_or(json!(state)));
     let mut turn = ThreadTurn { before, after: held(given), stored };
     let early = input["startedThreadId"].as_str().and_then(|thread| turn.started(thread));
     let status = if input["ok"] == true { Outcome::Completed } else { Outcome::Failed };
-    let closing = turn.ended(status, tokens(&input["cumulativeUsage"]));
+    let closing = turn.ended(status, Baseline::read(&input["cumulativeUsage"]));
     json!({"early": early.map(|state| state.to_string()), "closing": closing.map(|state| state.to_string())})
 }
 
@@ -174,21 +161,15 @@ pub(crate) fn standing(input: &Value) -> Value {
         return json!(standing.joined());
     }
     let stored = input["resume"].is_object().then(|| held(&input["resume"]));
-    let is_in_file = input["hostFs"] == false && input["instructionsFile"].is_string();
-    let briefing =
-        standing.brief(stored.as_ref(), input["currentCompactions"].as_u64(), is_in_file);
-    let blocks: Vec<&str> =
-        list(&input["content"]).iter().filter_map(|block| block["text"].as_str()).collect();
-    let sent = briefing.input(&blocks, text(&input["prompt"]));
-
-    let earlier = ["promptFingerprint", "conversationFingerprint"]
-        .map(|key| text(&input["resume"][key]).to_owned());
-    let names =
-        [standing.core.trim(), standing.conversation.trim()].map(|text| format!("fp({text})"));
-    let named = |print: &Option<String>| {
-        names.iter().chain(&earlier).find(|name| Some(replace_calls(name, "fp", digest)) == *print)
+    let access = Access {
+        host_files: input["hostFs"] == true,
+        instructions_file: input["instructionsFile"].is_string(),
     };
-    let shown = |held: &Held| json!({"promptFingerprint": named(&held.core), "conversationFingerprint": named(&held.conversation), "compactions": held.compactions});
+    let briefing = standing.brief(stored.as_ref(), input["currentCompactions"].as_u64(), access);
+    let texts = list(&input["content"]).iter().filter(|block| block["type"] == "text");
+    let blocks: Vec<_> = texts.filter_map(|block| owned(&block["text"])).collect();
+    let sent = briefing.input(&blocks, text(&input["prompt"]));
+    let shown = |held: &Held| json!({"promptFingerprint": held.core, "conversationFingerprint": held.conversation, "compactions": held.compactions});
     json!({
         "text": sent.replace(CORE_NOTICE, "<CORE_NOTICE>").replace(CONVERSATION_NOTICE, "<CONVERSATION_NOTICE>"),
         "due": {"core": briefing.due.0, "conversation": briefing.due.1},
@@ -200,6 +181,6 @@ pub(crate) fn standing(input: &Value) -> Value {
 
 pub(crate) fn compactions(input: &Value) -> Value {
     let home = tempfile::tempdir().unwrap();
-    write_files(home.path(), &input["files"], str::to_owned);
+    write_files(home.path(), &input["files"]);
     json!(read_rollout(home.path(), text(&input["threadId"])).map(|facts| facts.compactions))
 }

@@ -7,11 +7,14 @@ use serde_json::{Value, json};
 use turnseal::runner::{OfficialPage, ResumeFailure, Runner, Runners};
 use turnseal::store::{Append, Record};
 use turnseal::{
-    Address, Detail, Entry, Error, Event, HistorySource, Item, Outcome, Projection, Recorder,
-    SessionInfo, SessionSummary, Timestamp, Transcript,
+    Address, Cursor, Detail, Entry, Error, Event, HistoryCursor, HistorySource, Item, Outcome,
+    Projection, Recorder, SessionInfo, SessionSummary, Timestamp, Transcript,
 };
+use turnseal_projections::TurnBody;
 
 use crate::{list, owned, text, without_nulls};
+
+const ACTIVE_RUN: &str = "active run";
 
 type Timed = Vec<(i64, Event)>;
 
@@ -38,8 +41,20 @@ fn item(id: &Value, kind: &Value, status: &Value) -> Item {
     .unwrap()
 }
 
-/// A log holds events in the order in which they happened, so the turns' times give that order. An
-/// offset stands for the cursor that paging reaches at that turn.
+/// The cursors that stand for the offsets from 1 up. The last, for the newest page, is `None`.
+async fn cursors(recorder: &Recorder) -> Vec<Option<Cursor>> {
+    let (mut cursors, id) = (vec![None], "s".parse().unwrap());
+    while let Some(next) = recorder.page(&id, cursors[0], 1).await.unwrap().next {
+        cursors.insert(0, Some(next));
+    }
+    cursors
+}
+
+fn offset(cursors: &[Option<Cursor>], cursor: Cursor) -> usize {
+    1 + cursors.iter().position(|known| *known == Some(cursor)).unwrap()
+}
+
+/// The turns' events are appended in the order in which they happened, as a host would.
 pub(crate) async fn paging(input: &Value) -> Value {
     let counted = (0..input["count"].as_i64().unwrap_or(0))
         .map(|n| json!({"id": format!("t{n}"), "startedAt": n + 1}));
@@ -51,34 +66,29 @@ pub(crate) async fn paging(input: &Value) -> Value {
         events.extend(started.map(|at| (at, Event::TurnStarted { turn: id, prompt: None })));
     }
     events.sort_by_key(|(at, _)| *at);
-    let session = stored(events).await.session("s").await.unwrap();
-    let ids: Vec<String> = session.outline().iter().map(|head| head.id.clone()).collect();
-    let mut cursor = None;
-    for _ in input["cursor"].as_u64().map_or(0..0, |offset| offset..ids.len() as u64) {
-        cursor = session.page(cursor, 1).await.unwrap().next;
-    }
+    let (recorder, id) = (stored(events).await, "s".parse().unwrap());
+    let cursors = cursors(&recorder).await;
+    let cursor = input["cursor"].as_u64().and_then(|offset| cursors[offset as usize - 1]);
     let limit =
         input["limit"].as_i64().map_or(turnseal::PAGE_TURNS_DEFAULT, |limit| limit.max(0) as usize);
-    let page = session.page(cursor, limit).await.unwrap();
-    let offset = page.next.map(|_| ids.iter().position(|id| *id == page.turns[0].id));
+    let page = recorder.page(&id, cursor, limit).await.unwrap();
+    let indexed = recorder.session("s").await.unwrap().page(cursor, limit).await.unwrap();
+    assert_eq!((&page.turns, page.next), (&indexed.turns, indexed.next));
+    let offset = page.next.map(|next| offset(&cursors, next));
     json!({"ids": page.turns.iter().map(|turn| &turn.id).collect::<Vec<_>>(), "nextCursor": offset})
 }
 
 pub(crate) fn items(input: &Value) -> Value {
-    let (turn, mut transcript) = (owned(&input["runId"]), Transcript::default());
-    transcript.apply(&entry(0, 0, Event::TurnQueued { turn: turn.clone(), prompt: None }));
+    let turn = owned(&input["runId"]);
+    let mut entries = vec![entry(0, 0, Event::TurnQueued { turn: turn.clone(), prompt: None })];
     if let Some(at) = input["turn"]["startedAt"].as_i64() {
-        transcript.apply(&entry(0, at, Event::TurnStarted { turn: turn.clone(), prompt: None }));
+        entries.push(entry(0, at, Event::TurnStarted { turn: turn.clone(), prompt: None }));
     }
     if input["runStatus"] == "FAILED" {
-        transcript.apply(&entry(
-            0,
-            0,
-            Event::TurnEnded { turn: turn.clone(), status: Outcome::Failed, failure: None },
-        ));
+        let failed =
+            Event::TurnEnded { turn: turn.clone(), status: Outcome::Failed, failure: None };
+        entries.push(entry(0, 0, failed));
     }
-    // An item's source is the event after which it first exists.
-    let mut sources = Vec::new();
     for given in list(&input["events"]) {
         let payload = &given["payload"];
         let event = match text(&given["eventType"]) {
@@ -92,15 +102,11 @@ pub(crate) fn items(input: &Value) -> Value {
             ),
         };
         let Ok(event) = event else { continue };
-        transcript.apply(&entry(
-            given["sequence"].as_u64().unwrap(),
-            given["createdAt"].as_i64().unwrap(),
-            event,
-        ));
-        sources.resize(transcript.turns()[0].items.len(), given["sequence"].clone());
+        let (seq, at) = (given["sequence"].as_u64().unwrap(), given["createdAt"].as_i64().unwrap());
+        entries.push(entry(seq, at, event));
     }
-    let turn = transcript.turns().remove(0);
-    let items = turn.items.iter().zip(sources).map(|(entry, source)| {
+    let (turn, body) = (Transcript::fold(&entries).turns().remove(0), TurnBody::fold(&entries));
+    let items = turn.items.iter().zip(body.seqs()).map(|(entry, source)| {
         let is_text = entry.item.detail == Detail::AssistantMessage;
         let kind = json!(entry.item)["kind"].clone();
         let kind = if kind == "compaction" { json!("context_compaction") } else { kind };
@@ -110,23 +116,25 @@ pub(crate) fn items(input: &Value) -> Value {
     json!({"status": shouted(turn.status), "startedAt": turn.started_at.map(Timestamp::millis), "items": items.collect::<Vec<_>>()})
 }
 
-/// A turn's id is its run's. Items keep their own, by which the vectors' turn ids are found again.
-fn turn_events(turns: &Value) -> Timed {
-    let mut events = Vec::new();
-    for given in list(turns) {
-        let (turn, at) =
-            (owned(&given["runId"]).or(owned(&given["id"])), given["startedAt"].as_i64().unwrap());
-        events.push((at, Event::TurnStarted { turn: turn.clone(), prompt: None }));
-        for given in list(&given["items"]) {
-            let item = Item {
-                input: Some(given["payload"].clone()),
-                ..item(&given["id"], &given["kind"], &given["status"])
-            };
-            events.push((at, item.into()));
-        }
-        events
-            .extend(given["completedAt"].as_i64().map(|at| (at, Event::ended(Outcome::Completed))));
+/// A turn's id here is its run's.
+fn turn_id(given: &Value) -> Option<String> {
+    owned(&given["runId"]).or(owned(&given["id"]))
+}
+
+/// The turn is started by its first item, if it has one: `turn_started` would end the turn before.
+fn turn_events(given: &Value) -> Timed {
+    let (turn, at) = (turn_id(given), given["startedAt"].as_i64().unwrap_or(0));
+    let mut events = vec![(at, Event::TurnQueued { turn: turn.clone(), prompt: None })];
+    for given in list(&given["items"]) {
+        let input = Some(given["payload"].clone());
+        let item = Item { input, ..item(&given["id"], &given["kind"], &given["status"]) };
+        events.push((at, Event::Item { turn: turn.clone(), item }));
     }
+    if events.len() == 1 {
+        events.push((at, Event::TurnStarted { turn: turn.clone(), prompt: None }));
+    }
+    let ended = Event::TurnEnded { turn, status: Outcome::Completed, failure: None };
+    events.extend(given["completedAt"].as_i64().map(|at| (at, ended)));
     events
 }
 
@@ -160,14 +168,13 @@ impl Runner for Scripted {
 
     async fn history(&self, _: &str, _: Option<&str>, _: usize) -> Option<OfficialPage> {
         let page = self.input["official"].as_object()?;
-        let entries: Vec<_> = (0..)
-            .zip(turn_events(&page["turns"]))
-            .map(|(seq, (at, event))| entry(seq, at, event))
-            .collect();
-        Some(OfficialPage {
-            turns: Transcript::fold(&entries).turns(),
-            next: owned(&page["nextCursor"]),
-        })
+        let turn = |given| {
+            let entries =
+                (0..).zip(turn_events(given)).map(|(seq, (at, event))| entry(seq, at, event));
+            Transcript::fold(&entries.collect::<Vec<_>>()).turns().remove(0)
+        };
+        let turns = list(&page["turns"]).iter().map(turn).collect();
+        Some(OfficialPage { turns, next: owned(&page["nextCursor"]) })
     }
 
     fn accepts_truncated(&self) -> bool {
@@ -183,17 +190,25 @@ pub(crate) async fn history(input: &Value) -> Value {
         external,
         ..SessionInfo::default()
     };
-    let mut events = [vec![(0, Event::SessionInfo(info))], turn_events(&input["local"])].concat();
+    let mut local = list(&input["local"]).to_vec();
+    local.sort_by_key(|turn| turn["startedAt"].as_i64().unwrap_or(0));
+    let mut events = vec![(0, Event::SessionInfo(info))];
+    events.extend(local.iter().flat_map(turn_events));
+    let is_official = input["official"].is_object()
+        && input["runnerAvailable"] == true
+        && input["externalSessionId"].is_string();
+    // A run is a turn here, so an active one is a last turn, which is left out of the result.
     let is_active = list(&input["runStatuses"])
         .iter()
         .any(|status| matches!(text(status), "STARTING" | "RUNNING" | "CANCELLING"));
-    if is_active && list(&input["local"]).is_empty() {
-        events.push((0, Event::prompt("")));
+    let extra = usize::from(is_active && !is_official);
+    if extra > 0 {
+        events.push((0, Event::TurnStarted { turn: Some(ACTIVE_RUN.into()), prompt: None }));
     }
-    let recorder = stored(events).await;
-    let has_writer = is_active || input["official"].is_object();
+    let (recorder, id) = (stored(events).await, "s".parse().unwrap());
     let _presence =
-        if has_writer { recorder.attend(&"s".parse().unwrap()).await.unwrap() } else { None };
+        if is_active || is_official { recorder.attend(&id).await.unwrap() } else { None };
+    let cursors = cursors(&recorder).await;
     match text(&input["native"]) {
         "complete" => import_transcript(&recorder, "").await,
         "truncated" => import_transcript(&recorder, "{\"cut\n").await,
@@ -206,10 +221,20 @@ pub(crate) async fn history(input: &Value) -> Value {
             Arc::new(Scripted { input: input.clone(), has_discovered: false.into() }),
         );
     }
-    let page = match recorder
-        .history("s", &runners, None, input["limit"].as_u64().unwrap_or(30) as usize)
-        .await
-    {
+    let cursor = match &input["cursor"] {
+        Value::String(inner) => json!({"source": "official", "inner": inner}),
+        offset => json!(
+            offset
+                .as_u64()
+                .and_then(|offset| cursors[offset as usize - 1])
+                .map(|inner| json!({"source": "runtime", "inner": inner.to_string()}))
+        ),
+    };
+    let cursor: Option<HistoryCursor> = serde_json::from_value(cursor).unwrap();
+    let limit =
+        input["limit"].as_i64().map_or(turnseal::PAGE_TURNS_DEFAULT, |limit| limit.max(1) as usize);
+    let limit = limit + if cursor.is_none() { extra } else { 0 };
+    let page = match recorder.history("s", &runners, cursor.as_ref(), limit).await {
         Ok(page) if page.source == HistorySource::Native => return json!({"source": page.source}),
         Err(Error::TranscriptIncomplete(_)) => {
             return json!({"error": "NATIVE_TRANSCRIPT_INCOMPLETE"});
@@ -220,13 +245,19 @@ pub(crate) async fn history(input: &Value) -> Value {
         page => page.unwrap(),
     };
     let given = || list(&input["official"]["turns"]).iter().chain(list(&input["local"]));
-    let turns = page.turns.iter().map(|turn| {
+    let turns = page.turns.iter().filter(|turn| turn.id != ACTIVE_RUN).map(|turn| {
         let items: Vec<&str> =
             turn.items.iter().map(|entry| &entry.item.id[turn.id.len() + 1..]).collect();
-        let holder =
-            given().find(|turn| list(&turn["items"]).iter().any(|item| item["id"] == items[0]));
-        json!({"id": holder.unwrap()["id"], "items": items})
+        // An official and a local turn can share a run, and are told apart by their items.
+        let is_it = |given: &&Value| {
+            let has = |id: &&str| list(&given["items"]).iter().any(|item| item["id"] == *id);
+            turn_id(given).as_ref() == Some(&turn.id) && items.first().is_none_or(has)
+        };
+        json!({"id": given().find(is_it).unwrap()["id"], "items": items})
     });
-    json!({"source": page.source, "turns": turns.collect::<Vec<_>>(), "nextCursor": page.next.as_ref().map(|next| &next.inner),
+    let next = page.next.as_ref().and_then(|next| next.inner.as_ref()).map(|inner| {
+        if is_official { json!(inner) } else { json!(offset(&cursors, inner.parse().unwrap())) }
+    });
+    json!({"source": page.source, "turns": turns.collect::<Vec<_>>(), "nextCursor": next,
         "latestVisibleAt": page.latest_visible_at().map_or(0, Timestamp::millis)})
 }

@@ -10,7 +10,7 @@ use turnseal::{Filter, GroupBy, Prices, Recorder, Tokens};
 
 use crate::corpus::shared;
 
-/// The last two hold sessions of the others again, or no tokens.
+/// The last two folders only repeat sessions of the others, or report no tokens.
 const FOLDERS: [&str; 7] = ["claude-code", "codex", "opencode", "gemini", "pi", "atif", "acp"];
 /// OpenCode's streams are not among them: one holds a turn that a revert deleted from the store.
 const STREAM_FOLDERS: [&str; 2] = ["claude-stream", "codex-stream"];
@@ -120,7 +120,7 @@ async fn usage_of_the_whole_corpus_equals_an_independent_count() {
     assert_eq!(own.iter().map(|row| row.tokens).sum::<Tokens>(), total);
     assert!(!copies.is_empty(), "the corpus has forks");
 
-    // A stream of a run whose transcript is in the store tells the same responses again.
+    // A stream of a run whose transcript is in the store repeats the same responses.
     let before = recorder.usage(&all, &GroupBy::Session, &prices).await.unwrap().rows;
     let folders = STREAM_FOLDERS.map(|folder| shared("corpus").join(folder));
     recorder.import(&folders, Default::default()).await.unwrap();

@@ -1,4 +1,4 @@
-//! The key scheme.
+//! How bdk names the keys of an agent's sessions, logs and values.
 
 use std::fmt;
 
@@ -62,7 +62,15 @@ impl KeyScheme {
         Ok(Self(format!("{}/{}", ROOTS[usize::from(architecture == "v2")], plain(agent)?)))
     }
 
-    /// The key.
+    /// The scheme of `key` and the session's id, if the key is that of a session's record.
+    pub fn of_session_key(key: &str) -> Option<(Self, &str)> {
+        let rest = ROOTS.iter().find_map(|root| key.strip_prefix(root)?.strip_prefix('/'))?;
+        let [agent, "session", id] = rest.split('/').collect::<Vec<_>>()[..] else { return None };
+        let scheme = key.rsplitn(3, '/').last()?;
+        (!matches!(agent, "" | "_cp") && !id.is_empty()).then(|| (Self(scheme.to_owned()), id))
+    }
+
+    /// The key that `family` names.
     pub fn key(&self, family: Family) -> Result<String, InvalidKey> {
         let rest = match family {
             Family::Session(id) => format!("session/{}", plain(id)?),
@@ -95,18 +103,11 @@ fn plain(id: &str) -> Result<&str, InvalidKey> {
     }
 }
 
-/// Any text as one part of a key: encoded, or hashed if that would be long.
+/// Percent-encodes `text` as one part of a key, or hashes it if the result would be too long.
 pub fn segment(text: &str) -> String {
     Some(super::encode(text))
         .filter(|encoded| encoded.len() <= SEGMENT_BYTES_MAX)
         .unwrap_or_else(|| js::digest(text))
-}
-
-/// Whether `key` is that of a session's record, under either root.
-pub fn is_session_key(key: &str) -> bool {
-    let rest =
-        ROOTS.iter().find_map(|root| key.strip_prefix(root)?.strip_prefix('/')).unwrap_or("");
-    matches!(rest.split('/').collect::<Vec<_>>()[..], [agent, "session", id] if !matches!(agent, "" | "_cp") && !id.is_empty())
 }
 
 /// The id of a start log: the session's public id, or else that of the workflow and its run.

@@ -7,8 +7,8 @@ mod record;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 pub use self::json::compact_json;
-pub use self::keys::{Family, InvalidKey, KeyScheme, is_session_key, log_id, segment};
-pub use self::record::SessionRecord;
+pub use self::keys::{Family, InvalidKey, KeyScheme, log_id, segment};
+pub use self::record::{SessionRecord, StoredSession, sessions};
 
 /// The folder, within a store, that holds a folder of eval runs for each agent.
 pub const EVAL_RUNS: &str = "eval-runs";
@@ -31,7 +31,7 @@ fn encode(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 
-/// The text that `name` is the encoding of, if there is one.
+/// Reverses [`encode`]. It gives `None` for a name that `encode` would not have written.
 fn decode(name: &str) -> Option<String> {
     let text = percent_decode_str(name).decode_utf8().ok()?;
     (encode(&text) == name).then(|| text.into_owned())
@@ -51,7 +51,7 @@ fn eval_run_of(key: &str) -> Option<(&str, &str)> {
     eval_run_key(&decode(agent)?, &decode(run)?).is_ok().then_some((agent, run))
 }
 
-/// The key of the file at these parts of a path within a store, unless bdk would not have written it.
+/// The key of a file, given the parts of its path within a store. `None` if bdk would not write it.
 pub fn key_of_file(parts: &[&str]) -> Option<String> {
     let stem = |name: &str| decode(name.strip_suffix(".json")?);
     match parts {

@@ -1,7 +1,11 @@
-//! Session records, read tolerantly.
+//! The sessions among a bdk store's keys.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
 use serde_json::Value;
+
+use super::keys::{Family, KeyScheme, log_id};
 
 /// What bdk keeps about a session. It serialises to bdk's own field names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -10,7 +14,7 @@ use serde_json::Value;
 pub struct SessionRecord {
     /// Never empty.
     pub session_id: String,
-    /// The channel that it came by.
+    /// bdk's id for where its messages come from.
     pub channel_id: String,
     /// Its mode.
     pub mode: String,
@@ -20,13 +24,13 @@ pub struct SessionRecord {
     /// Its title.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// Its turns.
+    /// How many turns it has.
     pub turn_count: u64,
     /// As written; not parsed.
     pub created_at: String,
     /// As written; not parsed.
     pub updated_at: String,
-    /// Only in a [summary](SessionRecord::summary), and only where a live engine said so.
+    /// Whether a turn is running. A store does not say, so only a [summary](Self::summary) has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub running: Option<bool>,
 }
@@ -62,4 +66,42 @@ impl SessionRecord {
     pub fn summary(&self, running: Option<bool>) -> Self {
         Self { continuation_key: None, running, ..self.clone() }
     }
+}
+
+/// A session in a bdk store. It serialises to its record's summary and its keys.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct StoredSession {
+    /// Its record.
+    #[serde(flatten, serialize_with = "as_summary")]
+    pub record: SessionRecord,
+    /// The keys that hold its record, runs, start log, continuation and events, where they exist.
+    pub keys: Vec<String>,
+}
+
+fn as_summary<S: Serializer>(record: &SessionRecord, serializer: S) -> Result<S::Ok, S::Error> {
+    record.summary(None).serialize(serializer)
+}
+
+/// The sessions among `entries`, which map keys to JSON text. A malformed record is passed over.
+pub fn sessions(entries: &BTreeMap<String, String>) -> Vec<StoredSession> {
+    let session = |(key, json): (&String, &String)| {
+        let (scheme, id) = KeyScheme::of_session_key(key)?;
+        let record = SessionRecord::read(&serde_json::from_str(json).ok()?)?;
+        let (log, token) = (log_id(id, "", ""), record.continuation_key.clone().flatten());
+        let families = [
+            Some(Family::SessionRuns(id)),
+            log.as_deref().map(Family::Log),
+            token.as_deref().map(|token| Family::Continuation(&record.channel_id, token)),
+        ];
+        let mut keys = vec![key.clone()];
+        keys.extend(families.into_iter().filter_map(|family| scheme.key(family?).ok()));
+        keys.retain(|key| entries.contains_key(key));
+        if let Ok(prefix) = scheme.prefix(Family::SessionEvents(id, 0)) {
+            let following = entries.range(prefix.clone()..).map(|(key, _)| key);
+            keys.extend(following.take_while(|key| key.starts_with(&prefix)).cloned());
+        }
+        Some(StoredSession { record, keys })
+    };
+    entries.iter().filter_map(session).collect()
 }

@@ -2,6 +2,8 @@
 //!
 //! There is no schema version, and one file can mix layouts, so each line is read by its shape.
 
+pub(crate) mod app_server;
+pub(crate) mod exec;
 pub(crate) mod history;
 mod layout;
 mod literals;

@@ -7,11 +7,13 @@ use turnseal_core::{
     Decision, Detail, Event, ForkPoint, FormatCode, Item, SessionInfo, TitleOrigin, remote,
 };
 
+use super::app_server::AppServer;
+use super::exec::Exec;
 use super::{APP_SERVER, EXEC, layout, usage};
 use crate::json::Json;
-use crate::runner::{AppServer, Exec, Said, TurnState};
 use crate::sink::{Sink, TurnNumber};
 use crate::stream::{self, Dialect, Grammar, Side, Traffic, call_id};
+use crate::turn_state::{Said, TurnState};
 
 pub(super) const DIALECTS: &[Dialect] = &[
     Dialect {

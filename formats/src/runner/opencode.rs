@@ -1,15 +1,15 @@
-//! OpenCode's streams for a host: what the importer's reader makes of them, within the host's turn.
+//! Decodes OpenCode's streams for a host, by passing the importer's events on to the host's turn.
 
 use std::collections::HashSet;
 
 use turnseal_core::{Detail, Event, Item, Outcome};
 
-use super::{Said, TurnState};
 use crate::format::Read;
 use crate::json::Json;
 use crate::memory::Memory;
 use crate::opencode::{Pulse, Reader, session_of};
 use crate::sink::{Links, Numbering, Sink};
+use crate::turn_state::{Said, TurnState};
 
 pub(super) struct OpenCode {
     /// The session to follow on a server; `run` writes only one.
@@ -17,11 +17,11 @@ pub(super) struct OpenCode {
     reader: Box<Reader>,
     numbering: Numbering,
     memory: Memory,
-    /// The server repeats a response's tokens.
+    /// The responses whose tokens are counted, since the server repeats them.
     counted: HashSet<String>,
     /// Whether work has begun since the client was last idle, which it can report twice.
     is_busy: bool,
-    /// Whether the model's last step asked for no more, which is all that `run` shows of an end.
+    /// Whether the model's last step was final. `opencode run` has no other sign of a turn's end.
     pub(super) has_stopped: bool,
 }
 
@@ -86,7 +86,7 @@ impl OpenCode {
         }
     }
 
-    /// The host starts and ends its own turn, and has its prompt already.
+    /// Leaves out prompts and the starts and ends of turns, which the host records itself.
     fn pass_on(&mut self, events: Vec<Event>, turn: &mut TurnState) {
         let mut is_left_out = false;
         for event in events {

@@ -1,12 +1,36 @@
-//! Codex threads from one turn to the next: whether to resume, and what to remember.
+//! The state of a Codex thread between turns, which decides whether the next turn resumes it.
 
 use serde_json::{Value, json};
-use turnseal_core::standing::{Briefing, Held, Standing};
+use turnseal_core::standing::{Access, Briefing, Held, Standing};
 use turnseal_core::{Outcome, Timestamp, Tokens};
 
 use crate::codex::{history, usage};
 use crate::json::Parser;
 use crate::lines::Lines;
+
+/// A thread's running total of tokens, from which the next turn's are counted. It keeps the JSON
+/// that it was read from, so that storing it again changes nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Baseline(Value);
+
+impl Baseline {
+    /// The baseline in `value`, if that is an object.
+    pub fn read(value: &Value) -> Option<Self> {
+        value.is_object().then(|| Self(value.clone()))
+    }
+}
+
+/// The stored `inputTokens` include the cached ones, as Codex's do.
+impl From<Tokens> for Baseline {
+    fn from(tokens: Tokens) -> Self {
+        let input = Tokens { output: 0, ..tokens }.total();
+        let mut value = json!({"inputTokens": input, "outputTokens": tokens.output, "cacheReadTokens": tokens.cache_read});
+        if tokens.cache_write > 0 {
+            value["cacheWriteTokens"] = tokens.cache_write.into();
+        }
+        Self(value)
+    }
+}
 
 /// What is stored about a thread between turns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,19 +42,19 @@ pub struct ThreadState {
     /// The standing instructions that it holds.
     pub held: Held,
     /// Its running total of tokens.
-    pub baseline: Option<Tokens>,
+    pub baseline: Option<Baseline>,
 }
 
 impl ThreadState {
     /// The state in `value`, if that names a thread. Any other field may be absent or of a wrong type.
     pub fn read(value: &Value) -> Option<Self> {
         let text = |key: &str| Some(value.get(key)?.as_str()?.to_owned());
-        let baseline =
-            value.get("usageBaseline").filter(|baseline| baseline.is_object()).map(|baseline| {
-                let counts = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
-                usage::split(counts.map(|key| baseline[key].as_u64().unwrap_or(0)))
-            });
-        let compactions = value.get("compactions").and_then(Value::as_u64);
+        let baseline = value.get("usageBaseline").and_then(Baseline::read);
+        let compactions = value["compactions"].as_u64().or_else(|| {
+            // JavaScript has one type of number, so `2.0` is an integer too.
+            let count = value["compactions"].as_f64()?;
+            (count >= 0.0 && count.fract() == 0.0).then_some(count as u64)
+        });
         let held = Held {
             core: text("promptFingerprint"),
             conversation: text("conversationFingerprint"),
@@ -44,16 +68,16 @@ impl ThreadState {
         })
     }
 
-    /// The stored form, whose `inputTokens` include the cached ones, as Codex's do.
+    /// The tokens that the thread has spent. A count that is absent or malformed is 0.
+    pub fn spent(&self) -> Tokens {
+        let count = |key| self.baseline.as_ref().and_then(|baseline| baseline.0[key].as_u64());
+        let keys = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"];
+        usage::split(keys.map(|key| count(key).unwrap_or(0)))
+    }
+
+    /// The stored form.
     pub fn to_value(&self) -> Value {
-        let baseline = self.baseline.map(|tokens| {
-            let input = Tokens { output: 0, ..tokens }.total();
-            let mut value = json!({"inputTokens": input, "outputTokens": tokens.output, "cacheReadTokens": tokens.cache_read});
-            if tokens.cache_write > 0 {
-                value["cacheWriteTokens"] = tokens.cache_write.into();
-            }
-            value
-        });
+        let baseline = self.baseline.as_ref().map(|baseline| &baseline.0);
         let Held { core, conversation, compactions } = &self.held;
         json!({"threadId": self.thread, "cwd": self.cwd, "promptFingerprint": core,
             "conversationFingerprint": conversation, "compactions": compactions, "usageBaseline": baseline})
@@ -72,7 +96,7 @@ pub enum FreshReason {
     CwdMismatch,
 }
 
-/// One turn on a thread, and the states that it leaves.
+/// One turn on a thread. It decides which state to store as the turn starts and ends.
 #[derive(Clone, Debug)]
 pub struct ThreadTurn {
     /// The state to store if the turn fails. Its thread is empty until a fresh one has started.
@@ -98,11 +122,11 @@ impl ThreadTurn {
         cwd: &str,
         standing: &Standing,
         compactions: Option<u64>,
-        is_in_file: bool,
+        access: Access,
     ) -> (Self, Briefing) {
         let resumed = Self::resumable(stored.as_ref(), cwd).ok();
         let briefing =
-            standing.brief(resumed.as_ref().map(|state| &state.held), compactions, is_in_file);
+            standing.brief(resumed.as_ref().map(|state| &state.held), compactions, access);
         let before = ThreadState {
             cwd: cwd.to_owned(),
             held: briefing.before.clone(),
@@ -113,7 +137,8 @@ impl ThreadTurn {
 
     /// The state to store now that the thread has started, if it differs.
     ///
-    /// A resume that comes back as another thread holds nothing of the old one, and was not sent all.
+    /// If a resume comes back as another thread, that one has none of the old thread's instructions
+    /// or tokens, and was sent only what had changed. So it is stored as holding nothing.
     pub fn started(&mut self, thread: &str) -> Option<Value> {
         if !self.before.thread.is_empty() && self.before.thread != thread {
             (self.before.held, self.before.baseline, self.after) =
@@ -125,12 +150,13 @@ impl ThreadTurn {
 
     /// The state to store at the turn's end, if it differs. What a failed turn sent is not taken as
     /// held, but what it spent moves the baseline, so that the next turn is not charged for it.
-    pub fn ended(&mut self, status: Outcome, total: Option<Tokens>) -> Option<Value> {
-        self.before.baseline = total.or(self.before.baseline);
+    pub fn ended(&mut self, status: Outcome, total: Option<Baseline>) -> Option<Value> {
+        let is_news = status == Outcome::Completed || total.is_some();
+        self.before.baseline = total.or(self.before.baseline.take());
         if status == Outcome::Completed {
             self.before.held = self.after.clone();
         }
-        (status == Outcome::Completed || total.is_some()).then(|| self.store())?
+        is_news.then(|| self.store())?
     }
 
     fn store(&mut self) -> Option<Value> {

@@ -1,13 +1,15 @@
 //! Import from and export to a store of `@cursor/bdk`.
 
-use std::fmt::Debug;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde_json::Value;
 use turnseal_core::{Event, RECORD_BYTES_MAX, js};
-use turnseal_formats::bdk::{EVAL_RUNS, compact_json, file_of_key, key_of_file};
+use turnseal_formats::bdk::{
+    EVAL_RUNS, StoredSession, compact_json, eval_run_key, file_of_key, key_of_file, sessions,
+};
 use turnseal_log::Append;
 use walkdir::WalkDir;
 
@@ -28,6 +30,9 @@ pub struct KvTransfer {
     pub unchanged: u64,
     /// The files or keys that were left out or are corrupt, each with the cause.
     pub problems: Vec<(String, String)>,
+    /// The bdk sessions among the keys, after an import.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sessions: Vec<StoredSession>,
 }
 
 /// The text that bdk stores for a value.
@@ -43,8 +48,8 @@ pub fn version(entry: &KvEntry) -> String {
 }
 
 impl Kv {
-    /// Takes in the keys and eval runs of the bdk store in `folder`, each with its text as it is.
-    /// A bad file costs no other.
+    /// Imports the keys and eval runs of the bdk store in `folder`, keeping their text unchanged.
+    /// A bad file is reported, and does not stop the others.
     pub async fn import_bdk(&self, folder: &Path) -> Result<KvTransfer> {
         let root = folder.to_owned();
         let (files, problems) = blocking(move || find(&root)).await?;
@@ -78,7 +83,17 @@ impl Kv {
                 bytes = 0;
             }
         }
-        self.keys.journal.write(Append::new(KV_LOG, records)).await.map(|_| transfer)
+        self.keys.journal.write(Append::new(KV_LOG, records)).await?;
+        let entries = self.list("").await?.into_iter().map(|entry| (entry.key, entry.json));
+        Ok(KvTransfer { sessions: sessions(&entries.collect()), ..transfer })
+    }
+
+    /// The eval runs of a bdk agent as bdk lists them: by file name, and without corrupt ones.
+    pub async fn bdk_eval_runs(&self, agent: &str) -> Result<Vec<Value>> {
+        let Ok(prefix) = eval_run_key(agent, "") else { return Ok(Vec::new()) };
+        let mut runs = self.list(&prefix).await?;
+        runs.sort_by_cached_key(|run| format!("{}.json", run.key));
+        Ok(runs.iter().filter_map(|run| run.value().ok()).collect())
     }
 
     /// Writes every key into the bdk store in `folder`, and removes the files of deleted keys.
@@ -122,7 +137,7 @@ async fn blocking<T: Send + 'static>(
 
 type Found = (Vec<(String, PathBuf)>, Vec<(String, String)>);
 
-/// Each key with its file, and the `.json` files whose names are no key's.
+/// Lists each key with its file, and reports the `.json` files whose names encode no key.
 fn find(folder: &Path) -> Result<Found> {
     let (mut files, mut problems) = (Vec::new(), Vec::new());
     fs::read_dir(folder).map_err(Error::file(folder))?;
@@ -150,7 +165,7 @@ fn find(folder: &Path) -> Result<Found> {
     Ok((files, problems))
 }
 
-/// Half of a record's limit leaves room for the escapes that storing adds.
+/// Reads a value's file. The limit is half a record's, since storing the text adds escapes.
 fn read(path: &Path) -> io::Result<String> {
     if fs::metadata(path)?.len() > RECORD_BYTES_MAX as u64 / 2 {
         return Err(io::Error::other(format!(

@@ -1,11 +1,11 @@
-//! Bringing a checkout up to date. Each step can be repeated, so a killed run leaves nothing in the way.
+//! Bringing a checkout up to date. Each step can be repeated, so a killed run can be retried.
 
 use turnseal_core::path;
 
-use super::prepare::RepositorySpec;
 use super::remote;
 use super::remote::{Credentials, place};
 use super::sandbox::{Ran, Sandbox};
+use super::workspace::RepositorySpec;
 use crate::{Error, Result};
 
 /// Lists the files of a repository, and of its submodules, in which git has noted a URL with an `@`.
@@ -23,7 +23,7 @@ struct Git<'a> {
 }
 
 /// Fetches the repository into `dir` and switches to its branch, keeping any work that is there.
-/// Without one of its own, it stays on the `recorded` branch. Returns that branch and the default one.
+/// If it names no branch, the `recorded` one is used. Returns the branch and the default branch.
 pub(super) async fn check_out(
     sandbox: &dyn Sandbox,
     repository: &RepositorySpec,
@@ -76,7 +76,7 @@ pub(super) async fn check_out(
     let remote = format!("refs/remotes/origin/{branch}");
     if git.has(&format!("refs/heads/{branch}")).await? {
         git.must("check out", &["switch", "--quiet", &branch]).await?;
-        // It fails, and changes nothing, where the branch has commits or edits of its own in the way.
+        // The merge fails, and changes nothing, if local commits or edits are in the way.
         git.run(&["merge", "--quiet", "--ff-only", &remote]).await?;
     } else if git.has(&remote).await? {
         git.must("check out", &["switch", "--quiet", "--create", &branch, &remote]).await?;
@@ -98,7 +98,8 @@ pub(super) async fn check_out(
 }
 
 impl Git<'_> {
-    /// A user name alone is a token, or else names an account whose password a helper has.
+    /// Fetches from the origin. A user name without a password is first tried as a token, and then
+    /// as an account whose password the user's credential helpers have.
     async fn fetch(&mut self) -> Result<()> {
         const FETCH: &[&str] = &["fetch", "--quiet", "origin"];
         let fetched = self.must("fetch", FETCH).await.map(drop);
@@ -117,7 +118,10 @@ impl Git<'_> {
         const VERB: &str = "remove credentials from";
         let failed = |cause: std::io::Error| self.failed(VERB, cause.to_string());
         let folder = self.must(VERB, &["rev-parse", "--git-common-dir"]).await?;
-        let folder = path::resolve(self.dir, folder.trim_end_matches('\n'));
+        let folder = match folder.trim_end_matches('\n') {
+            folder if path::is_absolute(folder) => folder.to_owned(),
+            folder => format!("{}/{folder}", self.dir),
+        };
         let found = self.sandbox.run(&["sh", "-c", FIND_URLS, &folder], None).await;
         for file in found.map_err(failed)?.stdout.lines() {
             let text = self.sandbox.read(file).await.map_err(failed)?;

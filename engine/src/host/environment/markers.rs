@@ -2,18 +2,16 @@
 //!
 //! A marker that cannot be read or written only makes a setup run again, so no error is reported.
 
-use std::fmt::Debug;
-
 use turnseal_core::environment::directory_name;
 use turnseal_core::{MarkerTarget, js};
 
-use super::prepare::Workspace;
 use super::sandbox::Sandbox;
+use super::workspace::Workspace;
 
 pub(super) const FOLDER: &str = ".mastra-sandbox";
 
 /// The markers of one workspace.
-pub struct Markers<'a> {
+pub(super) struct Markers<'a> {
     sandbox: &'a dyn Sandbox,
     /// The folder that holds the checkouts.
     parent: &'a str,
@@ -21,24 +19,22 @@ pub struct Markers<'a> {
 }
 
 /// Which setup commands need not run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Gates {
+pub(super) struct Gates {
     /// For each repository.
-    pub repositories: Vec<bool>,
+    pub(super) repositories: Vec<bool>,
     /// For the workspace.
-    pub workspace: bool,
+    pub(super) workspace: bool,
 }
 
 impl<'a> Markers<'a> {
     /// The markers of `workspace`, whose checkouts lie in `parent`.
-    pub fn new(sandbox: &'a dyn Sandbox, parent: &'a str, workspace: &'a Workspace) -> Self {
+    pub(super) fn new(sandbox: &'a dyn Sandbox, parent: &'a str, workspace: &'a Workspace) -> Self {
         Self { sandbox, parent, workspace }
     }
 
-    /// Reads every gate. A command that is absent or blank counts as done. A marker is void once a
-    /// checkout that it was for is gone.
-    pub async fn gates(&self) -> Gates {
+    /// Finds which commands are done. One that is absent or blank counts as done. A marker does not
+    /// count once a checkout that it was written for is gone.
+    pub(super) async fn gates(&self) -> Gates {
         let failures = self
             .sandbox
             .read(&self.path("setup-failed"))
@@ -65,7 +61,7 @@ impl<'a> Markers<'a> {
     }
 
     /// Marks a command as done, and takes its repository off the list of failures.
-    pub async fn mark(&self, target: &MarkerTarget) {
+    pub(super) async fn mark(&self, target: &MarkerTarget) {
         let Some(command) = self.workspace.command(target) else { return };
         let _ = self.sandbox.write(&self.marker(target), &js::digest(command)).await;
         if let (MarkerTarget::Repository(slug), false) = (target, self.workspace.single)
@@ -78,8 +74,8 @@ impl<'a> Markers<'a> {
         }
     }
 
-    /// Removes a void marker, which a new checkout would otherwise bring back to life.
-    pub(super) async fn void(&self, target: &MarkerTarget) {
+    /// Removes a marker. A stale one would count again as soon as its checkout is made anew.
+    pub(super) async fn remove(&self, target: &MarkerTarget) {
         let _ = self.sandbox.remove(&self.marker(target)).await;
     }
 
@@ -106,12 +102,12 @@ impl<'a> Markers<'a> {
     }
 }
 
-/// Removes every marker that rests on a repository's setup.
-pub(super) async fn void_all_of(sandbox: &dyn Sandbox, parent: &str, slug: &str) {
+/// Removes a repository's markers, and the workspace's, whose setup depends on it.
+pub(super) async fn remove_all_of(sandbox: &dyn Sandbox, parent: &str, slug: &str) {
     for single in [false, true] {
         let workspace = Workspace { single, ..Workspace::default() };
         let markers = Markers::new(sandbox, parent, &workspace);
-        markers.void(&MarkerTarget::Repository(slug.to_owned())).await;
-        markers.void(&MarkerTarget::Workspace).await;
+        markers.remove(&MarkerTarget::Repository(slug.to_owned())).await;
+        markers.remove(&MarkerTarget::Workspace).await;
     }
 }

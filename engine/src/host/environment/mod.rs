@@ -1,7 +1,8 @@
 //! Preparing the checkouts that a session works in.
 
 mod git;
-pub(crate) mod markers;
-pub(crate) mod prepare;
+mod markers;
+mod prepare;
 mod remote;
 pub(crate) mod sandbox;
+pub(crate) mod workspace;

@@ -1,84 +1,16 @@
-//! Setting an environment up, and giving it up.
+//! Checking out a workspace and running its setup commands, and later its teardown commands.
 
-use std::fmt::Debug;
-
-use serde::Deserialize;
-use turnseal_core::environment::{Layout, LayoutError, contained};
+use turnseal_core::environment::{Layout, LayoutError, contained, parent_of};
 use turnseal_core::{
-    Environment, Event, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown, js, path,
+    Environment, Event, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown, js,
 };
 
 use super::markers::Markers;
 use super::sandbox::{Sandbox, Workdir};
-use super::{git, markers, remote};
+use super::workspace::Workspace;
+use super::{git, markers};
 use crate::host::writer::Writer;
 use crate::{Error, Result};
-
-/// What a session's environment should hold.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Workspace {
-    /// The repositories, in order.
-    pub repositories: Vec<RepositorySpec>,
-    /// A shell command to run in the root, after those of the repositories.
-    #[serde(default)]
-    pub setup: Option<String>,
-    /// Whether to use Mastra's one marker for a lone repository, rather than one for each.
-    #[serde(default)]
-    pub single: bool,
-}
-
-/// One repository of a [`Workspace`].
-#[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct RepositorySpec {
-    /// `owner/name`; the name gives the folder.
-    pub slug: String,
-    /// Where git fetches it from. It is not recorded in the log, and the checkout keeps it without
-    /// its credentials.
-    pub url: String,
-    /// The branch to work on, created from the default one if it is new. Without it, the one
-    /// last recorded for its folder, or else the default.
-    #[serde(default)]
-    pub branch: Option<String>,
-    /// The branch that work is based on. Without it, the remote's own.
-    #[serde(default)]
-    pub default_branch: Option<String>,
-    /// A shell command to run in the checkout, once.
-    #[serde(default)]
-    pub setup: Option<String>,
-    /// A shell command to run there when the environment is given up.
-    #[serde(default)]
-    pub teardown: Option<String>,
-}
-
-impl std::fmt::Debug for RepositorySpec {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("RepositorySpec")
-            .field("slug", &self.slug)
-            .field("url", &remote::without_credentials(&self.url))
-            .field("branch", &self.branch)
-            .field("default_branch", &self.default_branch)
-            .field("setup", &self.setup)
-            .field("teardown", &self.teardown)
-            .finish()
-    }
-}
-
-impl Workspace {
-    /// The setup command of `target`, unless it is absent or blank.
-    pub(super) fn command(&self, target: &MarkerTarget) -> Option<&str> {
-        let command = match target {
-            MarkerTarget::Workspace => &self.setup,
-            MarkerTarget::Repository(slug) => {
-                &self.repositories.iter().find(|spec| spec.slug == *slug)?.setup
-            }
-        };
-        command.as_deref().filter(|command| !js::is_blank(command))
-    }
-}
 
 impl Writer {
     /// Checks out each repository, runs the setup commands that are not done, in order and the
@@ -91,6 +23,7 @@ impl Writer {
         sandbox: &dyn Sandbox,
         workspace: &Workspace,
     ) -> Result<Environment> {
+        let workspace = &workspace.selected().map_err(|cause| refusal(&cause))?;
         let (layout, parent) = lay_out(sandbox, workspace).await?;
         let markers = Markers::new(sandbox, &parent, workspace);
         let gates = markers.gates().await;
@@ -100,7 +33,7 @@ impl Writer {
         let mut steps: Vec<_> = targets.zip(dirs).zip(gates.repositories).collect();
         steps.push(((MarkerTarget::Workspace, &layout.root), gates.workspace));
         for ((target, _), _) in steps.iter().filter(|(_, is_done)| !is_done) {
-            markers.void(target).await;
+            markers.remove(target).await;
         }
 
         let (before, mut branches) = (self.state().await?, Vec::new());
@@ -124,7 +57,7 @@ impl Writer {
                 due.push((index, target, command, dir));
             }
         }
-        // What a setup command starts must be torn down even if this process is killed meanwhile.
+        // Record the teardown commands first, in case this process is killed during a setup.
         if !due.is_empty() && !teardown.is_empty() && before.environment().teardown() != teardown {
             self.record_environment(&environment, &teardown).await?;
         }
@@ -139,7 +72,7 @@ impl Writer {
         failure.map_or(Ok(environment), Err)
     }
 
-    /// Records them durably, unless they are on record.
+    /// Records the environment and its teardown commands durably, unless they are unchanged.
     async fn record_environment(
         &mut self,
         environment: &Environment,
@@ -162,11 +95,11 @@ impl Writer {
         for Teardown { slug, dir, command } in
             self.state().await?.environment().teardown().iter().rev()
         {
-            // The log names the folder, and must not lead a command out of this sandbox.
+            // The folder comes from the log, so it may lie outside this sandbox.
             if let Some(root) = sandbox.working_directory().filter(|_| sandbox.is_local()) {
                 ensure_contained(sandbox, root, dir).await?;
             }
-            markers::void_all_of(sandbox, &path::resolve(dir, ".."), slug).await;
+            markers::remove_all_of(sandbox, parent_of(dir), slug).await;
             let failed = shell(sandbox, command, dir, format!("tear down {slug}")).await;
             failure = failure.or(failed);
         }
@@ -197,12 +130,8 @@ impl Writer {
         if failure.is_none() {
             markers.mark(target).await;
         }
-        self.record(event(if failure.is_none() {
-            MarkerOutcome::Done
-        } else {
-            MarkerOutcome::Failed
-        }))
-        .await?;
+        let outcome = if failure.is_none() { MarkerOutcome::Done } else { MarkerOutcome::Failed };
+        self.record(event(outcome)).await?;
         self.durable().await.map(|()| failure)
     }
 }
@@ -237,7 +166,7 @@ fn describe(
     (Environment { working_directory: layout.root.clone(), repositories, note }, teardown)
 }
 
-/// The workspace's own command comes after the repositories', and has no status.
+/// Sets the status of a step's repository. The last step is the workspace's, which has none.
 fn set_status(environment: &mut Environment, step: usize, status: SetupStatus) {
     if let Some(repository) = environment.repositories.get_mut(step) {
         repository.setup_status = status;
@@ -252,21 +181,21 @@ async fn shell(sandbox: &dyn Sandbox, command: &str, dir: &str, action: String) 
     }
 }
 
+fn refusal(cause: &str) -> Error {
+    Error::Sandbox { action: "prepare the workspace".to_owned(), cause: cause.to_owned() }
+}
+
 /// The layout, and the folder that holds its checkouts.
 async fn lay_out(sandbox: &dyn Sandbox, workspace: &Workspace) -> Result<(Layout, String)> {
     let slugs: Vec<&str> = workspace.repositories.iter().map(|spec| spec.slug.as_str()).collect();
-    let refusal = |cause: &str| Error::Sandbox {
-        action: "prepare the workspace".to_owned(),
-        cause: cause.to_owned(),
-    };
     let own = *slugs.first().ok_or_else(|| refusal("it names no repository"))?;
     if workspace.single && slugs.len() > 1 {
         return Err(refusal("`single` is for one repository"));
     }
     let workdir = Workdir::new(own).resolve(sandbox, own).await?;
-    let (layout, parent) = (Layout::new(&workdir, own, &slugs)?, path::resolve(&workdir, ".."));
+    let (layout, parent) = (Layout::new(&workdir, own, &slugs)?, parent_of(&workdir).to_owned());
     let markers = [markers::FOLDER.to_owned(), format!("{}/repos", markers::FOLDER)]
-        .map(|name| path::resolve(&parent, &name));
+        .map(|name| format!("{}/{name}", parent.trim_end_matches('/')));
     for dir in layout.checkouts.iter().map(|checkout| &checkout.dir).chain(&markers) {
         ensure_contained(sandbox, &parent, dir).await?;
     }

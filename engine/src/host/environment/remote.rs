@@ -27,9 +27,9 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// What a URL says before its host.
+/// The user name and password in a URL.
 pub(super) struct Credentials {
-    /// The scheme, host and port, which alone may be given them.
+    /// The scheme, host and port. No other site may be sent the credentials.
     pub(super) site: String,
     pub(super) username: String,
     /// Empty if the URL has none.
@@ -48,7 +48,7 @@ impl Credentials {
         })
     }
 
-    /// git's credential protocol has no way to quote these.
+    /// git's credential protocol cannot quote control characters.
     pub(super) fn has_control_characters(&self) -> bool {
         self.username.chars().chain(self.password.chars()).any(char::is_control)
     }

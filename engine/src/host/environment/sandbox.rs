@@ -1,18 +1,17 @@
-//! Where a session's commands run.
+//! Sandboxes, in which checkouts are made and setup commands run.
 
-use std::fmt::Debug;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use async_trait::async_trait;
 use tokio::fs;
-use turnseal_core::environment::{checkout_under, contained, directory_name, same_slug};
-use turnseal_core::{js, path};
+use turnseal_core::environment::{checkout_under, contained, directory_name, parent_of, same_slug};
+use turnseal_core::js;
 
 use crate::{Error, Result};
 
-/// Set in a git hook, these would turn git on the hook's repository.
+/// git sets these variables for hooks. If inherited, they would point git at the hook's repository.
 const GIT_PLACES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
@@ -89,7 +88,7 @@ impl Ran {
         self.exit_code == Some(0)
     }
 
-    /// Its status and its last words.
+    /// The exit status and the last lines of output, for an error message.
     pub(super) fn complaint(&self) -> String {
         let status = self
             .exit_code
@@ -190,7 +189,7 @@ impl Sandbox for Local {
     async fn write(&self, path: &str, text: &str) -> io::Result<()> {
         let (target, temporary) = (PathBuf::from(path), format!("{path}.tmp"));
         fs::create_dir_all(target.parent().unwrap_or(&target)).await?;
-        // Whatever has that name may be a link.
+        // A file of that name may be a link, which the write would follow.
         self.remove(&temporary).await?;
         fs::write(&temporary, text).await?;
         fs::rename(temporary, target).await
@@ -251,7 +250,7 @@ impl Workdir {
         Ok(if same_slug(slug, &self.own) {
             own.clone()
         } else {
-            checkout_under(&path::resolve(own, ".."), slug)
+            checkout_under(parent_of(own), slug)
         })
     }
 }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route, Tokens};
 
-use super::{TurnState, codex_exec};
-use crate::codex::processes::Processes;
-use crate::codex::shell;
+use super::processes::Processes;
+use super::{exec, shell, usage};
 use crate::json::Json;
 use crate::sink;
+use crate::turn_state::TurnState;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct AppServer {
@@ -42,7 +42,7 @@ impl AppServer {
         }
         match line.text("method").unwrap_or("") {
             "turn/started" => (self.has_started, turn.is_between_turns) = (true, false),
-            // What is left on the connection of an earlier, cancelled turn.
+            // An earlier, cancelled turn can leave messages on the connection.
             method
                 if !self.has_started
                     && (method.starts_with("item/") || method == "turn/completed") => {}
@@ -76,7 +76,7 @@ impl AppServer {
             self.processes.start(0, id, &command, item.text("cwd").map(shell::folder).as_deref());
             self.processes.returned(id, Some(process));
         }
-        codex_exec::item(item, false, turn);
+        exec::item(item, false, turn);
     }
 
     fn typed(&mut self, params: Json, turn: &mut TurnState) {
@@ -103,7 +103,7 @@ impl AppServer {
     fn completed(&mut self, item: Json, turn: &mut TurnState) {
         if let Some(at) = self.asking.iter().position(|call| Some(call.as_str()) == item.text("id"))
         {
-            let is_declined = super::call_status(item, true) == ItemStatus::Declined;
+            let is_declined = exec::call_status(item, true) == ItemStatus::Declined;
             let decision = if is_declined {
                 turnseal_core::Decision::Denied
             } else {
@@ -113,15 +113,15 @@ impl AppServer {
             turn.emit(ItemUpdate { id, decision: Some(decision), ..ItemUpdate::default() }.into());
         }
         self.processes.returned(item.text("id").unwrap_or(""), None);
-        codex_exec::item(item, true, turn);
+        exec::item(item, true, turn);
     }
 
-    /// A report can repeat, and one outside a turn restates what a resumed thread had spent.
+    /// Counts new tokens. A report can repeat, and one outside a turn only restates an old total.
     fn usage(&mut self, usage: Json, turn: &mut TurnState) {
         let [total, last] = ["total", "last"].map(|key| {
             let counts =
                 ["inputTokens", "cachedInputTokens", "cacheWriteInputTokens", "outputTokens"];
-            crate::codex::usage::split(counts.map(|name| usage.get(key).count(name)))
+            usage::split(counts.map(|name| usage.get(key).count(name)))
         });
         let is_new = self.last_total.replace(total) != Some(total) && total != turn.baseline;
         if is_new && !turn.is_between_turns {

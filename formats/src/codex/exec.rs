@@ -1,15 +1,15 @@
-//! `codex exec --json`.
+//! The events that `codex exec --json` writes.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
     Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
 };
 
-use super::{TurnState, call_status};
-use crate::codex::{patch, served, shell, usage};
+use super::{patch, served, shell, usage};
 use crate::json::Json;
 use crate::sink::{self, call};
 use crate::text::gist;
+use crate::turn_state::TurnState;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Exec {
@@ -24,7 +24,7 @@ impl Exec {
             "turn.started" => turn.is_between_turns = false,
             "item.started" | "item.updated" => item(line.get("item"), false, turn),
             "item.completed" => item(line.get("item"), true, turn),
-            // It may only announce a retry.
+            // An error may only announce a retry, so it does not end the turn.
             "error" => {
                 turn.may_fail(line.text("message").unwrap_or(""));
                 turn.say(Detail::Warning, line.text("message").unwrap_or(""));
@@ -46,7 +46,7 @@ impl Exec {
     }
 }
 
-/// An item of this stream or of the app-server's, which differ mostly in spelling.
+/// Decodes an item of this stream or of the app-server's. The two differ mostly in spelling.
 pub(super) fn item(item: Json, has_ended: bool, turn: &mut TurnState) {
     let (id, status) = (item.text("id").unwrap_or("item"), call_status(item, has_ended));
     let either = |snake, camel| {
@@ -146,7 +146,7 @@ fn edit(id: &str, changes: Vec<FileChange>) -> Item {
     call(id, "apply_patch", detail, text)
 }
 
-/// An event of version 0.29.
+/// Decodes an event of version 0.29.
 fn old_event(event: Json, turn: &mut TurnState) {
     let (id, message) =
         (event.text("call_id").unwrap_or("call"), event.text("message").unwrap_or(""));
@@ -180,5 +180,16 @@ fn old_event(event: Json, turn: &mut TurnState) {
         "error" => turn.fail(message),
         "task_complete" => turn.end(Outcome::Completed),
         _ => {}
+    }
+}
+
+/// The status of a call, in either of Codex's spellings.
+pub(super) fn call_status(item: Json, has_ended: bool) -> ItemStatus {
+    match item.text("status") {
+        Some("failed") => ItemStatus::Failed,
+        Some("declined") => ItemStatus::Declined,
+        Some("in_progress" | "inProgress") => ItemStatus::InProgress,
+        _ if has_ended => ItemStatus::Completed,
+        _ => ItemStatus::InProgress,
     }
 }
