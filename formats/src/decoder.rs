@@ -1,7 +1,8 @@
-//! From the records of one track to events.
+//! Turns the records of one track into events, using the reader of the track's format.
 
 use std::collections::BTreeMap;
 
+use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
     Address, Detail, Entry, Event, Item, Outcome, RECORD_BYTES_MAX, Record, RecordKind, Seq,
@@ -9,15 +10,16 @@ use turnseal_core::{
 };
 
 use crate::document::Document;
-use crate::format::{Framing, Reader};
+use crate::framing::Framing;
 use crate::json::Parser;
 use crate::lines::Lines;
+use crate::malformed;
 use crate::memory::{Key, Memory};
-use crate::salvage;
+use crate::registry::Reader;
 use crate::sink::{Links, Numbering, Sink};
 use crate::text::start_of;
 
-/// The most that must be decoded to reach any record, give or take a line.
+/// The distance between snapshots, and so about the most that must be decoded to reach any record.
 const SPAN_BYTES: usize = 128 << 10;
 /// How much of an unknown line its item shows.
 const EXCERPT_BYTES: usize = 1000;
@@ -53,7 +55,7 @@ struct Context {
     /// The time of the last line that had one.
     at: Option<Timestamp>,
     modified_at: Timestamp,
-    /// Events, as JSON, from lines before the first with a time. They take that line's.
+    /// The events, as JSON, of lines without a time. They wait for the first line that has one.
     undated: Vec<String>,
 }
 
@@ -81,7 +83,8 @@ pub struct Tally {
     pub unknown_types: BTreeMap<String, u64>,
     /// Whether the last line is cut short, as it is while it is being written.
     pub unfinished: bool,
-    /// Whether the file is one JSON document that ends within a piece, whose whole lines are lost with it.
+    /// Whether the file is one JSON document that breaks off within a value, which is therefore not
+    /// read.
     #[serde(default)]
     pub unclosed: bool,
 }
@@ -127,7 +130,8 @@ impl Decoder {
         }
     }
 
-    /// A recorder's event. The start and end of its run bear on the turns between.
+    /// Takes an event that `record` added. The start of a run can open a turn, and its end closes
+    /// one.
     fn recorded(&mut self, event: Event, at: Timestamp, out: &mut Vec<Entry>) {
         self.context.at = Some(at);
         let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
@@ -198,7 +202,7 @@ impl Decoder {
         self.context.role = Some(source.map_or(SourceRole::Transcript, |source| source.role));
         self.context.reader = Reader::new(record.format, source);
         self.context.modified_at = source.map_or(record.at, |source| source.modified_at);
-        // Turns of several channels can stand side by side.
+        // The prefix keeps this track's turn ids apart from those of the session's other channels.
         if let Some(source) = source.filter(|source| source.role != SourceRole::Transcript) {
             let key = Key::new(&source.key, record.track.generation.to_le_bytes());
             self.context.numbering.prefix = format!("{:06x}.", key.0 >> 40);
@@ -224,7 +228,7 @@ impl Decoder {
         if record.kind == RecordKind::ASIDE {
             self.piece(lines.count(), record.payload.trim_ascii(), out);
         } else {
-            lines.push_marked(&record.payload, |number, text, is_too_long| match is_too_long {
+            lines.push_checked(&record.payload, |number, text, is_too_long| match is_too_long {
                 true => self.too_long(number, text, out),
                 false => self.line(number, text, out),
             });
@@ -246,13 +250,13 @@ impl Decoder {
         }
     }
 
-    /// Decodes the record on a line, or each of several. Returns whether a line that `may_grow`
-    /// ends within one.
+    /// Decodes the objects on a line, usually one. If the line `may_grow`, returns whether it ends
+    /// within an object.
     fn records(&mut self, number: u64, text: &[u8], may_grow: bool, out: &mut Vec<Entry>) -> bool {
         if self.object(number, text, out).is_ok() {
             return false;
         }
-        let mut records = salvage::records(text);
+        let mut records = malformed::records(text);
         let last = records.pop_if(|_| may_grow);
         records.into_iter().for_each(|record| self.piece(number, record, out));
         last.is_some_and(|last| self.object(number, last, out).is_err())
@@ -279,20 +283,13 @@ impl Decoder {
     fn object(&mut self, number: u64, text: &[u8], out: &mut Vec<Entry>) -> Result<(), String> {
         let (reader, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
         let Some(reader) = reader.get() else { return Ok(()) };
-        let lossy = reader.reads_invalid_utf8();
-        let mut read = |text: &[u8]| {
-            self.parser.object(text, |line| {
-                sink.date(line.text("timestamp").and_then(|text| text.parse().ok()));
-                reader.line(line, &mut sink);
-            })
-        };
-        if let Err(cause) = read(text) {
-            if !lossy || std::str::from_utf8(text).is_ok() {
-                return Err(cause);
-            }
-            read(String::from_utf8_lossy(text).as_bytes())?;
-            self.tally.not_utf8 += 1;
-        }
+        let (decoded, is_lossy) = UTF_8.decode_without_bom_handling(text);
+        let readable = if reader.reads_invalid_utf8() { decoded.as_bytes() } else { text };
+        self.parser.object(readable, |line| {
+            sink.date(line.text("timestamp").and_then(|text| text.parse().ok()));
+            reader.line(line, &mut sink);
+        })?;
+        self.tally.not_utf8 += u64::from(is_lossy);
         let Sink { events, unknown, times, .. } = sink;
         self.context.emit_all(events, &times, out);
         if let Some(kind) = unknown {
@@ -310,7 +307,7 @@ impl Decoder {
     fn unknown(&mut self, text: String, line: &[u8], out: &mut Vec<Entry>) {
         if self.context.role.is_some_and(SourceRole::is_conversation) {
             let (_, mut sink) = self.context.parts(&mut self.memory, &mut self.links);
-            sink.stray(text, excerpt(line));
+            sink.put_unknown(text, excerpt(line));
             let events = sink.events;
             self.context.emit_all(events, &[], out);
         }
@@ -345,7 +342,7 @@ impl Context {
         self.reader.get().map_or(Framing::Lines, |reader| reader.framing())
     }
 
-    /// Whether a record's time is that of its line.
+    /// Whether the lines were stored as they were written, so that a record's time is its line's.
     fn is_live(&self) -> bool {
         matches!(self.role, Some(SourceRole::Recording | SourceRole::Hooks))
     }

@@ -1,10 +1,11 @@
-//! One large JSON object in pieces, so that neither a page nor a cut-off file needs all of it.
+//! Cuts one large JSON object into pieces, so that a page of turns, or a truncated file, can be
+//! read without the rest.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::RECORD_BYTES_MAX;
 
-/// Cuts a document as [`Framing::Document`](crate::format::Framing::Document) says. It only counts
-/// brackets: whether a piece is JSON is for the parser to say.
+/// Cuts a document as [`Framing::Document`](crate::framing::Framing::Document) describes. It only
+/// counts brackets, and leaves it to the parser to check each piece.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Document {
     depth: u32,

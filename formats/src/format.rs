@@ -1,82 +1,77 @@
-//! The table of formats, and what a format's module provides.
+//! What an agent's module provides: its registry entry ([`Format`]), a [`Sniffer`] that recognises its
+//! files, and a reader ([`Read`]) that decodes them.
 
-use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+use serde_json::Value;
 use turnseal_core::{FormatCode, SessionId, Source, SourceRole, Timestamp};
 
+use crate::database::Schema;
+use crate::framing::Framing;
+use crate::identity::Identity;
 use crate::json::Json;
 use crate::sink::Sink;
 use crate::stream::Dialect;
+use crate::unsupported::Lookalikes;
 
-/// Makes [`FORMATS`] and [`Reader`] of modules that each have a `FORMAT` and a type that can [`Read`].
-macro_rules! formats {
-    ($($name:ident: $($module:ident)::+,)*) => {
-        /// Every format that can be imported.
-        pub static FORMATS: &[Format] = &[$(crate::$($module)::+::FORMAT),*];
-
-        /// The state of a format's reader.
-        #[derive(Clone, Default, Serialize, Deserialize)]
-        pub(crate) enum Reader {
-            /// The file is kept but not read.
-            #[default]
-            Opaque,
-            $($name(Box<crate::$($module)::+::Reader>),)*
-        }
-
-        impl Reader {
-            /// `source` is absent if damage has cost the track its first record.
-            pub(crate) fn new(code: FormatCode, source: Option<&Source>) -> Self {
-                $(if crate::$($module)::+::FORMAT.codes.contains(&code) {
-                    return Self::$name(Box::new(Read::new(code, source)));
-                })*
-                Self::Opaque
-            }
-
-            pub(crate) fn get(&mut self) -> Option<&mut dyn Read> {
-                match self {
-                    Self::Opaque => None,
-                    $(Self::$name(reader) => Some(&mut **reader),)*
-                }
-            }
-        }
-    };
-}
-
-// Of several channels of one session, the one whose code comes first here is read.
-formats! {
-    Claude: claude,
-    Codex: codex,
-    OpenCode: opencode,
-    Gemini: gemini,
-    Pi: pi,
-    Acp: acp,
-    Atif: atif,
-}
-
-/// One way of keeping sessions.
+/// An entry of the registry: all that the rest of turnseal needs to know about one agent.
 pub struct Format {
     /// The agent's name in summaries and filters, or the format's if any agent can write it.
     pub agent: &'static str,
-    /// Where the agent keeps files of this format.
+    /// Where the agent keeps its files.
     pub home: Option<Home>,
     /// Where else it may keep sessions.
     pub elsewhere: &'static [Elsewhere],
     /// What other programs call the agent, in lower case.
     pub(crate) aliases: &'static [&'static str],
-    /// The codes of the tracks that its reader takes, the most telling first.
+    /// The codes of the tracks that its reader takes, the most complete channel first.
     pub(crate) codes: &'static [FormatCode],
-    /// What the agent writes as it runs.
+    /// The streams that the agent writes as it runs.
     pub(crate) dialects: &'static [Dialect],
+    /// The databases that it updates in place.
+    pub(crate) databases: &'static [Schema],
+    /// Makes a sniffer for the file at a path.
     pub(crate) sniffer: fn(&str) -> Option<Box<dyn Sniffer>>,
-    pub(crate) side_file: fn(&str) -> Option<Identity>,
+    /// Unsupported agents whose files look like this agent's.
+    pub(crate) lookalikes: Lookalikes,
     /// The file in which the agent describes all its sessions.
-    pub(crate) index: Option<crate::index::Layout>,
+    pub(crate) index: Option<IndexFile>,
+    /// Its part of [`is_private`](crate::is_private).
+    pub(crate) is_private: fn(&Path, bool) -> bool,
+    /// Its parts of the methods with these names.
+    pub(crate) side_file: fn(&str) -> Option<Identity>,
     pub(crate) sidecars: fn(&str) -> Vec<String>,
-    pub(crate) annex: fn(&str, &Identity, ReadStart) -> Option<(String, Identity)>,
-    /// Gives nothing for a file that the agent would not read back.
+    pub(crate) project_file: fn(&str, &Identity, ReadStart) -> Option<(String, Identity)>,
     pub(crate) place: fn(&Placing) -> Vec<String>,
+    /// Whether a line repeats what its session held up to a time, in Unix milliseconds.
+    pub(crate) repeats: fn(Json, i64) -> Option<Repeat>,
+    /// The tool that runs a program which can do nothing but call other tools.
+    pub(crate) program_tool: Option<&'static str>,
+    /// Whether the agent takes the common indentation off the lines of its diffs.
+    pub(crate) dedents_diffs: bool,
+    /// The folder within a repository in which the agent makes git worktrees.
+    pub(crate) worktree_folder: Option<&'static str>,
+    /// Its part of [`worktree_homes`](crate::worktree_homes).
+    pub(crate) worktree_home: Option<(&'static str, usize)>,
 }
 
-/// An agent's own folder.
+/// A file in which each line describes one of the agent's sessions.
+pub(crate) struct IndexFile {
+    pub(crate) name: &'static str,
+    pub(crate) owner: fn(Json) -> Option<Owner>,
+}
+
+/// The session that a line of an index describes, and when the line was written.
+pub(crate) type Owner = (Identity, Option<Timestamp>);
+
+/// How much of a line repeats a session's earlier history.
+pub(crate) enum Repeat {
+    Wholly,
+    /// The value is the line without that history.
+    Partly(Value),
+}
+
+/// An agent's own folder, such as `~/.claude`.
 #[derive(Clone, Copy)]
 pub struct Home {
     /// Where it lies within the user's home.
@@ -87,7 +82,7 @@ pub struct Home {
     pub session_folders: &'static [&'static str],
 }
 
-/// A place for sessions beside an agent's usual ones.
+/// Another place where an agent may keep sessions.
 #[derive(Clone, Copy)]
 pub enum Elsewhere {
     /// Within the user's home, unless the agent's folder has been moved.
@@ -102,36 +97,8 @@ pub enum Elsewhere {
     Named(&'static str, &'static str),
 }
 
-/// Gives the first bytes of the file at a path.
+/// Reads the first bytes of the file at a path.
 pub(crate) type ReadStart<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
-
-/// Which session a file belongs to, and as what.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity {
-    /// The agent.
-    pub agent: String,
-    /// The decoder of the file's records.
-    pub format: FormatCode,
-    /// The session.
-    pub session: SessionId,
-    /// The agent's own id for it, unless the file has not named it yet.
-    pub native_id: Option<String>,
-    /// The session that started it as a subagent.
-    pub parent: Option<SessionId>,
-    /// What the file is to the session.
-    pub role: SourceRole,
-    /// Tells the file from the session's others.
-    pub key: String,
-}
-
-impl Identity {
-    /// The file as it was found at `path`.
-    pub fn source(&self, path: &str, modified_at: Timestamp) -> Source {
-        let Self { agent, native_id, parent, role, key, .. } = self.clone();
-        let (path, is_stale, heals) = (path.to_owned(), false, false);
-        Source { agent, native_id, parent, role, key, path, modified_at, is_stale, heals }
-    }
-}
 
 /// What decides where a restored file goes.
 #[derive(Clone, Copy, Debug)]
@@ -148,29 +115,8 @@ pub struct Placing<'a> {
     pub started_at: Timestamp,
 }
 
-impl Identity {
-    /// A file of the session that `agent` knows as `native_id`.
-    pub(crate) fn new(
-        agent: &str,
-        native_id: &str,
-        format: FormatCode,
-        role: SourceRole,
-        key: &str,
-    ) -> Self {
-        Self {
-            agent: agent.to_owned(),
-            format,
-            session: SessionId::derive(&[agent, native_id]),
-            native_id: Some(native_id.to_owned()),
-            parent: None,
-            role,
-            key: key.to_owned(),
-        }
-    }
-}
-
 impl Format {
-    /// A format with no files of its own kind, for a module to fill in.
+    /// An entry with every optional part left empty, for a module to fill in.
     pub(crate) const fn new(agent: &'static str, codes: &'static [FormatCode]) -> Self {
         Self {
             agent,
@@ -183,19 +129,22 @@ impl Format {
             side_file: |_| None,
             index: None,
             sidecars: |_| Vec::new(),
-            annex: |_, _, _| None,
+            project_file: |_, _, _| None,
             place: |_| Vec::new(),
+            databases: &[],
+            lookalikes: Lookalikes { folders: &[], writer: |_| None },
+            is_private: |_, _| false,
+            repeats: |_, _| None,
+            program_tool: None,
+            dedents_diffs: false,
+            worktree_folder: None,
+            worktree_home: None,
         }
     }
 
-    /// The format in which the agent with this name keeps its own files.
-    pub fn of(agent: &str) -> Option<&'static Self> {
-        FORMATS.iter().find(|format| format.agent == agent && format.home.is_some())
-    }
-
-    /// Where tracks with this code stand among the channels of a session. The lowest is read.
-    pub fn precedence(code: FormatCode) -> usize {
-        FORMATS.iter().flat_map(|format| format.codes).take_while(|known| **known != code).count()
+    /// Whether another program means this agent by `name`.
+    pub(crate) fn is_called(&self, name: &str) -> bool {
+        [self.agent].iter().chain(self.aliases).any(|own| own.eq_ignore_ascii_case(name.trim()))
     }
 
     /// The session that this agent knows as `native_id`, unless it is a subagent's.
@@ -203,31 +152,15 @@ impl Format {
         SessionId::derive(&[self.agent, native_id])
     }
 
-    /// The identity of a file that belongs to a session by where it lies, whatever it holds.
-    pub fn side_file(path: &str) -> Option<Identity> {
-        FORMATS.iter().find_map(|format| (format.side_file)(path))
-    }
-
-    /// The files and folders that may lie beside the transcript at `path` and belong to it.
-    pub fn sidecars(path: &str) -> Vec<String> {
-        FORMATS.iter().flat_map(|format| (format.sidecars)(path)).collect()
-    }
-
-    /// The path and identity of a file that the transcript at `path` shares with others, and that
-    /// tells what it leaves out. `read` gives the first bytes of a file.
-    pub fn annex(path: &str, identity: &Identity, read: ReadStart) -> Option<(String, Identity)> {
-        (Self::of(&identity.agent)?.annex)(path, identity, read)
-    }
-
     /// Whether `path` is named as session files are. Detection itself goes by content.
     pub fn is_session_name(path: &str) -> bool {
         crate::text::jsonl_stem(path).is_some()
     }
 
-    /// Where the agent looks for a file, as the parts of a path within its folder; none for a
-    /// channel that it does not read.
+    /// Where `restore` puts a file, as the components of a path within the agent's folder. It is
+    /// empty for a channel that the agent would not read back.
     ///
-    /// The parts come from recorded text, so each is made a plain file name.
+    /// The components come from recorded text, so each is made a plain file name.
     pub fn place(&self, placing: &Placing) -> Vec<String> {
         let plain = |part: String| match part.as_str() {
             "" | "." | ".." => "_".to_owned(),
@@ -242,22 +175,24 @@ impl Format {
     }
 }
 
-/// The name that sessions bear of an agent that another program calls `name`.
-pub(crate) fn agent_called(name: &str) -> String {
+/// The name under which sessions are listed, for an agent that another program calls `name`.
+pub(crate) fn agent_called(formats: &[Format], name: &str) -> String {
     let name = crate::text::start_of(name.trim(), 60).to_lowercase();
-    let known = FORMATS.iter().find(|format| format.aliases.contains(&name.as_str()));
-    known.map_or(name, |format| format.agent.to_owned())
+    formats
+        .iter()
+        .find(|format| format.is_called(&name))
+        .map_or(name, |format| format.agent.to_owned())
 }
 
-/// Looks for one format's identity at the start of a file.
+/// Recognises one format at the start of a file, and finds the file's session.
 pub(crate) trait Sniffer: Send {
     /// Takes a line, and returns the identity as soon as no later one could change it.
     fn line(&mut self, _line: Json) -> Option<Identity> {
         None
     }
 
-    /// Likewise for a piece of the file read as a [`Framing::Document`].
-    fn piece(&mut self, _piece: Json) -> Option<Identity> {
+    /// Like `line`, for a piece of a [`Framing::Document`].
+    fn piece(&mut self, _piece: Json, _registry: &[Format]) -> Option<Identity> {
         None
     }
 
@@ -270,33 +205,8 @@ pub(crate) trait Sniffer: Send {
     fn so_far(&self) -> Option<Identity>;
 }
 
-/// How a file is cut into the objects that its reader takes.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Framing {
-    /// One a line.
-    Lines,
-    /// The file is one object. Each member comes as an object of its own, in the file's order, and a
-    /// member that is a list comes once for each element, as a list of one.
-    Document,
-    /// Server-sent events, with one on each `data:` line.
-    ServerEvents,
-    /// Plain text. Each line comes under `text`.
-    Text,
-}
-
-impl Framing {
-    /// The object on a line, unless the line is there for the framing's own sake.
-    pub(crate) fn object(self, line: &[u8]) -> Option<&[u8]> {
-        const OTHER_FIELDS: [&[u8]; 4] = [b":", b"event:", b"id:", b"retry:"];
-        match line.strip_prefix(b"data:") {
-            _ if self != Self::ServerEvents => Some(line),
-            Some(data) => Some(data.trim_ascii()),
-            None => Some(line).filter(|_| !OTHER_FIELDS.iter().any(|name| line.starts_with(name))),
-        }
-    }
-}
-
-/// Reads one track. Its state stays small: what grows goes into the sink's memory.
+/// Decodes one track. Its state is copied into every snapshot and must stay small, so whatever
+/// grows with the session goes into the sink's memory.
 pub(crate) trait Read {
     fn new(code: FormatCode, source: Option<&Source>) -> Self
     where
@@ -306,18 +216,19 @@ pub(crate) trait Read {
         Framing::Lines
     }
 
-    /// Whether bytes that are not UTF-8 read as U+FFFD, as they do to a JavaScript client.
+    /// Whether invalid UTF-8 reads as U+FFFD, as it does to an agent written in JavaScript. If not,
+    /// such a line is unreadable.
     fn reads_invalid_utf8(&self) -> bool {
         true
     }
 
-    /// Whether every turn's end is marked, so that one which just stops was cut short.
+    /// Whether the agent reports every turn's end, so that a turn which just stops was interrupted.
     fn marks_ends(&self) -> bool {
         false
     }
 
     fn line(&mut self, line: Json, sink: &mut Sink);
 
-    /// Gives up what it held back for a later line to explain.
+    /// Emits what it held back while waiting for a later line.
     fn finish(&mut self, _sink: &mut Sink) {}
 }

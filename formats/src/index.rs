@@ -1,35 +1,28 @@
-//! A file in which an agent describes all its sessions, each line one of them.
+//! Reads an agent's index: one file that describes all its sessions, a line at a time.
 
-use turnseal_core::{Timestamp, path};
+use turnseal_core::path;
 
-use crate::json::{Json, Parser};
-use crate::{FORMATS, Identity};
+use crate::format::{IndexFile, Owner};
+use crate::json::Parser;
+use crate::lines::Encoding;
+use crate::registry::FORMATS;
 
-/// The session that a line describes, and when it was written.
-type Owner = (Identity, Option<Timestamp>);
-
-pub(crate) struct Layout {
-    pub(crate) file: &'static str,
-    pub(crate) owner: fn(Json) -> Option<Owner>,
-}
-
-/// Deals the lines of an agent's index out to its sessions.
+/// Assigns each line of an agent's index to its session.
 pub struct Index {
-    layout: &'static Layout,
+    file: &'static IndexFile,
     parser: Parser,
 }
 
 impl Index {
     /// The reader of the file at `path`, if that is named as an agent's index is.
     pub fn at(path: &str) -> Option<Self> {
-        let mut layouts = FORMATS.iter().filter_map(|format| format.index.as_ref());
-        let layout = layouts.find(|layout| layout.file == path::file_name(path))?;
-        Some(Self { layout, parser: Parser::default() })
+        let mut files = FORMATS.iter().filter_map(|format| format.index.as_ref());
+        let file = files.find(|file| file.name == path::file_name(path))?;
+        Some(Self { file, parser: Parser::default() })
     }
 
     /// The session that `line` describes, and when it was written.
     pub fn owner(&mut self, line: &[u8]) -> Option<Owner> {
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-        self.parser.object(line, self.layout.owner).ok()?
+        self.parser.object(&Encoding::Utf8.text(line), self.file.owner).ok()?
     }
 }

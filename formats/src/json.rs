@@ -8,11 +8,11 @@ use simd_json::{Buffers, Node, StaticNode};
 use turnseal_core::json::{DEPTH_MAX, replace_lone_surrogates};
 use turnseal_core::{Dollars, Timestamp};
 
-use crate::salvage::within_limits;
+use crate::malformed::within_limits;
 
 /// Buffers that grew beyond this are not kept for the next line.
 const KEPT_BYTES_MAX: usize = 1 << 20;
-/// An input lies within an event, and that within a row or a snapshot, which must all read back.
+/// A call's input is nested in an event, and that in a row or a snapshot, which must still parse.
 const INPUT_DEPTH_MAX: usize = DEPTH_MAX - 16;
 
 /// Reusable buffers for parsing.
@@ -28,8 +28,8 @@ impl Default for Parser {
 }
 
 impl Parser {
-    /// Gives `read` the object in `text`, or says why there is none. A value that is valid but
-    /// beyond the parser reads as a string of its text.
+    /// Passes the object in `text` to `read`, or says why there is none. A valid value that exceeds
+    /// the parser's limits reads as a string of its text.
     pub(crate) fn object<T>(
         &mut self,
         text: &[u8],

@@ -1,4 +1,7 @@
-//! The agents' own tools that neither run a command nor change a file.
+//! The agents' built-in tools that neither run a command nor change a file. A call of any other
+//! tool counts against an audit's coverage.
+
+use crate::format::Format;
 
 /// In lower case and without `_` or `-`, as agents spell one tool in several ways.
 #[rustfmt::skip]
@@ -21,14 +24,9 @@ const NAMES: &[&str] = &[
     "taskcreate", "taskget", "tasklist", "taskupdate", "todoread", "todowrite", "updateplan", "writetodos",
 ];
 
-/// The tools that run a program which can do nothing but call other tools, by agent. Elsewhere a tool
-/// of such a name may do anything.
-const PROGRAMS: [(&str, &str); 3] =
-    [("codex", "exec"), ("opencode", "execute"), ("pi", "codemode")];
-
-/// Whether a call of this agent's tool is known to leave nothing out of a session's commands and edits.
+/// Whether this agent's tool is known to run no command and make no edit that goes unrecorded.
 pub fn is_known_tool(agent: &str, tool: &str) -> bool {
-    PROGRAMS.contains(&(agent, tool))
+    Format::of(agent).is_some_and(|format| format.program_tool == Some(tool))
         || NAMES.contains(&&*tool.replace(['_', '-'], "").to_ascii_lowercase())
 }
 

@@ -1,49 +1,63 @@
-//! Turns the bytes of coding agents' files into events. Pure: it reads no file and no clock.
+//! Everything that turnseal knows about particular coding agents: where their files lie, how those are
+//! recognised and decoded, and how they are put back. Each agent is one module and one entry in
+//! [`FORMATS`].
 //!
-//! A [`Probe`] tells a file's [`Format`] and session from its content, and a [`Decoder`] turns its
-//! records into events. Decoders go by the shape of each line, and take any input: what they cannot
-//! read becomes an `unknown` item.
+//! A [`Probe`] finds a file's [`Format`] and session from its content, and a [`Decoder`] turns its
+//! records into events. Decoders go by the shape of each line and accept any input: what they cannot
+//! read becomes an `unknown` item. They use no file and no clock. Only agents' [`database`]s are read
+//! from disk here, through a [`Container`].
 
 mod acp;
 mod atif;
 pub mod bdk;
 mod claude;
 mod codex;
+mod container;
+pub mod database;
 mod decoder;
 mod document;
 pub mod edits;
+mod forgotten;
 mod format;
+mod framing;
 mod gemini;
+mod header;
 mod here_documents;
+mod identity;
 mod index;
 mod json;
 mod known_tools;
 mod lines;
+mod malformed;
 mod memory;
+pub mod models;
 pub mod opencode;
 mod pi;
 pub mod play;
 mod probe;
-mod remainder;
-mod restated;
+mod registry;
 pub mod runner;
-mod salvage;
 mod signed;
 mod sink;
-mod strangers;
+mod sorter;
 mod stream;
 mod text;
 mod toolbox;
 mod turn_state;
+mod unsupported;
 
+pub use container::{Container, is_private, is_row_track};
 pub use decoder::{Decoder, Span, Tally};
-pub use format::{Elsewhere, FORMATS, Format, Home, Identity, Placing};
+pub use forgotten::{Bookmark, landmarks, new_part};
+pub use format::{Elsewhere, Format, Home, Placing};
+pub use identity::Identity;
 pub use index::Index;
 pub use known_tools::is_known_tool;
 pub use lines::Encoding;
 pub use probe::{Probe, Verdict};
-pub use remainder::{Bookmark, landmarks, remainder};
-pub use restated::{Reloading, bare_session_line};
+pub use registry::{FORMATS, worktree_folders, worktree_homes};
 pub use signed::signed_blocks;
 pub use sink::{Continuation, Links};
-pub use stream::{Grammar, Side, Sorter, before_open_text, is_message, wrapped};
+pub use sorter::{Sorter, is_message};
+pub use stream::{Grammar, Reloading, Side, before_open_text, wrapped};
+pub use unsupported::unsupported_paths;

@@ -1,7 +1,8 @@
-//! Lines out of bytes, however the bytes were cut into records.
+//! Splits a file's bytes into lines, however they were cut into records.
 
 use std::borrow::Cow;
 
+use encoding_rs::{UTF_16BE, UTF_16LE};
 use serde::{Deserialize, Serialize};
 use turnseal_core::RECORD_BYTES_MAX;
 
@@ -20,12 +21,21 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// The encoding of a file that begins with `start`.
+    /// The encoding that the byte order mark at `start` names, or else UTF-8.
     pub fn of(start: &[u8]) -> Self {
-        match start {
-            [0xFF, 0xFE, ..] | [b'{', 0, ..] => Self::Utf16Le,
-            [0xFE, 0xFF, ..] | [0, b'{', ..] => Self::Utf16Be,
+        match encoding_rs::Encoding::for_bom(start) {
+            Some((named, _)) if named == UTF_16LE => Self::Utf16Le,
+            Some((named, _)) if named == UTF_16BE => Self::Utf16Be,
             _ => Self::Utf8,
+        }
+    }
+
+    /// The byte order mark that a track must begin with to be read in this encoding.
+    pub fn required_mark(self) -> &'static [u8] {
+        match self {
+            Self::Utf8 => &[],
+            Self::Utf16Le => &[0xFF, 0xFE],
+            Self::Utf16Be => &[0xFE, 0xFF],
         }
     }
 
@@ -50,11 +60,11 @@ impl Encoding {
         }
         let utf16 = match self {
             Self::Utf8 => return trim(line).into(),
-            Self::Utf16Le => encoding_rs::UTF_16LE,
-            Self::Utf16Be => encoding_rs::UTF_16BE,
+            Self::Utf16Le => UTF_16LE,
+            Self::Utf16Be => UTF_16BE,
         };
         // An odd byte is the start of a character that has yet to arrive.
-        let text = utf16.decode_without_bom_handling(&line[..line.len() & !1]).0;
+        let text = utf16.decode_with_bom_removal(&line[..line.len() & !1]).0;
         trim(text.as_bytes()).to_vec().into()
     }
 }
@@ -74,11 +84,11 @@ impl Lines {
     /// Calls `line` with the number and text of each finished line that is not blank. Of one over
     /// [`RECORD_BYTES_MAX`], the text is only its start.
     pub(crate) fn push(&mut self, bytes: &[u8], mut line: impl FnMut(u64, &[u8])) {
-        self.push_marked(bytes, |number, text, _| line(number, text));
+        self.push_checked(bytes, |number, text, _| line(number, text));
     }
 
-    /// Likewise, and tells `line` whether the line is too long.
-    pub(crate) fn push_marked(&mut self, bytes: &[u8], mut line: impl FnMut(u64, &[u8], bool)) {
+    /// Like `push`, and also tells `line` whether the line is too long.
+    pub(crate) fn push_checked(&mut self, bytes: &[u8], mut line: impl FnMut(u64, &[u8], bool)) {
         let mut searched = self.pending.len();
         let mut joined = std::mem::take(&mut self.pending);
         if searched > 0 {
@@ -137,9 +147,10 @@ mod tests {
     #[test]
     fn an_overlong_line_is_not_held_and_ends_even_within_a_unit() {
         let (mut lines, mut found) = (Lines::default(), Vec::new());
-        for piece in [b"{\0", &vec![0; RECORD_BYTES_MAX][..], b"x\0\n", b"\0b\0\n\0"] {
-            lines
-                .push_marked(piece, |number, text, is_long| found.push((number, text[0], is_long)));
+        for piece in [b"\xFF\xFE{\0", &vec![0; RECORD_BYTES_MAX][..], b"x\0\n", b"\0b\0\n\0"] {
+            lines.push_checked(piece, |number, text, is_long| {
+                found.push((number, text[0], is_long))
+            });
             assert!(lines.pending.len() <= START_BYTES + 1);
         }
         assert_eq!(found, [(1, b'{', true), (2, b'b', false)]);

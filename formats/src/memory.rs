@@ -1,8 +1,8 @@
 //! The part of a decoder's state that grows with the session.
 //!
 //! Decoders must know which ids they have seen, however long ago. A snapshot with all of them would
-//! make a page of a long session slow. But an entry never changes once made, so a stretch of records
-//! decodes exactly as it did given only the earlier entries that it asked for. Those are few.
+//! make paging through a long session slow. But an entry never changes, so a span of records
+//! decodes the same given only the few earlier entries that it looked up.
 
 use std::collections::HashMap;
 

@@ -1,11 +1,11 @@
-//! Tells a file's format and session from its content.
+//! Finds a file's format and session from its content.
 
 use crate::document::Document;
 use crate::format::Sniffer;
 use crate::json::Parser;
 use crate::lines::Lines;
-use crate::stream::is_stream_line;
-use crate::{FORMATS, Identity, salvage, strangers};
+use crate::sorter::is_stream_line;
+use crate::{FORMATS, Format, Identity, malformed};
 
 /// How many lines, or pieces of a document, may mean nothing to any format before the file is given up.
 const FOREIGN_LINES_MAX: u32 = 200;
@@ -15,7 +15,8 @@ const FOREIGN_LINES_MAX: u32 = 200;
 pub enum Verdict {
     /// A transcript.
     Found(Identity),
-    /// An agent's output or traffic, for a [`Sorter`](crate::Sorter) to deal out to its sessions.
+    /// An agent's saved output or traffic, which a [`Sorter`](crate::Sorter) must divide among its
+    /// sessions.
     Stream,
     /// Nothing but white space.
     Empty,
@@ -23,7 +24,10 @@ pub enum Verdict {
     Unfinished,
     /// No format knows it; the text says why.
     Foreign(String),
-    /// No line tells, and one is over [`RECORD_BYTES_MAX`](turnseal_core::RECORD_BYTES_MAX).
+    /// A session of this agent, which turnseal does not support.
+    Unsupported(String),
+    /// No line identifies it, and one is over
+    /// [`RECORD_BYTES_MAX`](turnseal_core::RECORD_BYTES_MAX).
     LineTooLong,
 }
 
@@ -45,8 +49,8 @@ struct Judge {
     lines: u32,
     found: Option<Identity>,
     is_stream: bool,
-    /// The agent that wrote it, if its files only look like those of a format.
-    stranger: Option<String>,
+    /// The unsupported agent that wrote the file, if a line has shown that.
+    lookalike: Option<String>,
     has_overlong_line: bool,
     /// Why the first line did not parse, or `Ok` if it did.
     first: Option<Result<(), String>>,
@@ -64,7 +68,7 @@ impl Probe {
 
     /// Takes the next bytes, and returns the verdict once more would not change it.
     pub fn push(&mut self, bytes: &[u8]) -> Option<Verdict> {
-        self.lines.push_marked(bytes, |number, text, is_too_long| {
+        self.lines.push_checked(bytes, |number, text, is_too_long| {
             self.judge.has_overlong_line |= is_too_long;
             if !is_too_long {
                 self.judge.line(number, text);
@@ -89,9 +93,7 @@ impl Probe {
                 "its lines end in a carriage return alone; convert them to line feeds".into(),
             ),
             // A byte order mark, or its start, can be all that has been written.
-            Some([b'{', ..] | [0xEF | 0xFE | 0xFF | 0] | [0xEF, 0xBB]) if alone => {
-                Verdict::Unfinished
-            }
+            Some([b'{', ..] | [0xEF | 0xFE | 0xFF] | [0xEF, 0xBB]) if alone => Verdict::Unfinished,
             _ if self.judge.lines == 0 => Verdict::Empty,
             _ if self.judge.is_spread && self.judge.document.is_open() => Verdict::Unfinished,
             _ => self.judge.foreign(),
@@ -114,7 +116,8 @@ impl Judge {
             false => self.record(text),
         };
         if parsed.is_err() && !has_bare_returns(text) {
-            for record in salvage::records(text).into_iter().filter(|part| part.len() < text.len())
+            for record in
+                malformed::records(text).into_iter().filter(|part| part.len() < text.len())
             {
                 if self.settled().is_none() {
                     let _ = self.record(record);
@@ -127,8 +130,10 @@ impl Judge {
                 self.pieces = self.pieces.saturating_add(1);
                 let _ = self.parser.object(piece, |piece| {
                     let mut sniffers = self.sniffers.iter_mut();
-                    self.found =
-                        self.found.take().or_else(|| sniffers.find_map(|s| s.piece(piece)));
+                    self.found = self
+                        .found
+                        .take()
+                        .or_else(|| sniffers.find_map(|s| s.piece(piece, FORMATS)));
                 });
             });
         }
@@ -139,6 +144,7 @@ impl Judge {
         let is_object = parsed.is_ok();
         self.first.get_or_insert(parsed.map_err(|cause| match text {
             [b'[', ..] => "it is one JSON array, and a session has one JSON object a line".into(),
+            _ if text.contains(&0) => format!("line {number} has zero bytes; if the file is UTF-16 without a byte order mark, convert it to UTF-8"),
             _ => format!("line {number}: {cause}"),
         }));
         is_object
@@ -147,7 +153,8 @@ impl Judge {
     fn record(&mut self, text: &[u8]) -> Result<(), String> {
         self.parser.object(text, |line| {
             let is_claimed = || self.sniffers.iter().any(|sniffer| sniffer.so_far().is_some());
-            self.stranger = strangers::writer(line).filter(|_| !is_claimed()).map(str::to_owned);
+            let writer = FORMATS.iter().find_map(|format| (format.lookalikes.writer)(line));
+            self.lookalike = writer.filter(|_| !is_claimed()).map(str::to_owned);
             self.found = self.sniffers.iter_mut().find_map(|sniffer| sniffer.line(line));
         })
     }
@@ -155,13 +162,15 @@ impl Judge {
     /// The verdict, if some line has given it.
     fn settled(&self) -> Option<Verdict> {
         let found = || self.found.clone().map(|identity| self.owned(identity));
-        let stranger = self.stranger.as_deref().map(refusal);
-        stranger.or_else(found).or(self.is_stream.then_some(Verdict::Stream))
+        let unsupported = self.lookalike.clone().map(Verdict::Unsupported);
+        unsupported.or_else(found).or(self.is_stream.then_some(Verdict::Stream))
     }
 
-    /// The verdict on a file with this identity, unless another agent keeps it.
+    /// The verdict on a file with this identity, which is refused if it lies in a lookalike's
+    /// folder.
     fn owned(&self, identity: Identity) -> Verdict {
-        strangers::keeper(&self.path, &identity.agent).map_or(Verdict::Found(identity), refusal)
+        let owner = Format::of(&identity.agent).and_then(|own| own.lookalikes.owner_of(&self.path));
+        owner.map_or(Verdict::Found(identity), |agent| Verdict::Unsupported(agent.to_owned()))
     }
 
     fn has_given_up(&self) -> bool {
@@ -181,19 +190,6 @@ impl Judge {
             Some(Err(cause)) => cause.clone(),
             _ => "its lines are JSON of no known agent".into(),
         })
-    }
-}
-
-fn refusal(agent: &str) -> Verdict {
-    Verdict::Foreign(format!("it was written by {agent}{UNSUPPORTED}"))
-}
-
-const UNSUPPORTED: &str = ", whose files cannot be imported";
-
-impl Verdict {
-    /// Whether the cause of a [`Verdict::Foreign`] is that the file is a session of another agent.
-    pub fn names_an_agent(cause: &str) -> bool {
-        cause.ends_with(UNSUPPORTED)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Blocks that a provider has signed. It refuses a conversation in which one has been changed.
+//! Finds the blocks that a model's provider has signed. Masking one in an agent's own file would
+//! keep the session from resuming, because the provider refuses a block that has been changed.
 
 use std::ops::Range;
 
@@ -27,7 +28,8 @@ pub fn signed_blocks(file: &[u8]) -> Vec<Range<usize>> {
                 blocks.extend(open.pop().filter(is_signed).map(|object| object.start..at));
             }
             _ => {
-                // A torn line must not turn the rest of the file inside out.
+                // A string ends with its line, so that a torn line cannot swap strings and syntax
+                // in all the rest.
                 let string = &file[start..start + string_end(&file[start..])];
                 at = start + memchr::memchr(b'\n', string).unwrap_or(string.len());
                 let value = file[at..].trim_ascii_start().strip_prefix(b":");
@@ -41,7 +43,7 @@ pub fn signed_blocks(file: &[u8]) -> Vec<Range<usize>> {
 }
 
 impl Open {
-    /// Takes a key with its quotes, and all from the start of its value.
+    /// Takes a key with its quotes, and the rest of the file from the start of its value.
     fn take(&mut self, key: &[u8], value: &[u8]) {
         let is_text = value.starts_with(b"\"") && !value.starts_with(b"\"\"");
         match key {

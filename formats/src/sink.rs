@@ -1,4 +1,4 @@
-//! What a format's reader writes to, and the numbering of turns and items.
+//! The sink, to which a format's reader writes its events, and the numbering of turns and items.
 //!
 //! Ids are counters, never line or record numbers, so they do not depend on blank lines or on how a
 //! file's import was split.
@@ -6,20 +6,22 @@
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
     Decision, Detail, Dollars, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
-    SessionId, Timestamp, Tokens,
+    SessionId, SessionInfo, Timestamp, TitleOrigin, Tokens,
 };
 
 use crate::json::Json;
 use crate::memory::Memory;
 
-/// What a file says about other files.
+/// How a file refers to other sessions' files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Links {
-    /// Digests of the lines here by which a title or a copy, in any file, may name this session.
-    pub marks: Vec<u64>,
-    /// The marks of history that was copied here, under new ids, from the first session to have them.
+    /// Digests of this file's lines, by which a title or a copy in any file can refer to this
+    /// session.
+    pub digests: Vec<u64>,
+    /// The digests of history that was copied here under new ids. It belongs to the first session
+    /// that has them.
     pub copies: Vec<u64>,
-    /// Titles, each for the session that has the mark.
+    /// Titles, each for the session that has the digest.
     pub titles: Vec<(u64, String)>,
     /// The history that this file continues without copying it.
     pub continues: Option<Continuation>,
@@ -27,10 +29,10 @@ pub struct Links {
     pub turn_ordinals: Vec<(u64, String)>,
 }
 
-/// The point in another file's history at which a file takes over.
+/// The point in another file's history from which a file continues.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Continuation {
-    /// The session with that history: this one, after a revert.
+    /// The session with that history. After a revert, it is the file's own.
     pub session: SessionId,
     /// The first ordinal of it that is not inherited.
     pub ordinal: u64,
@@ -49,7 +51,7 @@ pub(crate) struct Numbering {
     pub(crate) turn: TurnNumber,
     /// Whether the current turn has started and not ended.
     pub(crate) open: bool,
-    /// Whether the current turn only holds stray lines from before the conversation.
+    /// Whether the current turn only holds unknown lines from before the conversation.
     is_placeholder: bool,
     items: u32,
     /// The value that each setting was last given.
@@ -94,8 +96,9 @@ impl Sink<'_> {
             .push(Event::TurnStarted { turn: Some(self.turn_id(self.numbering.turn)), prompt });
     }
 
-    /// An item for a line that was not understood. Before the first turn, it waits in that turn.
-    pub(crate) fn stray(&mut self, text: String, excerpt: String) {
+    /// Adds an item for a line that was not understood. One from before the first turn joins that
+    /// turn.
+    pub(crate) fn put_unknown(&mut self, text: String, excerpt: String) {
         if self.numbering.turn == 0 {
             self.start_turn(None);
             (self.numbering.open, self.numbering.is_placeholder) = (false, true);
@@ -165,7 +168,17 @@ impl Sink<'_> {
         self.events.push(ItemUpdate { id, decision, decided_by, ..ItemUpdate::default() }.into());
     }
 
-    /// Tells of a setting, if it is new or has changed.
+    pub(crate) fn title(&mut self, text: Option<&str>, origin: TitleOrigin) {
+        self.events.extend(text.map(|text| Event::Title { text: text.to_owned(), origin }));
+    }
+
+    /// Emits the session's working directory.
+    pub(crate) fn cwd(&mut self, cwd: Option<&str>) {
+        let cwd = cwd.map(str::to_owned);
+        self.events.push(Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() }));
+    }
+
+    /// Emits a setting, if it is new or has changed.
     pub(crate) fn setting(&mut self, name: &'static str, value: Option<&str>) {
         let (Some(value), settings) = (value, &mut self.numbering.settings) else { return };
         if !settings.iter().any(|known| known.0 == name && known.1 == value) {
@@ -206,7 +219,7 @@ impl Sink<'_> {
         });
     }
 
-    /// Gives the tokens that were just reported their tier of service, and the agent's own cost.
+    /// Adds the service tier and the agent's own cost to the usage that was just emitted.
     pub(crate) fn bill(&mut self, tier: Option<&str>, cost: Option<Dollars>) {
         let tier = self::tier(tier);
         if let Some(Event::Usage { turn, response, .. }) = self.events.last()
@@ -225,7 +238,7 @@ impl Sink<'_> {
         self.numbering.turn
     }
 
-    /// How an event names `turn`.
+    /// The id by which an event names `turn`, which is `None` for the current turn.
     pub(crate) fn unless_current(&self, turn: TurnNumber) -> Option<String> {
         (turn != self.numbering.turn).then(|| self.turn_id(turn))
     }

@@ -1,4 +1,4 @@
-//! Small readers of text that several formats need.
+//! Helpers for text and file names that several formats need.
 
 use crate::json::Json;
 
@@ -41,7 +41,7 @@ fn strip_extension<'a>(name: &'a str, extension: &str) -> Option<&'a str> {
     end.eq_ignore_ascii_case(extension).then_some(stem)
 }
 
-/// Each line of `text` behind `sign`, as in a diff.
+/// Each line of `text` with `sign` before it, as in a diff.
 pub(crate) fn signed_lines(sign: char, text: &str) -> String {
     text.split_terminator('\n').flat_map(|line| [sign.to_string(), format!("{line}\n")]).collect()
 }
@@ -52,7 +52,7 @@ pub(crate) fn whole_file(sign: char, text: &str) -> String {
     signed_lines(sign, text) + if is_open { "\\ No newline at end of file\n" } else { "" }
 }
 
-/// The argument that says most about a call of an arbitrary tool.
+/// A one-line summary of a call of any tool: its most informative argument.
 pub(crate) fn gist(arguments: Json) -> String {
     const TELLING: [&str; 9] = [
         "pattern",

@@ -1,4 +1,4 @@
-//! Tool calls as items, by the names and arguments that agents commonly give their tools.
+//! Turns tool calls into items, by the tool names and arguments that many agents share.
 
 use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, path};
 
@@ -18,6 +18,8 @@ const SHELLS: [&str; 7] = [
     "execute_bash",
 ];
 const EDITORS: [&str; 5] = ["write", "write_file", "edit", "multiedit", "replace"];
+const OLD: [&str; 3] = ["old_string", "oldString", "oldText"];
+const NEW: [&str; 4] = ["new_string", "newString", "newText", "content"];
 
 /// The item of a call that has no result yet.
 pub(crate) fn call(id: &str, tool: &str, arguments: Json, cwd: Option<&str>) -> Item {
@@ -62,7 +64,7 @@ fn describe(tool: &str, arguments: Json, cwd: Option<&str>) -> Option<(Detail, S
         }
         _ if EDITORS.contains(&tool) => {
             let file = file_of(arguments)?;
-            let changes = changes(file, ChangeKind::Update, asked_diff(arguments));
+            let changes = changes(file, ChangeKind::Update, asked_diff(arguments, &OLD, &NEW));
             (Detail::FileChange { changes }, file.to_owned())
         }
         "apply_patch" => {
@@ -84,16 +86,15 @@ fn first<'a>(arguments: Json<'a>, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| arguments.text(key))
 }
 
-fn changes(file: &str, change: ChangeKind, diff: String) -> Vec<FileChange> {
+pub(crate) fn changes(file: &str, change: ChangeKind, diff: String) -> Vec<FileChange> {
     vec![FileChange { path: file.to_owned(), change, moved_to: None, diff: Some(diff) }]
 }
 
-/// What a call asks for, without line numbers.
-fn asked_diff(arguments: Json) -> String {
+/// The diff that a call asks for, without line numbers. `old` and `new` are the keys of its texts.
+pub(crate) fn asked_diff(arguments: Json, old: &[&str], new: &[&str]) -> String {
     let edit = |edit: Json| {
-        let old = first(edit, &["old_string", "oldString", "oldText"]);
-        let new = first(edit, &["new_string", "newString", "newText", "content"]);
-        signed_lines('-', old.unwrap_or("")) + &signed_lines('+', new.unwrap_or(""))
+        let [old, new] = [old, new].map(|keys| first(edit, keys).unwrap_or(""));
+        signed_lines('-', old) + &signed_lines('+', new)
     };
     std::iter::once(arguments).chain(arguments.get("edits").items()).map(edit).collect()
 }

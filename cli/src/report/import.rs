@@ -65,7 +65,7 @@ pub(crate) fn print_notes(notes: &[FileNote], verbose: bool) {
                     ),
                 )
             }
-            Finding::Skipped { cause } => ("skipped", format!("not a session: {cause}")),
+            Finding::Skipped { cause, .. } => ("skipped", format!("not a session: {cause}")),
             Finding::Withheld => ("error", WITHHELD.to_owned()),
             Finding::Healed => (
                 "healed",

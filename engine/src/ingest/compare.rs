@@ -1,4 +1,4 @@
-//! Whether the agents' own files still say what was recorded.
+//! Checks that the agents' own files still match what was imported from them.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -28,7 +28,7 @@ pub(crate) async fn verify_sources(
     for note in import::import_with(integrity, &paths, options, Default::default()).await?.notes {
         let cause = match note.finding {
             Finding::Rewritten { .. } => "differs from what was recorded".to_owned(),
-            Finding::Failed { cause } | Finding::Skipped { cause } => {
+            Finding::Failed { cause } | Finding::Skipped { cause, .. } => {
                 format!("cannot be compared: {cause}")
             }
             _ => continue,

@@ -1,16 +1,14 @@
-//! How a store stands to the agents' folders.
+//! Compares the store with the agents' folders, and reports what is not imported or not understood.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use turnseal_formats::Tally;
+use turnseal_formats::{Container, Tally};
 
 use super::folders::AgentFolders;
 use super::import;
 use super::import::ImportOptions;
-use super::import::opencode::unread_tables;
 use super::import::report::{FileNote, Finding};
 use super::unread::unread_in;
 use crate::Result;
@@ -35,7 +33,7 @@ pub struct AgentHealth {
     pub pending_bytes: u64,
     /// Lines that are not one JSON object, in the store or in a new session's files.
     pub unreadable_lines: u64,
-    /// Likewise the types of line that no decoder knows, each with its count.
+    /// The types of line in those files that no decoder knows, each with its count.
     pub unknown_types: BTreeMap<String, u64>,
     /// The entries of its folder that hold logs or databases, and that no import looks at.
     pub unread_paths: Vec<PathBuf>,
@@ -65,9 +63,10 @@ pub(crate) async fn diagnose(
         let mut health =
             AgentHealth { agent: agent.to_owned(), folder, found, ..AgentHealth::default() };
         health.unread_paths = health.folder.iter().flat_map(|own| unread_in(own, &paths)).collect();
-        // The import below tells of a database that cannot be opened.
-        let tables = paths.iter().filter_map(|path| unread_tables(path).ok());
-        health.unread_tables = tables.flatten().collect();
+        // The dry run below reports a database that cannot be opened.
+        let databases =
+            paths.iter().filter_map(|path| Container::of_file(path, 0, true)?.open(path).ok());
+        health.unread_tables = databases.flat_map(|(_, opened)| opened.unread_tables()).collect();
         if found {
             let options = ImportOptions { dry_run: true, ..ImportOptions::default() };
             let report =

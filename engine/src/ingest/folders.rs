@@ -1,6 +1,5 @@
-//! Where agents keep their sessions.
+//! Finds the folders where agents keep their sessions on this machine, from the registry's entries.
 
-use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
 use turnseal_formats::{Elsewhere, FORMATS, Format, Home};
@@ -24,7 +23,7 @@ fn inside(folder: &Path, name: &str) -> PathBuf {
     if name.is_empty() { folder.to_owned() } else { folder.join(name) }
 }
 
-/// A path in which no shell has expanded `~`.
+/// Expands a leading `~`, which no shell has done for a variable or a setting.
 fn expanded(path: PathBuf, home: &Path) -> PathBuf {
     path.strip_prefix("~").map(|rest| home.join(rest)).unwrap_or(path)
 }
@@ -87,7 +86,8 @@ impl AgentFolders {
         Self(homes().map(places).collect())
     }
 
-    /// The folders within `home`. If that is itself named like an agent's folder, it stands for it.
+    /// The folders within `home`. If `home` is itself named like an agent's folder, it is that
+    /// agent's.
     pub fn within(home: &Path) -> Self {
         let places = |(format, usual): (&Format, Home)| {
             let folder = if home.ends_with(usual.folder) { "" } else { usual.folder };
@@ -102,7 +102,7 @@ impl AgentFolders {
     }
 
     /// Each agent with its [session folders](AgentFolders::session_folders).
-    pub(crate) fn by_agent(&self) -> impl Iterator<Item = (&'static str, Vec<PathBuf>)> {
+    pub(super) fn by_agent(&self) -> impl Iterator<Item = (&'static str, Vec<PathBuf>)> {
         self.0.iter().map(|places| (places.agent, places.sessions.clone()))
     }
 

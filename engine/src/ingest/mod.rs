@@ -1,4 +1,4 @@
-//! Taking in agents' files, streams and hooks, and putting their files back.
+//! Brings agents' files, streams and hooks into the store, and restores their files from it.
 //!
 //! What is particular to an agent comes from the registry in `turnseal-formats`.
 

@@ -1,8 +1,6 @@
-//! Repairing a store, and then importing the files of the sessions that lost records.
+//! Repairs a store, and then imports again the files of the sessions that lost records.
 
-use crate::read::model::tables::Part;
 use std::collections::BTreeSet;
-use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -23,8 +21,9 @@ use crate::journal::cache::decode;
 use crate::journal::locks::IMPORT_LOCK;
 use crate::read::catalog::Catalog;
 use crate::read::model::Overview;
+use crate::read::model::tables::Part;
 
-/// What [`Recorder::repair`] did.
+/// What [`Recorder::repair`](crate::Recorder::repair) did.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Repair {
@@ -32,9 +31,9 @@ pub struct Repair {
     pub mended: Vec<Problem>,
     /// Records that are gone, as their logs now say. What was left of their bytes is in `torn/`.
     pub lost: Vec<Problem>,
-    /// How many files of those sessions were taken in anew from where their agents keep them.
+    /// How many of those sessions' files were imported again from the agents' folders.
     pub healed_files: u64,
-    /// Sessions that have lost records, now or earlier, and have had no file taken in since.
+    /// Sessions that have lost records, now or earlier, and have had no file imported since.
     pub unhealed: Vec<SessionId>,
     /// Those of them whose files were left out, as they could bring redacted text back.
     pub withheld: Vec<SessionId>,
@@ -54,20 +53,20 @@ pub(crate) async fn repair(
     drop(lock);
 
     let stored = Catalog::open(&integrity.journal).await?.into_own();
-    let bereft: BTreeSet<_> =
+    let damaged: BTreeSet<_> =
         stored.iter().filter(|(_, (_, o))| o.has(Fate::Lost)).map(|(id, _)| id.clone()).collect();
-    let is_bereft = |key: &[u8]| bereft.iter().any(|id| key.ends_with(id.as_str().as_bytes()));
+    let is_damaged = |key: &[u8]| damaged.iter().any(|id| key.ends_with(id.as_str().as_bytes()));
     let remembered = cached
         .iter()
-        .filter(|(key, _)| is_bereft(key))
+        .filter(|(key, _)| is_damaged(key))
         .filter_map(|(_, row)| decode::<Overview>(row, |_| true));
-    let overviews = remembered.chain(bereft.iter().map(|id| stored[id].1.clone()));
+    let overviews = remembered.chain(damaged.iter().map(|id| stored[id].1.clone()));
     let sources =
         overviews.flat_map(|overview| overview.tracks).filter_map(|track| track.extent.source);
     let mut paths: Vec<PathBuf> =
         sources.map(|source| source.path.into()).chain(paths.iter().cloned()).collect();
-    paths.retain(|path| path.exists() && !bereft.is_empty());
-    let options = ImportOptions { only: Some(bereft.clone()), ..ImportOptions::default() };
+    paths.retain(|path| path.exists() && !damaged.is_empty());
+    let options = ImportOptions { only: Some(damaged.clone()), ..ImportOptions::default() };
     let report = import::import_with(integrity, &paths, options, Default::default()).await?;
     let failed = report.notes.iter().filter(|note| matches!(note.finding, Finding::Failed { .. }));
     let failed: BTreeSet<_> = failed.filter_map(|note| note.session.clone()).collect();
@@ -76,7 +75,7 @@ pub(crate) async fn repair(
     let withheld: BTreeSet<_> = withheld.filter_map(|note| note.session.clone()).collect();
     let mut stored = Catalog::open(&integrity.journal).await?.into_own();
     stored.retain(|id, (_, overview)| {
-        bereft.contains(id) && (failed.contains(id) || !overview.is_healed())
+        damaged.contains(id) && (failed.contains(id) || !overview.is_healed())
     });
     Ok(Repair {
         mended: repairs.mended.into_iter().map(Problem::from).collect(),

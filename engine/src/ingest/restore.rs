@@ -1,7 +1,6 @@
-//! Putting a session's files back where its agent looks for them.
+//! Writes a session's files back to where its agent looks for them.
 
 use std::collections::VecDeque;
-use std::fmt::Debug;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};

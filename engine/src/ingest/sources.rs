@@ -1,17 +1,19 @@
-//! What this machine imports into a store, so that an answer can tell when the store is behind.
+//! Remembers which paths this machine imports into a store, so that a report can say when the store
+//! is out of date.
 //!
-//! Each list lies beside the logs, and names its user's home and its store's place. So a copy of the
-//! store, or the same store seen by another user, has no sources, and nothing is imported into it unasked.
+//! The list lies beside the logs, and names its user's home and the store's location. So a copy of
+//! the store, or the same store opened by another user, has no sources, and nothing is imported
+//! into it unasked.
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::Timestamp;
-use turnseal_formats::{Format, Verdict};
+use turnseal_formats::Format;
+use turnseal_formats::database::wal_of;
 use walkdir::WalkDir;
 
 use super::import::report::{Finding, ImportReport};
@@ -81,7 +83,7 @@ impl SourceRoot {
     pub fn note_failures(&mut self, report: &ImportReport) {
         let failed = report.notes.iter().filter(|note| match &note.finding {
             Finding::Failed { .. } | Finding::Withheld => true,
-            Finding::Skipped { cause } => self.is_usual || Verdict::names_an_agent(cause),
+            Finding::Skipped { is_unsupported, .. } => self.is_usual || *is_unsupported,
             _ => false,
         });
         let paths = failed.map(|note| absolute(note.path.as_ref()));
@@ -105,8 +107,7 @@ impl SourceRoot {
         let changed = entries.filter_map(|entry| match entry {
             Ok(entry) if entry.depth() == 0 => {
                 // A database's commits lie beside it for a while.
-                let journal = format!("{}-wal", entry.path().display());
-                (is_new(entry.path()) || is_new(journal.as_ref())).then(|| entry.into_path())
+                (is_new(entry.path()) || is_new(&wal_of(entry.path()))).then(|| entry.into_path())
             }
             Ok(entry) => {
                 let name = entry.path().to_string_lossy();
@@ -134,8 +135,8 @@ impl Sources {
         Self { folder: folder.to_owned(), home, usual }
     }
 
-    /// None for a store that this machine has imported nothing into. If the agents' folders have been
-    /// imported, those that the agents have moved to since are among them.
+    /// The paths that have been imported, which is empty if there are none. If the agents' usual
+    /// folders are among them, so are any that the agents have moved to since.
     pub fn roots(&self) -> Vec<SourceRoot> {
         let own = self.lists().into_iter().find(|listed| self.owns(listed));
         let mut roots = own.map(|listed| listed.roots).unwrap_or_default();
@@ -149,7 +150,8 @@ impl Sources {
         roots
     }
 
-    /// Notes that these have been imported. Those within them, and files that are gone, leave the list.
+    /// Notes that these paths have been imported. Paths within them, and files that are gone, leave
+    /// the list.
     pub fn note(&self, imported: &[SourceRoot]) -> Result<()> {
         let (own, mut lists): (Vec<_>, Vec<_>) =
             self.lists().into_iter().partition(|listed| self.owns(listed));

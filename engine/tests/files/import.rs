@@ -66,6 +66,15 @@ async fn files_as_people_save_them_read_like_clean_ones() {
 }
 
 #[tokio::test]
+async fn utf16_without_a_byte_order_mark_is_refused_with_the_cause() {
+    for to in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes = utf16(&transcript(ID, 0, sample()), to);
+        let notes = Home::new().put(&file_of(ID), &bytes[2..]).await.notes;
+        assert!(format!("{notes:?}").contains("convert it to UTF-8"), "{notes:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_moved_compressed_or_older_copy_adds_nothing() {
     let text = jsonl(0, codex::sample());
     let compressed = zstd::encode_all(text.as_bytes(), 0).unwrap();

@@ -293,3 +293,23 @@ async fn a_result_brings_the_output_tokens_that_its_responses_lack() {
     let usage = home.list().await[0].usage;
     assert_eq!((usage.input, usage.output), (1, 70));
 }
+
+#[tokio::test]
+async fn each_session_of_a_utf16_stream_is_read_whether_imported_or_recorded() {
+    let run = |thread: &str| {
+        let mut lines = codex_run("ok", 10);
+        lines[0]["thread_id"] = thread.into();
+        text(&lines)
+    };
+    let stream = format!("\u{feff}{}{}", run("a"), run("b"));
+    let bytes = Vec::from_iter(stream.encode_utf16().flat_map(u16::to_le_bytes));
+    let (imported, recorded) = (Home::with("runs.jsonl", &bytes).await, Home::new());
+    assert_eq!(imported.import("runs.jsonl").await.records, 0);
+    let mut recording = recorded.recorder.record(RunStart::default(), None).await.unwrap();
+    recording.push(Side::Agent, Timestamp::default(), &bytes);
+    recording.finish(exit(0)).await.unwrap();
+    for home in [imported, recorded] {
+        let read = home.list().await.into_iter().map(|s| (s.usage.output, s.unreadable_lines));
+        assert_eq!(Vec::from_iter(read), [(10, 0); 2]);
+    }
+}

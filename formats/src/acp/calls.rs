@@ -1,4 +1,4 @@
-//! Tool calls, of which each update replaces only the fields that it carries.
+//! Follows tool calls. Each update replaces only the fields that it carries.
 
 use std::collections::VecDeque;
 
@@ -7,7 +7,6 @@ use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, Ite
 
 use super::diffs::Change;
 use super::output::Output;
-use super::terminals;
 use crate::codex::{patch, shell};
 use crate::json::Json;
 use crate::memory::Key;
@@ -51,6 +50,11 @@ pub(super) fn parts(update: Json<'_>) -> impl Iterator<Item = Json<'_>> {
     content.items().chain(Some(content).filter(|part| part.is_object()))
 }
 
+/// Whether some item shows this terminal's command already.
+pub(super) fn is_shown(terminal: &str, sink: &mut Sink) -> bool {
+    sink.memory.recall(Key::new("terminal", terminal)).is_some()
+}
+
 fn key(id: &str) -> Key {
     Key::new("call", id)
 }
@@ -76,9 +80,9 @@ impl Calls {
         call.take_in(update);
         for terminal in parts(update).filter_map(|part| part.text("terminalId")) {
             let is_first = !std::mem::replace(&mut call.has_terminal, true);
-            call.is_shown_apart |= is_first && terminals::is_shown(terminal, sink);
+            call.is_shown_apart |= is_first && is_shown(terminal, sink);
         }
-        // Putting a call anew takes its output away.
+        // Emitting the item again clears its output, which must then be sent again.
         let is_put = call != before || before == Call::new(id);
         if is_put {
             call.put(sink);
@@ -131,7 +135,7 @@ impl Calls {
         self.0.iter_mut().filter(|call| call.id == id).for_each(|call| call.exit = Some(exit));
     }
 
-    /// Tells the output of those that have not ended.
+    /// Emits the output of the calls that have not ended.
     pub(super) fn flush(&mut self, sink: &mut Sink) {
         for call in &mut self.0 {
             if let output @ Some(_) = call.output.news() {
@@ -198,7 +202,7 @@ impl Call {
         update.text("title").into_iter().for_each(|title| self.title = title.to_owned());
         self.name = update.text("name").map(str::to_owned).or(self.name.take());
         self.input = input.to_input().map(|input| input.to_string()).or(self.input.take());
-        // A terminal knows better what ran.
+        // A terminal's command is more exact than the call's input.
         let asked = shell::script(input.get("command"));
         let asked = asked.filter(|_| !self.has_terminal || self.command.is_none());
         self.command = asked.or(self.command.take());
@@ -291,7 +295,7 @@ impl Call {
     }
 }
 
-/// News of a call that has ended, and is remembered no more.
+/// The update for a call that has ended and is no longer remembered.
 fn late_news(update: Json, id: &str, is_cancelling: bool) -> ItemUpdate {
     let changes: Vec<_> =
         parts(update).flat_map(Change::all).map(|one| one.file_change()).collect();
@@ -299,7 +303,8 @@ fn late_news(update: Json, id: &str, is_cancelling: bool) -> ItemUpdate {
     ItemUpdate { changes, ..news(update, &Call::new(id), is_cancelling) }
 }
 
-/// `completed` is also said of a command that failed, or that a cancel killed.
+/// The update for a call's status and output. Agents also report `completed` for a command that
+/// failed, or that a cancel killed.
 fn news(update: Json, call: &Call, is_cancelling: bool) -> ItemUpdate {
     let raw = update.get("rawOutput");
     let codes = [raw.get("metadata").get("exit"), raw.get("exit_code"), raw.get("exitCode")];

@@ -96,7 +96,7 @@ impl Messages {
         output.push(text.as_bytes(), (*turn, id), sink);
     }
 
-    /// Tells what has been gathered.
+    /// Emits the chunks that have been gathered.
     pub(super) fn flush(&mut self, sink: &mut Sink) {
         match self.gathering.take() {
             Some((turn, id, output)) if id.starts_with(COMPACTION) => {

@@ -1,4 +1,4 @@
-//! The Agent Client Protocol, versions 1 and 2, as one session's share of a capture.
+//! Reads one session's messages in the Agent Client Protocol, versions 1 and 2.
 //!
 //! It reports no tokens: the `usage` of a prompt's reply means something else to each agent.
 
@@ -11,8 +11,7 @@ mod terminals;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Actor, Detail, Event, FormatCode, Item, ItemStatus, Outcome, Route, SessionInfo, Source,
-    TitleOrigin,
+    Actor, Detail, Event, FormatCode, Item, ItemStatus, Outcome, Route, Source, TitleOrigin,
 };
 
 use self::calls::Calls;
@@ -57,7 +56,7 @@ const SILENT: [&str; 6] = [
     "cursor_update",
 ];
 
-/// MCP greets in the same words, but its versions are dates.
+/// MCP has the same `initialize` request, but its versions are dates.
 fn is_own(message: Json) -> bool {
     let has_version = |key| message.get(key).get("protocolVersion").number::<u16>().is_some();
     let is_of_session = message.text("method").is_some_and(|name| name.starts_with("session/"));
@@ -123,10 +122,11 @@ impl Read for Reader {
             Some("elicitation/create") if params.text("sessionId").is_some() => {
                 self.requests.question(id.unwrap_or_default(), params, sink);
             }
-            Some("session/set_title") => title(params, TitleOrigin::User, sink),
+            Some("session/set_title") => sink.title(params.text("title"), TitleOrigin::User),
             Some("session/set_mode") => sink.setting(PERMISSION_MODE, params.text("modeId")),
             Some("session/set_model") => self.route(params.text("modelId"), sink),
-            // It runs for a call, which is on record already unless the agent has announced none.
+            // A terminal usually runs for a call that has an item already. Otherwise it gets its
+            // own.
             Some("terminal/create") if !self.calls.has_open_command() => {
                 let words = params
                     .text("command")
@@ -242,7 +242,7 @@ impl Reader {
                 );
             }
             "state_update" => self.state(update, sink),
-            "session_info_update" => title(update, TitleOrigin::Generated, sink),
+            "session_info_update" => sink.title(update.text("title"), TitleOrigin::Generated),
             kind if SILENT.contains(&kind) => {}
             kind => sink.unknown = Some(format!("session/update/{kind}")),
         }
@@ -265,7 +265,7 @@ impl Reader {
         }
     }
 
-    /// A prompt as the agent restates it, which is news only if this client did not send it.
+    /// Takes the agent's echo of a prompt, which starts a turn only if this client did not send it.
     fn echo(&mut self, update: Json, sink: &mut Sink) {
         let text = update.get("content").joined_text();
         if !text.is_empty() && is_new_prompt(update, sink) && !sink.numbering.open {
@@ -316,7 +316,7 @@ impl Reader {
         let (result, error) = (message.get("result"), message.get("error"));
         let is_of_prompt = self.prompt.as_ref().is_none_or(|prompt| Some(prompt) == id.as_ref());
         if let Some((_, cwd)) = self.opening.take_if(|(asked, _)| Some(&*asked) == id.as_ref()) {
-            sink.events.push(Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() }));
+            sink.cwd(cwd.as_deref());
             self.route(result.get("models").text("currentModelId"), sink);
             sink.setting(PERMISSION_MODE, result.get("modes").text("currentModeId"));
         } else if error.exists() && sink.numbering.open && is_of_prompt {
@@ -333,11 +333,6 @@ impl Reader {
 
 fn is_new_prompt(holder: Json, sink: &mut Sink) -> bool {
     sink.memory.is_new(Key::new("prompt", holder.text("messageId").unwrap_or("")))
-}
-
-fn title(holder: Json, origin: TitleOrigin, sink: &mut Sink) {
-    sink.events
-        .extend(holder.text("title").map(|text| Event::Title { text: text.to_owned(), origin }));
 }
 
 fn fail(error: Json, sink: &mut Sink) {

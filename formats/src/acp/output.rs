@@ -1,11 +1,11 @@
-//! Output that comes in pieces.
+//! Collects output that arrives in pieces.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Item};
 
 use crate::sink::{Sink, TurnNumber};
 
-/// What is held lies in every snapshot.
+/// Held output is copied into every snapshot, so it is bounded.
 const HELD_BYTES_MAX: usize = 64 << 10;
 
 /// The bytes so far. A piece can end within a character.

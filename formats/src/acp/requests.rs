@@ -1,4 +1,4 @@
-//! What the agent asks of the person: permission, or an answer.
+//! The agent's requests to the user, for permission or for an answer.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Decision, Detail, Item, ItemStatus, ItemUpdate};

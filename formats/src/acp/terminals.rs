@@ -1,4 +1,5 @@
-//! The terminals of version 2, which tell a command's line, folder, output and end apart from its call.
+//! Follows the terminals of version 2, which report a command's line, folder, output and exit
+//! separately from its call.
 
 use std::collections::VecDeque;
 
@@ -7,7 +8,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate};
 
-use super::calls::Calls;
+use super::calls::{Calls, is_shown};
 use super::output::Output;
 use crate::json::Json;
 use crate::memory::Key;
@@ -32,13 +33,9 @@ struct Terminal {
     exit: Option<(ItemStatus, Option<i32>)>,
 }
 
-/// Whether a terminal's command is on record.
-pub(super) fn is_shown(id: &str, sink: &mut Sink) -> bool {
-    sink.memory.recall(Key::new("terminal", id)).is_some()
-}
-
 impl Terminals {
-    /// A call refers to a terminal, which it then shows unless another item does.
+    /// Takes a call's reference to a terminal. The call's item then shows that terminal, unless
+    /// another does.
     pub(super) fn link(&mut self, id: &str, call: &str, sink: &mut Sink) {
         let is_taken = |one: &Terminal| one.item.as_ref().is_some_and(|(_, item)| item == call);
         if !self.0.iter().any(is_taken) && !is_shown(id, sink) {
@@ -88,7 +85,7 @@ impl Terminals {
         self.keep(terminal, sink);
     }
 
-    /// Tells the output of those that have not exited.
+    /// Emits the output of the terminals that have not exited.
     pub(super) fn flush(&mut self, sink: &mut Sink) {
         self.0.iter_mut().filter(|one| one.exit.is_none()).for_each(|one| one.tell(sink));
     }
@@ -134,7 +131,7 @@ impl Terminal {
     }
 }
 
-/// What is no base64, such as a piece that was masked, stands as it is.
+/// Decodes base64. Anything else, such as a masked piece, is kept as it is.
 fn decoded(data: &str) -> Vec<u8> {
     STANDARD_NO_PAD.decode(data.trim_end_matches('=')).unwrap_or_else(|_| data.into())
 }

@@ -64,7 +64,7 @@ impl Reader {
             None if tool == gemini::tools::SHELL => {
                 return gemini::tools::ended(&call.id, tool, status, output.as_deref());
             }
-            None if self.agent == pi::FORMAT.agent && !results.is_empty() => {
+            None if pi::FORMAT.is_called(&self.agent) && !results.is_empty() => {
                 pi::tools::command_ending(output.as_deref().unwrap_or(""), has_failed)
             }
             None => (status, None),

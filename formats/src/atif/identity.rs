@@ -1,14 +1,14 @@
 //! Which session a trajectory belongs to.
 //!
 //! Both of its ids are optional, and `session_id` names a run that several trajectories can share.
-//! Where the ids leave it open, a trajectory is known by how it begins, which stays the same while
-//! its producer writes it again with more steps.
+//! Where the ids do not identify a trajectory, its first steps do: they stay the same when its
+//! producer rewrites it with more.
 
 use turnseal_core::{SessionId, SourceRole};
 
 use super::{FORMAT, TRAJECTORY, steps};
 use crate::Identity;
-use crate::format::{Sniffer, agent_called};
+use crate::format::{Format, Sniffer, agent_called};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::text::start_of;
@@ -53,7 +53,7 @@ impl Clues {
 }
 
 impl Sniffer for Clues {
-    fn piece(&mut self, piece: Json) -> Option<Identity> {
+    fn piece(&mut self, piece: Json, registry: &[Format]) -> Option<Identity> {
         let (key, value) = piece.fields().next()?;
         let id = || {
             let id = value.str().map(str::to_owned).or(value.number().map(|n: i64| n.to_string()));
@@ -61,7 +61,7 @@ impl Sniffer for Clues {
         };
         match key {
             "schema_version" => self.is_declared = value.str().map(|name| name.starts_with("ATIF")),
-            "agent" => self.agent = value.text("name").map(agent_called),
+            "agent" => self.agent = value.text("name").map(|name| agent_called(registry, name)),
             "session_id" => self.session_id = id(),
             "trajectory_id" => self.trajectory_id = id(),
             "steps" if !self.is_opening_whole => value.items().for_each(|step| self.step(step)),

@@ -1,8 +1,9 @@
-//! Token counts.
+//! Reads the token counts of a step or of a whole trajectory.
 
 use turnseal_core::Tokens;
 
 use crate::json::Json;
+use crate::opencode;
 
 /// What producers call input that was written to the cache, besides `cache_write_tokens`.
 const CACHE_WRITES: [&str; 2] = ["cache_creation_input_tokens", "cache_write_input_tokens"];
@@ -14,7 +15,7 @@ pub(super) fn of_step(metrics: Json, agent: &str) -> Option<Tokens> {
     let written = CACHE_WRITES.iter().map(|key| extra.count(key)).max().unwrap_or(0);
     let (also_written, reasoning) =
         (extra.count("cache_write_tokens"), extra.count("reasoning_tokens"));
-    if agent == "opencode" {
+    if opencode::FORMAT.is_called(agent) {
         let beside = Tokens { cache_write: also_written, output: reasoning, ..Tokens::default() };
         Some(split(metrics, "", written)?.plus(beside))
     } else {

@@ -12,14 +12,19 @@ mod steps;
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Event, FormatCode, Outcome, Route, SessionInfo, Source, Tokens};
 
-use crate::format::{Format, Framing, Read, agent_called};
+use crate::format::{Format, Read, Repeat};
+use crate::framing::Framing;
 use crate::json::Json;
 use crate::sink::Sink;
+use crate::text::start_of;
 
 const TRAJECTORY: FormatCode = FormatCode(13);
 
-pub(crate) const FORMAT: Format =
-    Format { sniffer: identity::sniffer, ..Format::new("atif", &[TRAJECTORY]) };
+pub(crate) const FORMAT: Format = Format {
+    sniffer: identity::sniffer,
+    repeats: |step, _| step.flag("is_copied_context").then_some(Repeat::Wholly),
+    ..Format::new("atif", &[TRAJECTORY])
+};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reader {
@@ -78,7 +83,7 @@ impl Reader {
 
     fn describe(&mut self, agent: Json, sink: &mut Sink) {
         if let Some(name) = agent.text("name") {
-            self.agent = agent_called(name);
+            self.agent = start_of(name.trim(), 60).to_owned();
         }
         self.default_model = model_of(agent);
         if std::mem::take(&mut self.lacks_model) {

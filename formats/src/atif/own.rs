@@ -1,4 +1,4 @@
-//! What turnseal's own exports say of an item in `extra.turnseal`, for which ATIF has no field.
+//! Reads `extra.turnseal`, where turnseal's own exports put what ATIF has no field for.
 
 use turnseal_core::{Detail, Item};
 
@@ -13,7 +13,7 @@ pub(super) fn item(holder: Json) -> Option<Item> {
 }
 
 impl Reader {
-    /// A step that is one item: a message to the model, the person's command, an approval, a notice.
+    /// A step that is one item: a message to the model, the user's command, an approval, a notice.
     pub(super) fn own_step(&self, step: Json, item: Item, sink: &mut Sink) {
         let Item { mut detail, status, text, .. } = item;
         match (&detail, self.is_sidechain(step)) {

@@ -1,4 +1,4 @@
-//! The steps of the person, the agent and the system.
+//! The steps of the user, the agent and the system.
 
 use turnseal_core::{Detail, Item, Outcome, Timestamp};
 
@@ -48,7 +48,8 @@ impl Reader {
         }
     }
 
-    /// Converters pass off a client's context, and the blanks left by tool results, as the person's.
+    /// Converters also write an agent's own context, and blanks left by tool results, as user
+    /// steps.
     fn user(&self, step: Json, text: String, sink: &mut Sink) {
         let kinds = step.get("message").items().map(Json::kind);
         let media: Vec<_> = kinds.filter(|kind| matches!(*kind, "image" | "audio")).collect();

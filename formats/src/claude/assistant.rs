@@ -1,4 +1,5 @@
-//! `assistant` lines: usually one block of a response each, and its usage every time.
+//! Reads `assistant` lines. Each usually holds one block of a response, and repeats that response's
+//! usage.
 
 use turnseal_core::{Detail, Item, Tokens};
 
@@ -36,7 +37,8 @@ impl Transcript {
         }
     }
 
-    /// The model is at work, so a turn is open and it has read what left the queue.
+    /// The model has answered, so a turn is open and the prompts that left the queue were
+    /// delivered.
     fn resume(&mut self, line: Json, sink: &mut Sink) {
         if !self.is_inline(line) {
             sink.open_turn();

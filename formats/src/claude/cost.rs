@@ -1,4 +1,4 @@
-//! What the client says that its requests have cost.
+//! Reads the costs that Claude Code itself reports.
 
 use turnseal_core::{Event, Tokens};
 
@@ -7,7 +7,7 @@ use crate::sink::Sink;
 
 /// The running totals of a `cost-state` line, or of a stream's `result`.
 pub(super) fn totals(line: Json, sink: &mut Sink) {
-    // The client prices a model that it does not know as if it were another.
+    // Claude Code prices a model that it does not know as if it were another.
     if line.flag("hasUnknownModelCost") {
         return;
     }

@@ -1,13 +1,11 @@
 //! The payloads that Claude Code gives its hooks.
 //!
-//! They tell prompts, calls, requests for permission and each turn's last reply, and no tokens.
+//! They report prompts, calls, requests for permission and each turn's last reply, but no tokens.
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{
-    Decision, Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route, SessionInfo,
-};
+use turnseal_core::{Decision, Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Route};
 
 use super::tools::{self, Reply, Tools};
 use super::user::{Message, task_news};
@@ -19,7 +17,7 @@ use crate::stream::{self, Dialect, Traffic};
 
 pub(super) const DIALECT: Dialect = Dialect {
     traffic: Traffic::Hooks,
-    agent: crate::strangers::writer,
+    agent: super::lookalikes::writer,
     ..Dialect::new(
         HOOKS,
         |payload| payload.text("hook_event_name").is_some() && payload.text("session_id").is_some(),
@@ -66,7 +64,8 @@ pub(crate) struct Hooks {
 #[derive(Clone, Serialize, Deserialize)]
 struct OpenCall {
     id: String,
-    /// Its tool and input, as requests for permission, and old versions, give no id.
+    /// A digest of its tool and input. Requests for permission, and old versions, give no id to
+    /// match by.
     shape: Key,
     has_asked: bool,
     /// Whether it runs a subagent.
@@ -147,8 +146,7 @@ impl Hooks {
     fn describe(&mut self, line: Json, sink: &mut Sink) {
         if let Some(cwd) = line.text("cwd").filter(|_| !self.has_cwd) {
             self.has_cwd = true;
-            let info = SessionInfo { cwd: Some(cwd.to_owned()), ..SessionInfo::default() };
-            sink.events.push(Event::SessionInfo(info));
+            sink.cwd(Some(cwd));
         }
         sink.setting(crate::sink::PERMISSION_MODE, line.text("permission_mode"));
         let model = line
@@ -169,7 +167,8 @@ impl Hooks {
         if Tools::is_known(&id, sink) {
             return;
         }
-        // Versions without ids for prompts have none for subagents, and wait for them.
+        // Versions without prompt ids have no agent ids either. They wait for a subagent, so a call
+        // made meanwhile is the subagent's.
         let is_awaited =
             line.text("prompt_id").is_none() && self.open.iter().any(|call| call.delegates);
         let name = line.text("tool_name").unwrap_or("");
@@ -219,7 +218,7 @@ impl Hooks {
         }
     }
 
-    /// No hook hears the decision, but a call that ran was allowed.
+    /// No hook reports the decision, but a call that ran must have been allowed.
     fn ran(&mut self, line: Json, failed: bool, sink: &mut Sink) {
         self.call_unless_known(line, sink);
         let call = self.place(line).and_then(|at| self.open.remove(at));

@@ -1,4 +1,4 @@
-//! Which session a file belongs to, and where the client looks for it.
+//! Which session a file belongs to, and where Claude Code looks for it.
 //!
 //! ```text
 //! projects/<dir>/<session>.jsonl
@@ -16,7 +16,7 @@ use crate::json::Json;
 use crate::text::{is_uuid, jsonl_stem, uncompressed_name};
 use crate::{Identity, Placing};
 
-/// How much of a project's name the client keeps.
+/// How much of a project's name Claude Code keeps.
 const PROJECT_CHARS_MAX: usize = 200;
 
 pub(super) fn session_id(native_id: &str) -> SessionId {
@@ -86,8 +86,8 @@ pub(super) fn place(placing: &Placing) -> Vec<String> {
     place
 }
 
-/// The client writes a dash for each UTF-16 unit that is not an ASCII letter or digit. It
-/// ends a name that it has to shorten with a hash of the whole path.
+/// Claude Code writes a dash for each UTF-16 unit that is not an ASCII letter or digit. It ends a
+/// name that it has to shorten with a hash of the whole path.
 fn project_folder(cwd: &str) -> String {
     let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
     let name: String = cwd.encode_utf16().map(|unit| plain(unit).map_or('-', char::from)).collect();
@@ -154,7 +154,7 @@ impl Sniffer for Clues {
             self.all_sidechain =
                 Some(self.all_sidechain != Some(false) && line.flag("isSidechain"));
         }
-        // The client names a file after its session. A fork's copied lines can keep the old id.
+        // Claude Code names a file after its session. A fork's copied lines can keep the old id.
         if self.is_named_as_subagent() {
             self.so_far().filter(|identity| identity.parent.is_some())
         } else {

@@ -7,6 +7,7 @@ mod assistant;
 mod cost;
 mod hooks;
 mod layout;
+mod lookalikes;
 mod queue;
 mod skills;
 mod started;
@@ -23,7 +24,7 @@ use turnseal_core::{
 use self::queue::Queue;
 use self::started::Started;
 use self::tools::Tools;
-use crate::format::{Elsewhere, Format, Home, Read};
+use crate::format::{Elsewhere, Format, Home, Read, Repeat};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{PERMISSION_MODE, Sink, TurnNumber};
@@ -50,6 +51,10 @@ pub(crate) const FORMAT: Format = Format {
     side_file: layout::side_file,
     sidecars: layout::sidecars,
     place: layout::place,
+    lookalikes: lookalikes::LOOKALIKES,
+    repeats: |line, _| vocabulary::repeats_history(line).then_some(Repeat::Wholly),
+    worktree_folder: Some(".claude/worktrees/"),
+    worktree_home: Some(("/.claude-worktrees/", 0)),
     ..Format::new("claude-code", &[TRANSCRIPT, METADATA, STREAM, HOOKS])
 };
 
@@ -77,7 +82,7 @@ impl Read for Reader {
             Self::Transcript(transcript) => transcript.line(line, sink),
             Self::Stream(stream) => stream.line(line, sink),
             Self::Hooks(hooks) => hooks.line(line, sink),
-            Self::Metadata => title(line.text("description"), TitleOrigin::Generated, sink),
+            Self::Metadata => sink.title(line.text("description"), TitleOrigin::Generated),
         }
     }
 
@@ -89,7 +94,7 @@ impl Read for Reader {
         match self {
             Self::Transcript(transcript) => {
                 transcript.started.finish(sink);
-                transcript.mark_leaves(sink);
+                transcript.link_leaves(sink);
             }
             Self::Stream(stream) => stream.finish(sink),
             Self::Metadata | Self::Hooks(_) => {}
@@ -101,7 +106,7 @@ impl Read for Reader {
 pub(crate) struct Transcript {
     /// Whether this is a subagent's own file, where every line is a sidechain.
     is_subagent: bool,
-    /// Whether the lines come from the client's output, which spells some keys differently.
+    /// Whether the lines come from Claude Code's output, which spells some keys differently.
     is_stream: bool,
     /// The items that deltas have begun and the whole message will replace, and which are reasoning.
     streamed: Vec<(bool, String)>,
@@ -110,7 +115,8 @@ pub(crate) struct Transcript {
     last_session_id: Option<Key>,
     has_cwd: bool,
     branch: Option<String>,
-    /// Whether the model has had the last word, which old versions show in no other way.
+    /// Whether the last message was the model's reply. Old versions show a turn's end in no other
+    /// way.
     answered: bool,
     last_prompt_turn: TurnNumber,
     /// The last line, and the last message, of the current turn.
@@ -144,13 +150,13 @@ impl Transcript {
             "call-started" => self.started.line(line, sink),
             "cost-state" => cost::totals(line, sink),
             "summary" => summary(line, sink),
-            "custom-title" => title(line.text("customTitle"), TitleOrigin::User, sink),
-            "ai-title" => title(line.text("aiTitle"), TitleOrigin::Generated, sink),
+            "custom-title" => sink.title(line.text("customTitle"), TitleOrigin::User),
+            "ai-title" => sink.title(line.text("aiTitle"), TitleOrigin::Generated),
             _ if vocabulary::is_bookkeeping(kind) => {}
             _ => sink.unknown = Some(kind.to_owned()),
         }
         if sink.has_started_turn() {
-            self.mark_leaves(sink);
+            self.link_leaves(sink);
         }
         if let Some(uuid) = uuid.filter(|_| !repeated) {
             self.link(line, uuid, sink);
@@ -200,10 +206,10 @@ impl Transcript {
         self.leaves = [Some(uuid), if is_message { Some(uuid) } else { self.leaves[1] }];
     }
 
-    fn mark_leaves(&mut self, sink: &mut Sink) {
+    fn link_leaves(&mut self, sink: &mut Sink) {
         let [line, message] = std::mem::take(&mut self.leaves);
         let leaves = [line, message.filter(|_| message != line)];
-        sink.links.marks.extend(leaves.into_iter().flatten().map(|key| key.0));
+        sink.links.digests.extend(leaves.into_iter().flatten().map(|key| key.0));
     }
 
     fn system(&mut self, line: Json, sink: &mut Sink) {
@@ -293,12 +299,8 @@ fn fork(session_id: &str) -> ForkPoint {
 fn summary(line: Json, sink: &mut Sink) {
     let Some(leaf) = line.text("leafUuid").map(line_key) else { return };
     match (line.text("summary"), sink.memory.recall(leaf)) {
-        (text, Some(_)) => title(text, TitleOrigin::Generated, sink),
+        (text, Some(_)) => sink.title(text, TitleOrigin::Generated),
         (Some(text), None) => sink.links.titles.push((leaf.0, text.to_owned())),
         (None, None) => {}
     }
-}
-
-fn title(text: Option<&str>, origin: TitleOrigin, sink: &mut Sink) {
-    sink.events.extend(text.map(|text| Event::Title { text: text.to_owned(), origin }));
 }

@@ -1,4 +1,4 @@
-//! The queue of pending input.
+//! Follows the queue of prompts that the user types while the model works.
 //!
 //! In early 2.1, text typed in mid-turn leaves no trace but an `enqueue` and a `remove`. Later
 //! versions add a `queued_command` attachment, before or after the `remove`, and that one counts.
@@ -15,7 +15,7 @@ const ENTRIES_MAX: usize = 32;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Queue {
-    /// What waits, with its text if that is a prompt that has not been shown yet.
+    /// Each queued entry, with its text if that is a prompt that has no item yet.
     waiting: VecDeque<Option<String>>,
     /// Prompts that left the queue without a line of their own, so far.
     removed: Vec<String>,
@@ -50,12 +50,13 @@ impl Queue {
         }
     }
 
-    /// What was removed before a new prompt was taken back, not delivered.
+    /// Called at a new prompt: whatever left the queue before it was withdrawn, not delivered.
     pub(super) fn forget_removed(&mut self) {
         self.removed.clear();
     }
 
-    /// The prompts that the model, which is now answering, has been given unrecorded.
+    /// Called when the model answers: returns the prompts that it was given without a line of their
+    /// own.
     pub(super) fn take_removed(&mut self) -> Vec<String> {
         std::mem::take(&mut self.removed)
     }

@@ -1,7 +1,7 @@
-//! Shell commands in the text of a skill, which the client runs as it loads that.
+//! Shell commands in the text of a skill, which Claude Code runs as it loads the skill.
 //!
-//! They are no calls by the model. A transcript has only their output, and names one only if it
-//! fails; the `PreSkillShellCommand` hook names them all.
+//! The model does not call them. A transcript has only their output, and names a command only if it
+//! fails. The `PreSkillShellCommand` hook names them all.
 
 use turnseal_core::{Actor, Detail, Item, ItemStatus};
 
@@ -14,16 +14,17 @@ const FAILURES: [(&str, ItemStatus); 4] = [
     ("Shell command interrupted", ItemStatus::Cancelled),
     ("Shell command permission check failed", ItemStatus::Declined),
 ];
-/// What the client puts before an error.
+/// What Claude Code puts before an error.
 const WRAPPERS: [&str; 3] = ["<local-command-stderr>", "<tool_use_error>", "Error: "];
 /// The marks around a command, in a block and within a line.
 const FENCES: [(&str, &str); 2] = [("```!", "```\""), ("!`", "`\"")];
 
-/// A hook's word that a command is about to run. Nothing tells how it ended.
+/// The item for a command that the hook announces. Nothing reports how it ended.
 pub(super) fn announced(payload: Json, sink: &mut Sink) -> Option<Item> {
     let command = payload.get("tool_input").text("command")?;
     let detail = Detail::command(Actor::Agent, payload.text("cwd").map(str::to_owned));
-    // A tool's name makes it count as a call, but only that tells which shell reads it.
+    // With a tool's name the item counts as a call, so it gets one only where that is needed to
+    // tell the shell.
     let tool = payload.text("tool_name").filter(|name| *name != "Bash").map(str::to_owned);
     Some(Item { status: ItemStatus::Unknown, tool, ..sink.item(detail, command) })
 }
@@ -40,7 +41,7 @@ pub(super) fn failed(error: &str, cwd: Option<&str>, sink: &mut Sink) -> Option<
     Some(Item { status, ..sink.item(detail, command.trim()) })
 }
 
-/// Says so if a line holds the output of commands.
+/// An item which says that unnamed commands ran, if the line holds their output.
 pub(super) fn unnamed(line: Json, sink: &mut Sink) -> Option<Item> {
     let has_output =
         line.get("commandAuthors").items().any(|span| span.text("author") == Some("other"));

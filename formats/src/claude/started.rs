@@ -1,7 +1,8 @@
-//! `call-started` lines.
+//! Reads `call-started` lines.
 //!
-//! A tool can start before its `assistant` line is written, and the client can die in between. An
-//! item holds its place until that line replaces it. A quick tool can even precede its prompt's line.
+//! A tool can start before its `assistant` line is written, and Claude Code can die in between. So
+//! the call gets a provisional item, which that line replaces. A quick tool can even precede its
+//! prompt's line.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Actor, Detail, Item, ItemStatus};
@@ -17,7 +18,7 @@ const EARLY_CALLS_MAX: usize = 32;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Started {
-    /// Each call that waits for a prompt's line, after that line's key.
+    /// The calls that wait for their prompt's line, each with that line's key.
     early: Vec<(Key, Call)>,
 }
 

@@ -1,11 +1,11 @@
-//! `claude -p --output-format stream-json`, with what its client sends.
+//! Reads the output of `claude -p --output-format stream-json`, and what its client sends.
 //!
 //! Whole messages come as in a transcript, under snake_case keys. Deltas come before them.
 
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Decision, Detail, Event, Item, ItemStatus, Outcome, SessionInfo, Tokens};
+use turnseal_core::{Decision, Detail, Event, Item, ItemStatus, Outcome, Tokens};
 
 use super::assistant::{spend, tokens};
 use super::user::Message;
@@ -49,7 +49,7 @@ pub(super) const DIALECT: Dialect = Dialect {
         ],
         resumes: &[],
     }),
-    agent: crate::strangers::writer,
+    agent: super::lookalikes::writer,
     ..Dialect::new(STREAM, is_own, session)
 };
 
@@ -79,7 +79,8 @@ fn is_own(message: Json) -> bool {
         }
 }
 
-/// A hook that runs before a resume can bear an id that the client then drops.
+/// The session that a message names. A hook that runs before a resume can have an id that is then
+/// dropped.
 fn session(message: Json<'_>) -> Option<&str> {
     let is_hook = message.text("subtype").is_some_and(|kind| kind.starts_with("hook_"));
     message.text("session_id").filter(|_| !is_hook)
@@ -155,7 +156,7 @@ impl Stream {
         }
     }
 
-    /// What still waits was read within the turn that it was sent in, or not at all.
+    /// Adds the waiting prompts to the current turn, since they started no turn of their own.
     pub(super) fn finish(&mut self, sink: &mut Sink) {
         self.waiting.drain(..).for_each(|text| sink.say(Detail::UserMessage, text));
     }
@@ -176,7 +177,7 @@ impl Stream {
         self.waiting.push_back(message.text);
     }
 
-    /// The model is at work.
+    /// The model has begun to answer, so a turn is open.
     fn begin(&mut self, sink: &mut Sink) {
         if !sink.numbering.open {
             sink.start_turn(self.waiting.pop_front());
@@ -258,8 +259,7 @@ impl Stream {
         match line.text("subtype").unwrap_or("") {
             "init" if !std::mem::replace(&mut self.transcript.has_cwd, true) => {
                 self.model = line.text("model").map(str::to_owned);
-                let cwd = line.text("cwd").map(str::to_owned);
-                sink.events.push(Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() }));
+                sink.cwd(line.text("cwd"));
             }
             "compact_boundary" => {
                 self.begin(sink);

@@ -13,6 +13,7 @@ use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{self, Sink};
 use crate::text::{gist, leading_number, signed_lines, start_of};
+use crate::toolbox::{asked_diff, changes};
 
 /// Edits that never get a result must not make every snapshot larger.
 const OPEN_EDITS_MAX: usize = 64;
@@ -48,9 +49,9 @@ pub(super) struct Reply<'a> {
     pub(super) id: &'a str,
     pub(super) output: String,
     pub(super) failed: bool,
-    /// The tool's own account of it.
+    /// The tool's structured result.
     pub(super) detail: Json<'a>,
-    /// How it failed, where more than its text says so.
+    /// Whether it was cancelled or declined, if the line says so apart from the text.
     pub(super) ending: Option<ItemStatus>,
     /// Whether it was allowed, and by what.
     pub(super) permission: Json<'a>,
@@ -69,7 +70,7 @@ pub(super) fn command<'a>(name: &str, input: Json<'a>) -> Option<&'a str> {
     input.get("command").str().filter(|_| is_shell)
 }
 
-/// Set for a call of one of the client's own shells, whose results tell the exit status.
+/// Set for a call of one of Claude Code's own shells, whose results tell the exit status.
 fn command_key(id: &str) -> Key {
     Key::new("command", id)
 }
@@ -127,7 +128,9 @@ impl Tools {
                     self.edits.pop_front();
                 }
                 self.edits.push_back((id.to_owned(), path.to_owned()));
-                let changes = change(path, ChangeKind::Update, asked_diff(input));
+                let diff =
+                    asked_diff(input, &["old_string"], &["new_string", "content", "new_source"]);
+                let changes = changes(path, ChangeKind::Update, diff);
                 (Detail::FileChange { changes }, path.into())
             }
             ("TodoWrite", ..) => (sink::plan(input.get("todos"), "content"), String::new()),
@@ -223,7 +226,7 @@ impl Tools {
 }
 
 /// The status is only in the text of a failure. Success means 0, unless the command is still
-/// running or the client chose to excuse another status.
+/// running or Claude Code chose to excuse another status.
 fn exit_code(output: &str, failed: bool, detail: Json) -> Option<i32> {
     if failed {
         let output = output.strip_prefix("Error: ").unwrap_or(output);
@@ -239,7 +242,7 @@ fn exit_code(output: &str, failed: bool, detail: Json) -> Option<i32> {
     (!unknown).then_some(0)
 }
 
-/// A failure, a refusal and an interrupt are all `is_error`.
+/// Tells a refusal or an interrupt from a failure, as all three are `is_error`.
 fn ending(line: Json, meta: Json, permission: Json) -> Option<ItemStatus> {
     if line.text("toolCallEnded").or(meta.text("call_ended")).is_some() {
         return Some(ItemStatus::Cancelled);
@@ -260,25 +263,11 @@ fn failure_status(ending: Option<ItemStatus>, output: &str) -> ItemStatus {
     }
 }
 
-fn change(path: &str, change: ChangeKind, diff: String) -> Vec<FileChange> {
-    vec![FileChange { path: path.to_owned(), change, moved_to: None, diff: Some(diff) }]
-}
-
-/// What a call asks for, without line numbers.
-fn asked_diff(input: Json) -> String {
-    let edit = |edit: Json| {
-        let new = ["new_string", "content", "new_source"].iter().find_map(|key| edit.text(key));
-        signed_lines('-', edit.text("old_string").unwrap_or(""))
-            + &signed_lines('+', new.unwrap_or(""))
-    };
-    std::iter::once(input).chain(input.get("edits").items()).map(edit).collect()
-}
-
-/// What the client says that it did, where that tells more than the call.
+/// The change that Claude Code reports, if that says more than the call did.
 fn applied_change(path: &str, detail: Json) -> Option<Vec<FileChange>> {
     if detail.kind() == "create" {
         let diff = signed_lines('+', detail.text("content").unwrap_or(""));
-        return Some(change(path, ChangeKind::Add, diff));
+        return Some(changes(path, ChangeKind::Add, diff));
     }
     let mut diff = String::new();
     for hunk in detail.get("structuredPatch").items() {
@@ -287,5 +276,5 @@ fn applied_change(path: &str, detail: Json) -> Option<Vec<FileChange>> {
         let _ = writeln!(diff, "@@ -{a},{b} +{c},{d} @@");
         diff.extend(hunk.get("lines").items().filter_map(Json::str).flat_map(|line| [line, "\n"]));
     }
-    (!diff.is_empty()).then(|| change(path, ChangeKind::Update, diff))
+    (!diff.is_empty()).then(|| changes(path, ChangeKind::Update, diff))
 }

@@ -1,4 +1,5 @@
-//! `user` lines, most of which are not the person.
+//! Reads `user` lines. Besides prompts, they hold tool results and much text that Claude Code
+//! wrote.
 
 use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate, Outcome};
 
@@ -9,10 +10,10 @@ use crate::memory::Key;
 use crate::sink::Sink;
 use crate::text::element;
 
-/// Elements that the client puts before what was typed.
+/// Elements that Claude Code puts before what was typed.
 const CONTEXT: [&str; 3] = ["system-reminder", "ide_opened_file", "ide_selection"];
 const INTERRUPTED: &str = "[Request interrupted by user";
-/// How text begins that the client wrote in the person's place.
+/// The starts of texts that Claude Code writes in the user's role.
 const NOT_TYPED: [&str; 9] = [
     "<command-name>",
     "<local-command-",
@@ -24,21 +25,21 @@ const NOT_TYPED: [&str; 9] = [
     "<remote-review>",
     INTERRUPTED,
 ];
-/// Likewise for news of work in the background,
+/// The starts of notices about background tasks.
 const FROM_TASKS: [&str; 3] =
     ["<task-notification>", "<agent-notification>", "<bash-notification>"];
-/// and for what another agent has to say.
+/// The starts of messages from other agents.
 const FROM_AGENTS: [&str; 4] =
     ["<teammate-message", "<agent-message", "<cross-session-message", "<coordinator-relay"];
 /// The arguments with which `/goal` sets none.
 const NO_GOALS: [&str; 7] = ["", "clear", "stop", "off", "reset", "none", "cancel"];
 
-/// The content of a message, without the client's additions.
+/// The content of a message, without Claude Code's additions.
 pub(super) struct Message {
     pub(super) text: String,
     /// The kinds of its images and documents.
     attachments: Vec<String>,
-    /// Whether nothing in the text says that the client wrote it.
+    /// Whether nothing in the text says that Claude Code wrote it.
     pub(super) reads_as_typed: bool,
 }
 
@@ -75,7 +76,7 @@ fn sets_goal(text: &str) -> bool {
     text.starts_with("<command-name>/goal</command-name>") && !NO_GOALS.contains(&&*goal())
 }
 
-/// Ends the command whose task `text` reports on, if it does.
+/// If `text` reports the end of a background command, ends that command's item.
 pub(super) fn task_news(text: &str, sink: &mut Sink) {
     if opens(text, &FROM_TASKS)
         && let Some((id, status)) = element(text, "tool-use-id").zip(element(text, "status"))
@@ -179,7 +180,7 @@ impl Transcript {
         }
     }
 
-    /// Text that the client wrote: local commands and their output, notifications, interrupts.
+    /// Text that Claude Code wrote: local commands and their output, notifications, interrupts.
     pub(super) fn client_text(&mut self, line: Json, text: &str, sink: &mut Sink) {
         if text.starts_with(INTERRUPTED) {
             if !self.is_inline(line) {

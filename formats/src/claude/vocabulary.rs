@@ -1,4 +1,18 @@
-//! The names of lines that a transcript can hold and that add nothing to the conversation.
+//! The types of transcript lines that add nothing to the conversation.
+
+use crate::json::Json;
+
+/// Lines that quote or summarise earlier ones.
+const REPEATING: [&str; 8] = [
+    "summary",
+    "ai-title",
+    "custom-title",
+    "last-prompt",
+    "file-history-snapshot",
+    "api-request",
+    "api-request-blob",
+    "api-request-shape",
+];
 
 /// Some of these hold copies of messages and usage, which must not count again.
 const BOOKKEEPING: &[&str] = &[
@@ -93,4 +107,8 @@ pub(super) fn is_bookkeeping(kind: &str) -> bool {
 
 pub(super) fn is_signal(subtype: &str) -> bool {
     SIGNALS.contains(&subtype)
+}
+
+pub(super) fn repeats_history(line: Json) -> bool {
+    line.flag("isCompactSummary") || REPEATING.contains(&line.kind())
 }

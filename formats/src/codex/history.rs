@@ -1,4 +1,4 @@
-//! Tells a thread's own lines from those copied from its parent.
+//! Separates a thread's own lines from those that it copied from its parent.
 //!
 //! A fork in the turns layout, and a subagent that was given its parent's context, begin with a copy
 //! of the parent's lines, usage included and usually restamped. That work is the parent's.
@@ -8,7 +8,7 @@ use turnseal_core::Timestamp;
 
 use crate::json::Json;
 
-/// A copy is written at once, so where nothing better marks its end, a pause this long does.
+/// The copy is written all at once. So if nothing else shows where it ends, a pause this long does.
 const COPY_MILLIS_MAX: i64 = 2000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,7 +25,8 @@ enum State {
     CopiedBefore {
         ordinal: u64,
     },
-    /// `dated` once a copied turn has had a time in its id, as the thread's own will then have.
+    /// `dated` is set once a copied turn's id has held a time, as the thread's own turn ids then
+    /// will.
     Copied {
         dated: bool,
     },

@@ -1,4 +1,4 @@
-//! Which thread a rollout belongs to, and where the client looks for it.
+//! Which thread a rollout belongs to, and where Codex looks for it.
 //!
 //! ```text
 //! sessions/YYYY/MM/DD/rollout-<time>-<thread>[_<rollout>].jsonl[.zst]
@@ -18,7 +18,8 @@ pub(super) fn session_id(thread: &str) -> SessionId {
     FORMAT.session_id(thread)
 }
 
-/// A revert starts another file of the same thread. Its name may be lost, but not its header.
+/// The key of a rollout. A revert starts another file of the same thread, which its header
+/// identifies even if it is renamed.
 fn key(header: Json) -> String {
     let base = header.get("history_base");
     if !base.exists() {
@@ -33,7 +34,7 @@ fn key(header: Json) -> String {
     )
 }
 
-/// What keeps the turns of such a file apart from the thread's others.
+/// The prefix that keeps the turn ids of such a file apart from the thread's others.
 pub(super) fn turn_prefix(header: Json) -> String {
     format!("{:06x}.", xxhash_rust::xxh3::xxh3_64(key(header).as_bytes()) >> 40)
 }
@@ -82,7 +83,7 @@ impl Sniffer for Clues {
         self.so_far().filter(|identity| identity.native_id.is_some())
     }
 
-    /// The header is lost, which must not cost the other lines.
+    /// Identifies a file that has lost its header, so that its other lines are still imported.
     fn so_far(&self) -> Option<Identity> {
         self.recognised.then(|| match named_ids(&self.file) {
             Some((thread, None)) => identity(thread, Json::NOTHING),

@@ -1,4 +1,5 @@
-//! What a code-mode program spells out, for calls that leave no other record.
+//! Finds the literal commands in a code-mode program: JavaScript that the model writes to call
+//! tools. Some of its calls leave no other record.
 
 /// A call of `write_stdin` that types something.
 pub(super) struct Typing {

@@ -1,7 +1,7 @@
-//! Prompts, replies and turns.
+//! Reads prompts and replies, and starts turns.
 //!
 //! Most text appears twice, as a response item and as an event, in either order. Only the event
-//! tells a prompt from the text that the client injects in the user's role.
+//! tells a prompt from the text that Codex injects in the user's role.
 
 use std::collections::VecDeque;
 
@@ -85,7 +85,7 @@ impl Messages {
     }
 
     fn prompt(&mut self, text: &str, sink: &mut Sink) {
-        // Within a marked turn, a further prompt steers it.
+        // A further prompt within a turn that `task_started` opened joins that turn.
         if !sink.numbering.open || sink.numbering.turn != self.started_turn {
             self.unpaired.clear();
             sink.start_turn(None);
@@ -143,7 +143,7 @@ impl Messages {
         sink.say(Detail::Plan { steps: Vec::new() }, text);
     }
 
-    /// Adds the text unless its twin has come by the other route.
+    /// Adds the text, unless it has come already as an event or as a response item.
     fn once(&mut self, detail: Detail, text: &str, is_event: bool, sink: &mut Sink) {
         self.release_held(sink);
         let key = Key::new("text", text.split_whitespace().collect::<String>());

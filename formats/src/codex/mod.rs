@@ -30,7 +30,7 @@ use self::messages::Messages;
 use self::tools::Tools;
 use self::usage::Meter;
 use crate::Continuation;
-use crate::format::{Format, Home, Read};
+use crate::format::{Format, Home, Read, Repeat};
 use crate::json::Json;
 use crate::sink::Sink;
 
@@ -49,6 +49,13 @@ pub(crate) const FORMAT: Format = Format {
     sniffer: layout::sniffer,
     index: Some(names::INDEX),
     place: layout::place,
+    repeats: |line, _| {
+        let is_summary = line.get("metadata").flag("compaction_output");
+        let is_context = matches!(line.kind(), "compacted" | "retained_context" | "world_state");
+        (is_summary || is_context).then_some(Repeat::Wholly)
+    },
+    program_tool: Some("exec"),
+    worktree_home: Some(("/.codex/worktrees/", 1)),
     ..Format::new("codex", &[ROLLOUT, APP_SERVER, EXEC])
 };
 
@@ -74,7 +81,7 @@ fn open(line: Json<'_>) -> (&str, Json<'_>) {
     }
 }
 
-/// Each is a name, or an object that has one.
+/// Emits the approval policy and the sandbox. Each is a name, or an object that has one.
 fn permissions(approval: Json, sandbox: Json, sink: &mut Sink) {
     sink.setting(
         "approval_policy",
@@ -198,8 +205,7 @@ impl Rollout {
         let Some(cwd) = cwd else { return };
         cwd.clone_into(&mut self.tools.cwd);
         if !std::mem::replace(&mut self.has_cwd, true) {
-            let info = SessionInfo { cwd: Some(cwd.to_owned()), ..SessionInfo::default() };
-            sink.events.push(Event::SessionInfo(info));
+            sink.cwd(Some(cwd));
         }
     }
 
@@ -221,7 +227,7 @@ impl Rollout {
         }
     }
 
-    /// What the model saw or said.
+    /// Reads a `response_item`: something that the model saw or said.
     fn response(&mut self, item: Json, sink: &mut Sink) {
         match item.kind() {
             "message" if item.text("role") == Some("user") => {
@@ -244,7 +250,7 @@ impl Rollout {
         }
     }
 
-    /// What the interface showed.
+    /// Reads an `event_msg`: something that the interface showed.
     fn event(&mut self, event: Json, sink: &mut Sink) {
         let message = event.text("message").unwrap_or("");
         match event.kind() {
@@ -286,11 +292,7 @@ impl Rollout {
             kind @ ("entered_review_mode" | "exited_review_mode") => {
                 sink.say(Detail::Notice, kind.replace('_', " "))
             }
-            "thread_name_updated" => sink.events.extend(
-                event
-                    .text("thread_name")
-                    .map(|name| Event::Title { text: name.into(), origin: TitleOrigin::User }),
-            ),
+            "thread_name_updated" => sink.title(event.text("thread_name"), TitleOrigin::User),
             kind if silent::EVENTS.contains(&kind) => {}
             kind => sink.unknown = Some(format!("event_msg/{kind}")),
         }

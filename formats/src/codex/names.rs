@@ -1,17 +1,17 @@
 //! `session_index.jsonl`, which gains a line whenever any thread is named.
 
-use turnseal_core::{Event, SourceRole, TitleOrigin};
+use turnseal_core::{SourceRole, TitleOrigin};
 
 use super::{FORMAT, ROLLOUT};
 use crate::Identity;
-use crate::index::Layout;
+use crate::format::IndexFile;
 use crate::json::Json;
 use crate::sink::Sink;
 
 pub(super) const FILE: &str = "session_index.jsonl";
 
-pub(super) const INDEX: Layout = Layout {
-    file: FILE,
+pub(super) const INDEX: IndexFile = IndexFile {
+    name: FILE,
     owner: |line| {
         let thread = line.text("id")?;
         let identity = Identity::new(FORMAT.agent, thread, ROLLOUT, SourceRole::Metadata, "names");
@@ -20,7 +20,6 @@ pub(super) const INDEX: Layout = Layout {
 };
 
 pub(super) fn line(line: Json, sink: &mut Sink) {
-    let title = |name: &str| Event::Title { text: name.to_owned(), origin: TitleOrigin::User };
     sink.date(line.get("updated_at").time());
-    sink.events.extend(line.text("thread_name").map(title));
+    sink.title(line.text("thread_name"), TitleOrigin::User);
 }

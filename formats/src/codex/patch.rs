@@ -35,7 +35,7 @@ pub(crate) fn asked(patch: &str, folder: &str) -> Vec<FileChange> {
 /// The `changes` of a change event.
 pub(crate) fn applied(changes: Json, folder: &str) -> Vec<FileChange> {
     let change = |(file, change): (&str, Json)| {
-        // The oldest clients write the type as the only key.
+        // The oldest versions write the type as the only key.
         let (kind, change) = change
             .fields()
             .next()

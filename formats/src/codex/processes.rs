@@ -1,4 +1,5 @@
-//! Commands that outlive their call, and what is typed into them.
+//! Follows commands that keep running after their call returns, and the text that the model types
+//! into them.
 
 use std::collections::VecDeque;
 
@@ -9,7 +10,7 @@ use super::shell;
 use crate::sink::TurnNumber;
 use crate::text::start_of;
 
-/// As many as the client keeps open.
+/// As many as Codex keeps open.
 const PROCESSES_MAX: usize = 64;
 const LINE_BYTES_MAX: usize = 16 << 10;
 const READER_BYTES_MAX: usize = 400;
@@ -119,7 +120,8 @@ impl Process {
                 _ => self.line.push(key),
             }
         }
-        // Rather than held without bound, or lost, it counts as entered.
+        // A line that is too long to hold, or that goes to an unknown process, counts as entered so
+        // that it is not lost.
         if self.line.len() > LINE_BYTES_MAX || self.id.is_none() {
             entered.extend(self.line.drain(..));
         }

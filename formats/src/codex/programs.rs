@@ -1,7 +1,7 @@
-//! Code-mode programs, and what only their text tells of them.
+//! Records the commands of code-mode programs that appear only in the program's text.
 //!
 //! No layout records what a program types. The turns layout records none of its commands, and the
-//! paginated one only those that end before the client does.
+//! paginated one only those that end before Codex does.
 
 use std::collections::VecDeque;
 
@@ -21,7 +21,7 @@ pub(super) struct Programs {
     pub(super) records_commands: bool,
     /// The call of the last program.
     pub(super) last: Option<String>,
-    /// The commands that programs spell out, and that no item has reported.
+    /// The literal commands in programs that no item has reported yet.
     awaited: VecDeque<Spelled>,
 }
 

@@ -1,4 +1,4 @@
-//! Calls that an MCP server, the host or an extension answers, as the events of their end tell them.
+//! Calls that an MCP server, the host or an extension answers, read from the event that ends each.
 
 use turnseal_core::{Detail, Item, ItemStatus};
 

@@ -38,7 +38,7 @@ pub(super) fn quoted(word: &str) -> String {
     }
 }
 
-/// A folder, which newer clients write as a `file:` URL.
+/// A folder, which newer versions write as a `file:` URL.
 pub(crate) fn folder(text: &str) -> String {
     let Some(encoded) = text.strip_prefix("file://") else { return text.to_owned() };
     let decoded = percent_encoding::percent_decode_str(encoded).decode_utf8_lossy();

@@ -1,5 +1,5 @@
 //! The types that add nothing to a session: context for the model, the progress of what another
-//! line reports whole, and the client's own housekeeping.
+//! line reports whole, and Codex's own housekeeping.
 
 pub(super) const LINES: &[&str] = &[
     "dynamic_tools_updated",

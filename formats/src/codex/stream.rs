@@ -199,11 +199,7 @@ impl Stream {
                     (item.text("id").unwrap_or("prompt"), item.get("content").joined_text());
                 sink.put(Item::new(id, Detail::UserMessage, text));
             }
-            "thread/name/updated" => sink.events.extend(
-                params
-                    .text("threadName")
-                    .map(|name| Event::Title { text: name.to_owned(), origin: TitleOrigin::User }),
-            ),
+            "thread/name/updated" => sink.title(params.text("threadName"), TitleOrigin::User),
             // Outside a turn it restates what a resumed thread had spent.
             "thread/tokenUsage/updated" if !sink.numbering.open => self.turn.rest(),
             method if method.ends_with("/requestApproval") => {

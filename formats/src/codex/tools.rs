@@ -41,7 +41,7 @@ pub(super) struct Tools {
     polls: VecDeque<(String, i32)>,
 }
 
-/// What memory holds about a call.
+/// The facts about a call that are kept in the sink's memory.
 #[derive(Clone, Copy, PartialEq)]
 enum Fact {
     /// Its turn.
@@ -123,7 +123,7 @@ impl Tools {
         sink.put(item);
     }
 
-    /// An event that tells what was typed, unless a call or a program has told that.
+    /// Takes an event that reports typed text, unless a call or a program has reported it already.
     pub(super) fn interaction(&mut self, event: Json, keys: Option<&str>, sink: &mut Sink) {
         if let Some(keys) = keys.filter(|keys| self.programs.is_new_typing(keys, sink)) {
             self.programs.typed(event.get("process_id").number(), keys, &mut self.processes, sink);
@@ -147,7 +147,7 @@ impl Tools {
         }
     }
 
-    /// A call that is on record already, unless a program made it.
+    /// Adds a call if a program made it. Any other call has an item already.
     pub(super) fn nested(&mut self, item: Item, sink: &mut Sink) {
         if item.id.starts_with(NESTED) {
             self.served(item, sink);
@@ -227,7 +227,7 @@ impl Tools {
 
     /// An `exec_command_end` event or a `CommandExecution` item.
     pub(super) fn command_ended(&mut self, event: Json, sink: &mut Sink) {
-        // The user message that follows reports the person's own command in every layout.
+        // The user message that follows reports the user's own command in every layout.
         if event.text("source") == Some("user_shell") {
             return;
         }
@@ -288,7 +288,7 @@ impl Tools {
         }
     }
 
-    /// Reads the person's own `!command` from a user message, if it is one.
+    /// Reads the user's own `!command` from a user message, if it is one.
     pub(super) fn user_command(&mut self, text: &str, sink: &mut Sink) -> bool {
         let inside = text.strip_prefix("<user_shell_command>\n<command>\n");
         let Some((command, rest)) = inside.and_then(|inside| inside.split_once("\n</command>"))

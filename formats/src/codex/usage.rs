@@ -1,4 +1,4 @@
-//! Tokens, counted once for each response.
+//! Counts tokens, once for each response.
 //!
 //! Running totals restart on a resume, are inherited by a fork and are zeroed by an overflow, so
 //! they serve only to recognise a repeated `token_count`. What counts is each request's own figure.
@@ -57,7 +57,7 @@ impl Meter {
         }
     }
 
-    /// Newer clients write one for every response, server-side compaction included.
+    /// Newer versions write one for every response, server-side compaction included.
     fn record(&mut self, record: Json, sink: &mut Sink) -> Option<(Option<String>, Tokens)> {
         let (id, tokens) = (record.text("response_id"), tokens(record.get("usage")));
         self.has_counted = true;

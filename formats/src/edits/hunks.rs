@@ -16,14 +16,14 @@ pub enum Sign {
 pub struct Hunk {
     /// How many lines came before it in the file as it was, where recorded.
     pub start: Option<usize>,
-    /// Without a start, lines that lie above it, in order.
+    /// If it has no start: lines above it, in order, by which to find it.
     pub anchors: Vec<String>,
     /// Each line with its terminator, which only the file's last can lack.
     pub lines: Vec<(Sign, String)>,
 }
 
 impl Hunk {
-    /// The lines without those of one sign: without the added, the text as it was.
+    /// The lines that do not have this sign. Without `Added`, that is the old text.
     pub fn side(&self, without: Sign) -> impl Iterator<Item = &str> {
         self.lines.iter().filter(move |(sign, _)| *sign != without).map(|(_, line)| line.as_str())
     }

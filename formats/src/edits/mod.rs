@@ -1,6 +1,6 @@
-//! All that the record says of how a call changed files.
+//! Describes each change to a file exactly enough for `diff` and `blame` to replay it.
 //!
-//! An item's diff is made for reading, and some clients change its white space. A call's arguments
+//! An item's diff is made for reading, and some agents change its white space. A call's arguments
 //! are exact, but do not say where in the file they apply. A [`Step`] has both.
 
 mod hunks;
@@ -11,6 +11,7 @@ use turnseal_core::{ChangeKind, Detail, FileChange, Item};
 
 pub use self::hunks::{Hunk, Sign};
 pub use self::shell::shell_steps;
+use crate::format::Format;
 
 /// What one call did to one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,25 +43,25 @@ impl Step {
 /// What a call asks to have done to a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Request {
-    /// What the hunks say, if there are any.
+    /// Apply the hunks, if there are any.
     #[default]
     Patch,
-    /// It is to hold this text.
+    /// Replace the content with this text.
     Write(String),
-    /// This text is to follow what it holds.
+    /// Append this text.
     Append(String),
-    /// These replacements are to be made.
+    /// Make these replacements.
     Replace(Vec<Replacement>),
-    /// It is to go.
+    /// Delete the file.
     Delete,
 }
 
 /// Text to put in the place of other text. Either can start and end within a line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Replacement {
-    /// What is there.
+    /// The text to find.
     pub old: String,
-    /// What is to be there.
+    /// The text to put in its place.
     pub new: String,
     /// Whether every occurrence is meant.
     pub is_global: bool,
@@ -134,7 +135,7 @@ fn overwrote(output: &str) -> Option<bool> {
 
 /// Whether this agent takes the common indentation off the lines of its diffs.
 pub fn dedents(agent: &str) -> bool {
-    agent == "opencode"
+    Format::of(agent).is_some_and(|format| format.dedents_diffs)
 }
 
 /// What `path` held before the call with the id `call`, if the record with its result says.

@@ -1,4 +1,4 @@
-//! Which turns the client still has in its conversation.
+//! Marks turns as undone when Gemini CLI removes their messages from the conversation.
 
 use std::collections::HashSet;
 
@@ -64,7 +64,8 @@ impl History {
         self.erase(|turn| !kept.contains(&turn), sink);
     }
 
-    /// Only the latest turns can be undone: to drop earlier ones is to shorten the context.
+    /// Undoes the latest turns that are gone. Removing earlier ones only shortens the model's
+    /// context.
     fn erase(&mut self, is_gone: impl Fn(TurnNumber) -> bool, sink: &mut Sink) {
         let mut first = None;
         while self.last_kept > 0 && is_gone(self.last_kept) {

@@ -1,4 +1,4 @@
-//! Which session a file belongs to, and where the client looks for it.
+//! Which session a file belongs to, and where Gemini CLI looks for it.
 //!
 //! ```text
 //! tmp/<project>/chats/session-<minute>-<start of id>.jsonl    or .json, in earlier versions
@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use turnseal_core::{SourceRole, path};
 
 use super::{DOCUMENT, FORMAT, LOG, PROJECT_ROOT};
-use crate::format::{ReadStart, Sniffer};
+use crate::format::{Format, ReadStart, Sniffer};
 use crate::json::Json;
 use crate::text::{is_uuid, jsonl_stem, start_of, uncompressed_name};
 use crate::{Identity, Placing};
@@ -44,7 +44,7 @@ pub(super) fn project_root(
 }
 
 pub(super) fn place(placing: &Placing) -> Vec<String> {
-    // The client makes that file itself, and the name may be another project's by now.
+    // Gemini CLI makes that file itself, and the folder's name may be another project's by now.
     if placing.format == PROJECT_ROOT {
         return Vec::new();
     }
@@ -68,7 +68,7 @@ pub(super) fn place(placing: &Placing) -> Vec<String> {
     place
 }
 
-/// The name that the client gives a project unless another has taken it.
+/// The name that Gemini CLI gives a project unless another has taken it.
 fn project_folder(cwd: &str) -> String {
     let name = path::file_name(cwd).to_lowercase();
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -127,7 +127,7 @@ impl Sniffer for Clues {
         self.identity(false).filter(|_| !self.is_on_one_line)
     }
 
-    fn piece(&mut self, piece: Json) -> Option<Identity> {
+    fn piece(&mut self, piece: Json, _: &[Format]) -> Option<Identity> {
         self.note(piece);
         None
     }

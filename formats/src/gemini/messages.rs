@@ -1,4 +1,4 @@
-//! Messages. One is written again whenever it gains tokens, calls or results.
+//! Reads messages. Gemini CLI writes a message again whenever it gains tokens, calls or results.
 
 use turnseal_core::{Actor, Detail, Item, Outcome, Tokens};
 
@@ -11,14 +11,14 @@ use crate::sink::{Sink, TurnNumber};
 
 const REFERENCES: &str = "--- Content from referenced files ---";
 const CANCELLED: &str = "Request cancelled.";
-/// How messages begin in which the client, in the person's name, urges the model on.
+/// The starts of messages that Gemini CLI writes in the user's role to make the model continue.
 const NUDGES: [&str; 4] = [
     "System: Please continue.",
     "System: Potential loop detected.",
     "[System: You previously ",
     "[System: You successfully ",
 ];
-// The client writes these two in the model's name.
+// Gemini CLI writes these two in the model's name.
 const INTERRUPTED: &str = "[The previous response was interrupted before it completed.]";
 const THANKS_FOR_SUMMARY: &str = "Got it. Thanks for the additional context!";
 
@@ -33,7 +33,7 @@ fn texts(content: Json<'_>) -> impl Iterator<Item = &str> {
     spoken.filter_map(|part| part.str().or(part.text("text")))
 }
 
-/// What the person typed, without the context and the files that the client adds.
+/// What the user typed, without the context and the files that Gemini CLI adds.
 fn typed(message: Json) -> String {
     let own = |key| -> String {
         let texts = texts(message.get(key)).filter(|text| !is_context(text));
@@ -55,7 +55,7 @@ pub(super) fn compacts(message: Json, sink: &mut Sink) -> bool {
         && is_summary(&typed(message))
 }
 
-/// The command line and the output of a `!` command, from how the client tells the model of it.
+/// The command line and the output of a `!` command, from how Gemini CLI tells the model of it.
 fn own_command(text: &str) -> Option<(String, String)> {
     let rest = text.strip_prefix("I ran the following shell command:\n```sh\n")?;
     let (command, output) =

@@ -1,7 +1,7 @@
 //! Gemini CLI chats: a log of operations on a list of messages, or that list as one document.
 //!
-//! The client folds the operations, and so loses what they erase. Here a message counts from its
-//! first appearance, and an erasure only marks turns as undone.
+//! Gemini CLI applies the operations, and so loses the messages that they remove. Here a message
+//! counts from its first appearance, and a removal only marks turns as undone.
 
 mod history;
 mod layout;
@@ -14,9 +14,11 @@ use turnseal_core::{Event, FormatCode, SessionInfo, Source, Timestamp, TitleOrig
 
 use self::history::History;
 use self::workspace::Workspace;
-use crate::format::{Elsewhere, Format, Framing, Home, Read};
+use crate::format::{Elsewhere, Format, Home, Read, Repeat};
+use crate::framing::Framing;
 use crate::json::Json;
 use crate::sink::Sink;
+use crate::unsupported::Lookalikes;
 
 const LOG: FormatCode = FormatCode(10);
 const DOCUMENT: FormatCode = FormatCode(11);
@@ -34,11 +36,28 @@ pub(crate) const FORMAT: Format = Format {
         Elsewhere::Variable("GEMINI_CLI_HOME", ".cache/.gemini/tmp"),
     ],
     aliases: &["gemini-cli", "gemini cli", "gemini_cli"],
+    lookalikes: Lookalikes { folders: &[(".qwen", "qwen-code")], writer: |_| None },
     sniffer: layout::sniffer,
-    annex: layout::project_root,
+    project_file: layout::project_root,
     place: layout::place,
+    repeats,
     ..Format::new("gemini", &[LOG, DOCUMENT, PROJECT_ROOT])
 };
+
+/// Gemini CLI sets the whole list of messages when it resumes, and patches old ones.
+fn repeats(line: Json, until: i64) -> Option<Repeat> {
+    if !line.get("$set").is_object() {
+        return line.get("$patch").is_object().then_some(Repeat::Wholly);
+    }
+    let is_new =
+        |message: &Json| message.get("timestamp").time().is_some_and(|at| at.millis() > until);
+    let new =
+        Vec::from_iter(line.get("$set").get("messages").items().filter(is_new).map(Json::to_value));
+    Some(match new.is_empty() {
+        true => Repeat::Wholly,
+        false => Repeat::Partly(serde_json::json!({"$set": {"messages": new}})),
+    })
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reader {
@@ -49,9 +68,9 @@ pub(crate) struct Reader {
     started_at: Option<Timestamp>,
     workspace: Workspace,
     history: History,
-    /// Whether the model has had the last word, which nothing in the file marks.
+    /// Whether the last message was the model's reply. The file does not mark a turn's end.
     is_answered: bool,
-    /// Whether the last call to end was stopped by the person.
+    /// Whether the last call to end was stopped by the user.
     was_stopped: bool,
 }
 
@@ -133,9 +152,7 @@ impl Reader {
         }
         self.workspace.listed(fields.get("directories").items().filter_map(Json::str), sink);
         // A subagent's summary is its result.
-        if let Some(text) = fields.text("summary").filter(|_| !self.is_subagent) {
-            sink.events.push(Event::Title { text: text.into(), origin: TitleOrigin::Generated });
-        }
+        sink.title(fields.text("summary").filter(|_| !self.is_subagent), TitleOrigin::Generated);
         for message in fields.get("messages").items() {
             self.message(message, sink);
         }

@@ -1,7 +1,7 @@
 //! Tool calls and their results.
 //!
-//! A result stands on its call's record and again in a `user` message. The record says more, but
-//! a call that was refused may never get one.
+//! A result appears in its call's record and again in a `user` message. The record says more, but a
+//! call that was refused may never get one.
 
 use turnseal_core::{ChangeKind, ItemStatus, ItemUpdate, Outcome};
 
@@ -16,7 +16,7 @@ use crate::toolbox;
 pub(crate) const SHELL: &str = "run_shell_command";
 const REFUSALS: [&str; 4] =
     ["was canceled by the user", "User denied", "did not allow", "denied by policy"];
-/// The lines that the client puts after a command's output.
+/// The lines that Gemini CLI puts after a command's output.
 const TRAILERS: [&str; 4] =
     ["Exit Code: ", "Signal: ", "Background PIDs: ", "Process Group PGID: "];
 
@@ -102,7 +102,8 @@ fn output(answer: Json<'_>) -> Option<&str> {
     ["output", "error"].into_iter().find_map(|key| answer.get("response").get(key).str())
 }
 
-/// The end of a call of which the client says `status`, which for a command only means that it ran.
+/// The update that ends a call with the reported `status`. For a command, success only means that
+/// it ran.
 pub(crate) fn ended(id: &str, tool: &str, status: ItemStatus, output: Option<&str>) -> ItemUpdate {
     let output = output.map(|text| {
         let inside = text.strip_prefix("<untrusted_context>\n");
@@ -128,7 +129,7 @@ pub(crate) fn ended(id: &str, tool: &str, status: ItemStatus, output: Option<&st
     }
 }
 
-/// How a command ended and what it printed, from the client's report of one that ran to its end.
+/// How a command ended and what it printed, from Gemini CLI's report of one that ran to its end.
 ///
 /// Early versions open with `Command:` and write every trailer, with `(none)` for no value.
 fn report(text: &str) -> Option<((ItemStatus, Option<i32>), &str)> {

@@ -1,10 +1,9 @@
-//! The working directory, of which a chat file states only the SHA-256.
+//! Finds the working directory, of which a chat file states only the SHA-256.
 //!
 //! Every folder that the file mentions is tried against that hash, with the folders above it.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use turnseal_core::{Event, SessionInfo};
 
 use crate::json::Json;
 use crate::sink::Sink;
@@ -21,7 +20,7 @@ pub(super) struct Workspace {
     waiting: Vec<String>,
 }
 
-/// Whether the client wrote this text in the person's place.
+/// Whether Gemini CLI wrote this text in the user's place.
 pub(crate) fn is_context(text: &str) -> bool {
     ["<session_context>", "<hook_context>"].iter().any(|tag| text.trim_start().starts_with(tag))
 }
@@ -50,8 +49,8 @@ impl Workspace {
         self.listed(folders(text), sink);
     }
 
-    /// The client lists its working directory first, with links resolved, so that one stands
-    /// unless the hash picks another.
+    /// Gemini CLI lists its working directory first, with links resolved, so that one stands unless
+    /// the hash picks another.
     pub(super) fn listed<'a>(&mut self, folders: impl Iterator<Item = &'a str>, sink: &mut Sink) {
         for folder in folders {
             self.test(folder, sink);
@@ -89,7 +88,6 @@ impl Workspace {
 
     fn set(&mut self, folder: &str, sink: &mut Sink) {
         self.cwd = Some(folder.to_owned());
-        let info = SessionInfo { cwd: self.cwd.clone(), ..SessionInfo::default() };
-        sink.events.push(Event::SessionInfo(info));
+        sink.cwd(Some(folder));
     }
 }

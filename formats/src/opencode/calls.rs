@@ -1,13 +1,12 @@
-//! Placing the versions of a call in their turn, under an id that no other call has.
+//! Puts each version of a tool call in its turn, under an id that no other call has.
 
 use turnseal_core::{Actor, Detail, Item, ItemStatus, ItemUpdate, Timestamp, path};
 
 use super::Reader;
 use super::messages::{Trait, birth_key};
-use super::parts::{is_outdated, shell_key};
 use super::tools::Call;
 use crate::memory::Key;
-use crate::sink::Sink;
+use crate::sink::{Sink, TurnNumber};
 
 /// One version of a call.
 pub(super) struct Version {
@@ -47,7 +46,8 @@ impl Reader {
             self.step.has_refusal = true;
             self.turns.refuse(turn);
         }
-        // A host dates events as they come. For others, two steps give the item both its times.
+        // A host dates events as they come. Otherwise a finished call is emitted in two steps, so
+        // that its item has both times.
         if !is_new || item.status.is_open() || self.is_hosted {
             sink.date(end.or(start));
             self.put(turn, item, sink);
@@ -96,4 +96,22 @@ pub(super) fn known_call(message: &str, call: &str, sink: &mut Sink) -> String {
 
 fn numbered(call: &str, number: u32) -> String {
     if number == 0 { call.to_owned() } else { format!("{call}.{number:x}") }
+}
+
+/// Set for a turn that is one of the user's own shell commands.
+pub(super) fn shell_key(turn: TurnNumber) -> Key {
+    Key::new("shell", turn.to_le_bytes())
+}
+
+/// Whether some version of this part has ended.
+pub(super) fn has_ended(part: &str, sink: &mut Sink) -> bool {
+    sink.memory.recall(Key::new("ended", part)).is_some()
+}
+
+/// Whether this version of a part is open although an earlier one had ended.
+pub(super) fn is_outdated(part: &str, is_open: bool, sink: &mut Sink) -> bool {
+    if !is_open {
+        sink.memory.is_new(Key::new("ended", part));
+    }
+    is_open && has_ended(part, sink)
 }

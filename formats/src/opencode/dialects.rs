@@ -1,7 +1,7 @@
-//! Telling OpenCode's streams, and the sessions in them.
+//! Recognises OpenCode's streams, and the sessions in them.
 
 use super::{EVENTS, RUN, v2};
-use crate::format::Framing;
+use crate::framing::Framing;
 use crate::json::Json;
 use crate::stream::{Dialect, Grammar};
 

@@ -1,4 +1,4 @@
-//! The server's events, which journals also consist of, and the lines of `opencode run`.
+//! Reads the server's events, which row tracks also consist of, and the lines of `opencode run`.
 
 use turnseal_core::{Decision, Detail, Item, ItemUpdate};
 
@@ -141,8 +141,9 @@ impl Reader {
     }
 }
 
-/// Whether version 2 wrote this part of a `run`, if it shows that. Its calls differ; and where there
-/// is none, only the earliest versions also lack a `total`, and those give a text no duration.
+/// Whether version 2 wrote this part of a `run`, if the part shows that. Its calls have a `partID`,
+/// and its token counts have no `total`. The earliest versions lack that too, but their texts have
+/// no duration.
 fn is_of_v2(part: Json) -> Option<bool> {
     let [start, end] = ["start", "end"].map(|key| part.get("time").get(key).time());
     match part.kind() {
@@ -159,7 +160,7 @@ fn is_of_v2(part: Json) -> Option<bool> {
     }
 }
 
-/// What names the call that a request is about. Its place has changed twice.
+/// The object that names the call which a request is about. Its place has changed twice.
 fn call_of(about: Json) -> Json {
     [about.get("tool"), about.get("source")].into_iter().find(|it| it.is_object()).unwrap_or(about)
 }

@@ -1,14 +1,17 @@
-//! `opencode export`: `{info, messages}`, where version 1 has `{info, parts}` for each message.
+//! Reads the document of `opencode export`: `{info, messages}`, where version 1 has `{info, parts}`
+//! for each message.
 
 use turnseal_core::{SourceRole, Timestamp};
 
-use super::{EXPORT, FORMAT, Reader, identity, written_by_other};
+use super::{EXPORT, FORMAT, Reader, is_kilos, session_id};
 use crate::Identity;
-use crate::format::Sniffer;
+use crate::format::{Format, Sniffer};
 use crate::json::Json;
 use crate::sink::Sink;
 
-const KEY: &str = "export";
+fn identity(id: &str) -> Identity {
+    Identity::new(FORMAT.agent, id, EXPORT, SourceRole::Snapshot, "export")
+}
 
 pub(super) fn sniffer(_path: &str) -> Option<Box<dyn Sniffer>> {
     Some(Box::new(Clues::default()))
@@ -18,25 +21,24 @@ pub(super) fn sniffer(_path: &str) -> Option<Box<dyn Sniffer>> {
 struct Clues {
     /// The session that the messages name, in case they come before its `info`.
     named: Option<String>,
-    other_agent: Option<&'static str>,
+    is_kilos: bool,
 }
 
 impl Sniffer for Clues {
-    fn piece(&mut self, piece: Json) -> Option<Identity> {
+    fn piece(&mut self, piece: Json, _: &[Format]) -> Option<Identity> {
         let message = piece.get("messages").items().find(|message| message.get("parts").exists());
         let named = message.and_then(|message| message.get("info").text("sessionID"));
         self.named = self.named.take().or(named.map(str::to_owned));
         let info = piece.get("info");
         let is_session = info.text("id").is_some_and(|id| id.starts_with("ses"))
             && info.get("time").get("created").exists();
-        self.other_agent = self.other_agent.or(written_by_other(info).filter(|_| is_session));
-        let is_own = is_session && self.other_agent.is_none();
-        identity(info, EXPORT, SourceRole::Snapshot, KEY).filter(|_| is_own)
+        self.is_kilos |= is_session && is_kilos(info);
+        let id = info.text("id").filter(|_| is_session && !self.is_kilos)?;
+        Some(Identity { parent: info.text("parentID").map(session_id), ..identity(id) })
     }
 
     fn so_far(&self) -> Option<Identity> {
-        let named = self.named.as_ref().filter(|_| self.other_agent.is_none())?;
-        Some(Identity::new(FORMAT.agent, named, EXPORT, SourceRole::Snapshot, KEY))
+        self.named.as_deref().filter(|_| !self.is_kilos).map(identity)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Messages. The person's opens a turn, and each of the model's is one request within that turn.
+//! Reads messages. A user's message opens a turn, and each of the model's is one request within
+//! that turn.
 
 use turnseal_core::{Event, Route, Timestamp};
 
@@ -8,10 +9,10 @@ use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
 
-/// What the first version of a message has told of it.
+/// The facts about a message that are kept in the sink's memory.
 #[derive(Clone, Copy)]
 pub(super) enum Trait {
-    /// It is on the person's side.
+    /// It is on the user's side.
     User,
     /// It is on the model's side.
     Assistant,
@@ -21,7 +22,7 @@ pub(super) enum Trait {
     Summary,
     /// A request to the model has begun in it.
     Request,
-    /// It has begun a turn without being the person's.
+    /// It has begun a turn without being the user's.
     Opener,
     /// It has come in the shape of version 2.
     Whole,
@@ -32,7 +33,7 @@ impl Trait {
         Key::new("trait", message).and([self as u8])
     }
 
-    /// Returns whether that is news.
+    /// Gives a message this trait, and returns whether it lacked it.
     pub(super) fn give(self, message: &str, sink: &mut Sink) -> bool {
         sink.memory.is_new(self.key(message))
     }
@@ -77,7 +78,7 @@ impl Reader {
         }
     }
 
-    /// Notes a message of the person's, and returns whether it is new.
+    /// Notes a message of the user's, and returns whether it is new.
     pub(super) fn prompted(
         &mut self,
         id: &str,
@@ -89,14 +90,14 @@ impl Reader {
         if is_new {
             sink.date(at);
             // A copy has a new id, so only its time says whose it is.
-            let mark = at.map(|at| Key::new("opencode", at.millis().to_le_bytes()).0);
-            sink.links.marks.extend(mark);
-            sink.links.copies.extend(mark.filter(|_| is_copy));
+            let digest = at.map(|at| Key::new("opencode", at.millis().to_le_bytes()).0);
+            sink.links.digests.extend(digest);
+            sink.links.copies.extend(digest.filter(|_| is_copy));
         }
         is_new
     }
 
-    /// Likewise for one of the model's.
+    /// Notes a message of the model's, and returns whether it is new.
     pub(super) fn requested(
         &mut self,
         id: &str,

@@ -1,14 +1,15 @@
 //! OpenCode's sessions, which hold messages, which hold parts.
 //!
-//! Five channels tell of that one model. In all but the export, a message or a part comes whole each
-//! time that it changes, and replaces its earlier version. Version 2 has the same channels in the
-//! shapes of `v2`, and a session that it has upgraded holds messages of both.
+//! They come in five channels: two databases, the export, `run` and the server's events. In all but
+//! the export, a message or a part comes whole each time that it changes, and replaces its earlier
+//! version. Version 2 has the same channels in other shapes, which `v2` reads. A session that it
+//! has upgraded holds messages of both versions.
 
 mod calls;
+mod database;
 mod dialects;
 mod events;
 mod export;
-mod journal;
 mod messages;
 mod parts;
 mod tools;
@@ -17,31 +18,31 @@ mod v2;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Event, FormatCode, Outcome, SessionId, SessionInfo, Source, SourceRole, Timestamp, TitleOrigin,
+    Event, FormatCode, Outcome, SessionId, SessionInfo, Source, Timestamp, TitleOrigin,
 };
 
+pub use self::database::{Change, Row};
 pub(crate) use self::dialects::session as session_of;
-pub use self::journal::{Change, Row, is_journal, journal_identity, other_agent};
 use self::messages::error_text;
 use self::turns::Turns;
-use crate::format::{Elsewhere, Format, Framing, Home, Identity, Read};
+use crate::format::{Elsewhere, Format, Home, Read};
+use crate::framing::Framing;
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
 
-/// The journal of a session in `opencode.db`.
-pub const DATABASE: FormatCode = FormatCode(20);
-/// The journal of a session in the `storage/` tree of versions before 1.2.
-pub const TREE: FormatCode = FormatCode(21);
-/// The document that `opencode export` writes.
-pub(crate) const EXPORT: FormatCode = FormatCode(22);
-/// The lines of `opencode run --format json`.
-pub(crate) const RUN: FormatCode = FormatCode(23);
-/// The server-sent events of `/event` and `/global/event`.
-pub(crate) const EVENTS: FormatCode = FormatCode(24);
+const AGENT: &str = "opencode";
 
-/// The agent that keeps its sessions as OpenCode does, and is not read.
-pub const KILO: &str = "Kilo Code";
+/// The row track of a session in `opencode.db`.
+const DATABASE: FormatCode = FormatCode(20);
+/// The row track of a session in the `storage/` tree.
+const TREE: FormatCode = FormatCode(21);
+/// The document that `opencode export` writes.
+const EXPORT: FormatCode = FormatCode(22);
+/// The lines of `opencode run --format json`.
+const RUN: FormatCode = FormatCode(23);
+/// The server-sent events of `/event` and `/global/event`.
+const EVENTS: FormatCode = FormatCode(24);
 
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
@@ -53,10 +54,15 @@ pub(crate) const FORMAT: Format = Format {
     aliases: &["opencode"],
     dialects: dialects::DIALECTS,
     sniffer: export::sniffer,
-    ..Format::new("opencode", &[DATABASE, TREE, EXPORT, EVENTS, RUN])
+    databases: &[database::IN_SQLITE, database::IN_TREE],
+    is_private: database::is_private,
+    program_tool: Some("execute"),
+    dedents_diffs: true,
+    ..Format::new(AGENT, &[DATABASE, TREE, EXPORT, EVENTS, RUN])
 };
 
-/// How the titles begin that a session bears until a model has named it.
+const KILO_REFUSAL: &str = "it was written by Kilo Code, whose sessions turnseal does not read";
+/// The starts of the titles that a session has until a model names it.
 const UNTITLED: [&str; 2] = ["New session - ", "Child session - "];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -86,7 +92,7 @@ pub(crate) struct Reader {
     pending: v2::Pending,
 }
 
-/// What a line has said of the client's work, by which a host knows when its turn is over.
+/// Whether a line showed OpenCode to be working or idle. A host ends its turn by this.
 #[derive(Clone)]
 pub(crate) enum Pulse {
     Busy,
@@ -108,7 +114,7 @@ impl Read for Reader {
     }
 
     fn line(&mut self, line: Json, sink: &mut Sink) {
-        // A session that OpenCode has migrated has both journals, and both are transcripts.
+        // A session that OpenCode has migrated has both row tracks, whose turn ids must differ.
         if self.code == TREE && sink.numbering.turn == 0 {
             sink.numbering.prefix = "storage.".to_owned();
         }
@@ -144,7 +150,7 @@ impl Reader {
         self.step.has_stopped
     }
 
-    /// Ends the turn, as the client has stopped work.
+    /// Ends the turn, as OpenCode has stopped work.
     fn rest(&mut self, sink: &mut Sink) {
         let (outcome, error) = self.turns.held();
         self.pulse = Some(Pulse::Idle { outcome, error: error.map(str::to_owned) });
@@ -195,26 +201,19 @@ impl Reader {
             && !UNTITLED.iter().any(|start| title.starts_with(start))
             && self.title.replace(Key::new("title", title)) != self.title
         {
-            let (text, origin) = (title.to_owned(), TitleOrigin::Generated);
-            sink.events.push(Event::Title { text, origin });
+            sink.title(Some(title), TitleOrigin::Generated);
         }
     }
 }
 
 /// The session that OpenCode knows as `native_id`.
-pub fn session_id(native_id: &str) -> SessionId {
+fn session_id(native_id: &str) -> SessionId {
     FORMAT.session_id(native_id)
 }
 
-/// Kilo Code writes OpenCode's format, and only its own version numbers tell its sessions apart.
-fn written_by_other(info: Json) -> Option<&'static str> {
+/// Kilo Code writes OpenCode's format, and only its version numbers tell its sessions apart.
+fn is_kilos(info: Json) -> bool {
     const KILO_SINCE: u32 = 7;
-    let major: u32 = info.text("version")?.split('.').next()?.parse().ok()?;
-    (major >= KILO_SINCE).then_some(KILO)
-}
-
-/// A channel of the session that `info` describes.
-fn identity(info: Json, format: FormatCode, role: SourceRole, key: &str) -> Option<Identity> {
-    let parent = info.text("parentID").map(session_id);
-    Some(Identity { parent, ..Identity::new(FORMAT.agent, info.text("id")?, format, role, key) })
+    let major = info.text("version").and_then(|version| version.split('.').next()?.parse().ok());
+    major >= Some(KILO_SINCE)
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Timestamp, Tokens};
 
-use super::calls::Version;
+use super::calls::{Version, is_outdated, shell_key};
 use super::messages::Trait;
 use super::tools::Call;
 use super::turns::{self, Turns};
@@ -15,7 +15,7 @@ use crate::text::start_of;
 
 /// A longer prompt is not held for more parts to join it.
 const PROMPT_BYTES_MAX: usize = 64 << 10;
-/// What the client says in the person's place before a shell command of theirs.
+/// The text that OpenCode writes in the user's role before one of the user's shell commands.
 const SHELL_PROMPT: &str = "The following tool was executed by the user";
 const COMPACTION_ID: &str = "compaction";
 
@@ -195,7 +195,8 @@ impl Reader {
         own.has_item = true;
     }
 
-    /// The session that a fork was made from has paid for what it copied.
+    /// Emits a request's usage. A message that a fork copied counts as zero, as its original
+    /// session has paid for it.
     pub(super) fn spend(
         &mut self,
         message: &str,
@@ -255,10 +256,6 @@ impl Reader {
     }
 }
 
-pub(super) fn shell_key(turn: TurnNumber) -> Key {
-    Key::new("shell", turn.to_le_bytes())
-}
-
 fn spoken(is_reasoning: bool) -> Detail {
     if is_reasoning { Detail::Reasoning } else { Detail::AssistantMessage }
 }
@@ -267,24 +264,11 @@ pub(super) fn retrying(error: &str) -> String {
     format!("API error, retrying: {error}")
 }
 
-/// Text on the person's side that is no prompt, such as an attached file's content.
+/// Text on the user's side that is no prompt, such as an attached file's content.
 pub(super) fn aside(id: &str, text: &str) -> Item {
     let first = start_of(text.trim().lines().next().unwrap_or(""), 200);
     let output = (first != text.trim()).then(|| text.to_owned());
     Item { output, ..Item::new(id, Detail::Notice, first) }
-}
-
-/// Whether some version of this part has ended.
-pub(super) fn has_ended(part: &str, sink: &mut Sink) -> bool {
-    sink.memory.recall(Key::new("ended", part)).is_some()
-}
-
-/// Whether this version of a part is open although an earlier one had ended.
-pub(super) fn is_outdated(part: &str, is_open: bool, sink: &mut Sink) -> bool {
-    if !is_open {
-        sink.memory.is_new(Key::new("ended", part));
-    }
-    is_open && has_ended(part, sink)
 }
 
 /// Newer versions leave reasoning out of `output`. Where `total` does not show which, `is_apart` says.

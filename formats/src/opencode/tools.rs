@@ -1,20 +1,21 @@
-//! A call with its result, in the shape of any version, as items.
+//! Turns a tool call and its result, in the shape of any version, into items.
 
 use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus};
 
 use crate::codex::patch::{asked, described};
 use crate::json::Json;
 use crate::sink::{self, call};
-use crate::text::{gist, signed_lines};
+use crate::text::gist;
+use crate::toolbox::{asked_diff, changes};
 
-/// In version 1 and in `run`, a refusal and an abort are errors like any other, but for these words.
+/// In version 1 and in `run`, only these words tell a refusal or an abort from any other error.
 const REJECTED: &str = "The user rejected permission";
 const DECLINED: &str = "The user declined this tool call";
 const DENIED: &str = "The user has specified a rule which prevents";
 const DISMISSED: &str = "The user dismissed this question";
 const ABORTED: [&str; 2] = ["Tool execution aborted", "Tool execution interrupted"];
 const COMMAND_ABORTED: &str = "User aborted the command";
-/// All that version 2 tells of a written file having been there before.
+/// The only sign in version 2 that a written file existed before.
 const OVERWRITTEN: &str = "Wrote file successfully:";
 
 /// A call as it stands.
@@ -88,7 +89,7 @@ impl<'a> Call<'a> {
         self.error.str().or(self.error.text("message"))
     }
 
-    /// A command's output is the first text. The client's remarks on it follow.
+    /// A command's output is the first text. OpenCode's remarks on it follow.
     fn output(self) -> Option<String> {
         let first = self.output.items().next().filter(|_| self.is_shell());
         let output = first
@@ -116,9 +117,9 @@ impl<'a> Call<'a> {
                 let change = if is_new { ChangeKind::Add } else { ChangeKind::Update };
                 let listed = || metadata.get("files").items().find_map(diff_of);
                 let diff = hunks(metadata.text("diff")).or_else(listed);
-                let diff = Some(diff.unwrap_or_else(|| asked_diff(input)));
-                let file = FileChange { path: path.to_owned(), change, moved_to: None, diff };
-                (Detail::FileChange { changes: vec![file] }, path.to_owned())
+                let asked = || asked_diff(input, &["oldString"], &["newString", "content"]);
+                let changes = changes(path, change, diff.unwrap_or_else(asked));
+                (Detail::FileChange { changes }, path.to_owned())
             }
             ("apply_patch" | "patch", ..) => match self.patched() {
                 files if files.is_empty() => (Detail::ToolCall, gist(input)),
@@ -151,7 +152,7 @@ impl<'a> Call<'a> {
     }
 
     /// A command that failed, timed out or was aborted is `completed` all the same, and so is a
-    /// program that threw. The person's own commands have no `exit`.
+    /// program that threw. The user's own commands have no `exit`.
     fn status(self, output: &str) -> ItemStatus {
         let (metadata, is_shell) = (self.metadata, self.is_shell());
         let exit = metadata.fields().find(|(key, _)| *key == "exit").filter(|_| is_shell);
@@ -203,7 +204,7 @@ fn patched(file: Json) -> Option<FileChange> {
     })
 }
 
-/// A listed file's diff, unless the client has kept only its start.
+/// A listed file's diff, unless OpenCode has kept only its start.
 fn diff_of(file: Json) -> Option<String> {
     hunks(file.text("patch").or(file.text("diff")).filter(|_| !file.flag("more")))
 }
@@ -211,14 +212,4 @@ fn diff_of(file: Json) -> Option<String> {
 /// A unified diff without its header.
 fn hunks(diff: Option<&str>) -> Option<String> {
     diff?.split_once("\n@@").map(|(_, rest)| format!("@@{rest}"))
-}
-
-/// What a call asks for, without line numbers.
-fn asked_diff(input: Json) -> String {
-    let edit = |edit: Json| {
-        let new = edit.text("newString").or(edit.text("content"));
-        signed_lines('-', edit.text("oldString").unwrap_or(""))
-            + &signed_lines('+', new.unwrap_or(""))
-    };
-    std::iter::once(input).chain(input.get("edits").items()).map(edit).collect()
 }

@@ -14,7 +14,7 @@ use crate::sink::{Sink, TurnNumber};
 use crate::text::start_of;
 
 const ERROR_BYTES_MAX: usize = 4000;
-const THINNED_TURNS_MAX: usize = 64;
+const SHORTENED_TURNS_MAX: usize = 64;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Turns {
@@ -23,7 +23,7 @@ pub(super) struct Turns {
     /// The model's latest message, and whether it is still being written.
     latest: Option<(Key, bool)>,
     ending: Option<Ending>,
-    /// The message at which a revert is staged, and whether it keeps that message's turn. The person
+    /// The message at which a revert is staged, and whether it keeps that message's turn. The user
     /// can still take such a revert back.
     staged: Option<(Key, bool)>,
     /// The first turn whose prompt has been removed since a turn last began.
@@ -31,7 +31,7 @@ pub(super) struct Turns {
     /// The first of the undone turns that end the conversation.
     undone_from: Option<TurnNumber>,
     /// Turns that have lost a message or a part, and that may yet prove to be undone.
-    thinned: Vec<TurnNumber>,
+    shortened: Vec<TurnNumber>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,14 +73,14 @@ impl Turns {
         })
     }
 
-    /// Makes the turn of one of the person's messages. It waits if the model is still writing.
+    /// Makes the turn of one of the user's messages. It waits if the model is still writing.
     pub(super) fn begin(
         &mut self,
         message: &str,
         prompt: Option<String>,
         sink: &mut Sink,
     ) -> TurnNumber {
-        self.note_thinned(sink);
+        self.note_shortened(sink);
         (self.removed_from, self.undone_from) = (None, None);
         if sink.numbering.open && self.latest.is_some_and(|(_, is_open)| is_open) {
             self.queued = self.queued.saturating_add(1);
@@ -171,7 +171,7 @@ impl Turns {
         }
     }
 
-    /// Takes version 2's last word on a turn, which overrules what its requests have said.
+    /// Takes the outcome that version 2 reports for a turn, which overrules that of its requests.
     pub(super) fn conclude(&mut self, outcome: &str, error: Json, sink: &mut Sink) {
         self.start_queued(TurnNumber::MAX, sink);
         let at = sink.at();
@@ -187,14 +187,14 @@ impl Turns {
         self.ending = Some(Ending { turn, at, outcome: Some(outcome), error });
     }
 
-    /// How the turn would end if the client stopped work now.
+    /// How the turn would end if OpenCode stopped work now.
     pub(super) fn held(&self) -> (Outcome, Option<&str>) {
         let ending = self.ending.as_ref();
         let outcome = ending.and_then(|ending| ending.outcome).unwrap_or(Outcome::Completed);
         (outcome, ending.and_then(|ending| ending.error.as_deref()))
     }
 
-    /// Ends the turn, as the client has stopped work.
+    /// Ends the turn, as OpenCode has stopped work.
     pub(super) fn rest(&mut self, sink: &mut Sink) {
         self.end(Some(Outcome::Completed), sink);
     }
@@ -225,8 +225,8 @@ impl Turns {
         if turn > standing {
             return;
         }
-        if self.thinned.len() < THINNED_TURNS_MAX && !self.thinned.contains(&turn) {
-            self.thinned.push(turn);
+        if self.shortened.len() < SHORTENED_TURNS_MAX && !self.shortened.contains(&turn) {
+            self.shortened.push(turn);
         }
         if is_whole && opens_turn(message, sink) {
             let from = self.removed_from.map_or(turn, |from| from.min(turn));
@@ -247,7 +247,7 @@ impl Turns {
         {
             self.undo_from(from, sink);
         }
-        self.note_thinned(sink);
+        self.note_shortened(sink);
     }
 
     fn last(&self, sink: &Sink) -> TurnNumber {
@@ -256,12 +256,12 @@ impl Turns {
 
     fn undo_from(&mut self, from: TurnNumber, sink: &mut Sink) {
         sink.undo_from(from);
-        self.thinned.retain(|turn| *turn < from);
+        self.shortened.retain(|turn| *turn < from);
         (self.removed_from, self.undone_from) = (None, Some(from));
     }
 
-    fn note_thinned(&mut self, sink: &mut Sink) {
-        for turn in std::mem::take(&mut self.thinned) {
+    fn note_shortened(&mut self, sink: &mut Sink) {
+        for turn in std::mem::take(&mut self.shortened) {
             let text = "OpenCode has since removed some or all of this turn";
             put(turn, Item::new("removed", Detail::Notice, text), sink);
         }
@@ -275,7 +275,7 @@ impl Turns {
         }
     }
 
-    /// Gives up the held ending. A turn whose model was to go on ends as `otherwise`.
+    /// Emits the held ending. A turn whose model was to go on ends as `otherwise`.
     fn end(&mut self, otherwise: Option<Outcome>, sink: &mut Sink) {
         let Some(Ending { turn, at, outcome, error }) = self.ending.take() else { return };
         let now = sink.at();

@@ -1,4 +1,4 @@
-//! Which session a file belongs to, and where the client looks for it.
+//! Which session a file belongs to, and where pi looks for it.
 //!
 //! ```text
 //! sessions/--<cwd, with dashes for separators>--/<time>_<id>.jsonl
@@ -12,7 +12,7 @@ use crate::json::Json;
 use crate::text::jsonl_stem;
 use crate::{Identity, Placing};
 
-/// The id in a file's name, if the client chose that name.
+/// The id in a file's name, if pi chose that name.
 pub(super) fn named_id(file: &str) -> Option<&str> {
     let (time, id) = jsonl_stem(path::file_name(file))?.split_once('_')?;
     let is_time = time.ends_with('Z') && time.starts_with(|c: char| c.is_ascii_digit());

@@ -1,4 +1,4 @@
-//! The messages of each role.
+//! Reads `message` entries, by their role.
 
 use turnseal_core::{Actor, Detail, Item, ItemStatus, Outcome};
 
@@ -30,7 +30,8 @@ impl Reader {
 
     fn user(&mut self, message: Json, sink: &mut Sink) {
         let content = message.get("content");
-        // What was typed while a tool ran steers the turn. After a crash, the prompt comes later.
+        // A prompt typed while a tool ran joins the turn. One typed later, as after a crash, starts
+        // the next.
         let times = message.get("timestamp").time().zip(self.result_at);
         if sink.numbering.open && times.is_some_and(|(typed_at, result_at)| typed_at <= result_at) {
             sink.say(Detail::UserMessage, content.joined_text());
@@ -80,7 +81,7 @@ impl Reader {
         }
     }
 
-    /// A `!` command, which the client writes between turns.
+    /// A `!` command, which pi writes between turns.
     fn own_command(&mut self, message: Json, sink: &mut Sink) {
         let (status, exit_code) = match message.get("exitCode").number() {
             _ if message.flag("cancelled") => (ItemStatus::Cancelled, None),

@@ -1,7 +1,7 @@
 //! pi sessions, versions 1 to 3.
 //!
-//! Entries are taken in file order. From version 2 they form a tree, and one whose parent is not
-//! the entry before it leaves a branch behind.
+//! Entries are read in file order. From version 2 they form a tree: an entry whose parent is not
+//! the entry before it abandons a branch, whose turns are then undone.
 
 mod layout;
 mod messages;
@@ -14,10 +14,11 @@ use turnseal_core::{
 };
 
 use self::tools::Tools;
-use crate::format::{Elsewhere, Format, Home, Read};
+use crate::format::{Elsewhere, Format, Home, Read, Repeat};
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::{Sink, TurnNumber};
+use crate::unsupported::Lookalikes;
 
 const SESSION: FormatCode = FormatCode(12);
 
@@ -34,6 +35,22 @@ pub(crate) const FORMAT: Format = Format {
     aliases: &["pi-coding-agent", "pi-acp"],
     sniffer: layout::sniffer,
     place: layout::place,
+    lookalikes: Lookalikes {
+        folders: &[
+            (".openclaw", "openclaw"),
+            (".clawdbot", "openclaw"),
+            (".moltbot", "openclaw"),
+            (".omp", "oh-my-pi"),
+        ],
+        writer: |line| {
+            let is_newer = line.kind() == "session" && line.count("version") == 4;
+            (is_newer && line.get("cwd").exists()).then_some("openclaw")
+        },
+    },
+    repeats: |entry, _| {
+        matches!(entry.kind(), "compaction" | "branch_summary").then_some(Repeat::Wholly)
+    },
+    program_tool: Some("codemode"),
     ..Format::new("pi", &[SESSION])
 };
 
@@ -51,7 +68,7 @@ pub(crate) struct Reader {
     live_turn: TurnNumber,
     /// When the last message was written, if it was a tool's result.
     result_at: Option<Timestamp>,
-    /// A failed request, and its time. It fails the turn unless the client tries again.
+    /// A failed request, and its time. It fails the turn unless pi tries again.
     failure: Option<(String, Option<Timestamp>)>,
     tools: Tools,
 }
@@ -82,10 +99,7 @@ impl Read for Reader {
             "compaction" => self.summary(Detail::Compaction, "", entry, sink),
             "branch_summary" => self.branch_summary(entry, sink),
             "custom_message" => self.injected(entry, sink),
-            "session_info" => sink.events.extend(
-                (entry.text("name"))
-                    .map(|name| Event::Title { text: name.into(), origin: TitleOrigin::User }),
-            ),
+            "session_info" => sink.title(entry.text("name"), TitleOrigin::User),
             "usage" => {}
             kind if BOOKKEEPING.contains(&kind) => {}
             kind => sink.unknown = Some(kind.to_owned()),
@@ -162,15 +176,15 @@ impl Reader {
         self.summary(Detail::Notice, "went back, with a summary of the branch", holder, sink);
     }
 
-    /// An extension's message, which counts only if the person saw it.
+    /// An extension's message, which counts only if the user saw it.
     fn injected(&mut self, holder: Json, sink: &mut Sink) {
         if holder.flag("display") {
             self.remark(Detail::Notice, &holder.get("content").joined_text(), None, sink);
         }
     }
 
-    /// A response's id is made of what a fork and a migration both leave as it is. An entry's id
-    /// is not among that, and the provider's id is often missing.
+    /// Emits usage under a response id made of values that forks and migrations preserve. They
+    /// change an entry's id, and the provider's id is often missing.
     fn report_usage(&mut self, entry: Json, sink: &mut Sink) {
         let holder = if entry.kind() == "message" { entry.get("message") } else { entry };
         let (usage, is_reply) = (holder.get("usage"), holder.text("role") == Some("assistant"));

@@ -1,4 +1,4 @@
-//! An agent of the Agent Client Protocol, version 1.
+//! Plays a session as an agent of the Agent Client Protocol, version 1.
 
 use serde_json::{Value, json};
 use turnseal_core::{ChangeKind, Detail, FailureClass, Item, Outcome};

@@ -1,4 +1,4 @@
-//! What the protocols need to know of a call, whichever agent made it.
+//! Describes a recorded tool call for any protocol, whichever agent made it.
 
 use serde_json::{Value, json};
 use turnseal_core::{ChangeKind, Detail, FileChange, Item, ItemStatus, PlanStep, path};

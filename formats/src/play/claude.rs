@@ -1,4 +1,4 @@
-//! `claude -p --output-format stream-json --verbose --include-partial-messages`.
+//! Plays a session as `claude -p --output-format stream-json --verbose --include-partial-messages`.
 
 use serde_json::{Value, json};
 use turnseal_core::{Detail, FailureClass, Item, ItemStatus, Outcome, Timestamp, Tokens};
@@ -255,7 +255,7 @@ impl Dialect for Claude {
     fn end(&mut self, ending: &Ending, wire: &mut Wire) {
         let (subtype, stop_reason, terminal_reason) = match ending.outcome {
             Outcome::Completed => ("success", Some("end_turn"), "completed"),
-            // The client reports a failure of the API as a success that is an error.
+            // Claude Code reports a failure of the API with the subtype `success` and `is_error`.
             Outcome::Failed => ("success", Some("stop_sequence"), "api_error"),
             _ => ("error_during_execution", None, "aborted_streaming"),
         };

@@ -1,4 +1,4 @@
-//! `codex app-server` on standard input and output.
+//! Plays a session as `codex app-server` on standard input and output.
 
 use serde_json::{Value, json};
 use turnseal_core::{ChangeKind, Detail, FileChange, Item, ItemStatus, Outcome, Tokens, path};

@@ -1,4 +1,4 @@
-//! `codex exec --json`.
+//! Plays a session as `codex exec --json`.
 
 use std::collections::HashMap;
 

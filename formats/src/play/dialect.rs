@@ -1,4 +1,5 @@
-//! What a protocol has to say and to understand.
+//! The interface that each protocol implements: writing a turn's events, and reading the host's
+//! messages.
 
 use serde_json::Value;
 use turnseal_core::{Failure, Item, Outcome, Timestamp, Tokens};
@@ -17,7 +18,7 @@ pub(super) enum Act<'a> {
     Text(Voice, &'a str),
     /// The text again, whole.
     TextEnd(Voice, &'a str),
-    /// The item is in its final state, of which only the arguments may be told yet.
+    /// A call begins. The item is in its final state, but only its arguments may be sent yet.
     Call(&'a Item),
     /// The call needs no permission, or has got it.
     Run(&'a Item),

@@ -1,7 +1,7 @@
-//! A recorded session, played as an agent would speak it.
+//! Plays a recorded session in an agent's protocol, so that a host can be tested without the agent.
 //!
-//! Each turn's events become a [`Take`], which says every text and call once. A [`StandIn`] plays
-//! a [`Script`] of takes in one of the [`PROTOCOLS`], and answers its host. The caller brings the
+//! Each turn's events become a [`Take`], which holds every text and call once. A [`StandIn`] plays
+//! a [`Script`] of takes in one of the [`PROTOCOLS`], and answers its host. The caller supplies the
 //! pipes and the clock.
 
 mod acp;
@@ -24,7 +24,7 @@ pub use self::script::Script;
 pub use self::stand_in::{Next, StandIn};
 pub use self::take::Take;
 
-/// A way in which an agent speaks to its host.
+/// A protocol between an agent and its host.
 #[derive(Clone, Copy, Debug)]
 pub struct Protocol {
     /// Its name.

@@ -1,4 +1,4 @@
-//! `opencode run --format json`.
+//! Plays a session as `opencode run --format json`.
 
 use std::collections::HashMap;
 

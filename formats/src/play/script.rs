@@ -1,4 +1,4 @@
-//! The turns to play, and those that came before them.
+//! The script: the turns to play, and the earlier ones that a host can load as history.
 
 use std::cmp::Ordering;
 use std::collections::HashSet;

@@ -1,4 +1,5 @@
-//! One take while it plays: what is open, and must be closed however the turn ends.
+//! Tracks the texts and calls that are open while a turn plays, so as to close them however it
+//! ends.
 
 use turnseal_core::{Detail, Failure, Item, ItemStatus, Outcome, Tokens};
 
@@ -30,7 +31,8 @@ impl Stage {
         Self { text: None, open: Vec::new(), has_step: false, usage: Tokens::default() }
     }
 
-    /// A take can start part of the way in, so this supplies whatever a beat presupposes.
+    /// Plays a beat. A take can start in mid-turn, so this first plays whatever must come before
+    /// the beat.
     pub(super) fn play(&mut self, take: &Take, beat: &Beat, speaker: &mut Speaker) {
         if !matches!(beat, Beat::Text(..)) {
             self.end_text(speaker);

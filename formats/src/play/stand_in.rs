@@ -1,4 +1,4 @@
-//! The agent's side of a conversation: which turn plays, and what the host's messages do to it.
+//! The stand-in for an agent, which decides which turn plays and reacts to the host's messages.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -32,7 +32,8 @@ pub struct StandIn {
     script: Script,
     speaker: Speaker,
     asks_always: bool,
-    /// Each with whether it has been cancelled. They are played one at a time.
+    /// The host's waiting requests, each with whether it has been cancelled. They are played one at
+    /// a time.
     jobs: VecDeque<(Job, bool)>,
     playing: Option<Playing>,
     /// The next take of each thread that has played.

@@ -1,4 +1,5 @@
-//! One turn's events, reduced to cues that say each text and each call once.
+//! Reduces one turn's events to a *take*: a list of cues, in which each text and each call occurs
+//! once.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -36,7 +37,7 @@ pub(super) enum Beat {
 pub(super) struct Cue {
     pub(super) beat: Beat,
     pub(super) at: Timestamp,
-    /// The recorded time since the cue before, less any wait for a person's decision.
+    /// The recorded time since the cue before, less any wait for a user's decision.
     pub(super) wait_millis: i64,
     pub(super) place: Ordering,
 }
@@ -197,7 +198,7 @@ impl Take {
         }
     }
 
-    /// Cues what a message holds beyond what has been said of it.
+    /// Adds a cue for the part of a message's text that has none yet.
     fn message(&mut self, voice: Voice, item: Item) {
         let is_unfinished = self.unfinished[voice as usize].as_ref() == Some(&item.id);
         let has_streamed = self.unfinished[voice as usize].is_none()

@@ -2,10 +2,10 @@
 
 use turnseal_core::path;
 
-/// As much of a command line's grammar as tells the prompt from the options' values.
+/// Enough of a command line's grammar to tell the prompt from the options' values.
 #[derive(Clone, Copy)]
 pub struct Grammar {
-    /// How the agent's file name begins. What stands before it is a wrapper's.
+    /// The start of the agent's program name. Any words before that belong to a wrapper.
     pub(crate) program: &'static str,
     /// One of these selects the streaming mode.
     pub(crate) modes: &'static [&'static str],

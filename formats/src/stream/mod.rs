@@ -1,17 +1,17 @@
-//! What agents write while they run: their output, their traffic with a client, their hooks' input.
+//! The streams that agents write while they run: their output, their traffic with a client, and
+//! their hooks' input.
 //!
-//! A line is a message, bare or wrapped as `{"ts", "from", "message"}`. One stream can carry several
-//! sessions, so a [`Sorter`] deals its lines out before they are stored.
+//! A line is a message, bare or wrapped as `{"ts", "from", "message"}`. One stream can carry
+//! several sessions, so a [`Sorter`](crate::Sorter) divides its lines before they are stored.
 
 mod arguments;
-mod sorter;
+mod reloading;
 
 use turnseal_core::{FormatCode, Timestamp};
 
 pub use self::arguments::Grammar;
-pub use self::sorter::Sorter;
-use crate::FORMATS;
-use crate::format::Framing;
+pub use self::reloading::Reloading;
+use crate::framing::Framing;
 use crate::json::{Json, Parser};
 use crate::sink::Sink;
 
@@ -48,9 +48,9 @@ pub(crate) struct Dialect {
 /// Which way a dialect's messages go.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Traffic {
-    /// The agent's output stands by itself, and only that names sessions.
+    /// Only the agent's output is needed, and only that names sessions.
     Output,
-    /// Each message stands by itself, and comes from a process of its own.
+    /// Each message is complete in itself, and comes from a process of its own.
     Hooks,
     /// JSON-RPC, in which a reply belongs where its request does.
     Calls,
@@ -79,34 +79,13 @@ impl Dialect {
         }
     }
 
-    fn is_calls(&self) -> bool {
+    pub(crate) fn is_calls(&self) -> bool {
         matches!(self.traffic, Traffic::Calls | Traffic::Capture)
     }
-
-    /// The dialect of a message, with its agent's name.
-    fn of(message: Json, framing: Framing) -> Option<(&'static Self, &'static str)> {
-        let mut all =
-            FORMATS.iter().flat_map(|f| f.dialects.iter().map(|dialect| (dialect, f.agent)));
-        all.find(|(dialect, _)| {
-            [dialect.framing, Framing::Lines].contains(&framing) && (dialect.is_own)(message)
-        })
-    }
-}
-
-/// Gives `read` a line's object, whether it stands alone or in a server-sent event.
-fn parse<T>(parser: &mut Parser, line: &[u8], read: impl FnOnce(Json, Framing) -> T) -> Option<T> {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-    let framing = if line.starts_with(b"data:") { Framing::ServerEvents } else { Framing::Lines };
-    let text = framing.object(line).filter(|text| text.starts_with(b"{"))?;
-    parser.object(String::from_utf8_lossy(text).as_bytes(), |line| read(line, framing)).ok()
-}
-
-pub(crate) fn is_stream_line(parser: &mut Parser, line: &[u8]) -> bool {
-    parse(parser, line, |line, framing| Dialect::of(unwrapped(line).1, framing)).flatten().is_some()
 }
 
 /// A line's message, and its writer if the line names that.
-fn unwrapped(line: Json<'_>) -> (Option<Side>, Json<'_>) {
+pub(crate) fn unwrapped(line: Json<'_>) -> (Option<Side>, Json<'_>) {
     match line.text("from").filter(|_| line.get("message").is_object() || line.get("text").exists())
     {
         Some("client") => (Some(Side::Client), line.get("message")),
@@ -115,22 +94,11 @@ fn unwrapped(line: Json<'_>) -> (Option<Side>, Json<'_>) {
     }
 }
 
-/// Whether a client's line is a message of some protocol, and not text for the model.
-pub fn is_message(line: &[u8]) -> bool {
-    let read = |line: Json, framing| {
-        line.kind() == "user" && line.get("message").is_object()
-            || matches!(line.kind(), "control_request" | "control_response")
-            || line.text("method").is_some() && line.get("id").exists()
-            || unwrapped(line).0.is_some()
-            || Dialect::of(line, framing).is_some()
-    };
-    parse(&mut Parser::default(), line, read).unwrap_or(false)
-}
-
-/// How many of these lines come before a text whose deltas have begun and not ended. A secret can
-/// run through deltas, so they must be masked together.
+/// The position of the line that begins a text whose deltas have not ended yet, if there is one. A
+/// secret can run across deltas, so they must be masked together.
 ///
-/// It goes by bytes, and errs towards a text being open, which only delays its lines.
+/// This searches bytes without parsing. In doubt it takes a text to be open, which only delays its
+/// lines.
 pub fn before_open_text<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Option<usize> {
     const DELTAS: [&str; 2] = ["elta\"", "_chunk\""];
     const ENDS: [&str; 11] = [
@@ -158,7 +126,8 @@ pub fn before_open_text<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Option
     open
 }
 
-/// A line with its writer and time, as captures have it. One that is no JSON object goes under `text`.
+/// Wraps a line with its writer and time, as in a capture. A line that is no JSON object goes under
+/// `text`.
 pub fn wrapped(side: Side, at: Timestamp, line: &[u8]) -> Vec<u8> {
     let (from, line) =
         (if side == Side::Agent { "agent" } else { "client" }, String::from_utf8_lossy(line));
@@ -170,7 +139,7 @@ pub fn wrapped(side: Side, at: Timestamp, line: &[u8]) -> Vec<u8> {
     .into_bytes()
 }
 
-/// Opens a line for a reader, and dates it.
+/// Unwraps a line for a reader, and gives its time to the sink.
 pub(crate) fn open<'a>(line: Json<'a>, sink: &mut Sink) -> (Side, Json<'a>) {
     let (side, message) = unwrapped(line);
     sink.date(message.get("timestamp").time());

@@ -1,4 +1,4 @@
-//! Taking in the sessions of a bundle, as the store that made them wrote them.
+//! Imports the sessions of a bundle, exactly as the store that made it wrote them.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,10 @@ use turnseal_core::SessionId;
 use turnseal_log::{Bundle, Error as StoreError, Receipt};
 use turnseal_secrets::Rules;
 
-use super::files::Candidate;
+use super::candidate::Candidate;
+use super::find::find;
+use super::options::ImportOptions;
 use super::report::{Finding, ImportReport};
-use super::{ImportOptions, files};
 use crate::integrity::pins::BUNDLE_KEYS;
 use crate::integrity::proof::bundle::check_bundle;
 use crate::integrity::receive::take_in;
@@ -35,7 +36,7 @@ pub(super) async fn import_bundles(
     if bundles.is_empty() {
         return Ok(others);
     }
-    for file in &files::find(bundles, report).await? {
+    for file in &find(bundles, report).await? {
         let cause = match import_bundle(integrity, file, options, report).await {
             Ok(()) => continue,
             Err(Error::Store(
@@ -46,7 +47,7 @@ pub(super) async fn import_bundles(
             )) => error.to_string(),
             Err(error) => return Err(error),
         };
-        report.note(file, None, Some(Finding::Failed { cause }));
+        report.note(file, None, Finding::Failed { cause });
     }
     Ok(others)
 }
@@ -90,7 +91,7 @@ async fn import_bundle(
                 Receipt::Taken(records) => grown.push(records),
                 Receipt::Kept(records) => {
                     grown.push(records);
-                    report.note(file, log.name.parse().ok().as_ref(), Some(Finding::Kept));
+                    report.note(file, log.name.parse().ok().as_ref(), Finding::Kept);
                 }
                 _ => {}
             }
@@ -106,7 +107,7 @@ async fn import_bundle(
     }
     (report.files, report.bytes) = (report.files + 1, report.bytes + file.bytes);
     if given.is_none() {
-        report.note(file, None, Some(Finding::Unpinned { key }));
+        report.note(file, None, Finding::Unpinned { key });
     }
     Ok(())
 }

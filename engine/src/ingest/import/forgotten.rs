@@ -1,20 +1,20 @@
-//! Taking in what a forgotten session has gained, and nothing of what it held.
+//! Imports only what a forgotten session's files have gained since it was forgotten.
 //!
-//! Each forgetting cuts the start off the session's files. What is left stands for the file from
-//! then on: it is compared, stored and, by a later forgetting, cut like any other.
+//! Each time that a session is forgotten, the start of its files is cut off. From then on the rest
+//! stands for the whole file: it is compared, stored and perhaps cut again like any other.
 
 use std::io::Read;
 use std::time::Duration;
 
 use turnseal_core::{Fate, SourceRole, Timestamp};
-use turnseal_formats::{Bookmark, Identity, landmarks, remainder};
+use turnseal_formats::{Bookmark, Identity, landmarks, new_part};
 
-use super::files::Candidate;
+use super::candidate::Candidate;
+use super::job::Job;
+use super::policy::Policy;
 use super::reader::FileReader;
-use super::session::Job;
 use crate::integrity::blocklist::Blocklist;
 use crate::integrity::ends::{Ends, FileEnd, LANDMARK_SPACING, hash};
-use crate::journal::logs::Journal;
 use crate::{Error, Result};
 
 /// A file's times come from a clock that can lag by this much.
@@ -35,11 +35,8 @@ pub(super) enum Admitted {
 
 impl Cut {
     /// Each time that the job's session was forgotten, in order.
-    pub(super) async fn all(
-        journal: &Journal,
-        blocklist: &Blocklist,
-        job: &Job,
-    ) -> Result<Vec<Self>> {
+    pub(super) async fn all(policy: &Policy, job: &Job) -> Result<Vec<Self>> {
+        let (journal, blocklist) = (policy.journal(), &policy.blocklist);
         let (mut cuts, mut start) = (Vec::new(), 0);
         for amended in
             job.layout.amendments.iter().filter(|amended| amended.fate == Fate::Forgotten)
@@ -63,7 +60,8 @@ impl Cut {
         Ok(cuts)
     }
 
-    /// The forgetting of a session whose lines this file repeats, unless the store had them here before.
+    /// The cut of a forgotten session whose lines this file copies, as a fork does. It does not
+    /// apply if the store had the copy before.
     fn of_original(
         blocklist: &Blocklist,
         job: &Job,
@@ -77,7 +75,7 @@ impl Cut {
         let start = start[..start.len().min(LANDMARK_SPACING * 8)].concat();
         let found = landmarks(&start, identity.role)
             .into_iter()
-            .filter_map(|mark| blocklist.landmark(mark));
+            .filter_map(|digest| blocklist.landmark(digest));
         let (at, ends) = found.max_by_key(|(at, _)| *at)?;
         let ends = Ends { latest: ends.latest, ..Ends::default() };
         job.layout
@@ -104,7 +102,7 @@ impl Cut {
         is_since(file.modified_at, self.at) && !self.ends.files.iter().any(may_be_it)
     }
 
-    /// What is left of a conversation, or `None` if that cannot be told yet.
+    /// The part of a conversation after this cut, or `None` if the file cannot be read yet.
     fn apply(&self, bytes: Vec<u8>, file: &Candidate, identity: &Identity) -> Option<Vec<u8>> {
         let alike = self.ends.files.iter().filter(|end| end.format == identity.format);
         let mut bookmarks: Vec<Bookmark> = alike.filter_map(|end| end.bookmark).collect();
@@ -115,7 +113,7 @@ impl Cut {
         if identity.role == SourceRole::Stream && self.is_followed_by(file, identity) {
             bookmarks.push(Bookmark::after_lines(0));
         }
-        remainder(&bytes, identity.role, &bookmarks, self.until())
+        new_part(&bytes, identity.role, &bookmarks, self.until())
     }
 }
 
@@ -135,12 +133,12 @@ pub(super) fn parent_forgotten_at(
 
 /// How much of a file came after its session, or that session's parent, was forgotten.
 pub(super) async fn admit(
-    journal: &Journal,
-    blocklist: &Blocklist,
+    policy: &Policy,
     job: &Job,
-    (file, identity): (&Candidate, &Identity),
+    file: &Candidate,
+    identity: &Identity,
 ) -> Result<Admitted> {
-    let mut cuts = Cut::all(journal, blocklist, job).await?;
+    let (mut cuts, blocklist) = (Cut::all(policy, job).await?, &policy.blocklist);
     if cuts.is_empty() && identity.parent.is_none() {
         cuts.extend(Cut::of_original(blocklist, job, file, identity));
     }

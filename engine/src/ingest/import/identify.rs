@@ -1,18 +1,16 @@
-//! Telling which session a file belongs to.
+//! Finds the session that a file belongs to.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 use std::path::Path;
 
 use turnseal_core::{RECORD_BYTES_MAX, Seq, SessionId, SourceRole};
-use turnseal_formats::opencode::is_journal;
-use turnseal_formats::{Format, Identity, Index, Probe, Verdict};
+use turnseal_formats::{Format, Identity, Index, Probe, Verdict, is_row_track};
 
-use super::files::Candidate;
+use super::candidate::{Candidate, SessionFile};
 use super::reader::{FileReader, check_expansion};
 use super::report::Finding;
-use super::session::File;
-use super::streams::{split, split_index};
+use super::split::{split, split_index};
 use crate::Result;
 use crate::journal::logs::Journal;
 use crate::read::model::{Extent, Overview};
@@ -37,11 +35,12 @@ impl Known {
     }
 
     fn new(session: &SessionId, extent: &Extent) -> Option<(String, Self)> {
-        // A journal is no copy of its file, which must not be taken whole whatever becomes of it.
+        // A row track is no copy of its database. That holds credentials, and must never be
+        // imported whole, even if it stops looking like a database.
         let source = extent
             .source
             .clone()
-            .filter(|source| !is_journal(source) && source.role != SourceRole::Stream)?;
+            .filter(|source| !is_row_track(source) && source.role != SourceRole::Stream)?;
         let identity = Identity {
             agent: source.agent,
             format: extent.format,
@@ -62,7 +61,8 @@ impl Known {
     }
 }
 
-/// The file's identity, or each part's; or what to say about it, which is nothing for a file that is no session's.
+/// Identifies the file, or each session's share of it. The error is the finding to report, or
+/// `None` for a file to ignore.
 ///
 /// A file stays with the session that it was imported into, unless it now holds another: so one
 /// that has grown is not split in two, and one that was emptied or garbled counts as rewritten.
@@ -70,10 +70,10 @@ pub(super) async fn identify(
     journal: &Journal,
     file: &Candidate,
     known: Option<&Known>,
-) -> Result<Vec<File>, Option<Finding>> {
+) -> Result<Vec<SessionFile>, Option<Finding>> {
     let whole = |identity| {
-        let annex = annex(file, &identity);
-        Ok([(file.clone(), identity)].into_iter().chain(annex).collect())
+        let project_file = project_file(file, &identity);
+        Ok([(file.clone(), identity)].into_iter().chain(project_file).collect())
     };
     if let Some(identity) = side_file(file) {
         return whole(identity);
@@ -85,6 +85,10 @@ pub(super) async fn identify(
     let is_expected = file.is_named || Format::is_session_name(&file.name);
     let verdict =
         probe(file, is_expected || known.is_some()).map_err(|cause| failed(cause.to_string()))?;
+    let refuse = |cause, is_unsupported| match file.is_named {
+        true => Err(failed(format!("not a session: {cause}"))),
+        false => Err(Some(Finding::Skipped { cause, is_unsupported })),
+    };
     match (verdict, known) {
         (Verdict::Found(found), Some(known))
             if found.session != known.identity.session
@@ -105,27 +109,27 @@ pub(super) async fn identify(
             "a line is longer than the limit of {} MiB",
             RECORD_BYTES_MAX >> 20
         ))),
-        (Verdict::Foreign(cause), None) if file.is_named => {
-            Err(failed(format!("not a session: {cause}")))
+        (Verdict::Foreign(cause), None) => refuse(cause, false),
+        (Verdict::Unsupported(agent), None) => {
+            refuse(format!("it was written by {agent}, whose files cannot be imported"), true)
         }
-        (Verdict::Foreign(cause), None) => Err(Some(Finding::Skipped { cause })),
     }
 }
 
-fn annex(file: &Candidate, identity: &Identity) -> Option<File> {
+fn project_file(file: &Candidate, identity: &Identity) -> Option<SessionFile> {
     let read = |path: &str| {
         let (file, mut start) = (Candidate::at(Path::new(path))?, Vec::new());
         let reader = FileReader::open(&file, SourceRole::Transcript).ok()?;
         reader.take(PROBE_BYTES).read_to_end(&mut start).ok().map(|_| start)
     };
-    let (path, identity) = Format::annex(&file.name, identity, &read)?;
-    let mut annex = Candidate::at(Path::new(&path))?;
+    let (path, identity) = Format::project_file(&file.name, identity, &read)?;
+    let mut project_file = Candidate::at(Path::new(&path))?;
     // Its own time says nothing about this session.
-    annex.modified_at = file.modified_at;
-    Some((annex, identity))
+    project_file.modified_at = file.modified_at;
+    Some((project_file, identity))
 }
 
-/// A side file is taken unread, so a link must not lead out of the session's folder to it.
+/// A side file is imported whatever it holds, so a link must not lead out of the session's folder.
 fn side_file(file: &Candidate) -> Option<Identity> {
     let identity = Format::side_file(&file.name)?;
     let target = Format::side_file(&file.path.canonicalize().ok()?.to_string_lossy())?;

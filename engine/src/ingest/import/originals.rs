@@ -1,10 +1,9 @@
-//! Secrets in the agents' own files: naming the files that still hold one, and masking it there.
+//! Finds the agents' own files that still hold redacted text, and masks it there.
 //!
-//! A path comes from a log, and so proves nothing. A file is changed only if it is the session's by
-//! its content, begins with what was recorded, and is masked nowhere but where the store is.
+//! A path in a log cannot be trusted. So a file is changed only if its content shows that it is the
+//! session's and it begins with what was recorded, and only where the store's copy is masked too.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt::Debug;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -14,11 +13,10 @@ use bytes::Bytes;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 use turnseal_core::{Fate, Record, SessionId, Source, TrackId};
-use turnseal_formats::opencode::is_journal;
-use turnseal_formats::signed_blocks;
+use turnseal_formats::{is_row_track, signed_blocks};
 use turnseal_secrets::{Finder, Rules, Scan, Scanner};
 
-use super::files::Candidate;
+use super::candidate::Candidate;
 use super::identify::identify;
 use super::reader::{FileReader, is_compressed};
 use crate::integrity::Integrity;
@@ -28,6 +26,7 @@ use crate::integrity::masker::{distinctive, echoes};
 use crate::integrity::secrets::remembered::Remembered;
 use crate::integrity::secrets::targets::targets;
 use crate::journal::locks::IMPORT_LOCK;
+use crate::journal::logs::Journal;
 use crate::read::catalog::Catalog;
 use crate::read::model::Extent;
 use crate::read::reader::Reader;
@@ -42,7 +41,7 @@ const LATE_WRITER_WAIT: Duration = Duration::from_millis(20);
 pub struct SourceFile {
     /// Where it lies.
     pub path: PathBuf,
-    /// The session that was imported from it. Of a database's, the first.
+    /// The session that was imported from it. For a database, the first such session.
     pub session: SessionId,
     /// Whether text in it was masked.
     pub masked: bool,
@@ -73,7 +72,7 @@ pub enum Skipped {
     /// It is a link, or differs from what the store holds of it.
     #[error("it is not the file that was recorded")]
     Differs,
-    /// The store holds the text too, and would take a mask for a rewrite.
+    /// The store still holds the text, so the next import would report a mask as a rewrite.
     #[error("the store has not redacted all of it; import, and redact again")]
     Unredacted,
     /// It could not be read or written.
@@ -102,15 +101,16 @@ pub(crate) async fn redact_sources(
         if mask { Some(integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await?) } else { None };
     let (mut originals, mut finds) = (Vec::new(), Vec::new());
     for original in files_of(&integrity.reader, session, redacted).await? {
-        if is_journal(&original.source) {
+        if is_row_track(&original.source) {
             originals.push(original);
-        } else if let Some(file) = original.file(integrity).await {
+        } else if let Some(file) = original.file(&integrity.journal).await {
             let lines = original.read(&file).unwrap_or_default();
             finds.extend(original.scan(&lines, vec![Finder::Rules(rules)]).finds);
             originals.push(original);
         }
     }
-    // A pattern says for itself where it applies.
+    // A user's pattern applies only where it matches, so known secrets are not searched for as
+    // well.
     let is_pattern = rules.names().all(|name| name == Rules::PATTERN);
     let (blocklist, known) = (
         signing::blocklist(&integrity.keyring).await?,
@@ -124,7 +124,7 @@ pub(crate) async fn redact_sources(
         let of_family = remembered.of([original.session.as_str()]).filter(|_| !is_pattern);
         let texts = texts.chain(of_family.iter().map(|(blocked, _)| blocked));
         let finders = texts.map(Finder::Fingerprints).chain([Finder::Rules(rules)]).collect();
-        let (masked, skipped) = match original.treat(integrity, finders, mask).await {
+        let (masked, skipped) = match original.treat(&integrity.journal, finders, mask).await {
             Ok(Some(outcome)) => outcome,
             Ok(None) => continue,
             Err(Error::File { cause, .. }) => (false, Some(Skipped::Failed(cause.to_string()))),
@@ -154,7 +154,7 @@ async fn files_of(
             let Some(source) = extent.source.clone() else { continue };
             let Ok(metadata) = Path::new(&source.path).metadata() else { continue };
             let key = (id.clone(), source.path.clone());
-            let has_more = !is_journal(&source) && metadata.len() != extent.native_bytes;
+            let has_more = !is_row_track(&source) && metadata.len() != extent.native_bytes;
             let may_hold = has_more || extent.masked > 0 || changed.contains(id.as_str());
             if may_hold && wanted.contains(id.as_str()) {
                 originals.insert(
@@ -171,9 +171,9 @@ async fn files_of(
 
 impl Original {
     /// The file at its path, if that is a regular file of its session's.
-    async fn file(&self, integrity: &Integrity) -> Option<Candidate> {
+    async fn file(&self, journal: &Journal) -> Option<Candidate> {
         let file = Candidate::at(Path::new(&self.source.path))?;
-        let parts = identify(&integrity.journal, &file, None).await.ok()?;
+        let parts = identify(journal, &file, None).await.ok()?;
         parts.iter().any(|(_, identity)| identity.session == self.session).then_some(file)
     }
 
@@ -196,18 +196,19 @@ impl Original {
         scanner.finish()
     }
 
-    /// Whether it was masked and why any text stays, or `None` if it holds none.
+    /// Masks the file if `mask` is set. Returns whether it did and why any text stays, or `None` if
+    /// the file holds none.
     async fn treat(
         &self,
-        integrity: &Integrity,
+        journal: &Journal,
         finders: Vec<Finder<'_>>,
         mask: bool,
     ) -> Result<Option<(bool, Option<Skipped>)>> {
         let skip = |cause| Ok(Some((false, Some(cause))));
-        if is_journal(&self.source) {
+        if is_row_track(&self.source) {
             return skip(Skipped::Database);
         }
-        let Some(file) = self.file(integrity).await else { return Ok(None) };
+        let Some(file) = self.file(journal).await else { return Ok(None) };
         let failed = Error::file(&file.path);
         let metadata = file.path.symlink_metadata().map_err(&failed)?;
         let payloads = self.read(&file).map_err(&failed)?;
@@ -225,11 +226,11 @@ impl Original {
         }
         let unlimited = after.clone();
         if !metadata.is_file()
-            || !self.is_resumed && !self.limit_to_store(integrity, &before, &mut after).await?
+            || !self.is_resumed && !self.limit_to_store(journal, &before, &mut after).await?
         {
             return skip(Skipped::Differs);
         }
-        // Before the store is redacted, all that it will allow is still to come.
+        // Without `mask`, report what masking would do once the store has been redacted.
         let mut skipped = (mask && after != unlimited).then_some(Skipped::Unredacted);
         if !mask {
             after = unlimited;
@@ -245,10 +246,7 @@ impl Original {
         if after == before {
             return Ok(Some((false, skipped)));
         }
-        if !integrity
-            .journal
-            .has_no_writer(&integrity.journal.log(self.session.as_str()), self.size)
-            .await?
+        if !journal.has_no_writer(&journal.log(self.session.as_str()), self.size).await?
             || turnseal_platform::is_open_elsewhere(&file.path)
         {
             return skip(Skipped::InUse);
@@ -263,12 +261,12 @@ impl Original {
     /// what was recorded.
     async fn limit_to_store(
         &self,
-        integrity: &Integrity,
+        journal: &Journal,
         before: &[u8],
         after: &mut [u8],
     ) -> Result<bool> {
         let (mut stored, mut start) =
-            (NativeBytes::new(integrity.journal.records(&self.session), &self.extent), 0);
+            (NativeBytes::new(journal.records(&self.session), &self.extent), 0);
         while let Some(records) = stored.next_records().await? {
             for record in records {
                 let span = start..start + record.payload.len();

@@ -1,4 +1,5 @@
-//! Deciding what a file is to the log that it belongs to: more of a track, a new one, or nothing new.
+//! Decides whether a file continues a track of its session's log, starts a new one, or adds
+//! nothing.
 
 use std::io::Read;
 
@@ -6,9 +7,9 @@ use turnseal_core::{Source, TrackId};
 use turnseal_formats::Identity;
 use turnseal_secrets::stands_for;
 
-use super::files::Candidate;
+use super::candidate::Candidate;
+use super::job::Job;
 use super::reader::FileReader;
-use super::session::Job;
 use crate::journal::logs::Journal;
 use crate::read::model::Extent;
 use crate::read::session::native::{Comparison, NativeBytes, is_record_of};
@@ -17,7 +18,7 @@ use crate::{Error, Result};
 /// A follower compares a file whole only up to this size.
 const COMPARED_BYTES_MAX: u64 = 1 << 20;
 
-/// A redaction can have masked part of a file's name.
+/// Whether a stored name is this one. A redaction can have masked part of it.
 fn is_named(stored: &str, name: &str) -> bool {
     stands_for(stored.as_bytes(), name.as_bytes())
 }
@@ -41,7 +42,7 @@ impl Job {
             .iter()
             .find(|e| e.source.as_ref().is_some_and(is_file))
             .map(|e| e.id.source);
-        // What is left of a file whose opening record is lost can be told only by its content.
+        // A track that has lost its opening record can be matched to a file only by its content.
         for extent in
             self.layout.extents.iter().filter(|e| e.is_headless() && e.format == identity.format)
         {
@@ -78,7 +79,7 @@ impl Job {
             let is_same_file = file.has_shrunk
                 || version.source.as_ref().is_some_and(|source| is_named(&source.path, &file.name));
             match comparison {
-                // The file is now the only whole copy, so it is taken in anew.
+                // The file is now the only whole copy, so it is imported again.
                 None if age == 0 => {
                     heals = has_remains(stored(version), open()?, file).await?;
                     break;
@@ -113,13 +114,6 @@ impl Job {
             open()?,
             Extent { id, format: identity.format, source: Some(source), ..Extent::default() },
         )))
-    }
-
-    /// The id for the first version of another file.
-    pub(super) fn new_track(&self) -> TrackId {
-        let sources = self.layout.extents.iter().map(|extent| extent.id.source);
-        let last = sources.filter(|source| *source < TrackId::HOOKS.source).max();
-        TrackId { source: last.unwrap_or(0) + 1, generation: 1 }
     }
 
     /// A reader at the end of what the track has of a large file, if its last record is still there.

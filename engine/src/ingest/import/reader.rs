@@ -1,4 +1,4 @@
-//! A file's bytes, decompressed and cut into records.
+//! Reads a file's bytes, decompresses them, and cuts them into records.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -7,15 +7,13 @@ use std::path::Path;
 
 use bytes::Bytes;
 use turnseal_core::{RECORD_BYTES_MAX, Source, SourceRole};
-use turnseal_formats::Encoding;
-use turnseal_formats::opencode::is_journal;
+use turnseal_formats::{Encoding, is_row_track};
 
-use super::files::Candidate;
-use super::streams::Part;
+use super::candidate::Candidate;
 
 /// The input of one chunk. Larger ones compress little better, and make a page slower.
 const BLOCK_BYTES: usize = 1 << 20;
-/// Shorter lines, such as blank ones, share a record with the next.
+/// Shorter lines, such as blank ones, share a record with the next line.
 const RECORD_BYTES_MIN: usize = 8;
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
@@ -47,9 +45,9 @@ pub(super) fn check_expansion(file: &Candidate) -> io::Result<()> {
     }
 }
 
-/// The payloads that an import made of these bytes of a source's file, if the file is as it was.
-pub(crate) fn reread(source: &[u8], span: Range<u64>) -> Option<Vec<Bytes>> {
-    let source = serde_json::from_slice(source).ok().filter(|source| !is_journal(source));
+/// Reads again the payloads that an import made of this span of a source's file, for `repair`.
+pub(in crate::ingest) fn reread(source: &[u8], span: Range<u64>) -> Option<Vec<Bytes>> {
+    let source = serde_json::from_slice(source).ok().filter(|source| !is_row_track(source));
     let Source { path, role, .. } = source?;
     Path::new(&path).is_file().then_some(())?;
     let mut reader = FileReader::of(File::open(path).ok()?, role).ok()?;
@@ -73,8 +71,8 @@ pub(super) struct FileReader {
 impl FileReader {
     /// Reads no further than the file reached when it was found, so that a writer cannot keep it going.
     pub(super) fn open(file: &Candidate, role: SourceRole) -> io::Result<Self> {
-        if let Some(remainder) = &file.remainder {
-            return Self::of(io::Cursor::new(remainder.clone()), role);
+        if let Some(new_part) = &file.new_part {
+            return Self::of(io::Cursor::new(new_part.clone()), role);
         }
         let whole = Self::of(File::open(&file.path)?.take(file.bytes), role)?;
         match file.part.as_ref().map(|spans| Vec::from(&**spans).into_iter()) {
@@ -85,10 +83,10 @@ impl FileReader {
 
     /// A reader that stands at `offset`, unless the file is not plain UTF-8 or is only partly wanted.
     pub(super) fn open_at(file: &Candidate, offset: u64) -> io::Result<Option<Self>> {
-        let (mut opened, mut start) = (File::open(&file.path)?, [0; 2]);
+        let (mut opened, mut start) = (File::open(&file.path)?, [0]);
         opened.read_exact(&mut start)?;
-        let is_whole = file.part.is_none() && file.remainder.is_none();
-        if start[0] != b'{' || Encoding::of(&start) != Encoding::Utf8 || !is_whole {
+        let is_whole = file.part.is_none() && file.new_part.is_none();
+        if start[0] != b'{' || !is_whole {
             return Ok(None);
         }
         opened.seek(SeekFrom::Start(offset))?;
@@ -181,4 +179,37 @@ impl Read for FileReader {
         self.offset += read as u64;
         Ok(read)
     }
+}
+
+/// Reads only these spans, which are in order.
+struct Part<R> {
+    whole: R,
+    spans: std::vec::IntoIter<Range<u64>>,
+    /// What is left of the current span, which starts where `whole` stands.
+    left: Range<u64>,
+}
+
+impl<R: Read> Read for Part<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.left.is_empty() {
+            let Some(span) = self.spans.next() else { return Ok(0) };
+            let gap = span.start.saturating_sub(self.left.end);
+            io::copy(&mut self.whole.by_ref().take(gap), &mut io::sink())?;
+            self.left = span;
+        }
+        let read = self.whole.by_ref().take(self.left.end - self.left.start).read(buffer)?;
+        self.left.start += read as u64;
+        Ok(read)
+    }
+}
+
+/// Whether a last line without its line feed looks like the start of a longer JSON value.
+pub(super) fn is_unfinished(line: &[u8]) -> bool {
+    let text = || line.iter().copied().filter(|byte| matches!(byte, 1..0x80)).collect::<Vec<u8>>();
+    // A full record is the start of a longer line, whose rest follows at once.
+    line.len() < RECORD_BYTES_MAX
+        && !line.ends_with(b"\n")
+        && !line.ends_with(b"\n\0")
+        && serde_json::from_slice::<serde::de::IgnoredAny>(&text())
+            .is_err_and(|error| error.is_eof())
 }

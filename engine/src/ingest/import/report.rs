@@ -1,16 +1,17 @@
-//! What an import tells.
+//! The report of an import, and its progress.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{SessionId, TrackId};
 use turnseal_formats::Tally;
 
-use super::files::Candidate;
+use super::candidate::Candidate;
+use crate::journal::logs::Journal;
 use crate::read::catalog::Catalog;
 use crate::read::model::Overview;
+use crate::{Error, Result};
 
 /// What an import did.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -49,7 +50,7 @@ pub struct ImportReport {
 pub struct FileNote {
     /// The file.
     pub path: String,
-    /// Its session, if that was told.
+    /// Its session, if known.
     pub session: Option<SessionId>,
     /// What was found.
     #[serde(flatten)]
@@ -61,7 +62,7 @@ pub struct FileNote {
 #[serde(tag = "finding", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finding {
-    /// It could not be read, or not to its end; or it was named, and is no session.
+    /// It could not be read to its end, or it was asked for by name and is no session.
     Failed {
         /// Why.
         cause: String,
@@ -70,6 +71,9 @@ pub enum Finding {
     Skipped {
         /// Why.
         cause: String,
+        /// Whether it is a session of an agent that turnseal does not support.
+        #[serde(rename = "unsupported", default, skip_serializing_if = "std::ops::Not::not")]
+        is_unsupported: bool,
     },
     /// Too little of it has been written to tell its session. A later import takes it.
     Waiting,
@@ -80,41 +84,43 @@ pub enum Finding {
         /// The new version's number.
         generation: u32,
     },
-    /// Damage had cost the log a part of it, and it was taken in anew.
+    /// Damage had destroyed part of its track, and it was imported again.
     Healed,
-    /// Damage has destroyed records in which text was redacted, and taking it in anew could bring
-    /// that text back.
+    /// It was not imported. Damage has destroyed records in which text was redacted, and importing
+    /// the file again could bring that text back.
     Withheld,
     /// It is a bundle, checked only against the key that it names itself.
     Unpinned {
         /// That key.
         key: String,
     },
-    /// It is a bundle in which text is erased that this store has. The store keeps that, and holds
+    /// It is a bundle that erases text which this store has. The store keeps the text, and holds
     /// the erasure as a [request](crate::Recorder::erasures).
     Kept,
     /// All of it is kept, but not all of it was understood.
     Flawed(Tally),
 }
 
+impl Finding {
+    /// The finding for an error that costs only one file or session. Any other error is returned.
+    pub(super) fn of_error(error: Error) -> Result<Self> {
+        let cause = match error {
+            Error::File { cause, .. } => cause.to_string(),
+            Error::Store(turnseal_log::Error::Damaged(damage)) => {
+                format!("its log is damaged: {damage}")
+            }
+            error => return Err(error),
+        };
+        Ok(Self::Failed { cause })
+    }
+}
+
 /// A file that gained records, and the track that holds them.
 pub(super) type ChangedFile = (Candidate, SessionId, TrackId);
 
 impl ImportReport {
-    pub(super) fn note(
-        &mut self,
-        file: &Candidate,
-        session: Option<&SessionId>,
-        finding: Option<Finding>,
-    ) {
-        match finding {
-            Some(finding) => self.notes.push(FileNote {
-                path: file.name.clone(),
-                session: session.cloned(),
-                finding,
-            }),
-            None => self.ignored += 1,
-        }
+    pub(super) fn note(&mut self, file: &Candidate, session: Option<&SessionId>, finding: Finding) {
+        self.notes.push(FileNote { path: file.name.clone(), session: session.cloned(), finding });
     }
 
     /// Counts a session as changed, once for however many channels.
@@ -126,7 +132,7 @@ impl ImportReport {
         }
     }
 
-    pub(crate) fn merge(&mut self, other: Self) {
+    pub(in crate::ingest) fn merge(&mut self, other: Self) {
         self.records += other.records;
         self.files += other.files;
         self.bytes += other.bytes;
@@ -139,12 +145,20 @@ impl ImportReport {
         }
     }
 
-    pub(super) fn note_flaws(&mut self, catalog: &Catalog, changed: Vec<ChangedFile>) {
+    /// Brings the read models up to date, and notes the changed files that were not fully understood.
+    pub(super) async fn note_flaws(
+        &mut self,
+        journal: &Journal,
+        changed: Vec<ChangedFile>,
+    ) -> Result<()> {
+        let catalog = Catalog::open(journal).await?;
+        catalog.relations().await?;
         for file in changed {
             if let Some((_, overview)) = catalog.sessions.get(&file.1) {
                 self.note_flaws_of(overview, &[file]);
             }
         }
+        Ok(())
     }
 
     pub(super) fn note_flaws_of(&mut self, overview: &Overview, changed: &[ChangedFile]) {
@@ -154,7 +168,7 @@ impl ImportReport {
                 .iter()
                 .filter(|track| track.extent.id == *id && track.extent.is_conversation());
             if let Some(track) = tracks.find(|track| track.tally != Tally::default()) {
-                self.note(file, Some(session), Some(Finding::Flawed(track.tally.clone())));
+                self.note(file, Some(session), Finding::Flawed(track.tally.clone()));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The state of the work tree that an agent runs in.
+//! Reads the state of the git work tree that an agent runs in.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

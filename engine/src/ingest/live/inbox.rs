@@ -1,11 +1,10 @@
-//! Where hooks leave their payloads.
+//! The inbox, where hooks leave their payloads until they are stored.
 //!
-//! A hook holds its agent up, so it only appends a line to one file and syncs that. Opening the store
-//! would cost it several times as much, and more with each session. Whoever next uses the store moves
-//! the lines into their sessions' logs.
+//! An agent waits for its hook, so the hook only appends a line to one file and syncs that. Opening
+//! the store would take several times as long, and longer with each session. Whoever next uses the
+//! store moves the lines into their sessions' logs.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -18,10 +17,10 @@ use turnseal_formats::{Identity, Side, Sorter};
 use turnseal_log::Patch;
 use turnseal_secrets::{Finder, Rules, Scanner};
 
-use super::recording::appending;
 use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, opening};
-use crate::ingest::import::guard::RecordingGuard;
-use crate::ingest::import::masker::Masked;
+use crate::ingest::import::masked::{Masked, appending};
+use crate::ingest::import::masker::mask_lines;
+use crate::ingest::import::policy::Policy;
 use crate::integrity::keys::keyring::Keyring;
 use crate::integrity::masker::{BUILTIN, distinctive, echoes};
 use crate::journal::logs::now;
@@ -34,12 +33,12 @@ const OPEN: &str = "hooks";
 const TAKEN: &str = "taken-";
 /// The file by which a watcher asks hooks to mask.
 const MASKING: &str = "masking";
-/// It follows the time of a line whose payload is masked.
+/// This flag follows the time of a line whose payload is masked.
 const MASKED: &str = "*";
-/// Likewise, if the masks hide more than the built-in rules find.
+/// This flag is used instead if the masks hide more than the built-in rules find.
 const MASKED_MORE: &str = "**";
 
-/// A folder in which hook payloads wait for [`Recorder::collect`].
+/// A folder in which hook payloads wait for [`Recorder::collect`](crate::Recorder::collect).
 #[derive(Clone, Debug)]
 pub struct Inbox(PathBuf);
 
@@ -49,7 +48,7 @@ impl Inbox {
         Self(folder.as_ref().join("inbox"))
     }
 
-    /// Keeps a payload of Claude Code's, durably, with the current time.
+    /// Saves a hook's payload, durably, with the current time.
     pub fn put(&self, payload: &[u8]) -> Result<()> {
         self.put_line(payload, "")
     }
@@ -64,14 +63,14 @@ impl Inbox {
         self.put_line(&hidden, if hides_more { MASKED_MORE } else { MASKED })
     }
 
-    /// Leaves word for hooks to mask their payloads, by the rules in the file at `rules` if given.
+    /// Asks hooks to mask their payloads, by the rules in the file at `rules` if given.
     pub fn ask_for_masking(&self, rules: Option<&Path>) -> Result<()> {
         let mut file = NewFile::create(&self.0.join(MASKING))?;
         file.write(rules.map_or(&[], |path| path.as_os_str().as_encoded_bytes()))?;
         file.finish(Existing::Replace).map(drop)
     }
 
-    /// Takes that word back.
+    /// Withdraws the request of [`Inbox::ask_for_masking`].
     pub fn stop_masking(&self) -> Result<()> {
         let path = self.0.join(MASKING);
         match fs::remove_file(&path) {
@@ -199,24 +198,25 @@ pub(crate) async fn collect_if_idle(
 }
 
 async fn collect_alone(keyring: &Keyring, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
-    let (guard, mut count) = (RecordingGuard::load(keyring, mask.cloned()).await?, 0);
+    let (policy, mut count) = (Policy::live(keyring, mask.cloned()).await?, 0);
     for path in inbox.take().map_err(Error::file(&inbox.0))? {
         let failed = Error::file(&path);
         let mut lines = BufReader::new(File::open(&path).map_err(&failed)?).split(b'\n').peekable();
         for batch in 0.. {
             let key = format!("{}/{batch}", path.file_name().unwrap_or_default().display());
             for (identity, mut waiting) in sorted(&mut lines).map_err(&failed)?.into_values() {
-                let forgettings = guard.forgotten_at(&identity.session);
-                let parents = identity.parent.iter().flat_map(|id| guard.forgotten_at(id));
+                let forgettings = policy.blocklist.forgotten_at(&identity.session);
+                let parents =
+                    identity.parent.iter().flat_map(|id| policy.blocklist.forgotten_at(id));
                 let forgotten_at = forgettings.iter().chain(parents).max();
                 waiting.retain(|(record, _)| Some(&record.at) > forgotten_at);
                 let (mut records, hides_more): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
                 if !records.is_empty() {
-                    let mut masked = guard.mask(&identity, &mut records);
+                    let mut masked = mask_lines(&policy, &identity, &mut records);
                     masked.not_secrets.extend((0..records.len()).filter(|at| hides_more[*at]));
                     count += records.len() as u64;
                     let times = forgettings.len();
-                    store_hooks(keyring, &identity, (records, masked), &key, times).await?;
+                    store_hooks(keyring, &identity, records, masked, &key, times).await?;
                 }
             }
             if lines.peek().is_none() {
@@ -231,12 +231,13 @@ async fn collect_alone(keyring: &Keyring, inbox: &Inbox, mask: Option<&Rules>) -
 async fn store_hooks(
     keyring: &Keyring,
     identity: &Identity,
-    (records, masked): (Vec<Record>, Masked),
+    records: Vec<Record>,
+    masked: Masked,
     key: &str,
     forgettings: usize,
 ) -> Result<()> {
     let at = records.first().map_or_else(now, |record| record.at);
-    // Forgetting erases the opening record too, so another is due.
+    // Forgetting erases the opening record too, so another is needed.
     let opening_key = match forgettings {
         0 => "opening".to_owned(),
         times => format!("opening/{times}"),
@@ -254,7 +255,7 @@ async fn store_hooks(
 /// A session's payloads, each with whether its hook masked more than the built-in rules find.
 type Waiting = (Identity, Vec<(Record, bool)>);
 
-/// An append's worth of lines, by session.
+/// Reads as many lines as fit in one append, and sorts them by session.
 fn sorted(
     lines: &mut impl Iterator<Item = io::Result<Vec<u8>>>,
 ) -> io::Result<BTreeMap<SessionId, Waiting>> {
@@ -280,14 +281,10 @@ fn sorted(
             TrackId::HOOKS,
             Bytes::from([payload, b"\n"].concat()),
         );
-        sessions
-            .entry(identity.session.clone())
-            .or_insert_with(|| (identity.clone(), Vec::new()))
-            .1
-            .push((
-                Record { is_masked: time.ends_with(MASKED), ..record },
-                time.ends_with(MASKED_MORE),
-            ));
+        let record = Record { is_masked: time.ends_with(MASKED), ..record };
+        let entry = sessions.entry(identity.session.clone());
+        let (_, waiting) = entry.or_insert_with(|| (identity.clone(), Vec::new()));
+        waiting.push((record, time.ends_with(MASKED_MORE)));
         bytes += payload.len();
         if bytes > BATCH_BYTES_MAX {
             break;

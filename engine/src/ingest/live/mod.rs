@@ -1,8 +1,9 @@
-//! Recording agents as they run: their streams, their hooks and their files; and following along.
+//! Records agents as they run, from their streams, hooks and files, and follows the store as it
+//! grows.
 
 pub(crate) mod git;
 pub(crate) mod inbox;
-mod notices;
+mod notifier;
 pub(crate) mod recording;
 pub(crate) mod tail;
 pub(crate) mod watch;

@@ -1,4 +1,4 @@
-//! Taking down an agent's stream as it passes.
+//! Records an agent's stream while it runs.
 //!
 //! Each session of the stream gains one track. The agent's lines are stored as they came, with the
 //! time at which they came; its client's lines and the run's start and end stand between them.
@@ -14,12 +14,13 @@ use turnseal_core::{
 use turnseal_formats::{
     Encoding, Identity, Reloading, Side, Sorter, before_open_text, is_message, wrapped,
 };
-use turnseal_log::Append;
 use turnseal_secrets::Rules;
 
 use super::{batches, opening};
 use crate::Result;
-use crate::ingest::import::guard::RecordingGuard;
+use crate::ingest::import::masked::appending;
+use crate::ingest::import::masker::mask_lines;
+use crate::ingest::import::policy::Policy;
 use crate::integrity::keys::keyring::Keyring;
 use crate::journal::locks::Presence;
 use crate::journal::logs::now;
@@ -31,10 +32,9 @@ const PROMPT_BYTES_MAX: usize = 16 << 20;
 /// The most that waits for a message's last delta, when text is being masked.
 const UNMASKED_BYTES_MAX: usize = 16 << 20;
 
-/// One run of an agent, being recorded. See [`Recorder::record`].
+/// One run of an agent, being recorded. See [`Recorder::record`](crate::Recorder::record).
 pub struct Recording {
-    keyring: Keyring,
-    guard: RecordingGuard,
+    policy: Policy,
     start: RunStart,
     started_at: Timestamp,
     sorter: Sorter<Line>,
@@ -45,7 +45,7 @@ pub struct Recording {
     /// The lines that wait for a flush, by session.
     placed: BTreeMap<usize, Vec<Line>>,
     tracks: BTreeMap<usize, (TrackId, Option<Presence>)>,
-    /// For each session that was once forgotten.
+    /// The filter of old history for each session that was once forgotten.
     reloadings: BTreeMap<usize, Reloading>,
     overlong_lines: u64,
 }
@@ -73,8 +73,7 @@ pub(crate) async fn record(
     let started_at = now();
     let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
     Ok(Recording {
-        keyring: keyring.clone(),
-        guard: RecordingGuard::load(keyring, mask).await?,
+        policy: Policy::live(keyring, mask).await?,
         start,
         started_at,
         sorter: Sorter::new(SourceRole::Recording, format!("run/{nanos}-{}", std::process::id())),
@@ -121,12 +120,10 @@ impl Recording {
     /// Makes the whole lines so far durable, except those whose session is not known yet. While text
     /// is being masked, deltas wait for the end of their message.
     pub async fn flush(&mut self) -> Result<()> {
-        self.guard.refresh().await?;
+        self.refresh_policy().await?;
         for (session, mut lines) in std::mem::take(&mut self.placed) {
-            let open = self
-                .guard
-                .is_masking()
-                .then(|| before_open_text(lines.iter().map(|line| &line.bytes[..])));
+            let texts = lines.iter().map(|line| &line.bytes[..]);
+            let open = self.policy.is_masking().then(|| before_open_text(texts));
             let is_small = |open: &usize| {
                 lines[*open..].iter().map(|line| line.bytes.len()).sum::<usize>()
                     < UNMASKED_BYTES_MAX
@@ -152,7 +149,7 @@ impl Recording {
         }
         let rest = self.sorter.finish();
         self.place(rest);
-        self.guard.refresh().await?;
+        self.refresh_policy().await?;
         let skipped = format!("lines over 127 MiB were not recorded: {}", self.overlong_lines);
         let skipped = (self.overlong_lines > 0)
             .then(|| Item::new("overlong", Detail::Warning, skipped).into());
@@ -163,6 +160,11 @@ impl Recording {
         }
         let sessions = self.tracks.keys().map(|at| self.sorter.sessions()[*at].session.clone());
         Ok((sessions.collect(), self.sorter.is_recognised()))
+    }
+
+    async fn refresh_policy(&mut self) -> Result<()> {
+        self.policy.reloaded().await?.into_iter().for_each(|policy| self.policy = policy);
+        Ok(())
     }
 
     fn text<'a>(&self, line: &'a Line) -> Cow<'a, [u8]> {
@@ -239,7 +241,7 @@ impl Recording {
 
     async fn store(&mut self, session: usize, lines: Vec<Line>, ending: Vec<Event>) -> Result<()> {
         let identity = self.sorter.sessions()[session].clone();
-        let lines = match self.guard.forgotten_at(&identity.session).last() {
+        let lines = match self.policy.blocklist.forgotten_at(&identity.session).last() {
             None => lines,
             Some(&at) => self.since_forgetting(session, lines, at),
         };
@@ -251,10 +253,10 @@ impl Recording {
         let records = lines.chain(ending.iter().map(|event| Record::event(now(), event)));
         let mut records: Vec<Record> =
             records.map(|record| Record { track, format: identity.format, ..record }).collect();
-        let mut masked = self.guard.mask(&identity, &mut records);
+        let mut masked = mask_lines(&self.policy, &identity, &mut records);
         for batch in batches(records) {
             let of_batch = masked.take_first(batch.len());
-            of_batch.write(&self.keyring, appending(&identity.session, batch)).await?;
+            of_batch.write(&self.policy.keyring, appending(&identity.session, batch)).await?;
         }
         Ok(())
     }
@@ -265,39 +267,34 @@ impl Recording {
         identity: &Identity,
         first: Option<&Line>,
     ) -> Result<TrackId> {
-        let presence = self.keyring.journal.attend(&identity.session).await?;
+        let presence = self.policy.journal().attend(&identity.session).await?;
         let (at, prompt) = match session {
             0 => (self.started_at, self.start.prompt.clone().or_else(|| self.prompt())),
             _ => (first.map_or_else(now, |line| line.at), None),
         };
         let started =
             Record::event(at, &Event::RunStarted(RunStart { prompt, ..self.start.clone() }));
+        // Each track is decoded by itself, so each needs the stream's byte order mark.
+        let lacks = |mark: &&[u8]| !first.map_or(&[][..], |line| &line.bytes).starts_with(mark);
+        let encoding =
+            self.sides[Side::Agent as usize].encoding.filter(|_| !self.sorter.is_capture());
+        let mark = encoding.map(Encoding::required_mark).filter(lacks).map(Bytes::from_static);
         loop {
-            let size = self.keyring.journal.size(identity.session.as_str()).await?;
+            let size = self.policy.journal().size(identity.session.as_str()).await?;
             let source =
                 u32::try_from(size).unwrap_or(u32::MAX).saturating_add(TrackId::HOOKS.source + 1);
             let track = TrackId { source, generation: 1 };
             let started = Record { track, format: identity.format, ..started.clone() };
             let mut records = vec![opening(identity, track, "(recorded)", at), started];
-            let masked = self.guard.mask(identity, &mut records[1..]);
-            if self
-                .keyring
-                .journal
-                .write_at(size, appending(&identity.session, records))
-                .await?
-                .is_some()
-            {
-                masked.note(&self.keyring, identity.session.as_str(), size + 1).await?;
+            let masked = mask_lines(&self.policy, identity, &mut records[1..]);
+            records
+                .extend(mark.clone().map(|mark| Record::native(at, identity.format, track, mark)));
+            let append = appending(&identity.session, records);
+            if self.policy.journal().write_at(size, append).await?.is_some() {
+                masked.note(&self.policy.keyring, identity.session.as_str(), size + 1).await?;
                 self.tracks.insert(session, (track, presence));
                 return Ok(track);
             }
         }
     }
-}
-
-/// Closing a session does not keep its agent's history out.
-pub(super) fn appending(session: &SessionId, records: Vec<Record>) -> Append {
-    let mut append = Append::new(session.as_str(), records);
-    append.past_tombstone = true;
-    append
 }

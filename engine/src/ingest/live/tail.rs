@@ -1,4 +1,4 @@
-//! Following every session of a store.
+//! Follows the new events of every session in a store.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -14,7 +14,8 @@ use crate::read::session::open;
 /// How many sessions' decoders stay in memory. One that is dropped is rebuilt from its log.
 const FOLLOWED_MAX: usize = 64;
 
-/// The events that reach a store's sessions, from any process or other store. See [`Recorder::tail`].
+/// The events that reach a store's sessions, from any process or other store. See
+/// [`Recorder::tail`](crate::Recorder::tail).
 pub struct Tail {
     integrity: Integrity,
     changes: Box<dyn Changes>,

@@ -1,8 +1,7 @@
-//! Importing files as their agents write them.
+//! Imports files as their agents write them.
 //!
-//! A line that is appended goes to its log at once. A whole import of the files that have changed
-//! follows when they are at rest: it compares them byte for byte, and brings the read models and the
-//! ledger up to date.
+//! An appended line goes to its log at once. A full import follows when the files stop changing: it
+//! compares them byte for byte, and brings the read models and the ledger up to date.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -14,7 +13,7 @@ use tokio::time::Instant;
 
 use super::inbox;
 use super::inbox::Inbox;
-use super::notices::Notices;
+use super::notifier::Notifier;
 use crate::Result;
 use crate::ingest::import;
 use crate::ingest::import::ImportOptions;
@@ -24,11 +23,13 @@ use crate::integrity::Integrity;
 
 /// A commit shows only once it is synced, so a database is read again this long after a write.
 const COMMIT_LAGS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
-/// A file that is written anew is imported after this rest, and no later than this after a change.
+/// A file that is rewritten is imported once it has been quiet for the first duration, and at most
+/// the second after a change.
 const REWRITTEN: (Duration, Duration) = (Duration::from_millis(200), Duration::from_secs(5));
-/// Likewise for the whole import of files that have grown.
+/// The same two durations for the full import of files that have grown.
 const GROWN: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(300));
-/// Each version of a file that is written anew is kept, so a second passes for this many bytes.
+/// Every version of a rewritten file is stored, so the watcher waits a second for this many bytes
+/// before it takes the next.
 const REWRITTEN_BYTES_PER_SECOND: u64 = 20_000;
 
 /// How to watch.
@@ -41,12 +42,12 @@ pub struct WatchOptions {
     pub inbox: Option<Inbox>,
     /// Whether to look at the files from time to time, and not ask the system for notifications.
     pub is_polling: bool,
-    /// What runs the whole imports, if not this process.
+    /// What runs the full imports, if not this process.
     pub importer: Option<Arc<dyn Importer>>,
 }
 
-/// Runs a watcher's whole imports elsewhere. They need memory in proportion to the store, which an
-/// allocator may never give back.
+/// Runs a watcher's full imports in another process. They need memory in proportion to the store,
+/// which an allocator may never give back.
 #[async_trait]
 pub trait Importer: Send + Sync {
     /// Imports as [`WatchOptions::import`] says, with [`ImportOptions::is_sweep`]. After `None`, the
@@ -54,24 +55,25 @@ pub trait Importer: Send + Sync {
     async fn import(&self, paths: &[PathBuf]) -> Option<ImportReport>;
 }
 
-/// Files and folders that are being followed. See [`Recorder::watch`].
+/// Files and folders that are being followed. See [`Recorder::watch`](crate::Recorder::watch).
 pub struct Watch {
     integrity: Integrity,
     options: WatchOptions,
-    notices: Notices,
+    notifier: Notifier,
     follower: FileFollower,
-    owed: BTreeSet<PathBuf>,
+    pending: BTreeSet<PathBuf>,
     databases: [Due; 2],
     rewritten: Due,
     grown: Due,
-    /// The files that were written anew lately: when each may be read again, and whether it has changed.
+    /// The files that were rewritten lately: when each may be read again, and whether it has
+    /// changed.
     resting: HashMap<PathBuf, (Instant, bool)>,
 }
 
-/// Paths that wait for a rest in their changes.
+/// Paths that wait for a pause in their changes.
 struct Due {
     paths: BTreeSet<PathBuf>,
-    /// The rest, and the longest wait.
+    /// The length of that pause, and the longest wait.
     waits: (Duration, Duration),
     /// The first change and the last.
     changes: Option<(Instant, Instant)>,
@@ -118,20 +120,20 @@ pub(crate) async fn watch(
     };
     let paths: Vec<PathBuf> = paths.iter().filter_map(absolute).collect();
     let inbox = options.inbox.iter().filter_map(|inbox| absolute(&inbox.folder().to_owned()));
-    let notices = Notices::new(paths.iter().cloned().chain(inbox).collect(), options.is_polling);
+    let notifier = Notifier::new(paths.iter().cloned().chain(inbox).collect(), options.is_polling);
     let follower = FileFollower::new(&integrity.keyring, options.import.clone()).await?;
     let (databases, rewritten, grown) =
         (COMMIT_LAGS.map(|lag| Due::new((lag, lag * 10))), Due::new(REWRITTEN), Due::new(GROWN));
     let mut watch = Watch {
         integrity: integrity.clone(),
         options,
-        notices,
+        notifier,
         follower,
         databases,
         rewritten,
         grown,
         resting: HashMap::new(),
-        owed: BTreeSet::new(),
+        pending: BTreeSet::new(),
     };
     watch.collect().await?;
     let report = watch.import(paths.iter().cloned().collect()).await?;
@@ -153,12 +155,12 @@ impl Watch {
             .chain(rests)
             .min()
         {
-            Some(due) => drop(tokio::time::timeout_at(due, self.notices.wait()).await),
-            None => self.notices.wait().await,
+            Some(due) => drop(tokio::time::timeout_at(due, self.notifier.wait()).await),
+            None => self.notifier.wait().await,
         }
     }
 
-    /// Takes in what has changed.
+    /// Imports what has changed.
     pub async fn work(&mut self) -> Result<ImportReport> {
         let mut report = self.follow().await?;
         let (rewritten, started) = (self.rewritten.take_due(), Instant::now());
@@ -177,9 +179,9 @@ impl Watch {
         Ok(report)
     }
 
-    /// Takes in all that waits, and puts the sessions' heads in the ledger.
+    /// Imports all that waits, and puts the sessions' heads in the ledger.
     pub async fn finish(mut self) -> Result<ImportReport> {
-        self.notices.hurry();
+        self.notifier.hurry();
         let mut report = self.follow().await?;
         let resting = std::mem::take(&mut self.resting).into_keys();
         let waiting = resting.chain(self.rewritten.take()).chain(self.grown.take()).collect();
@@ -190,11 +192,11 @@ impl Watch {
 
     /// Why it polls although it was not asked to, if it does.
     pub fn polling_cause(&self) -> Option<&str> {
-        self.notices.failure.as_deref()
+        self.notifier.failure.as_deref()
     }
 
     async fn follow(&mut self) -> Result<ImportReport> {
-        let mut changed = self.notices.take();
+        let mut changed = self.notifier.take();
         if let Some(inbox) =
             self.options.inbox.as_ref().and_then(|inbox| std::path::absolute(inbox.folder()).ok())
             && changed.iter().any(|path| path.starts_with(&inbox))
@@ -204,10 +206,10 @@ impl Watch {
         }
         let again = self.databases.iter_mut().flat_map(Due::take_due);
         let again: Vec<PathBuf> = again.filter(|path| !changed.contains(path)).collect();
-        // They stay owed until they are in, as this future may be dropped.
-        self.owed.extend(changed.into_iter().chain(again.clone()));
-        let followed = self.follower.take_in(self.owed.clone()).await?;
-        self.owed.clear();
+        // They stay pending until they are in, as this future may be dropped.
+        self.pending.extend(changed.into_iter().chain(again.clone()));
+        let followed = self.follower.take_in(self.pending.clone()).await?;
+        self.pending.clear();
         for due in &mut self.databases {
             due.add(followed.databases.iter().filter(|path| !again.contains(path)).cloned());
         }

@@ -148,7 +148,7 @@ impl Fold {
             search.0.push(projections.grams.finish());
             projections.digests.finish();
             folded.push(Folded { digests: projections.digests, usage: projections.usage });
-            shared.digests.extend(links.marks);
+            shared.digests.extend(links.digests);
             shared.copies.extend(links.copies);
             shared.titles.extend(links.titles);
         }

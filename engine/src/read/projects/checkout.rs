@@ -4,12 +4,11 @@ use std::io::Read;
 use std::path::Path;
 
 use turnseal_core::path;
+use turnseal_formats::worktree_folders;
 
 use super::remote;
 use crate::read::spelling::is_common;
 
-/// The folders within a repository where agents make temporary worktrees.
-const WORKTREE_FOLDERS: [&str; 2] = [".claude/worktrees/", ".worktrees/"];
 const FILE_BYTES_MAX: u64 = 1 << 20;
 
 /// The work tree that a folder lies in.
@@ -57,7 +56,7 @@ impl Checkout {
 /// The root of the agent's worktree that a folder lies in, and its repository, from the path alone.
 fn made_within(folder: &str) -> Option<(&str, &str)> {
     let slashed = folder.replace('\\', "/");
-    WORKTREE_FOLDERS.iter().find_map(|name| {
+    worktree_folders().chain([".worktrees/"]).find_map(|name| {
         let (main, rest) = slashed.split_once(&format!("/{name}"))?;
         let own = rest.split('/').next().filter(|own| !own.is_empty())?;
         let is_home = is_common(main) && path::parts(main).count() != 1;

@@ -9,16 +9,12 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use turnseal_core::path;
+use turnseal_formats::worktree_homes;
 
 use self::checkout::Checkout;
 use super::spelling::{folded, has_parts, is_common, lies_in};
 use super::summary::SessionSummary;
 use crate::parallel::locked;
-
-/// Folders in which agents keep the worktrees of all repositories, each with the number of path
-/// components between it and a repository's name.
-const WORKTREE_HOMES: [(&str, usize); 3] =
-    [("/.codex/worktrees/", 1), ("/.cursor/worktrees/", 0), ("/.claude-worktrees/", 0)];
 
 /// Maps folders and sessions to projects, and caches what it reads from the disk.
 #[derive(Default)]
@@ -159,14 +155,14 @@ impl Projects {
     fn main_by_name(&self, folder: &str) -> Option<&str> {
         if let Some((beside, _)) = folded(folder).split_once("-worktrees/")
             && let Some(root) = self.roots().get(beside)
-            && !beside.ends_with("/.claude")
+            && !worktree_homes().any(|(home, _)| format!("{beside}-worktrees/").ends_with(home))
         {
             return Some(&root.spelling);
         }
         let repository = |folder: &str| {
             let folder = folded(folder);
-            WORKTREE_HOMES.iter().find_map(|(home, between)| {
-                Some(path::parts(folder.split_once(home)?.1).nth(*between)?.to_owned())
+            worktree_homes().find_map(|(home, between)| {
+                Some(path::parts(folder.split_once(home)?.1).nth(between)?.to_owned())
             })
         };
         let name = repository(folder)?;

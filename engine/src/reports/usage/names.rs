@@ -14,8 +14,7 @@ pub(super) fn spellings(model: &str) -> [String; 3] {
         }
         _ => name,
     };
-    // Routers write Claude's versions with a dot.
-    let name = if name.starts_with("claude-") { name.replace('.', "-") } else { name.to_owned() };
+    let name = turnseal_formats::models::official_spelling(name);
     let undated = without(&name, &["-20######", "@20######", "-20##-##-##"]).to_owned();
     [whole, name, undated]
 }

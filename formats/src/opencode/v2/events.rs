@@ -1,4 +1,4 @@
-//! The server's events, each of which tells one step and repeats nothing of those before it.
+//! Reads the server's events. Each reports one step, and repeats nothing from earlier ones.
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::Timestamp;
@@ -6,13 +6,13 @@ use turnseal_core::Timestamp;
 use super::text_id;
 use crate::json::{Json, Parser, embedded};
 use crate::memory::Key;
-use crate::opencode::calls::Version;
-use crate::opencode::parts::{Text, has_ended};
+use crate::opencode::calls::{Version, has_ended};
+use crate::opencode::parts::Text;
 use crate::opencode::tools::Call;
 use crate::opencode::{Pulse, Reader, error_text};
 use crate::sink::Sink;
 
-/// More messages than this do not wait in one session, nor calls in one request.
+/// The most messages that can wait in one session, and the most open calls in one request.
 const PENDING_MAX: usize = 256;
 
 /// Events of a session that repeat others, or that say nothing of its conversation.
@@ -40,7 +40,7 @@ const BOOKKEEPING: [&str; 21] = [
     "viewed",
 ];
 
-/// What earlier events have said, and later ones take as known.
+/// What later events need to know of earlier ones.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::opencode) struct Pending {
     /// Each message that the model has yet to be given: its id, and its item as JSON.

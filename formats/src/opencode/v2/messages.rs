@@ -1,13 +1,14 @@
-//! A message as the database and the export hold it: whole, and again each time that it changes.
+//! Reads messages as the database and the export hold them: whole, and again each time that they
+//! change.
 
 use turnseal_core::{Detail, Item};
 
 use super::text_id;
 use crate::json::Json;
 use crate::memory::Key;
-use crate::opencode::calls::Version;
+use crate::opencode::calls::{Version, has_ended};
 use crate::opencode::messages::Trait;
-use crate::opencode::parts::{Text, has_ended, retrying};
+use crate::opencode::parts::{Text, retrying};
 use crate::opencode::tools::Call;
 use crate::opencode::{Reader, error_text};
 use crate::sink::Sink;

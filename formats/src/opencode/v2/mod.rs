@@ -1,6 +1,7 @@
-//! OpenCode 2, whose messages hold their content, and whose server tells each step of one.
+//! OpenCode 2, whose messages hold their own content, and whose server reports each step of a
+//! message.
 //!
-//! This module has what a stored message and the server's events both come to.
+//! This module has the code that stored messages and the server's events share.
 
 mod events;
 mod messages;
@@ -15,9 +16,9 @@ use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
 
-/// The line that the client puts before a subagent's task.
+/// The line that OpenCode puts before a subagent's task.
 const TASK_PREAMBLE: &str = "You are a subagent spawned by another session.\n";
-/// How the message begins that repeats a command of the person's to the model.
+/// How the message begins that repeats a command of the user's to the model.
 const SHELL_ECHO: &str = "The following shell command was executed by the user";
 
 /// Names a text by its place among those of its kind, as the server does.
@@ -26,7 +27,7 @@ fn text_id(message: &str, is_reasoning: bool, ordinal: u64) -> String {
 }
 
 impl Reader {
-    /// What the person, or a parent agent, has asked.
+    /// Takes a prompt from the user or from a parent agent.
     fn asked(&mut self, id: &str, message: Json, at: Option<Timestamp>, sink: &mut Sink) {
         if !self.prompted(id, at, self.is_copy(id, at), sink) {
             return;
@@ -45,7 +46,7 @@ impl Reader {
         }
     }
 
-    /// Text that the client adds for the model. It starts no work by itself.
+    /// Text that OpenCode adds for the model. It starts no work by itself.
     fn told(&mut self, id: &str, text: &str, sink: &mut Sink) {
         let is_new = sink.memory.is_new(Key::new("told", id));
         if is_new && !text.is_empty() && !text.starts_with(SHELL_ECHO) {
@@ -62,7 +63,7 @@ impl Reader {
         }
     }
 
-    /// A request to the model. The client can make one unasked, as when a background job has ended.
+    /// A request to the model. OpenCode can make one unasked, as when a background job has ended.
     fn request(&mut self, id: &str, model: Json, at: Option<Timestamp>, sink: &mut Sink) {
         if self.requested(id, at, self.is_copy(id, at), sink) {
             Trait::Request.give(id, sink);
@@ -83,7 +84,7 @@ impl Reader {
         }
     }
 
-    /// A command of the person's, whose `id` is its message's. `shell` names it in every version.
+    /// A command of the user's, whose `id` is its message's. `shell` names it in every version.
     fn shell(&mut self, id: &str, shell: &str, about: Json, output: Json, sink: &mut Sink) {
         let exit_code = about.get("exit").number();
         let status = match (about.text("status"), exit_code) {

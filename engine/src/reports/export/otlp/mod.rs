@@ -7,6 +7,7 @@ mod span;
 
 use serde_json::{Value, json};
 use turnseal_core::{Detail, ItemStatus, SessionId, Timestamp, Tokens};
+use turnseal_formats::models::provider;
 use turnseal_projections::{Turn, TurnItem, TurnStatus};
 
 use self::span::{Span, attributes, id};
@@ -233,14 +234,4 @@ fn said(turn: &Turn, reply: &Reply) -> String {
 
 fn arguments(entry: &TurnItem) -> Value {
     entry.item.input.clone().unwrap_or_else(|| json!({"input": entry.item.text}))
-}
-
-/// The provider of a model or agent, by its name. Logs do not say which service was called.
-fn provider(name: &str) -> Option<&'static str> {
-    match name.rsplit('/').next()?.split('-').next()? {
-        family if family.ends_with("claude") => Some("anthropic"),
-        "gpt" | "codex" | "o1" | "o3" | "o4" => Some("openai"),
-        "gemini" => Some("gcp.gemini"),
-        _ => None,
-    }
 }

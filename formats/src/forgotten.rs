@@ -1,8 +1,10 @@
-//! What a file has gained since its session was forgotten.
+//! Finds the part of a file that was written after its session was forgotten, so that an import can
+//! take only that.
 //!
-//! Nothing may be kept by which to know the forgotten text, so an *entry* (a line, or a message of a
-//! document) is known by its place and its time. While the file begins as it did, what follows is
-//! new. Once it has been rewritten, only an entry with a later time is.
+//! The store may keep nothing that reveals the forgotten text, so an *entry* (a line, or a message
+//! of a document) is recognised by its position and its time. If the file still begins as it did,
+//! the entries after that beginning are new. If it has been rewritten, only entries with a later
+//! time are.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -13,8 +15,10 @@ use turnseal_core::{SourceRole, Timestamp};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Encoding;
+use crate::format::Repeat;
+use crate::header::{bare_header, is_header};
 use crate::json::{Json, Parser};
-use crate::restated::{bare_header, is_header, without_history};
+use crate::registry::FORMATS;
 
 /// The members of a document that hold its conversation.
 const LISTS: [&str; 2] = ["messages", "steps"];
@@ -83,7 +87,8 @@ impl Bookmark {
     }
 }
 
-/// Hashes of the ids and times of a file's entries, by which a copy of them is known in another file.
+/// Digests of the ids and times of a file's entries. They let an import recognise a copy of a
+/// forgotten session, such as a fork, without knowing its text.
 pub fn landmarks(file: &[u8], role: SourceRole) -> Vec<u64> {
     let entries = Contents::of(file, role).map(|contents| contents.entries).unwrap_or_default();
     let is_own = |entry: &&Entry| !entry.is_header && entry.label.id.len() >= UNIQUE_ID_BYTES_MIN;
@@ -91,9 +96,10 @@ pub fn landmarks(file: &[u8], role: SourceRole) -> Vec<u64> {
     dated.map(|entry| digest(std::slice::from_ref(entry))).collect()
 }
 
-/// What `file` holds beyond the `bookmarks` of forgotten files, none of whose entries was later than
-/// `until`. It is a file of the same format, or empty; or `None` for a document that cannot be read.
-pub fn remainder(
+/// The part of `file` after the `bookmarks` of forgotten files, whose last entry was at `until` or
+/// before. The result is a file of the same format, or empty, or `None` for a document that cannot
+/// be read.
+pub fn new_part(
     file: &[u8],
     role: SourceRole,
     bookmarks: &[Bookmark],
@@ -124,7 +130,17 @@ pub fn remainder(
     Some(lines)
 }
 
-/// The entries after a bookmark, without those that a client has written a second time.
+/// `line` without what it repeats of the time up to `until`, or `None` if it holds nothing else.
+fn without_history(line: &[u8], until: i64) -> Option<Cow<'_, [u8]>> {
+    let repeat = |json: Json| FORMATS.iter().find_map(|format| (format.repeats)(json, until));
+    match Parser::default().object(line, repeat) {
+        Ok(Some(Repeat::Wholly)) => None,
+        Ok(Some(Repeat::Partly(rest))) => Some(rest.to_string().into_bytes().into()),
+        _ => Some(line.into()),
+    }
+}
+
+/// The entries after a bookmark, without old ones that the agent has written again.
 fn after<'e, 'a>(entries: &'e [Entry<'a>], bookmark: &Bookmark) -> Vec<&'e Entry<'a>> {
     let (old, rest) =
         entries.split_at(entries.len().min(bookmark.entries + usize::from(bookmark.is_torn)));
@@ -154,7 +170,7 @@ fn digest(entries: &[Entry]) -> u64 {
 }
 
 /// When an entry was written, wherever its agent puts that.
-pub(crate) fn time_of(entry: Json) -> Option<Timestamp> {
+fn time_of(entry: Json) -> Option<Timestamp> {
     let holders = [entry, entry.get("info"), entry.get("properties").get("info")];
     let created = || holders.iter().find_map(|holder| holder.get("time").get("created").time());
     entry.get("timestamp").time().or_else(|| entry.get("ts").time()).or_else(created)

@@ -1,6 +1,7 @@
-//! Hearing which files have changed: from the operating system, and by looking.
+//! Finds which files have changed, from the operating system's notifications and by polling.
 //!
-//! Looking goes on beside notifications, seldom, as a network file system sends none.
+//! Polling continues at a slow pace even with notifications, because network file systems send
+//! none.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -10,19 +11,21 @@ use std::time::Duration;
 use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::Instant;
+use turnseal_formats::database::wal_of;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::parallel::locked;
 
-/// Between two looks at everything, the rest is this many times as long as the look.
+/// The pause between two polls of all files is this many times as long as a poll.
 const SWEEP_REST: u32 = 400;
 const SWEEP_PAUSE_MIN: Duration = Duration::from_millis(500);
 const SWEEP_PAUSE_NOTIFIED: Duration = Duration::from_secs(60);
-/// Without notifications, this many files that changed this lately are looked at this often.
+/// Without notifications, recently changed files are polled more often: how many, for how long, and
+/// at what interval.
 const HOT: (usize, Duration, Duration) = (64, Duration::from_secs(300), Duration::from_millis(50));
 
-pub(super) struct Notices {
+pub(super) struct Notifier {
     roots: Vec<PathBuf>,
     /// The roots that are links to files, by their targets, which are roots too.
     links: HashMap<PathBuf, PathBuf>,
@@ -38,23 +41,17 @@ pub(super) struct Notices {
 
 #[derive(Default)]
 struct News {
-    /// The paths that were heard of, and whether some may have gone unheard.
+    /// The paths in notifications, and whether some notifications may have been lost.
     heard: Mutex<(BTreeSet<PathBuf>, bool)>,
     bell: Notify,
 }
 
-/// SQLite keeps a database's recent changes in a file beside it.
-fn log_of(database: &Path) -> PathBuf {
-    let mut name = database.as_os_str().to_owned();
-    name.push("-wal");
-    name.into()
-}
-
+/// The database whose WAL this is.
 fn database_of(path: &Path) -> Option<PathBuf> {
     path.to_str()?.strip_suffix("-wal").map(PathBuf::from)
 }
 
-impl Notices {
+impl Notifier {
     /// Listens for changes from now on, at or below `roots`, which need not exist yet.
     pub(super) fn new(mut roots: Vec<PathBuf>, is_polling: bool) -> Self {
         let linked = roots.iter().filter(|root| root.is_symlink() && root.is_file());
@@ -62,7 +59,7 @@ impl Notices {
             linked.filter_map(|root| Some((root.canonicalize().ok()?, root.clone()))).collect();
         roots.extend(links.keys().cloned());
         let (news, (stamps, hot)) = (Arc::<News>::default(), Default::default());
-        let mut notices = Self {
+        let mut notifier = Self {
             roots,
             links,
             news,
@@ -73,15 +70,15 @@ impl Notices {
             next_sweep: Instant::now(),
         };
         if !is_polling {
-            let (news, roots) = (notices.news.clone(), notices.roots.clone());
+            let (news, roots) = (notifier.news.clone(), notifier.roots.clone());
             match notify::recommended_watcher(move |event| news.hear(event, &roots)) {
-                Ok(watcher) => notices.watcher = Some(watcher),
-                Err(error) => notices.failure = Some(error.to_string()),
+                Ok(watcher) => notifier.watcher = Some(watcher),
+                Err(error) => notifier.failure = Some(error.to_string()),
             }
-            notices.roots.clone().iter().for_each(|root| notices.listen(root));
+            notifier.roots.clone().iter().for_each(|root| notifier.listen(root));
         }
-        notices.sweep(&mut BTreeSet::new());
-        notices
+        notifier.sweep(&mut BTreeSet::new());
+        notifier
     }
 
     /// Waits until a file may have changed.
@@ -92,7 +89,7 @@ impl Notices {
         let _ = tokio::time::timeout_at(due, self.news.bell.notified()).await;
     }
 
-    /// Makes the next [`Notices::take`] look at every file.
+    /// Makes the next [`Notifier::take`] look at every file.
     pub(super) fn hurry(&mut self) {
         self.next_sweep = Instant::now();
     }
@@ -139,7 +136,8 @@ impl Notices {
         }
     }
 
-    /// Listens to all of a folder, and to the nearest folder above it, which tells when it comes or goes.
+    /// Watches a folder recursively. Also watches the nearest folder above it, to learn when it is
+    /// created or removed.
     fn listen(&mut self, path: &Path) {
         let Some(watcher) = &mut self.watcher else { return };
         let is_within = |folder: &Path| self.roots.iter().any(|root| folder.starts_with(root));
@@ -172,7 +170,7 @@ impl Notices {
         let entries = WalkDir::new(root).follow_links(true).into_iter().flatten();
         let files =
             entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
-        changed.extend(files.chain([log_of(root)]).filter(|path| self.is_changed(path)));
+        changed.extend(files.chain([wal_of(root)]).filter(|path| self.is_changed(path)));
     }
 
     fn is_changed(&mut self, path: &Path) -> bool {
@@ -192,7 +190,7 @@ impl News {
     fn hear(&self, event: notify::Result<notify::Event>, roots: &[PathBuf]) {
         let is_ours = |path: &PathBuf| {
             roots.iter().any(|root| {
-                path.starts_with(root) || root.starts_with(path) || *path == log_of(root)
+                path.starts_with(root) || root.starts_with(path) || *path == wal_of(root)
             })
         };
         let mut heard = locked(&self.heard);

@@ -1,4 +1,4 @@
-//! Telling OpenCode's stores, and what else lies in its folder.
+//! Recognises OpenCode's databases, and the private files in its folder.
 //!
 //! ```text
 //! opencode.db or opencode-<channel>.db, with -wal and -shm
@@ -8,18 +8,9 @@
 //! ```
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use turnseal_formats::Format;
-
-use crate::ingest::import::files::Candidate;
-
-const SQLITE_MAGIC: &[u8; 16] = b"SQLite format 3\0";
-const PAGE_BYTES_MIN: u64 = 512;
-/// What SQLite adds to a database's name for the files beside it.
-const SIDE_ENDINGS: [&str; 3] = ["-wal", "-shm", "-journal"];
 const CREDENTIALS: [&str; 2] = ["auth.json", "mcp-auth.json"];
 /// Folders that can be large, and that hold no session.
 const OTHER_FOLDERS: [&str; 7] =
@@ -32,9 +23,6 @@ fn name(path: &Path) -> &str {
 /// Whether import must neither read nor enter what lies at `path`.
 pub(crate) fn is_private(path: &Path, is_named: bool) -> bool {
     let own = name(path);
-    if let Some(database) = SIDE_ENDINGS.iter().find_map(|end| own.strip_suffix(end)) {
-        return has_magic(&path.with_file_name(database));
-    }
     (CREDENTIALS.contains(&own) || !is_named && OTHER_FOLDERS.contains(&own))
         && path.parent().is_some_and(is_data_folder)
 }
@@ -48,7 +36,7 @@ fn is_data_folder(folder: &Path) -> bool {
 }
 
 /// Whether this folder is a `storage/` tree, under any name.
-pub(crate) fn is_tree(folder: &Path) -> bool {
+pub(super) fn is_tree(folder: &Path) -> bool {
     has_sessions(folder) || name(folder) == "storage" && folder.parent().is_some_and(is_data_folder)
 }
 
@@ -64,48 +52,17 @@ pub(super) fn row_id(file: &Path) -> Option<&str> {
     name(file).strip_suffix(".json").filter(|id| !id.is_empty()).filter(is_plain)
 }
 
-pub(super) fn session_id(file: &Path) -> Option<&str> {
+fn session_id(file: &Path) -> Option<&str> {
     row_id(file).filter(|id| id.starts_with("ses_"))
 }
 
 /// The tree in which this is a session's own file, and that session.
-pub(super) fn tree_around(file: &Candidate) -> Option<(&Path, &str)> {
-    let path = Path::new(&file.name);
+pub(super) fn tree_around(path: &Path) -> Option<(&Path, &str)> {
     let (id, sessions) = (session_id(path)?, path.parent()?.parent()?);
     let root = sessions.parent().filter(|_| name(sessions) == "session")?;
     (name(root) == "storage" || root.join("message").is_dir()).then_some((root, id))
 }
 
-/// Whether the file is a SQLite database. Its length spares most other files the look.
-pub(super) fn is_database(file: &Candidate) -> bool {
-    (file.is_named || file.bytes.is_multiple_of(PAGE_BYTES_MIN) || is_named_as_database(file))
-        && Format::side_file(&file.name).is_none()
-        && has_magic(&file.path)
-}
-
-pub(super) fn is_named_as_database(file: &Candidate) -> bool {
-    has_database_name(&file.path)
-}
-
-fn has_database_name(path: &Path) -> bool {
+pub(super) fn has_database_name(path: &Path) -> bool {
     name(path).starts_with("opencode") && name(path).ends_with(".db")
-}
-
-/// Why a store is refused that has OpenCode's layout and is another agent's.
-pub(super) fn not_read(agent: &str) -> String {
-    format!("it was written by {agent}, whose sessions turnseal does not read")
-}
-
-pub(super) fn has_magic(path: &Path) -> bool {
-    let mut start = [0; SQLITE_MAGIC.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *SQLITE_MAGIC
-}
-
-/// The file beside a database whose name has this ending.
-pub(super) fn beside(database: &Path, ending: &str) -> PathBuf {
-    let mut path = database.as_os_str().to_owned();
-    path.push(ending);
-    path.into()
 }

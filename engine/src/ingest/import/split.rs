@@ -1,18 +1,18 @@
-//! Files that hold several sessions' lines: a saved stream, and an agent's index.
+//! Splits a file that holds several sessions' lines, a saved stream or an agent's index, into a
+//! share for each.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 
 use turnseal_core::SourceRole;
 use turnseal_formats::{Encoding, Index, Side, Sorter};
 
-use super::files::Candidate;
-use super::reader::FileReader;
-use super::session::File;
+use super::candidate::{Candidate, SessionFile};
+use super::reader::{FileReader, is_unfinished};
 
 /// Each session of the stream, with its part of the file.
-pub(super) fn split(file: &Candidate) -> io::Result<Vec<File>> {
+pub(super) fn split(file: &Candidate) -> io::Result<Vec<SessionFile>> {
     let mut reader = FileReader::open(file, SourceRole::Stream)?;
     let mut sorter = Sorter::new(SourceRole::Stream, file.name.clone());
     let (mut parts, mut end, mut encoding) = (Vec::<Vec<Range<u64>>>::new(), 0, None);
@@ -32,12 +32,19 @@ pub(super) fn split(file: &Candidate) -> io::Result<Vec<File>> {
             let span = end..end + line.len() as u64;
             end = span.end;
             // A line that is still being written may yet name another session.
-            if sorter.sessions().len() < 2 || !super::masker::is_unfinished(&line) {
+            if sorter.sessions().len() < 2 || !is_unfinished(&line) {
                 deal(sorter.push(Side::Agent, &text, span));
             }
         }
     }
     deal(sorter.finish());
+    // Each share is decoded by itself, so each needs the file's byte order mark.
+    let mark = 0..encoding.map_or(0, |encoding| encoding.required_mark().len() as u64);
+    for part in parts.iter_mut().filter(|_| !mark.is_empty()) {
+        if part.first().is_some_and(|first| first.start > 0) {
+            part.insert(0, mark.clone());
+        }
+    }
     let is_shared = parts.len() > 1;
     let each = parts.into_iter().zip(sorter.sessions());
     Ok(each
@@ -49,7 +56,7 @@ pub(super) fn split(file: &Candidate) -> io::Result<Vec<File>> {
 ///
 /// The shares keep the file's cursor: an index lies among the agent's usual files, and would
 /// otherwise cost every import a look at each session in it.
-pub(super) fn split_index(file: &Candidate, mut index: Index) -> io::Result<Vec<File>> {
+pub(super) fn split_index(file: &Candidate, mut index: Index) -> io::Result<Vec<SessionFile>> {
     let mut reader = FileReader::open(file, SourceRole::Stream)?;
     let (mut shares, mut end) = (BTreeMap::new(), 0);
     while let Some(lines) = Some(reader.next_block()?).filter(|lines| !lines.is_empty()) {
@@ -72,26 +79,4 @@ pub(super) fn split_index(file: &Candidate, mut index: Index) -> io::Result<Vec<
         (share, identity)
     };
     Ok(shares.into_values().map(share).collect())
-}
-
-/// Reads only these spans, which are in order.
-pub(super) struct Part<R> {
-    pub(super) whole: R,
-    pub(super) spans: std::vec::IntoIter<Range<u64>>,
-    /// What is left of the current span, which starts where `whole` stands.
-    pub(super) left: Range<u64>,
-}
-
-impl<R: Read> Read for Part<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.left.is_empty() {
-            let Some(span) = self.spans.next() else { return Ok(0) };
-            let gap = span.start.saturating_sub(self.left.end);
-            io::copy(&mut self.whole.by_ref().take(gap), &mut io::sink())?;
-            self.left = span;
-        }
-        let read = self.whole.by_ref().take(self.left.end - self.left.start).read(buffer)?;
-        self.left.start += read as u64;
-        Ok(read)
-    }
 }

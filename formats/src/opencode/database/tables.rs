@@ -1,10 +1,10 @@
-//! Which of the tables of OpenCode's versions a database has.
+//! Finds which versions' tables a database has.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 /// The only tables whose values may be read.
-pub(super) const READ: [&str; 9] = [
+pub(super) const READ: [&str; 8] = [
     "event",
     "event_sequence",
     "message",
@@ -13,7 +13,6 @@ pub(super) const READ: [&str; 9] = [
     "session_message",
     "session_part",
     "session_v2",
-    "sqlite_master",
 ];
 
 /// Tables that are left unread on purpose.
@@ -24,7 +23,7 @@ const LEFT: [&str; 24] = [
     "control_account",
     "credential",
     "session_share",
-    // The client's own state.
+    // OpenCode's own state.
     "__drizzle_migrations",
     "data_migration",
     "kv",
@@ -50,7 +49,7 @@ const LEFT: [&str; 24] = [
 
 #[derive(Default)]
 pub(super) struct Tables {
-    /// Those that list sessions; none if the database is not OpenCode's.
+    /// The tables that list sessions. There are none if the database is not OpenCode's.
     pub(super) sessions: Vec<&'static str>,
     /// Version 1's `message` and `part`.
     pub(super) has_parted: bool,
@@ -59,7 +58,7 @@ pub(super) struct Tables {
     /// Its `session_part`.
     pub(super) has_contents: bool,
     pub(super) has_events: bool,
-    /// Those that are neither read nor left on purpose.
+    /// The tables that are neither read nor left unread on purpose.
     pub(super) unknown: Vec<String>,
 }
 

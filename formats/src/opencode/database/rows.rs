@@ -1,21 +1,51 @@
-//! The lines of a journal, which stands in a log for a store that OpenCode updates in place.
+//! OpenCode's rows, and the lines that stand for them in a row track.
 //!
-//! Each is shaped like the server's event for the change. A row's JSON is carried over as text, so
-//! that no number, escape or order of keys is altered.
+//! Each line is shaped like the server's event for that change. A row's JSON is carried over as text,
+//! so that no number, escape or order of keys is altered.
 
-use std::borrow::Cow;
+use std::collections::HashSet;
+use std::io;
 
 use serde_json::Value;
-use turnseal_core::{FormatCode, Source, SourceRole};
 
-use super::{FORMAT, TREE, identity, turns, written_by_other};
-use crate::Identity;
+use crate::database::Stamp;
 use crate::json::{Json, Parser};
+use crate::opencode::turns;
 
-const DATABASE_KEY: &str = "database";
-const TREE_KEY: &str = "storage";
+/// The rows in the SQLite file or in the tree of files. The methods block.
+pub(super) trait Rows: Send + Sync {
+    /// Every session, the latest first, with a stamp that OpenCode changes in each turn.
+    fn sessions(&self) -> io::Result<Vec<(String, Stamp)>>;
 
-/// What a line is about.
+    /// A session's rows, its own among them, without their content.
+    fn list(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>>;
+
+    /// A row's JSON.
+    fn read(&self, session: &str, row: &Row) -> io::Result<Vec<u8>>;
+
+    /// Where a row lies, for an error message.
+    fn place(&self, session: &str, row: &Row) -> String;
+
+    /// The rows whose removal OpenCode has recorded.
+    fn removed(&self, _session: &str) -> io::Result<Vec<Row>> {
+        Ok(Vec::new())
+    }
+
+    /// The last JSON of these removed rows, and of the parts of those that are messages.
+    fn last_versions(&self, _: &str, _: &HashSet<Row>) -> io::Result<Vec<(Row, Vec<u8>)>> {
+        Ok(Vec::new())
+    }
+
+    fn is_consistent(&self) -> bool {
+        true
+    }
+
+    fn unread_tables(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Identifies a row within its session.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Row {
     /// The session itself.
@@ -29,7 +59,7 @@ pub enum Row {
     Whole(String),
 }
 
-/// What a line says, as far as the writer of a journal must know.
+/// What the comparison needs to know about a line.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Change {
     /// What has changed.
@@ -38,7 +68,7 @@ pub struct Change {
     pub is_removal: bool,
     /// When a session was last updated, or a message created, in Unix milliseconds.
     pub time: i64,
-    /// Whether it is one of the person's messages.
+    /// Whether it is one of the user's messages.
     pub is_prompt: bool,
     /// Whether it is a part that is streaming, or a message after which the model has more to do.
     pub is_open: bool,
@@ -48,26 +78,6 @@ pub struct Change {
     pub seq: i64,
     /// Grows when a call within a whole message begins or ends, and when the message ends.
     pub progress: usize,
-}
-
-/// Whether a track is a journal, and so no copy of the file that it names.
-pub fn is_journal(source: &Source) -> bool {
-    source.agent == FORMAT.agent && [DATABASE_KEY, TREE_KEY].contains(&source.key.as_str())
-}
-
-/// The identity of the journal whose session `line` describes.
-pub fn journal_identity(format: FormatCode, line: &[u8]) -> Option<Identity> {
-    let key = if format == TREE { TREE_KEY } else { DATABASE_KEY };
-    let read = |line: Json| {
-        identity(line.get("properties").get("info"), format, SourceRole::Transcript, key)
-    };
-    Parser::default().object(line, read).ok()?
-}
-
-/// The other agent, if any, that wrote the session which `line` describes.
-pub fn other_agent(line: &[u8]) -> Option<&'static str> {
-    let read = |line: Json| written_by_other(line.get("properties").get("info"));
-    Parser::default().object(line, read).ok()?
 }
 
 impl Row {
@@ -90,7 +100,7 @@ impl Row {
                 ("message.part.updated", "part", ids)
             }
         };
-        let json = text_of(json);
+        let json = encoding_rs::UTF_8.decode(json).0;
         let lacked = Parser::default().object(json.as_bytes(), |row| {
             let lacked = ids.iter().filter(|(key, id)| row.text(key) != Some(id));
             lacked.map(|(key, id)| format!(r#""{key}":{}"#, Value::from(*id))).collect::<Vec<_>>()
@@ -125,7 +135,7 @@ impl Row {
 }
 
 impl Change {
-    /// What each of these lines says, or `None` for one that cannot be read.
+    /// A function that reads a line, and gives `None` for one that cannot be read.
     pub fn reader() -> impl FnMut(&[u8]) -> Option<Self> + Send {
         let mut parser = Parser::default();
         move |line| parser.object(line, Self::of).ok()?
@@ -184,11 +194,6 @@ impl Change {
                 + usize::from(info.get("time").get("completed").exists()),
         })
     }
-}
-
-/// UTF-8, unless a byte order mark says otherwise.
-fn text_of(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// Valid JSON without the white space between its tokens.

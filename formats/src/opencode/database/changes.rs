@@ -1,43 +1,59 @@
-//! The lines that a journal lacks, in the order of the conversation.
+//! Compares a session's rows with its row track, and orders the new lines as the conversation went.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
-use turnseal_core::RECORD_BYTES_MAX;
-use turnseal_formats::opencode::{Change, Row};
+use turnseal_core::{RECORD_BYTES_MAX, Timestamp};
 
-use super::row_log::Lines;
-use super::view::{Stamp, View};
-use crate::Result;
+use super::rows::{Change, Row, Rows};
+use crate::database::stamp::{Stamp, digest};
+use crate::database::{Changes, RowIndex, Stored};
+use crate::header::bare_header;
 
 /// From this length, a row that is still growing is stored again only once it has doubled.
 const GROWING_BYTES_MIN: usize = 2 << 10;
 
-/// One session in a store, beside its journal.
-pub(super) struct Comparison<'a> {
-    pub(super) view: &'a dyn View,
-    pub(super) session: &'a str,
-    pub(super) rows: &'a [(Row, Stamp)],
-    pub(super) row_log: &'a Lines,
-    /// Whether the journal began with this store, and not with a copy that lies elsewhere.
-    pub(super) is_home: bool,
+/// The last stored version of each row that has not been removed, with its line's length.
+#[derive(Default)]
+pub(super) struct Latest(HashMap<Row, (Change, usize)>);
+
+impl RowIndex for Latest {
+    fn add(&mut self, line: &[u8]) {
+        match Change::reader()(line) {
+            Some(change) if change.is_removal => drop(self.0.remove(&change.row)),
+            Some(change) => drop(self.0.insert(change.row.clone(), (change, line.len()))),
+            None => {}
+        }
+    }
 }
 
-#[derive(Default)]
-pub(super) struct Changes {
-    pub(super) lines: Vec<Vec<u8>>,
-    /// The rows that, with those lines, need no other while they keep these stamps.
-    pub(super) stamps: Vec<(Row, u64)>,
-    /// The place and the cause for each row that cannot be read.
-    pub(super) faults: Vec<String>,
-    /// Whether the model has more to do.
-    pub(super) is_open: bool,
+/// One session in the database, beside its row track.
+pub(super) struct Comparison<'a> {
+    pub(super) rows: &'a dyn Rows,
+    pub(super) session: &'a str,
+    pub(super) stored: &'a Stored<'a>,
+    pub(super) latest: &'a Latest,
 }
+
+/// The rows, each with its stamp, that the track has once the new lines are stored.
+type Checked = Vec<(Row, Stamp)>;
 
 struct Version {
     change: Change,
     line: Vec<u8>,
     stamp: Stamp,
+}
+
+pub(super) fn stamp_of(rows: &[(Row, Stamp)]) -> Stamp {
+    rows.iter().all(|(_, stamp)| stamp.is_some()).then(|| digest(rows))
+}
+
+/// A session's own line without its title or any other text.
+fn without_text(line: &[u8]) -> Option<Vec<u8>> {
+    let mut bare = bare_header(serde_json::from_slice(line).ok()?);
+    // The time of creation would date the resumed session back to its forgotten turns.
+    bare.pointer_mut("/properties/info/time")?.as_object_mut()?.shift_remove("created");
+    Some(format!("{bare}\n").into_bytes())
 }
 
 /// The line for a row's JSON, or why there is none.
@@ -68,54 +84,88 @@ fn in_sequence(messages: HashMap<String, (i64, i64, bool)>) -> HashMap<String, (
 impl Comparison<'_> {
     /// `own` is the line for the session's own row.
     pub(super) fn changes(&self, own: &[u8]) -> io::Result<Changes> {
-        let (mut changes, mut read) = (Changes::default(), Change::reader());
-        let known = self.row_log.rows.get(&Row::Session).map(|(change, _)| change.time);
+        let (listed, mut read) = (self.rows.list(self.session)?, Change::reader());
+        let mut changes = Changes { stamp: stamp_of(&listed), ..Changes::default() };
+        let known = self.latest.0.get(&Row::Session).map(|(change, _)| change.time);
         let age = read(own).map(|change| change.time).cmp(&known);
-        let present: HashSet<&Row> = self.rows.iter().map(|(row, _)| row).collect();
-        let mut gone: HashSet<Row> = self.view.removed(self.session)?.into_iter().collect();
+        let present: HashSet<&Row> = listed.iter().map(|(row, _)| row).collect();
+        let mut gone: HashSet<Row> = self.rows.removed(self.session)?.into_iter().collect();
         gone.retain(|row| {
-            !present.contains(row) && !self.row_log.holds(&row.removal(self.session))
+            !present.contains(row) && !(self.stored.holds)(&row.removal(self.session))
         });
-        let remains =
-            if gone.is_empty() { Vec::new() } else { self.view.remains(self.session, &gone)? };
-        // An older copy of the store lacks rows too, and so does a tree that was copied in part.
-        if (age.is_gt() || age.is_eq() && self.is_home) && present.len() > 1 {
+        let removed = if gone.is_empty() {
+            Vec::new()
+        } else {
+            self.rows.last_versions(self.session, &gone)?
+        };
+        // A missing row counts as removed only in the current database. An older copy lacks rows
+        // too, and so does a tree that was copied in part.
+        if (age.is_gt() || age.is_eq() && self.stored.is_home) && present.len() > 1 {
             gone.extend(self.missing(&present).cloned());
         }
 
-        let is_stale = |row: &Row| age.is_lt() && self.row_log.rows.contains_key(row);
-        let unread = self.rows.iter().filter(|(row, stamp)| {
-            stamp.is_none() || *stamp != self.row_log.stamps.get(row).copied()
-        });
-        let stored = unread
+        let is_stale = |row: &Row| age.is_lt() && self.latest.0.contains_key(row);
+        let unread =
+            listed.iter().filter(|version| !self.stored.checked.contains(&digest(version)));
+        let current = unread
             .filter(|(row, _)| !is_stale(row))
-            .map(|(row, stamp)| (row.clone(), self.view.read(self.session, row), *stamp));
-        let remains = remains.into_iter().map(|(row, json)| (row, Ok(json), None));
-        let mut versions = Vec::new();
-        for (row, json, stamp) in stored.chain(remains) {
+            .map(|(row, stamp)| (row.clone(), self.rows.read(self.session, row), *stamp));
+        let removed = removed.into_iter().map(|(row, json)| (row, Ok(json), None));
+        let (mut versions, mut checked) = (Vec::new(), Vec::new());
+        for (row, json, stamp) in current.chain(removed) {
             match line_of(self.session, &row, json) {
-                Ok(line) if self.row_log.holds(&line) => {
-                    changes.stamps.extend(stamp.map(|stamp| (row, stamp)))
-                }
+                Ok(line) if (self.stored.holds)(&line) => checked.push((row, stamp)),
                 Ok(line) => {
                     // The row can be within the limit of depth, and its line not.
                     let change = read(&line).unwrap_or(Change { row, ..Change::default() });
                     versions.push(Version { change, line, stamp })
                 }
                 Err(cause) => {
-                    changes.faults.push(format!("{}: {cause}", self.view.place(self.session, &row)))
+                    changes.faults.push(format!("{}: {cause}", self.rows.place(self.session, &row)))
                 }
             }
         }
-        self.arrange(versions, gone, &mut changes);
+        self.arrange(versions, gone, &mut changes, &mut checked);
+        if let Some(until) = self.stored.forgotten_until {
+            self.keep_later(until, own, &mut changes.lines, &mut checked);
+        }
+        changes.checked = checked.iter().filter(|(_, stamp)| stamp.is_some()).map(digest).collect();
         Ok(changes)
     }
 
-    /// The journal's rows that the store no longer has. A message's parts go with it.
+    /// For a forgotten session: keeps only the messages created after `until` and their parts, except
+    /// summaries of earlier ones. The session's `own` line goes before them, without its title.
+    fn keep_later(
+        &self,
+        until: Timestamp,
+        own: &[u8],
+        lines: &mut Vec<Vec<u8>>,
+        checked: &mut Checked,
+    ) {
+        let mut read = Change::reader();
+        let new = Vec::from_iter(lines.drain(..).filter_map(|line| Some((read(&line)?, line))));
+        let stored = self.latest.0.values().map(|(change, _)| change);
+        let later = stored.chain(new.iter().map(|(change, _)| change));
+        let later = later.filter(|change| change.time > until.millis() && !change.is_summary);
+        let later: HashSet<Row> = later.map(|change| change.row.clone()).collect();
+        let is_kept = |row: &Row| match row {
+            Row::Session => false,
+            Row::Message(id) | Row::Part(id, _) => later.contains(&Row::Message(id.clone())),
+            Row::Whole(_) => later.contains(row),
+        };
+        checked.retain(|(row, _)| is_kept(row));
+        lines.extend(
+            new.into_iter().filter(|(change, _)| is_kept(&change.row)).map(|(_, line)| line),
+        );
+        let own = without_text(own).filter(|own| !(self.stored.holds)(own) && !lines.is_empty());
+        lines.splice(..0, own);
+    }
+
+    /// The track's rows that the database no longer has. A removed message's parts are not listed.
     fn missing<'a>(&'a self, present: &'a HashSet<&Row>) -> impl Iterator<Item = &'a Row> {
         // An id that has been masked names no row.
         let is_whole = |id: &str| !id.contains(['*', '[']);
-        self.row_log.rows.keys().filter(move |row| match row {
+        self.latest.0.keys().filter(move |row| match row {
             _ if present.contains(row) => false,
             Row::Session => false,
             // A message that has only moved between the tables of two versions is still there.
@@ -127,9 +177,16 @@ impl Comparison<'_> {
         })
     }
 
-    /// Removals of messages come before the next message that stays, as they did in a revert.
-    fn arrange(&self, versions: Vec<Version>, gone: HashSet<Row>, changes: &mut Changes) {
-        let known = self.row_log.rows.values().map(|(change, _)| change);
+    /// Sorts the new lines into `changes`. Removals of messages come before the next message that
+    /// stays, as they did in a revert.
+    fn arrange(
+        &self,
+        versions: Vec<Version>,
+        gone: HashSet<Row>,
+        changes: &mut Changes,
+        checked: &mut Checked,
+    ) {
+        let known = self.latest.0.values().map(|(change, _)| change);
         let (mut messages, mut wholes) = (BTreeMap::new(), HashMap::new());
         for change in known.chain(versions.iter().map(|version| &version.change)) {
             match &change.row {
@@ -162,7 +219,7 @@ impl Comparison<'_> {
         for Version { change, line, stamp } in versions {
             if !self.can_wait(&change, line.len(), busy) {
                 ranked.push((rank(&change.row, false), line));
-                changes.stamps.extend(stamp.map(|stamp| (change.row, stamp)));
+                checked.push((change.row, stamp));
             }
         }
         ranked.extend(gone.iter().map(|row| (rank(row, true), row.removal(self.session))));
@@ -183,10 +240,11 @@ impl Comparison<'_> {
         changes.lines.append(&mut removals);
     }
 
-    /// While the model works on `busy`, a command's output and a prompt's diffs are written whole
-    /// again and again. Storing each version would take space by the square of their length.
+    /// Whether this version of a row can be skipped. While the model works on the message `busy`, a
+    /// command's output and a prompt's diffs are rewritten whole again and again. Storing every
+    /// version would take space by the square of their length.
     fn can_wait(&self, change: &Change, bytes: usize, busy: Option<&String>) -> bool {
-        self.row_log.rows.get(&change.row).is_some_and(|(before, stored)| {
+        self.latest.0.get(&change.row).is_some_and(|(before, stored)| {
             let is_growing = match &change.row {
                 Row::Session => false,
                 Row::Message(_) => change.is_prompt && busy.is_some(),

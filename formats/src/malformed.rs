@@ -1,4 +1,4 @@
-//! Getting what can be had out of a line that the parser refuses.
+//! Recovers what can be read from a line that the JSON parser refuses.
 
 use serde::de::IgnoredAny;
 use turnseal_core::json::DEPTH_MAX;
@@ -8,8 +8,8 @@ use crate::document::string_end;
 /// The rest of a line with more records than this stays unread.
 const RECORDS_MAX: usize = 256;
 
-/// Valid JSON with each value that is beyond the parser, a number out of range or what is nested
-/// too deeply, turned into a string of its text. `None` if it is not valid.
+/// Rewrites valid JSON so that the parser accepts it: a number out of range, or a value nested too
+/// deeply, becomes a string of its text. `None` if the JSON is not valid.
 pub(crate) fn within_limits(text: &[u8]) -> Option<Vec<u8>> {
     serde_json::from_slice::<IgnoredAny>(text).ok()?;
     let text = std::str::from_utf8(text).ok()?;
@@ -41,8 +41,8 @@ fn is_in_range(number: &str) -> bool {
         || simd_json::to_tape(&mut format!("[{number}]").into_bytes()).is_ok()
 }
 
-/// The records on a line, in order: a writer can lose the line feed after one, or die within one
-/// and later append the next. What is left of a torn one is among them.
+/// Splits a line that holds several records, torn ones included. A writer can lose the line feed
+/// after a record, or die within one and later append the next.
 pub(crate) fn records(line: &[u8]) -> Vec<&[u8]> {
     let (mut found, mut rest) = (Vec::new(), line);
     while found.len() < RECORDS_MAX
@@ -65,7 +65,8 @@ fn first_object(text: &[u8]) -> Option<(&[u8], &[u8])> {
     text.split_at_checked(values.byte_offset())
 }
 
-/// Where a whole record starts that follows a torn one, or the zeros that a power cut leaves.
+/// The start of a whole record that follows a torn one, or that follows the zeros left by a power
+/// cut.
 fn last_record(text: &[u8]) -> Option<usize> {
     matches!(text, [b'{' | 0, .., b'}']).then_some(())?;
     let (mut depth, mut is_quoted) = (0_usize, false);

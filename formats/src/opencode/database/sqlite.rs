@@ -1,80 +1,41 @@
-//! `opencode.db`, in one read-only transaction.
-//!
-//! The file also holds credentials, so it is never copied, and SQLite is told to refuse any table
-//! but the sessions'.
+//! Reads the rows of `opencode.db`, in the tables of versions 1 and 2.
 
 use std::collections::HashSet;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use rusqlite::config::DbConfig;
-use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::{Map, Value};
-use turnseal_formats::opencode::{KILO, Row};
 
-use super::layout::{beside, not_read};
+use super::rows::{Row, Rows};
 use super::tables::{READ, Tables};
-use super::view::{Stamp, View, digest, stamp_at};
-use crate::parallel::locked;
+use crate::database::sqlite::{Sqlite, bytes, text};
+use crate::database::stamp::{Stamp, digest, stamp_at};
+use crate::opencode::KILO_REFUSAL;
 
-const UNLOCKED_VFS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
 const JSON_COLUMNS: [&str; 6] =
     ["fork_boundary", "metadata", "model", "permission", "revert", "summary_diffs"];
-/// Columns that begin so are members of one object in the server's events.
+/// Columns with these prefixes are members of one object in the server's events.
 const GROUPS: [&str; 4] = ["share", "summary", "time", "tokens"];
 
-type FileState = Option<(u64, SystemTime)>;
-
 pub(super) struct Database {
-    connection: Mutex<Connection>,
+    sqlite: Sqlite,
     tables: Tables,
-    /// If it is read without locks: its files, as they were at the start.
-    unlocked: Vec<(PathBuf, FileState)>,
-}
-
-fn state(file: &Path) -> FileState {
-    file.metadata().and_then(|metadata| Ok((metadata.len(), metadata.modified()?))).ok()
-}
-
-fn failure(error: rusqlite::Error) -> io::Error {
-    io::Error::other(format!("SQLite cannot read it: {error}"))
 }
 
 impl Database {
     /// `None` if the database is not OpenCode's.
     pub(super) fn open(path: &Path) -> io::Result<Option<Self>> {
-        let path = path.canonicalize()?;
-        let wal = beside(&path, "-wal");
-        // A reader that takes locks makes the files that hold them. If they are absent, no program
-        // has the database open, so it is read without, and checked for writes afterwards.
-        let (has_wal, is_shared) = (wal.exists(), wal.exists() && beside(&path, "-shm").exists());
-        let unlocked = [path.clone(), wal].into_iter().filter(|_| !is_shared);
-        let unlocked = unlocked.map(|file| (file.clone(), state(&file))).collect();
-        let connection = Mutex::new(connect(&path, has_wal, is_shared).map_err(failure)?);
-        let mut database = Self { connection, tables: Tables::default(), unlocked };
-        let sql = "SELECT name, sql FROM sqlite_master WHERE type = 'table'";
-        database.tables =
-            Tables::new(database.query(sql, [], |row| Ok((text(row, 0), text(row, 1))))?);
-        if database.tables.sessions.is_empty() {
+        let sqlite = Sqlite::open(path, &READ)?;
+        let tables = Tables::new(sqlite.tables()?);
+        if tables.sessions.is_empty() {
             return Ok(None);
         }
-        if database.tables.are_kilos(&path) {
-            return Err(io::Error::new(io::ErrorKind::Unsupported, not_read(KILO)));
+        if tables.are_kilos(&path.canonicalize()?) {
+            return Err(io::Error::new(io::ErrorKind::Unsupported, KILO_REFUSAL));
         }
-        Ok(Some(database))
-    }
-
-    /// The tables that no reader knows, unless they are empty. None of their values is read.
-    pub(super) fn unread_tables(&self) -> Vec<String> {
-        let has_rows = |table: &&String| {
-            let sql = format!(r#"SELECT 1 FROM "{}" LIMIT 1"#, table.replace('"', r#""""#));
-            !self.query(&sql, [], |_| Ok(())).is_ok_and(|rows: Vec<()>| rows.is_empty())
-        };
-        self.tables.unknown.iter().filter(has_rows).cloned().collect()
+        Ok(Some(Self { sqlite, tables }))
     }
 
     /// The table with a session's latest row. After an upgrade, either version can have written it.
@@ -83,7 +44,9 @@ impl Database {
         for table in &self.tables.sessions {
             let sql = format!("SELECT time_updated FROM {table} WHERE id = ?");
             found.append(
-                &mut self.query(&sql, [session], |row| Ok((row.get(0).unwrap_or(0), *table)))?,
+                &mut self
+                    .sqlite
+                    .query(&sql, [session], |row| Ok((row.get(0).unwrap_or(0), *table)))?,
             );
         }
         let latest = found.into_iter().max().map(|(_, table)| table);
@@ -92,12 +55,13 @@ impl Database {
 
     fn parted_rows(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
         let sql = "SELECT time_updated, octet_length(data), id FROM message WHERE session_id = ?";
-        let mut rows: Vec<_> =
-            self.query(sql, [session], |row| Ok((Row::Message(text(row, 2)), row_stamp(row))))?;
+        let mut rows: Vec<_> = self
+            .sqlite
+            .query(sql, [session], |row| Ok((Row::Message(text(row, 2)), row_stamp(row))))?;
         let sql = "SELECT time_updated, octet_length(data), message_id, id FROM part WHERE session_id = ?";
         let part =
             |row: &rusqlite::Row| Ok((Row::Part(text(row, 2), text(row, 3)), row_stamp(row)));
-        rows.append(&mut self.query(sql, [session], part)?);
+        rows.append(&mut self.sqlite.query(sql, [session], part)?);
         Ok(rows)
     }
 
@@ -107,7 +71,7 @@ impl Database {
         let sql = "SELECT 1 FROM session_v2 WHERE id = ?";
         let is_own = parted.is_empty()
             || self.tables.sessions.contains(&"session_v2")
-                && !self.query::<_, Vec<()>>(sql, [session], |_| Ok(()))?.is_empty();
+                && !self.sqlite.query::<_, Vec<()>>(sql, [session], |_| Ok(()))?.is_empty();
         if !is_own {
             return Ok(Vec::new());
         }
@@ -122,7 +86,8 @@ impl Database {
                 "SELECT time_updated, octet_length(data), id FROM session_message WHERE session_id = ?"
             }
         };
-        let rows: Vec<_> = self.query(sql, [session], |row| Ok((text(row, 2), row_stamp(row))))?;
+        let rows: Vec<_> =
+            self.sqlite.query(sql, [session], |row| Ok((text(row, 2), row_stamp(row))))?;
         let copied: HashSet<&Row> = parted.iter().map(|(row, _)| row).collect();
         let new = rows.into_iter().filter(|(id, _)| !copied.contains(&Row::Message(id.clone())));
         Ok(new.map(|(id, stamp)| (Row::Whole(id), stamp)).collect())
@@ -141,65 +106,13 @@ impl Database {
             false => "data",
         };
         let sql = format!("SELECT {data}, type, seq FROM session_message WHERE id = ?1");
-        self.query(&sql, [id], |row| {
+        self.sqlite.query(&sql, [id], |row| {
             Ok(with_columns(bytes(row, 0), text(row, 1), row.get(2).unwrap_or(0)))
         })
     }
-
-    fn query<T, C: FromIterator<T>>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
-    ) -> io::Result<C> {
-        let connection = locked(&self.connection);
-        let mut statement = connection.prepare_cached(sql).map_err(failure)?;
-        statement.query_map(params, read).and_then(Iterator::collect).map_err(failure)
-    }
 }
 
-fn connect(path: &Path, has_wal: bool, is_shared: bool) -> rusqlite::Result<Connection> {
-    let bytes = path.as_os_str().as_encoded_bytes();
-    let name: String = bytes.iter().map(|byte| format!("%{byte:02X}")).collect();
-    let uri = match (has_wal, is_shared) {
-        (false, _) => format!("file:{name}?immutable=1"),
-        (true, false) => format!("file:{name}?vfs={UNLOCKED_VFS}"),
-        (true, true) => format!("file:{name}"),
-    };
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let mut connection = Connection::open_with_flags(uri, flags)?;
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
-    if has_wal && !is_shared {
-        // This keeps the index of the WAL in memory. With that VFS, it locks nothing.
-        connection.pragma_update(None, "locking_mode", "exclusive")?;
-    }
-    connection.execute_batch("BEGIN")?;
-    connection.authorizer(Some(|context: AuthContext| match context.action {
-        // With no column, it only asks whether there is a row.
-        AuthAction::Read { table_name, column_name }
-            if READ.contains(&table_name) || column_name.is_empty() =>
-        {
-            Authorization::Allow
-        }
-        AuthAction::Select | AuthAction::Function { .. } => Authorization::Allow,
-        _ => Authorization::Deny,
-    }))?;
-    Ok(connection)
-}
-
-fn bytes(row: &rusqlite::Row, column: usize) -> Vec<u8> {
-    match row.get_ref(column) {
-        Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => bytes.to_vec(),
-        _ => Vec::new(),
-    }
-}
-
-fn text(row: &rusqlite::Row, column: usize) -> String {
-    String::from_utf8_lossy(&bytes(row, column)).into_owned()
-}
-
-/// Of a row whose first columns are the time of its last update and its length.
+/// The stamp of a row whose first two columns are the time of its last update and its length.
 fn row_stamp(row: &rusqlite::Row) -> Stamp {
     let updated = Duration::from_millis(row.get::<_, i64>(0).ok()?.try_into().ok()?);
     stamp_at(SystemTime::UNIX_EPOCH.checked_add(updated)?, row.get::<_, i64>(1).ok()?)
@@ -238,7 +151,7 @@ fn session_json(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
     Ok(Value::Object(info).to_string().into_bytes())
 }
 
-impl View for Database {
+impl Rows for Database {
     fn sessions(&self) -> io::Result<Vec<(String, Stamp)>> {
         let select = |table: &&str| {
             let events = match self.tables.has_events {
@@ -252,13 +165,13 @@ impl View for Database {
             "SELECT id, group_concat(title), max(time_updated), max(events) FROM ({all})
              GROUP BY id ORDER BY 3 DESC"
         );
-        self.query(&sql, [], |row| {
+        self.sqlite.query(&sql, [], |row| {
             let counts = [2, 3].map(|column| row.get::<_, i64>(column).ok());
             Ok((text(row, 0), Some(digest((bytes(row, 1), counts)))))
         })
     }
 
-    fn rows(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
+    fn list(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
         let own = (Row::Session, Some(digest(self.read(session, &Row::Session)?)));
         let Tables { has_parted, has_whole, .. } = self.tables;
         let parted = if has_parted { self.parted_rows(session)? } else { Vec::new() };
@@ -271,11 +184,13 @@ impl View for Database {
         let mut found: Vec<_> = match row {
             Row::Session => {
                 let sql = format!("SELECT * FROM {} WHERE id = ?", self.table_of(session)?);
-                self.query(&sql, [session], session_json)
+                self.sqlite.query(&sql, [session], session_json)
             }
             Row::Whole(id) => self.whole_json(id),
-            Row::Message(id) => self.query("SELECT data FROM message WHERE id = ?", [id], data),
-            Row::Part(_, id) => self.query("SELECT data FROM part WHERE id = ?", [id], data),
+            Row::Message(id) => {
+                self.sqlite.query("SELECT data FROM message WHERE id = ?", [id], data)
+            }
+            Row::Part(_, id) => self.sqlite.query("SELECT data FROM part WHERE id = ?", [id], data),
         }?;
         Ok(found.pop().unwrap_or_default())
     }
@@ -305,33 +220,65 @@ impl View for Database {
             (message, part) if part.is_empty() => Ok(Row::Message(message)),
             (message, part) => Ok(Row::Part(message, part)),
         };
-        if self.tables.has_events { self.query(&sql, [session], row) } else { Ok(Vec::new()) }
+        if self.tables.has_events {
+            self.sqlite.query(&sql, [session], row)
+        } else {
+            Ok(Vec::new())
+        }
     }
 
-    /// The table has every version of a row, and a running command has very many.
-    fn remains(&self, session: &str, rows: &HashSet<Row>) -> io::Result<Vec<(Row, Vec<u8>)>> {
+    /// The `event` table has every version of a row, and a running command has very many, so only
+    /// the last is read.
+    fn last_versions(&self, session: &str, rows: &HashSet<Row>) -> io::Result<Vec<(Row, Vec<u8>)>> {
         let sql = "SELECT coalesce(data ->> '$.part.messageID', data ->> '$.info.id'),
                           data ->> '$.part.id', max(seq)
                    FROM event
                    WHERE aggregate_id = ? AND type GLOB 'message.*updated*' AND json_valid(data)
                    GROUP BY 1, 2";
-        let last: Vec<(String, String, i64)> =
-            self.query(sql, [session], |row| Ok((text(row, 0), text(row, 1), row.get(2)?)))?;
+        let last: Vec<(String, String, i64)> = self
+            .sqlite
+            .query(sql, [session], |row| Ok((text(row, 0), text(row, 1), row.get(2)?)))?;
         let sql = "SELECT coalesce(data -> '$.part', data -> '$.info') FROM event
                    WHERE aggregate_id = ? AND seq = ?";
-        let mut remains = Vec::new();
+        let mut versions = Vec::new();
         for (message, part, seq) in last {
             let whole = Row::Message(message.clone());
             let row = if part.is_empty() { whole.clone() } else { Row::Part(message, part) };
             if rows.contains(&whole) || rows.contains(&row) {
                 let read = |found: &rusqlite::Row| Ok((row.clone(), bytes(found, 0)));
-                remains.append(&mut self.query(sql, (session, seq), read)?);
+                versions.append(&mut self.sqlite.query(sql, (session, seq), read)?);
             }
         }
-        Ok(remains)
+        Ok(versions)
     }
 
     fn is_consistent(&self) -> bool {
-        self.unlocked.iter().all(|(file, before)| state(file) == *before)
+        self.sqlite.is_consistent()
+    }
+
+    fn unread_tables(&self) -> Vec<String> {
+        self.tables.unknown.iter().filter(|table| !self.sqlite.is_empty(table)).cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_unknown_tables_with_rows_are_unread_and_credentials_cannot_be_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("opencode.db");
+        let schema = r#"CREATE TABLE session_v2 (id, directory);
+            CREATE TABLE session_message (id, seq, data);
+            CREATE TABLE credential AS SELECT 'key';
+            CREATE TABLE novel_empty (a);
+            CREATE TABLE "novel ""one""" AS SELECT 1;
+            CREATE TABLE part AS SELECT 'of another layout';"#;
+        rusqlite::Connection::open(&path).unwrap().execute_batch(schema).unwrap();
+        let database = Database::open(&path).unwrap().unwrap();
+        assert_eq!(database.unread_tables(), [r#"novel "one""#, "part"]);
+        let read = database.sqlite.query::<_, ()>("SELECT * FROM credential", [], |_| Ok(()));
+        assert!(read.unwrap_err().to_string().contains("prohibited"));
     }
 }

@@ -1,5 +1,6 @@
-//! Looking through all files before any is masked. A subagent's file can hold a bare password that
-//! only its parent's names, and a line can hold one that only a later block does.
+//! Collects the secrets in all files of an import before any file is masked. A password can appear
+//! bare in a subagent's file or an early line, and be recognisable only in the parent's file or a
+//! later line.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -7,31 +8,32 @@ use std::io;
 use turnseal_core::{Record, Timestamp, TrackId};
 use turnseal_secrets::{Find, Finder, Fingerprints, Rules, Scanner};
 
+use super::candidate::SessionFile;
+use super::job::Job;
 use super::reader::FileReader;
-use super::session::{File, Job};
 use crate::Result;
 use crate::integrity::masker::echoes;
 use crate::parallel::parallel;
 
 /// Secrets that are masked wherever they stand.
 #[derive(Default)]
-pub(super) struct Foreseen {
-    /// Each with whether a built-in rule found it.
+pub(super) struct FoundSecrets {
+    /// The secrets, each with whether a built-in rule found it.
     pub(super) texts: BTreeMap<Vec<u8>, bool>,
     pub(super) echoes: Option<Fingerprints>,
 }
 
-impl Foreseen {
+impl FoundSecrets {
     pub(super) async fn in_files(jobs: &[Job], rules: &Rules) -> Result<Self> {
         let (files, own) =
-            (Vec::from_iter(jobs.iter().flat_map(Job::files).cloned()), rules.clone());
+            (Vec::from_iter(jobs.iter().flat_map(|job| &job.files).cloned()), rules.clone());
         // The import reports a file that cannot be read.
         let mut results = parallel(files, async move |file| finds(&file, &own).unwrap_or_default());
-        let mut foreseen = Self::default();
+        let mut found = Self::default();
         while let Some(finds) = results.next().await? {
-            foreseen.note(finds.iter().filter(|find| find.is_unmistakable()), Some(rules));
+            found.note(finds.iter().filter(|find| find.is_unmistakable()), Some(rules));
         }
-        Ok(foreseen.settled())
+        Ok(found.fingerprinted())
     }
 
     /// Takes in what rules have found, and returns the texts that are new.
@@ -49,18 +51,18 @@ impl Foreseen {
         new
     }
 
-    /// With `echoes` made for all that has been noted.
-    pub(super) fn settled(self) -> Self {
+    /// Makes `echoes` from all the texts that have been noted.
+    pub(super) fn fingerprinted(self) -> Self {
         Self { echoes: echoes(&Vec::from_iter(self.texts.keys().cloned())), ..self }
     }
 
-    /// Those that built-in rules found.
+    /// The texts that built-in rules found.
     pub(super) fn secrets(&self) -> impl Iterator<Item = &Vec<u8>> {
         self.texts.iter().filter(|(_, is_secret)| **is_secret).map(|(text, _)| text)
     }
 }
 
-fn finds((file, identity): &File, rules: &Rules) -> io::Result<Vec<Find>> {
+fn finds((file, identity): &SessionFile, rules: &Rules) -> io::Result<Vec<Find>> {
     let (mut reader, mut scanner) =
         (FileReader::open(file, identity.role)?, Scanner::new(vec![Finder::Rules(rules)]));
     let (track, mut seqs) = (TrackId { source: 1, generation: 1 }, 0..);

@@ -1,65 +1,60 @@
-//! What a session's log holds of one of OpenCode's stores, read from the log alone.
+//! A session's row track, as read back from its log.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use turnseal_core::{FormatCode, Record, RecordKind, Seq, SessionId, TrackId};
-use turnseal_formats::opencode::{Change, Row};
+use turnseal_core::{Record, RecordKind, Seq, SessionId, TrackId};
+use turnseal_formats::database::{RowIndex, Schema};
 use turnseal_secrets::MaskedLines;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Result;
-use crate::ingest::import::session::Job;
+use crate::ingest::import::job::Job;
 use crate::journal::logs::Journal;
 use crate::journal::records::Resumable;
 use crate::read::model::Extent;
 
-/// A log, as far as it has been read.
-pub(super) struct RowLog {
-    pub(super) format: FormatCode,
-
-    /// The log's tracks and amendments, as the guards take them.
+pub(super) struct RowTrack {
+    pub(super) schema: &'static Schema,
+    /// The session, and its log's layout as far as that has been read.
     pub(super) job: Job,
-    /// The latest track of this format.
+    /// The log's latest track of this schema.
     track: Option<TrackId>,
     pub(super) lines: Lines,
 }
 
-/// What the lines of a journal come to.
-#[derive(Default)]
+/// What is remembered of the track's lines.
 pub(super) struct Lines {
     digests: HashSet<u128>,
     masked: MaskedLines,
-    /// The last version of each row that has not been removed, with its line's length.
-    pub(super) rows: HashMap<Row, (Change, usize)>,
-    /// The stamps at which rows were found to need no new line.
-    pub(super) stamps: HashMap<Row, u64>,
+    pub(super) index: Box<dyn RowIndex>,
+    /// The versions of rows that were found to need no further line.
+    pub(super) checked: HashSet<u64>,
 }
 
 impl Lines {
+    pub(super) fn new(schema: &Schema) -> Self {
+        let (digests, masked, checked) = Default::default();
+        Self { digests, masked, index: (schema.new_index)(), checked }
+    }
+
     /// Whether this line is among them, as it is or masked.
     pub(super) fn holds(&self, line: &[u8]) -> bool {
         self.digests.contains(&xxh3_128(line)) || self.masked.mask(line).is_some()
     }
 
-    fn add(&mut self, record: &Record, change: Option<Change>) {
+    fn add(&mut self, record: &Record) {
         self.digests.insert(xxh3_128(&record.payload));
         if record.is_masked {
             self.masked.insert(&record.payload);
         }
-        match change {
-            Some(change) if change.is_removal => drop(self.rows.remove(&change.row)),
-            Some(change) => {
-                drop(self.rows.insert(change.row.clone(), (change, record.payload.len())))
-            }
-            None => {}
-        }
+        self.index.add(&record.payload);
     }
 }
 
-impl RowLog {
-    pub(super) fn new(session: SessionId, format: FormatCode) -> Self {
+impl RowTrack {
+    pub(super) fn new(session: SessionId, schema: &'static Schema) -> Self {
         let job = Job::new(None, session, Vec::new());
-        Self { format, job, track: None, lines: Lines::default() }
+        Self { schema, job, track: None, lines: Lines::new(schema) }
     }
 
     /// Reads what the log has gained. It fails rather than skip damage.
@@ -82,7 +77,7 @@ impl RowLog {
     }
 }
 
-impl Resumable for RowLog {
+impl Resumable for RowTrack {
     fn size(&self) -> Seq {
         self.job.layout.size
     }
@@ -92,15 +87,15 @@ impl Resumable for RowLog {
         if record.is_erased() {
             return;
         }
-        if record.format == self.format && Some(record.track) > self.track {
-            (self.track, self.lines) = (Some(record.track), Lines::default());
+        if record.format == self.schema.code && Some(record.track) > self.track {
+            (self.track, self.lines) = (Some(record.track), Lines::new(self.schema));
         }
         if record.kind == RecordKind::NATIVE && Some(record.track) == self.track {
-            self.lines.add(record, Change::reader()(&record.payload));
+            self.lines.add(record);
         }
     }
 
     fn reset(&mut self) {
-        *self = Self::new(self.job.session.clone(), self.format);
+        *self = Self::new(self.job.session.clone(), self.schema);
     }
 }

@@ -1,4 +1,5 @@
-//! The `storage/` tree, with a file for each row. Paths are made of the names of its files alone.
+//! Reads the rows of the `storage/` tree, where each is a file. Paths are built only from the names
+//! of its files, never from their content.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
@@ -6,11 +7,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use turnseal_core::RECORD_BYTES_MAX;
-use turnseal_formats::opencode::Row;
 
 use super::layout::row_id;
-use super::view::{Stamp, View};
-use crate::ingest::import::files::stamp;
+use super::rows::{Row, Rows};
+use crate::database::{Stamp, file_stamp};
 
 pub(super) struct Tree {
     root: PathBuf,
@@ -42,7 +42,7 @@ impl Tree {
         }
     }
 
-    /// The rows in a folder, by id. A link is none, as it could lead to any file.
+    /// The rows in a folder, by id. A link is skipped, as it could lead to any file.
     fn files(&self, folder: &Path) -> io::Result<BTreeMap<String, Metadata>> {
         let row = |entry: &fs::DirEntry| {
             let id = row_id(&entry.path())?.to_owned();
@@ -62,20 +62,21 @@ impl Tree {
     }
 }
 
-impl View for Tree {
-    /// A write to a message's or a part's file changes no other file, and no folder.
+impl Rows for Tree {
+    /// Sessions have no stamp, since a write to a message's or a part's file changes no other file
+    /// or folder.
     fn sessions(&self) -> io::Result<Vec<(String, Stamp)>> {
         Ok(self.sessions.keys().map(|id| (id.clone(), None)).collect())
     }
 
-    fn rows(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
-        let own = self.sessions.get(session).and_then(|(_, metadata)| stamp(metadata));
+    fn list(&self, session: &str) -> io::Result<Vec<(Row, Stamp)>> {
+        let own = self.sessions.get(session).and_then(|(_, metadata)| file_stamp(metadata));
         let mut rows = vec![(Row::Session, own)];
         for (message, metadata) in self.files(&Path::new("message").join(session))? {
             for (id, metadata) in self.files(&Path::new("part").join(&message))? {
-                rows.push((Row::Part(message.clone(), id), stamp(&metadata)));
+                rows.push((Row::Part(message.clone(), id), file_stamp(&metadata)));
             }
-            rows.push((Row::Message(message), stamp(&metadata)));
+            rows.push((Row::Message(message), file_stamp(&metadata)));
         }
         Ok(rows)
     }

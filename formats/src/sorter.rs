@@ -1,15 +1,18 @@
-//! Dealing a stream's lines out to its sessions.
+//! Divides a stream's lines among its sessions.
 
 use std::collections::HashMap;
 
 use turnseal_core::{FormatCode, SessionId, SourceRole};
 
-use super::{Dialect, Grammar, Side, Traffic, call_id, parse, unwrapped};
 use crate::Identity;
 use crate::format::agent_called;
+use crate::framing::Framing;
 use crate::json::{Json, Parser};
+use crate::lines::Encoding;
+use crate::registry::FORMATS;
+use crate::stream::{Dialect, Grammar, Side, Traffic, call_id, unwrapped};
 
-/// With more than this before any line has named a session, the stream is taken to name none.
+/// If this much comes before any line names a session, the stream is taken to name none.
 const HELD_BYTES_MAX: usize = 16 << 20;
 const HELD_LINES_MAX: usize = 10_000;
 /// Requests that are never answered are forgotten at this many.
@@ -17,10 +20,11 @@ const OPEN_CALLS_MAX: usize = 4096;
 /// The agent of a stream that no dialect knows.
 const UNKNOWN_AGENT: &str = "unknown";
 
-/// Tells a stream's dialect, and the session of each line, for which a `T` stands.
+/// Recognises a stream's dialect, and finds the session of each line. `T` is whatever the caller
+/// uses to stand for a line.
 ///
-/// A line that names no session goes where the one before it went. So a stream of one session is
-/// dealt out whole, and more lines never change where earlier ones went.
+/// A line that names no session goes where the one before it went. So a stream of one session stays
+/// whole, and later lines never move earlier ones.
 pub struct Sorter<T> {
     parser: Parser,
     role: SourceRole,
@@ -61,7 +65,7 @@ struct Clues {
 }
 
 impl<T: Clone> Sorter<T> {
-    /// A sorter for a stream that each of its sessions will know by this role and key.
+    /// A sorter whose sessions' tracks get this role and key.
     pub fn new(role: SourceRole, key: String) -> Self {
         Self {
             parser: Parser::default(),
@@ -178,7 +182,8 @@ impl<T: Clone> Sorter<T> {
         self.dialect.is_some_and(|dialect| dialect.traffic == Traffic::Hooks)
     }
 
-    /// The agent's command line, if its prompt comes there or as text on its input.
+    /// The grammar of the agent's command line, if it takes its prompt there or as text on its
+    /// input.
     pub fn grammar(&self) -> Option<Grammar> {
         self.dialect?.grammar
     }
@@ -202,7 +207,7 @@ impl<T: Clone> Sorter<T> {
         let read = |line: Json, framing| {
             let (named_side, message) = unwrapped(line);
             if dialect.is_none()
-                && let Some((found, name)) = Dialect::of(message, framing)
+                && let Some((found, name)) = dialect_of(message, framing)
             {
                 (*dialect, *agent) = (Some(found), name.to_owned());
             }
@@ -215,7 +220,9 @@ impl<T: Clone> Sorter<T> {
             };
             let may_name = is_call || named_side.unwrap_or(side) == Side::Agent;
             if let Some(dialect) = dialect.filter(|_| may_name) {
-                (dialect.agent)(message).into_iter().for_each(|name| *agent = agent_called(name));
+                (dialect.agent)(message)
+                    .into_iter()
+                    .for_each(|name| *agent = agent_called(FORMATS, name));
                 clues.session = (dialect.session)(message).map(str::to_owned);
                 clues.child = (dialect.child)(message).map(str::to_owned);
                 clues.parent = (dialect.parent)(message).map(str::to_owned);
@@ -224,4 +231,36 @@ impl<T: Clone> Sorter<T> {
         };
         parse(&mut self.parser, text, read).unwrap_or_default()
     }
+}
+
+/// The dialect of a message, with its agent's name.
+fn dialect_of(message: Json, framing: Framing) -> Option<(&'static Dialect, &'static str)> {
+    let mut all = FORMATS.iter().flat_map(|f| f.dialects.iter().map(|dialect| (dialect, f.agent)));
+    all.find(|(dialect, _)| {
+        [dialect.framing, Framing::Lines].contains(&framing) && (dialect.is_own)(message)
+    })
+}
+
+/// Gives `read` a line's object, whether it stands alone or in a server-sent event.
+fn parse<T>(parser: &mut Parser, line: &[u8], read: impl FnOnce(Json, Framing) -> T) -> Option<T> {
+    let line = Encoding::Utf8.text(line);
+    let framing = if line.starts_with(b"data:") { Framing::ServerEvents } else { Framing::Lines };
+    let text = framing.object(&line).filter(|text| text.starts_with(b"{"))?;
+    parser.object(String::from_utf8_lossy(text).as_bytes(), |line| read(line, framing)).ok()
+}
+
+pub(crate) fn is_stream_line(parser: &mut Parser, line: &[u8]) -> bool {
+    parse(parser, line, |line, framing| dialect_of(unwrapped(line).1, framing)).flatten().is_some()
+}
+
+/// Whether a client's line is a message of some protocol, and not text for the model.
+pub fn is_message(line: &[u8]) -> bool {
+    let read = |line: Json, framing| {
+        line.kind() == "user" && line.get("message").is_object()
+            || matches!(line.kind(), "control_request" | "control_response")
+            || line.text("method").is_some() && line.get("id").exists()
+            || unwrapped(line).0.is_some()
+            || dialect_of(line, framing).is_some()
+    };
+    parse(&mut Parser::default(), line, read).unwrap_or(false)
 }

@@ -1,0 +1,96 @@
+//! The list of agents, and the questions that go to every entry in it.
+
+use serde::{Deserialize, Serialize};
+use turnseal_core::{FormatCode, Source};
+
+use crate::format::{Format, Read, ReadStart};
+use crate::identity::Identity;
+use crate::unsupported::WORKTREE_HOMES;
+
+/// Makes [`FORMATS`] and [`Reader`] of modules that each have a `FORMAT` and a type that can [`Read`].
+macro_rules! formats {
+    ($($name:ident: $($module:ident)::+,)*) => {
+        /// Every format that can be imported.
+        pub static FORMATS: &[Format] = &[$(crate::$($module)::+::FORMAT),*];
+
+        /// The state of a format's reader.
+        #[derive(Clone, Default, Serialize, Deserialize)]
+        pub(crate) enum Reader {
+            /// The file is kept but not read.
+            #[default]
+            Opaque,
+            $($name(Box<crate::$($module)::+::Reader>),)*
+        }
+
+        impl Reader {
+            /// `source` is `None` if damage has destroyed the track's first record.
+            pub(crate) fn new(code: FormatCode, source: Option<&Source>) -> Self {
+                $(if crate::$($module)::+::FORMAT.codes.contains(&code) {
+                    return Self::$name(Box::new(Read::new(code, source)));
+                })*
+                Self::Opaque
+            }
+
+            pub(crate) fn get(&mut self) -> Option<&mut dyn Read> {
+                match self {
+                    Self::Opaque => None,
+                    $(Self::$name(reader) => Some(&mut **reader),)*
+                }
+            }
+        }
+    };
+}
+
+// When a session has several channels, the one whose code comes first here is read.
+formats! {
+    Claude: claude,
+    Codex: codex,
+    OpenCode: opencode,
+    Gemini: gemini,
+    Pi: pi,
+    Acp: acp,
+    Atif: atif,
+}
+
+impl Format {
+    /// The entry of the agent with this name, if it keeps files of its own.
+    pub fn of(agent: &str) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.agent == agent && format.home.is_some())
+    }
+
+    /// The rank of this code among a session's channels. The channel with the lowest rank is read.
+    pub fn precedence(code: FormatCode) -> usize {
+        FORMATS.iter().flat_map(|format| format.codes).take_while(|known| **known != code).count()
+    }
+
+    /// The identity of a file that belongs to a session because of its path, whatever it holds.
+    pub fn side_file(path: &str) -> Option<Identity> {
+        FORMATS.iter().find_map(|format| (format.side_file)(path))
+    }
+
+    /// The files and folders that may lie beside the transcript at `path` and belong to it.
+    pub fn sidecars(path: &str) -> Vec<String> {
+        FORMATS.iter().flat_map(|format| (format.sidecars)(path)).collect()
+    }
+
+    /// The path and identity of a file that several transcripts share, and that names their
+    /// project. `read` gives the first bytes of a file.
+    pub fn project_file(
+        path: &str,
+        identity: &Identity,
+        read: ReadStart,
+    ) -> Option<(String, Identity)> {
+        (Self::of(&identity.agent)?.project_file)(path, identity, read)
+    }
+}
+
+/// The folders within a repository in which agents make git worktrees, each ending in a slash.
+pub fn worktree_folders() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().filter_map(|format| format.worktree_folder)
+}
+
+/// The folders, between slashes, in which agents keep the worktrees of all repositories. Each comes
+/// with the number of path components between it and a repository's name.
+pub fn worktree_homes() -> impl Iterator<Item = (&'static str, usize)> {
+    FORMATS.iter().filter_map(|format| format.worktree_home).chain(WORKTREE_HOMES)
+}
