@@ -55,10 +55,9 @@ impl NewFile {
             Existing::Replace => file.persist(&self.path),
         };
         match named {
-            Ok(_) => File::open(folder_of(&self.path))
-                .and_then(|f| f.sync_all())
-                .map(|()| true)
-                .map_err(failed),
+            Ok(_) => {
+                turnseal_platform::sync_folder(folder_of(&self.path)).map(|()| true).map_err(failed)
+            }
             Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => Ok(false),
             Err(refusal) => Err(failed(refusal.error)),
         }

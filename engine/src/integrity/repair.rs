@@ -14,6 +14,7 @@ pub(crate) async fn mend(
     order: &Order,
     reread: SourceReader,
 ) -> Result<Repairs> {
+    order.refuse_dry_run()?;
     let journal = &keyring.journal;
     // The key's own log may be damaged. Without the key, a loss is left unsigned, to be accepted.
     let mut sign_off = order.unsigned_sign_off();

@@ -86,8 +86,12 @@ pub(crate) async fn origins(journal: &Journal) -> Result<Vec<Witnessed>> {
 }
 
 pub(crate) async fn reset_origin(journal: &Journal, origin: Origin) -> Result<()> {
-    let pin = Witnessed { key: None, checkpoint: None, at: now(), ..pin(journal, origin).await?.1 };
-    journal.write(entry("witnessed", format!("{PINS}{origin}"), &pin)?).await?;
+    loop {
+        let (size, pin) = pin(journal, origin).await?;
+        if repin(journal, size, Witnessed { key: None, checkpoint: None, ..pin }).await? {
+            break;
+        }
+    }
     journal.write(entry("reset", format!("{REFUSALS}{origin}"), &())?).await.map(drop)
 }
 

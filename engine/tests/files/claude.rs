@@ -362,3 +362,22 @@ async fn a_long_folder_name_is_shortened_as_the_client_does() {
     let restored = crate::restore::restore(&Home::with("loose.jsonl", text).await, ID).await;
     assert_eq!(restored[0].0, format!(".claude/projects/-{}-w59083/{ID}.jsonl", "a".repeat(199)));
 }
+
+#[tokio::test]
+async fn an_export_of_an_earlier_state_counts_a_subagents_copied_response_once() {
+    let usage = json!({"input_tokens": 777, "output_tokens": 1});
+    let shared = || response("copied", json!({"type": "text", "text": "Done."}), usage.clone());
+    let home = read([user("Go"), shared(), user("More"), reply("Yes.")]).await;
+    let lines = [user("Count"), shared()].map(|line| with(line, json!({"isSidechain": true})));
+    home.put("projects/-app/agent-a1.jsonl", transcript(ID, 5, lines)).await;
+    for at in [None, Some(2)] {
+        let mut options = turnseal::ExportOptions::default();
+        (options.view.at, options.subagents) = (at, true);
+        let export = home.recorder.export(ID, turnseal::ExportFormat::Atif, None, options);
+        let (mut export, mut text) = (export.await.unwrap(), String::new());
+        while let Some(piece) = export.next().await.unwrap() {
+            text += &piece;
+        }
+        assert_eq!(text.matches(r#""prompt_tokens":777"#).count(), 1, "{text}");
+    }
+}

@@ -300,3 +300,35 @@ async fn each_erasure_of_a_record_is_a_request_with_its_own_reason() {
         hub.open().erasures().list().await.unwrap().into_iter().filter_map(|one| one.reason);
     assert_eq!(Vec::from_iter(reasons), ["hide", "rotated"]);
 }
+
+#[tokio::test]
+async fn a_dry_run_of_what_has_none_changes_nothing() {
+    let (site, mut dry) = (Site::new(), order());
+    dry.dry_run = true;
+    run(&site.open(), "a", FORCE).await;
+    site.open().checkpoint().await.unwrap();
+    site.open_keyless().forget(&["a"], &order()).await.unwrap();
+    let recorder = site.open();
+    let (erasures, before) = (recorder.erasures(), recorder.erasures().list().await.unwrap());
+    for error in [
+        erasures.accept(&[&before[0].id], &dry).await.err(),
+        erasures.refuse(&[&before[0].id], &dry).await.err(),
+        recorder.replace_key(&dry).await.err(),
+        recorder.repair(&[], &dry).await.err(),
+    ] {
+        assert!(error.unwrap().to_string().contains("dry run"));
+    }
+    assert_eq!(erasures.list().await.unwrap(), before);
+}
+
+#[tokio::test]
+async fn masks_for_display_are_no_erasures_in_an_earlier_state_either() {
+    let site = Site::new();
+    let recorder = site.open().with_masking(Rules::builtin());
+    for prompt in [token(1), token(2)] {
+        say(&recorder, "a", &prompt).await;
+    }
+    let mut view = turnseal::View::default();
+    view.at = Some(0);
+    assert_eq!(recorder.session_in("a", view).await.unwrap().summary().masked_records, 0);
+}

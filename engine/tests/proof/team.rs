@@ -272,11 +272,17 @@ async fn no_store_takes_over_another_s_session_or_its_subagents() {
             info.parent = Some(id("run"));
             say(&laptop.open(), "run", text).await;
             laptop.open().create(&id("helper"), info).await.unwrap();
+            say(&laptop.open(), "helper", text).await;
             push(&laptop, &hub).await;
         }
         let Err(Error::Ambiguous { matches, .. }) = hub.open().resolve("run").await else {
             unreachable!()
         };
+        let (helper, mut view) =
+            (matches[1].as_str().replace("run", "helper"), turnseal::View::default());
+        view.at = Some(0);
+        let earlier = hub.open().session_in(&helper, view).await.unwrap();
+        assert_eq!(earlier.summary().parent.as_ref(), Some(&matches[1]));
         let forgotten = hub.open().forget(&[matches[1].as_str()], &order()).await.unwrap().sessions;
         let expected = ["helper", "run"].map(|name| matches[1].as_str().replace("run", name));
         assert_eq!(Vec::from_iter(forgotten.into_iter().map(|erased| erased.session)), expected);

@@ -159,6 +159,7 @@ pub(crate) async fn accept_erasures(
     ids: &[&str],
     order: &Order,
 ) -> Result<()> {
+    order.refuse_dry_run()?;
     let (key, _lock) = (
         signing::signing_key(&integrity.keyring).await?,
         integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await?,
@@ -194,6 +195,7 @@ pub(crate) async fn accept_erasures(
 }
 
 pub(crate) async fn refuse_erasures(keyring: &Keyring, ids: &[&str], order: &Order) -> Result<()> {
+    order.refuse_dry_run()?;
     let erasures = erasures_named(keyring, ids).await?;
     let is_request =
         |one: &&Erasure| matches!(one.state, ErasureState::Requested | ErasureState::Refused);

@@ -20,6 +20,7 @@ pub(crate) async fn verifying_key(keyring: &Keyring) -> Result<VerifyingKey> {
 }
 
 pub(crate) async fn replace_key(keyring: &Keyring, order: &Order) -> Result<VerifyingKey> {
+    order.refuse_dry_run()?;
     let statements = Statements::read(keyring).await?;
     let trust = Trust::load(keyring, None, None).await?;
     let key = match keyring.existing_key()? {

@@ -21,6 +21,26 @@ pub(crate) fn stamp(size: Seq, overlay: &Overlay) -> u64 {
 }
 
 impl Overview {
+    /// This overview of another state of a session, with what the catalog knows of the `latest`:
+    /// its amendments, and its relatives' ids. `patched` of its records were masked for display.
+    pub(crate) fn settled_as(mut self, latest: Self, patched: u64) -> Self {
+        for track in &mut self.tracks {
+            if let Some(same) = latest.tracks.iter().find(|same| same.extent.id == track.extent.id)
+            {
+                let (facts, known) = (&mut track.facts, &same.facts);
+                facts.parent = facts.parent.take().and(known.parent.clone());
+                facts.forked_from = facts.forked_from.take().and(known.forked_from.clone());
+            }
+        }
+        let Self { amendments, amended_here, masked_for_display, .. } = latest;
+        Self {
+            amendments,
+            amended_here,
+            masked_for_display: masked_for_display.min(patched),
+            ..self
+        }
+    }
+
     /// How many records hold masks in the store itself.
     pub(crate) fn masked_records(&self) -> u64 {
         let all: u64 = self.tracks.iter().map(|track| track.extent.masked).sum();

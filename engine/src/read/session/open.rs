@@ -61,15 +61,7 @@ pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Resu
             fold.catch_up(&mut reader.journal.records_of(&log).with_overlay(overlay.clone()), size)
                 .await?;
             let Model { overview: folded, turns, .. } = fold.finish_in(view);
-            // Later amendments apply to earlier states too.
-            (
-                Overview {
-                    amendments: overview.amendments,
-                    amended_here: overview.amended_here,
-                    ..folded
-                },
-                turns,
-            )
+            (folded.settled_as(overview, overlay.range(..size).count() as u64), turns)
         }
     };
     if at.is_none() {

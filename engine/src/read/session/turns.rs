@@ -14,7 +14,7 @@ use turnseal_projections::{
 use super::Session;
 use crate::Result;
 use crate::journal::records::Records;
-use crate::parallel::{CORES, parallel};
+use crate::parallel::{cores, parallel};
 use crate::read::model::TrackTurns;
 use crate::read::model::channels::Shown;
 
@@ -111,7 +111,7 @@ impl Session {
         positions: &[usize],
         runs: impl Fn(usize) -> Vec<RangeInclusive<Address>>,
     ) -> Result<(Vec<P>, Vec<Damage>)> {
-        let mut shares = shares(positions.iter().map(|at| (*at, runs(*at))).collect(), *CORES);
+        let mut shares = shares(positions.iter().map(|at| (*at, runs(*at))).collect(), cores());
         if shares.len() < 2 {
             return self.index.fold(shares.pop().unwrap_or_default(), self.records()).await;
         }

@@ -193,7 +193,8 @@ impl Export {
             .collect();
         let unwritten = unmentioned.iter().filter(|_| options.subagents).map(|(_, id)| id.clone());
         // Relations describe a session's latest state, and not an earlier one.
-        let relation = self.relations.remove(&summary.id).filter(|_| options.view.at.is_none());
+        let is_latest = options.view.at.is_none() || !self.open.is_empty();
+        let relation = self.relations.remove(&summary.id).filter(|_| is_latest);
         self.open.push(Frame {
             writer,
             meter: Meter::new(relation.unwrap_or_default()),
