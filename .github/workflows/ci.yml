@@ -35,12 +35,12 @@ jobs:
       # The other tests start `sh` and send signals.
       - if: runner.os == 'Windows'
         run: cargo test --locked --lib --bins --test conformance --test proof --test api
-      - run: cargo build --locked --release --bin turnseal
-      - run: target/release/turnseal demo
+      - run: cargo build --locked --profile dist --bin turnseal
+      - run: target/dist/turnseal demo
         shell: bash
       - uses: actions/upload-artifact@v4
         with:
           name: turnseal-${{ runner.os }}-${{ runner.arch }}
           path: |
-            target/release/turnseal
-            target/release/turnseal.exe
+            target/dist/turnseal
+            target/dist/turnseal.exe

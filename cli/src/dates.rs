@@ -23,5 +23,5 @@ pub(crate) fn zone_named(name: &str) -> Result<TimeZone, &'static str> {
 }
 
 pub(crate) fn parse(text: &str) -> Result<Range<Timestamp>, String> {
-    turnseal::parse_period(text, zone()).map_err(|error| error.to_string())
+    turnseal::read::parse_period(text, zone()).map_err(|error| error.to_string())
 }

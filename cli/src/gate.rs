@@ -2,8 +2,10 @@
 //! with 2 if they could not read every record.
 
 use anyhow::{Context as _, Result};
+use turnseal::ingest::SourceRoot;
+use turnseal::read::Coverage;
 use turnseal::store::IfAbsent;
-use turnseal::{Coverage, Finding, ImportOptions, Recorder, SourceRoot};
+use turnseal::{Finding, ImportOptions, Recorder};
 
 use crate::context::{Context, Status, verdict};
 use crate::flags::rules::MaskArgs;

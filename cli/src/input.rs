@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
-use turnseal::RECORD_BYTES_MAX;
+use turnseal::store::RECORD_BYTES_MAX;
 
 use crate::output::Output;
 

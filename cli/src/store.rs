@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use turnseal::ingest::{SourceRoot, Sources};
 use turnseal::live::Inbox;
 use turnseal::store::{self, IfAbsent, Store};
-use turnseal::{AgentFolders, ImportReport, Recorder, Rules, SessionId, SourceRoot, Sources};
+use turnseal::{AgentFolders, ImportReport, Recorder, Rules, SessionId};
 
 use crate::output::{note, warn, warning};
 

@@ -1,6 +1,5 @@
 //! The crate's error type.
 
-use std::fmt::Debug;
 use std::io;
 use std::path::{Path, PathBuf};
 

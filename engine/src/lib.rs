@@ -36,102 +36,89 @@
 //! | Remove what should not be there | [`Recorder::secrets`], [`Recorder::redact`], [`Recorder::forget`], [`Recorder::erasures`] |
 //! | Survive damage | [`Recorder::backup`], [`Recorder::repair`] |
 
+// Without a default feature, the earlier rooms have functions that nothing calls.
+#![cfg_attr(not(all(feature = "import", feature = "reports", feature = "team")), allow(unused))]
+
 mod error;
 mod host;
-mod ingest;
-mod integrity;
+#[cfg(feature = "import")]
+pub mod ingest;
+pub mod integrity;
 mod journal;
 mod new_file;
 mod parallel;
-mod read;
+pub mod read;
 mod recorder;
 mod refusal;
-mod reports;
+#[cfg(feature = "reports")]
+pub mod reports;
+#[cfg(feature = "team")]
 pub mod team;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 
+/// Makes an `async fn` return a boxed future, so that its body is compiled once, in this crate.
+/// Otherwise every crate that awaits it compiles it again, with all that it awaits in turn.
+use async_recursion::async_recursion as boxed;
+
 pub use crate::error::{Error, Result};
-pub use crate::host::compat::bdk::KvTransfer;
-pub use crate::host::history::{History, HistoryCursor, HistorySource};
+pub use crate::host::history::{History, HistoryCursor};
 pub use crate::host::kv::Kv;
 pub use crate::host::outbox::{Outbox, Retry};
 pub use crate::host::turn::ActiveTurn;
 pub use crate::host::writer::Writer;
-pub use crate::ingest::doctor::AgentHealth;
+#[cfg(feature = "import")]
 pub use crate::ingest::folders::AgentFolders;
+#[cfg(feature = "import")]
 pub use crate::ingest::import::ImportOptions;
-pub use crate::ingest::import::originals::{Skipped, SourceFile};
-pub use crate::ingest::import::report::{FileNote, Finding, ImportReport, Progress};
-pub use crate::ingest::repair::Repair;
-pub use crate::ingest::restore::{Restoration, Restored};
-pub use crate::ingest::sources::{SourceRoot, Sources};
-pub use crate::ingest::unread::UnreadAgent;
+#[cfg(feature = "import")]
+pub use crate::ingest::import::report::{Finding, ImportReport, Progress};
+pub use crate::integrity::erase::Destroyed;
 pub use crate::integrity::erase::redact::Redact;
-pub use crate::integrity::erase::requests::{Erasure, ErasureState};
-pub use crate::integrity::erase::{Destroyed, DestroyedSession};
 pub use crate::integrity::keys::folder::KeyFolder;
-pub use crate::integrity::keys::trust::{KeyChange, KeySource};
-pub use crate::integrity::masker::Masker;
 pub use crate::integrity::order::Order;
-pub use crate::integrity::proof::bundle::{Bundled, verify_bundle};
-pub use crate::integrity::proof::report::{
-    CheckpointProof, InclusionProof, LogProof, OriginProof, Problem, Verification,
-};
-pub use crate::integrity::secrets::leaks::Secret;
+pub use crate::integrity::proof::bundle::verify_bundle;
+pub use crate::integrity::proof::report::Verification;
 pub use crate::integrity::secrets::list::Secrets;
 pub use crate::integrity::secrets::subscription::Subscription;
-pub use crate::journal::follower::TrackEntry;
 pub use crate::journal::key_log::{KvEntry, Mismatch};
 pub use crate::journal::locks::Presence;
 pub use crate::read::filter::Filter;
-pub use crate::read::filter::dates::{InvalidPeriod, parse_period};
-pub use crate::read::filter::text::{FilterText, InvalidFilter};
 pub use crate::read::listing::Listing;
 pub use crate::read::model::View;
-pub use crate::read::model::amended::Amended;
-pub use crate::read::scope::coverage::Coverage;
-pub use crate::read::scope::rows::{Place, Rows};
+pub use crate::read::scope::rows::Rows;
 pub use crate::read::session::Session;
 pub use crate::read::session::events::Events;
-pub use crate::read::session::native::NativeBytes;
 pub use crate::read::session::turns::Page;
-pub use crate::read::summary::{Counts, SessionStatus, SessionSummary, SourceSummary};
-pub use crate::read::window::Window;
+pub use crate::read::summary::{SessionStatus, SessionSummary};
 pub use crate::recorder::Recorder;
 pub use crate::recorder::integrity::Erasures;
-pub use crate::reports::activity::{ActivityRow, CommandRow, FileRow};
-pub use crate::reports::audit::Breach;
-pub use crate::reports::changes::blame::{Author, BlameLine};
-pub use crate::reports::changes::diff::{Diff, FileDiff};
-pub use crate::reports::changes::draft::Caveat;
+#[cfg(feature = "reports")]
 pub use crate::reports::export::{Export, ExportFormat, ExportOptions};
-pub use crate::reports::search::Hit;
+#[cfg(feature = "reports")]
 pub use crate::reports::search::pattern::Pattern;
-pub use crate::reports::troubles::Trouble;
-pub use crate::reports::usage::prices::{InvalidPrices, PricedBy, Prices};
+#[cfg(feature = "reports")]
+pub use crate::reports::usage::prices::Prices;
+#[cfg(feature = "reports")]
 pub use crate::reports::usage::responses::ResponseRow;
-pub use crate::reports::usage::totals::{GroupBy, Unpriced, UsageRow};
+#[cfg(feature = "reports")]
+pub use crate::reports::usage::totals::{GroupBy, UsageRow};
 pub use turnseal_core::{
-    Actor, Address, Amendment, ChangeKind, Contents, Decision, Detail, DirtyPath, Dollars, Entry,
-    Environment, Event, Failure, FailureClass, Fate, Field, FileChange, ForkPoint, GitState,
-    InvalidEvent, InvalidId, InvalidTimestamp, Item, ItemStatus, ItemUpdate, MarkerOutcome,
-    MarkerTarget, Outcome, PlanStep, RECORD_BYTES_MAX, Repository, Route, RunExit, RunStart, Seq,
-    SessionId, SessionInfo, SetupStatus, Source, SourceRole, Teardown, Timestamp, TitleOrigin,
-    Tokens, TrackId, path,
+    Actor, ChangeKind, Decision, Detail, Entry, Event, Failure, FailureClass, FileChange,
+    ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, Route, RunExit,
+    RunStart, Seq, SessionId, SessionInfo, Timestamp, TitleOrigin, Tokens,
 };
-pub use turnseal_formats::Tally;
-pub use turnseal_log::{Checkpoint, Nature, VerifyingKey};
+pub use turnseal_log::{Checkpoint, VerifyingKey};
 pub use turnseal_projections::{
-    Cursor, EnvironmentState, InvalidCursor, LastSignal, Lifecycle, PAGE_TURNS_DEFAULT,
-    PAGE_TURNS_MAX, Permission, Projection, Response, ResumePoint, RouteChange, Scene, SceneStep,
-    Signal, Touch, Transcript, Turn, TurnHead, TurnItem, TurnStatus,
+    Cursor, Lifecycle, Projection, ResumePoint, RouteChange, Turn, TurnItem, TurnStatus,
 };
-pub use turnseal_secrets::{InvalidRules, Rules};
-pub use turnseal_shell::{AuditRule, AuditRules, InvalidAuditRules, Severity};
+pub use turnseal_secrets::Rules;
+#[cfg(feature = "reports")]
+pub use turnseal_shell::AuditRules;
 
 /// The stores that a [`Recorder`] can write to.
 pub mod store {
+    pub use turnseal_core::RECORD_BYTES_MAX;
     pub use turnseal_core::{FormatCode, LogId, Origin, Record, RecordKind};
     #[cfg(all(feature = "postgres", feature = "testkit"))]
     pub use turnseal_log::ScratchDatabase;
@@ -150,6 +137,7 @@ pub mod store {
 
 /// Turns that Codex or OpenCode runs, and sessions that other programs have run.
 pub mod runner {
+    pub use crate::host::history::HistorySource;
     pub use turnseal_core::standing::{
         Access, Briefing, CONVERSATION_NOTICE, CORE_NOTICE, Doubt, Held, Standing,
     };
@@ -168,13 +156,19 @@ pub mod environment {
     pub use turnseal_core::environment::{
         Checkout, Layout, LayoutError, Link, Missing, Project, Targets,
     };
+    pub use turnseal_core::{
+        Environment, MarkerOutcome, MarkerTarget, Repository, SetupStatus, Teardown,
+    };
+    pub use turnseal_projections::{EnvironmentState, LastSignal, Signal};
 
     pub use crate::host::environment::sandbox::{Local, Ran, Sandbox, Workdir};
     pub use crate::host::environment::workspace::{RepositorySpec, Workspace};
 }
 
 /// Recording agents as they run, from their streams, hooks and files.
+#[cfg(feature = "import")]
 pub mod live {
+    pub use turnseal_core::{DirtyPath, GitState};
     pub use turnseal_formats::Side;
 
     pub use crate::ingest::live::git::git_state;
@@ -185,6 +179,7 @@ pub mod live {
 }
 
 /// A session played as if by its agent, to test a host or an editor against.
+#[cfg(feature = "reports")]
 pub mod play {
     pub use turnseal_formats::play::{Next, PROTOCOLS, Protocol, Script, StandIn};
 
@@ -193,6 +188,7 @@ pub mod play {
 
 /// The keys and session records of `@cursor/bdk`.
 pub mod bdk {
+    pub use crate::host::compat::bdk::KvTransfer;
     pub use turnseal_formats::bdk::*;
 
     pub use crate::host::compat::bdk::version;

@@ -1,6 +1,5 @@
 //! Writing a file outside the store atomically, readable only by its owner.
 
-use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,5 @@
 //! A witness's refusal of another store's history.
 
-use std::fmt::Debug;
-
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Origin, Timestamp};
 

@@ -87,6 +87,16 @@ impl Lines {
         self.push_checked(bytes, |number, text, _| line(number, text));
     }
 
+    /// Import refuses UTF-16 without a byte order mark, but version 0.1 stored it, and those tracks
+    /// must stay readable. `start` is the first record of a stored track, or it has no effect.
+    pub(crate) fn recognise_unmarked(&mut self, start: &[u8]) {
+        match (self.encoding, start) {
+            (None, [b'{', 0, ..]) => self.encoding = Some(Encoding::Utf16Le),
+            (None, [0, b'{', ..]) => self.encoding = Some(Encoding::Utf16Be),
+            _ => {}
+        }
+    }
+
     /// Like `push`, and also tells `line` whether the line is too long.
     pub(crate) fn push_checked(&mut self, bytes: &[u8], mut line: impl FnMut(u64, &[u8], bool)) {
         let mut searched = self.pending.len();

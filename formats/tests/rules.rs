@@ -11,9 +11,12 @@ const CLAUDE: FormatCode = FormatCode(1);
 const CODEX: FormatCode = FormatCode(3);
 
 fn decoded(format: FormatCode, line: &Value) -> Vec<Event> {
+    decoded_bytes(format, line.to_string().into())
+}
+
+fn decoded_bytes(format: FormatCode, bytes: Vec<u8>) -> Vec<Event> {
     let (mut decoder, mut entries) = (Decoder::default(), Vec::new());
-    let bytes = line.to_string().into();
-    let record = Record::native(Timestamp::default(), format, TrackId::default(), bytes);
+    let record = Record::native(Timestamp::default(), format, TrackId::default(), bytes.into());
     decoder.decode(0, &record, &mut entries);
     decoder.finish(&mut entries);
     entries.into_iter().map(|entry| entry.event).collect()
@@ -76,4 +79,13 @@ fn no_other_file_takes_the_key_of_an_eval_run() {
     assert_eq!(bdk::key_of_file(&["eval-runs", "a", "r.json"]).unwrap(), "bdk:eval-runs/a/r");
     assert_eq!(bdk::key_of_file(&["bdk%3Aeval-runs%2Fa%2Fr.json"]), None);
     assert_eq!(bdk::key_of_file(&["bdk%3Aeval-runs%2Fa.json"]).unwrap(), "bdk:eval-runs/a");
+}
+
+#[test]
+fn utf_16_that_was_stored_without_its_mark_is_still_read() {
+    let line = json!({"type": "user", "uuid": "u", "message": {"content": "Tides?"}});
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes = Vec::from_iter(line.to_string().encode_utf16().flat_map(unit));
+        assert_eq!(decoded_bytes(CLAUDE, bytes), decoded(CLAUDE, &line));
+    }
 }

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use libfuzzer_sys::fuzz_target;
+use turnseal::read::Transcript;
 use turnseal::runner::{OfficialPage, ResumeFailure, Runner, Runners};
 use turnseal::{
     Cursor, Error, Event, HistoryCursor, Outcome, Recorder, SessionInfo, SessionSummary, Timestamp,
-    Transcript, Turn,
+    Turn,
 };
 use turnseal_core::testkit::entries;
 use turnseal_fuzz::laws::{self, SESSION};

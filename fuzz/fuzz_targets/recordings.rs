@@ -3,7 +3,8 @@
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use turnseal::live::Side;
-use turnseal::{Recorder, RunExit, RunStart, Timestamp, Transcript, Turn, View};
+use turnseal::read::Transcript;
+use turnseal::{Recorder, RunExit, RunStart, Timestamp, Turn, View};
 use turnseal_fuzz::{Dice, RUNTIME, json, lines};
 
 fuzz_target!(|input: &[u8]| RUNTIME.block_on(check(input)));

@@ -123,7 +123,7 @@ impl App {
     }
 
     pub(crate) fn unimported_files(&self) -> u64 {
-        self.settings.sources.as_ref().map_or(0, turnseal::Sources::unimported_files)
+        self.settings.sources.as_ref().map_or(0, turnseal::ingest::Sources::unimported_files)
     }
 
     fn masked_after(&self) -> Option<u64> {

@@ -7,7 +7,8 @@ use std::collections::{HashSet, VecDeque};
 
 use serde::Serialize;
 use serde_json::json;
-use turnseal::{Breach, Filter, Recorder, Result, Session, SessionId, SessionSummary, View};
+use turnseal::reports::Breach;
+use turnseal::{Filter, Recorder, Result, Session, SessionId, SessionSummary, View};
 
 use crate::page;
 use crate::settings::Settings;

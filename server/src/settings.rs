@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 
 use jiff::tz::TimeZone;
-use turnseal::{AuditRules, InvalidAuditRules, Prices, Rules};
+use turnseal::reports::InvalidAuditRules;
+use turnseal::{AuditRules, Prices, Rules};
 
 use crate::tls::Tls;
 
@@ -20,7 +21,7 @@ pub struct Settings {
     /// Whether secrets are masked for a request that does not say. By default they are.
     pub masks: bool,
     /// What this machine imports into the store, so that answers can say when that is behind.
-    pub sources: Option<turnseal::Sources>,
+    pub sources: Option<turnseal::ingest::Sources>,
     /// The zone of dates, for a request that names none.
     pub zone: TimeZone,
 }

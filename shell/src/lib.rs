@@ -20,6 +20,7 @@ mod options;
 mod own_folders;
 mod paths;
 mod programs;
+#[cfg(feature = "rules")]
 mod rules;
 mod run;
 mod script;
@@ -29,5 +30,6 @@ mod walk;
 
 pub use own_folders::OwnFolders;
 pub use paths::locate;
+#[cfg(feature = "rules")]
 pub use rules::{AuditRule, AuditRules, Fact, Incident, InvalidAuditRules, Severity};
 pub use script::{Access, Command, Effect, Problem, Script};

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use turnseal::{ActivityRow, CommandRow, FileRow, Filter, Place, Recorder, Rows};
+use turnseal::read::Place;
+use turnseal::reports::{ActivityRow, CommandRow, FileRow};
+use turnseal::{Filter, Recorder, Rows};
 
 use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;

@@ -4,8 +4,8 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 
 use anyhow::{Context as _, Result, bail};
-use turnseal::store::IfAbsent;
-use turnseal::{Event, Presence, RECORD_BYTES_MAX, Recorder, Seq, SessionId};
+use turnseal::store::{IfAbsent, RECORD_BYTES_MAX};
+use turnseal::{Event, Presence, Recorder, Seq, SessionId};
 
 use crate::context::{Context, Status};
 use crate::input::decoded;

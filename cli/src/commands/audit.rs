@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use turnseal::{AuditRule, AuditRules, Breach, Severity};
+use turnseal::AuditRules;
+use turnseal::reports::{AuditRule, Breach, Severity};
 
 use crate::config;
 use crate::context::{Context, Status};

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use turnseal::{Author, BlameLine, Caveat, FileDiff, path};
+use turnseal::read::path;
+use turnseal::reports::{Author, BlameLine, Caveat, FileDiff};
 
 use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;

@@ -1,7 +1,7 @@
 //! `turnseal doctor`
 
 use anyhow::Result;
-use turnseal::{AgentHealth, UnreadAgent};
+use turnseal::ingest::{AgentHealth, UnreadAgent};
 
 use crate::context::{Context, Status};
 use crate::output::{Output, safe, say, warning};

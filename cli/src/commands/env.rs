@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use turnseal::environment::{Local, Workspace};
+use turnseal::environment::{EnvironmentState, Local, MarkerTarget, Workspace};
 use turnseal::store::IfAbsent;
-use turnseal::{EnvironmentState, MarkerTarget, Seq, SessionId, View};
+use turnseal::{Seq, SessionId, View};
 
 use crate::context::{Context, Status};
 use crate::flags::session::open_session;

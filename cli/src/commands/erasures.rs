@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use anyhow::{Result, bail};
+use turnseal::integrity::{Erasure, ErasureState, Fate};
 use turnseal::store::IfAbsent;
-use turnseal::{Erasure, ErasureState, Error, Fate, Recorder, Seq};
+use turnseal::{Error, Recorder, Seq};
 
 use crate::context::{Context, Status, verdict};
 use crate::flags::rules::RulesArgs;

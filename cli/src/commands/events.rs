@@ -1,8 +1,9 @@
 //! `turnseal events`
 
 use anyhow::Result;
+use turnseal::Seq;
+use turnseal::read::TrackEntry;
 use turnseal::store::IfAbsent;
-use turnseal::{Seq, TrackEntry};
 
 use crate::context::{Context, Status};
 use crate::output::{Output, note, safe};

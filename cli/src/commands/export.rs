@@ -1,8 +1,9 @@
 //! `turnseal export`
 
 use anyhow::{Result, ensure};
+use turnseal::read::NativeBytes;
 use turnseal::store::IfAbsent;
-use turnseal::{Event, ExportFormat, ExportOptions, NativeBytes, SessionStatus, SessionSummary};
+use turnseal::{Event, ExportFormat, ExportOptions, SessionStatus, SessionSummary};
 use turnseal_server::{HtmlExport, HtmlOptions};
 
 use crate::config;

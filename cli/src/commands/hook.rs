@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
+use turnseal::Rules;
 use turnseal::live::Inbox;
-use turnseal::{RECORD_BYTES_MAX, Rules};
+use turnseal::store::RECORD_BYTES_MAX;
 
 use crate::flags::rules::{MaskArgs, RulesArgs};
 use crate::input::decoded;

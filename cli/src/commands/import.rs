@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use turnseal::ingest::{FileNote, SourceRoot};
 use turnseal::store::IfAbsent;
-use turnseal::{FileNote, Finding, ImportOptions, ImportReport, Progress, Recorder, SourceRoot};
+use turnseal::{Finding, ImportOptions, ImportReport, Progress, Recorder};
 
 use crate::config::verifying_key;
 use crate::context::{Context, Status};

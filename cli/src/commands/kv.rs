@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
+use turnseal::bdk::KvTransfer;
 use turnseal::store::IfAbsent;
-use turnseal::{Kv, KvEntry, KvTransfer, Mismatch, Seq};
+use turnseal::{Kv, KvEntry, Mismatch, Seq};
 
 use crate::context::{Context, Status};
 use crate::input::read_text;

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use turnseal::{SessionSummary, path};
+use turnseal::SessionSummary;
+use turnseal::read::path;
 
 use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
@@ -84,7 +85,10 @@ fn row(session: &SessionSummary, project: Option<&str>) -> [String; 8] {
     let flags = [
         (session.damaged, "[damaged] "),
         (
-            session.amendments.iter().any(|amended| amended.fate == turnseal::Fate::Lost),
+            session
+                .amendments
+                .iter()
+                .any(|amended| amended.fate == turnseal::integrity::Fate::Lost),
             "[repaired] ",
         ),
         (session.masked_records > 0, "[redacted] "),

@@ -53,14 +53,14 @@ pub(crate) async fn repair(mut args: RepairArgs, context: &mut Context) -> Resul
         true => context.out.json_lines([&repair]),
         false => print(&repair, &mut context.out),
     };
-    let is_unhealed = |problem: &turnseal::Problem| {
+    let is_unhealed = |problem: &turnseal::integrity::Problem| {
         let session = problem.session.as_deref().filter(|name| !name.starts_with('/'));
         session.is_none_or(|name| repair.unhealed.iter().any(|id| id.as_str() == name))
     };
     verdict(printed, repair.verification.ok && !repair.lost.iter().any(is_unhealed))
 }
 
-fn print(repair: &turnseal::Repair, out: &mut Output) -> Result<()> {
+fn print(repair: &turnseal::ingest::Repair, out: &mut Output) -> Result<()> {
     for (style, label, problems) in [(GREEN, "mended", &repair.mended), (RED, "lost", &repair.lost)]
     {
         for problem in problems {

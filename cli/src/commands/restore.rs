@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use turnseal::AgentFolders;
+use turnseal::ingest::Restored;
 use turnseal::store::IfAbsent;
-use turnseal::{AgentFolders, Restored};
 
 use crate::context::{Context, Status};
 use crate::flags::session::SessionArgs;

@@ -1,7 +1,8 @@
 //! `turnseal search`
 
 use anyhow::Result;
-use turnseal::{Field, Hit, Pattern};
+use turnseal::Pattern;
+use turnseal::reports::{Field, Hit};
 
 use crate::context::{Context, Status, verdict};
 use crate::flags::filter::FilterArgs;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use turnseal::Secret;
+use turnseal::integrity::Secret;
 
 use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
-use turnseal::{Cursor, PAGE_TURNS_DEFAULT, Page, Seq, Session};
+use turnseal::read::PAGE_TURNS_DEFAULT;
+use turnseal::{Cursor, Page, Seq, Session};
 
 use crate::context::{Context, Status};
 use crate::flags::session::SessionArgs;

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
+use turnseal::read::TrackEntry;
 use turnseal::store::IfAbsent;
-use turnseal::{Seq, SessionId, TrackEntry};
+use turnseal::{Seq, SessionId};
 
 use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use turnseal::ErasureState;
+use turnseal::integrity::ErasureState;
 use turnseal::store::IfAbsent;
 use turnseal::team::{Role, Token, Witnessed};
 

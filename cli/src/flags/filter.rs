@@ -1,7 +1,8 @@
 //! The flags that narrow a query, such as `--project` and `--since`.
 
 use anyhow::{Result, anyhow, ensure};
-use turnseal::{Filter, FilterText, path};
+use turnseal::Filter;
+use turnseal::read::{FilterText, path};
 
 use crate::dates;
 

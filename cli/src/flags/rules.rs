@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use turnseal::{Rules, SourceRoot};
+use turnseal::Rules;
+use turnseal::ingest::SourceRoot;
 
 use crate::config;
 use crate::input::read_text;

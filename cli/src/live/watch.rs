@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use turnseal::ingest::{FileNote, SourceRoot};
 use turnseal::live::WatchOptions;
-use turnseal::{FileNote, Finding, ImportReport, Recorder, SourceRoot};
+use turnseal::{Finding, ImportReport, Recorder};
 use turnseal_platform::signals::Shutdown;
 
 use super::pushing::Pushing;

@@ -10,7 +10,8 @@ use std::sync::OnceLock;
 use anstyle::Style;
 use anyhow::Result;
 use serde::Serialize;
-use turnseal::{Masker, Rules};
+use turnseal::Rules;
+use turnseal::integrity::Masker;
 
 /// Standard output was closed, as by `head`. The command then ends without an error.
 #[derive(Debug)]

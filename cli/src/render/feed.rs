@@ -6,7 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use turnseal::{Detail, Event, Item, SessionId, TrackEntry, TrackId};
+use turnseal::read::{TrackEntry, TrackId};
+use turnseal::{Detail, Event, Item, SessionId};
 
 use super::player::{Player, Stage};
 use super::transcript::Printer;

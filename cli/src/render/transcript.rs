@@ -5,10 +5,8 @@
 
 use anstyle::Style;
 use anyhow::Result;
-use turnseal::{
-    Actor, Detail, FileChange, Item, ItemStatus, Session, SessionSummary, TurnHead, TurnStatus,
-    path,
-};
+use turnseal::read::{TurnHead, path};
+use turnseal::{Actor, Detail, FileChange, Item, ItemStatus, Session, SessionSummary, TurnStatus};
 use unicode_width::UnicodeWidthStr;
 
 use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, words};

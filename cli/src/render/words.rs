@@ -1,7 +1,9 @@
 //! Short forms of numbers, times and names.
 
 use serde::Serialize;
-use turnseal::{Amended, Fate, ItemStatus, SessionId, Timestamp};
+use turnseal::integrity::Fate;
+use turnseal::read::Amended;
+use turnseal::{ItemStatus, SessionId, Timestamp};
 
 /// "1 file", "1,200 files".
 pub(crate) fn count(number: u64, noun: &str) -> String {

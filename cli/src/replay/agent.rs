@@ -10,7 +10,8 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tokio::time::Instant;
 use turnseal::play::{Next, PROTOCOLS, Protocol, StandIn};
-use turnseal::{Entry, RECORD_BYTES_MAX, Session};
+use turnseal::store::RECORD_BYTES_MAX;
+use turnseal::{Entry, Session};
 
 use super::pace::{Clock, Options};
 use crate::context::Status;

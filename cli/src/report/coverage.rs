@@ -2,7 +2,7 @@
 //! sessions.
 
 use anyhow::Result;
-use turnseal::Coverage;
+use turnseal::read::Coverage;
 use turnseal::store::Damage;
 
 use crate::context::{Context, Status, verdict};

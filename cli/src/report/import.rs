@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use turnseal::{FileNote, Finding, ImportReport, Tally};
+use turnseal::ingest::FileNote;
+use turnseal::read::Tally;
+use turnseal::{Finding, ImportReport};
 
 use crate::output::{Output, say, warn, warning};
 use crate::render::words::{self, count};

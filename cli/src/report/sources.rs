@@ -1,7 +1,7 @@
 //! Prints which of the agents' own files hold the text that `redact` masks.
 
 use anyhow::Result;
-use turnseal::{Skipped, SourceFile};
+use turnseal::ingest::{Skipped, SourceFile};
 
 use crate::output::{Output, masked, safe, say};
 use crate::render::words::count;

@@ -1,9 +1,8 @@
 //! Prints the result of verifying a store or a bundle, with advice if it failed.
 
 use anyhow::Result;
-use turnseal::{
-    CheckpointProof, Fate, KeyChange, KeySource, LogProof, Nature, Problem, Verification,
-};
+use turnseal::Verification;
+use turnseal::integrity::{CheckpointProof, Fate, KeyChange, KeySource, LogProof, Nature, Problem};
 
 use crate::output::{Output, safe, say};
 use crate::render::words::{self, count};

@@ -10,14 +10,11 @@ use turnseal_projections::{Lifecycle, Projection};
 
 use super::Host;
 use super::turn::lapse;
-use crate::journal::logs::{Journal, now, storable};
-use crate::journal::projector::Projector;
-use crate::read::model::View;
-use crate::read::naming;
-use crate::read::reader::Reader;
-use crate::read::session::open;
-use crate::{Error, Result};
+use crate::journal::{Journal, Projector, now, storable};
+use crate::read::{Reader, View, naming, open};
+use crate::{Error, Result, boxed};
 
+#[boxed]
 pub(crate) async fn create(
     journal: &Journal,
     session: &SessionId,
@@ -26,6 +23,7 @@ pub(crate) async fn create(
     create_with(journal, session, vec![storable(now(), &Event::SessionInfo(info))?]).await
 }
 
+#[boxed]
 pub(crate) async fn state(host: &Host, session: &SessionId) -> Result<Lifecycle> {
     read_state(host, session, Lifecycle::clone).await
 }
@@ -40,6 +38,7 @@ pub(crate) async fn queue(
     Ok(turnseal_projections::turn_id_at(seqs.start))
 }
 
+#[boxed]
 pub(crate) async fn cancel(host: &Host, session: &SessionId, turn: Option<&str>) -> Result<bool> {
     let slot = host.slots.get(session);
     let mut lifecycle = slot.lifecycle.lock().await;
@@ -67,6 +66,7 @@ pub(crate) async fn cancel(host: &Host, session: &SessionId, turn: Option<&str>)
     }
 }
 
+#[boxed]
 pub(crate) async fn decide(
     host: &Host,
     session: &SessionId,
@@ -93,6 +93,7 @@ pub(crate) async fn answer(
     reply(host, session, update, |detail| matches!(detail, Detail::InputRequest { .. })).await
 }
 
+#[boxed]
 pub(crate) async fn set_title(
     journal: &Journal,
     session: &SessionId,
@@ -103,6 +104,7 @@ pub(crate) async fn set_title(
     journal.append(session, &[Event::Title { text: text.to_owned(), origin }]).await.map(drop)
 }
 
+#[boxed]
 pub(crate) async fn hold_route(
     journal: &Journal,
     session: &SessionId,
@@ -112,6 +114,7 @@ pub(crate) async fn hold_route(
     journal.append(session, &[Event::RouteHeld { route }]).await.map(drop)
 }
 
+#[boxed]
 pub(crate) async fn close_session(host: &Host, session: &SessionId) -> Result<u64> {
     let (is_closed, generation) =
         read_state(host, session, |state| (state.is_closed(), state.generation())).await?;
@@ -126,6 +129,7 @@ pub(crate) async fn close_session(host: &Host, session: &SessionId) -> Result<u6
     unload(host, session).await.map(|()| generation)
 }
 
+#[boxed]
 pub(crate) async fn reopen(host: &Host, session: &SessionId) -> Result<()> {
     if read_state(host, session, Lifecycle::is_closed).await? {
         host.journal.append(session, &[Event::SessionReopened]).await?;
@@ -133,6 +137,7 @@ pub(crate) async fn reopen(host: &Host, session: &SessionId) -> Result<()> {
     Ok(())
 }
 
+#[boxed]
 pub(crate) async fn unload(host: &Host, session: &SessionId) -> Result<()> {
     host.slots.get(session).lifecycle.lock().await.save(&host.journal).await?;
     host.slots.forget(session);

@@ -9,11 +9,9 @@ use turnseal_core::{Event, Route, SessionId, SessionInfo, TitleOrigin};
 use turnseal_projections::Turn;
 
 use super::{Host, control, runner};
-use crate::journal::logs::{Journal, now, storable};
-use crate::read::model::View;
-use crate::read::session::open;
-use crate::read::summary::SessionSummary;
-use crate::{Error, Result};
+use crate::journal::{Journal, now, storable};
+use crate::read::{SessionSummary, View, open};
+use crate::{Error, Result, boxed};
 
 /// The key of a [`ResumeState`] among a session's runner states.
 const STATE: &str = "external";
@@ -114,6 +112,7 @@ impl Delivery {
     }
 }
 
+#[boxed]
 pub(crate) async fn resume_state(host: &Host, session: &SessionId) -> Result<Option<ResumeState>> {
     control::read_state(host, session, |state| {
         ResumeState::deserialize(state.runner_state(STATE)?).ok()
@@ -121,10 +120,11 @@ pub(crate) async fn resume_state(host: &Host, session: &SessionId) -> Result<Opt
     .await
 }
 
-pub(crate) async fn resume(
+#[boxed]
+pub(crate) async fn resume<'a>(
     host: &Host,
     query: &str,
-    runners: &BoundRunners<'_>,
+    runners: &BoundRunners<'a>,
     route: &Route,
 ) -> Result<SessionId> {
     let mut found = open::session_in(&host.reader, query, View::default()).await;

@@ -6,12 +6,11 @@ use turnseal_core::{Address, Entry, Event, ForkPoint, Outcome, Seq, SessionId, S
 use turnseal_projections::{Outline, Projection, TurnHead, TurnStatus};
 
 use super::control;
-use crate::journal::logs::{now, storable};
-use crate::read::model::View;
-use crate::read::reader::Reader;
-use crate::read::session::open;
-use crate::{Error, Result};
+use crate::journal::{now, storable};
+use crate::read::{Reader, View, open};
+use crate::{Error, Result, boxed};
 
+#[boxed]
 pub(crate) async fn fork(
     reader: &Reader,
     query: &str,

@@ -6,12 +6,9 @@ use turnseal_formats::Format;
 use turnseal_projections::{InvalidCursor, PAGE_TURNS_MAX, Turn};
 
 use super::external::{BoundRunner, BoundRunners, OfficialPage};
-use crate::journal::logs::now;
-use crate::read::model::View;
-use crate::read::reader::Reader;
-use crate::read::session::{Session, open};
-use crate::read::summary::SessionStatus;
-use crate::{Error, Result};
+use crate::journal::now;
+use crate::read::{Reader, Session, SessionStatus, View, open};
+use crate::{Error, Result, boxed};
 
 /// Where a page of history comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,10 +72,11 @@ impl History {
     }
 }
 
-pub(crate) async fn history(
+#[boxed]
+pub(crate) async fn history<'a>(
     reader: &Reader,
     query: &str,
-    runners: &BoundRunners<'_>,
+    runners: &BoundRunners<'a>,
     cursor: Option<&HistoryCursor>,
     limit: usize,
 ) -> Result<History> {

@@ -4,9 +4,8 @@ use serde::Serialize;
 use turnseal_core::Seq;
 
 use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::secrets::masks;
-use crate::journal::key_log::{KV_LOG, KeyLog, KvEntry, Mismatch};
+use crate::integrity::{Integrity, masks};
+use crate::journal::{KV_LOG, KeyLog, KvEntry, Mismatch};
 
 /// Keys and JSON values. Each write is durable when it returns, and atomic across processes.
 #[derive(Clone)]

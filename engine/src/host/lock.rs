@@ -12,7 +12,7 @@ use super::Host;
 use super::pipe::Held;
 use super::slots::Slot;
 use super::writer::Writer;
-use crate::Result;
+use crate::{Result, boxed};
 
 /// Counts a waiter until it has the lock or is cancelled.
 struct Waiting(Arc<Slot>);
@@ -31,6 +31,7 @@ fn writer(session: &SessionId) -> String {
     format!("writer/{session}")
 }
 
+#[boxed]
 pub(crate) async fn lock(host: &Host, session: &SessionId) -> Result<Writer> {
     let slot = host.slots.get(session);
     slot.waiters.fetch_add(1, Ordering::Relaxed);
@@ -44,6 +45,7 @@ pub(crate) async fn lock(host: &Host, session: &SessionId) -> Result<Writer> {
     Writer::open(&host.journal, session, slot, held).await
 }
 
+#[boxed]
 pub(crate) async fn try_lock(host: &Host, session: &SessionId) -> Result<Option<Writer>> {
     let slot = host.slots.get(session);
     let Ok(local) = slot.lock.clone().try_lock_owned() else { return Ok(None) };
@@ -57,6 +59,7 @@ pub(crate) async fn try_lock(host: &Host, session: &SessionId) -> Result<Option<
     Writer::open(&host.journal, session, slot, held).await.map(Some)
 }
 
+#[boxed]
 pub(crate) async fn is_contended(host: &Host, session: &SessionId) -> Result<bool> {
     let waiters = host.slots.get(session).waiters.load(Ordering::Relaxed);
     Ok(waiters > 0 || host.journal.store.is_locked(&turnstile(session)).await?)

@@ -15,15 +15,23 @@ pub(crate) mod outbox;
 pub(crate) mod page;
 mod pipe;
 pub(crate) mod runner;
-pub(crate) mod slots;
+mod slots;
 pub(crate) mod turn;
 pub(crate) mod writer;
 
+pub(crate) use self::external::{
+    BoundRunner, BoundRunners, OfficialPage, ResumeFailure, ResumeState,
+};
+pub(crate) use self::history::{History, HistoryCursor};
+pub(crate) use self::kv::Kv;
+pub(crate) use self::outbox::Outbox;
+pub(crate) use self::slots::Slots;
+pub(crate) use self::writer::Writer;
+
 use std::sync::Arc;
 
-use self::slots::Slots;
-use crate::journal::logs::Journal;
-use crate::read::reader::Reader;
+use crate::journal::Journal;
+use crate::read::Reader;
 
 /// The store and the in-memory state that these functions work on.
 #[derive(Clone)]

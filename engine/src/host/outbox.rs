@@ -6,10 +6,9 @@ use std::time::Duration;
 use turnseal_core::{Address, Entry, LogId, SessionId};
 use turnseal_log::Lock;
 
-use crate::integrity::secrets::subscription::Subscription;
-use crate::journal::key_log::KeyLog;
-use crate::journal::logs::Journal;
-use crate::{Error, Result};
+use crate::integrity::Subscription;
+use crate::journal::{Journal, KeyLog};
+use crate::{Error, Result, boxed};
 
 const CURSORS: &str = "/outbox";
 /// After a crash, at most this many events are delivered again.
@@ -41,6 +40,7 @@ pub struct Outbox {
     _lock: Lock,
 }
 
+#[boxed]
 pub(crate) async fn outbox(
     journal: &Journal,
     session: &SessionId,

@@ -5,13 +5,10 @@ use turnseal_formats::Decoder;
 use turnseal_projections::{Cursor, Projection, TurnBody};
 
 use super::Host;
-use crate::read::model::View;
-use crate::read::naming;
-use crate::read::running::interrupt_abandoned;
-use crate::read::session::open;
-use crate::read::session::turns::Page;
-use crate::{Error, Result};
+use crate::read::{Page, View, interrupt_abandoned, naming, open};
+use crate::{Error, Result, boxed};
 
+#[boxed]
 pub(crate) async fn page(
     host: &Host,
     session: &SessionId,

@@ -8,9 +8,7 @@ use turnseal_log::{Append, Fence, Lock};
 use turnseal_projections::Lifecycle;
 
 use super::slots::Slot;
-use crate::journal::locks::Presence;
-use crate::journal::logs::{Journal, now, storable};
-use crate::journal::projector::Projector;
+use crate::journal::{Journal, Presence, Projector, now, storable};
 use crate::parallel::locked;
 use crate::{Error, Result};
 

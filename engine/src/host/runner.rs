@@ -14,7 +14,7 @@ use turnseal_formats::runner::{
 
 use super::turn::ActiveTurn;
 use crate::Result;
-use crate::read::summary::SessionSummary;
+use crate::read::SessionSummary;
 
 const CODEX: &str = "codex";
 const OPENCODE: &str = "opencode";

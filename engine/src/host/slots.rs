@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use turnseal_core::SessionId;
 use turnseal_projections::{Lifecycle, Pager};
 
-use crate::journal::projector::{LIFECYCLE, Projector};
+use crate::journal::{LIFECYCLE, Projector};
 use crate::parallel::locked;
 
 const IDLE_SLOTS_MAX: usize = 1024;

@@ -6,7 +6,7 @@ use turnseal_core::{Decision, Event, Failure, Item, ItemStatus, ItemUpdate, Outc
 use turnseal_projections::{Lifecycle, RouteChange, TurnStatus};
 
 use super::pipe::Pipe;
-use crate::journal::logs::now;
+use crate::journal::now;
 use crate::{Error, Result};
 
 /// A running turn. One that is dropped without an end is recorded as interrupted when the next

@@ -9,7 +9,7 @@ use super::pipe::{Held, Pipe};
 use super::slots::Slot;
 use super::turn::ActiveTurn;
 use crate::Result;
-use crate::journal::logs::Journal;
+use crate::journal::Journal;
 
 /// The right to run a session's turns, from [`Recorder::lock`](crate::Recorder::lock).
 ///

@@ -9,12 +9,11 @@ use turnseal_log::Nature;
 use super::import;
 use super::import::ImportOptions;
 use super::import::report::Finding;
-use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::proof::report::{Problem, Verification};
-use crate::read::filter::Filter;
-use crate::read::listing;
+use crate::integrity::{Integrity, Problem, Verification};
+use crate::read::{Filter, listing};
+use crate::{Result, boxed};
 
+#[boxed]
 pub(crate) async fn verify_sources(
     integrity: &Integrity,
     mut verification: Verification,

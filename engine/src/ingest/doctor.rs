@@ -11,9 +11,9 @@ use super::import;
 use super::import::ImportOptions;
 use super::import::report::{FileNote, Finding};
 use super::unread::unread_in;
-use crate::Result;
 use crate::integrity::Integrity;
-use crate::read::catalog::Catalog;
+use crate::read::Catalog;
+use crate::{Result, boxed};
 
 /// One agent, on this machine and in the store.
 #[derive(Debug, Default, Serialize)]
@@ -52,6 +52,7 @@ impl AgentHealth {
     }
 }
 
+#[boxed]
 pub(crate) async fn diagnose(
     integrity: &Integrity,
     folders: &AgentFolders,

@@ -11,17 +11,10 @@ use super::import;
 use super::import::ImportOptions;
 use super::import::reader::reread;
 use super::import::report::Finding;
-use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::order::Order;
-use crate::integrity::proof::report::{Problem, Verification};
-use crate::integrity::proof::verify;
-use crate::integrity::repair::mend;
-use crate::journal::cache::decode;
-use crate::journal::locks::IMPORT_LOCK;
-use crate::read::catalog::Catalog;
-use crate::read::model::Overview;
-use crate::read::model::tables::Part;
+use crate::integrity::{Integrity, Order, Problem, Verification, mend, verify};
+use crate::journal::{IMPORT_LOCK, decode};
+use crate::read::{Catalog, Overview, Part};
+use crate::{Result, boxed};
 
 /// What [`Recorder::repair`](crate::Recorder::repair) did.
 #[derive(Debug, Serialize)]
@@ -41,6 +34,7 @@ pub struct Repair {
     pub verification: Verification,
 }
 
+#[boxed]
 pub(crate) async fn repair(
     integrity: &Integrity,
     paths: &[PathBuf],

@@ -13,13 +13,8 @@ use turnseal_formats::{Format, Placing};
 use super::folders::AgentFolders;
 use crate::new_file::{Existing, NewFile};
 use crate::parallel::parallel;
-use crate::read::filter::Filter;
-use crate::read::listing;
-use crate::read::model::View;
-use crate::read::reader::Reader;
-use crate::read::session::native::{Comparison, NativeBytes};
-use crate::read::session::{Session, open};
-use crate::{Error, Result};
+use crate::read::{Comparison, Filter, NativeBytes, Reader, Session, View, listing, open};
+use crate::{Error, Result, boxed};
 
 /// One file of a restore.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -48,6 +43,7 @@ pub enum Restored {
     Differs,
 }
 
+#[boxed]
 pub(crate) async fn restore(
     reader: &Reader,
     query: &str,

@@ -7,10 +7,8 @@ use turnseal_core::{Amendment, LogId, Record, Seq};
 use turnseal_log::{AmendmentLog, VerifyingKey, amendment_id, amendment_log_subject, signer};
 
 use crate::Result;
-use crate::journal::logs::Journal;
-use crate::read::catalog::Catalog;
-use crate::read::model::Overview;
-use crate::read::model::amended::Amended;
+use crate::journal::Journal;
+use crate::read::{Amended, Catalog, Overview};
 
 #[derive(Clone)]
 pub(crate) struct StoredAmendment {

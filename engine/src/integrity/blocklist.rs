@@ -11,8 +11,7 @@ use turnseal_secrets::{Fingerprint, Fingerprints};
 
 use super::ends::Ends;
 use crate::Result;
-use crate::journal::logs::{Journal, now};
-use crate::journal::values::{value_in, value_record};
+use crate::journal::{Journal, now, value_in, value_record};
 
 const LOG: &str = "/barred";
 const ITEMS_PER_APPEND_MAX: usize = 10_000;
@@ -116,7 +115,7 @@ impl Blocklist {
         records.ensure_whole().map(|()| list)
     }
 
-    pub(crate) async fn are_current(&self, journal: &Journal) -> Result<bool> {
+    pub(crate) async fn is_current(&self, journal: &Journal) -> Result<bool> {
         Ok(journal.size(LOG).await? == self.size)
     }
 

@@ -2,7 +2,6 @@
 //! have gained since.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{FormatCode, Record, RecordKind, Seq, SessionId, Timestamp, TrackId};
@@ -10,9 +9,8 @@ use turnseal_formats::{Bookmark, landmarks};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Result;
-use crate::journal::logs::Journal;
-use crate::read::model::layout::Layout;
-use crate::read::session::native::NativeBytes;
+use crate::journal::Journal;
+use crate::read::{Layout, NativeBytes};
 
 /// This many of a file's first landmarks are kept, and after them one in this many.
 pub(crate) const LANDMARK_SPACING: usize = 8;

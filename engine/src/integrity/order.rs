@@ -4,7 +4,7 @@ use turnseal_log::SignOff;
 
 use super::masker::{BUILTIN, masked_text};
 use crate::Result;
-use crate::journal::logs::now;
+use crate::journal::now;
 
 /// Who orders an erasure, a repair or a new key, and why. The log keeps this permanently.
 #[derive(Clone, Debug, Default)]

@@ -4,9 +4,7 @@ use serde::Deserialize;
 use turnseal_core::{Origin, Record};
 
 use crate::Result;
-use crate::journal::key_log::KeyLog;
-use crate::journal::logs::Journal;
-use crate::journal::values::value_in;
+use crate::journal::{Journal, KeyLog, value_in};
 
 /// The prefix of the logs that hold what was witnessed of each origin.
 pub(crate) const PINS: &str = "/witness/";

@@ -18,8 +18,7 @@ use super::keys::keyring::Keyring;
 use super::keys::{signing, trust};
 use super::order::Order;
 use super::{Integrity, amend};
-use crate::journal::locks::IMPORT_LOCK;
-use crate::journal::logs::Journal;
+use crate::journal::{IMPORT_LOCK, Journal};
 use crate::{Error, Result};
 
 const NEEDS_KEY: &str = "the receiving store has redacted text, and needs its own key to keep that out; reach it through its server, or from the machine that has the key";
@@ -48,7 +47,7 @@ pub(crate) async fn take_in(
         kept.extend(matches!(receipt, Ok(Receipt::Kept(_))).then(|| log.clone()));
     }
     // A redaction may have ended while the slices were being written.
-    let blocklist = if blocklist.are_current(&integrity.journal).await? {
+    let blocklist = if blocklist.is_current(&integrity.journal).await? {
         blocklist
     } else {
         signing::blocklist(&integrity.keyring).await?

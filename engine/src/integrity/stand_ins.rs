@@ -7,7 +7,7 @@ use turnseal_secrets::Rules;
 use super::amend::SecretTest;
 use super::secrets::masks::{Masks, masks};
 use super::{Integrity, amend};
-use crate::journal::logs::now;
+use crate::journal::now;
 use crate::{Error, Result};
 
 /// Masks slices on their way out, unless they are to be exact.

@@ -1,7 +1,6 @@
 //! Decoding a log's events as it grows.
 
 use std::collections::{HashMap, VecDeque};
-use std::fmt::Debug;
 
 use serde::Serialize;
 use turnseal_core::{Address, Entry, LogId, Seq, TrackId};

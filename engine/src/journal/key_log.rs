@@ -1,7 +1,6 @@
 //! A key-value store of JSON values, kept as a log of writes. One such log holds a host's keys;
 //! others hold the server's tokens, outbox cursors and decisions on erasures.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use serde::Serialize;

@@ -1,7 +1,5 @@
 //! Listing a store's sessions.
 
-use std::fmt::Debug;
-
 use turnseal_log::Damage;
 
 use super::filter::Filter;
@@ -10,7 +8,7 @@ use super::projects::Projects;
 use super::reader::Reader;
 use super::scope::{Scope, scope};
 use super::summary::{Counts, SessionSummary};
-use crate::Result;
+use crate::{Result, boxed};
 
 /// The sessions of a store.
 #[derive(Debug)]
@@ -35,10 +33,12 @@ impl Listing {
     }
 }
 
+#[boxed]
 pub(crate) async fn list_where(reader: &Reader, filter: &Filter) -> Result<Listing> {
     Ok(scope(reader, filter).await?.listing(Counts::default()))
 }
 
+#[boxed]
 pub(crate) async fn list_latest(reader: &Reader, filter: &Filter, count: usize) -> Result<Listing> {
     if filter.is_narrow() || filter.session.is_some() {
         return list_where(reader, filter).await;
@@ -58,6 +58,7 @@ pub(crate) async fn list_latest(reader: &Reader, filter: &Filter, count: usize) 
     Ok(scope.listing(older))
 }
 
+#[boxed]
 pub(crate) async fn summaries(reader: &Reader, ids: &[&str]) -> Result<Vec<SessionSummary>> {
     let mut scope =
         Scope::exact(reader.catalog(Focus::Named(ids)).await?, &Filter::default()).await?;

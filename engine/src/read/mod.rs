@@ -3,17 +3,58 @@
 //! Start at [`Reader`](reader::Reader). A query works on a [`Scope`](scope::Scope), the sessions
 //! that pass its filter, or on one open [`Session`](session::Session).
 
-pub(crate) mod catalog;
+mod catalog;
 pub(crate) mod filter;
-pub(crate) mod index;
+mod index;
 pub(crate) mod listing;
 pub(crate) mod model;
 pub(crate) mod naming;
-pub(crate) mod projects;
-pub(crate) mod reader;
-pub(crate) mod running;
+mod projects;
+mod reader;
+mod running;
 pub(crate) mod scope;
 pub(crate) mod session;
 mod spelling;
 pub(crate) mod summary;
-pub(crate) mod window;
+mod window;
+
+pub(crate) use self::catalog::masking::Masking;
+pub(crate) use self::catalog::{Catalog, snapshot};
+pub(crate) use self::filter::Filter;
+pub use self::filter::dates::{InvalidPeriod, parse_period};
+pub use self::filter::text::{FilterText, InvalidFilter};
+pub(crate) use self::index::Focus;
+pub(crate) use self::index::sql::{Logged, NAME_CHARS_MAX, SqlIndex, ViewRows, text};
+pub(crate) use self::listing::Listing;
+pub use self::model::amended::Amended;
+pub(crate) use self::model::channels::Shown;
+pub(crate) use self::model::fold::Fold;
+pub(crate) use self::model::layout::Layout;
+pub(crate) use self::model::relations::{Relation, Relations};
+pub(crate) use self::model::tables::Part;
+pub(crate) use self::model::{
+    Extent, Model, Overview, SearchIndex, SharedFacts, TurnIndex, View, masked, relations,
+};
+pub(crate) use self::naming::name_sessions;
+pub(crate) use self::projects::Projects;
+pub(crate) use self::reader::Reader;
+pub(crate) use self::running::interrupt_abandoned;
+pub(crate) use self::scope::actions::merge_by_time;
+pub use self::scope::coverage::Coverage;
+pub use self::scope::rows::Place;
+pub(crate) use self::scope::rows::Rows;
+pub(crate) use self::scope::{Scope, scope};
+pub use self::session::native::NativeBytes;
+pub(crate) use self::session::native::{Comparison, is_record_of};
+pub(crate) use self::session::turns::Page;
+pub(crate) use self::session::{Session, open};
+pub use self::summary::{Counts, SourceSummary};
+pub(crate) use self::summary::{SessionStatus, SessionSummary};
+pub use self::window::Window;
+pub use crate::journal::follower::TrackEntry;
+pub use turnseal_core::{Address, InvalidId, InvalidTimestamp, Source, SourceRole, TrackId, path};
+pub use turnseal_formats::Tally;
+pub use turnseal_projections::{
+    InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Response, Scene, SceneStep, Transcript,
+    TurnHead,
+};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use turnseal_core::{LogId, Seq, SessionId};
 
 use super::model::Overview;
-use crate::journal::logs::Journal;
+use crate::journal::Journal;
 use crate::{Error, Result};
 
 /// The session id of each log. Where several stores have recorded one session, only this store's

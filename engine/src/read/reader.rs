@@ -7,7 +7,7 @@ use super::catalog::masking::Masking;
 use super::index::Focus;
 use super::index::sql::SqlIndex;
 use crate::Result;
-use crate::journal::logs::Journal;
+use crate::journal::Journal;
 
 /// A store's sessions, with the settings for naming and masking them.
 #[derive(Clone)]

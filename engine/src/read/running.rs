@@ -9,7 +9,7 @@ use turnseal_core::{LogId, Seq, Timestamp};
 use turnseal_projections::TurnStatus;
 
 use crate::Result;
-use crate::journal::logs::{Journal, now};
+use crate::journal::{Journal, now};
 
 /// How long another store's open turn shows as running after its last event.
 const PRESENT_FOR: Duration = Duration::from_secs(600);

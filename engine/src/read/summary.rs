@@ -1,7 +1,5 @@
 //! A session's summary, made from its cached overview.
 
-use std::fmt::Debug;
-
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId};
 use turnseal_projections::{Facts, TurnStatus};

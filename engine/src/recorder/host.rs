@@ -6,14 +6,12 @@ use turnseal_projections::{Cursor, Lifecycle};
 use super::Recorder;
 use super::runners::Runners;
 use crate::Result;
-use crate::host::external::ResumeState;
-use crate::host::history::{History, HistoryCursor};
-use crate::host::kv::Kv;
-use crate::host::outbox::Outbox;
-use crate::host::writer::Writer;
-use crate::host::{control, external, fork, history, lock, outbox, page};
-use crate::journal::locks::Presence;
-use crate::read::session::turns::Page;
+use crate::host::{
+    History, HistoryCursor, Kv, Outbox, ResumeState, Writer, control, external, fork, history,
+    lock, outbox, page,
+};
+use crate::journal::Presence;
+use crate::read::Page;
 
 impl Recorder {
     /// Creates a session, unless one has this id.

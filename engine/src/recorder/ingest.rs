@@ -8,23 +8,13 @@ use turnseal_secrets::Rules;
 
 use super::Recorder;
 use crate::Result;
-use crate::ingest::doctor::AgentHealth;
-use crate::ingest::folders::AgentFolders;
-use crate::ingest::import::originals::SourceFile;
-use crate::ingest::import::report::{ImportReport, Progress};
-use crate::ingest::import::{ImportOptions, originals};
-use crate::ingest::live::inbox::Inbox;
-use crate::ingest::live::recording::Recording;
-use crate::ingest::live::tail::Tail;
-use crate::ingest::live::watch::{Watch, WatchOptions};
-use crate::ingest::live::{inbox, recording, tail, watch};
-use crate::ingest::repair::Repair;
-use crate::ingest::restore::Restoration;
-use crate::ingest::{compare, doctor, import, repair, restore};
-use crate::integrity::erase::Destroyed;
-use crate::integrity::order::Order;
-use crate::integrity::proof::report::Verification;
-use crate::read::model::View;
+use crate::ingest::{
+    AgentFolders, AgentHealth, ImportOptions, ImportReport, Inbox, Progress, Recording, Repair,
+    Restoration, SourceFile, Tail, Watch, WatchOptions, compare, doctor, import, inbox, originals,
+    recording, repair, restore, tail, watch,
+};
+use crate::integrity::{Destroyed, Order, Verification};
+use crate::read::View;
 
 impl Recorder {
     /// Imports the sessions in these files and folders, detecting each format from the content. A

@@ -8,18 +8,11 @@ use turnseal_secrets::Rules;
 
 use super::Recorder;
 use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::erase::redact::Redact;
-use crate::integrity::erase::requests::Erasure;
-use crate::integrity::erase::{Destroyed, forget, redact, requests};
-use crate::integrity::keys::signing;
-use crate::integrity::order::Order;
-use crate::integrity::proof::bundle::Bundled;
-use crate::integrity::proof::report::Verification;
-use crate::integrity::proof::{bundle, checkpoint, verify};
-use crate::integrity::secrets::list;
-use crate::integrity::secrets::list::Secrets;
-use crate::read::filter::Filter;
+use crate::integrity::{
+    Bundled, Destroyed, Erasure, Integrity, Order, Redact, Secrets, Verification, bundle,
+    checkpoint, forget, list, redact, requests, signing, verify,
+};
+use crate::read::Filter;
 
 impl Recorder {
     /// Puts every log's head in the ledger, and signs the ledger. It does not hash the records.
@@ -122,7 +115,7 @@ impl Recorder {
     /// Finds the secrets in the sessions that pass `filter`, with their subagents. It searches
     /// every field of every record: the filter only chooses sessions.
     pub async fn secrets(&self, filter: impl Into<Filter>, rules: &Rules) -> Result<Secrets> {
-        list::secrets(&self.integrity, filter, rules).await
+        list::secrets(&self.integrity, filter.into(), rules).await
     }
 
     /// Permanently masks text in a session and its subagents, or with `None` in the whole store.

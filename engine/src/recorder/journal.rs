@@ -9,9 +9,9 @@ use turnseal_projections::Projection;
 use super::Recorder;
 use crate::Result;
 use crate::host::control;
-use crate::integrity::secrets::subscription::Subscription;
-use crate::journal::logs::appending;
-use crate::read::session::{Session, open};
+use crate::integrity::Subscription;
+use crate::journal::appending;
+use crate::read::{Session, open};
 
 impl Recorder {
     /// Appends all of the events to a session or none, creating the session if need be.

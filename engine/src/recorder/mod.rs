@@ -3,12 +3,15 @@
 //! A method only passes its arguments to a function of that module, which never uses the recorder.
 
 mod host;
+#[cfg(feature = "import")]
 mod ingest;
 pub(crate) mod integrity;
 mod journal;
 mod read;
+#[cfg(feature = "reports")]
 mod reports;
 pub(crate) mod runners;
+#[cfg(feature = "team")]
 pub(crate) mod team;
 
 use std::path::Path;
@@ -18,16 +21,10 @@ use turnseal_log::{IfAbsent, Store};
 use turnseal_secrets::Rules;
 
 use crate::Result;
-use crate::host::Host;
-use crate::host::slots::Slots;
-use crate::integrity::Integrity;
-use crate::integrity::keys::folder::KeyFolder;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::secrets::masking;
-use crate::journal::logs::Journal;
-use crate::read::index::sql::SqlIndex;
-use crate::read::reader::Reader;
-use crate::reports::views::MaskedViewRows;
+use crate::host::{Host, Slots};
+use crate::integrity::{Integrity, KeyFolder, Keyring, masking};
+use crate::journal::Journal;
+use crate::read::{Reader, SqlIndex};
 
 /// Records sessions into a store, and reads them back. Clones share the store.
 #[derive(Clone)]
@@ -48,12 +45,12 @@ impl Recorder {
     pub fn new(store: Arc<dyn Store>) -> Self {
         let journal = Journal::new(store);
         let keyring = Keyring { journal: journal.clone(), folder: None };
-        let rows = Arc::new(MaskedViewRows(keyring.clone()));
-        let index = SqlIndex { journal: journal.clone(), rows, is_prepared: Arc::default() };
+
+        let index = SqlIndex { journal: journal.clone(), rows: None, is_prepared: Arc::default() };
         let reader =
             Reader { journal: journal.clone(), index, masking: None, takes_prefixes: false };
         let integrity = Integrity { journal, keyring, reader: reader.clone(), rules: None };
-        Self { integrity: integrity.into(), reader, slots: Arc::default() }
+        Self { integrity: integrity.into(), reader, slots: Arc::default() }.configured(|_| ())
     }
 
     /// A recorder on a new store in memory, for tests.
@@ -64,10 +61,7 @@ impl Recorder {
     /// Sets the folder for the store's signing key. Checkpoints and bundles need the key, and so
     /// does keeping redacted text out of later imports.
     pub fn with_keys(self, keys: KeyFolder) -> Self {
-        self.configured(|integrity| {
-            integrity.keyring.folder = Some(keys);
-            integrity.reader.index.rows = Arc::new(MaskedViewRows(integrity.keyring.clone()));
-        })
+        self.configured(|integrity| integrity.keyring.folder = Some(keys))
     }
 
     /// Turns on masking, for showing sessions to people. Sessions, pages, lists, queries, exports,
@@ -99,7 +93,13 @@ impl Recorder {
     }
 
     fn configured(mut self, change: impl FnOnce(&mut Integrity)) -> Self {
-        change(Arc::make_mut(&mut self.integrity));
+        let integrity = Arc::make_mut(&mut self.integrity);
+        change(integrity);
+        #[cfg(feature = "reports")]
+        {
+            let rows = crate::reports::MaskedViewRows(integrity.keyring.clone());
+            integrity.reader.index.rows = Some(Arc::new(rows));
+        }
         Self { reader: masking::reader(&self.integrity, None), ..self }
     }
 

@@ -5,13 +5,8 @@ use turnseal_secrets::Rules;
 
 use super::Recorder;
 use crate::Result;
-use crate::integrity::secrets::masking;
-use crate::read::filter::Filter;
-use crate::read::listing;
-use crate::read::listing::Listing;
-use crate::read::model::View;
-use crate::read::session::{Session, open};
-use crate::read::summary::SessionSummary;
+use crate::integrity::masking;
+use crate::read::{Filter, Listing, Session, SessionSummary, View, listing, open};
 
 impl Recorder {
     /// Opens the session with this id or native id.

@@ -5,24 +5,13 @@ use turnseal_shell::AuditRules;
 
 use super::Recorder;
 use crate::Result;
-use crate::integrity::secrets::masking;
-use crate::read::filter::Filter;
-use crate::read::scope;
-use crate::read::scope::rows::Rows;
-use crate::reports::activity::{ActivityRow, CommandRow, FileRow};
-use crate::reports::audit::Breach;
-use crate::reports::changes::blame::BlameLine;
-use crate::reports::changes::diff::Diff;
-use crate::reports::changes::{blame, diff};
-use crate::reports::export::{Export, ExportFormat, ExportOptions};
-use crate::reports::search::Hit;
-use crate::reports::search::pattern::Pattern;
-use crate::reports::troubles::Trouble;
-use crate::reports::usage::prices::Prices;
-use crate::reports::usage::responses::ResponseRow;
-use crate::reports::usage::totals::{GroupBy, UsageRow};
-use crate::reports::usage::{responses, totals};
-use crate::reports::{activity, audit, export, search, troubles};
+use crate::integrity::masking;
+use crate::read::{Filter, Rows, scope};
+use crate::reports::{
+    ActivityRow, BlameLine, Breach, CommandRow, Diff, Export, ExportFormat, ExportOptions, FileRow,
+    GroupBy, Hit, Pattern, Prices, ResponseRow, Trouble, UsageRow, activity, audit, blame, diff,
+    export, responses, search, totals, troubles,
+};
 
 impl Recorder {
     /// The commands of one session in its own order, or of all sessions by time.
@@ -35,7 +24,7 @@ impl Recorder {
 
     /// The files that editing tools changed, ordered like [`Recorder::commands`].
     pub async fn files(&self, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
-        activity::files(&self.reader, filter).await
+        activity::files(&self.reader, filter.into()).await
     }
 
     /// Like [`Recorder::files`], plus the changes inferred from command lines: redirections,
@@ -47,14 +36,14 @@ impl Recorder {
 
     /// The commands and the file changes, including inferred ones, merged by time.
     pub async fn activity(&self, filter: impl Into<Filter>) -> Result<Rows<ActivityRow>> {
-        activity::activity(&self.reader, filter).await
+        activity::activity(&self.reader, filter.into()).await
     }
 
     /// The net diff of editing tools and here-documents, usually for one session and its subagents.
     ///
     /// Edits that failed, were refused or lie in undone turns are left out.
     pub async fn diff(&self, filter: impl Into<Filter>) -> Result<Diff> {
-        diff::diff(&self.reader, filter).await
+        diff::diff(&self.reader, filter.into()).await
     }
 
     /// Finds the author of each line of `text`, which the file at the absolute `path` holds now.
@@ -105,7 +94,7 @@ impl Recorder {
         responses::responses(&scope::scope(&self.reader, filter).await?, filter, prices).await
     }
 
-    /// Every turn that [is troubled](crate::TurnHead::is_troubled), oldest first.
+    /// Every turn that [is troubled](crate::read::TurnHead::is_troubled), oldest first.
     pub async fn troubled_turns(&self, filter: &Filter) -> Result<Rows<Trouble>> {
         troubles::troubled_turns(&self.reader, filter).await
     }

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 
 use super::Recorder;
 use crate::Result;
-use crate::host::external::{BoundRunner, BoundRunners, OfficialPage, ResumeFailure};
-use crate::read::summary::SessionSummary;
+use crate::host::{BoundRunner, BoundRunners, OfficialPage, ResumeFailure};
+use crate::read::SessionSummary;
 
 /// What a host can ask of an agent's own program.
 #[async_trait]

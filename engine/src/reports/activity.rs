@@ -1,19 +1,14 @@
 //! Listing the commands that ran and the files that changed, in one session or in all.
 
 use std::collections::HashSet;
-use std::fmt::Debug;
 
 use serde::Serialize;
 use turnseal_core::{Actor, ItemStatus};
 use turnseal_projections::{Action, CommandRun, Edit, FileTouch, Permission, Touch};
 use turnseal_shell::{Effect, Script};
 
-use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::reader::Reader;
-use crate::read::scope::actions::merge_by_time;
-use crate::read::scope::rows::{Place, Rows};
-use crate::read::scope::{Scope, scope};
+use crate::read::{Filter, Place, Reader, Rows, Scope, merge_by_time, scope};
+use crate::{Result, boxed};
 
 /// A shell command, whether or not it was allowed to run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -81,16 +76,13 @@ impl ActivityRow {
     }
 }
 
-pub(crate) async fn files(reader: &Reader, filter: impl Into<Filter>) -> Result<Rows<FileRow>> {
-    let filter = filter.into();
+#[boxed]
+pub(crate) async fn files(reader: &Reader, filter: Filter) -> Result<Rows<FileRow>> {
     Ok(scope(reader, &filter).await?.actions(&filter).await?.map(|edits| edited(edits, &filter)))
 }
 
-pub(crate) async fn activity(
-    reader: &Reader,
-    filter: impl Into<Filter>,
-) -> Result<Rows<ActivityRow>> {
-    let filter = filter.into();
+#[boxed]
+pub(crate) async fn activity(reader: &Reader, filter: Filter) -> Result<Rows<ActivityRow>> {
     let scope = scope(reader, &filter).await?;
     let files = files_with_inferred(&scope, &filter).await?.rows;
     let files = files.into_iter().map(ActivityRow::File).collect();
@@ -100,6 +92,7 @@ pub(crate) async fn activity(
     }))
 }
 
+#[boxed]
 pub(crate) async fn commands(scope: &Scope, filter: &Filter) -> Result<Rows<CommandRow>> {
     let row = |(place, run): (Place, CommandRun)| {
         let CommandRun { by, command, cwd, exit_code, action, .. } = run;
@@ -118,6 +111,7 @@ pub(crate) async fn commands(scope: &Scope, filter: &Filter) -> Result<Rows<Comm
     Ok(scope.actions(filter).await?.map(|rows| rows.into_iter().map(row).collect()))
 }
 
+#[boxed]
 pub(crate) async fn files_with_inferred(scope: &Scope, filter: &Filter) -> Result<Rows<FileRow>> {
     let (guesses, found) = (inferred_files(scope, filter).await?, scope.actions(filter).await?);
     Ok(found.map(|edits| merge_by_time(guesses, edited(edits, filter), |row| row.place.at)))

@@ -9,7 +9,7 @@ use turnseal_log::Damage;
 use turnseal_projections::TurnStatus;
 
 use crate::Result;
-use crate::read::session::Session;
+use crate::read::Session;
 
 /// Makes a script for a [`StandIn`](crate::play::StandIn) from the turns that ran and were not
 /// undone. Also returns the records that could not be read. Given an event and its turn's number,

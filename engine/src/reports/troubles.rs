@@ -1,19 +1,13 @@
 //! Listing the turns that went wrong.
 
-use std::fmt::Debug;
-
 use serde::Serialize;
 use turnseal_core::{Failure, Seq, SessionId, Timestamp};
 use turnseal_projections::TurnStatus;
 
-use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::model::channels::Shown;
-use crate::read::reader::Reader;
-use crate::read::scope::rows::Rows;
-use crate::read::scope::scope;
+use crate::read::{Filter, Reader, Rows, Shown, scope};
+use crate::{Result, boxed};
 
-/// A turn that [is troubled](crate::TurnHead::is_troubled).
+/// A turn that [is troubled](crate::read::TurnHead::is_troubled).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -34,6 +28,7 @@ pub struct Trouble {
     pub failure: Option<Failure>,
 }
 
+#[boxed]
 pub(crate) async fn troubled_turns(reader: &Reader, filter: &Filter) -> Result<Rows<Trouble>> {
     let (scope, mut rows) = (scope(reader, filter).await?, Vec::new());
     let catalog = &scope.catalog;

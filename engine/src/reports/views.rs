@@ -11,16 +11,12 @@ use super::activity;
 use super::usage::prices::Prices;
 use super::usage::responses::responses;
 use crate::Result;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::secrets::masking::SecretMasking;
-use crate::journal::cache::digest;
-use crate::read::catalog::Catalog;
-use crate::read::catalog::masking::Masking;
-use crate::read::filter::Filter;
-use crate::read::index::sql::{Logged, NAME_CHARS_MAX, ViewRows, text};
-use crate::read::scope::Scope;
-use crate::read::scope::rows::Place;
-use crate::read::summary::{SessionStatus, SessionSummary};
+use crate::integrity::{Keyring, SecretMasking};
+use crate::journal::digest;
+use crate::read::{
+    Catalog, Filter, Logged, Masking, NAME_CHARS_MAX, Place, Scope, SessionStatus, SessionSummary,
+    ViewRows, text,
+};
 
 /// Replaces the sessions' rows, and adjusts the store's counts by the difference.
 const SESSIONS: &str = "

@@ -6,21 +6,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::task::JoinSet;
 use turnseal_core::{LogId, Origin, Seq, SessionId};
-use turnseal_log::{Checkpoint, Error as StoreError, LogSlice, Prover, holdings};
+use turnseal_log::{Checkpoint, Error as StoreError, LogSlice, Provenance, Prover, holdings};
 use turnseal_secrets::Rules;
 
 use super::peer::{
     BATCH_LOGS, Claim, Fetched, HeldLog, Inventory, Peer, RefusedSession, SliceOutcome, Want,
 };
 use super::{receive, witness};
-use crate::integrity::Integrity;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::keys::trust;
-use crate::integrity::proof::checkpoint;
-use crate::integrity::receive::carried;
-use crate::integrity::stand_ins::StandIns;
+use crate::integrity::{Integrity, Keyring, StandIns, carried, checkpoint, trust};
 use crate::{Error, Result};
-use turnseal_log::Provenance;
 
 /// A delivery is complete once it holds this many bytes.
 const BATCH_BYTES: usize = 4 << 20;

@@ -1,7 +1,5 @@
 //! The protocol between stores: four requests, and their answers.
 
-use std::fmt::Debug;
-
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};

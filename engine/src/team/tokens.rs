@@ -1,16 +1,13 @@
 //! A server's access tokens. They are kept in the store, so every server on it knows them, and only
 //! as hashes, so no copy of the store gives one away.
 
-use std::fmt::Debug;
-
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use turnseal_core::Timestamp;
 use turnseal_log::Error as StoreError;
 
-use crate::journal::key_log::KeyLog;
-use crate::journal::logs::{Journal, now};
-use crate::{Error, Result};
+use crate::journal::{Journal, KeyLog, now};
+use crate::{Error, Result, boxed};
 
 const LOG: &str = "/tokens";
 /// Lets secret scanners recognise a token.
@@ -62,6 +59,7 @@ fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 
+#[boxed]
 pub(crate) async fn create_token(
     journal: &Journal,
     name: &str,
@@ -81,6 +79,7 @@ pub(crate) async fn create_token(
     KeyLog::new(journal, LOG).put(&hash, &token).await.map(|_| (token, secret))
 }
 
+#[boxed]
 pub(crate) async fn tokens(journal: &Journal) -> Result<Vec<Token>> {
     let entries = KeyLog::new(journal, LOG).list("").await?;
     let mut tokens = entries.iter().map(|entry| entry.value()).collect::<Result<Vec<Token>>>()?;
@@ -88,6 +87,7 @@ pub(crate) async fn tokens(journal: &Journal) -> Result<Vec<Token>> {
     Ok(tokens)
 }
 
+#[boxed]
 pub(crate) async fn revoke_tokens(journal: &Journal, id_or_name: &str) -> Result<Vec<Token>> {
     let (kv, mut revoked) = (KeyLog::new(journal, LOG), Vec::new());
     for entry in kv.list("").await? {
@@ -101,6 +101,7 @@ pub(crate) async fn revoke_tokens(journal: &Journal, id_or_name: &str) -> Result
     if revoked.is_empty() { Err(Error::NoSuchToken(id_or_name.to_owned())) } else { Ok(revoked) }
 }
 
+#[boxed]
 pub(crate) async fn authenticate(journal: &Journal, secret: &str) -> Result<Option<Token>> {
     if !secret.starts_with(PREFIX) {
         return Ok(None);

@@ -1,7 +1,6 @@
 //! Push and pull. Neither keeps any state: each asks what the other end has, and sends the rest.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
-use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,14 +16,10 @@ use super::local::Proofs;
 use super::peer::{
     BATCH_LOGS, Claim, Fetched, Inventory, Peer, RefusedSession, SliceOutcome, Want,
 };
-use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::proof::checkpoint;
-use crate::integrity::stand_ins::StandIns;
-use crate::journal::logs::Journal;
-use crate::read::filter::Filter;
-use crate::read::reader::Reader;
-use crate::read::scope::scope;
+use crate::integrity::{Integrity, StandIns, checkpoint};
+use crate::journal::Journal;
+use crate::read::{Filter, Reader, scope};
+use crate::{Result, boxed};
 
 /// Two pushes at once could show a witness their checkpoints in the wrong order.
 const LOCK: &str = "push";
@@ -76,6 +71,7 @@ pub struct Transferred {
 
 type Holdings = BTreeMap<LogId, Holding>;
 
+#[boxed]
 pub(crate) async fn push_with(
     integrity: &Integrity,
     to: &dyn Peer,
@@ -126,6 +122,7 @@ pub(crate) async fn push_with(
     .await
 }
 
+#[boxed]
 pub(crate) async fn pull(integrity: &Integrity, from: &dyn Peer) -> Result<Transferred> {
     let mut theirs = holdings_of(&integrity.journal, from.inventory(None).await?)?;
     let (ours, held) = (holdings(&*integrity.journal.store, None).await?, theirs.len());

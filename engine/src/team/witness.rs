@@ -3,21 +3,15 @@
 //! An origin's state is the last record of a log, and each change is appended on condition of the
 //! size that was read. So many servers can share one store, and never witness two histories.
 
-use std::fmt::Debug;
-
 use serde::{Deserialize, Serialize};
 use turnseal_core::{LogId, Origin, Record, Seq, Timestamp};
 use turnseal_log::{Append, Checkpoint, Error as StoreError, Hash, VerifyingKey};
 
 use super::peer::Claim;
-use crate::integrity::Integrity;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::keys::signing;
-use crate::integrity::pins::PINS;
-use crate::journal::logs::{Journal, now};
-use crate::journal::values::{value_in, value_record};
+use crate::integrity::{Integrity, Keyring, PINS, signing};
+use crate::journal::{Journal, now, value_in, value_record};
 use crate::refusal::{Offence, Refusal};
-use crate::{Error, Result};
+use crate::{Error, Result, boxed};
 
 const REFUSALS: &str = "/refusals/";
 
@@ -73,6 +67,7 @@ fn invalid(cause: impl Into<String>) -> Error {
     StoreError::Invalid(cause.into()).into()
 }
 
+#[boxed]
 pub(crate) async fn origins(journal: &Journal) -> Result<Vec<Witnessed>> {
     let mut all = Vec::new();
     for (log, _) in journal.store.sizes(Some(journal.store.origin()), PINS).await? {
@@ -85,6 +80,7 @@ pub(crate) async fn origins(journal: &Journal) -> Result<Vec<Witnessed>> {
     Ok(all)
 }
 
+#[boxed]
 pub(crate) async fn reset_origin(journal: &Journal, origin: Origin) -> Result<()> {
     loop {
         let (size, pin) = pin(journal, origin).await?;
@@ -95,6 +91,7 @@ pub(crate) async fn reset_origin(journal: &Journal, origin: Origin) -> Result<()
     journal.write(entry("reset", format!("{REFUSALS}{origin}"), &())?).await.map(drop)
 }
 
+#[boxed]
 pub(crate) async fn give_origin(integrity: &Integrity, origin: Origin, owner: &str) -> Result<()> {
     loop {
         let (size, pin) = pin(&integrity.journal, origin).await?;

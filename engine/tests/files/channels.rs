@@ -1,7 +1,8 @@
 //! One session from several channels.
 
 use serde_json::{Value, json};
-use turnseal::{Event, RunExit, Transcript, View};
+use turnseal::read::Transcript;
+use turnseal::{Event, RunExit, View};
 
 use crate::support::claude::*;
 use crate::support::streams::*;

@@ -1,7 +1,8 @@
 //! Tiers of service, and the costs that agents record.
 
 use serde_json::{Value, json};
-use turnseal::{Filter, GroupBy, PricedBy, Prices};
+use turnseal::reports::PricedBy;
+use turnseal::{Filter, GroupBy, Prices};
 
 use crate::support::codex::{THREAD, count, event, file_of, header, line, turn};
 use crate::support::{Home, jsonl, with};

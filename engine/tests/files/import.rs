@@ -1,6 +1,7 @@
 //! Files that grow, change, move, or are not what they seem.
 
-use turnseal::{Event, Finding, RECORD_BYTES_MAX, View};
+use turnseal::store::RECORD_BYTES_MAX;
+use turnseal::{Event, Finding, View};
 
 use crate::support::claude::*;
 use crate::support::{Home, bytes_of, codex, jsonl};

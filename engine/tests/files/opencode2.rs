@@ -550,7 +550,7 @@ async fn kilos_files_are_refused_by_its_name() {
             "{finding:?}"
         );
     }
-    let mut root = turnseal::SourceRoot::new(&home.path(""), false, None);
+    let mut root = turnseal::ingest::SourceRoot::new(&home.path(""), false, None);
     root.note_failures(&home.import("").await);
     assert!(root.failed.contains(&home.path("kilo.db")));
     assert!(home.list().await.is_empty());

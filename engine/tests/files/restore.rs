@@ -3,7 +3,8 @@
 use std::fs;
 
 use serde_json::json;
-use turnseal::{AgentFolders, Restored, View};
+use turnseal::ingest::Restored;
+use turnseal::{AgentFolders, View};
 
 use crate::support::claude::*;
 use crate::support::{Home, codex, jsonl, with};

@@ -6,10 +6,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use turnseal::environment::{Layout, Local, Workdir};
-use turnseal::{
-    Environment, EnvironmentState, Error, Event, LastSignal, Projection, Recorder, SetupStatus,
+use turnseal::environment::{
+    Environment, EnvironmentState, LastSignal, Layout, Local, SetupStatus, Workdir,
 };
+use turnseal::{Error, Event, Projection, Recorder};
 
 use crate::{id, start};
 

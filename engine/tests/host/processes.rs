@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use turnseal::TurnStatus::{Completed, Interrupted, Queued, Running};
-use turnseal::{Decision, ItemStatus, Recorder, SetupStatus};
+use turnseal::environment::SetupStatus;
+use turnseal::{Decision, ItemStatus, Recorder};
 
 use crate::environment::Site;
 use crate::{id, prompts, statuses, turns};

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use turnseal::integrity::KeySource;
 use turnseal::store::{Append, Bundle, Record, SigningKey};
 use turnseal::{
-    Error, Event, Finding, ImportOptions, ImportReport, KeySource, Recorder, Timestamp,
-    verify_bundle,
+    Error, Event, Finding, ImportOptions, ImportReport, Recorder, Timestamp, verify_bundle,
 };
 
 use crate::support::*;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use turnseal::integrity::{KeySource, Nature};
 use turnseal::store::{Append, Record, SigningKey, Simulator};
-use turnseal::{Checkpoint, Error, Event, KeySource, Nature, Recorder, Timestamp, Verification};
+use turnseal::{Checkpoint, Error, Event, Recorder, Timestamp, Verification};
 
 use crate::support::*;
 

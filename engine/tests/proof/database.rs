@@ -1,8 +1,9 @@
 //! What only a store in PostgreSQL has: its schema, its views, and rows that can be tampered with.
 
 use serde_json::json;
+use turnseal::integrity::Nature;
 use turnseal::store::{self, Error as StoreError, IfAbsent};
-use turnseal::{Error, Event, Filter, GroupBy, Nature, Prices, Recorder};
+use turnseal::{Error, Event, Filter, GroupBy, Prices, Recorder};
 
 use crate::support::*;
 use crate::team::push;

@@ -1,9 +1,8 @@
 //! Finding secrets, redacting and forgetting.
 
 use serde_json::json;
-use turnseal::{
-    Error, Event, Fate, ImportOptions, Item, Redact, Rules, SessionStatus, Timestamp, View,
-};
+use turnseal::integrity::Fate;
+use turnseal::{Error, Event, ImportOptions, Item, Redact, Rules, SessionStatus, Timestamp, View};
 
 use crate::support::*;
 

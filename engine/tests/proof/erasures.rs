@@ -1,10 +1,9 @@
 //! What an erasure leaves for those who verify and audit, here and in a team's store.
 
 use serde_json::json;
+use turnseal::integrity::{ErasureState, Nature};
 use turnseal::live::Inbox;
-use turnseal::{
-    AuditRules, ErasureState, Error, Event, Filter, ImportOptions, Nature, Redact, Rules,
-};
+use turnseal::{AuditRules, Error, Event, Filter, ImportOptions, Redact, Rules};
 
 use crate::support::*;
 use crate::team::{push, push_exact};

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use proptest::prelude::*;
+use turnseal::integrity::ErasureState;
 use turnseal::store::{Store, memory};
-use turnseal::{Checkpoint, ErasureState, KeyFolder, Recorder, VerifyingKey};
+use turnseal::{Checkpoint, KeyFolder, Recorder, VerifyingKey};
 
 use crate::support::*;
 

@@ -6,7 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
-use turnseal::{Checkpoint, ErasureState, Error, Fate, Nature, Rules, SessionStatus, VerifyingKey};
+use turnseal::integrity::{ErasureState, Fate, Nature};
+use turnseal::{Checkpoint, Error, Rules, SessionStatus, VerifyingKey};
 
 use crate::support::*;
 

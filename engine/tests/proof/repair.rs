@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use turnseal::integrity::Nature;
 use turnseal::store::Simulator;
-use turnseal::{Checkpoint, Event, Nature, Recorder};
+use turnseal::{Checkpoint, Event, Recorder};
 
 use crate::support::*;
 

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use turnseal::{Nature, Recorder, Verification};
+use turnseal::integrity::Nature;
+use turnseal::{Recorder, Verification};
 
 use crate::support::*;
 

@@ -3,7 +3,8 @@
 use std::fs;
 
 use serde_json::json;
-use turnseal::{Destroyed, Rules, Skipped, SourceFile};
+use turnseal::ingest::{Skipped, SourceFile};
+use turnseal::{Destroyed, Rules};
 
 use crate::support::*;
 

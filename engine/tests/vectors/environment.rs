@@ -6,12 +6,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
-use turnseal::environment::*;
+use turnseal::environment::{EnvironmentState, LastSignal, MarkerOutcome, MarkerTarget, *};
 use turnseal::testkit::entries;
-use turnseal::{
-    EnvironmentState, Event, LastSignal, MarkerOutcome, MarkerTarget, Projection, Recorder,
-    Timestamp,
-};
+use turnseal::{Event, Projection, Recorder, Timestamp};
 use turnseal_core::environment::{checkout_under, contained, directory_name, sanitise};
 
 use crate::{list, read_files, text, write_files};

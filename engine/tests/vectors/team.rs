@@ -69,8 +69,10 @@ async fn the_corpus_is_the_same_after_a_push_and_a_pull() {
     let (days, prices) = (GroupBy::Day(jiff::tz::TimeZone::UTC), Prices::builtin());
     let usage = laptop.usage(&all, &days, &prices).await.unwrap().rows;
     for row in &usage {
-        let (mut day, period) =
-            (all.clone(), turnseal::parse_period(&row.key, &jiff::tz::TimeZone::UTC).unwrap());
+        let (mut day, period) = (
+            all.clone(),
+            turnseal::read::parse_period(&row.key, &jiff::tz::TimeZone::UTC).unwrap(),
+        );
         (day.since, day.until) = (Some(period.start), Some(period.end));
         assert_eq!(
             hub.usage(&day, &days, &prices).await.unwrap(),

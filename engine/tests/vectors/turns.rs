@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
-use turnseal::runner::{OfficialPage, ResumeFailure, Runner, Runners};
+use turnseal::read::{Address, Transcript};
+use turnseal::runner::{HistorySource, OfficialPage, ResumeFailure, Runner, Runners};
 use turnseal::store::{Append, Record};
 use turnseal::{
-    Address, Cursor, Detail, Entry, Error, Event, HistoryCursor, HistorySource, Item, Outcome,
-    Projection, Recorder, SessionInfo, SessionSummary, Timestamp, Transcript,
+    Cursor, Detail, Entry, Error, Event, HistoryCursor, Item, Outcome, Projection, Recorder,
+    SessionInfo, SessionSummary, Timestamp,
 };
 use turnseal_projections::TurnBody;
 
@@ -69,8 +70,9 @@ pub(crate) async fn paging(input: &Value) -> Value {
     let (recorder, id) = (stored(events).await, "s".parse().unwrap());
     let cursors = cursors(&recorder).await;
     let cursor = input["cursor"].as_u64().and_then(|offset| cursors[offset as usize - 1]);
-    let limit =
-        input["limit"].as_i64().map_or(turnseal::PAGE_TURNS_DEFAULT, |limit| limit.max(0) as usize);
+    let limit = input["limit"]
+        .as_i64()
+        .map_or(turnseal::read::PAGE_TURNS_DEFAULT, |limit| limit.max(0) as usize);
     let page = recorder.page(&id, cursor, limit).await.unwrap();
     let indexed = recorder.session("s").await.unwrap().page(cursor, limit).await.unwrap();
     assert_eq!((&page.turns, page.next), (&indexed.turns, indexed.next));
@@ -231,8 +233,9 @@ pub(crate) async fn history(input: &Value) -> Value {
         ),
     };
     let cursor: Option<HistoryCursor> = serde_json::from_value(cursor).unwrap();
-    let limit =
-        input["limit"].as_i64().map_or(turnseal::PAGE_TURNS_DEFAULT, |limit| limit.max(1) as usize);
+    let limit = input["limit"]
+        .as_i64()
+        .map_or(turnseal::read::PAGE_TURNS_DEFAULT, |limit| limit.max(1) as usize);
     let limit = limit + if cursor.is_none() { extra } else { 0 };
     let page = match recorder.history("s", &runners, cursor.as_ref(), limit).await {
         Ok(page) if page.source == HistorySource::Native => return json!({"source": page.source}),

@@ -1,17 +1,18 @@
 //! Reports which logs other processes append to, by file notifications or by polling.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use notify::{RecursiveMode, Watcher};
+
 use tokio::sync::Notify;
 use turnseal_core::{LogId, Seq};
 
 use super::FileBackend;
 use super::stem::{Lengths, Stem, list_logs};
-use crate::disk::{LockMode, create_private_dir};
+use crate::disk::LockMode;
 use crate::threads::{blocking, locked};
 use crate::{Changes, Result};
 
@@ -23,7 +24,7 @@ pub(super) struct FileChanges {
     store: Arc<FileBackend>,
     news: Arc<News>,
     /// Without one, the files' lengths are polled.
-    watcher: Option<notify::RecommendedWatcher>,
+    watcher: Option<Box<dyn Send + Sync>>,
     lengths: BTreeMap<Stem, Lengths>,
     pause: Duration,
 }
@@ -35,9 +36,12 @@ struct News {
     bell: Notify,
 }
 
-impl News {
-    fn hear(&self, event: notify::Result<notify::Event>) {
-        let mut heard = locked(&self.heard);
+/// Has the operating system report writes in `folder` to `news`, for as long as the result lives.
+#[cfg(feature = "notify")]
+fn watch(folder: &Path, news: Arc<News>) -> Option<Box<dyn Send + Sync>> {
+    use notify::{RecursiveMode, Watcher};
+    let hear = move |event: notify::Result<notify::Event>| {
+        let mut heard = locked(&news.heard);
         match event {
             Ok(event) if event.kind.is_access() => return,
             Ok(event) if !event.need_rescan() => {
@@ -46,19 +50,23 @@ impl News {
             }
             _ => heard.1 = true,
         }
-        self.bell.notify_one();
-    }
+        news.bell.notify_one();
+    };
+    let mut watcher = notify::recommended_watcher(hear).ok()?;
+    crate::disk::create_private_dir(folder).ok()?;
+    watcher.watch(folder, RecursiveMode::NonRecursive).ok()?;
+    Some(Box::new(watcher))
+}
+
+#[cfg(not(feature = "notify"))]
+fn watch(_: &Path, _: Arc<News>) -> Option<Box<dyn Send + Sync>> {
+    None
 }
 
 impl FileChanges {
     pub(super) fn new(store: &Arc<FileBackend>) -> Result<Self> {
         let news = Arc::new(News::default());
-        let watcher = store.disk.folder("logs").and_then(|folder| {
-            let news = news.clone();
-            let mut watcher = notify::recommended_watcher(move |event| news.hear(event)).ok()?;
-            create_private_dir(&folder).ok()?;
-            watcher.watch(&folder, RecursiveMode::NonRecursive).ok().map(|()| watcher)
-        });
+        let watcher = store.disk.folder("logs").and_then(|folder| watch(&folder, news.clone()));
         Ok(Self {
             store: store.clone(),
             news,

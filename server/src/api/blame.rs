@@ -4,7 +4,9 @@ use std::io::Read;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use turnseal::{BlameLine, Filter, Window};
+use turnseal::Filter;
+use turnseal::read::Window;
+use turnseal::reports::BlameLine;
 
 use super::filter::{Filters, Paged};
 use super::params::Params;
@@ -42,7 +44,7 @@ pub(super) async fn file(app: App, Params(question): Params<Question>) -> Result
 
 fn read(file: &str) -> Result<String> {
     // Opening a pipe would wait for ever.
-    if !turnseal::path::is_absolute(file) || !std::path::Path::new(file).is_file() {
+    if !turnseal::read::path::is_absolute(file) || !std::path::Path::new(file).is_file() {
         return Err(Code::NotFound.with(format_args!("{file} is not on this machine")));
     }
     let mut bytes = Vec::new();

@@ -6,7 +6,8 @@ use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use turnseal::{Coverage, Filter, FilterText, Rows, SessionId, Window};
+use turnseal::read::{Coverage, FilterText, Window};
+use turnseal::{Filter, Rows, SessionId};
 
 use crate::app::App;
 use crate::failure::{Code, Result};

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use turnseal::{SessionSummary, Window};
+use turnseal::SessionSummary;
+use turnseal::read::Window;
 
 use super::filter::{Filters, Paged, holds};
 use super::params::Params;

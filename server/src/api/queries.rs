@@ -5,11 +5,13 @@ use std::collections::{HashMap, HashSet};
 use axum::Extension;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use turnseal::team::Role;
-use turnseal::{
-    ActivityRow, Breach, CommandRow, Diff, FileRow, GroupBy, Hit, Pattern, Place, ResponseRow,
-    Rows, Secret, Severity, Touch, Trouble, UsageRow, Window,
+use turnseal::integrity::Secret;
+use turnseal::read::{Place, Window};
+use turnseal::reports::{
+    ActivityRow, Breach, CommandRow, Diff, FileRow, Hit, Severity, Touch, Trouble,
 };
+use turnseal::team::Role;
+use turnseal::{GroupBy, Pattern, ResponseRow, Rows, UsageRow};
 
 use super::filter::{Filters, Paged, holds};
 use super::params::{Nothing, Params};

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use turnseal::{
-    Cursor, Environment, EnvironmentState, PAGE_TURNS_DEFAULT, Seq, Session, SessionSummary,
-    TrackEntry, Turn, View,
-};
+use turnseal::environment::{Environment, EnvironmentState};
+use turnseal::read::{PAGE_TURNS_DEFAULT, TrackEntry};
+use turnseal::{Cursor, Seq, Session, SessionSummary, Turn, View};
 
 use super::params::{Nothing, Params};
 use crate::app::App;

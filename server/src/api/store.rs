@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use turnseal::{Error, Seq, SessionId, Verification, Window};
+use turnseal::read::Window;
+use turnseal::{Error, Seq, SessionId, Verification};
 
 use super::filter::Paged;
 use super::params::Params;

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::watch;
-use turnseal::{Address, Entry, Seq, Subscription};
+use turnseal::read::Address;
+use turnseal::{Entry, Seq, Subscription};
 
 use super::params::Params;
 use super::session::About;

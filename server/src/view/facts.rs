@@ -1,9 +1,10 @@
 //! Describes a session's folder, branch, model and checkouts in words, for the viewer's timeline.
 
 use serde_json::json;
-use turnseal::{
-    Address, Entry, EnvironmentState, Event, GitState, MarkerTarget, Projection, Timestamp,
-};
+use turnseal::environment::{EnvironmentState, MarkerTarget};
+use turnseal::live::GitState;
+use turnseal::read::Address;
+use turnseal::{Entry, Event, Projection, Timestamp};
 
 /// Whether what an event means depends on earlier ones.
 pub(super) fn is_cumulative(event: &Event) -> bool {

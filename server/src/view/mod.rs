@@ -10,7 +10,8 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use turnseal::{Seq, Session, SessionId, SessionSummary, SourceRole, SourceSummary, TurnStatus};
+use turnseal::read::{SourceRole, SourceSummary};
+use turnseal::{Seq, Session, SessionId, SessionSummary, TurnStatus};
 
 pub(crate) use self::record::{RawRecord, images};
 pub(crate) use self::scene::{ShownItem, ShownTurn, shown_turns};

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use turnseal::read::TrackId;
 use turnseal::store::Record;
-use turnseal::{Seq, Timestamp, TrackId};
+use turnseal::{Seq, Timestamp};
 
 /// No SVG, which can hold scripts and remote addresses.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

@@ -6,10 +6,9 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use turnseal::read::{Scene, TrackId};
 use turnseal::store::Record;
-use turnseal::{
-    Detail, Failure, Item, Scene, Seq, Session, Timestamp, Tokens, TrackId, TurnItem, TurnStatus,
-};
+use turnseal::{Detail, Failure, Item, Seq, Session, Timestamp, Tokens, TurnItem, TurnStatus};
 
 use super::markdown::{self, Node};
 use super::record::images;

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use turnseal::environment::EnvironmentState;
+use turnseal::read::Scene;
 use turnseal::{
-    ChangeKind, Detail, EnvironmentState, Filter, ItemStatus, Prices, Recorder, ResponseRow,
-    Result, Scene, Seq, Session, Tokens, TurnStatus,
+    ChangeKind, Detail, Filter, ItemStatus, Prices, Recorder, ResponseRow, Result, Seq, Session,
+    Tokens, TurnStatus,
 };
 
 use super::facts::{facts, is_cumulative};
@@ -155,8 +157,10 @@ impl Reel {
         match item.detail {
             Detail::UserMessage => self.mark(step, MarkKind::Prompt, item.text),
             Detail::FileChange { changes } if item.status == ItemStatus::Completed => {
-                let paths: Vec<_> =
-                    changes.iter().map(|change| turnseal::path::file_name(&change.path)).collect();
+                let paths: Vec<_> = changes
+                    .iter()
+                    .map(|change| turnseal::read::path::file_name(&change.path))
+                    .collect();
                 self.mark(step, MarkKind::Edit, paths.join(", "));
                 self.files.extend(changes.into_iter().map(|change| {
                     let lines = change.diff.as_deref().unwrap_or("").lines();

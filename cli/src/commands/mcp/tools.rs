@@ -5,7 +5,8 @@ use rmcp::model::{Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use turnseal::{Filter, Pattern, Recorder, TurnItem, Window};
+use turnseal::read::Window;
+use turnseal::{Filter, Pattern, Recorder, TurnItem};
 
 use crate::flags::filter::FilterArgs;
 use crate::store::Location;

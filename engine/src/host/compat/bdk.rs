@@ -14,8 +14,7 @@ use turnseal_log::Append;
 use walkdir::WalkDir;
 
 use crate::host::kv::Kv;
-use crate::journal::key_log::{KV_LOG, KvEntry};
-use crate::journal::logs::{now, storable};
+use crate::journal::{KV_LOG, KvEntry, now, storable};
 use crate::{Error, Result};
 
 const BATCH_BYTES: usize = 1 << 20;

@@ -11,11 +11,8 @@ use super::candidate::Candidate;
 use super::find::find;
 use super::options::ImportOptions;
 use super::report::{Finding, ImportReport};
-use crate::integrity::pins::BUNDLE_KEYS;
-use crate::integrity::proof::bundle::check_bundle;
-use crate::integrity::receive::take_in;
-use crate::integrity::{Integrity, pins};
-use crate::journal::key_log::KeyLog;
+use crate::integrity::{BUNDLE_KEYS, Integrity, check_bundle, pins, take_in};
+use crate::journal::KeyLog;
 use crate::{Error, Result};
 
 fn is_bundle(path: &Path) -> bool {

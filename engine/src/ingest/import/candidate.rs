@@ -13,7 +13,7 @@ use turnseal_formats::{Identity, is_private};
 use turnseal_log::Row;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::journal::cache::row;
+use crate::journal::row;
 
 /// A file, or one session's share of it, whose session is known.
 pub(super) type SessionFile = (Candidate, Identity);

@@ -16,11 +16,10 @@ use super::policy::Policy;
 use super::report::{ChangedFile, ImportReport, Progress};
 use super::session::SessionImport;
 use crate::Result;
-use crate::integrity::keys::keyring::Keyring;
-use crate::journal::cache::RowBuffer;
-use crate::journal::logs::Journal;
+use crate::integrity::Keyring;
+use crate::journal::{Journal, RowBuffer};
 use crate::parallel::parallel;
-use crate::read::catalog::Catalog;
+use crate::read::Catalog;
 
 pub(super) async fn import_files(
     keyring: &Keyring,

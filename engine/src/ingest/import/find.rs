@@ -10,8 +10,7 @@ use walkdir::WalkDir;
 
 use super::candidate::Candidate;
 use super::report::{FileNote, Finding, ImportReport};
-use crate::journal::cache::decode;
-use crate::journal::logs::Journal;
+use crate::journal::{Journal, decode};
 use crate::{Error, Result};
 
 /// The size of each of the store's own logs, by name.

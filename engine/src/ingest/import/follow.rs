@@ -21,8 +21,8 @@ use super::policy::Policy;
 use super::report::{ImportReport, Progress};
 use super::session::SessionImport;
 use crate::Result;
-use crate::integrity::keys::keyring::Keyring;
-use crate::journal::locks::IMPORT_LOCK;
+use crate::integrity::Keyring;
+use crate::journal::IMPORT_LOCK;
 
 /// How many logs' layouts stay in memory.
 const JOBS_MAX: usize = 64;

@@ -13,8 +13,7 @@ use super::candidate::Candidate;
 use super::job::Job;
 use super::policy::Policy;
 use super::reader::FileReader;
-use crate::integrity::blocklist::Blocklist;
-use crate::integrity::ends::{Ends, FileEnd, LANDMARK_SPACING, hash};
+use crate::integrity::{Blocklist, Ends, FileEnd, LANDMARK_SPACING, hash};
 use crate::{Error, Result};
 
 /// A file's times come from a clock that can lag by this much.

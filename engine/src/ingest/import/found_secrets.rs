@@ -12,7 +12,7 @@ use super::candidate::SessionFile;
 use super::job::Job;
 use super::reader::FileReader;
 use crate::Result;
-use crate::integrity::masker::echoes;
+use crate::integrity::echoes;
 use crate::parallel::parallel;
 
 /// Secrets that are masked wherever they stand.

@@ -12,9 +12,8 @@ use super::reader::{FileReader, check_expansion};
 use super::report::Finding;
 use super::split::{split, split_index};
 use crate::Result;
-use crate::journal::logs::Journal;
-use crate::read::model::{Extent, Overview};
-use crate::read::session::native::{Comparison, NativeBytes};
+use crate::journal::Journal;
+use crate::read::{Comparison, Extent, NativeBytes, Overview};
 
 const PROBE_BYTES: u64 = 16 << 10;
 

@@ -3,8 +3,7 @@
 use turnseal_core::{Seq, SessionId, TrackId};
 
 use super::candidate::SessionFile;
-use crate::read::model::Overview;
-use crate::read::model::layout::Layout;
+use crate::read::{Layout, Overview};
 
 #[derive(Clone)]
 pub(super) struct Job {

@@ -7,9 +7,8 @@ use turnseal_core::{Amendment, Contents, Event, Fate, Record, Seq, SessionId};
 use turnseal_log::{Append, record_set};
 
 use crate::Result;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::secrets::remembered;
-use crate::journal::logs::now;
+use crate::integrity::{Keyring, remembered};
+use crate::journal::now;
 
 /// An append of an agent's records. A closed session accepts it too, and stays closed.
 pub(in crate::ingest) fn appending(session: &SessionId, records: Vec<Record>) -> Append {

@@ -19,10 +19,8 @@ use super::masked::Masked;
 use super::policy::Policy;
 use super::reader::{FileReader, is_unfinished};
 use crate::Result;
-use crate::integrity::amend::actions::{count_actions_in, may_hide_command};
-use crate::integrity::masker::{BUILTIN, echoes};
-use crate::read::model::Extent;
-use crate::read::session::native::NativeBytes;
+use crate::integrity::{BUILTIN, count_actions_in, echoes, may_hide_command};
+use crate::read::{Extent, NativeBytes};
 
 /// A file that is not cut at lines is masked this much at a time, so that no cut splits a secret.
 const UNCUT_BYTES_MAX: usize = 64 << 20;

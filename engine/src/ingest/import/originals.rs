@@ -19,19 +19,10 @@ use turnseal_secrets::{Finder, Rules, Scan, Scanner};
 use super::candidate::Candidate;
 use super::identify::identify;
 use super::reader::{FileReader, is_compressed};
-use crate::integrity::Integrity;
-use crate::integrity::erase::Destroyed;
-use crate::integrity::keys::signing;
-use crate::integrity::masker::{distinctive, echoes};
-use crate::integrity::secrets::remembered::Remembered;
-use crate::integrity::secrets::targets::targets;
-use crate::journal::locks::IMPORT_LOCK;
-use crate::journal::logs::Journal;
-use crate::read::catalog::Catalog;
-use crate::read::model::Extent;
-use crate::read::reader::Reader;
-use crate::read::session::native::{NativeBytes, is_record_of};
-use crate::{Error, Result};
+use crate::integrity::{Destroyed, Integrity, Remembered, distinctive, echoes, signing, targets};
+use crate::journal::{IMPORT_LOCK, Journal};
+use crate::read::{Catalog, Extent, NativeBytes, Reader, is_record_of};
+use crate::{Error, Result, boxed};
 
 const LATE_WRITER_WAIT: Duration = Duration::from_millis(20);
 
@@ -90,6 +81,7 @@ struct Original {
     is_resumed: bool,
 }
 
+#[boxed]
 pub(crate) async fn redact_sources(
     integrity: &Integrity,
     session: Option<&str>,

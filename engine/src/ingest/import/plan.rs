@@ -10,9 +10,8 @@ use turnseal_secrets::stands_for;
 use super::candidate::Candidate;
 use super::job::Job;
 use super::reader::FileReader;
-use crate::journal::logs::Journal;
-use crate::read::model::Extent;
-use crate::read::session::native::{Comparison, NativeBytes, is_record_of};
+use crate::journal::Journal;
+use crate::read::{Comparison, Extent, NativeBytes, is_record_of};
 use crate::{Error, Result};
 
 /// A follower compares a file whole only up to this size.

@@ -11,11 +11,8 @@ use super::found_secrets::FoundSecrets;
 use super::job::Job;
 use super::masked::Masked;
 use super::options::ImportOptions;
-use crate::integrity::blocklist::Blocklist;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::keys::signing;
-use crate::integrity::secrets::remembered::Remembered;
-use crate::journal::logs::Journal;
+use crate::integrity::{Blocklist, Keyring, Remembered, signing};
+use crate::journal::Journal;
 use crate::{Error, Result};
 
 pub(in crate::ingest) struct Policy {
@@ -63,7 +60,7 @@ impl Policy {
     pub(in crate::ingest) async fn reloaded(&self) -> Result<Option<Self>> {
         let journal = self.journal();
         let knows_all = self.options.mask.is_none() || self.remembered.is_current(journal).await?;
-        if knows_all && self.blocklist.are_current(journal).await? {
+        if knows_all && self.blocklist.is_current(journal).await? {
             return Ok(None);
         }
         Self::load(&self.keyring, self.options.clone()).await.map(Some)

@@ -8,9 +8,8 @@ use turnseal_core::{SessionId, TrackId};
 use turnseal_formats::Tally;
 
 use super::candidate::Candidate;
-use crate::journal::logs::Journal;
-use crate::read::catalog::Catalog;
-use crate::read::model::Overview;
+use crate::journal::Journal;
+use crate::read::{Catalog, Overview};
 use crate::{Error, Result};
 
 /// What an import did.
@@ -137,6 +136,7 @@ impl ImportReport {
         self.files += other.files;
         self.bytes += other.bytes;
         self.unchanged += other.unchanged;
+        self.ignored += other.ignored;
         self.masked += other.masked;
         self.forgotten += other.forgotten;
         self.notes.extend(other.notes);

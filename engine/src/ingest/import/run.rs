@@ -11,12 +11,11 @@ use super::files::import_files;
 use super::find::find;
 use super::options::ImportOptions;
 use super::report::{ImportReport, Progress};
-use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::keys::signing;
-use crate::journal::locks::IMPORT_LOCK;
+use crate::integrity::{Integrity, Keyring, signing};
+use crate::journal::IMPORT_LOCK;
+use crate::{Result, boxed};
 
+#[boxed]
 pub(crate) async fn import_with(
     integrity: &Integrity,
     paths: &[PathBuf],
@@ -31,6 +30,7 @@ pub(crate) async fn import_with(
     import_locked(&integrity.keyring, paths, options, &lock, progress, report).await
 }
 
+#[boxed]
 pub(crate) async fn import_if_idle(
     keyring: &Keyring,
     paths: &[PathBuf],

@@ -11,10 +11,8 @@ use super::masked::{Masked, appending};
 use super::masker::Masker;
 use super::policy::Policy;
 use super::report::{ChangedFile, Finding, ImportReport, Progress};
-use crate::journal::logs::now;
-use crate::journal::records::Resumable;
-use crate::read::model::Extent;
-use crate::read::model::fold::Fold;
+use crate::journal::{Resumable, now};
+use crate::read::{Extent, Fold};
 use crate::{Error, Result};
 
 /// Less than this from a growing file goes to the log's tail, to be compressed with what follows.

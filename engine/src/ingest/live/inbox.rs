@@ -21,11 +21,10 @@ use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, opening};
 use crate::ingest::import::masked::{Masked, appending};
 use crate::ingest::import::masker::mask_lines;
 use crate::ingest::import::policy::Policy;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::masker::{BUILTIN, distinctive, echoes};
-use crate::journal::logs::now;
+use crate::integrity::{BUILTIN, Keyring, distinctive, echoes};
+use crate::journal::now;
 use crate::new_file::{Existing, NewFile};
-use crate::{Error, Result};
+use crate::{Error, Result, boxed};
 
 const LOCK: &str = "inbox";
 const OPEN: &str = "hooks";
@@ -180,6 +179,7 @@ fn is_same(file: &File, path: &Path) -> io::Result<bool> {
     Ok(turnseal_platform::identity(&file.metadata()?) == turnseal_platform::identity(&there))
 }
 
+#[boxed]
 pub(crate) async fn collect(keyring: &Keyring, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
     if !inbox.is_waiting() {
         return Ok(0);
@@ -188,6 +188,7 @@ pub(crate) async fn collect(keyring: &Keyring, inbox: &Inbox, mask: Option<&Rule
     collect_alone(keyring, inbox, mask).await
 }
 
+#[boxed]
 pub(crate) async fn collect_if_idle(
     keyring: &Keyring,
     inbox: &Inbox,

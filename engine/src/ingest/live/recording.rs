@@ -17,13 +17,12 @@ use turnseal_formats::{
 use turnseal_secrets::Rules;
 
 use super::{batches, opening};
-use crate::Result;
 use crate::ingest::import::masked::appending;
 use crate::ingest::import::masker::mask_lines;
 use crate::ingest::import::policy::Policy;
-use crate::integrity::keys::keyring::Keyring;
-use crate::journal::locks::Presence;
-use crate::journal::logs::now;
+use crate::integrity::Keyring;
+use crate::journal::{Presence, now};
+use crate::{Result, boxed};
 
 /// Leaves room for the wrapper round a line.
 const LINE_BYTES_MAX: usize = RECORD_BYTES_MAX - (1 << 20);
@@ -65,6 +64,7 @@ struct Unfinished {
     is_overlong: bool,
 }
 
+#[boxed]
 pub(crate) async fn record(
     keyring: &Keyring,
     start: RunStart,
@@ -239,6 +239,7 @@ impl Recording {
         kept
     }
 
+    #[boxed]
     async fn store(&mut self, session: usize, lines: Vec<Line>, ending: Vec<Event>) -> Result<()> {
         let identity = self.sorter.sessions()[session].clone();
         let lines = match self.policy.blocklist.forgotten_at(&identity.session).last() {

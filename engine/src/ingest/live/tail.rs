@@ -5,11 +5,10 @@ use std::collections::{HashMap, VecDeque};
 use turnseal_core::{LogId, Seq, SessionId};
 use turnseal_log::Changes;
 
-use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::secrets::subscription::Subscription;
-use crate::journal::follower::TrackEntry;
-use crate::read::session::open;
+use crate::integrity::{Integrity, Subscription};
+use crate::journal::TrackEntry;
+use crate::read::open;
+use crate::{Result, boxed};
 
 /// How many sessions' decoders stay in memory. One that is dropped is rebuilt from its log.
 const FOLLOWED_MAX: usize = 64;
@@ -33,6 +32,7 @@ enum Only {
     Awaited(Vec<SessionId>),
 }
 
+#[boxed]
 pub(crate) async fn tail(integrity: &Integrity) -> Result<Tail> {
     let changes = integrity.journal.store.changes().await?;
     let next = integrity.journal.store.list_logs().await?.logs.into_iter().collect();

@@ -14,12 +14,12 @@ use tokio::time::Instant;
 use super::inbox;
 use super::inbox::Inbox;
 use super::notifier::Notifier;
-use crate::Result;
 use crate::ingest::import;
 use crate::ingest::import::ImportOptions;
 use crate::ingest::import::follow::FileFollower;
 use crate::ingest::import::report::ImportReport;
 use crate::integrity::Integrity;
+use crate::{Result, boxed};
 
 /// A commit shows only once it is synced, so a database is read again this long after a write.
 const COMMIT_LAGS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
@@ -107,6 +107,7 @@ impl Due {
     }
 }
 
+#[boxed]
 pub(crate) async fn watch(
     integrity: &Integrity,
     paths: &[PathBuf],
@@ -195,6 +196,7 @@ impl Watch {
         self.notifier.failure.as_deref()
     }
 
+    #[boxed]
     async fn follow(&mut self) -> Result<ImportReport> {
         let mut changed = self.notifier.take();
         if let Some(inbox) =
@@ -235,6 +237,7 @@ impl Watch {
             .map(drop)
     }
 
+    #[boxed]
     async fn import(&self, paths: BTreeSet<PathBuf>) -> Result<ImportReport> {
         let paths: Vec<PathBuf> = paths.into_iter().filter(|path| path.exists()).collect();
         if paths.is_empty() {

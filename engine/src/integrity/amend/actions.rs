@@ -10,7 +10,7 @@ use turnseal_formats::Decoder;
 use turnseal_shell::Script;
 
 use crate::Result;
-use crate::journal::logs::Journal;
+use crate::journal::Journal;
 
 /// The parts of an event that an audit judges.
 pub(crate) struct Action {

@@ -11,13 +11,11 @@ use crate::integrity::ends::Ends;
 use crate::integrity::order::Order;
 use crate::integrity::secrets::targets::Target;
 use crate::integrity::{Integrity, amend, erase};
-use crate::journal::locks::IMPORT_LOCK;
-use crate::journal::logs::Journal;
-use crate::read::catalog::Catalog;
-use crate::read::index::Focus;
-use crate::read::summary::SessionStatus;
-use crate::{Error, Result};
+use crate::journal::{IMPORT_LOCK, Journal};
+use crate::read::{Catalog, Focus, SessionStatus};
+use crate::{Error, Result, boxed};
 
+#[boxed]
 pub(crate) async fn forget(
     integrity: &Integrity,
     sessions: &[&str],
@@ -68,6 +66,7 @@ pub(crate) async fn forget(
     erase::erase_each(integrity, targets, Fate::Forgotten, dry_run, forget).await
 }
 
+#[boxed]
 pub(crate) async fn idle_since(journal: &Journal, time: Timestamp) -> Result<Vec<SessionId>> {
     let catalog = Catalog::open(journal).await?;
     let summaries = catalog.summaries(&Default::default());

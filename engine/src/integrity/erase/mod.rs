@@ -6,7 +6,6 @@ pub(crate) mod redact;
 pub(crate) mod requests;
 
 use std::collections::HashSet;
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use serde::Serialize;

@@ -1,6 +1,5 @@
 //! Redacting: permanently masking text in stored records.
 
-use crate::integrity::erase;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
@@ -16,11 +15,10 @@ use crate::integrity::order::Order;
 use crate::integrity::secrets::masks::masks;
 use crate::integrity::secrets::targets;
 use crate::integrity::secrets::targets::{Target, targets};
-use crate::integrity::{Integrity, amend, blocklist};
-use crate::journal::locks::IMPORT_LOCK;
-use crate::read::index::Focus;
-use crate::read::reader::Reader;
-use crate::{Error, Result};
+use crate::integrity::{Integrity, amend, blocklist, erase};
+use crate::journal::IMPORT_LOCK;
+use crate::read::{Focus, Reader};
+use crate::{Error, Result, boxed};
 
 /// What to redact.
 #[derive(Clone)]
@@ -41,6 +39,7 @@ fn blockable<'a>(finds: impl IntoIterator<Item = &'a Find>) -> Vec<Vec<u8>> {
     distinctive(finds.into_iter().filter(|find| find.is_unmistakable()))
 }
 
+#[boxed]
 pub(crate) async fn redact(
     integrity: &Integrity,
     session: Option<&str>,

@@ -2,7 +2,6 @@
 //! other stores' requests to erase what this one has kept.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt::Debug;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -19,11 +18,9 @@ use crate::integrity::keys::trust::{Authority, Trust};
 use crate::integrity::order::Order;
 use crate::integrity::secrets::masks::masks;
 use crate::integrity::{Integrity, amend, amendments};
-use crate::journal::key_log::KeyLog;
-use crate::journal::locks::IMPORT_LOCK;
-use crate::journal::logs::Journal;
-use crate::read::naming::name_sessions;
-use crate::{Error, Result};
+use crate::journal::{IMPORT_LOCK, Journal, KeyLog};
+use crate::read::name_sessions;
+use crate::{Error, Result, boxed};
 
 /// The key-value log of the decisions on requests, by request id.
 const LOG: &str = "/erasures";
@@ -32,7 +29,7 @@ const LOG: &str = "/erasures";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Erasure {
-    /// The id to pass to [`Erasures::accept`](crate::Erasures::accept) or `refuse`.
+    /// The id to pass to [`Erasures::accept`](crate::integrity::Erasures::accept) or `refuse`.
     pub id: String,
     /// Its state.
     pub state: ErasureState,
@@ -87,6 +84,7 @@ struct Request {
     kept: Kept,
 }
 
+#[boxed]
 pub(crate) async fn erasures(keyring: &Keyring) -> Result<Vec<Erasure>> {
     let (trust, mut erasures) = (Trust::load(keyring, None, None).await?, Vec::new());
     let named =
@@ -131,6 +129,7 @@ pub(crate) async fn erasures(keyring: &Keyring) -> Result<Vec<Erasure>> {
     Ok(erasures)
 }
 
+#[boxed]
 pub(crate) async fn erasure_texts(
     integrity: &Integrity,
     id: &str,
@@ -154,6 +153,7 @@ pub(crate) async fn erasure_texts(
     Ok(texts)
 }
 
+#[boxed]
 pub(crate) async fn accept_erasures(
     integrity: &Integrity,
     ids: &[&str],
@@ -194,6 +194,7 @@ pub(crate) async fn accept_erasures(
     Ok(integrity.journal.store.confirm(Vec::new()).await?)
 }
 
+#[boxed]
 pub(crate) async fn refuse_erasures(keyring: &Keyring, ids: &[&str], order: &Order) -> Result<()> {
     order.refuse_dry_run()?;
     let erasures = erasures_named(keyring, ids).await?;

@@ -1,6 +1,5 @@
 //! Signing keys on disk.
 
-use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;

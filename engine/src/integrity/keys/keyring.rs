@@ -3,7 +3,7 @@
 use turnseal_log::SigningKey;
 
 use super::folder::KeyFolder;
-use crate::journal::logs::Journal;
+use crate::journal::Journal;
 use crate::{Error, Result};
 
 #[derive(Clone)]

@@ -12,13 +12,15 @@ use super::trust::{Authority, Trust};
 use crate::integrity::amendments;
 use crate::integrity::blocklist::Blocklist;
 use crate::integrity::order::Order;
-use crate::journal::logs::now;
-use crate::{Error, Result};
+use crate::journal::now;
+use crate::{Error, Result, boxed};
 
+#[boxed]
 pub(crate) async fn verifying_key(keyring: &Keyring) -> Result<VerifyingKey> {
     Ok(signing_key(keyring).await?.verifying_key())
 }
 
+#[boxed]
 pub(crate) async fn replace_key(keyring: &Keyring, order: &Order) -> Result<VerifyingKey> {
     order.refuse_dry_run()?;
     let statements = Statements::read(keyring).await?;

@@ -5,7 +5,7 @@ use turnseal_core::{Record, Timestamp};
 use turnseal_log::{SigningKey, VerifyingKey};
 
 use crate::Result;
-use crate::journal::values::{value_in, value_record};
+use crate::journal::{value_in, value_record};
 
 const PURPOSE: &str = "key statement";
 

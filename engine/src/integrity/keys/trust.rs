@@ -1,7 +1,6 @@
 //! Deciding which key is a store's, and whether an amendment is validly signed.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Debug;
 
 use serde::Serialize;
 use turnseal_core::{Fate, Origin, Timestamp};

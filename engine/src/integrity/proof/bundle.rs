@@ -1,6 +1,5 @@
 //! Making bundles, and checking them without a store.
 
-use std::fmt::Debug;
 use std::io;
 use std::path::Path;
 
@@ -15,10 +14,10 @@ use crate::integrity::Integrity;
 use crate::integrity::amendments::StoredAmendment;
 use crate::integrity::keys::trust::KeySource;
 use crate::integrity::stand_ins::StandIns;
-use crate::journal::locks::IMPORT_LOCK;
+use crate::journal::IMPORT_LOCK;
 use crate::new_file::{Existing, NewFile};
-use crate::read::index::Focus;
-use crate::{Error, Result};
+use crate::read::Focus;
+use crate::{Error, Result, boxed};
 
 /// What [`Recorder::bundle`](crate::Recorder::bundle) wrote.
 #[derive(Debug, Serialize)]
@@ -36,6 +35,7 @@ pub struct Bundled {
     pub key: String,
 }
 
+#[boxed]
 pub(crate) async fn bundle_with(
     integrity: &Integrity,
     queries: &[&str],
@@ -107,6 +107,7 @@ pub async fn verify_bundle(path: &Path, key: Option<&VerifyingKey>) -> Result<Ve
     }
 }
 
+#[boxed]
 pub(crate) async fn check_bundle(
     bundle: &Bundle,
     key: Option<&VerifyingKey>,

@@ -6,14 +6,8 @@ use turnseal_projections::{Keys, Lifecycle};
 
 use super::report::Problem;
 use crate::Result;
-use crate::journal::cache;
-use crate::journal::cache::decode;
-use crate::journal::key_log::KEYS;
-use crate::journal::logs::Journal;
-use crate::journal::projector::{LIFECYCLE, Projector};
-use crate::read::catalog::snapshot;
-use crate::read::model::relations::Relations;
-use crate::read::model::{Model, Overview, SharedFacts, masked, relations};
+use crate::journal::{Journal, KEYS, LIFECYCLE, Projector, cache, decode};
+use crate::read::{Model, Overview, Relations, SharedFacts, masked, relations, snapshot};
 
 /// Compares the cached rows of a sound log of `size` records with its freshly folded `model`.
 pub(crate) async fn check_caches(

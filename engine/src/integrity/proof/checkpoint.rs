@@ -6,8 +6,9 @@ use super::erased;
 use crate::integrity::amendments;
 use crate::integrity::keys::keyring::Keyring;
 use crate::integrity::keys::{signing, trust};
-use crate::{Error, Result};
+use crate::{Error, Result, boxed};
 
+#[boxed]
 pub(crate) async fn checkpoint(keyring: &Keyring) -> Result<Checkpoint> {
     if let Some(damage) = keyring.journal.store.list_logs().await?.damage.into_iter().next() {
         return Err(turnseal_log::Error::from(damage).into());
@@ -15,6 +16,7 @@ pub(crate) async fn checkpoint(keyring: &Keyring) -> Result<Checkpoint> {
     Ok(sign(keyring, false).await?.0)
 }
 
+#[boxed]
 pub(crate) async fn checkpoint_anew(keyring: &Keyring) -> Result<Checkpoint> {
     Ok(sign(keyring, true).await?.0)
 }

@@ -1,6 +1,5 @@
 //! The result of a verification.
 
-use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
@@ -8,8 +7,7 @@ use turnseal_core::{LogId, Seq};
 use turnseal_log::{Checkpoint, Damage, Head, Inclusion, Nature, VerifyingKey};
 
 use crate::integrity::keys::trust::{KeyChange, KeySource};
-use crate::read::model::amended::Amended;
-use crate::read::scope::coverage::Coverage;
+use crate::read::{Amended, Coverage};
 
 /// The verdict on a store or a bundle.
 #[derive(Debug, Default, Serialize)]

@@ -1,6 +1,5 @@
 //! Checking every byte of a store, alone or against a checkpoint.
 
-use crate::journal::records::Resumable;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -14,15 +13,13 @@ use super::caches;
 use super::caches::check_relations;
 use super::erased::Covered;
 use super::report::{CheckpointProof, LogProof, OriginProof, Problem, Verification};
-use crate::Result;
 use crate::integrity::Integrity;
 use crate::integrity::amendments::StoredAmendment;
 use crate::integrity::keys::trust::{KeySource, Trust};
-use crate::journal::logs::Journal;
+use crate::journal::{Journal, Resumable};
 use crate::parallel::parallel;
-use crate::read::model::fold::Fold;
-use crate::read::model::{Overview, SharedFacts};
-use crate::read::naming::name_sessions;
+use crate::read::{Fold, Overview, SharedFacts, name_sessions};
+use crate::{Result, boxed};
 
 /// How many times to read a log that is being redacted meanwhile.
 const READS_MAX: usize = 3;
@@ -35,6 +32,7 @@ struct Checked {
     model: Option<(Overview, SharedFacts)>,
 }
 
+#[boxed]
 pub(crate) async fn verify_with(
     integrity: &Integrity,
     key: Option<&VerifyingKey>,
@@ -48,6 +46,7 @@ pub(crate) async fn verify_with(
     Ok(check_store(integrity, &trust, None, None).await?.concluded())
 }
 
+#[boxed]
 pub(crate) async fn verify_sessions(
     integrity: &Integrity,
     sessions: &[SessionId],
@@ -56,6 +55,7 @@ pub(crate) async fn verify_sessions(
     Ok(check_store(integrity, &trust, None, Some(sessions)).await?.concluded())
 }
 
+#[boxed]
 pub(crate) async fn verify_against(
     integrity: &Integrity,
     checkpoint: &Checkpoint,

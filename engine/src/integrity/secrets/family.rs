@@ -6,8 +6,7 @@ use turnseal_core::SessionId;
 
 use super::targets::Target;
 use crate::Result;
-use crate::read::catalog::Catalog;
-use crate::read::model::relations::Relations;
+use crate::read::{Catalog, Relations};
 
 /// The whole family of each of `sessions`, each family once.
 pub(crate) fn families<'a>(

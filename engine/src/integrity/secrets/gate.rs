@@ -9,8 +9,7 @@ use super::masks::{Masks, masks};
 use super::unfinished::Unfinished;
 use crate::Result;
 use crate::integrity::Integrity;
-use crate::journal::follower::Follower;
-use crate::journal::records::Overlay;
+use crate::journal::{Follower, Overlay};
 
 /// How often to look for new relatives, while only deltas arrive and no relative grows.
 const FAMILY_KEPT_FOR: Duration = Duration::from_secs(1);

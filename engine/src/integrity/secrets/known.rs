@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use turnseal_secrets::{Find, Finder, Fingerprints, Rules};
 
 use crate::integrity::masker::{echoes, masked_by};
-use crate::journal::cache::digest;
+use crate::journal::digest;
 
 /// The rule name for a secret that is known only by its fingerprint.
 const REMEMBERED: &str = "known-secret";

@@ -1,7 +1,6 @@
 //! The secrets that a store reports: those in its records, and those masked on their way to it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt::Debug;
 
 use serde::Serialize;
 use turnseal_core::{Fate, LogId, Seq};
@@ -15,7 +14,7 @@ use crate::Result;
 use crate::integrity::Integrity;
 use crate::integrity::amendments::StoredAmendment;
 use crate::integrity::masker::Masker;
-use crate::journal::logs::Journal;
+use crate::journal::Journal;
 
 const IN_TRANSIT: &str = "(masked by its sender)";
 

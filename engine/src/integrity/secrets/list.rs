@@ -1,19 +1,16 @@
 //! Listing the places where a store holds secrets.
 
-use super::targets;
 use std::collections::HashMap;
-use std::fmt::Debug;
 
 use turnseal_log::Damage;
 use turnseal_secrets::Rules;
 
 use super::leaks::{Leak, Secret, leaks};
+use super::targets;
 use super::targets::targets_in;
-use crate::Result;
 use crate::integrity::Integrity;
-use crate::read::filter::Filter;
-use crate::read::scope::coverage::Coverage;
-use crate::read::scope::scope;
+use crate::read::{Coverage, Filter, scope};
+use crate::{Result, boxed};
 
 /// The secrets in a store or a session.
 #[derive(Debug, Default)]
@@ -27,12 +24,13 @@ pub struct Secrets {
     pub coverage: Coverage,
 }
 
+#[boxed]
 pub(crate) async fn secrets(
     integrity: &Integrity,
-    filter: impl Into<Filter>,
+    filter: Filter,
     rules: &Rules,
 ) -> Result<Secrets> {
-    let filter = Filter { subagents: true, ..filter.into() };
+    let filter = Filter { subagents: true, ..filter };
     let scope = scope(&integrity.reader, &filter).await?;
     let (mut coverage, mut targets) = (scope.coverage(), targets_in(&scope)?);
     drop(scope);

@@ -11,11 +11,8 @@ use super::masks;
 use crate::Result;
 use crate::integrity::Integrity;
 use crate::integrity::keys::keyring::Keyring;
-use crate::journal::records::Overlay;
-use crate::read::catalog::Catalog;
-use crate::read::catalog::masking::Masking;
-use crate::read::model::relations::Relations;
-use crate::read::reader::Reader;
+use crate::journal::Overlay;
+use crate::read::{Catalog, Masking, Reader, Relations};
 
 /// Masks what `rules` find in a session, and each secret of its family wherever that is repeated.
 pub(crate) struct SecretMasking {

@@ -17,12 +17,8 @@ use super::unfinished::Unfinished;
 use crate::integrity::Integrity;
 use crate::integrity::keys::keyring::Keyring;
 use crate::integrity::masker::Masker;
-use crate::journal::follower::Follower;
-use crate::journal::logs::Journal;
-use crate::journal::records::Overlay;
-use crate::read::catalog::Catalog;
-use crate::read::index::Focus;
-use crate::read::model::relations::Relations;
+use crate::journal::{Follower, Journal, Overlay};
+use crate::read::{Catalog, Focus, Relations};
 use crate::{Error, Result};
 
 /// The secrets of some logs. It holds no lock, and many tasks can use it at once.

@@ -7,8 +7,7 @@ use turnseal_core::{Record, Seq, TrackId};
 use turnseal_secrets::{Find, Finder, Scan, Scanner};
 
 use crate::Result;
-use crate::journal::patch::Patch;
-use crate::journal::records::Records;
+use crate::journal::{Patch, Records};
 
 /// What was found in the first `size` records of a log.
 #[derive(Clone, Default, Serialize, Deserialize)]

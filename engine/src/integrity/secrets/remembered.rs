@@ -3,7 +3,6 @@
 //! Once `DB_PASSWORD=…` is masked or forgotten, no rule finds the bare password in a subagent or a
 //! later turn. So the store keeps keyed fingerprints of such secrets, by session.
 
-use crate::journal::logs::Journal;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
@@ -14,8 +13,7 @@ use turnseal_secrets::{Fingerprint, Fingerprints};
 use crate::Result;
 use crate::integrity::keys::keyring::Keyring;
 use crate::integrity::keys::signing;
-use crate::journal::logs::now;
-use crate::journal::values::{value_in, value_record};
+use crate::journal::{Journal, now, value_in, value_record};
 
 const LOG: &str = "/known";
 

@@ -16,8 +16,7 @@ use super::pass::Pass;
 use super::remembered::Remembered;
 use super::targets::Target;
 use crate::integrity::keys::keyring::Keyring;
-use crate::journal::cache::{decode, digest, key, read_rows, row};
-use crate::journal::logs::Journal;
+use crate::journal::{Journal, decode, digest, key, read_rows, row};
 use crate::parallel::parallel;
 use crate::{Error, Result};
 

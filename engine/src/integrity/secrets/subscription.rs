@@ -3,10 +3,9 @@
 use turnseal_core::{Address, Entry, LogId, Seq};
 
 use super::gate::Gate;
-use crate::Result;
 use crate::integrity::Integrity;
-use crate::journal::follower::{Follower, TrackEntry};
-use crate::journal::logs::Journal;
+use crate::journal::{Follower, Journal, TrackEntry};
+use crate::{Result, boxed};
 
 /// A session's durable events, in order and each once: first those stored, then new ones.
 ///
@@ -60,6 +59,7 @@ impl Subscription {
         self.follower.next
     }
 
+    #[boxed]
     async fn read(&mut self) -> Result<()> {
         if !self.follower.ready.is_empty() {
             return Ok(());

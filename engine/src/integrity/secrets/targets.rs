@@ -7,14 +7,9 @@ use turnseal_log::Damage;
 use turnseal_secrets::{Find, Finder, Rules, Scan, Scanner};
 
 use crate::Result;
-use crate::journal::key_log::KV_LOG;
-use crate::journal::logs::Journal;
+use crate::journal::{Journal, KV_LOG};
 use crate::parallel::parallel;
-use crate::read::catalog::Catalog;
-use crate::read::filter::Filter;
-use crate::read::index::Focus;
-use crate::read::reader::Reader;
-use crate::read::scope::Scope;
+use crate::read::{Catalog, Filter, Focus, Reader, Scope};
 
 #[derive(Clone)]
 pub(crate) struct Target {

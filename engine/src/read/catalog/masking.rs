@@ -1,6 +1,5 @@
 //! Applying masks to a catalog's sessions. `integrity` finds the secrets, behind [`Masking`].
 
-use crate::read::model::tables::Part;
 use std::collections::HashMap;
 
 use async_trait::async_trait;
@@ -9,11 +8,11 @@ use turnseal_log::Row;
 
 use super::Catalog;
 use crate::Result;
-use crate::journal::cache::{decode, key, read_rows};
-use crate::journal::records::Overlay;
+use crate::journal::{Overlay, decode, key, read_rows};
 use crate::read::model::Overview;
 use crate::read::model::masked::OVERLAYS;
 use crate::read::model::relations::Relations;
+use crate::read::model::tables::Part;
 
 /// Decides what to mask in sessions.
 #[async_trait]

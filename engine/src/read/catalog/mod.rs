@@ -17,9 +17,7 @@ use super::model::{Model, Overview, SharedFacts, TurnIndex, masked, relations};
 use super::naming::{name_sessions, qualify_relatives};
 use super::running::interrupt_abandoned;
 use super::summary::{Counts, SessionSummary};
-use crate::journal::cache::{RowBuffer, decode, key, read_rows, row};
-use crate::journal::logs::Journal;
-use crate::journal::records::Overlay;
+use crate::journal::{Journal, Overlay, RowBuffer, decode, key, read_rows, row};
 use crate::parallel::parallel;
 use crate::{Error, Result};
 

@@ -1,6 +1,5 @@
 //! Periods as people type them.
 
-use std::fmt::Debug;
 use std::ops::Range;
 
 use jiff::civil::{Date, DateTime, ISOWeekDate, Time, Weekday};

@@ -3,8 +3,6 @@
 pub(crate) mod dates;
 pub(crate) mod text;
 
-use std::fmt::Debug;
-
 use turnseal_core::{Timestamp, path};
 use turnseal_shell::{Script, locate};
 

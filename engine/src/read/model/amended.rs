@@ -1,6 +1,5 @@
 //! Amendments as a session's summary shows them.
 
-use std::fmt::Debug;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};

@@ -16,8 +16,7 @@ use super::{
     View, branches,
 };
 use crate::Result;
-use crate::journal::cache::digest;
-use crate::journal::records::{Records, Resumable};
+use crate::journal::{Records, Resumable, digest};
 
 /// The decoders and projections of every track. Serialised, it is a snapshot to resume from.
 #[derive(Default, Serialize, Deserialize)]

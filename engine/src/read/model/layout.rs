@@ -5,8 +5,7 @@ use turnseal_core::{Record, RecordKind, Seq, SessionId};
 use super::amended::Amended;
 use super::{Extent, Overview};
 use crate::Result;
-use crate::journal::logs::Journal;
-use crate::journal::records::Resumable;
+use crate::journal::{Journal, Resumable};
 
 #[derive(Clone, Default)]
 pub(crate) struct Layout {

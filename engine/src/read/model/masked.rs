@@ -9,9 +9,7 @@ use turnseal_log::{Row, Tables};
 use super::fold::Fold;
 use super::{Model, Overview};
 use crate::Result;
-use crate::journal::cache::{content, decode, digest, key, row};
-use crate::journal::logs::Journal;
-use crate::journal::records::Overlay;
+use crate::journal::{Journal, Overlay, content, decode, digest, key, row};
 
 /// The table of the masks behind each log's masked rows. Verification rebuilds the rows from it.
 pub(crate) const OVERLAYS: &str = "masks";

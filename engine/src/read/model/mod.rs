@@ -13,7 +13,6 @@ pub(crate) mod relations;
 mod supplements;
 pub(crate) mod tables;
 
-use std::fmt::Debug;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};

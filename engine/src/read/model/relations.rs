@@ -10,7 +10,7 @@ use turnseal_core::{SessionId, Timestamp, Tokens};
 use turnseal_projections::Response;
 
 use super::{Overview, SharedFacts};
-use crate::journal::cache::digest;
+use crate::journal::digest;
 
 pub(crate) const TABLE: &str = "relations";
 const FORK_DEPTH_MAX: usize = 1000;

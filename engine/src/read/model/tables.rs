@@ -6,7 +6,7 @@ use turnseal_core::{LogId, Seq};
 use turnseal_log::Row;
 
 use super::{ActivityIndex, Model, Overview, SearchIndex, SharedFacts, TurnIndex};
-use crate::journal::cache::{key, row};
+use crate::journal::{key, row};
 
 /// One of the parts in which a [`Model`] is cached, keyed by log and stamped with its size.
 pub(crate) trait Part: Serialize + DeserializeOwned + Send + 'static {

@@ -1,7 +1,5 @@
 //! Coverage: how much of the store an answer read, and what it could not read.
 
-use std::fmt::Debug;
-
 use serde::Serialize;
 use turnseal_core::{Fate, Timestamp};
 
@@ -29,7 +27,7 @@ pub struct Coverage {
     pub damaged: bool,
     /// Lines of agents' files that are stored, but could not be parsed.
     pub unreadable_lines: u64,
-    /// Agents' files with content that is not imported yet. See [`Sources`](crate::Sources).
+    /// Agents' files with content that is not imported yet. See [`Sources`](crate::ingest::Sources).
     pub unimported_files: u64,
     /// Lines of a type that no decoder knows.
     pub unknown_lines: u64,

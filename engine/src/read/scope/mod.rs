@@ -3,13 +3,12 @@
 pub(crate) mod actions;
 pub(crate) mod coverage;
 pub(crate) mod rows;
-use self::actions::AnyAction;
-
 use std::collections::BTreeSet;
 
 use turnseal_core::SessionId;
 use turnseal_projections::Actions;
 
+use self::actions::AnyAction;
 use self::rows::Rows;
 use super::catalog::Catalog;
 use super::catalog::masking::Masking;
@@ -20,7 +19,7 @@ use super::model::relations::Relations;
 use super::projects::Projects;
 use super::reader::Reader;
 use super::summary::{SessionStatus, SessionSummary};
-use crate::Result;
+use crate::{Result, boxed};
 
 /// The sessions that a [`Filter`] lets through. It holds the store's tables, so keep it briefly.
 pub(crate) struct Scope {
@@ -40,6 +39,7 @@ pub(crate) struct Scope {
 }
 
 /// Selects sessions. The caller must still test each row's own time, path and model.
+#[boxed]
 pub(crate) async fn scope(reader: &Reader, filter: &Filter) -> Result<Scope> {
     let session = filter.session.as_deref();
     let catalog = reader.catalog(Focus::of(filter, session.as_slice())).await?;

@@ -1,7 +1,5 @@
 //! The rows of an answer, and where in a session each of them lies.
 
-use std::fmt::Debug;
-
 use serde::Serialize;
 use turnseal_core::{Seq, SessionId, Timestamp};
 

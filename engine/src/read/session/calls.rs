@@ -7,7 +7,7 @@ use turnseal_projections::{Projection, Turn, TurnBody};
 
 use super::Session;
 use crate::Result;
-use crate::journal::records::Records;
+use crate::journal::Records;
 
 /// Reads turns one at a time.
 pub(crate) struct Calls<'a> {

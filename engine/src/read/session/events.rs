@@ -11,8 +11,7 @@ use turnseal_log::Damage;
 use super::Session;
 use super::turns::Index;
 use crate::Result;
-use crate::journal::follower::TrackEntry;
-use crate::journal::records::Records;
+use crate::journal::{Records, TrackEntry};
 use crate::read::model::Extent;
 
 /// A session's events, read a chunk at a time.

@@ -15,8 +15,7 @@ use self::turns::Index;
 use super::model::{Overview, TrackTurns, TurnIndex, View};
 use super::scope::Scope;
 use super::summary::SessionSummary;
-use crate::journal::logs::Journal;
-use crate::journal::records::{Overlay, Records};
+use crate::journal::{Journal, Overlay, Records};
 use crate::{Error, Result};
 
 /// A session as it was when it was opened. It holds no lock.

@@ -10,7 +10,7 @@ use turnseal_formats::Format;
 use turnseal_secrets::stands_for;
 
 use super::Session;
-use crate::journal::records::Records;
+use crate::journal::Records;
 use crate::read::model::Extent;
 use crate::{Error, Result};
 

@@ -6,12 +6,13 @@ use turnseal_formats::FORMATS;
 use super::Session;
 use crate::read::index::Focus;
 use crate::read::model::fold::Fold;
-use crate::read::model::{Model, Overview, TurnIndex, View};
+use crate::read::model::{Model, TurnIndex, View};
 use crate::read::reader::Reader;
 use crate::read::running::interrupt_abandoned;
 use crate::read::summary::SessionSummary;
-use crate::{Error, Result};
+use crate::{Error, Result, boxed};
 
+#[boxed]
 pub(crate) async fn resolve(reader: &Reader, query: &str) -> Result<SessionId> {
     Ok(locate(reader, query).await?.0)
 }
@@ -27,6 +28,7 @@ pub(crate) async fn locate(reader: &Reader, query: &str) -> Result<(SessionId, L
     catalog.log(&id).cloned().map(|log| (id, log))
 }
 
+#[boxed]
 pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Result<Session> {
     let mut catalog = reader.catalog(Focus::Named(&[query])).await?;
     let id = catalog.resolve(query)?;
@@ -77,6 +79,7 @@ pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Resu
     })
 }
 
+#[boxed]
 pub(crate) async fn append_target(reader: &Reader, id: SessionId) -> Result<SessionId> {
     let imported = FORMATS.iter().map(|format| format.session_id(id.as_str()));
     for candidate in [id.clone()].into_iter().chain(imported) {

@@ -1,7 +1,6 @@
 //! Reading turns, by decoding only the records that the turn index points to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Debug;
 use std::ops::{Range, RangeInclusive};
 
 use turnseal_core::{Address, Entry, Seq, TrackId};
@@ -12,11 +11,11 @@ use turnseal_projections::{
 };
 
 use super::Session;
-use crate::Result;
-use crate::journal::records::Records;
+use crate::journal::Records;
 use crate::parallel::{cores, parallel};
 use crate::read::model::TrackTurns;
 use crate::read::model::channels::Shown;
+use crate::{Result, boxed};
 
 /// A page of consecutive turns.
 #[derive(Debug)]
@@ -68,6 +67,7 @@ impl Session {
         all
     }
 
+    #[boxed]
     async fn read(&self, positions: &[usize]) -> Result<Page> {
         let (turns, lost) = self.placed_turns(positions).await?;
         Ok(Page { turns: turns.into_iter().map(|(turn, _)| turn).collect(), next: None, lost })

@@ -8,8 +8,7 @@ use turnseal_shell::{OwnFolders, Script};
 
 use super::Audit;
 use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::scope::rows::Place;
+use crate::read::{Filter, Place};
 
 impl Audit<'_> {
     pub(super) async fn commands(&mut self, filter: &Filter) -> Result<()> {

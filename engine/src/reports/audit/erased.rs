@@ -13,12 +13,8 @@ use turnseal_core::{Address, Fate, LogId, Record, Seq, Timestamp};
 use turnseal_log::record_set;
 
 use crate::Result;
-use crate::integrity::amend::actions::{Action, each_action};
-use crate::integrity::amendments;
-use crate::integrity::amendments::StoredAmendment;
-use crate::integrity::keys::keyring::Keyring;
-use crate::integrity::keys::trust;
-use crate::read::model::Overview;
+use crate::integrity::{Action, Keyring, StoredAmendment, amendments, each_action, trust};
+use crate::read::Overview;
 
 /// Forgetting a session that was idle for less than this is never treated as retention.
 const RETAINED_MIN: Duration = Duration::from_secs(24 * 3600);

@@ -4,7 +4,7 @@ use turnseal_core::path;
 use turnseal_projections::{Edit, Occurred, Touch};
 use turnseal_shell::{AuditRule, AuditRules, Effect, Fact, Incident, OwnFolders, Script, locate};
 
-use crate::read::projects::Projects;
+use crate::read::Projects;
 
 /// Each rule that was broken, with the part of the action that broke it.
 pub(super) type Verdicts<'a> = Vec<(&'a AuditRule, String)>;

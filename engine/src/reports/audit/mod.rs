@@ -7,7 +7,6 @@ mod report;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt::Debug;
 
 use serde::Serialize;
 use turnseal_core::{Actor, Fate, ItemStatus, Seq, SessionId, Timestamp};
@@ -16,19 +15,9 @@ use turnseal_secrets::Rules;
 use turnseal_shell::{AuditRules, Incident, Severity};
 
 use self::judge::{Judge, Verdicts};
-use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::secrets::leaks::{Leak, leaks};
-use crate::integrity::secrets::masking;
-use crate::integrity::secrets::masks::masks;
-use crate::integrity::secrets::targets::targets_in;
-use crate::read::filter::Filter;
-use crate::read::model::TurnIndex;
-use crate::read::projects::Projects;
-use crate::read::reader::Reader;
-use crate::read::scope::rows::{Place, Rows};
-use crate::read::scope::{Scope, scope};
-use crate::read::summary::SessionSummary;
+use crate::integrity::{Integrity, Leak, leaks, masking, masks, targets_in};
+use crate::read::{Filter, Place, Projects, Reader, Rows, Scope, SessionSummary, TurnIndex, scope};
+use crate::{Result, boxed};
 
 /// One finding of an audit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -62,6 +51,7 @@ pub struct Breach {
     pub permission: Option<Permission>,
 }
 
+#[boxed]
 pub(crate) async fn audit(
     integrity: &Integrity,
     filter: &Filter,

@@ -1,7 +1,6 @@
 //! Blame: finding the call that wrote each line of a file.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,18 +9,12 @@ use turnseal_core::{LogId, SessionId, path};
 use turnseal_formats::edits::Sign;
 
 use super::align::Today;
-use super::evidence::{Evidence, gather};
+use super::evidence::{Author, Evidence, gather};
 use super::{Call, Job, jobs, writes};
-use crate::Result;
-use crate::integrity::Integrity;
-use crate::integrity::masker::Masker;
-use crate::integrity::secrets::masks::masks;
+use crate::integrity::{Integrity, Masker, masks};
 use crate::parallel::parallel;
-use crate::read::filter::Filter;
-use crate::read::projects::Projects;
-use crate::read::scope::coverage::Coverage;
-use crate::read::scope::rows::{Place, Rows};
-use crate::read::scope::{Scope, scope};
+use crate::read::{Coverage, Filter, Projects, Rows, Scope, scope};
+use crate::{Result, boxed};
 
 /// A file at another path must share this many telling lines, or all, to count as this one.
 const SHARED_LINES_MIN: usize = 3;
@@ -40,24 +33,6 @@ pub struct BlameLine {
     pub author: Option<Arc<Author>>,
 }
 
-/// A call that wrote to a file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Author {
-    /// The call's session, turn and record.
-    #[serde(flatten)]
-    pub place: Place,
-    /// The agent that made it.
-    pub agent: String,
-    /// The model that asked for it, where recorded.
-    pub model: Option<String>,
-    /// The prompt that it answered, or a subagent's task.
-    pub prompt: Option<String>,
-    /// The file's absolute path at the time.
-    pub abs_path: String,
-}
-
 fn shared<S: serde::Serializer>(author: &Option<Arc<Author>>, to: S) -> Result<S::Ok, S::Error> {
     author.as_deref().serialize(to)
 }
@@ -72,6 +47,7 @@ enum Origin {
     Written(usize),
 }
 
+#[boxed]
 pub(crate) async fn blame(
     integrity: &Integrity,
     path: &str,

@@ -3,8 +3,8 @@
 use turnseal_core::{ChangeKind, ItemStatus, path};
 use turnseal_projections::Touch;
 
-use super::diff::FileDiff;
 use super::draft::Caveat;
+use super::file_diff::FileDiff;
 use crate::reports::activity::FileRow;
 
 /// Notes each change in `files`. The changes are in order, each with its path from the root.
@@ -17,7 +17,7 @@ pub(super) fn note(files: &mut Vec<FileDiff>, changes: Vec<(String, FileRow)>) {
                 return true;
             }
             is_known = true;
-            let is_later = |edit: &crate::Place| (edit.at, edit.seq) > (place.at, place.seq);
+            let is_later = |edit: &crate::read::Place| (edit.at, edit.seq) > (place.at, place.seq);
             if file.edits.last().is_some_and(is_later) {
                 let is_news =
                     file.patch.is_some() && !file.caveats.contains(&Caveat::ChangedBefore);

@@ -1,7 +1,6 @@
 //! The net diff of a session's edits, file by file.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt::Debug;
 use std::hash::{BuildHasher, RandomState};
 
 use serde::Serialize;
@@ -9,14 +8,11 @@ use turnseal_core::{ChangeKind, Timestamp, path};
 use turnseal_formats::edits::{self, Request, Step};
 
 use super::draft::{Caveat, Draft};
+use super::file_diff::FileDiff;
 use super::{Job, by_commands, jobs, patch, writes};
-use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::projects::Projects;
-use crate::read::reader::Reader;
-use crate::read::scope::rows::Place;
-use crate::read::scope::scope;
+use crate::read::{Filter, Place, Projects, Reader, scope};
 use crate::reports::activity;
+use crate::{Result, boxed};
 
 /// The net effect of some edits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -32,29 +28,6 @@ pub struct Diff {
     /// How many sessions the filter hid.
     #[serde(skip)]
     pub hidden: u64,
-}
-
-/// The net effect on one file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct FileDiff {
-    /// Its last path: relative to the root, or absolute if it lies outside.
-    pub path: String,
-    /// Its first path, if it moved.
-    pub moved_from: Option<String>,
-    /// What happened to it.
-    pub change: ChangeKind,
-    /// Its patch for `git apply`, if the log holds enough to make one.
-    pub patch: Option<String>,
-    /// How many lines the patch adds.
-    pub added: u64,
-    /// How many lines the patch removes.
-    pub removed: u64,
-    /// Why there is no patch, or what to know about it.
-    pub caveats: Vec<Caveat>,
-    /// The calls that changed it, in order.
-    pub edits: Vec<Place>,
 }
 
 /// A step, with what is known of its call.
@@ -78,8 +51,8 @@ struct File {
     edits: Vec<Place>,
 }
 
-pub(crate) async fn diff(reader: &Reader, filter: impl Into<Filter>) -> Result<Diff> {
-    let filter = filter.into();
+#[boxed]
+pub(crate) async fn diff(reader: &Reader, filter: Filter) -> Result<Diff> {
     // A file's earlier edits can be under another path.
     let wide = Filter { path: None, ..filter.clone() };
     let scope = scope(reader, &wide).await?;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::fmt::Debug;
 
 use serde::Serialize;
 use turnseal_formats::edits::{Hunk, Request, Sign, Step};

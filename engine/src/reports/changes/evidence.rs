@@ -2,16 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde::Serialize;
 use turnseal_core::{Detail, Item, Timestamp, path};
 use turnseal_formats::edits::{Request, Sign, Step};
 
 use super::align::Today;
 use super::apply::apply;
-use super::blame::Author;
 use super::passage::{Line, Passage, discount_moves, passages};
 use super::rewrap::rewrap;
 use super::{Call, Job};
 use crate::Result;
+use crate::read::Place;
 
 /// This many consecutive telling lines that an agent had been shown count as copied.
 const COPIED_LINES_MIN: usize = 3;
@@ -159,4 +160,22 @@ fn readings(line: &str) -> impl Iterator<Item = &str> {
     let numbered = rest.strip_prefix(['→', '\t', ':', '|', '-', ' ']);
     let numbered = numbered.filter(|_| rest.len() < start.len());
     [Some(line), numbered, line.strip_prefix(['+', '-'])].into_iter().flatten()
+}
+
+/// A call that wrote to a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Author {
+    /// The call's session, turn and record.
+    #[serde(flatten)]
+    pub place: Place,
+    /// The agent that made it.
+    pub agent: String,
+    /// The model that asked for it, where recorded.
+    pub model: Option<String>,
+    /// The prompt that it answered, or a subagent's task.
+    pub prompt: Option<String>,
+    /// The file's absolute path at the time.
+    pub abs_path: String,
 }

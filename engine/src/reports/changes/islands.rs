@@ -1,7 +1,5 @@
 //! Tracking edits to a file of which only some runs of lines are known.
 
-use std::fmt::Debug;
-
 /// Consecutive known lines. What lies between two islands is unknown, and has not changed.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Island {

@@ -8,7 +8,8 @@ pub(crate) mod blame;
 mod by_commands;
 pub(crate) mod diff;
 pub(crate) mod draft;
-mod evidence;
+pub(crate) mod evidence;
+pub(crate) mod file_diff;
 mod islands;
 mod passage;
 mod patch;
@@ -21,10 +22,7 @@ use turnseal_formats::edits::{self, Step};
 use turnseal_projections::{CommandRun, Edit};
 
 use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::scope::Scope;
-use crate::read::scope::rows::Place;
-use crate::read::session::Session;
+use crate::read::{Filter, Place, Scope, Session};
 
 /// A call that wrote to files, or may have.
 struct Call {

@@ -1,7 +1,6 @@
 //! Turning a step of an edit into passages: runs of lines that it added, removed or kept.
 
 use std::collections::HashSet;
-use std::fmt::Debug;
 
 use similar::ChangeTag;
 use turnseal_formats::edits::{Hunk, Request, Sign, Step};

@@ -9,7 +9,7 @@ use turnseal_projections::{Turn, TurnItem};
 
 use super::Writer;
 use super::steps::{Reply, Step, call_id, prompt_tokens};
-use crate::read::summary::SessionSummary;
+use crate::read::SessionSummary;
 
 const VERSION: &str = "ATIF-v1.7";
 

@@ -11,7 +11,7 @@ use turnseal_projections::{Turn, TurnStatus};
 use super::inert::{fenced, plain, quoted};
 use super::steps::Step;
 use super::{Writer, name};
-use crate::read::summary::SessionSummary;
+use crate::read::SessionSummary;
 
 const SUMMARY_CHARS_MAX: usize = 100;
 

@@ -7,7 +7,6 @@ mod otlp;
 mod steps;
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::fmt::Debug;
 
 use serde::Serialize;
 use turnseal_core::{SessionId, Timestamp, Tokens};
@@ -15,13 +14,8 @@ use turnseal_log::Damage;
 use turnseal_projections::Turn;
 
 use self::steps::{Meter, Step};
-use crate::Result;
-use crate::read::index::Focus;
-use crate::read::model::View;
-use crate::read::model::relations::Relations;
-use crate::read::reader::Reader;
-use crate::read::session::{Session, open};
-use crate::read::summary::SessionSummary;
+use crate::read::{Focus, Reader, Relations, Session, SessionSummary, View, open};
+use crate::{Result, boxed};
 
 /// How many turns are in memory at once.
 const PAGE_TURNS: usize = 8;
@@ -94,6 +88,7 @@ trait Writer {
     fn close(&mut self, _out: &mut String) {}
 }
 
+#[boxed]
 pub(crate) async fn export(
     reader: &Reader,
     query: &str,

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use turnseal_core::{Address, Detail, SessionId, Tokens};
 use turnseal_projections::{Response, Turn, TurnItem};
 
-use crate::read::model::relations::Relation;
+use crate::read::Relation;
 
 /// A shorter id was made up by a decoder or a host, and can recur in another turn.
 const CALL_ID_BYTES_MIN: usize = 12;

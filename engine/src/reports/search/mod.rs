@@ -6,7 +6,6 @@ mod forms;
 pub(crate) mod pattern;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fmt::Debug;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -15,14 +14,9 @@ use turnseal_projections::{Turn, TurnPlace};
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::pattern::Pattern;
-use crate::Result;
 use crate::parallel::parallel;
-use crate::read::filter::Filter;
-use crate::read::model::{SearchIndex, View};
-use crate::read::reader::Reader;
-use crate::read::scope::rows::{Place, Rows};
-use crate::read::scope::scope;
-use crate::read::session::{Session, open};
+use crate::read::{Filter, Place, Reader, Rows, SearchIndex, Session, View, open, scope};
+use crate::{Result, boxed};
 
 /// How many turns are in memory at a time, for each worker.
 const BATCH_TURNS: usize = 32;
@@ -56,6 +50,7 @@ struct Job {
     turns: Vec<BTreeSet<u32>>,
 }
 
+#[boxed]
 pub(crate) async fn search(
     reader: &Reader,
     pattern: &Pattern,

@@ -1,6 +1,5 @@
 //! Search patterns, and the excerpts that show their matches.
 
-use std::fmt::Debug;
 use std::ops::Range;
 
 use regex::{Regex, RegexBuilder};

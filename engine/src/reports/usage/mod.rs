@@ -11,10 +11,7 @@ use turnseal_projections::Response;
 
 use self::turns::Turns;
 use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::model::SharedFacts;
-use crate::read::scope::Scope;
-use crate::read::summary::SessionSummary;
+use crate::read::{Filter, Scope, SessionSummary, SharedFacts};
 
 /// A response, with the session that owns it if it is a copy.
 type Spent<'a> = (Response, Option<&'a SessionId>);

@@ -1,7 +1,6 @@
 //! Price tables, and what a response costs by them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt::Debug;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 

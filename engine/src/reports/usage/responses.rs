@@ -1,16 +1,12 @@
 //! Listing the responses behind a usage total, and the copies that it leaves out.
 
-use std::fmt::Debug;
-
 use serde::Serialize;
 use turnseal_core::{Seq, SessionId, Timestamp, Tokens};
 
 use super::prices::{PricedBy, Prices};
 use super::{rounded, spending};
-use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::scope::Scope;
-use crate::read::scope::rows::Rows;
+use crate::read::{Filter, Rows, Scope};
+use crate::{Result, boxed};
 
 /// One response of a model, or a copy of one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -44,6 +40,7 @@ pub struct ResponseRow {
     pub priced_by: Option<PricedBy>,
 }
 
+#[boxed]
 pub(crate) async fn responses(
     scope: &Scope,
     filter: &Filter,

@@ -1,7 +1,6 @@
 //! Usage summed by period, project, model, agent, session or turn.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Debug;
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -11,11 +10,8 @@ use turnseal_projections::Response;
 
 use super::prices::{PricedBy, Prices};
 use super::{rounded, spending};
-use crate::Result;
-use crate::read::filter::Filter;
-use crate::read::reader::Reader;
-use crate::read::scope::rows::Rows;
-use crate::read::scope::scope;
+use crate::read::{Filter, Reader, Rows, scope};
+use crate::{Result, boxed};
 
 /// Stands for a model or a project that the record does not name.
 const UNKNOWN: &str = "unknown";
@@ -75,6 +71,7 @@ pub struct Unpriced {
     pub models: BTreeSet<String>,
 }
 
+#[boxed]
 pub(crate) async fn usage(
     reader: &Reader,
     filter: &Filter,

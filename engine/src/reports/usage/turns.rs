@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use turnseal_core::Address;
 
-use crate::read::model::TurnIndex;
+use crate::read::TurnIndex;
 
 /// By the start of each stretch of a session's events: its end, and the id of its turn.
 #[derive(Default)]

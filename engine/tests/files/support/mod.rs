@@ -12,9 +12,9 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 use turnseal::live::Side;
+use turnseal::read::NativeBytes;
 use turnseal::{
-    ImportReport, NativeBytes, Recorder, RunExit, RunStart, Session, SessionSummary, Timestamp,
-    Turn, TurnStatus,
+    ImportReport, Recorder, RunExit, RunStart, Session, SessionSummary, Timestamp, Turn, TurnStatus,
 };
 
 pub(crate) struct Home {

@@ -17,9 +17,7 @@ use crate::ingest::import::candidate::{CURSORS, Candidate};
 use crate::ingest::import::find::own_sizes;
 use crate::ingest::import::policy::Policy;
 use crate::ingest::import::report::{ChangedFile, Finding, ImportReport};
-use crate::journal::cache::{decode, row};
-use crate::journal::logs::Journal;
-use crate::journal::records::Resumable;
+use crate::journal::{Journal, Resumable, decode, row};
 use crate::parallel::parallel;
 use crate::{Error, Result};
 

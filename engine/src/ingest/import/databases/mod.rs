@@ -12,13 +12,14 @@ use std::sync::Arc;
 
 use turnseal_log::Fence;
 
-pub(super) use self::database::Database;
 use super::candidate::Candidate;
 use super::options::ImportOptions;
 use super::policy::Policy;
 use super::report::{ImportReport, Progress};
-use crate::integrity::keys::keyring::Keyring;
+use crate::integrity::Keyring;
 use crate::{Error, Result};
+
+pub(super) use self::database::Database;
 
 /// Imports the candidates that are databases or lie in one, and returns the others.
 pub(super) async fn import_databases(

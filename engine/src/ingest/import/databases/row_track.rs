@@ -9,9 +9,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Result;
 use crate::ingest::import::job::Job;
-use crate::journal::logs::Journal;
-use crate::journal::records::Resumable;
-use crate::read::model::Extent;
+use crate::journal::{Journal, Resumable};
+use crate::read::Extent;
 
 pub(super) struct RowTrack {
     pub(super) schema: &'static Schema,

@@ -16,9 +16,8 @@ use crate::ingest::import::masker::Masker;
 use crate::ingest::import::policy::Policy;
 use crate::ingest::import::report::{Finding, ImportReport};
 use crate::ingest::import::session::SEALED_BYTES_MIN;
-use crate::journal::logs::now;
-use crate::journal::records::Resumable;
-use crate::read::model::Extent;
+use crate::journal::{Resumable, now};
+use crate::read::Extent;
 use crate::{Error, Result};
 
 /// About this much is appended at a time.

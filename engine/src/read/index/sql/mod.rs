@@ -17,8 +17,7 @@ use turnseal_core::{LogId, Origin, Seq};
 use turnseal_log::{Error as StoreError, Sql, amendment_log};
 
 use crate::Result;
-use crate::journal::cache::REVISION;
-use crate::journal::logs::Journal;
+use crate::journal::{Journal, REVISION};
 use crate::read::catalog::Catalog;
 
 /// The schema's migrations. Add to them, and never change one.
@@ -31,7 +30,7 @@ pub(crate) const NAME_CHARS_MAX: usize = 256;
 #[derive(Clone)]
 pub(crate) struct SqlIndex {
     pub(crate) journal: Journal,
-    pub(crate) rows: Arc<dyn ViewRows>,
+    pub(crate) rows: Option<Arc<dyn ViewRows>>,
     /// Set once the schema is known to be in place.
     pub(crate) is_prepared: Arc<OnceCell<()>>,
 }
@@ -125,7 +124,9 @@ impl SqlIndex {
             with revised as (update turnseal.view_state set revision = $1::bigint where revision < $1::bigint returning 1)
             update turnseal.logs set indexed = 0 where exists (select from revised)
                 and id in (select id from turnseal.logs order by id for update)";
-        let Some(sql) = self.journal.store.sql() else { return Ok(None) };
+        let Some(sql) = self.journal.store.sql().filter(|_| self.rows.is_some()) else {
+            return Ok(None);
+        };
         let prepare = || async {
             sql.migrate("views", STEPS).await?;
             sql.run(vec![(REVISE, REVISION.to_string())]).await.map(drop)

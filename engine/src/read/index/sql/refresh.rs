@@ -107,7 +107,8 @@ impl SqlIndex {
         let catalog =
             Catalog::over(&self.journal, self.listed(&members), Counts::default()).await?;
         let members = members.into_iter().map(|row| (groups.of(&row.id), row)).collect();
-        let statements = self.rows.statements(catalog, members, &stale).await?;
+        let Some(rows) = &self.rows else { return Ok(()) };
+        let statements = rows.statements(catalog, members, &stale).await?;
         Ok(sql.run(statements).await.map(drop)?)
     }
 

@@ -13,7 +13,7 @@ use turnseal_projections::{Turn, TurnItem, TurnStatus};
 use self::span::{Span, attributes, id};
 use super::steps::{Reply, Step, call_id, prompt_tokens};
 use super::{Writer, name};
-use crate::read::summary::SessionSummary;
+use crate::read::SessionSummary;
 
 #[derive(Default)]
 pub(super) struct Otlp {
