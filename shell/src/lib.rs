@@ -17,6 +17,7 @@
 mod cursor;
 mod dialect;
 mod options;
+#[cfg(feature = "rules")]
 mod own_folders;
 mod paths;
 mod programs;
@@ -28,6 +29,7 @@ mod syntax;
 mod value;
 mod walk;
 
+#[cfg(feature = "rules")]
 pub use own_folders::OwnFolders;
 pub use paths::locate;
 #[cfg(feature = "rules")]
