@@ -1,7 +1,7 @@
 //! Reading sessions: cached read models, the session index, filters and coverage.
 //!
-//! Start at [`Reader`](reader::Reader). A query works on a [`Scope`](scope::Scope), the sessions
-//! that pass its filter, or on one open [`Session`](session::Session).
+//! Within the crate, start at `Reader`. A query works on a `Scope`, the sessions that pass its filter,
+//! or on one open [`Session`].
 
 mod catalog;
 pub(crate) mod filter;
