@@ -228,7 +228,6 @@ impl Decoder {
         if record.kind == RecordKind::ASIDE {
             self.piece(lines.count(), record.payload.trim_ascii(), out);
         } else {
-            lines.recognise_unmarked(&record.payload);
             lines.push_checked(&record.payload, |number, text, is_too_long| match is_too_long {
                 true => self.too_long(number, text, out),
                 false => self.line(number, text, out),

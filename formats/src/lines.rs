@@ -21,21 +21,15 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// The encoding that the byte order mark at `start` names, or else UTF-8.
+    /// The encoding that the byte order mark at `start` names. A later session of a UTF-16 stream is
+    /// stored without the mark, so there the opening brace of its JSON tells.
     pub fn of(start: &[u8]) -> Self {
-        match encoding_rs::Encoding::for_bom(start) {
-            Some((named, _)) if named == UTF_16LE => Self::Utf16Le,
-            Some((named, _)) if named == UTF_16BE => Self::Utf16Be,
+        match (encoding_rs::Encoding::for_bom(start), start) {
+            (Some((named, _)), _) if named == UTF_16LE => Self::Utf16Le,
+            (Some((named, _)), _) if named == UTF_16BE => Self::Utf16Be,
+            (_, [b'{', 0, ..]) => Self::Utf16Le,
+            (_, [0, b'{', ..]) => Self::Utf16Be,
             _ => Self::Utf8,
-        }
-    }
-
-    /// The byte order mark that a track must begin with to be read in this encoding.
-    pub fn required_mark(self) -> &'static [u8] {
-        match self {
-            Self::Utf8 => &[],
-            Self::Utf16Le => &[0xFF, 0xFE],
-            Self::Utf16Be => &[0xFE, 0xFF],
         }
     }
 
@@ -85,16 +79,6 @@ impl Lines {
     /// [`RECORD_BYTES_MAX`], the text is only its start.
     pub(crate) fn push(&mut self, bytes: &[u8], mut line: impl FnMut(u64, &[u8])) {
         self.push_checked(bytes, |number, text, _| line(number, text));
-    }
-
-    /// Import refuses UTF-16 without a byte order mark, but version 0.1 stored it, and those tracks
-    /// must stay readable. `start` is the first record of a stored track, or it has no effect.
-    pub(crate) fn recognise_unmarked(&mut self, start: &[u8]) {
-        match (self.encoding, start) {
-            (None, [b'{', 0, ..]) => self.encoding = Some(Encoding::Utf16Le),
-            (None, [0, b'{', ..]) => self.encoding = Some(Encoding::Utf16Be),
-            _ => {}
-        }
     }
 
     /// Like `push`, and also tells `line` whether the line is too long.

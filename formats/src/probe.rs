@@ -144,7 +144,6 @@ impl Judge {
         let is_object = parsed.is_ok();
         self.first.get_or_insert(parsed.map_err(|cause| match text {
             [b'[', ..] => "it is one JSON array, and a session has one JSON object a line".into(),
-            _ if text.contains(&0) => format!("line {number} has zero bytes; if the file is UTF-16 without a byte order mark, convert it to UTF-8"),
             _ => format!("line {number}: {cause}"),
         }));
         is_object

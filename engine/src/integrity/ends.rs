@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Result;
 use crate::journal::Journal;
-use crate::read::{Layout, NativeBytes};
+use crate::read::{LogLayout, NativeBytes};
 
 /// This many of a file's first landmarks are kept, and after them one in this many.
 pub(crate) const LANDMARK_SPACING: usize = 8;
@@ -39,7 +39,7 @@ pub(crate) struct FileEnd {
 impl Ends {
     /// Reads the ends of one of this store's sessions, just before it is forgotten.
     pub(crate) async fn of(journal: &Journal, session: &SessionId) -> Result<Self> {
-        let mut layout = Layout::default();
+        let mut layout = LogLayout::default();
         let is_whole = layout.catch_up(journal, session).await?;
         let mut is_dated = is_whole;
         let mut ends = Self { size: layout.size, ..Self::default() };

@@ -29,7 +29,7 @@ pub(crate) use self::listing::Listing;
 pub use self::model::amended::Amended;
 pub(crate) use self::model::channels::Shown;
 pub(crate) use self::model::fold::Fold;
-pub(crate) use self::model::layout::Layout;
+pub(crate) use self::model::layout::LogLayout;
 pub(crate) use self::model::relations::{Relation, Relations};
 pub(crate) use self::model::tables::Part;
 pub(crate) use self::model::{

@@ -9,7 +9,7 @@ use turnseal_projections::Projection;
 use super::Recorder;
 use crate::Result;
 use crate::host::control;
-use crate::integrity::Subscription;
+use crate::integrity::{Integrity, Subscription};
 use crate::journal::appending;
 use crate::read::{Session, open};
 
@@ -70,8 +70,14 @@ impl Recorder {
     }
 
     /// Like [`Recorder::subscribe`], for an open session, which may have come from another store.
+    /// It masks if the session or this recorder does.
     pub fn subscribe_to(&self, session: &Session, from: Seq) -> Subscription {
-        Subscription::new(&self.integrity, session.log.clone(), from)
+        let rules = session.rules.clone().or_else(|| self.integrity.rules.clone());
+        Subscription::new(
+            &Integrity { rules, ..(*self.integrity).clone() },
+            session.log.clone(),
+            from,
+        )
     }
 
     /// Folds a projection of your own over the events appended to a session.

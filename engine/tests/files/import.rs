@@ -67,11 +67,12 @@ async fn files_as_people_save_them_read_like_clean_ones() {
 }
 
 #[tokio::test]
-async fn utf16_without_a_byte_order_mark_is_refused_with_the_cause() {
+async fn utf16_without_a_byte_order_mark_reads_as_with_one() {
     for to in [u16::to_le_bytes, u16::to_be_bytes] {
         let bytes = utf16(&transcript(ID, 0, sample()), to);
-        let notes = Home::new().put(&file_of(ID), &bytes[2..]).await.notes;
-        assert!(format!("{notes:?}").contains("convert it to UTF-8"), "{notes:?}");
+        let (with, without) =
+            (Home::with(&file_of(ID), &bytes).await, Home::with(&file_of(ID), &bytes[2..]).await);
+        assert_eq!(without.story().await, with.story().await);
     }
 }
 

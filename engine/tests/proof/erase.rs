@@ -119,7 +119,7 @@ async fn a_record_stays_masked_in_every_state_and_generation_without_keys() {
 }
 
 #[tokio::test]
-async fn a_record_takes_its_copies_along_and_a_common_word_is_not_barred() {
+async fn a_record_takes_its_copies_along_and_a_common_word_is_not_blocked() {
     let site = Site::new();
     site.import(
         &site.open(),

@@ -330,4 +330,11 @@ async fn masks_for_display_are_no_erasures_in_an_earlier_state_either() {
     let mut view = turnseal::View::default();
     view.at = Some(0);
     assert_eq!(recorder.session_in("a", view).await.unwrap().summary().masked_records, 0);
+
+    let (exact, rules) = (recorder.exact(), Rules::builtin());
+    let masked = exact.session_masked("a", Default::default(), &rules).await.unwrap();
+    let first = exact.subscribe_to(&masked, 0).next().await.unwrap();
+    assert!(
+        matches!(&first.event, Event::TurnStarted { .. }) && first.event != Event::prompt(token(1))
+    );
 }

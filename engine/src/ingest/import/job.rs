@@ -3,13 +3,13 @@
 use turnseal_core::{Seq, SessionId, TrackId};
 
 use super::candidate::SessionFile;
-use crate::read::{Layout, Overview};
+use crate::read::{LogLayout, Overview};
 
 #[derive(Clone)]
 pub(super) struct Job {
     pub(super) session: SessionId,
     pub(super) files: Vec<SessionFile>,
-    pub(super) layout: Layout,
+    pub(super) layout: LogLayout,
     /// Whether a full import will follow, so that this one need only be quick.
     pub(super) is_following: bool,
 }
@@ -28,7 +28,7 @@ impl Job {
         Self {
             session,
             files,
-            layout: stored.map(Layout::of).unwrap_or_default(),
+            layout: stored.map(LogLayout::of).unwrap_or_default(),
             is_following: false,
         }
     }

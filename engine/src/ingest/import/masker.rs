@@ -25,7 +25,7 @@ use crate::read::{Extent, NativeBytes};
 /// A file that is not cut at lines is masked this much at a time, so that no cut splits a secret.
 const UNCUT_BYTES_MAX: usize = 64 << 20;
 
-pub(super) struct Masker<'a> {
+pub(super) struct TrackMasker<'a> {
     policy: &'a Policy,
     session: SessionId,
     own: Option<Fingerprints>,
@@ -45,10 +45,10 @@ pub(in crate::ingest) fn mask_lines(
     identity: &Identity,
     records: &mut [Record],
 ) -> Masked {
-    Masker::new(policy, &identity.session, identity.parent.as_ref()).mask(records)
+    TrackMasker::new(policy, &identity.session, identity.parent.as_ref()).mask(records)
 }
 
-impl<'a> Masker<'a> {
+impl<'a> TrackMasker<'a> {
     fn new(policy: &'a Policy, session: &SessionId, parent: Option<&SessionId>) -> Self {
         let family = Vec::from_iter([session].into_iter().chain(parent).map(SessionId::to_string));
         Self {

@@ -83,10 +83,10 @@ impl FileReader {
 
     /// A reader that stands at `offset`, unless the file is not plain UTF-8 or is only partly wanted.
     pub(super) fn open_at(file: &Candidate, offset: u64) -> io::Result<Option<Self>> {
-        let (mut opened, mut start) = (File::open(&file.path)?, [0]);
+        let (mut opened, mut start) = (File::open(&file.path)?, [0; 2]);
         opened.read_exact(&mut start)?;
         let is_whole = file.part.is_none() && file.new_part.is_none();
-        if start[0] != b'{' || !is_whole {
+        if start[0] != b'{' || Encoding::of(&start) != Encoding::Utf8 || !is_whole {
             return Ok(None);
         }
         opened.seek(SeekFrom::Start(offset))?;

@@ -8,7 +8,7 @@ use super::candidate::Candidate;
 use super::forgotten::{Admitted, admit};
 use super::job::Job;
 use super::masked::{Masked, appending};
-use super::masker::Masker;
+use super::masker::TrackMasker;
 use super::policy::Policy;
 use super::report::{ChangedFile, Finding, ImportReport, Progress};
 use crate::journal::{Resumable, now};
@@ -99,7 +99,7 @@ impl<'a> SessionImport<'a> {
             self.done.report.note(file, Some(&self.job.session), Finding::Withheld);
             return Ok(());
         }
-        let mut masker = Masker::for_track(self.policy, &self.job, &extent).await?;
+        let mut masker = TrackMasker::for_track(self.policy, &self.job, &extent).await?;
         let mut is_first = true;
         loop {
             let payloads = masker

@@ -38,13 +38,6 @@ pub(super) fn split(file: &Candidate) -> io::Result<Vec<SessionFile>> {
         }
     }
     deal(sorter.finish());
-    // Each share is decoded by itself, so each needs the file's byte order mark.
-    let mark = 0..encoding.map_or(0, |encoding| encoding.required_mark().len() as u64);
-    for part in parts.iter_mut().filter(|_| !mark.is_empty()) {
-        if part.first().is_some_and(|first| first.start > 0) {
-            part.insert(0, mark.clone());
-        }
-    }
     let is_shared = parts.len() > 1;
     let each = parts.into_iter().zip(sorter.sessions());
     Ok(each

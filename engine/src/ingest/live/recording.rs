@@ -275,11 +275,6 @@ impl Recording {
         };
         let started =
             Record::event(at, &Event::RunStarted(RunStart { prompt, ..self.start.clone() }));
-        // Each track is decoded by itself, so each needs the stream's byte order mark.
-        let lacks = |mark: &&[u8]| !first.map_or(&[][..], |line| &line.bytes).starts_with(mark);
-        let encoding =
-            self.sides[Side::Agent as usize].encoding.filter(|_| !self.sorter.is_capture());
-        let mark = encoding.map(Encoding::required_mark).filter(lacks).map(Bytes::from_static);
         loop {
             let size = self.policy.journal().size(identity.session.as_str()).await?;
             let source =
@@ -288,8 +283,7 @@ impl Recording {
             let started = Record { track, format: identity.format, ..started.clone() };
             let mut records = vec![opening(identity, track, "(recorded)", at), started];
             let masked = mask_lines(&self.policy, identity, &mut records[1..]);
-            records
-                .extend(mark.clone().map(|mark| Record::native(at, identity.format, track, mark)));
+
             let append = appending(&identity.session, records);
             if self.policy.journal().write_at(size, append).await?.is_some() {
                 masked.note(&self.policy.keyring, identity.session.as_str(), size + 1).await?;

@@ -30,6 +30,10 @@ pub(crate) fn reader(integrity: &Integrity, rules: Option<&Rules>) -> Reader {
 
 #[async_trait]
 impl Masking for SecretMasking {
+    fn rules(&self) -> Arc<Rules> {
+        self.rules.clone()
+    }
+
     async fn overlays(
         &self,
         catalog: &Catalog,

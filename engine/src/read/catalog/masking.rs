@@ -1,10 +1,12 @@
 //! Applying masks to a catalog's sessions. `integrity` finds the secrets, behind [`Masking`].
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use turnseal_core::{LogId, SessionId};
 use turnseal_log::Row;
+use turnseal_secrets::Rules;
 
 use super::Catalog;
 use crate::Result;
@@ -17,6 +19,8 @@ use crate::read::model::tables::Part;
 /// Decides what to mask in sessions.
 #[async_trait]
 pub(crate) trait Masking: Send + Sync {
+    fn rules(&self) -> Arc<Rules>;
+
     /// Returns the patches for each of these sessions' logs that holds a secret. It also masks the
     /// sessions' titles in `relations`.
     async fn overlays(

@@ -8,13 +8,13 @@ use crate::Result;
 use crate::journal::{Journal, Resumable};
 
 #[derive(Clone, Default)]
-pub(crate) struct Layout {
+pub(crate) struct LogLayout {
     pub(crate) size: Seq,
     pub(crate) extents: Vec<Extent>,
     pub(crate) amendments: Vec<Amended>,
 }
 
-impl Layout {
+impl LogLayout {
     /// Takes a log's layout from its size and cached overview.
     pub(crate) fn of((size, overview): &(Seq, Overview)) -> Self {
         let extents = overview.tracks.iter().map(|track| track.extent.clone()).collect();
@@ -33,7 +33,7 @@ impl Layout {
     }
 }
 
-impl Resumable for Layout {
+impl Resumable for LogLayout {
     fn size(&self) -> Seq {
         self.size
     }

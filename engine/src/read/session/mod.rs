@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use turnseal_core::{LogId, Record, Seq, SessionId, SourceRole};
 use turnseal_projections::{Projection, TurnHead, TurnOrder};
+use turnseal_secrets::Rules;
 
 use self::turns::Index;
 use super::model::{Overview, TrackTurns, TurnIndex, View};
@@ -23,6 +24,8 @@ pub struct Session {
     journal: Journal,
     pub(crate) log: LogId,
     overlay: Overlay,
+    /// The rules that it was opened with, if it is masked.
+    pub(crate) rules: Option<Arc<Rules>>,
     summary: SessionSummary,
     pub(crate) overview: Overview,
     index: Arc<Index>,
@@ -85,8 +88,8 @@ impl Session {
         let index = Arc::new(Index { tracks, turns });
         let heads = ranks.into_iter().zip(index.turns.iter().map(|shown| index.head(shown.turn)));
         let order = TurnOrder::new(summary.id.as_str(), summary.records, heads);
-        let (overlay, subagents) = Default::default();
-        Self { journal, log, overlay, summary, overview, index, view, order, subagents }
+        let (overlay, rules, subagents) = Default::default();
+        Self { journal, log, overlay, rules, summary, overview, index, view, order, subagents }
     }
 
     /// The session's summary.

@@ -75,6 +75,7 @@ pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Resu
     Ok(Session {
         subagents,
         overlay,
+        rules: reader.masking.as_ref().map(|masking| masking.rules()),
         ..Session::new(reader.journal.clone(), log, summary, overview, index, view)
     })
 }

@@ -12,7 +12,7 @@ use super::row_track::{Lines, RowTrack};
 use crate::ingest::import::candidate::Candidate;
 use crate::ingest::import::forgotten::{Cut, parent_forgotten_at};
 use crate::ingest::import::masked::appending;
-use crate::ingest::import::masker::Masker;
+use crate::ingest::import::masker::TrackMasker;
 use crate::ingest::import::policy::Policy;
 use crate::ingest::import::report::{Finding, ImportReport};
 use crate::ingest::import::session::SEALED_BYTES_MIN;
@@ -140,7 +140,7 @@ impl Reading {
             return Ok(());
         };
         let session = track.job.session.clone();
-        let mut masker = Masker::for_track(&self.policy, &track.job, extent).await?;
+        let mut masker = TrackMasker::for_track(&self.policy, &track.job, extent).await?;
         let (mut lines, mut is_new) = (lines.into_iter().peekable(), extent.runs.is_empty());
         while lines.peek().is_some() {
             let (at, mut bytes) = (now(), 0);
