@@ -51,6 +51,9 @@ fn for_library(error: &Error) -> Option<String> {
         Error::Store(StoreError::Moved { .. }) => {
             "put it back, or run this again with --store naming the store to use".to_owned()
         }
+        Error::Store(StoreError::Busy { .. }) => {
+            "that process may be stopped; resume or end it, and run this again".to_owned()
+        }
         Error::Closed(session) => format!("`turnseal close --reopen {session}` opens it again"),
         Error::Store(StoreError::Damaged(_)) => "`turnseal verify` lists all damage, and `turnseal repair` mends what it can".to_owned(),
         Error::Store(StoreError::Io { cause, .. }) => match cause.kind() {

@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use turnseal::ingest::{SourceRoot, Sources};
 use turnseal::live::Inbox;
-use turnseal::store::{self, IfAbsent, Store};
+use turnseal::store::{self, IfAbsent, Patience, Store};
 use turnseal::{AgentFolders, ImportReport, Recorder, Rules, SessionId};
 
 use crate::output::{note, warn, warning};
@@ -134,10 +135,23 @@ impl Location {
     }
 
     fn recorder(&self, store: store::Result<Arc<dyn Store>>) -> Result<Recorder> {
-        let recorder = Recorder::new(store.map_err(turnseal::Error::from)?).with_prefixes(true);
+        let store = store.map_err(turnseal::Error::from)?;
+        store.patience().on_wait(|what| note!("waiting for {what}"));
+        store.patience().set_limit(wait_limit()?);
+        let recorder = Recorder::new(store).with_prefixes(true);
         let recorder = self.masking.iter().cloned().fold(recorder, Recorder::with_masking);
         Ok(crate::config::keys().into_iter().fold(recorder, Recorder::with_keys))
     }
+}
+
+/// How long to wait for a writer that makes no progress: the seconds in `TURNSEAL_WAIT`, if set.
+pub(crate) fn wait_limit() -> Result<Duration> {
+    let Some(given) = std::env::var_os("TURNSEAL_WAIT").filter(|given| !given.is_empty()) else {
+        return Ok(Patience::LIMIT);
+    };
+    let seconds = given.to_str().and_then(|given| given.parse::<f64>().ok());
+    let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit.with_context(|| format!("TURNSEAL_WAIT is {}, not a number of seconds", given.display()))
 }
 
 pub(crate) fn agent_folders() -> Result<AgentFolders> {

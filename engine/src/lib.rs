@@ -125,9 +125,9 @@ pub mod store {
     pub use turnseal_log::{
         Append, Bundle, Changes, CheckedLog, Checkpoint, Chunk, Damage, Destroy, Error, Fence,
         Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogCheck, LogList, LogSlice,
-        LogSurvey, Nature, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed, SignOff,
-        SigningKey, SourceReader, Sql, Store, Survey, Tables, VerifyingKey, local, memory, sled,
-        sled_at, sled_copy, sled_salvage,
+        LogSurvey, Nature, Patience, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed,
+        SignOff, SigningKey, SourceReader, Sql, Store, Survey, Tables, VerifyingKey, Wait, local,
+        memory, sled, sled_at, sled_copy, sled_salvage,
     };
     #[cfg(feature = "testkit")]
     pub use turnseal_log::{Mishap, Simulator};

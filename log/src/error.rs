@@ -28,6 +28,13 @@ pub enum Error {
     /// The append named a lock that has been released. Nothing was written.
     #[error("the lock {0} is no longer held")]
     Fenced(String),
+    /// Another writer held what was needed, and made no progress within the store's
+    /// [`Patience`](crate::Patience). Trying again is safe.
+    #[error("gave up waiting for {what}")]
+    Busy {
+        /// What was waited for.
+        what: String,
+    },
     /// A record, an append or a log's name is over its limit. Nothing was written.
     #[error("{what} number {size}, over the limit of {limit}")]
     TooLarge {

@@ -39,6 +39,7 @@ mod names;
 mod note;
 mod open;
 mod patch;
+mod patience;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod provenance;
@@ -66,6 +67,7 @@ pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
 pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
 pub use patch::Patch;
+pub use patience::{Patience, Wait};
 #[cfg(all(feature = "postgres", feature = "testkit"))]
 pub use postgres::ScratchDatabase;
 #[cfg(feature = "postgres")]

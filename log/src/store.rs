@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, RECORD_BYTES_MAX, Record, Seq};
 
 use crate::{
-    Chunk, Damage, Destroy, Error, Hash, Head, Ledger, LogSlice, Provenance, Receipt, Result,
-    SignOff, SigningKey, SourceReader,
+    Chunk, Damage, Destroy, Error, Hash, Head, Ledger, LogSlice, Patience, Provenance, Receipt,
+    Result, SignOff, SigningKey, SourceReader,
 };
 
 /// Append-only logs, named locks and tables for caches.
@@ -20,6 +20,9 @@ pub trait Store: Send + Sync {
 
     /// What an acknowledgement from this store means.
     fn promises(&self) -> Promises;
+
+    /// How long this handle waits for other writers, and whom it tells.
+    fn patience(&self) -> &Patience;
 
     /// The version of its format, which is at most [`FORMAT`](crate::FORMAT).
     async fn format(&self) -> Result<u8>;

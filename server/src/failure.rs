@@ -85,7 +85,9 @@ impl From<Error> for Failure {
             Error::Closed(_) => Code::Closed,
             Error::Refused(_) => Code::Refused,
             Error::NotOwner(_) => Code::Forbidden,
-            Error::Store(StoreError::Io { .. } | StoreError::Moved { .. }) => Code::Unavailable,
+            Error::Store(
+                StoreError::Io { .. } | StoreError::Moved { .. } | StoreError::Busy { .. },
+            ) => Code::Unavailable,
             Error::Foreign(_) => Code::ReadOnly,
             Error::Store(StoreError::TooLarge { .. }) => Code::TooLarge,
             Error::Store(StoreError::Damaged(_)) => Code::Damaged,

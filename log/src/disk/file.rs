@@ -14,7 +14,7 @@ use crate::error::Fault;
 use crate::frame::{Bodies, Content, Frame, Kind, Scan, Scanner};
 use crate::names::TORN;
 use crate::sealed::{ChunkMeta, Sealed};
-use crate::{Chunk, Damage, Error, Result};
+use crate::{Chunk, Damage, Error, Result, Wait};
 
 const READ_AHEAD_BYTES: u64 = 16 << 10;
 const COPY_BYTES: u64 = 4 << 20;
@@ -165,6 +165,16 @@ impl File {
 
     pub(crate) fn lock(&self, mode: LockMode) -> Result<Option<Guard>> {
         self.named("lock", self.disk.lock(&self.name, mode))
+    }
+
+    /// Takes the lock for writing, waiting for its holder as long as `wait` allows.
+    pub(crate) fn wait_for_lock(&self, wait: &mut Wait) -> Result<Guard> {
+        loop {
+            match self.lock(LockMode::TryWrite)? {
+                Some(guard) => return Ok(guard),
+                None => std::thread::sleep(wait.pause()?),
+            }
+        }
     }
 
     /// The frames in `span`. With all bodies wanted, it is read in one piece.

@@ -31,8 +31,8 @@ use crate::index::Index;
 use crate::threads::{blocking, locked};
 use crate::{
     Append, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, LogList, LogSlice,
-    Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, SourceReader, Store, Survey,
-    Tables,
+    Patience, Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, SourceReader,
+    Store, Survey, Tables,
 };
 
 #[cfg(feature = "postgres")]
@@ -49,6 +49,7 @@ struct FileBackend {
     index: Index,
     origin: Origin,
     promises: Promises,
+    patience: Patience,
     open_logs: Mutex<HashMap<Stem, Arc<Mutex<LogFiles>>>>,
     unconfirmed: Mutex<BTreeSet<LogId>>,
     fences: Mutex<HashSet<Fence>>,
@@ -71,6 +72,7 @@ impl FileStore {
             disk,
             index,
             promises,
+            patience: Patience::default(),
             open_logs: Mutex::default(),
             unconfirmed: Mutex::default(),
             fences: Mutex::default(),
@@ -212,6 +214,10 @@ impl Store for FileStore {
 
     fn promises(&self) -> Promises {
         self.0.promises
+    }
+
+    fn patience(&self) -> &Patience {
+        &self.0.patience
     }
 
     async fn format(&self) -> Result<u8> {

@@ -46,7 +46,7 @@ use self::hosts::Connector;
 #[cfg(feature = "testkit")]
 pub use self::scratch::ScratchDatabase;
 pub use self::url::without_secrets;
-use crate::{Error, IfAbsent, Result, SigningKey, Store};
+use crate::{Error, IfAbsent, Patience, Result, SigningKey, Store};
 
 const POOL_WAIT: Duration = Duration::from_secs(60);
 /// Session settings: a commit must be on disk when it is acknowledged, and a client that vanishes
@@ -70,6 +70,7 @@ struct PostgresBackend {
     origin: Origin,
     key: SigningKey,
     is_synced: bool,
+    patience: Patience,
     unconfirmed: Mutex<BTreeSet<LogId>>,
     is_announcing: AtomicBool,
     locks: locks::Session,
@@ -137,6 +138,7 @@ impl PostgresBackend {
             origin,
             key,
             is_synced,
+            patience: Patience::default(),
             unconfirmed: Mutex::default(),
             is_announcing: AtomicBool::new(false),
             locks: locks::Session::default(),

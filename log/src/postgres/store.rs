@@ -15,9 +15,9 @@ use super::{PostgresBackend, schema};
 use crate::sealed::join;
 use crate::threads::blocking;
 use crate::{
-    Append, Changes, Chunk, Destroy, Head, Ledger, Lock, LogList, LogSlice, Promises, Provenance,
-    Receipt, Repairs, Result, Scrubbed, SignOff, SigningKey, SourceReader, Sql, Store, Survey,
-    Tables,
+    Append, Changes, Chunk, Destroy, Head, Ledger, Lock, LogList, LogSlice, Patience, Promises,
+    Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, SigningKey, SourceReader, Sql, Store,
+    Survey, Tables,
 };
 
 pub(super) struct Postgres(pub(super) Arc<PostgresBackend>);
@@ -44,6 +44,10 @@ impl Store for Postgres {
 
     fn promises(&self) -> Promises {
         Promises { survives_kill: true, survives_power_loss: self.0.is_synced, multi_process: true }
+    }
+
+    fn patience(&self) -> &Patience {
+        &self.0.patience
     }
 
     async fn format(&self) -> Result<u8> {
