@@ -83,7 +83,7 @@ pub enum Error {
     },
     /// An environment's folders would collide or escape.
     #[error(transparent)]
-    LogLayout(#[from] turnseal_core::environment::LayoutError),
+    Layout(#[from] turnseal_core::environment::LayoutError),
     /// Git, a setup command or the sandbox itself failed.
     #[error("cannot {action}: {cause}")]
     Sandbox {

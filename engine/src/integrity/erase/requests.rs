@@ -29,7 +29,7 @@ const LOG: &str = "/erasures";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Erasure {
-    /// The id to pass to [`Erasures::accept`](crate::integrity::Erasures::accept) or `refuse`.
+    /// The id to pass to [`Erasures::accept`](crate::Erasures::accept) or `refuse`.
     pub id: String,
     /// Its state.
     pub state: ErasureState,
