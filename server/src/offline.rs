@@ -3,12 +3,14 @@
 //! Each response that the viewer would fetch from a server is a JSON block in the page, which the
 //! viewer parses when it needs it.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 use serde_json::json;
 use turnseal::reports::Breach;
-use turnseal::{Filter, Recorder, Result, Session, SessionId, SessionSummary, View};
+use turnseal::{
+    Filter, Recorder, ResponseRow, Result, Session, SessionId, SessionStatus, SessionSummary, View,
+};
 
 use crate::page;
 use crate::settings::Settings;
@@ -33,17 +35,23 @@ pub struct HtmlOptions {
 pub struct HtmlExport<'a> {
     recorder: Recorder,
     settings: &'a Settings,
-    options: HtmlOptions,
     summary: SessionSummary,
     /// The session being written, and its next turn.
     current: Option<(Session, usize)>,
-    waiting: VecDeque<SessionId>,
-    /// Sessions can name one another as parents.
-    seen: HashSet<SessionId>,
+    waiting: VecDeque<Opened>,
+    /// The subagents whose parents have yet to be written.
+    subagents: HashMap<SessionId, Opened>,
     text: String,
     subagents_left_out: usize,
     pictures: usize,
     is_damaged: bool,
+}
+
+/// A session, with what the page shows beside it.
+struct Opened {
+    session: Session,
+    findings: Vec<Breach>,
+    responses: Vec<ResponseRow>,
 }
 
 impl<'a> HtmlExport<'a> {
@@ -59,24 +67,27 @@ impl<'a> HtmlExport<'a> {
             true => recorder.exact(),
             false => recorder.clone().with_masking(settings.secrets.clone()),
         };
-        let (session, findings) = open(&recorder, &id, options.view, settings).await?;
-        let summary = session.summary().clone();
+        let root = open(&recorder, &id, options.view, settings).await?;
+        let (summary, count) = (root.session.summary().clone(), root.session.subagents().len());
+        let subagents = match options.subagents && count > 0 {
+            true => open_subagents(&recorder, &id, settings).await?,
+            false => HashMap::new(),
+        };
         let mut export = Self {
             recorder,
             settings,
-            options,
-            seen: [summary.id.clone()].into(),
             summary,
+            subagents,
             current: None,
             waiting: VecDeque::new(),
             text: page::start(),
-            subagents_left_out: if options.subagents { 0 } else { session.subagents().len() },
+            subagents_left_out: if options.subagents { 0 } else { count },
             pictures: 0,
             is_damaged: false,
         };
         let about = json!({"session": export.summary.id, "masked": !options.unmasked});
         block(&["export"], &about, &mut export.text);
-        export.begin(session, findings, options.view.generation).await?;
+        export.begin(root, options.view.generation).await?;
         Ok(export)
     }
 
@@ -97,10 +108,14 @@ impl<'a> HtmlExport<'a> {
         session.each_record(seqs, write).await?;
         if turns.len() == BATCH_TURNS {
             self.current = Some((session, first + BATCH_TURNS));
-        } else if let Some(id) = self.waiting.pop_front() {
-            let (session, findings) =
-                open(&self.recorder, &id, View::default(), self.settings).await?;
-            self.begin(session, findings, None).await?;
+        } else if let Some(mut opened) = self.waiting.pop_front() {
+            let summary = opened.session.summary();
+            // The audit of a family leaves out a subagent that is forgotten.
+            if summary.status == SessionStatus::Forgotten {
+                let id = summary.id.clone();
+                opened = open(&self.recorder, &id, View::default(), self.settings).await?;
+            }
+            self.begin(opened, None).await?;
         } else {
             self.text.push_str(&page::end());
         }
@@ -127,17 +142,13 @@ impl<'a> HtmlExport<'a> {
         self.is_damaged
     }
 
-    async fn begin(
-        &mut self,
-        session: Session,
-        mut findings: Vec<Breach>,
-        generation: Option<u32>,
-    ) -> Result<()> {
-        let (prices, summary) = (&self.settings.prices, session.summary());
+    async fn begin(&mut self, opened: Opened, generation: Option<u32>) -> Result<()> {
+        let Opened { session, mut findings, responses } = opened;
+        let summary = session.summary();
         let (id, out) = (summary.id.as_str(), &mut self.text);
         let outline = Outline::new(&session, generation);
         block(&["outline", id], &outline, out);
-        block(&["timeline", id], &Timeline::read(&self.recorder, &session, prices, 0).await?, out);
+        block(&["timeline", id], &Timeline::of(&session, &responses, 0).await?, out);
         // No finding may quote a version that is not in the page.
         let mut in_view = HashSet::new();
         let erased = findings.iter().filter(|finding| finding.erased).map(|finding| finding.seq);
@@ -151,8 +162,7 @@ impl<'a> HtmlExport<'a> {
         });
         block(&["findings", id], &findings, out);
         self.is_damaged |= summary.damaged;
-        let subagents = session.subagents().iter().filter(|_| self.options.subagents);
-        self.waiting.extend(subagents.filter(|id| self.seen.insert((*id).clone())).cloned());
+        self.waiting.extend(session.subagents().iter().filter_map(|id| self.subagents.remove(id)));
         self.current = Some((session, 0));
         Ok(())
     }
@@ -164,7 +174,7 @@ async fn open(
     id: &SessionId,
     view: View,
     settings: &Settings,
-) -> Result<(Session, Vec<Breach>)> {
+) -> Result<Opened> {
     let (auditor, filter, own) =
         (recorder.clone(), Filter::from(Some(id.as_str())), settings.clone());
     let runtime = tokio::runtime::Handle::current();
@@ -172,7 +182,35 @@ async fn open(
         runtime.block_on(auditor.audit(&filter, &own.audit, &own.secrets))
     });
     let session = recorder.session_in(id.as_str(), view).await?;
-    Ok((session, audit.await.map_err(|_| turnseal::Error::Worker)??.rows))
+    let findings = audit.await.map_err(|_| turnseal::Error::Worker)??.rows;
+    let responses = recorder.responses(&Filter::from(Some(id.as_str())), &settings.prices).await?;
+    Ok(Opened { session, findings, responses: responses.rows })
+}
+
+/// Opens and audits all the subagents of a session at once, as each query costs the whole family.
+async fn open_subagents(
+    recorder: &Recorder,
+    id: &SessionId,
+    settings: &Settings,
+) -> Result<HashMap<SessionId, Opened>> {
+    let mut family = Filter::from(Some(id.as_str()));
+    family.subagents = true;
+    let mut all = HashMap::new();
+    for session in recorder.subagents(id.as_str()).await? {
+        let (id, (findings, responses)) = (session.summary().id.clone(), Default::default());
+        all.insert(id, Opened { session, findings, responses });
+    }
+    for finding in recorder.audit(&family, &settings.audit, &settings.secrets).await?.rows {
+        if let Some(opened) = all.get_mut(&finding.session) {
+            opened.findings.push(finding);
+        }
+    }
+    for response in recorder.responses(&family, &settings.prices).await?.rows {
+        if let Some(opened) = all.get_mut(&response.session) {
+            opened.responses.push(response);
+        }
+    }
+    Ok(all)
 }
 
 /// Only `<` can end a data block or open a comment in it, and JSON can spell that otherwise.

@@ -1,6 +1,6 @@
 //! Writes a session's files back to where its agent looks for them.
 
-use std::collections::VecDeque;
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use turnseal_formats::{Format, Placing};
 use super::folders::AgentFolders;
 use crate::new_file::{Existing, NewFile};
 use crate::parallel::parallel;
-use crate::read::{Comparison, Filter, NativeBytes, Reader, Session, View, listing, open};
+use crate::read::{Catalog, Comparison, Focus, NativeBytes, Reader, Session, View, open};
 use crate::{Error, Result, boxed};
 
 /// One file of a restore.
@@ -50,10 +50,7 @@ pub(crate) async fn restore(
     view: View,
     folders: &AgentFolders,
 ) -> Result<Vec<Restoration>> {
-    let (all, first) = (
-        listing::list_where(reader, &Filter::default()).await?.sessions,
-        open::session_in(reader, query, view).await?,
-    );
+    let first = open::session_in(reader, query, view).await?;
     let root = first.summary().clone();
     if targets(&first, None, folders).next().is_none() {
         return Err(Error::NoSuchSource {
@@ -61,21 +58,15 @@ pub(crate) async fn restore(
             wanted: "imported file that its agent would read back".to_owned(),
         });
     }
-    let (mut files, mut seen, mut queue) = (Vec::new(), vec![root.id], VecDeque::from([first]));
-    while let Some(session) = queue.pop_front() {
-        let summary = session.summary();
-        let subagents = all.iter().filter(|other| other.parent.as_ref() == Some(&summary.id));
-        let bases = session.overview.tracks.iter().filter_map(|track| track.continues.as_ref());
-        let bases = bases.filter_map(|base| all.iter().find(|other| other.id == base.session));
-        for other in subagents.chain(bases) {
-            if !seen.contains(&other.id) {
-                seen.push(other.id.clone());
-                queue
-                    .push_back(open::session_in(reader, other.id.as_str(), View::default()).await?);
-            }
-        }
-        let parent = all.iter().find(|other| summary.parent.as_ref() == Some(&other.id));
-        let cwd = parent.and_then(|parent| parent.cwd.clone()).or(summary.cwd.clone());
+    let catalog = reader.catalog(Focus::All).await?;
+    let others = companions(&catalog, &first)?;
+    let summary_of =
+        |id: &SessionId| Some(catalog.summarise(id, catalog.get(id).ok()?, &Default::default()));
+    let parent_cwd = |id: &SessionId| summary_of(&summary_of(id)?.parent?)?.cwd;
+    let cwds = Vec::from_iter([&root.id].into_iter().chain(&others).map(parent_cwd));
+    let (others, mut files) = (open::sessions_in(reader, catalog, &others).await?, Vec::new());
+    for (session, cwd) in [first].into_iter().chain(others).zip(cwds) {
+        let cwd = cwd.or(session.summary().cwd.clone());
         let session = Arc::new(session);
         files.extend(
             targets(&session, cwd.as_deref(), folders).map(|target| (session.clone(), target)),
@@ -102,6 +93,25 @@ pub(crate) async fn restore(
     let mut done = done.into_iter().collect::<Result<Vec<_>>>()?;
     done.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
     Ok(done)
+}
+
+/// The subagents of `first` and the sessions whose history it continues, and theirs in turn.
+fn companions(catalog: &Catalog, first: &Session) -> Result<Vec<SessionId>> {
+    let root = &first.summary().id;
+    let (mut found, mut seen) = (Vec::new(), HashSet::from([root.clone()]));
+    let mut unvisited = vec![(root.clone(), &first.overview)];
+    while let Some((id, overview)) = unvisited.pop() {
+        let bases = overview.tracks.iter().filter_map(|track| track.continues.as_ref());
+        let bases = bases.map(|base| base.session.clone()).filter(|id| catalog.get(id).is_ok());
+        for other in catalog.subagents(&id).into_iter().chain(bases) {
+            let (_, overview) = catalog.get(&other)?;
+            if !overview.is_forgotten() && seen.insert(other.clone()) {
+                found.push(other.clone());
+                unvisited.push((other, overview));
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// Each file in view: the position of its track, and where it goes.

@@ -6,7 +6,7 @@ use turnseal_shell::AuditRules;
 use super::Recorder;
 use crate::Result;
 use crate::integrity::masking;
-use crate::read::{Filter, Rows, scope};
+use crate::read::{Filter, Rows, Session, open, scope};
 use crate::reports::{
     ActivityRow, BlameLine, Breach, CommandRow, Diff, Export, ExportFormat, ExportOptions, FileRow,
     GroupBy, Hit, Pattern, Prices, ResponseRow, Trouble, UsageRow, activity, audit, blame, diff,
@@ -97,6 +97,12 @@ impl Recorder {
     /// Every turn that [is troubled](crate::read::TurnHead::is_troubled), oldest first.
     pub async fn troubled_turns(&self, filter: &Filter) -> Result<Rows<Trouble>> {
         troubles::troubled_turns(&self.reader, filter).await
+    }
+
+    /// Opens the sessions of a session's subagents, and of theirs. For many, that is far quicker
+    /// than opening each.
+    pub async fn subagents(&self, query: &str) -> Result<Vec<Session>> {
+        open::subagents_of(&self.reader, query).await
     }
 
     /// Exports the session that `query` names. With `rules`, the secrets that they find are masked.

@@ -89,14 +89,21 @@ impl Timeline {
         prices: &Prices,
         from: usize,
     ) -> Result<Self> {
+        let filter = Filter::from(Some(session.summary().id.as_str()));
+        Self::of(session, &recorder.responses(&filter, prices).await?.rows, from).await
+    }
+
+    /// `responses` are the session's own.
+    pub(crate) async fn of(
+        session: &Session,
+        responses: &[ResponseRow],
+        from: usize,
+    ) -> Result<Self> {
         let (summary, count) = (session.summary(), session.outline().len());
         let mut timeline =
             Self { from: from.min(count), turns: Vec::new(), spent: Spent::default() };
-        let responses =
-            recorder.responses(&Filter::from(Some(summary.id.as_str())), prices).await?;
         let mut by_turn = HashMap::<_, Vec<_>>::new();
-        for response in responses.rows.iter().filter(|row| row.counted && row.seq < summary.records)
-        {
+        for response in responses.iter().filter(|row| row.counted && row.seq < summary.records) {
             timeline.spent.add(response);
             by_turn.entry(response.turn.as_deref().unwrap_or("")).or_default().push(response);
         }

@@ -4,6 +4,7 @@ use turnseal_core::{LogId, SessionId};
 use turnseal_formats::FORMATS;
 
 use super::Session;
+use crate::read::catalog::Catalog;
 use crate::read::index::Focus;
 use crate::read::model::fold::Fold;
 use crate::read::model::{Model, TurnIndex, View};
@@ -78,6 +79,38 @@ pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Resu
         rules: reader.masking.as_ref().map(|masking| masking.rules()),
         ..Session::new(reader.journal.clone(), log, summary, overview, index, view)
     })
+}
+
+#[boxed]
+pub(crate) async fn subagents_of(reader: &Reader, query: &str) -> Result<Vec<Session>> {
+    let catalog = reader.catalog(Focus::Named(&[query])).await?;
+    let subagents = catalog.family(&catalog.resolve(query)?).split_off(1);
+    sessions_in(reader, catalog, &subagents).await
+}
+
+/// Opens many sessions of one catalog in their latest state, at the cost of that one catalog.
+#[boxed]
+pub(crate) async fn sessions_in(
+    reader: &Reader,
+    mut catalog: Catalog,
+    ids: &[SessionId],
+) -> Result<Vec<Session>> {
+    let (ids, mut relations) = (Vec::from_iter(ids), catalog.relations().await?);
+    if let Some(masking) = &reader.masking {
+        catalog.mask(&**masking, &mut relations, &ids).await?;
+    }
+    let mut sessions = Vec::new();
+    for (id, index) in ids.iter().zip(catalog.turns_of(&ids).await?) {
+        let (found, log) = (catalog.get(id)?, catalog.log(id)?.clone());
+        let (summary, overview) = (catalog.summarise(id, found, &relations), found.1.clone());
+        sessions.push(Session {
+            subagents: catalog.subagents(id),
+            overlay: catalog.overlay(id)?,
+            rules: reader.masking.as_ref().map(|masking| masking.rules()),
+            ..Session::new(reader.journal.clone(), log, summary, overview, index, View::default())
+        });
+    }
+    Ok(sessions)
 }
 
 #[boxed]

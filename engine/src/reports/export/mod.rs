@@ -46,13 +46,14 @@ pub struct ExportOptions {
 
 /// An exported document, produced a few turns at a time.
 pub struct Export {
-    reader: Reader,
     format: ExportFormat,
     options: ExportOptions,
     summary: SessionSummary,
     relations: Relations,
     /// When each subagent began. It is removed once used, as parents can form a cycle.
     starts: HashMap<SessionId, Timestamp>,
+    /// The subagents' sessions that have yet to be written.
+    subagents: HashMap<SessionId, Session>,
     /// A stack of the session being written and its parents.
     open: Vec<Frame>,
     text: String,
@@ -102,13 +103,18 @@ pub(crate) async fn export(
     let family: HashSet<_> = catalog.family(&summary.id).into_iter().skip(1).collect();
     let relations = catalog.relations().await?;
     let subagents = catalog.summaries(&relations).into_iter().filter(|s| family.contains(&s.id));
+    let starts = subagents.map(|subagent| (subagent.id, subagent.started_at)).collect();
+    let subagents = match options.subagents {
+        true => open::sessions_in(reader, catalog, &Vec::from_iter(family.iter().cloned())).await?,
+        false => Vec::new(),
+    };
     let mut export = Export {
-        reader: reader.clone(),
         format,
         options,
         summary,
         relations,
-        starts: subagents.map(|subagent| (subagent.id, subagent.started_at)).collect(),
+        starts,
+        subagents: subagents.into_iter().map(|one| (one.summary().id.clone(), one)).collect(),
         open: Vec::new(),
         text: String::new(),
         subagents_left_out: if options.subagents { 0 } else { family.len() },
@@ -140,10 +146,7 @@ impl Export {
                 frame.next = None;
             }
             None => match frame.unwritten.pop_front() {
-                Some(id) => {
-                    let session = open::session_in(&self.reader, id.as_str(), View::default());
-                    self.begin(session.await?);
-                }
+                Some(id) => self.subagents.remove(&id).into_iter().for_each(|one| self.begin(one)),
                 None => {
                     frame.writer.close(out);
                     self.open.pop();
