@@ -42,13 +42,35 @@ pub(crate) async fn bundle_with(
     path: &Path,
     mask: Option<&Rules>,
 ) -> Result<Bundled> {
-    let exists =
-        || Error::file(path)(io::Error::new(io::ErrorKind::AlreadyExists, "it exists already"));
     if path.symlink_metadata().is_ok() {
-        return Err(exists());
+        return Err(exists(path));
     }
-    // Keeps redactions out meanwhile. A store that cannot be locked cannot be redacted either.
-    let _lock = integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await.ok();
+    if let Ok(bundled) = write(integrity, queries, path, mask).await? {
+        return Ok(bundled);
+    }
+    // A redaction may have come between the checkpoint and the records, so keep them out this time.
+    // A store that cannot be locked cannot be redacted either.
+    let _lock = match integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await {
+        Err(Error::Store(StoreError::Io { .. })) => None,
+        lock => Some(lock?),
+    };
+    write(integrity, queries, path, mask).await?.map_err(|problem| {
+        StoreError::Invalid(format!("the bundle would not verify: {}", problem.message)).into()
+    })
+}
+
+fn exists(path: &Path) -> Error {
+    Error::file(path)(io::Error::new(io::ErrorKind::AlreadyExists, "it exists already"))
+}
+
+/// Writes the bundle if it verifies, and otherwise returns its first problem.
+#[boxed]
+async fn write(
+    integrity: &Integrity,
+    queries: &[&str],
+    path: &Path,
+    mask: Option<&Rules>,
+) -> Result<Result<Bundled, Problem>> {
     let (catalog, mut sessions, mut logs) =
         (integrity.reader.catalog(Focus::Named(queries)).await?, Vec::new(), Vec::new());
     for query in queries {
@@ -79,21 +101,17 @@ pub(crate) async fn bundle_with(
     drop(slices);
     let checked = check_bundle(&Bundle::open(file.draft()?)?, Some(&key.verifying_key())).await?;
     if let Some(problem) = checked.problems.first() {
-        return Err(StoreError::Invalid(format!(
-            "the bundle would not verify: {}",
-            problem.message
-        ))
-        .into());
+        return Ok(Err(problem.clone()));
     }
     if !file.finish(Existing::Keep)? {
-        return Err(exists());
+        return Err(exists(path));
     }
     let (records, bytes) = (
         checked.logs.iter().map(|log| log.records).sum(),
         path.metadata().map_err(Error::file(path))?.len(),
     );
     let masked = checked.logs.iter().map(|log| log.vouched).sum();
-    Ok(Bundled { sessions, records, masked, bytes, key: key.verifying_key().to_string() })
+    Ok(Ok(Bundled { sessions, records, masked, bytes, key: key.verifying_key().to_string() }))
 }
 
 /// Checks every byte of a bundle against its signed checkpoint, without a store or any write.
