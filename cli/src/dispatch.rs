@@ -44,6 +44,9 @@ impl Command {
         self.set_masking(context)?;
         match &self {
             Self::Import(args) => hooks::collect(&context.store, &args.mask).await,
+            Self::Redact(_) | Self::Forget(_) => {
+                hooks::collect_before_erasing(&context.store).await?
+            }
             _ if self.wants_hooks() => hooks::collect(&context.store, &MaskArgs::usual()).await,
             _ => {}
         }

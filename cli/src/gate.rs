@@ -36,8 +36,8 @@ impl GateArgs {
     /// Opens the store and imports what is new on this machine, unless another import is running.
     pub(crate) async fn open(&self, context: &Context) -> Result<(Recorder, Gate)> {
         let has_hooks = !self.no_import && context.store.inbox()?.is_waiting();
-        let recorder =
-            context.store.open(if has_hooks { IfAbsent::Create } else { IfAbsent::Fail })?;
+        let if_absent = if has_hooks { IfAbsent::Create } else { IfAbsent::Fail };
+        let recorder = context.store.impatient().open(if_absent)?;
         let failed = match self.no_import {
             true => None,
             false => import_new(&recorder.exact(), context).await.unwrap_or_else(|error| {

@@ -13,16 +13,26 @@ use turnseal::{AgentFolders, ImportReport, Recorder, Rules, SessionId};
 
 use crate::output::{note, warn, warning};
 
+/// How long a query waits for a writer that makes no progress.
+const QUERY_WAIT: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub(crate) struct Location {
     given: Option<OsString>,
     /// If set, everything read from the store is masked by these rules.
     pub(crate) masking: Option<Rules>,
+    is_impatient: bool,
 }
 
 impl Location {
     pub(crate) fn new(given: Option<OsString>) -> Self {
-        Self { given: given.filter(|given| !given.is_empty()), masking: None }
+        Self { given: given.filter(|given| !given.is_empty()), masking: None, is_impatient: false }
+    }
+
+    /// The same store for a query that writes on the side, and must answer even if a writer is
+    /// stopped.
+    pub(crate) fn impatient(&self) -> Self {
+        Self { is_impatient: true, ..self.clone() }
     }
 
     fn sled_folder(&self) -> Option<&str> {
@@ -80,10 +90,19 @@ impl Location {
     /// Remembers where an import read from, so that `audit` and `secrets` can import from there
     /// first. A failure is only a warning, as the import itself has succeeded.
     pub(crate) fn note_sources(&self, roots: &mut [SourceRoot], report: &ImportReport) {
-        roots.iter_mut().for_each(|root| root.note_failures(report));
-        if let Err(error) = self.sources().and_then(|sources| Ok(sources.note(roots)?)) {
-            warning!("cannot note what was imported: {error:#}");
+        if let Err(error) = self.try_note_sources(roots, report) {
+            warning!("{error:#}");
         }
+    }
+
+    pub(crate) fn try_note_sources(
+        &self,
+        roots: &mut [SourceRoot],
+        report: &ImportReport,
+    ) -> Result<()> {
+        roots.iter_mut().for_each(|root| root.note_failures(report));
+        let noted = self.sources().and_then(|sources| Ok(sources.note(roots)?));
+        noted.context("cannot note what was imported")
     }
 
     pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {
@@ -137,7 +156,8 @@ impl Location {
     fn recorder(&self, store: store::Result<Arc<dyn Store>>) -> Result<Recorder> {
         let store = store.map_err(turnseal::Error::from)?;
         store.patience().on_wait(|what| note!("waiting for {what}"));
-        store.patience().set_limit(wait_limit()?);
+        let longest = if self.is_impatient { QUERY_WAIT } else { Duration::MAX };
+        store.patience().set_limit(wait_limit()?.min(longest));
         let recorder = Recorder::new(store).with_prefixes(true);
         let recorder = self.masking.iter().cloned().fold(recorder, Recorder::with_masking);
         Ok(crate::config::keys().into_iter().fold(recorder, Recorder::with_keys))

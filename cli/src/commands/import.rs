@@ -13,7 +13,7 @@ use turnseal::{Finding, ImportOptions, ImportReport, Progress, Recorder};
 use crate::config::verifying_key;
 use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
-use crate::output::{note, safe, say, warning};
+use crate::output::{safe, say, warning};
 use crate::render::PLAIN;
 use crate::render::words::{self, count};
 use crate::report::import::{print_notes, summarise};
@@ -123,15 +123,11 @@ async fn import_with_progress(
         "Importing {wide_bar} {decimal_bytes} of {decimal_total_bytes}",
     )?;
     let (bar, progress) = (ProgressBar::new(0).with_style(style), Arc::new(Progress::default()));
-    let mut has_waited = false;
     let mut import = std::pin::pin!(recorder.import_with(paths, options, progress.clone()));
     loop {
         if let Ok(report) = tokio::time::timeout(PROGRESS_TICK, &mut import).await {
             bar.finish_and_clear();
             return Ok(report?);
-        }
-        if progress.is_waiting() && !std::mem::replace(&mut has_waited, true) {
-            note!("waiting for another import to finish");
         }
         let (done, total) = progress.bytes();
         bar.set_length(total.max(1));

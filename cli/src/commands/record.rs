@@ -5,10 +5,10 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use turnseal::live::git_state;
+use turnseal::live::{Recording, git_state};
 use turnseal::store::IfAbsent;
 use turnseal::{RunExit, RunStart, SessionId};
 use turnseal_platform::signals;
@@ -16,12 +16,15 @@ use turnseal_platform::signals;
 use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
 use crate::live::agent::{Ending, pass_input, spawn};
+use crate::live::outage::{Outage, RETRY};
 use crate::live::pump::Backlog;
 use crate::output::{note, warn, warning};
 use crate::store::Location;
 
 /// How long the store may make no progress once the agent has ended.
 const PATIENCE: Duration = Duration::from_secs(15);
+/// The most that is kept in memory while the store fails.
+const UNRECORDED_BYTES_MAX: usize = 64 << 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -118,10 +121,7 @@ async fn record(
     let (store, mask) = (store.clone(), mask.rules()?);
     let recorder = tokio::task::spawn_blocking(move || store.open(IfAbsent::Create)).await??;
     let mut recording = recorder.record(start, mask).await?;
-    while let Some(pieces) = backlog.take().await {
-        pieces.iter().for_each(|(side, at, bytes)| recording.push(*side, *at, bytes));
-        recording.flush().await?;
-    }
+    drain(backlog, &mut recording).await?;
     if backlog.has_overflowed() {
         bail!("the store could not keep up");
     }
@@ -135,4 +135,30 @@ async fn record(
         );
     }
     Ok(sessions)
+}
+
+/// Records the backlog until it is closed. While the store fails, it goes on taking from the
+/// backlog, so that the agent does not wait.
+async fn drain(backlog: &Backlog, recording: &mut Recording) -> Result<()> {
+    let (mut outage, mut unrecorded, mut tried) = (Outage::default(), 0, Instant::now());
+    loop {
+        let pieces = tokio::select! {
+            pieces = backlog.take() => pieces,
+            () = tokio::time::sleep(RETRY), if outage.is_on() => Some(Vec::new()),
+        };
+        let Some(pieces) = pieces else { return Ok(()) };
+        for (side, at, bytes) in &pieces {
+            recording.push(*side, *at, bytes);
+            unrecorded += bytes.len();
+        }
+        if outage.is_on() && unrecorded > UNRECORDED_BYTES_MAX {
+            bail!("the store has failed for more than 64 MiB of the stream");
+        }
+        if !outage.is_on() || tried.elapsed() >= RETRY {
+            if outage.ride(recording.flush().await)?.is_some() {
+                unrecorded = 0;
+            }
+            tried = Instant::now();
+        }
+    }
 }

@@ -13,7 +13,7 @@ use turnseal_server::{Access, Error, Server, Settings, Tls};
 use crate::config;
 use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
-use crate::live::hooks::try_collect;
+use crate::live::hooks::keep_collecting;
 use crate::live::watch;
 use crate::output::{note, say};
 use crate::render::PLAIN;
@@ -137,10 +137,5 @@ async fn collect_hooks(recorder: &Recorder, context: &Context) -> Result<()> {
     // A team's server may have no home, and then has no hooks.
     let Ok(inbox) = context.store.inbox() else { return std::future::pending().await };
     let mask = MaskArgs::usual().rules()?;
-    loop {
-        tokio::time::sleep(INBOX_TICK).await;
-        if !try_collect(recorder, &inbox, mask.as_ref()).await {
-            return std::future::pending().await;
-        }
-    }
+    match keep_collecting(recorder, &inbox, mask.as_ref(), INBOX_TICK).await {}
 }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
+use turnseal::live::Tail;
 use turnseal::read::TrackEntry;
 use turnseal::store::IfAbsent;
 use turnseal::{Seq, SessionId};
 
 use crate::context::{Context, Status};
 use crate::flags::rules::MaskArgs;
-use crate::live::hooks::try_collect;
+use crate::live::hooks::keep_collecting;
 use crate::output::note;
 use crate::render::feed::Feed;
 
@@ -42,8 +43,7 @@ struct Row<'a> {
 
 pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let (recorder, inbox) = (context.store.open(IfAbsent::Create)?, context.store.inbox()?);
-    let (mut tail, mask, mut is_collecting) =
-        (recorder.tail().await?, MaskArgs::usual().rules()?, true);
+    let (mut tail, mask) = (recorder.tail().await?, MaskArgs::usual().rules()?);
     let following = match &args.session {
         Some(query) => match tail.narrow(query, args.from).await? {
             Some(session) => format!("following session {}", session.short()),
@@ -54,7 +54,13 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         None => "following every session".to_owned(),
     };
     note!("{following}; Ctrl-C stops");
-    let mut feed = Feed::new(args.full);
+    tokio::select! {
+        failed = print(tail, Feed::new(args.full), context) => failed,
+        never = keep_collecting(&recorder, &inbox, mask.as_ref(), INBOX_TICK) => match never {},
+    }
+}
+
+async fn print(mut tail: Tail, mut feed: Feed, context: &mut Context) -> Result<Status> {
     loop {
         while let Some((session, entries)) = tail.take().await? {
             if context.json {
@@ -66,8 +72,6 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             }
             context.out.flush()?;
         }
-        while tokio::time::timeout(INBOX_TICK, tail.wait()).await.is_err() {
-            is_collecting = is_collecting && try_collect(&recorder, &inbox, mask.as_ref()).await;
-        }
+        tail.wait().await;
     }
 }

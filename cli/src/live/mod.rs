@@ -2,6 +2,7 @@
 
 pub(crate) mod agent;
 pub(crate) mod hooks;
+pub(crate) mod outage;
 pub(crate) mod pump;
 pub(crate) mod pushing;
 pub(crate) mod sweeper;

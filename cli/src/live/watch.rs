@@ -11,6 +11,7 @@ use turnseal::live::WatchOptions;
 use turnseal::{Finding, ImportReport, Recorder};
 use turnseal_platform::signals::Shutdown;
 
+use super::outage::{Outage, RETRY};
 use super::pushing::Pushing;
 use super::sweeper::Sweeper;
 use crate::context::{Context, Status};
@@ -69,12 +70,8 @@ pub(crate) async fn follow(
     let mut options = WatchOptions::default();
     options.import.mask = args.mask.rules()?;
     let inbox = context.store.inbox()?;
-    // Hooks do not see this command's flags, so the inbox keeps the request to mask, even after exit.
-    match options.import.mask {
-        Some(_) => inbox.ask_for_masking(args.mask.rules.file()?.as_deref())?,
-        None => inbox.stop_masking()?,
-    }
-    (options.inbox, options.is_polling) = (Some(inbox), args.poll);
+    let rules = options.import.mask.as_ref().map(|_| args.mask.rules.file()).transpose()?;
+    (options.inbox, options.is_polling) = (Some(inbox.clone()), args.poll);
     if !context.store.is_sled() {
         let words = ["sweep".into()].into_iter().chain(args.mask.words()).collect();
         let sweeper =
@@ -85,10 +82,30 @@ pub(crate) async fn follow(
     let to = args.push.filter(|to| !to.is_empty());
     let target = to.map(|to| args.sending.to(to, mask)).transpose()?;
     let mut roots = args.mask.roots(&paths, are_usual)?;
-    let (mut watch, report) = recorder.watch(&paths, options).await?;
-    context.store.note_sources(&mut roots, &report);
+    let (mut shutdown, mut outage) = (Shutdown::listen()?, Outage::default());
+    let start = async || {
+        // Hooks do not see this command's flags, so the inbox keeps the request to mask, even after exit.
+        match &rules {
+            Some(file) => inbox.ask_for_masking(file.as_deref())?,
+            None => inbox.stop_masking()?,
+        }
+        recorder.watch(&paths, options.clone()).await
+    };
+    let starting = async {
+        loop {
+            match outage.ride(start().await).transpose() {
+                Some(started) => break started,
+                None => tokio::time::sleep(RETRY).await,
+            }
+        }
+    };
+    let (mut watch, report) = tokio::select! {
+        started = starting => started?,
+        () = shutdown.asked() => leave_unfinished(),
+    };
+    let mut can_note = true;
+    note_sources(&mut roots, &report, &mut can_note, context);
     let pushing = target.map(|target| Pushing::start(recorder.clone(), target));
-    let mut shutdown = Shutdown::listen()?;
     let (mut noted, mut has_warned) = (HashSet::new(), false);
     if !context.json && report.sessions > 0 {
         summarise(&report, None, &mut context.out)?;
@@ -104,9 +121,9 @@ pub(crate) async fn follow(
         }
         tokio::select! {
             (again, report) = async { watch.wait().await; (Vec::from_iter(roots.iter().map(SourceRoot::again)), watch.work().await) } => {
-                let report = report?;
+                let Some(report) = outage.ride(report)? else { continue };
                 roots = again;
-                context.store.note_sources(&mut roots, &report);
+                note_sources(&mut roots, &report, &mut can_note, context);
                 tell(report, &mut noted, context)?;
             }
             () = shutdown.asked() => break,
@@ -124,9 +141,26 @@ pub(crate) async fn follow(
         () = tokio::time::sleep(LAST_WORK) => {}
         () = shutdown.asked() => {}
     }
+    leave_unfinished()
+}
+
+fn leave_unfinished() -> ! {
     note!("stopped before the last changes were in; the next import takes them");
     // A thread may be waiting for a lock.
     std::process::exit(0)
+}
+
+/// Warns of only the first in a run of failures.
+fn note_sources(
+    roots: &mut [SourceRoot],
+    report: &ImportReport,
+    has_worked: &mut bool,
+    context: &Context,
+) {
+    let noted = context.store.try_note_sources(roots, report);
+    if let (true, Err(error)) = (std::mem::replace(has_worked, noted.is_ok()), noted) {
+        warning!("{error:#}");
+    }
 }
 
 fn tell(

@@ -1,5 +1,7 @@
 //! `watch`, `tail`, `hook` and `doctor`, alone and all at once.
 
+mod outages;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::Child;
 use std::sync::mpsc::{Receiver, channel};

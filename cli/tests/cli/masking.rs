@@ -212,7 +212,9 @@ fn the_inbox_holds_no_secret_when_a_file_of_rules_or_a_watcher_masks() {
             None => Daemon::start(&home, "watch --mask").stop(),
         }
         home.run("hook", &payload.to_string());
-        let inbox = std::fs::read_to_string(home.path("store/inbox/hooks")).unwrap();
+        let files = std::fs::read_dir(home.path("store/inbox")).unwrap();
+        let inbox: String =
+            files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
         assert!(inbox.contains("[redacted]") && !leaks(&inbox), "{rules:?}: {inbox}");
     }
 }

@@ -37,8 +37,8 @@ pub(crate) async fn lock(host: &Host, session: &SessionId) -> Result<Writer> {
     slot.waiters.fetch_add(1, Ordering::Relaxed);
     let waiting = Waiting(slot.clone());
     let local = slot.lock.clone().lock_owned().await;
-    let turnstile = host.journal.wait_for_lock(&turnstile(session), || ()).await?;
-    let lock = host.journal.wait_for_lock(&writer(session), || ()).await?;
+    let turnstile = host.journal.queue_for_lock(&turnstile(session)).await?;
+    let lock = host.journal.queue_for_lock(&writer(session)).await?;
     let presence = host.journal.wait_to_attend(session).await?;
     drop((turnstile, waiting));
     let held = Held { _presence: presence, lock, _local: local };

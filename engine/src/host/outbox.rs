@@ -47,7 +47,7 @@ pub(crate) async fn outbox(
     consumer: &str,
 ) -> Result<Outbox> {
     let (cursors, key) = (KeyLog::new(journal, CURSORS), format!("{session}/{consumer}"));
-    let lock = journal.wait_for_lock(&format!("outbox/{key}"), || ()).await?;
+    let lock = journal.queue_for_lock(&format!("outbox/{key}")).await?;
     let next = cursors.get(&key).await?.map(|entry| entry.value()).transpose()?.unwrap_or_default();
     Ok(Outbox { log: journal.log(session.as_str()), cursors, key, next, _lock: lock })
 }

@@ -10,13 +10,14 @@ pub(crate) mod locks;
 mod logs;
 mod patch;
 mod projector;
+mod pulse;
 mod records;
 mod values;
 
 pub(crate) use self::cache::{REVISION, RowBuffer, content, decode, digest, key, read_rows, row};
 pub(crate) use self::follower::{Follower, TrackEntry};
 pub(crate) use self::key_log::{KEYS, KV_LOG, KeyLog, KvEntry, Mismatch};
-pub(crate) use self::locks::{IMPORT_LOCK, Presence};
+pub(crate) use self::locks::{IMPORT_LOCK, INBOX_LOCK, Presence};
 pub(crate) use self::logs::{Journal, appending, now, storable};
 pub(crate) use self::patch::Patch;
 pub(crate) use self::projector::{LIFECYCLE, Projector};

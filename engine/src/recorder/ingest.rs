@@ -10,8 +10,8 @@ use super::Recorder;
 use crate::Result;
 use crate::ingest::{
     AgentFolders, AgentHealth, ImportOptions, ImportReport, Inbox, Progress, Recording, Repair,
-    Restoration, SourceFile, Tail, Watch, WatchOptions, compare, doctor, import, inbox, originals,
-    recording, repair, restore, tail, watch,
+    Restoration, SourceFile, Tail, Watch, WatchOptions, collect, compare, doctor, import,
+    originals, recording, repair, restore, tail, watch,
 };
 use crate::integrity::{Destroyed, Order, Verification};
 use crate::read::View;
@@ -67,12 +67,12 @@ impl Recorder {
     ///
     /// If it is interrupted, the next call stores the rest, and nothing twice.
     pub async fn collect(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
-        inbox::collect(&self.integrity.keyring, inbox, mask).await
+        collect::collect(&self.integrity.keyring, inbox, mask).await
     }
 
     /// Like [`Recorder::collect`], unless another process is collecting: then it stores nothing.
     pub async fn collect_if_idle(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
-        inbox::collect_if_idle(&self.integrity.keyring, inbox, mask).await
+        collect::collect_if_idle(&self.integrity.keyring, inbox, mask).await
     }
 
     /// Follows all sessions from now on, including new ones.

@@ -13,6 +13,7 @@ mod cost;
 mod folders;
 mod gemini;
 mod import;
+mod inbox;
 mod laws;
 mod opencode;
 mod opencode2;

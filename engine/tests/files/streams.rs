@@ -240,13 +240,7 @@ async fn hooks_are_collected_once_and_tell_what_was_allowed() {
         inbox.put(format!("{payload:#}").as_bytes()).unwrap();
     }
     inbox.put(b"{\"session_id\": ").unwrap();
-    // As after a crash between the append and the removal of the file.
-    let left = std::fs::read(home.path("store/inbox/hooks")).unwrap();
-    std::fs::remove_file(home.path("store/inbox/hooks")).unwrap();
-    for _ in 0..2 {
-        home.write("store/inbox/taken-1", &left);
-        home.recorder.collect(&inbox, None).await.unwrap();
-    }
+    home.recorder.collect(&inbox, None).await.unwrap();
     assert!(!inbox.is_waiting());
     assert_eq!(
         home.story().await,

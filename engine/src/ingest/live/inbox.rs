@@ -1,35 +1,43 @@
 //! The inbox, where hooks leave their payloads until they are stored.
 //!
-//! An agent waits for its hook, so the hook only appends a line to one file and syncs that. Opening
-//! the store would take several times as long, and longer with each session. Whoever next uses the
-//! store moves the lines into their sessions' logs.
+//! An agent waits for its hook, so the hook takes no lock and does not open the store. It writes a
+//! file of its own, whose name shows how far the payload has got:
+//!
+//! 1. `draft-…` is being written. A collector removes one that stays so, as its hook may be dead. A
+//!    hook that was only stopped finds it gone, and writes another.
+//! 2. `hook-STAMP` is whole. Stamps sort by time.
+//! 3. `held-BATCH.STAMP` belongs to a batch, which a collector is storing.
+//!
+//! Earlier releases append to the one file `hooks`, under `flock`. It becomes `closing-STAMP`, and
+//! then the batch `taken-STAMP` once no hook has it locked.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
-use turnseal_core::{
-    FormatCode, RECORD_BYTES_MAX, Record, RecordKind, SessionId, SourceRole, Timestamp, TrackId,
-};
-use turnseal_formats::{Identity, Side, Sorter};
+use tokio::time::Instant;
+use turnseal_core::{FormatCode, RECORD_BYTES_MAX, Record, RecordKind, Timestamp, TrackId};
 use turnseal_log::Patch;
 use turnseal_secrets::{Finder, Rules, Scanner};
 
-use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX, opening};
-use crate::ingest::import::masked::{Masked, appending};
-use crate::ingest::import::masker::mask_lines;
-use crate::ingest::import::policy::Policy;
-use crate::integrity::{BUILTIN, Keyring, distinctive, echoes};
+use super::{BATCH_BYTES_MAX, BATCH_RECORDS_MAX};
+use crate::integrity::{BUILTIN, distinctive, echoes};
 use crate::journal::now;
 use crate::new_file::{Existing, NewFile};
-use crate::{Error, Result, boxed};
+use crate::{Error, Result};
 
-const LOCK: &str = "inbox";
-const OPEN: &str = "hooks";
-/// The start of the name of a file that takes no more lines.
+const DRAFT: &str = "draft-";
+const WHOLE: &str = "hook-";
+const HELD: &str = "held-";
+const SHARED: &str = "hooks";
+const CLOSING: &str = "closing-";
 const TAKEN: &str = "taken-";
+/// How long a collector waits for a hook that is writing.
+const GRACE: Duration = Duration::from_millis(250);
 /// The file by which a watcher asks hooks to mask.
 const MASKING: &str = "masking";
 /// This flag follows the time of a line whose payload is masked.
@@ -47,7 +55,7 @@ impl Inbox {
         Self(folder.as_ref().join("inbox"))
     }
 
-    /// Saves a hook's payload, durably, with the current time.
+    /// Saves a hook's payload, durably, with the current time. It waits for no other process.
     pub fn put(&self, payload: &[u8]) -> Result<()> {
         self.put_line(payload, "")
     }
@@ -72,10 +80,7 @@ impl Inbox {
     /// Withdraws the request of [`Inbox::ask_for_masking`].
     pub fn stop_masking(&self) -> Result<()> {
         let path = self.0.join(MASKING);
-        match fs::remove_file(&path) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::file(&path)(error)),
-            _ => Ok(()),
-        }
+        remove(&path).map_err(Error::file(&path))
     }
 
     /// Whether masking has been asked for, and with which file of rules.
@@ -86,70 +91,183 @@ impl Inbox {
     }
 
     fn put_line(&self, payload: &[u8], flag: &str) -> Result<()> {
-        let path = self.0.join(OPEN);
+        let failed = Error::file(&self.0);
         if payload.len() >= RECORD_BYTES_MAX {
-            return Err(Error::file(&path)(io::Error::other("the payload is over 128 MiB")));
+            return Err(failed(io::Error::other("the payload is over 128 MiB")));
         }
-        // The first line feed ends whatever a crash has left unfinished.
-        let mut line = format!("\n{}{flag} ", now().millis()).into_bytes();
+        let path = self.0.join(format!("{WHOLE}{}", stamp()));
+        let mut line = format!("{}{flag} ", now().millis()).into_bytes();
         line.extend(
             payload.trim_ascii().iter().map(|byte| if *byte == b'\n' { b' ' } else { *byte }),
         );
         line.push(b'\n');
         let put = || loop {
-            let mut file = self.open()?;
-            file.lock()?;
-            if is_same(&file, &path)? {
-                file.write_all(&line)?;
-                file.unlock()?;
-                return file.sync_data();
+            turnseal_platform::create_private_dir(&self.0)?;
+            let mut draft = tempfile::Builder::new().prefix(DRAFT).tempfile_in(&self.0)?;
+            draft.write_all(&line)?;
+            match draft.persist(&path) {
+                Err(refusal) if refusal.error.kind() == ErrorKind::NotFound => {}
+                Err(refusal) => return Err(refusal.error),
+                // Syncing last keeps the draft brief, and lets one commit cover both changes.
+                Ok(file) => {
+                    return file.sync_data().and_then(|()| turnseal_platform::sync_folder(&self.0));
+                }
             }
         };
-        put().map_err(Error::file(&path))
+        put().map_err(failed)
     }
 
     /// Whether any payload waits.
     pub fn is_waiting(&self) -> bool {
-        let files = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let mut files = files.filter(|file| file.file_name() != MASKING);
-        files.any(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
+        let has_payload = |name: &str| match name {
+            SHARED => self.len_of(name) > Some(0),
+            _ => [DRAFT, WHOLE, HELD, CLOSING, TAKEN].iter().any(|kind| name.starts_with(kind)),
+        };
+        let mut files = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        files.any(|file| file.file_name().to_str().is_some_and(has_payload))
     }
 
     pub(super) fn folder(&self) -> &Path {
         &self.0
     }
 
-    fn open(&self) -> io::Result<File> {
-        let (path, mut options) = (self.0.join(OPEN), turnseal_platform::private_file());
-        match options.append(true).open(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            opened => return opened,
-        }
-        turnseal_platform::create_private_dir(&self.0)?;
-        let file = options.create(true).open(&path)?;
-        turnseal_platform::sync_parent(&path).map(|()| file)
+    fn len_of(&self, name: &str) -> Option<u64> {
+        self.0.join(name).metadata().ok().map(|file| file.len())
     }
 
-    /// Closes the open file to hooks, and returns all closed ones, oldest first.
-    fn take(&self) -> io::Result<Vec<PathBuf>> {
-        let open = self.0.join(OPEN);
-        if open.metadata().is_ok_and(|metadata| metadata.len() > 0) {
-            let file = File::open(&open)?;
-            file.lock()?;
-            let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
-            fs::rename(&open, self.0.join(format!("{TAKEN}{nanos:020}")))?;
-            drop(file);
-            self.open()?;
-        }
-        let mut taken = Vec::new();
+    /// The names of its files, sorted.
+    fn names(&self) -> io::Result<Vec<String>> {
+        let mut names = Vec::new();
         for entry in fs::read_dir(&self.0)? {
-            let entry = entry?;
-            taken.extend(
-                entry.file_name().to_string_lossy().starts_with(TAKEN).then(|| entry.path()),
-            );
+            names.extend(entry?.file_name().into_string());
         }
-        taken.sort();
-        Ok(taken)
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Gives the hooks that are writing a moment to finish, and removes the drafts that stay as they
+    /// are. Returns false if a hook of an earlier release still holds payloads back.
+    pub(super) async fn settle(&self) -> io::Result<bool> {
+        if self.len_of(SHARED) > Some(0) {
+            fs::rename(self.0.join(SHARED), self.0.join(format!("{CLOSING}{}", stamp())))?;
+        }
+        let (names, began) = (self.names()?, Instant::now());
+        let mut closing = Vec::from_iter(names.iter().filter(|name| name.starts_with(CLOSING)));
+        let drafts = names.iter().filter(|name| name.starts_with(DRAFT));
+        let mut drafts = Vec::from_iter(drafts.filter_map(|name| Some((name, self.len_of(name)?))));
+        loop {
+            drafts.retain(|(name, len)| self.len_of(name) == Some(*len));
+            for name in std::mem::take(&mut closing) {
+                closing.extend((!self.try_close(name)?).then_some(name));
+            }
+            if drafts.is_empty() && closing.is_empty() || began.elapsed() > GRACE {
+                drafts.iter().try_for_each(|(name, _)| remove(&self.0.join(name)))?;
+                return Ok(closing.is_empty());
+            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    /// A hook that locks the file after this sees that it has moved, and starts another.
+    fn try_close(&self, name: &str) -> io::Result<bool> {
+        let (path, taken) = (self.0.join(name), self.0.join(name.replacen(CLOSING, TAKEN, 1)));
+        let locked = File::open(&path)?.try_lock();
+        match locked {
+            Ok(()) => fs::rename(path, taken).map(|()| true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Puts the whole payloads in batches, durably, and returns all batches, oldest first.
+    pub(super) fn take(&self) -> io::Result<Vec<Batch>> {
+        // A listing can miss a file that arrives meanwhile, and yet show a later one. A second
+        // listing has all that came before the last of the first.
+        let last = self.names()?.into_iter().rfind(|name| name.starts_with(WHOLE));
+        let (mut batches, mut held) = (Vec::new(), BTreeMap::<String, Vec<PathBuf>>::new());
+        let (mut open, mut count, mut bytes) = (format!("{HELD}{}", stamp()), 0, 0);
+        for name in self.names()? {
+            let path = self.0.join(&name);
+            if name.starts_with(TAKEN) {
+                batches.push(Batch { name, files: vec![path] });
+            } else if let Some((batch, _)) = name.split_once('.').filter(|_| name.starts_with(HELD))
+            {
+                held.entry(batch.to_owned()).or_default().push(path);
+            } else if name.starts_with(WHOLE) && Some(&name) <= last.as_ref() {
+                // One append holds a batch, so its key fits whatever a crash leaves of the batch.
+                if count == BATCH_RECORDS_MAX || bytes > BATCH_BYTES_MAX as u64 {
+                    (open, count, bytes) = (format!("{HELD}{}", stamp()), 0, 0);
+                }
+                (count, bytes) = (count + 1, bytes + path.metadata()?.len());
+                let to = self.0.join(format!("{open}.{}", &name[WHOLE.len()..]));
+                fs::rename(&path, &to)?;
+                held.entry(open.clone()).or_default().push(to);
+            }
+        }
+        batches.extend(held.into_iter().map(|(name, files)| Batch { name, files }));
+        if !batches.is_empty() {
+            turnseal_platform::sync_folder(&self.0)?;
+        }
+        Ok(batches)
+    }
+}
+
+/// Payloads that are stored under one name, which no other batch ever has.
+pub(super) struct Batch {
+    pub(super) name: String,
+    files: Vec<PathBuf>,
+}
+
+impl Batch {
+    pub(super) fn lines(&self) -> impl Iterator<Item = io::Result<Vec<u8>>> + Send + use<> {
+        self.files.clone().into_iter().flat_map(|path| {
+            let (lines, error) = match File::open(path) {
+                Ok(file) => (Some(BufReader::new(file).split(b'\n')), None),
+                Err(error) => (None, Some(Err(error))),
+            };
+            lines.into_iter().flatten().chain(error)
+        })
+    }
+
+    pub(super) fn remove(self) -> Result<()> {
+        self.files.iter().try_for_each(|path| remove(path).map_err(Error::file(path)))
+    }
+}
+
+/// A payload as its hook left it.
+pub(super) struct Line<'a> {
+    pub(super) at: Timestamp,
+    pub(super) is_masked: bool,
+    /// Whether its masks hide more than the built-in rules find.
+    pub(super) hides_more: bool,
+    pub(super) payload: &'a [u8],
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn parse(line: &'a [u8]) -> Option<Self> {
+        let space = line.iter().position(|byte| *byte == b' ')?;
+        let time = String::from_utf8_lossy(&line[..space]);
+        let millis = time.trim_end_matches(MASKED).parse();
+        Some(Self {
+            at: millis.map_or_else(|_| now(), Timestamp::from_millis),
+            is_masked: time.ends_with(MASKED),
+            hides_more: time.ends_with(MASKED_MORE),
+            payload: &line[space + 1..],
+        })
+    }
+}
+
+/// A unique name that sorts by time.
+fn stamp() -> String {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
+    format!("{nanos:020}-{:08x}-{}", COUNT.fetch_add(1, Ordering::Relaxed), std::process::id())
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed,
     }
 }
 
@@ -171,125 +289,4 @@ fn masked(payload: &[u8], rules: &Rules) -> Option<Bytes> {
         }
         None => found.masked.remove(&0),
     }
-}
-
-/// Whether `file` is still the one at `path`.
-fn is_same(file: &File, path: &Path) -> io::Result<bool> {
-    let Ok(there) = path.metadata() else { return Ok(false) };
-    Ok(turnseal_platform::identity(&file.metadata()?) == turnseal_platform::identity(&there))
-}
-
-#[boxed]
-pub(crate) async fn collect(keyring: &Keyring, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
-    if !inbox.is_waiting() {
-        return Ok(0);
-    }
-    let _lock = keyring.journal.wait_for_lock(LOCK, || ()).await?;
-    collect_alone(keyring, inbox, mask).await
-}
-
-#[boxed]
-pub(crate) async fn collect_if_idle(
-    keyring: &Keyring,
-    inbox: &Inbox,
-    mask: Option<&Rules>,
-) -> Result<u64> {
-    let lock = if inbox.is_waiting() { keyring.journal.lock_if_idle(LOCK).await? } else { None };
-    if lock.is_some() { collect_alone(keyring, inbox, mask).await } else { Ok(0) }
-}
-
-async fn collect_alone(keyring: &Keyring, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
-    let (policy, mut count) = (Policy::live(keyring, mask.cloned()).await?, 0);
-    for path in inbox.take().map_err(Error::file(&inbox.0))? {
-        let failed = Error::file(&path);
-        let mut lines = BufReader::new(File::open(&path).map_err(&failed)?).split(b'\n').peekable();
-        for batch in 0.. {
-            let key = format!("{}/{batch}", path.file_name().unwrap_or_default().display());
-            for (identity, mut waiting) in sorted(&mut lines).map_err(&failed)?.into_values() {
-                let forgettings = policy.blocklist.forgotten_at(&identity.session);
-                let parents =
-                    identity.parent.iter().flat_map(|id| policy.blocklist.forgotten_at(id));
-                let forgotten_at = forgettings.iter().chain(parents).max();
-                waiting.retain(|(record, _)| Some(&record.at) > forgotten_at);
-                let (mut records, hides_more): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-                if !records.is_empty() {
-                    let mut masked = mask_lines(&policy, &identity, &mut records);
-                    masked.not_secrets.extend((0..records.len()).filter(|at| hides_more[*at]));
-                    count += records.len() as u64;
-                    let times = forgettings.len();
-                    store_hooks(keyring, &identity, records, masked, &key, times).await?;
-                }
-            }
-            if lines.peek().is_none() {
-                break;
-            }
-        }
-        fs::remove_file(&path).map_err(&failed)?;
-    }
-    Ok(count)
-}
-
-async fn store_hooks(
-    keyring: &Keyring,
-    identity: &Identity,
-    records: Vec<Record>,
-    masked: Masked,
-    key: &str,
-    forgettings: usize,
-) -> Result<()> {
-    let at = records.first().map_or_else(now, |record| record.at);
-    // Forgetting erases the opening record too, so another is needed.
-    let opening_key = match forgettings {
-        0 => "opening".to_owned(),
-        times => format!("opening/{times}"),
-    };
-    let keyed = |records, key: &str| {
-        let mut append = appending(&identity.session, records);
-        append.key = Some(format!("\0hooks/{key}"));
-        append
-    };
-    let opening = opening(identity, TrackId::HOOKS, "(hooks)", at);
-    keyring.journal.write(keyed(vec![opening], &opening_key)).await?;
-    masked.write(keyring, keyed(records, key)).await.map(drop)
-}
-
-/// A session's payloads, each with whether its hook masked more than the built-in rules find.
-type Waiting = (Identity, Vec<(Record, bool)>);
-
-/// Reads as many lines as fit in one append, and sorts them by session.
-fn sorted(
-    lines: &mut impl Iterator<Item = io::Result<Vec<u8>>>,
-) -> io::Result<BTreeMap<SessionId, Waiting>> {
-    let (mut sessions, mut bytes) = (BTreeMap::new(), 0);
-    for line in lines.take(BATCH_RECORDS_MAX) {
-        let line = line?;
-        let Some((time, payload)) =
-            line.iter().position(|byte| *byte == b' ').map(|at| (&line[..at], &line[at + 1..]))
-        else {
-            continue;
-        };
-        let mut sorter = Sorter::new(SourceRole::Hooks, OPEN.to_owned());
-        sorter.push(Side::Agent, payload, ());
-        let Some(identity) = sorter.sessions().first().filter(|_| sorter.is_hooks()) else {
-            continue;
-        };
-        let time = String::from_utf8_lossy(time);
-        let at =
-            time.trim_end_matches(MASKED).parse().map_or_else(|_| now(), Timestamp::from_millis);
-        let record = Record::native(
-            at,
-            identity.format,
-            TrackId::HOOKS,
-            Bytes::from([payload, b"\n"].concat()),
-        );
-        let record = Record { is_masked: time.ends_with(MASKED), ..record };
-        let entry = sessions.entry(identity.session.clone());
-        let (_, waiting) = entry.or_insert_with(|| (identity.clone(), Vec::new()));
-        waiting.push((record, time.ends_with(MASKED_MORE)));
-        bytes += payload.len();
-        if bytes > BATCH_BYTES_MAX {
-            break;
-        }
-    }
-    Ok(sessions)
 }

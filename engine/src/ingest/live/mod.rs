@@ -1,6 +1,7 @@
 //! Records agents as they run, from their streams, hooks and files, and follows the store as it
 //! grows.
 
+pub(crate) mod collect;
 pub(crate) mod git;
 pub(crate) mod inbox;
 mod notifier;

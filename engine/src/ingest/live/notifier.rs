@@ -27,6 +27,8 @@ const HOT: (usize, Duration, Duration) = (64, Duration::from_secs(300), Duration
 
 pub(super) struct Notifier {
     roots: Vec<PathBuf>,
+    /// A root whose files come and go. A change in it ends a wait, and is not reported.
+    inbox: Option<PathBuf>,
     /// The roots that are links to files, by their targets, which are roots too.
     links: HashMap<PathBuf, PathBuf>,
     news: Arc<News>,
@@ -53,14 +55,15 @@ fn database_of(path: &Path) -> Option<PathBuf> {
 
 impl Notifier {
     /// Listens for changes from now on, at or below `roots`, which need not exist yet.
-    pub(super) fn new(mut roots: Vec<PathBuf>, is_polling: bool) -> Self {
+    pub(super) fn new(mut roots: Vec<PathBuf>, inbox: Option<PathBuf>, is_polling: bool) -> Self {
         let linked = roots.iter().filter(|root| root.is_symlink() && root.is_file());
         let links: HashMap<_, _> =
             linked.filter_map(|root| Some((root.canonicalize().ok()?, root.clone()))).collect();
-        roots.extend(links.keys().cloned());
+        roots.extend(links.keys().chain(&inbox).cloned());
         let (news, (stamps, hot)) = (Arc::<News>::default(), Default::default());
         let mut notifier = Self {
             roots,
+            inbox,
             links,
             news,
             watcher: None,
@@ -89,6 +92,10 @@ impl Notifier {
         let _ = tokio::time::timeout_at(due, self.news.bell.notified()).await;
     }
 
+    pub(super) fn is_polling(&self) -> bool {
+        self.watcher.is_none()
+    }
+
     /// Makes the next [`Notifier::take`] look at every file.
     pub(super) fn hurry(&mut self) {
         self.next_sweep = Instant::now();
@@ -103,7 +110,7 @@ impl Notifier {
                 self.roots.iter().filter(|root| root.starts_with(&path)).cloned().collect();
             if below.is_empty() && !path.is_dir() {
                 self.is_changed(&path);
-                changed.insert(path);
+                changed.extend((!self.is_in_inbox(&path)).then_some(path));
                 continue;
             }
             // A folder's first files can come before it is listened to.
@@ -173,7 +180,14 @@ impl Notifier {
         changed.extend(files.chain([wal_of(root)]).filter(|path| self.is_changed(path)));
     }
 
+    fn is_in_inbox(&self, path: &Path) -> bool {
+        self.inbox.as_ref().is_some_and(|inbox| path.starts_with(inbox))
+    }
+
     fn is_changed(&mut self, path: &Path) -> bool {
+        if self.is_in_inbox(path) {
+            return false;
+        }
         let key = xxh3_64(path.as_os_str().as_encoded_bytes());
         let Ok(metadata) = path.metadata() else { return self.stamps.remove(&key).is_some() };
         let modified = metadata

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use turnseal_core::{
-    Detail, Event, Item, RECORD_BYTES_MAX, Record, RecordKind, RunExit, RunStart, SessionId,
+    Detail, Event, Item, RECORD_BYTES_MAX, Record, RecordKind, RunExit, RunStart, Seq, SessionId,
     SourceRole, Timestamp, TrackId,
 };
 use turnseal_formats::{
@@ -43,10 +43,21 @@ pub struct Recording {
     input: Option<Option<Vec<u8>>>,
     /// The lines that wait for a flush, by session.
     placed: BTreeMap<usize, Vec<Line>>,
-    tracks: BTreeMap<usize, (TrackId, Option<Presence>)>,
+    /// The records that are being stored, by session. They stay here until they are in.
+    unwritten: BTreeMap<usize, Vec<Record>>,
+    tracks: BTreeMap<usize, Track>,
     /// The filter of old history for each session that was once forgotten.
     reloadings: BTreeMap<usize, Reloading>,
     overlong_lines: u64,
+}
+
+struct Track {
+    id: TrackId,
+    /// The size of the log after the last append that is known to be stored.
+    end: Seq,
+    /// Whether a later append has failed, and so may or may not be stored.
+    is_in_doubt: bool,
+    _presence: Option<Presence>,
 }
 
 #[derive(Clone)]
@@ -80,6 +91,7 @@ pub(crate) async fn record(
         sides: Default::default(),
         input: None,
         placed: BTreeMap::new(),
+        unwritten: BTreeMap::new(),
         tracks: BTreeMap::new(),
         reloadings: BTreeMap::new(),
         overlong_lines: 0,
@@ -119,6 +131,8 @@ impl Recording {
 
     /// Makes the whole lines so far durable, except those whose session is not known yet. While text
     /// is being masked, deltas wait for the end of their message.
+    ///
+    /// After a failure the lines stay in memory, and the next call stores each of them once.
     pub async fn flush(&mut self) -> Result<()> {
         self.refresh_policy().await?;
         for (session, mut lines) in std::mem::take(&mut self.placed) {
@@ -131,9 +145,9 @@ impl Recording {
             if let Some(open) = open.flatten().filter(is_small) {
                 self.placed.insert(session, lines.split_off(open));
             }
-            self.store(session, lines, Vec::new()).await?;
+            self.queue(session, lines, &[]);
         }
-        Ok(())
+        self.store_queued().await
     }
 
     /// Ends the run. It returns the sessions that it was recorded in, and whether the stream was of a
@@ -156,8 +170,9 @@ impl Recording {
         let ending: Vec<Event> = skipped.into_iter().chain([Event::RunEnded(exit)]).collect();
         for session in 0..self.sorter.sessions().len() {
             let lines = self.placed.remove(&session).unwrap_or_default();
-            self.store(session, lines, ending.clone()).await?;
+            self.queue(session, lines, &ending);
         }
+        self.store_queued().await?;
         let sessions = self.tracks.keys().map(|at| self.sorter.sessions()[*at].session.clone());
         Ok((sessions.collect(), self.sorter.is_recognised()))
     }
@@ -239,25 +254,32 @@ impl Recording {
         kept
     }
 
-    #[boxed]
-    async fn store(&mut self, session: usize, lines: Vec<Line>, ending: Vec<Event>) -> Result<()> {
+    fn queue(&mut self, session: usize, lines: Vec<Line>, ending: &[Event]) {
         let identity = self.sorter.sessions()[session].clone();
         let lines = match self.policy.blocklist.forgotten_at(&identity.session).last() {
             None => lines,
             Some(&at) => self.since_forgetting(session, lines, at),
         };
-        let track = match self.tracks.get(&session) {
-            Some((track, _)) => *track,
-            None => self.open(session, &identity, lines.first()).await?,
-        };
         let lines = lines.iter().map(|line| self.record_of(line, &identity));
-        let records = lines.chain(ending.iter().map(|event| Record::event(now(), event)));
-        let mut records: Vec<Record> =
-            records.map(|record| Record { track, format: identity.format, ..record }).collect();
-        let mut masked = mask_lines(&self.policy, &identity, &mut records);
-        for batch in batches(records) {
-            let of_batch = masked.take_first(batch.len());
-            of_batch.write(&self.policy.keyring, appending(&identity.session, batch)).await?;
+        let records =
+            Vec::from_iter(lines.chain(ending.iter().map(|event| Record::event(now(), event))));
+        self.unwritten.entry(session).or_default().extend(records);
+    }
+
+    #[boxed]
+    async fn store_queued(&mut self) -> Result<()> {
+        while let Some((&session, queued)) = self.unwritten.first_key_value() {
+            let (identity, first_at) =
+                (self.sorter.sessions()[session].clone(), queued.first().map(|first| first.at));
+            if !self.tracks.contains_key(&session) {
+                self.open(session, &identity, first_at).await?;
+            }
+            if let Some((track, queued)) =
+                self.tracks.get_mut(&session).zip(self.unwritten.get_mut(&session))
+            {
+                track.store(&self.policy, &identity, queued).await?;
+            }
+            self.unwritten.remove(&session);
         }
         Ok(())
     }
@@ -266,12 +288,12 @@ impl Recording {
         &mut self,
         session: usize,
         identity: &Identity,
-        first: Option<&Line>,
-    ) -> Result<TrackId> {
+        first_at: Option<Timestamp>,
+    ) -> Result<()> {
         let presence = self.policy.journal().attend(&identity.session).await?;
         let (at, prompt) = match session {
             0 => (self.started_at, self.start.prompt.clone().or_else(|| self.prompt())),
-            _ => (first.map_or_else(now, |line| line.at), None),
+            _ => (first_at.unwrap_or_else(now), None),
         };
         let started =
             Record::event(at, &Event::RunStarted(RunStart { prompt, ..self.start.clone() }));
@@ -285,11 +307,48 @@ impl Recording {
             let masked = mask_lines(&self.policy, identity, &mut records[1..]);
 
             let append = appending(&identity.session, records);
-            if self.policy.journal().write_at(size, append).await?.is_some() {
-                masked.note(&self.policy.keyring, identity.session.as_str(), size + 1).await?;
-                self.tracks.insert(session, (track, presence));
-                return Ok(track);
+            if let Some(seqs) = self.policy.journal().write_at(size, append).await? {
+                let track =
+                    Track { id: track, end: seqs.end, is_in_doubt: false, _presence: presence };
+                self.tracks.insert(session, track);
+                return masked
+                    .note(&self.policy.keyring, identity.session.as_str(), size + 1)
+                    .await;
             }
         }
+    }
+}
+
+impl Track {
+    /// Stores `queued`, and takes each record off it once that is in.
+    async fn store(
+        &mut self,
+        policy: &Policy,
+        identity: &Identity,
+        queued: &mut Vec<Record>,
+    ) -> Result<()> {
+        let (session, track, format) = (&identity.session, self.id, identity.format);
+        let mut records =
+            Vec::from_iter(queued.iter().map(|record| Record { track, format, ..record.clone() }));
+        let mut masked = mask_lines(policy, identity, &mut records);
+        if std::mem::replace(&mut self.is_in_doubt, true) {
+            let mut stored = Vec::new();
+            let own = |seq, record: &Record| stored.extend((record.track == track).then_some(seq));
+            policy.journal().records(session).strict().each(self.end..Seq::MAX, own).await?;
+            if let Some((first, last)) = stored.first().zip(stored.last()) {
+                let count = stored.len().min(records.len());
+                masked.take_first(count).note(&policy.keyring, session.as_str(), *first).await?;
+                self.end = last + 1;
+                records.drain(..count);
+                queued.drain(..count);
+            }
+        }
+        for batch in batches(records) {
+            let (count, append) = (batch.len(), appending(session, batch));
+            self.end = masked.take_first(count).write(&policy.keyring, append).await?.end;
+            queued.drain(..count);
+        }
+        self.is_in_doubt = false;
+        Ok(())
     }
 }

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::time::Instant;
+use turnseal_log::Error as StoreError;
 
-use super::inbox;
+use super::collect::collect_if_idle;
 use super::inbox::Inbox;
 use super::notifier::Notifier;
 use crate::ingest::import;
@@ -19,7 +20,7 @@ use crate::ingest::import::ImportOptions;
 use crate::ingest::import::follow::FileFollower;
 use crate::ingest::import::report::ImportReport;
 use crate::integrity::Integrity;
-use crate::{Result, boxed};
+use crate::{Error, Result, boxed};
 
 /// A commit shows only once it is synced, so a database is read again this long after a write.
 const COMMIT_LAGS: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(500)];
@@ -31,6 +32,11 @@ const GROWN: (Duration, Duration) = (Duration::from_secs(30), Duration::from_sec
 /// Every version of a rewritten file is stored, so the watcher waits a second for this many bytes
 /// before it takes the next.
 const REWRITTEN_BYTES_PER_SECOND: u64 = 20_000;
+/// How often the inbox is looked at: without notifications, and with them for what another collector
+/// has left.
+const INBOX_TICKS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(1));
+/// The pause after a failure.
+const RETRY: Duration = Duration::from_secs(1);
 
 /// How to watch.
 #[derive(Clone, Default)]
@@ -68,6 +74,10 @@ pub struct Watch {
     /// The files that were rewritten lately: when each may be read again, and whether it has
     /// changed.
     resting: HashMap<PathBuf, (Instant, bool)>,
+    /// What has been imported since the last report was returned.
+    report: ImportReport,
+    /// When to try again, if the last work failed.
+    retry_at: Option<Instant>,
 }
 
 /// Paths that wait for a pause in their changes.
@@ -97,8 +107,12 @@ impl Due {
         Some((last + self.waits.0).min(first + self.waits.1).max(self.not_before))
     }
 
+    fn is_due(&self) -> bool {
+        self.at().is_some_and(|at| at <= Instant::now())
+    }
+
     fn take_due(&mut self) -> BTreeSet<PathBuf> {
-        if self.at().is_some_and(|at| at <= Instant::now()) { self.take() } else { BTreeSet::new() }
+        if self.is_due() { self.take() } else { BTreeSet::new() }
     }
 
     fn take(&mut self) -> BTreeSet<PathBuf> {
@@ -120,8 +134,8 @@ pub(crate) async fn watch(
             .or(std::path::absolute(path).ok())
     };
     let paths: Vec<PathBuf> = paths.iter().filter_map(absolute).collect();
-    let inbox = options.inbox.iter().filter_map(|inbox| absolute(&inbox.folder().to_owned()));
-    let notifier = Notifier::new(paths.iter().cloned().chain(inbox).collect(), options.is_polling);
+    let inbox = options.inbox.as_ref().and_then(|inbox| absolute(&inbox.folder().to_owned()));
+    let notifier = Notifier::new(paths.clone(), inbox, options.is_polling);
     let follower = FileFollower::new(&integrity.keyring, options.import.clone()).await?;
     let (databases, rewritten, grown) =
         (COMMIT_LAGS.map(|lag| Due::new((lag, lag * 10))), Due::new(REWRITTEN), Due::new(GROWN));
@@ -135,9 +149,11 @@ pub(crate) async fn watch(
         grown,
         resting: HashMap::new(),
         pending: BTreeSet::new(),
+        report: ImportReport::default(),
+        retry_at: None,
     };
     watch.collect().await?;
-    let report = watch.import(paths.iter().cloned().collect()).await?;
+    let report = watch.import(&paths.iter().cloned().collect()).await?;
     for path in &paths {
         watch.follower.recall(path).await?;
     }
@@ -147,48 +163,38 @@ pub(crate) async fn watch(
 impl Watch {
     /// Waits until there may be work. Dropping the future loses nothing.
     pub async fn wait(&self) {
+        if let Some(at) = self.retry_at {
+            return tokio::time::sleep_until(at).await;
+        }
         let rests = self.resting.values().map(|(until, _)| *until);
-        match self
-            .databases
-            .iter()
-            .chain([&self.rewritten, &self.grown])
-            .filter_map(Due::at)
-            .chain(rests)
-            .min()
-        {
-            Some(due) => drop(tokio::time::timeout_at(due, self.notifier.wait()).await),
-            None => self.notifier.wait().await,
+        let dues = self.databases.iter().chain([&self.rewritten, &self.grown]).filter_map(Due::at);
+        let due = dues.chain(rests).min();
+        tokio::select! {
+            () = self.notifier.wait() => {}
+            () = self.payload_waits() => {}
+            () = tokio::time::sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
         }
     }
 
     /// Imports what has changed.
+    ///
+    /// A failure, such as a full disk, loses nothing: wait and call it again, and it catches up.
     pub async fn work(&mut self) -> Result<ImportReport> {
-        let mut report = self.follow().await?;
-        let (rewritten, started) = (self.rewritten.take_due(), Instant::now());
-        if !rewritten.is_empty() {
-            for path in &rewritten {
-                let bytes =
-                    path.metadata().ok().filter(|file| file.is_file()).map_or(0, |file| file.len());
-                let pause = Duration::from_secs(bytes / REWRITTEN_BYTES_PER_SECOND).min(GROWN.1);
-                self.resting.insert(path.clone(), (started + pause, false));
-            }
-            report.merge(self.import(rewritten).await?);
-            self.rewritten.not_before = Instant::now() + (started.elapsed() * 10).min(REWRITTEN.1);
-        }
-        let grown = self.grown.take_due();
-        report.merge(self.import(grown).await?);
-        Ok(report)
+        let done = self.import_due().await;
+        self.retry_at = done.is_err().then(|| Instant::now() + RETRY);
+        done.map(|()| std::mem::take(&mut self.report))
     }
 
     /// Imports all that waits, and puts the sessions' heads in the ledger.
     pub async fn finish(mut self) -> Result<ImportReport> {
         self.notifier.hurry();
-        let mut report = self.follow().await?;
+        self.follow().await?;
         let resting = std::mem::take(&mut self.resting).into_keys();
         let waiting = resting.chain(self.rewritten.take()).chain(self.grown.take()).collect();
-        report.merge(self.import(waiting).await?);
+        let report = self.import(&waiting).await?;
+        self.report.merge(report);
         self.integrity.journal.store.confirm(Vec::new()).await?;
-        Ok(report)
+        Ok(self.report)
     }
 
     /// Why it polls although it was not asked to, if it does.
@@ -196,16 +202,44 @@ impl Watch {
         self.notifier.failure.as_deref()
     }
 
-    #[boxed]
-    async fn follow(&mut self) -> Result<ImportReport> {
-        let mut changed = self.notifier.take();
-        if let Some(inbox) =
-            self.options.inbox.as_ref().and_then(|inbox| std::path::absolute(inbox.folder()).ok())
-            && changed.iter().any(|path| path.starts_with(&inbox))
-        {
-            changed.retain(|path| !path.starts_with(&inbox));
-            self.collect().await?;
+    async fn payload_waits(&self) {
+        let Some(inbox) = &self.options.inbox else { return std::future::pending().await };
+        let tick = if self.notifier.is_polling() { INBOX_TICKS.0 } else { INBOX_TICKS.1 };
+        loop {
+            tokio::time::sleep(tick).await;
+            if inbox.is_waiting() {
+                return;
+            }
         }
+    }
+
+    /// Paths stay due until they are in.
+    async fn import_due(&mut self) -> Result<()> {
+        self.follow().await?;
+        if self.rewritten.is_due() {
+            let started = Instant::now();
+            let report = self.import(&self.rewritten.paths).await?;
+            self.report.merge(report);
+            for path in self.rewritten.take() {
+                let bytes =
+                    path.metadata().ok().filter(|file| file.is_file()).map_or(0, |file| file.len());
+                let pause = Duration::from_secs(bytes / REWRITTEN_BYTES_PER_SECOND).min(GROWN.1);
+                self.resting.insert(path, (started + pause, false));
+            }
+            self.rewritten.not_before = Instant::now() + (started.elapsed() * 10).min(REWRITTEN.1);
+        }
+        if self.grown.is_due() {
+            let report = self.import(&self.grown.paths).await?;
+            self.report.merge(report);
+            self.grown.take();
+        }
+        Ok(())
+    }
+
+    #[boxed]
+    async fn follow(&mut self) -> Result<()> {
+        self.collect().await?;
+        let changed = self.notifier.take();
         let again = self.databases.iter_mut().flat_map(Due::take_due);
         let again: Vec<PathBuf> = again.filter(|path| !changed.contains(path)).collect();
         // They stay pending until they are in, as this future may be dropped.
@@ -227,19 +261,23 @@ impl Watch {
         let rested = self.resting.extract_if(|_, (until, _)| *until <= Instant::now());
         self.rewritten
             .add(rested.filter_map(|(path, (_, has_changed))| has_changed.then_some(path)));
-        Ok(followed.report)
+        self.report.merge(followed.report);
+        Ok(())
     }
 
+    /// What a stopped process holds back stays in the inbox, and does not keep the files waiting.
     async fn collect(&self) -> Result<()> {
         let Some(inbox) = &self.options.inbox else { return Ok(()) };
-        inbox::collect(&self.integrity.keyring, inbox, self.options.import.mask.as_ref())
-            .await
-            .map(drop)
+        let mask = self.options.import.mask.as_ref();
+        match collect_if_idle(&self.integrity.keyring, inbox, mask).await {
+            Ok(_) | Err(Error::Store(StoreError::Busy { .. })) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     #[boxed]
-    async fn import(&self, paths: BTreeSet<PathBuf>) -> Result<ImportReport> {
-        let paths: Vec<PathBuf> = paths.into_iter().filter(|path| path.exists()).collect();
+    async fn import(&self, paths: &BTreeSet<PathBuf>) -> Result<ImportReport> {
+        let paths: Vec<PathBuf> = paths.iter().filter(|path| path.exists()).cloned().collect();
         if paths.is_empty() {
             return Ok(ImportReport::default());
         }
