@@ -91,6 +91,6 @@ async fn a_change_to_what_is_cached_raises_the_revision() {
     for table in ["activity", "shared"] {
         cached.extend(rows(&home, table).await.into_iter().flat_map(|(_, value)| value));
     }
-    let advice = "raise REVISION in src/model/cache.rs, and then update this digest";
-    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 574706242939608617, "{advice}");
+    let advice = "raise REVISION in src/journal/cache.rs, and then update this digest";
+    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 18433579272907087489, "{advice}");
 }
