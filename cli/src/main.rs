@@ -109,7 +109,7 @@ fn run(cli: Cli) -> anyhow::Result<Status> {
     )
 }
 
-/// sled answers a damaged index with a panic, which the store catches before it rebuilds the index.
+/// sled answers a damaged database with a panic, which the store catches and reports.
 fn silence_sled_panics() {
     let default = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {

@@ -2,12 +2,12 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use crate::disk::{Anchored, Disk, File, Folder, FolderAnchor, Memory, create_private_dir};
+use crate::disk::{Anchored, Disk, Folder, FolderAnchor, Memory, create_private_dir};
 use crate::files::FileStore;
 use crate::files::sled_salvage::{files_in, holds_more};
-use crate::index::{Index, Keyspace};
+use crate::index::{Index, Keyspace, TableFolder};
 use crate::names::{LEDGER_COPY, MARKER};
 use crate::sled_db::database::{Database, is_want_of_room};
 use crate::sled_db::tree_disk::SledTree;
@@ -25,7 +25,7 @@ pub enum IfAbsent {
     Fail,
 }
 
-/// Opens the local store in `folder`: files that turnseal syncs itself, indexed by sled.
+/// Opens the local store in `folder`: files that turnseal syncs itself.
 ///
 /// Any number of processes can use it at once, and acknowledged records survive a power cut.
 /// Opening an existing store writes nothing.
@@ -41,8 +41,7 @@ pub fn local(folder: impl AsRef<Path>, if_absent: IfAbsent) -> Result<Arc<dyn St
         FolderAnchor::new(folder).map_err(|cause| Error::io("open", folder.display(), cause))?;
     let disk = Anchored { disk: Folder(folder.to_owned()), anchor: Arc::new(anchor) };
     let disk: Arc<dyn Disk> = Arc::new(disk);
-    let lock = File::new(&disk, "locks/index");
-    let index = Index::Folder { folder: folder.join("index"), lock, open: Mutex::default() };
+    let index = Index::Folder(TableFolder::new(folder.join("index"), &disk));
     let promises = Promises { survives_kill: true, survives_power_loss: true, multi_process: true };
     FileStore::open(disk.clone(), &disk, index, promises)
 }

@@ -84,7 +84,8 @@ pub trait Store: Send + Sync {
     /// Whether someone holds the named lock. It writes nothing.
     async fn is_locked(&self, name: &str) -> Result<bool>;
 
-    /// The tables. Other processes may have to wait while the handle lives, so keep it briefly.
+    /// The tables. A handle may miss what others write later, and its own writes are dropped once
+    /// [`Store::scrub`] has run. So open it before reading the logs that its rows will quote.
     async fn tables(&self) -> Result<Arc<dyn Tables>>;
 
     /// The tables as they are now, for reading without a write to the store.
@@ -110,7 +111,7 @@ pub trait Store: Send + Sync {
 
     /// Removes what could hold a copy of a destroyed payload: the tables and the bytes in `torn/`.
     /// It does nothing unless a payload was destroyed since it last ran, or `all_aside` is set and
-    /// `torn/` is not empty. It waits for every handle to the tables.
+    /// `torn/` is not empty.
     async fn scrub(&self, all_aside: bool) -> Result<Scrubbed>;
 
     /// Repairs damaged frames, records what cannot be repaired, and empties the tables. It leaves a

@@ -163,8 +163,10 @@ async fn a_leftover_tail_is_not_taken_for_its_successor_of_the_same_length() {
 async fn a_wrecked_index_is_rebuilt() {
     let folder = store_of_five(true).await;
     let before = open(folder.path()).list_logs().await.unwrap().logs;
-    for name in ["db", "conf"] {
-        fs::write(folder.path().join("index").join(name), vec![0xAB; 5000]).unwrap();
+    for len in [0, 5000] {
+        let epoch = fs::read_dir(folder.path().join("index")).unwrap().next().unwrap().unwrap();
+        let run = fs::read_dir(epoch.path()).unwrap().next().unwrap().unwrap();
+        fs::write(run.path(), vec![0xAB; len]).unwrap();
         assert_eq!(open(folder.path()).list_logs().await.unwrap().logs, before);
     }
 }

@@ -57,7 +57,8 @@ impl<P: Projection> Projector<P> {
             && let Ok(json) = serde_json::to_string(&self.state)
         {
             let tables = journal.store.tables().await?;
-            // A state that lags the log may hold text that a redaction has since scrubbed.
+            // A state that lags the log may hold text that a redaction has since scrubbed. One that
+            // comes after this check voids the handle.
             if journal.size(&self.log).await? == self.size {
                 tables.write(vec![row(TABLE, &self.key(), 0, &(self.size, json))]).await?;
             }

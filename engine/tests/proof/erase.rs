@@ -1,5 +1,7 @@
 //! Finding secrets, redacting and forgetting.
 
+use std::task::Poll;
+
 use serde_json::json;
 use turnseal::integrity::Fate;
 use turnseal::{Error, Event, ImportOptions, Item, Redact, Rules, SessionStatus, Timestamp, View};
@@ -175,6 +177,30 @@ async fn a_running_host_goes_on_and_keeps_no_copy() {
     );
     assert!(!site.holds(&secret));
     assert_ok(host.verify().await);
+}
+
+#[test]
+fn a_query_that_is_stopped_anywhere_holds_up_no_redaction_and_writes_nothing_back() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (own, others, rules, secret) = (runtime(), runtime(), Rules::builtin(), token(1));
+    for stop in 1.. {
+        let site = Site::new();
+        others.block_on(say(&site.open(), "a", &secret));
+        let (reader, mut steps) = (site.open(), 0..stop);
+        let mut query = Box::pin(reader.session_masked("a", View::default(), &rules));
+        let is_done = own.block_on(std::future::poll_fn(|context| match steps.next() {
+            Some(_) => query.as_mut().poll(context).map(|_| true),
+            None => Poll::Ready(false),
+        }));
+        others.block_on(site.open().redact(None, secrets(), &order())).unwrap();
+        if !is_done {
+            own.block_on(query).unwrap();
+        }
+        assert!(!site.holds(&secret), "stopped after {stop} steps");
+        if is_done {
+            return assert!(stop > 5);
+        }
+    }
 }
 
 #[tokio::test]

@@ -34,11 +34,6 @@ impl File {
         self.disk.place(&self.name)
     }
 
-    /// Whether the file's store is still where it was opened.
-    pub(crate) fn is_in_place(&self) -> bool {
-        self.disk.check_place().is_ok()
-    }
-
     pub(crate) fn len(&self) -> Result<u64> {
         Ok(self.stat()?.len)
     }

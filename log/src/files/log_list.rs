@@ -49,19 +49,22 @@ impl FileBackend {
             latest.iter().map(|(stem, entry)| (*stem, entry.frontier.size())).collect()
         })?;
         let confirmed_size = |stem: &Stem| confirmed.get(stem).copied().unwrap_or(0);
-        // The files come first, as the caller may be opening the tables meanwhile.
         let (logs, tables) = (self.all_logs()?, self.index.tables());
         let mut known = entries(tables.rows(TABLE));
         for (stem, lengths) in logs {
             let is_current =
                 |entry: &Entry| entry.lengths == lengths && entry.size >= confirmed_size(&stem);
-            if let Some(entry) = known.remove(&stem.0[..]).filter(is_current) {
+            let entry = known.remove(&stem.0[..]);
+            let is_known = entry.is_some();
+            if let Some(entry) = entry.filter(is_current) {
                 log_list.logs.push((entry.log, entry.size));
                 continue;
             }
             self.with_log(stem, LockMode::Read, |files| {
                 let value = entry_of(files).map(|entry| frame::to_bytes(&entry)).transpose()?;
-                rows.push(Row { table: TABLE, key: stem.0.to_vec(), value });
+                if is_known || value.is_some() {
+                    rows.push(Row { table: TABLE, key: stem.0.to_vec(), value });
+                }
                 log_list.logs.extend(files.log().map(|log| (log.clone(), files.size())));
                 log_list.damage.extend_from_slice(files.damage());
                 Ok(())

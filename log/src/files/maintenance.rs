@@ -84,7 +84,7 @@ impl FileBackend {
             aside.iter().map(|(name, _)| File::new(&self.disk, format!("{TORN}/{name}"))).collect();
         aside.iter().try_for_each(File::remove)?;
         aside.first().map_or(Ok(()), File::sync_entry)?;
-        self.index.clear()?;
+        self.index.clear(&self.patience)?;
         let is_clean = self
             .disk
             .compact()
@@ -122,6 +122,6 @@ impl FileBackend {
                 self.rewrite_log(stem, &mut repair)?;
             }
         }
-        self.index.clear().map(|()| repairs)
+        self.index.clear(&self.patience).map(|()| repairs)
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::packs::PACKS;
 use crate::disk::create_private_dir;
 
 const PREFIX: &str = "turnseal-copy-";
@@ -53,7 +52,7 @@ pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     create_private_dir(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
-        if entry.file_name() == "blobs" || entry.file_name() == PACKS {
+        if entry.file_name() == "blobs" {
             copy_tree(&entry.path(), &to.join(entry.file_name()))?;
         } else if entry.file_type()?.is_file() {
             let mut options = turnseal_platform::private_file();

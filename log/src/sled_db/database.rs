@@ -18,7 +18,7 @@ use std::time::Duration;
 use sled::Tree;
 
 use super::copies::{TemporaryCopy, copy_tree};
-use super::guard::{Holds, ensure_room, guarded, open_sled, open_sled_copy};
+use super::guard::{ensure_room, guarded, open_sled, open_sled_copy};
 use super::{closing, sled_log};
 use crate::disk::{
     Anchor, Disk, Folder, Guard, LockMode, Stamp, create_private_dir, moved, stamp, sync_parent,
@@ -84,7 +84,7 @@ impl Trees {
         // sled would create these for everyone to read.
         create_private_dir(&folder.join("blobs"))?;
         Folder(folder.to_owned()).append("db", &[])?;
-        let trees = Self::of(&open_sled(folder, Holds::Records)?)?;
+        let trees = Self::of(&open_sled(folder)?)?;
         Ok(Self { fingerprint: fingerprint(folder), ..trees })
     }
 }
@@ -143,7 +143,7 @@ impl Database {
 
     fn copy_unlocked(folder: &Path, refusal: io::Error) -> io::Result<Self> {
         let ready = Some(folder.join(READY)).filter(|ready| ready.exists());
-        let (db, copy) = open_sled_copy(ready.as_deref().unwrap_or(folder), Holds::Records)?;
+        let (db, copy) = open_sled_copy(ready.as_deref().unwrap_or(folder))?;
         Ok(Self::new(
             Trees::of(&db)?,
             Home::Copy { folder: folder.to_owned(), refusal, _copy: copy },

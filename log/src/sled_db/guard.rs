@@ -8,6 +8,8 @@ use std::{fs, io};
 use super::copies::TemporaryCopy;
 use crate::disk::create_private_dir;
 
+/// It cannot change once a database exists.
+pub(super) const SEGMENT_BYTES: u64 = 512 << 10;
 /// The size of sled's cache. Rows of tables are mostly read once.
 const CACHE_SEGMENTS: u64 = 16;
 /// Covers the segments and the snapshot that sled may write whatever it is asked.
@@ -22,23 +24,15 @@ pub(crate) fn guarded<T>(operation: impl FnOnce() -> sled::Result<T>) -> io::Res
     }
 }
 
-/// What a database holds. The value is its segment size, which cannot change later.
-#[derive(Clone, Copy)]
-pub(crate) enum Holds {
-    Records = 512 << 10,
-    /// Small rows. Larger segments would waste room, and smaller ones make it slower to open.
-    Tables = 128 << 10,
-}
-
 /// Opens the sled database in `folder`.
-pub(crate) fn open_sled(folder: &Path, holds: Holds) -> io::Result<sled::Db> {
+pub(crate) fn open_sled(folder: &Path) -> io::Result<sled::Db> {
     create_private_dir(folder)?;
     ensure_room(folder, 0)?;
     let config = sled::Config::new()
         .path(folder)
         .flush_every_ms(None)
-        .cache_capacity(CACHE_SEGMENTS * holds as u64)
-        .segment_size(holds as usize);
+        .cache_capacity(CACHE_SEGMENTS * SEGMENT_BYTES)
+        .segment_size(SEGMENT_BYTES as usize);
     // sled's lock can briefly outlive its last handle. Only the message identifies that error.
     let is_locked = |error: &io::Error| error.to_string().contains("could not acquire lock");
     for _ in 0..200 {
@@ -65,9 +59,9 @@ fn remove_unfinished_snapshots(folder: &Path) -> io::Result<bool> {
 }
 
 /// Opens a copy of the database in `folder`, which must be dropped before the returned copy.
-pub(crate) fn open_sled_copy(folder: &Path, holds: Holds) -> io::Result<(sled::Db, TemporaryCopy)> {
+pub(crate) fn open_sled_copy(folder: &Path) -> io::Result<(sled::Db, TemporaryCopy)> {
     let copy = TemporaryCopy::of(folder)?;
-    Ok((open_sled(&copy.path(), holds)?, copy))
+    Ok((open_sled(&copy.path())?, copy))
 }
 
 /// Fails if the disk is nearly full, since sled can hang for ever after a write runs out of space.

@@ -9,9 +9,8 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::guard::Holds;
+use super::guard::SEGMENT_BYTES;
 
-const SEGMENT_BYTES: u64 = Holds::Records as u64;
 const SEGMENT_HEADER_BYTES: usize = 20;
 /// No message begins with less than this left in its segment.
 const MESSAGE_HEADER_BYTES_MAX: usize = 32;

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{LogId, Seq};
-use turnseal_log::Damage;
+use turnseal_core::LogId;
+use turnseal_log::{Damage, Tables};
 use turnseal_secrets::{Finder, Fingerprints, Rules};
 
 use super::known::Known;
@@ -24,6 +24,8 @@ const TABLE: &str = "secrets";
 
 pub(crate) struct Search {
     journal: Journal,
+    /// Opened before any log is searched, so that no row can bring a redacted secret back.
+    tables: Arc<dyn Tables>,
     pub(crate) rules: Rules,
     pub(crate) families: Vec<Vec<Target>>,
     pub(crate) logs: HashMap<LogId, Searched>,
@@ -71,7 +73,7 @@ impl Search {
                 logs.insert(target.log.clone(), Searched { remembered, stamp, ..searched });
             }
         }
-        Ok(Self { journal: keyring.journal.clone(), rules: rules.clone(), families, logs })
+        Ok(Self { journal: keyring.journal.clone(), tables, rules: rules.clone(), families, logs })
     }
 
     pub(crate) async fn find_by_rules(&mut self) -> Result<()> {
@@ -136,28 +138,9 @@ impl Search {
 
     /// Caches the new results, except those of damaged logs.
     pub(crate) async fn save(&self) -> Result<()> {
-        let unsaved = self.families.iter().flatten().filter_map(|target| {
-            let searched = self.logs.get(&target.log)?;
-            (searched.is_unsaved && searched.lost.is_empty()).then_some((target, searched))
-        });
-        let unsaved = Vec::from_iter(unsaved);
-        if unsaved.is_empty() {
-            return Ok(());
-        }
-        let (tables, mut rows) = (self.journal.store.tables().await?, Vec::new());
-        for (target, searched) in unsaved {
-            // A row must not bring back what a redaction has meanwhile removed from the tables.
-            let quotes = searched.by_rules.finds().chain(searched.with_repeats.finds()).next();
-            if quotes.is_none() || !is_amended_since(&self.journal, target).await? {
-                rows.push(row(TABLE, &key(&target.log), searched.stamp, searched));
-            }
-        }
-        Ok(tables.write(rows).await?)
+        let unsaved = self.logs.iter().filter(|(_, log)| log.is_unsaved && log.lost.is_empty());
+        let rows = unsaved.map(|(log, searched)| row(TABLE, &key(log), searched.stamp, searched));
+        let rows = Vec::from_iter(rows);
+        Ok(self.tables.write(rows).await?)
     }
-}
-
-async fn is_amended_since(journal: &Journal, target: &Target) -> Result<bool> {
-    let mut records = journal.records_of(&target.log);
-    Ok(!records.each_unless_amended(target.size..Seq::MAX, |_, _| ()).await?
-        || journal.amended_here(&target.log).await? != target.amended_here)
 }

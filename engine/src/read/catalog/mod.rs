@@ -30,10 +30,11 @@ type Children = HashMap<SessionId, BTreeSet<(Option<Timestamp>, SessionId)>>;
 
 type Cached = HashMap<Vec<u8>, Vec<u8>>;
 
-/// The sessions and their overviews. It holds the tables, which other processes may be waiting for.
+/// The sessions and their overviews.
 pub(crate) struct Catalog {
     pub(crate) journal: Journal,
     pub(crate) takes_prefixes: bool,
+    /// Opened before any log is read, so that no row can bring redacted text back.
     pub(crate) tables: Arc<dyn Tables>,
     pub(crate) sessions: BTreeMap<SessionId, (Seq, Overview)>,
     /// Each session's log and its size.
@@ -59,8 +60,8 @@ enum Fit {
 
 impl Catalog {
     pub(crate) async fn open(journal: &Journal) -> Result<Self> {
-        let (tables, listed) = tokio::try_join!(journal.store.tables(), journal.store.list_logs())?;
-        Self::load(journal, tables, listed, None).await
+        let tables = journal.store.tables().await?;
+        Self::load(journal, tables, journal.store.list_logs().await?, None).await
     }
 
     /// A catalog of only these logs. They must include their amendment logs.

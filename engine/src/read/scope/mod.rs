@@ -21,7 +21,7 @@ use super::reader::Reader;
 use super::summary::{SessionStatus, SessionSummary};
 use crate::{Result, boxed};
 
-/// The sessions that a [`Filter`] lets through. It holds the store's tables, so keep it briefly.
+/// The sessions that a [`Filter`] lets through.
 pub(crate) struct Scope {
     pub(crate) catalog: Catalog,
     pub(crate) relations: Relations,

@@ -58,7 +58,6 @@ pub(crate) async fn audit(
     rules: &AuditRules,
     secrets: &Rules,
 ) -> Result<Rows<Breach>> {
-    // This comes before the scope below, which would keep other processes from the tables.
     let targets = targets_in(&scope(&integrity.reader, filter).await?)?;
     let logs = Vec::from_iter(targets.iter().map(|target| target.log.clone()));
     let masker = masks(integrity, &logs, secrets).await?.masker();
