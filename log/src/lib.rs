@@ -46,6 +46,7 @@ mod provenance;
 mod rebuild;
 mod sealed;
 mod signature;
+mod silence;
 #[cfg(feature = "testkit")]
 mod simulator;
 mod sled_db;
@@ -71,10 +72,11 @@ pub use patience::{Patience, Wait};
 #[cfg(all(feature = "postgres", feature = "testkit"))]
 pub use postgres::ScratchDatabase;
 #[cfg(feature = "postgres")]
-pub use postgres::{postgres, without_secrets};
+pub use postgres::{postgres, postgres_with, without_secrets};
 pub use provenance::{Inclusion, Provenance, Prover};
 pub use rebuild::SourceReader;
 pub use signature::{amendment_id, signer};
+pub use silence::Silence;
 #[cfg(feature = "testkit")]
 pub use simulator::{Mishap, Simulator};
 pub use slice::{LogSlice, Receipt};

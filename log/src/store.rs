@@ -24,6 +24,10 @@ pub trait Store: Send + Sync {
     /// How long this handle waits for other writers, and whom it tells.
     fn patience(&self) -> &Patience;
 
+    /// Fails if an append would fail now whatever its log, as on a full disk. It changes no log, and
+    /// waits for no writer.
+    async fn check_writable(&self) -> Result<()>;
+
     /// The version of its format, which is at most [`FORMAT`](crate::FORMAT).
     async fn format(&self) -> Result<u8>;
 

@@ -6,6 +6,7 @@
 mod backup;
 mod changes;
 mod exchange;
+mod health;
 mod ledger_files;
 mod log_files;
 mod log_list;
@@ -218,6 +219,10 @@ impl Store for FileStore {
 
     fn patience(&self) -> &Patience {
         &self.0.patience
+    }
+
+    async fn check_writable(&self) -> Result<()> {
+        self.run(|store| store.check_writable()).await
     }
 
     async fn format(&self) -> Result<u8> {

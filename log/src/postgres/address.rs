@@ -21,8 +21,6 @@ use crate::{Error, Result};
 const POOL_SIZE: usize = 16;
 const PORT: u16 = 5432;
 const PATIENCE: Duration = Duration::from_secs(10);
-/// A loaded server can accept a connection long before it completes the login.
-const LOGIN_PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Address {
     pub(super) config: Hosts,
@@ -71,11 +69,8 @@ impl Address {
             if let Some(password) = passwords.as_ref().ok().and_then(|p| server.find(p, &common)) {
                 config.password(password);
             }
-            let patience = match timeout {
-                Some(_) => limit.map(|limit| limit * server.likely_addresses()),
-                None => Some(LOGIN_PATIENCE),
-            };
-            Host { config, patience }
+            let limit = limit.map_or(Duration::MAX, |limit| limit * server.likely_addresses());
+            Host { config, patience: timeout.map(|_| limit) }
         });
         let config = Hosts(hosts.collect());
         let tls = if mode == SslMode::Disable { tls::unused() } else { tls::connector(settings) }?;

@@ -1,6 +1,8 @@
 //! Reports appends: NOTIFY wakes a listener, which then queries for the logs that have changed.
 //!
-//! The query does not depend on the notification, so a lost one only delays the report.
+//! The query does not depend on the notification, so a lost one only delays the report. A listener
+//! that is stopped loses its connection once the socket is full, which frees the server's queue. Even a
+//! full queue fails no append, as NOTIFY is no part of one.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,6 +17,8 @@ use turnseal_core::{LogId, Seq};
 
 use super::PostgresBackend;
 use super::frames::sized;
+use super::link::SETTINGS;
+use super::monitor::Monitor;
 use crate::{Changes, Result};
 
 const CATCH_UP: Duration = Duration::from_secs(1);
@@ -38,7 +42,7 @@ impl PostgresBackend {
             self.runtime.spawn(async move {
                 let client = store.client().await;
                 store.is_announcing.store(false, Ordering::Release);
-                Ok::<_, crate::Error>(client?.batch_execute("notify turnseal").await?)
+                client?.batch("notify turnseal").await
             });
         }
     }
@@ -66,8 +70,8 @@ impl PostgresBackend {
 
     /// Listens for notifications until the connection ends.
     async fn hear(&self, woken: &Notify) -> Result<()> {
-        let (client, mut connection) =
-            self.address.config.connect(self.address.tls.clone()).await?;
+        let Monitor { address, silence, .. } = &*self.pool.monitor;
+        let (client, mut connection) = address.config.connect(&address.tls, silence).await?;
         let messages = async {
             while let Some(message) = std::future::poll_fn(|cx| connection.poll_message(cx)).await {
                 if let AsyncMessage::Notification(_) = message? {
@@ -77,8 +81,8 @@ impl PostgresBackend {
             Ok(())
         };
         // Changes from before the LISTEN must be reported too.
-        let listen =
-            async { client.batch_execute("listen turnseal").await.map(|()| woken.notify_one()) };
+        let listen = format!("{SETTINGS}; listen turnseal");
+        let listen = async { client.batch_execute(&listen).await.map(|()| woken.notify_one()) };
         Ok(tokio::try_join!(messages, listen).map(drop)?)
     }
 }
@@ -97,8 +101,7 @@ impl Changes for Listener {
                 on changed >= $1::text::xid8 and changed < pg_snapshot_xmax(now) and size > 0";
         let horizon = self.horizon.clone();
         let ask = |store: Arc<PostgresBackend>| async move {
-            let client = store.client().await?;
-            Ok(client.query(&client.prepare_cached(ASK).await?, &[&horizon]).await?)
+            store.client().await?.query(ASK, &[&horizon]).await
         };
         // The database may be restarting. The horizon stays, so the next query misses nothing.
         let Ok(rows) = self.store.run(ask).await else { return Ok(Vec::new()) };

@@ -1,70 +1,53 @@
-//! Reads and writes the rows of the tables `logs` and `frames`.
+//! Reads, makes and locks the rows of the tables `logs` and `frames`.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use bincode::Options;
 use bytes::Bytes;
-use deadpool_postgres::{GenericClient, Transaction};
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 use turnseal_core::{LogId, Origin, Record, Seq};
 
-use crate::chunk::{Keyed, Opening, TAIL_BYTES_MAX};
+use super::client::Client;
+use crate::chunk::{Opening, TAIL_BYTES_MAX};
 use crate::leaf::{Seed, stem};
 use crate::merkle::Frontier;
-use crate::sealed::{Sealed, join, pieces};
-use crate::{Chunk, Damage, Nature, Result, frame};
+use crate::sealed::{Sealed, pieces};
+use crate::{Chunk, Damage, Error, Nature, Result, frame};
 
-/// A tail's rows are merged into one when there are this many.
-const TAIL_ROWS_MAX: u32 = 64;
-
-/// A log's row, locked until the transaction ends.
+/// A log's row, as it was read.
 pub(super) struct Log {
     pub(super) id: LogId,
     pub(super) state: State,
     pub(super) is_damaged: bool,
+    /// It rises with every write. `None` if there is no row yet.
+    pub(super) version: Option<i64>,
 }
+
+/// Some rows of `logs`, by id.
+pub(super) struct Found(HashMap<Vec<u8>, Row>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct State {
     pub(super) end: Frontier,
     pub(super) is_closed: bool,
-    tail: Option<Tail>,
+    pub(super) tail: Option<Tail>,
 }
 
 /// The last chunk, while further frames can still continue it with the same seed.
 #[derive(Clone, Serialize, Deserialize)]
-struct Tail {
-    seed: Seed,
-    first: Seq,
-    bytes: u64,
-    rows: u32,
+pub(super) struct Tail {
+    pub(super) seed: Seed,
+    pub(super) first: Seq,
+    pub(super) bytes: u64,
+    pub(super) rows: u32,
 }
 
 /// A row of `frames`.
 pub(super) struct Stored {
     pub(super) seqs: Range<Seq>,
     pub(super) frame: Bytes,
-}
-
-/// New rows of `frames`.
-#[derive(Default)]
-struct Columns {
-    logs: Vec<Vec<u8>>,
-    chunks: Vec<i64>,
-    firsts: Vec<i64>,
-    nexts: Vec<i64>,
-    frames: Vec<Vec<u8>>,
-}
-
-/// The pending writes of a transaction, batched into two statements for any number of logs.
-#[derive(Default)]
-pub(super) struct Writes {
-    frames: Columns,
-    logs: HashMap<Vec<u8>, State>,
-    /// Chunks whose rows are to be merged.
-    joins: Vec<(LogId, Seq)>,
 }
 
 pub(super) fn id_of(log: &LogId) -> Vec<u8> {
@@ -112,32 +95,80 @@ impl State {
     }
 }
 
-/// Locks the rows of logs, making those that are absent. Taking them in one order rules out deadlock.
-pub(super) async fn lock(
-    change: &Transaction<'_>,
-    logs: &[LogId],
-) -> Result<HashMap<LogId, Result<Log>>> {
+/// Reads the rows of `logs`. It fails if the schema was dropped, and now holds another store than
+/// that of `origin`.
+pub(super) async fn find(client: &Client, origin: Origin, logs: &[LogId]) -> Result<Found> {
+    const FIND: &str = "
+        select id, size, state, is_damaged, version from turnseal.store
+        left join turnseal.logs on id = any($1) where store.origin = $2";
+    let ids = Vec::from_iter(logs.iter().map(id_of));
+    let (rows, mut found) = (client.query(FIND, &[&ids, &&origin.0[..]]).await?, HashMap::new());
+    if rows.is_empty() {
+        let place = client.monitor.address.place.clone();
+        return Err(Error::Moved { place, cause: "replaced" });
+    }
+    for row in rows {
+        found.extend(row.try_get::<_, Option<Vec<u8>>>("id")?.map(|id| (id, row)));
+    }
+    Ok(Found(found))
+}
+
+impl Found {
+    /// The log, which is empty if it has no row.
+    pub(super) fn log(&self, id: &LogId) -> Result<Log> {
+        let state = self.0.get(&id_of(id)).map(|row| State::of(id, row)).transpose()?;
+        Ok(Log { state: state.unwrap_or_default(), ..self.emptied(id)? })
+    }
+
+    /// The log without its state, for writing it anew.
+    pub(super) fn emptied(&self, id: &LogId) -> Result<Log> {
+        let row = self.0.get(&id_of(id));
+        Ok(Log {
+            id: id.clone(),
+            state: State::default(),
+            is_damaged: row.map_or(Ok(false), |row| row.try_get("is_damaged"))?,
+            version: row.map(|row| row.try_get("version")).transpose()?,
+        })
+    }
+
+    pub(super) fn size(&self, id: &LogId) -> Result<i64> {
+        Ok(self.0.get(&id_of(id)).map_or(Ok(0), |row| row.try_get("size"))?)
+    }
+}
+
+/// Makes empty rows for those of `logs` that have none. By itself that need not be synced, since
+/// the first write to a row syncs all that came before.
+pub(super) async fn make(client: &Client, logs: &[LogId]) -> Result<()> {
     const MAKE: &str = "
         insert into turnseal.logs (id, origin, name)
-        select * from unnest($1::bytea[], $2::bytea[], $3::bytea[]) order by 1 on conflict do nothing";
-    const TAKE: &str = "
-        select origin, name, size, state, is_damaged from turnseal.logs
-        where id = any($1) order by id for update";
+        select * from unnest($1::bytea[], $2::bytea[], $3::bytea[]) as new (id)
+        where case when $4 then true else set_config('synchronous_commit', 'off', true) = 'off' end
+            and not exists (select from turnseal.logs where logs.id = any($1) and logs.id = new.id)
+        order by 1 on conflict do nothing";
+    if logs.is_empty() {
+        return Ok(());
+    }
     let ids: Vec<_> = logs.iter().map(id_of).collect();
     let origins: Vec<_> = logs.iter().map(|log| &log.origin.0[..]).collect();
     let names: Vec<_> = logs.iter().map(|log| log.name.as_bytes()).collect();
-    change.execute(&change.prepare_cached(MAKE).await?, &[&ids, &origins, &names]).await?;
-    let rows = change.query(&change.prepare_cached(TAKE).await?, &[&ids]).await?;
-    let log = |row: &Row| {
-        let ((id, _), is_damaged) = (sized(row)?, row.try_get("is_damaged")?);
-        Ok((id.clone(), State::of(&id, row).map(|state| Log { id, state, is_damaged })))
-    };
-    rows.iter().map(log).collect()
+    client.query(MAKE, &[&ids, &origins, &names, &client.is_in_transaction()]).await.map(drop)
 }
 
-pub(super) async fn lock_one(change: &Transaction<'_>, log: &LogId) -> Result<Log> {
-    let locked = lock(change, std::slice::from_ref(log)).await?.remove(log);
-    locked.unwrap_or_else(|| Err(Damage::missing(log, 0..1).into()))
+/// Runs `work` in a transaction that has locked `logs`, which must differ. Returns `None` if
+/// another writer holds one of them.
+pub(super) async fn holding<T>(
+    client: &Client,
+    logs: &[LogId],
+    work: impl Future<Output = Result<Option<T>>>,
+) -> Result<Option<T>> {
+    const TAKE: &str = "select from turnseal.logs where id = any($1) for update skip locked";
+    make(client, logs).await?;
+    let ids = Vec::from_iter(logs.iter().map(id_of));
+    let locked = async {
+        let taken = client.query(TAKE, &[&ids]).await?.len();
+        if taken == ids.len() { work.await } else { Ok(None) }
+    };
+    Box::pin(client.transaction(locked)).await
 }
 
 impl Stored {
@@ -147,6 +178,10 @@ impl Stored {
             seqs: first as u64..next as u64,
             frame: Bytes::copy_from_slice(row.try_get("frame")?),
         })
+    }
+
+    pub(super) fn encode(sealed: &Sealed) -> Result<Self> {
+        Ok(Self { seqs: sealed.seqs(), frame: sealed.encode()?.into() })
     }
 
     pub(super) fn decode(&self, log: &LogId) -> Result<Sealed> {
@@ -161,16 +196,11 @@ impl Stored {
 }
 
 /// The rows that hold a log's records from `from` on, and its size at the same moment.
-pub(super) async fn stored(
-    client: &impl GenericClient,
-    log: &LogId,
-    from: Seq,
-) -> Result<(Vec<Stored>, u64)> {
+pub(super) async fn stored(client: &Client, log: &LogId, from: Seq) -> Result<(Vec<Stored>, u64)> {
     const READ: &str = "
         select size, first, next, frame from turnseal.logs
         left join turnseal.frames on log = $1 and next > $2 where id = $1 order by first";
-    let rows =
-        client.query(&client.prepare_cached(READ).await?, &[&id_of(log), &(from as i64)]).await?;
+    let rows = client.query(READ, &[&id_of(log), &(from as i64)]).await?;
     with_size(rows)
 }
 
@@ -184,28 +214,40 @@ fn with_size(rows: Vec<Row>) -> Result<(Vec<Stored>, u64)> {
 }
 
 /// The frames that hold the records from `from` on. It fails if one is lost.
-pub(super) async fn frames(
-    client: &impl GenericClient,
+pub(super) async fn frames(client: &Client, log: &LogId, from: Seq) -> Result<Vec<Sealed>> {
+    decode_all(log, from, stored(client, log, from).await?)
+}
+
+/// Like [`frames`], with the records that the log `amendments` had at the same moment.
+pub(super) async fn with_amendments(
+    client: &Client,
     log: &LogId,
     from: Seq,
-) -> Result<Vec<Sealed>> {
-    let (rows, size) = stored(client, log, from).await?;
+    amendments: &LogId,
+) -> Result<(Vec<Sealed>, Vec<Record>)> {
+    const READ: &str = "
+        select true as is_log, size, first, next, frame from turnseal.logs
+        left join turnseal.frames on log = $1 and next > $2 where id = $1
+        union all select false, size, first, next, frame from turnseal.logs
+        left join turnseal.frames on log = $3 where id = $3 order by first";
+    let rows = client.query(READ, &[&id_of(log), &(from as i64), &id_of(amendments)]).await?;
+    let (own, others) = rows.into_iter().partition(|row| row.try_get("is_log").unwrap_or(true));
+    let frames = decode_all(log, from, with_size(own)?)?;
+    Ok((frames, records(&decode_all(amendments, 0, with_size(others)?)?)?))
+}
+
+fn decode_all(log: &LogId, from: Seq, (rows, size): (Vec<Stored>, u64)) -> Result<Vec<Sealed>> {
     let frames = rows.iter().map(|row| row.decode(log)).collect::<Result<Vec<_>>>()?;
     crate::sealed::check_unbroken(log, &frames, from..size).map(|()| frames)
 }
 
-pub(super) async fn records(client: &impl GenericClient, log: &LogId) -> Result<Vec<Record>> {
-    let chunks =
-        frames(client, log, 0).await?.iter().map(Sealed::open).collect::<Result<Vec<_>>>()?;
+pub(super) fn records(frames: &[Sealed]) -> Result<Vec<Record>> {
+    let chunks = frames.iter().map(Sealed::open).collect::<Result<Vec<_>>>()?;
     Ok(chunks.into_iter().flat_map(|chunk| chunk.records).collect())
 }
 
 /// The valid frames of the chunk that holds record `seq`; none past the end of the log.
-pub(super) async fn around(
-    client: &impl GenericClient,
-    log: &LogId,
-    seq: Seq,
-) -> Result<Vec<Sealed>> {
+pub(super) async fn around(client: &Client, log: &LogId, seq: Seq) -> Result<Vec<Sealed>> {
     const READ: &str = "
         select size, first, next, frame from turnseal.logs
         left join turnseal.frames on log = $1 and $2 < size
@@ -213,8 +255,7 @@ pub(super) async fn around(
         where id = $1 order by first";
     const NEXT: &str = "select min(first) from turnseal.frames where log = $1 and first > $2";
     let (id, at) = (id_of(log), i64::try_from(seq).unwrap_or(i64::MAX));
-    let (rows, size) =
-        with_size(client.query(&client.prepare_cached(READ).await?, &[&id, &at]).await?)?;
+    let (rows, size) = with_size(client.query(READ, &[&id, &at]).await?)?;
     if seq >= size {
         return Ok(Vec::new());
     }
@@ -233,122 +274,4 @@ pub(super) async fn around(
     }
     let next: Option<i64> = client.query_one(NEXT, &[&id, &at]).await?.try_get(0)?;
     Err(Damage::missing(log, seq..next.map_or(size, |next| next as u64)).into())
-}
-
-impl Writes {
-    /// Adds a frame after the log's last.
-    pub(super) fn push(&mut self, log: &mut Log, sealed: &Sealed) -> Result<()> {
-        let (meta, seqs) = (&sealed.meta, sealed.seqs());
-        let goes_on =
-            |tail: &Tail| Some(tail.seed) == meta.opening.seed && tail.bytes <= TAIL_BYTES_MAX;
-        if let Some(ended) =
-            log.state.tail.take_if(|tail| !goes_on(tail)).filter(|tail| tail.rows > 1)
-        {
-            self.joins.push((log.id.clone(), ended.first));
-        }
-        let begun =
-            meta.opening.seed.map(|seed| Tail { seed, first: seqs.start, bytes: 0, rows: 0 });
-        let mut tail = log.state.tail.take().or(begun);
-        if let Some(tail) = &mut tail {
-            (tail.bytes, tail.rows) = (tail.bytes + u64::from(meta.plain_bytes), tail.rows + 1);
-            if tail.rows == TAIL_ROWS_MAX {
-                self.joins.push((log.id.clone(), tail.first));
-                tail.rows = 1;
-            }
-        }
-        self.add_row(&log.id, tail.as_ref().map_or(seqs.start, |tail| tail.first), sealed)?;
-        log.state = State { end: meta.end.clone(), is_closed: meta.is_closed, tail };
-        self.logs.insert(id_of(&log.id), log.state.clone());
-        Ok(())
-    }
-
-    /// Adds a chunk of new records.
-    pub(super) fn append(&mut self, log: &mut Log, records: Vec<Record>) -> Result<()> {
-        let chunk = Chunk { records, ..Chunk::open(log.id.clone(), log.state.end.clone())? };
-        self.push(log, &chunk.seal(Vec::<Keyed>::new(), log.state.is_closed)?)
-    }
-
-    /// Puts `frames` in place of all that the log has.
-    pub(super) async fn replace(
-        &mut self,
-        change: &Transaction<'_>,
-        log: &mut Log,
-        frames: &[Sealed],
-    ) -> Result<()> {
-        let id = id_of(&log.id);
-        change.execute("delete from turnseal.frames where log = $1", &[&id]).await?;
-        change.execute("update turnseal.logs set is_damaged = false where id = $1", &[&id]).await?;
-        log.state = State::default();
-        frames.iter().try_for_each(|frame| self.push(log, frame))
-    }
-
-    fn add_row(&mut self, log: &LogId, chunk: Seq, sealed: &Sealed) -> Result<()> {
-        let Columns { logs, chunks, firsts, nexts, frames } = &mut self.frames;
-        logs.push(id_of(log));
-        chunks.push(chunk as i64);
-        firsts.push(sealed.seqs().start as i64);
-        nexts.push(sealed.seqs().end as i64);
-        frames.push(sealed.encode()?);
-        Ok(())
-    }
-
-    async fn insert_rows(&mut self, change: &Transaction<'_>) -> Result<()> {
-        const INSERT: &str = "
-            insert into turnseal.frames
-            select * from unnest($1::bytea[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])";
-        /// A message to the server holds 1 GiB at most.
-        const STATEMENT_BYTES: usize = 64 << 20;
-        let Columns { logs, chunks, firsts, nexts, frames } = std::mem::take(&mut self.frames);
-        let (mut start, mut bytes) = (0, 0);
-        for (at, frame) in frames.iter().enumerate() {
-            bytes += frame.len();
-            if bytes >= STATEMENT_BYTES || at + 1 == frames.len() {
-                let (insert, run) = (change.prepare_cached(INSERT).await?, start..=at);
-                let places = (&chunks[run.clone()], &firsts[run.clone()], &nexts[run.clone()]);
-                let (logs, frames) = (&logs[run.clone()], &frames[run]);
-                change.execute(&insert, &[&logs, &places.0, &places.1, &places.2, &frames]).await?;
-                (start, bytes) = (at + 1, 0);
-            }
-        }
-        Ok(())
-    }
-
-    /// Writes it all, and commits.
-    pub(super) async fn commit(mut self, change: Transaction<'_>) -> Result<()> {
-        const UPDATE: &str = "
-            update turnseal.logs
-            set size = new.size, state = new.state, version = version + 1, changed = pg_current_xact_id()
-            from unnest($1::bytea[], $2::bigint[], $3::bytea[]) as new (id, size, state)
-            where logs.id = any($1) and logs.id = new.id";
-        self.insert_rows(&change).await?;
-        self.joins.dedup();
-        for (log, chunk) in std::mem::take(&mut self.joins) {
-            self.join(&change, &log, chunk).await?;
-        }
-        self.insert_rows(&change).await?;
-        let ids: Vec<_> = self.logs.keys().collect();
-        let sizes: Vec<_> = self.logs.values().map(|state| state.end.size() as i64).collect();
-        let states = self.logs.values().map(frame::to_bytes).collect::<Result<Vec<_>>>()?;
-        change.execute(&change.prepare_cached(UPDATE).await?, &[&ids, &sizes, &states]).await?;
-        Ok(change.commit().await?)
-    }
-
-    /// Merges a chunk's rows into one. Damaged rows are left for a repair to find.
-    async fn join(&mut self, change: &Transaction<'_>, log: &LogId, chunk: Seq) -> Result<()> {
-        const READ: &str =
-            "select * from turnseal.frames where log = $1 and chunk = $2 order by first";
-        const DELETE: &str = "delete from turnseal.frames where log = $1 and chunk = $2";
-        let (id, first) = (id_of(log), chunk as i64);
-        let rows = change.query(&change.prepare_cached(READ).await?, &[&id, &first]).await?;
-        let sound = rows.iter().map(|row| Stored::of(row)?.decode(log)).collect::<Result<Vec<_>>>();
-        if let Some(sound) =
-            sound.ok().filter(|sound| sound.len() > 1 && pieces(sound).count() == 1)
-            && let Ok((joined, keys)) = join(&sound)
-        {
-            let is_closed = sound.last().is_some_and(|last| last.meta.is_closed);
-            change.execute(&change.prepare_cached(DELETE).await?, &[&id, &first]).await?;
-            self.add_row(log, chunk, &joined.seal(keys, is_closed)?)?;
-        }
-        Ok(())
-    }
 }

@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use deadpool_postgres::Transaction;
 use tokio::sync::Mutex;
-use tokio_postgres::Client;
 
-use super::{PostgresBackend, SESSION};
+use super::PostgresBackend;
+use super::client::Client;
+use super::retry::lock_number;
 use crate::{Error, Fence, Hash, Lock, Result};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
@@ -38,44 +38,34 @@ pub(super) struct Held {
     waits: bool,
 }
 
-/// The advisory lock for a name.
-pub(super) fn number(purpose: &str, name: &str) -> i64 {
-    let hash = Hash::of(&[b"turnseal ", purpose.as_bytes(), &[0], name.as_bytes()]);
-    i64::from_le_bytes(std::array::from_fn(|at| hash.0[at]))
-}
-
-fn row_name(name: &str) -> Vec<u8> {
+pub(super) fn row_name(name: &str) -> Vec<u8> {
     Hash::of(&[name.as_bytes()]).half().to_vec()
 }
 
-/// Fails unless the fence is current. The row lock makes the next holder wait for this transaction.
-pub(super) async fn check(change: &Transaction<'_>, fence: &Fence) -> Result<()> {
-    let find = change
-        .prepare_cached("select from turnseal.locks where name = $1 and token = $2 for share")
-        .await?;
-    let found = change.query_opt(&find, &[&row_name(&fence.name), &(fence.token as i64)]).await?;
+/// Fails unless the fence is current. The write that follows checks it again.
+pub(super) async fn check(client: &Client, fence: &Fence) -> Result<()> {
+    const FIND: &str = "select from turnseal.locks where name = $1 and token = $2";
+    let found = client.query_opt(FIND, &[&row_name(&fence.name), &(fence.token as i64)]).await?;
     found.map(drop).ok_or_else(|| Error::Fenced(fence.name.clone()))
 }
 
 impl Holdings {
     /// The connection. After a reconnect, it retakes each lock that nobody else has taken.
     async fn client(&mut self, store: &Arc<PostgresBackend>) -> Result<&Client> {
-        if let Some(client) = self.client.take().filter(|client| !client.is_closed()) {
+        if let Some(client) = self.client.take().filter(|client| client.link.is_reusable()) {
             return Ok(self.client.insert(client));
         }
-        let (client, connection) = store.address.config.connect(store.address.tls.clone()).await?;
-        let weak = Arc::downgrade(store);
-        tokio::spawn(async move {
-            if connection.await.is_err() {
-                regain(weak).await;
-            }
-        });
-        client.batch_execute(SESSION).await?;
+        let client = Client::open(&store.pool.monitor).await?;
         let again =
             "select pg_try_advisory_lock($3) from turnseal.locks where name = $1 and token = $2";
         for (name, token) in &self.tokens {
-            client.execute(again, &[&row_name(name), token, &number("lock", name)]).await?;
+            client.query(again, &[&row_name(name), token, &lock_number("lock", name)]).await?;
         }
+        let (ended, weak) = (client.link.ended(), Arc::downgrade(store));
+        tokio::spawn(async move {
+            ended.await;
+            regain(weak).await;
+        });
         Ok(self.client.insert(client))
     }
 }
@@ -102,19 +92,13 @@ impl PostgresBackend {
         if held.tokens.contains_key(&name) {
             return Ok(None);
         }
-        let (client, number) = (held.client(&self).await?, number("lock", &name));
+        let (client, number) = (held.client(&self).await?, lock_number("lock", &name));
         if !client.query_one(TRY, &[&number]).await?.try_get::<_, bool>(0)? {
             return Ok(None);
         }
         let token: i64 = match client.query_one(TAKE, &[&row_name(&name)]).await {
             Ok(row) => row.try_get(0)?,
-            Err(error) => {
-                return client
-                    .execute(UNLOCK, &[&number])
-                    .await
-                    .and(Err(error))
-                    .map_err(Error::from);
-            }
+            Err(error) => return client.query(UNLOCK, &[&number]).await.and(Err(error)),
         };
         held.tokens.insert(name.clone(), token);
         Ok(Some(Held {
@@ -131,10 +115,7 @@ impl PostgresBackend {
                 and database = (select oid from pg_database where datname = current_database())
                 and (classid::bigint << 32 | objid::bigint) = $1";
         let client = self.client().await?;
-        Ok(!client
-            .query(&client.prepare_cached(FIND).await?, &[&number("lock", &name)])
-            .await?
-            .is_empty())
+        Ok(!client.query(FIND, &[&lock_number("lock", &name)]).await?.is_empty())
     }
 
     async fn release(self: Arc<Self>, Fence { name, token }: Fence) -> Result<()> {
@@ -142,8 +123,8 @@ impl PostgresBackend {
         held.tokens.remove(&name);
         let client = held.client(&self).await?;
         let forget = "delete from turnseal.locks where name = $1 and token = $2";
-        let forgotten = client.execute(forget, &[&row_name(&name), &(token as i64)]).await;
-        Ok(client.execute(UNLOCK, &[&number("lock", &name)]).await.and(forgotten).map(drop)?)
+        let forgotten = client.query(forget, &[&row_name(&name), &(token as i64)]).await;
+        client.query(UNLOCK, &[&lock_number("lock", &name)]).await.and(forgotten).map(drop)
     }
 }
 

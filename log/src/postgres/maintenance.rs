@@ -3,19 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use deadpool_postgres::Transaction;
-use turnseal_core::LogId;
+use turnseal_core::{LogId, Origin};
 
-use super::frames::{self, Log, Stored, Writes, id_of, sized};
-use super::{PostgresBackend, ledger, snapshot, tables};
+use super::client::Client;
+use super::frames::{self, Stored, id_of, sized};
+use super::retry::Wanted;
+use super::writes::Writes;
+use super::{PostgresBackend, ledger, tables};
 use crate::files::{Backup, is_right_chunk};
-use crate::ledger::paged;
 use crate::merkle::Frontier;
 use crate::sealed::Sealed;
 use crate::threads::blocking;
-use crate::{
-    Chunk, Damage, Destroy, Error, Ledger, LogCheck, Repairs, Result, Scrubbed, SignOff, frame,
-};
+use crate::{Chunk, Damage, Destroy, Error, LogCheck, Repairs, Result, Scrubbed, SignOff, frame};
 
 impl PostgresBackend {
     pub(super) async fn destroy(
@@ -24,91 +23,103 @@ impl PostgresBackend {
         which: Destroy,
         sign_off: SignOff,
     ) -> Result<()> {
-        let mut client = self.client().await?;
-        let change = client.transaction().await?;
-        let mut log = frames::lock_one(&change, &id).await?;
-        let (old, of) = (frames::frames(&change, &id, 0).await?, id.clone());
+        let (store, which, sign_off) = (&self, &which, &sign_off);
+        let (id, logs) = (&id, std::slice::from_ref(&id));
+        // It locks first, or a session that is being written could never be redacted.
+        let attempt = |_| async move {
+            let client = store.client().await?;
+            let work = store.try_destroying(&client, id, which.clone(), sign_off.clone());
+            frames::holding(&client, logs, work).await
+        };
+        self.note_changed(vec![self.pool.patiently(Wanted::Logs(logs), attempt).await?]);
+        Ok(())
+    }
+
+    /// Returns the log that got the amendment.
+    async fn try_destroying(
+        &self,
+        client: &Client,
+        id: &LogId,
+        which: Destroy,
+        sign_off: SignOff,
+    ) -> Result<Option<LogId>> {
+        let (old, of) = (frames::frames(client, id, 0).await?, id.clone());
         let (new, amendment) = blocking(move || which.apply(&of, &old, &sign_off)).await?;
-        let mut writes = Writes::default();
-        writes.replace(&change, &mut log, &new).await?;
+        let (own, mut writes) = (self.amendment_log_of(id), Writes::default());
+        let found = frames::find(client, self.origin, &[id.clone(), own.clone()]).await?;
+        let mut log = found.log(id)?;
+        writes.replace(&mut log, &new)?;
         if id.origin != self.origin {
-            log = frames::lock_one(&change, &self.amendment_log_of(&id)).await?;
+            log = found.log(&own)?;
         }
         writes.append(&mut log, vec![amendment])?;
-        tables::purge(&change, &[id]).await?;
-        writes.commit(change).await?;
-        self.note_changed([log.id]);
-        Ok(())
+        if writes.store(client, self.origin).await?.is_none() {
+            return Ok(None);
+        }
+        tables::purge_and_commit(client, std::slice::from_ref(id)).await?;
+        Ok(Some(log.id))
     }
 
     /// Destroying has already emptied the cache. Old row versions and the write-ahead log remain
     /// until the server reuses them.
     pub(super) async fn scrub(self: Arc<Self>) -> Result<Scrubbed> {
-        let clear = "update turnseal.store set is_unscrubbed = false where is_unscrubbed";
-        Ok(Scrubbed {
-            had_aside: false,
-            lingers: self.client().await?.execute(clear, &[]).await? > 0,
-        })
+        const ASK: &str = "select from turnseal.store where is_unscrubbed";
+        const CLEAR: &str = "update turnseal.store set is_unscrubbed = false";
+        let client = self.client().await?;
+        let lingers = client.query_opt(ASK, &[]).await?.is_some();
+        if lingers {
+            client.batch(CLEAR).await?;
+        }
+        Ok(Scrubbed { had_aside: false, lingers })
     }
 
     pub(super) async fn repair(self: Arc<Self>, sign_off: SignOff) -> Result<Repairs> {
-        let (mut repairs, logs) = (Repairs::default(), self.clone().survey().await?.logs);
-        let mut client = self.client().await?;
-        let change = client.transaction().await?;
-        let ledger = self.repair_ledger(&change, &mut repairs).await?;
-        change.commit().await?;
+        const CLEAR: &str =
+            "update turnseal.store set epoch = epoch + 1; delete from turnseal.cache";
+        let logs = self.clone().survey().await?.logs;
+        let (ledger, lost) = self.repair_ledger().await?;
+        let mut repairs = Repairs { lost, mended: Vec::new() };
         let mut confirmed = std::collections::HashMap::new();
         let mut entries = ledger.entries;
         entries.sort_by_key(|entry| entry.frontier.size());
         confirmed.extend(entries.into_iter().map(|entry| (entry.log, entry.frontier)));
-        for id in logs.into_iter().map(|found| found.log) {
-            let (change, confirmed) = (client.transaction().await?, confirmed.remove(&id));
+        for found in logs {
+            let (store, id, logs) = (&self, &found.log, std::slice::from_ref(&found.log));
             let sign_off = (id.origin == self.origin).then_some(&sign_off);
-            if repair_log(change, &id, confirmed, sign_off, &mut repairs).await? {
-                self.note_changed([id]);
-            }
+            let confirmed = confirmed.get(id);
+            let attempt = |_| async move {
+                let client = store.client().await?;
+                let work = repair_log(&client, store.origin, id, confirmed.cloned(), sign_off);
+                frames::holding(&client, logs, work).await
+            };
+            let (done, changed) = self.pool.patiently(Wanted::Logs(logs), attempt).await?;
+            repairs.mended.extend(done.mended);
+            repairs.lost.extend(done.lost);
+            self.note_changed(changed);
         }
-        client
-            .batch_execute(
-                "update turnseal.store set epoch = epoch + 1; delete from turnseal.cache",
-            )
-            .await?;
+        self.client().await?.batch(CLEAR).await?;
         Ok(repairs)
     }
 
-    /// Drops lost entries and rehashes the rest, so that later checkpoints fail and new ones can be
-    /// made.
-    async fn repair_ledger(
-        &self,
-        change: &Transaction<'_>,
-        repairs: &mut Repairs,
-    ) -> Result<Ledger> {
-        ledger::lock(change).await?;
-        let (pages, mut damage) = ledger::pages(change).await?;
-        let found = Ledger::new(self.origin, pages);
-        damage.extend(found.damage().cloned());
-        if !damage.is_empty() {
-            change
-                .batch_execute("delete from turnseal.ledger; delete from turnseal.confirmed")
-                .await?;
-            ledger::insert(change, paged(self.origin, Frontier::default(), &found.entries)).await?;
-            repairs.lost.extend(damage);
-        }
-        Ok(found)
+    pub(super) async fn backup(self: Arc<Self>, folder: PathBuf) -> Result<()> {
+        let client = self.client().await?;
+        client.transaction(self.copy(&client, folder)).await
     }
 
-    pub(super) async fn backup(self: Arc<Self>, folder: PathBuf) -> Result<()> {
-        let mut client = self.client().await?;
-        let snapshot = snapshot(&mut client).await?;
-        let format = super::schema::format(&snapshot).await?;
-        let (origin, pages) = (self.origin, ledger::pages(&snapshot).await?.0);
+    /// Only a change of the schema waits for it, or makes it wait.
+    async fn copy(&self, snapshot: &Client, folder: PathBuf) -> Result<()> {
+        let limit = self.patience().limit().as_millis().clamp(1, i32::MAX as u128);
+        let mode = "set transaction isolation level repeatable read, read only";
+        snapshot.batch(&format!("{mode}; set local lock_timeout = {limit}")).await?;
+        let format = super::schema::format(snapshot).await?;
+        let (origin, pages) = (self.origin, ledger::pages(snapshot).await?.0);
         let backup = Arc::new(blocking(move || Backup::begin(&folder, origin, pages)).await?);
         for row in snapshot
             .query("select origin, name, size from turnseal.logs where size > 0", &[])
             .await?
         {
             let ((log, _), backup) = (sized(&row)?, backup.clone());
-            let (rows, _) = frames::stored(&snapshot, &log, 0).await?;
+            let (rows, _) = frames::stored(snapshot, &log, 0).await?;
             blocking(move || backup.add(&log, rows.iter().map(|row| &row.frame[..]))).await?;
         }
         blocking(move || backup.finish(format)).await
@@ -116,19 +127,22 @@ impl PostgresBackend {
 }
 
 /// Corrects single bad bytes, and writes gaps for lost records. Without `sign_off` the log is
-/// another store's, and is flagged for the next push to replace. Returns whether the log changed.
+/// another store's, and is flagged for the next push to replace. Returns what it did, and the log
+/// if that changed.
 async fn repair_log(
-    change: Transaction<'_>,
+    client: &Client,
+    origin: Origin,
     id: &LogId,
     confirmed: Option<Frontier>,
     sign_off: Option<&SignOff>,
-    repairs: &mut Repairs,
-) -> Result<bool> {
-    let found = match frames::lock_one(&change, id).await {
+) -> Result<Option<(Repairs, Vec<LogId>)>> {
+    const FLAG: &str = "update turnseal.logs set is_damaged = true where id = $1";
+    let row = frames::find(client, origin, std::slice::from_ref(id)).await?;
+    let found = match row.log(id) {
         Err(Error::Damaged(_)) => None,
-        locked => Some(locked?.state.end),
+        log => Some(log?.state.end),
     };
-    let (rows, size) = frames::stored(&change, id, 0).await?;
+    let (rows, size) = frames::stored(client, id, 0).await?;
     let (mut frames, mut mended, mut lost) = (Vec::<Sealed>::new(), Vec::new(), Vec::new());
     let (mut log_check, mut end) = (LogCheck::new(id.clone(), Vec::new()), Frontier::default());
     let mut skip_to = |frames: &mut Vec<Sealed>, log_check: &mut LogCheck, from, to| {
@@ -153,23 +167,18 @@ async fn repair_log(
         .max_by_key(Frontier::size);
     skip_to(&mut frames, &mut log_check, end.clone(), known.unwrap_or_default().padded(size))?;
     if lost.is_empty() && mended.is_empty() && found == Some(end) {
-        return Ok(false);
+        return Ok(Some(Default::default()));
     }
-    let mut log = Log { id: id.clone(), state: Default::default(), is_damaged: false };
-    let (mut writes, is_left) = (Writes::default(), sign_off.is_none() && !lost.is_empty());
-    if is_left {
-        change
-            .execute("update turnseal.logs set is_damaged = true where id = $1", &[&id_of(id)])
-            .await?;
-    } else {
-        writes.replace(&change, &mut log, &frames).await?;
-        repairs.mended.extend(mended);
+    if sign_off.is_none() && !lost.is_empty() {
+        client.query(FLAG, &[&id_of(id)]).await?;
+        return Ok(Some((Repairs { lost, mended: Vec::new() }, Vec::new())));
     }
+    let (mut log, mut writes) = (row.emptied(id)?, Writes::default());
+    writes.replace(&mut log, &frames)?;
     if let Some(sign_off) = sign_off.filter(|_| !lost.is_empty()) {
         writes.append(&mut log, log_check.owed(sign_off))?;
     }
-    repairs.lost.extend(lost);
-    writes.commit(change).await.map(|()| !is_left)
+    Ok(writes.store(client, origin).await?.map(|changed| (Repairs { lost, mended }, changed)))
 }
 
 fn readable(log: &LogId, row: Stored, mended: &mut Vec<Damage>) -> Result<Option<(Sealed, Chunk)>> {

@@ -2,19 +2,28 @@
 //!
 //! All work runs on this module's own runtime, so that a store outlives the runtime that opened it,
 //! and an append completes even if its caller stops waiting.
+//!
+//! A client can be stopped at any moment, so a write is worked out without a lock and then stored on
+//! condition that nothing has changed (`writes`, `retry`). `client` says what a stopped one holds.
 
 mod address;
 mod append;
 mod chain;
 mod changes;
+mod client;
+mod error;
 mod exchange;
 mod frames;
 mod hosts;
 mod ledger;
 mod libpq;
+mod link;
 mod locks;
 mod maintenance;
+mod monitor;
 mod password_file;
+mod pool;
+mod retry;
 mod schema;
 #[cfg(feature = "testkit")]
 mod scratch;
@@ -27,36 +36,23 @@ mod tests;
 mod tls;
 mod url;
 mod verifier;
+mod writes;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::Duration;
 
-use deadpool_postgres::{
-    Hook, HookError, Manager, ManagerConfig, Object, Pool, PoolError, TimeoutType, Transaction,
-};
 use tokio::runtime::Runtime;
-use tokio_postgres::{Config, IsolationLevel};
 use turnseal_core::{LogId, Origin};
 
 use self::address::Address;
-use self::hosts::Connector;
+use self::error::failure;
+use self::pool::{Lease, Pool};
 #[cfg(feature = "testkit")]
 pub use self::scratch::ScratchDatabase;
 pub use self::url::without_secrets;
 use crate::{Error, IfAbsent, Patience, Result, SigningKey, Store};
-
-const POOL_WAIT: Duration = Duration::from_secs(60);
-/// Session settings: a commit must be on disk when it is acknowledged, and a client that vanishes
-/// must lose its locks soon.
-const SESSION: &str = "
-    select set_config('synchronous_commit', 'on', false)
-    where current_setting('synchronous_commit') = 'off';
-    set default_transaction_isolation = 'read committed';
-    set jit = off; set bytea_output = hex;
-    set tcp_keepalives_idle = 10; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 4";
 
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
@@ -64,14 +60,13 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
 });
 
 struct PostgresBackend {
-    address: Address,
     runtime: &'static Runtime,
     pool: Pool,
     origin: Origin,
     key: SigningKey,
     is_synced: bool,
-    patience: Patience,
     unconfirmed: Mutex<BTreeSet<LogId>>,
+    confirming: tokio::sync::Mutex<()>,
     is_announcing: AtomicBool,
     locks: locks::Session,
 }
@@ -85,20 +80,25 @@ struct PostgresBackend {
 /// It is stricter than libpq. Beyond loopback it takes TLS unless `sslmode` is `disable`, TLS always
 /// checks the certificate and the host's name, and a protection that it cannot give is an error.
 pub fn postgres(url: &str, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
-    open(Address::parse(url)?, if_absent)
+    postgres_with(url, if_absent, Patience::default())
 }
 
-fn open(address: Address, if_absent: IfAbsent) -> Result<Arc<dyn Store>> {
+/// Like [`postgres`], with a [`Patience`] that already applies to connecting.
+pub fn postgres_with(url: &str, if_absent: IfAbsent, patience: Patience) -> Result<Arc<dyn Store>> {
+    open(Address::parse(url)?, if_absent, patience)
+}
+
+fn open(address: Address, if_absent: IfAbsent, patience: Patience) -> Result<Arc<dyn Store>> {
     let (place, passed_over) = (address.place.clone(), address.passed_over.clone());
     let explain = |error| match (error, passed_over) {
         // Only the driver's message tells this failure from others.
         (Error::Io { cause, .. }, Some(why)) if cause.to_string().contains("password missing") => {
-            failure(format!("password missing; {why}"))
+            failure(io::ErrorKind::Other, format!("password missing; {why}"))
         }
         (error, _) => error,
     };
-    let backend =
-        wait(PostgresBackend::open(address, if_absent)).map_err(|e| explain(e).at(&place))?;
+    let backend = wait(PostgresBackend::open(Pool::new(address, patience), if_absent))
+        .map_err(|e| explain(e).at(&place))?;
     Ok(Arc::new(store::Postgres(Arc::new(backend))))
 }
 
@@ -115,38 +115,27 @@ fn wait<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'stati
 }
 
 impl PostgresBackend {
-    async fn open(address: Address, if_absent: IfAbsent) -> Result<Self> {
-        let prepare = Hook::async_fn(|client, _| {
-            Box::pin(async { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
-        });
-        let connector = Connector(address.config.clone(), address.tls.clone());
-        let manager = Manager::from_connect(Config::new(), connector, ManagerConfig::default());
-        let pool = Pool::builder(manager)
-            .max_size(address.pool_size)
-            .runtime(deadpool_postgres::Runtime::Tokio1)
-            .wait_timeout(Some(POOL_WAIT))
-            .create_timeout(address.config.patience())
-            .post_create(prepare)
-            .build()
-            .map_err(|cause| failure(cause.to_string()))?;
-        let (origin, key, is_synced) =
-            schema::open(&mut pool.get().await?, &address.place, if_absent).await?;
+    async fn open(pool: Pool, if_absent: IfAbsent) -> Result<Self> {
+        let (origin, key, is_synced) = schema::open(&pool, if_absent).await?;
         Ok(Self {
-            address,
             runtime: runtime()?,
             pool,
             origin,
             key,
             is_synced,
-            patience: Patience::default(),
             unconfirmed: Mutex::default(),
+            confirming: tokio::sync::Mutex::default(),
             is_announcing: AtomicBool::new(false),
             locks: locks::Session::default(),
         })
     }
 
-    async fn client(&self) -> Result<Object> {
-        Ok(self.pool.get().await?)
+    async fn client(&self) -> Result<Lease<'_>> {
+        self.pool.get().await
+    }
+
+    fn patience(&self) -> &Patience {
+        self.pool.monitor.silence.patience()
     }
 
     async fn run<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
@@ -154,56 +143,7 @@ impl PostgresBackend {
         work: impl FnOnce(Arc<Self>) -> F,
     ) -> Result<T> {
         let done = self.runtime.spawn(work(self.clone())).await;
-        done.unwrap_or_else(|cause| Err(failure(cause.to_string())))
-            .map_err(|e| e.at(&self.address.place))
+        done.unwrap_or_else(|cause| Err(failure(io::ErrorKind::Other, cause.to_string())))
+            .map_err(|e| e.at(&self.pool.monitor.address.place))
     }
-}
-
-/// A database error. [`Error::at`] fills in the place.
-fn failure(cause: String) -> Error {
-    Error::Io { action: "use", place: String::new(), cause: io::Error::other(cause) }
-}
-
-fn describe(error: &tokio_postgres::Error) -> String {
-    match (error.as_db_error(), std::error::Error::source(error)) {
-        (Some(refusal), _) => refusal.message().to_owned(),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
-}
-
-impl Error {
-    fn at(mut self, database: &str) -> Self {
-        if let Self::Io { place, .. } = &mut self
-            && place.is_empty()
-        {
-            database.clone_into(place);
-        }
-        self
-    }
-}
-
-#[doc(hidden)]
-impl From<tokio_postgres::Error> for Error {
-    fn from(error: tokio_postgres::Error) -> Self {
-        failure(describe(&error))
-    }
-}
-
-#[doc(hidden)]
-impl From<PoolError> for Error {
-    fn from(error: PoolError) -> Self {
-        match error {
-            PoolError::Backend(error) => error.into(),
-            PoolError::Timeout(TimeoutType::Create) => {
-                failure("the server did not answer within connect_timeout".into())
-            }
-            other => failure(other.to_string()),
-        }
-    }
-}
-
-/// A transaction that sees the database as it was at one moment.
-async fn snapshot(client: &mut Object) -> Result<Transaction<'_>> {
-    Ok(client.build_transaction().isolation_level(IsolationLevel::RepeatableRead).start().await?)
 }

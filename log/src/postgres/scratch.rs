@@ -4,8 +4,8 @@ use std::io::Write;
 use std::sync::Once;
 
 use super::{Address, wait};
-use crate::Result;
 use crate::leaf::random;
+use crate::{Patience, Result, Silence};
 
 /// An empty database on the server that `TURNSEAL_TEST_POSTGRES` names, dropped with this value.
 pub struct ScratchDatabase {
@@ -45,7 +45,8 @@ impl ScratchDatabase {
 fn execute(url: &str, sql: String) -> Result<Vec<Vec<String>>> {
     let Address { config, tls, .. } = Address::parse(url)?;
     wait(async move {
-        let (client, connection) = config.connect(tls).await?;
+        let silence = Silence::new(Patience::default(), String::new());
+        let (client, connection) = config.connect(&tls, &silence).await?;
         tokio::spawn(connection);
         let columns = |message| match message {
             tokio_postgres::SimpleQueryMessage::Row(row) => {

@@ -8,8 +8,10 @@ use async_trait::async_trait;
 use tokio_postgres::types::Type;
 use turnseal_core::{LogId, Origin, Seq};
 
+use super::client::Step;
 use super::frames::{self, State, id_of, sized};
 use super::locks::Held;
+use super::retry::Wanted;
 use super::tables::Cache;
 use super::{PostgresBackend, schema};
 use crate::sealed::join;
@@ -26,11 +28,8 @@ impl Postgres {
     async fn row(&self, log: &LogId) -> Result<Option<tokio_postgres::Row>> {
         let id = id_of(log);
         let read = |store: Arc<PostgresBackend>| async move {
-            let client = store.client().await?;
-            let read = client
-                .prepare_cached("select size, state from turnseal.logs where id = $1")
-                .await?;
-            Ok(client.query_opt(&read, &[&id]).await?)
+            let read = "select size, state from turnseal.logs where id = $1";
+            store.client().await?.query_opt(read, &[&id]).await
         };
         self.0.run(read).await
     }
@@ -47,15 +46,21 @@ impl Store for Postgres {
     }
 
     fn patience(&self) -> &Patience {
-        &self.0.patience
+        self.0.patience()
+    }
+
+    async fn check_writable(&self) -> Result<()> {
+        self.0
+            .run(|store| async move { store.pool.monitor.check_writable(store.origin).await })
+            .await
     }
 
     async fn format(&self) -> Result<u8> {
-        self.0.run(|store| async move { schema::format(&store.client().await?).await }).await
+        self.0.run(|store| async move { schema::format(&*store.client().await?).await }).await
     }
 
     async fn upgrade(&self) -> Result<()> {
-        self.0.run(|store| async move { schema::upgrade(&store.client().await?).await }).await
+        self.0.run(|store| async move { schema::upgrade(&*store.client().await?).await }).await
     }
 
     fn signing_key(&self) -> Option<SigningKey> {
@@ -73,7 +78,7 @@ impl Store for Postgres {
     async fn read(&self, log: &LogId, seq: Seq) -> Result<Option<Arc<Chunk>>> {
         let log = log.clone();
         let read = |store: Arc<PostgresBackend>| async move {
-            let pieces = frames::around(&store.client().await?, &log, seq).await?;
+            let pieces = frames::around(&*store.client().await?, &log, seq).await?;
             if pieces.is_empty() {
                 return Ok(None);
             }
@@ -103,7 +108,8 @@ impl Store for Postgres {
             order by origin, name";
         let (of, prefix) = (of.map(|origin| origin.0.to_vec()), prefix.as_bytes().to_vec());
         let read = |store: Arc<PostgresBackend>| async move {
-            store.client().await?.query(READ, &[&of, &prefix]).await?.iter().map(sized).collect()
+            let rows = store.client().await?.query_planned(READ, &[&of, &prefix]).await?;
+            rows.iter().map(sized).collect()
         };
         self.0.run(read).await
     }
@@ -169,21 +175,20 @@ impl Store for Postgres {
 impl Sql for Postgres {
     async fn migrate(&self, part: &'static str, steps: &'static [&'static str]) -> Result<()> {
         let migrate = |store: Arc<PostgresBackend>| async move {
-            schema::migrate(&mut store.client().await?, &store.address.place, part, steps).await
+            schema::migrate(&store.pool, part, steps).await
         };
         self.0.run(migrate).await
     }
 
     async fn run(&self, statements: Vec<(&'static str, String)>) -> Result<Vec<String>> {
         let run = |store: Arc<PostgresBackend>| async move {
-            let mut client = store.client().await?;
-            let (change, mut rows) = (client.transaction().await?, Vec::new());
-            for (statement, input) in statements {
-                // Planned for its input, which may name one session or all.
-                rows = change.query_typed(statement, &[(&input, Type::TEXT)]).await?;
+            let mut steps = Vec::<Step<'_>>::new();
+            for (statement, input) in &statements {
+                steps.push((statement, vec![(input, Type::TEXT)]));
             }
-            change.commit().await?;
-            rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+            let (pool, steps) = (&store.pool, &steps);
+            let attempt = |_| async move { pool.get().await?.at_once(steps).await.map(Some) };
+            pool.patiently(Wanted::Rows, attempt).await
         };
         self.0.run(run).await
     }

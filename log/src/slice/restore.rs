@@ -29,7 +29,7 @@ impl Checked {
     /// Replaces a damaged log of `size` records, of which the frames `readable` survive, with this
     /// copy. The copy must pass through `confirmed`, the log's head in the store's ledger.
     pub(crate) fn restore(
-        self,
+        &self,
         (size, confirmed): (u64, Option<Head>),
         readable: &[Sealed],
         amendment_log: &[Record],
@@ -41,7 +41,7 @@ impl Checked {
             let cause = "it is damaged here, and this copy holds only the start of it";
             return Err(Error::Invalid(format!("{}: {cause}", self.log().name)));
         }
-        let copy = self.slice.check(confirmed.into_iter().collect())?;
+        let copy = self.slice.clone().check(confirmed.into_iter().collect())?;
         let has_records = |frame: &&Sealed| frame.open().is_ok_and(|chunk| !chunk.is_gap());
         let readable = Vec::from_iter(readable.iter().filter(has_records).cloned());
         let held = record_set(&Vec::from_iter(readable.iter().map(Sealed::seqs)));

@@ -155,7 +155,8 @@ impl Site {
 
     fn open(&self, variables: &str) -> Result<(), String> {
         let address = self.home.resolve("postgres://", &self.variables(variables));
-        let store = address.and_then(|address| super::super::open(address, IfAbsent::Create));
+        let store = address
+            .and_then(|address| super::super::open(address, IfAbsent::Create, Default::default()));
         store.map(drop).map_err(|error| error.to_string())
     }
 
