@@ -10,7 +10,7 @@ use turnseal::{Recorder, Rules};
 
 use crate::flags::filter;
 use crate::input::read_text;
-use crate::store::Location;
+use crate::store::{Location, patience};
 
 #[derive(clap::Args, Clone, Default)]
 pub(crate) struct TokenArgs {
@@ -53,7 +53,8 @@ impl Address {
         let token = token.filter(|token| !token.trim().is_empty());
         let token =
             token.context("a server needs a token; set TURNSEAL_TOKEN, or give --token-file")?;
-        Ok(Self::Server(given.clone(), Remote::new(&given, token.trim())?.into()))
+        let remote = Remote::new(&given, token.trim())?.with_patience(patience()?);
+        Ok(Self::Server(given, remote.into()))
     }
 
     pub(crate) fn name(&self) -> Result<String> {
@@ -118,7 +119,7 @@ impl Target {
         let done = recorder.push_with(other.peer(), &self.options).await?;
         if let Other::Store(store) = other {
             if with_views {
-                store.team().refresh_views().await?;
+                store.team().try_refresh_views().await?;
             }
             store.close().await?;
         }

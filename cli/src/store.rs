@@ -107,7 +107,7 @@ impl Location {
 
     pub(crate) fn open(&self, if_absent: IfAbsent) -> Result<Recorder> {
         let store = match (self.database(), self.sled_folder()) {
-            (Some(url), _) => store::postgres(url, if_absent),
+            (Some(url), _) => store::postgres_with(url, if_absent, patience()?),
             (None, Some(_)) => store::sled_at(self.folder()?, if_absent),
             (None, None) => store::local(self.folder()?, if_absent),
         };
@@ -155,13 +155,25 @@ impl Location {
 
     fn recorder(&self, store: store::Result<Arc<dyn Store>>) -> Result<Recorder> {
         let store = store.map_err(turnseal::Error::from)?;
-        store.patience().on_wait(|what| note!("waiting for {what}"));
+        store.patience().on_wait(announce);
         let longest = if self.is_impatient { QUERY_WAIT } else { Duration::MAX };
         store.patience().set_limit(wait_limit()?.min(longest));
         let recorder = Recorder::new(store).with_prefixes(true);
         let recorder = self.masking.iter().cloned().fold(recorder, Recorder::with_masking);
         Ok(crate::config::keys().into_iter().fold(recorder, Recorder::with_keys))
     }
+}
+
+fn announce(what: &str) {
+    note!("waiting for {what}");
+}
+
+/// The patience for reaching a server or a database.
+pub(crate) fn patience() -> Result<Patience> {
+    let patience = Patience::default();
+    patience.on_wait(announce);
+    patience.set_limit(wait_limit()?);
+    Ok(patience)
 }
 
 /// How long to wait for a writer that makes no progress: the seconds in `TURNSEAL_WAIT`, if set.

@@ -132,7 +132,7 @@ pub mod store {
     #[cfg(feature = "testkit")]
     pub use turnseal_log::{Mishap, Simulator};
     #[cfg(feature = "postgres")]
-    pub use turnseal_log::{postgres, without_secrets};
+    pub use turnseal_log::{postgres, postgres_with, without_secrets};
 }
 
 /// Turns that Codex or OpenCode runs, and sessions that other programs have run.

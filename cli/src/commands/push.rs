@@ -51,7 +51,7 @@ pub(crate) async fn pull(args: PullArgs, context: &mut Context) -> Result<Status
     let address = Address::new(args.from, &args.token)?;
     let (other, recorder) = (address.open(IfAbsent::Fail)?, context.store.open(IfAbsent::Create)?);
     let done = recorder.pull(other.peer()).await?;
-    recorder.team().refresh_views().await?;
+    recorder.team().try_refresh_views().await?;
     recorder.close().await?;
     report(&done, ["Pulled", "from"], &address, context)
 }

@@ -1,8 +1,10 @@
 //! Exchanging sessions with other stores, and serving a team.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use turnseal_core::Origin;
-use turnseal_log::{Checkpoint, LogSlice};
+use turnseal_log::{Checkpoint, LogSlice, Patience};
 use turnseal_secrets::Rules;
 
 use super::Recorder;
@@ -13,6 +15,9 @@ use crate::team::tokens::{Role, Token};
 use crate::team::transfer::{PushOptions, Transferred};
 use crate::team::witness::{Pusher, Witnessed};
 use crate::team::{receive, tokens, transfer, witness};
+
+/// Long enough for another process to refresh the views after a small push.
+const VIEWS_WAIT: Duration = Duration::from_millis(900);
 
 impl Recorder {
     /// Has `to` witness a new checkpoint, and then sends it what it lacks of this store's sessions.
@@ -123,6 +128,22 @@ impl Team<'_> {
     /// Brings the SQL views up to date, and returns how many sessions had changed.
     pub async fn refresh_views(&self) -> Result<u64> {
         self.0.reader.index.refresh_views().await
+    }
+
+    /// Like [`Team::refresh_views`], but it leaves them to a process that is already refreshing, and
+    /// then returns `None`.
+    pub async fn try_refresh_views(&self) -> Result<Option<u64>> {
+        self.0.reader.index.refresh_within(VIEWS_WAIT).await
+    }
+
+    /// Fails if the store takes no appends now, as on a full disk. It waits for no writer.
+    pub async fn check_writable(&self) -> Result<()> {
+        Ok(self.0.journal.store.check_writable().await?)
+    }
+
+    /// How long the store waits for what has stalled.
+    pub fn patience(&self) -> &Patience {
+        self.0.journal.store.patience()
     }
 }
 

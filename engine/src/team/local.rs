@@ -51,7 +51,9 @@ pub(super) async fn gather(
                     bytes += slice.bytes();
                     fetched.slices.push(slice);
                 }
-                (Err(error @ Error::Store(StoreError::Io { .. })), _) => return Err(error),
+                (Err(error @ Error::Store(StoreError::Io { .. } | StoreError::Busy { .. })), _) => {
+                    return Err(error);
+                }
                 (Err(error), log) => {
                     fetched.failed.push(RefusedSession::new(&log, error.to_string()))
                 }

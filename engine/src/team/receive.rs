@@ -54,7 +54,9 @@ pub(crate) async fn receive_from(
                 .await?;
         }
         outcomes[at] = match receipt {
-            Err(error @ (StoreError::Io { .. } | StoreError::Poisoned)) => {
+            Err(
+                error @ (StoreError::Io { .. } | StoreError::Busy { .. } | StoreError::Poisoned),
+            ) => {
                 return Err(error.into());
             }
             receipt => receipt

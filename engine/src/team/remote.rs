@@ -1,23 +1,30 @@
 //! The HTTP client that makes a server a [`Peer`].
+//!
+//! A request lasts for as long as its bytes move, or the server answers a health check beside it.
 
+use std::io::{self, Read};
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use turnseal_core::Origin;
-use turnseal_log::{Checkpoint, LogSlice};
-use ureq::Agent;
+use turnseal_log::{Checkpoint, LogSlice, Patience, Silence};
 use ureq::http::Uri;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::{Agent, SendBody};
 
 use super::peer::{Claim, Fetched, Inventory, Peer, SliceOutcome, Want};
 use crate::{Error, Result};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(15);
-const REQUEST_WAIT: Duration = Duration::from_secs(600);
+/// A server answers or refuses within ten minutes, so a connection that is silent for longer is lost.
+const ANSWER_WAIT: Duration = Duration::from_secs(660);
+const PROBE_AFTER: Duration = Duration::from_millis(300);
+const PROBE_WAIT: Duration = Duration::from_secs(10);
 const JSON: &str = "application/json";
 
 /// A client of a `turnseal serve` server.
@@ -26,6 +33,30 @@ pub struct Remote {
     agent: Agent,
     url: String,
     authorization: String,
+    silence: Arc<Silence>,
+}
+
+/// Counts each read as a sign of life.
+struct Counted<'a, R>(R, &'a AtomicU64);
+
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|_| {
+            self.1.fetch_add(1, Ordering::Relaxed);
+        })
+    }
+}
+
+fn silence(patience: Patience, url: &str) -> Arc<Silence> {
+    Arc::new(Silence::new(patience, format!("the server {url}")))
+}
+
+/// Runs `work` on a plain thread, as the runtime would wait at shutdown for a task on a silent server.
+async fn on_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let (answer, answered) = tokio::sync::oneshot::channel();
+    let thread = std::thread::Builder::new().spawn(move || answer.send(work()).is_ok());
+    thread.map_err(|_| Error::Worker)?;
+    answered.await.map_err(|_| Error::Worker)
 }
 
 impl Remote {
@@ -69,18 +100,31 @@ impl Remote {
             .max_redirects(0)
             .user_agent(concat!("turnseal/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(CONNECT_WAIT))
-            .timeout_global(Some(REQUEST_WAIT));
+            .timeout_per_read(Some(ANSWER_WAIT))
+            .timeout_per_write(Some(ANSWER_WAIT));
         if is_near {
             config = config.proxy(None);
         }
-        Ok(Self { agent: config.build().into(), url, authorization: format!("Bearer {token}") })
+        let (authorization, silence) =
+            (format!("Bearer {token}"), silence(Patience::default(), &url));
+        Ok(Self { agent: config.build().into(), url, authorization, silence })
+    }
+
+    /// Sets how long the server may be silent, and who is told of that.
+    pub fn with_patience(self, patience: Patience) -> Self {
+        Self { silence: silence(patience, &self.url), ..self }
     }
 
     fn failure(&self, status: Option<u16>, cause: impl ToString) -> Error {
         Error::Remote { url: self.url.clone(), status, cause: cause.to_string() }
     }
 
-    fn send(&self, path: &str, body: Option<(&str, Vec<u8>)>) -> Result<Vec<u8>> {
+    fn send(
+        &self,
+        path: &str,
+        body: Option<(&str, Vec<u8>)>,
+        signs: &AtomicU64,
+    ) -> Result<Vec<u8>> {
         let url = format!("{}/api/sync/{path}", self.url);
         let response = match body {
             Some((kind, bytes)) => self
@@ -88,14 +132,14 @@ impl Remote {
                 .post(url)
                 .header("authorization", &self.authorization)
                 .content_type(kind)
-                .send(bytes),
+                .header("content-length", bytes.len())
+                .send(SendBody::from_reader(&mut Counted(&bytes[..], signs))),
             None => self.agent.get(url).header("authorization", &self.authorization).call(),
         };
         let mut response = response.map_err(|cause| self.failure(None, cause))?;
-        let bytes =
-            response.body_mut().with_config().limit(LogSlice::BYTES_MAX as u64).read_to_vec();
-        let (status, bytes) =
-            (response.status(), bytes.map_err(|cause| self.failure(None, cause))?);
+        let (status, mut bytes) = (response.status(), Vec::new());
+        let body = response.body_mut().with_config().limit(LogSlice::BYTES_MAX as u64).reader();
+        Counted(body, signs).read_to_end(&mut bytes).map_err(|cause| self.failure(None, cause))?;
         if status.is_success() {
             return Ok(bytes);
         }
@@ -105,12 +149,33 @@ impl Remote {
     }
 
     async fn call(&self, path: String, body: Option<(&'static str, Vec<u8>)>) -> Result<Vec<u8>> {
-        let (remote, (answer, answered)) = (self.clone(), tokio::sync::oneshot::channel());
-        // A plain thread, as the runtime would wait at shutdown for a task on a silent server.
-        let thread = std::thread::Builder::new()
-            .spawn(move || answer.send(remote.send(&path, body)).is_ok());
-        thread.map_err(|_| Error::Worker)?;
-        answered.await.map_err(|_| Error::Worker)?
+        let (signs, limit) = (Arc::new(AtomicU64::new(0)), self.silence.limit());
+        let (remote, counted) = (self.clone(), signs.clone());
+        let answer = async { on_thread(move || remote.send(&path, body, &counted)).await? };
+        let answer = tokio::select! {
+            answer = self.silence.outwait(limit, || signs.load(Ordering::Relaxed), answer) => answer,
+            () = self.probe(&signs) => None,
+        };
+        let silent = || format!("the server did not answer for {} s", limit.as_secs());
+        answer.unwrap_or_else(|| Err(self.failure(None, silent())))
+    }
+
+    /// While `signs` stands still, counts each answer to a health check as one. Even a sick server
+    /// will say what became of the request. It never ends.
+    async fn probe(&self, signs: &AtomicU64) {
+        loop {
+            let before = signs.load(Ordering::Relaxed);
+            tokio::time::sleep(PROBE_AFTER).await;
+            if signs.load(Ordering::Relaxed) != before {
+                continue;
+            }
+            let (agent, url) = (self.agent.clone(), format!("{}/healthz", self.url));
+            let ask = move || {
+                let request = agent.get(url).config().timeout_global(Some(PROBE_WAIT)).build();
+                request.call().and_then(|mut answer| answer.body_mut().read_to_vec()).is_ok()
+            };
+            signs.fetch_add(on_thread(ask).await.unwrap_or(false).into(), Ordering::Relaxed);
+        }
     }
 
     fn parse<T: DeserializeOwned>(&self, bytes: &[u8], field: &str) -> Result<T> {
