@@ -14,12 +14,18 @@ use turnseal::{Presence, Recorder, Session, SessionId, View};
 
 use crate::caller::Caller;
 use crate::failure::{Code, Failure, Result};
+use crate::health::Health;
 use crate::hub::{Hub, locked};
 use crate::metrics::Metrics;
 use crate::settings::Settings;
+use crate::unsent::Unsent;
 
 /// How many reads run at once, which bounds memory. Further ones wait.
 const WORKERS_MAX: usize = 8;
+/// Exports last as long as their clients take, so they queue apart from other reads.
+const EXPORTS_MAX: usize = 16;
+/// It leaves requests a fifth of the connections.
+const STREAMS_MAX: usize = 512;
 const DELIVERIES_MAX: usize = 32;
 const OPENED_MAX: usize = 8;
 /// How long an opened session is reused. It can change without its log, as when its writer dies.
@@ -69,6 +75,10 @@ pub(crate) struct ServerState {
     /// The pushes that are being received, which bounds memory.
     pub(crate) deliveries: Semaphore,
     pub(crate) large_deliveries: Semaphore,
+    pub(crate) exports: Arc<Semaphore>,
+    pub(crate) streams: Arc<Semaphore>,
+    pub(crate) unsent: Unsent,
+    pub(crate) health: Health,
     pub(crate) is_stopping: watch::Sender<bool>,
     workers: Arc<Semaphore>,
     opened: Mutex<VecDeque<Opened>>,
@@ -103,6 +113,10 @@ impl App {
             metrics: Metrics::new(),
             deliveries: Semaphore::new(DELIVERIES_MAX),
             large_deliveries: Semaphore::new(1),
+            exports: Semaphore::new(EXPORTS_MAX).into(),
+            streams: Semaphore::new(STREAMS_MAX).into(),
+            unsent: Unsent::new(),
+            health: Health::default(),
             is_stopping: watch::Sender::new(false),
             workers,
             opened,
@@ -187,7 +201,15 @@ impl App {
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T> {
-        let (seat, runtime) = (self.workers.clone().acquire_owned().await, Handle::current());
+        Self::work_among(&self.workers, work).await
+    }
+
+    /// Like [`App::work`], with one of `seats`.
+    pub(crate) async fn work_among<T: Send + 'static>(
+        seats: &Arc<Semaphore>,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T> {
+        let (seat, runtime) = (seats.clone().acquire_owned().await, Handle::current());
         let (mut sender, answer) = oneshot::channel();
         tokio::task::spawn_blocking(move || {
             let _seat = seat;

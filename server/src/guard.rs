@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 use turnseal::team::Role;
 
-use crate::api::{HEALTH, METRICS, SYNC};
+use crate::api::{HEALTH, METRICS, PARCELS, SYNC, SYNC_TIME_MAX};
 use crate::app::App;
 use crate::caller::{Caller, Permit};
 use crate::error::Error;
@@ -23,8 +23,6 @@ use crate::settings::Access;
 const TOKEN_CHARS_MIN: usize = 16;
 /// The time allowed until a response's headers. A stream may go on after that.
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(120);
-/// A large session may come over a slow line.
-const SYNC_TIME_MAX: Duration = Duration::from_secs(600);
 const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
     ("content-security-policy", "default-src 'none'; frame-ancestors 'none'; sandbox"),
@@ -32,6 +30,10 @@ const HEADERS: [(&str, &str); 5] = [
     ("referrer-policy", "no-referrer"),
     ("x-content-type-options", "nosniff"),
 ];
+
+/// Marks a request that came beyond the limit on connections, where only health checks are answered.
+#[derive(Clone)]
+pub(crate) struct Surplus;
 
 pub(crate) struct Guard {
     /// An admin's token that is in no store.
@@ -145,6 +147,9 @@ pub(crate) async fn admit(
     let mut token = None;
     let answer = async {
         guard.check_site(&request)?;
+        if path != HEALTH && request.extensions().get::<Surplus>().is_some() {
+            return Err(Code::Unavailable.with("too many connections are open; try again"));
+        }
         // The page holds no data, and a browser that reloads it brings no token.
         if path != "/" && path != HEALTH {
             let caller = guard.caller(&app, secret(&request)).await?;
@@ -154,11 +159,17 @@ pub(crate) async fn admit(
         request.extensions_mut().insert(app.clone());
         Ok::<_, Failure>(next.run(request).await)
     };
-    let limit = if path.starts_with(SYNC) { SYNC_TIME_MAX } else { ANSWER_TIME_MAX };
+    let limit = match &*path {
+        // It keeps its own time, so that a delivery may take as long as its line needs.
+        PARCELS => Duration::MAX,
+        path if path.starts_with(SYNC) => SYNC_TIME_MAX,
+        _ => ANSWER_TIME_MAX,
+    };
     let too_long = |_| Err(Code::Unavailable.with("the answer took too long; narrow the question"));
-    let mut response =
+    let response =
         tokio::time::timeout(limit, answer).await.unwrap_or_else(too_long).into_response();
     let route = response.extensions().get::<Permit>().map_or("other", |permit| permit.route);
+    let mut response = app.unsent.count(response).await.into_response();
     let (status, took) = (response.status().as_u16(), began.elapsed());
     if path != HEALTH {
         app.metrics.count(route, status, took);

@@ -19,13 +19,16 @@ mod caller;
 mod error;
 mod failure;
 mod guard;
+mod health;
 mod hub;
 mod listen;
 mod metrics;
 mod offline;
 mod page;
 mod settings;
+mod socket;
 mod tls;
+mod unsent;
 mod view;
 
 pub use self::api::openapi;

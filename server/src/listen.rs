@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -18,13 +18,19 @@ use turnseal::store::Changes;
 
 use crate::app::App;
 use crate::error::Error;
-use crate::guard::{self, Guard};
+use crate::guard::{self, Guard, Surplus};
 use crate::settings::{Access, Settings};
+use crate::socket::Socket;
 use crate::tls::Tls;
 use crate::{api, page};
 
 /// It leaves the store some of the usual 1,024 file descriptors.
 const CONNECTIONS_MAX: usize = 640;
+/// Further connections, each for one quick request, so that a full server still answers health checks.
+const SURPLUS_MAX: usize = 64;
+const SURPLUS_HEAD_TIME_MAX: Duration = Duration::from_secs(1);
+/// The least time that a client may go without reading, whatever the store's patience.
+const STALL_TIME_MIN: Duration = Duration::from_secs(1);
 const HEAD_BYTES_MAX: usize = 64 << 10;
 /// How long a request's head may take to come, and so how long a connection may idle.
 const HEAD_TIME_MAX: Duration = Duration::from_secs(10);
@@ -78,6 +84,11 @@ impl Server {
         &self.url
     }
 
+    /// Has the store announce its waits in the server's log.
+    pub fn log_waits(&self) {
+        self.app.recorder.team().patience().on_wait(|what| tracing::warn!(what, "waiting"));
+    }
+
     /// Answers requests. Dropping the future stops it and closes its connections; an append that
     /// was acknowledged is on disk by then.
     pub async fn run(self) {
@@ -88,8 +99,10 @@ impl Server {
     /// requests that have begun 25 seconds to finish.
     pub async fn run_until(self, stop: impl Future<Output = ()>) {
         let Self { listener, tls, router, app, changes, address, .. } = self;
-        let (room, mut open, mut upkeep) =
-            (Arc::new(Semaphore::new(CONNECTIONS_MAX)), JoinSet::new(), JoinSet::new());
+        let [room, usual_room] =
+            [CONNECTIONS_MAX + SURPLUS_MAX, CONNECTIONS_MAX].map(Semaphore::new).map(Arc::new);
+        let (mut open, mut upkeep) = (JoinSet::new(), JoinSet::new());
+        let surplus_router = router.clone().layer(Extension(Surplus)).with_state(());
         upkeep.spawn(app.clone().keep_up(changes));
         tracing::info!(%address, "listening");
         let accept = async {
@@ -99,19 +112,24 @@ impl Server {
                     continue;
                 };
                 let _ = stream.set_nodelay(true);
-                let (tls, router, app) = (tls.clone(), router.clone(), app.clone());
+                let stall = app.recorder.team().patience().limit().max(STALL_TIME_MIN);
+                let usual_seat = usual_room.clone().try_acquire_owned();
+                let is_surplus = usual_seat.is_err();
+                let router = if is_surplus { surplus_router.clone() } else { router.clone() };
+                let (stream, tls, app) = (Socket::new(stream, stall), tls.clone(), app.clone());
                 open.spawn(async move {
                     match tls {
-                        None => serve(stream, router, &app).await,
+                        None => serve(stream, router, &app, is_surplus).await,
                         Some(tls) => {
                             if let Ok(Ok(stream)) =
-                                tokio::time::timeout(HEAD_TIME_MAX, tls.accept(stream)).await
+                                tokio::time::timeout(head_time(is_surplus), tls.accept(stream))
+                                    .await
                             {
-                                serve(stream, router, &app).await;
+                                serve(stream, router, &app, is_surplus).await;
                             }
                         }
                     }
-                    drop(seat);
+                    drop((usual_seat, seat));
                 });
                 while open.try_join_next().is_some() {}
             }
@@ -131,11 +149,23 @@ impl Server {
     }
 }
 
+fn head_time(is_surplus: bool) -> Duration {
+    if is_surplus { SURPLUS_HEAD_TIME_MAX } else { HEAD_TIME_MAX }
+}
+
 /// Serves one connection. A client that disconnects is no error.
-async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, app: &App) {
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    app: &App,
+    is_surplus: bool,
+) {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIME_MAX)
+        .header_read_timeout(head_time(is_surplus))
+        .keep_alive(!is_surplus)
+        // hyper then keeps an answer's own bytes until they are sent, which is how they are counted.
+        .writev(true)
         .max_buf_size(HEAD_BYTES_MAX)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
     let mut connection = std::pin::pin!(connection);

@@ -87,6 +87,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     if is_logging {
         let logger = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
         logger.with_writer(std::io::stderr).try_init().map_err(|cause| anyhow!(cause))?;
+        server.log_waits();
     }
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     let serving = tokio::spawn(server.run_until(async { drop(stopped.await) }));

@@ -1,11 +1,13 @@
 //! A team's server and database, as people set them up and use them.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use turnseal::store::ScratchDatabase;
+use turnseal::store::{IfAbsent, ScratchDatabase};
 
 use crate::support::{FILE, Home, NATIVE_ID, SAMPLE, delta};
 
@@ -53,8 +55,7 @@ pub(crate) fn certify(folder: &std::path::Path) {
 }
 
 fn terminate(process: &mut Running) -> String {
-    let id = rustix::process::Pid::from_child(&process.0);
-    rustix::process::kill_process(id, rustix::process::Signal::TERM).unwrap();
+    kill_process(Pid::from_child(&process.0), Signal::TERM).unwrap();
     let said = std::io::read_to_string(process.0.stderr.take().unwrap()).unwrap();
     assert!(process.0.wait().unwrap().success(), "{said}");
     said
@@ -220,4 +221,73 @@ fn every_command_answers_the_same_on_postgres() {
     run("store")
         .zip(run(&database.url()))
         .for_each(|(local, postgres)| assert_eq!(local, postgres));
+}
+
+fn health(url: &str) -> String {
+    let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    stream.write_all(b"GET /healthz HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
+    std::io::read_to_string(stream).unwrap()[9..12].to_owned()
+}
+
+#[test]
+fn a_push_to_a_stopped_server_says_so_and_gives_up() {
+    let (hub, laptop) = (Home::new(), Home::imported());
+    let token = hub.text("token create laptop --role push");
+    let (server, url) = serve(hub.command("serve --listen 0"));
+    let signal = |signal| kill_process(Pid::from_child(&server.0), signal).unwrap();
+    let push = || {
+        let mut push = laptop.command(&format!("push {url}"));
+        printed(push.env("TURNSEAL_TOKEN", &token).env("TURNSEAL_WAIT", "3").output().unwrap())
+    };
+    signal(Signal::STOP);
+    let (status, said) = push();
+    assert!(said.starts_with(&format!("note: waiting for the server {url}\n")), "{said}");
+    assert!(status == 2 && said.contains("did not answer for 3 s"), "{said}");
+    signal(Signal::CONT);
+    assert_eq!(push().0, 0);
+}
+
+#[test]
+fn a_command_on_a_silent_database_says_so_and_gives_up() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("postgres://me@{}/db", silent.local_addr().unwrap());
+    let home = Home::new();
+    let mut list = home.command(&format!("list --store {url}"));
+    let (status, said) = printed(list.env("TURNSEAL_WAIT", "3").output().unwrap());
+    assert!(said.starts_with("note: waiting for the database postgres://"), "{said}");
+    assert!(status == 2 && said.contains("did not answer for 3 s"), "{said}");
+}
+
+#[test]
+fn a_push_leaves_the_views_to_a_process_that_holds_them() {
+    let Some(database) = ScratchDatabase::new().unwrap() else { return };
+    let store = turnseal::store::postgres(&database.url(), IfAbsent::Create).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _stopped = runtime.block_on(store.try_lock("views")).unwrap().unwrap();
+    assert!(Home::imported().text(&format!("push {}", database.url())).starts_with("Pushed"));
+}
+
+#[test]
+fn a_server_is_unhealthy_for_as_long_as_its_disk_is_full() {
+    let (home, mount) = (Home::new(), "mkdir -p disk && mount -t tmpfs -o size=20m none disk");
+    let unshared = |script: &str| {
+        let mut shell = Command::new("unshare");
+        shell.args(["--map-root-user", "--mount", "sh", "-c", script]).current_dir(home.path(""));
+        shell.env_clear().env("HOME", home.path("")).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
+        shell.stdout(Stdio::piped()).stderr(Stdio::piped());
+        shell
+    };
+    if !unshared(mount).output().is_ok_and(|output| output.status.success()) {
+        return eprintln!("skipped: this user cannot mount a tmpfs in a namespace of its own");
+    }
+    let turnseal = env!("CARGO_BIN_EXE_turnseal");
+    let (server, url) = serve(unshared(&format!(
+        "{mount} && exec '{turnseal}' serve --listen 0 --store disk/store"
+    )));
+    let filler = format!("/proc/{}/cwd/disk/filler", server.0.id());
+    assert_eq!(health(&url), "200");
+    std::fs::write(&filler, vec![0; 20 << 20]).unwrap_err();
+    assert_eq!(health(&url), "503");
+    std::fs::remove_file(filler).unwrap();
+    assert_eq!(health(&url), "200");
 }

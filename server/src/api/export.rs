@@ -1,11 +1,16 @@
-//! The route that exports a session as a file.
+//! The route that exports a session as a file, which is made as fast as its client reads.
 
+use std::io;
+
+use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use turnseal::{ExportFormat, ExportOptions, View};
+use tokio::sync::mpsc;
+use turnseal::{ExportFormat, ExportOptions, SessionId};
 
 use super::params::Params;
 use super::session::{About, Moment};
@@ -14,8 +19,8 @@ use crate::app::App;
 use crate::failure::{Code, Result};
 use crate::{HtmlExport, HtmlOptions};
 
-/// A file is made in memory, so that a failure can still be a status.
-const FILE_BYTES_MAX: usize = 256 << 20;
+/// A failure within the first piece is still a status. A later one breaks the connection.
+const PIECE_BYTES: usize = 1 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Options {
@@ -42,7 +47,7 @@ enum Format {
 
 pub(super) struct Download {
     name: String,
-    bytes: Vec<u8>,
+    body: Body,
 }
 
 impl Answer for Download {
@@ -53,7 +58,7 @@ impl Answer for Download {
     fn respond(self) -> Response {
         let disposition = format!("attachment; filename=\"{}\"", self.name);
         let headers = [(header::CONTENT_TYPE, BINARY), (header::CONTENT_DISPOSITION, &disposition)];
-        (headers, self.bytes).into_response()
+        (headers, self.body).into_response()
     }
 }
 
@@ -61,75 +66,127 @@ pub(super) async fn session(
     app: App,
     Params(About { session, own }): Params<About<Options>>,
 ) -> Result<Download> {
-    let id = app.recorder.resolve(&session).await?;
-    let job = Job { app: &app, id: id.as_str(), view: own.moment.view(), own: &own };
-    let mut file = Download {
-        name: id.short().replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
-        bytes: Vec::new(),
-    };
+    let recorder = app.recorder.clone();
+    let id = app.work(async move { recorder.resolve(&session).await }).await??;
     let extension = match own.format {
-        Format::Native => job.native(&mut file).await.map(|()| ".jsonl"),
-        Format::Html => job.html(&mut file).await.map(|()| ".html"),
-        Format::Md => job.document(ExportFormat::Markdown, &mut file).await.map(|()| ".md"),
-        Format::Atif => job.document(ExportFormat::Atif, &mut file).await.map(|()| ".atif.json"),
-        Format::Otlp => job.document(ExportFormat::Otlp, &mut file).await.map(|()| ".otlp.json"),
+        Format::Native => "jsonl",
+        Format::Html => "html",
+        Format::Md => "md",
+        Format::Atif => "atif.json",
+        Format::Otlp => "otlp.json",
     };
-    file.name.push_str(extension?);
-    Ok(file)
+    let name = id.short().replace(|c: char| !c.is_ascii_alphanumeric(), "-") + "." + extension;
+    let (sender, mut pieces) = mpsc::channel(1);
+    let file = File { sender: sender.clone(), bytes: Vec::new() };
+    let (seats, job) = (app.exports.clone(), Job { app, id, own });
+    tokio::spawn(async move {
+        tokio::select! {
+            last = App::work_among(&seats, job.write(file)) => {
+                drop(sender.send(last.flatten().map(Piece::Last)).await);
+            }
+            () = sender.closed() => {}
+        }
+    });
+    let first = match next(&mut pieces).await? {
+        Piece::Last(all) => return Ok(Download { name, body: all.into() }),
+        Piece::More(first) => first,
+    };
+    let rest = stream::unfold(Some(pieces), async |pieces| {
+        let mut pieces = pieces?;
+        Some(match next(&mut pieces).await {
+            Ok(Piece::More(bytes)) => (Ok(bytes), Some(pieces)),
+            Ok(Piece::Last(bytes)) => (Ok(bytes), None),
+            Err(failure) => {
+                tracing::error!(error = failure.message, "an export broke off");
+                (Err(io::Error::other(failure.message)), None)
+            }
+        })
+    });
+    Ok(Download { name, body: Body::from_stream(stream::iter([Ok(first)]).chain(rest)) })
 }
 
-struct Job<'a> {
-    app: &'a App,
-    id: &'a str,
-    view: View,
-    own: &'a Options,
+enum Piece {
+    More(Vec<u8>),
+    Last(Vec<u8>),
 }
 
-impl Job<'_> {
-    async fn native(&self, file: &mut Download) -> Result<()> {
+async fn next(pieces: &mut mpsc::Receiver<Result<Piece>>) -> Result<Piece> {
+    pieces.recv().await.unwrap_or_else(|| Err(Code::Failed.with("the export was stopped")))
+}
+
+/// The writing end of a download.
+struct File {
+    sender: mpsc::Sender<Result<Piece>>,
+    bytes: Vec<u8>,
+}
+
+impl File {
+    /// Waits while the client is behind.
+    async fn add(&mut self, bytes: &[u8]) -> Result<()> {
+        for bytes in bytes.chunks(PIECE_BYTES) {
+            if self.bytes.len() + bytes.len() > PIECE_BYTES {
+                let piece = Piece::More(std::mem::take(&mut self.bytes));
+                let gone = |_| Code::Failed.with("the client has gone");
+                self.sender.send(Ok(piece)).await.map_err(gone)?;
+            }
+            self.bytes.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+}
+
+struct Job {
+    app: App,
+    id: SessionId,
+    own: Options,
+}
+
+impl Job {
+    /// Returns the last piece.
+    async fn write(self, mut file: File) -> Result<Vec<u8>> {
+        match self.own.format {
+            Format::Native => self.native(&mut file).await,
+            Format::Html => self.html(&mut file).await,
+            Format::Md => self.document(ExportFormat::Markdown, &mut file).await,
+            Format::Atif => self.document(ExportFormat::Atif, &mut file).await,
+            Format::Otlp => self.document(ExportFormat::Otlp, &mut file).await,
+        }?;
+        Ok(file.bytes)
+    }
+
+    async fn native(&self, file: &mut File) -> Result<()> {
         let app = self.app.reading(self.app.mask_asked.or(Some(false)));
-        let session = app.recorder.session_in(self.id, self.view).await?;
+        let session = app.recorder.session_in(self.id.as_str(), self.own.moment.view()).await?;
         let mut native = session.native(self.own.source.as_deref())?;
         while let Some(pieces) = native.next().await? {
-            pieces.iter().try_for_each(|piece| file.add(piece))?;
+            for piece in pieces {
+                file.add(&piece).await?;
+            }
         }
         Ok(())
     }
 
-    async fn html(&self, file: &mut Download) -> Result<()> {
+    async fn html(&self, file: &mut File) -> Result<()> {
+        let (App { recorder, is_masked, .. }, id) = (&self.app, self.id.as_str());
         let options = HtmlOptions {
-            view: self.view,
+            view: self.own.moment.view(),
             subagents: self.own.subagents,
-            unmasked: !self.app.is_masked,
+            unmasked: !is_masked,
         };
-        let mut export =
-            HtmlExport::new(&self.app.recorder, self.id, &self.app.settings, options).await?;
+        let mut export = HtmlExport::new(recorder, id, &self.app.settings, options).await?;
         while let Some(text) = export.next().await? {
-            file.add(text.as_bytes())?;
+            file.add(text.as_bytes()).await?;
         }
         Ok(())
     }
 
-    async fn document(&self, format: ExportFormat, file: &mut Download) -> Result<()> {
+    async fn document(&self, format: ExportFormat, file: &mut File) -> Result<()> {
         let mut options = ExportOptions::default();
-        (options.view, options.subagents) = (self.view, self.own.subagents);
-        let mut export = self.app.recorder.export(self.id, format, None, options).await?;
+        (options.view, options.subagents) = (self.own.moment.view(), self.own.subagents);
+        let mut export = self.app.recorder.export(self.id.as_str(), format, None, options).await?;
         while let Some(text) = export.next().await? {
-            file.add(text.as_bytes())?;
+            file.add(text.as_bytes()).await?;
         }
-        Ok(())
-    }
-}
-
-impl Download {
-    fn add(&mut self, bytes: &[u8]) -> Result<()> {
-        if self.bytes.len() + bytes.len() > FILE_BYTES_MAX {
-            let limit = FILE_BYTES_MAX >> 20;
-            return Err(
-                Code::TooLarge.with(format_args!("it is over {limit} MiB; use `turnseal export`"))
-            );
-        }
-        self.bytes.extend_from_slice(bytes);
         Ok(())
     }
 }

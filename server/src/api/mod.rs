@@ -20,12 +20,14 @@ use serde_json::Value;
 use turnseal::team::Role;
 
 use self::routes::Routes;
+pub(crate) use self::sync::SYNC_TIME_MAX;
 use crate::app::App;
 
 pub(crate) const HEALTH: &str = "/healthz";
 pub(crate) const METRICS: &str = "/metrics";
 /// What the paths of push and pull begin with.
 pub(crate) const SYNC: &str = "/api/sync/";
+pub(crate) const PARCELS: &str = "/api/sync/parcels";
 
 #[rustfmt::skip]
 fn routes() -> Routes {
@@ -40,7 +42,7 @@ fn routes() -> Routes {
     api.read(("/api/sessions/{session}/records/{seq}", "record", "One record as stored"), session::record);
     api.read(("/api/sessions/{session}/environment", "environment", "A session's checkouts"), session::environment);
     api.read(("/api/sessions/{session}/diff", "diff", "What a session changed, as a patch"), queries::diff);
-    api.read(("/api/sessions/{session}/export", "export", "A session as a file"), export::session);
+    api.download(("/api/sessions/{session}/export", "export", "A session as a file"), export::session);
     api.read(("/api/sessions/{session}/scenes", "scenes", "Turns laid out for display"), session::scenes);
     api.read(("/api/sessions/{session}/scenes/{turn}/items/{item}", "item", "One item of a scene, uncut"), session::item);
     api.read(("/api/sessions/{session}/timeline", "timeline", "The steps of a replay"), session::timeline);
@@ -64,14 +66,14 @@ fn routes() -> Routes {
 
     api.roles = Some(&[Role::Push]);
     api.post(("/api/sync/witness", "witness", "Have a checkpoint countersigned"), sync::witness);
-    api.post(("/api/sync/parcels", "parcels", "Deliver records under that checkpoint"), sync::slices);
+    api.post((PARCELS, "parcels", "Deliver records under that checkpoint"), sync::slices);
 
     api.roles = Some(&[Role::Read, Role::Usage]);
     api.read(("/api/usage", "usage", "Tokens and cost"), queries::usage);
     api.get((METRICS, "metrics", "Counters for Prometheus"), operations::metrics);
 
     api.roles = None;
-    api.get((HEALTH, "health", "Whether the store answers"), operations::health);
+    api.get((HEALTH, "health", "Whether the store takes writes"), operations::health);
 
     api.roles = Some(&[Role::Push, Role::Read, Role::Usage]);
     api.read(("/api/openapi.json", "openapi", "This document"), async |_: App| Ok(openapi()));

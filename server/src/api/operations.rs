@@ -1,7 +1,5 @@
 //! The routes for operators: metrics and the health check.
 
-use std::time::Duration;
-
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use schemars::SchemaGenerator;
@@ -12,7 +10,6 @@ use crate::app::App;
 use crate::failure::{Code, Result};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const HEALTH_WAIT: Duration = Duration::from_secs(5);
 
 /// Metrics as Prometheus reads them.
 pub(super) struct Exposition(String);
@@ -33,11 +30,8 @@ pub(super) async fn metrics(app: App) -> Result<Exposition> {
 
 /// Anyone may ask, so the answer does not say what is wrong; the log does.
 pub(super) async fn health(app: App) -> Result<Value> {
-    let probe = turnseal::SessionId::derive(&["health"]);
-    match tokio::time::timeout(HEALTH_WAIT, app.recorder.next_seq(&probe)).await {
-        Ok(Ok(_)) => return Ok(json!({ "status": "ok" })),
-        Ok(Err(error)) => tracing::error!(%error, "the store does not answer"),
-        Err(_) => tracing::error!("the store does not answer"),
+    match app.health.is_good(&app.recorder).await {
+        true => Ok(json!({ "status": "ok" })),
+        false => Err(Code::Unavailable.with("the store does not answer, or cannot be written")),
     }
-    Err(Code::Unavailable.with("the store does not answer"))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Extension, Request, State};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter};
 use schemars::generate::SchemaSettings;
@@ -49,8 +49,16 @@ impl Routes {
 
     /// Adds a GET route that reads the store. It runs on a worker thread, with secrets masked.
     pub(super) fn read<Args, H: Handler<Args>>(&mut self, route: Route, handler: H) {
-        let handler = handler.on(MethodFilter::GET).route_layer(axum::middleware::from_fn(read));
-        self.add("get", route, handler, |inputs, schemas| {
+        self.add_masked::<Args, H>(route, handler.on(MethodFilter::GET).route_layer(from_fn(work)));
+    }
+
+    /// Adds a GET route that reads the store with secrets masked, and finds its own thread.
+    pub(super) fn download<Args, H: Handler<Args>>(&mut self, route: Route, handler: H) {
+        self.add_masked::<Args, H>(route, handler.on(MethodFilter::GET));
+    }
+
+    fn add_masked<Args, H: Handler<Args>>(&mut self, route: Route, handler: MethodRouter) {
+        self.add("get", route, handler.route_layer(from_fn(mask)), |inputs, schemas| {
             let content = H::describe(inputs, schemas);
             Params::<Masking>::describe(inputs);
             content
@@ -134,7 +142,7 @@ async fn parse(
 }
 
 /// Replaces the request's [`App`] with one that masks, so that no handler can forget to.
-async fn read(
+async fn mask(
     app: App,
     Extension(Caller { role, .. }): Extension<Caller>,
     Params(Masking { mask }): Params<Masking>,
@@ -146,5 +154,9 @@ async fn read(
         return Err(Code::Forbidden.with(format!("the role {role} may not ask for exact text")));
     }
     request.extensions_mut().insert(app.reading(mask.or((!may_read).then_some(true))));
+    Ok(next.run(request).await)
+}
+
+async fn work(app: App, request: Request, next: Next) -> Result<Response> {
     app.work(next.run(request)).await
 }

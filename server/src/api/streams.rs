@@ -76,7 +76,7 @@ pub(super) async fn session(
         app.recorder.subscribe_to(&session, after.map_or(about.own.from, |after| after.seq)),
     );
     let follower = Follower { events, bell: app.hub.bell(id), after };
-    Ok(respond(
+    respond(
         app,
         caller,
         stream::unfold(Some(follower), async |follower| {
@@ -89,7 +89,7 @@ pub(super) async fn session(
                 Err(error) => (data(&Failure::from(error)).event("failure"), None),
             })
         }),
-    ))
+    )
 }
 
 /// A `reset` event comes first and after any gap, and tells the client to reload what it shows.
@@ -106,7 +106,7 @@ pub(super) async fn changes(
             Err(RecvError::Closed) => None,
         }
     });
-    Ok(respond(app, caller, stream::iter([reset()]).chain(news)))
+    respond(app, caller, stream::iter([reset()]).chain(news))
 }
 
 impl Follower {
@@ -134,7 +134,13 @@ fn respond<E>(
     app: App,
     caller: Caller,
     events: impl futures_util::Stream<Item = Event> + Send + 'static,
-) -> Stream<E> {
-    let events = events.take_until(app.end_of_streams(caller)).map(Ok::<_, Infallible>);
-    Stream(Sse::new(events).keep_alive(KeepAlive::new()).into_response(), PhantomData)
+) -> Result<Stream<E>> {
+    let crowded = |_| Code::Unavailable.with("too many streams are open; try again");
+    let seat = app.streams.clone().try_acquire_owned().map_err(crowded)?;
+    let end = async move {
+        app.end_of_streams(caller).await;
+        drop(seat);
+    };
+    let events = events.take_until(end).map(Ok::<_, Infallible>);
+    Ok(Stream(Sse::new(events).keep_alive(KeepAlive::new()).into_response(), PhantomData))
 }

@@ -12,6 +12,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 use turnseal::Error;
 use turnseal::store::{LogSlice, Origin};
 use turnseal::team::{Claim, Inventory, Peer, Role, SliceOutcome, Want, Witnessed};
@@ -23,6 +24,8 @@ use crate::app::App;
 use crate::caller::Caller;
 use crate::failure::{Code, Failure, Result};
 
+/// The time allowed for a step of a push or a pull, apart from that in which a delivery is arriving.
+pub(crate) const SYNC_TIME_MAX: Duration = Duration::from_secs(600);
 const JSON_BYTES_MAX: usize = 4 << 20;
 /// Larger bodies, which only very large sessions need, queue apart so that they hold up no others.
 const USUAL_BYTES_MAX: u32 = 32 << 20;
@@ -91,9 +94,7 @@ impl<T: DeserializeOwned> FromRequest<()> for JsonBody<T> {
 async fn read(body: Body, limit: usize) -> Result<Bytes> {
     let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
     let cut = || Code::Invalid.with("the body is cut off");
-    while let Some(piece) =
-        tokio::time::timeout(SILENCE_MAX, pieces.next()).await.map_err(|_| cut())?
-    {
+    while let Some(piece) = timeout(SILENCE_MAX, pieces.next()).await.map_err(|_| cut())? {
         bytes.extend_from_slice(&piece.map_err(|_| cut())?);
         if bytes.len() > limit {
             return Err(Code::TooLarge.with(format_args!("the body is over {} MiB", limit >> 20)));
@@ -144,15 +145,13 @@ pub(super) async fn slices(
         .ok()
         .filter(|size| *size as usize <= LogSlice::BYTES_MAX)
         .ok_or_else(too_large)?;
-    let _seat = if size <= USUAL_BYTES_MAX { &app.deliveries } else { &app.large_deliveries }
-        .acquire()
-        .await;
+    let too_long = |_| Code::Unavailable.with("the delivery took too long; push again");
+    let seats = if size <= USUAL_BYTES_MAX { &app.deliveries } else { &app.large_deliveries };
+    let _seat = timeout(SYNC_TIME_MAX, seats.acquire()).await.map_err(too_long)?;
     let slices = LogSlice::decode(read(body, LogSlice::BYTES_MAX).await?).map_err(Error::from)?;
-    let outcomes = app
-        .recorder
-        .team()
-        .receive_from(Some(caller.pusher()), slices, &app.settings.secrets)
-        .await?;
+    let team = app.recorder.team();
+    let receive = team.receive_from(Some(caller.pusher()), slices, &app.settings.secrets);
+    let outcomes = timeout(SYNC_TIME_MAX, receive).await.map_err(too_long)??;
     app.metrics.bytes.inc_by(size.into());
     for outcome in &outcomes {
         match outcome {

@@ -6,6 +6,7 @@ mod access;
 mod appends;
 mod masking;
 mod reads;
+mod stalls;
 mod streams;
 mod support;
 mod team;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use turnseal::Recorder;
+use turnseal::store::Patience;
 use turnseal_server::{Access, Server, Settings};
 use ureq::http::{Request, Response};
 
@@ -15,6 +16,7 @@ pub(crate) struct Served {
     pub(crate) runtime: Runtime,
     pub(crate) folder: tempfile::TempDir,
     pub(crate) address: String,
+    pub(crate) patience: Patience,
 }
 
 impl Served {
@@ -28,11 +30,12 @@ impl Served {
         (access.token, access.public_url) = (Some(TOKEN.into()), public_url.map(str::to_owned));
         let recorder = Recorder::open(folder.path().join("store")).unwrap();
         let recorder = recorder.with_keys(turnseal::KeyFolder::new(folder.path().join("keys")));
+        let patience = recorder.team().patience().clone();
         let server =
             runtime.block_on(Server::bind(recorder, Settings::builtin().unwrap(), access)).unwrap();
         let address = server.address().to_string();
         runtime.spawn(server.run());
-        Self { runtime, folder, address }
+        Self { runtime, folder, address, patience }
     }
 
     /// Another handle on the store, as another process would have.
