@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::json::{NODES_MAX, has_more_nodes};
 use crate::{Amendment, Event, Source, Timestamp};
 
 /// The largest payload of one record.
@@ -100,6 +101,16 @@ impl Record {
     /// This record with masked text for its payload.
     pub fn masked(&self, payload: Bytes) -> Self {
         Self { payload, is_masked: true, ..*self }
+    }
+
+    /// The typed event that it holds. In free-form JSON of more than 100,000 nodes, the largest
+    /// arrays and objects become strings of their text.
+    pub fn to_event(&self) -> serde_json::Result<Event> {
+        // An amendment lists every record that it changed, and none may be left out.
+        if self.kind == RecordKind::AMENDMENT || !has_more_nodes(&self.payload, NODES_MAX) {
+            return serde_json::from_slice(&self.payload);
+        }
+        serde_json::from_value(crate::json::event(&self.payload)?)
     }
 
     /// Whether its payload was erased, with nothing in its place.

@@ -36,7 +36,8 @@ impl Event {
         };
         let mut json = json.as_bytes().to_vec();
         crate::json::replace_lone_surrogates(&mut json);
-        let mut given: Value = serde_json::from_slice(&json).map_err(shape)?;
+        let mut given = crate::json::event(&json).map_err(shape)?;
+        drop(json);
         if given.get("type").is_none()
             && let Some(event) = given.get_mut("event")
         {

@@ -127,8 +127,8 @@ pub enum Error {
     /// A caller appended `source_opened` or `amended`, which only import and the store may write.
     #[error("source_opened and amended events cannot be appended")]
     ReservedEvent,
-    /// An event is nested so deeply that it could not be read back.
-    #[error("an event is nested {DEPTH_MAX} levels deep, or more")]
+    /// An event is nested so deeply, or has lists so long, that it could not be read back.
+    #[error("an event is nested {DEPTH_MAX} levels deep or more, or holds too many values")]
     TooDeep,
     /// A file outside the store could not be read or written.
     #[error("{}: {cause}", path.display())]

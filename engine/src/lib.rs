@@ -103,6 +103,7 @@ pub use crate::reports::usage::prices::Prices;
 pub use crate::reports::usage::responses::ResponseRow;
 #[cfg(feature = "reports")]
 pub use crate::reports::usage::totals::{GroupBy, UsageRow};
+pub use turnseal_core::json::JsonText;
 pub use turnseal_core::{
     Actor, ChangeKind, Decision, Detail, Entry, Event, Failure, FailureClass, FileChange,
     ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, Route, RunExit,

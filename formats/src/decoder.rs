@@ -9,6 +9,7 @@ use turnseal_core::{
     Source, SourceRole, Timestamp,
 };
 
+use crate::dense;
 use crate::document::Document;
 use crate::framing::Framing;
 use crate::json::Parser;
@@ -71,7 +72,7 @@ pub struct Span {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tally {
-    /// Lines that are too long, or that hold anything but JSON objects.
+    /// Lines that are too long, too dense to read whole, or that hold anything but JSON objects.
     pub unreadable: u64,
     /// The number of the first such line, and the cause.
     pub first_unreadable: Option<(u64, String)>,
@@ -114,7 +115,7 @@ impl Decoder {
                 Event::SourceOpened(source)
             }),
             RecordKind::EVENT | RecordKind::TOMBSTONE | RecordKind::AMENDMENT => {
-                serde_json::from_slice(&record.payload).ok()
+                record.to_event().ok()
             }
             _ => None,
         };
@@ -285,6 +286,7 @@ impl Decoder {
         let Some(reader) = reader.get() else { return Ok(()) };
         let (decoded, is_lossy) = UTF_8.decode_without_bom_handling(text);
         let readable = if reader.reads_invalid_utf8() { decoded.as_bytes() } else { text };
+        dense::take_note();
         self.parser.object(readable, |line| {
             sink.date(line.text("timestamp").and_then(|text| text.parse().ok()));
             reader.line(line, &mut sink);
@@ -292,6 +294,10 @@ impl Decoder {
         self.tally.not_utf8 += u64::from(is_lossy);
         let Sink { events, unknown, times, .. } = sink;
         self.context.emit_all(events, &times, out);
+        if dense::take_note() {
+            let cause = "it holds too many values, and only some of them were read".to_owned();
+            self.unreadable(number, text, cause, out);
+        }
         if let Some(kind) = unknown {
             let kind = start_of(&kind, 80);
             self.unknown(format!("line {number} has the unknown type `{kind}`"), text, out);

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::RECORD_BYTES_MAX;
+use turnseal_core::json::string_end;
 
 /// Cuts a document as [`Framing::Document`](crate::framing::Framing::Document) describes. It only
 /// counts brackets, and leaves it to the parser to check each piece.
@@ -90,19 +91,6 @@ impl Document {
             piece(&[b"{", &self.key[..], open, &value, close].concat());
         }
     }
-}
-
-/// Where the string that opens `text` ends. No string goes on past its line.
-pub(crate) fn string_end(text: &[u8]) -> usize {
-    let mut at = 1;
-    while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-        at += found + 1;
-        if text[at - 1] == b'"' {
-            return at;
-        }
-        at += 1;
-    }
-    text.len()
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use turnseal_core::json::{self, JsonText};
 use turnseal_core::{SourceRole, Timestamp};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -118,12 +119,12 @@ pub fn new_part(
     }
     if let Some((members, list)) = document {
         let mut document = bare_header(members);
-        let new = new.iter().filter_map(|entry| serde_json::from_slice::<Value>(entry).ok());
+        let new = new.iter().filter_map(|entry| json::value(entry).ok());
         document[list] = new.collect();
         return Some(format!("{document:#}\n").into_bytes());
     }
     let header = entries.iter().find(|entry| entry.is_header);
-    let header = header.and_then(|header| serde_json::from_slice(&header.text).ok());
+    let header = header.and_then(|header| json::value(&header.text).ok());
     let header = header.map(|header| bare_header(header).to_string().into_bytes().into());
     let mut lines = header.into_iter().chain(new).collect::<Vec<Cow<[u8]>>>().join(&b'\n');
     lines.push(b'\n');
@@ -180,11 +181,15 @@ impl<'a> Contents<'a> {
     fn of(file: &'a [u8], role: SourceRole) -> Option<Self> {
         let (encoding, mut parser) = (Encoding::of(file), Parser::default());
         if role == SourceRole::Snapshot {
-            let mut members: Value = serde_json::from_slice(&encoding.text(file)).ok()?;
-            let list = LISTS.into_iter().find(|key| members[key].is_array())?;
-            let Value::Array(items) = members[list].take() else { return None };
-            let entry = |item: Value| Entry::of(item.to_string().into_bytes().into(), &mut parser);
-            let entries = items.into_iter().map(entry).collect();
+            let text = encoding.text(file);
+            let whole = JsonText::new(&text).ok()?;
+            let items = |list| whole.fields()?.filter(|(key, _)| key == list).last()?.1.items();
+            let (list, items) = LISTS.into_iter().find_map(|list| Some((list, items(list)?)))?;
+            let entry =
+                |item: JsonText| Entry::of(item.as_str().as_bytes().to_vec().into(), &mut parser);
+            let entries = items.map(entry).collect();
+            let mut members = json::value(&text).ok()?;
+            members[list] = Value::Null;
             return Some(Self { entries, is_torn: false, document: Some((members, list)) });
         }
         let (mut entries, mut rest) = (Vec::new(), file);

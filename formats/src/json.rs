@@ -3,11 +3,14 @@
 //! The formats have no schema, and any field can be absent, null or of another type. A [`Json`]
 //! answers every question, with nothing where the value is not of the kind asked for.
 
+use std::fmt;
+
 use serde_json::Value;
 use simd_json::{Buffers, Node, StaticNode};
-use turnseal_core::json::{DEPTH_MAX, replace_lone_surrogates};
+use turnseal_core::json::{self, DEPTH_MAX, JsonText, NODES_MAX, replace_lone_surrogates};
 use turnseal_core::{Dollars, Timestamp};
 
+use crate::dense::{self, Skeleton};
 use crate::malformed::within_limits;
 
 /// Buffers that grew beyond this are not kept for the next line.
@@ -29,22 +32,31 @@ impl Default for Parser {
 
 impl Parser {
     /// Passes the object in `text` to `read`, or says why there is none. A valid value that exceeds
-    /// the parser's limits reads as a string of its text.
+    /// the parser's limits reads as a string of its text. For too many values, see [`dense`].
     pub(crate) fn object<T>(
         &mut self,
         text: &[u8],
         read: impl FnOnce(Json) -> T,
     ) -> Result<T, String> {
+        let mut skeleton = None;
+        if json::has_more_nodes(text, json::line_nodes_max(text.len())) {
+            skeleton = Some(Skeleton::of(JsonText::new(text).map_err(|_| explain(text))?));
+        }
         let mut read = Some(read);
         let mut parse = |text: &[u8]| {
             self.copy.clear();
             self.copy.extend_from_slice(text);
             replace_lone_surrogates(&mut self.copy);
-            let tape = simd_json::to_tape_with_buffers(&mut self.copy, &mut self.buffers).ok()?;
+            let mut tape =
+                simd_json::to_tape_with_buffers(&mut self.copy, &mut self.buffers).ok()?;
+            if let Some(skeleton) = &skeleton {
+                skeleton.fill(&mut tape.0);
+            }
             let read = read.take().filter(|_| Json(&tape.0).is_object());
             Some(read.map(|read| read(Json(&tape.0))).ok_or_else(|| "not a JSON object".to_owned()))
         };
-        let result = parse(text).or_else(|| parse(&within_limits(text)?));
+        let parsed = skeleton.as_ref().map_or(text, |skeleton| skeleton.json.as_bytes());
+        let result = parse(parsed).or_else(|| parse(&within_limits(parsed)?));
         let result = result.unwrap_or_else(|| Err(explain(text)));
         if text.len() > KEPT_BYTES_MAX {
             *self = Self::default();
@@ -80,7 +92,11 @@ impl<'a> Json<'a> {
     pub(crate) const NOTHING: Self = Self(&[]);
 
     pub(crate) fn get(self, key: &str) -> Self {
-        self.fields().find(|(name, _)| *name == key).map_or(Self::NOTHING, |(_, value)| value)
+        let found = self.read_fields().find(|(name, _)| *name == key);
+        if found.is_none() {
+            dense::note_missing(self.0, Some(key));
+        }
+        found.map_or(Self::NOTHING, |(_, value)| value)
     }
 
     /// The string under `key`, unless it is empty.
@@ -140,35 +156,56 @@ impl<'a> Json<'a> {
 
     pub(crate) fn is_object(self) -> bool {
         matches!(self.0.first(), Some(Node::Object { .. }))
+            || dense::text(self.0).is_some_and(|text| text.starts_with('{'))
     }
 
     pub(crate) fn items(self) -> impl Iterator<Item = Self> + Clone {
-        self.children(matches!(self.0.first(), Some(Node::Array { .. })))
+        let is_text = dense::text(self.0).inspect(|text| dense::note_items(text)).is_some();
+        self.children(!is_text && matches!(self.0.first(), Some(Node::Array { .. })))
     }
 
     pub(crate) fn fields(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let mut children = self.children(self.is_object());
+        dense::note_missing(self.0, None);
+        self.read_fields()
+    }
+
+    fn read_fields(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let mut children = self.children(matches!(self.0.first(), Some(Node::Object { .. })));
         std::iter::from_fn(move || Some((children.next()?.str()?, children.next()?)))
     }
 
     /// A string as it is, or the text of each part of a list, joined by line feeds.
     pub(crate) fn joined_text(self) -> String {
         let parts = || self.items().filter_map(|part| part.text("text")).collect::<Vec<_>>();
-        self.str().map_or_else(|| parts().join("\n"), str::to_owned)
+        self.str().or(dense::text(self.0)).map_or_else(|| parts().join("\n"), str::to_owned)
     }
 
     /// The value as an item's input, in a form that survives being stored: null is none, and a
     /// value that is too deep becomes its JSON text.
     pub(crate) fn to_input(self) -> Option<Value> {
-        let value = self.exists().then(|| self.to_value())?;
-        Some(if self.depth() > INPUT_DEPTH_MAX { value.to_string().into() } else { value })
+        self.exists().then(|| match self.depth() > INPUT_DEPTH_MAX {
+            true => self.to_string().into(),
+            false => self.to_value(),
+        })
     }
 
+    /// The value, with its largest parts as text if it has more than [`NODES_MAX`] nodes.
     pub(crate) fn to_value(self) -> Value {
+        if self.0.len() > NODES_MAX {
+            let text = self.to_string();
+            return json::value(text.as_bytes()).unwrap_or_else(|_| text.into());
+        }
+        match dense::text(self.0) {
+            Some(fields) if fields.starts_with('"') => return ["{", fields, "}"].concat().into(),
+            Some(text) => return text.into(),
+            None => {}
+        }
         match self.0.first() {
             Some(Node::String(text)) => (*text).into(),
             Some(Node::Array { .. }) => self.items().map(Self::to_value).collect(),
-            Some(Node::Object { .. }) => self.fields().map(|(k, v)| (k, v.to_value())).collect(),
+            Some(Node::Object { .. }) => {
+                self.read_fields().map(|(k, v)| (k, v.to_value())).collect()
+            }
             Some(Node::Static(StaticNode::Bool(flag))) => (*flag).into(),
             Some(Node::Static(StaticNode::U64(number))) => (*number).into(),
             Some(Node::Static(StaticNode::I64(number))) => (*number).into(),
@@ -193,6 +230,34 @@ impl<'a> Json<'a> {
             rest = after;
             Some(Self(child))
         })
+    }
+}
+
+/// The value's JSON, with every node.
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let comma = |at: usize| if at == 0 { "" } else { "," };
+        match (dense::text(self.0), self.0.first()) {
+            (Some(text), _) => f.write_str(text),
+            (_, Some(Node::Array { .. })) => {
+                f.write_str("[")?;
+                for (at, item) in self.items().enumerate() {
+                    write!(f, "{}{item}", comma(at))?;
+                }
+                f.write_str("]")
+            }
+            (_, Some(Node::Object { .. })) => {
+                f.write_str("{")?;
+                for (at, (key, value)) in self.read_fields().enumerate() {
+                    match dense::text(value.0).filter(|text| text.starts_with('"')) {
+                        Some(fields) => write!(f, "{}{fields}", comma(at))?,
+                        None => write!(f, "{}{}:{value}", comma(at), Value::from(key))?,
+                    }
+                }
+                f.write_str("}")
+            }
+            _ => write!(f, "{}", self.to_value()),
+        }
     }
 }
 
@@ -222,6 +287,26 @@ mod tests {
             let inner = (0..DEPTH_MAX).fold(&parsed, |value, _| &value["a"]);
             assert!(*inner == nested(levels - DEPTH_MAX));
         }
+    }
+
+    #[test]
+    fn dense_data_stays_text_and_a_reader_that_looks_into_it_is_noted() {
+        let numbers = format!("[{}0]", "0,".repeat(json::LINE_NODES));
+        let keys = (0..json::LINE_NODES / 2).map(|key| format!(r#""k{key}":0,"#));
+        let (blocks, keys) = (numbers.replace("[0", r#"[{"a":1}"#), String::from_iter(keys));
+        let line = format!(r#"{{"n":{numbers},"b":{blocks},"o":{{{keys}"z":1e999}},"t":"x"}}"#);
+        let read = |line: Json| {
+            assert_eq!((line.text("t"), line.get("o").text("z")), (Some("x"), Some("1e999")));
+            assert!(line.get("n").to_value() == numbers && line.get("b").joined_text() == blocks);
+            let object: Value = serde_json::from_str(&line.get("o").to_string()).unwrap();
+            assert_eq!(object.as_object().unwrap().len(), json::LINE_NODES / 2 + 1);
+            assert!(!line.get("o").get("absent").exists() && line.get("n").items().count() == 0);
+            assert!(!dense::take_note());
+            assert!(!line.get("o").get("k999").exists() && dense::take_note());
+            assert!(line.get("b").items().count() == 0 && dense::take_note());
+        };
+        Parser::default().object(line.as_bytes(), read).unwrap();
+        assert_eq!(parse(&line[..line.len() - 1]).unwrap_err(), "the JSON is cut short");
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod codex;
 mod container;
 pub mod database;
 mod decoder;
+mod dense;
 mod document;
 pub mod edits;
 mod forgotten;

@@ -1,9 +1,7 @@
 //! Recovers what can be read from a line that the JSON parser refuses.
 
 use serde::de::IgnoredAny;
-use turnseal_core::json::DEPTH_MAX;
-
-use crate::document::string_end;
+use turnseal_core::json::{DEPTH_MAX, string_end};
 
 /// The rest of a line with more records than this stays unread.
 const RECORDS_MAX: usize = 256;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::document::string_end;
+use turnseal_core::json::string_end;
 
 /// An object that has begun, and what its members so far say.
 #[derive(Default)]

@@ -12,6 +12,7 @@
 //! | ACP, for a terminal's output | `data`, in base64 |
 //! | turnseal | `text` of a `text_delta` or `reasoning_delta` |
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -20,6 +21,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use memchr::memmem;
 
 use crate::json::{Field, Level, Role, Unfolded};
+use crate::places::Places;
 
 /// Keys that identify the session or thread of a text. Claude Code adds the `index` of a block.
 const OWNER: [&str; 5] = ["session_id", "parent_tool_use_id", "sessionId", "sessionID", "threadId"];
@@ -40,11 +42,16 @@ const SUBJECT: [&str; 14] = [
     "partID",
     "field",
 ];
+/// Keys that may hold the piece.
+const PIECES: [&str; 5] = ["delta", "text", "thinking", "partial_json", "data"];
+/// Later strings under one key neither are a piece nor name its text.
+const STRINGS_MAX: usize = 64;
 
 /// One line, read for its delta.
 pub(crate) struct Line<'a> {
     raw: &'a [u8],
     json: Unfolded,
+    places: OnceCell<Places<'a>>,
 }
 
 /// A line's piece of text.
@@ -72,9 +79,20 @@ pub(crate) fn may_matter(line: &[u8]) -> bool {
 }
 
 impl<'a> Line<'a> {
-    /// Only a line that is parsed `with_places` can map its text back to the stored bytes.
-    pub(crate) fn new(raw: &'a [u8], with_places: bool) -> Self {
-        Self { raw, json: Unfolded::new(raw, Level::default(), with_places) }
+    pub(crate) fn new(raw: &'a [u8]) -> Self {
+        let mut counts = [0; PIECES.len() + OWNER.len() + SUBJECT.len()];
+        let keep = |text: &mut [u8], field: &Field| {
+            if field.key == field.text || field.role == Role::Number {
+                return false;
+            }
+            let mut keys = PIECES.iter().chain(&OWNER).chain(&SUBJECT);
+            let found = keys.position(|key| *key.as_bytes() == text[field.key.clone()]);
+            found.is_some_and(|at| {
+                counts[at] += 1;
+                counts[at] <= STRINGS_MAX
+            })
+        };
+        Self { raw, json: Unfolded::new(raw, Level::default(), keep), places: OnceCell::new() }
     }
 
     pub(crate) fn delta(&self) -> Option<Delta> {
@@ -120,13 +138,13 @@ impl<'a> Line<'a> {
     }
 
     /// The stretch of the line to mask for `span` of its delta, and whether it must become a string.
-    pub(crate) fn place(&self, delta: &Delta, span: Range<usize>) -> Option<(Range<usize>, bool)> {
+    pub(crate) fn place(&self, delta: &Delta, span: Range<usize>) -> (Range<usize>, bool) {
         match &delta.place {
             Place::Text(text) => {
-                Some((self.raw_span(text.start + span.start..text.start + span.end)?, false))
+                (self.raw_span(text.start + span.start..text.start + span.end), false)
             }
-            Place::Encoded(whole) => Some((self.raw_span(whole.clone())?, false)),
-            Place::Bytes(list) => Some((list.clone(), true)),
+            Place::Encoded(whole) => (self.raw_span(whole.clone()), false),
+            Place::Bytes(list) => (list.clone(), true),
         }
     }
 
@@ -134,22 +152,18 @@ impl<'a> Line<'a> {
     pub(crate) fn restated(&self, delta: &Delta, tail: &[u8]) -> Option<Range<usize>> {
         let whole = self.fields("text").next().filter(|_| delta.key == "delta")?.text.clone();
         let start = whole.start + self.json.text[whole.clone()].strip_suffix(tail)?.len();
-        self.raw_span(start..whole.end)
+        Some(self.raw_span(start..whole.end))
     }
 
-    fn raw_span(&self, span: Range<usize>) -> Option<Range<usize>> {
-        let places = self.json.places.as_ref()?;
-        Some(*places.get(span.start)? as usize..*places.get(span.end)? as usize)
+    fn raw_span(&self, span: Range<usize>) -> Range<usize> {
+        let places = self.places.get_or_init(|| Places::new(self.raw));
+        places.of(span.start)..places.of(span.end)
     }
 
-    /// The strings under `key`.
+    /// The strings under `key`, which must be in one of this module's lists.
     fn fields(&self, key: &str) -> impl Iterator<Item = &Field> {
-        let is_value = move |field: &&Field| {
-            field.key != field.text
-                && field.role != Role::Number
-                && self.json.text[field.key.clone()] == *key.as_bytes()
-        };
-        self.json.fields.iter().filter(is_value)
+        let is_under = move |field: &&Field| self.json.text[field.key.clone()] == *key.as_bytes();
+        self.json.fields.iter().filter(is_under)
     }
 
     fn values(&self, key: &str) -> impl Iterator<Item = &[u8]> {

@@ -3,8 +3,11 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use turnseal_core::json::{JsonText, NODES_MAX, Part, has_more_nodes, string_end, thin};
+
 use crate::json::{Field, Level, Role, Unfolded};
 use crate::mask::STAR;
+use crate::places::Places;
 use crate::prefilter::may_hide_text;
 use crate::{Fingerprints, Rules};
 
@@ -59,16 +62,32 @@ fn may_find(finders: &[Finder], raw: &[u8]) -> bool {
     may_hide_text(raw) || finders.iter().any(may_find)
 }
 
+fn wants_all(finders: &[Finder]) -> bool {
+    finders.iter().any(|finder| matches!(finder, Finder::AllText))
+}
+
+/// Whether it would take too much memory to give each string in `raw` a hit of its own.
+fn is_too_dense(finders: &[Finder], raw: &[u8]) -> bool {
+    wants_all(finders) && has_more_nodes(raw, NODES_MAX)
+}
+
 pub(crate) fn search<'a>(finders: &[Finder<'a>], raw: &[u8], level: Level) -> Vec<Hit<'a>> {
     if !may_find(finders, raw) {
         return Vec::new();
     }
-    let unfolded = looks_like_json(raw).then(|| Unfolded::new(raw, level, false));
-    let is_json = unfolded.as_ref().is_some_and(|unfolded| unfolded.is_json);
-    let mut hits = unfolded.map(|json| in_json(finders, raw, json, level)).unwrap_or_default();
+    let (mut hits, mut is_json) = (Vec::new(), false);
+    if is_too_dense(finders, raw) {
+        if let Some(json) = JsonText::new(raw).ok().filter(|_| level.depth == 0) {
+            return in_dense_json(finders, raw, json);
+        }
+    } else if looks_like_json(raw) {
+        let opened = Opened::new(finders, raw, level);
+        is_json = opened.is_json;
+        hits = opened.search(finders);
+    }
     if !is_json {
         let whole = Field { text: 0..raw.len(), key: 0..0, role: Role::Text, is_free: true };
-        hits.extend(in_fields(finders, raw, &[whole]));
+        hits.extend(in_fields(finders, raw, matches(finders, raw), &[whole]));
     }
     hits
 }
@@ -78,51 +97,126 @@ pub(crate) fn search_tokens<'a>(finders: &[Finder<'a>], raw: &[u8]) -> Vec<Hit<'
     if !may_find(finders, raw) {
         return Vec::new();
     }
-    in_json(finders, raw, Unfolded::new(raw, Level::default(), false), Level::default())
+    Opened::new(finders, raw, Level::default()).search(finders)
 }
 
-fn in_json<'a>(
-    finders: &[Finder<'a>],
-    raw: &[u8],
-    mut json: Unfolded,
-    level: Level,
-) -> Vec<Hit<'a>> {
-    let (mut hits, text) = (Vec::new(), &mut json.text);
-    for field in json.fields.iter_mut().filter(|_| level.depth < NESTING_MAX) {
-        let (inner, level) =
-            (&text[field.text.clone()], Level { depth: level.depth + 1, is_free: field.is_free });
-        let nested = looks_like_json(inner).then(|| Unfolded::new(inner, level, false));
-        let Some(nested) = nested.filter(|nested| nested.is_json && !nested.fields.is_empty())
-        else {
-            continue;
+/// Finds all text. The largest arrays and objects are each one hit, to be masked as one string.
+fn in_dense_json<'a>(finders: &[Finder<'a>], raw: &[u8], json: JsonText) -> Vec<Hit<'a>> {
+    let (mut parts, mut hits, mut rest) = (vec![thin(json, NODES_MAX)], Vec::new(), raw.to_vec());
+    while let Some(part) = parts.pop() {
+        let text = match part {
+            Part::Whole(_) => None,
+            Part::Text(text) => Some(text.as_bytes()),
+            Part::Array(items) => {
+                parts.extend(items);
+                None
+            }
+            Part::Object(fields, others) => {
+                parts.extend(fields.into_iter().map(|(_, value)| value));
+                // The first key and its colon stay, so that the masked fields are still a field.
+                let others = others.map(str::as_bytes);
+                others.and_then(|all| all[string_end(all)..].trim_ascii_start().get(1..))
+            }
         };
-        let found = in_json(finders, inner, nested, level).into_iter();
-        hits.extend(found.map(|hit| hit.moved(|at| field.text.start + at)));
-        text[field.text.clone()].fill(b'\n');
-        field.role = Role::Fixed;
+        let Some(text) = text else { continue };
+        let start = text.as_ptr().addr() - raw.as_ptr().addr();
+        let span = start..start + text.len();
+        rest[span.clone()].fill(b' ');
+        let (text, spans) = (text.to_vec(), Vec::from([span]));
+        hits.push(Hit { rule: ALL_TEXT, text, field: None, spans, is_number: true });
     }
-    hits.extend(in_fields(finders, text, &json.fields));
-    if hits.is_empty() {
-        return hits;
-    }
-    let places = Unfolded::new(raw, level, true).places.unwrap_or_default();
-    hits.into_iter().map(|hit| hit.moved(|at| places[at] as usize)).collect()
+    hits.extend(Opened::new(finders, &rest, Level::default()).search(finders));
+    hits
 }
 
-fn in_fields<'a>(finders: &[Finder<'a>], text: &[u8], fields: &[Field]) -> Vec<Hit<'a>> {
-    let mut found: Vec<(&str, Range<usize>)> = Vec::new();
+/// JSON that is unfolded, and in which the JSON within strings has been searched and blanked.
+struct Opened<'r, 'a> {
+    raw: &'r [u8],
+    level: Level,
+    text: Vec<u8>,
+    is_json: bool,
+    has_fields: bool,
+    /// By their places in `text`.
+    hits: Vec<Hit<'a>>,
+}
+
+impl<'r, 'a> Opened<'r, 'a> {
+    fn new(finders: &[Finder<'a>], raw: &'r [u8], level: Level) -> Self {
+        let (mut hits, mut has_fields) = (Vec::new(), false);
+        let Unfolded { text, is_json, .. } = Unfolded::new(raw, level, |text, field| {
+            has_fields = true;
+            let inner = &text[field.text.clone()];
+            if level.depth < NESTING_MAX && looks_like_json(inner) && !is_too_dense(finders, inner)
+            {
+                let level = Level { depth: level.depth + 1, is_free: field.is_free };
+                let nested = Opened::new(finders, inner, level);
+                if nested.is_json && nested.has_fields {
+                    let found = nested.search(finders).into_iter();
+                    hits.extend(found.map(|hit| hit.moved(|at| field.text.start + at)));
+                    text[field.text.clone()].fill(b'\n');
+                }
+            }
+            false
+        });
+        Self { raw, level, text, is_json, has_fields, hits }
+    }
+
+    /// All hits, by their places in the JSON. Only the fields that a match touches are listed.
+    fn search(self, finders: &[Finder<'a>]) -> Vec<Hit<'a>> {
+        let Self { raw, level, text, mut hits, .. } = self;
+        let (found, wants_all) = (matches(finders, &text), wants_all(finders));
+        if wants_all || !found.is_empty() {
+            let keep = |unblanked: &mut [u8], field: &Field| {
+                let Range { start, end } = field.text;
+                // A match may yet grow to whole characters.
+                let next = found.get(found.partition_point(|(_, span)| span.end + 4 <= start));
+                (wants_all || next.is_some_and(|(_, span)| span.start < end + 4))
+                    && unblanked[start..end] == text[start..end]
+            };
+            let fields = Unfolded::new(raw, level, keep).fields;
+            hits.extend(in_fields(finders, &text, found, &fields));
+        }
+        if hits.is_empty() {
+            return hits;
+        }
+        let places = Places::new(raw);
+        hits.into_iter().map(|hit| hit.moved(|at| places.of(at))).collect()
+    }
+}
+
+/// Stretches of a text, each with the name of its rule.
+type Matches<'a> = Vec<(&'a str, Range<usize>)>;
+
+/// The outermost matches of rules and fingerprints, in order.
+fn matches<'a>(finders: &[Finder<'a>], text: &[u8]) -> Matches<'a> {
+    let mut found = Matches::new();
     for finder in finders {
         match finder {
             Finder::Rules(rules) => rules.find(text, |rule, span| found.push((rule, span))),
             Finder::Fingerprints(known) => known.find(text, |span| found.push((KNOWN_TEXT, span))),
-            Finder::AllText => {
-                let fields = fields.iter().filter(|field| field.role == Role::Text);
-                found.extend(fields.map(|field| (ALL_TEXT, field.text.clone())));
-            }
+            Finder::AllText => {}
         }
     }
+    outermost(found)
+}
+
+fn outermost(mut found: Matches) -> Matches {
     found.sort_by_key(|(_, span)| (span.start, Reverse(span.end)));
     found.dedup_by(|(_, inner), (_, outer)| inner.end <= outer.end);
+    found
+}
+
+fn in_fields<'a>(
+    finders: &[Finder<'a>],
+    text: &[u8],
+    mut found: Matches<'a>,
+    fields: &[Field],
+) -> Vec<Hit<'a>> {
+    if wants_all(finders) {
+        let fields = fields.iter().filter(|field| field.role == Role::Text);
+        found.extend(fields.map(|field| (ALL_TEXT, field.text.clone())));
+        found = outermost(found);
+    }
     let hit = |(rule, span): (&'a str, Range<usize>)| {
         let span = whole_characters(text, span);
         let from = fields.partition_point(|field| field.text.end <= span.start);

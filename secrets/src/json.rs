@@ -82,12 +82,14 @@ pub(crate) struct Field {
 #[derive(Default)]
 pub(crate) struct Unfolded {
     pub(crate) text: Vec<u8>,
+    /// Those that were asked for. A field can be twenty times the size of its text.
     pub(crate) fields: Vec<Field>,
     /// Whether every string ends, with nothing but JSON's own tokens between them.
     pub(crate) is_json: bool,
-    /// If asked for, where each byte of the text came from, and then the end of the input.
-    pub(crate) places: Option<Vec<u32>>,
 }
+
+/// Keys that lie deeper than this are not told from their parents'.
+const OPEN_MAX: usize = 4096;
 
 /// The level of text that came out of a JSON string.
 pub(crate) const WITHIN_TEXT: Level = Level { depth: 1, is_free: true };
@@ -103,21 +105,26 @@ pub(crate) struct Level {
 impl Unfolded {
     /// In a record's own JSON, quotes become line feeds, so that `.`, `^` and `$` stay within one
     /// field. JSON within a string keeps its quotes, and its numbers are fields too.
-    pub(crate) fn new(raw: &[u8], level: Level, with_places: bool) -> Self {
-        let places = with_places.then(Vec::new);
-        let mut this =
-            Self { text: Vec::with_capacity(raw.len()), is_json: true, places, ..Self::default() };
-        let quote = if level.depth == 0 { b"\n" } else { b"\"" };
+    ///
+    /// `keep` gets the text so far with each field, and says whether to list that field.
+    pub(crate) fn new(
+        raw: &[u8],
+        level: Level,
+        mut keep: impl FnMut(&mut [u8], &Field) -> bool,
+    ) -> Self {
+        let text = Vec::with_capacity(raw.len() + 1);
+        let (mut this, mut deeper) = (Self { text, is_json: true, ..Self::default() }, 0_usize);
+        let quote = if level.depth == 0 { b'\n' } else { b'"' };
         let (mut at, mut key, mut open) = (0, 0..0, Vec::<(Range<usize>, bool)>::new());
         while let Some(byte) = raw.get(at) {
             let is_free = open.last().map_or(level.is_free, |(_, is_free)| *is_free);
             let start = this.text.len();
             if *byte == b'"' {
-                this.put(quote, at);
+                this.text.push(quote);
                 at = this.string(raw, at + 1);
                 let text = start + 1..this.text.len();
                 this.is_json &= at < raw.len();
-                this.put(quote, at.min(raw.len()));
+                this.text.push(quote);
                 at += 1;
                 let is_key =
                     raw.get(at..).is_some_and(|rest| rest.trim_ascii_start().starts_with(b":"));
@@ -126,11 +133,14 @@ impl Unfolded {
                 if is_key {
                     key = text.clone();
                 }
-                this.fields.push(Field { text, key: key.clone(), role, is_free });
+                let field = Field { text, key: key.clone(), role, is_free };
+                if keep(&mut this.text, &field) {
+                    this.fields.push(field);
+                }
                 continue;
             }
             if b":, ".contains(byte) {
-                this.put(&[*byte], at);
+                this.text.push(*byte);
                 at += 1;
                 continue;
             }
@@ -138,7 +148,10 @@ impl Unfolded {
                 raw[at..].iter().take_while(|byte| !b"\"{}[]:, \t\r\n".contains(byte)).count();
             let token = &raw[at..at + word.max(1)];
             let is_number = word > 0 && token.iter().all(|byte| b"0123456789+-.eE".contains(byte));
+            this.text.extend_from_slice(token);
             match token {
+                b"{" | b"[" if open.len() == OPEN_MAX => deeper += 1,
+                b"}" | b"]" if deeper > 0 => deeper -= 1,
                 b"{" | b"[" => {
                     open.push((key.clone(), is_free || is_in(&FREE, &this.text[key.clone()])))
                 }
@@ -146,30 +159,17 @@ impl Unfolded {
                 b"true" | b"false" | b"null" | b"\xEF\xBB\xBF" => {}
                 _ if is_number && (level.depth > 0 || is_free && word >= 4) => {
                     let role = if level.depth > 0 { Role::Name } else { Role::Number };
-                    this.fields.push(Field {
-                        text: start..start + word,
-                        key: key.clone(),
-                        role,
-                        is_free,
-                    });
+                    let field =
+                        Field { text: start..start + word, key: key.clone(), role, is_free };
+                    if keep(&mut this.text, &field) {
+                        this.fields.push(field);
+                    }
                 }
                 _ => this.is_json &= word == 0 || is_number,
             }
-            this.copy(raw, at..at + token.len());
             at += token.len();
         }
-        this.places.iter_mut().for_each(|places| places.push(raw.len() as u32));
         this
-    }
-
-    fn copy(&mut self, raw: &[u8], span: Range<usize>) {
-        self.places.iter_mut().for_each(|places| places.extend(span.start as u32..span.end as u32));
-        self.text.extend_from_slice(&raw[span]);
-    }
-
-    fn put(&mut self, bytes: &[u8], from: usize) {
-        self.places.iter_mut().for_each(|places| places.extend(bytes.iter().map(|_| from as u32)));
-        self.text.extend_from_slice(bytes);
     }
 
     /// Takes in a string's content, and returns the place of its closing quote or the end.
@@ -177,19 +177,19 @@ impl Unfolded {
         loop {
             let stop =
                 memchr::memchr2(b'"', b'\\', &raw[at..]).map_or(raw.len(), |found| at + found);
-            self.copy(raw, at..stop);
+            self.text.extend_from_slice(&raw[at..stop]);
             if raw.get(stop) != Some(&b'\\') {
                 return stop;
             }
             let (c, len) = escape(&raw[stop..]);
-            self.put(c.encode_utf8(&mut [0; 4]).as_bytes(), stop);
+            self.text.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
             at = stop + len;
         }
     }
 }
 
 /// The character that `raw` begins with, and the length of its escape.
-fn escape(raw: &[u8]) -> (char, usize) {
+pub(crate) fn escape(raw: &[u8]) -> (char, usize) {
     let unit = |at: usize| {
         let digits = raw.get(at..at + 6)?.strip_prefix(b"\\u")?;
         digits

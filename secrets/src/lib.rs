@@ -31,6 +31,7 @@ mod joined;
 mod json;
 mod lines;
 mod mask;
+mod places;
 mod prefilter;
 mod random;
 mod rules;

@@ -22,7 +22,7 @@ fn is_fragment(line: &[u8], follows_one: bool) -> bool {
     match line.trim_ascii_end() {
         [b'{', .., b'}'] => false,
         [first, ..] if follows_one || b" \t\"{}[],".contains(first) => {
-            Unfolded::new(line, Level::default(), false).is_json
+            Unfolded::new(line, Level::default(), |_, _| false).is_json
         }
         _ => false,
     }

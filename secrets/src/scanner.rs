@@ -107,14 +107,14 @@ impl<'a> Scanner<'a> {
         let (mut hits, whole) =
             (search(&self.finders, &record.payload, Level::default()), Joined::of(seq, record));
         let mut delta = |turn: Option<String>, is_reasoning| {
-            let Some(delta) = Line::new(&record.payload, false).delta() else { return false };
+            let Some(delta) = Line::new(&record.payload).delta() else { return false };
             hits.retain(|hit| hit.field.as_deref() != Some(delta.key));
             let key = (turn.filter(|turn| Some(turn) != self.turn.as_ref()), is_reasoning);
             let stream = self.deltas.entry(key).or_default();
             stream.push(&delta, &whole, 0..whole.len(), self.others);
             stream.len() > JOINED_BYTES_MAX
         };
-        let is_over = match serde_json::from_slice(&record.payload) {
+        let is_over = match record.to_event() {
             Ok(Event::TextDelta { turn, .. }) => delta(turn, false),
             Ok(Event::ReasoningDelta { turn, .. }) => delta(turn, true),
             Ok(Event::TurnStarted { turn, .. }) => {
@@ -158,7 +158,7 @@ impl<'a> Scanner<'a> {
     fn join_deltas(&mut self, id: TrackId, records: &Joined, text: &Text) {
         for span in lines::spans(&text.bytes) {
             let raw = &text.bytes[span.clone()];
-            let line = delta::may_matter(raw).then(|| Line::new(raw, false));
+            let line = delta::may_matter(raw).then(|| Line::new(raw));
             if let Some((line, delta)) = line.as_ref().and_then(|line| Some((line, line.delta()?)))
             {
                 let owned = self.streams.entry((id, line.owner())).or_default();

@@ -84,7 +84,7 @@ impl Stream {
         for cuts in cuts.chunk_by(|a, b| a.0 == b.0) {
             let piece = &self.pieces[cuts[0].0];
             let (text, Range { start, end }) = (piece.records.text(), piece.span.clone());
-            let line = Line::new(&text.bytes[piece.line.clone()], true);
+            let line = Line::new(&text.bytes[piece.line.clone()]);
             let Some(delta) = line.delta() else { continue };
             let parts = |span: Range<usize>| {
                 let in_text = piece.line.start + span.start..piece.line.start + span.end;
@@ -92,7 +92,7 @@ impl Stream {
             };
             for (_, number, span) in cuts {
                 let own = span.start.saturating_sub(start)..span.end.min(end) - start;
-                let Some((place, is_quoted)) = line.place(&delta, own) else { continue };
+                let (place, is_quoted) = line.place(&delta, own);
                 let (all, key) = &mut masked[*number];
                 if finds.mask(&parts(place.clone()), is_quoted, text.wide_star) {
                     *key = Some(delta.key);

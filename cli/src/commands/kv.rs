@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 use turnseal::bdk::KvTransfer;
 use turnseal::store::IfAbsent;
-use turnseal::{Kv, KvEntry, Mismatch, Seq};
+use turnseal::{JsonText, Kv, KvEntry, Mismatch, Seq};
 
 use crate::context::{Context, Status};
 use crate::input::read_text;
@@ -88,9 +89,8 @@ async fn act(action: Action, kv: &Kv, context: &mut Context) -> Result<Status> {
     let out = &mut context.out;
     match action {
         Action::Get { key } => match kv.get(&key).await? {
-            Some(entry) => {
-                out.json_lines([if context.json { row(&entry) } else { entry.value()? }])?;
-            }
+            Some(entry) if context.json => out.json_lines([row(&entry)])?,
+            Some(entry) => out.json_lines([entry.text()?])?,
             None => {
                 note!("there is no key `{key}`");
                 return Ok(Status::Finding);
@@ -98,7 +98,7 @@ async fn act(action: Action, kv: &Kv, context: &mut Context) -> Result<Status> {
         },
         Action::Put { key, value, if_absent, if_version } => {
             let text = value.map_or_else(|| read_text(Path::new("-")), Ok)?;
-            let value: Value = serde_json::from_str(&text)
+            let value = JsonText::new(text.as_bytes())
                 .context("the value is not JSON; text needs double quotes")?;
             let written = match if_version {
                 Some(version) => kv.put_if_version(&key, version, &value).await?,
@@ -126,11 +126,28 @@ async fn act(action: Action, kv: &Kv, context: &mut Context) -> Result<Status> {
     Ok(Status::Success)
 }
 
-/// A corrupt value is given as `text`, so that it fails no listing.
-fn row(entry: &KvEntry) -> Value {
-    let (field, value) =
-        entry.value().map_or_else(|_| ("text", json!(entry.json)), |value| ("value", value));
-    json!({"key": entry.key, "version": entry.version, field: value})
+#[derive(Serialize)]
+struct Row<'a> {
+    key: &'a str,
+    version: Seq,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<JsonText<'a>>,
+    /// A corrupt value, which must fail no listing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Refusal<'a> {
+    ok: bool,
+    key: &'a str,
+    current: Option<Row<'a>>,
+}
+
+fn row(entry: &KvEntry) -> Row<'_> {
+    let value = entry.text().ok();
+    let text = value.is_none().then_some(entry.json.as_str());
+    Row { key: &entry.key, version: entry.version, value, text }
 }
 
 fn put(key: &str, written: Result<Seq, Mismatch>, context: &mut Context) -> Result<Status> {
@@ -139,9 +156,11 @@ fn put(key: &str, written: Result<Seq, Mismatch>, context: &mut Context) -> Resu
             context.out.json_lines([json!({"ok": true, "key": key, "version": version})])?
         }
         (Ok(version), false) => context.out.line(PLAIN, version)?,
-        (Err(Mismatch { current }), true) => context
-            .out
-            .json_lines([json!({"ok": false, "key": key, "current": current.as_ref().map(row)})])?,
+        (Err(Mismatch { current }), true) => context.out.json_lines([Refusal {
+            ok: false,
+            key,
+            current: current.as_ref().map(row),
+        }])?,
         (Err(Mismatch { current: Some(entry) }), false) => {
             warn("not written", format_args!("`{key}` has version {}", entry.version))
         }

@@ -7,6 +7,7 @@ mod audit;
 mod changes;
 mod coverage;
 mod damage;
+mod dense;
 mod disks;
 mod erasing;
 mod exports;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use turnseal_core::json::JsonText;
 use turnseal_core::{Event, Seq, js};
 use turnseal_log::Append;
 use turnseal_projections::{Keys, Written};
@@ -53,6 +54,15 @@ impl KvEntry {
             json: written.json.clone()?,
             verbatim: written.verbatim,
         })
+    }
+
+    /// The value, to pass on or write out. Unlike a tree of values, it takes no memory.
+    pub fn text(&self) -> Result<JsonText<'_>> {
+        // Only a parser finds a number that is out of range, or half a surrogate pair.
+        let checked = |text| serde_json::to_writer(std::io::sink(), &text).map(|()| text);
+        JsonText::new(self.json.as_bytes())
+            .and_then(checked)
+            .map_err(|cause| Error::BadValue { key: self.key.clone(), cause })
     }
 
     /// Deserialises the value.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::Notify;
-use turnseal_core::json::DEPTH_MAX;
+use turnseal_core::json::{DEPTH_MAX, LINE_NODES, has_more_nodes};
 use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
 use turnseal_log::{Append, Store};
 
@@ -152,7 +152,8 @@ pub(crate) fn storable(at: Timestamp, event: &Event) -> Result<Record> {
     let record = Record::event(at, event);
     let could_be_deep =
         record.payload.iter().filter(|byte| b"[{".contains(byte)).count() >= DEPTH_MAX;
-    if could_be_deep && serde_json::from_slice::<Event>(&record.payload).is_err() {
+    if (could_be_deep || has_more_nodes(&record.payload, LINE_NODES)) && record.to_event().is_err()
+    {
         return Err(Error::TooDeep);
     }
     Ok(record)

@@ -87,7 +87,7 @@ fn as_summary<S: Serializer>(record: &SessionRecord, serializer: S) -> Result<S:
 pub fn sessions(entries: &BTreeMap<String, String>) -> Vec<StoredSession> {
     let session = |(key, json): (&String, &String)| {
         let (scheme, id) = KeyScheme::of_session_key(key)?;
-        let record = SessionRecord::read(&serde_json::from_str(json).ok()?)?;
+        let record = SessionRecord::read(&turnseal_core::json::value(json.as_bytes()).ok()?)?;
         let (log, token) = (log_id(id, "", ""), record.continuation_key.clone().flatten());
         let families = [
             Some(Family::SessionRuns(id)),

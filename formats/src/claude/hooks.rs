@@ -73,7 +73,7 @@ struct OpenCall {
 }
 
 fn shape(call: Json) -> Key {
-    Key::new(call.text("tool_name").unwrap_or(""), call.get("tool_input").to_value().to_string())
+    Key::new(call.text("tool_name").unwrap_or(""), call.get("tool_input").to_string())
 }
 
 fn approval_id(call: &str) -> String {

@@ -104,7 +104,7 @@ pub(super) fn item(item: Json, has_ended: bool, turn: &mut TurnState) {
             let (arguments, result) = (item.get("arguments"), item.get("result").get("content"));
             let error = item.get("error").text("message").map(str::to_owned);
             // Content blocks keep their form, as they can hold images.
-            let output = error.or_else(|| result.exists().then(|| result.to_value().to_string()));
+            let output = error.or_else(|| result.exists().then(|| result.to_string()));
             let text = item.text("prompt").map_or_else(|| gist(arguments), str::to_owned);
             let tool = item.text("tool").unwrap_or("tool");
             let served = item.text("server").map(|server| served::mcp_name(server, tool));

@@ -27,7 +27,7 @@ pub(super) fn call(event: Json) -> Item {
     let texts = [result.get("content"), event.get("content_items")].map(Json::joined_text);
     let output = (error.map(str::to_owned))
         .or(texts.into_iter().find(|text| !text.is_empty()))
-        .or_else(|| structured.exists().then(|| structured.to_value().to_string()));
+        .or_else(|| structured.exists().then(|| structured.to_string()));
     let (tool, arguments) = (asked.text("tool").unwrap_or("tool"), asked.get("arguments"));
     let name = asked.text("server").map_or_else(|| tool.to_owned(), |own| mcp_name(own, tool));
     Item {

@@ -12,6 +12,7 @@ use turnseal_core::{ChangeKind, Detail, FileChange, Item};
 pub use self::hunks::{Hunk, Sign};
 pub use self::shell::shell_steps;
 use crate::format::Format;
+use crate::json::{Json, Parser};
 
 /// What one call did to one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -142,27 +143,27 @@ pub fn dedents(agent: &str) -> bool {
 ///
 /// Events leave this out, as it is a copy of the whole file for every edit.
 pub fn original(record: &[u8], call: &str, path: &str) -> Option<String> {
-    let record: Value = serde_json::from_slice(record).ok()?;
-    let results = ["toolUseResult", "tool_use_result", "tool_response"].map(|key| &record[key]);
-    let text = match results.into_iter().find(|result| result["filePath"] == path) {
-        Some(result) => {
-            ["originalFile", "originalFileContents"].iter().find_map(|key| result[key].as_str())
-        }
-        None => within(&record, call),
+    let read = |record: Json| {
+        let results =
+            ["toolUseResult", "tool_use_result", "tool_response"].map(|key| record.get(key));
+        let text = match results.into_iter().find(|result| result.text("filePath") == Some(path)) {
+            Some(result) => ["originalFile", "originalFileContents"]
+                .iter()
+                .find_map(|key| result.get(key).str()),
+            None => within(record, call),
+        };
+        text.map(str::to_owned)
     };
-    text.map(str::to_owned)
+    Parser::default().object(record, read).ok()?
 }
 
-fn within<'a>(value: &'a Value, call: &str) -> Option<&'a str> {
-    match value {
-        Value::Object(_) if value["id"] == call => {
-            value["resultDisplay"]["originalContent"].as_str()
-        }
-        Value::Object(_) if value["callID"] == call => {
-            value["state"]["metadata"]["filediff"]["before"].as_str()
-        }
-        Value::Object(fields) => fields.values().find_map(|inner| within(inner, call)),
-        Value::Array(items) => items.iter().find_map(|inner| within(inner, call)),
-        _ => None,
+fn within<'a>(value: Json<'a>, call: &str) -> Option<&'a str> {
+    if value.text("id") == Some(call) {
+        value.get("resultDisplay").get("originalContent").str()
+    } else if value.text("callID") == Some(call) {
+        value.get("state").get("metadata").get("filediff").get("before").str()
+    } else {
+        let mut inner = value.fields().map(|(_, inner)| inner).chain(value.items());
+        inner.find_map(|inner| within(inner, call))
     }
 }

@@ -120,7 +120,7 @@ impl StandIn {
             return;
         }
         let Speaker { dialect, wire } = &mut self.speaker;
-        match dialect.hear(serde_json::from_slice(line).ok(), wire) {
+        match dialect.hear(turnseal_core::json::value(line).ok(), wire) {
             Some(Heard::Job(job)) => self.jobs.push_back((job, false)),
             Some(Heard::Cancel { thread }) => self.cancel(thread),
             Some(Heard::Answer(answer)) => self.answer(answer),

@@ -150,5 +150,5 @@ pub(crate) fn open<'a>(line: Json<'a>, sink: &mut Sink) -> (Side, Json<'a>) {
 /// The id of a JSON-RPC request or reply, as JSON.
 pub(crate) fn call_id(message: Json) -> Option<String> {
     let id = message.get("id");
-    id.exists().then(|| crate::text::start_of(&id.to_value().to_string(), 200).to_owned())
+    id.exists().then(|| crate::text::start_of(&id.to_string(), 200).to_owned())
 }

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
+use turnseal_core::json::{self, REST_KEY};
 
 /// Removes that history from the lines of one session.
 #[derive(Default)]
@@ -14,7 +15,7 @@ pub struct Reloading {
 impl Reloading {
     /// The next line without that history, or `None` if it holds nothing else.
     pub fn keep<'a>(&mut self, line: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-        let Ok(mut message) = serde_json::from_slice::<Value>(line) else {
+        let Ok(mut message) = json::value(line) else {
             return Some(line.into());
         };
         // An ACP agent replays the session as updates before it takes a prompt.
@@ -28,7 +29,7 @@ impl Reloading {
         let Some(Value::Object(thread)) = message.pointer_mut(holder) else {
             return Some(line.into());
         };
-        thread.retain(|key, _| !["turns", "preview", "name"].contains(&key.as_str()));
+        thread.retain(|key, _| !["turns", "preview", "name", REST_KEY].contains(&key.as_str()));
         Some(format!("{message}\n").into_bytes().into())
     }
 }

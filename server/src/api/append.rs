@@ -6,8 +6,7 @@ use axum::extract::{FromRequest, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use serde_json::value::RawValue;
-use turnseal::{Event, Presence, Seq, SessionId};
+use turnseal::{Event, JsonText, Presence, Seq, SessionId};
 
 use super::handler::{Input, Inputs};
 use super::params::{Params, inline};
@@ -114,11 +113,13 @@ async fn are_stored(
 
 fn parse(body: &[u8]) -> Result<Vec<Event>> {
     let body = body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(body);
-    let texts: Vec<&RawValue> = serde_json::from_slice(body)
-        .map_err(|cause| Code::Invalid.with(format_args!("the body is no JSON list: {cause}")))?;
-    let each = texts.into_iter().zip(1..).map(|(text, number): (_, usize)| {
+    let no_list =
+        |cause: String| Code::Invalid.with(format_args!("the body is no JSON list: {cause}"));
+    let list = JsonText::new(body).map_err(|cause| no_list(cause.to_string()))?;
+    let texts = list.items().ok_or_else(|| no_list("it does not begin with `[`".to_owned()))?;
+    let each = texts.zip(1..).map(|(text, number): (_, usize)| {
         let invalid = |cause: String| Code::Invalid.with(format_args!("event {number}: {cause}"));
-        match Event::parse(text.get()).map_err(|cause| invalid(cause.to_string()))? {
+        match Event::parse(text.as_str()).map_err(|cause| invalid(cause.to_string()))? {
             Event::KeyWritten { .. } => Err(invalid("keys do not belong to a session".to_owned())),
             event => Ok(event),
         }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use turnseal::read::Window;
 use turnseal::{Error, Seq, SessionId, Verification};
 
@@ -54,7 +55,8 @@ pub(super) struct Key {
     /// The sequence number of its last write.
     version: Seq,
     #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Value>,
+    #[schemars(with = "Option<Value>")]
+    value: Option<Box<RawValue>>,
     /// In place of `value`, an imported value that is not JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
@@ -63,7 +65,7 @@ pub(super) struct Key {
 pub(super) async fn keys(app: App, Params(question): Params<Keys>) -> Result<Paged<Key>> {
     let entries = app.recorder.kv().list(&question.prefix).await?;
     Ok(Paged::new(question.window, entries, 0, false).map(|entry| {
-        let value = entry.value().ok();
+        let value = entry.text().ok().and_then(|text| to_raw_value(&text).ok());
         Key {
             text: value.is_none().then_some(entry.json),
             key: entry.key,

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use turnseal::read::TrackId;
 use turnseal::store::Record;
-use turnseal::{Seq, Timestamp};
+use turnseal::{JsonText, Seq, Timestamp};
 
 /// No SVG, which can hold scripts and remote addresses.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -44,7 +44,7 @@ impl RawRecord {
 pub(crate) fn images(record: &Record) -> Vec<String> {
     let mut found = Vec::new();
     if memchr::memmem::find(&record.payload, b"image/").is_some()
-        && let Ok(value) = serde_json::from_slice(&record.payload)
+        && let Ok(value) = JsonText::new(&record.payload).and_then(JsonText::to_value)
     {
         collect(&value, &mut found);
     }

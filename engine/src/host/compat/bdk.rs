@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
+use turnseal_core::json::{NODES_MAX, has_more_nodes};
 use turnseal_core::{Event, RECORD_BYTES_MAX, js};
 use turnseal_formats::bdk::{
     EVAL_RUNS, StoredSession, compact_json, eval_run_key, file_of_key, key_of_file, sessions,
@@ -34,11 +35,11 @@ pub struct KvTransfer {
     pub sessions: Vec<StoredSession>,
 }
 
-/// The text that bdk stores for a value.
+/// The text that bdk stores for a value. One with too many nodes to parse keeps its own spelling.
 fn bdk_text(entry: &KvEntry) -> String {
-    let rewritten =
-        entry.value().ok().filter(|_| !entry.verbatim).map(|value| compact_json(&value));
-    rewritten.unwrap_or_else(|| entry.json.clone())
+    let is_kept = entry.verbatim || has_more_nodes(entry.json.as_bytes(), NODES_MAX);
+    let value = (!is_kept).then(|| entry.value().ok()).flatten();
+    value.map_or_else(|| entry.json.clone(), |value| compact_json(&value))
 }
 
 /// The version that bdk gives a value: a hash of its text.

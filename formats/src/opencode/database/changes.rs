@@ -50,7 +50,7 @@ pub(super) fn stamp_of(rows: &[(Row, Stamp)]) -> Stamp {
 
 /// A session's own line without its title or any other text.
 fn without_text(line: &[u8]) -> Option<Vec<u8>> {
-    let mut bare = bare_header(serde_json::from_slice(line).ok()?);
+    let mut bare = bare_header(turnseal_core::json::value(line).ok()?);
     // The time of creation would date the resumed session back to its forgotten turns.
     bare.pointer_mut("/properties/info/time")?.as_object_mut()?.shift_remove("created");
     Some(format!("{bare}\n").into_bytes())

@@ -200,7 +200,7 @@ impl Change {
 fn without_space(json: &[u8]) -> Vec<u8> {
     let (mut kept, mut rest) = (Vec::with_capacity(json.len()), json);
     while let Some(&byte) = rest.first() {
-        let length = if byte == b'"' { crate::document::string_end(rest) } else { 1 };
+        let length = if byte == b'"' { turnseal_core::json::string_end(rest) } else { 1 };
         let (token, after) = rest.split_at(length);
         if !byte.is_ascii_whitespace() {
             kept.extend_from_slice(token);

@@ -134,7 +134,7 @@ fn session_json(row: &rusqlite::Row) -> rusqlite::Result<Vec<u8>> {
             ValueRef::Integer(number) => number.into(),
             ValueRef::Real(number) => number.into(),
             _ if JSON_COLUMNS.contains(&column) => {
-                serde_json::from_slice(&bytes(row, at)).unwrap_or_else(|_| text(row, at).into())
+                turnseal_core::json::value(&bytes(row, at)).unwrap_or_else(|_| text(row, at).into())
             }
             _ => text(row, at).into(),
         };

@@ -132,7 +132,7 @@ impl Reader {
         let held = take(&mut self.pending.inbox, |(own, _)| own == id);
         match (step, held) {
             ("enqueued", _) => {
-                let item = data.get("item").to_value().to_string();
+                let item = data.get("item").to_string();
                 hold(&mut self.pending.inbox, (id.to_owned(), item));
             }
             ("delivered", Some((_, item))) => {
@@ -193,7 +193,7 @@ impl Reader {
                 open.name = data.text("name").unwrap_or("").to_owned();
                 return hold(&mut self.pending.calls, open);
             }
-            "called" => open.input = data.get("input").to_value().to_string(),
+            "called" => open.input = data.get("input").to_string(),
             _ => {}
         }
         let status = match step {
