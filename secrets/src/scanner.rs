@@ -32,6 +32,8 @@ pub struct Scanner<'a> {
     held_bytes: usize,
     /// How many events and lines were no delta.
     others: u64,
+    /// Whether it has had any event but a write to a key.
+    has_events: bool,
     finds: Finds,
 }
 
@@ -89,6 +91,11 @@ impl<'a> Scanner<'a> {
             || (track == TrackId::TYPED && !self.deltas.is_empty())
     }
 
+    /// Whether all of its events were writes to keys, of which none bears on the next.
+    pub fn has_only_keys(&self) -> bool {
+        !self.has_events
+    }
+
     /// Ends the log.
     pub fn finish(mut self) -> Scan {
         std::mem::take(&mut self.files).values().for_each(|file| self.search_file(file));
@@ -114,7 +121,9 @@ impl<'a> Scanner<'a> {
             stream.push(&delta, &whole, 0..whole.len(), self.others);
             stream.len() > JOINED_BYTES_MAX
         };
-        let is_over = match record.to_event() {
+        let event = record.to_event();
+        self.has_events |= !matches!(event, Ok(Event::KeyWritten { .. }));
+        let is_over = match event {
             Ok(Event::TextDelta { turn, .. }) => delta(turn, false),
             Ok(Event::ReasoningDelta { turn, .. }) => delta(turn, true),
             Ok(Event::TurnStarted { turn, .. }) => {

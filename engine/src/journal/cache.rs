@@ -4,7 +4,8 @@
 //! row with another stamp, or one that does not decode, is a cache miss.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 
 use bincode::Options;
 use serde::Serialize;
@@ -15,6 +16,7 @@ use zstd::bulk::{Compressor, Decompressor};
 
 use super::logs::Journal;
 use crate::Result;
+use crate::parallel::locked;
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
 pub(crate) const REVISION: u32 = 12;
@@ -32,6 +34,15 @@ thread_local! {
 
 pub(crate) fn key(log: &LogId) -> Vec<u8> {
     [&log.origin.0, log.name.as_bytes()].concat()
+}
+
+/// The table with a name that is made at run time. Each name stays in memory for good.
+pub(super) fn table(name: String) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut names = locked(&NAMES);
+    let name = names.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
+    names.insert(name);
+    name
 }
 
 pub(crate) async fn read_rows(

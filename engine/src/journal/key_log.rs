@@ -1,6 +1,7 @@
 //! A key-value store of JSON values, kept as a log of writes. One such log holds a host's keys;
 //! others hold the server's tokens, outbox cursors and decisions on erasures.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -8,14 +9,12 @@ use serde::de::DeserializeOwned;
 use turnseal_core::json::JsonText;
 use turnseal_core::{Event, Seq, js};
 use turnseal_log::Append;
-use turnseal_projections::{Keys, Written};
+use turnseal_projections::Written;
 
+use super::key_index::{KeyIndex, Wanted};
 use super::logs::{Journal, now, storable};
-use super::projector::Projector;
 use crate::{Error, Result};
 
-/// The name of the [`Keys`] snapshots.
-pub(crate) const KEYS: &str = "keys";
 /// The log of the host's keys.
 pub(crate) const KV_LOG: &str = "/kv";
 
@@ -23,7 +22,7 @@ pub(crate) const KV_LOG: &str = "/kv";
 pub(crate) struct KeyLog {
     pub(crate) journal: Journal,
     pub(crate) log: &'static str,
-    state: Arc<tokio::sync::Mutex<Projector<Keys>>>,
+    state: Arc<tokio::sync::Mutex<KeyIndex>>,
 }
 
 /// A key with its value.
@@ -47,12 +46,12 @@ pub struct Mismatch {
 }
 
 impl KvEntry {
-    pub(crate) fn new(key: &str, written: &Written) -> Option<Self> {
+    pub(crate) fn new((key, written): (String, Written)) -> Option<Self> {
         Some(Self {
-            key: key.to_owned(),
+            key,
             version: written.version,
-            json: written.json.clone()?,
             verbatim: written.verbatim,
+            json: written.json?,
         })
     }
 
@@ -75,21 +74,18 @@ impl KvEntry {
 impl KeyLog {
     /// All handles on one `log` in this process share their in-memory state.
     pub(crate) fn new(journal: &Journal, log: &'static str) -> Self {
-        let state = journal.shared_state(log, || Projector::new(log, KEYS).into());
+        let state = journal.shared_state(log, || KeyIndex::new(journal.log(log)).into());
         Self { journal: journal.clone(), log, state }
     }
 
     pub(crate) async fn get(&self, key: &str) -> Result<Option<KvEntry>> {
-        self.read(|keys| KvEntry::new(key, keys.get(key)?)).await
+        let found = self.state.lock().await.find(&self.journal, Wanted::Key(key)).await?;
+        Ok(found.into_iter().find_map(KvEntry::new))
     }
 
     pub(crate) async fn list(&self, prefix: &str) -> Result<Vec<KvEntry>> {
-        let each = |keys: &Keys| {
-            keys.starting_with(prefix)
-                .filter_map(|(key, written)| KvEntry::new(key, written))
-                .collect()
-        };
-        let mut entries: Vec<KvEntry> = self.read(each).await?;
+        let found = self.last_writes(prefix).await?;
+        let mut entries = Vec::from_iter(found.into_iter().filter_map(KvEntry::new));
         entries.sort_by(|a, b| js::order(&a.key, &b.key));
         Ok(entries)
     }
@@ -114,8 +110,8 @@ impl KeyLog {
         let mut state = self.state.lock().await;
         loop {
             let append = self.writing(key, Some(json.clone()))?;
-            let written = state.catch_up(&self.journal).await?.get(key);
-            let current = written.and_then(|written| KvEntry::new(key, written));
+            let found = state.find(&self.journal, Wanted::Key(key)).await?;
+            let current = found.into_iter().find_map(KvEntry::new);
             if current.as_ref().map(|entry| entry.version) != version {
                 return Ok(Err(Mismatch { current }));
             }
@@ -125,10 +121,9 @@ impl KeyLog {
         }
     }
 
-    pub(crate) async fn read<T>(&self, read: impl FnOnce(&Keys) -> T) -> Result<T> {
-        let mut state = self.state.lock().await;
-        let found = read(state.catch_up(&self.journal).await?);
-        state.save(&self.journal).await.map(|()| found)
+    /// The last write to each key that starts with `prefix`, deleted ones too.
+    pub(crate) async fn last_writes(&self, prefix: &str) -> Result<BTreeMap<String, Written>> {
+        self.state.lock().await.find(&self.journal, Wanted::Prefix(prefix)).await
     }
 
     fn writing(&self, key: &str, json: Option<String>) -> Result<Append> {

@@ -5,9 +5,11 @@
 pub(crate) mod cache;
 pub(crate) mod follower;
 mod foreign;
+mod key_index;
 pub(crate) mod key_log;
 pub(crate) mod locks;
 mod logs;
+mod pages;
 mod patch;
 mod projector;
 mod pulse;
@@ -16,7 +18,8 @@ mod values;
 
 pub(crate) use self::cache::{REVISION, RowBuffer, content, decode, digest, key, read_rows, row};
 pub(crate) use self::follower::{Follower, TrackEntry};
-pub(crate) use self::key_log::{KEYS, KV_LOG, KeyLog, KvEntry, Mismatch};
+pub(crate) use self::key_index::{KEYS, KeyIndex};
+pub(crate) use self::key_log::{KV_LOG, KeyLog, KvEntry, Mismatch};
 pub(crate) use self::locks::{IMPORT_LOCK, INBOX_LOCK, Presence};
 pub(crate) use self::logs::{Journal, appending, now, storable};
 pub(crate) use self::patch::Patch;

@@ -5,12 +5,11 @@ use turnseal_formats::Decoder;
 use turnseal_log::Tables;
 use turnseal_projections::Projection;
 
-use super::cache::{decode, row};
+use super::cache::{decode, key, row, table};
 use super::logs::Journal;
 use super::records::Resumable;
 use crate::Result;
 
-const TABLE: &str = "projection";
 /// The name of the snapshots of a session's [`Lifecycle`](turnseal_projections::Lifecycle).
 pub(crate) const LIFECYCLE: &str = "lifecycle";
 /// Folding fewer records than this is quicker than opening the tables for a snapshot.
@@ -21,7 +20,7 @@ pub(crate) struct Projector<P> {
     pub(crate) state: P,
     pub(crate) size: Seq,
     log: String,
-    /// The projection's name and version, which keys its snapshot.
+    /// The projection's name and version, which gives its snapshots their table.
     name: String,
     saved: Seq,
     decoder: Decoder,
@@ -37,7 +36,7 @@ impl<P: Projection> Projector<P> {
     pub(crate) async fn catch_up(&mut self, journal: &Journal) -> Result<&P> {
         let size = journal.size(&self.log).await?;
         if self.size == 0 && size >= SNAPSHOT_RECORDS_MIN {
-            self.restore(&*journal.store.tables().await?, size).await?;
+            self.restore(journal, &*journal.store.tables().await?, size).await?;
         }
         self.fold_to(journal, size).await?;
         Ok(&self.state)
@@ -60,7 +59,8 @@ impl<P: Projection> Projector<P> {
             // A state that lags the log may hold text that a redaction has since scrubbed. One that
             // comes after this check voids the handle.
             if journal.size(&self.log).await? == self.size {
-                tables.write(vec![row(TABLE, &self.key(), 0, &(self.size, json))]).await?;
+                let key = key(&journal.log(&self.log));
+                tables.write(vec![row(self.table(), &key, 0, &(self.size, json))]).await?;
             }
             self.saved = self.size;
         }
@@ -79,16 +79,21 @@ impl<P: Projection> Projector<P> {
         P: PartialEq,
     {
         let (mut cached, mut folded) = (Self::new(log, name), Self::new(log, name));
-        cached.restore(tables, size).await?;
+        cached.restore(journal, tables, size).await?;
         let size = if cached.size > 0 { size } else { 0 };
         cached.fold_to(journal, size).await?;
         folded.fold_to(journal, size).await?;
         Ok(cached.state != folded.state)
     }
 
-    async fn restore(&mut self, tables: &dyn Tables, size_max: Seq) -> Result<()> {
+    async fn restore(
+        &mut self,
+        journal: &Journal,
+        tables: &dyn Tables,
+        size_max: Seq,
+    ) -> Result<()> {
         let cached = tables
-            .get(TABLE, &self.key())
+            .get(self.table(), &key(&journal.log(&self.log)))
             .await?
             .and_then(|bytes| decode::<(Seq, String)>(&bytes, |_| true));
         if let Some((size, json)) = cached.filter(|(size, _)| *size <= size_max)
@@ -103,8 +108,9 @@ impl<P: Projection> Projector<P> {
         journal.records_of(&journal.log(&self.log)).strict().catch_up(self, size).await
     }
 
-    fn key(&self) -> Vec<u8> {
-        [self.log.as_bytes(), &[0], self.name.as_bytes()].concat()
+    /// The name cannot be a part of the key, by which a redaction finds the log's rows.
+    fn table(&self) -> &'static str {
+        table(format!("projection-{}", self.name.escape_default()))
     }
 }
 

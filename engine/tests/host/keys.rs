@@ -1,10 +1,12 @@
 //! Keys and values, and their import from and export to a bdk store.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::json;
-use turnseal::Recorder;
 use turnseal::bdk::{Family, InvalidKey, KeyScheme, SessionRecord, eval_run_key};
+use turnseal::store::{Append, Record, Row, Store, memory};
+use turnseal::{Event, Recorder, Timestamp};
 
 #[tokio::test]
 async fn no_version_comes_back_and_every_write_defeats_a_stale_one() {
@@ -111,4 +113,72 @@ async fn a_float_comes_back_exactly() {
     let (kv, float) = (Recorder::in_memory().unwrap().kv(), 449.491_064_788_738_13_f64);
     kv.put("k", &float).await.unwrap();
     assert_eq!(kv.get("k").await.unwrap().unwrap().value::<f64>().unwrap(), float);
+}
+
+/// Writes the value `round` to every `step`th of 3,000 keys, in one append. Some are long, and some
+/// keys are deleted.
+async fn write_keys(
+    store: &dyn Store,
+    model: &mut BTreeMap<String, String>,
+    step: usize,
+    round: usize,
+) {
+    let write = |number: usize| {
+        let (key, long) = (format!("{}/{number:04}", number * 7 % 10), number % 50 == 1);
+        let json = format!("\"{round}{}\"", " ".repeat(if long { 900 } else { 0 }));
+        let json = (number % 11 != round).then_some(json);
+        match &json {
+            Some(json) => model.insert(key.clone(), json.clone()),
+            None => model.remove(&key),
+        };
+        Record::event(Timestamp::default(), &Event::KeyWritten { key, json, verbatim: false })
+    };
+    store.append(Append::new("/kv", (0..3000).step_by(step).map(write).collect())).await.unwrap();
+}
+
+#[tokio::test]
+async fn keys_read_the_same_whatever_becomes_of_their_pages() {
+    let (store, mut model) = (memory().unwrap(), BTreeMap::new());
+    let lasting = Recorder::new(store.clone()).kv();
+    for (round, step) in [5, 1, 100, 3, 7, 2].into_iter().enumerate() {
+        write_keys(&*store, &mut model, step, round).await;
+        let tables = store.tables().await.unwrap();
+        for (key, _) in tables.scan("keys-1").await.unwrap().into_iter().filter(|_| round % 2 == 0)
+        {
+            tables.write(vec![Row { table: "keys-1", key, value: None }]).await.unwrap();
+        }
+        drop(tables);
+        let fresh = Recorder::new(store.clone());
+        for kv in [&fresh.kv(), &lasting] {
+            for key in ["", "0/0000", "7/0051", "7/1001", "4/1502", "4/15", "9/2997", "z"] {
+                let found = kv.get(key).await.unwrap().map(|entry| entry.json);
+                assert_eq!(found.as_ref(), model.get(key), "{key} in round {round}");
+            }
+            for prefix in ["7/", "4/15", ""] {
+                let listed = kv.list(prefix).await.unwrap();
+                let expected = model.iter().filter(|(key, _)| key.starts_with(prefix));
+                assert!(listed.iter().map(|entry| (&entry.key, &entry.json)).eq(expected));
+            }
+        }
+    }
+    assert!(Recorder::new(store).verify().await.unwrap().problems.is_empty());
+}
+
+#[tokio::test]
+async fn a_new_process_reads_a_key_from_its_page_and_verify_checks_that() {
+    let (store, mut model) = (memory().unwrap(), BTreeMap::new());
+    write_keys(&*store, &mut model, 1, 1).await;
+    let get = async || Recorder::new(store.clone()).kv().get("0/0000").await.unwrap();
+    assert!(get().await.is_some());
+    let tables = store.tables().await.unwrap();
+    let [(key, mut first), (_, other)] = [
+        tables.scan("keys-0").await.unwrap().remove(0),
+        tables.scan("keys-1").await.unwrap().remove(0),
+    ];
+    // Another page's keys, under this page's stamp.
+    first.splice(12.., other[12..].iter().copied());
+    tables.write(vec![Row { table: "keys-0", key, value: Some(first) }]).await.unwrap();
+    drop(tables);
+    assert!(get().await.is_none());
+    assert_eq!(Recorder::new(store).verify().await.unwrap().problems.len(), 1);
 }

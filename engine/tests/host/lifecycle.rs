@@ -157,9 +157,9 @@ async fn a_long_session_resumes_from_a_snapshot_or_without_it() {
 
     let store = store::local(folder.path(), IfAbsent::Fail).unwrap();
     let tables = store.tables().await.unwrap();
-    let (key, _) = tables.scan("projection").await.unwrap().remove(0);
+    let (key, _) = tables.scan("projection-lifecycle").await.unwrap().remove(0);
     tables
-        .write(vec![Row { table: "projection", key, value: Some(vec![0xFF; 40]) }])
+        .write(vec![Row { table: "projection-lifecycle", key, value: Some(vec![0xFF; 40]) }])
         .await
         .unwrap();
     drop(tables);

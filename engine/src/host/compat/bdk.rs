@@ -1,7 +1,7 @@
 //! Import from and export to a store of `@cursor/bdk`.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -18,7 +18,10 @@ use crate::host::kv::Kv;
 use crate::journal::{KV_LOG, KvEntry, now, storable};
 use crate::{Error, Result};
 
+/// The keys of an import are stored about this much at a time, with one sync.
 const BATCH_BYTES: usize = 1 << 20;
+/// What a key's record takes, besides the key and its value.
+const RECORD_BYTES: usize = 64;
 
 /// What an import or export did.
 #[derive(Debug, Default, Serialize)]
@@ -53,37 +56,40 @@ impl Kv {
     pub async fn import_bdk(&self, folder: &Path) -> Result<KvTransfer> {
         let root = folder.to_owned();
         let (files, problems) = blocking(move || find(&root)).await?;
-        let (mut transfer, mut records, mut bytes) =
-            (KvTransfer { problems, ..KvTransfer::default() }, Vec::new(), 0);
-        for (key, path) in files {
-            let place = path.display().to_string();
-            let json = match blocking(move || Ok(read(&path))).await? {
-                Ok(json) => json,
-                Err(cause) => {
-                    transfer.problems.extend(
-                        (cause.kind() != ErrorKind::NotFound).then(|| (place, cause.to_string())),
-                    );
+        let (mut transfer, mut files) =
+            (KvTransfer { problems, ..KvTransfer::default() }, files.into_iter());
+        let mut stored = self.keys.last_writes("").await?;
+        while files.len() > 0 {
+            let batch;
+            (batch, files) = blocking(move || Ok((read_batch(&mut files), files))).await?;
+            let mut records = Vec::new();
+            for (key, path, json) in batch {
+                let mut report =
+                    |cause| transfer.problems.push((path.display().to_string(), cause));
+                let json = match json {
+                    Ok(json) => json,
+                    Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
+                    Err(cause) => {
+                        report(cause.to_string());
+                        continue;
+                    }
+                };
+                if let Err(cause) = serde_json::from_str::<serde::de::IgnoredAny>(&json) {
+                    report(format!("kept as it is, but not JSON: {cause}"));
+                }
+                let entry = stored.remove_entry(&key).and_then(KvEntry::new);
+                if entry.is_some_and(|entry| bdk_text(&entry) == json) {
+                    transfer.unchanged += 1;
                     continue;
                 }
-            };
-            if let Err(cause) = serde_json::from_str::<serde::de::IgnoredAny>(&json) {
-                transfer.problems.push((place, format!("kept as it is, but not JSON: {cause}")));
+                transfer.changed += 1;
+                records.push(storable(
+                    now(),
+                    &Event::KeyWritten { key, json: Some(json), verbatim: true },
+                )?);
             }
-            if self.keys.get(&key).await?.is_some_and(|entry| bdk_text(&entry) == json) {
-                transfer.unchanged += 1;
-                continue;
-            }
-            (transfer.changed, bytes) = (transfer.changed + 1, bytes + json.len() + key.len());
-            records.push(storable(
-                now(),
-                &Event::KeyWritten { key, json: Some(json), verbatim: true },
-            )?);
-            if bytes > BATCH_BYTES {
-                self.keys.journal.write(Append::new(KV_LOG, std::mem::take(&mut records))).await?;
-                bytes = 0;
-            }
+            self.keys.journal.write(Append::new(KV_LOG, records)).await?;
         }
-        self.keys.journal.write(Append::new(KV_LOG, records)).await?;
         let entries = self.list("").await?.into_iter().map(|entry| (entry.key, entry.json));
         Ok(KvTransfer { sessions: sessions(&entries.collect()), ..transfer })
     }
@@ -99,21 +105,12 @@ impl Kv {
     /// Writes every key into the bdk store in `folder`, and removes the files of deleted keys.
     /// Each file is synced and then renamed into place. Other files are left alone.
     pub async fn export_bdk(&self, folder: &Path) -> Result<KvTransfer> {
-        let text = |key: &str, written: &turnseal_projections::Written| {
-            KvEntry::new(key, written).map(|entry| bdk_text(&entry))
-        };
-        let keys: Vec<_> = self
-            .keys
-            .read(|keys| {
-                keys.starting_with("")
-                    .map(|(key, written)| (key.clone(), text(key, written)))
-                    .collect()
-            })
-            .await?;
+        let keys = self.keys.last_writes("").await?;
         let folder = folder.to_owned();
         blocking(move || {
             let mut transfer = KvTransfer::default();
-            for (key, text) in keys {
+            for (key, written) in keys {
+                let text = KvEntry::new((key.clone(), written)).map(|entry| bdk_text(&entry));
                 match file_of_key(&key).map(|parts| folder.join(parts.iter().collect::<PathBuf>()))
                 {
                     Ok(path) if update(&path, text.as_deref()).map_err(Error::file(&path))? => {
@@ -165,15 +162,33 @@ fn find(folder: &Path) -> Result<Found> {
     Ok((files, problems))
 }
 
+/// Reads the next files, each with its key.
+fn read_batch(
+    files: &mut impl Iterator<Item = (String, PathBuf)>,
+) -> Vec<(String, PathBuf, io::Result<String>)> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    while bytes < BATCH_BYTES
+        && let Some((key, path)) = files.next()
+    {
+        let json = read(&path);
+        bytes += RECORD_BYTES + key.len() + json.as_ref().map_or(0, String::len);
+        batch.push((key, path, json));
+    }
+    batch
+}
+
 /// Reads a value's file. The limit is half a record's, since storing the text adds escapes.
 fn read(path: &Path) -> io::Result<String> {
-    if fs::metadata(path)?.len() > RECORD_BYTES_MAX as u64 / 2 {
+    let file = fs::File::open(path)?;
+    let bytes = file.metadata()?.len();
+    if bytes > RECORD_BYTES_MAX as u64 / 2 {
         return Err(io::Error::other(format!(
             "larger than the limit of {} MiB",
             RECORD_BYTES_MAX >> 21
         )));
     }
-    fs::read_to_string(path)
+    let mut text = String::with_capacity(bytes as usize);
+    file.take(bytes).read_to_string(&mut text).map(|_| text)
 }
 
 /// Makes the file hold `text`, or not exist. Returns whether that changed anything.

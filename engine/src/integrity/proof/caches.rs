@@ -2,11 +2,11 @@
 
 use turnseal_core::{LogId, Seq, SessionId};
 use turnseal_log::Tables;
-use turnseal_projections::{Keys, Lifecycle};
+use turnseal_projections::Lifecycle;
 
 use super::report::Problem;
 use crate::Result;
-use crate::journal::{Journal, KEYS, LIFECYCLE, Projector, cache, decode};
+use crate::journal::{Journal, KEYS, KeyIndex, LIFECYCLE, Projector, cache, decode};
 use crate::read::{Model, Overview, Relations, SharedFacts, masked, relations, snapshot};
 
 /// Compares the cached rows of a sound log of `size` records with its freshly folded `model`.
@@ -23,17 +23,14 @@ pub(crate) async fn check_caches(
     } else {
         Vec::new()
     };
-    let is_wrong = match (log.origin == journal.store.origin(), is_session) {
-        (false, _) => false,
-        (_, true) => {
-            Projector::<Lifecycle>::is_snapshot_wrong(name, LIFECYCLE, journal, tables, size)
-                .await?
-        }
-        (_, false) => {
-            Projector::<Keys>::is_snapshot_wrong(name, KEYS, journal, tables, size).await?
-        }
-    };
-    wrong.extend(is_wrong.then_some("projection"));
+    let is_own = log.origin == journal.store.origin();
+    if is_own && is_session {
+        let is_wrong =
+            Projector::<Lifecycle>::is_snapshot_wrong(name, LIFECYCLE, journal, tables, size);
+        wrong.extend(is_wrong.await?.then_some("projection"));
+    } else if is_own {
+        wrong.extend(KeyIndex::is_wrong(journal, log, tables, size).await?.then_some(KEYS));
+    }
     Ok(wrong.into_iter().map(|table| Problem::in_cache(Some(name), table)).collect())
 }
 

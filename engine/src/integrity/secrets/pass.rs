@@ -98,6 +98,8 @@ impl Pass {
 fn fresh_start(scanner: &Scanner, seq: Seq, record: &Record) -> Option<Seq> {
     if scanner.is_within_text(record.track) {
         None
+    } else if record.track == TrackId::TYPED && scanner.has_only_keys() {
+        Some(seq + 1)
     } else if record.track == TrackId::TYPED {
         record.payload.starts_with(br#"{"type":"turn_started""#).then_some(seq)
     } else {
