@@ -14,7 +14,7 @@ use turnseal::{
 use turnseal_core::testkit::entries;
 use turnseal_fuzz::laws::{self, SESSION};
 use turnseal_fuzz::{Dice, RUNTIME, heading};
-use turnseal_projections::{Outline, Pager, Projection};
+use turnseal_projections::{Outline, Projection, TurnOrder};
 
 fuzz_target!(|input: &[u8]| {
     let ((text, script), limit) = (heading(input), Dice::new(input).below(5));
@@ -36,22 +36,19 @@ fn event(byte: u8) -> Event {
     }
 }
 
-/// The two ways of paging agree on any cursor, and no turn comes twice after it.
+/// Any cursor is refused, or is of this session only and has no turn twice after it.
 fn check_page(cursor: Cursor, events: Vec<Event>, limit: usize) {
     let (log_size, entries) = (events.len() as u64, entries(events));
-    let (outline, pager) = (Outline::fold(&entries), Pager::fold(&entries));
+    let outline = Outline::fold(&entries);
+    let another = TurnOrder::new("another", log_size, outline.heads().iter().map(|head| (0, head)));
     let (order, mut seen, mut next) =
         (laws::order(&outline, log_size), HashSet::new(), Some(cursor));
     while let Some(cursor) = next {
         assert_eq!(cursor.to_string().parse(), Ok(cursor));
-        let page = pager.page(SESSION, log_size, next, limit);
-        let head = |at: usize| outline.heads()[at].clone();
-        let selected = order.page(next, limit);
-        assert_eq!(page, selected.map(|it| (it.turns.into_iter().map(head).collect(), it.next)));
-        let Ok((heads, before)) = page else { return assert!(seen.is_empty()) };
-        assert!(pager.page("another", log_size, next, limit).is_err());
-        assert!(heads.into_iter().all(|head| seen.insert(head.id)));
-        next = before;
+        let Ok(page) = order.page(next, limit) else { return assert!(seen.is_empty()) };
+        assert!(another.page(next, limit).is_err());
+        assert!(page.turns.into_iter().all(|at| seen.insert(at)));
+        next = page.next;
     }
 }
 

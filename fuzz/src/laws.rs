@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use turnseal_core::testkit::split_deltas;
 use turnseal_core::{Entry, Event, Seq};
 use turnseal_projections::{
-    Activity, Keys, Lifecycle, Outline, Pager, Projection, Summary, Transcript, Turn, TurnBody,
-    TurnHead, TurnOrder, Usage,
+    Activity, Keys, Lifecycle, Outline, Projection, Summary, Transcript, Turn, TurnBody, TurnHead,
+    TurnOrder, Usage,
 };
 
 use crate::Dice;
@@ -83,7 +83,7 @@ fn resumed<P: Projection + PartialEq + Debug>(entries: &[Entry], cut: usize) -> 
 }
 
 /// All pages, with each turn read from nothing but the events that its head points to.
-fn paged(entries: &[Entry], pager: &Pager, limit: usize) -> Vec<Turn> {
+fn paged(entries: &[Entry], outline: &Outline, limit: usize) -> Vec<Turn> {
     let read = |head: &TurnHead| {
         let is_own = |entry: &&Entry| head.runs.iter().any(|run| run.contains(&entry.address));
         TurnBody::fold(entries.iter().filter(is_own)).into_turn(head)
@@ -91,9 +91,9 @@ fn paged(entries: &[Entry], pager: &Pager, limit: usize) -> Vec<Turn> {
     let log_size = entries.last().map_or(0, |entry| entry.address.seq + 1);
     let (mut turns, mut cursor) = (Vec::new(), None);
     loop {
-        let (heads, next) = pager.page(SESSION, log_size, cursor, limit).unwrap();
-        turns.splice(0..0, heads.iter().map(read));
-        let Some(next) = next else { return turns };
+        let page = order(outline, log_size).page(cursor, limit).unwrap();
+        turns.splice(0..0, page.turns.iter().map(|at| read(&outline.heads()[*at])));
+        let Some(next) = page.next else { return turns };
         cursor = Some(next.to_string().parse().unwrap());
     }
 }

@@ -42,9 +42,7 @@ pub use grams::{Filters, Grams, Needle};
 pub use keys::{Keys, Written};
 pub use lifecycle::{Lifecycle, ResumePoint, RouteChange};
 pub use outline::{Outline, TurnHead, TurnStatus};
-pub use paging::{
-    Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Pager, Selection, TurnOrder,
-};
+pub use paging::{Cursor, InvalidCursor, PAGE_TURNS_DEFAULT, PAGE_TURNS_MAX, Selection, TurnOrder};
 pub use router::turn_id_at;
 pub use scene::{Scene, SceneBody, SceneStep};
 pub use summary::{Facts, Summary};

@@ -233,6 +233,42 @@ impl Outline {
         self.previous
     }
 
+    /// The id of a turn that `entry` refers to or opens, unless the outline has that turn.
+    pub fn unknown_turn(&self, entry: &Entry) -> Option<String> {
+        let mut router = self.router.clone();
+        let id = match &entry.event {
+            Event::TurnsUndone { from } => from.as_str(),
+            _ => router.route(entry)?,
+        };
+        (!self.positions.contains_key(id)).then(|| id.to_owned())
+    }
+
+    /// How many of its first turns can change only by an event that refers to them, or by a close.
+    pub fn settled_turns(&self) -> usize {
+        let current = self.router.current().and_then(|id| self.positions.get(id)).copied();
+        current.into_iter().chain(self.previous).fold(self.turns.len(), usize::min)
+    }
+
+    /// Removes the first `count` of its [settled](Outline::settled_turns) turns. They must be put
+    /// back before an event that could change them. It also drops what only spares it work, so that
+    /// outlines of the same events are equal afterwards.
+    pub fn take_first(&mut self, count: usize) -> Vec<TurnHead> {
+        let count = count.min(self.settled_turns());
+        self.positions.retain(|_, at| at.checked_sub(count).map(|moved| *at = moved).is_some());
+        self.previous = self.previous.map(|at| at - count);
+        (self.closed, self.undone) = (0, Vec::new());
+        let kept = self.turns.split_off(count);
+        std::mem::replace(&mut self.turns, kept)
+    }
+
+    /// Puts back the turns that were [taken](Outline::take_first) last.
+    pub fn put_first(&mut self, heads: Vec<TurnHead>) {
+        self.positions.values_mut().chain(&mut self.previous).for_each(|at| *at += heads.len());
+        self.positions.extend(heads.iter().enumerate().map(|(at, head)| (head.id.clone(), at)));
+        (self.closed, self.undone) = (0, Vec::new());
+        self.turns.splice(0..0, heads);
+    }
+
     fn undo_from(&mut self, id: &str) {
         let Some(mut first) = self.positions.get(id).copied() else { return };
         let mut end = self.turns.len();

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-use turnseal_core::{Address, Entry, Seq};
+use turnseal_core::{Address, Seq};
 
-use crate::{Outline, Projection, TurnHead};
+use crate::TurnHead;
 
 /// The size of a page for which none was asked.
 pub const PAGE_TURNS_DEFAULT: usize = 30;
@@ -23,6 +22,13 @@ pub struct Cursor {
     log_size: Seq,
     /// The first event of the oldest turn read so far.
     before: Address,
+}
+
+impl Cursor {
+    /// The first event of the oldest turn read so far.
+    pub fn before(self) -> Address {
+        self.before
+    }
 }
 
 /// A cursor that is malformed, of another session, or names no turn.
@@ -111,66 +117,6 @@ impl TurnOrder {
             (rank, started.filter(|started| started.seq < log_size).unwrap_or(first))
         });
         order
-    }
-}
-
-/// An [`Outline`] of one track that keeps its [`TurnOrder`] as it grows, so that a page costs the
-/// same however long the session is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pager {
-    outline: Outline,
-    /// Where each turn first stood and where it started, with its position, in order of address.
-    places: Vec<(Address, usize)>,
-    events: u64,
-}
-
-impl Pager {
-    /// How many events it has taken in.
-    pub fn events(&self) -> u64 {
-        self.events
-    }
-
-    /// The turns that [`TurnOrder::page`] selects, and its cursor.
-    pub fn page(
-        &self,
-        session: &str,
-        log_size: Seq,
-        cursor: Option<Cursor>,
-        limit: usize,
-    ) -> Result<(Vec<TurnHead>, Option<Cursor>), InvalidCursor> {
-        let (session, heads) = (session_digest(session), self.outline.heads());
-        let log_size = cursor.map_or(log_size, |cursor| cursor.log_size);
-        let place = |head: &TurnHead| {
-            head.started.map(|(at, _)| at).filter(|at| at.seq < log_size).unwrap_or(head.first)
-        };
-        let end = match cursor {
-            None => Address { seq: log_size, index: 0 },
-            Some(cursor) => {
-                let found = heads.binary_search_by_key(&cursor.before, |head| head.first).ok();
-                let is_own = cursor.session == session && cursor.before.seq < log_size;
-                place(&heads[found.filter(|_| is_own).ok_or(InvalidCursor)?])
-            }
-        };
-        let places = self.places[..self.places.partition_point(|(at, _)| *at < end)].iter().rev();
-        let mut earlier = places
-            .filter_map(|(at, position)| heads.get(*position).filter(|head| place(head) == *at));
-        let mut page: Vec<_> =
-            earlier.by_ref().take(limit.clamp(1, PAGE_TURNS_MAX)).cloned().collect();
-        page.reverse();
-        let oldest = earlier.next().and(page.first());
-        let next = oldest.map(|head| Cursor { session, log_size, before: head.first });
-        Ok((page, next))
-    }
-}
-
-impl Projection for Pager {
-    fn apply(&mut self, entry: &Entry) {
-        self.events += 1;
-        let Some(position) = self.outline.place(entry) else { return };
-        let head = &self.outline.heads()[position];
-        if head.first == entry.address || head.started.is_some_and(|(at, _)| at == entry.address) {
-            self.places.push((entry.address, position));
-        }
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
 use turnseal_core::SessionId;
-use turnseal_projections::{Lifecycle, Pager};
+use turnseal_projections::Lifecycle;
 
 use crate::journal::{LIFECYCLE, Projector};
 use crate::parallel::locked;
+use crate::read::PagedOutline;
 
 const IDLE_SLOTS_MAX: usize = 1024;
 
@@ -22,7 +23,7 @@ pub(super) struct Slot {
     pub(super) lock: Arc<tokio::sync::Mutex<()>>,
     pub(super) waiters: AtomicUsize,
     pub(super) lifecycle: tokio::sync::Mutex<Projector<Lifecycle>>,
-    pub(super) pager: tokio::sync::Mutex<Projector<Pager>>,
+    pub(super) outline: tokio::sync::Mutex<Option<PagedOutline>>,
 }
 
 impl Slots {
@@ -33,8 +34,13 @@ impl Slots {
         }
         let new = || {
             let lifecycle = Projector::new(session.as_str(), LIFECYCLE).into();
-            let pager = Projector::new(session.as_str(), "pager").into();
-            Arc::new(Slot { lock: Arc::default(), waiters: AtomicUsize::new(0), lifecycle, pager })
+            let outline = None.into();
+            Arc::new(Slot {
+                lock: Arc::default(),
+                waiters: AtomicUsize::new(0),
+                lifecycle,
+                outline,
+            })
         };
         slots.entry(session.clone()).or_insert_with(new).clone()
     }

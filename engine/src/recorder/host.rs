@@ -123,8 +123,9 @@ impl Recorder {
 
     /// Like [`Session::page`](crate::Session::page), but quicker for a host that pages repeatedly.
     ///
-    /// The first call reads the whole session. Its outline then stays in memory until it is
-    /// [unloaded](Recorder::unload), and a page costs the same however long the session is.
+    /// For a session of appended events, a page costs the same however long the session is. It
+    /// first reads the records that no earlier call, in any process, has seen. What it has loaded
+    /// stays in memory until the session is [unloaded](Recorder::unload).
     pub async fn page(
         &self,
         session: &SessionId,

@@ -1,12 +1,16 @@
 //! Opening and listing sessions.
 
-use turnseal_core::SessionId;
+use std::ops::Range;
+
+use turnseal_core::{Seq, SessionId};
 use turnseal_secrets::Rules;
 
 use super::Recorder;
 use crate::Result;
 use crate::integrity::masking;
-use crate::read::{Filter, Listing, Session, SessionSummary, View, listing, open};
+use crate::read::{
+    EventRange, Filter, Listing, Session, SessionSummary, View, events_in, listing, open,
+};
 
 impl Recorder {
     /// Opens the session with this id or native id.
@@ -22,6 +26,12 @@ impl Recorder {
     /// Like [`Recorder::session_in`], with secrets [masked](Recorder::with_masking) by these rules.
     pub async fn session_masked(&self, query: &str, view: View, rules: &Rules) -> Result<Session> {
         open::session_in(&masking::reader(&self.integrity, Some(rules)), query, view).await
+    }
+
+    /// The events of a session's records in `seqs`, as [`Session::events`] gives them. It decodes
+    /// only those records and a few before them.
+    pub async fn events(&self, query: &str, seqs: Range<Seq>) -> Result<EventRange> {
+        events_in(&self.reader, query, seqs).await
     }
 
     /// The id of the session that `query` names, as for [`Recorder::session`].

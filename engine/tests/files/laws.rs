@@ -135,6 +135,23 @@ proptest! {
     }
 
     #[test]
+    fn ranges_of_records_concatenate_to_all_events((name, text) in file(), step in 1..9_u64) {
+        run(async {
+            let home = Home::with(&name, &text).await;
+            let session = home.session().await;
+            let (mut events, mut all, mut joined) = (session.events(), Vec::new(), Vec::new());
+            while let Some(batch) = events.next().await.unwrap() {
+                all.extend(batch.into_iter().map(|event| (event.track, event.entry)));
+            }
+            for from in (0..session.summary().records).step_by(step as usize) {
+                let range = home.recorder.events(session.summary().id.as_str(), from..from + step);
+                joined.extend(range.await.unwrap().events.into_iter().map(|e| (e.track, e.entry)));
+            }
+            assert!(joined == all);
+        });
+    }
+
+    #[test]
     fn a_file_imported_in_pieces_equals_the_whole((name, text) in file(), cuts in vec(any::<Index>(), 1..5)) {
         run(async {
             let (whole, pieces) = (Home::with(&name, &text).await, Home::new());

@@ -8,6 +8,7 @@ mod history;
 mod keys;
 mod lifecycle;
 mod model;
+mod paging;
 mod processes;
 mod runners;
 mod turns;

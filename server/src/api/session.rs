@@ -115,7 +115,7 @@ pub(super) struct EventPage {
     rows: Vec<TrackEntry>,
     /// The record after these, if there is one.
     next: Option<Seq>,
-    /// Whether records up to here are lost.
+    /// Whether records of the session are lost.
     damaged: bool,
 }
 
@@ -123,18 +123,10 @@ pub(super) async fn events(
     app: App,
     Params(About { session, own }): Params<About<Events>>,
 ) -> Result<EventPage> {
-    let (session, mut rows) = (app.session(&session, None).await?, Vec::new());
-    let wanted = own.from..own.from.saturating_add(own.limit.unwrap_or(EVENTS_DEFAULT) as Seq);
-    let mut events = session.events();
-    while let Some(batch) = events.next().await? {
-        let is_past = batch.first().is_some_and(|row| row.entry.address.seq >= wanted.end);
-        rows.extend(batch.into_iter().filter(|row| wanted.contains(&row.entry.address.seq)));
-        if is_past {
-            break;
-        }
-    }
-    let next = Some(wanted.end).filter(|next| *next < session.summary().records);
-    Ok(EventPage { rows, next, damaged: !events.lost().is_empty() })
+    let end = own.from.saturating_add(own.limit.unwrap_or(EVENTS_DEFAULT) as Seq);
+    let found = app.recorder.events(&session, own.from..end).await?;
+    let next = Some(end).filter(|next| *next < found.records);
+    Ok(EventPage { rows: found.events, next, damaged: found.damaged })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -7,7 +7,9 @@ use turnseal_projections::Lifecycle;
 use super::report::Problem;
 use crate::Result;
 use crate::journal::{Journal, KEYS, KeyIndex, LIFECYCLE, Projector, cache, decode};
-use crate::read::{Model, Overview, Relations, SharedFacts, masked, relations, snapshot};
+use crate::read::{
+    Model, OUTLINE, Overview, PagedOutline, Relations, SharedFacts, masked, relations, snapshot,
+};
 
 /// Compares the cached rows of a sound log of `size` records with its freshly folded `model`.
 pub(crate) async fn check_caches(
@@ -28,6 +30,7 @@ pub(crate) async fn check_caches(
         let is_wrong =
             Projector::<Lifecycle>::is_snapshot_wrong(name, LIFECYCLE, journal, tables, size);
         wrong.extend(is_wrong.await?.then_some("projection"));
+        wrong.extend(PagedOutline::is_wrong(journal, log, tables, size).await?.then_some(OUTLINE));
     } else if is_own {
         wrong.extend(KeyIndex::is_wrong(journal, log, tables, size).await?.then_some(KEYS));
     }

@@ -4,6 +4,8 @@ mod calls;
 pub(crate) mod events;
 pub(crate) mod native;
 pub(crate) mod open;
+pub(crate) mod outline;
+pub(crate) mod range;
 pub(crate) mod turns;
 
 use std::sync::Arc;

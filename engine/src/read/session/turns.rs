@@ -156,6 +156,18 @@ impl Session {
     }
 }
 
+/// Reads the turns that these heads of appended events point to.
+pub(crate) async fn appended_turns(heads: Vec<TurnHead>, records: Records) -> Result<Page> {
+    let share = Vec::from_iter(heads.iter().map(|head| head.runs.clone()).enumerate());
+    let turns = (0..heads.len()).map(|at| Shown::alone((0, at))).collect();
+    let track = TrackTurns { heads, spans: Vec::new(), ordinals: Vec::new() };
+    let index = Index { tracks: vec![(TrackId::TYPED, Seq::MAX, track)], turns };
+    let (bodies, lost) = index.fold::<TurnBody>(share, records).await?;
+    let turns =
+        bodies.into_iter().enumerate().map(|(at, body)| body.into_turn(index.head((0, at))));
+    Ok(Page { turns: turns.collect(), next: None, lost })
+}
+
 /// Cuts consecutive turns into a share for each core, or fewer if they are short.
 fn shares(turns: Share, cores: usize) -> Vec<Share> {
     let records = |runs: &[RangeInclusive<Address>]| {
@@ -219,7 +231,7 @@ impl Index {
         Ok(own)
     }
 
-    async fn collect(
+    pub(super) async fn collect(
         &self,
         track: usize,
         runs: &[RangeInclusive<Address>],
@@ -271,8 +283,8 @@ impl Index {
         let (id, _, TrackTurns { spans, .. }) = &self.tracks[track];
         let mut passes: Vec<(Option<usize>, Range<Seq>)> = Vec::new();
         for (first, end) in runs.iter().map(|(run, _)| (run.start().seq, run.end().seq + 1)) {
-            // A typed event needs nothing that came before it.
-            if *id == TrackId::TYPED {
+            // A typed event needs nothing that came before it, and neither does a track's start.
+            if *id == TrackId::TYPED || spans.is_empty() {
                 passes.push((None, first..end));
                 continue;
             }
