@@ -63,9 +63,10 @@ fn every_command_works_on_a_line_of_numbers() {
     let (home, text) = with_transcript(json!({"rows": "DENSE", "command": "make"}), &list("0"));
     assert!(limited(&home, "list --json", 0).contains(r#""output":7"#));
     assert!(limited(&home, &format!("export {NATIVE_ID} --format native"), 0) == text);
-    for args in ["search 0,0,0 --json", "audit", &format!("export {NATIVE_ID} --format md")] {
+    for args in ["search 0,0,0 --json", &format!("export {NATIVE_ID} --format md")] {
         limited(&home, args, 0);
     }
+    assert!(limited(&home, "audit", 1).contains("secret"));
     is_read_and_redacted(&home, NATIVE_ID);
     limited(&home, "verify", 0);
     limited(&home, &format!("forget {NATIVE_ID} --yes"), 0);

@@ -58,13 +58,13 @@ async fn a_doctored_snapshot_of_a_projection_fails_verification() {
     kv.get("verdict").await.unwrap();
     assert_ok(recorder.verify().await);
 
-    let (key, mut value) = tables.scan("projection-lifecycle").await.unwrap().remove(0);
+    let (key, mut value) = tables.scan("keys-0").await.unwrap().remove(0);
     let at = memchr::memmem::find(&value, b"final").unwrap();
     value[at..at + 5].copy_from_slice(b"fatal");
-    let row = turnseal::store::Row { table: "projection-lifecycle", key, value: Some(value) };
+    let row = turnseal::store::Row { table: "keys-0", key, value: Some(value) };
     tables.write(vec![row]).await.unwrap();
     let found = recorder.verify().await.unwrap();
-    assert!(matches!(messages(&found)[..], [m] if m.contains("`projection`")), "{found:?}");
+    assert!(matches!(messages(&found)[..], [m] if m.contains("`keys`")), "{found:?}");
 }
 
 #[tokio::test]
