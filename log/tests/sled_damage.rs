@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use support::{log, one};
-use turnseal_log::{Error, IfAbsent, sled_at, sled_copy, sled_salvage};
+use support::{log, one, record};
+use turnseal_log::{Error, IfAbsent, Row, sled_at, sled_copy, sled_salvage};
 
 type Files = BTreeMap<PathBuf, Vec<u8>>;
 
@@ -143,4 +143,32 @@ async fn damage_hides_no_record_that_a_kill_kept_out_of_the_ledger() {
     assert!(matches!(sled_at(&damaged, IfAbsent::Fail).err(), Some(Error::Damaged(_))));
     assert!(matches!(sled_copy(&damaged).err(), Some(Error::Damaged(_))));
     assert_eq!(salvaged(damaged.path()).await, LOGS.map(|name| (name, 0)));
+}
+
+#[tokio::test]
+async fn old_versions_of_large_values_do_not_pile_up_and_no_record_goes_with_them() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    let mut text =
+        |len| String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(len));
+    let (mut texts, mut cached) = (Vec::new(), None);
+    for round in 0..40 {
+        let store = sled_at(&folder, IfAbsent::Create).unwrap();
+        texts.push(text(if round % 10 == 0 { 250_000 } else { 100 }));
+        store.append(one("a", &texts[round])).await.unwrap();
+        let tables = store.tables().await.unwrap();
+        assert!(tables.get("large", b"key").await.unwrap() == cached);
+        cached = Some(text(300_000).into_bytes());
+        let row = Row { table: "large", key: b"key".to_vec(), value: cached.clone() };
+        tables.write(vec![row]).await.unwrap();
+        store.confirm(Vec::new()).await.unwrap();
+    }
+    let files = files(folder.path());
+    let blobs = files.iter().filter(|(name, _)| name.starts_with("blobs"));
+    assert!(blobs.map(|(_, bytes)| bytes.len()).sum::<usize>() < 8 << 20);
+    let store = sled_at(&folder, IfAbsent::Fail).unwrap();
+    assert_eq!(store.survey().await.unwrap().damage, []);
+    for (seq, text) in (0..).zip(&texts) {
+        let chunk = store.read(&log(&*store, "a"), seq).await.unwrap().unwrap();
+        assert!(chunk.records_from(seq).next().unwrap().1.payload == record(text).payload);
+    }
 }

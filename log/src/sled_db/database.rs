@@ -19,7 +19,7 @@ use sled::Tree;
 
 use super::copies::{TemporaryCopy, copy_tree};
 use super::guard::{ensure_room, guarded, open_sled, open_sled_copy};
-use super::{closing, sled_log};
+use super::{blobs, closing, sled_log};
 use crate::disk::{
     Anchor, Disk, Folder, Guard, LockMode, Stamp, create_private_dir, moved, stamp, sync_parent,
 };
@@ -132,7 +132,10 @@ impl Database {
             }
         }
         let home = Home::Own { folder: folder.to_owned(), _lock: lock };
-        Ok(Arc::new(Self::new(Trees::open(folder)?, home)))
+        let trees = Trees::open(folder)?;
+        // What cannot be removed now costs only room, and is tried again at the next open.
+        let _ = blobs::remove_leaked(folder);
+        Ok(Arc::new(Self::new(trees, home)))
     }
 
     /// A copy whose tables can be written, and whose files answer a write with `refusal`.

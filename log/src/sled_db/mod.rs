@@ -1,5 +1,6 @@
 //! All direct use of sled, as the database of a whole store.
 
+mod blobs;
 mod closing;
 pub(crate) mod copies;
 pub(crate) mod database;

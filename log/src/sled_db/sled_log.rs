@@ -44,7 +44,7 @@ fn read_at(file: &mut File, offset: u64, len: u64) -> Option<Vec<u8>> {
 }
 
 /// A snapshot's name says how much of the log it covers. sled checks its content before it writes.
-fn snapshot_end(folder: &Path) -> Option<u64> {
+pub(super) fn snapshot_end(folder: &Path) -> Option<u64> {
     let mut end = 0;
     for entry in fs::read_dir(folder).ok()? {
         if let Some(number) = entry.ok()?.file_name().to_string_lossy().strip_prefix("snap.") {
@@ -104,7 +104,7 @@ fn holds_more(rest: &[u8], number: u64) -> bool {
 }
 
 /// sled removes a blob that it no longer needs, and passes over the message.
-fn is_blob_damaged(folder: &Path, id: &[u8]) -> bool {
+pub(super) fn is_blob_damaged(folder: &Path, id: &[u8]) -> bool {
     let Ok(id) = id.try_into().map(i64::from_le_bytes) else { return true };
     match fs::read(folder.join("blobs").join(id.to_string())) {
         Ok(blob) => blob
