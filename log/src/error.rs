@@ -78,9 +78,6 @@ pub enum Error {
         /// What became of it.
         cause: &'static str,
     },
-    /// An earlier write or sync failed, so what is on disk is unknown until the store is reopened.
-    #[error("an earlier write failed; reopen the store to recover")]
-    Poisoned,
     /// A key, a checkpoint or a bundle is malformed, or cannot be used here.
     #[error("{0}")]
     Invalid(String),

@@ -151,6 +151,8 @@ pub(crate) type Content<M> = Result<(M, Bytes), &'static str>;
 pub(crate) struct Frame<M> {
     pub(crate) offset: u64,
     pub(crate) end: u64,
+    /// Its CRCs tell this frame from another in the same place.
+    pub(crate) header: Bytes,
     pub(crate) meta: M,
     pub(crate) body: Bytes,
 }
@@ -235,9 +237,12 @@ impl Scanner<'_> {
     pub(crate) fn scan<M: DeserializeOwned>(&self, mut offset: u64) -> Result<Scan<M>> {
         let mut scan = Scan { frames: Vec::new(), faults: Vec::new(), torn: None };
         while offset < self.end {
+            let header = (self.read)(offset, HEADER_BYTES)?;
             let (next, frame) = self.frame_at(offset)?;
             match frame {
-                Ok((meta, body)) => scan.frames.push(Frame { offset, end: next, meta, body }),
+                Ok((meta, body)) => {
+                    scan.frames.push(Frame { offset, end: next, header, meta, body })
+                }
                 Err(cause) if next >= self.end => scan.torn = Some(Fault::accident(offset, cause)),
                 Err(cause) => scan.faults.push(Fault::accident(offset, cause)),
             }

@@ -1,5 +1,6 @@
 //! The rule for waiting: say so after a second, and give up on a holder that makes no progress.
 
+use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -45,6 +46,34 @@ impl Patience {
     pub fn wait_for(&self, what: impl Into<String>) -> Wait {
         let (now, listener) = (Instant::now(), locked(&self.0).listener.clone());
         Wait { what: what.into(), limit: self.limit(), listener, began: now, progressed: now }
+    }
+
+    /// A separate one that gives up after `limit` at the latest.
+    pub(crate) fn at_most(&self, limit: Duration) -> Self {
+        let (limit, listener) = (self.limit().min(limit), locked(&self.0).listener.clone());
+        Self(Arc::new(Mutex::new(Settings { limit: Some(limit), listener })))
+    }
+
+    /// Repeats `attempt` until it gives a value. Any change in `state` counts as progress.
+    pub(crate) fn until<T, S: PartialEq>(
+        &self,
+        what: impl fmt::Display,
+        state: impl Fn() -> S,
+        mut attempt: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<T> {
+        if let Some(done) = attempt()? {
+            return Ok(done);
+        }
+        let (mut wait, mut last) = (self.wait_for(what.to_string()), state());
+        loop {
+            std::thread::sleep(wait.pause()?);
+            if let Some(done) = attempt()? {
+                return Ok(done);
+            }
+            if std::mem::replace(&mut last, state()) != last {
+                wait.progress();
+            }
+        }
     }
 }
 

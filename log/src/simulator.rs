@@ -1,12 +1,16 @@
 //! A simulated disk for crash tests. It fails at a chosen step, and at a power cut it tears,
 //! reorders or drops unsynced writes.
 
+mod stepped;
+
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 
+use self::stepped::Stepped;
 use crate::disk::{Disk, Guard, LockMode, Locks, Stat};
 use crate::files::FileStore;
 use crate::index::{Index, Keyspace};
@@ -29,6 +33,9 @@ pub enum Mishap {
     Death,
     /// From that step on, no file can grow.
     Full,
+    /// That step and every later one fail. What a failed sync was to write stays readable, and no
+    /// later sync writes it, as on Linux.
+    Outage,
 }
 
 struct Simulated {
@@ -40,6 +47,8 @@ struct Simulated {
 struct Content {
     current: Vec<u8>,
     durable: Vec<u8>,
+    /// The bytes that a failed sync has given up on.
+    dropped: Range<usize>,
 }
 
 /// One atomic change to the directory: each name gets a file, or is removed.
@@ -80,9 +89,21 @@ impl Simulator {
 
     /// Opens the store on it, as a new process would, with empty tables.
     pub fn open(&self) -> Result<Arc<dyn Store>> {
+        Self::open_on(self.0.clone())
+    }
+
+    /// Like [`Simulator::open`], but calls `before_step` with the name of each step of I/O, reads
+    /// and locks included. Blocking there stops that process alone.
+    pub fn open_stepped(
+        &self,
+        before_step: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Arc<dyn Store>> {
+        Self::open_on(Arc::new(Stepped { disk: self.0.clone(), hook: Arc::new(before_step) }))
+    }
+
+    fn open_on(disk: Arc<dyn Disk>) -> Result<Arc<dyn Store>> {
         let promises =
             Promises { survives_kill: true, survives_power_loss: true, multi_process: true };
-        let disk: Arc<dyn Disk> = self.0.clone();
         FileStore::open(disk.clone(), &disk, Index::Open(Keyspace::default()), promises)
     }
 
@@ -132,7 +153,7 @@ impl Simulator {
     /// Puts other bytes in a file's place, durably, as damage or a forger would.
     pub fn overwrite(&self, name: &str, bytes: Vec<u8>) {
         let state = &mut *locked(&self.0.state);
-        state.contents.push(Content { current: bytes.clone(), durable: bytes });
+        state.contents.push(Content { current: bytes.clone(), durable: bytes, dropped: 0..0 });
         state.unsynced.retain(|change| change.iter().all(|(changed, _)| changed != name));
         for names in [&mut state.names, &mut state.durable_names] {
             names.insert(name.to_owned(), state.contents.len() - 1);
@@ -158,7 +179,17 @@ impl Content {
                 }
             }
         }
-        self.durable = self.current.clone();
+        (self.durable, self.dropped) = (self.current.clone(), 0..0);
+    }
+
+    fn cut(&mut self, len: usize) {
+        self.current.truncate(len);
+        self.dropped = self.dropped.start.min(len)..self.dropped.end.min(len);
+    }
+
+    fn drop_unsynced(&mut self) {
+        let same = self.current.iter().zip(&self.durable).take_while(|(a, b)| a == b).count();
+        self.dropped = same..self.current.len();
     }
 }
 
@@ -168,7 +199,7 @@ impl State {
         match self.mishap.filter(|(step, _)| self.steps > *step) {
             Some((_, Mishap::Full)) if grows => Err(io::ErrorKind::StorageFull.into()),
             Some((step, Mishap::Glitch)) if self.steps > step + 1 => Ok(()),
-            Some((_, Mishap::Death | Mishap::Glitch)) => {
+            Some((_, Mishap::Death | Mishap::Glitch | Mishap::Outage)) => {
                 Err(io::Error::other("the disk failed on cue"))
             }
             _ => Ok(()),
@@ -239,7 +270,7 @@ impl Disk for Simulated {
     fn truncate(&self, name: &str, len: u64) -> io::Result<()> {
         let mut state = locked(&self.state);
         state.step(false)?;
-        state.content(name).ok_or(io::ErrorKind::NotFound)?.current.truncate(len as usize);
+        state.content(name).ok_or(io::ErrorKind::NotFound)?.cut(len as usize);
         Ok(())
     }
 
@@ -262,10 +293,15 @@ impl Disk for Simulated {
 
     fn sync(&self, name: &str) -> io::Result<()> {
         let mut state = locked(&self.state);
-        state.step(false)?;
+        let step = state.step(false);
+        if step.is_err() && matches!(state.mishap, Some((_, Mishap::Outage))) {
+            state.content(name).into_iter().for_each(Content::drop_unsynced);
+        }
+        step?;
         if !state.ignores(name) {
             let file = state.content(name).ok_or(io::ErrorKind::NotFound)?;
             file.durable.clone_from(&file.current);
+            file.durable[file.dropped.clone()].fill(0);
         }
         Ok(())
     }

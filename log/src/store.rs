@@ -46,6 +46,8 @@ pub trait Store: Send + Sync {
 
     /// Appends all of the records or none, and returns their sequence numbers once they are as
     /// durable as [`Store::promises`] says. Dropping the future does not stop the append.
+    ///
+    /// After a failure, as on a full disk, the next append recovers and tries afresh.
     async fn append(&self, append: Append) -> Result<Range<Seq>>;
 
     /// The chunk that holds record `seq`, or `None` past the end of the log.
@@ -104,6 +106,12 @@ pub trait Store: Send + Sync {
     /// Call it before exit. Appends are durable without it, but a later truncation is detected only
     /// for records that the ledger covers.
     async fn confirm(&self, also: Vec<LogId>) -> Result<()>;
+
+    /// [`Store::confirm`] for a caller whose work is complete without it. If the ledger's writer
+    /// has stalled, it soon returns, and the logs stay in [`LogList::unconfirmed`].
+    async fn confirm_unless_busy(&self, also: Vec<LogId>) -> Result<()> {
+        self.confirm(also).await
+    }
 
     /// The ledger. It writes nothing.
     async fn ledger(&self) -> Result<Ledger>;

@@ -98,7 +98,7 @@ async fn a_handle_reads_only_what_a_sound_log_has_gained() {
     let log = log(&*reader, "a");
     assert_eq!((reader.size(&log).await.unwrap(), writer.size(&log).await.unwrap()), (6, 6));
     // Whoever loaded the log anew would find this.
-    six.edit("seg", |all| all[1..].iter_mut().for_each(|frame| frame.fill(0)));
+    six.edit("seg", |all| all[1].fill(0));
     six.edit("tail", |all| all[0].fill(0));
     for (seq, seal) in (6..).zip([false, false, true, false]) {
         add(&*writer, "y", seal).await;

@@ -87,9 +87,10 @@ impl Recorder {
 
     /// Puts the heads of the logs that were appended to in the ledger, so that a later truncation
     /// or deletion cannot pass for an interrupted write. That also happens within a minute of any
-    /// append, and appends are durable without it.
+    /// append, and appends are durable without it. If a stalled process holds the ledger, the heads
+    /// are left to the next import or checkpoint.
     pub async fn close(self) -> Result<()> {
-        Ok(self.integrity.journal.store.confirm(Vec::new()).await?)
+        Ok(self.integrity.journal.store.confirm_unless_busy(Vec::new()).await?)
     }
 
     fn configured(mut self, change: impl FnOnce(&mut Integrity)) -> Self {

@@ -54,9 +54,7 @@ pub(crate) async fn receive_from(
                 .await?;
         }
         outcomes[at] = match receipt {
-            Err(
-                error @ (StoreError::Io { .. } | StoreError::Busy { .. } | StoreError::Poisoned),
-            ) => {
+            Err(error @ (StoreError::Io { .. } | StoreError::Busy { .. })) => {
                 return Err(error.into());
             }
             receipt => receipt

@@ -117,11 +117,13 @@ impl World<'_> {
                 process = None;
                 self.spoil().await?;
             }
+            let mut is_fatal = false;
             if self.rng.u8(..3) > 0 {
                 let mishap = [Mishap::Death, Mishap::Death, Mishap::Glitch, Mishap::Full]
                     [self.rng.usize(..4)];
                 let steps_max = [4, 12, 40][self.rng.usize(..3)];
                 self.disk.fail_after(self.rng.usize(..steps_max), mishap);
+                is_fatal = mishap == Mishap::Death;
             }
             let done = match process.take().map_or_else(|| self.disk.open(), Ok) {
                 Ok(store) => self.act(kind, process.insert(store)).await,
@@ -132,7 +134,7 @@ impl World<'_> {
                 format!("step {kind} failed on a sound disk: {done:?}")
             })?;
             let is_cut = self.rng.bool();
-            if has_failed || is_cut {
+            if has_failed && is_fatal || is_cut {
                 process = None;
             }
             if is_cut {

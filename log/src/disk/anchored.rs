@@ -162,7 +162,7 @@ impl<D: Disk> Disk for Anchored<D> {
         self.checked(|disk| disk.list(folder))
     }
 
-    // Every read follows a lock or a listing, which has checked the anchor.
+    // Every read follows a check of the anchor, or a listing.
     fn stat(&self, name: &str) -> io::Result<Stat> {
         self.disk.stat(name)
     }
@@ -202,6 +202,16 @@ impl<D: Disk> Disk for Anchored<D> {
 
     fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>> {
         self.checked(|disk| disk.lock(name, mode))
+    }
+
+    fn beat(&self, name: &str) {
+        if self.anchor.check().is_ok() {
+            self.disk.beat(name);
+        }
+    }
+
+    fn last_beat(&self, name: &str) -> Option<SystemTime> {
+        self.disk.last_beat(name)
     }
 
     fn compact(&self) -> io::Result<bool> {

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -18,20 +19,45 @@ use crate::{Chunk, Damage, Error, Result, Wait};
 
 const READ_AHEAD_BYTES: u64 = 16 << 10;
 const COPY_BYTES: u64 = 4 << 20;
+/// A look is repeated only if a writer got in its way, so this many take a broken file system.
+const LOOKS_MAX: u32 = 10_000;
 
 #[derive(Clone)]
 pub(crate) struct File {
     disk: Arc<dyn Disk>,
     name: String,
+    /// Shared with clones. See [`File::is_in_doubt`].
+    is_in_doubt: Arc<AtomicBool>,
 }
 
 impl File {
     pub(crate) fn new(disk: &Arc<dyn Disk>, name: impl Into<String>) -> Self {
-        Self { disk: disk.clone(), name: name.into() }
+        Self { disk: disk.clone(), name: name.into(), is_in_doubt: Arc::default() }
     }
 
     pub(crate) fn place(&self) -> String {
         self.disk.place(&self.name)
+    }
+
+    /// Fails unless the file's store is still where it was opened.
+    pub(crate) fn check_place(&self) -> Result<()> {
+        self.named("read", self.disk.check_place())
+    }
+
+    /// Whether a sync has failed, or a failed write was not taken back. Bytes may then be readable
+    /// that no later sync puts on the disk, so nothing may build on them until the file is replaced.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        self.is_in_doubt.load(Ordering::SeqCst)
+    }
+
+    /// Repeats a read without a lock until it gives a value, as it does if no writer got in its way.
+    pub(crate) fn look_until_still<T>(
+        &self,
+        mut look: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<T> {
+        let found = (0..LOOKS_MAX).find_map(|_| look().transpose());
+        found
+            .unwrap_or_else(|| Err(Error::Busy { what: format!("{} to hold still", self.place()) }))
     }
 
     pub(crate) fn len(&self) -> Result<u64> {
@@ -66,6 +92,7 @@ impl File {
             new.write(&[]).and_then(|()| fill(&new)).and_then(|done| new.sync().map(|()| done));
         let done = filled.inspect_err(|_| drop(new.remove()))?;
         self.named("replace", self.disk.rename(&new.name, &self.name))?;
+        self.is_in_doubt.store(false, Ordering::SeqCst);
         self.sync_entry().map(|()| done)
     }
 
@@ -75,25 +102,33 @@ impl File {
 
     /// Appends and syncs the content. [`File::sync_entry`] syncs the folder entry.
     pub(crate) fn append(&self, bytes: &[u8]) -> Result<()> {
-        self.named("write", self.disk.append_and_sync(&self.name, bytes))
+        self.doubted("write", self.disk.append_and_sync(&self.name, bytes))
+    }
+
+    /// [`File::append`] to a file of `len` bytes, which is cut back to them after a failure.
+    pub(crate) fn append_or_take_back(&self, len: u64, bytes: &[u8]) -> Result<()> {
+        let appended = self.named("write", self.disk.append_and_sync(&self.name, bytes));
+        appended.inspect_err(|_| drop(self.truncate(len)))
     }
 
     pub(crate) fn sync(&self) -> Result<()> {
-        self.named("sync", self.disk.sync(&self.name))
+        self.doubted("sync", self.disk.sync(&self.name))
     }
 
     pub(crate) fn sync_entry(&self) -> Result<()> {
-        self.named("sync", self.disk.sync_entry(&self.name))
+        self.doubted("sync", self.disk.sync_entry(&self.name))
     }
 
     /// Cuts and syncs, so that old bytes cannot reappear among later ones.
     pub(crate) fn truncate(&self, len: u64) -> Result<()> {
-        self.named("truncate", self.disk.truncate(&self.name, len))?;
+        self.doubted("truncate", self.disk.truncate(&self.name, len))?;
         self.sync()
     }
 
     pub(crate) fn remove(&self) -> Result<()> {
-        self.named("remove", self.disk.remove(&self.name))
+        self.named("remove", self.disk.remove(&self.name))?;
+        self.is_in_doubt.store(false, Ordering::SeqCst);
+        Ok(())
     }
 
     /// Moves the bytes from `offset` on into `torn/`, in case they were more than a torn write.
@@ -162,6 +197,16 @@ impl File {
         self.named("lock", self.disk.lock(&self.name, mode))
     }
 
+    /// Whether a lock of [`LockMode::Claim`] or [`LockMode::Flag`] is held.
+    pub(crate) fn is_locked(&self) -> Result<bool> {
+        Ok(self.lock(LockMode::TryRead)?.is_none())
+    }
+
+    /// The flag that is up while the frame at `offset` is being written, and may be taken back.
+    pub(crate) fn flag_at(&self, offset: u64) -> Self {
+        Self::new(&self.disk, format!("locks/{}.{offset}", self.name.replace('/', "-")))
+    }
+
     /// Takes the lock for writing, waiting for its holder as long as `wait` allows.
     pub(crate) fn wait_for_lock(&self, wait: &mut Wait) -> Result<Guard> {
         loop {
@@ -200,6 +245,13 @@ impl File {
         };
         Scanner { read: &read, place: &|| self.place(), kind, bodies, end: span.end }
             .scan(span.start)
+    }
+
+    fn doubted(&self, action: &'static str, result: io::Result<()>) -> Result<()> {
+        if result.as_ref().is_err_and(|cause| cause.kind() != io::ErrorKind::NotFound) {
+            self.is_in_doubt.store(true, Ordering::SeqCst);
+        }
+        self.named(action, result)
     }
 
     fn named<T>(&self, action: &'static str, result: io::Result<T>) -> Result<T> {

@@ -1,8 +1,11 @@
 //! The [`Disk`] of a local store: real files in a folder that only its owner can read.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+mod locks;
+
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::{Disk, Guard, LockMode, Stat, create_private_dir, sync_parent};
 
@@ -100,41 +103,20 @@ impl Disk for Folder {
     }
 
     fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>> {
-        let file = match mode {
-            // No lock file means that no writer has been here.
-            LockMode::Read | LockMode::TryRead => match found(File::open(self.path(name)))? {
-                Some(file) => file,
-                None => return Ok(Some(Box::new(()))),
-            },
-            LockMode::Write | LockMode::TryWrite => self.create(name)?,
-        };
-        match mode {
-            LockMode::Read => file.lock_shared()?,
-            LockMode::Write => file.lock()?,
-            LockMode::TryWrite | LockMode::TryRead => match if mode == LockMode::TryRead {
-                file.try_lock_shared()
-            } else {
-                file.try_lock()
-            } {
-                Err(TryLockError::WouldBlock) => return Ok(None),
-                result => result?,
-            },
-        }
-        Ok(Some(Box::new(Locked(file))))
+        locks::lock(self, name, mode)
+    }
+
+    fn beat(&self, name: &str) {
+        let _ = self.open_to_write(name).and_then(|file| file.set_modified(SystemTime::now()));
+    }
+
+    fn last_beat(&self, name: &str) -> Option<SystemTime> {
+        self.path(name).metadata().ok()?.modified().ok()
     }
 }
 
 fn stat(metadata: &fs::Metadata) -> Stat {
     Stat { len: metadata.len(), id: turnseal_platform::identity(metadata) }
-}
-
-/// Unlocks explicitly: closing would leave the lock with any child forked meanwhile.
-struct Locked(File);
-
-impl Drop for Locked {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
 }
 
 fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -10,6 +10,7 @@ mod in_process;
 mod memory;
 
 use std::io;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,16 +24,21 @@ pub(crate) use turnseal_platform::{create_private_dir, sync_parent};
 /// Holds a lock until dropped.
 pub(crate) type Guard = Box<dyn Send + Sync>;
 
+/// No mode waits: a caller that may wait tries again under its [`Patience`](crate::Patience).
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LockMode {
-    /// Waits for writers, and creates nothing.
-    Read,
-    /// Waits for everyone.
-    Write,
-    /// Like `Write`, but gives up at once.
+    /// Excludes everyone.
     TryWrite,
-    /// Like `Read`, but gives up at once.
+    /// Excludes writers, and creates nothing.
     TryRead,
+    /// Like `TryRead`, but creates the file, and so also excludes the first writer.
+    TryShare,
+    /// Like `TryWrite`, for a lock that is only asked about with `TryRead`. Those who ask cannot
+    /// keep it from being taken.
+    Claim,
+    /// Like `Claim`, for one who has excluded all other writers. It always succeeds, and leaves no
+    /// file behind.
+    Flag,
 }
 
 /// The metadata by which a change to a file is detected.
@@ -73,8 +79,14 @@ pub(crate) trait Disk: Send + Sync {
     fn sync(&self, name: &str) -> io::Result<()>;
     /// Syncs the folder that holds the file, which makes creations and removals durable.
     fn sync_entry(&self, name: &str) -> io::Result<()>;
-    /// Returns `None` only if the mode does not wait and the lock is taken.
+    /// Returns `None` if the lock is taken.
     fn lock(&self, name: &str, mode: LockMode) -> io::Result<Option<Guard>>;
+    /// Shows those who wait for a lock that its holder is at work.
+    fn beat(&self, _name: &str) {}
+    /// When [`Disk::beat`] was last called, by any process.
+    fn last_beat(&self, _name: &str) -> Option<SystemTime> {
+        None
+    }
     /// Erases any remaining bytes of removed files. Returns false if this disk cannot.
     fn compact(&self) -> io::Result<bool> {
         Ok(true)

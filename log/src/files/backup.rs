@@ -3,16 +3,17 @@
 //! Logs only grow, so a copy is consistent if whatever refers to a log is copied before that log:
 //! the ledger first, then the logs of keys and cursors, then the sessions.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use turnseal_core::Origin;
+use turnseal_core::{LogId, Origin};
 
 use super::ledger_files::LedgerFiles;
 use super::log_files::LogFiles;
-use super::stem::Stem;
+use super::stem::{Lengths, Stem};
 use super::{FileBackend, marker};
-use crate::disk::{Disk, File, Folder, LockMode, create_private_dir};
+use crate::disk::{Disk, File, Folder, create_private_dir};
 use crate::ledger::Page;
 use crate::{Error, Result};
 
@@ -37,7 +38,7 @@ impl Backup {
     #[cfg(feature = "postgres")]
     pub(crate) fn add<'a>(
         &self,
-        log: &turnseal_core::LogId,
+        log: &LogId,
         mut frames: impl Iterator<Item = &'a [u8]>,
     ) -> Result<()> {
         let segment = File::new(&self.disk, Stem::of(log).file("seg"));
@@ -52,30 +53,48 @@ impl Backup {
 
 impl FileBackend {
     pub(super) fn backup(&self, folder: &Path) -> Result<()> {
-        // A concurrent redaction could otherwise be copied without its entry in the amendment log.
-        let _guard = self.maintenance_lock().lock(LockMode::Read)?;
-        let format = marker::format(&self.disk)?;
+        // Only between processes does a file's id show that it was replaced.
+        let _guard = (!self.promises.multi_process).then(|| self.lock_maintenance()).transpose()?;
         let backup = Backup::begin(folder, self.origin, self.ledger.pages()?)?;
-        let mut stems = Vec::new();
-        for stem in self.all_logs()?.into_keys() {
-            let is_session = |files: &mut LogFiles| {
-                Ok(files.log().is_some_and(|log| !log.name.starts_with('/')))
+        let mut copied = BTreeMap::new();
+        loop {
+            let (format, before) = (marker::format(&self.disk)?, self.all_logs()?);
+            let mut logs = Vec::new();
+            for (stem, lengths) in &before {
+                if copied.get(stem) != Some(lengths) {
+                    let log = self.with_log(*stem, |files| Ok(files.log().cloned()))?;
+                    let is_session = log.as_ref().is_some_and(|log| !log.name.starts_with('/'));
+                    logs.push((is_session, *stem, log));
+                }
+            }
+            logs.sort();
+            for (_, stem, _) in &logs {
+                copied.insert(*stem, self.copy_log(*stem, &backup.disk)?);
+            }
+            // An erasure that was copied needs what was written before it: the key's statement, the
+            // blocklist, and for another store's log the amendment.
+            let after = self.all_logs()?;
+            let may_be_erased = |(_, stem, log): &(bool, Stem, Option<LogId>)| match log {
+                Some(log) if log.origin != self.origin => {
+                    let amendments = Stem::of(&self.amendment_log_of(log));
+                    before.get(&amendments) != after.get(&amendments)
+                }
+                _ => before.get(stem).map(|l| l.0.id) != after.get(stem).map(|l| l.0.id),
             };
-            stems.push((self.with_log(stem, LockMode::Read, is_session)?, stem));
+            if !logs.iter().any(may_be_erased) {
+                return backup.finish(format);
+            }
         }
-        stems.sort();
-        stems.iter().try_for_each(|(_, stem)| self.copy_log(*stem, &backup.disk))?;
-        backup.finish(format)
     }
 
-    /// The segment is copied without the log's lock, so that no writer waits for it.
-    fn copy_log(&self, stem: Stem, to: &Arc<dyn Disk>) -> Result<()> {
+    /// Returns the lengths that were copied.
+    fn copy_log(&self, stem: Stem, to: &Arc<dyn Disk>) -> Result<Lengths> {
         loop {
             let (segment, stat, tail) =
-                self.with_log(stem, LockMode::Read, |files| files.snapshot())?;
+                self.with_log(stem, |files| files.snapshot(&self.ledger))?;
             LogFiles::new(to, stem).restore(&segment, stat.len, &tail)?;
             if stat.len == 0 || segment.stat()?.id == stat.id {
-                return Ok(());
+                return Ok((stat, tail.len() as u64));
             }
         }
     }

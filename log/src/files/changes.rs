@@ -12,7 +12,6 @@ use turnseal_core::{LogId, Seq};
 
 use super::FileBackend;
 use super::stem::{Lengths, Stem, list_logs};
-use crate::disk::LockMode;
 use crate::threads::{blocking, locked};
 use crate::{Changes, Result};
 
@@ -27,6 +26,10 @@ pub(super) struct FileChanges {
     watcher: Option<Box<dyn Send + Sync>>,
     lengths: BTreeMap<Stem, Lengths>,
     pause: Duration,
+    /// The logs whose writers had not finished a frame, with their sizes. No notification tells
+    /// when they have, so they are polled.
+    unfinished: BTreeMap<Stem, Seq>,
+    last_heard: Instant,
 }
 
 #[derive(Default)]
@@ -73,6 +76,8 @@ impl FileChanges {
             watcher,
             lengths: list_logs(&store.disk)?,
             pause: POLL_MIN,
+            unfinished: BTreeMap::new(),
+            last_heard: Instant::now(),
         })
     }
 
@@ -92,7 +97,11 @@ impl FileChanges {
 impl Changes for FileChanges {
     async fn wait(&mut self) {
         match self.watcher {
-            Some(_) => self.news.bell.notified().await,
+            Some(_) if self.unfinished.is_empty() => self.news.bell.notified().await,
+            Some(_) => {
+                let pause = POLL_MIN.min(self.last_heard.elapsed() / 2);
+                let _ = tokio::time::timeout(pause, self.news.bell.notified()).await;
+            }
             None => tokio::time::sleep(self.pause).await,
         }
     }
@@ -101,15 +110,30 @@ impl Changes for FileChanges {
         if std::mem::take(&mut locked(&self.news.heard).1) || self.watcher.is_none() {
             self.list().await?;
         }
-        let (stems, store) = (std::mem::take(&mut locked(&self.news.heard).0), self.store.clone());
-        let head = move |stem| {
-            store.with_log(stem, LockMode::Read, |files| {
-                Ok(files.log().map(|log| (log.clone(), files.size())))
-            })
-        };
+        let mut stems = std::mem::take(&mut locked(&self.news.heard).0);
+        if !stems.is_empty() {
+            self.last_heard = Instant::now();
+        }
+        stems.extend(self.unfinished.keys());
         if stems.is_empty() {
             return Ok(Vec::new());
         }
-        blocking(move || stems.into_iter().map(head).filter_map(Result::transpose).collect()).await
+        let store = self.store.clone();
+        let head = move |stem| {
+            store.with_log(stem, |files| {
+                Ok((stem, files.log().cloned(), files.size(), files.is_being_written()))
+            })
+        };
+        let heads: Vec<_> = blocking(move || stems.into_iter().map(head).collect()).await?;
+        let (told, mut grown) = (std::mem::take(&mut self.unfinished), Vec::new());
+        for (stem, log, size, is_being_written) in heads {
+            if is_being_written {
+                self.unfinished.insert(stem, size);
+            }
+            if !is_being_written || told.get(&stem) != Some(&size) {
+                grown.extend(log.map(|log| (log, size)));
+            }
+        }
+        Ok(grown)
     }
 }

@@ -5,7 +5,6 @@ use turnseal_core::{LogId, Record, Seq};
 use super::FileBackend;
 use super::log_files::LogFiles;
 use super::stem::Stem;
-use crate::disk::LockMode;
 use crate::slice::{Change, Checked, Fit};
 use crate::{AmendmentLog, LogSlice, Provenance, Receipt, Result};
 
@@ -16,28 +15,37 @@ impl FileBackend {
         from: Seq,
         proof: Option<Provenance>,
     ) -> Result<LogSlice> {
-        let read = |files: &mut LogFiles| Ok((files.frames(log, from)?, files.has_tail()));
+        let read = |files: &LogFiles| Ok((files.frames(log, from)?, files.has_tail()));
         if log.origin == self.origin {
-            let (frames, is_open) = self.with_log(Stem::of(log), LockMode::Read, read)?;
+            let (frames, is_open) = self.read_log(Stem::of(log), read)?;
             let mut slice =
                 LogSlice::from_frames(log, frames, from, proof, &AmendmentLog::default())?;
             slice.is_open = is_open;
             return Ok(slice);
         }
-        let _guard = self.maintenance_lock().lock(LockMode::Read)?;
-        let (frames, _) = self.with_log(Stem::of(log), LockMode::Read, read)?;
-        LogSlice::from_frames(log, frames, from, proof, &self.amendments_of(log)?.iter().collect())
+        let own = Stem::of(&self.amendment_log_of(log));
+        let amended = || self.with_log(own, |files| Ok(files.size()));
+        loop {
+            let (before, amendments) = (amended()?, self.amendments_of(log)?);
+            let (frames, _) = self.read_log(Stem::of(log), read)?;
+            // The frames must not show an erasure that these amendments lack.
+            if amended()? == before {
+                let amendments = amendments.iter().collect();
+                return LogSlice::from_frames(log, frames, from, proof, &amendments);
+            }
+        }
     }
 
     fn amendments_of(&self, log: &LogId) -> Result<Vec<Record>> {
-        self.amendment_log_of(log).and_then(|(own, files)| files.records(&own))
+        let own = self.amendment_log_of(log);
+        self.read_log(Stem::of(&own), |files| files.records(&own))
     }
 
     pub(super) fn receive(&self, slice: Checked) -> Result<Receipt> {
         let (log, stem) = (slice.log().clone(), Stem::of(slice.log()));
-        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
+        let _guard = self.lock_maintenance()?;
         let (amendment_log, is_own) = (self.amendments_of(&log)?, log.origin == self.origin);
-        self.rewrite_log(stem, |files| {
+        self.rewrite_log(stem, &log.name, |files| {
             let whole = if slice.is_whole() && !files.is_whole(&log)? {
                 let confirmed = self.ledger.frontier_of(stem)?.map(|frontier| frontier.head());
                 Some(slice.restore(

@@ -4,20 +4,26 @@
 //! does the same for the ledger itself, as it is written only after the first file is synced. With
 //! two files, one bad byte also invalidates no checkpoint.
 
-use std::collections::{BTreeMap, HashMap};
+mod heads;
+mod read;
+mod summary;
+
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use turnseal_core::{LogId, Origin};
 
-use super::stem::Stem;
-use crate::disk::{Disk, File, LockMode, Stat};
+use self::heads::{Entries, Sizes};
+use self::read::Merged;
+use crate::disk::{Disk, File, Guard, LockMode};
 use crate::error::Fault;
-use crate::frame::{self, Bodies, Frame, HEADER_BYTES, Kind, Scan};
+use crate::frame::{self, Bodies, HEADER_BYTES, Kind, Scan};
 use crate::ledger::{Entry, Page, paged};
 use crate::merkle::Frontier;
 use crate::names::LEDGER_COPY;
-use crate::threads::locked;
-use crate::{Damage, Ledger, Repairs, Result};
+use crate::{Damage, Ledger, Patience, Repairs, Result};
+
+pub(super) use self::read::Found;
 
 const LEDGER: &str = "ledger";
 /// A frame's body is its own length, so that a writer can read the last frame alone.
@@ -27,46 +33,18 @@ pub(super) struct LedgerFiles {
     pub(super) disk: Arc<dyn Disk>,
     files: [File; 2],
     lock: File,
-    known: Mutex<Known>,
+    /// It is up while a page is being added to both files.
+    flag: File,
+    summary: File,
+    entries: Mutex<Entries>,
+    sizes: Mutex<Sizes>,
 }
 
-/// The largest entry of each log, cached from the first file as it was at `read`.
-#[derive(Default)]
-struct Known {
-    read: Stat,
-    is_loaded: bool,
-    latest: HashMap<Stem, Entry>,
-}
-
-/// The ledger, with what is wrong with its files.
-pub(super) struct Found {
-    pub(super) ledger: Ledger,
-    pub(super) damage: Vec<Damage>,
-    pub(super) torn: Vec<Damage>,
-}
-
-/// Both files read whole.
-struct Merged {
-    pages: Vec<Page>,
-    damage: Vec<Damage>,
-    torn: Vec<Damage>,
-}
-
-fn scan(file: &File, start: u64) -> Result<Scan<Page>> {
-    let mut scan = file.scan::<Page>(Kind::Page, start..file.len()?, Bodies::All)?;
+fn scan(file: &File, span: Range<u64>) -> Result<Scan<Page>> {
+    let mut scan = file.scan::<Page>(Kind::Page, span, Bodies::All)?;
     let unsound = scan.frames.extract_if(.., |frame| !frame.meta.is_sound());
     scan.faults.extend(unsound.map(|frame| Fault::misplaced(frame.offset)));
     Ok(scan)
-}
-
-/// The offset of the first page that does not follow the one before it, or begin the ledger.
-fn first_break(frames: &[Frame<Page>], is_from_start: bool) -> Option<u64> {
-    let mut size = is_from_start.then_some(0);
-    let breaks = |frame: &&Frame<Page>| {
-        let start = frame.meta.start.size();
-        size.replace(start + frame.meta.entries.len() as u64).is_some_and(|size| size != start)
-    };
-    frames.iter().find(breaks).map(|frame| frame.offset)
 }
 
 fn encode(page: &Page) -> Result<Vec<u8>> {
@@ -85,7 +63,10 @@ impl LedgerFiles {
             disk: disk.clone(),
             files: [LEDGER, LEDGER_COPY].map(|name| File::new(disk, name)),
             lock: File::new(disk, "locks/ledger"),
-            known: Mutex::default(),
+            flag: File::new(disk, "locks/ledger.page"),
+            summary: File::new(disk, "ledger-summary"),
+            entries: Mutex::default(),
+            sizes: Mutex::default(),
         }
     }
 
@@ -95,8 +76,12 @@ impl LedgerFiles {
         &self,
         origin: Origin,
         has_logs: impl Fn() -> Result<bool>,
+        patience: &Patience,
     ) -> Result<()> {
-        let _guard = self.lock.lock(LockMode::Write)?;
+        if self.missing()?.is_none() {
+            return self.files[0].sync_entry();
+        }
+        let _guard = self.lock(patience)?;
         if self.missing()?.is_some() {
             let mut pages = self.merged()?.pages;
             if pages.is_empty() && has_logs()? {
@@ -110,45 +95,13 @@ impl LedgerFiles {
         self.files[0].sync_entry()
     }
 
-    pub(super) fn origin(&self) -> Result<Option<Origin>> {
-        let _guard = self.lock.lock(LockMode::Read)?;
-        Ok(self.merged()?.pages.first().map(|page| page.origin))
+    fn lock(&self, patience: &Patience) -> Result<Guard> {
+        let attempt = || self.lock.lock(LockMode::TryWrite);
+        patience.until("another writer of the ledger", || self.stats().ok(), attempt)
     }
 
-    /// Calls `read` with the largest entry of each log in the ledger.
-    pub(super) fn latest<T>(&self, read: impl FnOnce(&HashMap<Stem, Entry>) -> T) -> Result<T> {
-        let mut known = locked(&self.known);
-        if !known.is_loaded || self.files[0].stat()? != known.read {
-            let _guard = self.lock.lock(LockMode::Read)?;
-            let stat = self.files[0].stat()?;
-            let has_grown = stat.id == known.read.id && stat.len >= known.read.len;
-            let new = scan(&self.files[0], if has_grown { known.read.len } else { 0 })?;
-            let is_sound = new.faults.is_empty()
-                && new.torn.is_none()
-                && self.files[1].len()? <= stat.len
-                && first_break(&new.frames, known.read.len == 0 || !has_grown).is_none();
-            let pages = match is_sound {
-                true => new.frames.into_iter().map(|frame| frame.meta).collect(),
-                false => self.merged()?.pages,
-            };
-            for entry in pages.into_iter().flat_map(|page| page.entries) {
-                let stem = Stem::of(&entry.log);
-                if known
-                    .latest
-                    .get(&stem)
-                    .is_none_or(|old| old.frontier.size() < entry.frontier.size())
-                {
-                    known.latest.insert(stem, entry);
-                }
-            }
-            (known.read, known.is_loaded) = (stat, true);
-        }
-        Ok(read(&known.latest))
-    }
-
-    /// The largest head that the ledger has for one log.
-    pub(super) fn frontier_of(&self, stem: Stem) -> Result<Option<Frontier>> {
-        self.latest(|latest| latest.get(&stem).map(|entry| entry.frontier.clone()))
+    fn is_in_doubt(&self) -> bool {
+        self.files.iter().any(File::is_in_doubt)
     }
 
     pub(super) fn missing(&self) -> Result<Option<Damage>> {
@@ -162,27 +115,29 @@ impl LedgerFiles {
     }
 
     /// Adds these heads. Even with none, all that the ledger holds is durable afterwards.
-    pub(super) fn record(&self, origin: Origin, heads: Vec<(LogId, Frontier)>) -> Result<()> {
-        if heads.is_empty() && self.files[0].len()? == self.files[1].len()? {
+    pub(super) fn record(
+        &self,
+        origin: Origin,
+        heads: Vec<(LogId, Frontier)>,
+        patience: &Patience,
+    ) -> Result<()> {
+        if heads.is_empty() && self.view()?.is_even() && !self.is_in_doubt() {
             return Ok(());
         }
         let entry = |(log, frontier)| Entry::new(log, frontier);
         let entries = heads.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
-        let _guard = self.lock.lock(LockMode::Write)?;
+        let _guard = self.lock(patience)?;
+        let mut last = None;
         for page in paged(origin, self.settle(origin)?, &entries) {
             let (frame, len) = (encode(&page)?, self.files[0].len()?);
-            self.files[0].append(&frame).inspect_err(|_| drop(self.files[0].truncate(len)))?;
+            let _flag = self.flag.lock(LockMode::Flag)?;
+            self.files[0].append_or_take_back(len, &frame)?;
             self.files[1].append(&frame)?;
+            last = Some(len);
         }
+        // It is only a cache, and the next writer tries again.
+        let _ = last.map(|offset| self.summarise(offset));
         Ok(())
-    }
-
-    pub(super) fn read(&self, origin: Origin) -> Result<Found> {
-        let _guard = self.lock.lock(LockMode::Read)?;
-        let Merged { pages, mut damage, torn } = self.merged()?;
-        let ledger = Ledger::new(origin, pages);
-        damage.extend(ledger.damage().cloned());
-        Ok(Found { ledger, damage, torn })
     }
 
     /// Repairs each file from the other. Entries that both have lost are dropped and the rest is
@@ -192,9 +147,12 @@ impl LedgerFiles {
         origin: Origin,
         has_logs: bool,
         repairs: &mut Repairs,
+        patience: &Patience,
     ) -> Result<()> {
-        let _guard = self.lock.lock(LockMode::Write)?;
-        let Merged { mut pages, mut damage, torn } = self.merged()?;
+        let _guard = self.lock(patience)?;
+        repairs.mended.extend(self.check_summary()?);
+        self.drop_summary()?;
+        let Merged { mut pages, mut damage, torn, .. } = self.merged()?;
         damage.extend(self.missing()?.filter(|_| has_logs));
         let ledger = Ledger::new(origin, pages.clone());
         if damage.is_empty() && torn.is_empty() && ledger.damage().is_none() {
@@ -212,12 +170,6 @@ impl LedgerFiles {
         self.write_all(origin, pages).map(drop)
     }
 
-    /// The pages, as far as they are sound.
-    pub(super) fn pages(&self) -> Result<Vec<Page>> {
-        let _guard = self.lock.lock(LockMode::Read)?;
-        Ok(self.merged()?.pages)
-    }
-
     /// Brings both files to the same sound end, and returns the tree there.
     fn settle(&self, origin: Origin) -> Result<Frontier> {
         let (len, copy_len) = (self.files[0].len()?, self.files[1].len()?);
@@ -227,14 +179,14 @@ impl LedgerFiles {
             let Some(start) = frame_bytes.and_then(|bytes| len.checked_sub(bytes)) else {
                 return Ok(None);
             };
-            Ok(scan(file, start)?
+            Ok(scan(file, start..len)?
                 .frames
                 .pop()
                 .filter(|frame| frame.end == len)
                 .map(|frame| frame.meta))
         };
         match (last_page(&self.files[0])?, last_page(&self.files[1])?) {
-            (Some(page), Some(_)) if len == copy_len => Ok(page.end()),
+            (Some(page), Some(_)) if len == copy_len && !self.is_in_doubt() => Ok(page.end()),
             _ => self.write_all(origin, self.merged()?.pages),
         }
     }
@@ -252,46 +204,6 @@ impl LedgerFiles {
             file.replace(|new| new.write(&bytes))?;
         }
         Ok(pages.last().map(Page::end).unwrap_or_default())
-    }
-
-    fn merged(&self) -> Result<Merged> {
-        let (mut damage, mut torn) = (Vec::new(), Vec::new());
-        let mut pages = BTreeMap::<(u64, usize), Page>::new();
-        let mut ends = Vec::new();
-        for file in &self.files {
-            let Scan { frames, mut faults, torn: last } = scan(file, 0)?;
-            let broken = first_break(&frames, true).filter(|_| faults.is_empty());
-            faults.extend(broken.map(|offset| {
-                Fault::missing(offset, "a page of the ledger is missing or repeated")
-            }));
-            damage.extend(faults.into_iter().map(|fault| Damage::at(file.place(), fault)));
-            let end =
-                frames.last().map(|frame| (frame.meta.start.size(), frame.meta.entries.len()));
-            ends.push((end, last));
-            for frame in frames {
-                let (key, bytes) = (
-                    (frame.meta.start.size(), frame.meta.entries.len()),
-                    frame::to_bytes(&frame.meta)?,
-                );
-                if frame::to_bytes(pages.entry(key).or_insert(frame.meta))? != bytes {
-                    damage.push(Damage::at(file.place(), Fault::misplaced(frame.offset)));
-                }
-            }
-        }
-        let [first, copy] = &self.files;
-        let behind = |file: &File, fault: Option<Fault>| -> Result<Damage> {
-            let cut = Fault::missing(file.len()?, "the ledger's two files end apart");
-            Ok(Damage::at(file.place(), fault.unwrap_or(cut)))
-        };
-        if ends[0].0 < ends[1].0 {
-            damage.push(behind(first, ends[0].1)?);
-        } else {
-            torn.extend(ends[0].1.map(|fault| Damage::at(first.place(), fault)));
-        }
-        if ends[1].0 < ends[0].0 || ends[1].1.is_some() {
-            torn.push(behind(copy, ends[1].1)?);
-        }
-        Ok(Merged { pages: pages.into_values().collect(), damage, torn })
     }
 }
 

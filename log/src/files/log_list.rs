@@ -10,8 +10,6 @@ use super::FileBackend;
 use super::ledger_files::Found;
 use super::log_files::LogFiles;
 use super::stem::{Lengths, Stem, list_logs};
-use crate::disk::LockMode;
-use crate::threads::locked;
 use crate::{Damage, LogList, LogSurvey, Nature, Result, Row, Survey, frame};
 
 const TABLE: &str = "catalogue";
@@ -36,20 +34,22 @@ fn entry_of(files: &LogFiles) -> Option<Entry> {
 impl FileBackend {
     /// The logs that have files, and those that the ledger names.
     pub(super) fn all_logs(&self) -> Result<BTreeMap<Stem, Lengths>> {
-        let mut logs = self.ledger.latest(|latest| {
-            latest.keys().map(|stem| (*stem, Lengths::default())).collect::<BTreeMap<_, _>>()
-        })?;
+        self.with_files(self.ledger.latest(|latest| latest.keys().copied().collect::<Vec<_>>())?)
+    }
+
+    /// The logs that have files, and `named`.
+    fn with_files(&self, named: impl IntoIterator<Item = Stem>) -> Result<BTreeMap<Stem, Lengths>> {
+        let mut logs: BTreeMap<_, _> =
+            named.into_iter().map(|stem| (stem, Lengths::default())).collect();
         logs.extend(list_logs(&self.disk)?);
         Ok(logs)
     }
 
     pub(super) fn list_logs(&self) -> Result<LogList> {
         let (mut log_list, mut rows) = (LogList::default(), Vec::new());
-        let confirmed: HashMap<Stem, u64> = self.ledger.latest(|latest| {
-            latest.iter().map(|(stem, entry)| (*stem, entry.frontier.size())).collect()
-        })?;
+        let confirmed = self.ledger.sizes()?;
         let confirmed_size = |stem: &Stem| confirmed.get(stem).copied().unwrap_or(0);
-        let (logs, tables) = (self.all_logs()?, self.index.tables());
+        let (logs, tables) = (self.with_files(confirmed.keys().copied())?, self.index.tables());
         let mut known = entries(tables.rows(TABLE));
         for (stem, lengths) in logs {
             let is_current =
@@ -60,7 +60,7 @@ impl FileBackend {
                 log_list.logs.push((entry.log, entry.size));
                 continue;
             }
-            self.with_log(stem, LockMode::Read, |files| {
+            self.with_log(stem, |files| {
                 let value = entry_of(files).map(|entry| frame::to_bytes(&entry)).transpose()?;
                 if is_known || value.is_some() {
                     rows.push(Row { table: TABLE, key: stem.0.to_vec(), value });
@@ -88,12 +88,13 @@ impl FileBackend {
         let known = entries(self.index.copy().rows(TABLE));
         let is_unscrubbed = self.unscrubbed().len()? > 0;
         let mut survey = Survey { logs: Vec::new(), damage, torn, is_unscrubbed, ledger };
-        locked(&self.open_logs).clear();
+        self.forget_logs();
         let logs = self.all_logs()?;
         survey.damage.extend(super::marker::damage(&self.disk)?);
+        survey.damage.extend(self.ledger.check_summary()?);
         survey.damage.extend(self.ledger.missing()?.filter(|_| !logs.is_empty()));
         for stem in logs.into_keys() {
-            self.with_log(stem, LockMode::Read, |files| {
+            self.with_log(stem, |files| {
                 survey.damage.extend_from_slice(files.damage());
                 survey.torn.extend(files.torn());
                 let Some(log) = files.log() else { return Ok(()) };

@@ -7,12 +7,13 @@ use turnseal_core::{LogId, Record};
 use super::log_files::LogFiles;
 use super::stem::Stem;
 use super::{FileBackend, marker};
-use crate::disk::{Disk, File, LockMode};
+use crate::disk::{Disk, File, Guard, LockMode};
 use crate::names::TORN;
-use crate::threads::locked;
 use crate::{
     Append, Destroy, Error, Repairs, Result, Scrubbed, SignOff, SourceReader, amendment_log,
 };
+
+const LOCK: &str = "locks/upkeep";
 
 impl FileBackend {
     /// A file that exists from before a payload is destroyed until its copies are removed, so that
@@ -26,42 +27,47 @@ impl FileBackend {
     }
 
     /// Keeps a scrub from running between the creation of `unscrubbed` and the change itself.
-    pub(super) fn maintenance_lock(&self) -> File {
-        File::new(&self.disk, "locks/upkeep")
+    pub(super) fn lock_maintenance(&self) -> Result<Guard> {
+        let lock = File::new(&self.disk, LOCK);
+        let (last_beat, attempt) = (|| self.disk.last_beat(LOCK), || lock.lock(LockMode::TryWrite));
+        let guard =
+            self.patience.until("another erasure, repair or delivery", last_beat, attempt)?;
+        self.disk.beat(LOCK);
+        Ok(guard)
     }
 
     pub(super) fn rewrite_log<T>(
         &self,
         stem: Stem,
+        name: &str,
         work: impl FnOnce(&mut LogFiles) -> Result<T>,
     ) -> Result<T> {
-        self.change_log(stem, |files| {
+        self.change_log(stem, name, |files| {
+            self.disk.beat(LOCK);
             let done = work(files)?;
             files.refresh(&self.ledger).map(|()| done)
         })
     }
 
     pub(super) fn destroy(&self, log: &LogId, which: &Destroy, sign_off: &SignOff) -> Result<()> {
-        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
+        let _guard = self.lock_maintenance()?;
         self.owe_scrub()?;
         let to_amendment_log = |record: Record| self.amend(log, vec![record]);
         let elsewhere = (log.origin != self.origin).then_some(&to_amendment_log as &dyn Fn(_) -> _);
-        self.rewrite_log(Stem::of(log), |files| files.destroy(log, which, sign_off, elsewhere))
+        self.rewrite_log(Stem::of(log), &log.name, |files| {
+            files.destroy(log, which, sign_off, elsewhere)
+        })
     }
 
-    /// Opens a log's amendment log without taking its lock, which may be the one already held for
-    /// the log. That is safe because every writer holds the maintenance lock.
-    pub(super) fn amendment_log_of(&self, log: &LogId) -> Result<(LogId, LogFiles)> {
-        let own = LogId { origin: self.origin, name: amendment_log(log) };
-        let mut files = LogFiles::new(&self.disk, Stem::of(&own));
-        files.refresh(&self.ledger).map(|()| (own, files))
+    pub(super) fn amendment_log_of(&self, log: &LogId) -> LogId {
+        LogId { origin: self.origin, name: amendment_log(log) }
     }
 
     pub(super) fn amend(&self, log: &LogId, amendments: Vec<Record>) -> Result<()> {
         if !amendments.is_empty() {
-            let (own, mut files) = self.amendment_log_of(log)?;
-            files.append(&own, Append::new(&own.name, amendments))?;
-            locked(&self.unconfirmed).insert(own);
+            let own = self.amendment_log_of(log);
+            let append = Append::new(&own.name, amendments);
+            self.change_log(Stem::of(&own), &own.name, |files| files.append(&own, append))?;
         }
         Ok(())
     }
@@ -76,7 +82,7 @@ impl FileBackend {
         if self.unscrubbed().len()? == 0 && !(all_aside && had_aside) {
             return Ok(Scrubbed::default());
         }
-        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
+        let _guard = self.lock_maintenance()?;
         // A crash may have come before the rename of a segment, or the removal of a tail, was durable.
         File::new(&self.disk, "logs/any").sync_entry()?;
         let aside = list(&self.disk)?;
@@ -94,20 +100,20 @@ impl FileBackend {
     }
 
     pub(super) fn repair(&self, sign_off: &SignOff, read_source: &SourceReader) -> Result<Repairs> {
-        let _guard = self.maintenance_lock().lock(LockMode::Write)?;
+        let _guard = self.lock_maintenance()?;
         let mut repairs = Repairs::default();
         if let Some(damage) = marker::damage(&self.disk)? {
             marker::write(&self.disk, self.origin, marker::format(&self.disk)?)?;
             repairs.mended.push(damage);
         }
         let logs = self.all_logs()?;
-        self.ledger.repair(self.origin, !logs.is_empty(), &mut repairs)?;
+        self.ledger.repair(self.origin, !logs.is_empty(), &mut repairs, &self.patience)?;
         // An earlier repair may have died before its renames were durable.
         self.establish()?;
         // What this handle remembers of the files may be from before the damage.
-        locked(&self.open_logs).clear();
+        self.forget_logs();
         for stem in logs.into_keys() {
-            let confirmed = self.ledger.frontier_of(stem)?;
+            let (confirmed, name) = (self.ledger.frontier_of(stem)?, stem.file("seg"));
             let mut repair = |files: &mut LogFiles| {
                 let (is_nameless, origin) =
                     (files.log().is_none(), files.log().map(|log| log.origin));
@@ -118,8 +124,8 @@ impl FileBackend {
             };
             // Once files that name no log are set aside, a second pass learns the log from the
             // ledger.
-            if self.rewrite_log(stem, &mut repair)? {
-                self.rewrite_log(stem, &mut repair)?;
+            if self.rewrite_log(stem, &name, &mut repair)? {
+                self.rewrite_log(stem, &name, &mut repair)?;
             }
         }
         self.index.clear(&self.patience).map(|()| repairs)

@@ -6,12 +6,12 @@ use turnseal_core::Origin;
 
 use super::ledger_files::LedgerFiles;
 use super::stem::list_logs;
-use crate::disk::{Disk, File, LockMode};
+use crate::disk::{Disk, File};
 use crate::error::Fault;
 use crate::frame::{self, Bodies, Kind};
 use crate::leaf::random;
 use crate::names::MARKER;
-use crate::{Damage, Result};
+use crate::{Damage, Patience, Result};
 
 fn read(file: &File) -> Result<Option<Origin>> {
     let scan = file.scan(Kind::Store, 0..file.len()?, Bodies::Last)?;
@@ -34,7 +34,8 @@ pub(super) fn read_or_create(disk: &Arc<dyn Disk>, ledger: &LedgerFiles) -> Resu
     if let Some(origin) = read(&file)?.map_or_else(on_record, |origin| Ok(Some(origin)))? {
         return Ok(origin);
     }
-    let _guard = File::new(disk, "locks/create").lock(LockMode::Write)?;
+    let mut wait = Patience::default().wait_for("another process to create the store");
+    let _guard = File::new(disk, "locks/create").wait_for_lock(&mut wait)?;
     if let Some(origin) = read(&file)? {
         return Ok(origin);
     }

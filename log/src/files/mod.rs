@@ -1,7 +1,7 @@
 //! The [`Store`] that keeps its logs in the files of a [`Disk`].
 //!
 //! Every log has its own files, so writers of different logs never wait for one another, damage
-//! stays within one log, and no append needs sled.
+//! stays within one log, and no append needs sled. Readers wait for no other process.
 
 mod backup;
 mod changes;
@@ -12,6 +12,7 @@ mod log_files;
 mod log_list;
 mod maintenance;
 mod marker;
+mod open_logs;
 pub(crate) mod sled_salvage;
 mod stem;
 
@@ -20,6 +21,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use turnseal_core::{LogId, Origin, Seq};
@@ -39,8 +41,8 @@ use crate::{
 #[cfg(feature = "postgres")]
 pub(crate) use self::{backup::Backup, log_files::is_right_chunk};
 
-/// How many logs' chunk lists and tails stay in memory.
-const OPEN_LOGS_MAX: usize = 256;
+/// How long a confirm that can be left to a later one waits for a stalled writer.
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct FileStore(Arc<FileBackend>);
 
@@ -55,7 +57,6 @@ struct FileBackend {
     unconfirmed: Mutex<BTreeSet<LogId>>,
     fences: Mutex<HashSet<Fence>>,
     marker_synced: AtomicBool,
-    poisoned: AtomicBool,
 }
 
 impl FileStore {
@@ -78,7 +79,6 @@ impl FileStore {
             unconfirmed: Mutex::default(),
             fences: Mutex::default(),
             marker_synced: AtomicBool::new(false),
-            poisoned: AtomicBool::new(false),
         }))))
     }
 
@@ -92,65 +92,24 @@ impl FileStore {
 }
 
 impl FileBackend {
-    /// Runs `work` on a log's current state, under its lock.
-    fn with_log<T>(
-        &self,
-        stem: Stem,
-        mode: LockMode,
-        work: impl FnOnce(&mut LogFiles) -> Result<T>,
-    ) -> Result<T> {
-        let files = {
-            let mut open = locked(&self.open_logs);
-            if open.len() >= OPEN_LOGS_MAX && !open.contains_key(&stem) {
-                open.retain(|_, files| Arc::strong_count(files) > 1);
-            }
-            let new = || Arc::new(Mutex::new(LogFiles::new(&self.disk, stem)));
-            open.entry(stem).or_insert_with(new).clone()
-        };
-        let mut files = locked(&files);
-        let _guard = files.lock(mode)?;
-        files.refresh(&self.ledger)?;
-        work(&mut files)
-    }
-
     /// Makes the marker and the ledger durable, before this handle first writes anything.
     fn establish(&self) -> Result<()> {
         if !self.marker_synced.load(Ordering::Acquire) {
             marker::sync(&self.disk)?;
-            self.ledger.establish(self.origin, || Ok(!list_logs(&self.disk)?.is_empty()))?;
+            self.ledger.establish(
+                self.origin,
+                || Ok(!list_logs(&self.disk)?.is_empty()),
+                &self.patience,
+            )?;
             self.marker_synced.store(true, Ordering::Release);
         }
         Ok(())
     }
 
-    /// Runs `work`, which writes, unless an earlier write has failed.
-    fn change_log<T>(
-        &self,
-        stem: Stem,
-        work: impl FnOnce(&mut LogFiles) -> Result<T>,
-    ) -> Result<T> {
-        self.establish()?;
-        self.with_log(stem, LockMode::Write, |files| {
-            if self.poisoned.load(Ordering::SeqCst) {
-                return Err(Error::Poisoned);
-            }
-            let size = files.size();
-            let done = work(files);
-            match &done {
-                Ok(_) if files.size() > size => {
-                    locked(&self.unconfirmed).extend(files.log().cloned())
-                }
-                Err(Error::Io { .. }) => self.poisoned.store(true, Ordering::SeqCst),
-                _ => {}
-            }
-            done
-        })
-    }
-
     fn append(&self, append: Append) -> Result<Range<Seq>> {
         append.check_limits()?;
         let log = LogId { origin: self.origin, name: append.name.clone() };
-        self.change_log(Stem::of(&log), |files| {
+        self.change_log(Stem::of(&log), &log.name, |files| {
             if let Some(fence) = append.fence.as_ref().filter(|f| !locked(&self.fences).contains(f))
             {
                 return Err(Error::Fenced(fence.name.clone()));
@@ -159,19 +118,16 @@ impl FileBackend {
         })
     }
 
-    fn confirm(&self, also: Vec<LogId>) -> Result<()> {
-        let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
-        logs.extend(also);
+    fn confirm(&self, also: Vec<LogId>, patience: &Patience) -> Result<()> {
         // Even an empty store may be signed next, and its origin must then be durable.
-        if !logs.is_empty() || self.ledger.missing()?.is_some() {
+        if !also.is_empty() || self.ledger.missing()?.is_some() {
             self.establish()?;
         }
-        let head = |log: &LogId| {
-            let head = self.with_log(Stem::of(log), LockMode::Write, LogFiles::durable_frontier)?;
-            Ok((log.clone(), head))
-        };
+        let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
+        logs.extend(also);
+        let head = |log: &LogId| Ok((log.clone(), self.durable_frontier(log, patience)?));
         let heads = logs.iter().map(head).collect::<Result<Vec<_>>>();
-        let recorded = heads.and_then(|heads| self.ledger.record(self.origin, heads));
+        let recorded = heads.and_then(|heads| self.ledger.record(self.origin, heads, patience));
         recorded.inspect_err(|_| locked(&self.unconfirmed).extend(logs))
     }
 
@@ -184,7 +140,7 @@ impl FileBackend {
 
     fn try_lock(self: &Arc<Self>, name: String) -> Result<Option<Lock>> {
         static TOKENS: AtomicU64 = AtomicU64::new(1);
-        let Some(guard) = self.lock_file(&name).lock(LockMode::TryWrite)? else {
+        let Some(guard) = self.lock_file(&name).lock(LockMode::Claim)? else {
             return Ok(None);
         };
         let fence = Fence { name, token: TOKENS.fetch_add(1, Ordering::Relaxed) };
@@ -231,10 +187,14 @@ impl Store for FileStore {
 
     async fn upgrade(&self) -> Result<()> {
         self.run(|store| {
-            let _guard = store.maintenance_lock().lock(LockMode::Write)?;
-            match marker::format(&store.disk)? {
-                crate::FORMAT => Ok(()),
-                _ => marker::write(&store.disk, store.origin, crate::FORMAT),
+            let is_current = || Ok::<_, Error>(marker::format(&store.disk)? == crate::FORMAT);
+            if is_current()? {
+                return Ok(());
+            }
+            let _guard = store.lock_maintenance()?;
+            match is_current()? {
+                true => Ok(()),
+                false => marker::write(&store.disk, store.origin, crate::FORMAT),
             }
         })
         .await
@@ -249,24 +209,20 @@ impl Store for FileStore {
         self.run(move |store| {
             let stem = Stem::of(&log);
             let load = |found: Option<Found>| found.map(|found| found.load(&log)).transpose();
-            load(store.with_log(stem, LockMode::Read, |files| files.find(&log, seq))?).or_else(
-                |_| store.with_log(stem, LockMode::Read, |files| load(files.find(&log, seq)?)),
-            )
+            load(store.with_log(stem, |files| files.find(&log, seq))?)
+                .or_else(|_| store.read_log(stem, |files| load(files.find(&log, seq)?)))
         })
         .await
     }
 
     async fn size(&self, log: &LogId) -> Result<u64> {
         let stem = Stem::of(log);
-        self.run(move |store| store.with_log(stem, LockMode::Read, |files| Ok(files.size()))).await
+        self.run(move |store| store.with_log(stem, |files| Ok(files.size()))).await
     }
 
     async fn head(&self, log: &LogId) -> Result<Head> {
         let stem = Stem::of(log);
-        self.run(move |store| {
-            store.with_log(stem, LockMode::Read, |files| Ok(files.frontier()?.head()))
-        })
-        .await
+        self.run(move |store| store.with_log(stem, |files| Ok(files.frontier()?.head()))).await
     }
 
     async fn list_logs(&self) -> Result<LogList> {
@@ -284,7 +240,7 @@ impl Store for FileStore {
 
     async fn is_locked(&self, name: &str) -> Result<bool> {
         let file = self.0.lock_file(name);
-        blocking(move || Ok(file.lock(LockMode::TryRead)?.is_none())).await
+        blocking(move || file.is_locked()).await
     }
 
     async fn tables(&self) -> Result<Arc<dyn Tables>> {
@@ -300,11 +256,18 @@ impl Store for FileStore {
     }
 
     async fn confirm(&self, also: Vec<LogId>) -> Result<()> {
-        self.run(|store| store.confirm(also)).await
+        self.run(|store| store.confirm(also, &store.patience)).await
+    }
+
+    async fn confirm_unless_busy(&self, also: Vec<LogId>) -> Result<()> {
+        match self.run(|store| store.confirm(also, &store.patience.at_most(BRIEF_WAIT))).await {
+            Err(Error::Busy { .. }) => Ok(()),
+            confirmed => confirmed,
+        }
     }
 
     async fn ledger(&self) -> Result<Ledger> {
-        self.run(|store| Ok(store.ledger.read(store.origin)?.ledger)).await
+        self.run(|store| store.ledger.durable(store.origin)).await
     }
 
     async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()> {

@@ -34,7 +34,7 @@ pub(super) async fn import_files(
     let tables = journal.store.tables().await?;
     let log_list = journal.store.list_logs().await?;
     // Logs that an interrupted import wrote are not in the ledger yet.
-    journal.store.confirm(log_list.unconfirmed).await?;
+    journal.store.confirm_unless_busy(log_list.unconfirmed).await?;
     let sizes = own_sizes(journal, log_list.logs);
     let changed = find::changed(candidates, tables.scan(CURSORS).await?, &sizes, report);
     if changed.is_empty() {
@@ -63,7 +63,7 @@ pub(super) async fn import_files(
     }
     let is_dry_run = policy.options.dry_run;
     let imported = run(journal, jobs, policy, fence, progress, report).await;
-    let confirmed = journal.store.confirm(Vec::new()).await;
+    let confirmed = journal.store.confirm_unless_busy(Vec::new()).await;
     let changed_files = imported?;
     confirmed?;
     if report.records > 0 && !is_dry_run {

@@ -193,7 +193,7 @@ impl Watch {
         let waiting = resting.chain(self.rewritten.take()).chain(self.grown.take()).collect();
         let report = self.import(&waiting).await?;
         self.report.merge(report);
-        self.integrity.journal.store.confirm(Vec::new()).await?;
+        self.integrity.journal.store.confirm_unless_busy(Vec::new()).await?;
         Ok(self.report)
     }
 

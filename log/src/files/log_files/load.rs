@@ -1,4 +1,4 @@
-//! Loads a log's state from its files, including what other processes have appended.
+//! Builds a log's state from the frames of its files, and tells what is lost.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,38 +7,18 @@ use turnseal_core::Seq;
 
 use super::{ChunkPlace, Extent, LogFiles, State, Stem};
 use crate::chunk::{BatchMeta, Keyed, decode_records, is_closed_after};
-use crate::disk::{File, Stat};
+use crate::disk::File;
 use crate::error::Fault;
 use crate::files::ledger_files::LedgerFiles;
-use crate::frame::{Bodies, Frame, Kind};
+use crate::frame::{Frame, Scan};
 use crate::sealed::ChunkMeta;
 use crate::{Chunk, Damage, Result};
 
 const NO_CHUNK: &str = "a chunk is missing";
 
 impl LogFiles {
-    /// Catches up with the files. A sound log is read only from where it ended last time.
-    pub(in crate::files) fn refresh(&mut self, ledger: &LedgerFiles) -> Result<()> {
-        let (Stat { len: segment_len, id }, tail_len) = (self.segment.stat()?, self.tail.len()?);
-        let is_current = self.state.is_loaded && self.state.segment_id == id;
-        match self.sound_lengths().filter(|_| is_current).map(|(segment, tail)| (segment.len, tail))
-        {
-            Some(known) if known == (segment_len, tail_len) => return Ok(()),
-            Some((segment, tail)) if segment == segment_len && tail < tail_len => {}
-            // The tail is replaced only when the segment grows.
-            Some((segment, _)) if segment < segment_len => self.state.forget_tail(),
-            _ => self.state = State::default(),
-        }
-        self.state.segment_id = id;
-        let loaded = (self.load_segment(segment_len))
-            .and_then(|()| self.load_tail(tail_len))
-            .and_then(|()| self.judge_end(ledger));
-        loaded.inspect_err(|_| self.state = State::default())
-    }
-
-    fn load_segment(&mut self, len: u64) -> Result<()> {
-        let span = self.state.segment.len..len;
-        let scan = self.segment.scan::<ChunkMeta>(Kind::Chunk, span, Bodies::Last)?;
+    /// Takes in the chunks that follow those already known, up to byte `len`.
+    pub(super) fn load_segment(&mut self, scan: Scan<ChunkMeta>, len: u64) {
         let mut faults = scan.faults;
         for Frame { offset, end, meta, .. } in scan.frames {
             let fits = meta.is_sound() && meta.seqs().start >= self.state.size;
@@ -58,22 +38,19 @@ impl LogFiles {
         let damage: Vec<_> = faults.iter().map(|f| self.damage_at(&self.segment, *f)).collect();
         self.state.damage.extend(damage);
         (self.state.segment.len, self.state.segment.torn) = (len, scan.torn);
-        Ok(())
     }
 
-    fn load_tail(&mut self, len: u64) -> Result<()> {
-        let scan =
-            self.tail.scan::<BatchMeta>(Kind::Batch, self.state.tail.len..len, Bodies::All)?;
+    pub(super) fn load_tail(&mut self, scan: Scan<BatchMeta>, len: u64) {
         (self.state.tail.len, self.state.tail.torn) = (len, scan.torn);
         let Some(last) = scan.frames.last().map(|frame| frame.meta.records.end) else {
             let damage: Vec<_> =
                 scan.faults.iter().map(|f| self.damage_at(&self.tail, *f)).collect();
             self.state.damage.extend(damage);
-            return Ok(());
+            return;
         };
         if self.state.tail_chunk.is_none() && last <= self.state.sealed.size() {
             (self.state.tail_is_sealed, self.state.tail.torn) = (true, None);
-            return Ok(());
+            return;
         }
         let mut fault = scan.faults.first().copied();
         for frame in scan.frames {
@@ -94,7 +71,6 @@ impl LogFiles {
         if let Some(fault) = fault {
             self.lose(&self.tail.clone(), fault, last);
         }
-        Ok(())
     }
 
     /// Takes in one batch, if it continues the tail.
@@ -124,12 +100,16 @@ impl LogFiles {
         (seqs.start == self.state.size).then(|| self.state.add_batch(records, key))
     }
 
-    /// Reports damage if the log is shorter than its head in the ledger, however clean its end
-    /// looks.
-    fn judge_end(&mut self, ledger: &LedgerFiles) -> Result<()> {
-        self.state.is_loaded = true;
+    /// Reports damage if the log is shorter than `confirmed`, however clean its end looks. That
+    /// size was taken from the ledger before the files were read.
+    pub(super) fn judge_end(&mut self, ledger: &LedgerFiles, confirmed: u64) -> Result<()> {
+        if confirmed <= self.state.size {
+            return Ok(());
+        }
+        // It may have come from the summary, and the ledger itself may have grown since.
         let confirmed = ledger.latest(|latest| {
-            latest.get(&self.stem).map(|entry| (entry.log.clone(), entry.frontier.size()))
+            let entry = latest.get(&self.stem)?;
+            Some((entry.log.clone(), entry.frontier.size().min(confirmed)))
         })?;
         let Some((log, size)) = confirmed.filter(|(_, size)| *size > self.state.size) else {
             return Ok(());

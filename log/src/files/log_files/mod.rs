@@ -1,9 +1,10 @@
 //! The two files of one log: a segment of sealed chunks, and a tail of recent batches.
 //!
 //! Each write is one frame, synced before the next, so a crash can tear only a file's last frame.
-//! The caller of every method must hold the log's lock.
+//! The caller of a method that writes must hold the log's lock. Reading takes none.
 
 mod load;
+mod refresh;
 mod rewrite;
 mod salvage;
 mod write;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
 
+use super::ledger_files::LedgerFiles;
 use super::stem::{Lengths, Stem};
 use crate::chunk::Keyed;
 use crate::disk::{Disk, File, Guard, LockMode, Stat};
@@ -30,6 +32,8 @@ pub(super) struct LogFiles {
     segment: File,
     tail: File,
     lock: File,
+    /// Earlier releases lock one of 256 files for a log. Writers share it, to keep those out.
+    old_lock: File,
     state: State,
 }
 
@@ -37,6 +41,8 @@ pub(super) struct LogFiles {
 #[derive(Default)]
 struct State {
     is_loaded: bool,
+    /// Whether a last frame was left out because its writer has not finished with it.
+    is_being_written: bool,
     log: Option<LogId>,
     chunks: Vec<ChunkPlace>,
     /// The tree after the last sealed chunk.
@@ -61,6 +67,9 @@ struct State {
 struct Extent {
     len: u64,
     torn: Option<Fault>,
+    /// The offset and header of the last frame that was read, until a writer has checked them. An
+    /// earlier release raises no flag, and may have taken that frame back.
+    last_read: Option<(u64, Vec<u8>)>,
     synced_len: u64,
     entry_synced: bool,
 }
@@ -73,8 +82,8 @@ pub(super) struct ChunkPlace {
     is_closed: bool,
 }
 
-/// A chunk that has been located. It can be loaded without the lock, which fails only if the segment
-/// is damaged or has just been replaced.
+/// A chunk that has been located. Loading it fails only if the segment is
+/// damaged or has just been replaced.
 pub(super) enum Found {
     Tail(Arc<Chunk>),
     Sealed(File, ChunkPlace),
@@ -86,22 +95,56 @@ impl LogFiles {
             stem,
             segment: File::new(disk, stem.file("seg")),
             tail: File::new(disk, stem.file("tail")),
-            // Logs share 256 lock files, so that a store does not hold one for each.
-            lock: File::new(disk, format!("locks/log-{:02x}", stem.0[0])),
+            lock: File::new(disk, format!("locks/log-{}", hex::encode(stem.0))),
+            old_lock: File::new(disk, format!("locks/log-{:02x}", stem.0[0])),
             state: State::default(),
         }
     }
 
-    pub(super) fn lock(&self, mode: LockMode) -> Result<Option<Guard>> {
-        self.lock.lock(mode)
+    /// Excludes every other writer of this log, unless one is at work.
+    pub(super) fn try_lock(&self) -> Result<Option<Guard>> {
+        let Some(own) = self.lock.lock(LockMode::TryWrite)? else { return Ok(None) };
+        Ok(self.try_old_lock()?.map(|old| Box::new((own, old)) as Guard))
+    }
+
+    /// Excludes only the writers of earlier releases.
+    pub(super) fn try_old_lock(&self) -> Result<Option<Guard>> {
+        self.old_lock.lock(LockMode::TryShare)
+    }
+
+    /// Drops all that has been read of the files.
+    pub(super) fn forget(&mut self) {
+        self.state = State::default();
+    }
+
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.segment.is_in_doubt() || self.tail.is_in_doubt()
+    }
+
+    /// Whether the log may grow without another write to its files.
+    pub(super) fn is_being_written(&self) -> bool {
+        self.state.is_being_written
+    }
+
+    /// Whether the segment is another than the one that was read.
+    pub(super) fn is_replaced(&self) -> Result<bool> {
+        Ok(self.segment.stat()?.id != self.state.segment_id)
     }
 
     /// A snapshot for a backup: the segment, the length of its valid part, and the tail's bytes.
-    pub(super) fn snapshot(&self) -> Result<(File, Stat, Bytes)> {
-        let State { segment, segment_id, tail, .. } = &self.state;
+    pub(super) fn snapshot(&mut self, ledger: &LedgerFiles) -> Result<(File, Stat, Bytes)> {
         let sound = |extent: &Extent| extent.torn.map_or(extent.len, |torn| torn.offset);
-        let stat = Stat { len: sound(segment), id: *segment_id };
-        Ok((self.segment.clone(), stat, self.tail.read(0, sound(tail))?))
+        let stat = |state: &State| Stat { len: sound(&state.segment), id: state.segment_id };
+        self.segment.clone().look_until_still(|| {
+            let before = stat(&self.state);
+            if self.state.tail_is_sealed || sound(&self.state.tail) == 0 {
+                return Ok(Some((self.segment.clone(), before, Bytes::new())));
+            }
+            let tail = self.tail.read(0, sound(&self.state.tail))?;
+            // The tail is replaced only when the segment grows.
+            self.refresh(ledger)?;
+            Ok((stat(&self.state) == before).then(|| (self.segment.clone(), before, tail)))
+        })
     }
 
     /// Writes a snapshot as these files.

@@ -53,6 +53,21 @@ impl LogFiles {
         self.tail.sync_entry().map(|()| done)
     }
 
+    /// Writes all that can be read to a new segment, since after a failed sync it may never reach
+    /// the disk where it is. A log whose end is lost takes no append until a repair has done so.
+    pub(in crate::files) fn write_afresh(&mut self) -> Result<()> {
+        if self.check_end().is_err() {
+            return Ok(());
+        }
+        self.set_torn_aside()?;
+        self.replace(|old, new| {
+            let State { segment, tail_chunk, tail_keys, is_closed, .. } = &old.state;
+            new.file.copy_from(&old.segment, 0..segment.len)?;
+            let sealed = tail_chunk.as_ref().map(|chunk| chunk.seal(tail_keys.clone(), *is_closed));
+            sealed.map_or(Ok(()), |sealed| new.push_sealed(&sealed?))
+        })
+    }
+
     /// Destroys payloads. The amendment goes into the new segment, unless `elsewhere` takes it; that
     /// is called before any payload is gone.
     pub(in crate::files) fn destroy(

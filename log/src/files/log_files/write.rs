@@ -10,7 +10,7 @@ use turnseal_core::{LogId, Record, Seq};
 
 use super::{Extent, LogFiles, State};
 use crate::chunk::{BatchMeta, Keyed, TAIL_BYTES_MAX, encode_records};
-use crate::disk::File;
+use crate::disk::{File, LockMode};
 use crate::frame::{self, Kind};
 use crate::merkle::Frontier;
 use crate::sealed::Sealed;
@@ -59,16 +59,21 @@ impl LogFiles {
 
     /// Clears away what a crash left, and syncs what a killed writer may not have.
     pub(super) fn recover(&mut self) -> Result<()> {
+        self.set_torn_aside()?;
+        self.sync()?;
+        if self.state.tail_is_sealed {
+            self.remove_tail()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_torn_aside(&mut self) -> Result<()> {
         let State { segment, tail, .. } = &mut self.state;
         for (file, extent) in [(&self.segment, segment), (&self.tail, tail)] {
             if let Some(torn) = extent.torn.take() {
                 file.set_aside(torn.offset)?;
                 (extent.len, extent.synced_len) = (torn.offset, torn.offset);
             }
-        }
-        self.sync()?;
-        if self.state.tail_is_sealed {
-            self.remove_tail()?;
         }
         Ok(())
     }
@@ -133,8 +138,8 @@ impl LogFiles {
 
 impl Extent {
     fn append(&mut self, file: &File, frame: &[u8]) -> Result<()> {
-        // After a failed sync the frame may be readable and yet never reach the disk.
-        file.append(frame).inspect_err(|_| drop(file.truncate(self.len)))?;
+        let _flag = file.flag_at(self.len).lock(LockMode::Flag)?;
+        file.append_or_take_back(self.len, frame)?;
         self.len += frame.len() as u64;
         self.synced_len = self.len;
         self.sync(file)

@@ -41,7 +41,7 @@ pub(super) async fn import_databases(
     for mut database in databases {
         database.recall(journal).await?;
         let taken = database.take_in(&policy, fence).await;
-        let confirmed = journal.store.confirm(Vec::new()).await;
+        let confirmed = journal.store.confirm_unless_busy(Vec::new()).await;
         report.merge(taken?);
         confirmed?;
         progress.advance(database.file.bytes);
