@@ -151,6 +151,12 @@ pub(crate) enum Command {
     Origins(team::OriginsArgs),
     /// Copy the store, while it is in use
     Backup(repair::BackupArgs),
+    /// Make a copy of a store a store of its own, with a new origin and key
+    #[command(
+        after_help = "Its sessions go on as before. The store as it was is kept beside it, for earlier checkpoints.\n\
+    Example: turnseal detach --store copy"
+    )]
+    Detach,
     /// Mend a damaged store
     Repair(repair::RepairArgs),
     /// Install or remove Claude Code's hooks and a service that runs watch

@@ -32,7 +32,7 @@ impl Command {
             // These must not wait for an import.
             Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => false,
             // These examine the store as it is.
-            Verify(_) | Repair(_) | Erasures(_) => false,
+            Verify(_) | Repair(_) | Erasures(_) | Detach => false,
             // These read none of its sessions.
             Schema | Demo(_) | Key(_) | Completions(_) | Man(_) => false,
             Token(_) | Origins(_) | Kv(_) => false,
@@ -102,6 +102,7 @@ impl Command {
             Self::Token(args) => team::token(args, context).await,
             Self::Origins(args) => team::origins(args, context).await,
             Self::Backup(args) => repair::backup(args, context).await,
+            Self::Detach => proof::detach(context).await,
             Self::Repair(args) => repair::repair(args, context).await,
             Self::Setup(args) => setup::run(&args, context),
             Self::Completions(args) => manual::completions(&args, &Cli::command(), context),
@@ -135,6 +136,7 @@ impl Command {
             // These store, prove or move records, and show no text of a session.
             Import(_) | Watch(_) | Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => true,
             Verify(_) | Checkpoint(_) | Repair(_) | Bundle(_) | Push(_) | Pull(_) => true,
+            Detach => true,
             // It masks what it quotes by itself.
             Erasures(_) => true,
             // These read no session.

@@ -9,7 +9,7 @@ const GROUPS: [(&str, &[&str]); 9] = [
     ("Audit", &["activity", "commands", "files", "diff", "blame", "audit", "failures", "usage"]),
     ("Prove", &["verify", "checkpoint", "key", "bundle"]),
     ("Erase", &["secrets", "redact", "forget", "erasures"]),
-    ("Keep", &["export", "restore", "backup", "repair"]),
+    ("Keep", &["export", "restore", "backup", "detach", "repair"]),
     ("Share", &["push", "pull", "token", "origins"]),
     ("Host", &["append", "schema", "title", "fork", "close", "env", "kv"]),
     ("Install", &["completions", "man"]),

@@ -124,6 +124,10 @@ pub enum Error {
     /// The store does not extend the last checkpoint that its key signed, so no new one is signed.
     #[error("this store does not extend the last checkpoint that its key signed: {0}")]
     Diverged(Box<turnseal_log::Damage>),
+    /// The store in this folder has the same origin, and signed the last checkpoint. Only one of the
+    /// two can go on signing.
+    #[error("this store and {} are copies of each other, and that one signed last", .0.display())]
+    Copied(PathBuf),
     /// A caller appended `source_opened` or `amended`, which only import and the store may write.
     #[error("source_opened and amended events cannot be appended")]
     ReservedEvent,

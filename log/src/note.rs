@@ -115,6 +115,11 @@ impl SigningKey {
         Ok(Self { name: name_of(origin), key: ed25519_dalek::SigningKey::from_bytes(&random()?) })
     }
 
+    /// A key with the same secret for the store `origin`. It [derives](Self::derive) the same.
+    pub fn renamed(&self, origin: Origin) -> Self {
+        Self { name: name_of(origin), key: self.key.clone() }
+    }
+
     /// Its public half.
     pub fn verifying_key(&self) -> VerifyingKey {
         VerifyingKey { name: self.name.clone(), key: self.key.verifying_key() }

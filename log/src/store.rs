@@ -39,6 +39,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// The folder of a [local](crate::local) store.
+    fn folder(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// The store's SQL database, if it lies in one.
     fn sql(&self) -> Option<&dyn Sql> {
         None

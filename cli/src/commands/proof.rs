@@ -1,4 +1,4 @@
-//! `turnseal checkpoint`, `turnseal key` and `turnseal bundle`
+//! `turnseal checkpoint`, `turnseal key`, `turnseal bundle` and `turnseal detach`
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::config::keys_folder;
 use crate::context::{Context, Status};
 use crate::flags::rules::RulesArgs;
 use crate::flags::sign_off::SignOffArgs;
-use crate::output::{note, safe, say};
+use crate::output::{note, safe, say, warning};
 use crate::render::PLAIN;
 use crate::render::words::{count, size};
 
@@ -108,6 +108,11 @@ pub(crate) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<St
     };
     let bundled =
         recorder.bundle_with(&queries, &path, Some(&rules).filter(|_| !context.no_mask)).await?;
+    if bundled.diverged {
+        warning!(
+            "this store does not extend the last checkpoint that its key signed; if it is a backup, the sessions may have grown since"
+        );
+    }
     let file = safe::line(&path.to_string_lossy());
     if context.json {
         let mut json = serde_json::to_value(&bundled)?;
@@ -128,4 +133,18 @@ pub(crate) async fn bundle(args: BundleArgs, context: &mut Context) -> Result<St
         context.out.line(PLAIN, &bundled.key)?;
     }
     Ok(Status::Success)
+}
+
+pub(crate) async fn detach(context: &mut Context) -> Result<Status> {
+    let detached = context.store.open(IfAbsent::Fail)?.detach().await?;
+    let (out, former) = (&mut context.out, detached.former.to_string_lossy());
+    if context.json {
+        let row = json!({ "origin": detached.origin, "key": detached.key, "former": former });
+        return out.json_lines([row]).map(|()| Status::Success);
+    }
+    say!(out, "This is now a store of its own, {}. Its public key is:", detached.origin)?;
+    out.line(PLAIN, &detached.key)?;
+    say!(out, "The store as it was is in {}.", safe::line(&former))?;
+    say!(out, "Earlier checkpoints verify against that. No erasure reaches it, so delete it when")?;
+    say!(out, "you no longer need them.").map(|()| Status::Success)
 }

@@ -88,3 +88,19 @@ fn a_file_of_rules_can_switch_masking_on_for_every_import() {
     assert!(!String::from_utf8(export.stdout).unwrap().contains("tide"));
     assert!(String::from_utf8(export.stderr).unwrap().contains("not the original"));
 }
+
+#[test]
+fn a_copy_is_told_to_detach_and_then_imports_only_what_is_new() {
+    let home = Home::imported();
+    home.text("checkpoint");
+    home.text("backup copy");
+    home.run("append run --store copy", &delta("more"));
+    let said = home.transcript(&["checkpoint --store copy"]);
+    assert!(said.contains("`turnseal detach`") && said.contains("[status 2]"), "{said}");
+
+    let detached = home.rows("detach --store copy").remove(0);
+    assert_eq!(home.text("key --store copy").trim(), detached["key"]);
+    assert_eq!(home.rows("import --store copy")[0]["records"], 0);
+    assert_eq!(home.rows("usage --store copy"), home.rows("usage"));
+    assert_ne!(home.text("checkpoint --store copy"), home.text("checkpoint"));
+}

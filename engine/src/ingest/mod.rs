@@ -3,6 +3,7 @@
 //! What is particular to an agent comes from the registry in `turnseal-formats`.
 
 pub(crate) mod compare;
+pub(crate) mod detach;
 pub(crate) mod doctor;
 pub(crate) mod folders;
 pub(crate) mod import;
@@ -12,6 +13,7 @@ pub(crate) mod restore;
 mod sources;
 mod unread;
 
+pub use self::detach::Detached;
 pub use self::doctor::AgentHealth;
 pub(crate) use self::folders::AgentFolders;
 pub use self::import::originals::{Skipped, SourceFile};

@@ -123,6 +123,16 @@ impl SourceRoot {
     }
 }
 
+/// Gives the list of the store in `from` to the store in `to`, which has taken its place.
+pub(super) fn hand_over(from: &Path, to: &Path) -> Result<()> {
+    match std::fs::rename(from.join(FILE), to.join(FILE)) {
+        Err(cause) if cause.kind() != ErrorKind::NotFound => {
+            Err(Error::file(&to.join(FILE))(cause))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }

@@ -1,6 +1,6 @@
 //! Importing agents' files, recording their streams and hooks, and restoring their files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use turnseal_core::RunStart;
@@ -9,9 +9,9 @@ use turnseal_secrets::Rules;
 use super::Recorder;
 use crate::Result;
 use crate::ingest::{
-    AgentFolders, AgentHealth, ImportOptions, ImportReport, Inbox, Progress, Recording, Repair,
-    Restoration, SourceFile, Tail, Watch, WatchOptions, collect, compare, doctor, import,
-    originals, recording, repair, restore, tail, watch,
+    AgentFolders, AgentHealth, Detached, ImportOptions, ImportReport, Inbox, Progress, Recording,
+    Repair, Restoration, SourceFile, Tail, Watch, WatchOptions, collect, compare, detach, doctor,
+    import, originals, recording, repair, restore, tail, watch,
 };
 use crate::integrity::{Destroyed, Order, Verification};
 use crate::read::View;
@@ -103,6 +103,20 @@ impl Recorder {
     /// where they were found or from `paths`.
     pub async fn repair(&self, paths: &[PathBuf], order: &Order) -> Result<Repair> {
         repair::repair(&self.integrity, paths, order).await
+    }
+
+    /// Makes this local store, a copy of another, a store of its own with a new origin and key. Its
+    /// sessions keep their ids and records, and go on as before. Open the store again to use it.
+    ///
+    /// The store as it was is moved aside, and earlier checkpoints verify only against that.
+    /// Idempotency keys are not carried over. It fails if the store does not verify, or a session
+    /// is running.
+    pub async fn detach(&self) -> Result<Detached> {
+        let keys = self.integrity.keyring.folder.clone().ok_or(crate::Error::NoKeys)?;
+        let open = move |folder: &Path| {
+            Ok(Arc::unwrap_or_clone(Self::open(folder)?.with_keys(keys.clone()).integrity))
+        };
+        detach::detach(&self.integrity, &open).await
     }
 
     /// Adds a problem to `verification` for each imported file that has since shrunk or changed.

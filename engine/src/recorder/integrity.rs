@@ -23,7 +23,7 @@ impl Recorder {
     /// It fails on a truncated or missing log; with [`Error::Unsigned`](crate::Error::Unsigned) on
     /// an erasure that the key has neither signed nor accepted; and with
     /// [`Error::Diverged`](crate::Error::Diverged) if the ledger does not extend the last one
-    /// signed.
+    /// signed. A copy of a store fails with [`Error::Copied`](crate::Error::Copied).
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
         checkpoint::checkpoint(&self.integrity.keyring).await
     }
@@ -72,6 +72,7 @@ impl Recorder {
     /// checkpoint covers them. Of other sessions it holds only the ledger's size and salted hashes.
     ///
     /// Secrets that the built-in rules find are masked in the file, and stay whole in the store.
+    /// A backup can be bundled, which leaves its original and the key's last checkpoint as they are.
     pub async fn bundle(&self, queries: &[&str], path: &Path) -> Result<Bundled> {
         self.bundle_with(queries, path, Some(&Rules::builtin())).await
     }

@@ -3,6 +3,7 @@
 
 mod bundles;
 mod checkpoints;
+mod copies;
 mod database;
 mod erase;
 mod erasures;

@@ -181,6 +181,10 @@ impl Store for FileStore {
         self.run(|store| store.check_writable()).await
     }
 
+    fn folder(&self) -> Option<PathBuf> {
+        self.0.disk.folder("")
+    }
+
     async fn format(&self) -> Result<u8> {
         self.run(|store| marker::format(&store.disk)).await
     }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use turnseal_core::{Fate, Seq};
+use turnseal_core::{Fate, Record, Seq};
 use turnseal_log::Append;
 use turnseal_secrets::{Fingerprints, Rules};
 
@@ -99,7 +99,9 @@ impl Policy {
         let (mut records, mut missing) = (self.journal().records(&job.session), 0);
         for seq in self.blocklist.redacted(&job.session) {
             missing += 1;
-            records.each(*seq..seq.saturating_add(1), |_, _| missing -= 1).await?;
+            // In a detached store, an erased record stands in for a lost one.
+            let found = |_, record: &Record| missing -= i32::from(!record.is_erased());
+            records.each(*seq..seq.saturating_add(1), found).await?;
         }
         Ok(missing > 0)
     }

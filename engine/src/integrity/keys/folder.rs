@@ -12,11 +12,13 @@ use crate::new_file::{Existing, NewFile};
 use crate::{Error, Result};
 
 const STATEMENTS: &str = "statements";
+const SIGNER: &str = "folder";
 
 /// A folder outside any store that holds one Ed25519 key pair for each store.
 ///
 /// `ORIGIN.key` is the private key, `ORIGIN.pub` the public one, `ORIGIN.checkpoint` the last
-/// checkpoint that it signed, and `ORIGIN.statements` a copy of the statements that it has signed.
+/// checkpoint that it signed, `ORIGIN.folder` where that store lay, and `ORIGIN.statements` a copy of
+/// the statements that it has signed.
 #[derive(Clone, Debug)]
 pub struct KeyFolder(PathBuf);
 
@@ -49,7 +51,12 @@ impl KeyFolder {
 
     /// Makes a key unless there is one. If two processes race, both get the winner's.
     pub(crate) fn create_key(&self, origin: Origin) -> Result<SigningKey> {
-        self.write(origin, "key", &SigningKey::generate(origin)?.expose(), Existing::Keep)?;
+        self.keep_key(origin, &SigningKey::generate(origin)?)
+    }
+
+    /// Keeps `key` unless there is one, and returns the one that is kept.
+    pub(crate) fn keep_key(&self, origin: Origin, key: &SigningKey) -> Result<SigningKey> {
+        self.write(origin, "key", &key.expose(), Existing::Keep)?;
         let gone = || Error::file(&self.path(origin, "key"))(ErrorKind::NotFound.into());
         let key = self.signing_key(origin)?.ok_or_else(gone)?;
         self.write(origin, "pub", &key.verifying_key().to_string(), Existing::Replace).map(|()| key)
@@ -77,6 +84,34 @@ impl KeyFolder {
 
     pub(crate) fn keep_checkpoint(&self, checkpoint: &Checkpoint) -> Result<()> {
         self.write(checkpoint.origin(), "checkpoint", &checkpoint.to_string(), Existing::Replace)
+    }
+
+    /// The folder of the local store that signed the last checkpoint. It is unknown to a copy of this
+    /// key folder, whose checkpoint is its own.
+    pub(crate) fn signer_folder(&self, origin: Origin) -> Option<PathBuf> {
+        let paths = std::fs::read(self.path(origin, SIGNER)).ok()?;
+        paths.strip_prefix(&self.signer_prefix()[..]).map(turnseal_platform::path_of)
+    }
+
+    pub(crate) fn keep_signer_folder(&self, origin: Origin, folder: &Path) -> Result<()> {
+        let mut file = NewFile::create(&self.path(origin, SIGNER))?;
+        file.write(&[&self.signer_prefix()[..], folder.as_os_str().as_encoded_bytes()].concat())?;
+        file.finish(Existing::Replace).map(drop)
+    }
+
+    fn signer_prefix(&self) -> Vec<u8> {
+        [self.0.canonicalize().unwrap_or_default().as_os_str().as_encoded_bytes(), b"\0"].concat()
+    }
+
+    /// Forgets the last checkpoint if the store in `folder` signed it, so that another store of that
+    /// origin can sign again.
+    pub(crate) fn forget_checkpoint_of(&self, origin: Origin, folder: &Path) -> Result<()> {
+        if self.signer_folder(origin).as_deref() != Some(folder) {
+            return Ok(());
+        }
+        let paths = ["checkpoint", SIGNER].map(|extension| self.path(origin, extension));
+        let mut paths = paths.iter().filter(|path| path.exists());
+        paths.try_for_each(|path| std::fs::remove_file(path).map_err(Error::file(path)))
     }
 
     fn path(&self, origin: Origin, extension: &str) -> PathBuf {

@@ -2,8 +2,9 @@
 //! amendment valid.
 
 pub(crate) mod folder;
+pub(crate) mod inherit;
 pub(crate) mod keyring;
 pub(crate) mod signing;
 mod statement;
-mod statements;
+pub(crate) mod statements;
 pub(crate) mod trust;

@@ -10,7 +10,7 @@ use super::keyring::Keyring;
 use super::statement::{Claims, Statement};
 use crate::Result;
 
-const LOG: &str = "/keys";
+pub(crate) const LOG: &str = "/keys";
 
 /// A store's statements, oldest first.
 pub(crate) struct Statements {

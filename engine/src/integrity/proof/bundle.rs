@@ -33,6 +33,9 @@ pub struct Bundled {
     pub bytes: u64,
     /// The key that verifies the bundle. The recipient should get it by another route.
     pub key: String,
+    /// Whether the store does not extend the last checkpoint that its key signed, as an older backup
+    /// does not. The sessions may then have more records elsewhere.
+    pub diverged: bool,
 }
 
 #[boxed]
@@ -82,7 +85,8 @@ async fn write(
         }
     }
     drop(catalog);
-    let (checkpoint, ledger, key) = checkpoint::sign(&integrity.keyring, false).await?;
+    let ((checkpoint, ledger, key), diverged) =
+        checkpoint::sign_for_bundle(&integrity.keyring).await?;
     let (stand_ins, prover) =
         (StandIns::new(integrity, &logs, mask, &key).await?, Prover::new(&ledger));
     let mut slices = Vec::new();
@@ -111,7 +115,14 @@ async fn write(
         path.metadata().map_err(Error::file(path))?.len(),
     );
     let masked = checked.logs.iter().map(|log| log.vouched).sum();
-    Ok(Ok(Bundled { sessions, records, masked, bytes, key: key.verifying_key().to_string() }))
+    Ok(Ok(Bundled {
+        sessions,
+        records,
+        masked,
+        bytes,
+        key: key.verifying_key().to_string(),
+        diverged,
+    }))
 }
 
 /// Checks every byte of a bundle against its signed checkpoint, without a store or any write.

@@ -59,6 +59,11 @@ impl Remembered {
         Ok(all)
     }
 
+    /// The key of the fingerprints, if there are any and it is here.
+    pub(crate) fn into_key(self) -> Option<SigningKey> {
+        self.key
+    }
+
     pub(crate) async fn is_current(&self, journal: &Journal) -> Result<bool> {
         Ok(journal.size(LOG).await? == self.size)
     }
