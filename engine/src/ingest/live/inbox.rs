@@ -108,13 +108,21 @@ impl Inbox {
             match draft.persist(&path) {
                 Err(refusal) if refusal.error.kind() == ErrorKind::NotFound => {}
                 Err(refusal) => return Err(refusal.error),
-                // Syncing last keeps the draft brief, and lets one commit cover both changes.
-                Ok(file) => {
-                    return file.sync_data().and_then(|()| turnseal_platform::sync_folder(&self.0));
-                }
+                // Syncing last keeps the draft brief.
+                Ok(file) => return self.sync_with(&file),
             }
         };
         put().map_err(failed)
+    }
+
+    /// Syncs a new file and the folder at once, so that one commit of the file system covers both.
+    fn sync_with(&self, file: &File) -> io::Result<()> {
+        let folder = || turnseal_platform::sync_folder(&self.0);
+        std::thread::scope(|scope| {
+            let beside = std::thread::Builder::new().spawn_scoped(scope, folder);
+            file.sync_data()?;
+            beside.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(folder)
+        })
     }
 
     /// Whether any payload waits.
