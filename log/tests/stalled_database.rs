@@ -55,20 +55,29 @@ async fn count(store: &dyn Store) -> Result<Vec<String>> {
     store.sql().unwrap().run(vec![(COUNT, "1".to_owned()); 2]).await
 }
 
+/// Appends to a store, and returns the whole log.
+async fn grow(source: &dyn Store, append: Append) -> LogSlice {
+    let (log, key) = (log(source, &append.name), SigningKey::generate(source.origin()).unwrap());
+    source.append(append).await.unwrap();
+    source.confirm(Vec::new()).await.unwrap();
+    let ledger = source.ledger().await.unwrap();
+    let inclusion = Prover::new(&ledger).include(&log).unwrap();
+    let checkpoint = Checkpoint::sign(&ledger, &key).unwrap();
+    let proof = Provenance::new(&checkpoint, &key.verifying_key(), inclusion);
+    source.slice(&log, 0, Some(proof)).await.unwrap()
+}
+
 /// Another store's log of one record, and of two.
 async fn slices() -> [LogSlice; 2] {
-    let (source, mut slices) = (turnseal_log::memory().unwrap(), Vec::new());
-    let (log, key) = (log(&*source, "s"), SigningKey::generate(source.origin()).unwrap());
-    for text in ["one", "two"] {
-        source.append(one("s", text)).await.unwrap();
-        source.confirm(Vec::new()).await.unwrap();
-        let ledger = source.ledger().await.unwrap();
-        let inclusion = Prover::new(&ledger).include(&log).unwrap();
-        let checkpoint = Checkpoint::sign(&ledger, &key).unwrap();
-        let proof = Provenance::new(&checkpoint, &key.verifying_key(), inclusion);
-        slices.push(source.slice(&log, 0, Some(proof)).await.unwrap());
-    }
-    slices.try_into().ok().unwrap()
+    let source = turnseal_log::memory().unwrap();
+    [grow(&*source, one("s", "one")).await, grow(&*source, one("s", "two")).await]
+}
+
+/// A record that does not compress.
+fn noise(bytes: usize) -> Record {
+    let mut payload = vec![0; bytes];
+    fastrand::Rng::with_seed(1).fill(&mut payload);
+    Record { payload: payload.into(), ..record("") }
 }
 
 async fn receive(store: &dyn Store, slice: LogSlice) -> Result<()> {
@@ -313,14 +322,46 @@ async fn a_long_statement_and_a_slow_line_are_waited_for() {
     let Some(scene) = Scene::new().await else { return };
     let (store, other) = (&*scene.victim, &*scene.other);
     [store, other].iter().for_each(|store| store.patience().set_limit(Duration::from_secs(3)));
-    let noise = std::iter::repeat_with(|| fastrand::u8(..)).take(400 << 10);
-    let noise = Record { payload: Vec::from_iter(noise).into(), ..record("") };
+    let noise = noise(400 << 10);
     other.append(Append::new("a", vec![noise.clone()])).await.unwrap();
     scene.relay.slow_down(Duration::from_millis(45));
     let (id, long) = (log(store, "a"), vec![("select pg_sleep($1::float8)::text", "5".to_owned())]);
     let (chunk, slept) = tokio::join!(store.read(&id, 0), other.sql().unwrap().run(long));
     assert!(chunk.unwrap().unwrap().records_from(0).next() == Some((0, &noise)));
     assert_eq!(slept.unwrap(), [""]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_far_writer_is_not_starved_by_near_ones() {
+    let Some(scene) = Scene::new().await else { return };
+    let write = |store: Arc<dyn Store>, text: &'static str| async move {
+        store.append(one("a", text)).await.unwrap();
+        store.confirm(Vec::new()).await.unwrap();
+    };
+    scene.relay.slow_down(Duration::from_millis(5));
+    let (far, mut near) = (tokio::spawn(write(scene.victim.clone(), "far")), 0);
+    while !far.is_finished() {
+        write(scene.other.clone(), "near").await;
+        near += 1;
+        assert!(near < 20_000);
+    }
+    far.await.unwrap();
+    assert_eq!(scene.records("a").await.len(), near + 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_push_too_large_for_one_statement_arrives_whole() {
+    let Some(scene) = Scene::new().await else { return };
+    let (source, noise) = (turnseal_log::memory().unwrap(), noise(22 << 20));
+    for _ in 0..3 {
+        source.append(Append::new("s", vec![noise.clone()])).await.unwrap();
+    }
+    let slice = grow(&*source, one("s", "last")).await;
+    let (id, bytes) = (slice.log().clone(), slice.bytes());
+    assert!(bytes > 64 << 20);
+    receive(&*scene.other, slice).await.unwrap();
+    let stored = scene.other.slice(&id, 0, None).await.unwrap();
+    assert_eq!((stored.seqs(), stored.bytes()), (0..4, bytes));
 }
 
 #[tokio::test(flavor = "multi_thread")]
