@@ -59,9 +59,13 @@ pub(crate) fn is_base64(byte: &u8) -> bool {
 
 /// `raw` without colour codes, percent escapes, backslashes before signs and the breaks within base64, if it has any.
 pub(crate) fn decoded(raw: &[u8]) -> Option<Visible> {
-    let mut places = Vec::from_iter(memchr::memchr3_iter(b'%', b'\r', b'\n', raw));
-    places.extend(visible::places(raw));
-    places.sort();
+    // They are not listed first: in unfolded JSON, every quote is a line feed.
+    let mut breaks = memchr::memchr3_iter(b'%', b'\r', b'\n', raw).peekable();
+    let mut hidden = visible::places(raw).peekable();
+    let places = std::iter::from_fn(|| {
+        let next_hidden = hidden.peek().copied().unwrap_or(usize::MAX);
+        breaks.next_if(|at| *at < next_hidden).or_else(|| hidden.next())
+    });
     Visible::edited(raw, places, |at| match percent_escape(&raw[at..]) {
         Some(byte) => Some((3, Some(byte))),
         None if escapes_sign(&raw[at..]) => Some((1, None)),
