@@ -8,9 +8,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde::Serialize;
 use serde_json::json;
 use turnseal::reports::Breach;
-use turnseal::{
-    Filter, Recorder, ResponseRow, Result, Session, SessionId, SessionStatus, SessionSummary, View,
-};
+use turnseal::{Filter, Recorder, ResponseRow, Result, Session, SessionId, SessionSummary, View};
 
 use crate::page;
 use crate::settings::Settings;
@@ -32,9 +30,7 @@ pub struct HtmlOptions {
 }
 
 /// A session as a page that needs no server, made a few turns at a time.
-pub struct HtmlExport<'a> {
-    recorder: Recorder,
-    settings: &'a Settings,
+pub struct HtmlExport {
     summary: SessionSummary,
     /// The session being written, and its next turn.
     current: Option<(Session, usize)>,
@@ -54,12 +50,12 @@ struct Opened {
     responses: Vec<ResponseRow>,
 }
 
-impl<'a> HtmlExport<'a> {
+impl HtmlExport {
     /// The session that `query` names.
     pub async fn new(
-        recorder: &'a Recorder,
+        recorder: &Recorder,
         query: &str,
-        settings: &'a Settings,
+        settings: &Settings,
         options: HtmlOptions,
     ) -> Result<Self> {
         let id = recorder.resolve(query).await?;
@@ -74,8 +70,6 @@ impl<'a> HtmlExport<'a> {
             false => HashMap::new(),
         };
         let mut export = Self {
-            recorder,
-            settings,
             summary,
             subagents,
             current: None,
@@ -108,13 +102,7 @@ impl<'a> HtmlExport<'a> {
         session.each_record(seqs, write).await?;
         if turns.len() == BATCH_TURNS {
             self.current = Some((session, first + BATCH_TURNS));
-        } else if let Some(mut opened) = self.waiting.pop_front() {
-            let summary = opened.session.summary();
-            // The audit of a family leaves out a subagent that is forgotten.
-            if summary.status == SessionStatus::Forgotten {
-                let id = summary.id.clone();
-                opened = open(&self.recorder, &id, View::default(), self.settings).await?;
-            }
+        } else if let Some(opened) = self.waiting.pop_front() {
             self.begin(opened, None).await?;
         } else {
             self.text.push_str(&page::end());

@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::support::*;
 
 /// Runs a script in which `t` is the binary, and returns all that it printed.
-fn script(home: &Home, mut shell: Command, script: &str) -> String {
+pub(crate) fn script(home: &Home, mut shell: Command, script: &str) -> String {
     let preamble = format!(
         "exec 2>&1; t() {{ timeout 60 '{}' \"$@\"; echo \"status $?\"; }}",
         env!("CARGO_BIN_EXE_turnseal")

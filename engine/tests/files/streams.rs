@@ -2,8 +2,9 @@
 
 use serde_json::json;
 use turnseal::live::{Inbox, Side};
+use turnseal::store::{Mishap, Simulator};
 use turnseal::{
-    Event, Order, Redact, Rules, RunExit, RunStart, SessionStatus, Timestamp, TurnStatus,
+    Event, Order, Recorder, Redact, Rules, RunExit, RunStart, SessionStatus, Timestamp, TurnStatus,
 };
 
 use crate::support::claude::*;
@@ -305,5 +306,36 @@ async fn each_session_of_a_utf16_stream_is_read_whether_imported_or_recorded() {
     for home in [imported, recorded] {
         let read = home.list().await.into_iter().map(|s| (s.usage.output, s.unreadable_lines));
         assert_eq!(Vec::from_iter(read), [(10, 0); 2]);
+    }
+}
+
+#[tokio::test]
+async fn a_recording_stores_each_line_once_wherever_a_write_fails() {
+    let lines = claude_run(["a", "b", "c"].map(delta));
+    for mishap in [Mishap::Glitch, Mishap::Full] {
+        for step in 0.. {
+            let (disk, mut has_failed) = (Simulator::new(step as u64), false);
+            let recorder = Recorder::new(disk.open().unwrap());
+            let mut recording = recorder.record(RunStart::default(), None).await.unwrap();
+            disk.fail_after(step, mishap);
+            for line in &lines {
+                recording.push(Side::Agent, Timestamp::default(), format!("{line}\n").as_bytes());
+                if recording.flush().await.is_err() {
+                    has_failed |= disk.restart();
+                }
+            }
+            has_failed |= disk.restart();
+            let (sessions, _) = recording.finish(RunExit::default()).await.unwrap();
+            let session = recorder.session(sessions[0].as_str()).await.unwrap();
+            let (mut file, mut stored) = (session.native(None).unwrap(), Vec::new());
+            while let Some(pieces) = file.next().await.unwrap() {
+                stored.extend(pieces.concat());
+            }
+            assert_eq!(String::from_utf8(stored).unwrap(), text(&lines), "{mishap:?} at {step}");
+            if !has_failed {
+                assert!(step > lines.len());
+                break;
+            }
+        }
     }
 }

@@ -336,6 +336,12 @@ impl Track {
             let own = |seq, record: &Record| stored.extend((record.track == track).then_some(seq));
             policy.journal().records(session).strict().each(self.end..Seq::MAX, own).await?;
             if let Some((first, last)) = stored.first().zip(stored.last()) {
+                // The append may have failed at its sync, which this repeats.
+                policy
+                    .journal()
+                    .store
+                    .confirm(vec![policy.journal().log(session.as_str())])
+                    .await?;
                 let count = stored.len().min(records.len());
                 masked.take_first(count).note(&policy.keyring, session.as_str(), *first).await?;
                 self.end = last + 1;
