@@ -2,9 +2,8 @@
 //! amendment valid.
 
 pub(crate) mod folder;
-pub(crate) mod inherit;
 pub(crate) mod keyring;
 pub(crate) mod signing;
-mod statement;
+pub(super) mod statement;
 pub(crate) mod statements;
 pub(crate) mod trust;

@@ -3,13 +3,13 @@
 use turnseal_core::LogId;
 use turnseal_log::{SigningKey, VerifyingKey};
 
-use super::keyring::Keyring;
-use super::signing::{put_statement, required_key};
-use super::statement::Claims;
-use super::trust::{Authority, Trust};
-use crate::integrity::amendments::{StoredAmendment, stored_amendments};
-use crate::integrity::blocklist::Blocklist;
-use crate::integrity::secrets::remembered::Remembered;
+use super::amendments::{StoredAmendment, stored_amendments};
+use super::blocklist::Blocklist;
+use super::keys::keyring::Keyring;
+use super::keys::signing::{put_statement, required_key};
+use super::keys::statement::Claims;
+use super::keys::trust::{Authority, Trust};
+use super::secrets::remembered::Remembered;
 use crate::journal::now;
 use crate::{Error, Result};
 
