@@ -1,9 +1,10 @@
-//! SIGKILL at seeded moments of appends, imports, redactions and repairs.
+//! SIGKILL at seeded moments of appends, imports, redactions and repairs, and SIGSTOP of an append.
 //!
 //! `TURNSEAL_KILLS` sets how many processes are killed on each kind of store.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -88,4 +89,44 @@ fn the_local_store_loses_nothing_acknowledged() {
 #[test]
 fn the_sled_store_loses_nothing_acknowledged() {
     kill_many("sled:store");
+}
+
+#[test]
+fn a_stopped_append_holds_up_only_another_append_to_its_session() {
+    let (home, mut rng) = (Home::new(), Rng::with_seed(setting("TURNSEAL_SEED", 0)));
+    let mut child = home.command("append run").spawn().unwrap();
+    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    std::thread::spawn(move || {
+        (0..).try_for_each(|_| stdin.write_all(delta(&text(0, 2)).as_bytes()))
+    });
+    let mut lines = BufReader::new(stdout).lines();
+    let id = child.id();
+    let signal = |name: &str| {
+        let sent = Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status();
+        assert!(sent.unwrap().success());
+    };
+    let append = |session: &str| {
+        let mut command = home.command(&format!("append {session}"));
+        let mut other = command.env("TURNSEAL_WAIT", "0.1").spawn().unwrap();
+        // It may give up before it reads this.
+        let _ = other.stdin.take().unwrap().write_all(delta("y").as_bytes());
+        other.wait_with_output().unwrap()
+    };
+    let mut ended = Vec::new();
+    for _ in 0..3 {
+        lines.next().unwrap().unwrap();
+        std::thread::sleep(Duration::from_micros(rng.u64(..8000)));
+        signal("STOP");
+        ended.extend(["list", "show run", "checkpoint", "verify"].map(|args| home.run(args, "")));
+        ended.push(append("other"));
+        let rival = append("run");
+        if !String::from_utf8_lossy(&rival.stderr).contains("gave up waiting for") {
+            ended.push(rival);
+        }
+        signal("CONT");
+    }
+    child.kill().and_then(|()| child.wait()).unwrap();
+    for output in ended {
+        assert!(output.status.success(), "{output:?}");
+    }
 }

@@ -30,7 +30,6 @@ pub(super) async fn import_files(
     report: &mut ImportReport,
 ) -> Result<()> {
     let journal = &keyring.journal;
-    // One handle keeps the tables open for all three steps.
     let tables = journal.store.tables().await?;
     let log_list = journal.store.list_logs().await?;
     // Logs that an interrupted import wrote are not in the ledger yet.
