@@ -48,7 +48,8 @@ fn thinning_keeps_small_fields_and_loses_no_text() {
         assert_eq!(json!([value["a"], value["in"][0]["b"], value["c"]]), json!([1, [2], "3"]));
         if let Ok(whole) = serde_json::from_str::<Value>(text.as_str()) {
             assert!(restored(value) == whole, "{}", &shape[..20]);
-            assert!(serde_json::to_string(&text).unwrap() == whole.to_string());
+            let expected = whole.to_string();
+            assert!(serde_json::to_string(&text).unwrap() == expected);
             assert!(has_more_nodes(text.as_str().as_bytes(), nodes(&whole) - 1));
             assert!(!has_more_nodes(text.as_str().as_bytes(), nodes(&whole)));
         } else {

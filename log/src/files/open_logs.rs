@@ -44,9 +44,10 @@ impl FileBackend {
         work: impl Fn(&LogFiles) -> Result<T>,
     ) -> Result<T> {
         loop {
-            match self.with_log(stem, |files| Ok((work(files), files.is_replaced()?)))? {
-                (done, false) => return done,
-                (_, true) => {}
+            let (done, is_replaced) =
+                self.with_log(stem, |files| Ok((work(files), files.is_replaced()?)))?;
+            if !is_replaced {
+                return done;
             }
         }
     }

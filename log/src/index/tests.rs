@@ -51,7 +51,9 @@ fn row(key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Row {
 #[test]
 fn the_tables_are_a_map_whatever_the_sizes_of_keys_and_values() {
     let (site, mut random) = (Site::new(), fastrand::Rng::with_seed(1));
-    let key = |n: u16| [n.to_be_bytes().to_vec(), vec![7; usize::from(n % 97 == 0) << 14]].concat();
+    let key = |n: u16| {
+        [n.to_be_bytes().to_vec(), vec![7; usize::from(n.is_multiple_of(97)) << 14]].concat()
+    };
     let mut model = BTreeMap::new();
     for round in 0..80 {
         let (tables, mut rows) = (site.tables(), Vec::new());

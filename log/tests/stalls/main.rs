@@ -2,7 +2,7 @@
 //! give right answers, and only a writer of the same thing may fail with `Busy`.
 //!
 //! `TURNSEAL_SCHEDULES` sets how many random schedules run, and `TURNSEAL_SEED` the first seed.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::expect_used, clippy::unwrap_used)]
 
 mod process;
 #[path = "../support/mod.rs"]
@@ -140,7 +140,7 @@ impl World {
                     self.write(store, "given", seal).await?;
                 }
             }
-            WriteOther => drop(store.append(one("b", "other")).await?),
+            WriteOther => _ = store.append(one("b", "other")).await?,
             Redact => {
                 let sign_off = SignOff::new(Timestamp::from_millis(2), "test");
                 store.destroy(&log(store, "a"), Destroy::Before(1), sign_off).await?;
