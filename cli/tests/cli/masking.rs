@@ -68,6 +68,7 @@ const SILENT: &[&str] = &[
     "origins --store team",
     "token",
     "backup copy",
+    "detach --store copy",
     "repair",
     "import",
     "fork run",
