@@ -107,15 +107,18 @@ impl KeyLog {
         value: &(impl Serialize + ?Sized),
     ) -> Result<Result<Seq, Mismatch>> {
         let json = json(key, value)?;
-        let mut state = self.state.lock().await;
         loop {
             let append = self.writing(key, Some(json.clone()))?;
-            let found = state.find(&self.journal, Wanted::Key(key)).await?;
+            // The write may wait for another process, and readers must not wait with it.
+            let (found, size) = {
+                let mut state = self.state.lock().await;
+                (state.find(&self.journal, Wanted::Key(key)).await?, state.size)
+            };
             let current = found.into_iter().find_map(KvEntry::new);
             if current.as_ref().map(|entry| entry.version) != version {
                 return Ok(Err(Mismatch { current }));
             }
-            if let Some(seqs) = self.journal.write_at(state.size, append).await? {
+            if let Some(seqs) = self.journal.write_at(size, append).await? {
                 return Ok(Ok(seqs.start));
             }
         }

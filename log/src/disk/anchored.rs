@@ -162,6 +162,14 @@ impl<D: Disk> Disk for Anchored<D> {
         self.checked(|disk| disk.list(folder))
     }
 
+    fn list_where(
+        &self,
+        folder: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> io::Result<Vec<(String, Stat)>> {
+        self.checked(|disk| disk.list_where(folder, is_wanted))
+    }
+
     // Every read follows a check of the anchor, or a listing.
     fn stat(&self, name: &str) -> io::Result<Stat> {
         self.disk.stat(name)

@@ -86,7 +86,7 @@ impl File {
 
     /// Atomically and durably replaces the file with what `fill` writes to a new one.
     pub(crate) fn replace<T>(&self, fill: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let new = Self::new(&self.disk, format!("{}.new", self.name));
+        let new = self.beside("new");
         new.remove()?;
         let filled =
             new.write(&[]).and_then(|()| fill(&new)).and_then(|done| new.sync().map(|()| done));
@@ -205,6 +205,11 @@ impl File {
     /// The flag that is up while the frame at `offset` is being written, and may be taken back.
     pub(crate) fn flag_at(&self, offset: u64) -> Self {
         Self::new(&self.disk, format!("locks/{}.{offset}", self.name.replace('/', "-")))
+    }
+
+    /// The file with this one's name and a further extension.
+    pub(crate) fn beside(&self, extension: impl std::fmt::Display) -> Self {
+        Self::new(&self.disk, format!("{}.{extension}", self.name))
     }
 
     /// Takes the lock for writing, waiting for its holder as long as `wait` allows.

@@ -48,12 +48,23 @@ impl Disk for Folder {
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<(String, Stat)>> {
+        self.list_where(folder, &|_| true)
+    }
+
+    fn list_where(
+        &self,
+        folder: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> io::Result<Vec<(String, Stat)>> {
         let mut files = Vec::new();
         for entry in found(fs::read_dir(self.0.join(folder)))?.into_iter().flatten() {
             let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
             // A tail can be sealed and removed while the folder is being read.
-            if let Some(metadata) = found(entry.metadata())? {
-                files.push((entry.file_name().to_string_lossy().into_owned(), stat(&metadata)));
+            if is_wanted(&name)
+                && let Some(metadata) = found(entry.metadata())?
+            {
+                files.push((name, stat(&metadata)));
             }
         }
         Ok(files)

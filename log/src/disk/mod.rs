@@ -63,6 +63,14 @@ pub(crate) trait Disk: Send + Sync {
     }
     /// The files in a folder.
     fn list(&self, folder: &str) -> io::Result<Vec<(String, Stat)>>;
+    /// Those of them whose names `is_wanted` takes.
+    fn list_where(
+        &self,
+        folder: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> io::Result<Vec<(String, Stat)>> {
+        Ok(self.list(folder)?.into_iter().filter(|(name, _)| is_wanted(name)).collect())
+    }
     fn stat(&self, name: &str) -> io::Result<Stat>;
     /// `len` bytes at `offset`, or fewer at the end of the file.
     fn read(&self, name: &str, offset: u64, len: u64) -> io::Result<Vec<u8>>;

@@ -77,7 +77,10 @@ impl FileBackend {
             let may_be_erased = |(_, stem, log): &(bool, Stem, Option<LogId>)| match log {
                 Some(log) if log.origin != self.origin => {
                     let amendments = Stem::of(&self.amendment_log_of(log));
+                    // A listing counts a frame that is being written, and a copy leaves it out.
+                    let is_behind = copied.get(&amendments) != after.get(&amendments);
                     before.get(&amendments) != after.get(&amendments)
+                        || (is_behind && before.get(stem) != after.get(stem))
                 }
                 _ => before.get(stem).map(|l| l.0.id) != after.get(stem).map(|l| l.0.id),
             };

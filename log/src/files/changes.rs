@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use turnseal_core::{LogId, Seq};
 
 use super::FileBackend;
-use super::stem::{Lengths, Stem, list_logs};
+use super::stem::{Lengths, Stem, list_flagged, list_logs};
 use crate::threads::{blocking, locked};
 use crate::{Changes, Result};
 
@@ -70,13 +70,16 @@ impl FileChanges {
     pub(super) fn new(store: &Arc<FileBackend>) -> Result<Self> {
         let news = Arc::new(News::default());
         let watcher = store.disk.folder("logs").and_then(|folder| watch(&folder, news.clone()));
+        let lengths = list_logs(&store.disk)?;
+        // Neither the watcher nor the lengths will tell of a frame that now only awaits its sync.
+        let unfinished = list_flagged(&store.disk)?.into_iter().map(|stem| (stem, 0)).collect();
         Ok(Self {
             store: store.clone(),
             news,
             watcher,
-            lengths: list_logs(&store.disk)?,
+            lengths,
             pause: POLL_MIN,
-            unfinished: BTreeMap::new(),
+            unfinished,
             last_heard: Instant::now(),
         })
     }

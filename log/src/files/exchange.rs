@@ -15,8 +15,8 @@ impl FileBackend {
         from: Seq,
         proof: Option<Provenance>,
     ) -> Result<LogSlice> {
-        let read = |files: &LogFiles| Ok((files.frames(log, from)?, files.has_tail()));
         if log.origin == self.origin {
+            let read = |files: &LogFiles| Ok((files.frames(log, from)?, files.has_tail()));
             let (frames, is_open) = self.read_log(Stem::of(log), read)?;
             let mut slice =
                 LogSlice::from_frames(log, frames, from, proof, &AmendmentLog::default())?;
@@ -26,8 +26,13 @@ impl FileBackend {
         let own = Stem::of(&self.amendment_log_of(log));
         let amended = || self.with_log(own, |files| Ok(files.size()));
         loop {
-            let (before, amendments) = (amended()?, self.amendments_of(log)?);
-            let (frames, _) = self.read_log(Stem::of(log), read)?;
+            let (before, mut amendments) = (amended()?, self.amendments_of(log)?);
+            let (frames, is_pending) = self.read_log(Stem::of(log), |files| {
+                let is_pending = before > 0 && files.erasure_flag(before - 1).is_locked()?;
+                Ok((files.frames(log, from)?, is_pending))
+            })?;
+            // A receiver compares the frames only when it first sees an amendment.
+            amendments.pop_if(|_| is_pending);
             // The frames must not show an erasure that these amendments lack.
             if amended()? == before {
                 let amendments = amendments.iter().collect();

@@ -96,7 +96,11 @@ impl LedgerFiles {
     }
 
     fn lock(&self, patience: &Patience) -> Result<Guard> {
-        let attempt = || self.lock.lock(LockMode::TryWrite);
+        let attempt = || {
+            let Some(guard) = self.lock.lock(LockMode::TryWrite)? else { return Ok(None) };
+            // A killed writer can lose its lock before its flag, which then hides its last page.
+            Ok((!self.flag.is_locked()?).then_some(guard))
+        };
         patience.until("another writer of the ledger", || self.stats().ok(), attempt)
     }
 

@@ -52,8 +52,15 @@ impl FileBackend {
     pub(super) fn destroy(&self, log: &LogId, which: &Destroy, sign_off: &SignOff) -> Result<()> {
         let _guard = self.lock_maintenance()?;
         self.owe_scrub()?;
-        let to_amendment_log = |record: Record| self.amend(log, vec![record]);
-        let elsewhere = (log.origin != self.origin).then_some(&to_amendment_log as &dyn Fn(_) -> _);
+        let own = self.amendment_log_of(log);
+        let to_amendment_log = |old: &LogFiles, record: Record| {
+            self.change_log(Stem::of(&own), &own.name, |files| {
+                let flag = old.erasure_flag(files.size()).lock(LockMode::Flag)?;
+                files.append(&own, Append::new(&own.name, vec![record])).map(|_| flag)
+            })
+        };
+        let elsewhere = (log.origin != self.origin)
+            .then_some(&to_amendment_log as &dyn Fn(&LogFiles, Record) -> _);
         self.rewrite_log(Stem::of(log), &log.name, |files| {
             files.destroy(log, which, sign_off, elsewhere)
         })

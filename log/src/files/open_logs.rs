@@ -61,8 +61,13 @@ impl FileBackend {
     ) -> Result<T> {
         self.establish()?;
         let open = self.open_log(stem);
-        let (mut files, _guard) =
-            self.lock_log(&open, (stem, name), &self.patience, LogFiles::try_lock)?;
+        let try_lock = |files: &mut LogFiles| {
+            let Some(guard) = files.try_lock()? else { return Ok(None) };
+            files.refresh_to_write(&self.ledger)?;
+            // A killed writer can lose its lock before its flag, which then hides its last frame.
+            Ok((!files.is_being_written()).then_some(guard))
+        };
+        let (mut files, _guard) = self.lock_log(&open, (stem, name), &self.patience, try_lock)?;
         let size = files.size();
         let recovered = match files.is_in_doubt() {
             true => files.write_afresh().and_then(|()| files.refresh(&self.ledger)),
@@ -81,9 +86,12 @@ impl FileBackend {
     pub(super) fn durable_frontier(&self, log: &LogId, patience: &Patience) -> Result<Frontier> {
         let stem = Stem::of(log);
         let open = self.open_log(stem);
+        let try_lock = |files: &mut LogFiles| {
+            let Some(guard) = files.try_old_lock()? else { return Ok(None) };
+            files.refresh_to_write(&self.ledger).map(|()| Some(guard))
+        };
         loop {
-            let (mut files, guard) =
-                self.lock_log(&open, (stem, &log.name), patience, LogFiles::try_old_lock)?;
+            let (mut files, guard) = self.lock_log(&open, (stem, &log.name), patience, try_lock)?;
             if files.is_in_doubt() {
                 drop((guard, files));
                 return self.change_log(stem, &log.name, LogFiles::durable_frontier);
@@ -116,20 +124,18 @@ impl FileBackend {
         open.entry(stem).or_insert_with(new).clone()
     }
 
-    /// Waits until `try_lock` succeeds, and catches up with the files.
+    /// Waits until `try_lock` succeeds.
     fn lock_log<'a>(
         &self,
         open: &'a Mutex<LogFiles>,
         (stem, name): (Stem, &str),
         patience: &Patience,
-        try_lock: fn(&LogFiles) -> Result<Option<Guard>>,
+        try_lock: impl Fn(&mut LogFiles) -> Result<Option<Guard>>,
     ) -> Result<(MutexGuard<'a, LogFiles>, Guard)> {
         let stats = || ["seg", "seg.new", "tail"].map(|kind| self.disk.stat(&stem.file(kind)).ok());
         let attempt = || {
             let mut files = locked(open);
-            let Some(guard) = try_lock(&files)? else { return Ok(None) };
-            files.refresh_to_write(&self.ledger)?;
-            Ok(Some((files, guard)))
+            Ok(try_lock(&mut files)?.map(|guard| (files, guard)))
         };
         patience.until(format_args!("another writer of {name}"), stats, attempt)
     }

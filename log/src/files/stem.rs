@@ -29,15 +29,33 @@ impl Stem {
 /// The metadata of a log's segment, and the length of its tail.
 pub(super) type Lengths = (Stat, u64);
 
+/// A seal moves records from the tail to the segment. So all tails are listed before any segment,
+/// and a seal during the listing hides neither a log nor its growth.
 pub(super) fn list_logs(disk: &Arc<dyn Disk>) -> Result<BTreeMap<Stem, Lengths>> {
-    let files = disk.list("logs").map_err(|cause| Error::io("read", disk.place("logs"), cause))?;
     let mut logs = BTreeMap::<Stem, Lengths>::new();
-    for (name, stat) in files {
-        match name.split_once('.').and_then(|(stem, kind)| Some((Stem::parse(stem)?, kind))) {
-            Some((stem, "seg")) => logs.entry(stem).or_default().0 = stat,
-            Some((stem, "tail")) => logs.entry(stem).or_default().1 = stat.len,
-            _ => {}
-        }
+    for (stem, stat) in list(disk, "logs", |name| name.strip_suffix(".tail"))? {
+        logs.entry(stem).or_default().1 = stat.len;
+    }
+    for (stem, stat) in list(disk, "logs", |name| name.strip_suffix(".seg"))? {
+        logs.entry(stem).or_default().0 = stat;
     }
     Ok(logs)
+}
+
+/// The logs that have the file of a [flag](crate::disk::File::flag_at), up or left by a crash.
+pub(super) fn list_flagged(disk: &Arc<dyn Disk>) -> Result<Vec<Stem>> {
+    let flags = list(disk, "locks", |name| name.strip_prefix("logs-")?.split('.').next())?;
+    Ok(flags.into_iter().map(|(stem, _)| stem).collect())
+}
+
+/// The files of `folder` in whose names `stem_in` finds a stem.
+fn list(
+    disk: &Arc<dyn Disk>,
+    folder: &str,
+    stem_in: fn(&str) -> Option<&str>,
+) -> Result<Vec<(Stem, Stat)>> {
+    let files = disk.list_where(folder, &|name| stem_in(name).is_some());
+    let files = files.map_err(|cause| Error::io("read", disk.place(folder), cause))?;
+    let parse = |(name, stat): (String, Stat)| Some((Stem::parse(stem_in(&name)?)?, stat));
+    Ok(files.into_iter().filter_map(parse).collect())
 }

@@ -36,8 +36,14 @@ impl Disk for Stepped {
         self.disk.place(name)
     }
 
+    /// As in a real folder, a file can change or go between its name and its metadata.
     fn list(&self, folder: &str) -> io::Result<Vec<(String, Stat)>> {
-        self.step("list", folder).list(folder)
+        let mut files = self.step("list", folder).list(folder)?;
+        for (name, stat) in &mut files {
+            *stat = self.stat(&format!("{folder}/{name}"))?;
+        }
+        files.retain(|(_, stat)| *stat != Stat::default());
+        Ok(files)
     }
 
     fn stat(&self, name: &str) -> io::Result<Stat> {

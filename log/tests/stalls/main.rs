@@ -5,6 +5,7 @@
 #![allow(clippy::expect_used, clippy::unwrap_used)]
 
 mod process;
+mod races;
 #[path = "../support/mod.rs"]
 #[allow(dead_code)]
 mod support;

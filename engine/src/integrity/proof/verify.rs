@@ -164,19 +164,26 @@ async fn check_log(
     mut survey: LogSurvey,
     tables: &Arc<dyn Tables>,
 ) -> Result<Checked> {
-    for _ in 1..READS_MAX {
+    let mut tables = tables.clone();
+    for read in 1..READS_MAX {
         let amended_here = journal.amended_here(&survey.log).await?;
-        let checked = check_log_once(journal, &survey, &**tables).await?;
+        let checked = check_log_once(journal, &survey, &*tables).await?;
         if checked.problems.is_empty() {
             return Ok(checked);
         }
         let size = journal.store.size(&survey.log).await?;
         let has_grown = size > std::mem::replace(&mut survey.size, size);
-        if !has_grown && journal.amended_here(&survey.log).await? == amended_here {
+        // Erasing another store's log keeps its size, so rows from before that still look current.
+        let may_be_outdated =
+            read == 1 && amended_here > 0 && checked.problems.iter().all(|one| one.cache_only);
+        let is_amended = journal.amended_here(&survey.log).await? != amended_here;
+        if may_be_outdated || is_amended {
+            tables = journal.store.tables_copy().await?;
+        } else if !has_grown {
             return Ok(checked);
         }
     }
-    check_log_once(journal, &survey, &**tables).await
+    check_log_once(journal, &survey, &*tables).await
 }
 
 async fn check_log_once(

@@ -126,6 +126,12 @@ impl LogFiles {
         self.state.is_being_written
     }
 
+    /// The flag that is up while record `seq` of the amendment log is about an erasure that this
+    /// segment does not show, and its replacement will.
+    pub(super) fn erasure_flag(&self, seq: Seq) -> File {
+        self.lock.beside(format_args!("{}.{seq}", self.state.segment_id))
+    }
+
     /// Whether the segment is another than the one that was read.
     pub(super) fn is_replaced(&self) -> Result<bool> {
         Ok(self.segment.stat()?.id != self.state.segment_id)

@@ -28,7 +28,9 @@ impl LogFiles {
             if !self.look(ledger)? {
                 return Ok(None);
             }
-            let earlier = std::mem::replace(&mut suspected, self.state.damage.clone());
+            // A frame that was taken back and written again at the same length can look torn.
+            let found = self.damage().iter().cloned().chain(self.torn()).collect();
+            let earlier = std::mem::replace(&mut suspected, found);
             Ok((suspected.is_empty() || suspected == earlier).then_some(()))
         });
         loaded.inspect_err(|_| self.forget())

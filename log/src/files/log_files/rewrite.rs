@@ -6,10 +6,13 @@ use turnseal_core::{LogId, Record, Seq};
 
 use super::{LogFiles, State};
 use crate::chunk::Keyed;
-use crate::disk::File;
+use crate::disk::{File, Guard};
 use crate::merkle::Frontier;
 use crate::sealed::{Sealed, check_unbroken};
 use crate::{Chunk, Destroy, Error, Result, SignOff};
+
+/// Stores an amendment to these files in another log. What it returns is held until they show it.
+type Elsewhere<'a> = &'a dyn Fn(&LogFiles, Record) -> Result<Option<Guard>>;
 
 /// A segment that is being written.
 pub(super) struct NewSegment<'a> {
@@ -75,20 +78,21 @@ impl LogFiles {
         log: &LogId,
         which: &Destroy,
         sign_off: &SignOff,
-        elsewhere: Option<&dyn Fn(Record) -> Result<()>>,
+        elsewhere: Option<Elsewhere<'_>>,
     ) -> Result<()> {
         if let Some(damage) = self.damage().first() {
             return Err(damage.clone().into());
         }
         self.settle()?;
         let (frames, amendment) = which.apply(log, &self.frames(log, 0)?, sign_off)?;
-        self.replace(|_, new| {
+        let replaced = self.replace(|old, new| {
             frames.iter().try_for_each(|frame| new.push_sealed(frame))?;
             match elsewhere {
-                Some(append) => append(amendment),
-                None => new.append(log, vec![amendment]),
+                Some(append) => append(old, amendment),
+                None => new.append(log, vec![amendment]).map(|()| None),
             }
-        })
+        });
+        replaced.map(drop)
     }
 
     /// Seals the tail, so that every record is in the segment and durable.
