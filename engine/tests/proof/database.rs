@@ -222,3 +222,16 @@ async fn the_views_show_no_secret_of_a_session_or_of_its_family() {
     );
     assert!(!shown("select title from turnseal.sessions").contains(password));
 }
+
+#[tokio::test]
+async fn an_erasure_deletes_the_snapshots_that_earlier_versions_cached() {
+    let Some(site) = Site::in_database() else { return };
+    let recorder = site.open();
+    say(&recorder, "s", "tide").await;
+    site.query(r"insert into turnseal.cache values ('\x730061', 'projection', 'tide')");
+    recorder.forget(&["s"], &order()).await.unwrap();
+    assert_eq!(
+        site.query("select count(*) from turnseal.cache where name = 'projection'"),
+        [["0"]]
+    );
+}

@@ -36,9 +36,11 @@ impl Cache {
 pub(super) async fn purge_and_commit(client: &Client, logs: &[LogId]) -> Result<()> {
     let keys = logs.iter().map(|log| [&log.origin.0[..], log.name.as_bytes()].concat());
     let keys: Vec<Vec<u8>> = keys.chain([Vec::new()]).collect();
-    let steps: [Step<'_>; 2] = [
+    let steps: [Step<'_>; 3] = [
         ("update turnseal.store set epoch = epoch + 1, is_unscrubbed = true", Vec::new()),
         ("delete from turnseal.cache where key = any($1)", vec![(&keys, Type::BYTEA_ARRAY)]),
+        // Earlier versions keep snapshots here under other keys, where no purge has found them.
+        ("delete from turnseal.cache where name = 'projection'", Vec::new()),
     ];
     client.at_once(&steps).await.map(drop)
 }
