@@ -332,10 +332,54 @@ async fn a_recording_stores_each_line_once_wherever_a_write_fails() {
                 stored.extend(pieces.concat());
             }
             assert_eq!(String::from_utf8(stored).unwrap(), text(&lines), "{mishap:?} at {step}");
+            assert_eq!(session.summary().sources.len(), 1, "{mishap:?} at {step}");
             if !has_failed {
                 assert!(step > lines.len());
                 break;
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn lines_that_wait_out_a_failure_are_forgotten_with_their_session() {
+    let (start, later) = (text(&claude_run([])), "2100-01-01T00:00:00Z".parse().unwrap());
+    for (is_open, step) in
+        [false, true].into_iter().flat_map(|is_open| (0..8).map(move |step| (is_open, step)))
+    {
+        let disk = Simulator::new(step as u64);
+        let recorder = Recorder::new(disk.open().unwrap());
+        let mut first = recorder.record(RunStart::default(), None).await.unwrap();
+        first.push(Side::Agent, Timestamp::default(), start.as_bytes());
+        first.flush().await.unwrap();
+        let id = recorder.list().await.unwrap().sessions.remove(0).id;
+
+        // The first run has the session's lock, so this one does not keep it from being forgotten.
+        let run = RunStart { prompt: Some("bygone".into()), ..RunStart::default() };
+        let mut recording = recorder.record(run, None).await.unwrap();
+        recording.push(Side::Agent, Timestamp::default(), start.as_bytes());
+        if is_open {
+            recording.flush().await.unwrap();
+        }
+        disk.fail_after(step, Mishap::Glitch);
+        recording.push(Side::Agent, Timestamp::default(), text(&[reply("bygone")]).as_bytes());
+        assert!(recording.flush().await.is_err() || step > 0);
+        disk.restart();
+        first.finish(RunExit::default()).await.unwrap();
+        recorder.forget(&[id.as_str()], &Order::by("me")).await.unwrap();
+        recording.push(Side::Agent, later, text(&[reply("afresh")]).as_bytes());
+        recording.finish(RunExit::default()).await.unwrap();
+
+        let (store, mut stored) = (disk.open().unwrap(), String::new());
+        let log = turnseal::store::LogId { origin: store.origin(), name: id.to_string() };
+        let mut seq = 0;
+        while let Some(chunk) = store.read(&log, seq).await.unwrap() {
+            for (_, record) in chunk.records_from(seq) {
+                stored.push_str(&String::from_utf8_lossy(&record.payload));
+                seq += 1;
+            }
+        }
+        assert!(!stored.contains("bygone"), "at {step}: {stored}");
+        assert_eq!(stored.matches(&text(&[reply("afresh")])).count(), 1, "at {step}: {stored}");
     }
 }

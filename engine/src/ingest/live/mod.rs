@@ -22,7 +22,7 @@ fn opening(identity: &Identity, track: TrackId, origin: &str, at: Timestamp) -> 
 }
 
 /// Cuts records into appends.
-fn batches(records: Vec<Record>) -> impl Iterator<Item = Vec<Record>> {
+fn batches(records: impl IntoIterator<Item = Record>) -> impl Iterator<Item = Vec<Record>> {
     let mut records = records.into_iter().peekable();
     std::iter::from_fn(move || {
         let (mut batch, mut bytes) = (vec![records.next()?], 0);

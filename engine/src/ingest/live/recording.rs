@@ -17,7 +17,7 @@ use turnseal_formats::{
 use turnseal_secrets::Rules;
 
 use super::{batches, opening};
-use crate::ingest::import::masked::appending;
+use crate::ingest::import::masked::{Masked, appending};
 use crate::ingest::import::masker::mask_lines;
 use crate::ingest::import::policy::Policy;
 use crate::integrity::Keyring;
@@ -34,6 +34,8 @@ const UNMASKED_BYTES_MAX: usize = 16 << 20;
 /// One run of an agent, being recorded. See [`Recorder::record`](crate::Recorder::record).
 pub struct Recording {
     policy: Policy,
+    /// Names this run in the idempotency keys of its appends.
+    key: String,
     start: RunStart,
     started_at: Timestamp,
     sorter: Sorter<Line>,
@@ -53,10 +55,12 @@ pub struct Recording {
 
 struct Track {
     id: TrackId,
-    /// The size of the log after the last append that is known to be stored.
-    end: Seq,
-    /// Whether a later append has failed, and so may or may not be stored.
-    is_in_doubt: bool,
+    key: String,
+    /// How many records have left the queue. With `key`, it makes the next append's idempotency key,
+    /// since an append that failed may be stored all the same, even later.
+    dequeued: usize,
+    /// The masks of the last append and its first record, until they are noted in the log.
+    unnoted: Option<(Masked, Seq)>,
     _presence: Option<Presence>,
 }
 
@@ -83,11 +87,13 @@ pub(crate) async fn record(
 ) -> Result<Recording> {
     let started_at = now();
     let nanos = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
+    let key = format!("run/{nanos}-{}", std::process::id());
     Ok(Recording {
         policy: Policy::live(keyring, mask).await?,
         start,
         started_at,
-        sorter: Sorter::new(SourceRole::Recording, format!("run/{nanos}-{}", std::process::id())),
+        sorter: Sorter::new(SourceRole::Recording, key.clone()),
+        key,
         sides: Default::default(),
         input: None,
         placed: BTreeMap::new(),
@@ -179,6 +185,28 @@ impl Recording {
 
     async fn refresh_policy(&mut self) -> Result<()> {
         self.policy.reloaded().await?.into_iter().for_each(|policy| self.policy = policy);
+        self.drop_forgotten().await
+    }
+
+    /// Drops the queued records of sessions that have been forgotten since.
+    #[boxed]
+    async fn drop_forgotten(&mut self) -> Result<()> {
+        for (session, queued) in &mut self.unwritten {
+            let identity = &self.sorter.sessions()[*session];
+            let forgotten_at =
+                self.policy.blocklist.forgotten_at(&identity.session).last().copied();
+            let is_kept = move |record: &Record| Some(record.at) >= forgotten_at;
+            if queued.iter().all(is_kept) {
+                continue;
+            }
+            if let Some(track) = self.tracks.get_mut(session) {
+                // An empty append learns what a failed one stored, while the queue still begins so.
+                let (_, mut masked) = track.masked(&self.policy, identity, queued);
+                track.append(&self.policy, identity, Vec::new(), &mut masked, queued).await?;
+                track.dequeued += queued.iter().filter(|record| !is_kept(record)).count();
+            }
+            queued.retain(is_kept);
+        }
         Ok(())
     }
 
@@ -295,28 +323,37 @@ impl Recording {
             0 => (self.started_at, self.start.prompt.clone().or_else(|| self.prompt())),
             _ => (first_at.unwrap_or_else(now), None),
         };
-        let started =
-            Record::event(at, &Event::RunStarted(RunStart { prompt, ..self.start.clone() }));
+        let forgotten_at = self.policy.blocklist.forgotten_at(&identity.session).last().copied();
+        let start = match Some(at) < forgotten_at {
+            true => RunStart::default(),
+            false => RunStart { prompt, ..self.start.clone() },
+        };
+        let started = Record::event(at, &Event::RunStarted(start));
+        let key = format!("{}/{session}", self.key);
         loop {
             let size = self.policy.journal().size(identity.session.as_str()).await?;
-            let source =
-                u32::try_from(size).unwrap_or(u32::MAX).saturating_add(TrackId::HOOKS.source + 1);
-            let track = TrackId { source, generation: 1 };
+            let track = track_from(size);
             let started = Record { track, format: identity.format, ..started.clone() };
             let mut records = vec![opening(identity, track, "(recorded)", at), started];
             let masked = mask_lines(&self.policy, identity, &mut records[1..]);
 
-            let append = appending(&identity.session, records);
+            let mut append = appending(&identity.session, records);
+            append.key = Some(key.clone());
             if let Some(seqs) = self.policy.journal().write_at(size, append).await? {
-                let track =
-                    Track { id: track, end: seqs.end, is_in_doubt: false, _presence: presence };
+                // These may be the records of an earlier attempt.
+                let (id, unnoted) = (track_from(seqs.start), Some((masked, seqs.start + 1)));
+                let track = Track { id, key, dequeued: 0, unnoted, _presence: presence };
                 self.tracks.insert(session, track);
-                return masked
-                    .note(&self.policy.keyring, identity.session.as_str(), size + 1)
-                    .await;
+                return Ok(());
             }
         }
     }
+}
+
+/// The track of a recording whose first record is `first`.
+fn track_from(first: Seq) -> TrackId {
+    let source = u32::try_from(first).unwrap_or(u32::MAX).saturating_add(TrackId::HOOKS.source + 1);
+    TrackId { source, generation: 1 }
 }
 
 impl Track {
@@ -327,34 +364,55 @@ impl Track {
         identity: &Identity,
         queued: &mut Vec<Record>,
     ) -> Result<()> {
-        let (session, track, format) = (&identity.session, self.id, identity.format);
+        let (mut records, mut masked) = self.masked(policy, identity, queued);
+        loop {
+            let batch = batches(records.iter().cloned()).next();
+            let Some(batch) = batch else { return self.note(policy, identity).await };
+            let count = self.append(policy, identity, batch, &mut masked, queued).await?;
+            records.drain(..count);
+        }
+    }
+
+    /// `queued` as it is to be stored.
+    fn masked(
+        &self,
+        policy: &Policy,
+        identity: &Identity,
+        queued: &[Record],
+    ) -> (Vec<Record>, Masked) {
+        let (track, format) = (self.id, identity.format);
         let mut records =
             Vec::from_iter(queued.iter().map(|record| Record { track, format, ..record.clone() }));
-        let mut masked = mask_lines(policy, identity, &mut records);
-        if std::mem::replace(&mut self.is_in_doubt, true) {
-            let mut stored = Vec::new();
-            let own = |seq, record: &Record| stored.extend((record.track == track).then_some(seq));
-            policy.journal().records(session).strict().each(self.end..Seq::MAX, own).await?;
-            if let Some((first, last)) = stored.first().zip(stored.last()) {
-                // The append may have failed at its sync, which this repeats.
-                policy
-                    .journal()
-                    .store
-                    .confirm(vec![policy.journal().log(session.as_str())])
-                    .await?;
-                let count = stored.len().min(records.len());
-                masked.take_first(count).note(&policy.keyring, session.as_str(), *first).await?;
-                self.end = last + 1;
-                records.drain(..count);
-                queued.drain(..count);
-            }
+        let masked = mask_lines(policy, identity, &mut records);
+        (records, masked)
+    }
+
+    /// Appends `batch`, the start of `queued`, unless an earlier attempt is stored. It returns how
+    /// many records the one or the other held, and takes them off `queued` and `masked`.
+    async fn append(
+        &mut self,
+        policy: &Policy,
+        identity: &Identity,
+        batch: Vec<Record>,
+        masked: &mut Masked,
+        queued: &mut Vec<Record>,
+    ) -> Result<usize> {
+        self.note(policy, identity).await?;
+        let mut append = appending(&identity.session, batch);
+        append.key = Some(format!("{}/{}", self.key, self.dequeued));
+        let seqs = policy.journal().write(append).await?;
+        let count = queued.len().min((seqs.end - seqs.start) as usize);
+        queued.drain(..count);
+        self.dequeued += count;
+        self.unnoted = (count > 0).then(|| (masked.take_first(count), seqs.start));
+        Ok(count)
+    }
+
+    async fn note(&mut self, policy: &Policy, identity: &Identity) -> Result<()> {
+        if let Some((masked, first)) = &self.unnoted {
+            masked.note(&policy.keyring, identity.session.as_str(), *first).await?;
         }
-        for batch in batches(records) {
-            let (count, append) = (batch.len(), appending(session, batch));
-            self.end = masked.take_first(count).write(&policy.keyring, append).await?.end;
-            queued.drain(..count);
-        }
-        self.is_in_doubt = false;
+        self.unnoted = None;
         Ok(())
     }
 }
