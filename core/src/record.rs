@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::json::{NODES_MAX, has_more_nodes};
+use crate::json::{EVENT_NODES_MAX, has_more_nodes};
 use crate::{Amendment, Event, Source, Timestamp};
 
 /// The largest payload of one record.
@@ -103,14 +103,20 @@ impl Record {
         Self { payload, is_masked: true, ..*self }
     }
 
-    /// The typed event that it holds. In free-form JSON of more than 100,000 nodes, the largest
-    /// arrays and objects become strings of their text.
+    /// The typed event that it holds. If that [is too dense](Self::is_too_dense), the largest arrays
+    /// and objects in its `input`, `data` or `state` become strings of their text.
     pub fn to_event(&self) -> serde_json::Result<Event> {
-        // An amendment lists every record that it changed, and none may be left out.
-        if self.kind == RecordKind::AMENDMENT || !has_more_nodes(&self.payload, NODES_MAX) {
-            return serde_json::from_slice(&self.payload);
+        match self.is_too_dense() {
+            true => serde_json::from_value(crate::json::thinned_event(&self.payload)?),
+            false => serde_json::from_slice(&self.payload),
         }
-        serde_json::from_value(crate::json::event(&self.payload)?)
+    }
+
+    /// Whether it is an event of more than [`EVENT_NODES_MAX`] nodes, which is not read whole.
+    pub fn is_too_dense(&self) -> bool {
+        // An amendment lists every record that it changed, and none may be left out.
+        matches!(self.kind, RecordKind::EVENT | RecordKind::TOMBSTONE)
+            && has_more_nodes(&self.payload, EVENT_NODES_MAX)
     }
 
     /// Whether its payload was erased, with nothing in its place.

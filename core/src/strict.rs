@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Event;
+use crate::json::{EVENT_NODES_MAX, JsonText, has_more_nodes};
 
 /// Why text is not an event.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +19,9 @@ pub enum InvalidEvent {
     /// It has a field that its type does not.
     #[error("unknown field `{0}`")]
     UnknownField(String),
+    /// It has too many nodes to be read back whole.
+    #[error("an event may hold at most {EVENT_NODES_MAX} JSON keys and values")]
+    TooDense,
 }
 
 impl Event {
@@ -34,9 +38,14 @@ impl Event {
         let shape = |error: serde_json::Error| {
             InvalidEvent::Shape(error.to_string().replace(" at line 1 column ", " at column "))
         };
+        if has_more_nodes(json.as_bytes(), EVENT_NODES_MAX) {
+            return Err(
+                JsonText::new(json.as_bytes()).map_or_else(shape, |_| InvalidEvent::TooDense)
+            );
+        }
         let mut json = json.as_bytes().to_vec();
         crate::json::replace_lone_surrogates(&mut json);
-        let mut given = crate::json::event(&json).map_err(shape)?;
+        let mut given: Value = serde_json::from_slice(&json).map_err(shape)?;
         drop(json);
         if given.get("type").is_none()
             && let Some(event) = given.get_mut("event")

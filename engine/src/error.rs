@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use turnseal_core::SessionId;
-use turnseal_core::json::DEPTH_MAX;
+use turnseal_core::json::{DEPTH_MAX, EVENT_NODES_MAX};
 use turnseal_projections::InvalidCursor;
 
 use crate::refusal::Refusal;
@@ -131,9 +131,12 @@ pub enum Error {
     /// A caller appended `source_opened` or `amended`, which only import and the store may write.
     #[error("source_opened and amended events cannot be appended")]
     ReservedEvent,
-    /// An event is nested so deeply, or has lists so long, that it could not be read back.
-    #[error("an event is nested {DEPTH_MAX} levels deep or more, or holds too many values")]
+    /// An event is nested so deeply that it could not be read back.
+    #[error("an event is nested {DEPTH_MAX} levels deep, or more")]
     TooDeep,
+    /// An event has so many nodes that it could not be read back whole.
+    #[error("an event may hold at most {EVENT_NODES_MAX} JSON keys and values")]
+    TooDense,
     /// A file outside the store could not be read or written.
     #[error("{}: {cause}", path.display())]
     File {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
+use turnseal_core::json::EVENT_NODES_MAX;
 use turnseal_core::{
     Address, Detail, Entry, Event, Item, Outcome, RECORD_BYTES_MAX, Record, RecordKind, Seq,
     Source, SourceRole, Timestamp,
@@ -74,7 +75,7 @@ pub struct Span {
 pub struct Tally {
     /// Lines that are too long, too dense to read whole, or that hold anything but JSON objects.
     pub unreadable: u64,
-    /// The number of the first such line, and the cause.
+    /// The number of the first such line (or of a typed event's record), and the cause.
     pub first_unreadable: Option<(u64, String)>,
     /// Lines whose bytes are not all UTF-8, and that were read with U+FFFD for those.
     pub not_utf8: u64,
@@ -115,6 +116,11 @@ impl Decoder {
                 Event::SourceOpened(source)
             }),
             RecordKind::EVENT | RecordKind::TOMBSTONE | RecordKind::AMENDMENT => {
+                if record.is_too_dense() {
+                    let cause = format!("it holds more than {EVENT_NODES_MAX} keys and values");
+                    self.tally.unreadable += 1;
+                    self.tally.first_unreadable.get_or_insert((seq, cause));
+                }
                 record.to_event().ok()
             }
             _ => None,

@@ -110,6 +110,11 @@ pub(crate) fn note_missing(value: &[Node], key: Option<&str>) {
     }
 }
 
+/// Notes that a reader passed on a value with parts hidden that others may look for.
+pub(crate) fn note_hidden() {
+    HAS_MISSED.set(true);
+}
+
 /// Whether a reader on this thread may have missed something since the last call.
 pub(crate) fn take_note() -> bool {
     HAS_MISSED.take()

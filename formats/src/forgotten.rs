@@ -16,6 +16,7 @@ use turnseal_core::{SourceRole, Timestamp};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Encoding;
+use crate::dense;
 use crate::format::Repeat;
 use crate::header::{bare_header, is_header};
 use crate::json::{Json, Parser};
@@ -55,7 +56,7 @@ struct Label {
 struct Contents<'a> {
     entries: Vec<Entry<'a>>,
     is_torn: bool,
-    /// For a document: its members, with its list emptied, and that list's key.
+    /// For a document: its members, and its list's key.
     document: Option<(Value, &'static str)>,
 }
 
@@ -98,8 +99,8 @@ pub fn landmarks(file: &[u8], role: SourceRole) -> Vec<u64> {
 }
 
 /// The part of `file` after the `bookmarks` of forgotten files, whose last entry was at `until` or
-/// before. The result is a file of the same format, or empty, or `None` for a document that cannot
-/// be read.
+/// before. The result is a file of the same format, or empty, or `None` if it cannot be told what is
+/// new.
 pub fn new_part(
     file: &[u8],
     role: SourceRole,
@@ -113,22 +114,35 @@ pub fn new_part(
         None => entries.iter().filter(|entry| entry.label.millis > Some(until)).collect(),
     };
     let new = new.into_iter().filter(|entry| !entry.is_header);
+    dense::take_note();
     let new: Vec<_> = new.filter_map(|entry| without_history(&entry.text, until)).collect();
+    if dense::take_note() {
+        return None;
+    }
     if new.is_empty() {
         return Some(Vec::new());
     }
     if let Some((members, list)) = document {
         let mut document = bare_header(members);
-        let new = new.iter().filter_map(|entry| json::value(entry).ok());
-        document[list] = new.collect();
-        return Some(format!("{document:#}\n").into_bytes());
+        // The entries go in as text, which parsing might change.
+        document[list] = Value::Array(Vec::new());
+        let (document, entries) = (format!("{document:#}"), new.join(&b",\n    "[..]));
+        let start = document.strip_suffix("]\n}")?.as_bytes();
+        return Some([start, b"\n    ", &entries, b"\n  ]\n}\n"].concat());
     }
     let header = entries.iter().find(|entry| entry.is_header);
-    let header = header.and_then(|header| json::value(&header.text).ok());
+    let header = header.and_then(|header| members_of(&header.text));
     let header = header.map(|header| bare_header(header).to_string().into_bytes().into());
     let mut lines = header.into_iter().chain(new).collect::<Vec<Cow<[u8]>>>().join(&b'\n');
     lines.push(b'\n');
     Some(lines)
+}
+
+/// The members of a header or a document, from which a bare header is made.
+fn members_of(text: &[u8]) -> Option<Value> {
+    let mut text = text.to_vec();
+    json::replace_lone_surrogates(&mut text);
+    json::value(&text).ok()
 }
 
 /// `line` without what it repeats of the time up to `until`, or `None` if it holds nothing else.
@@ -136,7 +150,7 @@ fn without_history(line: &[u8], until: i64) -> Option<Cow<'_, [u8]>> {
     let repeat = |json: Json| FORMATS.iter().find_map(|format| (format.repeats)(json, until));
     match Parser::default().object(line, repeat) {
         Ok(Some(Repeat::Wholly)) => None,
-        Ok(Some(Repeat::Partly(rest))) => Some(rest.to_string().into_bytes().into()),
+        Ok(Some(Repeat::Partly(rest))) => Some(rest.into_bytes().into()),
         _ => Some(line.into()),
     }
 }
@@ -188,8 +202,7 @@ impl<'a> Contents<'a> {
             let entry =
                 |item: JsonText| Entry::of(item.as_str().as_bytes().to_vec().into(), &mut parser);
             let entries = items.map(entry).collect();
-            let mut members = json::value(&text).ok()?;
-            members[list] = Value::Null;
+            let members = members_of(&text)?;
             return Some(Self { entries, is_torn: false, document: Some((members, list)) });
         }
         let (mut entries, mut rest) = (Vec::new(), file);
@@ -222,5 +235,37 @@ impl<'a> Entry<'a> {
         };
         let (label, is_header) = parser.object(&text, read).unwrap_or_default();
         Self { text, label, is_header }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_messages_are_kept_as_they_are_however_dense() {
+        let message = |year: u32, content: &str| {
+            format!(r#"{{"timestamp":"{year}-01-01T00:00:00Z","content":{content}}}"#)
+        };
+        let new_in = |file: String, role| {
+            let until = "2025-06-01T00:00:00Z".parse().unwrap();
+            String::from_utf8(new_part(file.as_bytes(), role, &[], until).unwrap()).unwrap()
+        };
+        let (old, torn) = (message(2025, r#""gone""#), message(2026, r#""half \ud83d""#));
+        for nodes in [1, json::NODES_MAX, json::LINE_NODES] {
+            let new = message(2026, &format!("[{}0]", "0,".repeat(nodes)));
+            let document = format!(r#"{{"sessionId":"s","messages":[{old},{torn},{new}]}}"#);
+            let kept = format!(
+                "{{\n  \"sessionId\": \"s\",\n  \"messages\": [\n    {torn},\n    {new}\n  ]\n}}\n"
+            );
+            assert!(new_in(document, SourceRole::Snapshot) == kept);
+
+            let set = |list: &str| format!("{{\"$set\":{{\"messages\":[{list}]}}}}\n");
+            let file = set(&format!("{}{old},{new}", "0,".repeat(nodes)));
+            let (start, until) =
+                ([Bookmark::after_lines(0)], "2025-06-01T00:00:00Z".parse().unwrap());
+            let kept = new_part(file.as_bytes(), SourceRole::Transcript, &start, until);
+            assert!(kept == Some(set(&new).into_bytes()));
+        }
     }
 }

@@ -3,7 +3,6 @@
 
 use std::path::Path;
 
-use serde_json::Value;
 use turnseal_core::{FormatCode, SessionId, Source, SourceRole, Timestamp};
 
 use crate::database::Schema;
@@ -67,8 +66,8 @@ pub(crate) type Owner = (Identity, Option<Timestamp>);
 /// How much of a line repeats a session's earlier history.
 pub(crate) enum Repeat {
     Wholly,
-    /// The value is the line without that history.
-    Partly(Value),
+    /// The text is the line without that history.
+    Partly(String),
 }
 
 /// An agent's own folder, such as `~/.claude`.

@@ -7,7 +7,9 @@ use std::fmt;
 
 use serde_json::Value;
 use simd_json::{Buffers, Node, StaticNode};
-use turnseal_core::json::{self, DEPTH_MAX, JsonText, NODES_MAX, replace_lone_surrogates};
+use turnseal_core::json::{
+    self, DEPTH_MAX, JsonText, NODES_MAX, REST_KEY, replace_lone_surrogates,
+};
 use turnseal_core::{Dollars, Timestamp};
 
 use crate::dense::{self, Skeleton};
@@ -185,8 +187,30 @@ impl<'a> Json<'a> {
     pub(crate) fn to_input(self) -> Option<Value> {
         self.exists().then(|| match self.depth() > INPUT_DEPTH_MAX {
             true => self.to_string().into(),
-            false => self.to_value(),
+            false => {
+                let input = self.to_value();
+                if self.has_fields_hidden_in(&input) {
+                    dense::note_hidden();
+                }
+                input
+            }
         })
+    }
+
+    /// Whether `thinned` has a field of this object only as text, or a field's list of strings,
+    /// such as paths.
+    fn has_fields_hidden_in(self, thinned: &Value) -> bool {
+        let Some(fields) = thinned.as_object() else { return self.is_object() };
+        let is_strings = |text: &str| {
+            text.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('"'))
+        };
+        let is_hidden = |(key, value): (&str, Self)| {
+            dense::text(value.0).is_some_and(|text| text.starts_with('"'))
+                || matches!(value.0.first(), Some(Node::Array { .. }))
+                    && fields.get(key).and_then(Value::as_str).is_some_and(is_strings)
+        };
+        self.0.len() > NODES_MAX && fields.contains_key(REST_KEY)
+            || self.read_fields().any(is_hidden)
     }
 
     /// The value, with its largest parts as text if it has more than [`NODES_MAX`] nodes.
@@ -307,6 +331,23 @@ mod tests {
         };
         Parser::default().object(line.as_bytes(), read).unwrap();
         assert_eq!(parse(&line[..line.len() - 1]).unwrap_err(), "the JSON is cut short");
+    }
+
+    #[test]
+    fn an_input_is_noted_if_a_field_or_a_list_of_strings_is_left_as_text() {
+        let is_noted = |fields: String| {
+            let line = format!(r#"{{"input":{{{fields}"z":0}}}}"#);
+            Parser::default().object(line.as_bytes(), |line| line.get("input").to_input()).unwrap();
+            dense::take_note()
+        };
+        for nodes in [NODES_MAX, json::LINE_NODES] {
+            assert!(is_noted(String::from_iter(
+                (0..nodes / 2).map(|key| format!(r#""k{key}":0,"#))
+            )));
+            assert!(is_noted(format!(r#""paths":[{}"b"],"#, r#""a","#.repeat(nodes))));
+            assert!(!is_noted(format!(r#""rows":[{}0],"#, "0,".repeat(nodes))));
+        }
+        assert!(!is_noted(r#""…":"[\"a\"]","#.to_owned()));
     }
 
     #[test]

@@ -81,7 +81,8 @@ impl From<Error> for Failure {
             | Error::AfterClose
             | Error::ReservedEvent
             | Error::Store(StoreError::Invalid(_))
-            | Error::TooDeep => Code::Invalid,
+            | Error::TooDeep
+            | Error::TooDense => Code::Invalid,
             Error::Closed(_) => Code::Closed,
             Error::Refused(_) => Code::Refused,
             Error::NotOwner(_) => Code::Forbidden,

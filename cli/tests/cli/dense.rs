@@ -5,6 +5,8 @@ use std::fs::File;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use turnseal::store::{self, Append, IfAbsent, Record};
+use turnseal::{Error, Event, Recorder, Timestamp};
 
 use crate::support::{Home, NATIVE_ID};
 
@@ -77,19 +79,56 @@ fn a_record_of_keys_can_be_redacted_whole_and_is_still_read() {
     let keys = String::from_iter((0..LINE_BYTES / 11).map(|key| format!(r#""{key:x}":"q","#)));
     let (home, _) = with_transcript(json!({"DENSE": 0, "command": "make"}), &(keys + r#""z""#));
     assert!(limited(&home, "commands --json", 0).contains(r#""command":"make""#));
+    // A field that stayed text may be one that a rule looks for.
+    limited(&home, "audit", 2);
     limited(&home, &format!("redact {NATIVE_ID} --record 2 --yes"), 0);
     let text = limited(&home, &format!("export {NATIVE_ID} --format native"), 0);
     assert!(!text.contains(r#""q""#) && !text.contains("make"));
     assert!(limited(&home, "list --json", 0).contains(r#""tool_calls":1"#));
 }
 
+fn command_with(input: &str) -> String {
+    format!(r#"{{"type":"item","id":"c","kind":"command","text":"make","input":{input}}}"#)
+}
+
 #[test]
-fn an_appended_event_and_a_keys_value_may_be_dense() {
+fn an_appended_event_comes_back_whole_or_is_refused() {
+    let (home, numbers) = (Home::new(), format!("[{}0]", "0,".repeat(260_000)));
+    assert!(home.run("append s", &command_with(&numbers)).status.success());
+    assert!(home.text("show s --json").contains(&format!(r#""input":{numbers}"#)));
+
+    let dense = command_with(&format!("[{}0]", "0,".repeat(1_000_000)));
+    home.write("input", &dense);
+    limited(&home, "append s", 2);
+    assert!(String::from_utf8(home.run("append s", &dense).stderr).unwrap().contains("1000000"));
+}
+
+#[test]
+fn a_denser_event_of_an_earlier_version_is_read_in_part_and_counts_as_unreadable() {
+    let (home, runtime) = (Home::new(), tokio::runtime::Runtime::new().unwrap());
+    let dense = command_with(&format!(r#"["{SECRET}",{}0]"#, "0,".repeat(1_000_000)));
+    let event: Event = serde_json::from_str(&dense).unwrap();
+    runtime.block_on(async {
+        let store = store::local(home.path("store"), IfAbsent::Create).unwrap();
+        store
+            .append(Append::new("s", vec![Record::event(Timestamp::default(), &event)]))
+            .await
+            .unwrap();
+        let (recorder, copy) = (Recorder::new(store), "copy".parse().unwrap());
+        assert!(matches!(recorder.append(&copy, &[event]).await, Err(Error::TooDense)));
+        assert!(matches!(recorder.fork("s", None, &copy).await, Err(Error::TooDense)));
+    });
+    home.write("input", "");
+    assert!(limited(&home, "commands --json", 0).contains(r#""command":"make""#));
+    assert!(limited(&home, "list --json", 0).contains(r#""unreadable_lines":1"#));
+    limited(&home, "redact --secrets --yes", 0);
+    let shown = limited(&home, "show s --json", 0);
+    assert!(shown.contains("[redacted]") && !shown.contains(SECRET));
+}
+
+#[test]
+fn a_keys_value_may_be_dense() {
     let (home, dense) = (Home::new(), list("[]"));
-    let item = r#""type":"item","id":"c","kind":"command","text":"make""#;
-    home.write("input", &format!(r#"{{{item},"input":{dense}}}"#));
-    limited(&home, "append s", 0);
-    is_read_and_redacted(&home, "s");
     home.write("input", &dense);
     limited(&home, "kv put k", 0);
     assert!(limited(&home, "kv get k --json", 0).contains(&dense));

@@ -17,6 +17,8 @@ pub use self::thin::{Part, REST_KEY};
 pub const DEPTH_MAX: usize = 128;
 /// The most nodes (keys, values, arrays and objects) in free-form JSON, such as a call's input.
 pub const NODES_MAX: usize = 100_000;
+/// The most nodes in a typed event. Up to here, an event is always read whole.
+pub const EVENT_NODES_MAX: usize = 1_000_000;
 /// How many nodes are kept of free-form JSON that has more.
 const KEPT_NODES: usize = 10_000;
 /// Any line may have this many nodes.
@@ -45,29 +47,17 @@ impl JsonText<'_> {
     }
 }
 
-/// Parses an event, alone or under `event`. Its free-form fields are read as by [`value`].
-pub(crate) fn event(json: &[u8]) -> Result<Value> {
-    match has_more_nodes(json, NODES_MAX) {
-        true => event_fields(JsonText::new(json)?, &mut line_nodes_max(json.len()), true),
-        false => serde_json::from_slice(json),
-    }
-}
-
-fn event_fields(text: JsonText, room: &mut usize, is_outer: bool) -> Result<Value> {
-    let Some(fields) = text.fields() else { return Ok(Value::Null) };
-    let mut kept = Map::new();
-    for (key, text) in fields {
+/// Parses a stored event that is too dense to read whole. Its free-form fields are read as by
+/// [`value`].
+pub(crate) fn thinned_event(json: &[u8]) -> Result<Value> {
+    let (mut kept, mut room) = (Map::new(), EVENT_NODES_MAX);
+    for (key, text) in JsonText::new(json)?.fields().into_iter().flatten() {
         let is_free = ["input", "data", "state"].contains(&key.as_str());
-        let is_event = is_outer && key == "event";
-        let nodes = 1 + if is_free || is_event { 1 } else { text.nodes() };
+        let nodes = 1 + if is_free { 1 } else { text.nodes() };
         let too_many =
             || serde_json::Error::custom(format_args!("`{key:.40}` holds too many values"));
-        *room = room.checked_sub(nodes).ok_or_else(too_many)?;
-        let field = match (is_free, is_event) {
-            (true, _) => text.to_value(),
-            (_, true) => event_fields(text, room, false),
-            _ => serde_json::from_str(text.as_str()),
-        };
+        room = room.checked_sub(nodes).ok_or_else(too_many)?;
+        let field = if is_free { text.to_value() } else { serde_json::from_str(text.as_str()) };
         kept.insert(key, field?);
     }
     Ok(kept.into())

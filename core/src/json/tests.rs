@@ -59,14 +59,22 @@ fn thinning_keeps_small_fields_and_loses_no_text() {
 }
 
 #[test]
-fn an_event_keeps_dense_data_as_text_and_refuses_it_in_other_fields() {
-    let dense = format!("[{}0]", "0,".repeat(NODES_MAX));
-    let json = format!(r#"{{"type":"custom","data":{{"n":{dense},"m":1}},"name":"x"}}"#);
-    let expected = Event::Custom { name: "x".into(), data: json!({"n": dense, "m": 1}) };
-    assert!(Event::parse(&format!(r#"{{"seq":1,"event":{json}}}"#)).unwrap() == expected);
-    let stored = Record { payload: json.into(), ..Record::event(Timestamp::default(), &expected) };
-    assert!(stored.to_event().unwrap() == expected);
+fn an_event_is_whole_up_to_its_limit_and_then_refused_or_read_as_text() {
+    let list = |count: usize| format!("[{}0]", "0,".repeat(count - 1));
+    let custom =
+        |list: &str| format!(r#"{{"type":"custom","name":"x","data":{{"n":{list},"m":1}}}}"#);
+    let stored = |json: String| Record {
+        payload: json.into(),
+        ..Record::event(Timestamp::default(), &Event::text(""))
+    };
+    let most = EVENT_NODES_MAX - 11;
+    let whole = stored(custom(&list(most)));
+    let Event::Custom { data, .. } = whole.to_event().unwrap() else { panic!() };
+    assert!(!whole.is_too_dense() && data["n"].as_array().unwrap().len() == most);
 
-    let json = format!(r#"{{"type":"text_delta","text":[{dense},{dense},{dense}]}}"#);
-    assert_eq!(Event::parse(&json).unwrap_err().to_string(), "`text` holds too many values");
+    let dense = list(most + 1);
+    assert!(Event::parse(&custom(&dense)).unwrap_err().to_string().contains("at most 1000000"));
+    let expected = Event::Custom { name: "x".into(), data: json!({"n": dense, "m": 1}) };
+    let thinned = stored(custom(&dense));
+    assert!(thinned.is_too_dense() && thinned.to_event().unwrap() == expected);
 }

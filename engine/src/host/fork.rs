@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use turnseal_core::{Address, Entry, Event, ForkPoint, Outcome, Seq, SessionId, SessionInfo};
+use turnseal_core::{
+    Address, Entry, Event, ForkPoint, Outcome, Seq, SessionId, SessionInfo, TrackId,
+};
 use turnseal_projections::{Outline, Projection, TurnHead, TurnStatus};
 
 use super::control;
@@ -27,6 +29,11 @@ pub(crate) async fn fork(
             session: summary.id.clone(),
             wanted: format!("record {seq}"),
         });
+    }
+    // The copy of an event that was not read whole would pass for the original.
+    let mut tracks = parent.overview.tracks.iter();
+    if tracks.any(|track| track.extent.id == TrackId::TYPED && track.tally.unreadable > 0) {
+        return Err(Error::TooDense);
     }
     let (mut events, mut records) = (parent.conversation(), Vec::new());
     let mut copy = Outline::default();

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::Notify;
-use turnseal_core::json::{DEPTH_MAX, LINE_NODES, has_more_nodes};
+use turnseal_core::json::DEPTH_MAX;
 use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
 use turnseal_log::{Append, Store};
 
@@ -150,10 +150,16 @@ pub(crate) fn storable(at: Timestamp, event: &Event) -> Result<Record> {
         return Err(Error::ReservedEvent);
     }
     let record = Record::event(at, event);
+    if record.is_too_dense() {
+        return Err(Error::TooDense);
+    }
+    unless_too_deep(record)
+}
+
+pub(super) fn unless_too_deep(record: Record) -> Result<Record> {
     let could_be_deep =
         record.payload.iter().filter(|byte| b"[{".contains(byte)).count() >= DEPTH_MAX;
-    if (could_be_deep || has_more_nodes(&record.payload, LINE_NODES)) && record.to_event().is_err()
-    {
+    if could_be_deep && serde_json::from_slice::<Event>(&record.payload).is_err() {
         return Err(Error::TooDeep);
     }
     Ok(record)

@@ -5,12 +5,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use turnseal_core::{Event, Record, Timestamp};
 
-use super::logs::storable;
+use super::logs::unless_too_deep;
 use crate::Result;
 
 pub(crate) fn value_record(at: Timestamp, name: &str, value: &impl Serialize) -> Result<Record> {
     let data = serde_json::to_value(value).unwrap_or_default();
-    storable(at, &Event::Custom { name: name.to_owned(), data })
+    // The store's own values are always read whole, so their nodes are not limited.
+    unless_too_deep(Record::event(at, &Event::Custom { name: name.to_owned(), data }))
 }
 
 pub(crate) fn value_in<T: DeserializeOwned>(record: &Record) -> Option<T> {

@@ -10,13 +10,14 @@ pub(crate) mod tools;
 pub(crate) mod workspace;
 
 use serde::{Deserialize, Serialize};
+use turnseal_core::json::JsonText;
 use turnseal_core::{Event, FormatCode, SessionInfo, Source, Timestamp, TitleOrigin};
 
 use self::history::History;
 use self::workspace::Workspace;
 use crate::format::{Elsewhere, Format, Home, Read, Repeat};
 use crate::framing::Framing;
-use crate::json::Json;
+use crate::json::{Json, embedded};
 use crate::sink::Sink;
 use crate::unsupported::Lookalikes;
 
@@ -50,12 +51,15 @@ fn repeats(line: Json, until: i64) -> Option<Repeat> {
         return line.get("$patch").is_object().then_some(Repeat::Wholly);
     }
     let is_new =
-        |message: &Json| message.get("timestamp").time().is_some_and(|at| at.millis() > until);
-    let new =
-        Vec::from_iter(line.get("$set").get("messages").items().filter(is_new).map(Json::to_value));
+        |message: Json| message.get("timestamp").time().is_some_and(|at| at.millis() > until);
+    // As text, since the list or a message may be too dense to parse whole.
+    let messages = line.get("$set").get("messages").to_string();
+    let messages = JsonText::new(messages.as_bytes()).ok().and_then(JsonText::items);
+    let messages = messages.into_iter().flatten().map(JsonText::as_str);
+    let new = Vec::from_iter(messages.filter(|message| embedded(message, is_new)));
     Some(match new.is_empty() {
         true => Repeat::Wholly,
-        false => Repeat::Partly(serde_json::json!({"$set": {"messages": new}})),
+        false => Repeat::Partly(format!(r#"{{"$set":{{"messages":[{}]}}}}"#, new.join(","))),
     })
 }
 
