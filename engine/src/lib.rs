@@ -128,12 +128,14 @@ pub mod store {
         Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogCheck, LogList, LogSlice,
         LogSurvey, Nature, Patience, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed,
         SignOff, SigningKey, SourceReader, Sql, Store, Survey, Tables, VerifyingKey, Wait, local,
-        memory, sled, sled_at, sled_copy, sled_salvage,
+        memory,
     };
     #[cfg(feature = "testkit")]
     pub use turnseal_log::{Mishap, Simulator};
     #[cfg(feature = "postgres")]
     pub use turnseal_log::{postgres, postgres_with, without_secrets};
+    #[cfg(feature = "sled")]
+    pub use turnseal_log::{sled, sled_at, sled_copy, sled_salvage};
 }
 
 /// Turns that Codex or OpenCode runs, and sessions that other programs have run.

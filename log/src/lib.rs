@@ -19,6 +19,9 @@
 //! # Ok(()) }
 //! ```
 
+// Some of the disks and their helpers serve only the sled store.
+#![cfg_attr(not(feature = "sled"), allow(unused))]
+
 mod amend;
 mod amendment_log;
 mod bundle;
@@ -66,7 +69,9 @@ pub use holding::{Holding, holdings};
 pub use ledger::Ledger;
 pub use merkle::{Hash, Head};
 pub use note::{SigningKey, VerifyingKey};
-pub use open::{IfAbsent, local, memory, sled, sled_at, sled_copy, sled_salvage};
+#[cfg(feature = "sled")]
+pub use open::sled_store::{sled, sled_at, sled_copy, sled_salvage};
+pub use open::{IfAbsent, local, memory};
 pub use patch::Patch;
 pub use patience::{Patience, Wait};
 #[cfg(all(feature = "postgres", feature = "testkit"))]

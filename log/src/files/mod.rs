@@ -13,6 +13,7 @@ mod log_list;
 mod maintenance;
 mod marker;
 mod open_logs;
+#[cfg(feature = "sled")]
 pub(crate) mod sled_salvage;
 mod stem;
 

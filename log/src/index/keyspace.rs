@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::rows::{Batch, Keys, Pairs, Rows, bytes_of};
 use crate::sled_db::copies::remove_abandoned;
+#[cfg(feature = "sled")]
 use crate::sled_db::database::Database;
 use crate::threads::locked;
 use crate::{Error, Result};
@@ -19,6 +20,7 @@ pub(crate) struct Keyspace {
 #[derive(Clone)]
 enum Home {
     Memory(Arc<Mutex<BTreeMap<Vec<u8>, Vec<u8>>>>),
+    #[cfg(feature = "sled")]
     Sled(Arc<Database>),
 }
 
@@ -34,6 +36,7 @@ impl Default for Keyspace {
 }
 
 impl Keyspace {
+    #[cfg(feature = "sled")]
     pub(crate) fn within(database: Arc<Database>) -> Self {
         Self { home: Home::Sled(database), epoch: Arc::default() }
     }
@@ -47,6 +50,7 @@ impl Keyspace {
         *epoch += 1;
         match &self.home {
             Home::Memory(map) => locked(map).clear(),
+            #[cfg(feature = "sled")]
             Home::Sled(database) => {
                 remove_abandoned();
                 let cleared = database.tables(Some(0), |tree| tree.clear());
@@ -61,6 +65,7 @@ impl Rows for Opened {
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
         match &self.keyspace.home {
             Home::Memory(map) => locked(map).get(key).cloned(),
+            #[cfg(feature = "sled")]
             Home::Sled(database) => {
                 Some(database.tables(None, |tree| tree.get(key)).ok()??.to_vec())
             }
@@ -69,11 +74,13 @@ impl Rows for Opened {
 
     fn range(&self, keys: &Keys) -> Pairs {
         let pair = |key: &[u8], value: &[u8]| (key.to_vec(), value.to_vec());
+        #[cfg(feature = "sled")]
         let scan = |tree: &sled::Tree| {
             tree.range(keys.clone()).map(|row| row.map(|(k, v)| pair(&k, &v))).collect()
         };
         match &self.keyspace.home {
             Home::Memory(map) => locked(map).range(keys.clone()).map(|(k, v)| pair(k, v)).collect(),
+            #[cfg(feature = "sled")]
             Home::Sled(database) => database.tables(None, scan).unwrap_or_default(),
         }
     }
@@ -93,6 +100,7 @@ impl Rows for Opened {
                     };
                 }
             }
+            #[cfg(feature = "sled")]
             Home::Sled(database) => drop(database.tables(Some(bytes_of(&batch)), |tree| {
                 for (key, value) in batch {
                     match value {
