@@ -186,6 +186,14 @@ impl<'a> Json<'a> {
     /// value that is too deep becomes its JSON text.
     pub(crate) fn to_input(self) -> Option<Value> {
         self.exists().then(|| match self.depth() > INPUT_DEPTH_MAX {
+            // The other fields stay readable, as one may name a file that an audit must see.
+            true if self.fields().any(|(_, value)| value.depth() < INPUT_DEPTH_MAX) => {
+                let kept = |value: Self| match value.depth() < INPUT_DEPTH_MAX {
+                    true => value.to_input().unwrap_or_default(),
+                    false => value.to_string().into(),
+                };
+                self.fields().map(|(key, value)| (key, kept(value))).collect()
+            }
             true => self.to_string().into(),
             false => {
                 let input = self.to_value();

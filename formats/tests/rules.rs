@@ -57,7 +57,8 @@ fn an_input_too_deep_to_store_is_kept_as_text() {
         let call = json!({"type": "function_call", "arguments": nested(levels).to_string()});
         assert_eq!(stored_item(decoded(CODEX, &call)).input, kept(nested(levels)));
         let line = json!({"type": "novel", "a": nested(levels - 1)});
-        assert_eq!(stored_item(streamed(Stream::CodexExec, &line)).input, kept(line));
+        let expected = json!({"type": "novel", "a": kept(nested(levels - 1))});
+        assert_eq!(stored_item(streamed(Stream::CodexExec, &line)).input, Some(expected));
     }
 }
 
@@ -88,4 +89,13 @@ fn utf_16_that_was_stored_without_its_mark_is_still_read() {
         let bytes = Vec::from_iter(line.to_string().encode_utf16().flat_map(unit));
         assert_eq!(decoded_bytes(CLAUDE, bytes), decoded(CLAUDE, &line));
     }
+}
+
+#[test]
+fn a_field_that_is_too_deep_hides_no_other() {
+    let (deep, path) = (nested(DEPTH_MAX - 4), "~/.ssh/id_rsa");
+    let arguments = json!({"junk": deep, "path": path}).to_string();
+    let call = json!({"type": "function_call", "arguments": arguments});
+    let input = stored_item(decoded(CODEX, &call)).input;
+    assert_eq!(input, Some(json!({"junk": deep.to_string(), "path": path})));
 }

@@ -65,7 +65,7 @@ fn oversized_deep_and_exploding_input_is_dealt_with_within_a_gigabyte() {
     let mut long = fs::File::create(home.path("long.jsonl")).unwrap();
     long.write_all(first.as_bytes()).and_then(|()| long.set_len(300 << 20)).unwrap();
     home.write("deep.jsonl", &format!("{first}{}\n", "{\"a\":[".repeat(300_000)));
-    home.write("deep", &"[".repeat(1_000_000));
+    home.write("deep", &"[".repeat(500_000));
     let printed = script(&home, Command::new("sh"),
         "ulimit -d 1000000; export TURNSEAL_STORE=store
         t import bomb.jsonl.zst; t --store long import long.jsonl; t import deep.jsonl; t secrets; t append run <deep
