@@ -128,9 +128,8 @@ impl KeyIndex {
     ) -> Result<bool> {
         let (mut cached, mut folded) = (Self::new(log.clone()), Self::new(log.clone()));
         cached.restore(tables, size).await?;
-        let (saved, mut records) = (cached.saved, journal.records_of(log));
-        // A root from before an amendment is never used.
-        if saved == 0 || !records.each_unless_amended(saved..size, |_, _| ()).await? {
+        let saved = cached.saved;
+        if !cached.cache.is_in_use(journal, saved, size).await? {
             return Ok(false);
         }
         folded.fold_to(journal, saved).await?;

@@ -20,6 +20,13 @@ pub(crate) struct Pages {
 }
 
 impl Pages {
+    /// Whether a reader of `size` records would go on from a root that was stored at `saved`. A
+    /// root from before an amendment is never used.
+    pub(crate) async fn is_in_use(&self, journal: &Journal, saved: Seq, size: Seq) -> Result<bool> {
+        let mut records = journal.records_of(&self.log);
+        Ok(saved > 0 && records.each_unless_amended(saved..size, |_, _| ()).await?)
+    }
+
     /// The root, and the size of the log that it describes, unless that is over `size_max`.
     pub(crate) async fn root<R: DeserializeOwned>(
         &self,

@@ -11,7 +11,7 @@ use crate::integrity::ends::Ends;
 use crate::integrity::order::Order;
 use crate::integrity::secrets::targets::Target;
 use crate::integrity::{Integrity, amend, erase};
-use crate::journal::{IMPORT_LOCK, Journal};
+use crate::journal::Journal;
 use crate::read::{Catalog, Focus, SessionStatus};
 use crate::{Error, Result, boxed};
 
@@ -21,11 +21,7 @@ pub(crate) async fn forget(
     sessions: &[&str],
     order: &Order,
 ) -> Result<Destroyed> {
-    let _lock = if order.dry_run {
-        None
-    } else {
-        Some(integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await?)
-    };
+    let _lock = erase::lock_unless_dry_run(&integrity.journal, order).await?;
     let (catalog, mut seen, mut targets) =
         (integrity.reader.catalog(Focus::Named(sessions)).await?, HashSet::new(), Vec::new());
     let mut idle = HashMap::new();

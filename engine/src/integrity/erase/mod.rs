@@ -10,13 +10,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use turnseal_core::{Fate, LogId, Seq};
-use turnseal_log::{Damage, Destroy, Error as StoreError, SignOff};
+use turnseal_log::{Damage, Destroy, Error as StoreError, Lock, SignOff};
 
 use super::amend::{SecretTest, amend};
 use super::ends::Ends;
 use super::proof::report::Problem;
 use super::secrets::targets::Target;
 use super::{Integrity, amend, blocklist};
+use crate::integrity::Order;
+use crate::journal::{IMPORT_LOCK, Journal};
 use crate::parallel::parallel;
 use crate::{Error, Result};
 
@@ -110,4 +112,12 @@ pub(crate) async fn erase_each(
     let scrubbed = failure.map_or(scrubbed, Err)?;
     noted.and(confirmed.map_err(Error::from))?;
     Ok(Destroyed { removed_aside: scrubbed.had_aside, lingers: scrubbed.lingers, ..erased })
+}
+
+/// The import lock, which an erasure holds throughout. A dry run changes nothing, and needs none.
+async fn lock_unless_dry_run(journal: &Journal, order: &Order) -> Result<Option<Lock>> {
+    match order.dry_run {
+        true => Ok(None),
+        false => journal.wait_for_lock(IMPORT_LOCK, || ()).await.map(Some),
+    }
 }

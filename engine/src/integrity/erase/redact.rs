@@ -16,7 +16,7 @@ use crate::integrity::secrets::masks::masks;
 use crate::integrity::secrets::targets;
 use crate::integrity::secrets::targets::{Target, targets};
 use crate::integrity::{Integrity, amend, blocklist, erase};
-use crate::journal::IMPORT_LOCK;
+
 use crate::read::{Focus, Reader};
 use crate::{Error, Result, boxed};
 
@@ -46,11 +46,7 @@ pub(crate) async fn redact(
     what: Redact,
     order: &Order,
 ) -> Result<Destroyed> {
-    let _lock = if order.dry_run {
-        None
-    } else {
-        Some(integrity.journal.wait_for_lock(IMPORT_LOCK, || ()).await?)
-    };
+    let _lock = erase::lock_unless_dry_run(&integrity.journal, order).await?;
     let (mut targets, mut sign_off) = (
         targets(&integrity.reader, session).await?,
         amend::sign_off(&integrity.keyring, order).await?,

@@ -58,6 +58,11 @@ fn hash(id: &str) -> u32 {
     xxhash_rust::xxh3::xxh3_64(id.as_bytes()) as u32
 }
 
+/// Where a turn stands in the order: at its start, or until then where it was queued.
+fn place(head: &TurnHead) -> Address {
+    head.started.map_or(head.first, |(at, _)| at)
+}
+
 impl Root {
     /// The first block that `entry` may change.
     fn reached_by(&self, entry: &Entry) -> Option<usize> {
@@ -91,7 +96,6 @@ impl Root {
             let heads = Vec::from_iter(heads.by_ref().take(BLOCK_TURNS));
             let named = heads.iter().filter(|head| head.id != turn_id_at(head.first.seq));
             self.ids.extend(named.map(|head| (hash(&head.id), number as u32)));
-            let place = |head: &TurnHead| head.started.map_or(head.first, |(at, _)| at);
             self.blocks.push(Block {
                 first: heads[0].first,
                 last: heads.iter().map(place).fold(heads[0].first, Address::max),
@@ -114,7 +118,6 @@ impl Root {
             let latest = self.block_of(earliest).map_or(earliest, |at| self.blocks[at].last);
             end = self.blocks.partition_point(|block| block.first <= latest);
         }
-        let place = |head: &TurnHead| head.started.map_or(head.first, |(at, _)| at);
         let (mut start, mut count) = (end, heads.iter().filter(|h| is_earlier(place(h))).count());
         while count <= limit.clamp(1, PAGE_TURNS_MAX) && start > 0 {
             start -= 1;
@@ -175,9 +178,8 @@ impl PagedOutline {
     ) -> Result<bool> {
         let (mut cached, mut folded) = (Self::new(log.clone()), Self::new(log.clone()));
         cached.restore(tables, size).await?;
-        let (saved, mut records) = (cached.saved, journal.records_of(log));
-        // A root from before an amendment is never used.
-        if saved == 0 || !records.each_unless_amended(saved..size, |_, _| ()).await? {
+        let saved = cached.saved;
+        if !cached.cache.is_in_use(journal, saved, size).await? {
             return Ok(false);
         }
         folded.fold_to(journal, saved).await?;
