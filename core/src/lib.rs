@@ -37,7 +37,7 @@ pub use id::{InvalidId, LogId, Origin, Seq, SessionId};
 pub use item::{
     Actor, ChangeKind, Decision, Detail, FileChange, Item, ItemStatus, ItemUpdate, PlanStep,
 };
-pub use record::{FormatCode, MASK_LABEL, RECORD_BYTES_MAX, Record, RecordKind, TrackId};
+pub use record::{Copied, FormatCode, MASK_LABEL, RECORD_BYTES_MAX, Record, RecordKind, TrackId};
 pub use run::{DirtyPath, GitState, RunExit, RunStart};
 pub use source::{Source, SourceRole};
 pub use strict::InvalidEvent;

@@ -1,10 +1,12 @@
 //! Records: the entries of a log.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{EVENT_NODES_MAX, has_more_nodes};
-use crate::{Amendment, Event, Source, Timestamp};
+use crate::{Amendment, Event, Seq, Source, Timestamp};
 
 /// The largest payload of one record.
 pub const RECORD_BYTES_MAX: usize = 128 << 20;
@@ -29,6 +31,8 @@ impl RecordKind {
     /// A line of a recording that is not the agent's output, as `{"from", "message"}`: what the
     /// client sent, or an event from the recorder.
     pub const ASIDE: Self = Self(6);
+    /// A [`Copied`] as JSON, in place of native bytes that the file's previous version has too.
+    pub const COPY: Self = Self(7);
 }
 
 /// Names the decoder of a native record. Codes are stored, so one is never reused.
@@ -58,6 +62,23 @@ impl TrackId {
     /// The track of hook payloads. Imported sources are numbered from 1, below it. A recording
     /// takes no lock, so its source is this one plus 1 plus the number of its first record.
     pub const HOOKS: Self = Self { source: 1_000_000, generation: 1 };
+
+    /// The generation that this one may copy from. Every 256th is stored whole, which bounds the
+    /// work of reading one, and how many a lost record can affect.
+    pub fn base(self) -> Option<Self> {
+        (self.generation % 256 != 1)
+            .then_some(Self { generation: self.generation.checked_sub(1)?, ..self })
+    }
+}
+
+/// Bytes of a file that are not stored again, because its previous generation has them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Copied {
+    /// Where that generation's records lie in the log.
+    pub records: Range<Seq>,
+    /// Where the bytes lie in that generation.
+    pub bytes: Range<u64>,
 }
 
 /// One entry of a log. Its sequence number is its position.
@@ -96,6 +117,28 @@ impl Record {
     /// The record of bytes from an agent's file.
     pub fn native(at: Timestamp, format: FormatCode, track: TrackId, payload: Bytes) -> Self {
         Self { at, kind: RecordKind::NATIVE, format, track, payload, is_masked: false }
+    }
+
+    /// A record of this one's track that stands for the `copied` bytes.
+    pub fn copy(&self, copied: &Copied) -> Self {
+        Self { kind: RecordKind::COPY, payload: json(copied), is_masked: false, ..*self }
+    }
+
+    /// The bytes that it stands for, if it is a well-formed copy record.
+    pub fn copied(&self) -> Option<Copied> {
+        let payload = Some(&self.payload).filter(|_| self.kind == RecordKind::COPY)?;
+        serde_json::from_slice(payload).ok().filter(|copied| json(copied) == payload)
+    }
+
+    /// How many bytes of a file it holds or stands for.
+    pub fn file_bytes(&self) -> u64 {
+        match self.copied() {
+            Some(Copied { bytes, .. }) => {
+                bytes.end.saturating_sub(bytes.start).min(RECORD_BYTES_MAX as u64)
+            }
+            None if self.kind == RecordKind::NATIVE => self.payload.len() as u64,
+            None => 0,
+        }
     }
 
     /// This record with masked text for its payload.

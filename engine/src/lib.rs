@@ -125,10 +125,10 @@ pub mod store {
     pub use turnseal_log::ScratchDatabase;
     pub use turnseal_log::{
         Append, Bundle, Changes, CheckedLog, Checkpoint, Chunk, Damage, Destroy, Error, Fence,
-        Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogCheck, LogList, LogSlice,
-        LogSurvey, Nature, Patience, Promises, Provenance, Receipt, Repairs, Result, Row, Scrubbed,
-        SignOff, SigningKey, SourceReader, Sql, Store, Survey, Tables, VerifyingKey, Wait, local,
-        memory,
+        Growth, Hash, Head, Holding, IfAbsent, Inclusion, Ledger, Lock, LogCheck, LogList,
+        LogSlice, LogSurvey, Nature, Patience, Promises, Provenance, Receipt, Repairs, Result, Row,
+        Scrubbed, SignOff, SigningKey, SourceReader, Sql, Store, Survey, Tables, VerifyingKey,
+        Wait, local, memory,
     };
     #[cfg(feature = "testkit")]
     pub use turnseal_log::{Mishap, Simulator};

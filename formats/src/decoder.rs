@@ -31,7 +31,7 @@ const UNKNOWN_TYPES_MAX: usize = 100;
 /// A pure, serialisable state machine that turns one track's records into events.
 ///
 /// The events do not depend on how a file's bytes were cut into records.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Decoder {
     context: Context,
     memory: Memory,
@@ -111,6 +111,11 @@ impl Decoder {
         let event = match record.kind {
             _ if record.is_erased() => return,
             RecordKind::NATIVE | RecordKind::ASIDE => return self.native(record, out),
+            // A reader of the log puts the bytes in its place, if they can be read.
+            RecordKind::COPY => {
+                let cause = "it was stored with an earlier version of the file, and is lost there";
+                return self.unreadable(self.context.lines.count() + 1, &[], cause.to_owned(), out);
+            }
             RecordKind::SOURCE => serde_json::from_slice(&record.payload).ok().map(|source| {
                 self.open(record, Some(&source));
                 Event::SourceOpened(source)
@@ -202,6 +207,18 @@ impl Decoder {
         self.context.emit_all(events, &times, out);
         self.end_span();
         (self.spans, self.links, self.tally)
+    }
+
+    /// A digest of one of its events, which is the same in another version of the file.
+    pub fn digest(&self, entry: &Entry) -> u64 {
+        let Context { numbering, modified_at, .. } = &self.context;
+        let mut json = serde_json::to_string(&entry.event).unwrap_or_default();
+        for key in [r#""turn":""#, r#""from":""#] {
+            json = json.replacen(&format!("{key}{}", numbering.prefix), key, 1);
+        }
+        // A file without times gives its own to every event.
+        let at = if entry.at == *modified_at { 0 } else { entry.at.millis() };
+        xxhash_rust::xxh3::xxh3_64_with_seed(json.as_bytes(), at.cast_unsigned())
     }
 
     fn open(&mut self, record: &Record, source: Option<&Source>) {

@@ -26,6 +26,13 @@ pub(crate) struct Parser {
     buffers: Buffers,
 }
 
+/// The buffers hold nothing between calls.
+impl Clone for Parser {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 impl Default for Parser {
     fn default() -> Self {
         Self { copy: Vec::new(), buffers: Buffers::with_max_depth(0, DEPTH_MAX) }

@@ -22,7 +22,7 @@ impl Key {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Memory {
     /// Each value, with the last span that knew it.
     entries: HashMap<Key, (u32, u32)>,

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Record, Seq};
+use turnseal_core::{Record, RecordKind, Seq};
 
 use crate::chunk::{decode_records, encode_records};
 use crate::disk::{Disk, File, Folder, Memory};
@@ -96,7 +96,13 @@ impl Bundle {
         let amendments =
             Some((counts, encode_records(&records)?.into())).filter(|_| !records.is_empty());
         let signature = Note::sign(text_to_sign(&manifest, amendments.as_ref())?, key);
-        write(&frame::encode(Kind::Manifest, &manifest, signature.to_string().as_bytes())?)?;
+        // An earlier release would read a file without the bytes that its copy records stand for.
+        let has_copies =
+            |chunk: Chunk| chunk.records.iter().any(|one| one.kind == RecordKind::COPY);
+        let mut frames = slices.iter().flat_map(|slice| &slice.frames);
+        let version = if frames.any(|frame| frame.open().is_ok_and(has_copies)) { 3 } else { 1 };
+        let (manifest, signature) = (frame::to_bytes(&manifest)?, signature.to_string());
+        write(&frame::assemble(version, Kind::Manifest, &manifest, signature.as_bytes()))?;
         if let Some((counts, encoded)) = &amendments {
             write(&frame::encode(Kind::Amendments, counts, encoded)?)?;
         }

@@ -152,7 +152,8 @@ impl Damage {
         Self { log: Some(log.clone()), records: Some(records), ..Self::new(nature, cause) }
     }
 
-    pub(crate) fn missing(log: &LogId, records: Range<Seq>) -> Self {
+    /// The loss of these records.
+    pub fn missing(log: &LogId, records: Range<Seq>) -> Self {
         Self::of(log, records, Nature::Missing, "they were acknowledged, and are missing")
     }
 }

@@ -17,7 +17,7 @@ pub(crate) const PART_BYTES_MAX: usize = 320 << 20;
 /// Not valid UTF-8, so it occurs in no event and in no sound transcript.
 const MAGIC: [u8; 4] = *b"\xF7TSL";
 /// The version of the stored format. A frame names the first version that can read it.
-pub const FORMAT: u8 = 2;
+pub const FORMAT: u8 = 3;
 
 /// What a frame holds. Codes are stored, so one is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,8 @@ impl Kind {
     fn version(self) -> u8 {
         match self {
             Self::Chunk | Self::Batch | Self::Page | Self::Manifest => 1,
-            Self::Store | Self::LogSlice | Self::Amendments => 2,
+            Self::Amendments => 2,
+            Self::Store | Self::LogSlice => 3,
         }
     }
 }

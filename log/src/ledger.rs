@@ -30,11 +30,13 @@ pub(crate) struct Page {
     pub(crate) entries: Vec<Entry>,
 }
 
-/// A store's ledger, as it was when it was read.
+/// A store's ledger, or its last entries, as it was when it was read.
 #[derive(Debug)]
 pub struct Ledger {
     pub(crate) origin: Origin,
-    /// Every entry that could be read, in order.
+    /// The tree of the entries that were not read.
+    pub(crate) start: Frontier,
+    /// Every later entry that could be read, in order.
     pub(crate) entries: Vec<Entry>,
     /// How many entries come before the first fault, and that fault.
     fault: Option<(u64, Damage)>,
@@ -74,8 +76,18 @@ impl Page {
 
 impl Ledger {
     pub(crate) fn new(origin: Origin, pages: impl IntoIterator<Item = Page>) -> Self {
-        let (mut ledger, mut end) =
-            (Self { origin, entries: Vec::new(), fault: None }, Frontier::default());
+        Self::after(origin, Frontier::default(), pages)
+    }
+
+    /// The end of a ledger, unless these pages have a fault.
+    pub(crate) fn ending_in(origin: Origin, pages: Vec<Page>) -> Option<Self> {
+        let ledger = Self::after(origin, pages.first()?.start.clone(), pages);
+        ledger.fault.is_none().then_some(ledger)
+    }
+
+    fn after(origin: Origin, start: Frontier, pages: impl IntoIterator<Item = Page>) -> Self {
+        let mut end = start.clone();
+        let mut ledger = Self { origin, start, entries: Vec::new(), fault: None };
         for page in pages {
             let (expected, found) = (end.size(), page.start.size());
             let damage = if found > expected {
@@ -92,9 +104,15 @@ impl Ledger {
         ledger
     }
 
-    /// The number of entries that could be read.
+    /// The number of entries, without any that could not be read.
     pub fn size(&self) -> u64 {
-        self.entries.len() as u64
+        self.start.size() + self.entries.len() as u64
+    }
+
+    /// Those of the first `size` entries that were read.
+    fn first(&self, size: u64) -> impl Iterator<Item = &Entry> {
+        let count = size.saturating_sub(self.start.size());
+        self.entries.iter().take(count.try_into().unwrap_or(usize::MAX))
     }
 
     /// Where the ledger is not one unbroken tree.
@@ -105,7 +123,7 @@ impl Ledger {
     /// Each log's heads among the first `size` entries.
     pub fn heads(&self, size: u64) -> BTreeMap<LogId, Vec<Head>> {
         let mut heads = BTreeMap::<LogId, Vec<Head>>::new();
-        for entry in self.entries.iter().take(size.try_into().unwrap_or(usize::MAX)) {
+        for entry in self.first(size) {
             heads.entry(entry.log.clone()).or_default().push(entry.frontier.head());
         }
         heads
@@ -116,8 +134,8 @@ impl Ledger {
         if let Some((_, damage)) = self.fault.as_ref().filter(|(sound, _)| *sound < size) {
             return Err(damage.clone().into());
         }
-        let mut frontier = Frontier::default();
-        self.entries.iter().take(size as usize).for_each(|entry| frontier.push(entry.leaf()));
+        let mut frontier = self.start.clone();
+        self.first(size).for_each(|entry| frontier.push(entry.leaf()));
         Ok(frontier.head())
     }
 }

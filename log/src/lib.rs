@@ -86,6 +86,6 @@ pub use silence::Silence;
 pub use simulator::{Mishap, Simulator};
 pub use slice::{LogSlice, Receipt};
 pub use store::{
-    Append, Changes, Fence, Lock, LogList, LogSurvey, Promises, Repairs, Row, Scrubbed, Sql, Store,
-    Survey, Tables,
+    Append, Changes, Fence, Growth, Lock, LogList, LogSurvey, Promises, Repairs, Row, Scrubbed,
+    Sql, Store, Survey, Tables,
 };

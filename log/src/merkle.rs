@@ -123,34 +123,52 @@ fn bridge(old: u64, size: u64) -> Vec<Range<u64>> {
     Some(last).filter(|last| last.start > 0).into_iter().chain(siblings).collect()
 }
 
-/// Every node of a tree, by height.
-pub(crate) struct Tree(Vec<Vec<Hash>>);
+/// The nodes that prove a tree's last leaves. For each height, it has the number of the first.
+pub(crate) struct Tree {
+    size: u64,
+    levels: Vec<(u64, Vec<Hash>)>,
+}
 
 impl Tree {
-    pub(crate) fn new(leaves: Vec<Hash>) -> Self {
-        let parent = |pair: &[Hash]| pair.iter().copied().reduce(Hash::node);
-        let above = |level: &Vec<Hash>| {
-            (level.len() > 1).then(|| level.chunks(2).filter_map(parent).collect())
-        };
-        Self(std::iter::successors(Some(leaves), above).collect())
+    /// The tree that adds `leaves` to `start`.
+    pub(crate) fn new(start: &Frontier, leaves: Vec<Hash>) -> Self {
+        let (size, mut peaks) = (start.size + leaves.len() as u64, start.peaks.clone());
+        let (mut levels, mut first, mut nodes) = (Vec::new(), start.size, leaves);
+        loop {
+            if first % 2 == 1 {
+                nodes.splice(..0, peaks.pop());
+                first -= 1;
+            }
+            let parent = |pair: &[Hash]| pair.iter().copied().reduce(Hash::node);
+            let above = nodes.chunks(2).filter_map(parent).collect();
+            let is_top = first == 0 && nodes.len() <= 1;
+            levels.push((first, std::mem::replace(&mut nodes, above)));
+            if is_top {
+                return Self { size, levels };
+            }
+            first /= 2;
+        }
     }
 
-    /// The inclusion proof of a leaf.
-    pub(crate) fn prove(&self, index: usize) -> Vec<Hash> {
-        let levels = self.0.iter().enumerate();
-        levels.filter_map(|(height, level)| level.get((index >> height) ^ 1).copied()).collect()
+    fn node(&self, height: usize, number: u64) -> Option<Hash> {
+        let (first, nodes) = self.levels.get(height)?;
+        nodes.get(number.checked_sub(*first)? as usize).copied()
     }
 
-    /// The proof that the tree begins with the tree of its first `old` leaves.
+    /// The inclusion proof of one of the added leaves.
+    pub(crate) fn prove(&self, index: u64) -> Vec<Hash> {
+        let heights = 0..self.levels.len();
+        heights.filter_map(|height| self.node(height, (index >> height) ^ 1)).collect()
+    }
+
+    /// The proof that the tree begins with the tree of its first `old` leaves, which must be no
+    /// smaller than the one that it was added to.
     pub(crate) fn prove_growth(&self, old: u64) -> Vec<Hash> {
         let node = |tree: Range<u64>| {
             let height = (tree.end - tree.start).next_power_of_two().ilog2();
-            self.0.get(height as usize)?.get((tree.start >> height) as usize).copied()
+            self.node(height as usize, tree.start >> height)
         };
-        bridge(old, self.0.first().map_or(0, Vec::len) as u64)
-            .into_iter()
-            .filter_map(node)
-            .collect()
+        bridge(old, self.size).into_iter().filter_map(node).collect()
     }
 }
 
@@ -214,9 +232,9 @@ mod tests {
         let leaves: Vec<Hash> = (0..70_u8).map(|n| Hash::of(&[&[0, n]])).collect();
         for size in 1..=leaves.len() {
             let head = Head { size: size as u64, root: tree_hash(&leaves[..size]) };
-            let tree = Tree::new(leaves[..size].to_vec());
+            let tree = Tree::new(&Frontier::default(), leaves[..size].to_vec());
             for (index, leaf) in (0..).zip(leaves[..size].iter().copied()) {
-                let proof = tree.prove(index as usize);
+                let proof = tree.prove(index);
                 let theirs = proof.iter().map(|hash| Theirs(hash.0)).collect();
                 let root = Theirs(head.root.0);
                 tlog_tiles::check_record(&theirs, head.size, root, index, Theirs(leaf.0)).unwrap();
@@ -238,7 +256,8 @@ mod tests {
         let leaves: Vec<Hash> = (0..40_u8).map(|n| Hash::of(&[&[0, n]])).collect();
         let head = |size: usize| Head { size: size as u64, root: tree_hash(&leaves[..size]) };
         for size in 1..=leaves.len() {
-            let (new, tree) = (head(size), Tree::new(leaves[..size].to_vec()));
+            let (new, tree) =
+                (head(size), Tree::new(&Frontier::default(), leaves[..size].to_vec()));
             assert!(new.grew_from(head(0), &tree.prove_growth(0)));
             for old in (1..=size).map(head) {
                 let proof = tree.prove_growth(old.size);
@@ -255,6 +274,23 @@ mod tests {
                     assert!(!new.grew_from(old, &spoiled));
                     assert!(!new.grew_from(old, &proof[..at]));
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_leaves_alone_give_the_same_proofs() {
+        let leaves: Vec<Hash> = (0..36_u8).map(|n| Hash::of(&[&[0, n]])).collect();
+        for size in 0..=leaves.len() {
+            let mut start = Frontier::default();
+            let whole = Tree::new(&start, leaves[..size].to_vec());
+            for first in 0..size {
+                let end = Tree::new(&start, leaves[first..size].to_vec());
+                for later in first as u64..size as u64 {
+                    assert_eq!(end.prove(later), whole.prove(later));
+                    assert_eq!(end.prove_growth(later), whole.prove_growth(later));
+                }
+                start.push(leaves[first]);
             }
         }
     }

@@ -91,7 +91,11 @@ impl<'a> Prover<'a> {
         let mut by_size: Vec<_> = ledger.entries.iter().enumerate().collect();
         by_size.sort_by_key(|(_, entry)| entry.frontier.size());
         let latest = by_size.into_iter().map(|(at, entry)| (&entry.log, at)).collect();
-        Self { ledger, tree: Tree::new(ledger.entries.iter().map(Entry::leaf).collect()), latest }
+        Self {
+            ledger,
+            tree: Tree::new(&ledger.start, ledger.entries.iter().map(Entry::leaf).collect()),
+            latest,
+        }
     }
 
     /// The log's last head, with its proof.
@@ -99,7 +103,8 @@ impl<'a> Prover<'a> {
         let absent = || Error::Invalid(format!("the ledger has no head of {}", log.name));
         let at = *self.latest.get(log).ok_or_else(absent)?;
         let entry = self.ledger.entries[at].clone();
-        Ok(Inclusion { entry, index: at as u64, proof: self.tree.prove(at) })
+        let index = self.ledger.start.size() + at as u64;
+        Ok(Inclusion { entry, index, proof: self.tree.prove(index) })
     }
 
     /// The RFC 9162 proof that the ledger begins with its first `size` entries.

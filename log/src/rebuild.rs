@@ -27,8 +27,7 @@ impl Tracks {
             let (source, len) = self.0.entry(record.track).or_default();
             match record.kind {
                 RecordKind::SOURCE => *source = record.payload.to_vec(),
-                RecordKind::NATIVE => *len += record.payload.len() as u64,
-                _ => {}
+                _ => *len += record.file_bytes(),
             }
         }
     }

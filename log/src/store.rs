@@ -1,5 +1,6 @@
 //! The [`Store`] trait, which every store implements, and its argument and result types.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -70,6 +71,19 @@ pub trait Store: Send + Sync {
     /// Every log with its size.
     async fn list_logs(&self) -> Result<LogList>;
 
+    /// Those of these logs that exist, with their sizes.
+    async fn list_only(&self, logs: BTreeSet<LogId>) -> Result<LogList> {
+        let mut listed = self.list_logs().await?;
+        listed.logs.retain(|(log, _)| logs.contains(log));
+        Ok(listed)
+    }
+
+    /// The logs that may have grown since an earlier call gave `bookmark`, found without looking at
+    /// the others; or `None` if the store cannot tell. It writes nothing.
+    async fn grown_since(&self, _bookmark: &[u8]) -> Result<Option<Growth>> {
+        Ok(None)
+    }
+
     /// The logs of one origin or of all whose names begin with `prefix`, in order of id, each with
     /// its size; 0 for one that is known to be damaged.
     async fn sizes(&self, of: Option<Origin>, prefix: &str) -> Result<Vec<(LogId, u64)>> {
@@ -120,6 +134,12 @@ pub trait Store: Send + Sync {
 
     /// The ledger. It writes nothing.
     async fn ledger(&self) -> Result<Ledger>;
+
+    /// The ledger from entry `first` on, or from an earlier one. That is enough to sign it, and to
+    /// compare it with a checkpoint of `first` entries or more.
+    async fn ledger_from(&self, _first: u64) -> Result<Ledger> {
+        self.ledger().await
+    }
 
     /// Destroys payloads and appends the amendment that says so, both or neither. No root changes.
     ///
@@ -203,23 +223,30 @@ pub struct Repairs {
 #[async_trait]
 pub trait Tables: Send + Sync {
     /// The value under `key`.
-    async fn get(&self, table: &'static str, key: &[u8]) -> Result<Option<Vec<u8>>>;
+    async fn get(&self, table: &'static str, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.get_many(table, vec![key.to_vec()]).await?.pop().flatten())
+    }
 
     /// The value under each of `keys`.
     async fn get_many(
         &self,
         table: &'static str,
         keys: Vec<Vec<u8>>,
-    ) -> Result<Vec<Option<Vec<u8>>>> {
-        let mut values = Vec::with_capacity(keys.len());
-        for key in keys {
-            values.push(self.get(table, &key).await?);
-        }
-        Ok(values)
-    }
+    ) -> Result<Vec<Option<Vec<u8>>>>;
 
     /// Every key and value of a table, in key order.
     async fn scan(&self, table: &'static str) -> Result<Vec<(Vec<u8>, Vec<u8>)>>;
+
+    /// The first `count` of them whose keys begin with `prefix`.
+    async fn scan_prefix(
+        &self,
+        table: &'static str,
+        prefix: &[u8],
+        count: usize,
+    ) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        let rows = self.scan(table).await?.into_iter();
+        Ok(rows.filter(|(key, _)| key.starts_with(prefix)).take(count).collect())
+    }
 
     /// Writes rows.
     async fn write(&self, rows: Vec<Row>) -> Result<()>;
@@ -367,6 +394,16 @@ pub struct LogList {
     /// Damage noticed while listing. Finding all of it takes a [`Survey`] and a
     /// [`LogCheck`](crate::LogCheck).
     pub damage: Vec<Damage>,
+}
+
+/// The answer of [`Store::grown_since`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Growth {
+    /// The logs, or `None` if the bookmark is not one of this ledger's.
+    pub logs: Option<LogList>,
+    /// The bookmark for the next call.
+    pub bookmark: Vec<u8>,
 }
 
 /// The state of a store's files or rows. A [`LogCheck`](crate::LogCheck) verifies their records.

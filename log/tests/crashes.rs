@@ -143,11 +143,11 @@ fn a_newer_store_is_refused_and_left_alone() {
     let disk = Simulator::new(0);
     disk.open().unwrap();
     let mut marker = disk.files().remove("turnseal-store").unwrap();
-    marker[4] = 3;
+    marker[4] = 4;
     let crc = crc32fast::hash(&marker[..22]).to_le_bytes();
     marker[22..26].copy_from_slice(&crc);
     disk.overwrite("turnseal-store", marker.clone());
-    assert!(matches!(disk.open(), Err(Error::Newer { version: 3, .. })));
+    assert!(matches!(disk.open(), Err(Error::Newer { version: 4, .. })));
     assert_eq!(disk.files().into_values().collect::<Vec<_>>(), [marker]);
 }
 

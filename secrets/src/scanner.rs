@@ -55,6 +55,8 @@ impl<'a> Scanner<'a> {
     pub fn feed(&mut self, seq: Seq, record: &Record) {
         match record.kind {
             RecordKind::AMENDMENT => {}
+            // Its text is searched where that is stored.
+            RecordKind::COPY if record.copied().is_some() => {}
             RecordKind::NATIVE if record.format == FormatCode::NONE => {
                 let file = self.files.entry(record.track).or_default();
                 file.push(seq, record);

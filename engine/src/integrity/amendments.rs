@@ -3,12 +3,17 @@
 use std::ops::Range;
 
 use sha2::{Digest, Sha256};
-use turnseal_core::{Amendment, LogId, Record, Seq};
-use turnseal_log::{AmendmentLog, VerifyingKey, amendment_id, amendment_log_subject, signer};
+use turnseal_core::{Amendment, LogId, Record, RecordKind, Seq};
+use turnseal_log::{
+    AmendmentLog, Tables, VerifyingKey, amendment_id, amendment_log_subject, signer,
+};
 
 use crate::Result;
-use crate::journal::Journal;
+use crate::journal::{Journal, Pages};
 use crate::read::{Amended, Catalog, Overview};
+
+/// The table of where the amendments of internal logs lie.
+pub(crate) const PLACES: &str = "amendments";
 
 #[derive(Clone)]
 pub(crate) struct StoredAmendment {
@@ -104,7 +109,7 @@ pub(crate) async fn stored_amendments(journal: &Journal) -> Result<Vec<StoredAme
     for (id, (_, overview)) in sessions.iter().filter(|(_, (_, o))| !o.amendments.is_empty()) {
         found.extend(amendments_of(journal, &journal.log(id.as_str()), overview).await?);
     }
-    for (log, _) in others {
+    for (log, size) in others {
         if let Some(subject) = amendment_log_subject(&log.name) {
             found.extend(StoredAmendment::in_amendment_log(
                 &subject,
@@ -112,10 +117,49 @@ pub(crate) async fn stored_amendments(journal: &Journal) -> Result<Vec<StoredAme
             ));
             continue;
         }
-        let take = |seq, record: &Record| {
-            found.extend(StoredAmendment::in_log(&log, seq, record, &none));
-        };
-        journal.records_of(&log).each(0..Seq::MAX, take).await?;
+        let mut records = journal.records_of(&log);
+        for seq in places(journal, &log, size).await? {
+            let take = |seq, record: &Record| {
+                found.extend(StoredAmendment::in_log(&log, seq, record, &none));
+            };
+            records.each(seq..seq + 1, take).await?;
+        }
     }
     Ok(found)
+}
+
+/// Where the amendments of an internal log lie. A long one is read only past the cached places.
+async fn places(journal: &Journal, log: &LogId, size: Seq) -> Result<Vec<Seq>> {
+    const UNSAVED_RECORDS_MAX: Seq = 500;
+    let (cache, mut known) = (Pages { name: PLACES, log: log.clone() }, None);
+    if size >= UNSAVED_RECORDS_MAX {
+        known = cache.root::<Vec<Seq>>(&*journal.store.tables().await?, size).await?;
+    }
+    let (saved, mut places) = known.unwrap_or_default();
+    // A damaged log is listed with a size of 0.
+    places.extend(places_in(journal, log, saved..if size == 0 { Seq::MAX } else { size }).await?);
+    if size - saved >= UNSAVED_RECORDS_MAX {
+        cache.save(journal, size, &places, Vec::new()).await?;
+    }
+    Ok(places)
+}
+
+async fn places_in(journal: &Journal, log: &LogId, seqs: Range<Seq>) -> Result<Vec<Seq>> {
+    let mut places = Vec::new();
+    let take =
+        |seq, record: &Record| places.extend((record.kind == RecordKind::AMENDMENT).then_some(seq));
+    journal.records_of(log).each(seqs, take).await.map(|()| places)
+}
+
+/// Whether the cached places, if there are any, differ from those in the log.
+pub(crate) async fn are_places_wrong(
+    journal: &Journal,
+    log: &LogId,
+    tables: &dyn Tables,
+    size: Seq,
+) -> Result<bool> {
+    match (Pages { name: PLACES, log: log.clone() }).root::<Vec<Seq>>(tables, size).await? {
+        Some((saved, places)) => Ok(places != places_in(journal, log, 0..saved).await?),
+        None => Ok(false),
+    }
 }

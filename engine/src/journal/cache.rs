@@ -19,7 +19,7 @@ use crate::Result;
 use crate::parallel::locked;
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-pub(crate) const REVISION: u32 = 13;
+pub(crate) const REVISION: u32 = 14;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;
@@ -60,7 +60,7 @@ pub(crate) async fn read_rows(
     Ok(keys.iter().map(|key| all.remove(key)).collect())
 }
 
-fn codec() -> impl Options {
+pub(crate) fn codec() -> impl Options {
     bincode::DefaultOptions::new().with_limit(ROW_BYTES_MAX)
 }
 

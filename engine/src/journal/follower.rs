@@ -41,7 +41,7 @@ impl Follower {
     pub(crate) fn new(journal: &Journal, log: LogId, from: Address) -> Self {
         Self {
             journal: journal.clone(),
-            records: journal.records_of(&log),
+            records: journal.records_of(&log).expanded(),
             log,
             from,
             next: from.seq,

@@ -3,6 +3,7 @@
 //! This module knows records and events, but not turns. Start at [`Journal`](logs::Journal).
 
 pub(crate) mod cache;
+mod copies;
 pub(crate) mod follower;
 mod foreign;
 mod key_index;
@@ -16,7 +17,9 @@ mod pulse;
 mod records;
 mod values;
 
-pub(crate) use self::cache::{REVISION, RowBuffer, content, decode, digest, key, read_rows, row};
+pub(crate) use self::cache::{
+    REVISION, RowBuffer, codec, content, decode, digest, key, read_rows, row,
+};
 pub(crate) use self::follower::{Follower, TrackEntry};
 pub(crate) use self::key_index::{KEYS, KeyIndex};
 pub(crate) use self::key_log::{KV_LOG, KeyLog, KvEntry, Mismatch};

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::catalog::Catalog;
 use super::catalog::masking::Masking;
-use super::index::Focus;
-use super::index::sql::SqlIndex;
+use super::index::{Focus, SessionIndex};
 use crate::Result;
 use crate::journal::Journal;
 
@@ -13,7 +12,7 @@ use crate::journal::Journal;
 #[derive(Clone)]
 pub(crate) struct Reader {
     pub(crate) journal: Journal,
-    pub(crate) index: SqlIndex,
+    pub(crate) index: SessionIndex,
     pub(crate) masking: Option<Arc<dyn Masking>>,
     /// Whether a unique prefix names a session too.
     pub(crate) takes_prefixes: bool,
@@ -27,9 +26,10 @@ impl Reader {
     /// A catalog of at least the sessions in `focus`, and all that are related to them.
     pub(crate) async fn catalog(&self, focus: Focus<'_>) -> Result<Catalog> {
         let mut catalog = match self.index.select(focus).await? {
-            Some((logs, whole)) => Catalog::over(&self.journal, logs, whole).await?,
+            Some(selection) => Catalog::over(&self.journal, selection).await?,
             None => Catalog::open(&self.journal).await?,
         };
+        self.index.heed(&catalog).await?;
         catalog.takes_prefixes = self.takes_prefixes;
         Ok(catalog)
     }

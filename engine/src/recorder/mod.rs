@@ -24,7 +24,7 @@ use crate::Result;
 use crate::host::{Host, Slots};
 use crate::integrity::{Integrity, KeyFolder, Keyring, masking};
 use crate::journal::Journal;
-use crate::read::{Reader, SqlIndex};
+use crate::read::{Reader, SessionIndex, SqlIndex};
 
 /// Records sessions into a store, and reads them back. Clones share the store.
 #[derive(Clone)]
@@ -46,7 +46,8 @@ impl Recorder {
         let journal = Journal::new(store);
         let keyring = Keyring { journal: journal.clone(), folder: None };
 
-        let index = SqlIndex { journal: journal.clone(), rows: None, is_prepared: Arc::default() };
+        let sql = SqlIndex { journal: journal.clone(), rows: None, is_prepared: Arc::default() };
+        let index = SessionIndex { sql };
         let reader =
             Reader { journal: journal.clone(), index, masking: None, takes_prefixes: false };
         let integrity = Integrity { journal, keyring, reader: reader.clone(), rules: None };
@@ -99,7 +100,7 @@ impl Recorder {
         #[cfg(feature = "reports")]
         {
             let rows = crate::reports::MaskedViewRows(integrity.keyring.clone());
-            integrity.reader.index.rows = Some(Arc::new(rows));
+            integrity.reader.index.sql.rows = Some(Arc::new(rows));
         }
         Self { reader: masking::reader(&self.integrity, None), ..self }
     }

@@ -127,13 +127,13 @@ impl Team<'_> {
 
     /// Brings the SQL views up to date, and returns how many sessions had changed.
     pub async fn refresh_views(&self) -> Result<u64> {
-        self.0.reader.index.refresh_views().await
+        self.0.reader.index.sql.refresh_views().await
     }
 
     /// Like [`Team::refresh_views`], but it leaves them to a process that is already refreshing, and
     /// then returns `None`.
     pub async fn try_refresh_views(&self) -> Result<Option<u64>> {
-        self.0.reader.index.refresh_within(VIEWS_WAIT).await
+        self.0.reader.index.sql.refresh_within(VIEWS_WAIT).await
     }
 
     /// Fails if the store takes no appends now, as on a full disk. It waits for no writer.

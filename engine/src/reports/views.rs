@@ -14,8 +14,8 @@ use crate::Result;
 use crate::integrity::{Keyring, SecretMasking};
 use crate::journal::digest;
 use crate::read::{
-    Catalog, Filter, Logged, Masking, NAME_CHARS_MAX, Place, Scope, SessionStatus, SessionSummary,
-    ViewRows, text,
+    Catalog, Filter, Logged, Masking, Place, Scope, SessionStatus, SessionSummary, ViewRows,
+    cut_name, text,
 };
 
 /// Replaces the sessions' rows, and adjusts the store's counts by the difference.
@@ -146,8 +146,7 @@ impl Facts {
                 facts.changed.insert(session.id.clone(), row.id.clone());
                 facts.known.extend(row.digest.is_some().then(|| row.id.clone()));
                 let known = scope.catalog.get(&session.id)?.1.names(&session.id);
-                let known: BTreeSet<String> =
-                    known.map(|name| name.chars().take(NAME_CHARS_MAX).collect()).collect();
+                let known: BTreeSet<String> = known.map(cut_name).collect();
                 names.extend(
                     known.into_iter().map(|name| (session.id.clone(), json!({ "name": name }))),
                 );

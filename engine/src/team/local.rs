@@ -114,7 +114,7 @@ impl Peer for Integrity {
             .filter(|want| want.log.origin == self.journal.store.origin());
         let (own, mut proofs) = (Vec::from_iter(own), Proofs::new());
         if !own.is_empty() {
-            let (checkpoint, ledger, key) = checkpoint::sign(&self.keyring, false).await?;
+            let (checkpoint, ledger, key) = checkpoint::sign(&self.keyring, 0).await?;
             let (prover, key) = (Prover::new(&ledger), key.verifying_key());
             for inclusion in own.iter().filter_map(|want| prover.include(&want.log).ok()) {
                 proofs

@@ -93,7 +93,17 @@ pub(crate) async fn push_with(
     }
     let (mut wants, mut done) = compare(&ours, &theirs, mask.is_none());
 
-    let (checkpoint, ledger, key) = checkpoint::sign(&integrity.keyring, false).await?;
+    let mut signed = checkpoint::sign(&integrity.keyring, witnessed).await?;
+    // A log's last head is older than the witnessed checkpoint if an earlier push left it out.
+    let heads = signed.1.heads(u64::MAX);
+    let is_proved = |Want { log, .. }: &Want| {
+        let size = heads.get(log).into_iter().flatten().map(|head| head.size).max();
+        log.origin != origin || size >= ours.get(log).map(|held| held.size)
+    };
+    if !wants.iter().all(is_proved) {
+        signed = checkpoint::sign(&integrity.keyring, 0).await?;
+    }
+    let (checkpoint, ledger, key) = signed;
     let logs = Vec::from_iter(wants.iter().map(|want| want.log.clone()));
     let stand_ins = Arc::new(StandIns::new(integrity, &logs, mask.as_ref(), &key).await?);
     for want in std::mem::take(&mut wants) {

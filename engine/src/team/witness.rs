@@ -98,7 +98,7 @@ pub(crate) async fn give_origin(integrity: &Integrity, origin: Origin, owner: &s
         if repin(&integrity.journal, size, Witnessed { owner: Some(owner.to_owned()), ..pin })
             .await?
         {
-            return integrity.reader.index.note_owner(origin, owner).await;
+            return integrity.reader.index.sql.note_owner(origin, owner).await;
         }
     }
 }
@@ -166,7 +166,7 @@ pub(crate) async fn witness_for(
         };
         if repin(&integrity.journal, size, new.clone()).await? {
             if let Some(owner) = &new.owner {
-                integrity.reader.index.note_owner(origin, owner).await?;
+                integrity.reader.index.sql.note_owner(origin, owner).await?;
             }
             return Ok(signed);
         }

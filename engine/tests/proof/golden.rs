@@ -13,6 +13,7 @@ use crate::support::*;
 
 const IMPORTED: &str = "71de5000-0000-4000-8000-000000000001";
 const IMPORTED_SHA256: &str = "5e6d1bfa6429c3133ed82b9bba6ef725b77510df2257d42a3d556c5721b5d84a";
+const REWRITTEN_SHA256: &str = "efa36ac3b7e181d57752ed13695ae7914d07298f2ce83d2555e3322a3e21490f";
 const MASKED: &str = "The password is [redacted]*********************";
 
 fn golden(version: u8, name: &str) -> PathBuf {
@@ -123,5 +124,17 @@ async fn each_golden_bundle_verifies_and_imports() {
         assert_eq!(hex::encode(Sha256::digest(imported)), IMPORTED_SHA256);
         assert_eq!(texts(&site.open(), "live").await, ["Hello?", "Hi, there."]);
         assert_ok(site.open().verify().await);
+    }
+}
+
+#[tokio::test]
+async fn the_golden_store_of_format_3_gives_a_rewritten_file_back_as_does_its_bundle() {
+    let ((stored, checkpoint), imported) = (copy(3), Site::new());
+    assert_ok(stored.open().verify_against(&checkpoint, Some(&key(3))).await);
+    imported.open().import(&[golden(3, "sessions.bundle")], Default::default()).await.unwrap();
+    for recorder in [stored.open(), imported.open()] {
+        let file = native(&recorder, IMPORTED).await;
+        assert_eq!(hex::encode(Sha256::digest(file)), REWRITTEN_SHA256);
+        assert_eq!(recorder.session(IMPORTED).await.unwrap().outline().len(), 6);
     }
 }

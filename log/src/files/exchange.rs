@@ -51,6 +51,7 @@ impl FileBackend {
         let _guard = self.lock_maintenance()?;
         let (amendment_log, is_own) = (self.amendments_of(&log)?, log.origin == self.origin);
         self.rewrite_log(stem, &log.name, |files| {
+            self.announce(files)?;
             let whole = if slice.is_whole() && !files.is_whole(&log)? {
                 let confirmed = self.ledger.frontier_of(stem)?.map(|frontier| frontier.head());
                 Some(slice.restore(

@@ -4,6 +4,7 @@
 //! does the same for the ledger itself, as it is written only after the first file is synced. With
 //! two files, one bad byte also invalidates no checkpoint.
 
+mod end;
 mod heads;
 mod read;
 mod summary;

@@ -13,6 +13,7 @@ mod log_list;
 mod maintenance;
 mod marker;
 mod open_logs;
+mod pending;
 #[cfg(feature = "sled")]
 pub(crate) mod sled_salvage;
 mod stem;
@@ -34,9 +35,9 @@ use crate::disk::{Disk, File, Guard, LockMode};
 use crate::index::Index;
 use crate::threads::{blocking, locked};
 use crate::{
-    Append, Changes, Chunk, Destroy, Error, Fence, Hash, Head, Ledger, Lock, LogList, LogSlice,
-    Patience, Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff, SourceReader,
-    Store, Survey, Tables,
+    Append, Changes, Chunk, Destroy, Error, Fence, Growth, Hash, Head, Ledger, Lock, LogList,
+    LogSlice, Patience, Promises, Provenance, Receipt, Repairs, Result, Scrubbed, SignOff,
+    SourceReader, Store, Survey, Tables,
 };
 
 #[cfg(feature = "postgres")]
@@ -115,6 +116,7 @@ impl FileBackend {
             {
                 return Err(Error::Fenced(fence.name.clone()));
             }
+            self.announce(files)?;
             files.append(&log, append)
         })
     }
@@ -126,10 +128,13 @@ impl FileBackend {
         }
         let mut logs = std::mem::take(&mut *locked(&self.unconfirmed));
         logs.extend(also);
+        let pending = self.take_pending(&logs.iter().map(Stem::of).collect());
         let head = |log: &LogId| Ok((log.clone(), self.durable_frontier(log, patience)?));
         let heads = logs.iter().map(head).collect::<Result<Vec<_>>>();
         let recorded = heads.and_then(|heads| self.ledger.record(self.origin, heads, patience));
-        recorded.inspect_err(|_| locked(&self.unconfirmed).extend(logs))
+        recorded.inspect_err(|_| locked(&self.unconfirmed).extend(logs))?;
+        pending.iter().for_each(|(_, file)| drop(file.remove()));
+        Ok(())
     }
 
     fn lock_file(&self, name: &str) -> File {
@@ -234,6 +239,15 @@ impl Store for FileStore {
         self.run(|store| store.list_logs()).await
     }
 
+    async fn list_only(&self, logs: BTreeSet<LogId>) -> Result<LogList> {
+        self.run(move |store| store.list_only(&logs)).await
+    }
+
+    async fn grown_since(&self, bookmark: &[u8]) -> Result<Option<Growth>> {
+        let bookmark = bookmark.to_vec();
+        self.run(move |store| store.grown_since(&bookmark)).await
+    }
+
     async fn changes(&self) -> Result<Box<dyn Changes>> {
         Ok(Box::new(self.run(changes::FileChanges::new).await?))
     }
@@ -273,6 +287,10 @@ impl Store for FileStore {
 
     async fn ledger(&self) -> Result<Ledger> {
         self.run(|store| store.ledger.durable(store.origin)).await
+    }
+
+    async fn ledger_from(&self, first: u64) -> Result<Ledger> {
+        self.run(move |store| store.ledger.durable_from(store.origin, first)).await
     }
 
     async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()> {

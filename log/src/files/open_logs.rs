@@ -75,11 +75,20 @@ impl FileBackend {
         };
         let done = recovered.and_then(|()| work(&mut files));
         match &done {
-            Ok(_) if files.size() > size => locked(&self.unconfirmed).extend(files.log().cloned()),
+            Ok(_) if files.size() > size => {
+                locked(&self.unconfirmed).extend(files.log().cloned());
+                // The records are durable, and after a failure here the ledger will tell of them.
+                let _ = self.promises.multi_process.then(|| files.pending.keep());
+            }
             Err(Error::Io { .. } | Error::Moved { .. }) => files.forget(),
             _ => {}
         }
         done
+    }
+
+    /// Tells other processes that a log is about to grow.
+    pub(super) fn announce(&self, files: &mut LogFiles) -> Result<()> {
+        if self.promises.multi_process { files.pending.create() } else { Ok(()) }
     }
 
     /// A log's tree, once every record under it is durable. It does not wait for the log's writer.

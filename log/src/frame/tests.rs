@@ -41,11 +41,11 @@ fn a_header_needs_its_mark_a_bounded_length_and_a_known_version() {
         let frame = forged(|frame| frame[14..18].copy_from_slice(&len.to_le_bytes()));
         assert_eq!(Header::parse(&frame).is_some(), is_taken);
     }
-    let newer = forged(|frame| frame[4] = 3);
+    let newer = forged(|frame| frame[4] = FORMAT + 1);
     assert!(
         check_version(&sound(b""), "").is_ok() && decode::<String>(Kind::Chunk, &newer).is_none()
     );
-    assert!(matches!(check_version(&newer, ""), Err(Error::Newer { version: 3, .. })));
+    assert!(matches!(check_version(&newer, ""), Err(Error::Newer { version: 4, .. })));
 }
 
 #[test]

@@ -184,9 +184,13 @@ impl Rows for Opened {
         lookup(&chain.runs, key).inspect_err(|error| self.fail(error)).ok()?.map(Vec::from)
     }
 
-    fn range(&self, keys: &Keys) -> Pairs {
+    fn range(&self, keys: &Keys, count: usize) -> Pairs {
         let (chain, mut rows) = (locked(&self.state).chain.clone(), Pairs::new());
+        let enough = count.saturating_add(locked(&self.state).unsaved.len());
         for entry in merged(&chain.runs, keys) {
+            if rows.len() == enough {
+                break;
+            }
             match entry {
                 Ok((key, value)) => rows.extend(value.map(|value| (key.to_vec(), value.into()))),
                 Err(_) if self.is_inspecting => {}
@@ -204,6 +208,7 @@ impl Rows for Opened {
             rows.extend(written.filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
             rows.sort();
         }
+        rows.truncate(count);
         rows
     }
 

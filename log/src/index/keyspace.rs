@@ -72,14 +72,16 @@ impl Rows for Opened {
         }
     }
 
-    fn range(&self, keys: &Keys) -> Pairs {
+    fn range(&self, keys: &Keys, count: usize) -> Pairs {
         let pair = |key: &[u8], value: &[u8]| (key.to_vec(), value.to_vec());
         #[cfg(feature = "sled")]
         let scan = |tree: &sled::Tree| {
-            tree.range(keys.clone()).map(|row| row.map(|(k, v)| pair(&k, &v))).collect()
+            tree.range(keys.clone()).take(count).map(|row| row.map(|(k, v)| pair(&k, &v))).collect()
         };
         match &self.keyspace.home {
-            Home::Memory(map) => locked(map).range(keys.clone()).map(|(k, v)| pair(k, v)).collect(),
+            Home::Memory(map) => {
+                locked(map).range(keys.clone()).take(count).map(|(k, v)| pair(k, v)).collect()
+            }
             #[cfg(feature = "sled")]
             Home::Sled(database) => database.tables(None, scan).unwrap_or_default(),
         }

@@ -66,8 +66,8 @@ impl Handle {
         self.0.get(&full_key(table, key))
     }
 
-    pub(crate) fn rows(&self, table: &str) -> Pairs {
-        let mut rows = self.0.range(&keys_of(table));
+    pub(crate) fn rows(&self, table: &str, prefix: &[u8], count: usize) -> Pairs {
+        let mut rows = self.0.range(&keys_of(table, prefix), count);
         rows.iter_mut().for_each(|(key, _)| drop(key.drain(..=table.len())));
         rows
     }
@@ -82,10 +82,6 @@ impl Handle {
 
 #[async_trait]
 impl Tables for Handle {
-    async fn get(&self, table: &'static str, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.get_many(table, vec![key.to_vec()]).await?.pop().flatten())
-    }
-
     async fn get_many(
         &self,
         table: &'static str,
@@ -96,8 +92,12 @@ impl Tables for Handle {
     }
 
     async fn scan(&self, table: &'static str) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        let this = self.clone();
-        blocking(move || Ok(this.rows(table))).await
+        self.scan_prefix(table, &[], usize::MAX).await
+    }
+
+    async fn scan_prefix(&self, table: &'static str, prefix: &[u8], count: usize) -> Result<Pairs> {
+        let (this, prefix) = (self.clone(), prefix.to_vec());
+        blocking(move || Ok(this.rows(table, &prefix, count))).await
     }
 
     async fn write(&self, rows: Vec<Row>) -> Result<()> {

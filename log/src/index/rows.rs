@@ -11,7 +11,8 @@ pub(super) type Keys = Range<Vec<u8>>;
 
 pub(super) trait Rows: Send + Sync {
     fn get(&self, key: &[u8]) -> Option<Vec<u8>>;
-    fn range(&self, keys: &Keys) -> Pairs;
+    /// The first `count` rows in a range.
+    fn range(&self, keys: &Keys, count: usize) -> Pairs;
     fn write(&self, batch: Batch);
 }
 
@@ -19,8 +20,12 @@ pub(super) fn full_key(table: &str, key: &[u8]) -> Vec<u8> {
     [table.as_bytes(), &[0], key].concat()
 }
 
-pub(super) fn keys_of(table: &str) -> Keys {
-    full_key(table, &[])..[table.as_bytes(), &[1]].concat()
+pub(super) fn keys_of(table: &str, prefix: &[u8]) -> Keys {
+    let start = full_key(table, prefix);
+    // The NUL after the table's name is such a byte.
+    let last = start.iter().rposition(|byte| *byte < u8::MAX).unwrap_or(0);
+    let end = [&start[..last], &[start[last] + 1]].concat();
+    start..end
 }
 
 /// A table's name is UTF-8, in which no byte is 0xFF.

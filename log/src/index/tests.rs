@@ -71,7 +71,7 @@ fn the_tables_are_a_map_whatever_the_sizes_of_keys_and_values() {
             }
             let of_table = model.iter().filter(|((table, _), _)| *table == "t");
             let rows = of_table.filter_map(|((_, key), value)| Some((key.clone(), value.clone()?)));
-            assert!(tables.rows("t") == Vec::from_iter(rows));
+            assert!(tables.rows("t", &[], usize::MAX) == Vec::from_iter(rows));
         }
         assert!(site.files().len() < 12);
     }
@@ -89,7 +89,7 @@ fn the_files_stay_few_and_near_the_size_of_the_current_rows_even_if_a_merger_is_
         site.tables().put(vec![row([round], "small")]);
         assert!(site.files().len() <= 32);
     }
-    assert_eq!(site.tables().rows("t").len(), 101);
+    assert_eq!(site.tables().rows("t", &[], usize::MAX).len(), 101);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn writers_at_once_lose_nothing_and_readers_see_each_write_whole_and_in_order() 
             scope.spawn(move || {
                 for round in 0..50 {
                     site.tables().put(vec![row([writer], [round]), row([writer, round], "")]);
-                    let rows = site.tables().rows("t");
+                    let rows = site.tables().rows("t", &[], usize::MAX);
                     assert!(rows.contains(&(vec![writer], vec![round])));
                     for of_one in rows.chunk_by(|a, b| a.0[0] == b.0[0]) {
                         assert_eq!(usize::from(of_one[0].1[0]) + 2, of_one.len());
@@ -137,7 +137,10 @@ fn damage_never_shows_an_older_row_and_the_tables_recover() {
         assert_eq!([copy.value("t", b"a"), copy.value("t", b"b")], [None, None]);
         assert_eq!(site.files(), before);
         let tables = site.tables();
-        assert_eq!((tables.rows("t"), tables.value("t", b"c")), (Vec::new(), None));
+        assert_eq!(
+            (tables.rows("t", &[], usize::MAX), tables.value("t", b"c")),
+            (Vec::new(), None)
+        );
         assert_eq!(site.files(), [""; 0].map(PathBuf::from));
     }
 }
@@ -152,7 +155,7 @@ fn one_damaged_row_hides_no_other_from_verification() {
     let copy = site.index().copy();
     assert_eq!(copy.value("t", b"a"), None);
     assert_eq!(copy.value("t", b"b").unwrap(), b"doctored");
-    assert_eq!(copy.rows("t").len(), 1);
+    assert_eq!(copy.rows("t", &[], usize::MAX).len(), 1);
 }
 
 #[test]
@@ -165,7 +168,7 @@ fn clearing_waits_for_no_handle_and_none_from_before_can_write() {
         idle.put(vec![row("b", "secret")]);
         index.tables().put(vec![row("c", "new")]);
         busy.put(vec![row("d", "secret")]);
-        assert_eq!(index.tables().rows("t"), [(b"c".to_vec(), b"new".to_vec())]);
+        assert_eq!(index.tables().rows("t", &[], usize::MAX), [(b"c".to_vec(), b"new".to_vec())]);
     }
     assert_eq!(site.files().len(), 1);
 }
@@ -178,7 +181,7 @@ fn a_redaction_by_an_earlier_release_ends_the_epoch_too() {
     fs::remove_dir_all(site.0.path().join("index")).unwrap();
     tables.put(vec![row("b", "secret")]);
     assert!(!site.0.path().join("index").exists());
-    assert_eq!(tables.rows("t").len(), 2);
+    assert_eq!(tables.rows("t", &[], usize::MAX).len(), 2);
 }
 
 #[test]

@@ -166,6 +166,20 @@ impl PostgresBackend {
         Ok(Ledger::new(self.origin, pages(&*self.client().await?).await?.0))
     }
 
+    pub(super) async fn ledger_from(self: Arc<Self>, first: u64) -> Result<Ledger> {
+        const READ: &str = "
+            select page from turnseal.ledger
+            where first >= (select max(first) from turnseal.ledger where first <= $1)
+            order by first";
+        let first = i64::try_from(first).unwrap_or(i64::MAX);
+        let rows = self.client().await?.query(READ, &[&first]).await?;
+        let pages: Result<Option<_>> = rows.iter().map(|row| decode(row.try_get(0)?)).collect();
+        match pages?.and_then(|pages| Ledger::ending_in(self.origin, pages)) {
+            Some(ledger) => Ok(ledger),
+            None => self.ledger().await,
+        }
+    }
+
     pub(super) async fn list_logs(self: Arc<Self>) -> Result<LogList> {
         const READ: &str = "
             select origin, name, logs.size, coalesce(confirmed.size, 0) < logs.size and not is_damaged as is_new

@@ -146,6 +146,10 @@ impl Store for Postgres {
         self.0.run(PostgresBackend::ledger).await
     }
 
+    async fn ledger_from(&self, first: u64) -> Result<Ledger> {
+        self.0.run(|store| store.ledger_from(first)).await
+    }
+
     async fn destroy(&self, log: &LogId, which: Destroy, sign_off: SignOff) -> Result<()> {
         self.0.run(|store| store.destroy(log.clone(), which, sign_off)).await
     }

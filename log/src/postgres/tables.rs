@@ -80,10 +80,6 @@ impl Columns {
 
 #[async_trait]
 impl Tables for Cache {
-    async fn get(&self, table: &'static str, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.get_many(table, vec![key.to_vec()]).await?.pop().flatten())
-    }
-
     async fn get_many(
         &self,
         table: &'static str,

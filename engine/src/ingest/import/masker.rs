@@ -20,7 +20,7 @@ use super::policy::Policy;
 use super::reader::{FileReader, is_unfinished};
 use crate::Result;
 use crate::integrity::{BUILTIN, count_actions_in, echoes, may_hide_command};
-use crate::read::{Extent, NativeBytes};
+use crate::read::Extent;
 
 /// A file that is not cut at lines is masked this much at a time, so that no cut splits a secret.
 const UNCUT_BYTES_MAX: usize = 64 << 20;
@@ -71,13 +71,17 @@ impl<'a> TrackMasker<'a> {
         let parent = track.source.as_ref().and_then(|source| source.parent.as_ref());
         let mut masker = Self::new(policy, &job.session, parent);
         let records = || policy.journal().records(&job.session);
+        let mut stored = records();
         let others = job.layout.extents.iter().filter(|other| other.id != track.id);
         for extent in others.filter(|extent| extent.masked > 0) {
-            let mut stored = NativeBytes::new(records(), extent);
-            while let Some(block) = stored.next_records().await? {
-                let masked = block.iter().filter(|record| record.is_masked);
-                masked.for_each(|record| masker.earlier.insert(&record.payload));
-            }
+            let keep = |_, record: &Record| {
+                if record.is_masked
+                    && (record.track, record.kind) == (extent.id, RecordKind::NATIVE)
+                {
+                    masker.earlier.insert(&record.payload);
+                }
+            };
+            stored.each(extent.seqs(), keep).await?;
         }
         if let Some(run) = track.runs.last().filter(|_| !masker.finders().is_empty()) {
             let keep = |_, last: &Record| {

@@ -6,6 +6,7 @@
 
 mod bundle;
 mod candidate;
+mod copies;
 mod databases;
 mod files;
 mod find;

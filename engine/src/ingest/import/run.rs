@@ -50,7 +50,7 @@ async fn import_locked(
     mut report: ImportReport,
 ) -> Result<ImportReport> {
     if !options.dry_run {
-        signing::upgrade_if_keyed(keyring).await?;
+        signing::upgrade(keyring).await?;
     }
     let mut found = find(paths, &mut report).await?;
     found.iter_mut().for_each(|file| file.is_named &= !options.is_sweep);

@@ -1,10 +1,12 @@
 //! Imports the files of one session.
 
+use bytes::Bytes;
 use turnseal_core::{Record, TrackId};
 use turnseal_formats::Identity;
-use turnseal_log::{Fence, Row};
+use turnseal_log::{Append, Fence, Row};
 
 use super::candidate::Candidate;
+use super::copies::{Base, COMPARED_BYTES_MAX};
 use super::forgotten::{Admitted, admit};
 use super::job::Job;
 use super::masked::{Masked, appending};
@@ -100,11 +102,21 @@ impl<'a> SessionImport<'a> {
             return Ok(());
         }
         let mut masker = TrackMasker::for_track(self.policy, &self.job, &extent).await?;
+        let mut base = Base::of(self.policy.journal(), &self.job, &extent).await?;
         let mut is_first = true;
         loop {
-            let payloads = masker
-                .next_block(&mut reader, file, identity.role)
-                .map_err(Error::file(&file.path))?;
+            let mut next_block = || {
+                masker.next_block(&mut reader, file, identity.role).map_err(Error::file(&file.path))
+            };
+            let mut payloads = next_block()?;
+            while base.is_some()
+                && payloads.len() < Append::RECORDS_MAX / 2
+                && payloads.iter().map(Bytes::len).sum::<usize>() < COMPARED_BYTES_MAX
+                && let more = next_block()?
+                && !more.is_empty()
+            {
+                payloads.extend(more);
+            }
             let is_new = is_first && extent.runs.is_empty();
             if payloads.is_empty() && !is_new {
                 self.done.report.unchanged += u64::from(is_first);
@@ -120,7 +132,14 @@ impl<'a> SessionImport<'a> {
             let mut records: Vec<Record> = opening.into_iter().chain(lines).collect();
             let masked = masker.mask(&mut records);
             self.done.report.masked += masked.count;
-            self.append(&extent, records, &masked, is_new || bytes >= SEALED_BYTES_MIN).await?;
+            let mut seal = is_new || bytes >= SEALED_BYTES_MIN;
+            // An amendment names records that hide more than secrets, so those keep their places.
+            if let Some(base) = base.take().filter(|_| masked.not_secrets.is_empty()) {
+                // The model is made from the log, which holds what the copies stand for.
+                (records, self.fold) = (base.shorten(records), None);
+                seal = records.iter().map(|r| r.payload.len()).sum::<usize>() >= SEALED_BYTES_MIN;
+            }
+            self.append(&extent, records, &masked, seal).await?;
             if std::mem::take(&mut is_first) {
                 self.note_change(file, identity, &extent, is_new);
             }

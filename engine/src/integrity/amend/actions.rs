@@ -100,7 +100,7 @@ pub(crate) async fn each_action(
         decoder.decode(seq, other.as_ref().unwrap_or(record), &mut entries);
         hand_over(&mut entries);
     };
-    journal.records_of(log).each(0..end, decode).await?;
+    journal.records_of(log).expanded().each(0..end, decode).await?;
     for decoder in decoders.into_values() {
         decoder.finish(&mut entries);
         hand_over(&mut entries);

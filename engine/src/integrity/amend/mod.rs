@@ -140,7 +140,7 @@ pub(crate) async fn scrub(
 ) -> Result<turnseal_log::Scrubbed> {
     let scrubbed = integrity.journal.store.scrub(all_aside).await?;
     if scrubbed.lingers {
-        Box::pin(integrity.reader.index.refresh_views()).await?;
+        Box::pin(integrity.reader.index.sql.refresh_views()).await?;
     }
     Ok(scrubbed)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use turnseal_core::{Fate, LogId, Seq, SessionId};
+use turnseal_core::{Fate, LogId, Record, Seq, SessionId};
 use turnseal_log::Destroy;
 use turnseal_secrets::{Find, Finder, Rules};
 
@@ -154,8 +154,17 @@ async fn holder_of(
     let catalog = reader.catalog(Focus::Named(session.as_slice())).await?;
     let id = catalog.resolve(session.unwrap_or_default())?;
     let target = Target::of(&catalog, &id)?;
-    match ranges.iter().map(|range| *range.end()).find(|seq| *seq >= target.size) {
-        Some(seq) => Err(Error::NoSuchSource { session: id, wanted: format!("record {seq}") }),
-        None => Ok(target),
+    if let Some(seq) = ranges.iter().map(|range| *range.end()).find(|seq| *seq >= target.size) {
+        return Err(Error::NoSuchSource { session: id, wanted: format!("record {seq}") });
     }
+    let (mut records, mut copy) = (reader.journal.records_of(&target.log), None);
+    for range in ranges {
+        let note = |seq, record: &Record| copy = copy.or(record.copied().map(|_| seq));
+        records.each(*range.start()..range.end() + 1, note).await?;
+    }
+    let Some(seq) = copy else { return Ok(target) };
+    let cause = format!(
+        "record {seq} only repeats an earlier version of its file; name the records that first held the text, or the text itself"
+    );
+    Err(turnseal_log::Error::Invalid(cause).into())
 }

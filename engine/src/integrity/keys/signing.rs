@@ -86,13 +86,16 @@ pub(crate) async fn key_if_here(keyring: &Keyring) -> Result<Option<SigningKey>>
     }
 }
 
-/// Upgrades a store of format 1 if its key is here. Until then, a new unsigned amendment cannot be
-/// told from an old one.
-pub(crate) async fn upgrade_if_keyed(keyring: &Keyring) -> Result<()> {
-    if keyring.journal.store.format().await? < FORMAT
-        && matches!(keyring.existing_key(), Ok(Some(_)))
-    {
+/// Upgrades the store's format. One of format 1 that has amendments waits until its key is here to
+/// vouch for them, since they are unsigned.
+pub(crate) async fn upgrade(keyring: &Keyring) -> Result<()> {
+    let (journal, format) = (&keyring.journal, keyring.journal.store.format().await?);
+    if format == 1 && matches!(keyring.existing_key(), Ok(Some(_))) {
         key_if_here(keyring).await?;
+    } else if format < FORMAT
+        && (format > 1 || amendments::stored_amendments(journal).await?.is_empty())
+    {
+        journal.store.upgrade().await?;
     }
     Ok(())
 }

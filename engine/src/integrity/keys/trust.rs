@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 use turnseal_core::{Fate, Origin, Timestamp};
-use turnseal_log::{Checkpoint, FORMAT, VerifyingKey};
+use turnseal_log::{Checkpoint, VerifyingKey};
 
 use super::keyring::Keyring;
 use super::statements::Statements;
@@ -124,7 +124,7 @@ impl Trust {
                 .collect(),
             accepted: claims().flat_map(|claims| claims.accepts.clone()).collect(),
             inherited: claims().flat_map(|claims| claims.inherits.clone()).collect(),
-            is_format_1: is_keyless && keyring.journal.store.format().await? < FORMAT,
+            is_format_1: is_keyless && keyring.journal.store.format().await? == 1,
             is_keyless,
             origin_keys: Default::default(),
             key,

@@ -1,14 +1,18 @@
 //! Checking the read models in the tables against the logs.
 
+use std::sync::Arc;
+
 use turnseal_core::{LogId, Seq, SessionId};
-use turnseal_log::Tables;
+use turnseal_log::{LogSurvey, Tables};
 use turnseal_projections::Lifecycle;
 
 use super::report::Problem;
 use crate::Result;
+use crate::integrity::amendments;
 use crate::journal::{Journal, KEYS, KeyIndex, LIFECYCLE, Projector, cache, decode};
 use crate::read::{
-    Model, OUTLINE, Overview, PagedOutline, Relations, SharedFacts, masked, relations, snapshot,
+    Model, OUTLINE, Overview, PagedOutline, Relations, SharedFacts, local_index, masked, relations,
+    snapshot,
 };
 
 /// Compares the cached rows of a sound log of `size` records with its freshly folded `model`.
@@ -33,6 +37,8 @@ pub(crate) async fn check_caches(
         wrong.extend(PagedOutline::is_wrong(journal, log, tables, size).await?.then_some(OUTLINE));
     } else if is_own {
         wrong.extend(KeyIndex::is_wrong(journal, log, tables, size).await?.then_some(KEYS));
+        let places = amendments::are_places_wrong(journal, log, tables, size);
+        wrong.extend(places.await?.then_some(amendments::PLACES));
     }
     Ok(wrong.into_iter().map(|table| Problem::in_cache(Some(name), table)).collect())
 }
@@ -63,6 +69,15 @@ async fn wrong_tables(
         }
     }
     Ok(wrong)
+}
+
+pub(crate) async fn check_index(
+    journal: &Journal,
+    tables: &Arc<dyn Tables>,
+    logs: &[LogSurvey],
+) -> Result<Option<Problem>> {
+    let is_wrong = Box::pin(local_index::is_wrong(journal, tables, logs)).await?;
+    Ok(is_wrong.then(|| Problem::in_cache(None, local_index::TABLE)))
 }
 
 pub(crate) async fn check_relations(

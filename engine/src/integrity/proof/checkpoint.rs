@@ -37,17 +37,23 @@ pub(crate) async fn checkpoint(keyring: &Keyring) -> Result<Checkpoint> {
     if let Some(damage) = keyring.journal.store.list_logs().await?.damage.into_iter().next() {
         return Err(turnseal_log::Error::from(damage).into());
     }
-    Ok(sign(keyring, false).await?.0)
+    Ok(sign(keyring, u64::MAX).await?.0)
 }
 
 #[boxed]
 pub(crate) async fn checkpoint_anew(keyring: &Keyring) -> Result<Checkpoint> {
-    Ok(sign(keyring, true).await?.0)
+    Ok(sign_after(keyring, Last::default(), 0).await?.0)
 }
 
-pub(crate) async fn sign(keyring: &Keyring, anew: bool) -> Result<Signed> {
-    let last = if anew { Last::default() } else { Last::read(keyring)? };
-    let (checkpoint, ledger, key) = sign_ledger(keyring).await?;
+/// Signs the ledger, and returns it from entry `first` on.
+pub(crate) async fn sign(keyring: &Keyring, first: u64) -> Result<Signed> {
+    sign_after(keyring, Last::read(keyring)?, first).await
+}
+
+/// Earlier entries need not be read, as the last checkpoint vouches for their root.
+async fn sign_after(keyring: &Keyring, last: Last, first: u64) -> Result<Signed> {
+    let first = first.min(last.checkpoint.as_ref().map_or(0, |last| last.head().size));
+    let (checkpoint, ledger, key) = sign_ledger(keyring, first).await?;
     last.checkpoint
         .as_ref()
         .map_or(Ok(()), |last| ledger.extends(last))
@@ -80,18 +86,18 @@ pub(crate) async fn sign(keyring: &Keyring, anew: bool) -> Result<Signed> {
 pub(super) async fn sign_for_bundle(keyring: &Keyring) -> Result<(Signed, bool)> {
     let (last, here) = (Last::read(keyring)?, own_folder(keyring));
     if here.is_none() || here == last.folder {
-        return Ok((sign(keyring, false).await?, false));
+        return Ok((sign(keyring, 0).await?, false));
     }
-    let signed = sign_ledger(keyring).await?;
+    let signed = sign_ledger(keyring, 0).await?;
     let is_behind = last.checkpoint.is_some_and(|last| signed.1.extends(&last).is_err());
     Ok((signed, is_behind))
 }
 
 #[boxed]
-async fn sign_ledger(keyring: &Keyring) -> Result<Signed> {
+async fn sign_ledger(keyring: &Keyring, first: u64) -> Result<Signed> {
     let key = signing::signing_key(keyring).await?;
     keyring.journal.confirm_all().await?;
-    let ledger = keyring.journal.store.ledger().await?;
+    let ledger = keyring.journal.store.ledger_from(first).await?;
     let checkpoint = Checkpoint::sign(&ledger, &key)?;
     let unsigned =
         trust::unsigned_among(keyring, amendments::stored_amendments(&keyring.journal).await?)

@@ -10,7 +10,7 @@ use turnseal_log::{
 };
 
 use super::caches;
-use super::caches::check_relations;
+use super::caches::{check_index, check_relations};
 use super::erased::Covered;
 use super::report::{CheckpointProof, LogProof, OriginProof, Problem, Verification};
 use crate::integrity::Integrity;
@@ -103,6 +103,9 @@ async fn check_store(
             None
         }
     };
+    if only.is_none() && verification.problems.is_empty() {
+        verification.problems.extend(check_index(&integrity.journal, &tables, &survey.logs).await?);
+    }
     let logs = survey.logs.iter().filter(|log| log.size > 0).map(|log| (log.log.clone(), log.size));
     let ids: HashMap<_, _> = name_sessions(&integrity.journal, logs.collect())
         .into_iter()
@@ -196,9 +199,13 @@ async fn check_log_once(
     let mut hashes =
         LogCheck::new(log.clone(), heads.clone()).with_amendment_log(amendment_log.clone());
     let (mut fold, mut amendments) = (Fold::default(), Vec::new());
-    let (mut records, mut seqs) = (journal.records_of(log), 0..*size);
+    let (mut records, mut seqs, mut hashed_to) = (journal.records_of(log).expanded(), 0..*size, 0);
     while let Some(stretch) = records.next(&mut seqs).await? {
-        hashes.check(&stretch.chunk);
+        // A chunk with copy records comes in several stretches.
+        if stretch.chunk.seqs().end > hashed_to {
+            hashed_to = stretch.chunk.seqs().end;
+            hashes.check(&stretch.chunk);
+        }
         for (seq, record) in stretch.iter() {
             fold.feed(seq, record);
             amendments.extend(StoredAmendment::in_log(log, seq, record, &amendment_log));

@@ -30,6 +30,13 @@ type Children = HashMap<SessionId, BTreeSet<(Option<Timestamp>, SessionId)>>;
 
 type Cached = HashMap<Vec<u8>, Vec<u8>>;
 
+/// Whole groups of logs, with their amendment logs.
+pub(crate) struct Selection {
+    pub(crate) logs: LogList,
+    /// The counts of the whole store, if these are only some of its logs.
+    pub(crate) whole: Option<Counts>,
+}
+
 /// The sessions and their overviews.
 pub(crate) struct Catalog {
     pub(crate) journal: Journal,
@@ -61,24 +68,18 @@ enum Fit {
 impl Catalog {
     pub(crate) async fn open(journal: &Journal) -> Result<Self> {
         let tables = journal.store.tables().await?;
-        Self::load(journal, tables, journal.store.list_logs().await?, None).await
+        let logs = journal.store.list_logs().await?;
+        Self::load(journal, tables, Selection { logs, whole: None }).await
     }
 
-    /// A catalog of only these logs. They must include their amendment logs.
-    pub(crate) async fn over(
-        journal: &Journal,
-        logs: Vec<(LogId, Seq)>,
-        whole: Counts,
-    ) -> Result<Self> {
-        let listed = LogList { logs, ..LogList::default() };
-        Self::load(journal, journal.store.tables().await?, listed, Some(whole)).await
+    pub(crate) async fn over(journal: &Journal, selection: Selection) -> Result<Self> {
+        Self::load(journal, journal.store.tables().await?, selection).await
     }
 
-    async fn load(
+    pub(crate) async fn load(
         journal: &Journal,
         tables: Arc<dyn Tables>,
-        listed: LogList,
-        whole: Option<Counts>,
+        Selection { logs: listed, whole }: Selection,
     ) -> Result<Self> {
         let others = listed.logs.iter().filter(|(log, _)| log.name.starts_with('/'));
         let others: HashSet<String> = others.map(|(log, _)| log.name.clone()).collect();

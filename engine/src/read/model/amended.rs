@@ -53,7 +53,9 @@ impl Amended {
     pub(crate) fn may_have_cut(&self, extent: &Extent) -> bool {
         let (first, is_headless) = (extent.seqs().start, extent.is_headless());
         let is_after_start = self.records.last().is_some_and(|lost| lost.end > first);
-        self.fate == Fate::Lost && self.seq > first && (is_after_start || is_headless)
+        self.fate == Fate::Lost
+            && self.seq > first
+            && (is_after_start || is_headless || extent.lacks_base)
     }
 }
 

@@ -27,6 +27,8 @@ pub(crate) struct Fold {
     damaged: bool,
     #[serde(skip)]
     entries: Vec<Entry>,
+    #[serde(skip)]
+    view: View,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,9 +42,38 @@ struct Projections {
     grams: Grams,
     /// Whether a recorded run has started and not ended.
     is_recording: bool,
+    /// For a snapshot file, the digest of each event.
+    events: Vec<u64>,
+    /// What is kept of a version that the next one repeats.
+    repeated: TrackTurns,
 }
 
 impl Projections {
+    fn is_current_snapshot(&self) -> bool {
+        let source = self.extent.source.as_ref();
+        source.is_some_and(|source| source.role == SourceRole::Snapshot && !source.is_stale)
+    }
+
+    /// The digests of all its events, if the track ends here.
+    fn final_events(&self, decoder: &Decoder) -> Vec<u64> {
+        let mut last = Vec::new();
+        decoder.clone().finish(&mut last);
+        let last = last.iter().map(|entry| decoder.digest(entry));
+        self.events.iter().copied().chain(last).collect()
+    }
+
+    /// Keeps only where its records and turns lie.
+    fn reduce(&mut self, decoder: Decoder) {
+        let mut entries = Vec::new();
+        let (spans, ..) = decoder.finish(&mut entries);
+        self.apply(&mut entries);
+        let heads = self.outline.heads().iter().enumerate();
+        let ends = heads.filter_map(|(turn, head)| Some((head.runs.last()?.end().seq, turn)));
+        let repeated = Vec::from_iter(BTreeMap::from_iter(ends));
+        let repeated = TrackTurns { spans, repeated, ..TrackTurns::default() };
+        *self = Self { extent: std::mem::take(&mut self.extent), repeated, ..Self::default() };
+    }
+
     fn apply(&mut self, entries: &mut Vec<Entry>) {
         for entry in entries.drain(..) {
             if let Some(turn) = self.outline.place(&entry) {
@@ -74,11 +105,18 @@ impl Resumable for Fold {
         if record.is_erased() || record.kind == RecordKind::AMENDMENT {
             return self.amendments.extend(Amended::of(seq, record));
         }
+        if record.kind == RecordKind::SOURCE {
+            self.reduce_version(TrackId {
+                generation: record.track.generation.saturating_sub(2),
+                ..record.track
+            });
+        }
         let (decoder, projections) = self.tracks.entry(record.track).or_insert_with(|| {
             let extent = Extent::opened_by(record);
             (Decoder::default(), Projections { extent, ..Projections::default() })
         });
         projections.extent.take(seq, record);
+        projections.extent.lacks_base |= record.kind == RecordKind::COPY;
         projections.grams.grow(record.payload.len());
         if record.kind == RecordKind::NATIVE
             && projections
@@ -90,27 +128,54 @@ impl Resumable for Fold {
             projections.grams.go_on(0, &record.payload);
         }
         decoder.decode(seq, record, &mut self.entries);
+        if record.kind != RecordKind::SOURCE && projections.is_current_snapshot() {
+            projections.events.extend(self.entries.iter().map(|entry| decoder.digest(entry)));
+        }
         projections.apply(&mut self.entries);
     }
 
     fn reset(&mut self) {
-        *self = Self::default();
+        *self = Self::of(self.view);
     }
 }
 
 impl Fold {
+    /// An empty fold, for a model of this view.
+    pub(crate) fn of(view: View) -> Self {
+        Self { view, ..Self::default() }
+    }
+
+    /// Drops the state of one version of a snapshot file if the next version has all its events, in
+    /// order. A file that is rewritten each turn then costs no more than its last version.
+    fn reduce_version(&mut self, id: TrackId) {
+        let next = TrackId { generation: id.generation.saturating_add(1), ..id };
+        let events = |id| {
+            let (decoder, track) = self.tracks.get(&id)?;
+            track.is_current_snapshot().then(|| track.final_events(decoder))
+        };
+        if self.view.generation.is_none_or(|last| next.generation <= last)
+            && let Some(old) = events(id)
+            && let Some(mut new) = events(next).map(Vec::into_iter)
+            && old.iter().all(|event| new.any(|other| other == *event))
+            && let Some((decoder, track)) = self.tracks.get_mut(&id)
+        {
+            track.reduce(std::mem::take(decoder));
+        }
+    }
+
     /// Feeds the log's records up to `size`, and notes whether any is lost.
     pub(crate) async fn catch_up(&mut self, records: &mut Records, size: Seq) -> Result<()> {
+        records.expand_copies();
         records.catch_up(self, size).await?;
         self.damaged |= !records.lost.is_empty();
         Ok(())
     }
 
-    pub(crate) fn finish(self) -> Model {
-        self.finish_in(View::default())
-    }
-
-    pub(crate) fn finish_in(mut self, view: View) -> Model {
+    pub(crate) fn finish(mut self) -> Model {
+        let ids = Vec::from_iter(self.tracks.keys().copied());
+        for versions in ids.chunk_by(|a, b| a.source == b.source) {
+            versions.iter().rev().nth(1).into_iter().for_each(|id| self.reduce_version(*id));
+        }
         let (mut tracks, mut turns, mut activity) = (Vec::new(), Vec::new(), Vec::new());
         let (mut shared, mut folded, mut search) =
             (SharedFacts::default(), Vec::new(), SearchIndex(Vec::new()));
@@ -142,7 +207,9 @@ impl Fold {
                 tally,
                 continues: links.continues,
             });
-            turns.push(TrackTurns { heads, spans, ordinals: links.turn_ordinals });
+            let TrackTurns { spans: earlier, repeated, .. } = projections.repeated;
+            let spans = earlier.into_iter().chain(spans).collect();
+            turns.push(TrackTurns { heads, spans, ordinals: links.turn_ordinals, repeated });
             activity.push(actions);
             search.0.push(projections.grams.finish());
             projections.digests.finish();
@@ -164,7 +231,7 @@ impl Fold {
         let turns = TurnIndex { tracks: turns, merged: None };
         let mut model =
             Model { overview, turns, activity: ActivityIndex(activity), shared, search };
-        model.shared.responses = model.merge_channels(&folded, view);
+        model.shared.responses = model.merge_channels(&folded, self.view);
         model.overview.usage = model.shared.responses.iter().map(|response| response.tokens).sum();
         model.overview.shared_digest = digest(&model.shared);
         model

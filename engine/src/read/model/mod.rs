@@ -79,6 +79,8 @@ pub(crate) struct Extent {
     pub(crate) runs: Vec<Range<Seq>>,
     pub(crate) native_bytes: u64,
     pub(crate) masked: u64,
+    /// Whether a fold found that bytes which it copies from an earlier version are gone.
+    pub(crate) lacks_base: bool,
 }
 
 /// The part that reading a page of turns needs.
@@ -89,11 +91,14 @@ pub(crate) struct TurnIndex {
     pub(crate) merged: Option<Vec<Shown>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct TrackTurns {
     pub(crate) heads: Vec<TurnHead>,
     pub(crate) spans: Vec<Span>,
     pub(crate) ordinals: Vec<(u64, String)>,
+    /// For a version that the next one repeats, in place of `heads`: the records in which its turns
+    /// end, each with the number of the last turn that ends there.
+    pub(crate) repeated: Vec<(Seq, usize)>,
 }
 
 /// The commands, edits and other calls of each track.
@@ -114,6 +119,23 @@ pub(crate) struct SharedFacts {
 }
 
 impl TurnIndex {
+    /// Each turn by the records in which its stretches end. Of several, the first counts.
+    #[cfg(feature = "reports")]
+    pub(crate) fn ends(&self) -> std::collections::BTreeMap<Seq, &TurnHead> {
+        let (mut ends, mut later) = (std::collections::BTreeMap::new(), &[][..]);
+        for track in self.tracks.iter().rev() {
+            later = if track.heads.is_empty() { later } else { &track.heads };
+            let repeated =
+                track.repeated.iter().filter_map(|(seq, turn)| Some((*seq, later.get(*turn)?)));
+            let own = track
+                .heads
+                .iter()
+                .flat_map(|head| head.runs.iter().map(move |run| (run.end().seq, head)));
+            ends.extend(repeated.chain(own.rev()));
+        }
+        ends
+    }
+
     pub(crate) fn statuses(&mut self) -> Vec<&mut TurnStatus> {
         self.tracks
             .iter_mut()
@@ -132,10 +154,9 @@ impl Extent {
     pub(crate) fn take(&mut self, seq: Seq, record: &Record) {
         self.extend(seq..seq + 1);
         self.masked += u64::from(record.is_masked);
-        match record.kind {
-            RecordKind::NATIVE => self.native_bytes += record.payload.len() as u64,
-            RecordKind::SOURCE => self.source = serde_json::from_slice(&record.payload).ok(),
-            _ => {}
+        self.native_bytes += record.file_bytes();
+        if record.kind == RecordKind::SOURCE {
+            self.source = serde_json::from_slice(&record.payload).ok();
         }
     }
 

@@ -142,7 +142,7 @@ impl Session {
     }
 
     fn records(&self) -> Records {
-        self.journal.records_of(&self.log).with_overlay(self.overlay.clone())
+        self.journal.records_of(&self.log).with_overlay(self.overlay.clone()).expanded()
     }
 
     fn id(&self) -> &SessionId {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use turnseal_core::{Fate, Record, RecordKind, Seq, TrackId, path};
 use turnseal_formats::Format;
+use turnseal_log::Damage;
 use turnseal_secrets::stands_for;
 
 use super::Session;
@@ -76,7 +77,7 @@ impl NativeBytes {
     pub(crate) fn new(records: Records, extent: &Extent) -> Self {
         let runs = extent.runs.clone().into();
         Self {
-            records,
+            records: records.expanded(),
             track: extent.id,
             runs,
             masked: extent.masked,
@@ -110,9 +111,20 @@ impl NativeBytes {
     pub(crate) async fn next_records(&mut self) -> Result<Option<Vec<Record>>> {
         while let Some(run) = self.runs.front_mut() {
             if let Some(stretch) = self.records.next(run).await? {
-                let records = stretch.iter().map(|(_, record)| record);
-                let own = records.filter(|r| r.track == self.track && r.kind == RecordKind::NATIVE);
-                return Ok(Some(own.cloned().collect()));
+                let mut own = Vec::new();
+                for (seq, record) in stretch.iter().filter(|(_, record)| record.track == self.track)
+                {
+                    match record.kind {
+                        RecordKind::NATIVE => own.push(record.clone()),
+                        RecordKind::COPY => {
+                            let lost =
+                                record.copied().map_or(seq..seq + 1, |copied| copied.records);
+                            self.records.lost.push(Damage::missing(self.records.log(), lost));
+                        }
+                        _ => {}
+                    }
+                }
+                return Ok(Some(own));
             }
             self.runs.pop_front();
         }

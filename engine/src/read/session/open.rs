@@ -60,10 +60,10 @@ pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Resu
     let (overview, mut index) = match cached {
         Some(index) => (overview, index),
         None => {
-            let mut fold = Fold::default();
+            let mut fold = Fold::of(view);
             fold.catch_up(&mut reader.journal.records_of(&log).with_overlay(overlay.clone()), size)
                 .await?;
-            let Model { overview: folded, turns, .. } = fold.finish_in(view);
+            let Model { overview: folded, turns, .. } = fold.finish();
             (folded.settled_as(overview, overlay.range(..size).count() as u64), turns)
         }
     };

@@ -37,7 +37,7 @@ pub(crate) async fn events_in(
     }
     let (size, overview) = catalog.get(&id)?.clone();
     let mut records =
-        reader.journal.records_of(catalog.log(&id)?).with_overlay(catalog.overlay(&id)?);
+        reader.journal.records_of(catalog.log(&id)?).with_overlay(catalog.overlay(&id)?).expanded();
     let within = |own: Range<Seq>| own.start.max(seqs.start)..own.end.min(seqs.end);
     let mut tracks = Vec::from_iter(overview.tracks.iter().map(|t| (t.extent.id, t.extent.seqs())));
     // A file's decoder starts from a snapshot, unless it starts at the file's first record.
@@ -60,11 +60,7 @@ pub(crate) async fn events_in(
         if wanted.is_empty() {
             continue;
         }
-        let turns = TrackTurns {
-            heads: Vec::new(),
-            spans: spans.unwrap_or_default(),
-            ordinals: Vec::new(),
-        };
+        let turns = TrackTurns { spans: spans.unwrap_or_default(), ..TrackTurns::default() };
         let index = Index { tracks: vec![(track, own.end, turns)], turns: Vec::new() };
         let run = Address { seq: wanted.start, index: 0 }..=Address {
             seq: wanted.end - 1,

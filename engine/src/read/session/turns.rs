@@ -160,7 +160,7 @@ impl Session {
 pub(crate) async fn appended_turns(heads: Vec<TurnHead>, records: Records) -> Result<Page> {
     let share = Vec::from_iter(heads.iter().map(|head| head.runs.clone()).enumerate());
     let turns = (0..heads.len()).map(|at| Shown::alone((0, at))).collect();
-    let track = TrackTurns { heads, spans: Vec::new(), ordinals: Vec::new() };
+    let track = TrackTurns { heads, ..TrackTurns::default() };
     let index = Index { tracks: vec![(TrackId::TYPED, Seq::MAX, track)], turns };
     let (bodies, lost) = index.fold::<TurnBody>(share, records).await?;
     let turns =

@@ -249,10 +249,7 @@ impl<'a> Audit<'a> {
                 true => None,
                 false => Some(self.scope.catalog.part(&rows[0].session).await?),
             };
-            let heads = index.iter().flat_map(|index| &index.tracks).flat_map(|track| &track.heads);
-            let runs =
-                heads.flat_map(|head| head.runs.iter().map(move |run| (run.end().seq, head)));
-            let ends = BTreeMap::from_iter(runs.rev());
+            let ends = index.as_ref().map(TurnIndex::ends).unwrap_or_default();
             for row in rows {
                 let mut end = Some(row.at);
                 if let Some((_, head)) = ends.range(row.seq..).next().filter(|_| row.turn.is_none())

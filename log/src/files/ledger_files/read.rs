@@ -39,7 +39,7 @@ pub(super) struct View {
 
 impl View {
     /// How far a file is to be read.
-    fn end(&self, file: usize) -> u64 {
+    pub(super) fn end(&self, file: usize) -> u64 {
         self.stats[if self.is_being_written { 1 } else { file }].len
     }
 

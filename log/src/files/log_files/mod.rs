@@ -17,6 +17,7 @@ use bytes::Bytes;
 use turnseal_core::{LogId, Seq};
 
 use super::ledger_files::LedgerFiles;
+use super::pending::Pending;
 use super::stem::{Lengths, Stem};
 use crate::chunk::Keyed;
 use crate::disk::{Disk, File, Guard, LockMode, Stat};
@@ -34,6 +35,7 @@ pub(super) struct LogFiles {
     lock: File,
     /// Earlier releases lock one of 256 files for a log. Writers share it, to keep those out.
     old_lock: File,
+    pub(super) pending: Pending,
     state: State,
 }
 
@@ -97,6 +99,7 @@ impl LogFiles {
             tail: File::new(disk, stem.file("tail")),
             lock: File::new(disk, format!("locks/log-{}", hex::encode(stem.0))),
             old_lock: File::new(disk, format!("locks/log-{:02x}", stem.0[0])),
+            pending: Pending::new(disk, stem),
             state: State::default(),
         }
     }

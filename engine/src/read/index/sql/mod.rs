@@ -1,7 +1,4 @@
 //! The SQL views of a PostgreSQL store. They also serve as an index that selects sessions.
-//!
-//! A session's totals depend on the sessions that it shares history, a name or a parent with: its
-//! *group*. So a [`Catalog`] of whole groups gives the same answers as one of all sessions.
 
 mod refresh;
 mod select;
@@ -14,17 +11,16 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use turnseal_core::{LogId, Origin, Seq};
-use turnseal_log::{Error as StoreError, Sql, amendment_log};
+use turnseal_log::{Error as StoreError, LogList, Sql, amendment_log};
 
+use super::Selection;
 use crate::Result;
 use crate::journal::{Journal, REVISION};
 use crate::read::catalog::Catalog;
+use crate::read::summary::Counts;
 
 /// The schema's migrations. Add to them, and never change one.
 const STEPS: &[&str] = &[include_str!("schema/1.sql")];
-
-/// Longer names are cut, as PostgreSQL limits the size of an index entry.
-pub(crate) const NAME_CHARS_MAX: usize = 256;
 
 /// The session index of a PostgreSQL store. On any other store it does nothing.
 #[derive(Clone)]
@@ -146,8 +142,7 @@ impl SqlIndex {
         }
     }
 
-    /// The logs of these rows, and their amendment logs, as [`Catalog::over`] takes them.
-    fn listed(&self, rows: &[Logged]) -> Vec<(LogId, Seq)> {
+    fn selection(&self, rows: &[Logged], whole: Counts) -> Selection {
         let amendment_logs = rows
             .iter()
             .filter(|row| row.is_amended)
@@ -155,6 +150,6 @@ impl SqlIndex {
         let mut logs: Vec<_> =
             rows.iter().map(|row| (row.log(), row.size)).chain(amendment_logs).collect();
         logs.sort();
-        logs
+        Selection { logs: LogList { logs, ..LogList::default() }, whole: Some(whole) }
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use turnseal_log::Sql;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Logged, SqlIndex, ask, logged};
 use crate::Result;
 use crate::read::catalog::Catalog;
+use crate::read::index::links::links;
 use crate::read::model::SharedFacts;
 use crate::read::summary::Counts;
 
@@ -105,7 +105,7 @@ impl SqlIndex {
             .filter_map(|row| Some((&row.id, row.group.as_ref()?)))
             .for_each(|(log, group)| groups.join(log, group));
         let catalog =
-            Catalog::over(&self.journal, self.listed(&members), Counts::default()).await?;
+            Catalog::over(&self.journal, self.selection(&members, Counts::default())).await?;
         let members = members.into_iter().map(|row| (groups.of(&row.id), row)).collect();
         let Some(rows) = &self.rows else { return Ok(()) };
         let statements = rows.statements(catalog, members, &stale).await?;
@@ -114,27 +114,15 @@ impl SqlIndex {
 
     /// Each log's links: digests of the names, responses and titles that others could share.
     async fn links(&self, logs: &[Logged]) -> Result<BTreeMap<String, Vec<i64>>> {
-        let catalog = Catalog::over(&self.journal, self.listed(logs), Counts::default()).await?;
+        let catalog = Catalog::over(&self.journal, self.selection(logs, Counts::default())).await?;
         let ids: HashMap<_, _> = logs.iter().map(|row| (row.log(), &row.id)).collect();
         let mut all = BTreeMap::new();
         for ((session, (_, overview)), shared) in
             catalog.sessions.iter().zip(catalog.parts::<SharedFacts>().await?)
         {
-            let (log, facts) =
-                (catalog.log(session)?, overview.tracks.iter().map(|track| &track.facts));
-            let relatives = facts.flat_map(|facts| [&facts.parent, &facts.forked_from]).flatten();
-            let names = relatives
-                .map(|id| id.as_str())
-                .chain([&*log.name])
-                .map(|name| xxh3_64(name.split('@').next().unwrap_or(name).as_bytes()));
-            let keys = shared.responses.iter().filter_map(|response| response.key);
-            let digests = shared
-                .titles
-                .iter()
-                .map(|(digest, _)| *digest)
-                .chain(shared.digests)
-                .chain(shared.copies);
-            let links = names.chain(keys).chain(digests).map(u64::cast_signed).collect();
+            let log = catalog.log(session)?;
+            let links =
+                links(log, overview, shared).into_iter().flatten().map(u64::cast_signed).collect();
             all.extend(ids.get(log).map(|id| ((*id).clone(), links)));
         }
         Ok(all)

@@ -3,13 +3,11 @@
 use std::time::Duration;
 
 use serde_json::json;
-use turnseal_core::{LogId, Seq, Timestamp};
-use turnseal_formats::FORMATS;
+use turnseal_core::Timestamp;
 
-use super::{Logged, NAME_CHARS_MAX, SqlIndex, ask, logged};
+use super::{Logged, SqlIndex, ask, logged};
 use crate::Result;
-use crate::read::index::Focus;
-use crate::read::summary::Counts;
+use crate::read::index::{Focus, Selection, cut_name, derived_ids};
 
 /// How long a query waits for another process that is refreshing the views.
 const REFRESH_WAIT: Duration = Duration::from_secs(5);
@@ -47,19 +45,12 @@ const COUNTS: &str =
     "select row_to_json(view_state)::text from turnseal.view_state where $1 = 'null'";
 
 impl SqlIndex {
-    /// The logs that `focus` needs and the whole store's counts, or `None` to load all logs.
-    pub(crate) async fn select(
-        &self,
-        focus: Focus<'_>,
-    ) -> Result<Option<(Vec<(LogId, Seq)>, Counts)>> {
+    pub(crate) async fn select(&self, focus: Focus<'_>) -> Result<Option<Selection>> {
         let (statement, input) = match focus {
             Focus::All => return Ok(None),
             Focus::Named(queries) => {
-                let derived = queries
-                    .iter()
-                    .flat_map(|query| FORMATS.iter().map(|f| f.session_id(query).to_string()));
-                let given =
-                    queries.iter().map(|query| query.chars().take(NAME_CHARS_MAX).collect());
+                let derived = queries.iter().flat_map(|query| derived_ids(query));
+                let given = queries.iter().map(|query| cut_name(query));
                 (NAMED, json!(given.chain(derived).collect::<Vec<String>>()))
             }
             // A session can span an empty or reversed period, so the range is never left empty.
@@ -83,6 +74,6 @@ impl SqlIndex {
             rows = ask(sql, statement, input).await?;
         }
         let counts = ask(sql, COUNTS, json!(null)).await?.pop().unwrap_or_default();
-        Ok(Some((self.listed(&rows), counts)))
+        Ok(Some(self.selection(&rows, counts)))
     }
 }
