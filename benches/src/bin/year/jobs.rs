@@ -102,7 +102,7 @@ impl Year {
             self.rewrites.push(millis(import).await?);
         }
         for store in ["main", "keys"] {
-            self.run(store, &format!("push {store}-team"))?;
+            self.run(store, &format!("push ./{store}-team"))?;
         }
         Ok(())
     }
@@ -185,7 +185,7 @@ impl Year {
             ("`show`, ms", self.time("main", put, &show)?),
             ("`list -n 50`, ms", self.time("main", put, "list -n 50")?),
             ("`checkpoint` of those sessions, ms", self.time("main", put, "checkpoint")?),
-            ("`push` of them, ms", self.time("main", put, "push main-team")?),
+            ("`push` of them, ms", self.time("main", put, "push ./main-team")?),
             ("Events of one session", self.share(APPENDS).end as f64),
             ("A new recorder's first `page`, ms", self.first_read(page).await?),
             ("Its first 100 `events`, masked, ms", self.first_read(events).await?),
@@ -193,7 +193,7 @@ impl Year {
             ("`kv put`, ms", self.time("keys", None, "kv put other 1")?),
             ("`kv get`, ms", self.time("keys", put, "kv get key-7")?),
             ("`checkpoint` after those writes, ms", self.time("keys", put, "checkpoint")?),
-            ("`push` after them, ms", self.time("keys", put, "push keys-team")?),
+            ("`push` after them, ms", self.time("keys", put, "push ./keys-team")?),
             (
                 "`kv import` of them, ms",
                 self.run(&format!("imported-{week}"), &format!("kv import bdk-{week}"))?,
