@@ -1,0 +1,1 @@
+export { type Generate, type ReplyOptions, TurnsealChats } from "./chats.js";

@@ -1,0 +1,1 @@
+export { TurnsealSaver } from "./saver.js";

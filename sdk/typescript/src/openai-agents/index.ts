@@ -1,0 +1,2 @@
+export { TurnsealSession } from "./session.js";
+export { TurnsealTracingProcessor } from "./tracing.js";
