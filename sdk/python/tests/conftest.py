@@ -60,10 +60,10 @@ class Commands:
         return tuple(sum(row[key] for row in rows) for key in ("input", "output", "cache_read"))
 
     def findings(self):
-        return [row["subject"] for row in self("audit")]
+        return [row["subject"] for row in self("audit", "--severity", "high")]
 
     def is_intact(self):
-        return self("verify", "--allow-erasures")[0]["ok"]
+        return self("verify")[0]["ok"]
 
     def holds(self, text):
         return any(

@@ -12,6 +12,7 @@ from turnseal import TurnsealError
 
 # The audit reports this, though it only ever reaches a stand-in for the shell.
 RISKY = "git push --force origin main"
+SECRET = "ghp_" + "q7Lm2Xv9Rt4Kp8Zs1Nw6Bd3Hj5Fy0GcUaEi7"
 
 
 def refused(*kinds):

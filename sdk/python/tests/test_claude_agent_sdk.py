@@ -129,3 +129,20 @@ async def test_a_session_resumes_on_an_empty_home_and_is_a_full_session(location
     assert [RISKY in subject for subject in cli.findings()] == [True]
     assert cli.tokens() == (30, 15, 300)
     assert cli.is_intact()
+
+
+async def test_a_subagents_transcript_is_a_session_under_the_main_one(store, cli):
+    adapter = TurnsealSessionStore(store)
+    task = {"type": "user", "uuid": "1", "message": {"role": "user", "content": "Count"}}
+    await adapter.append(KEY, [task])
+    await adapter.append(
+        {**KEY, "subpath": "subagents/agent-a1"},
+        [{"type": "agent_metadata", "agentType": "Explore"}, {**task, "isSidechain": True}],
+    )
+    found = {summary["native_id"]: summary for summary in cli("list", "--all")}
+    assert found["a1"]["parent"] == found["s"]["id"]
+    assert (found["s"]["prompts"], found["a1"]["prompts"], found["a1"]["unknown_lines"]) == (
+        1,
+        0,
+        0,
+    )

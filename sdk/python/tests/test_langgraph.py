@@ -19,7 +19,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
-from support import RISKY
+from support import RISKY, SECRET
 
 from turnseal import Store
 from turnseal.langgraph import TurnsealSaver
@@ -171,15 +171,14 @@ def test_a_step_stores_only_what_it_adds(store, cli):
 
 
 def test_secrets_are_found_and_masked_and_the_thread_goes_on(store, cli):
-    secret = "ghp_" + "q7Lm2Xv9Rt4Kp8Zs1Nw6Bd3Hj5Fy0GcUaEi7"
     graph = agent().compile(checkpointer=TurnsealSaver(store))
-    graph.invoke({"messages": [f"My key:\n{secret}"]}, CONFIG)
+    graph.invoke({"messages": [f"My key:\n{SECRET}"]}, CONFIG)
     assert {row["rule"] for row in cli("secrets")} == {"github-token"}
     cli("redact", "--secrets", "--yes")
-    assert not cli.holds(secret)
+    assert not cli.holds(SECRET)
     state = graph.invoke({"messages": ["Next"]}, CONFIG)
     assert len(texts(state)) == 4
-    assert secret not in str(state)
+    assert SECRET not in str(state)
     assert cli.is_intact()
 
 
@@ -229,3 +228,20 @@ def test_threads_without_messages_have_turns_and_keep_their_ids(store):
 def test_encryption_is_refused_as_it_would_not_hide_the_messages(store):
     with pytest.raises(TypeError, match="readable"):
         TurnsealSaver(store, serde=EncryptedSerializer(cipher=None))
+
+
+def test_another_process_can_finish_and_delete_an_interrupted_thread(store, location, cli):
+    builder = chain(lambda _: {"messages": [AIMessage(interrupt("Sure?"))]})
+    builder.compile(checkpointer=TurnsealSaver(store)).invoke({"messages": ["pelican"]}, CONFIG)
+    with Store(location) as other:
+        graph = builder.compile(checkpointer=TurnsealSaver(other))
+        assert texts(graph.invoke(Command(resume="Yes"), CONFIG)) == ["pelican", "Yes"]
+        graph.checkpointer.delete_thread("t")
+    assert not cli.holds("pelican")
+
+
+def test_a_thread_that_waits_can_be_deleted(store, cli):
+    graph = chain(lambda _: interrupt("Sure?")).compile(checkpointer=TurnsealSaver(store))
+    graph.invoke({"messages": ["pelican"]}, CONFIG)
+    graph.checkpointer.delete_thread("t")
+    assert not cli.holds("pelican")

@@ -22,7 +22,7 @@ from agents import (
     set_trace_processors,
 )
 from openai import AsyncOpenAI
-from support import RISKY, mock_model
+from support import RISKY, SECRET, mock_model
 
 from turnseal.openai_agents import TurnsealSession, TurnsealTracingProcessor
 
@@ -240,3 +240,11 @@ async def test_any_id_has_a_session_of_its_own(store):
         await TurnsealSession(store, id).add_items([{"role": "user", "content": "Hi"}])
     found = [summary["metadata"]["openai-agents.id"] for summary in await store.sessions()]
     assert sorted(found) == sorted(ids)
+
+
+async def test_secrets_are_masked_in_the_history_too(store, cli):
+    session = TurnsealSession(store, "chat")
+    await session.add_items([{"role": "user", "content": f"My key:\n{SECRET}"}])
+    cli("redact", "--secrets", "--yes")
+    assert not cli.holds(SECRET)
+    assert (await session.get_items())[0]["content"].startswith("My key:\n")
