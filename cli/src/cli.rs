@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::Parser;
 
 use crate::commands::{
-    activity, append, audit, changes, demo, env, erase, erasures, events, export, import, kv,
-    lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore, search, secrets,
-    serve, setup, show, tail, team, usage, verify, watch,
+    activity, append, audit, blob, changes, demo, env, erase, erasures, events, export, import, kv,
+    lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore, rpc, search,
+    secrets, serve, setup, show, tail, team, usage, verify, watch,
 };
 use crate::flags::filter::FilterArgs;
 use crate::flags::rules::MaskArgs;
@@ -110,6 +110,10 @@ pub(crate) enum Command {
     /// Print the JSON Schema of the events that append takes
     #[command(after_help = "Example: turnseal schema > events.schema.json")]
     Schema,
+    /// Give the session engine to a host in any language, on standard input and output
+    Rpc(rpc::Args),
+    /// List a session's attachments and large outputs, or write one out
+    Blob(blob::Args),
     /// Print or set a session's title
     Title(lifecycle::TitleArgs),
     /// Start a new session from a point in another

@@ -5,9 +5,10 @@ use clap::CommandFactory;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    activity, append, audit, changes, demo, doctor, env, erase, erasures, events, export, failures,
-    hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore,
-    schema, search, secrets, serve, setup, show, sweep, tail, team, usage, verify, watch,
+    activity, append, audit, blob, changes, demo, doctor, env, erase, erasures, events, export,
+    failures, hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay,
+    restore, rpc, schema, search, secrets, serve, setup, show, sweep, tail, team, usage, verify,
+    watch,
 };
 use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
@@ -30,7 +31,7 @@ impl Command {
             // These collect by themselves.
             Watch(_) | Audit(_) | Secrets(_) | Serve(_) | Tail(_) => false,
             // These must not wait for an import.
-            Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => false,
+            Record(_) | Hook | CopyInput | Sweep(_) | Append(_) | Rpc(_) => false,
             // These examine the store as it is.
             Verify(_) | Repair(_) | Erasures(_) | Detach => false,
             // These read none of its sessions.
@@ -82,6 +83,8 @@ impl Command {
             Self::Mcp(_) => mcp::run(context).await,
             Self::Usage(args) => usage::run(args, context).await,
             Self::Schema => schema::run(context),
+            Self::Rpc(args) => rpc::run(args, context).await,
+            Self::Blob(args) => blob::run(args, context).await,
             Self::Title(args) => lifecycle::title(args, context).await,
             Self::Fork(args) => lifecycle::fork(args, context).await,
             Self::Close(args) => lifecycle::close(args, context).await,
@@ -131,7 +134,7 @@ impl Command {
         use Command::*;
         match self {
             // These give back what was recorded.
-            Diff(_) | Restore(_) | Backup(_) => true,
+            Diff(_) | Restore(_) | Backup(_) | Rpc(_) => true,
             Export(args) => args.is_exact(),
             // These store, prove or move records, and show no text of a session.
             Import(_) | Watch(_) | Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => true,

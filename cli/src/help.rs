@@ -11,7 +11,7 @@ const GROUPS: [(&str, &[&str]); 9] = [
     ("Erase", &["secrets", "redact", "forget", "erasures"]),
     ("Keep", &["export", "restore", "backup", "detach", "repair"]),
     ("Share", &["push", "pull", "token", "origins"]),
-    ("Host", &["append", "schema", "title", "fork", "close", "env", "kv"]),
+    ("Host", &["rpc", "append", "schema", "title", "fork", "close", "env", "kv", "blob"]),
     ("Install", &["completions", "man"]),
 ];
 

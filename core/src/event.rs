@@ -3,12 +3,14 @@
 //! The JSON form of [`Event`] is a stored format: a field or a variant may be added, but never
 //! renamed or removed.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Amendment, Dollars, Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget,
-    RunExit, RunStart, Seq, SessionId, Source, Teardown, Timestamp, Tokens,
+    Amendment, Blob, Dollars, Environment, Failure, Item, ItemUpdate, MarkerOutcome, MarkerTarget,
+    RunExit, RunStart, Seq, SessionId, Snapshot, Source, Teardown, Timestamp, Tokens,
 };
 
 /// One thing that happened in a session.
@@ -257,6 +259,64 @@ pub enum Event {
         #[cfg_attr(feature = "testkit", arbitrary(with = arbitrary_json))]
         data: Value,
     },
+    /// The turn waits, and goes on waiting if its host stops.
+    TurnWaiting {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The request that it waits for. Without one, it waits for a host to run it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        request: Option<String>,
+    },
+    /// A host has taken what the turn waited for.
+    TurnResumed {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
+        /// The request, as in `turn_waiting`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        request: Option<String>,
+    },
+    /// A message for the running turn. One that no turn takes becomes the next prompt.
+    Steering {
+        /// What the person said.
+        text: String,
+    },
+    /// A message of the model's context, exactly as the provider takes or gives it.
+    Message {
+        /// The context's name, if it is not `main`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        context: Option<String>,
+        /// If the context has a message with this id, that one is replaced.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        id: Option<String>,
+        /// The message as JSON text.
+        json: String,
+    },
+    /// The context loses its later messages. A compaction keeps none, and adds the new ones.
+    ContextTruncated {
+        /// The context's name, if it is not `main`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        context: Option<String>,
+        /// How many of its first messages stay.
+        keep: u64,
+    },
+    /// A change to the session's metadata and tags.
+    Metadata {
+        /// The values to set, or with `None` to remove.
+        #[serde(default)]
+        values: BTreeMap<String, Option<String>>,
+        /// The tags to add.
+        #[serde(default)]
+        tags: Vec<String>,
+        /// The tags to remove.
+        #[serde(default)]
+        untag: Vec<String>,
+    },
+    /// An attachment or a large output.
+    Blob(Blob),
+    /// The working tree at a turn's start or end.
+    Snapshot(Snapshot),
 }
 
 /// Tells a field that is null from one that is absent.
@@ -386,6 +446,30 @@ impl Event {
     /// More of the current turn's reply.
     pub fn text(text: impl Into<String>) -> Self {
         Self::TextDelta { turn: None, text: text.into() }
+    }
+
+    /// The `turn` of an event that adds to a turn which has begun.
+    pub fn turn_mut(&mut self) -> Option<&mut Option<String>> {
+        match self {
+            Self::TurnCancelling { turn }
+            | Self::TurnEnded { turn, .. }
+            | Self::TurnWaiting { turn, .. }
+            | Self::TurnResumed { turn, .. }
+            | Self::TextDelta { turn, .. }
+            | Self::ReasoningDelta { turn, .. }
+            | Self::Item { turn, .. }
+            | Self::ItemUpdated { turn, .. }
+            | Self::Usage { turn, .. }
+            | Self::UsageTotal { turn, .. }
+            | Self::Billing { turn, .. }
+            | Self::Snapshot(Snapshot { turn, .. }) => Some(turn),
+            _ => None,
+        }
+    }
+
+    /// A message for the main context, given as JSON text.
+    pub fn message(json: impl Into<String>) -> Self {
+        Self::Message { context: None, id: None, json: json.into() }
     }
 
     /// Whether only turnseal itself may write it.

@@ -30,6 +30,8 @@ pub enum FailureClass {
     AuthExpired,
     /// A plan's or account's allowance is spent.
     UsageCapped,
+    /// The conversation no longer fits the model's context window; compact it or start anew.
+    ContextOverflow,
     /// The stream ended without saying how the turn did.
     NoTerminal,
     /// Anything else.
@@ -68,65 +70,127 @@ impl FailureClass {
     ///
     /// A spent allowance outranks the 429 that reports it, since retrying will not help.
     pub fn of(text: &str) -> Self {
-        let text = text.to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-        let has_status = |codes: &[&str]| {
-            let is_part = |c: char| c.is_alphanumeric() || "_-./".contains(c);
-            text.split(|c| !is_part(c)).any(|word| codes.contains(&word.trim_end_matches('.')))
-        };
-        if says(&[
-            "usage limit",
-            "usage_limit",
-            "insufficient_quota",
-            "current quota",
-            "credit balance",
-        ]) {
-            Self::UsageCapped
-        } else if has_status(&["401"])
-            || says(&["invalid api key", "authentication_error", "token has expired"])
-        {
-            Self::AuthExpired
-        } else if has_status(&["429"]) || says(&["rate limit", "rate_limit", "too many requests"]) {
-            Self::RateLimited
-        } else if has_status(&["500", "502", "503", "504", "529"])
-            || says(&["overloaded", "service unavailable", "internal server error"])
-        {
-            Self::ServerError
-        } else {
-            Self::Error
+        let words = words(text);
+        let says = |phrase: &str| words.contains(&format!(" {} ", phrase.trim()));
+        let rule = RULES.iter().find(|(_, phrases)| phrases.split(',').any(says));
+        rule.map_or(Self::Error, |&(class, _)| class)
+    }
+}
+
+/// Phrases between commas, spelled as [`words`] spells them. The first class that fits wins.
+const RULES: &[(FailureClass, &str)] = &[
+    // A day's allowance, though it may be worded as a rate limit.
+    (
+        FailureClass::UsageCapped,
+        "requests per day, tokens per day, free models per day, | limit | 0 | model,
+         generaterequestsperdayperprojectpermodel",
+    ),
+    // A short wait, though it may be worded as a spent allowance.
+    (
+        FailureClass::RateLimited,
+        "temporarily limiting requests, quota will reset after #seconds,
+         please retry in #seconds, requests per minute |, tokens per min |, tokens per minute |",
+    ),
+    (
+        FailureClass::ContextOverflow,
+        "#413, request entity too large, | request too large |, prompt is too long,
+         | prompt too long, input is too long for requested model, | conversation too long,
+         too large to compact, ran out of room in the model, exceeds the context window,
+         exceeds context window, exceed context limit, exceeds the available context size,
+         context length exceeded, context window exceeded, context window exceeds limit,
+         maximum context length, maximum prompt length, model s context length,
+         exceeds the maximum number of tokens, exceeds the maximum allowed input length,
+         exceeded model token limit, | prompt token count of, reduce the length of the messages",
+    ),
+    (
+        FailureClass::UsageCapped,
+        "#402, 402 payment required, | usage limit |, usage limit reached, usage limit exceeded,
+         usage limit has been reached, hit your usage limit, reached your usage limit,
+         chatgpt usage limit, specified api usage limits, hit your limit, hit your session limit,
+         hit your weekly limit, limit | resets, limit reached | resets, hit your spend cap,
+         out of extra usage, out of credits, credit balance is too low, insufficient credits,
+         requires more credits, | key limit exceeded, | billing error |, insufficient quota,
+         exceeded your current quota, | quota exceeded, exhausted your daily quota,
+         exhausted your capacity, codex with your chatgpt plan",
+    ),
+    (
+        FailureClass::AuthExpired,
+        "#401, 401 unauthorized, | unauthorized |, | unauthenticated |, | authentication error |,
+         | authentication failed |, invalid api key, invalid x api key, incorrect api key,
+         api key not valid, api key expired, no api key found, please run /login,
+         token has expired, oauth token revoked, oauth session expired, | invalid grant |,
+         access token could not be refreshed, failed to refresh oauth token,
+         | token refresh failed, credentials may have expired,
+         security token included in the request is",
+    ),
+    // Google reports its own lack of capacity as a 429.
+    (FailureClass::ServerError, "no capacity available for model"),
+    (
+        FailureClass::RateLimited,
+        "#429, | rate limit |, | rate limited, rate limit error |, rate limit exceeded,
+         rate limit reached, rate limited upstream, exceed your account s rate limit,
+         | too many requests, 429 too many requests, | resource exhausted,
+         resource has been exhausted, throttlingexception, | throttling error |,
+         too many tokens | please wait",
+    ),
+    (
+        FailureClass::ServerError,
+        "#500, #502, #503, #504, #520, #522, #524, #529, | overloaded |, overloaded error |,
+         529 overloaded, model is overloaded, provider is overloaded, server is overloaded,
+         servers are currently overloaded, model is at capacity, experiencing high demand,
+         experiencing high load, | server error |, internal server error, service unavailable,
+         service is currently unavailable, bad gateway, gateway timeout,
+         serviceunavailableexception, internalserverexception, bedrock is unable to process,
+         you can retry your request",
+    ),
+];
+
+/// The text as lowercase words between spaces. `|` stands for punctuation and for either end,
+/// `#429` for an HTTP status, and `#seconds` for a time such as `1.5s`.
+fn words(text: &str) -> String {
+    let text = text.to_lowercase();
+    let is_part = |c: char| c.is_alphanumeric() || "_-./".contains(c);
+    let is_number = |word: &str| word.parse::<f32>().is_ok();
+    let mut words = String::from(" | ");
+    let mut before = ["", ""];
+    let clauses = text.split(|c| !is_part(c) && !" '’".contains(c));
+    for clause in clauses.flat_map(|clause| clause.split(". ")) {
+        let tokens = clause.split(|c| !is_part(c)).map(|word| word.trim_end_matches(['.', '-']));
+        let mut tokens = tokens.filter(|word| !word.is_empty()).peekable();
+        while let Some(word) = tokens.next() {
+            if is_status(before, word, tokens.peek().copied().unwrap_or("")) {
+                words.extend(["#", word, " |"]);
+            } else if word.strip_suffix("ms").or(word.strip_suffix('s')).is_some_and(is_number) {
+                words.push_str("#seconds");
+            } else if word.contains(['.', '/']) {
+                // A path or an address stays one word.
+                words.push_str(word);
+            } else {
+                words.push_str(&word.replace(['_', '-'], " "));
+            }
+            words.push(' ');
+            before = [before[1], word];
+        }
+        if !words.ends_with("| ") {
+            words.push_str("| ");
         }
     }
+    words
+}
+
+/// Whether `word` is an HTTP status: three digits that open the text or follow a label, and that
+/// count nothing.
+fn is_status(before: [&str; 2], word: &str, after: &str) -> bool {
+    let is_labelled = match before {
+        ["exit" | "exited", _] => false,
+        [_, "" | "error" | "apierror" | "status" | "statuscode" | "code" | "http"] => true,
+        [_, "http/1.1" | "http/2"] | ["request", "rejected"] => true,
+        _ => false,
+    };
+    let units = ["lines", "files", "tests", "errors", "bytes", "tokens", "seconds", "ms", "of"];
+    let is_code = word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_digit());
+    is_code && is_labelled && !units.contains(&after)
 }
 
 #[cfg(test)]
-mod tests {
-    use super::FailureClass::{self, *};
-
-    #[test]
-    fn reasons_and_notices_treat_blank_text_as_none() {
-        let said = |text| {
-            let failure = super::Failure::from_text(text);
-            (failure.reason(), failure.notice())
-        };
-        assert_eq!(said(" \n"), ("error:unknown".into(), None));
-        assert_eq!(said("429"), ("rate_limited".into(), None));
-        assert_eq!(
-            said(" Unavailable. "),
-            ("error: Unavailable. ".into(), Some("Unavailable.".into()))
-        );
-    }
-
-    #[test]
-    fn provider_texts_are_classed() {
-        for (text, class) in [
-            ("429", RateLimited),
-            ("unexpected status 503 Service Unavailable", ServerError),
-            ("API Error: 401 Incorrect API key provided", AuthExpired),
-            ("429: You've hit your usage limit.", UsageCapped),
-            ("Unavailable.", Error),
-            ("request req-429-a read 1500 bytes", Error),
-        ] {
-            assert_eq!(FailureClass::of(text), class, "{text}");
-        }
-    }
-}
+mod tests;

@@ -379,7 +379,8 @@ impl ItemStatus {
 }
 
 impl Decision {
-    fn status(self) -> ItemStatus {
+    /// The status that it gives its request.
+    pub fn status(self) -> ItemStatus {
         match self {
             Self::Approved => ItemStatus::Completed,
             Self::Denied => ItemStatus::Declined,

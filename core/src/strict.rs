@@ -56,6 +56,16 @@ impl Event {
             return Err(InvalidEvent::Shape("an event is one JSON object".into()));
         }
         let event = Self::deserialize(&given).map_err(shape)?;
+        match &event {
+            Self::Message { json, .. } => drop(
+                JsonText::new(json.as_bytes())
+                    .map_err(|cause| InvalidEvent::Shape(format!("`json` is not JSON: {cause}")))?,
+            ),
+            Self::Blob(blob) if blob.is_masked() => {
+                return Err(InvalidEvent::Shape("`digest` is not that of `content`".into()));
+            }
+            _ => {}
+        }
         match dropped(&given, &serde_json::to_value(&event).map_err(shape)?) {
             Some(field) => Err(InvalidEvent::UnknownField(field.to_owned())),
             None => Ok(event),

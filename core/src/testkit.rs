@@ -50,27 +50,29 @@ pub fn event() -> impl Strategy<Value = Event> {
         select(vec![Outcome::Completed, Outcome::Failed, Outcome::Cancelled, Outcome::Interrupted]);
     let origin = select(vec![TitleOrigin::Fallback, TitleOrigin::Generated, TitleOrigin::User]);
     prop_oneof![
-        3 => (turn(), of(text())).prop_map(|(turn, prompt)| Event::TurnStarted { turn, prompt }),
-        1 => (turn(), of(text())).prop_map(|(turn, prompt)| Event::TurnQueued { turn, prompt }),
-        1 => turn().prop_map(|turn| Event::TurnCancelling { turn }),
-        2 => (turn(), outcome)
-            .prop_map(|(turn, status)| Event::TurnEnded { turn, status, failure: None }),
-        1 => "t[0-3]".prop_map(|from| Event::TurnsUndone { from }),
-        5 => (turn(), text()).prop_map(|(turn, text)| Event::TextDelta { turn, text }),
-        2 => (turn(), text()).prop_map(|(turn, text)| Event::ReasoningDelta { turn, text }),
-        5 => (turn(), item()).prop_map(|(turn, item)| Event::Item { turn, item }),
-        3 => (turn(), update()).prop_map(|(turn, update)| Event::ItemUpdated { turn, update }),
-        2 => (turn(), of("r[0-2]"), of("m[01]"), tokens()).prop_map(
-            |(turn, response, model, tokens)| Event::Usage { turn, response, model, tokens, cache_write_1h: None }
-        ),
-        1 => (text(), origin).prop_map(|(text, origin)| Event::Title { text, origin }),
-        1 => of("m[0-2]").prop_map(|model| Event::Route(Route { model, ..Route::default() })),
-        1 => of("/[ab]")
-            .prop_map(|cwd| Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() })),
-        1 => Just(Event::SessionClosed { generation: 1 }),
-        1 => Just(Event::SessionReopened),
-        2 => state_event(),
-    ]
+            3 => (turn(), of(text())).prop_map(|(turn, prompt)| Event::TurnStarted { turn, prompt }),
+            1 => (turn(), of(text())).prop_map(|(turn, prompt)| Event::TurnQueued { turn, prompt }),
+            1 => turn().prop_map(|turn| Event::TurnCancelling { turn }),
+            2 => (turn(), outcome)
+                .prop_map(|(turn, status)| Event::TurnEnded { turn, status, failure: None }),
+            1 => "t[0-3]".prop_map(|from| Event::TurnsUndone { from }),
+            5 => (turn(), text()).prop_map(|(turn, text)| Event::TextDelta { turn, text }),
+            2 => (turn(), text()).prop_map(|(turn, text)| Event::ReasoningDelta { turn, text }),
+            5 => (turn(), item()).prop_map(|(turn, item)| Event::Item { turn, item }),
+            3 => (turn(), update()).prop_map(|(turn, update)| Event::ItemUpdated { turn, update }),
+            2 => (turn(), of("r[0-2]"), of("m[01]"), tokens()).prop_map(
+                |(turn, response, model, tokens)| Event::Usage { turn, response, model, tokens, cache_write_1h: None }
+            ),
+            1 => (text(), origin).prop_map(|(text, origin)| Event::Title { text, origin }),
+            1 => of("m[0-2]").prop_map(|model| Event::Route(Route { model, ..Route::default() })),
+            1 => of("/[ab]")
+                .prop_map(|cwd| Event::SessionInfo(SessionInfo { cwd, ..SessionInfo::default() })),
+            1 => Just(Event::SessionClosed { generation: 1 }),
+            1 => Just(Event::SessionReopened),
+            2 => state_event(),
+    1 => (turn(), of("i[0-4]"), any::<bool>()).prop_map(|(turn, request, waits)| match waits {
+     true => Event::TurnWaiting { turn, request }, false => Event::TurnResumed { turn, request } }),
+        ]
 }
 
 /// Up to `events_max` events in any order.
@@ -124,7 +126,7 @@ pub fn well_formed_session(turns_max: usize) -> impl Strategy<Value = Vec<Event>
     vec(turn, 0..=turns_max).prop_map(|turns| turns.concat())
 }
 
-/// Events about routes, runners and the environment.
+/// Events about the session as a whole.
 fn state_event() -> impl Strategy<Value = Event> {
     let repository = |slug: String| Repository {
         dir: format!("/ws/{slug}"),
@@ -156,6 +158,21 @@ fn state_event() -> impl Strategy<Value = Event> {
         }),
         of(text()).prop_map(|note| Event::EnvironmentNoted { note }),
         Just(Event::EnvironmentCleared),
+        text().prop_map(|text| Event::Steering { text }),
+        (of("c"), of("m[01]"), 0..9_u8).prop_map(|(context, id, number)| Event::Message {
+            context,
+            id,
+            json: number.to_string()
+        }),
+        (of("c"), 0..3_u64).prop_map(|(context, keep)| Event::ContextTruncated { context, keep }),
+        ("[ab]", of(text()), vec("[ab]", 0..2), vec("[ab]", 0..2)).prop_map(
+            |(key, value, tags, untag)| Event::Metadata {
+                values: [(key, value)].into(),
+                tags,
+                untag
+            }
+        ),
+        vec(any::<u8>(), 0..8).prop_map(|bytes| Event::Blob(crate::Blob::new(bytes))),
         ("make|true", outcome).prop_map(|(command, outcome)| Event::SetupMarker {
             target: MarkerTarget::Workspace,
             command,

@@ -30,7 +30,7 @@ pub enum Error {
         /// The sessions that it matches.
         matches: Vec<SessionId>,
     },
-    /// The session has no such file, or no such version of it.
+    /// The session has no such file, version, turn, blob or snapshot.
     #[error("session {session} has no {wanted}")]
     NoSuchSource {
         /// The session.
@@ -53,8 +53,10 @@ pub enum Error {
     /// The writer failed to store an earlier event, so it accepts no more.
     #[error("the writer has stopped: {0}")]
     Stopped(std::sync::Arc<Error>),
-    /// The running turn has no pending request with this id. It may have been settled or lapsed.
-    #[error("no request `{0}` is pending")]
+    /// This id names no pending request, or has named several.
+    #[error(
+        "no request `{0}` is pending: it is settled or expired, its turn is over, or its id was used twice and must be given as TURN:ID"
+    )]
     NotPending(String),
     /// An outbox gave up on an event.
     #[error("event {seq} was not delivered: {cause}")]

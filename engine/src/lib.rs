@@ -24,10 +24,11 @@
 //! | To | Start at |
 //! | --- | --- |
 //! | Run turns | [`Recorder::lock`], [`Writer`], [`ActiveTurn`] |
-//! | Steer them from any process | [`Recorder::queue`], [`Recorder::cancel`], [`Recorder::decide`] |
+//! | Steer them from any process | [`Recorder::queue`], [`Recorder::steer`], [`Recorder::cancel`], [`Recorder::decide`] |
 //! | Read | [`Recorder::page`], [`Recorder::session`], [`Recorder::list`], [`Recorder::subscribe`], [`Recorder::outbox`] |
 //! | Ask what happened | [`Filter`], [`Recorder::commands`], [`Recorder::diff`], [`Recorder::blame`], [`Recorder::audit`], [`Recorder::search`], [`Recorder::usage`], [`Recorder::export`] |
-//! | Drive Codex or OpenCode | [`ActiveTurn::plan_codex`], [`runner`] |
+//! | Give the model its context back | [`Event::Message`], [`Recorder::context`], [`Writer::rewind`] |
+//! | Drive Claude Code, Codex or OpenCode | [`ActiveTurn::plan_claude`], [`ActiveTurn::plan_codex`], [`runner`] |
 //! | Check out and set up repositories | [`Writer::prepare`], [`environment`] |
 //! | Keep other state | [`Recorder::kv`], [`Event::Custom`], [`Recorder::project`] |
 //! | Take in agents' own files | [`Recorder::import`] |
@@ -62,6 +63,7 @@ pub mod testkit;
 use async_recursion::async_recursion as boxed;
 
 pub use crate::error::{Error, Result};
+pub use crate::host::contents::{Context, Message};
 pub use crate::host::history::{History, HistoryCursor};
 pub use crate::host::kv::Kv;
 pub use crate::host::outbox::{Outbox, Retry};
@@ -105,9 +107,9 @@ pub use crate::reports::usage::responses::ResponseRow;
 pub use crate::reports::usage::totals::{GroupBy, UsageRow};
 pub use turnseal_core::json::JsonText;
 pub use turnseal_core::{
-    Actor, ChangeKind, Decision, Detail, Entry, Event, Failure, FailureClass, FileChange,
-    ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, Route, RunExit,
-    RunStart, Seq, SessionId, SessionInfo, Timestamp, TitleOrigin, Tokens,
+    Actor, Blob, ChangeKind, Decision, Detail, Entry, Event, EventParser, Failure, FailureClass,
+    FileChange, ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, Route,
+    RunExit, RunStart, Seq, SessionId, SessionInfo, Snapshot, Timestamp, TitleOrigin, Tokens,
 };
 pub use turnseal_log::{Checkpoint, VerifyingKey};
 pub use turnseal_projections::{
@@ -138,7 +140,7 @@ pub mod store {
     pub use turnseal_log::{sled, sled_at, sled_copy, sled_salvage};
 }
 
-/// Turns that Codex or OpenCode runs, and sessions that other programs have run.
+/// Turns that Claude Code, Codex or OpenCode runs, and sessions that other programs have run.
 pub mod runner {
     pub use crate::host::history::HistorySource;
     pub use turnseal_core::standing::{
@@ -178,6 +180,7 @@ pub mod live {
     pub use crate::ingest::live::inbox::Inbox;
     pub use crate::ingest::live::recording::Recording;
     pub use crate::ingest::live::tail::Tail;
+    pub use crate::ingest::live::transcript::TranscriptLines;
     pub use crate::ingest::live::watch::{Importer, Watch, WatchOptions};
 }
 

@@ -151,6 +151,11 @@ impl Format {
         SessionId::derive(&[self.agent, native_id])
     }
 
+    /// The decoder of the agent's own session files.
+    pub fn transcript_code(&self) -> FormatCode {
+        self.codes.first().copied().unwrap_or_default()
+    }
+
     /// Whether `path` is named as session files are. Detection itself goes by content.
     pub fn is_session_name(path: &str) -> bool {
         crate::text::jsonl_stem(path).is_some()

@@ -118,6 +118,11 @@ impl Lines {
         self.count
     }
 
+    /// The start of the line whose end has not arrived.
+    pub(crate) fn into_pending(self) -> Vec<u8> {
+        self.pending
+    }
+
     pub(crate) fn pending_bytes(&self) -> usize {
         self.pending.len().saturating_add(self.dropped)
     }

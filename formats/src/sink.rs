@@ -72,6 +72,19 @@ pub(crate) struct Sink<'a> {
 }
 
 impl Sink<'_> {
+    /// The events that `read` emits, and the type that it did not know, if any.
+    pub(crate) fn collect(
+        numbering: &mut Numbering,
+        memory: &mut Memory,
+        read: impl FnOnce(&mut Sink),
+    ) -> (Vec<Event>, Option<String>) {
+        let (links, events, times) = (&mut Links::default(), Vec::new(), Vec::new());
+        let mut sink =
+            Sink { numbering, memory, links, events, unknown: None, times, earlier: None };
+        read(&mut sink);
+        (sink.events, sink.unknown)
+    }
+
     /// Dates the events that follow. A line's `timestamp`, if that is text, has been taken already.
     pub(crate) fn date(&mut self, at: Option<Timestamp>) {
         self.times.extend(at.map(|at| (self.events.len(), at)));

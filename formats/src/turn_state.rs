@@ -104,6 +104,11 @@ impl TurnState {
         self.put(Item { input: item.to_input(), ..unknown });
     }
 
+    pub(crate) fn unknown_line(&mut self, kind: &str, line: Json) {
+        let item = self.item(Detail::Unknown, format!("a line of the unknown type `{kind}`"));
+        self.put(Item { input: line.to_input(), ..item });
+    }
+
     pub(crate) fn spend(&mut self, response: Option<String>, tokens: Tokens) {
         if tokens.total() > 0 {
             self.end.usage = self.end.usage.plus(tokens);

@@ -6,6 +6,9 @@
 #[cfg_attr(unix, path = "unix/files.rs")]
 #[cfg_attr(windows, path = "windows/files.rs")]
 mod files;
+#[cfg_attr(unix, path = "unix/process_group.rs")]
+#[cfg_attr(windows, path = "windows/process_group.rs")]
+mod process_group;
 #[cfg(feature = "signals")]
 #[cfg_attr(unix, path = "unix/signals.rs")]
 #[cfg_attr(windows, path = "windows/signals.rs")]
@@ -20,6 +23,7 @@ pub use self::files::{
     changed_at, copy_owner, file_of, inode, is_open_elsewhere, link_count, make_private,
     others_access, owner, path_of, private_file,
 };
+pub use self::process_group::ProcessGroup;
 
 /// Creates `path` and its missing ancestors, durably and for their owner alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {

@@ -18,6 +18,7 @@
 
 mod activity;
 mod channels;
+mod contents;
 mod digests;
 mod environment;
 mod grams;
@@ -36,6 +37,7 @@ pub use activity::{
     Action, Actions, Activity, CommandRun, Edit, FileTouch, Occurred, Occurrence, Permission, Touch,
 };
 pub use channels::{Channel, Merged, TurnPlace, merge};
+pub use contents::{Contents, MAIN_CONTEXT};
 pub use digests::Digests;
 pub use environment::{EnvironmentState, LastSignal, Signal};
 pub use grams::{Filters, Grams, Needle};

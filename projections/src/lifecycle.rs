@@ -1,14 +1,14 @@
 //! The state that a host needs to continue a session. It keeps only the latest and the queued
 //! turns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use turnseal_core::{Entry, Event, Item, Route, Tokens};
 
 use crate::router::Router;
-use crate::{EnvironmentState, Projection, Turn, TurnBody, TurnHead, TurnStatus};
+use crate::{EnvironmentState, Projection, Turn, TurnBody, TurnHead, TurnStatus, digest};
 
 /// A session's generation, route, queue, latest turn and environment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,10 +26,16 @@ pub struct Lifecycle {
     boundary: u64,
     /// The last usage report, and how many items of the session preceded it.
     reading: Option<(u64, Tokens)>,
+    /// The messages that no turn has taken, each with the id that it gets there.
+    steering: Vec<(String, String)>,
+    /// For each request's id, alone and within its turn, a digest of the one request that it has
+    /// named, or `None` once it has named another.
+    requests: HashMap<u64, Option<u64>>,
 }
 
 /// How a held route differs from the session's.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RouteChange {
     /// The route from now on. What the held one leaves out or empty stays as it was.
@@ -106,6 +112,16 @@ impl Lifecycle {
         self.runners.get(runner)
     }
 
+    /// What each runner last stored.
+    pub fn runner_states(&self) -> &BTreeMap<String, Value> {
+        &self.runners
+    }
+
+    /// The messages that no turn has taken, oldest first: each one's id and text.
+    pub fn steering(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.steering.iter().map(|(id, text)| (id.as_str(), text.as_str()))
+    }
+
     /// Its environment.
     pub fn environment(&self) -> &EnvironmentState {
         &self.environment
@@ -136,6 +152,32 @@ impl Lifecycle {
         self.latest.as_ref()?.1.item(id)
     }
 
+    /// The request of that turn which `name` stands for: `TURN:ID`, or `ID` alone. A name that has
+    /// stood for two requests stands for none, so that a late reply cannot reach the second.
+    pub fn request(&self, name: &str) -> Option<&Item> {
+        let turn = &self.latest()?.id;
+        let within = name.strip_prefix(turn.as_str()).and_then(|rest| rest.strip_prefix(':'));
+        let (scope, id) = within.map_or(("", name), |id| (turn, id));
+        self.requests.get(&digest(scope, id))?.as_ref()?;
+        self.item(id).filter(|item| item.is_request())
+    }
+
+    /// What that turn waits for, if it can do so without a host: requests, or with `None` a host.
+    pub fn waits(&self) -> &[Option<String>] {
+        self.active()
+            .filter(|head| head.status == TurnStatus::Waiting)
+            .map_or(&[], |head| &head.waits)
+    }
+
+    /// That turn with its items. If its writer `is_gone`, a running one is given as interrupted.
+    pub fn turn(&self, is_gone: bool) -> Option<Turn> {
+        let (mut head, body) = self.latest.clone()?;
+        if is_gone {
+            head.interrupt();
+        }
+        Some(body.into_turn(&head))
+    }
+
     /// That turn, if it was interrupted: the context to resume with.
     pub fn interrupted(&self) -> Option<(Turn, ResumePoint)> {
         let (head, body) =
@@ -148,6 +190,17 @@ impl Lifecycle {
 
     fn items(&self) -> u64 {
         self.boundary + self.latest.as_ref().map_or(0, |(_, body)| body.item_count() as u64)
+    }
+
+    fn note_request(&mut self, turn: Option<&str>, request: &Item) {
+        let turn = turn.or(self.router.current()).unwrap_or("");
+        let asked = digest(turn, &serde_json::json!([request.text, request.input]).to_string());
+        for scope in ["", turn] {
+            self.requests
+                .entry(digest(scope, &request.id))
+                .or_insert(Some(asked))
+                .take_if(|known| *known != asked);
+        }
     }
 
     fn turn_event(&mut self, entry: &Entry) {
@@ -183,6 +236,16 @@ impl Projection for Lifecycle {
         self.environment.apply(entry);
         match &entry.event {
             Event::Usage { tokens, .. } => self.reading = Some((self.items(), *tokens)),
+            Event::Steering { text } => {
+                self.steering.push((format!("steering-{}", entry.address.seq), text.clone()))
+            }
+            Event::Item { turn, item } if item.is_request() => {
+                self.note_request(turn.as_deref(), item)
+            }
+            Event::Item { item: Item { id, .. }, .. }
+            | Event::TurnStarted { turn: Some(id), .. } => {
+                self.steering.retain(|(own, _)| own != id)
+            }
             Event::Route(route) => (self.route, self.held_route) = (route.clone(), None),
             Event::RouteHeld { route } if !self.closed => self.held_route.clone_from(route),
             Event::RunnerState { runner, state } => {
@@ -192,6 +255,7 @@ impl Projection for Lifecycle {
                 (self.closed, self.generation) =
                     (true, self.generation.saturating_add(1).max(*generation));
                 self.queue.clear();
+                self.steering.clear();
                 self.latest.iter_mut().for_each(|(head, _)| head.cancel(entry.at));
             }
             Event::SessionReopened => self.closed = false,

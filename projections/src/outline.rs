@@ -29,17 +29,19 @@ pub enum TurnStatus {
     Cancelled,
     /// Its record stops before the model had answered.
     Interrupted,
+    /// It waits for a decision, an answer or a host, and needs no running host meanwhile.
+    Waiting,
 }
 
 impl TurnStatus {
-    /// Whether the turn has started and not ended.
+    /// Whether the turn has started, and needs a running host.
     pub fn is_running(self) -> bool {
         matches!(self, Self::Running | Self::Cancelling)
     }
 
     /// Whether the turn is over.
     pub fn has_ended(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running | Self::Cancelling)
+        !matches!(self, Self::Queued | Self::Running | Self::Cancelling | Self::Waiting)
     }
 }
 
@@ -78,6 +80,8 @@ pub struct TurnHead {
     awaits_reply: bool,
     has_output: bool,
     has_oddity: bool,
+    /// The requests that it waits for.
+    pub(crate) waits: Vec<Option<String>>,
 }
 
 impl TurnHead {
@@ -87,6 +91,7 @@ impl TurnHead {
             TurnStatus::Cancelling => TurnStatus::Cancelled,
             TurnStatus::Running if self.awaits_reply => TurnStatus::Interrupted,
             TurnStatus::Running => TurnStatus::Completed,
+            TurnStatus::Waiting => TurnStatus::Interrupted,
             _ => return,
         };
         (self.status, self.ended_at) = (status, Some(self.last_at));
@@ -134,6 +139,16 @@ impl TurnHead {
             awaits_reply: false,
             has_output: false,
             has_oddity: false,
+            waits: Vec::new(),
+        }
+    }
+
+    fn wait(&mut self, request: &Option<String>, is_waiting: bool) {
+        self.waits.retain(|other| other != request);
+        self.waits.extend(is_waiting.then(|| request.clone()));
+        if matches!(self.status, TurnStatus::Running | TurnStatus::Waiting) {
+            self.status =
+                if self.waits.is_empty() { TurnStatus::Running } else { TurnStatus::Waiting };
         }
     }
 
@@ -152,6 +167,8 @@ impl TurnHead {
                 return self.failure.clone_from(failure);
             }
             Event::TurnCancelling { .. } => return self.status = TurnStatus::Cancelling,
+            Event::TurnWaiting { request, .. } => return self.wait(request, true),
+            Event::TurnResumed { request, .. } => return self.wait(request, false),
             Event::TurnQueued { prompt, .. } => return self.awaits_reply |= prompt.is_some(),
             Event::TurnStarted { prompt, .. } => prompt.is_some() || self.awaits_reply,
             Event::TextDelta { .. } => false,
@@ -224,6 +241,13 @@ impl Outline {
             self.turns.get_mut(other)?.settle();
         }
         let turn = self.turns.get_mut(position)?;
+        // A rewind does not take out a turn that was still queued.
+        if turn.undone
+            && turn.status == TurnStatus::Queued
+            && matches!(entry.event, Event::TurnStarted { .. })
+        {
+            (turn.undone, self.undone) = (false, Vec::new());
+        }
         turn.apply(entry);
         match turn.runs.last_mut().filter(|_| previous == Some(position)) {
             Some(run) => *run = *run.start()..=entry.address,
@@ -285,6 +309,8 @@ fn opens_turn(event: &Event) -> bool {
     !matches!(
         event,
         Event::TurnCancelling { .. }
+            | Event::TurnWaiting { .. }
+            | Event::TurnResumed { .. }
             | Event::ItemUpdated { .. }
             | Event::Usage { .. }
             | Event::Billing { .. }

@@ -42,6 +42,8 @@ impl Router {
             Event::TurnCancelling { turn }
             | Event::TurnEnded { turn, .. }
             | Event::ItemUpdated { turn, .. }
+            | Event::TurnWaiting { turn, .. }
+            | Event::TurnResumed { turn, .. }
             | Event::Usage { turn, .. }
             | Event::Billing { turn, .. }
             | Event::UsageTotal { turn, .. } => turn,

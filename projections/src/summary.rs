@@ -1,6 +1,6 @@
 //! The summary of a session that `list` shows: identity, title, times and counts.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Entry, Event, SessionId, Timestamp, TitleOrigin, remote};
@@ -46,6 +46,14 @@ pub struct Facts {
     pub models: BTreeSet<String>,
     /// Whether the session is closed.
     pub closed: bool,
+    /// The host's own keys and values.
+    pub metadata: BTreeMap<String, String>,
+    /// The host's own tags.
+    pub tags: BTreeSet<String>,
+    /// The agents' sessions in which its turns ran, each as an agent and its own id.
+    pub threads: BTreeSet<(String, String)>,
+    /// Whether it has snapshots of a working tree.
+    pub has_snapshots: bool,
 }
 
 impl Facts {
@@ -62,6 +70,8 @@ impl Facts {
         self.tool_calls += later.tool_calls;
         self.models.extend(later.models.iter().cloned());
         self.closed |= later.closed;
+        self.metadata.extend(later.metadata.clone());
+        self.tags.extend(later.tags.iter().cloned());
     }
 
     /// Sets the title, unless the current one has a stronger origin. A fallback title replaces only
@@ -176,6 +186,20 @@ impl Projection for Summary {
             Event::Title { text, origin } => facts.set_title(*origin, text),
             Event::SessionClosed { .. } => facts.closed = true,
             Event::SessionReopened => facts.closed = false,
+            Event::Snapshot(_) => facts.has_snapshots = true,
+            Event::Metadata { values, tags, untag } => {
+                for (key, value) in values {
+                    match value {
+                        Some(value) => facts.metadata.insert(key.clone(), value.clone()),
+                        None => facts.metadata.remove(key),
+                    };
+                }
+                facts.tags.extend(tags.iter().cloned());
+                facts.tags.retain(|tag| !untag.contains(tag));
+            }
+            Event::RunnerState { runner, .. } => {
+                facts.threads.extend(facts.native_id.clone().map(|thread| (runner.clone(), thread)))
+            }
             _ => {}
         }
         facts.started_at.get_or_insert(entry.at);

@@ -17,6 +17,7 @@ use crate::failure::{Code, Failure, Result};
 use crate::health::Health;
 use crate::hub::{Hub, locked};
 use crate::metrics::Metrics;
+use crate::parsers::Parsers;
 use crate::settings::Settings;
 use crate::unsent::Unsent;
 
@@ -31,9 +32,9 @@ const OPENED_MAX: usize = 8;
 /// How long an opened session is reused. It can change without its log, as when its writer dies.
 const OPENED_FOR: Duration = Duration::from_secs(10);
 /// How many sessions appends can keep showing as running. Each holds a file lock.
-const PRESENCES_MAX: usize = 128;
+pub(crate) const PRESENCES_MAX: usize = 128;
 /// How long an open turn shows as running after its last append.
-const PRESENT_FOR: Duration = Duration::from_secs(600);
+pub(crate) const PRESENT_FOR: Duration = Duration::from_secs(600);
 /// How far the SQL views may lag, besides the time that refreshing them takes.
 const REFRESH_PAUSE: Duration = Duration::from_secs(1);
 /// How long a stream may outlive its token.
@@ -78,6 +79,7 @@ pub(crate) struct ServerState {
     pub(crate) exports: Arc<Semaphore>,
     pub(crate) streams: Arc<Semaphore>,
     pub(crate) unsent: Unsent,
+    pub(crate) parsers: Parsers,
     pub(crate) health: Health,
     pub(crate) is_stopping: watch::Sender<bool>,
     workers: Arc<Semaphore>,
@@ -116,6 +118,7 @@ impl App {
             exports: Semaphore::new(EXPORTS_MAX).into(),
             streams: Semaphore::new(STREAMS_MAX).into(),
             unsent: Unsent::new(),
+            parsers: Parsers::default(),
             health: Health::default(),
             is_stopping: watch::Sender::new(false),
             workers,

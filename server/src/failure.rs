@@ -37,6 +37,7 @@ pub(crate) enum Code {
     MethodNotAllowed,
     Conflict,
     KeyReused,
+    NotPending,
     Closed,
     ReadOnly,
     Refused,
@@ -58,9 +59,12 @@ impl Code {
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Self::Conflict | Self::KeyReused | Self::Closed | Self::ReadOnly | Self::Refused => {
-                StatusCode::CONFLICT
-            }
+            Self::Conflict
+            | Self::KeyReused
+            | Self::NotPending
+            | Self::Closed
+            | Self::ReadOnly
+            | Self::Refused => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Damaged | Self::Failed => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
@@ -84,6 +88,7 @@ impl From<Error> for Failure {
             | Error::TooDeep
             | Error::TooDense => Code::Invalid,
             Error::Closed(_) => Code::Closed,
+            Error::NotPending(_) => Code::NotPending,
             Error::Refused(_) => Code::Refused,
             Error::NotOwner(_) => Code::Forbidden,
             Error::Store(

@@ -1,4 +1,4 @@
-//! The HTTP API and the replay viewer of turnseal.
+//! The HTTP API, the host protocol and the replay viewer of turnseal.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -25,6 +25,8 @@ mod listen;
 mod metrics;
 mod offline;
 mod page;
+mod parsers;
+mod rpc;
 mod settings;
 mod socket;
 mod tls;
@@ -35,5 +37,6 @@ pub use self::api::openapi;
 pub use self::error::Error;
 pub use self::listen::Server;
 pub use self::offline::{HtmlExport, HtmlOptions};
+pub use self::rpc::{host_schema, serve_host};
 pub use self::settings::{Access, Settings};
 pub use self::tls::Tls;

@@ -8,6 +8,7 @@ use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -34,6 +35,9 @@ const STALL_TIME_MIN: Duration = Duration::from_secs(1);
 const HEAD_BYTES_MAX: usize = 64 << 10;
 /// How long a request's head may take to come, and so how long a connection may idle.
 const HEAD_TIME_MAX: Duration = Duration::from_secs(10);
+/// Finds a client whose machine has vanished, so that its locks are freed.
+const KEEPALIVE: TcpKeepalive =
+    TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5));
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// How long requests may go on once the server is told to stop.
 const DRAIN_TIME_MAX: Duration = Duration::from_secs(25);
@@ -112,6 +116,7 @@ impl Server {
                     continue;
                 };
                 let _ = stream.set_nodelay(true);
+                let _ = SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE);
                 let stall = app.recorder.team().patience().limit().max(STALL_TIME_MIN);
                 let usual_seat = usual_room.clone().try_acquire_owned();
                 let is_surplus = usual_seat.is_err();
@@ -155,7 +160,7 @@ fn head_time(is_surplus: bool) -> Duration {
 
 /// Serves one connection. A client that disconnects is no error.
 async fn serve(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     router: Router,
     app: &App,
     is_surplus: bool,
@@ -167,7 +172,8 @@ async fn serve(
         // hyper then keeps an answer's own bytes until they are sent, which is how they are counted.
         .writev(true)
         .max_buf_size(HEAD_BYTES_MAX)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .with_upgrades();
     let mut connection = std::pin::pin!(connection);
     app.metrics.connections.inc();
     tokio::select! {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context as _, Result, bail};
 use turnseal::store::{IfAbsent, RECORD_BYTES_MAX};
-use turnseal::{Event, Presence, Recorder, Seq, SessionId};
+use turnseal::{Event, EventParser, Presence, Recorder, Seq, SessionId};
 
 use crate::context::{Context, Status};
 use crate::input::decoded;
@@ -35,10 +35,10 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
 
 async fn append_all(recorder: &Recorder, session: &SessionId, out: &mut Output) -> Result<()> {
     let mut input = BufReader::with_capacity(BATCH_BYTES, decoded(io::stdin()));
-    let (mut batch, mut line) = (Vec::new(), Vec::new());
+    let (mut batch, mut line, mut parser) = (Vec::new(), Vec::new(), EventParser::default());
     let mut appender = Appender { recorder, session, presence: None, end: None };
     for number in 1_u64.. {
-        let read = read_event(&mut input, &mut line)
+        let read = read_event(&mut input, &mut line, &mut parser)
             .with_context(|| format!("standard input, line {number}"));
         let is_over = line.is_empty() || read.is_err();
         let refusal = read.map(|event| batch.extend(event));
@@ -83,10 +83,12 @@ impl Appender<'_> {
             }
         }
         let is_open = Presence::is_needed_after(events);
-        if is_open == Some(true) && self.presence.is_none() {
+        // An update continues a turn too, which an earlier `append` may have left open.
+        let has_update = events.iter().any(|event| matches!(event, Event::ItemUpdated { .. }));
+        if (is_open == Some(true) || has_update) && self.presence.is_none() {
             self.presence = self.recorder.attend(self.session).await?;
         }
-        let seqs = self.recorder.append(self.session, events).await?;
+        let seqs = self.recorder.append_checked(self.session, events, None, None).await?;
         self.presence.take_if(|_| is_open == Some(false));
         self.end = Some(seqs.end);
         Ok(seqs)
@@ -94,13 +96,17 @@ impl Appender<'_> {
 }
 
 /// The event on the next line, which is left in `line`; none for a blank line or the end.
-fn read_event(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Option<Event>> {
+fn read_event(
+    input: &mut impl BufRead,
+    line: &mut Vec<u8>,
+    parser: &mut EventParser,
+) -> Result<Option<Event>> {
     line.clear();
     if input.take(RECORD_BYTES_MAX as u64 + 1).read_until(b'\n', line)? > RECORD_BYTES_MAX {
         bail!("longer than the limit of {} MiB", RECORD_BYTES_MAX >> 20);
     }
     let text = std::str::from_utf8(line).context("not UTF-8")?.trim();
-    match (!text.is_empty()).then(|| Event::parse(text)).transpose()? {
+    match (!text.is_empty()).then(|| parser.parse(text)).transpose()? {
         Some(event) if event.is_reserved() => bail!(turnseal::Error::ReservedEvent),
         Some(Event::KeyWritten { .. }) => bail!("keys are written with `turnseal kv put`"),
         event => Ok(event),

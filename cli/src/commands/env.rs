@@ -119,12 +119,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
 fn read_workspace(file: &std::path::Path) -> Result<Workspace> {
     let mut workspace: Workspace =
         serde_json::from_str(&read_text(file)?).with_context(|| file.display().to_string())?;
-    // git runs in the checkout, where a relative path would mean something else.
-    for repository in &mut workspace.repositories {
-        if let Ok(path) = std::fs::canonicalize(&repository.url) {
-            repository.url = path.to_string_lossy().into_owned();
-        }
-    }
+    workspace.resolve_local_urls();
     Ok(workspace)
 }
 

@@ -4,6 +4,7 @@
 pub(crate) mod activity;
 pub(crate) mod append;
 pub(crate) mod audit;
+pub(crate) mod blob;
 pub(crate) mod changes;
 pub(crate) mod demo;
 pub(crate) mod doctor;
@@ -26,6 +27,7 @@ pub(crate) mod record;
 pub(crate) mod repair;
 pub(crate) mod replay;
 pub(crate) mod restore;
+pub(crate) mod rpc;
 pub(crate) mod schema;
 pub(crate) mod search;
 pub(crate) mod secrets;

@@ -30,6 +30,9 @@ pub(crate) struct FilterArgs {
     /// Up to and including DATE
     #[arg(long, value_name = "DATE", value_hint = clap::ValueHint::Other)]
     until: Option<String>,
+    /// A tag that its host gave the session, or KEY=VALUE of its metadata; several with commas
+    #[arg(long, value_hint = clap::ValueHint::Other)]
+    tag: Option<String>,
 }
 
 /// Makes the value of `--project` absolute if it is a folder. A git remote or a name stays as it is.
@@ -55,14 +58,24 @@ impl FilterArgs {
     pub(crate) fn of(&self, session: Option<&str>) -> Result<Filter> {
         let path =
             |given: &str| if is_from_here(given) { absolute(given) } else { given.to_owned() };
-        let Self { branch, agent, model, since, until, .. } = self.clone();
+        let Self { branch, agent, model, since, until, tag, .. } = self.clone();
         let (project, path) =
             (self.project.as_deref().map(project), self.path.as_deref().map(path));
         let (session, subagents) = (session.map(str::to_owned), None);
-        let filter =
-            FilterText { session, subagents, project, branch, agent, model, path, since, until }
-                .parse(dates::zone())
-                .map_err(|error| anyhow!("--{}: {}", error.field, error.cause))?;
+        let filter = FilterText {
+            session,
+            subagents,
+            project,
+            branch,
+            agent,
+            model,
+            path,
+            since,
+            until,
+            tag,
+        }
+        .parse(dates::zone())
+        .map_err(|error| anyhow!("--{}: {}", error.field, error.cause))?;
         let is_backwards =
             filter.since.zip(filter.until).is_some_and(|(since, until)| since >= until);
         ensure!(!is_backwards, "--since is later than --until");

@@ -12,6 +12,7 @@ mod disks;
 mod erasing;
 mod exports;
 mod fleet;
+mod host;
 mod kills;
 mod live;
 mod masking;

@@ -7,6 +7,7 @@ use crate::{Timestamp, js};
 
 /// A project's links to repositories, as one session sees them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Project {
     /// The session's integration, such as a code host. Links of any other are skipped.
@@ -20,6 +21,7 @@ pub struct Project {
 
 /// A project's link to a repository.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Link {
     /// The link's own id.

@@ -1,17 +1,13 @@
-//! Operations on a session that need no lock, such as queueing, cancelling and deciding. Any process
+//! Operations on a session that need no lock, such as queueing, steering and cancelling. Any process
 //! may call them. [`Recorder`](crate::Recorder) documents each one.
 
-use turnseal_core::{
-    Decision, Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Record, Route, SessionId,
-    SessionInfo, TitleOrigin,
-};
+use turnseal_core::{Event, Outcome, Record, Route, SessionId, SessionInfo, TitleOrigin};
 use turnseal_log::Append;
-use turnseal_projections::{Lifecycle, Projection};
+use turnseal_projections::{Lifecycle, Projection, Turn};
 
 use super::Host;
-use super::turn::lapse;
 use crate::journal::{Journal, Projector, now, storable};
-use crate::read::{Reader, View, naming, open};
+use crate::read::{Focus, naming};
 use crate::{Error, Result, boxed};
 
 #[boxed]
@@ -28,6 +24,18 @@ pub(crate) async fn state(host: &Host, session: &SessionId) -> Result<Lifecycle>
     read_state(host, session, Lifecycle::clone).await
 }
 
+#[boxed]
+pub(crate) async fn latest_turn(host: &Host, session: &SessionId) -> Result<Option<Turn>> {
+    let is_gone = is_abandoned(host, session).await?;
+    read_state(host, session, |state| state.turn(is_gone)).await
+}
+
+/// Whether the session has no running writer.
+pub(super) async fn is_abandoned(host: &Host, session: &SessionId) -> Result<bool> {
+    let size = host.journal.size(session.as_str()).await?;
+    host.journal.is_abandoned(&host.journal.log(session.as_str()), size).await
+}
+
 pub(crate) async fn queue(
     journal: &Journal,
     session: &SessionId,
@@ -40,6 +48,39 @@ pub(crate) async fn queue(
 
 #[boxed]
 pub(crate) async fn cancel(host: &Host, session: &SessionId, turn: Option<&str>) -> Result<bool> {
+    let Some(was_running) = cancel_turn(host, session, turn).await? else { return Ok(false) };
+    if was_running {
+        cancel_subagents(host, session).await?;
+    }
+    Ok(true)
+}
+
+/// Cancels the queued and running turns of the session's subagents, and of theirs.
+async fn cancel_subagents(host: &Host, session: &SessionId) -> Result<()> {
+    let family = host.reader.catalog(Focus::Named(&[session.as_str()])).await?.family(session);
+    for subagent in family.iter().skip(1) {
+        let slot = host.slots.get(subagent);
+        let queued = Vec::from_iter(
+            slot.lifecycle
+                .lock()
+                .await
+                .catch_up(&host.journal)
+                .await?
+                .queued()
+                .map(|(id, _)| Some(id.to_owned())),
+        );
+        for turn in queued.into_iter().chain([None]) {
+            match cancel_turn(host, subagent, turn.as_deref()).await {
+                Ok(_) | Err(Error::Closed(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// If there is such a turn, it returns whether that had begun.
+async fn cancel_turn(host: &Host, session: &SessionId, turn: Option<&str>) -> Result<Option<bool>> {
     let slot = host.slots.get(session);
     let mut lifecycle = slot.lifecycle.lock().await;
     loop {
@@ -49,9 +90,15 @@ pub(crate) async fn cancel(host: &Host, session: &SessionId, turn: Option<&str>)
             .map(|head| head.id.clone())
             .filter(|id| turn.is_none_or(|turn| turn == id));
         let Some(queued) = state.queued().map(|(id, _)| id).find(|id| Some(*id) == turn) else {
-            let Some(id) = active else { return Ok(false) };
-            host.journal.append(session, &[Event::TurnCancelling { turn: Some(id) }]).await?;
-            return Ok(true);
+            let Some(id) = active else { return Ok(None) };
+            // No writer would end a turn that waits without one.
+            let event = match !state.waits().is_empty() && is_abandoned(host, session).await? {
+                true => {
+                    Event::TurnEnded { turn: Some(id), status: Outcome::Cancelled, failure: None }
+                }
+                false => Event::TurnCancelling { turn: Some(id) },
+            };
+            return host.journal.append(session, &[event]).await.map(|_| Some(true));
         };
         // The append is conditional, because a turn that has just begun must be ended by its writer.
         let ended = Event::TurnEnded {
@@ -61,36 +108,9 @@ pub(crate) async fn cancel(host: &Host, session: &SessionId, turn: Option<&str>)
         };
         let append = Append::new(session.as_str(), vec![storable(now(), &ended)?]);
         if host.journal.write_at(lifecycle.size, append).await?.is_some() {
-            return Ok(true);
+            return Ok(Some(false));
         }
     }
-}
-
-#[boxed]
-pub(crate) async fn decide(
-    host: &Host,
-    session: &SessionId,
-    approval: &str,
-    decision: Decision,
-    by: &str,
-) -> Result<()> {
-    let (decision, decided_by) = (Some(decision), Some(by.to_owned()));
-    let update =
-        ItemUpdate { id: approval.to_owned(), decision, decided_by, ..ItemUpdate::default() };
-    reply(host, session, update, |detail| matches!(detail, Detail::Approval { .. })).await
-}
-
-pub(crate) async fn answer(
-    host: &Host,
-    session: &SessionId,
-    question: &str,
-    answer: impl Into<String>,
-) -> Result<()> {
-    let update = ItemUpdate {
-        output: Some(answer.into()),
-        ..ItemUpdate::ended(question, ItemStatus::Completed)
-    };
-    reply(host, session, update, |detail| matches!(detail, Detail::InputRequest { .. })).await
 }
 
 #[boxed]
@@ -124,6 +144,7 @@ pub(crate) async fn close_session(host: &Host, session: &SessionId) -> Result<u6
             Ok(_) | Err(Error::Closed(_)) => {}
             Err(error) => return Err(error),
         }
+        cancel_subagents(host, session).await?;
     }
     let generation = read_state(host, session, Lifecycle::generation).await?;
     unload(host, session).await.map(|()| generation)
@@ -163,55 +184,6 @@ pub(super) async fn create_with(
 ) -> Result<()> {
     let written = journal.write_at(0, Append::new(session.as_str(), records)).await?;
     written.map(drop).ok_or_else(|| Error::Exists(session.clone()))
-}
-
-/// Appends a decision or an answer, and then checks that it was the first. A conditional append
-/// would be simpler, but a writer that streams text could make it fail for ever.
-async fn reply(
-    host: &Host,
-    session: &SessionId,
-    update: ItemUpdate,
-    fits: fn(&Detail) -> bool,
-) -> Result<()> {
-    let not_pending = || Error::NotPending(update.id.clone());
-    let pending = |state: &Lifecycle| {
-        let request =
-            state.item(&update.id).filter(|item| fits(&item.detail) && item.status.is_open())?;
-        Some((state.active()?.id.clone(), request.clone()))
-    };
-    let (turn, mut expected): (String, Item) =
-        read_state(host, session, pending).await?.ok_or_else(not_pending)?;
-    let given = lapse(&expected).unwrap_or_else(|| update.clone());
-    host.journal
-        .append(session, &[Event::ItemUpdated { turn: Some(turn.clone()), update: given }])
-        .await?;
-    expected.amend(&update);
-    let latest = |state: &Lifecycle| {
-        (state.latest().map(|head| head.id.clone()), state.item(&update.id).cloned())
-    };
-    let stored = match read_state(host, session, latest).await? {
-        (Some(latest), item) if latest == turn => item,
-        // The writer has already gone on to another turn.
-        _ => item_of(&host.reader, session, &turn, &update.id).await?,
-    };
-    let is_own =
-        stored.is_some_and(|item| (item.detail, item.output) == (expected.detail, expected.output));
-    if is_own { Ok(()) } else { Err(not_pending()) }
-}
-
-async fn item_of(
-    reader: &Reader,
-    session: &SessionId,
-    turn: &str,
-    id: &str,
-) -> Result<Option<Item>> {
-    let session = open::session_in(&reader.exact(), session.as_str(), View::default()).await?;
-    let Some(place) = session.outline().iter().rposition(|head| head.id == turn) else {
-        return Ok(None);
-    };
-    let mut items =
-        session.turns(place..place + 1).await?.turns.into_iter().flat_map(|turn| turn.items);
-    Ok(items.find(|entry| entry.item.id == format!("{turn}:{id}")).map(|entry| entry.item))
 }
 
 pub(crate) async fn project<P: Projection>(

@@ -82,6 +82,8 @@ fn inherited(event: Event) -> Event {
         Event::Usage { response: None, .. }
         | Event::Billing { response: None, .. }
         | Event::RunnerState { .. }
+        | Event::Steering { .. }
+        | Event::TurnWaiting { .. }
         | Event::RunStarted(_)
         | Event::RunEnded(_)
         | Event::SessionReopened => Event::SessionInfo(SessionInfo::default()),

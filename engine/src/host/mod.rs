@@ -3,7 +3,9 @@
 //! One [`Writer`] at a time runs a session's turns, and appends on the condition that it has seen
 //! every record. Anyone may queue, cancel, decide or close without the lock, by appending an event.
 
+mod asking;
 pub(crate) mod compat;
+pub(crate) mod contents;
 pub(crate) mod control;
 pub(crate) mod environment;
 pub(crate) mod external;
@@ -14,8 +16,10 @@ pub(crate) mod lock;
 pub(crate) mod outbox;
 pub(crate) mod page;
 mod pipe;
+pub(crate) mod replies;
 pub(crate) mod runner;
 mod slots;
+mod start;
 pub(crate) mod turn;
 pub(crate) mod writer;
 

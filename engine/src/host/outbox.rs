@@ -46,8 +46,33 @@ pub(crate) async fn outbox(
     session: &SessionId,
     consumer: &str,
 ) -> Result<Outbox> {
+    let lock = journal.queue_for_lock(&lock_name(session, consumer)).await?;
+    open(journal, session, consumer, lock).await
+}
+
+#[boxed]
+pub(crate) async fn try_outbox(
+    journal: &Journal,
+    session: &SessionId,
+    consumer: &str,
+) -> Result<Option<Outbox>> {
+    let Some(lock) = journal.store.try_lock(&lock_name(session, consumer)).await? else {
+        return Ok(None);
+    };
+    open(journal, session, consumer, lock).await.map(Some)
+}
+
+fn lock_name(session: &SessionId, consumer: &str) -> String {
+    format!("outbox/{session}/{consumer}")
+}
+
+async fn open(
+    journal: &Journal,
+    session: &SessionId,
+    consumer: &str,
+    lock: Lock,
+) -> Result<Outbox> {
     let (cursors, key) = (KeyLog::new(journal, CURSORS), format!("{session}/{consumer}"));
-    let lock = journal.queue_for_lock(&format!("outbox/{key}")).await?;
     let next = cursors.get(&key).await?.map(|entry| entry.value()).transpose()?.unwrap_or_default();
     Ok(Outbox { log: journal.log(session.as_str()), cursors, key, next, _lock: lock })
 }
@@ -81,13 +106,22 @@ impl Outbox {
         drained.map(|()| delivered)
     }
 
+    /// The events that have not been delivered, for a host that delivers them itself.
+    pub fn undelivered(&self) -> Subscription {
+        Subscription::exact(&self.cursors.journal, self.log.clone(), self.next)
+    }
+
+    /// Notes durably that the events up to and including the one at `last` have been delivered.
+    pub async fn acknowledge(&mut self, last: Address) -> Result<()> {
+        let next = self.next.max(Address { index: last.index.saturating_add(1), ..last });
+        self.cursors.put(&self.key, &next).await?;
+        self.next = next;
+        Ok(())
+    }
+
     /// Waits until there is something to deliver.
     pub async fn ready(&self) -> Result<()> {
         self.undelivered().next().await.map(drop)
-    }
-
-    fn undelivered(&self) -> Subscription {
-        Subscription::exact(&self.cursors.journal, self.log.clone(), self.next)
     }
 }
 

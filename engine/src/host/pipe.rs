@@ -25,6 +25,8 @@ pub(super) struct Pipe {
     fence: Fence,
     pending: Mutex<Pending>,
     held: Mutex<Option<Held>>,
+    /// The last turn that this writer began or resumed.
+    own_turn: Mutex<Option<String>>,
 }
 
 #[derive(Default)]
@@ -63,25 +65,22 @@ impl Pipe {
             fence,
             pending: Mutex::default(),
             held: Some(held).into(),
+            own_turn: None.into(),
         })
     }
 
-    /// Takes an event, to be stored soon.
-    pub(super) async fn push(self: &Arc<Self>, event: Event) -> Result<()> {
-        let record = storable(now(), &event)?;
-        if record.payload.len() > RECORD_BYTES_MAX {
-            let (what, size) = ("the bytes in an event", record.payload.len());
-            return Err(
-                turnseal_log::Error::TooLarge { what, size, limit: RECORD_BYTES_MAX }.into()
-            );
-        }
-        if locked(&self.pending).bytes > PENDING_BYTES_MAX {
-            self.flush().await?;
-        }
+    /// Waits until the writer is not too far ahead of the disk.
+    pub(super) async fn room(self: &Arc<Self>) -> Result<()> {
+        if locked(&self.pending).bytes > PENDING_BYTES_MAX { self.flush().await } else { Ok(()) }
+    }
+
+    /// Takes all of these events or none, to be stored soon and together.
+    pub(super) fn push(self: &Arc<Self>, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        let events = with_records(events)?;
         let mut pending = locked(&self.pending);
         pending.check()?;
-        pending.bytes += record.payload.len();
-        pending.events.push((record, event));
+        pending.bytes += events.iter().map(|(record, _)| record.payload.len()).sum::<usize>();
+        pending.events.extend(events);
         if !std::mem::replace(&mut pending.is_scheduled, true) {
             tokio::spawn(self.clone().store_pending());
         }
@@ -106,9 +105,7 @@ impl Pipe {
         let mut lifecycle = self.slot.lifecycle.lock().await;
         loop {
             lifecycle.catch_up(&self.journal).await?;
-            let (at, events) = (now(), decide(&lifecycle.state).into_iter());
-            let mut events =
-                events.map(|event| Ok((storable(at, &event)?, event))).collect::<Result<_>>()?;
+            let mut events = with_records(decide(&lifecycle.state))?;
             if self.try_append(&mut lifecycle, &mut events).await? {
                 return Ok(read(&lifecycle.state));
             }
@@ -122,6 +119,29 @@ impl Pipe {
 
     pub(super) fn unlock(&self) {
         locked(&self.held).take();
+    }
+
+    pub(super) fn is_unlocked(&self) -> bool {
+        locked(&self.held).is_none()
+    }
+
+    /// Makes `turn` the one that events go to unless they name another.
+    pub(super) fn own(&self, turn: &str) {
+        *locked(&self.own_turn) = Some(turn.to_owned());
+    }
+
+    /// If someone else has begun a turn since, it makes the events name the writer's own.
+    fn address(&self, session: &Lifecycle, events: &mut [(Record, Event)]) {
+        let own = locked(&self.own_turn);
+        if own.is_none() || own.as_ref() == session.latest().map(|head| &head.id) {
+            return;
+        }
+        for (record, event) in events.iter_mut().take_while(|(_, event)| !is_start(event)) {
+            if let Some(turn @ None) = event.turn_mut() {
+                turn.clone_from(&own);
+                *record = Record::event(record.at, event);
+            }
+        }
     }
 
     async fn store_pending(self: Arc<Self>) {
@@ -158,6 +178,7 @@ impl Pipe {
         if events.is_empty() {
             return Ok(true);
         }
+        self.address(&lifecycle.state, events);
         let mut append = Append::new(
             self.session.as_str(),
             events.iter().map(|(record, _)| record.clone()).collect(),
@@ -166,9 +187,33 @@ impl Pipe {
         if self.journal.write_at(lifecycle.size, append).await?.is_none() {
             return Ok(false);
         }
+        let has_start = events.iter().any(|(_, event)| is_start(event));
         lifecycle.apply(events.drain(..).map(|(record, event)| (record.at, event)));
+        lifecycle
+            .state
+            .latest()
+            .filter(|_| has_start)
+            .into_iter()
+            .for_each(|head| self.own(&head.id));
         Ok(true)
     }
+}
+
+fn is_start(event: &Event) -> bool {
+    matches!(event, Event::TurnStarted { .. })
+}
+
+fn with_records(events: impl IntoIterator<Item = Event>) -> Result<Vec<(Record, Event)>> {
+    let at = now();
+    let with_record = |event| {
+        let record = storable(at, &event)?;
+        let (what, size, limit) = ("the bytes in an event", record.payload.len(), RECORD_BYTES_MAX);
+        if size > limit {
+            return Err(turnseal_log::Error::TooLarge { what, size, limit }.into());
+        }
+        Ok((record, event))
+    };
+    events.into_iter().map(with_record).collect()
 }
 
 /// The locks that a writer holds. They are released in this order, so that the next holder finds

@@ -1,4 +1,4 @@
-//! Recording a turn that Codex or OpenCode runs.
+//! Recording a turn that Claude Code, Codex or OpenCode runs.
 
 use std::fs;
 use std::io::{self, Read};
@@ -11,11 +11,13 @@ use turnseal_formats::runner::{
     FreshReason, RolloutFacts, RunEnd, Said, Stream, StreamDecoder, ThreadState, ThreadTurn,
     rollout_folders,
 };
+use turnseal_projections::Lifecycle;
 
-use super::turn::ActiveTurn;
+use super::turn::{ActiveTurn, is_cancelled};
 use crate::Result;
 use crate::read::SessionSummary;
 
+const CLAUDE: &str = "claude-code";
 const CODEX: &str = "codex";
 const OPENCODE: &str = "opencode";
 
@@ -40,6 +42,7 @@ pub struct CodexRequest {
 /// One turn of a runner: what to start it with, and the reader of what it writes.
 pub struct Run {
     decoder: StreamDecoder,
+    stream: Stream,
     runner: &'static str,
     input: String,
     resume: Option<String>,
@@ -68,7 +71,7 @@ impl Run {
 impl ActiveTurn<'_> {
     /// Decides whether Codex resumes the session's thread, and which instructions it must be sent.
     pub async fn plan_codex(&mut self, stream: Stream, request: CodexRequest) -> Result<Run> {
-        let stored = self.pipe.read(|session| session.runner_state(CODEX).cloned()).await?;
+        let stored = self.writer.pipe.read(|session| session.runner_state(CODEX).cloned()).await?;
         let resumed = ThreadTurn::resumable(stored.as_ref(), &request.cwd);
         let facts = match &resumed {
             Ok(state) => rollout_facts(&request.home, &state.thread).await,
@@ -96,10 +99,11 @@ impl ActiveTurn<'_> {
             self.record(Item::new("thread-warning", Detail::Warning, warning)).await?;
         }
         Ok(Run {
-            decoder: StreamDecoder::new(stream, turn.before.spent(), request.model.clone())
+            decoder: StreamDecoder::new(stream.clone(), turn.before.spent(), request.model.clone())
                 .resuming(resumed.as_ref().ok().map(|state| state.thread.clone())),
+            stream,
             runner: CODEX,
-            input: briefing.input(&request.blocks, &self.prompt),
+            input: briefing.input(&request.blocks, self.prompt()),
             fresh_reason: resumed.as_ref().err().copied(),
             resume: resumed.ok().map(|state| state.thread),
             codex: Some((turn, request.home, request.model)),
@@ -109,14 +113,20 @@ impl ActiveTurn<'_> {
 
     /// Plans a turn of OpenCode, which resumes the session that it named last.
     pub async fn plan_opencode(&mut self, stream: Stream) -> Result<Run> {
-        let resume = self
-            .pipe
-            .read(|session| Some(session.runner_state(OPENCODE)?.as_str()?.to_owned()))
-            .await?;
-        let (decoder, input) =
-            (StreamDecoder::new(stream, Tokens::default(), None), self.prompt.clone());
+        self.plan(OPENCODE, stream).await
+    }
+
+    /// Plans a turn of Claude Code, which resumes the session that it named last.
+    pub async fn plan_claude(&mut self) -> Result<Run> {
+        self.plan(CLAUDE, Stream::ClaudeCode).await
+    }
+
+    async fn plan(&mut self, runner: &'static str, stream: Stream) -> Result<Run> {
+        let stored = |session: &Lifecycle| Some(session.runner_state(runner)?.as_str()?.to_owned());
+        let (resume, input) = (self.writer.pipe.read(stored).await?, self.prompt().to_owned());
+        let decoder = StreamDecoder::new(stream.clone(), Tokens::default(), None);
         let fresh_reason = resume.is_none().then_some(FreshReason::NoSession);
-        Ok(Run { decoder, runner: OPENCODE, input, resume, fresh_reason, codex: None, end: None })
+        Ok(Run { decoder, stream, runner, input, resume, fresh_reason, codex: None, end: None })
     }
 
     /// Records the runner's output until its turn ends, the output ends, or the turn is cancelled,
@@ -127,13 +137,12 @@ impl ActiveTurn<'_> {
         mut output: impl AsyncRead + Unpin,
     ) -> Result<RunEnd> {
         let (mut cancelled, mut buffer) = (std::pin::pin!(self.cancelled()), vec![0; 64 << 10]);
+        self.feed(&mut run, &[]).await?;
         while run.end.is_none() {
             let read = tokio::select! {
                 read = output.read(&mut buffer) => read,
                 cancelled = &mut cancelled => {
-                    cancelled?;
-                    run.end = Some(run.decoder.cancel());
-                    break;
+                    cancelled?; break;
                 }
             };
             // Output that cannot be read has ended.
@@ -145,15 +154,31 @@ impl ActiveTurn<'_> {
 
     /// Records some of the runner's output, for a host that must also answer it. It returns the
     /// events, and whether the runner's turn is over; then call [`ActiveTurn::conclude`].
+    ///
+    /// What belongs to the runner's next turn is kept for that one.
     pub async fn feed(&mut self, run: &mut Run, bytes: &[u8]) -> Result<(Vec<Event>, bool)> {
-        let said = run.decoder.push(bytes);
-        Ok((self.take(run, said).await?, run.end.is_some()))
+        self.writer.pipe.room().await?;
+        self.writer.unread.take_if(|(stream, _)| *stream != run.stream);
+        let (_, unread) =
+            self.writer.unread.get_or_insert_with(|| (run.stream.clone(), Vec::new()));
+        unread.extend(bytes);
+        let said = run.decoder.push_turn(unread, run.end.is_some());
+        Ok((self.take(run, said)?, run.end.is_some()))
     }
 
-    /// Ends the turn as the runner's output did, and stores what the next turn needs to resume.
+    /// Ends the turn as the runner's output did, or as cancelled if it was stopped before that. It
+    /// stores what the next turn needs to resume.
     pub async fn conclude(mut self, mut run: Run) -> Result<RunEnd> {
-        let said = run.decoder.finish();
-        self.take(&mut run, said).await?;
+        self.feed(&mut run, &[]).await?;
+        if run.end.is_none()
+            && self.writer.pipe.read(|session| is_cancelled(session, &self.turn.id)).await?
+        {
+            self.writer.unread = Some((run.stream.clone(), run.decoder.take_unfinished()));
+            run.end = Some(run.decoder.cancel());
+        } else if run.end.is_none() {
+            let said = run.decoder.finish();
+            self.take(&mut run, said)?;
+        }
         let mut end = run.end.unwrap_or_default();
         if let Some((thread, home, model)) = &mut run.codex {
             // `exec` reports nothing for a turn that fails, but its rollout has what was spent.
@@ -180,11 +205,10 @@ impl ActiveTurn<'_> {
         self.end_with(end.status, end.failure.clone()).await.map(|()| end)
     }
 
-    async fn take(&mut self, run: &mut Run, said: Vec<Said>) -> Result<Vec<Event>> {
+    fn take(&mut self, run: &mut Run, said: Vec<Said>) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         for said in said {
             match said {
-                _ if run.end.is_some() => break,
                 Said::Event(event) => events.push(*event),
                 Said::End(end) => run.end = Some(end),
                 Said::Thread(id) => {
@@ -205,10 +229,7 @@ impl ActiveTurn<'_> {
                 _ => {}
             }
         }
-        for event in &events {
-            self.record(event.clone()).await?;
-        }
-        Ok(events)
+        self.writer.pipe.push(events.iter().cloned()).map(|()| events)
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
-use turnseal_core::SessionId;
-use turnseal_projections::Lifecycle;
+use turnseal_core::{Seq, SessionId};
+use turnseal_projections::{Contents, Lifecycle};
 
-use crate::journal::{LIFECYCLE, Projector};
+use crate::Result;
+use crate::journal::{Journal, LIFECYCLE, Projector};
 use crate::parallel::locked;
 use crate::read::PagedOutline;
 
@@ -23,7 +24,20 @@ pub(super) struct Slot {
     pub(super) lock: Arc<tokio::sync::Mutex<()>>,
     pub(super) waiters: AtomicUsize,
     pub(super) lifecycle: tokio::sync::Mutex<Projector<Lifecycle>>,
+    pub(super) contents: tokio::sync::Mutex<Projector<Contents>>,
     pub(super) outline: tokio::sync::Mutex<Option<PagedOutline>>,
+}
+
+impl Slot {
+    /// Calls `read` with the session's current contents.
+    pub(super) async fn contents<T>(
+        &self,
+        journal: &Journal,
+        read: impl FnOnce(&Contents) -> T,
+    ) -> Result<(T, Seq)> {
+        let mut contents = self.contents.lock().await;
+        Ok((read(contents.catch_up(journal).await?), contents.size))
+    }
 }
 
 impl Slots {
@@ -34,11 +48,13 @@ impl Slots {
         }
         let new = || {
             let lifecycle = Projector::new(session.as_str(), LIFECYCLE).into();
-            let outline = None.into();
+            let (contents, outline) =
+                (Projector::new(session.as_str(), "contents").into(), None.into());
             Arc::new(Slot {
                 lock: Arc::default(),
                 waiters: AtomicUsize::new(0),
                 lifecycle,
+                contents,
                 outline,
             })
         };

@@ -24,7 +24,7 @@ pub(crate) use self::live::inbox::Inbox;
 pub(crate) use self::live::recording::Recording;
 pub(crate) use self::live::tail::Tail;
 pub(crate) use self::live::watch::{Watch, WatchOptions};
-pub(crate) use self::live::{collect, recording, tail, watch};
+pub(crate) use self::live::{collect, recording, tail, transcript, watch};
 pub use self::repair::Repair;
 pub use self::restore::{Restoration, Restored};
 pub use self::sources::{SourceRoot, Sources};

@@ -118,6 +118,21 @@ impl Journal {
         Ok(None)
     }
 
+    /// Shows the session as running, and keeps nobody from its lock. It is `None` if another does.
+    pub(crate) async fn show_running(&self, session: &SessionId) -> Result<Option<Presence>> {
+        Ok(self
+            .store
+            .try_lock(&format!("appender/{session}"))
+            .await?
+            .map(|lock| Presence { _lock: lock }))
+    }
+
+    /// Like [`Journal::has_no_writer`], and nobody [shows](Journal::show_running) it as running.
+    pub(crate) async fn is_abandoned(&self, log: &LogId, size: Seq) -> Result<bool> {
+        Ok(!self.store.is_locked(&format!("appender/{}", log.name)).await?
+            && self.has_no_writer(log, size).await?)
+    }
+
     /// Whether a log of `size` records has no running writer in this store. It is false if the log
     /// has grown since, as the writer may have ended its turn just before it left.
     pub(crate) async fn has_no_writer(&self, log: &LogId, size: Seq) -> Result<bool> {

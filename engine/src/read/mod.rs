@@ -24,7 +24,7 @@ pub(crate) use self::filter::Filter;
 pub use self::filter::dates::{InvalidPeriod, parse_period};
 pub use self::filter::text::{FilterText, InvalidFilter};
 pub(crate) use self::index::sql::{Logged, SqlIndex, ViewRows, text};
-pub(crate) use self::index::{Focus, SessionIndex, cut_name, local as local_index};
+pub(crate) use self::index::{Focus, SessionIndex, cut_name, label_names, local as local_index};
 pub(crate) use self::listing::Listing;
 pub use self::model::amended::Amended;
 pub(crate) use self::model::channels::Shown;

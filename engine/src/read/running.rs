@@ -25,7 +25,7 @@ pub(crate) async fn interrupt_abandoned(
     statuses.retain(|status| status.is_running());
     let is_abandoned = !statuses.is_empty()
         && match log.origin == journal.store.origin() {
-            true => journal.has_no_writer(log, size).await?,
+            true => journal.is_abandoned(log, size).await?,
             false => last_event.is_none_or(|at| at.after(PRESENT_FOR) < now()),
         };
     if is_abandoned {

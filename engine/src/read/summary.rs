@@ -1,5 +1,7 @@
 //! A session's summary, made from its cached overview.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use turnseal_core::{Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId};
 use turnseal_projections::{Facts, TurnStatus};
@@ -72,6 +74,10 @@ pub struct SessionSummary {
     pub unknown_lines: u64,
     /// Every version of every file imported into it.
     pub sources: Vec<SourceSummary>,
+    /// The keys and values that its host has given it.
+    pub metadata: BTreeMap<String, String>,
+    /// The tags that its host has given it, sorted.
+    pub tags: Vec<String>,
     /// The earliest time of any event, in any version, and the latest.
     #[serde(skip)]
     pub(crate) span: (Timestamp, Timestamp),
@@ -197,6 +203,8 @@ impl SessionSummary {
             unreadable_lines: conversations().map(|track| track.tally.unreadable).sum(),
             unknown_lines: conversations().map(|track| track.tally.unknown).sum(),
             sources,
+            metadata: facts.metadata,
+            tags: facts.tags.into_iter().collect(),
             span,
         }
     }

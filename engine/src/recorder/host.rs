@@ -1,14 +1,19 @@
 //! Running and steering sessions, for agent hosts.
 
-use turnseal_core::{Decision, ForkPoint, Route, Seq, SessionId, SessionInfo, TitleOrigin};
-use turnseal_projections::{Cursor, Lifecycle};
+use std::ops::Range;
+
+use turnseal_core::{
+    Blob, Decision, Event, ForkPoint, Route, Seq, SessionId, SessionInfo, TitleOrigin,
+};
+use turnseal_projections::{Cursor, Lifecycle, Turn};
 
 use super::Recorder;
 use super::runners::Runners;
 use crate::Result;
+use crate::host::contents::Context;
 use crate::host::{
-    History, HistoryCursor, Kv, Outbox, ResumeState, Writer, control, external, fork, history,
-    lock, outbox, page,
+    History, HistoryCursor, Kv, Outbox, ResumeState, Writer, contents, control, external, fork,
+    history, lock, outbox, page, replies,
 };
 use crate::journal::Presence;
 use crate::read::Page;
@@ -22,7 +27,8 @@ impl Recorder {
     /// Waits for the session's lock, which holds across processes and is freed if its holder dies.
     ///
     /// A session that does not exist is created by its first event. A turn that the last writer
-    /// left open is recorded as interrupted. Dropping the future gives up the place in the queue.
+    /// left open is recorded as interrupted, unless it is waiting. Dropping the future gives up the
+    /// place in the queue.
     pub async fn lock(&self, session: &SessionId) -> Result<Writer> {
         lock::lock(&self.host(), session).await
     }
@@ -45,9 +51,46 @@ impl Recorder {
         self.integrity.journal.attend(session).await
     }
 
+    /// Like [`Recorder::attend`], but it keeps nobody from locking or forgetting the session.
+    pub async fn show_running(&self, session: &SessionId) -> Result<Option<Presence>> {
+        self.integrity.journal.show_running(session).await
+    }
+
     /// The session's current state: its route, queue, environment and latest turn.
     pub async fn state(&self, session: &SessionId) -> Result<Lifecycle> {
         control::state(&self.host(), session).await
+    }
+
+    /// The turn that started last. Its pending items are the requests that wait for a reply.
+    pub async fn latest_turn(&self, session: &SessionId) -> Result<Option<Turn>> {
+        control::latest_turn(&self.host(), session).await
+    }
+
+    /// The model's context: the [messages](Event::Message) of that name, or else of `main`. It is
+    /// as it stands now, or as it stood before the turn after `turn`. It is never masked.
+    pub async fn context(
+        &self,
+        session: &SessionId,
+        name: Option<&str>,
+        turn: Option<&str>,
+    ) -> Result<Context> {
+        contents::context(&self.host(), session, name, turn).await
+    }
+
+    /// Stores a blob durably, unless the session has it. See also [`ActiveTurn::attach`](crate::ActiveTurn::attach).
+    pub async fn put_blob(&self, session: &SessionId, blob: Blob) -> Result<()> {
+        contents::put_blob(&self.host(), session, blob).await
+    }
+
+    /// The session's blob with this digest.
+    pub async fn blob(&self, session: &SessionId, digest: &str) -> Result<Blob> {
+        contents::blob(&self.host(), &self.integrity, session, digest).await
+    }
+
+    /// Sends a message into the running turn, for [`ActiveTurn::steering`](crate::ActiveTurn::steering).
+    /// If no turn takes it, it is the next prompt.
+    pub async fn steer(&self, session: &SessionId, text: impl Into<String>) -> Result<()> {
+        self.append(session, &[Event::Steering { text: text.into() }]).await.map(drop)
     }
 
     /// Queues a turn for [`Writer::begin_next`], and returns its id.
@@ -56,12 +99,18 @@ impl Recorder {
     }
 
     /// Asks the running turn to stop, or dequeues `turn`. Returns whether there was such a turn.
+    ///
+    /// Stopping a turn also cancels the running and queued turns of the session's subagents.
     pub async fn cancel(&self, session: &SessionId, turn: Option<&str>) -> Result<bool> {
         control::cancel(&self.host(), session, turn).await
     }
 
-    /// Decides a pending approval of the running turn. Only the first decision counts: a second or
-    /// late one fails with [`Error::NotPending`](crate::Error::NotPending).
+    /// Decides a pending approval of the running or waiting turn. `approval` is the id that was
+    /// announced, which is also the item's in a [`Turn`]. The item's own id will do only as long as
+    /// the session has used it for no other request.
+    ///
+    /// Only the first decision counts. A second or late one fails with
+    /// [`Error::NotPending`](crate::Error::NotPending).
     pub async fn decide(
         &self,
         session: &SessionId,
@@ -69,7 +118,7 @@ impl Recorder {
         decision: Decision,
         by: &str,
     ) -> Result<()> {
-        control::decide(&self.host(), session, approval, decision, by).await
+        replies::decide(&self.host(), session, approval, decision, by).await
     }
 
     /// Answers a pending question of the running turn, like [`Recorder::decide`].
@@ -79,7 +128,23 @@ impl Recorder {
         question: &str,
         answer: impl Into<String>,
     ) -> Result<()> {
-        control::answer(&self.host(), session, question, answer).await
+        replies::answer(&self.host(), session, question, answer.into()).await
+    }
+
+    /// Like [`Recorder::append_if`], for events from outside the host. It refuses an approval or
+    /// an answer that [`Recorder::decide`] or [`Recorder::answer`] would.
+    pub async fn append_checked(
+        &self,
+        session: &SessionId,
+        events: &[Event],
+        expected: Option<Seq>,
+        key: Option<&str>,
+    ) -> Result<Range<Seq>> {
+        let Err(refusal) = replies::check(&self.host(), session, events).await else {
+            return self.append_if(session, events, expected, key).await;
+        };
+        // No log has that size, so this succeeds only for a key that the session has seen.
+        self.append_if(session, events, Some(i64::MAX as Seq), key).await.map_err(|_| refusal)
     }
 
     /// Sets the session's title. A person's outranks a generated one, which outranks the fallback.
@@ -150,6 +215,11 @@ impl Recorder {
     /// Opens the session's outbox for `consumer`, after waiting for any other holder of it.
     pub async fn outbox(&self, session: &SessionId, consumer: &str) -> Result<Outbox> {
         outbox::outbox(&self.integrity.journal, session, consumer).await
+    }
+
+    /// Like [`Recorder::outbox`], but returns `None` if another holds it.
+    pub async fn try_outbox(&self, session: &SessionId, consumer: &str) -> Result<Option<Outbox>> {
+        outbox::try_outbox(&self.integrity.journal, session, consumer).await
     }
 
     /// Returns the session that a new message for `query` should go to. That is the named session,

@@ -1,9 +1,10 @@
 //! Importing agents' files, recording their streams and hooks, and restoring their files.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use turnseal_core::RunStart;
+use turnseal_core::{RunStart, Seq, SessionId};
 use turnseal_secrets::Rules;
 
 use super::Recorder;
@@ -11,7 +12,7 @@ use crate::Result;
 use crate::ingest::{
     AgentFolders, AgentHealth, Detached, ImportOptions, ImportReport, Inbox, Progress, Recording,
     Repair, Restoration, SourceFile, Tail, Watch, WatchOptions, collect, compare, detach, doctor,
-    import, originals, recording, repair, restore, tail, watch,
+    import, originals, recording, repair, restore, tail, transcript, watch,
 };
 use crate::integrity::{Destroyed, Order, Verification};
 use crate::read::View;
@@ -73,6 +74,22 @@ impl Recorder {
     /// Like [`Recorder::collect`], unless another process is collecting: then it stores nothing.
     pub async fn collect_if_idle(&self, inbox: &Inbox, mask: Option<&Rules>) -> Result<u64> {
         collect::collect_if_idle(&self.integrity.keyring, inbox, mask).await
+    }
+
+    /// Adds lines to the agent's own session file that `session` keeps, durably. They are read as an
+    /// imported file's are. If the session has seen `key`, nothing is written.
+    pub async fn append_transcript(
+        &self,
+        session: &SessionId,
+        lines: transcript::TranscriptLines,
+        key: Option<&str>,
+    ) -> Result<Range<Seq>> {
+        transcript::append(&self.integrity.keyring, session, lines, key).await
+    }
+
+    /// The lines that [`Recorder::append_transcript`] has stored. They are never masked for display.
+    pub async fn transcript(&self, session: &SessionId) -> Result<Vec<String>> {
+        transcript::read(&self.integrity.journal, session).await
     }
 
     /// Follows all sessions from now on, including new ones.

@@ -15,7 +15,7 @@ use crate::integrity::{Keyring, SecretMasking};
 use crate::journal::digest;
 use crate::read::{
     Catalog, Filter, Logged, Masking, Place, Scope, SessionStatus, SessionSummary, ViewRows,
-    cut_name, text,
+    cut_name, label_names, text,
 };
 
 /// Replaces the sessions' rows, and adjusts the store's counts by the difference.
@@ -136,6 +136,12 @@ impl Facts {
         let members: HashMap<LogId, _> =
             members.into_iter().map(|(group, row)| (row.log(), (group, row))).collect();
         let (all, mut facts, mut names) = (Filter::default(), Self::default(), Vec::new());
+        // A filter is matched against the exact values, so these are taken before masking.
+        let labels = catalog
+            .sessions
+            .iter()
+            .map(|(id, (_, overview))| (id.clone(), label_names(overview).collect()));
+        let mut labels: HashMap<SessionId, BTreeSet<String>> = labels.collect();
         let mut scope = Scope::of(catalog, &all, Some(masking)).await?;
         for session in scope.catalog.summaries(&scope.relations) {
             let Some((group, row)) = members.get(scope.catalog.log(&session.id)?) else { continue };
@@ -145,8 +151,8 @@ impl Facts {
             if row.is_stale || row.digest.as_ref() != Some(&digest) {
                 facts.changed.insert(session.id.clone(), row.id.clone());
                 facts.known.extend(row.digest.is_some().then(|| row.id.clone()));
-                let known = scope.catalog.get(&session.id)?.1.names(&session.id);
-                let known: BTreeSet<String> = known.map(cut_name).collect();
+                let mut known = labels.remove(&session.id).unwrap_or_default();
+                known.extend(scope.catalog.get(&session.id)?.1.names(&session.id).map(cut_name));
                 names.extend(
                     known.into_iter().map(|name| (session.id.clone(), json!({ "name": name }))),
                 );

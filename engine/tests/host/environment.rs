@@ -39,12 +39,21 @@ impl Site {
         json!({"slug": slug, "url": self.path("origin"), "setup": setup})
     }
 
-    fn sandbox(&self) -> Local {
+    /// Whether the process whose id is in this file runs.
+    pub(crate) fn is_alive(&self, name: &str) -> bool {
+        let state = Command::new("ps")
+            .args(["-o", "stat=", "-p", self.read(name).trim()])
+            .output()
+            .unwrap();
+        state.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    }
+
+    pub(crate) fn sandbox(&self) -> Local {
         Local::new(self.path("box")).unwrap()
     }
 
     /// Each call opens the store anew, as after a restart.
-    async fn prepare(&self, workspace: &Value) -> turnseal::Result<Environment> {
+    pub(crate) async fn prepare(&self, workspace: &Value) -> turnseal::Result<Environment> {
         let mut writer = Recorder::open(self.path("store"))?.lock(&id()).await?;
         writer.prepare(&self.sandbox(), &serde_json::from_value(workspace.clone()).unwrap()).await
     }

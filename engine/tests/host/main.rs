@@ -1,7 +1,9 @@
 //! The engine as a host uses it.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod commands;
 mod consumers;
+mod contents;
 mod credentials;
 mod environment;
 mod history;
@@ -10,7 +12,11 @@ mod lifecycle;
 mod model;
 mod paging;
 mod processes;
+mod races;
+mod requests;
 mod runners;
+mod snapshots;
+mod streams;
 mod turns;
 
 use turnseal::{Event, Recorder, SessionId, Turn, TurnStatus, Writer};

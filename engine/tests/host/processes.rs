@@ -5,12 +5,13 @@
 #[path = "../../examples/host.rs"]
 mod example;
 
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::collections::HashSet;
+use std::fs::File;
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use serde_json::json;
-use turnseal::TurnStatus::{Completed, Interrupted, Queued, Running};
+use turnseal::TurnStatus::{Completed, Interrupted, Queued, Running, Waiting};
 use turnseal::environment::SetupStatus;
 use turnseal::{Decision, ItemStatus, Recorder};
 
@@ -38,7 +39,7 @@ async fn child() {
     }
 }
 
-/// A child in a process group of its own, which is killed with it.
+/// A child that gets SIGKILL when it is dropped.
 struct Process(Child);
 
 impl Process {
@@ -46,10 +47,8 @@ impl Process {
         let paths = paths.iter().map(|name| json!(site.path(name)));
         let args: Vec<_> = paths.chain(prompts.iter().map(|prompt| json!(prompt))).collect();
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command
-            .args(["--ignored", "--exact", "processes::child"])
-            .process_group(0)
-            .stdout(Stdio::null());
+        let printed = File::options().create(true).append(true).open(site.path("printed")).unwrap();
+        command.args(["--ignored", "--exact", "processes::child", "--nocapture"]).stdout(printed);
         command.env_clear().env("PATH", std::env::var("PATH").unwrap()).env("HOME", site.0.path());
         // git sets these for a hook, and `prepare` must not touch that hook's repository.
         command.env("GIT_DIR", site.path("origin/.git"));
@@ -67,17 +66,12 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.0.try_wait().unwrap().is_none() {
-            Command::new("sh")
-                .args(["-c", &format!("kill -KILL -{}", self.0.id())])
-                .status()
-                .unwrap();
-            self.0.wait().unwrap();
-        }
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
     }
 }
 
-async fn until(mut is_so: impl AsyncFnMut() -> bool) {
+pub(crate) async fn until(mut is_so: impl AsyncFnMut() -> bool) {
     let wait = async {
         while !is_so().await {
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -147,4 +141,95 @@ async fn another_process_approves_a_command() {
         .await;
     host.succeed();
     assert!(site.path("box/b/README").exists() && !site.path("box/a/README").exists());
+}
+
+#[tokio::test]
+async fn a_setup_does_not_outlive_its_killed_host() {
+    let (site, _) = site_with(["sleep 600 & echo $! > ../sleeper; wait", ""]);
+    let host = Process::host(&site, &[]);
+    until(async || site.read("box/sleeper").ends_with('\n')).await;
+    assert!(site.is_alive("box/sleeper"));
+    drop(host);
+    until(async || !site.is_alive("box/sleeper")).await;
+}
+
+/// `TURNSEAL_KILLS` sets the number of kills.
+#[tokio::test]
+async fn the_example_host_loses_nothing_and_runs_no_tool_twice_wherever_it_is_killed() {
+    let kills = std::env::var("TURNSEAL_KILLS").map_or(15, |kills| kills.parse().unwrap());
+    let (site, recorder) = site_with(["touch ../setting-up; sleep 0.02", ""]);
+    let (mut random, mut queued, mut approved) =
+        (fastrand::Rng::with_seed(7), Vec::new(), Vec::new());
+    let mut approve = async || {
+        if let Some(turn) = recorder.latest_turn(&id()).await.unwrap() {
+            let request = format!("{}:may-remove", turn.id);
+            approved.extend(
+                recorder
+                    .decide(&id(), &request, Decision::Approved, "test")
+                    .await
+                    .map(|()| turn.id),
+            );
+        }
+    };
+    for kill in 0..kills {
+        let tool = format!("{}echo {kill} >> ran", ["", "", "rm -f none; "][kill % 3]);
+        let turn = recorder.queue(&id(), format!("run {tool}")).await.unwrap();
+        let _ = std::fs::remove_file(site.path("box/setting-up"));
+        if kill % 3 == 0 {
+            let _ = std::fs::remove_dir_all(site.path("box/.mastra-sandbox"));
+        }
+        let (host, size) = (Process::host(&site, &[]), recorder.next_seq(&id()).await.unwrap());
+        match kill % 3 {
+            0 => until(async || site.path("box/setting-up").exists()).await,
+            _ => {
+                until(async || {
+                    let latest = recorder.latest_turn(&id()).await.unwrap();
+                    if latest.as_ref().is_none_or(|latest| latest.id != turn) {
+                        approve().await;
+                        return false;
+                    }
+                    assert!(recorder.next_seq(&id()).await.unwrap() > size);
+                    kill % 3 == 1 || latest.is_some_and(|latest| latest.status == Waiting)
+                })
+                .await
+            }
+        }
+        if kill % 3 == 2 && random.bool() {
+            approve().await;
+        }
+        tokio::time::sleep(Duration::from_micros(random.u64(..40_000))).await;
+        drop(host);
+        queued.push(turn);
+    }
+    approve().await;
+    let mut host = Process::host(&site, &[]);
+    until(async || {
+        approve().await;
+        host.0.try_wait().unwrap().is_some()
+    })
+    .await;
+    host.succeed();
+
+    let (turns, printed, ran) =
+        (turns(&recorder).await, site.read("printed"), site.read("box/ran"));
+    assert_eq!(Vec::from_iter(turns.iter().map(|turn| turn.id.clone())), queued);
+    assert_eq!(ran.lines().count(), HashSet::<&str>::from_iter(ran.lines()).len(), "{ran}");
+    for (number, turn) in turns.iter().enumerate() {
+        let status = |id: &str| {
+            turn.items
+                .iter()
+                .find(|entry| entry.item.id.ends_with(id))
+                .map(|entry| entry.item.status)
+        };
+        let has_run = ran.lines().any(|line| line == number.to_string());
+        assert!(turn.status == Completed || !printed.contains(&format!("ended {}\n", turn.id)));
+        assert!(matches!((turn.status, has_run), (Completed, true) | (Interrupted, _)), "{turn:?}");
+        assert!(!has_run || status(":call").is_some(), "{turn:?}");
+        assert_eq!(
+            status(":may-remove") == Some(ItemStatus::Completed),
+            approved.contains(&turn.id)
+        );
+    }
+    assert_eq!(approved.len(), kills / 3);
+    assert!(recorder.verify().await.unwrap().problems.is_empty());
 }

@@ -12,9 +12,9 @@ use turnseal::{FailureClass, ItemStatus, Outcome, Writer};
 
 use crate::{id, start, turns};
 
-const THREAD: &str = "019f1d1f-0500-7000-8000-000000000001";
+pub(crate) const THREAD: &str = "019f1d1f-0500-7000-8000-000000000001";
 
-fn jsonl(lines: impl IntoIterator<Item = Value>) -> String {
+pub(crate) fn jsonl(lines: impl IntoIterator<Item = Value>) -> String {
     lines.into_iter().map(|line| format!("{line}\n")).collect()
 }
 

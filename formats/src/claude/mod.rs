@@ -11,7 +11,7 @@ mod lookalikes;
 mod queue;
 mod skills;
 mod started;
-mod stream;
+pub(crate) mod stream;
 mod tools;
 mod user;
 mod vocabulary;

@@ -81,7 +81,7 @@ fn is_own(message: Json) -> bool {
 
 /// The session that a message names. A hook that runs before a resume can have an id that is then
 /// dropped.
-fn session(message: Json<'_>) -> Option<&str> {
+pub(crate) fn session(message: Json<'_>) -> Option<&str> {
     let is_hook = message.text("subtype").is_some_and(|kind| kind.starts_with("hook_"));
     message.text("session_id").filter(|_| !is_hook)
 }
@@ -114,14 +114,14 @@ enum Block {
 }
 
 impl Stream {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             transcript: Transcript { is_stream: true, ..Transcript::default() },
             ..Self::default()
         }
     }
 
-    pub(super) fn line(&mut self, line: Json, sink: &mut Sink) {
+    pub(crate) fn line(&mut self, line: Json, sink: &mut Sink) {
         let (side, line) = stream::open(line, sink);
         if side == Side::Agent && line.kind() == "stream_event" {
             return self.partial(line, sink);

@@ -62,6 +62,8 @@ const BOOKKEEPING: &[&str] = &[
     "hybrid-organization",
     "isolation-latch",
     "session-owner",
+    // What the Agent SDK gives a session store in place of a subagent's `.meta.json`.
+    "agent_metadata",
     // Written by earlier versions only.
     "marble-origami-commit",
     "marble-origami-reset",

@@ -326,6 +326,7 @@ fn error_kind(ending: &Ending) -> &'static str {
         Some(FailureClass::ServerError) => "server_error",
         Some(FailureClass::AuthExpired) => "authentication_failed",
         Some(FailureClass::UsageCapped) => "billing_error",
+        Some(FailureClass::ContextOverflow) => "invalid_request",
         _ => "unknown",
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use turnseal_core::{Detail, Event, Item, Outcome};
+use turnseal_core::{Detail, Event, Outcome};
 
 use crate::format::Read;
 use crate::json::Json;
 use crate::memory::Memory;
 use crate::opencode::{Pulse, Reader, session_of};
-use crate::sink::{Links, Numbering, Sink};
+use crate::sink::{Numbering, Sink};
 use crate::turn_state::{Said, TurnState};
 
 pub(super) struct OpenCode {
@@ -48,17 +48,9 @@ impl OpenCode {
         if self.served.as_deref().zip(session_of(line)).is_some_and(|(own, named)| own != named) {
             return;
         }
-        let mut sink = Sink {
-            numbering: &mut self.numbering,
-            memory: &mut self.memory,
-            links: &mut Links::default(),
-            events: Vec::new(),
-            unknown: None,
-            times: Vec::new(),
-            earlier: None,
-        };
-        self.reader.line(line, &mut sink);
-        let Sink { events, unknown, .. } = sink;
+        let (events, unknown) = Sink::collect(&mut self.numbering, &mut self.memory, |sink| {
+            self.reader.line(line, sink)
+        });
         self.has_stopped = !self.is_served() && self.reader.has_stopped();
         let pulse = self.reader.take_pulse();
         if matches!(pulse, Some(Pulse::Busy)) {
@@ -68,10 +60,7 @@ impl OpenCode {
             return;
         }
         self.pass_on(events, turn);
-        if let Some(kind) = unknown {
-            let item = turn.item(Detail::Unknown, format!("a line of the unknown type `{kind}`"));
-            turn.put(Item { input: line.to_input(), ..item });
-        }
+        unknown.into_iter().for_each(|kind| turn.unknown_line(&kind, line));
         match pulse {
             Some(Pulse::Idle { outcome, error }) if std::mem::take(&mut self.is_busy) => {
                 match outcome {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,7 +44,7 @@ pub(super) struct Appended {
 }
 
 /// The body of an append: a JSON list of events.
-pub(super) struct Batch(Vec<Event>);
+pub(super) struct Batch(Bytes);
 
 impl Input for Batch {
     fn describe(inputs: &mut Inputs) {
@@ -55,30 +56,34 @@ impl FromRequest<()> for Batch {
     type Rejection = Failure;
 
     async fn from_request(request: Request, (): &()) -> Result<Self> {
-        let body =
-            axum::body::to_bytes(request.into_body(), BODY_BYTES_MAX).await.map_err(|_| {
-                Code::TooLarge
-                    .with(format_args!("the body is cut off, or over {} MiB", BODY_BYTES_MAX >> 20))
-            })?;
-        parse(&body).map(Self)
+        body(request).await.map(Self)
     }
+}
+
+pub(super) async fn body(request: Request) -> Result<Bytes> {
+    axum::body::to_bytes(request.into_body(), BODY_BYTES_MAX).await.map_err(|_| {
+        Code::TooLarge
+            .with(format_args!("the body is cut off, or over {} MiB", BODY_BYTES_MAX >> 20))
+    })
 }
 
 pub(super) async fn events(
     app: App,
     Params(question): Params<Question>,
-    Batch(events): Batch,
+    Batch(body): Batch,
 ) -> Result<Appended> {
     let key = question.key;
     if key.as_ref().is_some_and(|key| key.len() > KEY_BYTES_MAX) {
         return Err(Code::Invalid.with(format_args!("{KEY_HEADER} is over {KEY_BYTES_MAX} bytes")));
     }
     let session = app.recorder.append_target(question.session).await?;
+    let parsed = app.parsers.parse(&session, key.as_deref(), texts(&body)?);
+    let (events, parsed) = parsed.map_err(|cause| Code::Invalid.with(cause))?;
     let (is_open, before) =
         (Presence::is_needed_after(&events), app.recorder.next_seq(&session).await?);
     let is_newly_running = is_open == Some(true) && app.attend(&session).await?;
     let written =
-        app.recorder.append_if(&session, &events, question.expected_seq, key.as_deref()).await;
+        app.recorder.append_checked(&session, &events, question.expected_seq, key.as_deref()).await;
     app.hub.count_news();
     let is_new = written.as_ref().is_ok_and(|seqs| seqs.start >= before);
     match (is_new, is_open) {
@@ -93,6 +98,7 @@ pub(super) async fn events(
             Code::KeyReused.with(format_args!("this {KEY_HEADER} came with other events before"))
         );
     }
+    app.parsers.keep(&session, parsed);
     Ok(Appended { session, first_seq: seqs.start, next_seq: seqs.end, replayed: !is_new })
 }
 
@@ -111,18 +117,11 @@ async fn are_stored(
     Ok(seqs.end - seqs.start == events.len() as Seq)
 }
 
-fn parse(body: &[u8]) -> Result<Vec<Event>> {
+fn texts(body: &[u8]) -> Result<impl Iterator<Item = &str>> {
     let body = body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(body);
     let no_list =
         |cause: String| Code::Invalid.with(format_args!("the body is no JSON list: {cause}"));
     let list = JsonText::new(body).map_err(|cause| no_list(cause.to_string()))?;
     let texts = list.items().ok_or_else(|| no_list("it does not begin with `[`".to_owned()))?;
-    let each = texts.zip(1..).map(|(text, number): (_, usize)| {
-        let invalid = |cause: String| Code::Invalid.with(format_args!("event {number}: {cause}"));
-        match Event::parse(text.as_str()).map_err(|cause| invalid(cause.to_string()))? {
-            Event::KeyWritten { .. } => Err(invalid("keys do not belong to a session".to_owned())),
-            event => Ok(event),
-        }
-    });
-    each.collect()
+    Ok(texts.map(JsonText::as_str))
 }

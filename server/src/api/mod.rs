@@ -5,6 +5,7 @@ mod blame;
 mod export;
 mod filter;
 mod handler;
+mod host;
 mod list;
 mod operations;
 mod params;
@@ -80,6 +81,8 @@ fn routes() -> Routes {
 
     api.roles = Some(&[]);
     api.post(("/api/sessions/{session}/events", "append", "Append events, all or none"), append::events);
+    api.post(("/api/host", "call", "One call of the host protocol"), host::call);
+    api.get(("/api/host", "connect", "Upgrade to a connection of the host protocol"), host::connect);
     api.read(("/api/kv", "kv", "Keys and values"), store::keys);
     api
 }

@@ -4,7 +4,9 @@
 
 mod access;
 mod appends;
+mod host;
 mod masking;
+mod races;
 mod reads;
 mod stalls;
 mod streams;

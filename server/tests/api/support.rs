@@ -84,6 +84,12 @@ impl Served {
         assert_eq!(status, 200, "{answer}");
     }
 
+    /// One call of the host protocol: its result, or the kind of its error.
+    pub(crate) fn rpc(&self, method: &str, params: Value) -> Result<Value, String> {
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        outcome(self.call("/api/host", &[], &call.to_string()).1)
+    }
+
     /// The id and the data of each server-sent event.
     pub(crate) fn follow(
         &self,
@@ -112,4 +118,11 @@ pub(crate) fn turn(prompt: &str) -> Value {
         {"type": "usage", "model": "gpt-5", "input": 1000},
         {"type": "turn_ended"},
     ])
+}
+
+pub(crate) fn outcome(mut answer: Value) -> Result<Value, String> {
+    match answer["error"]["data"]["kind"].as_str() {
+        Some(kind) => Err(kind.to_owned()),
+        None => Ok(answer["result"].take()),
+    }
 }

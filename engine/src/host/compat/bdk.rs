@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
-use turnseal_core::json::{NODES_MAX, has_more_nodes};
+use turnseal_core::json::{JsonText, NODES_MAX, has_more_nodes};
 use turnseal_core::{Event, RECORD_BYTES_MAX, js};
 use turnseal_formats::bdk::{
     EVAL_RUNS, StoredSession, compact_json, eval_run_key, file_of_key, key_of_file, sessions,
@@ -38,9 +38,11 @@ pub struct KvTransfer {
     pub sessions: Vec<StoredSession>,
 }
 
-/// The text that bdk stores for a value. One with too many nodes to parse keeps its own spelling.
+/// The text that bdk stores for a value. One that parsing would cut or round keeps its spelling.
 fn bdk_text(entry: &KvEntry) -> String {
-    let is_kept = entry.verbatim || has_more_nodes(entry.json.as_bytes(), NODES_MAX);
+    let is_kept = entry.verbatim
+        || has_more_nodes(entry.json.as_bytes(), NODES_MAX)
+        || JsonText::new(entry.json.as_bytes()).is_ok_and(JsonText::has_long_number);
     let value = (!is_kept).then(|| entry.value().ok()).flatten();
     value.map_or_else(|| entry.json.clone(), |value| compact_json(&value))
 }

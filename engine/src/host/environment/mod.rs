@@ -5,4 +5,5 @@ mod markers;
 mod prepare;
 mod remote;
 pub(crate) mod sandbox;
+pub(super) mod snapshots;
 pub(crate) mod workspace;

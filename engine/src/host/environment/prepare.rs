@@ -63,7 +63,9 @@ impl Writer {
         }
         let mut failure = None;
         for (index, target, command, dir) in due {
-            let failed = self.set_up(sandbox, &markers, target, command, dir).await?;
+            let failed = self
+                .set_up(sandbox, &markers, target, (command, &workspace.variables(target)), dir)
+                .await?;
             let status = if failed.is_some() { SetupStatus::Failed } else { SetupStatus::Ok };
             set_status(&mut environment, index, status);
             failure = failure.or(failed);
@@ -100,7 +102,7 @@ impl Writer {
                 ensure_contained(sandbox, root, dir).await?;
             }
             markers::remove_all_of(sandbox, parent_of(dir), slug).await;
-            let failed = shell(sandbox, command, dir, format!("tear down {slug}")).await;
+            let failed = shell(sandbox, (command, &[]), dir, format!("tear down {slug}")).await;
             failure = failure.or(failed);
         }
         self.record(Event::EnvironmentCleared).await?;
@@ -115,7 +117,7 @@ impl Writer {
         sandbox: &dyn Sandbox,
         markers: &Markers<'_>,
         target: &MarkerTarget,
-        command: &str,
+        (command, variables): Script<'_>,
         dir: &str,
     ) -> Result<Option<Error>> {
         let event = |outcome| Event::SetupMarker {
@@ -126,7 +128,7 @@ impl Writer {
         self.record(event(MarkerOutcome::Started)).await?;
         self.durable().await?;
         let name = if let MarkerTarget::Repository(slug) = target { slug } else { "the workspace" };
-        let failure = shell(sandbox, command, dir, format!("set up {name}")).await;
+        let failure = shell(sandbox, (command, variables), dir, format!("set up {name}")).await;
         if failure.is_none() {
             markers.mark(target).await;
         }
@@ -173,8 +175,16 @@ fn set_status(environment: &mut Environment, step: usize, status: SetupStatus) {
     }
 }
 
-async fn shell(sandbox: &dyn Sandbox, command: &str, dir: &str, action: String) -> Option<Error> {
-    match sandbox.run(&["sh", "-c", command], Some(dir)).await {
+/// A shell command, and its environment variables.
+type Script<'a> = (&'a str, &'a [(&'a str, &'a str)]);
+
+async fn shell(
+    sandbox: &dyn Sandbox,
+    (command, variables): Script<'_>,
+    dir: &str,
+    action: String,
+) -> Option<Error> {
+    match sandbox.run_with_secrets(&["sh", "-c", command], Some(dir), variables).await {
         Ok(ran) if ran.succeeded() => None,
         Ok(ran) => Some(Error::Sandbox { action, cause: ran.complaint() }),
         Err(cause) => Some(Error::Sandbox { action, cause: cause.to_string() }),

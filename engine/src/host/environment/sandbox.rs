@@ -8,12 +8,16 @@ use async_trait::async_trait;
 use tokio::fs;
 use turnseal_core::environment::{checkout_under, contained, directory_name, parent_of, same_slug};
 use turnseal_core::js;
+use turnseal_platform::ProcessGroup;
 
 use crate::{Error, Result};
 
 /// git sets these variables for hooks. If inherited, they would point git at the hook's repository.
 const GIT_PLACES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
+/// How much is kept of each of a program's outputs. As JSON, that much always fits in a record.
+pub(super) const OUTPUT_BYTES_MAX: usize = 16 << 20;
 
 /// A machine, container or folder. Paths are its own, and are never pasted into a shell line.
 #[async_trait]
@@ -105,6 +109,10 @@ impl Ran {
 }
 
 /// A folder on this machine. It isolates nothing: commands run as this process's user.
+///
+/// A program is killed with all that it started if its future is dropped, or this process dies.
+/// What it leaves running when it ends goes on. Of an output over 16 MiB, the middle is replaced
+/// by a line that says so.
 #[derive(Clone, Debug)]
 pub struct Local(String);
 
@@ -145,23 +153,23 @@ impl Sandbox for Local {
         let (program, args) = argv.split_first().ok_or(ErrorKind::InvalidInput)?;
         // Files, not pipes: a setup command may leave a server running that keeps them open.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut command = tokio::process::Command::new(program);
-        command
-            .args(args)
-            .current_dir(cwd.unwrap_or(&self.0))
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .envs(secrets.iter().copied())
-            .kill_on_drop(true);
+        let mut command = std::process::Command::new(program);
+        command.args(args).current_dir(cwd.unwrap_or(&self.0)).env("GIT_TERMINAL_PROMPT", "0");
         for name in GIT_PLACES {
             command.env_remove(name);
         }
-        let status = command
-            .stdin(Stdio::null())
-            .stdout(stdout.try_clone()?)
-            .stderr(stderr.try_clone()?)
-            .status()
-            .await?;
-        Ok(Ran { exit_code: status.code(), stdout: ending(stdout)?, stderr: ending(stderr)? })
+        command.envs(secrets.iter().copied());
+        command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        // git stays with the terminal, where ssh may ask for a passphrase. Its helpers end with it.
+        let errors = stderr.try_clone()?.into();
+        let mut group =
+            (*program != "git").then(|| ProcessGroup::around(&mut command, errors)).transpose()?;
+        let mut child =
+            tokio::process::Command::from(command).kill_on_drop(group.is_none()).spawn()?;
+        group.iter_mut().for_each(|group| group.started(child.id()));
+        let status = child.wait().await?;
+        group.into_iter().for_each(ProcessGroup::release);
+        Ok(Ran { exit_code: status.code(), stdout: output(stdout)?, stderr: output(stderr)? })
     }
 
     async fn real_path(&self, path: &str) -> io::Result<Option<String>> {
@@ -207,12 +215,17 @@ impl Sandbox for Local {
     }
 }
 
-/// The last 64 KiB of a program's output.
-fn ending(mut file: std::fs::File) -> io::Result<String> {
+/// A program's output. Past the limit, a line in its middle says how much is left out.
+fn output(mut file: std::fs::File) -> io::Result<String> {
     use std::io::{Read, Seek, SeekFrom};
-    let (mut bytes, len) = (Vec::new(), file.metadata()?.len());
-    file.seek(SeekFrom::Start(len.saturating_sub(64 << 10)))?;
-    file.take(64 << 10).read_to_end(&mut bytes)?;
+    let (mut bytes, len, limit) = (Vec::new(), file.metadata()?.len(), OUTPUT_BYTES_MAX as u64);
+    file.rewind()?;
+    (&mut file).take(limit / 2).read_to_end(&mut bytes)?;
+    if len > limit {
+        bytes.extend(format!("\n[{} bytes are left out]\n", len - limit).bytes());
+        file.seek(SeekFrom::Start(len - limit / 2))?;
+    }
+    file.take(limit / 2).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

@@ -1,5 +1,7 @@
 //! The repositories and setup commands that a host asks for.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use turnseal_core::environment::Project;
 use turnseal_core::{MarkerTarget, js};
@@ -7,7 +9,8 @@ use turnseal_core::{MarkerTarget, js};
 use super::remote;
 
 /// What a session's environment should hold.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Workspace {
@@ -22,10 +25,14 @@ pub struct Workspace {
     /// If it is given, its links choose among the repositories and order them.
     #[serde(default)]
     pub project: Option<Project>,
+    /// Environment variables for all setup commands. They are not recorded.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
 }
 
 /// One repository of a [`Workspace`].
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RepositorySpec {
@@ -47,6 +54,21 @@ pub struct RepositorySpec {
     /// A shell command to run there when the environment is torn down.
     #[serde(default)]
     pub teardown: Option<String>,
+    /// Further environment variables for its setup command. They are not recorded.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+}
+
+impl std::fmt::Debug for Workspace {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Workspace")
+            .field("repositories", &self.repositories)
+            .field("setup", &self.setup)
+            .field("single", &self.single)
+            .field("project", &self.project)
+            .field("env", &self.env.keys())
+            .finish()
+    }
 }
 
 impl std::fmt::Debug for RepositorySpec {
@@ -58,14 +80,34 @@ impl std::fmt::Debug for RepositorySpec {
             .field("default_branch", &self.default_branch)
             .field("setup", &self.setup)
             .field("teardown", &self.teardown)
+            .field("env", &self.env.keys())
             .finish()
     }
 }
 
 impl Workspace {
+    /// Makes each `url` that is a folder on this machine absolute. git runs in the checkout, where a
+    /// relative path would mean something else.
+    pub fn resolve_local_urls(&mut self) {
+        for repository in &mut self.repositories {
+            if let Ok(path) = std::fs::canonicalize(&repository.url) {
+                repository.url = path.to_string_lossy().into_owned();
+            }
+        }
+    }
+
     /// This workspace with only the repositories that its project links to, in the links' order.
-    /// The error names a linked repository that the workspace does not list.
+    /// The error names a linked repository that the workspace does not list, or a bad variable.
     pub(super) fn selected(&self) -> Result<Self, String> {
+        let is_name = |name: &&String| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let mut names =
+            self.env.keys().chain(self.repositories.iter().flat_map(|spec| spec.env.keys()));
+        if let Some(name) = names.find(|name| !is_name(name)) {
+            return Err(format!("`{name}` cannot name an environment variable"));
+        }
         let Some(targets) = self.project.as_ref().map(Project::targets) else {
             return Ok(self.clone());
         };
@@ -81,6 +123,19 @@ impl Workspace {
             }
         }
         Ok(Self { repositories, ..self.clone() })
+    }
+
+    /// The environment variables for the setup command of `target`. A later one wins.
+    pub(super) fn variables(&self, target: &MarkerTarget) -> Vec<(&str, &str)> {
+        let own = self
+            .repositories
+            .iter()
+            .filter(|spec| matches!(target, MarkerTarget::Repository(slug) if *slug == spec.slug));
+        self.env
+            .iter()
+            .chain(own.flat_map(|spec| &spec.env))
+            .map(|(name, value)| (&**name, &**value))
+            .collect()
     }
 
     /// The setup command of `target`, unless it is absent or blank.

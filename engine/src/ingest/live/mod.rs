@@ -7,9 +7,10 @@ pub(crate) mod inbox;
 mod notifier;
 pub(crate) mod recording;
 pub(crate) mod tail;
+pub(crate) mod transcript;
 pub(crate) mod watch;
 
-use turnseal_core::{Record, Timestamp, TrackId};
+use turnseal_core::{Record, Seq, Timestamp, TrackId};
 use turnseal_formats::Identity;
 
 /// The most payload that a live writer puts in one append.
@@ -19,6 +20,12 @@ const BATCH_RECORDS_MAX: usize = 100_000;
 /// The record that opens a live track. `origin` stands where a file's path would.
 fn opening(identity: &Identity, track: TrackId, origin: &str, at: Timestamp) -> Record {
     Record::source(at, identity.format, track, &identity.source(origin, at))
+}
+
+/// The track of a recording, or of a host's transcript, whose first record is `first`.
+fn track_from(first: Seq) -> TrackId {
+    let source = u32::try_from(first).unwrap_or(u32::MAX).saturating_add(TrackId::HOOKS.source + 1);
+    TrackId { source, generation: 1 }
 }
 
 /// Cuts records into appends.

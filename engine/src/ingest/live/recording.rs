@@ -16,7 +16,7 @@ use turnseal_formats::{
 };
 use turnseal_secrets::Rules;
 
-use super::{batches, opening};
+use super::{batches, opening, track_from};
 use crate::ingest::import::masked::{Masked, appending};
 use crate::ingest::import::masker::mask_lines;
 use crate::ingest::import::policy::Policy;
@@ -348,12 +348,6 @@ impl Recording {
             }
         }
     }
-}
-
-/// The track of a recording whose first record is `first`.
-fn track_from(first: Seq) -> TrackId {
-    let source = u32::try_from(first).unwrap_or(u32::MAX).saturating_add(TrackId::HOOKS.source + 1);
-    TrackId { source, generation: 1 }
 }
 
 impl Track {

@@ -13,7 +13,7 @@ use turnseal_log::{Damage, LogList, Row, Tables, amendment_log};
 use super::model::fold::Fold;
 use super::model::relations::{Overlap, Relations};
 use super::model::tables::Part;
-use super::model::{Model, Overview, SharedFacts, TurnIndex, masked, relations};
+use super::model::{Model, Overview, SharedFacts, TurnIndex, hosted, masked, relations};
 use super::naming::{name_sessions, qualify_relatives};
 use super::running::interrupt_abandoned;
 use super::summary::{Counts, SessionSummary};
@@ -281,7 +281,11 @@ impl Catalog {
         let ids = Vec::from_iter(self.logs.keys());
         let overlap =
             Overlap::new(self.map_parts(&ids, |_, part: SharedFacts| part.claims()).await?);
-        let pared = self.map_parts(&ids, |_, part| overlap.pare(part)).await?;
+        let hosts = hosted::hosts(&overviews);
+        let whole: HashSet<_> = hosts.keys().chain(hosts.values().flatten()).collect();
+        let pare =
+            |at: usize, part| if whole.contains(ids[at]) { part } else { overlap.pare(part) };
+        let pared = self.map_parts(&ids, pare).await?;
         let relations = relations::relate(&overviews, &pared);
         self.tables.write(vec![row(relations::TABLE, &[], stamp, &relations)]).await?;
         Ok(relations)

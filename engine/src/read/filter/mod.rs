@@ -3,11 +3,14 @@
 pub(crate) mod dates;
 pub(crate) mod text;
 
+use std::collections::BTreeMap;
+
 use turnseal_core::{Timestamp, path};
 use turnseal_shell::{Script, locate};
 
 use super::spelling::{has_parts, lies_in};
 use super::summary::SessionSummary;
+use crate::journal::digest;
 
 /// Narrows a question. The default is the whole store; what is set must all hold.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +35,10 @@ pub struct Filter {
     pub since: Option<Timestamp>,
     /// The first moment that is too late.
     pub until: Option<Timestamp>,
+    /// Tags that the session has.
+    pub tags: Vec<String>,
+    /// Values that its metadata has.
+    pub metadata: BTreeMap<String, String>,
 }
 
 /// One session, or with `None` all.
@@ -51,7 +58,14 @@ impl Filter {
     /// Whether it asks for more than one session by name.
     pub(crate) fn is_narrow(&self) -> bool {
         let texts = [&self.project, &self.branch, &self.agent, &self.model, &self.path];
-        texts.iter().any(|text| text.is_some()) || self.since.or(self.until).is_some()
+        texts.iter().any(|text| text.is_some())
+            || self.since.or(self.until).is_some()
+            || self.label().is_some()
+    }
+
+    /// One of its values or tags, as the session index knows it.
+    pub(crate) fn label(&self) -> Option<u64> {
+        labels(&self.metadata, &self.tags).next()
     }
 
     /// All but the project and the path, which need more than the summary.
@@ -63,6 +77,8 @@ impl Filter {
             && self.branch.as_ref().is_none_or(|branch| session.branches.contains(branch))
             && (self.model.is_none()
                 || session.models.iter().any(|model| self.admits_model(Some(model))))
+            && self.tags.iter().all(|tag| session.tags.contains(tag))
+            && self.metadata.iter().all(|(key, value)| session.metadata.get(key) == Some(value))
             && self.since.is_none_or(|since| session.span.1 >= since)
             && self.until.is_none_or(|until| session.span.0 < until)
     }
@@ -105,4 +121,13 @@ impl Filter {
                 || named.any(|word| !word.is_empty() && self.admits_path(&locate(cwd, word)))
         })
     }
+}
+
+/// A digest of each value and tag.
+pub(crate) fn labels<'a>(
+    metadata: &'a BTreeMap<String, String>,
+    tags: impl IntoIterator<Item = &'a String>,
+) -> impl Iterator<Item = u64> {
+    let values = metadata.iter().map(|(key, value)| digest(&(key, Some(value))));
+    values.chain(tags.into_iter().map(|tag| digest(&(tag, None::<&String>))))
 }

@@ -28,6 +28,8 @@ pub struct FilterText {
     pub since: Option<String>,
     /// Up to and including this.
     pub until: Option<String>,
+    /// Tags that the session has, or as `KEY=VALUE` its metadata, with commas between them.
+    pub tag: Option<String>,
 }
 
 /// A field of a [`FilterText`] that holds no date.
@@ -44,7 +46,14 @@ pub struct InvalidFilter {
 impl FilterText {
     /// The filter, with its dates read in `zone` as by [`parse_period`].
     pub fn parse(self, zone: &TimeZone) -> Result<Filter, InvalidFilter> {
-        let Self { session, subagents, project, branch, agent, model, path, since, until } = self;
+        let Self { session, subagents, project, branch, agent, model, path, since, until, tag } =
+            self;
+        let given = || tag.iter().flat_map(|tags| tags.split(',')).filter(|tag| !tag.is_empty());
+        let tags = given().filter(|tag| !tag.contains('=')).map(str::to_owned).collect();
+        let metadata = given()
+            .filter_map(|tag| tag.split_once('='))
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect();
         let period = |field, text: Option<String>| {
             let period = text.map(|text| parse_period(&text, zone)).transpose();
             period.map_err(|cause| InvalidFilter { field, cause })
@@ -52,6 +61,18 @@ impl FilterText {
         let since = period("since", since)?.map(|period| period.start);
         let until = period("until", until)?.map(|period| period.end);
         let subagents = subagents.unwrap_or(true);
-        Ok(Filter { session, subagents, project, branch, agent, model, path, since, until })
+        Ok(Filter {
+            session,
+            subagents,
+            project,
+            branch,
+            agent,
+            model,
+            path,
+            since,
+            until,
+            tags,
+            metadata,
+        })
     }
 }

@@ -11,7 +11,8 @@ pub(super) type Links = [Vec<u64>; 5];
 pub(super) fn links(log: &LogId, overview: &Overview, shared: SharedFacts) -> Links {
     let facts = overview.tracks.iter().map(|track| &track.facts);
     let relatives = facts.flat_map(|facts| [&facts.parent, &facts.forked_from]).flatten();
-    let names = [&*log.name].into_iter().chain(relatives.map(|id| id.as_str()));
+    let threads = Vec::from_iter(overview.threads());
+    let names = [&*log.name].into_iter().chain(relatives.chain(&threads).map(|id| id.as_str()));
     [
         names.map(|name| xxh3_64(name.split('@').next().unwrap_or(name).as_bytes())).collect(),
         shared.responses.iter().filter_map(|response| response.key).collect(),

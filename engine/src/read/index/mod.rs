@@ -12,7 +12,8 @@ use turnseal_formats::FORMATS;
 
 use self::sql::SqlIndex;
 use super::catalog::{Catalog, Selection};
-use super::filter::Filter;
+use super::filter::{Filter, labels};
+use super::model::Overview;
 use crate::Result;
 
 /// Longer names are cut, as PostgreSQL limits the size of an index entry.
@@ -46,6 +47,20 @@ pub(crate) fn cut_name(name: &str) -> String {
     name.chars().take(NAME_CHARS_MAX).collect()
 }
 
+/// The name under which a tag or a value is indexed. No id begins with a control character.
+fn label_name(label: u64) -> String {
+    format!("\u{1}{label:016x}")
+}
+
+/// The names under which a session's tags and values are indexed.
+pub(crate) fn label_names(overview: &Overview) -> impl Iterator<Item = String> {
+    overview
+        .tracks
+        .iter()
+        .flat_map(|track| labels(&track.facts.metadata, &track.facts.tags))
+        .map(label_name)
+}
+
 /// The ids that imports derive from a native id. A forgotten session is known by nothing else.
 fn derived_ids(query: &str) -> impl Iterator<Item = String> {
     FORMATS.iter().map(|format| format.session_id(query).to_string())
@@ -61,11 +76,16 @@ pub(crate) enum Focus<'a> {
     Active(Option<Timestamp>, Option<Timestamp>),
     /// This many each of the latest sessions, the latest without a parent, and the latest families.
     Latest(usize),
+    /// Those that have the tag or the value with this digest.
+    Labelled(u64),
 }
 
 impl<'a> Focus<'a> {
     /// `session` holds the session that the filter names, if any.
     pub(crate) fn of(filter: &Filter, session: &'a [&'a str]) -> Self {
+        if let Some(label) = filter.label().filter(|_| session.is_empty()) {
+            return Self::Labelled(label);
+        }
         match (session, filter.since, filter.until) {
             ([], None, None) => Self::All,
             ([], since, until) => Self::Active(since, until),

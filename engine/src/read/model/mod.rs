@@ -7,6 +7,7 @@ pub(crate) mod amended;
 mod branches;
 pub(crate) mod channels;
 pub(crate) mod fold;
+pub(crate) mod hosted;
 pub(crate) mod layout;
 pub(crate) mod masked;
 pub(crate) mod relations;
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{
     Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, Timestamp, Tokens, TrackId,
 };
-use turnseal_formats::{Continuation, Span, Tally};
+use turnseal_formats::{Continuation, Format, Span, Tally};
 use turnseal_projections::{Actions, Facts, Filters, Response, TurnHead, TurnStatus};
 
 use self::amended::Amended;
@@ -195,6 +196,12 @@ impl Overview {
     ) -> impl Iterator<Item = &'a str> + Clone {
         let native = self.tracks.iter().filter_map(|s| s.facts.native_id.as_deref());
         native.flat_map(|name| [name, name.trim_start_matches("agent-")]).chain([id.as_str()])
+    }
+
+    /// The ids that imports give to the agents' sessions in which its host ran turns.
+    pub(crate) fn threads(&self) -> impl Iterator<Item = turnseal_core::SessionId> {
+        let threads = self.tracks.iter().flat_map(|track| &track.facts.threads);
+        threads.filter_map(|(agent, native_id)| Some(Format::of(agent)?.session_id(native_id)))
     }
 
     pub(crate) fn updated_at(&self) -> Option<Timestamp> {

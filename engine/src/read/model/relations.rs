@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{SessionId, Timestamp, Tokens};
 use turnseal_projections::Response;
 
-use super::{Overview, SharedFacts};
+use super::{Overview, SharedFacts, hosted};
 use crate::journal::digest;
 
 pub(crate) const TABLE: &str = "relations";
@@ -24,6 +24,8 @@ pub(crate) struct Relation {
     pub(crate) usage: Option<Tokens>,
     /// The sessions that own the history that it copied.
     pub(crate) copied_from: BTreeSet<SessionId>,
+    /// The sessions whose hosts ran turns in it.
+    pub(crate) hosts: BTreeSet<SessionId>,
     pub(crate) title: Option<String>,
     /// The keys of the responses that it copied, by the session that owns them.
     copies: BTreeMap<SessionId, BTreeSet<u64>>,
@@ -56,6 +58,7 @@ pub(crate) fn stamp(sessions: &[(&SessionId, &Overview)]) -> u64 {
             id,
             overview.shared_digest,
             seniority(overview),
+            Vec::from_iter(overview.threads()),
             overview.tracks.first().map(|s| &s.facts.forked_from),
         )
     });
@@ -103,7 +106,7 @@ impl Overlap {
     }
 }
 
-/// `shared` holds each session's part, in the same order.
+/// `sessions` are in order of id, and `shared` holds each one's part.
 pub(crate) fn relate<'a>(
     sessions: &[(&'a SessionId, &'a Overview)],
     shared: &[SharedFacts],
@@ -113,6 +116,9 @@ pub(crate) fn relate<'a>(
         .zip(shared)
         .map(|((id, overview), shared)| (*id, *overview, shared))
         .collect();
+    let hosts = hosted::hosts(sessions);
+    let is_host =
+        |host: &SessionId, of: &SessionId| hosts.get(of).is_some_and(|all| all.contains(host));
     let mut holders = HashMap::<u64, u32>::new();
     for key in
         shared.iter().flat_map(|shared| &shared.responses).filter_map(|response| response.key)
@@ -145,11 +151,30 @@ pub(crate) fn relate<'a>(
             originals.entry(*digest).and_modify(|first| *first = first.or(Some(id)));
         }
         for (key, response) in shared.responses.iter().filter_map(|r| Some((r.key?, r))) {
-            owners.entry(key).or_insert_with(|| (id, response.clone())).1.raise(response);
+            match owners.entry(key).or_insert_with(|| (id, response.clone())) {
+                // A host's counts stand, as it may have added what its responses lack under no id.
+                (owner, _) if is_host(owner, id) => {}
+                owned if is_host(id, owned.0) => *owned = (id, response.clone()),
+                (_, largest) => largest.raise(response),
+            }
         }
         titles.extend(shared.titles.iter().map(|(digest, title)| (*digest, title)));
     }
 
+    let responses = |id: &SessionId| {
+        sessions
+            .binary_search_by_key(&id, |(id, _)| *id)
+            .map_or(&[][..], |at| &shared[at].responses)
+    };
+    for (thread, host) in
+        hosts.iter().flat_map(|(thread, all)| all.iter().map(move |host| (thread, host)))
+    {
+        for key in hosted::summed(responses(host), responses(thread)) {
+            owners
+                .entry(key)
+                .and_modify(|(owner, _)| *owner = if *owner == thread { host } else { *owner });
+        }
+    }
     let mut relations = Relations::new();
     for (id, overview, shared) in order {
         let (mut relation, mut usage) = (Relation::default(), Tokens::default());
@@ -165,7 +190,8 @@ pub(crate) fn relate<'a>(
                 _ => usage = usage.plus(response.tokens),
             }
         }
-        relation.copied_from.extend(relation.copies.keys().cloned());
+        relation.hosts = hosts.get(id).cloned().unwrap_or_default();
+        relation.copied_from.extend(relation.copies.keys().chain(&relation.hosts).cloned());
         let copied = shared.copies.iter().filter_map(|digest| *originals.get(digest)?);
         relation.copied_from.extend(copied.filter(|first| *first != id).cloned());
         let typed = overview.tracks.first().filter(|track| track.extent.source.is_none());

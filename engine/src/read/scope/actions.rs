@@ -12,6 +12,9 @@ use crate::Result;
 use crate::read::filter::Filter;
 use crate::read::model::{ActivityIndex, Overview};
 
+/// How far apart an agent's time for a call and its host's can be.
+const HOSTED_SKEW_MILLIS: u64 = 600_000;
+
 /// A command, an edit or another tool call.
 pub(crate) trait AnyAction: Sized {
     /// What it did, by which it is recognised in another version of its file.
@@ -115,6 +118,29 @@ impl Scope {
         Ok(self.answer(rows))
     }
 
+    /// Drops the actions of imported files that a host has recorded too. An agent's output and its
+    /// file can give a call different ids, so they are paired by what they did, and when.
+    fn drop_hosted<D: AnyAction>(&self, all: &mut Vec<(Place, D)>) {
+        let hosts: HashSet<_> =
+            self.relations.values().flat_map(|relation| &relation.hosts).collect();
+        let mut unpaired = HashMap::<_, Vec<Timestamp>>::new();
+        for (place, action) in all.iter().filter(|(place, _)| hosts.contains(&place.session)) {
+            unpaired.entry((place.session.clone(), action.effect())).or_default().push(place.at);
+        }
+        all.retain(|(place, action)| {
+            let mut hosts =
+                self.relations.get(&place.session).into_iter().flat_map(|relation| &relation.hosts);
+            !hosts.any(|host| {
+                let times = unpaired.get_mut(&(host.clone(), action.effect()));
+                let is_near =
+                    |at: &Timestamp| at.millis().abs_diff(place.at.millis()) <= HOSTED_SKEW_MILLIS;
+                times.is_some_and(|times| {
+                    times.iter().position(is_near).map(|at| times.remove(at)).is_some()
+                })
+            })
+        });
+    }
+
     /// All sessions' actions by time, without those that a fork copied.
     async fn across_sessions<D: AnyAction>(&self) -> Result<Vec<(Place, D)>> {
         let (catalog, relations) = (&self.catalog, &self.relations);
@@ -130,6 +156,7 @@ impl Scope {
                 originals.insert((place.session.clone(), name, action.effect()));
             }
         }
+        self.drop_hosted(&mut all);
         all.retain_mut(|(place, action)| {
             let mut owners = self.originals(&place.session);
             // An agent's call ids are unique; a host's are so only within their turn.

@@ -9,6 +9,7 @@ use turnseal_formats::edits::{self, Request, Step};
 
 use super::draft::{Caveat, Draft};
 use super::file_diff::FileDiff;
+use super::snapshots::Snapshots;
 use super::{Job, by_commands, jobs, patch, writes};
 use crate::read::{Filter, Place, Projects, Reader, scope};
 use crate::reports::activity;
@@ -64,17 +65,32 @@ pub(crate) async fn diff(reader: &Reader, filter: Filter) -> Result<Diff> {
     });
     let written: HashSet<_> = written.collect();
     guesses.retain(|row| !written.contains(&(&row.place.session, &row.place.item, &row.abs_path)));
+    let snapshots = Snapshots::of(&scope, &wide).await?;
+    guesses.retain(|row| !snapshots.cover(&row.place, &row.abs_path));
     guesses.sort_by_key(|row| row.place.at);
     let jobs = jobs(&scope, writes).await?;
     let first = scope.sessions.iter().filter(|s| s.cwd.is_some()).min_by_key(|session| {
         (session.parent.as_ref().is_some_and(|id| scope.get(id).is_some()), session.started_at)
     });
     let root = first.and_then(|session| Some(scope.projects.of(session.cwd.as_ref()?)));
+    let root = root.or_else(|| Some(scope.projects.of(&snapshots.all().first()?.snapshot.root)));
     let (mut damaged, mut made) = (scope.damaged, Vec::new());
     drop(scope);
 
     for job in &jobs {
         damaged |= read(job, &mut made).await?;
+    }
+    made.retain(|made| !snapshots.cover(&made.place, &made.step.path));
+    for taken in snapshots.all() {
+        made.extend(taken.steps().into_iter().map(|step| Made {
+            step,
+            place: taken.place.clone(),
+            call: taken.snapshot.tree.clone(),
+            order: taken.place.at,
+            is_certain: true,
+            is_undone: taken.is_undone,
+            is_dedented: false,
+        }));
     }
     made.sort_by_key(|made| made.order);
     // A subagent can begin with a copy of its parent's history.

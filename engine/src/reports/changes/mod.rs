@@ -14,6 +14,7 @@ mod islands;
 mod passage;
 mod patch;
 mod rewrap;
+mod snapshots;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

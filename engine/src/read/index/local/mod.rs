@@ -15,7 +15,7 @@ use turnseal_log::{Growth, amendment_log};
 pub(crate) use self::check::is_wrong;
 use self::rows::{Index, ORDERS, Root, name_prefix};
 pub(crate) use self::rows::{TABLE, discard};
-use super::{Focus, Selection, derived_ids};
+use super::{Focus, Selection, derived_ids, label_name};
 use crate::Result;
 use crate::journal::Journal;
 
@@ -32,7 +32,7 @@ enum Current {
 }
 
 pub(super) async fn select(journal: &Journal, focus: Focus<'_>) -> Result<Option<Selection>> {
-    if !matches!(focus, Focus::Named(_) | Focus::Latest(_)) {
+    if !matches!(focus, Focus::Named(_) | Focus::Latest(_) | Focus::Labelled(_)) {
         return Ok(None);
     }
     let mut index = match current(journal).await? {
@@ -55,6 +55,9 @@ pub(super) async fn select(journal: &Journal, focus: Focus<'_>) -> Result<Option
                 }
                 found.extend(named);
             }
+        }
+        Focus::Labelled(label) => {
+            found = tables.scan_prefix(TABLE, &name_prefix(&label_name(label)), usize::MAX).await?
         }
         Focus::Latest(count) if (count as u64) < counts.sessions / 2 => {
             for order in ORDERS {

@@ -11,8 +11,8 @@ use super::rows::{
 use crate::Result;
 use crate::journal::{Journal, digest, key};
 use crate::read::catalog::Catalog;
-use crate::read::index::Selection;
 use crate::read::index::links::links;
+use crate::read::index::{Selection, label_names};
 use crate::read::summary::{Counts, SessionStatus};
 
 /// For more logs than this, scanning a table is quicker than looking each up.
@@ -142,7 +142,10 @@ impl Index {
         for session in &summaries {
             let (id, log) = (&session.id, catalog.log(&session.id)?);
             let Some(mut member) = members.remove(log) else { continue };
-            let names = catalog.get(id)?.1.names(id).chain([&*log.name]);
+            let overview = &catalog.get(id)?.1;
+            let labels = Vec::from_iter(label_names(overview));
+            let names =
+                overview.names(id).chain([&*log.name]).chain(labels.iter().map(String::as_str));
             let names = names.map(|name| [name_prefix(name), vec![0], key(log)].concat());
             let parent = session.parent.as_ref();
             let is_in = [true, parent.is_none(), parent.is_none_or(|id| !listed.contains(id))];

@@ -7,7 +7,7 @@ use turnseal_core::Timestamp;
 
 use super::{Logged, SqlIndex, ask, logged};
 use crate::Result;
-use crate::read::index::{Focus, Selection, cut_name, derived_ids};
+use crate::read::index::{Focus, Selection, cut_name, derived_ids, label_name};
 
 /// How long a query waits for another process that is refreshing the views.
 const REFRESH_WAIT: Duration = Duration::from_secs(5);
@@ -30,6 +30,10 @@ const NAMED: &str = groups!(
         select log from turnseal.name_facts where name >= wanted and name < wanted || U&'\+10FFFF'
         order by name limit 200) as named"
 );
+const LABELLED: &str = groups!(
+    "select kin from turnseal.name_facts join turnseal.session_facts using (log) where name = $1::jsonb ->> 0"
+);
+
 const ACTIVE: &str = groups!(
     "select kin from turnseal.session_facts
     where span && int8range(($1::jsonb ->> 0)::bigint, ($1::jsonb ->> 1)::bigint)"
@@ -48,6 +52,7 @@ impl SqlIndex {
     pub(crate) async fn select(&self, focus: Focus<'_>) -> Result<Option<Selection>> {
         let (statement, input) = match focus {
             Focus::All => return Ok(None),
+            Focus::Labelled(label) => (LABELLED, json!([label_name(label)])),
             Focus::Named(queries) => {
                 let derived = queries.iter().flat_map(|query| derived_ids(query));
                 let given = queries.iter().map(|query| cut_name(query));
