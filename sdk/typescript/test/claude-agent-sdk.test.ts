@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { deleteSession, listSessions, type Options, query } from "@anthropic-ai/claude-agent-sdk";
 import { runSessionStoreConformance } from "@anthropic-ai/claude-agent-sdk/testing";
@@ -61,9 +62,12 @@ async function mockModel(...blocks: ({ text: string } | { name: string; input: o
 
 /** Runs Claude Code in a new, empty home, and returns its session's id. */
 async function ask(url: string, prompt: string, options: Options): Promise<string> {
+  const home = scratchFolder();
   const env = {
     PATH: process.env.PATH,
-    HOME: scratchFolder(),
+    HOME: home,
+    // The SDK mirrors only what is written where it expects it.
+    CLAUDE_CONFIG_DIR: join(home, ".claude"),
     ANTHROPIC_API_KEY: "dummy",
     ANTHROPIC_BASE_URL: url,
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",

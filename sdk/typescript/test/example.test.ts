@@ -5,14 +5,14 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { cli, collect, open, scratchFolder, start } from "./support/scratch.js";
+import { cli, collect, open, repository, scratchFolder, start } from "./support/scratch.js";
 
 const KILLS = Number(process.env.TURNSEAL_KILLS || 15);
-/** The line that the host prints as each phase begins, and how long the phase lasts at least. */
+/** The line that the host prints as each phase begins, and about how long the phase lasts. */
 const PHASES = [
   ["streaming", 60],
   ["approve", 30],
-  ["preparing", 120],
+  ["preparing", 300],
 ] as const;
 
 test(
@@ -21,7 +21,7 @@ test(
   async () => {
     const { store, location } = await open();
     const session = store.session("example");
-    const folder = scratchFolder();
+    const [folder, url] = [scratchFolder(), repository()];
     const [workspace, ran, setUp] = [
       join(folder, "workspace.json"),
       join(folder, "ran"),
@@ -36,7 +36,10 @@ test(
       // An edited setup command runs again.
       const edition = Math.floor((round + 1) / PHASES.length);
       const setup = `sleep 0.1 && echo ${edition} >> ${setUp}`;
-      writeFileSync(workspace, JSON.stringify({ repositories: [], setup }));
+      writeFileSync(
+        workspace,
+        JSON.stringify({ repositories: [{ slug: "acme/app", url, setup }] }),
+      );
       const prompt = `run rm -f nothing && echo ${round} >> ${ran}`;
       const host = start("examples/host.ts", location, join(folder, "work"), workspace, prompt);
       const [closed, errors] = [once(host, "close"), text(host.stderr)];

@@ -120,7 +120,7 @@ test("edits, removals, changes in place and forks give the history that MemorySa
     trim: ([first]) => [new RemoveMessage({ id: first!.id! })],
     mutate: ([first]) => [Object.assign(first!, { content: "changed in place" })],
   };
-  const state = Annotation.Root({ ...MessagesAnnotation.spec, bytes: Annotation<Uint8Array> });
+  const state = Annotation.Root({ ...MessagesAnnotation.spec, bytes: Annotation<Uint8Array[]> });
   const history = async (checkpointer: BaseCheckpointSaver, reader = checkpointer) => {
     const graph = new StateGraph(state)
       .addNode("edit", ({ messages }) => ({ messages: edits[messages.at(-1)!.text]!(messages) }))
@@ -129,7 +129,7 @@ test("edits, removals, changes in place and forks give the history that MemorySa
       graph.compile({ checkpointer: c }),
     );
     const options = { ...thread("t"), durability: "sync" } as const;
-    await writing!.invoke({ ...say("add"), bytes: new Uint8Array([0, 255]) }, options);
+    await writing!.invoke({ ...say("add"), bytes: [new Uint8Array([0, 255])] }, options);
     const { config: early } = await writing!.getState(thread("t"));
     for (const edit of ["add", "replace", "trim", "mutate"])
       await writing!.invoke(say(edit), options);

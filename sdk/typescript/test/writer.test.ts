@@ -1,10 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { EventInput, Session } from "turnseal";
 import { expect, test } from "vitest";
-import { open, scratchFolder } from "./support/scratch.js";
+import { open, repository, scratchFolder } from "./support/scratch.js";
 
 const BAD = { type: "no_such_event" } as unknown as EventInput;
 const APPROVAL = { id: "may", kind: "approval", text: "rm notes.txt" } as const;
@@ -151,15 +150,11 @@ test("closing stores what was recorded, and the next writer finds the turn inter
 
 test("a workspace is prepared, snapshotted, rewound and torn down", async () => {
   const { writer } = await setUp();
-  const [url, folder] = [scratchFolder(), scratchFolder()];
-  const git = (...args: string[]) =>
-    execFileSync("git", ["-c", "user.name=A", "-c", "user.email=a@example.com", ...args], {
-      cwd: url,
-    });
-  git("init", "-qb", "main");
-  git("commit", "-qm", "Begin", "--allow-empty");
-  const repository = { slug: "acme/app", url, setup: "echo old > file", teardown: "touch down" };
-  await writer.prepare(folder, { repositories: [repository] });
+  const folder = scratchFolder();
+  const commands = { setup: "echo old > file", teardown: "touch down" };
+  await writer.prepare(folder, {
+    repositories: [{ slug: "acme/app", url: repository(), ...commands }],
+  });
   const [app, copy] = [join(folder, "app"), join(folder, "copy")];
 
   await writer.keepSnapshots(app);

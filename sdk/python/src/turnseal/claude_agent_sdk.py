@@ -88,7 +88,7 @@ class TurnsealSessionStore(SessionStore):
         if subpath := key.get("subpath"):
             values[_SUBPATH] = subpath
             parent = self.session({"project_key": key["project_key"], "session_id": native_id}).id
-            native_id = subpath.rpartition("/")[2].removeprefix("agent-")
+            native_id = subpath.rpartition("/")[2]
 
         async with self._known.hold(session.id) as known:
             unique = [_digest(line) for line, has_uuid in lines if has_uuid]

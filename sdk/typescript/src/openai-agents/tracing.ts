@@ -1,15 +1,8 @@
 import type { Span, SpanData, Trace, TracingProcessor } from "@openai/agents";
-import {
-  type AdapterOptions,
-  at,
-  failed,
-  parsed,
-  said,
-  spent,
-  textOf,
-} from "../adapters/narrative.js";
+import { type AdapterOptions, at, failed, parsed, said, textOf } from "../adapters/narrative.js";
 import type { EventInput } from "../protocol.js";
 import type { Store } from "../store.js";
+import { Meter } from "./meter.js";
 import { Run, spans } from "./run.js";
 import { toolCall, toolResult } from "./tools.js";
 
@@ -21,8 +14,8 @@ interface Progress {
   spanIds: string[];
   /** The spans of the calls that have been told. */
   calls: Set<string>;
-  /** For a turn's span, its model's latest response. */
-  responses: Map<string | null, { id?: string; model: unknown }>;
+  meter: Meter;
+  hasResponse: boolean;
 }
 
 /**
@@ -78,15 +71,14 @@ export class TurnsealTracingProcessor implements TracingProcessor {
         data.type === "response"
           ? [data._input, data._response, data._response?.model as unknown]
           : [data.input, data.output?.[0], data.model];
-      const isFirst = progress.responses.size === 0;
+      if (!isNested)
+        events.push(...exchange(span.spanId, run, !progress.hasResponse && input, response));
+      progress.hasResponse = true;
+      const usage = at(response, "usage") ?? at(data, "usage");
       const id = data.type === "response" ? data.response_id : undefined;
-      progress.responses.set(span.parentId, { id, model });
-      if (!isNested) events.push(...exchange(span.spanId, run, isFirst && input, response));
-    } else if (data.type === "turn" && data.usage) {
-      const { id = span.spanId, model } = progress.responses.get(span.spanId) ?? {};
-      const { input_tokens: input, output_tokens: output } = data.usage;
-      const { cached_input_tokens: cacheRead, cache_write_input_tokens: cacheWrite } = data.usage;
-      events.push(spent(id, model, { input, output, cacheRead, cacheWrite }));
+      events.push(...progress.meter.response(id ?? span.spanId, model, usage));
+    } else if (data.type === "turn" && !isNested) {
+      events.push(...progress.meter.step(span.spanId, data.usage));
     } else if (span.spanId === progress.rootSpan) {
       const reason: unknown = span.error?.data?.error ?? span.error?.message;
       events.push(span.error ? failed(String(reason)) : { type: "turn_ended" });
@@ -113,7 +105,13 @@ export class TurnsealTracingProcessor implements TracingProcessor {
     const run = new Run();
     const group = this.#groups.get(traceId);
     if (group) run.bind(this.#store, group);
-    this.#runs.set(run, { rootSpan: spanId, spanIds: [], calls: new Set(), responses: new Map() });
+    this.#runs.set(run, {
+      rootSpan: spanId,
+      spanIds: [],
+      calls: new Set(),
+      meter: new Meter(),
+      hasResponse: false,
+    });
     return run;
   }
 
