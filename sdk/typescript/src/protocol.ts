@@ -529,6 +529,10 @@ export type EventInput =
   | {
       type: "message";
       /**
+       * The turn.
+       */
+      turn?: string | null;
+      /**
        * The context's name, if it is not `main`.
        */
       context?: string | null;
@@ -543,6 +547,10 @@ export type EventInput =
     }
   | {
       type: "context_truncated";
+      /**
+       * The turn.
+       */
+      turn?: string | null;
       /**
        * The context's name, if it is not `main`.
        */
@@ -1169,6 +1177,10 @@ export type Event =
   | {
       type: "message";
       /**
+       * The turn.
+       */
+      turn?: string | null;
+      /**
        * The context's name, if it is not `main`.
        */
       context?: string | null;
@@ -1183,6 +1195,10 @@ export type Event =
     }
   | {
       type: "context_truncated";
+      /**
+       * The turn.
+       */
+      turn?: string | null;
       /**
        * The context's name, if it is not `main`.
        */
@@ -1905,7 +1921,7 @@ export interface Methods {
    * Wait until the turn is cancelled or steered
    */
   signals: {
-    params: WaitParams;
+    params: SignalsParams;
     result: Signals;
   };
   /**
@@ -2421,7 +2437,8 @@ export interface SnapshotInput {
    */
   changes?: FileChange[] | null;
   /**
-   * The files that the turn's tools edited and git ignores, by their absolute paths.
+   * The files that the turn's tools edited and that are ignored or lie in a submodule, by their
+   * absolute paths.
    */
   ignored?: string[];
 }
@@ -2753,7 +2770,8 @@ export interface Snapshot {
    */
   changes?: FileChange[] | null;
   /**
-   * The files that the turn's tools edited and git ignores, by their absolute paths.
+   * The files that the turn's tools edited and that are ignored or lie in a submodule, by their
+   * absolute paths.
    */
   ignored: string[];
 }
@@ -3412,6 +3430,17 @@ export interface Reply {
    * The request, once it is settled.
    */
   item: Item | null;
+}
+export interface SignalsParams {
+  writer: number;
+  /**
+   * Whether to go on waiting when the turn is steered.
+   */
+  ignore_steering?: boolean;
+  /**
+   * How long to wait, in milliseconds.
+   */
+  wait_ms?: number;
 }
 export interface Signals {
   /**

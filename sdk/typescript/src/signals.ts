@@ -5,10 +5,7 @@ import type { Lane } from "./rpc/lane.js";
 export class Signals {
   readonly #lane: Lane;
   readonly #cancelled = new AbortController();
-  readonly #stopped = new AbortController();
-  readonly #messages: string[] = [];
-  /** The waits for a message, which end when one is taken. */
-  readonly #waits = new Set<AbortController>();
+  #listening = new AbortController();
   #isWatching = false;
 
   constructor(lane: Lane) {
@@ -16,60 +13,49 @@ export class Signals {
   }
 
   get cancelled(): AbortSignal {
-    if (!this.#isWatching) {
-      this.#isWatching = true;
-      this.#watch().catch((error: unknown) => {
-        if (!this.#stopped.signal.aborted) this.#cancelled.abort(error);
-      });
-    }
+    if (!this.#isWatching) void this.#watch();
     return this.#cancelled.signal;
   }
 
   /** A wait gives no messages if the turn is cancelled or ends. */
   async steering({ wait, signal }: WaitOptions & { wait?: boolean }): Promise<string[]> {
-    await this.#take();
-    while (wait && this.#messages.length === 0 && !this.#stopped.signal.aborted) {
+    const stopped = this.#listening.signal;
+    const options = { signal: signal ? AbortSignal.any([stopped, signal]) : stopped };
+    while (!stopped.aborted) {
       signal?.throwIfAborted();
-      const { cancelled } = await this.#wait(signal);
-      await this.#take();
-      if (cancelled) break;
+      const { messages } = await this.#lane.call("steering", {});
+      if (messages.length > 0 || !wait) return messages;
+      try {
+        if ((await this.#lane.callAside("signals", { wait_ms: WAIT_MS }, options)).cancelled) break;
+      } catch (error) {
+        if (!stopped.aborted) throw error;
+      }
     }
-    return this.#messages.splice(0);
+    return [];
   }
 
+  /** Call it before the turn's end is sent, because turnseal reports any end as `cancelled`. */
   stop(): void {
-    this.#stopped.abort();
-    for (const wait of this.#waits) wait.abort();
+    this.#listening.abort();
   }
 
-  async #wait(signal?: AbortSignal) {
-    const wait = new AbortController();
-    this.#waits.add(wait);
-    try {
-      const options = { signal: AbortSignal.any(signal ? [wait.signal, signal] : [wait.signal]) };
-      return await this.#lane.callAside("signals", { wait_ms: WAIT_MS }, options);
-    } catch (error) {
-      if (this.#stopped.signal.aborted) return { cancelled: false };
-      throw error;
-    } finally {
-      this.#waits.delete(wait);
-    }
+  /** For a turn that has not ended after all. */
+  restart(): void {
+    this.#listening = new AbortController();
+    if (this.#isWatching) void this.#watch();
   }
 
   async #watch(): Promise<void> {
-    const options = { signal: this.#stopped.signal, isBackground: true };
-    for (;;) {
-      const told = await this.#lane.callAside("signals", { wait_ms: WAIT_MS }, options);
-      if (told.cancelled) return this.#cancelled.abort();
-      // Until the messages are taken, `signals` would not wait again.
-      if (told.steered) await this.#take();
+    this.#isWatching = true;
+    const stopped = this.#listening.signal;
+    const params = { ignore_steering: true, wait_ms: WAIT_MS };
+    const options = { signal: stopped, isBackground: true };
+    let reason: unknown;
+    try {
+      while (!(await this.#lane.callAside("signals", params, options)).cancelled);
+    } catch (error) {
+      reason = error;
     }
-  }
-
-  async #take(): Promise<void> {
-    if (this.#stopped.signal.aborted) return;
-    const { messages } = await this.#lane.callAside("steering", {});
-    this.#messages.push(...messages);
-    if (messages.length > 0) for (const wait of this.#waits) wait.abort();
+    if (!stopped.aborted) this.#cancelled.abort(reason);
   }
 }

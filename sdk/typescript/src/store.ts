@@ -64,9 +64,9 @@ export class Store implements AsyncDisposable {
     return (await this.#connection.call("list", filter)).sessions;
   }
 
-  /** Stores what its writers have recorded, gives up every wait, and disconnects. */
+  /** Stores what its writers have recorded, gives up every wait and setup, and disconnects. */
   async close(): Promise<void> {
-    const drained = await Promise.allSettled([...this.#lanes].map((lane) => lane.drain()));
+    const drained = await Promise.allSettled([...this.#lanes].map((lane) => lane.close()));
     await this.#connection.close();
     for (const result of drained) if (result.status === "rejected") throw result.reason;
   }

@@ -15,18 +15,18 @@ export class ActiveTurn implements AsyncDisposable {
   readonly routeChange: Begun["route_change"];
   readonly #openLane: Lane;
   readonly #signals: Signals;
-  #isOver = false;
-  /** Whether it waits for a resumable request, and so outlives this host. */
-  #isParked: boolean;
+  /** The resumable requests that it waits for, and with which it outlives this host. */
+  readonly #resumable: Set<string>;
+  #state: "open" | "ending" | "over" = "open";
 
   /** @internal */
-  constructor(lane: Lane, begun: Begun, isParked = false) {
+  constructor(lane: Lane, begun: Begun, requests: string[] = []) {
     this.id = begun.id;
     this.prompt = begun.prompt;
     this.routeChange = begun.route_change;
     this.#openLane = lane;
     this.#signals = new Signals(lane);
-    this.#isParked = isParked;
+    this.#resumable = new Set(requests);
   }
 
   /** Aborts when someone cancels the turn, or turnseal is out of reach. */
@@ -36,8 +36,8 @@ export class ActiveTurn implements AsyncDisposable {
 
   /**
    * Records events without waiting for the disk. Awaiting is optional: the promise never rejects,
-   * and only holds back a host that outruns the store. If the events cannot be stored, the next
-   * call on the turn or its writer throws.
+   * and only holds back a host that outruns the store. If the events cannot be stored, later
+   * calls on the turn and its writer throw, until the turn is failed.
    */
   record(...events: EventInput[]): Promise<void> {
     return this.#lane.record(events);
@@ -65,7 +65,7 @@ export class ActiveTurn implements AsyncDisposable {
   async request(item: Params<"request">["item"], { resumable = false } = {}): Promise<string> {
     const pending = { status: "pending" as const, ...item };
     const { request } = await this.#lane.call("request", { item: pending, resumable });
-    this.#isParked ||= resumable;
+    if (resumable) this.#resumable.add(request);
     return request;
   }
 
@@ -74,14 +74,14 @@ export class ActiveTurn implements AsyncDisposable {
     for (;;) {
       const { item } = await this.#lane.wait("reply", { request, wait_ms: WAIT_MS }, options);
       if (!item) continue;
-      this.#isParked = false;
+      for (const id of [request, `${this.id}:${request}`]) this.#resumable.delete(id);
       return item;
     }
   }
 
   /** The messages that were sent into the turn, each once. With `wait`, it waits for one. */
   async steering(options: WaitOptions & { wait?: boolean } = {}): Promise<string[]> {
-    await this.#lane.drain();
+    this.#ensureOpen();
     return this.#signals.steering(options);
   }
 
@@ -97,50 +97,62 @@ export class ActiveTurn implements AsyncDisposable {
 
   /** Ends the turn as the planned program's output says. */
   async conclude() {
-    const conclusion = await this.#lane.call("runner.conclude", {});
-    this.detach();
-    return conclusion;
+    return this.#endWith(this.#lane.call("runner.conclude", {}));
   }
 
   /** Ends the turn, durably. If any of its events were lost, it throws and leaves the turn open. */
   async end(status: NonNullable<Params<"end">["status"]> = "completed"): Promise<void> {
-    const ending = this.#lane.call("end", { status });
-    this.#isOver = true;
-    try {
-      await ending;
-    } catch (error) {
-      this.#isOver = false;
-      throw error;
-    }
-    this.detach();
+    await this.#endWith(this.#lane.call("end", { status }));
   }
 
   /** Ends the turn as failed. The error's text gives the failure its class. */
   async fail(error: unknown): Promise<void> {
-    const ending = this.#lane.callAnyway("end", { error: messageOf(error) });
+    const ending = this.#lane.fail(messageOf(error));
     this.detach();
     await ending;
   }
 
   /** Ends an open turn as cancelled or interrupted, unless it waits for a resumable request. */
   async [Symbol.asyncDispose](): Promise<void> {
-    if (this.#isOver) return;
-    const lane = this.#lane;
+    if (!this.isOpen) return;
     this.detach();
-    if (this.#isParked) return;
-    const { cancelled } = await lane.callAside("signals", {});
-    await lane.callAnyway("end", { status: cancelled ? "cancelled" : "interrupted" });
+    if (this.#resumable.size === 0) await this.#openLane.abandon();
+  }
+
+  /** @internal */
+  get isOpen(): boolean {
+    return this.#state === "open";
   }
 
   /** @internal */
   detach(): void {
-    this.#isOver = true;
+    this.#state = "over";
     this.#signals.stop();
+  }
+
+  async #endWith<T>(ending: Promise<T>): Promise<T> {
+    this.#state = "ending";
+    this.#signals.stop();
+    try {
+      const result = await ending;
+      this.detach();
+      return result;
+    } catch (error) {
+      if (this.#state === "ending") {
+        this.#state = "open";
+        this.#signals.restart();
+      }
+      throw error;
+    }
   }
 
   /** Calls name the writer, so a late one would land in the next turn. */
   get #lane(): Lane {
-    if (this.#isOver) throw new TurnsealError("invalid", `the turn ${this.id} is over`);
+    this.#ensureOpen();
     return this.#openLane;
+  }
+
+  #ensureOpen(): void {
+    if (!this.isOpen) throw new TurnsealError("invalid", `the turn ${this.id} is over`);
   }
 }

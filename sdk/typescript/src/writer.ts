@@ -1,18 +1,24 @@
 import { type BlobOptions, blobParams } from "./blob.js";
+import { TurnsealError } from "./error.js";
 import type { EventInput } from "./protocol.js";
 import { type Params, type Result, WAIT_MS, type WaitOptions } from "./rpc/connection.js";
 import type { Lane } from "./rpc/lane.js";
 import { ActiveTurn } from "./turn.js";
 
 type Interrupted = NonNullable<Result<"lock">["interrupted"]>;
+type Starting = "begin" | "begin_next" | "resume";
 
-/** The holder of a session's lock. Its calls take effect in the order in which they are made. */
+/**
+ * The holder of a session's lock. It runs one turn at a time, and its calls take effect in the order
+ * in which they are made.
+ */
 export class Writer implements AsyncDisposable {
   /** The turn that a crash of the last writer cut short. */
   readonly interrupted: Interrupted | undefined;
   readonly #lane: Lane;
   readonly #onUnlock: () => void;
   #turn: ActiveTurn | undefined;
+  #isStarting = false;
   #unlocking: Promise<unknown> | undefined;
 
   /** @internal */
@@ -23,14 +29,12 @@ export class Writer implements AsyncDisposable {
   }
 
   async begin(prompt?: string): Promise<ActiveTurn> {
-    const { turn } = await this.#lane.call("begin", { prompt });
-    return (this.#turn = new ActiveTurn(this.#lane, turn));
+    return (await this.#start("begin", { prompt })).turn!;
   }
 
   /** Begins the next queued turn, if there is one. */
   async beginNext(): Promise<ActiveTurn | undefined> {
-    const { turn } = await this.#lane.call("begin_next", {});
-    return turn ? (this.#turn = new ActiveTurn(this.#lane, turn)) : undefined;
+    return (await this.#start("begin_next")).turn;
   }
 
   /**
@@ -50,9 +54,8 @@ export class Writer implements AsyncDisposable {
 
   /** Takes up the turn that waited for resumable requests when its host stopped. */
   async resume() {
-    const { turn, requests } = await this.#lane.call("resume", {});
-    if (!turn) return undefined;
-    return { turn: (this.#turn = new ActiveTurn(this.#lane, turn, true)), requests };
+    const { turn, requests } = await this.#start("resume");
+    return turn && { turn, requests };
   }
 
   /** Like {@link ActiveTurn.record}, for events between turns. */
@@ -75,14 +78,17 @@ export class Writer implements AsyncDisposable {
     await this.#lane.call("rewind", { turn });
   }
 
-  /** Checks out the repositories under `folder`, and runs the setup commands that are not done. */
-  prepare(folder: string, workspace: Params<"prepare">["workspace"]) {
-    return this.#lane.call("prepare", { folder, workspace });
+  /**
+   * Checks out the repositories under `folder`, and runs the setup commands that are not done. The
+   * signal kills them, and so does closing the store.
+   */
+  prepare(folder: string, workspace: Params<"prepare">["workspace"], options?: WaitOptions) {
+    return this.#lane.run("prepare", { folder, workspace }, options);
   }
 
-  /** Runs the teardown commands, and leaves the checkouts. */
-  async tearDown(folder: string): Promise<void> {
-    await this.#lane.call("tear_down", { folder });
+  /** Runs the teardown commands, and leaves the checkouts. It is stopped as {@link prepare} is. */
+  async tearDown(folder: string, options?: WaitOptions): Promise<void> {
+    await this.#lane.run("tear_down", { folder }, options);
   }
 
   /** From now on, each turn records this git working tree as it begins and ends. */
@@ -99,10 +105,26 @@ export class Writer implements AsyncDisposable {
   async unlock(): Promise<void> {
     if (this.#unlocking) return void (await this.#unlocking.catch(() => undefined));
     this.#turn?.detach();
-    await (this.#unlocking = this.#lane.callAnyway("unlock", {}).finally(this.#onUnlock));
+    await (this.#unlocking = this.#lane.unlock().finally(this.#onUnlock));
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.unlock();
+  }
+
+  async #start(method: Starting, params: { prompt?: string } = {}) {
+    if (this.#isStarting || this.#turn?.isOpen) {
+      throw new TurnsealError("invalid", "this writer's last turn has not ended");
+    }
+    this.#isStarting = true;
+    try {
+      const result = await this.#lane.call(method, params);
+      const requests = "requests" in result ? result.requests : [];
+      if (!result.turn) return { turn: undefined, requests };
+      this.#turn?.detach();
+      return { turn: (this.#turn = new ActiveTurn(this.#lane, result.turn, requests)), requests };
+    } finally {
+      this.#isStarting = false;
+    }
   }
 }

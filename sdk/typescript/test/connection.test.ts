@@ -33,6 +33,14 @@ test("a binary that is missing, fails or speaks nonsense gives a clear error", a
   await expect(opening(script("read -r _; echo hello"))).rejects.toThrow("answers no call: hello");
 });
 
+test("the store's location, which can hold a password, is not among the arguments", async () => {
+  const binary = script('echo "arguments: $*; store: $TURNSEAL_STORE" >&2');
+  const location = "postgres://ada:dummy@localhost/sessions";
+  await expect(Store.open(location, { binary, env: { TURNSEAL_STORE: "other" } })).rejects.toThrow(
+    `arguments: rpc; store: ${location}`,
+  );
+});
+
 test("when the binary dies, open calls, later calls and the turn's signal say so", async () => {
   const pidFile = join(scratchFolder(), "pid");
   const binary = script(`echo $$ > ${pidFile}; exec ${BINARY} "$@"`);

@@ -49,7 +49,7 @@ test(
         const [word = "", id = ""] = line.split(" ");
         acknowledged[word as keyof typeof acknowledged]?.push(id);
         if (word === phase)
-          killing ??= setTimeout(Math.random() * phaseMs!).then(() => host.kill("SIGKILL"));
+          killing ??= setTimeout(Math.random() * phaseMs).then(() => host.kill("SIGKILL"));
         // Half of the approvals that a kill is aimed at race it, and the others wait for the restart.
         if (word !== "approve" || (phase === word && round % 2 === 0)) continue;
         if (

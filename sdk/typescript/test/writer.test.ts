@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import type { EventInput, Session } from "turnseal";
 import { expect, test } from "vitest";
 import { open, repository, scratchFolder } from "./support/scratch.js";
@@ -47,7 +48,6 @@ test("events that were refused fail the next call, so the turn cannot complete",
   const turn = await writer.begin("Hello?");
   void turn.record(BAD);
   await expect(turn.end()).rejects.toMatchObject({ kind: "invalid" });
-  void turn.record(BAD);
   await expect(turn.durable()).rejects.toMatchObject({ kind: "invalid" });
   await turn.fail(new Error("Lost."));
   expect(await turnsOf(other)).toEqual([["failed", "Hello?"]]);
@@ -62,6 +62,116 @@ test("a turn that is over cannot write into the next", async () => {
   await writer.begin("Two.");
   expect(() => first.text("Late.")).toThrow("is over");
   await expect(first.end()).rejects.toThrow("is over");
+});
+
+test("after a refusal nothing is sent and nothing is durable, until the turn is failed", async () => {
+  const { writer, other } = await setUp();
+  const turn = await writer.begin("One.");
+  void turn.record(BAD);
+  const first = turn.durable();
+  void turn.text("Dropped.");
+  const results = await Promise.allSettled([first, turn.durable(), turn.request(APPROVAL)]);
+  expect(results.map(({ status }) => status)).toEqual(["rejected", "rejected", "rejected"]);
+  await expect(turn.durable()).rejects.toMatchObject({ kind: "invalid" });
+  await turn[Symbol.asyncDispose]();
+  await (await writer.begin("Two.")).end();
+  expect(await turnsOf(other)).toEqual([
+    ["failed", "One."],
+    ["completed", "Two."],
+  ]);
+});
+
+test("a writer begins no turn while one is open, and a disposal ends only its own", async () => {
+  const { writer, other } = await setUp();
+  const beginning = writer.begin("One.");
+  await expect(writer.begin("At once.")).rejects.toThrow("has not ended");
+  const first = await beginning;
+  await expect(writer.beginNext()).rejects.toThrow("has not ended");
+  await expect(writer.resume()).rejects.toThrow("has not ended");
+  const [, second] = await Promise.all([first[Symbol.asyncDispose](), writer.begin("Two.")]);
+  await second.end();
+  expect(await turnsOf(other)).toEqual([
+    ["interrupted", "One."],
+    ["completed", "Two."],
+  ]);
+});
+
+test("steering that the host does not ask for becomes the next turn", async () => {
+  const { writer, other } = await setUp();
+  const turn = await writer.begin("Work.");
+  expect(turn.signal.aborted).toBe(false);
+  await other.steer("Faster.");
+  await setTimeout(200);
+  await turn.end();
+  expect((await writer.beginNext())?.prompt).toBe("Faster.");
+});
+
+test("a turn's own end does not abort its signal, and ends a wait for steering", async () => {
+  const { writer } = await setUp();
+  for (const pauseMs of [0, 0, 1, 2, 5, 20]) {
+    const turn = await writer.begin("Work.");
+    const [{ signal }, steered] = [turn, turn.steering({ wait: true })];
+    if (pauseMs) await setTimeout(pauseMs);
+    await turn.end();
+    expect(await steered).toEqual([]);
+    await writer.durable();
+    expect(signal.aborted).toBe(false);
+  }
+});
+
+test("a turn that could not end still hears of its cancellation", async () => {
+  const { writer, other } = await setUp();
+  const turn = await writer.begin("Work.");
+  const { signal } = turn;
+  await expect(turn.conclude()).rejects.toMatchObject({ kind: "invalid" });
+  await Promise.all([once(signal, "abort"), other.cancel()]);
+});
+
+test("a turn outlives its hosts until its last resumable request has a reply", async () => {
+  const { session, writer, other } = await setUp();
+  let turn = await writer.begin("Tidy up.");
+  const requests: string[] = [];
+  for (const id of "abc")
+    requests.push(await turn.request({ ...APPROVAL, id }, { resumable: true }));
+  for (let holder = writer; requests.length > 0;) {
+    const request = requests.shift()!;
+    await other.decide(request, "approved", "ada");
+    await turn.reply(request);
+    await turn[Symbol.asyncDispose]();
+    await holder.unlock();
+    holder = await session.lock();
+    const resumed = await holder.resume();
+    expect(resumed?.requests ?? []).toEqual(requests);
+    turn = resumed?.turn ?? turn;
+  }
+});
+
+test.each([
+  ["setup", "abort"],
+  ["setup", "close"],
+  ["teardown", "abort"],
+  ["teardown", "close"],
+])("a running %s is killed on %s", async (command, way) => {
+  const { store, writer } = await setUp();
+  const folder = scratchFolder();
+  const pidFile = join(folder, "pid");
+  const slow = {
+    [command]: `echo $$ > ${pidFile}.new; mv ${pidFile}.new ${pidFile}; exec sleep 600`,
+  };
+  const stop = new AbortController();
+  const running = writer
+    .prepare(folder, { repositories: [{ slug: "acme/app", url: repository(), ...slow }] }, stop)
+    .then(() => writer.tearDown(folder, stop));
+  const stopped = expect(running).rejects.toMatchObject(
+    way === "abort" ? { name: "AbortError" } : { kind: "disconnected" },
+  );
+  await expect.poll(() => existsSync(pidFile), { timeout: 30_000 }).toBe(true);
+  if (way === "abort") stop.abort();
+  await (way === "abort" ? writer.unlock() : store.close());
+  await stopped;
+  const commandLine = `/proc/${readFileSync(pidFile, "utf8").trim()}/cmdline`;
+  const isAlive = () => existsSync(commandLine) && readFileSync(commandLine).length > 0;
+  await expect.poll(isAlive, { timeout: 10_000 }).toBe(false);
 });
 
 test("a lock has one holder, and an aborted wait takes nothing", async () => {

@@ -5,9 +5,10 @@ import type { Link } from "./link.js";
 const STDERR_CHARS_MAX = 2000;
 
 /** Starts `turnseal rpc`, which runs until its standard input ends. */
-export function startChild(binary: string, store?: string, env?: NodeJS.ProcessEnv): Link {
-  const child = spawn(binary, [...(store === undefined ? [] : ["--store", store]), "rpc"], {
-    env,
+export function startChild(binary: string, store?: string, env = process.env): Link {
+  const child = spawn(binary, ["rpc"], {
+    // A store's URL can hold a password, and any user can read a process's arguments.
+    env: store === undefined ? env : { ...env, TURNSEAL_STORE: store },
     // In a group of its own it is spared a terminal's Ctrl-C, so the host can still end its turn.
     detached: process.platform !== "win32",
     windowsHide: true,

@@ -23,8 +23,8 @@ interface Answer {
   error?: { message: string; data?: { kind?: ErrorKind; next_seq?: number } };
 }
 
-/** How long one call waits before it is made again. */
-export const WAIT_MS = 60_000;
+/** How long one call waits before it is made again. A proxy may drop a quiet connection. */
+export const WAIT_MS = 30_000;
 const MESSAGE_BYTES_MAX = 128 * 1024 * 1024;
 
 /** JSON-RPC over a link. It keeps Node running only while a call is open. */

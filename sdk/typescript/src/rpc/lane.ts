@@ -1,3 +1,4 @@
+import { messageOf, TurnsealError } from "../error.js";
 import type { EventInput } from "../protocol.js";
 import type { Connection, Method, Params, Result, WaitOptions } from "./connection.js";
 import { Serial } from "./serial.js";
@@ -18,14 +19,17 @@ const READY = Promise.resolve();
 
 /**
  * The calls of one writer, in order. Events gather in a batch while the call before is open.
- * Nobody awaits a batch, so its failure goes to the next call, or else ends the process.
+ *
+ * If a batch fails, nothing more is sent and every call throws, until the turn has been failed or
+ * the writer unlocked. A failure that no caller is told of ends the process.
  */
 export class Lane {
   readonly #connection: Connection;
   readonly #writer: Params<"unlock">["writer"];
   readonly #serial = new Serial();
+  readonly #closing = new AbortController();
   #batch: Batch | undefined;
-  #failure: { error: unknown } | undefined;
+  #failure: { error: unknown; isReported: boolean } | undefined;
 
   constructor(connection: Connection, writer: Params<"unlock">["writer"]) {
     this.#connection = connection;
@@ -60,9 +64,37 @@ export class Lane {
     });
   }
 
-  /** Makes a call after the events so far, and only then reports their loss. */
-  callAnyway<M extends Method>(method: M, params: WriterParams<M>): Promise<Result<M>> {
-    return this.#after(() => this.callAside(method, params).finally(this.#report));
+  /** The same, for a call that runs programs. The signal or {@link close} kills them. */
+  run<M extends Method>(method: M, params: WriterParams<M>, options?: WaitOptions) {
+    const signal = AbortSignal.any([this.#closing.signal, options?.signal ?? []].flat());
+    return this.#after(() => {
+      this.#report();
+      return this.callAside(method, params, { signal }).catch((error: unknown) => {
+        signal.throwIfAborted();
+        throw error;
+      });
+    });
+  }
+
+  /** Ends the turn as failed, whatever has become of the events. */
+  fail(error: string): Promise<void> {
+    return this.#settle(() => this.callAside("end", { error }));
+  }
+
+  /** Ends a turn that its host has left open. */
+  abandon(): Promise<void> {
+    return this.#settle(async () => {
+      if (this.#failure) {
+        const error = `events were not stored: ${messageOf(this.#failure.error)}`;
+        return this.callAside("end", { error });
+      }
+      const { cancelled } = await this.callAside("signals", {});
+      return this.callAside("end", { status: cancelled ? "cancelled" : "interrupted" });
+    });
+  }
+
+  unlock(): Promise<void> {
+    return this.#settle(() => this.callAside("unlock", {}));
   }
 
   /** Makes a call that waits, and that holds up no later one. */
@@ -80,9 +112,25 @@ export class Lane {
     return this.#connection.call(method, { ...params, writer: this.#writer } as Params<M>, options);
   }
 
-  /** Resolves once nothing waits to be sent. */
-  drain(): Promise<void> {
-    return this.#after(this.#report);
+  /** Kills its programs, and resolves once nothing waits to be sent. */
+  close(): Promise<void> {
+    this.#closing.abort(new TurnsealError("disconnected", "the store has been closed"));
+    return this.#after(() => this.#reportOnce());
+  }
+
+  /** Makes a call that puts lost events behind it, and only then reports their loss. */
+  #settle(call: () => Promise<unknown>): Promise<void> {
+    return this.#after(async () => {
+      await call().catch((error: unknown) => {
+        this.#reportOnce();
+        throw error;
+      });
+      try {
+        this.#reportOnce();
+      } finally {
+        this.#failure = undefined;
+      }
+    });
   }
 
   #after<T>(job: () => Promise<T> | T): Promise<T> {
@@ -99,20 +147,24 @@ export class Lane {
 
   async #send(batch: Batch): Promise<void> {
     if (this.#batch === batch) this.#batch = undefined;
+    if (this.#failure) return;
     const head = `"writer":${JSON.stringify(this.#writer)},"durable":${batch.isDurable}`;
     try {
       await this.#connection.callWithJson("record", `{${head},"events":[${batch.events.join()}]}`);
     } catch (error) {
-      if (!this.#failure) process.once("beforeExit", this.#report);
-      this.#failure ??= { error };
+      this.#failure = { error, isReported: false };
+      process.once("beforeExit", this.#report);
     }
   }
 
   readonly #report = (): void => {
-    const failure = this.#failure;
-    if (!failure) return;
-    this.#failure = undefined;
+    if (!this.#failure) return;
+    this.#failure.isReported = true;
     process.off("beforeExit", this.#report);
-    throw failure.error;
+    throw this.#failure.error;
   };
+
+  #reportOnce(): void {
+    if (!this.#failure?.isReported) this.#report();
+  }
 }
