@@ -158,18 +158,21 @@ test("a step stores what it adds", async () => {
   expect(await copies()).toBe(before);
 });
 
-test("a secret in the state is found and masked, and the thread still loads", async () => {
+test("a secret in the state is found and masked, also for a saver that has read it", async () => {
   const { store, location } = await open();
   const graph = new StateGraph(Annotation.Root({ note: Annotation<string> }))
     .addNode("keep", () => ({ note: `token:\n${SECRET}` }))
     .addEdge(START, "keep");
-  await graph.compile({ checkpointer: new TurnsealSaver(store) }).invoke({}, thread("t"));
-  await store.close();
+  const checkpointer = new TurnsealSaver(store);
+  await graph.compile({ checkpointer }).invoke({}, thread("t"));
   expect(cli(location, "secrets")).not.toEqual([]);
   cli(location, "redact", "--secrets", "--yes");
   expect(filesWith(location, SECRET)).toEqual([]);
-  const checkpoint = await new TurnsealSaver((await open(location)).store).get(thread("t"));
-  expect(checkpoint?.channel_values.note).toMatch(/^token:\n./);
+  for (const saver of [checkpointer, new TurnsealSaver(store)]) {
+    const note = (await saver.get(thread("t")))?.channel_values.note;
+    expect(note).toMatch(/^token:\n./);
+    expect(note).not.toContain(SECRET);
+  }
 });
 
 test("two savers share a thread, and see it erased", async () => {

@@ -5,6 +5,7 @@ import {
   RunState,
   setTraceProcessors,
   setTracingDisabled,
+  withTrace,
 } from "@openai/agents";
 import { TurnsealSession, TurnsealTracingProcessor } from "turnseal/openai-agents";
 import { expect, test } from "vitest";
@@ -130,6 +131,48 @@ test.each([false, true])(
     });
   },
 );
+
+test.each([false, true])(
+  "with the processor alone, a resumed run keeps its group and its result (stored: %s)",
+  async (isStored) => {
+    const { location, processor, url } = await setUp(true);
+    const worker = agent({ needsApproval: true });
+    const paused = await runner(url, { groupId: "c" }).run(worker, "run ls");
+    const state = isStored
+      ? await RunState.fromString<undefined, typeof worker>(worker, paused.state.toString())
+      : paused.state;
+    for (const request of state.getInterruptions()) state.approve(request);
+    await runner(url).run(worker, state);
+    await processor.forceFlush();
+    expect(cli(location, "list", "--all")).toMatchObject([{ id: "openai-agents:c" }]);
+    expect(reported(location)).toMatchObject({ prompts: 1, calls: 1, commands: [["ls", 0]] });
+  },
+);
+
+test.each([false, true])("runs that overlap keep their own turns (session: %s)", async (has) => {
+  const { location, processor, session, url } = await setUp(true);
+  const run = (word: string) =>
+    runner(url).run(agent(), `run echo ${word}`, { session: has ? session : undefined });
+  const work = async () => {
+    await Promise.all(["a", "b", "c"].map(run));
+    await run("d");
+  };
+  await withTrace("Parallel", work, { groupId: "c" });
+  await processor.forceFlush();
+  const sessions = cli<{ id: string; parent: string | null }>(location, "list", "--all");
+  const parents = sessions.flatMap(({ parent }) => parent ?? []);
+  expect(parents).toEqual(["openai-agents:c", "openai-agents:c"]);
+  expect(sessions.flatMap(({ id }) => shown(location, id)).sort()).toEqual(
+    [..."abcd"].map((word) => [
+      "completed",
+      `user_message: run echo ${word}`,
+      `command: echo ${word}`,
+      "assistant_message: Done.",
+    ]),
+  );
+  expect(reported(location).tokens).toEqual([80, 40, 160, 0]);
+  expect(await session.getItems()).toHaveLength(has ? 16 : 0);
+});
 
 test("an agent that is run as a tool adds its calls and usage, but no prompt", async () => {
   const { location, processor, session, url } = await setUp(true);

@@ -7,7 +7,7 @@ import { applyEdit, type Edit, type Piece, type Value } from "./values.js";
 export const AGENT = "langgraph";
 const CHECKPOINT = "langgraph.checkpoint";
 const WRITES = "langgraph.writes";
-const TYPES: EventInput["type"][] = ["custom", "turn_started", "turn_ended"];
+const TYPES: EventInput["type"][] = ["custom", "turn_started", "turn_ended", "amended"];
 
 export interface CheckpointRecord {
   ns: string;
@@ -83,10 +83,16 @@ export class Thread {
       const entries = (await unless("not_found", read))?.entries ?? [];
       if (!entries.some(({ event }) => markOf(event) === last.mark)) this.#reset();
     }
-    for (;;) {
+    for (let isFresh = this.#nextSeq === 0; ;) {
       const read = this.#session.read({ from: this.#nextSeq, types: TYPES });
       const batch = await unless("not_found", read);
       if (!batch) return this.#reset();
+      if (!isFresh && batch.entries.some(({ event }) => event.type === "amended")) {
+        // Earlier records were erased or masked.
+        this.#reset();
+        isFresh = true;
+        continue;
+      }
       for (const entry of batch.entries) this.#apply(entry);
       this.#nextSeq = batch.next_seq;
       if (batch.entries.length === 0) return;

@@ -54,10 +54,7 @@ export class TurnsealSession implements RunContextAwareSession {
       const ending: EventInput[] = story.isOver ? [{ type: "turn_ended" }] : [];
       events = [...story.events, ...messages, ...usage, ...ending];
     } else if (!isNested) {
-      run.bind(this.#store, this.#id);
-      const rest = tellRest(fresh, run, this.#options);
-      if (run.conversation === this.#id) events = [...run.take(rest), ...messages];
-      else await run.tell(rest);
+      return run.tellWith(tellRest(fresh, run, this.#options), this.#store, this.#id, messages);
     }
     await write(this.#store, this.#id, events);
   }

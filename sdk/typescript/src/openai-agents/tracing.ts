@@ -1,4 +1,10 @@
-import type { Span, SpanData, Trace, TracingProcessor } from "@openai/agents";
+import {
+  getCurrentTrace,
+  type Span,
+  type SpanData,
+  type Trace,
+  type TracingProcessor,
+} from "@openai/agents";
 import { type AdapterOptions, at, failed, parsed, said, textOf } from "../adapters/narrative.js";
 import type { EventInput } from "../protocol.js";
 import type { Store } from "../store.js";
@@ -85,7 +91,9 @@ export class TurnsealTracingProcessor implements TracingProcessor {
       run.bind(this.#store, span.traceId);
       for (const id of progress.spanIds) spans.delete(id);
     }
-    await this.#tell(run, events);
+    const telling = this.#tell(run, events);
+    if (span.spanId === progress.rootSpan) run.leave();
+    await telling;
   }
 
   /** Resolves once all that has happened is on disk, and rejects if anything could not be stored. */
@@ -103,7 +111,9 @@ export class TurnsealTracingProcessor implements TracingProcessor {
 
   #begin({ spanId, traceId }: AnySpan): Run {
     const run = new Run();
-    const group = this.#groups.get(traceId);
+    // A resumed run goes on with its trace, which does not start again.
+    const trace = getCurrentTrace();
+    const group = trace?.traceId === traceId ? trace.groupId : this.#groups.get(traceId);
     if (group) run.bind(this.#store, group);
     this.#runs.set(run, {
       rootSpan: spanId,
