@@ -1,5 +1,6 @@
 """The session and the tracing processor, with the real SDK and a model on loopback."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from agents import (
     OpenAIChatCompletionsModel,
     OpenAIResponsesModel,
     RunConfig,
+    RunHooks,
     Runner,
     RunState,
     ShellCallOutcome,
@@ -20,6 +22,7 @@ from agents import (
     ShellTool,
     function_tool,
     set_trace_processors,
+    trace,
 )
 from openai import AsyncOpenAI
 from support import RISKY, SECRET, mock_model
@@ -44,15 +47,20 @@ def call(name, **arguments):
     return {"type": "function_call", **fields}
 
 
+def obey(last):
+    return call("bash", command=last["content"]) if "content" in last else say("Done.")
+
+
 class Model:
-    """Gives the items of `script` in turn, each for 10 + 100 cached tokens in and 5 out."""
+    """Gives the items of `script`, and then obeys. Each costs 10 + 100 cached tokens in, 5 out."""
 
     def __init__(self):
         self.script, self.requests, self.url = [], [], None
 
     def answer(self, path, request):
         self.requests.append(request)
-        item, cached = {"id": uuid4().hex, **self.script.pop(0)}, {"cached_tokens": 100}
+        item = self.script.pop(0) if self.script else obey(request["input"][-1])
+        item, cached = {"id": uuid4().hex, **item}, {"cached_tokens": 100}
         reply = {"id": uuid4().hex, "model": "mock-1"}
         if path.endswith("/completions"):
             if item["type"] == "message":
@@ -120,6 +128,9 @@ async def test_a_run_is_a_full_session(store, cli, model, api, adapters):
     assert ("Pushed." in json.dumps(model.requests[-1])) == (adapters != "processor")
     second = [("user_message", "completed", "Sure?"), ("assistant_message", "completed", "Yes.")]
     assert cli.turns(ID) == [("completed", RAN), ("completed", second)]
+    first = cli("show", ID)[0]["turns"][0]["id"]
+    context = await store.session(ID).context(turn=first)
+    assert len(context["messages"]) == (0 if adapters == "processor" else 4)
     [summary] = cli("list")
     assert (summary["prompts"], summary["tool_calls"]) == (2, 1)
     assert summary["models"] == ([] if adapters == "session" else ["mock-1"])
@@ -187,6 +198,70 @@ async def test_a_run_that_waits_for_approval_stays_one_turn(store, cli, model, i
     assert cli.turns(ID) == [("completed", [RAN[0], ("command", status, RISKY), RAN[2]])]
     assert len(cli("list")) == 1
     assert cli.tokens() == (20, 10, 200)
+
+
+def ran(command, status="completed"):
+    items = [("user_message", "completed", command), ("command", status, command)]
+    return "completed", [*items, ("assistant_message", "completed", "Done.")]
+
+
+def all_turns(cli):
+    return sorted(turn for row in cli("list", "--all") for turn in cli.turns(row["id"]))
+
+
+@function_tool(name_override="bash", needs_approval=True)
+def guarded(command: str) -> str:
+    return "done"
+
+
+async def decided(agent, paused, status="completed"):
+    state = await RunState.from_string(agent, paused.to_state().to_string())
+    (state.approve if status == "completed" else state.reject)(state.get_interruptions()[0])
+    return state
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize("status", ["completed", "declined"])
+async def test_the_processor_alone_follows_a_resumed_run(cli, model, is_streamed, status):
+    agent = model.agent(guarded)
+    paused = await Runner.run(agent, "ls", run_config=RunConfig(group_id="chat"))
+    state = await decided(agent, paused, status)
+    if is_streamed:
+        assert [event async for event in Runner.run_streamed(agent, state).stream_events()]
+    else:
+        await Runner.run(agent, state)
+    assert [row["id"] for row in cli("list", "--all")] == [ID]
+    assert cli.turns(ID) == [ran("ls", status)]
+
+
+async def test_a_result_reaches_a_turn_that_another_has_followed(cli, model):
+    agent, config = model.agent(guarded), RunConfig(group_id="chat")
+    paused = await Runner.run(agent, "ls", run_config=config)
+    await Runner.run(model.agent(bash), "pwd", run_config=config)
+    await Runner.run(agent, await decided(agent, paused))
+    _, (prompt, command, reply) = ran("ls")
+    assert cli.turns(ID) == [("interrupted", [prompt, command]), ran("pwd"), ("completed", [reply])]
+
+
+@pytest.mark.parametrize("has_session", [False, True])
+@pytest.mark.parametrize("tool", [bash, guarded], ids=["free", "guarded"])
+async def test_runs_that_overlap_keep_their_own_turns(store, cli, model, has_session, tool):
+    everyone = asyncio.Barrier(3)
+
+    class Together(RunHooks):
+        async def on_llm_end(self, *_):
+            await everyone.wait()
+
+    agent, session = model.agent(tool), TurnsealSession(store, "chat") if has_session else None
+    with trace("Parallel", group_id="chat"):
+        runs = [Runner.run(agent, word, session=session, hooks=Together()) for word in "abc"]
+        results = await asyncio.gather(*runs)
+        for paused in results if tool is guarded else []:
+            await Runner.run(agent, await decided(agent, paused), session=session)
+        await Runner.run(model.agent(bash), "d", session=session)
+    assert [row["parent"] for row in cli("list", "--all") if row["id"] != ID] == [ID, ID]
+    assert all_turns(cli) == [ran(word) for word in "abcd"]
+    assert cli.tokens() == (80, 40, 800)
 
 
 async def test_the_shell_tool_gives_its_exit_code(store, cli, model):

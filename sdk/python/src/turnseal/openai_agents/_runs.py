@@ -1,25 +1,27 @@
 """Where a session and the tracing processor meet: the runs that are being traced."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agents.tracing import get_current_span, get_current_trace
 
 from .. import protocol as p
-from .._session import Session
 from ._items import Item, describe, is_local_call, is_result, kind_of, text_of
+from ._recording import Conversation, Recording
 
 
 @dataclass
 class Run:
     """One call of the `Runner`, or what a trace holds outside of any."""
 
-    # The id under which it is recorded if it has no `TurnsealSession`.
-    name: str
+    # The id of the span or trace with which it ends.
+    root: str
+    recording: Recording
     # The run whose tool or guardrail started it.
     outer: "Run | None" = None
-    # Its `TurnsealSession`'s.
-    session: Session | None = None
-    has_begun: bool = False
+    has_session: bool = False
+    # What its guardrails did before its session got the prompt.
+    held: list[p.EventInput] = field(default_factory=list)
     has_ended: bool = False
     error: str | None = None
     # The model call that is under way, and how many tokens have been recorded for it.
@@ -30,7 +32,30 @@ class Run:
 
     def owner(self) -> "Run":
         """The run in whose turn this one is recorded."""
-        return self.outer.owner() if self.outer and not self.session else self
+        return self.outer.owner() if self.outer and not self.has_session else self
+
+    def join(self, conversation: Conversation) -> None:
+        """From now on it is recorded with its `TurnsealSession`."""
+        self.has_session = True
+        if conversation != self.recording.conversation:
+            self.recording.leave()
+            self.recording = Recording(conversation)
+
+    async def resume(self, results: list[Item]) -> None:
+        """If a run begins with results, it takes up the turn that waited for them."""
+        recording = self.owner().recording
+        if results and recording.turn is None:
+            self.open_calls |= await recording.resume(str(results[-1].get("call_id")))
+
+    async def write(
+        self,
+        events: list[p.EventInput],
+        messages: Sequence[p.EventInput] = (),
+        prompt: str | None = None,
+    ) -> None:
+        start = 1 if events and events[0]["type"] == "turn_started" else 0
+        events, self.held = [*events[:start], *self.held, *events[start:]], []
+        await self.recording.write(events, messages, prompt)
 
     def tell(self, item: Item) -> list[p.EventInput]:
         """The events for an item that the processor sees before the session does."""

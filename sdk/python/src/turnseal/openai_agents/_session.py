@@ -10,11 +10,12 @@ from agents import RunContextWrapper, SessionSettings, TResponseInputItem
 from agents.tracing import get_current_span
 
 from .. import protocol as p
-from .._adapting.naming import introduction, session_id
+from .._adapting.naming import introduction
 from .._errors import TurnsealError
 from .._json import as_text
 from .._store import Store
-from ._items import AGENT, Item, describe, is_local_call, kind_of, text_of, tokens
+from ._items import AGENT, Item, describe, is_local_call, is_result, kind_of, text_of, tokens
+from ._recording import Conversation
 from ._runs import Run, current_run
 
 Wrapper = RunContextWrapper[Any] | None
@@ -31,7 +32,8 @@ class TurnsealSession:
     ) -> None:
         self.session_id = id
         self.session_settings = session_settings
-        self.session = store.session(session_id(AGENT, id))
+        self._conversation = Conversation(store, id)
+        self.session = self._conversation.session()
         self._has_written = False
         # What was taken out since the last read. Compaction puts some of it back, and that is
         # not news.
@@ -44,7 +46,7 @@ class TurnsealSession:
         self._removed.clear()
         span = get_current_span()
         if wrapper and span and span.span_data.type == "task" and (run := current_run()):
-            run.session = self.session
+            run.join(self._conversation)
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
         messages = (await self.session.context())["messages"]
@@ -56,15 +58,22 @@ class TurnsealSession:
         if not items:
             return
         texts = [as_text(item) for item in items]
+        messages: list[p.EventInput] = [{"type": "message", "json": text} for text in texts]
+        news = self._news(texts)
         if run := current_run() if wrapper else None:
-            run.session = self.session
-        story = _narrate(self._news(texts), run)
+            run.join(self._conversation)
+            if not any(kind_of(item) == "user" for item in news):
+                await run.resume(list(filter(is_result, news)))
+            await run.write(_narrate(news, run), messages)
+            return
+        story = _narrate(news, None)
         # Each turn says whose session this is, as it may have been forgotten since the last.
         is_first = not self._has_written or any(e["type"] == "turn_started" for e in story)
         first = introduction(AGENT, self.session_id) if is_first else []
-        spent = await self._usage(wrapper, items[0]) if wrapper and not run else []
-        messages: list[p.EventInput] = [{"type": "message", "json": text} for text in texts]
-        await self.session.append(*first, *spent, *messages, *story)
+        spent = await self._usage(wrapper, items[0]) if wrapper else []
+        # The messages lie within their turn, so that the context as that turn left it has them.
+        ending = [story.pop()] if story and story[-1]["type"] == "turn_ended" else []
+        await self.session.append(*first, *spent, *story, *messages, *ending)
         self._has_written = True
 
     async def pop_item(self, *, wrapper: Wrapper = None) -> TResponseInputItem | None:
@@ -133,6 +142,8 @@ def _narrate(items: list[Item], run: Run | None) -> list[p.EventInput]:
                 events.append({"type": "item", "id": id, "kind": "user_message", "text": text})
             else:
                 events.append({"type": "turn_started", "turn": id, "prompt": text})
+                if run:
+                    run.has_ended = False
         elif not (run and run.has_told(item)):
             events += describe(item)
         is_prompt = kind_of(item) == "user"

@@ -1,6 +1,7 @@
 """The SDK's spans, as events of the run's session."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
@@ -12,12 +13,13 @@ from agents.tracing import (
     Span,
     Trace,
     TracingProcessor,
+    get_current_trace,
 )
 
 from .. import protocol as p
-from .._adapting.naming import introduction, session_id
 from .._store import Store
-from ._items import AGENT, Item, from_chat, is_result, kind_of, text_of, tokens
+from ._items import Item, from_chat, is_result, kind_of, text_of, tokens
+from ._recording import Conversation, Recording
 from ._runs import RUNS, Run
 
 
@@ -33,19 +35,21 @@ class TurnsealTracingProcessor(TracingProcessor):
         self._calls: dict[str, str] = {}
 
     def on_trace_start(self, trace: Trace) -> None:
-        RUNS[trace.trace_id] = Run(getattr(trace, "group_id", None) or trace.trace_id)
+        RUNS[trace.trace_id] = Run(trace.trace_id, self._recording(trace.trace_id, trace))
 
     def on_trace_end(self, trace: Trace) -> None:
         if run := RUNS.pop(trace.trace_id, None):
             self._end(run)
 
     def on_span_start(self, span: Span[Any]) -> None:
-        # A resumed run goes on with its trace, which does not start again.
         top = RUNS.get(span.trace_id)
-        run = RUNS.get(span.parent_id or "") or top or Run(span.trace_id)
-        if span.span_data.type == "task":
-            is_nested = span.parent_id in RUNS and run is not top
-            run = Run(run.name, outer=run if is_nested else None)
+        run = RUNS.get(span.parent_id or "") or top
+        if run is None:
+            # A resumed run goes on with its trace, which does not start again.
+            run = Run(span.span_id, self._recording(span.trace_id, get_current_trace()))
+        elif span.span_data.type == "task":
+            recording = Recording(run.recording.conversation)
+            run = Run(span.span_id, recording, outer=None if run is top else run)
         RUNS[span.span_id] = run
 
     def on_function_tool_call_id(self, span: Span[FunctionSpanData], call_id: str) -> None:
@@ -74,21 +78,31 @@ class TurnsealTracingProcessor(TracingProcessor):
                 given = [item for message in data.input or [] for item in from_chat(message)]
                 output = [item for message in data.output or [] for item in from_chat(message)]
                 self._respond(run, data.model, data.usage, given, output)
-            case FunctionSpanData() if call in run.open_calls and data.output is not None:
+            case FunctionSpanData() if call and data.output is not None:
                 result = {"type": "function_call_output", "call_id": call, "output": data.output}
-                self._record(run, run.tell({**result, "status": span.error and "failed"}))
+                self._resume(run, [result])
+                if call in run.open_calls:
+                    self._record(run, run.tell({**result, "status": span.error and "failed"}))
             case _ if data.type in ("agent", "task"):
                 if span.error and not run.error:
                     cause = (span.error.get("data") or {}).get("error")
                     run.error = span.error["message"] + (f": {cause}" if cause else "")
-                if data.type == "task":
-                    self._end(run)
+        if span.span_id == run.root:
+            self._end(run)
 
     def shutdown(self, timeout: float | None = None) -> None:
         """Nothing is held back, and the store is its owner's to close."""
 
     def force_flush(self) -> None:
         """Nothing is held back."""
+
+    def _recording(self, trace_id: str, trace: Trace | None) -> Recording:
+        group = getattr(trace, "group_id", None) if trace and trace.trace_id == trace_id else None
+        return Recording(Conversation(self._store, group or trace_id))
+
+    def _resume(self, run: Run, results: list[Item]) -> None:
+        if results and not run.open_calls:
+            self._store.run(run.resume(results))
 
     def _respond(
         self,
@@ -98,6 +112,7 @@ class TurnsealTracingProcessor(TracingProcessor):
         given: Sequence[Item],
         output: Sequence[Item],
     ) -> None:
+        self._resume(run, list(takewhile(is_result, reversed(given))))
         results = [i for i in given if is_result(i) and i.get("call_id") in run.open_calls]
         events = [event for item in (*results, *output) for event in run.tell(item)]
         if counts:
@@ -107,14 +122,17 @@ class TurnsealTracingProcessor(TracingProcessor):
         self._record(run, events, prompts[-1] if prompts else None)
 
     def _end(self, run: Run) -> None:
-        if run.owner() is not run or run.has_ended:
-            return
-        if run.error:
-            failure: p.FailureInput = {"message": run.error}
-            self._record(run, [{"type": "turn_ended", "status": "failed", "failure": failure}])
-        elif run.has_begun and not run.open_calls:
-            # With open calls, it waits for an approval.
-            self._record(run, [{"type": "turn_ended"}])
+        try:
+            if run.owner() is not run or run.has_ended:
+                return
+            if run.error:
+                failure: p.FailureInput = {"message": run.error}
+                self._record(run, [{"type": "turn_ended", "status": "failed", "failure": failure}])
+            elif (run.recording.turn or run.held) and not run.open_calls:
+                # With open calls, it waits for an approval.
+                self._record(run, [{"type": "turn_ended"}])
+        finally:
+            run.recording.leave()
 
     def _record(self, run: Run, events: list[p.EventInput], prompt: str | None = None) -> None:
         if not events:
@@ -124,9 +142,7 @@ class TurnsealTracingProcessor(TracingProcessor):
             for event in events:
                 if event["type"] == "item":
                     event["sidechain"] = True
-        session = owner.session or self._store.session(session_id(AGENT, owner.name))
-        if not owner.session and not owner.has_begun:
-            start: p.EventInput = {"type": "turn_started", "prompt": prompt}
-            events = [*introduction(AGENT, owner.name), start, *events]
-        owner.has_begun = True
-        self._store.run(session.append(*events))
+            if owner.has_session and owner.recording.turn is None:
+                owner.held += events
+                return
+        self._store.run(owner.write(events, prompt=prompt))
