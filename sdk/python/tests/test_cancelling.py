@@ -3,8 +3,12 @@
 import asyncio
 import random
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
+from support import make_repository, refused
+
+from turnseal import Store, TurnsealError
 
 
 async def cancel_in_flight(work):
@@ -37,6 +41,30 @@ async def test_a_turn_that_nobody_saw_goes_first_to_the_next_writer(session):
         await cancel_in_flight(writer.begin_next())
     async with session.lock() as writer, await writer.begin_next() as turn:
         assert (turn.id, turn.prompt, writer.interrupted) == (first, "First", None)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+async def test_a_turn_that_nobody_saw_survives_more_cancellations_and_a_close(location, steps):
+    async with Store(location) as store:
+        first = await store.session("s").queue("First")
+        lock = store.session("s").lock()
+        writer = await lock.__aenter__()
+        await cancel_in_flight(writer.begin_next())
+        for work in [writer.resume, writer.begin_next][: steps - 1]:
+            await cancel_in_flight(work())
+        await cancel_in_flight(lock.__aexit__(None, None, None))
+    async with Store(location) as store, store.session("s").lock() as writer:
+        assert (await writer.begin_next()).id == first
+
+
+async def test_a_turn_that_nobody_saw_survives_refused_events(session):
+    first = await session.queue("First")
+    with refused("invalid"):
+        async with session.lock() as writer:
+            await cancel_in_flight(writer.begin_next())
+            await writer.record({"type": "no_such_type"})
+    async with session.lock() as writer:
+        assert (await writer.begin_next()).id == first
 
 
 async def test_a_turn_that_nobody_saw_survives_one_that_jumps_the_queue(session):
@@ -88,3 +116,32 @@ async def test_a_host_that_stops_leaves_a_resumable_request_waiting(session):
     async with session.lock(timeout=0) as writer, await writer.resume() as turn:
         assert turn.requests == [request]
         assert (await turn.reply(request))["status"] == "completed"
+
+
+def is_alive(pid):
+    with suppress(OSError):
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    return False
+
+
+@pytest.mark.parametrize("command", ["setup", "teardown"])
+@pytest.mark.parametrize("way", ["cancel", "close"])
+async def test_running_commands_are_killed(store, session, tmp_path, command, way):
+    pid = tmp_path / "pid"
+    slow = {command: f"echo $$ > {pid}.new; mv {pid}.new {pid}; exec sleep 600"}
+    repository = {"slug": "acme/app", "url": str(make_repository(tmp_path / "origin")), **slow}
+
+    async def host():
+        async with session.lock() as writer:
+            await writer.prepare(tmp_path / "work", {"repositories": [repository]})
+            await writer.tear_down(tmp_path / "work")
+
+    async with asyncio.timeout(30):
+        task = asyncio.create_task(host())
+        while not pid.exists():
+            await asyncio.sleep(0.01)
+        task.cancel() if way == "cancel" else await store.close()
+        [error] = await asyncio.gather(task, return_exceptions=True)
+        assert isinstance(error, asyncio.CancelledError if way == "cancel" else TurnsealError)
+        while is_alive(pid.read_text().strip()):
+            await asyncio.sleep(0.01)

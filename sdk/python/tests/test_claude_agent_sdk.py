@@ -141,7 +141,11 @@ async def test_a_subagents_transcript_is_a_session_under_the_main_one(store, cli
     )
     found = {summary["native_id"]: summary for summary in cli("list", "--all")}
     assert found["agent-a1"]["parent"] == found["s"]["id"]
-    assert (found["s"]["prompts"], found["agent-a1"]["prompts"], found["agent-a1"]["unknown_lines"]) == (
+    assert (
+        found["s"]["prompts"],
+        found["agent-a1"]["prompts"],
+        found["agent-a1"]["unknown_lines"],
+    ) == (
         1,
         0,
         0,

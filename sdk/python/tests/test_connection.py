@@ -4,9 +4,11 @@ import asyncio
 import json
 import os
 import signal
+import socket
 import ssl
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +45,36 @@ async def test_a_server_takes_a_host_with_its_token(location, cli):
             with refused("disconnected"):
                 await waiting
     assert cli.turns("s")[0][1][1][2] == "Hello"
+
+
+async def test_a_quiet_server_is_probed(location):
+    with serve(location) as (_, url, token):
+        async with Store(url=url, token=token) as store:
+            option = store._connection._output.get_extra_info("socket").getsockopt
+            names = (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT)
+            idle, interval, count = (option(socket.IPPROTO_TCP, name) for name in names)
+            assert option(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+            assert idle + interval * count <= 60
+
+
+async def test_a_long_wait_is_many_short_ones(store, session, monkeypatch):
+    monkeypatch.setattr("turnseal._connection._WAIT_SECONDS_MAX", 0.02)
+    await session.create()
+    sent, send = [], store._connection.send
+    monkeypatch.setattr(store._connection, "send", lambda call: sent.append(call) or send(call))
+    start = time.monotonic()
+    assert (await session.events(99, timeout=0.5))["entries"] == []
+    assert time.monotonic() - start >= 0.49
+    assert max(json.loads(call.line)["params"]["wait_ms"] for call in sent) <= 20
+
+
+async def test_the_location_which_can_hold_a_password_is_no_argument(tmp_path):
+    binary, location = tmp_path / "binary", "postgres://ada:dummy@localhost/sessions"
+    binary.write_text('#!/bin/sh\necho "arguments: $*; store: $TURNSEAL_STORE" >&2\n')
+    binary.chmod(0o755)
+    with refused("disconnected") as ended:
+        await Store(location, binary=binary).__aenter__()
+    assert f"arguments: rpc; store: {location}" in str(ended.value)
 
 
 async def test_a_server_with_tls_must_be_trusted(location, cli, tmp_path):
@@ -95,8 +127,7 @@ async def test_closing_ends_waits_and_raises_an_unreported_failure(location):
         await store.close()
     with refused("disconnected"):
         await waiting
-    with refused("invalid"):
-        await lock.__aexit__(None, None, None)
+    await lock.__aexit__(None, None, None)
 
 
 def test_a_script_that_never_closes_exits_with_its_events_stored(location, cli):

@@ -63,6 +63,35 @@ async def test_a_refused_event_fails_the_next_call_and_leaves_no_hole(session, c
     assert (status, items[1][2], later) == ("failed", "Kept", "completed")
 
 
+async def test_after_a_refusal_nothing_is_durable_until_the_turn_is_failed(session, cli):
+    async with session.lock() as writer:
+        await session.queue("One")
+        turn = await writer.begin_next()
+        await turn.record({"type": "no_such_type"})
+        calls = [turn.durable(), turn.text("Dropped"), turn.durable(), turn.request(APPROVAL)]
+        first, _, *later = await asyncio.gather(*calls, return_exceptions=True)
+        assert [error.kind for error in (first, *later)] == ["invalid"] * 3
+        for call in (turn.text("Dropped"), turn.durable(), turn.signals(), turn.end()):
+            with refused("invalid"):
+                await call
+        async with writer.begin("Two"):
+            pass
+    assert [(status, len(items)) for status, items in cli.turns("s")] == [
+        ("failed", 1),
+        ("completed", 1),
+    ]
+
+
+async def test_two_tasks_do_not_get_the_same_turn(session):
+    await session.queue("One")
+    async with session.lock() as writer:
+        first = asyncio.ensure_future(writer.begin_next())
+        await asyncio.sleep(0)
+        with refused("invalid"):
+            await writer.begin_next()
+        await (await first).end()
+
+
 async def test_a_refused_event_fails_the_unlock_which_still_frees_the_lock(session):
     with refused("invalid"):
         async with session.lock() as writer:
@@ -89,9 +118,11 @@ async def test_steering_and_cancelling_reach_the_turn(session):
         assert await turn.signals(timeout=0) == {"cancelled": False, "steered": False}
         await session.steer("Left")
         assert (await turn.signals())["steered"]
+        cancelled = asyncio.ensure_future(turn.signals(ignore_steering=True))
+        assert not (await asyncio.wait([cancelled], timeout=0.1))[0]
         assert (await turn.steering(), await turn.steering()) == (["Left"], [])
         await session.cancel()
-        assert (await turn.signals())["cancelled"]
+        assert (await cancelled)["cancelled"]
 
 
 async def test_requests_get_their_first_reply(session):

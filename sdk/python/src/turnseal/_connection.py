@@ -5,8 +5,10 @@ import atexit
 import itertools
 import json
 import logging
+import math
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -17,7 +19,10 @@ from ._links import Link
 from ._loop import io_loop
 
 _MESSAGE_BYTES_MAX = 128 << 20
-_WAIT_MS_MAX = 24 * 60 * 60 * 1000
+# How long one call waits before it is made again. A proxy may drop a quiet connection.
+_WAIT_SECONDS_MAX = 30.0
+# The methods whose programs a cancellation kills.
+_SETUPS = ("prepare", "tear_down")
 _AT_EXIT_SECONDS = 10
 
 _ids = itertools.count(1)
@@ -37,6 +42,7 @@ class Call(Future[Any]):
         self.id = next(_ids)
         self.method = method
         self.is_wait = is_wait
+        self.is_stopped = False
         self.line = f'{{"jsonrpc":"2.0","id":{self.id},"method":"{method}","params":{params}}}\n'
 
     async def answer(self) -> Any:
@@ -74,9 +80,18 @@ class Connection:
                 if (failure := self._failure) is None:
                     self._pending[call.id] = call
                     self._loop.call_soon_threadsafe(self._write, call.line)
+                    if call.is_stopped:
+                        self._send_stop(call)
             if failure is not None:
                 call.set_exception(TurnsealError(failure.kind, failure.message))
         return call
+
+    def stop(self, call: Call) -> None:
+        """Ends a call's wait, or kills its programs: now, or as soon as it has been sent."""
+        with self._lock:
+            if not call.is_stopped and call.id in self._pending:
+                self._send_stop(call)
+            call.is_stopped = True
 
     async def call(self, method: str, /, **params: object) -> Any:
         return await self.send(Call(method, parameters(**params))).answer()
@@ -99,21 +114,22 @@ class Connection:
             if undo and not call.exception() and until(call.result()):
                 undo(call.result())
 
-        wait_ms = _WAIT_MS_MAX if seconds is None else max(0, round(seconds * 1000))
+        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         while True:
+            left = max(0, deadline - time.monotonic())
+            wait_ms = math.ceil(min(left, _WAIT_SECONDS_MAX) * 1000)
             call = self.send(Call(method, parameters(wait_ms=wait_ms, **params), is_wait=True))
             try:
                 result = await call.answer()
             except asyncio.CancelledError:
-                notice = {"jsonrpc": "2.0", "method": "$/cancelRequest", "params": {"id": call.id}}
-                self._loop.call_soon_threadsafe(self._write, encode(notice) + "\n")
+                self.stop(call)
                 call.add_done_callback(abandon)
                 raise
-            if seconds is not None or until(result):
+            if left <= _WAIT_SECONDS_MAX or until(result):
                 return result
 
     async def close(self) -> None:
-        """Gives up the calls that wait, and ends the link once the others have their answers."""
+        """Gives up waits and setups, and ends the link once the others have their answers."""
         self._loop.call_soon_threadsafe(self._begin_closing)
         await asyncio.shield(asyncio.wrap_future(self._ended))
         atexit.unregister(self._close_at_exit)
@@ -134,11 +150,19 @@ class Connection:
     def _begin_closing(self) -> None:
         self._is_closing = True
         with self._lock:
+            setups = [call for call in self._pending.values() if call.method in _SETUPS]
+        for call in setups:
+            self.stop(call)
+        with self._lock:
             if all(call.is_wait for call in self._pending.values()):
                 self._failure = self._failure or TurnsealError(
                     "disconnected", "the store is closed"
                 )
                 self._is_over.set()
+
+    def _send_stop(self, call: Call) -> None:
+        notice = {"jsonrpc": "2.0", "method": "$/cancelRequest", "params": {"id": call.id}}
+        self._loop.call_soon_threadsafe(self._write, encode(notice) + "\n")
 
     def _write(self, line: str) -> None:
         if self._output is None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 import ssl
 from collections import deque
 from contextlib import suppress
@@ -14,6 +15,14 @@ from ._errors import TurnsealError
 _LINE_BYTES_MAX = 1 << 40
 _CONNECT_SECONDS = 30
 _EXIT_SECONDS = 5
+# With those of these that the system has, a vanished server is noticed within about a minute.
+_TCP_OPTIONS = {
+    "TCP_KEEPIDLE": 20,
+    "TCP_KEEPALIVE": 20,
+    "TCP_KEEPINTVL": 10,
+    "TCP_KEEPCNT": 4,
+    "TCP_USER_TIMEOUT": 60_000,
+}
 
 _log = logging.getLogger("turnseal")
 
@@ -28,8 +37,9 @@ class Link(Protocol):
 class Child:
     """`turnseal rpc`, which ends when its input does."""
 
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
         self._command = command
+        self._environment = environment
         self._last_words: deque[str] = deque(maxlen=10)
 
     async def open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
@@ -38,6 +48,7 @@ class Child:
             # In a session of its own, it outlasts a Ctrl-C and records how the host winds down.
             self._process = process = await asyncio.create_subprocess_exec(
                 *self._command,
+                env=self._environment,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
@@ -96,6 +107,7 @@ class Server:
                     self._url.hostname, self._port, ssl=self._tls, limit=_LINE_BYTES_MAX
                 )
                 try:
+                    _keep_alive(self._output.get_extra_info("socket"))
                     await self._upgrade(reader)
                 except BaseException:
                     self._output.close()
@@ -129,3 +141,10 @@ class Server:
         if not status.startswith("101"):
             message = f"{self._url.netloc} answered {status}; a proxy must pass the upgrade on"
             raise TurnsealError("disconnected", message)
+
+
+def _keep_alive(connection: socket.socket) -> None:
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _TCP_OPTIONS.items():
+        with suppress(AttributeError, OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)

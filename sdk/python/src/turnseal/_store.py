@@ -38,8 +38,9 @@ class Store:
             link = Server(url, token, tls)
         elif url is None and token is None and tls is None:
             program = os.fspath(binary or os.environ.get("TURNSEAL_BIN") or "turnseal")
-            flags = [] if location is None else ["--store", os.fspath(location)]
-            link = Child([program, *flags, "rpc"])
+            # A store's URL can hold a password, and any user can read a process's arguments.
+            named = {} if location is None else {"TURNSEAL_STORE": os.fspath(location)}
+            link = Child([program, "rpc"], {**os.environ, **named})
         else:
             raise ValueError("give either a location and a binary, or a url with its token")
         self._connection = Connection(link)
@@ -94,5 +95,5 @@ class Store:
         return found["sessions"]
 
     async def close(self) -> None:
-        """Stores what was recorded, gives up all waits, and frees all locks."""
+        """Stores what was recorded, gives up all waits and setups, and frees all locks."""
         await self._connection.close()

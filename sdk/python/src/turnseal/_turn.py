@@ -94,22 +94,31 @@ class Turn:
             "reply", timeout, lambda result: result["item"], request=request
         )
         if result["item"]:
-            self._resumable.discard(request)
+            self._resumable -= {request, f"{self.id}:{request}"}
         return result["item"]
 
-    async def signals(self, *, timeout: float | None = None) -> p.Signals:
-        """Waits until the turn is cancelled or has steering, or `timeout` seconds pass."""
-        result = await self._lane.wait(
-            "signals", timeout, lambda result: result["cancelled"] or result["steered"]
+    async def signals(
+        self, *, ignore_steering: bool = False, timeout: float | None = None
+    ) -> p.Signals:
+        """Waits until the turn is steered or cancelled, or `timeout` seconds pass.
+
+        A turn that has ended meanwhile counts as cancelled.
+        """
+
+        def has_news(told: p.Signals) -> bool:
+            return self._is_over or told["cancelled"] or (told["steered"] and not ignore_steering)
+
+        told: p.Signals = await self._lane.wait(
+            "signals", timeout, has_news, ignore_steering=ignore_steering
         )
-        return cast(p.Signals, result)
+        return {"cancelled": True, "steered": False} if self._is_over else told
 
     async def steering(self) -> list[str]:
         """The messages that were sent into the turn, each once."""
         call = self._unclaimed_steering or self._lane.send("steering")
         self._unclaimed_steering = None
         try:
-            result: p.Steering = await call.answer()
+            result: p.Steering = await self._open_lane.answer(call)
         except asyncio.CancelledError:
             self._unclaimed_steering = call
             raise
@@ -132,7 +141,8 @@ class Turn:
         """Ends the turn, durably. An `error` fails it, and gives the failure its class."""
         call = self._lane.send("end", status=status, error=error)
         self._is_over = True
-        await call.answer()
+        is_cleanup = error is not None or status not in (None, "completed")
+        await self._open_lane.answer(call, is_cleanup=is_cleanup)
 
 
 class Run:

@@ -27,6 +27,7 @@ class Writer:
         self._turn: Turn | None = None
         # A call that begins a turn, and whose caller has yet to get the answer.
         self._unclaimed: Call | None = None
+        self._is_starting = False
 
     @asynccontextmanager
     async def begin(self, prompt: str | None = None) -> AsyncIterator[Turn]:
@@ -58,7 +59,7 @@ class Writer:
     async def wait_for_prompt(self, *, timeout: float | None = None) -> bool:
         """Waits until `begin_next` has a turn. Returns False if `timeout` seconds pass."""
         call = self._unclaimed
-        if call and call.method == "begin_next" and (await call.answer())["turn"]:
+        if call and call.method == "begin_next" and (await self._lane.answer(call))["turn"]:
             return True
         result: p.Prompted = await self._lane.wait(
             "wait_for_prompt", timeout, lambda result: result["ready"]
@@ -79,12 +80,16 @@ class Writer:
         await self._lane.call("rewind", turn=turn)
 
     async def prepare(self, folder: Folder, workspace: p.Workspace) -> p.Environment:
-        """Checks out the workspace's repositories, and runs any setup that has yet to succeed."""
-        result = await self._lane.call("prepare", folder=os.fspath(folder), workspace=workspace)
+        """Checks out the workspace's repositories, and runs any setup that has yet to succeed.
+
+        Cancelling the task kills the commands, and so does closing the store.
+        """
+        result = await self._lane.run("prepare", folder=os.fspath(folder), workspace=workspace)
         return cast(p.Environment, result)
 
     async def tear_down(self, folder: Folder) -> None:
-        await self._lane.call("tear_down", folder=os.fspath(folder))
+        """Runs the teardown commands, which are stopped as those of `prepare` are."""
+        await self._lane.run("tear_down", folder=os.fspath(folder))
 
     async def keep_snapshots(self, folder: Folder) -> None:
         """From now on, each turn records that git working tree as it begins and ends."""
@@ -97,21 +102,27 @@ class Writer:
         )
 
     async def _start(self, method: str, /, **params: object) -> Turn | None:
-        if self._turn and not self._turn._is_over:
-            if not self._turn._is_left_waiting:
-                raise TurnsealError("invalid", f"turn {self._turn.id} has not ended")
-            await self._turn.end("cancelled")
-        if (call := self._unclaimed) and call.method == method != "begin":
-            if turn := await self._claim(call):
+        if self._is_starting:
+            raise TurnsealError("invalid", "another task is beginning a turn")
+        self._is_starting = True
+        try:
+            if self._turn and not self._turn._is_over:
+                if not self._turn._is_left_waiting:
+                    raise TurnsealError("invalid", f"turn {self._turn.id} has not ended")
+                await self._turn.end("cancelled")
+            call = self._unclaimed
+            if call and call.method == method != "begin" and (turn := await self._claim(call)):
                 return turn
-        else:
-            await self._give_back()
-        self._unclaimed = self._lane.send(method, **params)
-        return await self._claim(self._unclaimed)
+            call = self._lane.make(method, **params)
+            self._give_back_before(call)
+            self._unclaimed = call
+            return await self._claim(call)
+        finally:
+            self._is_starting = False
 
     async def _claim(self, call: Call) -> Turn | None:
         try:
-            result: dict[str, Any] = await call.answer()
+            result: dict[str, Any] = await self._lane.answer(call)
         except Exception:
             self._unclaimed = None
             raise
@@ -121,18 +132,28 @@ class Writer:
         self._turn = Turn(self._lane, result["turn"], result.get("requests", []))
         return self._turn
 
-    async def _give_back(self) -> None:
-        """Deals with a turn that was begun for a cancelled task, and that no host has seen."""
-        call = self._unclaimed
-        if call and (turn := await self._claim(call)):
-            self._turn = None
-            if call.method == "begin_next":
-                await turn.record({"type": "turn_waiting"})
-            elif call.method == "begin":
-                await turn.end("cancelled")
+    def _give_back_before(self, following: Call) -> None:
+        """Deals with a turn that was begun for a cancelled task, and then sends `following`.
+
+        No task awaits the steps, so that no further cancellation can come between them.
+        """
+        lane, (call, self._unclaimed) = self._lane, (self._unclaimed, None)
+
+        def give_back(_: object) -> None:
+            # These go past the lane, which may have stopped at refused events.
+            if call and not call.exception() and call.result()["turn"]:
+                if call.method == "begin_next":
+                    lane.connection.send(lane.make("record", events=[{"type": "turn_waiting"}]))
+                elif call.method == "begin":
+                    lane.connection.send(lane.make("end", status="cancelled"))
+            lane.enqueue(following)
+
+        if call:
+            call.add_done_callback(give_back)
+        else:
+            lane.enqueue(following)
 
     async def _unlock(self) -> None:
-        try:
-            await self._give_back()
-        finally:
-            await self._lane.call("unlock")
+        call = self._lane.make("unlock")
+        self._give_back_before(call)
+        await self._lane.answer(call, is_cleanup=True)

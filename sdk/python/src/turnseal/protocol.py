@@ -162,6 +162,7 @@ class SteeringEvent(TypedDict):
 
 class MessageEvent(TypedDict):
     type: Literal["message"]
+    turn: NotRequired[str | None]
     context: NotRequired[str | None]
     id: NotRequired[str | None]
     json: str
@@ -169,6 +170,7 @@ class MessageEvent(TypedDict):
 
 class ContextTruncatedEvent(TypedDict):
     type: Literal["context_truncated"]
+    turn: NotRequired[str | None]
     context: NotRequired[str | None]
     keep: int
 
@@ -332,14 +334,7 @@ class QueuedTurn(TypedDict):
 
 
 TurnStatus: TypeAlias = Literal[
-    "queued",
-    "running",
-    "cancelling",
-    "completed",
-    "failed",
-    "cancelled",
-    "interrupted",
-    "waiting",
+    "queued", "running", "cancelling", "completed", "failed", "cancelled", "interrupted", "waiting"
 ]
 
 
@@ -1223,6 +1218,7 @@ class SteeringEventInput(TypedDict):
 
 class MessageEventInput(TypedDict):
     type: Literal["message"]
+    turn: NotRequired[str | None]
     context: NotRequired[str | None]
     id: NotRequired[str | None]
     json: str
@@ -1230,6 +1226,7 @@ class MessageEventInput(TypedDict):
 
 class ContextTruncatedEventInput(TypedDict):
     type: Literal["context_truncated"]
+    turn: NotRequired[str | None]
     context: NotRequired[str | None]
     keep: int
 
