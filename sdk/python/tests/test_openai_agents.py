@@ -9,6 +9,7 @@ from uuid import uuid4
 import pytest
 from agents import (
     Agent,
+    GuardrailFunctionOutput,
     MaxTurnsExceeded,
     OpenAIChatCompletionsModel,
     OpenAIResponsesModel,
@@ -21,6 +22,7 @@ from agents import (
     ShellResult,
     ShellTool,
     function_tool,
+    input_guardrail,
     set_trace_processors,
     trace,
 )
@@ -280,6 +282,20 @@ async def test_an_agent_as_a_tool_is_part_of_the_turn(store, cli, model):
     await Runner.run(agent, "Push", session=TurnsealSession(store, "chat"))
     assert [status for status, _ in cli.turns(ID)] == ["completed"]
     assert (cli.commands(), cli.tokens()) == ([RISKY], (40, 20, 400))
+
+
+async def test_a_guardrails_agent_is_part_of_the_turn_that_it_guards(store, cli, model):
+    @input_guardrail(run_in_parallel=False)
+    async def guard(context, agent, prompt):
+        await Runner.run(model.agent(), "Is it safe?")
+        return GuardrailFunctionOutput(None, tripwire_triggered=False)
+
+    model.script = [say("Safe."), say("Done.")]
+    agent = model.agent().clone(input_guardrails=[guard])
+    result = Runner.run_streamed(agent, "Go", session=TurnsealSession(store, "chat"))
+    assert [event async for event in result.stream_events()]
+    [(status, items)] = all_turns(cli)
+    assert (status, [text for _, _, text in items]) == ("completed", ["Go", "Safe.", "Done."])
 
 
 async def test_a_run_that_raises_fails_its_turn(store, cli, model):
