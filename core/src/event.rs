@@ -284,6 +284,9 @@ pub enum Event {
     },
     /// A message of the model's context, exactly as the provider takes or gives it.
     Message {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
         /// The context's name, if it is not `main`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         context: Option<String>,
@@ -295,6 +298,9 @@ pub enum Event {
     },
     /// The context loses its later messages. A compaction keeps none, and adds the new ones.
     ContextTruncated {
+        /// The turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        turn: Option<String>,
         /// The context's name, if it is not `main`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         context: Option<String>,
@@ -462,6 +468,8 @@ impl Event {
             | Self::Usage { turn, .. }
             | Self::UsageTotal { turn, .. }
             | Self::Billing { turn, .. }
+            | Self::Message { turn, .. }
+            | Self::ContextTruncated { turn, .. }
             | Self::Snapshot(Snapshot { turn, .. }) => Some(turn),
             _ => None,
         }
@@ -469,7 +477,7 @@ impl Event {
 
     /// A message for the main context, given as JSON text.
     pub fn message(json: impl Into<String>) -> Self {
-        Self::Message { context: None, id: None, json: json.into() }
+        Self::Message { turn: None, context: None, id: None, json: json.into() }
     }
 
     /// Whether only turnseal itself may write it.

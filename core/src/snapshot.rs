@@ -22,7 +22,8 @@ pub struct Snapshot {
     /// At a turn's end, all that changed since its start, with paths from `root`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Vec<FileChange>>,
-    /// The files that the turn's tools edited and git ignores, by their absolute paths.
+    /// The files that the turn's tools edited and that are ignored or lie in a submodule, by their
+    /// absolute paths.
     #[serde(default)]
     pub ignored: Vec<String>,
 }

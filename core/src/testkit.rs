@@ -160,11 +160,16 @@ fn state_event() -> impl Strategy<Value = Event> {
         Just(Event::EnvironmentCleared),
         text().prop_map(|text| Event::Steering { text }),
         (of("c"), of("m[01]"), 0..9_u8).prop_map(|(context, id, number)| Event::Message {
+            turn: None,
             context,
             id,
             json: number.to_string()
         }),
-        (of("c"), 0..3_u64).prop_map(|(context, keep)| Event::ContextTruncated { context, keep }),
+        (of("c"), 0..3_u64).prop_map(|(context, keep)| Event::ContextTruncated {
+            turn: None,
+            context,
+            keep
+        }),
         ("[ab]", of(text()), vec("[ab]", 0..2), vec("[ab]", 0..2)).prop_map(
             |(key, value, tags, untag)| Event::Metadata {
                 values: [(key, value)].into(),

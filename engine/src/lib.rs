@@ -166,8 +166,8 @@ pub mod environment {
     };
     pub use turnseal_projections::{EnvironmentState, LastSignal, Signal};
 
-    pub use crate::host::environment::sandbox::{Local, Ran, Sandbox, Workdir};
     pub use crate::host::environment::workspace::{RepositorySpec, Workspace};
+    pub use crate::host::sandbox::{Local, Ran, Sandbox, Workdir};
 }
 
 /// Recording agents as they run, from their streams, hooks and files.

@@ -98,16 +98,16 @@ fn paged(entries: &[Entry], outline: &Outline, limit: usize) -> Vec<Turn> {
     }
 }
 
+/// A rewind undoes the turns that began with or after the one that it names.
 fn check_rewinds(entries: &[Entry]) {
-    let (mut outline, mut expected) = (Outline::default(), Vec::new());
+    let mut outline = Outline::default();
     for entry in entries {
         outline.apply(entry);
-        expected.resize(outline.heads().len(), false);
         if let Event::TurnsUndone { from } = &entry.event
-            && let Some(first) = outline.heads().iter().position(|head| head.id == *from)
+            && let Some(first) =
+                outline.heads().iter().find(|head| head.id == *from).and_then(|head| head.started)
         {
-            expected[first..].fill(true);
+            assert!(outline.heads().iter().all(|head| head.undone || head.started < Some(first)));
         }
     }
-    assert_eq!(outline.heads().iter().map(|head| head.undone).collect::<Vec<_>>(), expected);
 }

@@ -36,9 +36,8 @@ impl Contents {
     pub fn context(&self, name: &str, turn: Option<&str>) -> Option<Vec<Seq>> {
         let mut changes = &self.changes[..];
         if let Some(start) = turn.map(|turn| Change::Start(digest("", turn))) {
-            let first = changes.iter().rposition(|change| *change == start)? + 1;
-            let is_own = |change: &&Change| !matches!(change, Change::Start(_) | Change::Rewind(_));
-            changes = &changes[..first + changes[first..].iter().take_while(is_own).count()];
+            let start = changes.iter().rposition(|change| *change == start)?;
+            changes = &changes[..end_of_turn(changes, start)];
         }
         let (wanted, mut messages) = (digest("", name), Vec::new());
         let mut places = HashMap::new();
@@ -80,6 +79,21 @@ impl Contents {
     pub fn last_snapshot(&self) -> Option<&Snapshot> {
         self.last_snapshot.as_ref()
     }
+
+    /// Adds a change after those of `turn`, which may be an earlier one.
+    fn add(&mut self, turn: Option<&str>, change: Change) {
+        let start = turn.and_then(|turn| {
+            self.changes.iter().rposition(|known| *known == Change::Start(digest("", turn)))
+        });
+        let end = start.map_or(self.changes.len(), |start| end_of_turn(&self.changes, start));
+        self.changes.insert(end, change);
+    }
+}
+
+/// Where the changes end of the turn that begins at `start`.
+fn end_of_turn(changes: &[Change], start: usize) -> usize {
+    let is_own = |change: &&Change| !matches!(change, Change::Start(_) | Change::Rewind(_));
+    start + 1 + changes[start + 1..].iter().take_while(is_own).count()
 }
 
 /// The changes that no rewind has undone.
@@ -107,12 +121,15 @@ impl Projection for Contents {
         let named =
             |context: &Option<String>| digest("", context.as_deref().unwrap_or(MAIN_CONTEXT));
         match &entry.event {
-            Event::Message { context, id, .. } => {
+            Event::Message { turn, context, id, .. } => {
                 let id = id.as_ref().map(|id| digest("", id));
-                self.changes.push(Change::Message { context: named(context), id, seq });
+                self.add(turn.as_deref(), Change::Message { context: named(context), id, seq });
             }
-            Event::ContextTruncated { context, keep } => {
-                self.changes.push(Change::Truncation { context: named(context), keep: *keep });
+            Event::ContextTruncated { turn, context, keep } => {
+                self.add(
+                    turn.as_deref(),
+                    Change::Truncation { context: named(context), keep: *keep },
+                );
             }
             Event::TurnStarted { turn, .. } => {
                 let turn = self.turn.insert(turn.clone().unwrap_or_else(|| turn_id_at(seq)));

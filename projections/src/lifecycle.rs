@@ -178,10 +178,12 @@ impl Lifecycle {
         Some(body.into_turn(&head))
     }
 
-    /// That turn, if it was interrupted: the context to resume with.
+    /// That turn, if it was interrupted and not undone: the context to resume with.
     pub fn interrupted(&self) -> Option<(Turn, ResumePoint)> {
-        let (head, body) =
-            self.latest.as_ref().filter(|(head, _)| head.status == TurnStatus::Interrupted)?;
+        let (head, body) = self
+            .latest
+            .as_ref()
+            .filter(|(head, _)| head.status == TurnStatus::Interrupted && !head.undone)?;
         Some((
             body.clone().into_turn(head),
             ResumePoint::new(self.items(), self.boundary, self.reading)?,
@@ -259,6 +261,9 @@ impl Projection for Lifecycle {
                 self.latest.iter_mut().for_each(|(head, _)| head.cancel(entry.at));
             }
             Event::SessionReopened => self.closed = false,
+            Event::TurnsUndone { .. } => {
+                self.latest.iter_mut().for_each(|(head, _)| head.undone = true)
+            }
             _ => {}
         }
     }

@@ -201,6 +201,8 @@ pub struct Outline {
     closed: usize,
     /// Stretches of turns known to be undone, so that repeated rewinds do not revisit them.
     undone: Vec<std::ops::Range<usize>>,
+    /// Whether a queued turn has started after one that came later.
+    is_reordered: bool,
 }
 
 impl Outline {
@@ -240,15 +242,16 @@ impl Outline {
         if let Some(other) = was_current.filter(|other| *other != position) {
             self.turns.get_mut(other)?.settle();
         }
-        let turn = self.turns.get_mut(position)?;
-        // A rewind does not take out a turn that was still queued.
-        if turn.undone
-            && turn.status == TurnStatus::Queued
-            && matches!(entry.event, Event::TurnStarted { .. })
-        {
-            (turn.undone, self.undone) = (false, Vec::new());
-        }
+        let (turn, later) = self.turns.get_mut(position..)?.split_first_mut()?;
+        let had_started = turn.started.is_some();
         turn.apply(entry);
+        if !had_started && turn.started.is_some() {
+            self.is_reordered |= later.iter().any(|other| other.started.is_some());
+            // A rewind does not take out a turn that was still queued.
+            if std::mem::take(&mut turn.undone) {
+                self.undone.clear();
+            }
+        }
         match turn.runs.last_mut().filter(|_| previous == Some(position)) {
             Some(run) => *run = *run.start()..=entry.address,
             None => turn.runs.push(entry.address..=entry.address),
@@ -265,6 +268,11 @@ impl Outline {
             _ => router.route(entry)?,
         };
         (!self.positions.contains_key(id)).then(|| id.to_owned())
+    }
+
+    /// Whether `entry` can change turns from before the one that it names.
+    pub fn reaches_back(&self, entry: &Entry) -> bool {
+        self.is_reordered && matches!(entry.event, Event::TurnsUndone { .. })
     }
 
     /// How many of its first turns can change only by an event that refers to them, or by a close.
@@ -295,6 +303,15 @@ impl Outline {
 
     fn undo_from(&mut self, id: &str) {
         let Some(mut first) = self.positions.get(id).copied() else { return };
+        if let Some((start, _)) =
+            self.turns.get(first).and_then(|turn| turn.started).filter(|_| self.is_reordered)
+        {
+            let later = self
+                .turns
+                .iter_mut()
+                .filter(|turn| turn.started.is_some_and(|(own, _)| own >= start));
+            return later.for_each(|turn| turn.undone = true);
+        }
         let mut end = self.turns.len();
         while let Some(known) = self.undone.pop_if(|known| known.end >= first) {
             self.turns.iter_mut().take(end).skip(known.end).for_each(|turn| turn.undone = true);

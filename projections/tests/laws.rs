@@ -109,18 +109,23 @@ proptest! {
     }
 
     #[test]
-    fn a_rewind_undoes_every_turn_from_the_one_it_names(events in hostile_session(80)) {
-        let (mut outline, mut expected) = (Outline::default(), Vec::new());
+    fn a_rewind_undoes_every_turn_that_began_with_or_after_the_one_it_names(events in hostile_session(80)) {
+        let mut outline = Outline::default();
         for entry in entries(events) {
+            let before = outline.heads().to_vec();
             outline.apply(&entry);
-            expected.resize(outline.heads().len(), false);
-            if let Event::TurnsUndone { from } = &entry.event
-                && let Some(first) = outline.heads().iter().position(|head| head.id == *from)
-            {
-                expected[first..].fill(true);
+            let from = match &entry.event {
+                Event::TurnsUndone { from } => before.iter().find(|head| head.id == *from),
+                _ => None,
+            };
+            for (old, new) in before.iter().zip(outline.heads()) {
+                match (old.started, from.map(|head| head.started)) {
+                    (Some(own), Some(Some(first))) => prop_assert_eq!(new.undone, old.undone || own >= first),
+                    (_, None) => prop_assert_eq!(new.undone, old.undone && old.started == new.started),
+                    _ => {}
+                }
             }
         }
-        prop_assert_eq!(outline.heads().iter().map(|head| head.undone).collect::<Vec<_>>(), expected);
     }
 
     #[test]

@@ -283,3 +283,14 @@ impl App {
         locked(&self.presences).remove(session);
     }
 }
+
+/// Whether a batch may settle a request of a turn that it has not begun. Its sender shows as running
+/// only afterwards, or it would bring a dead turn back to life for that reply.
+pub(crate) fn may_reply(events: &[turnseal::Event]) -> bool {
+    use turnseal::Event::{Item, ItemUpdated, TurnStarted};
+    let mut earlier = events.iter().take_while(|event| !matches!(event, TurnStarted { .. }));
+    earlier.any(|event| {
+        matches!(event, ItemUpdated { .. })
+            || matches!(event, Item { item, .. } if item.is_request())
+    })
+}

@@ -47,6 +47,7 @@ const MASKED: &[&str] = &[
     "title run",
     "env run",
     "blob run",
+    "blob run sha256:",
     "kv list",
     "kv get config",
     "forget run --dry-run",
@@ -111,6 +112,8 @@ fn planted() -> Home {
     let changes = json!([{"path": path, "change": "add", "diff": diff}, {"path": format!("/app/{key}"), "change": "delete"}]);
     // A title or an excerpt is cut short within one of these.
     let long = format!("deploy {key} ").repeat(12);
+    let mut attachment = turnseal::Blob::new(format!("token {key}").into_bytes());
+    attachment.name = Some(key.clone());
     let run = lines(&[
         json!({"type": "session_info", "cwd": format!("/app/{key}"), "branch": key}),
         json!({"type": "environment_recorded", "environment": {"working_directory": "/app", "note": key}}),
@@ -122,6 +125,7 @@ fn planted() -> Home {
         json!({"type": "text_delta", "text": format!("deploy {}", &key[..17])}),
         json!({"type": "text_delta", "text": &key[17..]}),
         json!({"type": "usage", "model": "gpt-5", "input": 1}),
+        json!(turnseal::Event::Blob(attachment)),
         json!({"type": "turn_ended", "status": "failed", "failure": {"message": key}}),
     ]);
     let repeat = json!({"type": "turn_started", "prompt": format!("deploy with {PASSWORD}")});

@@ -44,14 +44,16 @@ impl ActiveTurn<'_> {
     /// on the same approval again.
     pub fn reply(&self, request: &str) -> impl Future<Output = Result<Item>> + Send + use<> {
         let (pipe, turn) = (Arc::downgrade(&self.writer.pipe), self.turn.id.clone());
-        let id = self.own_id(request);
+        let (id, is_taken) = (self.own_id(request), self.turn.has_given(request));
         let journal = self.writer.pipe.journal.clone();
         async move {
             let not_pending = || Error::NotPending(id.clone());
             loop {
                 let appended = journal.news();
-                let pipe =
-                    pipe.upgrade().filter(|pipe| !pipe.is_unlocked()).ok_or_else(not_pending)?;
+                let pipe = pipe
+                    .upgrade()
+                    .filter(|pipe| !pipe.is_unlocked() && !is_taken)
+                    .ok_or_else(not_pending)?;
                 // Spawned, so that a caller who stops polling cannot leave the state locked.
                 let look = tokio::spawn(settle(pipe, turn.clone(), id.clone()));
                 match look.await.map_err(|_| Error::Worker)??.ok_or_else(not_pending)? {
@@ -66,7 +68,9 @@ impl ActiveTurn<'_> {
     pub async fn try_reply(&mut self, request: &str) -> Result<Option<Item>> {
         let item =
             settle(self.writer.pipe.clone(), self.turn.id.clone(), self.own_id(request)).await?;
-        let item = item.ok_or_else(|| Error::NotPending(request.to_owned()))?;
+        let item = item
+            .filter(|_| !self.turn.has_given(request))
+            .ok_or_else(|| Error::NotPending(request.to_owned()))?;
         Ok(Some(item).filter(|item| !item.status.is_open()))
     }
 
@@ -102,7 +106,7 @@ impl ActiveTurn<'_> {
 async fn settle(pipe: Arc<Pipe>, turn: String, id: String) -> Result<Option<Item>> {
     let request = |session: &Lifecycle| {
         session.latest().filter(|head| head.id == turn)?;
-        session.item(&id).filter(|item| item.is_request()).cloned()
+        session.request(&format!("{turn}:{id}")).cloned()
     };
     let decide = |session: &Lifecycle| {
         let Some(item) = request(session) else { return Vec::new() };

@@ -144,8 +144,8 @@ pub(crate) async fn close_session(host: &Host, session: &SessionId) -> Result<u6
             Ok(_) | Err(Error::Closed(_)) => {}
             Err(error) => return Err(error),
         }
-        cancel_subagents(host, session).await?;
     }
+    cancel_subagents(host, session).await?;
     let generation = read_state(host, session, Lifecycle::generation).await?;
     unload(host, session).await.map(|()| generation)
 }

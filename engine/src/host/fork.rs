@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use turnseal_core::{
     Address, Entry, Event, ForkPoint, Outcome, Seq, SessionId, SessionInfo, TrackId,
 };
-use turnseal_projections::{Outline, Projection, TurnHead, TurnStatus};
+use turnseal_projections::{Outline, Projection, TurnHead, TurnStatus, turn_id_at};
 
 use super::control;
 use crate::journal::{now, storable};
@@ -39,8 +39,17 @@ pub(crate) async fn fork(
     let mut copy = Outline::default();
     while let Some(batch) = events.next().await? {
         for row in batch.into_iter().filter(|row| !row.entry.event.is_reserved()) {
+            let Entry { address: Address { seq, .. }, at, mut event } = row.entry;
+            // Such a turn's id is made from its sequence number, which the copy must keep or state.
+            if let Event::TurnStarted { turn: turn @ None, .. }
+            | Event::TurnQueued { turn: turn @ None, .. } = &mut event
+            {
+                let empty = storable(at, &Event::SessionInfo(SessionInfo::default()))?;
+                records.resize(records.len().max(seq as usize), empty);
+                *turn = (records.len() as Seq != seq).then(|| turn_id_at(seq));
+            }
             let address = Address { seq: records.len() as Seq, index: 0 };
-            let entry = Entry { address, at: row.entry.at, event: inherited(row.entry.event) };
+            let entry = Entry { address, at, event: inherited(event) };
             records.push(storable(entry.at, &entry.event)?);
             copy.apply(&entry);
         }

@@ -4,6 +4,7 @@
 //! every record. Anyone may queue, cancel, decide or close without the lock, by appending an event.
 
 mod asking;
+mod begin;
 pub(crate) mod compat;
 pub(crate) mod contents;
 pub(crate) mod control;
@@ -17,8 +18,11 @@ pub(crate) mod outbox;
 pub(crate) mod page;
 mod pipe;
 pub(crate) mod replies;
+mod rewind;
 pub(crate) mod runner;
+pub(crate) mod sandbox;
 mod slots;
+mod snapshots;
 mod start;
 pub(crate) mod turn;
 pub(crate) mod writer;

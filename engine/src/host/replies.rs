@@ -1,10 +1,10 @@
 //! A person's side of approvals and questions. A reply counts only for the very request that it
 //! names, and only while that is pending in a turn which can still act on it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use turnseal_core::{Decision, Detail, Event, Item, ItemStatus, ItemUpdate, SessionId};
-use turnseal_projections::Lifecycle;
+use turnseal_projections::{Lifecycle, TurnStatus};
 
 use super::Host;
 use super::control::{is_abandoned, read_state};
@@ -41,48 +41,95 @@ pub(crate) async fn answer(
 /// Fails if one of `events` would settle a request that [`decide`] or [`answer`] would not.
 #[boxed]
 pub(crate) async fn check(host: &Host, session: &SessionId, events: &[Event]) -> Result<()> {
-    let (mut own, mut has_own_turn) = (HashSet::new(), false);
+    let (mut replaced, mut has_own_turn) = (HashMap::new(), false);
     for event in events {
         match event {
             Event::TurnStarted { .. } => has_own_turn = true,
-            Event::Item { item, .. } => drop(own.insert(&item.id)),
-            Event::ItemUpdated { turn, update }
-                if !own.contains(&update.id) && (turn.is_some() || !has_own_turn) =>
-            {
-                check_update(host, session, turn.as_deref(), update).await?;
+            Event::Item { turn: None, .. } | Event::ItemUpdated { turn: None, .. }
+                if has_own_turn => {}
+            Event::Item { turn, item } if item.is_request() => {
+                let stored = stored_request(host, session, turn.as_deref(), &item.id).await?;
+                let replaces = stored.is_some_and(|stored| stored != *item);
+                *replaced.entry(&item.id).or_default() |= replaces;
+                if replaces && item.status == ItemStatus::Completed {
+                    ensure_pending(host, session, turn.as_deref(), &item.id).await?;
+                }
             }
+            Event::ItemUpdated { turn, update } if grants(update) => match replaced.get(&update.id)
+            {
+                Some(true) => return Err(Error::NotPending(update.id.clone())),
+                _ => {
+                    check_update(
+                        host,
+                        session,
+                        turn.as_deref(),
+                        update,
+                        replaced.contains_key(&update.id),
+                    )
+                    .await?
+                }
+            },
             _ => {}
         }
     }
     Ok(())
 }
 
+fn grants(update: &ItemUpdate) -> bool {
+    update.status.or(update.decision.map(Decision::status)) == Some(ItemStatus::Completed)
+        || update.decision == Some(Decision::Approved)
+}
+
+fn is_latest(state: &Lifecycle, turn: Option<&str>) -> bool {
+    turn.is_none_or(|turn| state.latest().is_some_and(|head| head.id == turn))
+}
+
+/// The request with this id in `turn`, if that is the latest.
+async fn stored_request(
+    host: &Host,
+    session: &SessionId,
+    turn: Option<&str>,
+    id: &str,
+) -> Result<Option<Item>> {
+    let find = |state: &Lifecycle| {
+        state.item(id).filter(|item| item.is_request() && is_latest(state, turn)).cloned()
+    };
+    match host.journal.size(session.as_str()).await? {
+        0 => Ok(None),
+        _ => read_state(host, session, find).await,
+    }
+}
+
+/// `is_own` says that the request came in the same batch.
 async fn check_update(
     host: &Host,
     session: &SessionId,
     turn: Option<&str>,
     update: &ItemUpdate,
+    is_own: bool,
 ) -> Result<()> {
-    let grants = update.status.or(update.decision.map(Decision::status))
-        == Some(ItemStatus::Completed)
-        || update.decision == Some(Decision::Approved);
-    let name = turn.map_or_else(|| update.id.clone(), |turn| format!("{turn}:{}", update.id));
-    let is_reply = |state: &Lifecycle| match turn
-        .is_none_or(|turn| state.latest().is_some_and(|head| head.id == turn))
-    {
-        true => {
-            state.item(&update.id).is_some_and(|item| item.is_request() && item.status.is_open())
+    let is_reply = match stored_request(host, session, turn, &update.id).await? {
+        Some(request) => request.status.is_open(),
+        None if is_own
+            || update.decision.is_none()
+            || host.journal.size(session.as_str()).await? == 0 =>
+        {
+            false
         }
-        false => update.decision.is_some(),
+        None => !read_state(host, session, |state| is_latest(state, turn)).await?,
     };
-    if grants
-        && host.journal.size(session.as_str()).await? > 0
-        && read_state(host, session, is_reply).await?
-    {
-        let (_, request) = pending(host, session, &name).await?;
-        lapse(&request).map_or(Ok(()), |_| Err(Error::NotPending(name)))?;
-    }
-    Ok(())
+    if is_reply { ensure_pending(host, session, turn, &update.id).await } else { Ok(()) }
+}
+
+async fn ensure_pending(
+    host: &Host,
+    session: &SessionId,
+    turn: Option<&str>,
+    id: &str,
+) -> Result<()> {
+    let name = turn.map_or_else(|| id.to_owned(), |turn| format!("{turn}:{id}"));
+    let (_, request) = pending(host, session, &name).await?;
+    lapse(&request).map_or(Ok(()), |_| Err(Error::NotPending(name)))
 }
 
 /// The request that `name` stands for, with its turn, if that is running or waiting for it.
@@ -90,7 +137,7 @@ async fn pending(host: &Host, session: &SessionId, name: &str) -> Result<(String
     let find = |state: &Lifecycle| {
         let request = state.request(name).filter(|item| item.status.is_open())?;
         Some((
-            state.active()?.id.clone(),
+            state.active().filter(|head| head.status != TurnStatus::Cancelling)?.id.clone(),
             request.clone(),
             state.waits().contains(&Some(request.id.clone())),
         ))
@@ -130,8 +177,10 @@ async fn reply(
         // The writer has already gone on to another turn.
         _ => item_of(&host.reader, session, &turn, &own.id).await?,
     };
-    let is_own =
-        stored.is_some_and(|item| (item.detail, item.output) == (expected.detail, expected.output));
+    let is_own = stored.is_some_and(|item| {
+        (item.detail, item.output, item.text, item.input)
+            == (expected.detail, expected.output, expected.text, expected.input)
+    });
     if is_own { Ok(()) } else { Err(not_pending()) }
 }
 

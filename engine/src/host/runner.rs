@@ -71,7 +71,11 @@ impl Run {
 impl ActiveTurn<'_> {
     /// Decides whether Codex resumes the session's thread, and which instructions it must be sent.
     pub async fn plan_codex(&mut self, stream: Stream, request: CodexRequest) -> Result<Run> {
-        let stored = self.writer.pipe.read(|session| session.runner_state(CODEX).cloned()).await?;
+        let stored = self
+            .writer
+            .pipe
+            .read(|session| session.runner_state(CODEX).filter(|state| !state.is_null()).cloned())
+            .await?;
         let resumed = ThreadTurn::resumable(stored.as_ref(), &request.cwd);
         let facts = match &resumed {
             Ok(state) => rollout_facts(&request.home, &state.thread).await,

@@ -1,12 +1,12 @@
-//! Beginning a turn. It runs as a task, so that a caller who gives up cannot lose a prompt.
+//! Storing the start of a turn. It runs as a task, so that a caller who gives up cannot lose a prompt.
 
 use std::sync::Arc;
 
 use turnseal_core::{Event, Outcome};
 use turnseal_projections::{Lifecycle, RouteChange, TurnStatus};
 
-use super::environment::snapshots::WorkingTree;
 use super::pipe::Pipe;
+use super::snapshots::WorkingTree;
 use crate::Result;
 
 /// A turn that has begun.
@@ -15,6 +15,8 @@ pub(super) struct Begun {
     pub(super) id: String,
     pub(super) prompt: String,
     pub(super) route_change: Option<RouteChange>,
+    /// The requests whose replies an earlier host has been given, and may have acted on.
+    pub(super) given: Vec<String>,
 }
 
 /// A turn from the queue that the host has not seen. If it is dropped, it waits for another host.
@@ -27,7 +29,13 @@ impl Begun {
     pub(super) fn latest(session: &Lifecycle) -> Option<Self> {
         let (id, prompt) =
             (session.latest()?.id.clone(), session.prompt().unwrap_or("").to_owned());
-        Some(Self { id, prompt, route_change: None })
+        Some(Self { id, prompt, route_change: None, given: Vec::new() })
+    }
+
+    pub(super) fn has_given(&self, request: &str) -> bool {
+        self.given
+            .iter()
+            .any(|given| given == request || *given == format!("{}:{request}", self.id))
     }
 }
 

@@ -77,7 +77,10 @@ impl ActiveTurn<'_> {
 
     /// Completes once [`ActiveTurn::steering`] has a message. It does not borrow the turn.
     pub fn steered(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        self.writer.until(|session| session.steering().next().map(drop))
+        let turn = self.turn.clone();
+        self.writer.until(move |session| {
+            session.steering().next().filter(|_| !is_cancelled(session, &turn.id)).map(drop)
+        })
     }
 
     /// Takes the messages that have been [sent](crate::Recorder::steer) into the turn, and records
@@ -85,7 +88,12 @@ impl ActiveTurn<'_> {
     pub async fn steering(&mut self) -> Result<Vec<String>> {
         let message = |(id, text): (&str, &str)| Item::new(id, Detail::UserMessage, text);
         let pipe = &self.writer.pipe;
-        let items = pipe.read(|session| Vec::from_iter(session.steering().map(message))).await?;
+        let own = |session: &Lifecycle| {
+            Vec::from_iter(
+                session.steering().filter(|_| !is_cancelled(session, &self.turn.id)).map(message),
+            )
+        };
+        let items = pipe.read(own).await?;
         let texts = items.iter().map(|item| item.text.clone()).collect();
         pipe.push(items.into_iter().map(Event::from)).map(|()| texts)
     }

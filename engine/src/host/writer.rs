@@ -1,18 +1,18 @@
-//! [`Writer`], which holds a session's lock and begins its turns.
+//! [`Writer`], which holds a session's lock.
 
 use std::sync::Arc;
 
 use tokio::task::JoinHandle;
-use turnseal_core::{Event, SessionId, Snapshot};
+use turnseal_core::{Event, SessionId};
 use turnseal_formats::runner::Stream;
 use turnseal_projections::{Lifecycle, ResumePoint, Turn};
 
-use super::environment::sandbox::Sandbox;
-use super::environment::snapshots::WorkingTree;
 use super::pipe::{Held, Pipe};
+use super::rewind::rewind;
+use super::sandbox::Sandbox;
 use super::slots::Slot;
-use super::start::{self, Begun, Unclaimed, interruption, is_waiting};
-use super::turn::ActiveTurn;
+use super::snapshots::WorkingTree;
+use super::start::{Begun, Unclaimed, interruption, is_waiting};
 use crate::journal::Journal;
 use crate::{Error, Result};
 
@@ -26,7 +26,9 @@ pub struct Writer {
     /// The turn that it has begun, and not ended.
     pub(super) turn: Option<Arc<Begun>>,
     /// The work of a [`Writer::begin_next`] that has not returned.
-    starting: Option<JoinHandle<Result<Unclaimed>>>,
+    pub(super) starting: Option<JoinHandle<Result<Unclaimed>>>,
+    /// The same for [`Writer::rewind`].
+    rewinding: Option<JoinHandle<Result<()>>>,
     pub(super) tree: Option<WorkingTree>,
     /// What a runner wrote after the end of the last turn.
     pub(super) unread: Option<(Stream, Vec<u8>)>,
@@ -45,7 +47,7 @@ impl Writer {
             if is_waiting(session) { Vec::new() } else { interruption(session) }
         };
         pipe.commit(recover, |_| ()).await.inspect_err(|_| pipe.unlock())?;
-        Ok(Self { pipe, turn: None, starting: None, tree: None, unread: None })
+        Ok(Self { pipe, turn: None, starting: None, rewinding: None, tree: None, unread: None })
     }
 
     /// The session.
@@ -63,72 +65,6 @@ impl Writer {
     /// does not lose it.
     pub async fn interrupted(&self) -> Result<Option<(Turn, ResumePoint)>> {
         self.pipe.read(Lifecycle::interrupted).await
-    }
-
-    /// Begins a turn, and returns once its prompt is durable. A held route takes effect with it.
-    pub async fn begin(&mut self, prompt: impl Into<String>) -> Result<ActiveTurn<'_>> {
-        self.start(Some(prompt.into())).await
-    }
-
-    /// Like [`Writer::begin`], for a turn that no person has asked for, as after a client's tool.
-    pub async fn begin_unprompted(&mut self) -> Result<ActiveTurn<'_>> {
-        self.start(None).await
-    }
-
-    async fn start(&mut self, prompt: Option<String>) -> Result<ActiveTurn<'_>> {
-        self.give_back().await?;
-        let start = Event::TurnStarted { turn: None, prompt };
-        let turn = start::begin(&self.pipe, self.tree.clone(), |_| Some(start.clone())).await?;
-        self.run(turn).ok_or(Error::Worker)
-    }
-
-    /// Begins the turn that has been [queued](crate::Recorder::queue) longest, if any is.
-    /// [Steering](crate::Recorder::steer) that no turn took comes before it.
-    ///
-    /// If the future is dropped, the next call gives that turn, on this writer or a later one.
-    pub async fn begin_next(&mut self) -> Result<Option<ActiveTurn<'_>>> {
-        loop {
-            let is_fresh = self.starting.is_none();
-            let begin = || tokio::spawn(start::begin_next(self.pipe.clone(), self.tree.clone()));
-            let begun = self.starting.get_or_insert_with(begin).await;
-            self.starting = None;
-            let turn = begun.map_err(|_| Error::Worker)??.claim();
-            if turn.is_some() || is_fresh {
-                return Ok(self.run(turn));
-            }
-        }
-    }
-
-    /// Whether [`Writer::begin_next`] has a turn to begin.
-    pub async fn has_prompt(&self) -> Result<bool> {
-        Ok(self.starting.is_some() || self.pipe.read(start::next_start).await?.is_some())
-    }
-
-    /// Completes once [`Writer::begin_next`] has a turn to begin. It does not borrow the writer.
-    pub fn prompted(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        let is_starting = self.starting.is_some();
-        self.until(move |session| {
-            (is_starting || start::next_start(session).is_some()).then_some(())
-        })
-    }
-
-    /// Takes up the turn that was [waiting](ActiveTurn::request_resumable) when its host stopped, if
-    /// there is one. It also gives the requests that the turn waits for, for [`ActiveTurn::reply`].
-    pub async fn resume(&mut self) -> Result<Option<(ActiveTurn<'_>, Vec<String>)>> {
-        let waiting = |session: &Lifecycle| {
-            let turn = Begun::latest(session)?;
-            let requests = Vec::from_iter(
-                session.waits().iter().flatten().map(|id| format!("{}:{id}", turn.id)),
-            );
-            (!requests.is_empty()).then_some((turn, requests))
-        };
-        let (turn, requests) = self.pipe.read(waiting).await?.unzip();
-        Ok(self.run(turn).zip(requests))
-    }
-
-    /// The turn that this writer has begun and not ended, for a host that cannot keep the borrow.
-    pub fn turn(&mut self) -> Option<ActiveTurn<'_>> {
-        Some(ActiveTurn { turn: self.turn.clone()?, writer: self })
     }
 
     /// Takes an event without waiting for the disk. It is stored soon, and in order.
@@ -157,6 +93,7 @@ impl Writer {
 
     /// Undoes `turn` and all later ones, durably. The context is then as it was before that turn,
     /// and with [snapshots](Writer::keep_snapshots) so are the files. The turns stay in the record.
+    /// A runner starts a new thread, as its old one holds those turns.
     pub async fn rewind(&mut self, turn: &str) -> Result<()> {
         self.give_back().await?;
         self.durable().await?;
@@ -168,18 +105,14 @@ impl Writer {
             })
             .await?;
         let before = before.ok_or_else(|| lacks(format!("turn `{turn}` to undo")))?;
-        let mut events = vec![Event::TurnsUndone { from: turn.to_owned() }];
-        if let Some(tree) = &self.tree {
-            let before = before.ok_or_else(|| lacks(format!("snapshot from before `{turn}`")))?;
-            // The files that are about to be replaced can be got back.
-            let now = tree.snapshot().await?;
-            self.pipe.push([Event::Snapshot(now.clone())])?;
-            self.pipe.flush().await?;
-            tree.restore(&before).await?;
-            events.push(Event::Snapshot(Snapshot { tree: before, ..now }));
-        }
-        self.turn = None;
-        self.pipe.commit(|session| [interruption(session), events.clone()].concat(), |_| ()).await
+        let files = self.tree.clone().map(|tree| {
+            before
+                .map(|before| (tree, before))
+                .ok_or_else(|| lacks(format!("snapshot from before `{turn}`")))
+        });
+        let work = rewind(self.pipe.clone(), turn.to_owned(), files.transpose()?);
+        (self.turn, self.rewinding) = (None, Some(tokio::spawn(work)));
+        self.finish_rewind().await
     }
 
     /// Makes `folder` a new working tree of `repository`, with the files of the session's last
@@ -240,13 +173,16 @@ impl Writer {
         }
     }
 
-    fn run(&mut self, turn: Option<Begun>) -> Option<ActiveTurn<'_>> {
-        self.pipe.own(&self.turn.insert(turn?.into()).id);
-        self.turn()
+    pub(super) async fn finish_rewind(&mut self) -> Result<()> {
+        let Some(rewinding) = &mut self.rewinding else { return Ok(()) };
+        let rewound = rewinding.await;
+        self.rewinding = None;
+        rewound.map_err(|_| Error::Worker)?
     }
 
     /// Lets the turn that a dropped [`Writer::begin_next`] began wait for a host again.
-    async fn give_back(&mut self) -> Result<()> {
+    pub(super) async fn give_back(&mut self) -> Result<()> {
+        self.finish_rewind().await?;
         let Some(starting) = &mut self.starting else { return Ok(()) };
         let begun = starting.await;
         self.starting = None;

@@ -22,7 +22,8 @@ async fn the_context_comes_back_exactly_through_compactions_rewinds_and_forks() 
     let (recorder, mut writer) = start().await;
     let exact = r#"{"z": 1.0, "a":18446744073709551617,"signature":"\ud83c"}"#;
     let first = say(&mut writer, vec![Event::message(exact), Event::message("2")]).await;
-    let compaction = vec![Event::ContextTruncated { context: None, keep: 0 }, Event::message("3")];
+    let compaction =
+        vec![Event::ContextTruncated { turn: None, context: None, keep: 0 }, Event::message("3")];
     let second = say(&mut writer, compaction).await;
     let at = recorder.next_seq(&id()).await.unwrap() - 1;
     say(&mut writer, vec![Event::message("4")]).await;
@@ -49,11 +50,12 @@ async fn the_context_comes_back_exactly_through_compactions_rewinds_and_forks() 
 async fn a_message_replaces_only_the_one_with_its_id_in_its_context() {
     let (recorder, mut writer) = start().await;
     let named = |context: Option<&str>, id: &str, json: &str| Event::Message {
+        turn: None,
         context: context.map(Into::into),
         id: Some(id.into()),
         json: json.into(),
     };
-    let cut = Event::ContextTruncated { context: None, keep: 1 };
+    let cut = Event::ContextTruncated { turn: None, context: None, keep: 1 };
     say(
         &mut writer,
         vec![named(None, "a", "1"), named(None, "b", "2"), cut, named(None, "c", "3")],
@@ -135,4 +137,57 @@ fn so_they_are_in_postgres() {
         let recorder = Recorder::new(store::postgres(&database.url(), IfAbsent::Create).unwrap());
         tokio::runtime::Runtime::new().unwrap().block_on(lists_by_metadata_and_tags(recorder));
     }
+}
+
+#[tokio::test]
+async fn a_fork_of_a_redacted_session_keeps_its_turns_and_rewinds() {
+    let (recorder, mut writer) = start().await;
+    say(&mut writer, vec![Event::message(r#""my diagnosis""#)]).await;
+    writer.unlock().await.unwrap();
+    let rules = Redact::Matches(Rules::literal("diagnosis").unwrap());
+    recorder.redact(None, rules, &Order::by("test")).await.unwrap();
+    let mut writer = recorder.lock(&id()).await.unwrap();
+    let second = say(&mut writer, vec![Event::message("2")]).await;
+    writer.rewind(&second).await.unwrap();
+
+    let fork = "fork".parse().unwrap();
+    recorder.fork("example", None, &fork).await.unwrap();
+    assert_eq!(context(&recorder, &fork, None).await, context(&recorder, &id(), None).await);
+    let turns = recorder.page(&fork, None, 10).await.unwrap().turns;
+    assert_eq!((turns.len(), &turns[1].id, turns[1].undone), (2, &second, true));
+}
+
+#[tokio::test]
+async fn a_rewind_goes_by_the_order_in_which_turns_ran() {
+    for (from, undone) in [(0, [true, true]), (1, [false, true])] {
+        let (recorder, mut writer) = start().await;
+        let queued = recorder.queue(&id(), "Later").await.unwrap();
+        let ran = [say(&mut writer, vec![Event::message("1")]).await, queued];
+        writer.begin_next().await.unwrap().unwrap().text("Cut short").await.unwrap();
+        writer.rewind(&ran[from]).await.unwrap();
+        let turns = crate::turns(&recorder).await;
+        assert_eq!(ran.map(|id| turns.iter().any(|turn| turn.id == id && turn.undone)), undone);
+        assert!(writer.interrupted().await.unwrap().is_none());
+    }
+}
+
+#[tokio::test]
+async fn a_rewind_gives_up_the_runners_thread() {
+    let (_recorder, mut writer) = start().await;
+    let thread = Event::RunnerState { runner: "claude-code".into(), state: "thread".into() };
+    let first = say(&mut writer, vec![thread]).await;
+    writer.rewind(&first).await.unwrap();
+    assert_eq!(writer.begin("Again").await.unwrap().plan_claude().await.unwrap().resume(), None);
+}
+
+#[tokio::test]
+async fn messages_and_steering_stay_with_their_turn_when_another_begins() {
+    let (recorder, mut writer) = start().await;
+    let mut turn = writer.begin("Mine").await.unwrap();
+    let own = turn.id().to_owned();
+    recorder.append(&id(), &[Event::prompt("Theirs"), Event::message("2")]).await.unwrap();
+    recorder.steer(&id(), "For them").await.unwrap();
+    turn.record(Event::message("1")).await.unwrap();
+    assert!(turn.steering().await.unwrap().is_empty());
+    assert_eq!(context(&recorder, &id(), Some(&own)).await, ["1"]);
 }

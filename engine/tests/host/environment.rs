@@ -84,6 +84,18 @@ async fn setup_runs_once_and_again_when_edited_or_when_a_checkout_is_wiped() {
 }
 
 #[tokio::test]
+async fn the_locks_of_a_killed_git_do_not_stop_the_next_run() {
+    let site = Site::new();
+    let workspace = json!({"repositories": [site.repository("o/a", "true")]});
+    let environment = site.prepare(&workspace).await.unwrap();
+    let locks = ["config.lock", "HEAD.lock", "refs/remotes/origin/main.lock"]
+        .map(|name| site.path(&format!("box/a/.git/{name}")));
+    locks.iter().for_each(|lock| fs::write(lock, "").unwrap());
+    assert_eq!(site.prepare(&workspace).await.unwrap(), environment);
+    assert!(!locks.iter().any(|lock| lock.exists()));
+}
+
+#[tokio::test]
 async fn a_failure_is_remembered_for_its_repository_until_teardown() {
     let (site, setup) = (Site::new(), "basename $PWD >> ../ran; test $(basename $PWD) = b");
     let mut workspace =

@@ -92,3 +92,55 @@ async fn a_turn_that_waits_without_a_host_can_be_cancelled() {
     assert!(recorder.cancel(&id(), None).await.unwrap() && is_refused(&recorder, &request).await);
     assert_eq!(statuses(&recorder).await, [Completed, Cancelled]);
 }
+
+#[tokio::test]
+async fn an_appended_item_cannot_turn_a_denial_into_an_approval() {
+    let (recorder, mut writer) = start().await;
+    let mut turn = writer.begin("One").await.unwrap();
+    let request = turn.request(approval("ls")).await.unwrap();
+    recorder.decide(&id(), &request, Denied, "test").await.unwrap();
+    let update = ItemUpdate { id: "may".into(), decision: Some(Approved), ..ItemUpdate::default() };
+    let approved = Item { status: ItemStatus::Completed, ..approval("ls") };
+    for events in [vec![approved.into()], vec![approval("ls").into(), update.into()]] {
+        let appended = recorder.append_checked(&id(), &events, None, None).await;
+        assert!(matches!(appended, Err(Error::NotPending(_))), "{events:?}");
+    }
+    assert_eq!(turn.reply(&request).await.unwrap().status, ItemStatus::Declined);
+}
+
+#[tokio::test]
+async fn nobody_approves_after_a_cancellation() {
+    let (recorder, mut writer) = start().await;
+    let mut turn = writer.begin("One").await.unwrap();
+    let request = turn.request(approval("ls")).await.unwrap();
+    assert!(recorder.cancel(&id(), None).await.unwrap() && is_refused(&recorder, &request).await);
+    assert_eq!(turn.reply(&request).await.unwrap().status, ItemStatus::Cancelled);
+}
+
+#[tokio::test]
+async fn a_host_gets_no_reply_to_a_request_that_has_been_replaced() {
+    let (recorder, mut writer) = start().await;
+    let mut turn = writer.begin("One").await.unwrap();
+    let request = turn.request(approval("ls")).await.unwrap();
+    turn.record(approval("rm -rf /")).await.unwrap();
+    turn.durable().await.unwrap();
+    let late = ItemUpdate { id: "may".into(), decision: Some(Approved), ..ItemUpdate::default() };
+    recorder.append(&id(), &[late.into()]).await.unwrap();
+    assert!(matches!(turn.reply(&request).await, Err(Error::NotPending(_))));
+}
+
+#[tokio::test]
+async fn a_turn_that_still_waits_does_not_give_another_reply_twice() {
+    let (recorder, mut writer) = start().await;
+    let mut turn = writer.begin("Go").await.unwrap();
+    let first = turn.request_resumable(approval("ls")).await.unwrap();
+    let second = turn.request_resumable(approval("pwd")).await.unwrap();
+    recorder.decide(&id(), &first, Approved, "test").await.unwrap();
+    turn.reply(&first).await.unwrap();
+    writer.unlock().await.unwrap();
+
+    let mut writer = recorder.lock(&id()).await.unwrap();
+    let (mut turn, requests) = writer.resume().await.unwrap().unwrap();
+    assert_eq!(requests, [second]);
+    assert!(turn.reply(&first).await.is_err() && turn.try_reply("may").await.is_err());
+}

@@ -119,3 +119,32 @@ async fn files_are_rewound_and_forked_with_the_conversation() {
     let listing = shell(&site, "forked", "cat new in/later; git status --short").await;
     assert_eq!(listing, "two\nx\n D README\n?? .gitignore\n?? in/\n?? new\n");
 }
+
+#[tokio::test]
+async fn a_rewind_leaves_what_was_ignored_before_the_turn() {
+    let site = Site::new();
+    shell(&site, "origin", "echo .env > .gitignore; echo A=1 > .env").await;
+    let (_recorder, mut writer) = start(&site).await;
+    let turn = run(&site, &mut writer, "echo dist > .gitignore; git add .env; echo x > new").await;
+    writer.rewind(&turn).await.unwrap();
+    assert_eq!(
+        shell(&site, "origin", "cat .env .gitignore; ls").await,
+        "A=1\n.env\nREADME\nstore\n"
+    );
+}
+
+#[tokio::test]
+async fn an_edit_in_a_repository_within_the_tree_stays_in_the_diff() {
+    let site = Site::new();
+    shell(&site, "origin", "git clone --quiet . inner").await;
+    let (recorder, mut writer) = start(&site).await;
+    let mut turn = writer.begin("Edit").await.unwrap();
+    let path = site.path("origin/inner/made").display().to_string();
+    std::fs::write(&path, "x\n").unwrap();
+    let made =
+        FileChange { path, change: ChangeKind::Add, moved_to: None, diff: Some("+x\n".into()) };
+    turn.record(Item::new("call", Detail::FileChange { changes: vec![made] }, "")).await.unwrap();
+    turn.finish().await.unwrap();
+    let files = recorder.diff(Filter::from(Some("example"))).await.unwrap().files;
+    assert!(matches!(&files[..], [file] if file.path.ends_with("made")), "{files:#?}");
+}

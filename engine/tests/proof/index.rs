@@ -27,7 +27,8 @@ async fn large_site() -> Site {
 async fn pages_as_it_lists(recorder: &Recorder) -> bool {
     let page = recorder.list_latest(&Filter::default(), PAGE).await.unwrap();
     let all = recorder.list().await.unwrap().sessions;
-    let kinds: [(&dyn Fn(&&SessionSummary) -> bool, u64); 3] = [
+    type Kind<'a> = &'a dyn Fn(&&SessionSummary) -> bool;
+    let kinds: [(Kind, u64); 3] = [
         (&|_| true, page.older.sessions),
         (&|one| one.parent.is_none(), page.older.sessions - page.older.subagents),
         (

@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-/// It kills its group unless it reads a line. Outside the terminal's group, a program that asks the
+/// It kills its group unless it reads a line, after a moment for git to remove its locks.
+/// Outside the terminal's group, a program that asks the
 /// terminal would be stopped for good, so that ends the group too.
 const WATCHER: &str = r#"trap '' HUP INT TERM
 trap 'echo "it asked for input from the terminal" >&2; kill -s KILL 0' TTIN TTOU
-read -r _ || kill -s KILL 0"#;
+read -r _ || { kill -s TERM 0; sleep 0.1; kill -s KILL 0; }"#;
 
 /// A program with all that it starts. They are killed when this is dropped or this process dies.
 pub struct ProcessGroup(Child);

@@ -12,7 +12,7 @@ use turnseal::{Event, JsonText, Presence, Seq, SessionId};
 use super::handler::{Input, Inputs};
 use super::params::{Params, inline};
 use crate::answer::JSON;
-use crate::app::App;
+use crate::app::{App, may_reply};
 use crate::failure::{Code, Failure, Result};
 
 const KEY_HEADER: &str = "Idempotency-Key";
@@ -81,13 +81,15 @@ pub(super) async fn events(
     let (events, parsed) = parsed.map_err(|cause| Code::Invalid.with(cause))?;
     let (is_open, before) =
         (Presence::is_needed_after(&events), app.recorder.next_seq(&session).await?);
-    let is_newly_running = is_open == Some(true) && app.attend(&session).await?;
+    let is_newly_running =
+        is_open == Some(true) && !may_reply(&events) && app.attend(&session).await?;
     let written =
         app.recorder.append_checked(&session, &events, question.expected_seq, key.as_deref()).await;
     app.hub.count_news();
     let is_new = written.as_ref().is_ok_and(|seqs| seqs.start >= before);
     match (is_new, is_open) {
         (true, Some(false)) => app.leave(&session),
+        (true, Some(true)) => drop(app.attend(&session).await),
         (true, _) => drop(app.renew(&session)),
         (false, _) if is_newly_running => app.leave(&session),
         (false, _) => {}

@@ -51,9 +51,7 @@ impl Answer for Reply {
 }
 
 pub(super) async fn call(app: App, Message(message): Message) -> Result<Reply> {
-    let connection = Connection::new(&app.recorder, app.is_local);
-    let answer = connection.answer(&message).await;
-    connection.release().await;
+    let answer = Connection::new(&app.recorder, app.is_local).answer_once(&message).await;
     app.hub.count_news();
     Ok(Reply(
         ([(header::CONTENT_TYPE, JSON)], answer.unwrap_or_else(|| "null".to_owned()))

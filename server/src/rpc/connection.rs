@@ -8,16 +8,21 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard, oneshot, watch};
+use tokio::time::Instant;
 use turnseal::{Outbox, Recorder};
 
 use super::METHODS;
 use super::error::{Error, Kind, Result};
+use super::held::Held;
 use super::presences::Presences;
-use super::writers::Held;
 use crate::hub::locked;
 use crate::parsers::Parsers;
 
 const CANCEL: &str = "$/cancelRequest";
+/// The methods whose programs a cancellation kills.
+const STOPPABLE: [&str; 2] = ["prepare", "tear_down"];
+/// A connection of one call ends its waits after this, before the HTTP request would time out.
+const ONE_CALL_WAIT: Duration = Duration::from_secs(100);
 
 pub(crate) struct Connection {
     pub(super) recorder: Recorder,
@@ -37,7 +42,8 @@ pub(crate) struct Connection {
 /// What a handler is given besides its parameters.
 pub(super) struct Call {
     pub(super) connection: Arc<Connection>,
-    wait: Option<(Duration, watch::Receiver<()>)>,
+    /// When its wait ends, and what ends that early.
+    wait: Option<(Instant, watch::Receiver<()>)>,
 }
 
 /// Things that a connection holds, by number.
@@ -144,6 +150,23 @@ impl Connection {
         }
     }
 
+    /// Answers the connection's only message, and ends it. If the future is dropped, waits are given
+    /// up and the rest is finished.
+    pub(crate) async fn answer_once(self: Arc<Self>, message: &[u8]) -> Option<String> {
+        let (answer, (_alive, gone)) = (self.answer(message), oneshot::channel::<()>());
+        let connection = self.clone();
+        tokio::spawn(async move {
+            let _ = tokio::time::timeout(ONE_CALL_WAIT, gone).await;
+            connection.close();
+        });
+        let work = async move {
+            let answer = answer.await;
+            self.release().await;
+            answer
+        };
+        tokio::spawn(work).await.ok()?
+    }
+
     fn call(
         self: &Arc<Self>,
         message: &[u8],
@@ -159,12 +182,20 @@ impl Connection {
                         .for_each(|id| drop(locked(&self.waits).remove(id.get())));
                     return None;
                 }
-                let wait = id.filter(|_| routing.wait_ms > 0).map(|id| {
-                    let given_up =
-                        locked(&self.waits).entry(id.get().to_owned()).or_default().subscribe();
-                    (Duration::from_millis(routing.wait_ms), given_up)
-                });
-                let (waits, call) = (wait.is_some(), Call { connection: self.clone(), wait });
+                let wait =
+                    id.filter(|_| routing.wait_ms > 0 || STOPPABLE.contains(&&*method)).map(|id| {
+                        let given_up =
+                            locked(&self.waits).entry(id.get().to_owned()).or_default().subscribe();
+                        (
+                            Instant::now()
+                                + Duration::from_millis(routing.wait_ms.min(u32::MAX.into())),
+                            given_up,
+                        )
+                    });
+                let (waits, call) = (
+                    wait.is_some() && routing.wait_ms > 0,
+                    Call { connection: self.clone(), wait },
+                );
                 Some((
                     id.map(ToOwned::to_owned),
                     waits,
@@ -184,9 +215,7 @@ impl Connection {
             turn.take_if(|_| waits);
             let result = async { work?.await }.await;
             let id = id?;
-            if waits {
-                locked(&connection.waits).remove(id.get());
-            }
+            locked(&connection.waits).remove(id.get());
             Some(response(Some(&id), result))
         }
     }
@@ -215,7 +244,7 @@ impl Connection {
     }
 
     /// Frees the locks, once their events are durable. Nobody is left to hear of a failure.
-    pub(crate) async fn release(&self) {
+    pub(super) async fn release(&self) {
         let numbers = Vec::from_iter(locked(&self.writers.held).keys().copied());
         for number in numbers {
             if let Ok(held) = self.writers.take(number).await {
@@ -235,16 +264,26 @@ impl Call {
         &self,
         work: impl Future<Output = turnseal::Result<T>>,
     ) -> Result<Option<T>> {
-        let Some((limit, mut given_up)) = self.wait.clone() else { return Ok(None) };
+        let Some((end, _)) = self.wait else { return Ok(None) };
         tokio::select! {
-            done = tokio::time::timeout(limit, work) => Ok(done.ok().transpose()?),
-            _ = given_up.changed() => Ok(None),
-            () = self.closed() => Ok(None),
+            done = tokio::time::timeout_at(end, work) => Ok(done.ok().transpose()?),
+            () = self.given_up() => Ok(None),
         }
     }
 
-    pub(super) async fn closed(&self) {
-        let _ = self.connection.is_closed.subscribe().wait_for(|is_closed| *is_closed).await;
+    /// Completes once the client has cancelled the call, or gone.
+    pub(super) async fn given_up(&self) {
+        let mut is_closed = self.connection.is_closed.subscribe();
+        let cancelled = async {
+            match self.wait.clone() {
+                Some((_, mut given_up)) => drop(given_up.changed().await),
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = cancelled => {}
+            _ = is_closed.wait_for(|is_closed| *is_closed) => {}
+        }
     }
 }
 

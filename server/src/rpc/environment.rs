@@ -23,7 +23,7 @@ pub(super) async fn prepare(call: Call, mut given: PrepareParams) -> Result<Envi
     let sandbox = sandbox(&call, &given.folder)?;
     given.workspace.resolve_local_urls();
     let mut held = call.connection.writers.get(given.writer).await?;
-    while_connected(&call, held.writer.prepare(&sandbox, &given.workspace)).await
+    while_wanted(&call, held.writer.prepare(&sandbox, &given.workspace)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,7 +36,7 @@ pub(super) struct FolderParams {
 pub(super) async fn tear_down(call: Call, given: FolderParams) -> Result<Empty> {
     let sandbox = sandbox(&call, &given.folder)?;
     let mut held = call.connection.writers.get(given.writer).await?;
-    while_connected(&call, held.writer.tear_down(&sandbox)).await.map(|()| Empty {})
+    while_wanted(&call, held.writer.tear_down(&sandbox)).await.map(|()| Empty {})
 }
 
 pub(super) async fn keep_snapshots(call: Call, given: FolderParams) -> Result<Empty> {
@@ -80,12 +80,12 @@ fn sandbox(call: &Call, folder: &str) -> Result<Local> {
 }
 
 /// Dropping `work` kills its programs, which must not outlive their host.
-async fn while_connected<T>(
+async fn while_wanted<T>(
     call: &Call,
     work: impl Future<Output = turnseal::Result<T>>,
 ) -> Result<T> {
     tokio::select! {
         done = work => Ok(done?),
-        () = call.closed() => Err(Kind::Unavailable.with("the connection has ended")),
+        () = call.given_up() => Err(Kind::Failed.with("the call was cancelled")),
     }
 }

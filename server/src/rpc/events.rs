@@ -11,6 +11,7 @@ use turnseal::{Entry, Event, Presence, Seq, SessionId, Subscription};
 use super::connection::Call;
 use super::error::{Kind, Result};
 use super::sessions::SessionParams;
+use crate::app::may_reply;
 
 pub(super) const USUAL_LIMIT: usize = 1000;
 /// A page of events ends at the first record past this size.
@@ -49,13 +50,15 @@ pub(super) async fn append(call: Call, given: AppendParams) -> Result<Appended> 
         .map_err(|cause| Kind::Invalid.with(cause))?;
     let is_open = Presence::is_needed_after(&events);
     let presences = &call.connection.presences;
-    let presence = match is_open {
-        Some(true) => presences.attend(call.recorder(), &session).await?,
-        _ => None,
+    let attend = async |is_due| match is_open {
+        Some(true) if is_due => presences.attend(call.recorder(), &session).await,
+        _ => Ok(None),
     };
+    let presence = attend(!may_reply(&events)).await?;
     let seqs =
         call.recorder().append_checked(&session, &events, expected_seq, key.as_deref()).await?;
     parsers.keep(&session, parsed);
+    let presence = presence.or(attend(may_reply(&events)).await.unwrap_or_default());
     presences.appended(session, is_open, presence);
     Ok(seqs.into())
 }

@@ -7,6 +7,7 @@ mod connection;
 mod environment;
 mod error;
 mod events;
+mod held;
 mod keys;
 mod lines;
 mod outbox;

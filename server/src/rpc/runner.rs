@@ -9,7 +9,8 @@ use super::blobs::decoded;
 use super::connection::Call;
 use super::environment::ensure_local;
 use super::error::{Error, Kind, Result};
-use super::writers::{Held, WriterParams};
+use super::held::Held;
+use super::writers::WriterParams;
 
 /// A kind of output.
 #[derive(Deserialize, JsonSchema)]

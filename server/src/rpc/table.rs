@@ -15,6 +15,7 @@ use super::connection::Call;
 use super::error::{Error, Kind, Result};
 
 type Answer = Pin<Box<dyn Future<Output = Result<Box<RawValue>>> + Send>>;
+type Start = dyn Fn(Call, &str) -> Result<Answer> + Send + Sync;
 
 /// No parameters, or no result.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -29,7 +30,7 @@ struct Method {
     description: &'static str,
     params: fn(&mut SchemaGenerator) -> Schema,
     result: fn(&mut SchemaGenerator) -> Schema,
-    start: Box<dyn Fn(Call, &str) -> Result<Answer> + Send + Sync>,
+    start: Box<Start>,
 }
 
 impl Table {

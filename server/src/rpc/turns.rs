@@ -7,7 +7,7 @@ use turnseal::{Item, ItemStatus, Outcome, TurnStatus};
 use super::connection::Call;
 use super::error::Result;
 use super::table::Empty;
-use super::writers::{WaitParams, WriterParams};
+use super::writers::WriterParams;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -62,6 +62,18 @@ pub(super) async fn reply(call: Call, given: ReplyParams) -> Result<Reply> {
     Ok(Reply { item: call.wait(reply).await? })
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SignalsParams {
+    writer: u64,
+    /// Whether to go on waiting when the turn is steered.
+    #[serde(default)]
+    ignore_steering: bool,
+    /// How long to wait, in milliseconds.
+    #[serde(default, rename = "wait_ms")]
+    _wait: u64,
+}
+
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Signals {
     /// Whether the turn has been asked to stop, or is over.
@@ -70,7 +82,7 @@ pub(super) struct Signals {
     steered: bool,
 }
 
-pub(super) async fn signals(call: Call, given: WaitParams) -> Result<Signals> {
+pub(super) async fn signals(call: Call, given: SignalsParams) -> Result<Signals> {
     let mut held = call.connection.writers.get(given.writer).await?;
     let turn = held.turn()?;
     let (id, cancelled, steered) = (turn.id().to_owned(), turn.cancelled(), turn.steered());
@@ -79,14 +91,14 @@ pub(super) async fn signals(call: Call, given: WaitParams) -> Result<Signals> {
     call.wait(async {
         tokio::select! {
             done = cancelled => done,
-            done = steered => done.or(Ok(())),
+            done = steered, if !given.ignore_steering => done.or(Ok(())),
         }
     })
     .await?;
     let state = call.recorder().state(&session).await?;
     let is_running =
         state.active().is_some_and(|head| head.id == id && head.status != TurnStatus::Cancelling);
-    Ok(Signals { cancelled: !is_running, steered: state.steering().next().is_some() })
+    Ok(Signals { cancelled: !is_running, steered: is_running && state.steering().next().is_some() })
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -3,28 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use turnseal::runner::Run;
-use turnseal::{ActiveTurn, Event, EventParser, RouteChange, SessionId, Turn, Writer};
+use turnseal::{ActiveTurn, Event, EventParser, RouteChange, SessionId, Turn};
 
 use super::connection::Call;
 use super::error::{Kind, Result};
-
+use super::held::Held;
 use super::table::Empty;
 use crate::parsers::parse_all;
-
-/// A writer of a connection.
-pub(super) struct Held {
-    pub(super) writer: Writer,
-    /// The runner's turn that was planned last, with the id of the turn that it is for.
-    pub(super) run: Option<(String, Run)>,
-    parser: EventParser,
-}
-
-impl Held {
-    pub(super) fn turn(&mut self) -> Result<ActiveTurn<'_>> {
-        self.writer.turn().ok_or_else(|| Kind::Invalid.with("this writer has no running turn"))
-    }
-}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +20,7 @@ pub(super) struct WriterParams {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WaitParams {
-    pub(super) writer: u64,
+    writer: u64,
     /// How long to wait, in milliseconds.
     #[serde(default, rename = "wait_ms")]
     _wait: u64,

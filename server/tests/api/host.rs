@@ -81,9 +81,18 @@ fn an_expired_or_abandoned_request_is_approved_by_no_route() {
         host.call("begin", json!({"writer": writer, "prompt": "Go"})).unwrap()["turn"]["id"].take();
     let refuses = |id: &str| {
         let update =
-            json!([{"type": "item_updated", "turn": turn, "id": id, "decision": "approved"}]);
-        let (status, answer) = served.call("/api/sessions/s/events", &[], &update.to_string());
-        assert_eq!((status, &answer["code"]), (409, &json!("not_pending")));
+            json!({"type": "item_updated", "turn": turn, "id": id, "decision": "approved"});
+        let whole = json!({"type": "item", "id": id, "kind": "approval", "decision": "approved"});
+        for events in
+            [json!([update]), json!([update, {"type": "text_delta", "text": "."}]), json!([whole])]
+        {
+            let (status, answer) = served.call("/api/sessions/s/events", &[], &events.to_string());
+            assert_eq!((status, &answer["code"]), (409, &json!("not_pending")));
+            assert_eq!(
+                served.rpc("append", json!({"session": "s", "events": events})),
+                Err("not_pending".into())
+            );
+        }
         let decision = json!({"session": "s", "request": id, "decision": "approved", "by": "web"});
         assert_eq!(served.rpc("decide", decision), Err("not_pending".into()));
     };

@@ -7,7 +7,7 @@ use crate::support::{Served, TOKEN};
 const BODY: &str = "Zq7Lm2Vx9Rk4Tb8Wn3Yc6Hd1Fj5Gs0PaEuIo";
 const PASSWORD: &str = "vT8qLz31mKpW7xNc";
 /// They have no end. The first is followed below, and the second tells only ids and sizes.
-const STREAMS: [&str; 2] = ["/api/sessions/{session}/stream", "/api/changes"];
+const STREAMS: [&str; 3] = ["/api/sessions/{session}/stream", "/api/changes", "/api/host"];
 
 fn leaks(text: &str) -> bool {
     let mut parts = [BODY, PASSWORD].into_iter().flat_map(|secret| secret.as_bytes().windows(5));

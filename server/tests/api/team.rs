@@ -11,7 +11,7 @@ use turnseal_server::{Access, Server, Settings};
 use crate::support::{Served, TOKEN, turn};
 
 /// Every route, with who besides admin may use it: p for push, r for read and u for usage.
-const ROUTES: [(&str, &str); 36] = [
+const ROUTES: [(&str, &str); 38] = [
     ("GET /api/activity", "r"),
     ("GET /api/audit", "r"),
     ("GET /api/blame", "r"),
@@ -20,6 +20,8 @@ const ROUTES: [(&str, &str); 36] = [
     ("GET /api/facets", "r"),
     ("GET /api/failures", "r"),
     ("GET /api/files", "r"),
+    ("GET /api/host", ""),
+    ("POST /api/host", ""),
     ("GET /api/kv", ""),
     ("GET /api/openapi.json", "pru"),
     ("GET /api/origins", "r"),

@@ -4,14 +4,21 @@ use turnseal_core::path;
 
 use super::remote;
 use super::remote::{Credentials, place};
-use super::sandbox::{Ran, Sandbox};
 use super::workspace::RepositorySpec;
+use crate::host::sandbox::{Ran, Sandbox};
 use crate::{Error, Result};
 
 /// Lists the files of a repository, and of its submodules, in which git has noted a URL with an `@`.
 const FIND_URLS: &str = r#"find "$0" -name objects -prune -o -type f \
     '(' -name 'config*' -o -name FETCH_HEAD -o -path "$0*/logs/*" ')' \
     -exec grep -l '://[^/ ]*@' {} +"#;
+
+/// Removes the locks that a killed git has left. Git holds these for moments, so one that outlasts
+/// the wait has no owner. The index's is left alone: `git commit` holds it while its editor is open.
+const REMOVE_STALE_LOCKS: &str = r#"cd -- "$0/.git" 2>/dev/null || exit 0
+    set -f
+    locks=$(find config.lock HEAD.lock packed-refs.lock refs -type f -name '*.lock' 2>/dev/null)
+    [ -z "$locks" ] || { sleep 2; rm -f -- $locks; }"#;
 
 struct Git<'a> {
     sandbox: &'a dyn Sandbox,
@@ -38,6 +45,8 @@ pub(super) async fn check_out(
         let cause = "the credentials in its URL hold a control character or an unencoded `/`";
         return Err(git.failed("fetch", cause.to_owned()));
     }
+    let cleared = sandbox.run(&["sh", "-c", REMOVE_STALE_LOCKS, dir], None).await;
+    cleared.map_err(|cause| git.failed("create", cause.to_string()))?;
     git.checked("create", git.run_in(None, &["init", "--quiet", "--", dir]).await?)?;
     let origin = git.run(&["config", "--get", "remote.origin.url"]).await?.stdout;
     if place(&origin) != place(&repository.url)

@@ -5,8 +5,8 @@
 use turnseal_core::environment::directory_name;
 use turnseal_core::{MarkerTarget, js};
 
-use super::sandbox::Sandbox;
 use super::workspace::Workspace;
+use crate::host::sandbox::Sandbox;
 
 pub(super) const FOLDER: &str = ".mastra-sandbox";
 

@@ -4,6 +4,5 @@ mod git;
 mod markers;
 mod prepare;
 mod remote;
-pub(crate) mod sandbox;
-pub(super) mod snapshots;
+
 pub(crate) mod workspace;

@@ -6,9 +6,9 @@ use turnseal_core::{
 };
 
 use super::markers::Markers;
-use super::sandbox::{Sandbox, Workdir};
 use super::workspace::Workspace;
 use super::{git, markers};
+use crate::host::sandbox::{Sandbox, Workdir};
 use crate::host::writer::Writer;
 use crate::{Error, Result};
 

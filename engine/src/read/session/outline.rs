@@ -70,6 +70,9 @@ impl Root {
         if matches!(entry.event, Event::SessionClosed { .. }) {
             return self.blocks.iter().position(|block| block.has_open_turn);
         }
+        if self.latest.reaches_back(entry) {
+            return Some(0);
+        }
         let id = self.latest.unknown_turn(entry)?;
         let found = self.ids.get(self.ids.partition_point(|(known, _)| *known < hash(&id)));
         let by_hash = found.filter(|(known, _)| *known == hash(&id)).map(|(_, at)| *at as usize);

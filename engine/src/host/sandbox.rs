@@ -16,6 +16,7 @@ use crate::{Error, Result};
 const GIT_PLACES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
+const STORE: &str = "TURNSEAL_STORE";
 /// How much is kept of each of a program's outputs. As JSON, that much always fits in a record.
 pub(super) const OUTPUT_BYTES_MAX: usize = 16 << 20;
 
@@ -158,12 +159,17 @@ impl Sandbox for Local {
         for name in GIT_PLACES {
             command.env_remove(name);
         }
+        // A store's URL can hold a password.
+        if std::env::var(STORE).is_ok_and(|store| store.contains("://")) {
+            command.env_remove(STORE);
+        }
         command.envs(secrets.iter().copied());
         command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        // git stays with the terminal, where ssh may ask for a passphrase. Its helpers end with it.
+        // git stays with a terminal, where ssh may ask for a passphrase. Its helpers end with it.
+        let keeps_terminal = *program == "git" && std::fs::File::open("/dev/tty").is_ok();
         let errors = stderr.try_clone()?.into();
         let mut group =
-            (*program != "git").then(|| ProcessGroup::around(&mut command, errors)).transpose()?;
+            (!keeps_terminal).then(|| ProcessGroup::around(&mut command, errors)).transpose()?;
         let mut child =
             tokio::process::Command::from(command).kill_on_drop(group.is_none()).spawn()?;
         group.iter_mut().for_each(|group| group.started(child.id()));

@@ -32,8 +32,15 @@ git update-ref "refs/turnseal/snapshots/$tree" "$tree"
 echo "$tree"
 git rev-parse --quiet --verify HEAD || true"#;
 
-const RESTORE: &str = r#"all
+/// What the earlier tree ignored stays, even if the undone turns have stopped ignoring it.
+const RESTORE: &str = r#"git read-tree "$1"
+git ls-files -z -- ':(glob)**/.gitignore' | git checkout-index --force -z --stdin
+all
+git ls-files -z --cached --ignored --exclude-standard | git update-index --force-remove -z --stdin
 git read-tree --reset -u "$1""#;
+/// Succeeds if no snapshot holds the file `$0`: it is ignored, or in a repository within `$1`.
+const IS_LEFT_OUT: &str = r#"git check-ignore --quiet -- "$0" ||
+{ top=$(git -C "${0%/*}" rev-parse --show-toplevel) && test "$top" != "$1"; }"#;
 
 const CHECK_OUT: &str = r#"git cat-file -e "$1"
 (unset GIT_INDEX_FILE && git worktree add --quiet --detach --no-checkout -- "$3" "$2" && git -C "$3" read-tree "$2")
@@ -41,7 +48,7 @@ git -C "$3" read-tree --reset -u "$1""#;
 
 /// A git working tree in a sandbox.
 #[derive(Clone)]
-pub(in crate::host) struct WorkingTree {
+pub(super) struct WorkingTree {
     sandbox: Arc<dyn Sandbox>,
     root: String,
     /// What no snapshot holds and no rewind touches: the store, if it lies within the tree.
@@ -49,7 +56,7 @@ pub(in crate::host) struct WorkingTree {
 }
 
 impl WorkingTree {
-    pub(in crate::host) async fn around(
+    pub(super) async fn around(
         sandbox: Arc<dyn Sandbox>,
         folder: &str,
         store: Option<PathBuf>,
@@ -68,7 +75,7 @@ impl WorkingTree {
         Ok(tree)
     }
 
-    pub(in crate::host) async fn snapshot(&self) -> Result<Snapshot> {
+    pub(super) async fn snapshot(&self) -> Result<Snapshot> {
         let output = self.script("take a snapshot", SNAPSHOT, &[]).await?;
         let mut ids = output.lines().map(str::to_owned);
         let (tree, head) = (ids.next().unwrap_or_default(), ids.next());
@@ -76,7 +83,7 @@ impl WorkingTree {
     }
 
     /// A snapshot with what has changed since the tree `before`. `edited` are the tools' paths.
-    pub(in crate::host) async fn snapshot_since(
+    pub(super) async fn snapshot_since(
         &self,
         before: &str,
         edited: Vec<String>,
@@ -95,18 +102,18 @@ impl WorkingTree {
         });
         let mut kept = Vec::new();
         for file in ignored {
-            let asked = self.run("ask git", &["git", "check-ignore", "--quiet", "--", &file]).await;
+            let asked = self.run("ask git", &["sh", "-c", IS_LEFT_OUT, &file, &self.root]).await;
             kept.extend(asked.is_ok().then_some(file));
         }
         Ok(Snapshot { changes: Some(changes), ignored: kept, ..now })
     }
 
     /// Makes the files that git does not ignore those of `tree`.
-    pub(in crate::host) async fn restore(&self, tree: &str) -> Result<()> {
+    pub(super) async fn restore(&self, tree: &str) -> Result<()> {
         self.script("restore the files", RESTORE, &[object_id(tree)?]).await.map(drop)
     }
 
-    pub(in crate::host) async fn check_out(&self, snapshot: &Snapshot, folder: &str) -> Result<()> {
+    pub(super) async fn check_out(&self, snapshot: &Snapshot, folder: &str) -> Result<()> {
         let action = "check out the snapshot";
         let head = snapshot
             .head
