@@ -49,4 +49,4 @@ pub use source::{Source, SourceRole};
 pub use strict::InvalidEvent;
 pub use text::Field;
 pub use time::{InvalidTimestamp, Timestamp};
-pub use tokens::Tokens;
+pub use tokens::{RecordedTokens, Tokens};

@@ -65,3 +65,48 @@ impl std::iter::Sum for Tokens {
         counts.fold(Self::default(), Self::plus)
     }
 }
+
+/// Token counts as far as an agent has recorded them. One that it has not is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RecordedTokens {
+    /// Input that was neither read from the cache nor written to it.
+    pub input: Option<u64>,
+    /// Output, reasoning included.
+    pub output: Option<u64>,
+    /// Input read from the cache.
+    pub cache_read: Option<u64>,
+    /// Input written to the cache.
+    pub cache_write: Option<u64>,
+}
+
+impl RecordedTokens {
+    /// Input, output, cache reads and cache writes.
+    pub fn counts(self) -> [Option<u64>; 4] {
+        [self.input, self.output, self.cache_read, self.cache_write]
+    }
+
+    /// The sum of each count that either has.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        let sum =
+            |one: Option<u64>, other| one.into_iter().chain(other).reduce(u64::saturating_add);
+        Self {
+            input: sum(self.input, other.input),
+            output: sum(self.output, other.output),
+            cache_read: sum(self.cache_read, other.cache_read),
+            cache_write: sum(self.cache_write, other.cache_write),
+        }
+    }
+}
+
+impl From<Tokens> for RecordedTokens {
+    fn from(Tokens { input, output, cache_read, cache_write }: Tokens) -> Self {
+        Self {
+            input: Some(input),
+            output: Some(output),
+            cache_read: Some(cache_read),
+            cache_write: Some(cache_write),
+        }
+    }
+}

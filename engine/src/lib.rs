@@ -108,8 +108,9 @@ pub use crate::reports::usage::totals::{GroupBy, UsageRow};
 pub use turnseal_core::json::JsonText;
 pub use turnseal_core::{
     Actor, Blob, ChangeKind, Decision, Detail, Entry, Event, EventParser, Failure, FailureClass,
-    FileChange, ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, PlanStep, Route,
-    RunExit, RunStart, Seq, SessionId, SessionInfo, Snapshot, Timestamp, TitleOrigin, Tokens,
+    FileChange, ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
+    RecordedTokens, Route, RunExit, RunStart, Seq, SessionId, SessionInfo, Snapshot, Timestamp,
+    TitleOrigin, Tokens,
 };
 pub use turnseal_log::{Checkpoint, VerifyingKey};
 pub use turnseal_projections::{

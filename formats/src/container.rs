@@ -42,8 +42,24 @@ pub fn is_private(path: &Path, is_named: bool) -> bool {
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or("");
     match SIDE_ENDINGS.iter().find_map(|end| name.strip_suffix(end)) {
         Some(database) => has_magic(&path.with_file_name(database)),
-        None => FORMATS.iter().any(|format| (format.is_private)(path, is_named)),
+        None => {
+            !is_named && is_passed_over(path, name)
+                || FORMATS.iter().any(|format| (format.is_private)(path, is_named))
+        }
     }
+}
+
+/// Whether `path` is none of the wanted entries of a crowded folder.
+fn is_passed_over(path: &Path, name: &str) -> bool {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let mut names = bytes.rsplit(|byte| std::path::is_separator(char::from(*byte))).skip(1);
+    let above: [_; 4] = std::array::from_fn(|_| names.next());
+    let is_parent = |folder: &str| {
+        let parts = folder.as_bytes().rsplit(|byte| *byte == b'/');
+        parts.zip(above).all(|(part, own)| part == b"*" || Some(part) == own)
+    };
+    let mut folders = FORMATS.iter().flat_map(|format| format.crowded_folders);
+    folders.any(|(folder, wanted)| is_parent(folder) && !wanted.contains(&name))
 }
 
 /// Whether a track holds a database's rows, and so is no copy of the file that it names.
@@ -99,7 +115,7 @@ impl Container {
         let mut owners = Vec::new();
         for schema in schemas() {
             match (self, &schema.shape) {
-                (Self::Sqlite, Shape::Sqlite { owner, .. }) => owners.push(format!("{owner}'s")),
+                (Self::Sqlite, Shape::Sqlite { owner, .. }) => owners.push(*owner),
                 (Self::Folder(own), _) if own.code == schema.code => {}
                 _ => continue,
             }
@@ -107,10 +123,8 @@ impl Container {
                 return Ok((schema, opened));
             }
         }
-        let cause = format!(
-            "not a session: it is a SQLite database without {} tables",
-            owners.join(" or ")
-        );
+        let cause =
+            format!("not a session: it is a SQLite database, but not one of {}", owners.join(", "));
         Err(io::Error::new(io::ErrorKind::InvalidData, cause))
     }
 }

@@ -240,8 +240,12 @@ impl Decoder {
         if matches!(self.context.reader, Reader::Opaque) {
             return;
         }
-        let Context { lines, document, .. } = &self.context;
-        if self.span_bytes >= SPAN_BYTES && lines.pending_bytes() + document.pending_bytes() == 0 {
+        let Context { lines, document, reader, .. } = &mut self.context;
+        // A span copies what the reader holds back, which must stay a small share of the file.
+        let held = reader.get().map_or(0, |reader| reader.held_bytes());
+        if self.span_bytes >= SPAN_BYTES + 8 * held
+            && lines.pending_bytes() + document.pending_bytes() == 0
+        {
             self.begin_span();
         }
         self.span_bytes += record.payload.len();

@@ -11,6 +11,8 @@ use turnseal_core::json::string_end;
 pub(crate) struct Document {
     depth: u32,
     is_in_list: bool,
+    /// Whether the document is a bare list.
+    is_list: bool,
     has_ended: bool,
     /// The current member's key, with its quotes.
     key: Vec<u8>,
@@ -25,6 +27,10 @@ impl Document {
             match byte {
                 _ if byte.is_ascii_whitespace() && self.value.is_empty() => {}
                 b'{' if self.depth == 0 && !self.has_ended => self.depth = 1,
+                b'[' if self.depth == 0 && !self.has_ended => {
+                    (self.depth, self.is_in_list, self.is_list, self.key) =
+                        (2, true, true, br#""items""#.to_vec());
+                }
                 _ if self.depth == 0 => {
                     self.has_ended = true;
                     return piece(text);
@@ -46,7 +52,7 @@ impl Document {
                         self.key.clear();
                     }
                     if byte != b',' {
-                        self.depth -= 1;
+                        self.depth -= 1 + u32::from(self.is_list);
                         (self.is_in_list, self.has_ended) = (false, self.depth == 0);
                     }
                 }
@@ -122,6 +128,12 @@ mod tests {
         for text in [format!("{whole}"), format!("{whole:#}")] {
             assert_eq!(pieces(&text), (expected.clone(), false));
         }
+    }
+
+    #[test]
+    fn a_bare_list_is_cut_as_a_member_would_be() {
+        let expected = vec![json!({"items": [{"a": [1]}]}), json!({"items": [2]})];
+        assert_eq!(pieces("[{\"a\": [1]},\n2]"), (expected, false));
     }
 
     #[test]

@@ -18,12 +18,12 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::Encoding;
 use crate::dense;
 use crate::format::Repeat;
-use crate::header::{bare_header, is_header};
+use crate::header::{bare_header, is_header, time_of};
 use crate::json::{Json, Parser};
 use crate::registry::FORMATS;
 
 /// The members of a document that hold its conversation.
-const LISTS: [&str; 2] = ["messages", "steps"];
+const LISTS: [&str; 3] = ["messages", "steps", "requests"];
 
 /// A shorter id may be a counter.
 const UNIQUE_ID_BYTES_MIN: usize = 8;
@@ -184,17 +184,12 @@ fn digest(entries: &[Entry]) -> u64 {
     hasher.digest()
 }
 
-/// When an entry was written, wherever its agent puts that.
-fn time_of(entry: Json) -> Option<Timestamp> {
-    let holders = [entry, entry.get("info"), entry.get("properties").get("info")];
-    let created = || holders.iter().find_map(|holder| holder.get("time").get("created").time());
-    entry.get("timestamp").time().or_else(|| entry.get("ts").time()).or_else(created)
-}
-
 impl<'a> Contents<'a> {
     fn of(file: &'a [u8], role: SourceRole) -> Option<Self> {
         let (encoding, mut parser) = (Encoding::of(file), Parser::default());
-        if role == SourceRole::Snapshot {
+        let first = encoding.text(&file[..encoding.line_end(file, 0).unwrap_or(file.len())]);
+        let is_document = |line: Json| LISTS.iter().any(|list| line.get(list).exists());
+        if role == SourceRole::Snapshot && parser.object(&first, is_document).unwrap_or(true) {
             let text = encoding.text(file);
             let whole = JsonText::new(&text).ok()?;
             let items = |list| whole.fields()?.filter(|(key, _)| key == list).last()?.1.items();

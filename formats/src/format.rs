@@ -3,8 +3,10 @@
 
 use std::path::Path;
 
-use turnseal_core::{FormatCode, SessionId, Source, SourceRole, Timestamp};
+use turnseal_core::{FormatCode, RecordedTokens, SessionId, Source, SourceRole, Timestamp, Tokens};
 
+use crate::companions::Companion;
+pub(crate) use crate::companions::ReadStart;
 use crate::database::Schema;
 use crate::framing::Framing;
 use crate::identity::Identity;
@@ -37,6 +39,13 @@ pub struct Format {
     pub(crate) index: Option<IndexFile>,
     /// Its part of [`is_private`](crate::is_private).
     pub(crate) is_private: fn(&Path, bool) -> bool,
+    /// Folders in which import passes over all but the entries with these names. A `*` in a folder's
+    /// path stands for any name.
+    pub(crate) crowded_folders: &'static [(&'static str, &'static [&'static str])],
+    /// The files beside a transcript that describe its session.
+    pub(crate) companions: &'static [Companion],
+    /// Tells a count of zero from one that the agent has not recorded.
+    pub(crate) recorded: fn(Tokens) -> RecordedTokens,
     /// Its parts of the methods with these names.
     pub(crate) side_file: fn(&str) -> Option<Identity>,
     pub(crate) sidecars: fn(&str) -> Vec<String>,
@@ -76,7 +85,7 @@ pub struct Home {
     /// Where it lies within the user's home.
     pub folder: &'static str,
     /// The environment variable that moves it, and where it then lies within that variable's value.
-    pub moved_by: (&'static str, &'static str),
+    pub moved_by: Option<(&'static str, &'static str)>,
     /// The folders and files within it where sessions lie.
     pub session_folders: &'static [&'static str],
 }
@@ -94,10 +103,31 @@ pub enum Elsewhere {
     File(&'static str),
     /// The files in the agent's folder whose names have this start and this end.
     Named(&'static str, &'static str),
+    /// Within one of the [`SETTINGS_FOLDERS`].
+    Settings(&'static str),
 }
 
-/// Reads the first bytes of the file at a path.
-pub(crate) type ReadStart<'a> = &'a dyn Fn(&str) -> Option<Vec<u8>>;
+/// Where programs keep their settings within the user's home, on each system. Each comes with the
+/// environment variable that moves it, and with whether it is this system's.
+pub const SETTINGS_FOLDERS: [(&str, Option<&str>, bool); 3] = [
+    (".config", Some("XDG_CONFIG_HOME"), !cfg!(any(target_os = "macos", windows))),
+    ("Library/Application Support", None, cfg!(target_os = "macos")),
+    ("AppData/Roaming", Some("APPDATA"), cfg!(windows)),
+];
+
+/// A path within this system's one of the [`SETTINGS_FOLDERS`].
+macro_rules! in_settings {
+    ($path:literal) => {
+        if cfg!(windows) {
+            concat!("AppData/Roaming/", $path)
+        } else if cfg!(target_os = "macos") {
+            concat!("Library/Application Support/", $path)
+        } else {
+            concat!(".config/", $path)
+        }
+    };
+}
+pub(crate) use in_settings;
 
 /// What decides where a restored file goes.
 #[derive(Clone, Copy, Debug)]
@@ -133,6 +163,9 @@ impl Format {
             databases: &[],
             lookalikes: Lookalikes { folders: &[], writer: |_| None },
             is_private: |_, _| false,
+            crowded_folders: &[],
+            companions: &[],
+            recorded: RecordedTokens::from,
             repeats: |_, _| None,
             program_tool: None,
             dedents_diffs: false,
@@ -205,6 +238,11 @@ pub(crate) trait Sniffer: Send {
         false
     }
 
+    /// Whether the file is the agent's, and holds no conversation yet.
+    fn is_unused(&self) -> bool {
+        false
+    }
+
     /// The identity if the file ended here.
     fn so_far(&self) -> Option<Identity>;
 }
@@ -233,6 +271,28 @@ pub(crate) trait Read {
 
     fn line(&mut self, line: Json, sink: &mut Sink);
 
+    /// How much of the file it holds back, where that can be much.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
     /// Emits what it held back while waiting for a later line.
     fn finish(&mut self, _sink: &mut Sink) {}
+}
+
+/// A sniffer for a file whose first line of the agent's own tells the identity.
+pub(crate) fn by_line(
+    identify: impl FnMut(Json) -> Option<Identity> + Send + 'static,
+) -> Option<Box<dyn Sniffer>> {
+    struct ByLine<F>(F);
+    impl<F: FnMut(Json) -> Option<Identity> + Send> Sniffer for ByLine<F> {
+        fn line(&mut self, line: Json) -> Option<Identity> {
+            (self.0)(line)
+        }
+
+        fn so_far(&self) -> Option<Identity> {
+            None
+        }
+    }
+    Some(Box::new(ByLine(identify)))
 }

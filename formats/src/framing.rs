@@ -6,7 +6,8 @@ pub(crate) enum Framing {
     /// One object on each line.
     Lines,
     /// The file is one object. Each member comes as an object of its own, in the file's order, and a
-    /// member that is a list comes once for each element, as a list of one.
+    /// member that is a list comes once for each element, as a list of one. A file that is a
+    /// bare list counts as the member `items`.
     Document,
     /// Server-sent events, with one on each `data:` line.
     ServerEvents,

@@ -18,7 +18,7 @@ pub enum Verdict {
     /// An agent's saved output or traffic, which a [`Sorter`](crate::Sorter) must divide among its
     /// sessions.
     Stream,
-    /// Nothing but white space.
+    /// Nothing but white space, or a chat that nobody has used.
     Empty,
     /// Its first line, or the document that it opens, is still being written.
     Unfinished,
@@ -95,6 +95,7 @@ impl Probe {
             // A byte order mark, or its start, can be all that has been written.
             Some([b'{', ..] | [0xEF | 0xFE | 0xFF] | [0xEF, 0xBB]) if alone => Verdict::Unfinished,
             _ if self.judge.lines == 0 => Verdict::Empty,
+            _ if self.judge.sniffers.iter().any(|sniffer| sniffer.is_unused()) => Verdict::Empty,
             _ if self.judge.is_spread && self.judge.document.is_open() => Verdict::Unfinished,
             _ => self.judge.foreign(),
         }

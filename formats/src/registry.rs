@@ -1,11 +1,10 @@
 //! The list of agents, and the questions that go to every entry in it.
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{FormatCode, Source};
+use turnseal_core::{FormatCode, RecordedTokens, Source, Tokens};
 
 use crate::format::{Format, Read, ReadStart};
 use crate::identity::Identity;
-use crate::unsupported::WORKTREE_HOMES;
 
 /// Makes [`FORMATS`] and [`Reader`] of modules that each have a `FORMAT` and a type that can [`Read`].
 macro_rules! formats {
@@ -48,6 +47,20 @@ formats! {
     OpenCode: opencode,
     Gemini: gemini,
     Pi: pi,
+    Copilot: copilot,
+    VsCode: vscode,
+    Cursor: cursor,
+    Cline: cline,
+    OpenClaw: pi::openclaw,
+    Qwen: qwen,
+    Kilo: opencode::kilo,
+    Kimi: kimi,
+    Droid: droid,
+    Antigravity: antigravity,
+    Amp: amp,
+    Goose: goose,
+    Roo: cline::roo,
+    Zed: zed,
     Acp: acp,
     Atif: atif,
 }
@@ -70,7 +83,31 @@ impl Format {
 
     /// The files and folders that may lie beside the transcript at `path` and belong to it.
     pub fn sidecars(path: &str) -> Vec<String> {
-        FORMATS.iter().flat_map(|format| (format.sidecars)(path)).collect()
+        let companions =
+            FORMATS.iter().flat_map(|format| format.companions).filter_map(|one| one.beside(path));
+        FORMATS.iter().flat_map(|format| (format.sidecars)(path)).chain(companions).collect()
+    }
+
+    /// The transcripts that the file at `path` would describe, if they exist.
+    pub fn described_by(path: &str) -> impl Iterator<Item = String> {
+        FORMATS
+            .iter()
+            .flat_map(|format| format.companions)
+            .filter_map(move |one| one.transcript_of(path))
+    }
+
+    /// The path and identity of each file that may describe the transcript at `path`. `read` gives
+    /// the first bytes of a file.
+    pub fn companions(path: &str, identity: &Identity, read: ReadStart) -> Vec<(String, Identity)> {
+        let companions = Self::of(&identity.agent).into_iter().flat_map(|format| format.companions);
+        companions
+            .filter_map(|one| Some((one.beside(path)?, one.identity(path, identity, read))))
+            .collect()
+    }
+
+    /// A function that tells which of an agent's token counts are on record.
+    pub fn recorded_by(agent: &str) -> fn(Tokens) -> RecordedTokens {
+        Self::of(agent).map_or(RecordedTokens::from, |format| format.recorded)
     }
 
     /// The path and identity of a file that several transcripts share, and that names their
@@ -92,5 +129,5 @@ pub fn worktree_folders() -> impl Iterator<Item = &'static str> {
 /// The folders, between slashes, in which agents keep the worktrees of all repositories. Each comes
 /// with the number of path components between it and a repository's name.
 pub fn worktree_homes() -> impl Iterator<Item = (&'static str, usize)> {
-    FORMATS.iter().filter_map(|format| format.worktree_home).chain(WORKTREE_HOMES)
+    FORMATS.iter().filter_map(|format| format.worktree_home)
 }

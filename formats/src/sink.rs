@@ -5,12 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Decision, Detail, Dollars, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
-    SessionId, SessionInfo, Timestamp, TitleOrigin, Tokens,
+    Actor, Decision, Detail, Dollars, Event, Failure, Item, ItemStatus, ItemUpdate, Outcome,
+    PlanStep, Route, SessionId, SessionInfo, Timestamp, TitleOrigin, Tokens,
 };
 
 use crate::json::Json;
-use crate::memory::Memory;
+use crate::memory::{Key, Memory};
 
 /// How a file refers to other sessions' files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -160,6 +160,70 @@ impl Sink<'_> {
         self.put(item);
     }
 
+    /// Adds a reply or reasoning to the running turn, unless it is blank.
+    pub(crate) fn speak(&mut self, detail: Detail, text: Option<&str>) {
+        if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
+            self.open_turn();
+            self.say(detail, text);
+        }
+    }
+
+    /// Adds an item with a short text and a long output.
+    pub(crate) fn quote(&mut self, detail: Detail, text: &str, output: Option<&str>) {
+        let item = Item { output: output.map(str::to_owned), ..self.item(detail, text) };
+        self.put(item);
+    }
+
+    /// Begins a turn with a person's prompt, or in a subagent's session with its task.
+    pub(crate) fn prompt(&mut self, text: String, is_task: bool) {
+        if is_task {
+            self.start_turn(None);
+            self.say(Detail::AgentMessage, text);
+        } else {
+            self.start_turn(Some(text));
+        }
+    }
+
+    /// Adds a turn that is one of the person's own shell commands.
+    pub(crate) fn own_command(&mut self, command: &str, ending: &ItemUpdate) {
+        self.start_turn(None);
+        let mut item = self.item(Detail::command(Actor::User, None), command);
+        item.amend(ending);
+        self.put(item);
+        self.end_turn(Outcome::Completed, None);
+    }
+
+    /// Names a model that the session uses, the first time.
+    pub(crate) fn model(&mut self, model: Option<&str>) {
+        if let Some(model) = model.filter(|model| self.memory.is_new(Key::new("model", model))) {
+            self.events
+                .push(Event::Route(Route { model: Some(model.to_owned()), ..Route::default() }));
+        }
+    }
+
+    /// Emits the first working directory that it is given, and each new branch.
+    pub(crate) fn locate(&mut self, cwd: Option<&str>, branch: Option<&str>) {
+        let cwd = cwd.filter(|_| self.memory.is_new(Key::new("located", ""))).map(str::to_owned);
+        let branch =
+            branch.filter(|name| self.memory.is_new(Key::new("branch", name))).map(str::to_owned);
+        if cwd.is_some() || branch.is_some() {
+            self.events.push(Event::SessionInfo(SessionInfo {
+                cwd,
+                branch,
+                ..SessionInfo::default()
+            }));
+        }
+    }
+
+    /// Names the session that this one began as a copy of, the first time.
+    pub(crate) fn forked_from(&mut self, session: Option<SessionId>) {
+        if let Some(session) = session.filter(|_| self.memory.is_new(Key::new("forked", ""))) {
+            let forked_from = Some(turnseal_core::ForkPoint { session, seq: None });
+            self.events
+                .push(Event::SessionInfo(SessionInfo { forked_from, ..SessionInfo::default() }));
+        }
+    }
+
     /// Adds an item to the current turn, whether or not that has ended.
     pub(crate) fn put(&mut self, item: Item) {
         self.some_turn();
@@ -220,7 +284,7 @@ impl Sink<'_> {
         cache_write_1h: Option<u64>,
     ) {
         let current = self.numbering.turn;
-        let key = response.as_ref().map(|id| crate::memory::Key::new("response", id));
+        let key = response.as_ref().map(|id| Key::new("response", id));
         let turn = key.and_then(|key| self.memory.remember(key, current)).filter(|turn| *turn > 0);
         let turn = self.unless_current(turn.unwrap_or(current));
         self.events.push(Event::Usage {
@@ -273,8 +337,8 @@ pub(crate) fn plan(steps: Json, key: &str) -> Detail {
     let step = |step: Json| PlanStep {
         text: step.text(key).unwrap_or("").to_owned(),
         status: match step.text("status") {
-            Some("completed") => ItemStatus::Completed,
-            Some("in_progress") => ItemStatus::InProgress,
+            Some("completed" | "done") => ItemStatus::Completed,
+            Some("in_progress" | "in-progress") => ItemStatus::InProgress,
             _ => ItemStatus::Pending,
         },
     };

@@ -54,9 +54,10 @@ pub(crate) fn whole_file(sign: char, text: &str) -> String {
 
 /// A one-line summary of a call of any tool: its most informative argument.
 pub(crate) fn gist(arguments: Json) -> String {
-    const TELLING: [&str; 9] = [
+    const TELLING: [&str; 10] = [
         "pattern",
         "file_path",
+        "filePath",
         "path",
         "url",
         "query",
@@ -69,4 +70,28 @@ pub(crate) fn gist(arguments: Json) -> String {
     let any = || arguments.fields().find_map(|(_, value)| value.str().filter(|s| !s.is_empty()));
     start_of(telling.or_else(any).and_then(|text| text.lines().next()).unwrap_or(""), 400)
         .to_owned()
+}
+
+/// The number that follows the last `label` in `text`.
+pub(crate) fn number_after(text: &str, label: &str) -> Option<i32> {
+    leading_number(text.rsplit_once(label)?.1)
+}
+
+/// The path in a URI such as `file:///home/app` or `file:///c%3A/app`.
+pub(crate) fn uri_path(uri: &str) -> Option<String> {
+    let rest = uri.split_once("://")?.1;
+    Some(local_path(
+        &percent_encoding::percent_decode_str(&rest[rest.find('/')?..]).decode_utf8_lossy(),
+    ))
+}
+
+/// A URI's path as its system writes it, without the slash before a Windows drive.
+pub(crate) fn local_path(path: &str) -> String {
+    let drive = path.strip_prefix('/').filter(|rest| rest.get(1..3) == Some(":/"));
+    turnseal_core::path::resolve("", drive.unwrap_or(path))
+}
+
+/// The last `count` parts of a path, if it has so many.
+pub(crate) fn last_parts<const COUNT: usize>(path: &str) -> Option<[&str; COUNT]> {
+    Vec::from_iter(turnseal_core::path::parts(path)).last_chunk().copied()
 }

@@ -1,4 +1,4 @@
-//! Agents that have no module yet: where they keep sessions, so that `doctor` can report them, and how
+//! Sessions that no module reads: where they lie, so that `doctor` can report them, and how
 //! to keep their files from being imported as another agent's.
 
 use std::path::{Path, PathBuf};
@@ -8,40 +8,15 @@ use turnseal_core::path;
 use crate::json::Json;
 
 /// Where their sessions lie, below a home folder.
-const IN_HOME: [(&str, &str); 13] = [
-    ("amp", ".local/share/amp/threads"),
-    ("cline", ".cline/data"),
-    ("copilot", ".copilot/session-state"),
-    ("cursor", ".cursor/chats"),
-    ("cursor", ".cursor/projects"),
-    ("droid", ".factory/sessions"),
-    ("goose", ".local/share/goose/sessions"),
-    ("kilo", ".local/share/kilo"),
-    ("kimi", ".kimi-code/sessions"),
-    ("kimi", ".kimi/sessions"),
-    ("openclaw", ".openclaw/agents"),
-    ("qwen", ".qwen/projects"),
-    ("qwen", ".qwen/tmp"),
-];
-/// Where editors keep their settings on Linux, macOS and Windows.
-const EDITOR_HOMES: [&str; 3] = [".config", "Library/Application Support", "AppData/Roaming"];
-const IN_EDITORS: [(&str, &str); 4] = [
-    ("cline", "Code/User/globalStorage/saoudrizwan.claude-dev/tasks"),
-    ("cursor", "Cursor/User/globalStorage/state.vscdb"),
-    ("vscode", "Code/User/globalStorage/emptyWindowChatSessions"),
-    ("vscode", "Code/User/globalStorage/github.copilot-chat"),
-];
-/// Their part of [`worktree_homes`](crate::worktree_homes).
-pub(crate) const WORKTREE_HOMES: [(&str, usize); 1] = [("/.cursor/worktrees/", 0)];
+const IN_HOME: [(&str, &str); 3] =
+    [("cursor", ".cursor/chats"), ("kimi-cli", ".kimi/sessions"), ("qwen", ".qwen/tmp")];
+
 /// Where sessions lie within a lookalike's folder. A workspace elsewhere in it can hold anyone's files.
 const SESSION_FOLDERS: [&str; 4] = ["projects", "tmp", "agents", "agent"];
 
 /// Each unsupported agent's name, with a path below `home` where it would keep sessions.
 pub fn unsupported_paths(home: &Path) -> impl Iterator<Item = (&'static str, PathBuf)> {
-    let own = IN_HOME.map(|(agent, path)| (agent, home.join(path)));
-    let in_editor =
-        |editors| IN_EDITORS.map(|(agent, path)| (agent, home.join(editors).join(path)));
-    own.into_iter().chain(EDITOR_HOMES.into_iter().flat_map(in_editor))
+    IN_HOME.map(|(agent, path)| (agent, home.join(path))).into_iter()
 }
 
 /// The unsupported agents that have copied one supported agent's format.

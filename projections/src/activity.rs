@@ -264,7 +264,12 @@ impl Action {
 /// Describes a tool call. A tool that only lists a folder does not count as reading its files.
 fn call(item: &Item) -> Occurred {
     const READERS: [&str; 5] = ["read", "grep", "view", "search", "open"];
-    const KEYS: [&str; 9] = [
+    const KEYS: [&str; 14] = [
+        "AbsolutePath",
+        "SearchPath",
+        "target_file",
+        "targetFile",
+        "files",
         "file_path",
         "filePath",
         "path",
@@ -280,7 +285,9 @@ fn call(item: &Item) -> Occurred {
     let input = item.input.as_ref().filter(|_| READERS.iter().any(|word| name.contains(word)));
     let named = KEYS.iter().filter_map(|key| input?.get(key));
     let named = named.flat_map(|one| one.as_array().map_or(std::slice::from_ref(one), |all| all));
-    let reads: Vec<_> = named.filter_map(|path| path.as_str().map(str::to_owned)).collect();
+    let reads: Vec<_> = named
+        .filter_map(|one| one.get("path").unwrap_or(one).as_str().map(str::to_owned))
+        .collect();
     let gist = match item.text.char_indices().nth(GIST_CHARS_MAX) {
         _ if !reads.is_empty() => "",
         Some((end, _)) => crate::whole_words(&item.text[..end]),

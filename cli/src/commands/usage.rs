@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::HumanCount;
-use turnseal::{GroupBy, Prices, ResponseRow, Rows, Tokens, UsageRow};
+use turnseal::{GroupBy, Prices, RecordedTokens, ResponseRow, Rows, UsageRow};
 
 use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
@@ -97,6 +97,12 @@ fn print<T: serde::Serialize>(
     }
     context.out.flush()?;
     gaps.tell();
+    if let sessions @ 1.. = found.coverage.unmetered_sessions {
+        note!(
+            "tokens are unknown for {}, whose agents record only the output or nothing",
+            words::count(sessions, "session")
+        );
+    }
     if !is_empty {
         warn("prices", prices.sources().join("; then "));
     }
@@ -113,12 +119,21 @@ fn totals(heading: &str, rows: &[UsageRow], out: &mut Output) -> Result<()> {
         };
         [key.to_owned(), input, output, read, written, dollars(cost, 2), rest]
     };
-    let mut lines: Vec<_> =
-        rows.iter().map(|row| line(&row.key, row.tokens, row.cost, row.unpriced.tokens)).collect();
+    let mut lines: Vec<_> = rows
+        .iter()
+        .map(|row| line(&row.key, row.recorded_tokens, row.cost, row.unpriced.tokens))
+        .collect();
     if rows.len() > 1 {
         let cost = rows.iter().filter_map(|row| row.cost).reduce(|a, b| a + b);
         let unpriced = rows.iter().map(|row| row.unpriced.tokens).fold(0, u64::saturating_add);
-        lines.push(line("total", rows.iter().map(|row| row.tokens).sum(), cost, unpriced));
+        lines.push(line(
+            "total",
+            rows.iter()
+                .map(|row| row.recorded_tokens)
+                .fold(RecordedTokens::default(), RecordedTokens::plus),
+            cost,
+            unpriced,
+        ));
     }
     table(out, [heading, ">INPUT", ">OUTPUT", ">CACHE READ", ">CACHE WRITE", ">COST", ""], lines)?;
     Ok(())
@@ -151,7 +166,7 @@ impl Gaps {
 
 fn responses(rows: Vec<ResponseRow>, out: &mut Output) -> Result<()> {
     let line = |row: &ResponseRow| {
-        let [input, output, read, written] = counts(row.tokens);
+        let [input, output, read, written] = counts(row.recorded_tokens);
         let model = row.model.as_deref().unwrap_or("-");
         let counted = match row.counted {
             true => "here".to_owned(),
@@ -193,9 +208,10 @@ fn responses(rows: Vec<ResponseRow>, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn counts(tokens: Tokens) -> [String; 4] {
-    [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write]
-        .map(|count| HumanCount(count).to_string())
+fn counts(tokens: RecordedTokens) -> [String; 4] {
+    tokens
+        .counts()
+        .map(|count| count.map_or("unknown".to_owned(), |count| HumanCount(count).to_string()))
 }
 
 /// A cost too small for its digits must not read as free.

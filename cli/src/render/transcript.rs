@@ -57,12 +57,15 @@ impl<'a> Printer<'a> {
             words::count(summary.tool_calls, "tool call"),
         ];
         if usage.total() > 0 {
-            let [input, output, read, written] =
-                [usage.input, usage.output, usage.cache_read, usage.cache_write]
-                    .map(words::compact);
+            let [input, output, read, written] = summary
+                .recorded_usage
+                .counts()
+                .map(|count| count.map_or("unknown".to_owned(), words::compact));
             figures.push(format!(
                 "tokens: {input} in, {output} out, {read} cache read, {written} cache write"
             ));
+        } else if summary.turns > 0 && summary.recorded_usage.output.is_none() {
+            figures.push("tokens: not recorded".to_owned());
         }
         let relatives = [("subagent of", &summary.parent), ("fork of", &summary.forked_from)];
         let relative =

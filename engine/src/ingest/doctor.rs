@@ -63,7 +63,11 @@ pub(crate) async fn diagnose(
         let (folder, found) = (folders.of(agent).map(Into::into), !paths.is_empty());
         let mut health =
             AgentHealth { agent: agent.to_owned(), folder, found, ..AgentHealth::default() };
-        health.unread_paths = health.folder.iter().flat_map(|own| unread_in(own, &paths)).collect();
+        health.unread_paths = health
+            .folder
+            .iter()
+            .flat_map(|own| unread_in(own, &folders.session_folders()))
+            .collect();
         // The dry run below reports a database that cannot be opened.
         let databases =
             paths.iter().filter_map(|path| Container::of_file(path, 0, true)?.open(path).ok());

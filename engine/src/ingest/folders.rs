@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use turnseal_formats::{Elsewhere, FORMATS, Format, Home};
+use turnseal_formats::{Elsewhere, FORMATS, Format, Home, SETTINGS_FOLDERS};
 
 /// Each agent's own folder, such as `~/.claude`.
 #[derive(Clone, Debug)]
@@ -53,6 +53,27 @@ impl Places {
         }
         Self { agent: format.agent, own, sessions }
     }
+
+    /// Another system's places count only if they exist, as in a home that was copied from there.
+    fn add_settings(
+        &mut self,
+        format: &Format,
+        home: &Path,
+        variable: impl Fn(&'static str) -> Option<PathBuf>,
+    ) {
+        for (folder, moved_by, is_own) in SETTINGS_FOLDERS {
+            let folder = moved_by.and_then(&variable).unwrap_or_else(|| home.join(folder));
+            for other in format.elsewhere {
+                if let Elsewhere::Settings(within) = other
+                    && let path = folder.join(within)
+                    && (is_own || path.exists())
+                    && !self.sessions.contains(&path)
+                {
+                    self.sessions.push(path);
+                }
+            }
+        }
+    }
 }
 
 impl AgentFolders {
@@ -65,15 +86,16 @@ impl AgentFolders {
             Some(inside(&expanded(path, home), within))
         };
         let places = |(format, usual): (&Format, Home)| {
-            let moved = named(usual.moved_by.0, usual.moved_by.1);
+            let moved = usual.moved_by.and_then(|(name, within)| named(name, within));
             let own = moved.clone().unwrap_or_else(|| home.join(usual.folder));
             let mut places = Places::new(format, usual, own);
+            places.add_settings(format, home, |name| named(name, ""));
             for other in format.elsewhere {
                 let path = match *other {
                     Elsewhere::Home(folder) => moved.is_none().then(|| home.join(folder)),
                     Elsewhere::Variable(name, within) => named(name, within),
                     Elsewhere::File(name) => named(name, "").map(|file| places.own.join(file)),
-                    Elsewhere::Named(..) => None,
+                    Elsewhere::Named(..) | Elsewhere::Settings(_) => None,
                     // A relative path is another folder in each project.
                     Elsewhere::Setting(file, key) => setting(&places.own.join(file), key)
                         .map(|path| expanded(path, home))
@@ -91,7 +113,9 @@ impl AgentFolders {
     pub fn within(home: &Path) -> Self {
         let places = |(format, usual): (&Format, Home)| {
             let folder = if home.ends_with(usual.folder) { "" } else { usual.folder };
-            Places::new(format, usual, inside(home, folder))
+            let mut places = Places::new(format, usual, inside(home, folder));
+            places.add_settings(format, home, |_| None);
+            places
         };
         Self(homes().map(places).collect())
     }

@@ -12,8 +12,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::Timestamp;
-use turnseal_formats::Format;
 use turnseal_formats::database::wal_of;
+use turnseal_formats::{Container, Format, is_private};
 use walkdir::WalkDir;
 
 use super::import::report::{Finding, ImportReport};
@@ -103,9 +103,14 @@ impl SourceRoot {
         };
         let sidecars = self.path.to_str().filter(|_| self.path.is_file()).map(Format::sidecars);
         let roots = sidecars.into_iter().flatten().map(PathBuf::from).chain([self.path.clone()]);
-        let entries = roots.flat_map(|root| WalkDir::new(root).follow_links(true));
+        let entries = roots.flat_map(|root| {
+            WalkDir::new(root)
+                .follow_links(true)
+                .into_iter()
+                .filter_entry(|entry| !is_private(entry.path(), entry.depth() == 0))
+        });
         let changed = entries.filter_map(|entry| match entry {
-            Ok(entry) if entry.depth() == 0 => {
+            Ok(entry) if entry.depth() == 0 || Container::has_usual_name(entry.path()) => {
                 // A database's commits lie beside it for a while.
                 (is_new(entry.path()) || is_new(&wal_of(entry.path()))).then(|| entry.into_path())
             }

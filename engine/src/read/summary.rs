@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId};
+use turnseal_core::{
+    RecordedTokens, Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId,
+};
+use turnseal_formats::Format;
 use turnseal_projections::{Facts, TurnStatus};
 
 use super::model::amended::Amended;
@@ -57,7 +60,11 @@ pub struct SessionSummary {
     /// The models that it used, sorted.
     pub models: Vec<String>,
     /// The tokens of its own responses, without those copied from another session in the store.
+    #[serde(skip)]
     pub usage: Tokens,
+    /// The same, without the counts that its agent has not recorded.
+    #[serde(rename = "usage")]
+    pub recorded_usage: RecordedTokens,
     /// Whether one of its files shrank or changed after it was imported.
     pub rewritten: bool,
     /// Whether some of its records cannot be read, and no repair has accounted for them.
@@ -169,9 +176,18 @@ impl SessionSummary {
         let span = times().min().zip(times().max()).unwrap_or_else(|| (undated(), undated()));
         let last_turn = conversations().filter_map(|track| track.last_status).next_back();
         let sources: Vec<_> = overview.tracks.iter().filter_map(SourceSummary::new).collect();
+        let agent = facts.agent.unwrap_or_else(|| UNNAMED_AGENT.to_owned());
+        let (usage, recorded) =
+            (relation.usage.unwrap_or(overview.usage), Format::recorded_by(&agent)(overview.usage));
+        let recorded_usage = RecordedTokens {
+            input: recorded.input.and(Some(usage.input)),
+            output: recorded.output.and(Some(usage.output)),
+            cache_read: recorded.cache_read.and(Some(usage.cache_read)),
+            cache_write: recorded.cache_write.and(Some(usage.cache_write)),
+        };
         Self {
             id: id.clone(),
-            agent: facts.agent.unwrap_or_else(|| UNNAMED_AGENT.to_owned()),
+            agent,
             native_id: facts.native_id,
             parent: facts.parent,
             forked_from: facts.forked_from,
@@ -194,7 +210,8 @@ impl SessionSummary {
             prompts: facts.prompts,
             tool_calls: facts.tool_calls,
             models: facts.models.into_iter().collect(),
-            usage: relation.usage.unwrap_or(overview.usage),
+            usage,
+            recorded_usage,
             rewritten: overview.is_rewritten(),
             damaged: overview.damaged,
             masked_records: overview.masked_records(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use turnseal_core::{LogId, SessionId, Timestamp, Tokens};
+use turnseal_core::{LogId, RecordedTokens, SessionId, Timestamp};
 use turnseal_secrets::Rules;
 
 use super::activity;
@@ -85,11 +85,9 @@ fn with(mut row: Value, more: Value) -> Value {
     row
 }
 
-fn tokens(tokens: Tokens) -> Value {
-    json!({
-        "input_tokens": number(tokens.input), "output_tokens": number(tokens.output),
-        "cache_read_tokens": number(tokens.cache_read), "cache_write_tokens": number(tokens.cache_write),
-    })
+fn tokens(tokens: RecordedTokens) -> Value {
+    let [input, output, read, written] = tokens.counts().map(|count| count.map(number));
+    json!({"input_tokens": input, "output_tokens": output, "cache_read_tokens": read, "cache_write_tokens": written})
 }
 
 fn placed(Place { session, turn, seq, at, erased, .. }: Place, row: Value) -> (SessionId, Value) {
@@ -107,7 +105,7 @@ fn summary(session: &SessionSummary) -> Value {
         "prompts": number(session.prompts), "tool_calls": number(session.tool_calls), "models": session.models,
         "masked_records": session.masked_records, "rewritten": session.rewritten, "damaged": session.damaged,
     });
-    with(row, tokens(session.usage))
+    with(row, tokens(session.recorded_usage))
 }
 
 /// Makes the rows of the SQL views. A user who may read the views need not have the right to read
@@ -182,7 +180,7 @@ impl Facts {
         let responses = responses(&scope, &all, &Prices::builtin()).await?.rows.into_iter();
         let responses = responses.filter(|one| one.counted).map(|one| {
             let row = json!({ "turn": one.turn, "seq": one.seq, "at": time(one.at), "model": one.model, "cost_usd": one.cost });
-            (one.session, with(row, tokens(one.tokens)))
+            (one.session, with(row, tokens(one.recorded_tokens)))
         });
         facts.add(rewrite!("usage_facts"), responses);
         Ok(facts)

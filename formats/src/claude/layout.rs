@@ -131,6 +131,9 @@ struct Clues {
 
 impl Sniffer for Clues {
     fn line(&mut self, line: Json) -> Option<Identity> {
+        if crate::qwen::is_own(line) {
+            return None;
+        }
         let (kind, session) = (line.kind(), line.text("sessionId"));
         let is_message = matches!(kind, "user" | "assistant");
         // Any log can have a `type` and a `sessionId`, so a type must come with its own fields.

@@ -16,12 +16,9 @@ pub(super) const LOOKALIKES: Lookalikes = Lookalikes {
 pub(super) fn writer(line: Json<'_>) -> Option<&str> {
     let has = |key| line.get(key).exists();
     let is_init = line.kind() == "system" && line.text("subtype") == Some("init");
-    let is_qwen_chat = has("sessionId")
-        && has("uuid")
-        && (line.get("message").get("parts").exists() || has("systemPayload"));
     // Claude Code lists its tools in that line, and Cursor does not.
     let is_cursor_run = is_init && has("apiKeySource") && !has("tools");
-    if is_qwen_chat || is_init && has("qwen_code_version") {
+    if is_init && has("qwen_code_version") {
         Some("qwen-code")
     } else if is_cursor_run || has("hook_event_name") && has("cursor_version") {
         Some("cursor")

@@ -37,7 +37,7 @@ const HOOKS: FormatCode = FormatCode(5);
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
         folder: ".claude",
-        moved_by: ("CLAUDE_CONFIG_DIR", ""),
+        moved_by: Some(("CLAUDE_CONFIG_DIR", "")),
         session_folders: &["projects"],
     }),
     // Some 1.0 versions wrote there.

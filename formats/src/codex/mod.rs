@@ -41,7 +41,7 @@ const APP_SERVER: FormatCode = FormatCode(7);
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
         folder: ".codex",
-        moved_by: ("CODEX_HOME", ""),
+        moved_by: Some(("CODEX_HOME", "")),
         session_folders: &["sessions", "archived_sessions", names::FILE],
     }),
     aliases: &["codex-cli", "codex-acp"],

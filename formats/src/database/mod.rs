@@ -6,6 +6,8 @@
 //! An agent's module supplies a [`Schema`] and an [`OpenDatabase`], and decides what those lines are.
 
 #[cfg(feature = "sqlite")]
+pub(crate) mod lines;
+#[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
 pub(crate) mod stamp;
 
@@ -53,7 +55,50 @@ pub(crate) enum Shape {
     },
 }
 
+/// The index of a row track that is compared by its lines alone.
+struct NoIndex;
+
+impl RowIndex for NoIndex {
+    fn add(&mut self, _: &[u8]) {}
+}
+
+/// The type of the line which says that a session was deleted.
+pub(crate) const DELETED: &str = "session.deleted";
+
+/// The `open` of a [`Schema::of_lines`], for a type that is `lines::Lines`.
+macro_rules! opener {
+    ($($database:ident)::+) => {{
+        #[cfg(feature = "sqlite")]
+        let open = crate::database::lines::open::<$($database)::+>;
+        #[cfg(not(feature = "sqlite"))]
+        let open = |_: &std::path::Path| Ok(None);
+        open
+    }};
+}
+pub(crate) use opener;
+
 impl Schema {
+    /// A SQLite database in which a session can be listed as lines, each of which is stored once.
+    pub(crate) const fn of_lines(
+        agent: &'static str,
+        code: FormatCode,
+        shape: Shape,
+        open: fn(&Path) -> Opening,
+    ) -> Self {
+        let deletion = |id: &str| {
+            format!("{}\n", serde_json::json!({"type": DELETED, "session": id})).into_bytes()
+        };
+        Self {
+            agent,
+            code,
+            key: "database",
+            shape,
+            open,
+            new_index: || Box::new(NoIndex),
+            deletion,
+        }
+    }
+
     /// The identity of a session's row track, from its own native id and its parent's.
     pub fn identity(&self, native_id: &str, parent: Option<&str>) -> Identity {
         let own = Identity::new(self.agent, native_id, self.code, SourceRole::Transcript, self.key);

@@ -13,6 +13,7 @@ pub use self::hunks::{Hunk, Sign};
 pub use self::shell::shell_steps;
 use crate::format::Format;
 use crate::json::{Json, Parser};
+use crate::toolbox::{CONTENT, EDITS, NEW, OLD};
 
 /// What one call did to one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -84,10 +85,16 @@ fn step(change: &FileChange, call: Option<&Item>) -> Step {
     let input = call.and_then(|call| call.input.as_ref()).unwrap_or(&Value::Null);
     let hunks = hunks::parse(change.diff.as_deref().unwrap_or(""));
     let whole = |without| hunks.iter().flat_map(|hunk| hunk.side(without)).collect::<String>();
-    let edits = std::iter::once(input).chain(input["edits"].as_array().into_iter().flatten());
+    let edits = std::iter::once(input)
+        .chain(EDITS.iter().filter_map(|key| input[key].as_array()).flatten());
     let replacements: Vec<_> = edits.filter_map(replacement).collect();
-    let request = match (change.change, input["content"].as_str(), &replacements[..]) {
+    let request = match (
+        change.change,
+        CONTENT.iter().find_map(|key| input[key].as_str()),
+        &replacements[..],
+    ) {
         (ChangeKind::Delete, ..) => Request::Delete,
+        (_, Some(content), _) if input["mode"] == "append" => Request::Append(content.to_owned()),
         (_, Some(content), _) => Request::Write(content.to_owned()),
         (_, _, [only]) if only.old.is_empty() => Request::Write(only.new.clone()),
         (ChangeKind::Add, ..) if change.diff.is_some() => Request::Write(whole(Sign::Removed)),
@@ -111,16 +118,18 @@ fn step(change: &FileChange, call: Option<&Item>) -> Step {
         request,
         hunks: if is_echo { Vec::new() } else { hunks },
         // A notebook's cell is recorded as source, and stored as JSON.
-        is_inexact: input.get("notebook_path").is_some(),
+        is_inexact: ["notebook_path", "cellId"].iter().any(|key| input.get(key).is_some()),
     }
 }
 
 fn replacement(edit: &Value) -> Option<Replacement> {
-    let text = |keys: [&str; 3]| keys.iter().find_map(|key| edit[key].as_str()).map(str::to_owned);
+    let text = |keys: &[&str]| keys.iter().find_map(|key| edit[key].as_str()).map(str::to_owned);
     Some(Replacement {
-        old: text(["old_string", "oldString", "oldText"])?,
-        new: text(["new_string", "newString", "newText"])?,
-        is_global: ["replace_all", "replaceAll", "allow_multiple"].iter().any(|k| edit[k] == true)
+        old: text(&OLD)?,
+        new: text(&NEW)?,
+        is_global: ["replace_all", "replaceAll", "allow_multiple", "AllowMultiple", "change_all"]
+            .iter()
+            .any(|k| edit[k] == true)
             || edit["expected_replacements"].as_u64() > Some(1),
     })
 }
@@ -158,7 +167,7 @@ pub fn original(record: &[u8], call: &str, path: &str) -> Option<String> {
 }
 
 fn within<'a>(value: Json<'a>, call: &str) -> Option<&'a str> {
-    if value.text("id") == Some(call) {
+    if value.text("id").or(value.text("callId")) == Some(call) {
         value.get("resultDisplay").get("originalContent").str()
     } else if value.text("callID") == Some(call) {
         value.get("state").get("metadata").get("filediff").get("before").str()

@@ -28,7 +28,7 @@ const PROJECT_ROOT: FormatCode = FormatCode(14);
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
         folder: ".gemini",
-        moved_by: ("GEMINI_CLI_HOME", ".gemini"),
+        moved_by: Some(("GEMINI_CLI_HOME", ".gemini")),
         session_folders: &["tmp"],
     }),
     // Where it writes from within the sandbox of macOS.

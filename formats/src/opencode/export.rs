@@ -1,16 +1,22 @@
 //! Reads the document of `opencode export`: `{info, messages}`, where version 1 has `{info, parts}`
 //! for each message.
 
-use turnseal_core::{SourceRole, Timestamp};
+use turnseal_core::{SessionId, SourceRole, Timestamp};
 
-use super::{EXPORT, FORMAT, Reader, is_kilos, session_id};
+use super::{EXPORT, Reader, agent, kilo};
 use crate::Identity;
 use crate::format::{Format, Sniffer};
 use crate::json::Json;
 use crate::sink::Sink;
 
-fn identity(id: &str) -> Identity {
-    Identity::new(FORMAT.agent, id, EXPORT, SourceRole::Snapshot, "export")
+fn identity(id: &str, is_kilos: bool) -> Identity {
+    Identity::new(
+        agent(is_kilos),
+        id,
+        if is_kilos { kilo::EXPORT } else { EXPORT },
+        SourceRole::Snapshot,
+        "export",
+    )
 }
 
 pub(super) fn sniffer(_path: &str) -> Option<Box<dyn Sniffer>> {
@@ -21,7 +27,6 @@ pub(super) fn sniffer(_path: &str) -> Option<Box<dyn Sniffer>> {
 struct Clues {
     /// The session that the messages name, in case they come before its `info`.
     named: Option<String>,
-    is_kilos: bool,
 }
 
 impl Sniffer for Clues {
@@ -32,13 +37,14 @@ impl Sniffer for Clues {
         let info = piece.get("info");
         let is_session = info.text("id").is_some_and(|id| id.starts_with("ses"))
             && info.get("time").get("created").exists();
-        self.is_kilos |= is_session && is_kilos(info);
-        let id = info.text("id").filter(|_| is_session && !self.is_kilos)?;
-        Some(Identity { parent: info.text("parentID").map(session_id), ..identity(id) })
+        let (id, is_kilos) = (info.text("id").filter(|_| is_session)?, kilo::is_own(info));
+        let parent =
+            info.text("parentID").map(|parent| SessionId::derive(&[agent(is_kilos), parent]));
+        Some(Identity { parent, ..identity(id, is_kilos) })
     }
 
     fn so_far(&self) -> Option<Identity> {
-        self.named.as_deref().filter(|_| !self.is_kilos).map(identity)
+        self.named.as_deref().map(|id| identity(id, false))
     }
 }
 

@@ -10,6 +10,7 @@ mod database;
 mod dialects;
 mod events;
 mod export;
+pub(crate) mod kilo;
 mod messages;
 mod parts;
 mod tools;
@@ -47,7 +48,7 @@ const EVENTS: FormatCode = FormatCode(24);
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
         folder: ".local/share/opencode",
-        moved_by: ("XDG_DATA_HOME", "opencode"),
+        moved_by: Some(("XDG_DATA_HOME", "opencode")),
         session_folders: &["opencode.db", "storage"],
     }),
     elsewhere: &[Elsewhere::File("OPENCODE_DB"), Elsewhere::Named("opencode-", ".db")],
@@ -61,13 +62,32 @@ pub(crate) const FORMAT: Format = Format {
     ..Format::new(AGENT, &[DATABASE, TREE, EXPORT, EVENTS, RUN])
 };
 
-const KILO_REFUSAL: &str = "it was written by Kilo Code, whose sessions turnseal does not read";
+pub(crate) const KILO: Format = Format {
+    home: Some(Home {
+        folder: ".local/share/kilo",
+        moved_by: Some(("XDG_DATA_HOME", "kilo")),
+        session_folders: &["kilo.db", "storage"],
+    }),
+    elsewhere: &[
+        Elsewhere::File("KILO_DB"),
+        Elsewhere::Named("kilo-", ".db"),
+        Elsewhere::Named("opencode-", ".db"),
+    ],
+    aliases: &["kilocode", "kilo code", "kilo-code"],
+    databases: &[database::KILOS_IN_SQLITE, database::KILOS_IN_TREE],
+    recorded: crate::counts::where_given,
+    dedents_diffs: true,
+    ..Format::new(kilo::AGENT, &[kilo::DATABASE, kilo::TREE, kilo::EXPORT])
+};
+
 /// The starts of the titles that a session has until a model names it.
 const UNTITLED: [&str; 2] = ["New session - ", "Child session - "];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Reader {
+    /// OpenCode's code for the channel.
     code: FormatCode,
+    is_kilos: bool,
     is_named: bool,
     is_subagent: bool,
     /// Messages from before this are a fork's copies.
@@ -102,7 +122,13 @@ pub(crate) enum Pulse {
 impl Read for Reader {
     fn new(code: FormatCode, source: Option<&Source>) -> Self {
         let is_subagent = source.is_some_and(|source| source.parent.is_some());
-        Self { code, is_subagent, ..Self::default() }
+        let own = match code {
+            kilo::DATABASE => DATABASE,
+            kilo::TREE => TREE,
+            kilo::EXPORT => EXPORT,
+            own => own,
+        };
+        Self { code: own, is_kilos: own != code, is_subagent, ..Self::default() }
     }
 
     fn framing(&self) -> Framing {
@@ -159,7 +185,7 @@ impl Reader {
 
     fn name(&mut self, id: Option<&str>, sink: &mut Sink) {
         if let Some(id) = id.filter(|_| !self.is_named) {
-            let (agent, native_id) = (Some(FORMAT.agent.to_owned()), Some(id.to_owned()));
+            let (agent, native_id) = (Some(agent(self.is_kilos).to_owned()), Some(id.to_owned()));
             sink.events.push(Event::SessionInfo(SessionInfo {
                 agent,
                 native_id,
@@ -181,7 +207,7 @@ impl Reader {
         if parent.is_some() || cwd.is_some() {
             self.is_subagent |= parent.is_some();
             self.cwd = self.cwd.take().or(cwd.clone());
-            let parent = parent.map(session_id);
+            let parent = parent.map(|parent| SessionId::derive(&[agent(self.is_kilos), parent]));
             sink.events.push(Event::SessionInfo(SessionInfo {
                 parent,
                 cwd,
@@ -206,14 +232,6 @@ impl Reader {
     }
 }
 
-/// The session that OpenCode knows as `native_id`.
-fn session_id(native_id: &str) -> SessionId {
-    FORMAT.session_id(native_id)
-}
-
-/// Kilo Code writes OpenCode's format, and only its version numbers tell its sessions apart.
-fn is_kilos(info: Json) -> bool {
-    const KILO_SINCE: u32 = 7;
-    let major = info.text("version").and_then(|version| version.split('.').next()?.parse().ok());
-    major >= Some(KILO_SINCE)
+fn agent(is_kilos: bool) -> &'static str {
+    if is_kilos { kilo::AGENT } else { AGENT }
 }

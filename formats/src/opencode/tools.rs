@@ -82,7 +82,7 @@ impl<'a> Call<'a> {
     }
 
     fn is_shell(self) -> bool {
-        matches!(self.name, "bash" | "shell")
+        matches!(self.name, "bash" | "shell" | "background_process")
     }
 
     fn error_text(self) -> Option<&'a str> {

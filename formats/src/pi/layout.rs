@@ -6,11 +6,14 @@
 
 use turnseal_core::{SourceRole, path};
 
-use super::{FORMAT, SESSION};
-use crate::format::Sniffer;
-use crate::json::Json;
-use crate::text::jsonl_stem;
+use super::{FORMAT, SESSION, openclaw};
+use crate::format::{Sniffer, by_line};
+use crate::text::{jsonl_stem, uncompressed_name};
+use crate::unsupported::Lookalikes;
 use crate::{Identity, Placing};
+
+const OPENCLAW_FOLDERS: [(&str, &str); 3] =
+    [(".openclaw", openclaw::AGENT), (".clawdbot", openclaw::AGENT), (".moltbot", openclaw::AGENT)];
 
 /// The id in a file's name, if pi chose that name.
 pub(super) fn named_id(file: &str) -> Option<&str> {
@@ -32,22 +35,23 @@ pub(super) fn place(placing: &Placing) -> Vec<String> {
     vec!["sessions".to_owned(), format!("--{folder}--"), format!("{stem}.jsonl")]
 }
 
-pub(super) fn sniffer(_file: &str) -> Option<Box<dyn Sniffer>> {
-    Some(Box::new(Header))
-}
-
-struct Header;
-
-impl Sniffer for Header {
-    fn line(&mut self, line: Json) -> Option<Identity> {
+pub(super) fn sniffer(file: &str) -> Option<Box<dyn Sniffer>> {
+    let openclaws = Lookalikes { folders: &OPENCLAW_FOLDERS, writer: |_| None };
+    let is_in_openclaws = openclaws.owner_of(file).is_some();
+    // An archive's name goes on after `.jsonl`.
+    let archive =
+        path::file_name(file).split_once(".jsonl.").map(|(_, rest)| uncompressed_name(rest));
+    let key = archive.filter(|rest| *rest != "zst").unwrap_or("transcript").to_owned();
+    by_line(move |line| {
         let is_header = line.kind() == "session"
             && line.get("cwd").str().is_some()
             && line.get("timestamp").exists();
         let id = line.text("id").filter(|_| is_header)?;
-        Some(Identity::new(FORMAT.agent, id, SESSION, SourceRole::Transcript, "transcript"))
-    }
-
-    fn so_far(&self) -> Option<Identity> {
-        None
-    }
+        Some(match is_in_openclaws || line.count("version") == 4 {
+            true => {
+                Identity::new(openclaw::AGENT, id, openclaw::FILE, SourceRole::Transcript, &key)
+            }
+            false => Identity::new(FORMAT.agent, id, SESSION, SourceRole::Transcript, "transcript"),
+        })
+    })
 }

@@ -14,12 +14,18 @@ impl Reader {
     pub(super) fn message(&mut self, message: Json, sink: &mut Sink) {
         match message.text("role").unwrap_or("") {
             "user" => self.user(message, sink),
+            "assistant" if message.text("provider") == Some("openclaw") => {
+                self.remark(Detail::Notice, &message.get("content").joined_text(), None, sink)
+            }
             "assistant" => self.assistant(message, sink),
             "toolResult" => {
-                self.tools.result(message, self.cwd.as_deref(), sink);
+                self.result(message, sink);
                 self.result_at = sink.at();
             }
             "bashExecution" => self.own_command(message, sink),
+            "custom" if message.text("customType") == Some("openclaw.nested-tool.v1") => {
+                self.inner_call(message.get("details"), sink)
+            }
             "custom" | "hookMessage" => self.injected(message, sink),
             "compactionSummary" => self.summary(Detail::Compaction, "", message, sink),
             "branchSummary" => self.branch_summary(message, sink),
@@ -30,6 +36,11 @@ impl Reader {
 
     fn user(&mut self, message: Json, sink: &mut Sink) {
         let content = message.get("content");
+        let sender = message.get("provenance").text("kind");
+        if self.is_subagent || matches!(sender, Some("inter_session" | "internal_system")) {
+            self.start_turn(None, sink);
+            return sink.say(Detail::AgentMessage, content.joined_text());
+        }
         // A prompt typed while a tool ran joins the turn. One typed later, as after a crash, starts
         // the next.
         let times = message.get("timestamp").time().zip(self.result_at);
@@ -63,7 +74,7 @@ impl Reader {
                 "thinking" => say(Detail::Reasoning, block.text("thinking"), sink),
                 "toolCall" => {
                     let will_run = !matches!(stop, "error" | "aborted");
-                    self.tools.call(block, will_run, self.cwd.as_deref(), sink);
+                    self.call(block, will_run, sink);
                 }
                 kind => sink.unknown = Some(format!("assistant/{kind}")),
             }

@@ -1,10 +1,11 @@
-//! pi sessions, versions 1 to 3.
+//! pi sessions, versions 1 to 3, and OpenClaw's, which it calls version 4.
 //!
 //! Entries are read in file order. From version 2 they form a tree: an entry whose parent is not
 //! the entry before it abandons a branch, whose turns are then undone.
 
 mod layout;
 mod messages;
+pub(crate) mod openclaw;
 pub(crate) mod tools;
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,8 @@ use turnseal_core::{
     TitleOrigin, Tokens,
 };
 
-use self::tools::Tools;
+use crate::calls::Calls;
+use crate::database::DELETED;
 use crate::format::{Elsewhere, Format, Home, Read, Repeat};
 use crate::json::Json;
 use crate::memory::Key;
@@ -25,7 +27,7 @@ const SESSION: FormatCode = FormatCode(12);
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
         folder: ".pi/agent",
-        moved_by: ("PI_CODING_AGENT_DIR", ""),
+        moved_by: Some(("PI_CODING_AGENT_DIR", "")),
         session_folders: &["sessions"],
     }),
     elsewhere: &[
@@ -35,18 +37,7 @@ pub(crate) const FORMAT: Format = Format {
     aliases: &["pi-coding-agent", "pi-acp"],
     sniffer: layout::sniffer,
     place: layout::place,
-    lookalikes: Lookalikes {
-        folders: &[
-            (".openclaw", "openclaw"),
-            (".clawdbot", "openclaw"),
-            (".moltbot", "openclaw"),
-            (".omp", "oh-my-pi"),
-        ],
-        writer: |line| {
-            let is_newer = line.kind() == "session" && line.count("version") == 4;
-            (is_newer && line.get("cwd").exists()).then_some("openclaw")
-        },
-    },
+    lookalikes: Lookalikes { folders: &[(".omp", "oh-my-pi")], writer: |_| None },
     repeats: |entry, _| {
         matches!(entry.kind(), "compaction" | "branch_summary").then_some(Repeat::Wholly)
     },
@@ -70,7 +61,11 @@ pub(crate) struct Reader {
     result_at: Option<Timestamp>,
     /// A failed request, and its time. It fails the turn unless pi tries again.
     failure: Option<(String, Option<Timestamp>)>,
-    tools: Tools,
+    calls: Calls,
+    is_openclaws: bool,
+    is_subagent: bool,
+    /// Keeps its turns' ids apart from those of the session's other files.
+    prefix: Option<String>,
 }
 
 fn entry_key(id: &str) -> Key {
@@ -78,12 +73,18 @@ fn entry_key(id: &str) -> Key {
 }
 
 impl Read for Reader {
-    fn new(_code: FormatCode, _source: Option<&Source>) -> Self {
-        Self::default()
+    fn new(code: FormatCode, source: Option<&Source>) -> Self {
+        let key = source.map(|source| &source.key).filter(|_| code == openclaw::FILE);
+        let prefix = key.map(|key| format!("{:06x}.", Key::new("file", key).0 >> 40));
+        let is_subagent = source.is_some_and(|source| source.parent.is_some());
+        Self { is_openclaws: code != SESSION, is_subagent, prefix, ..Self::default() }
     }
 
     fn line(&mut self, entry: Json, sink: &mut Sink) {
         sink.date(entry.get("timestamp").time());
+        if let Some(prefix) = self.prefix.take() {
+            sink.numbering.prefix = prefix;
+        }
         if entry.kind() == "session" {
             return self.header(entry, sink);
         }
@@ -91,8 +92,12 @@ impl Read for Reader {
         if key.is_some_and(|key| sink.memory.recall(key).is_some()) {
             return;
         }
-        if key.is_some() {
-            self.follow(entry, sink);
+        let is_aside = entry.text("appendMode") == Some("side");
+        if key.is_some() && !is_aside {
+            self.follow(
+                entry.text(if entry.kind() == "leaf" { "targetId" } else { "parentId" }),
+                sink,
+            );
         }
         match entry.kind() {
             "message" => self.message(entry.get("message"), sink),
@@ -100,14 +105,16 @@ impl Read for Reader {
             "branch_summary" => self.branch_summary(entry, sink),
             "custom_message" => self.injected(entry, sink),
             "session_info" => sink.title(entry.text("name"), TitleOrigin::User),
-            "usage" => {}
+            "reset" => self.remark(Detail::Notice, "the context was reset", None, sink),
+            DELETED => self.remark(Detail::Notice, "the session was deleted", None, sink),
+            "usage" | "leaf" => {}
             kind if BOOKKEEPING.contains(&kind) => {}
             kind => sink.unknown = Some(kind.to_owned()),
         }
         self.report_usage(entry, sink);
         if let Some(key) = key {
             sink.memory.remember(key, self.live_turn);
-            self.last_entry = Some(key);
+            self.last_entry = if is_aside { self.last_entry } else { Some(key) };
         }
     }
 
@@ -119,7 +126,10 @@ impl Read for Reader {
 impl Reader {
     fn header(&mut self, header: Json, sink: &mut Sink) {
         self.cwd = header.text("cwd").map(str::to_owned);
-        let origin = header.text("parentSession").or(header.text("branchedFrom"));
+        let origin = header
+            .text("parentSession")
+            .or(header.text("branchedFrom"))
+            .filter(|_| !self.is_openclaws);
         let forked_from = (origin.and_then(layout::named_id))
             .map(|id| ForkPoint { session: FORMAT.session_id(id), seq: None });
         let info = SessionInfo { cwd: self.cwd.clone(), forked_from, ..SessionInfo::default() };
@@ -127,8 +137,8 @@ impl Reader {
     }
 
     /// Goes to an entry's parent, and undoes the turns that this leaves behind.
-    fn follow(&mut self, entry: Json, sink: &mut Sink) {
-        let parent = entry.text("parentId").map(entry_key);
+    fn follow(&mut self, parent: Option<&str>, sink: &mut Sink) {
+        let parent = parent.map(entry_key);
         if parent == self.last_entry {
             return;
         }
@@ -188,7 +198,8 @@ impl Reader {
     fn report_usage(&mut self, entry: Json, sink: &mut Sink) {
         let holder = if entry.kind() == "message" { entry.get("message") } else { entry };
         let (usage, is_reply) = (holder.get("usage"), holder.text("role") == Some("assistant"));
-        if !usage.is_object() && !is_reply {
+        // OpenClaw writes what it delivers itself in the name of a provider of its own.
+        if !usage.is_object() && !is_reply || holder.text("provider") == Some("openclaw") {
             return;
         }
         if is_reply {

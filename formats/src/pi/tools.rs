@@ -1,73 +1,83 @@
-//! Tool calls and their results. Some providers give several calls one id, so a result belongs
-//! to the latest call that waits under its id.
+//! Tool calls and their results.
 
-use std::collections::VecDeque;
+use turnseal_core::{ChangeKind, Item, ItemStatus, ItemUpdate};
 
-use serde::{Deserialize, Serialize};
-use turnseal_core::{ChangeKind, Detail, Item, ItemStatus, ItemUpdate};
-
+use super::Reader;
+use crate::calls::{self, Waiting};
 use crate::json::Json;
-use crate::memory::Key;
-use crate::sink::{Sink, TurnNumber};
+use crate::sink::Sink;
 use crate::text::leading_number;
 use crate::toolbox;
 
-/// Calls that never get a result must not make every snapshot larger.
-const WAITING_CALLS_MAX: usize = 256;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Tools {
-    waiting: VecDeque<Waiting>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Waiting {
-    call: Key,
-    turn: TurnNumber,
-    item: String,
-    is_command: bool,
-    edited_file: Option<String>,
-}
-
-impl Tools {
-    pub(super) fn call(&mut self, block: Json, will_run: bool, cwd: Option<&str>, sink: &mut Sink) {
-        let (id, name) = (toolbox::unused_id(block.text("id"), sink), block.text("name"));
-        let item = toolbox::call(&id, name.unwrap_or(""), block.get("arguments"), cwd);
-        if self.waiting.len() == WAITING_CALLS_MAX {
-            self.waiting.pop_front();
-        }
-        self.waiting.push_back(Waiting {
-            call: Key::new("call", block.text("id").unwrap_or("")),
-            turn: sink.some_turn(),
-            item: id,
-            is_command: matches!(item.detail, Detail::Command { .. }),
-            edited_file: matches!(item.detail, Detail::FileChange { .. })
-                .then(|| item.text.clone()),
-        });
-        sink.put(if will_run { item } else { Item { status: ItemStatus::Cancelled, ..item } });
+impl Reader {
+    pub(super) fn call(&mut self, block: Json, will_run: bool, sink: &mut Sink) {
+        let item = toolbox::call(
+            "",
+            block.text("name").unwrap_or(""),
+            block.get("arguments"),
+            self.cwd.as_deref(),
+        );
+        let item = if will_run { item } else { Item { status: ItemStatus::Cancelled, ..item } };
+        self.calls.begin(block.text("id"), item, sink);
     }
 
-    pub(super) fn result(&mut self, message: Json, cwd: Option<&str>, sink: &mut Sink) {
-        let key = Key::new("call", message.text("toolCallId").unwrap_or(""));
-        let (output, has_failed) = (message.get("content").joined_text(), message.flag("isError"));
-        let place = self.waiting.iter().rposition(|waiting| waiting.call == key);
-        let Some(call) = place.and_then(|at| self.waiting.remove(at)) else {
-            let item = sink.item(Detail::Notice, "the result of a call that is not in this file");
-            return sink.put(Item { output: Some(output), ..item });
+    pub(super) fn result(&mut self, message: Json, sink: &mut Sink) {
+        let output = message.get("content").joined_text();
+        let Some(call) = self.calls.answered(message.text("toolCallId"), &output, sink) else {
+            return;
         };
+        for nested in message.get("nestedCalls").get("calls").items() {
+            nested_call(nested, &call, self.cwd.as_deref(), sink);
+        }
+        call.update(self.ending(&call, message, message.flag("isError")), sink);
+    }
+
+    /// A call that one of OpenClaw's tools made through another, with its result.
+    pub(super) fn inner_call(&mut self, details: Json, sink: &mut Sink) {
+        let parent = self
+            .calls
+            .find(details.text("parentToolCallId").unwrap_or(""))
+            .map(|outer| outer.item.clone());
+        let item = toolbox::call(
+            "",
+            details.text("toolName").unwrap_or(""),
+            details.get("input"),
+            self.cwd.as_deref(),
+        );
+        let mut item =
+            Item { id: toolbox::unused_id(details.text("toolCallId"), sink), parent, ..item };
+        item.amend(&self.ending(
+            &Waiting::new(&item, sink),
+            details.get("result"),
+            details.flag("isError"),
+        ));
+        sink.put(item);
+    }
+
+    fn ending(&self, call: &Waiting, result: Json, has_failed: bool) -> ItemUpdate {
+        let (output, details) = (result.get("content").joined_text(), result.get("details"));
         let (status, exit_code) = match (call.is_command, has_failed) {
+            (true, _) if self.is_openclaws => exec_ending(&output, details, has_failed),
             (true, _) => command_ending(&output, has_failed),
             (false, true) => (ItemStatus::Failed, None),
             (false, false) => (ItemStatus::Completed, None),
         };
-        let patch = call.edited_file.as_deref().zip(message.get("details").text("patch"));
+        let patch = call.edited_file.as_deref().zip(details.text("patch"));
         let changes =
             patch.and_then(|(file, diff)| toolbox::applied(file, ChangeKind::Update, diff));
-        for nested in message.get("nestedCalls").get("calls").items() {
-            nested_call(nested, &call, cwd, sink);
-        }
-        let ended = ItemUpdate::ended(call.item, status);
-        sink.update(call.turn, ItemUpdate { output: Some(output), exit_code, changes, ..ended });
+        ItemUpdate { output: Some(output), exit_code, changes, ..calls::ended(status, "") }
+    }
+}
+
+/// OpenClaw's `exec` is no error when its command fails.
+fn exec_ending(output: &str, details: Json, has_failed: bool) -> (ItemStatus, Option<i32>) {
+    match (details.get("exitCode").number(), details.text("status")) {
+        (Some(code), _) => toolbox::exited(code),
+        _ if output.starts_with("Exec denied") => (ItemStatus::Declined, None),
+        (_, Some("approval-unavailable")) => (ItemStatus::Declined, None),
+        (_, Some("failed")) => (ItemStatus::Failed, None),
+        _ if has_failed => (ItemStatus::Failed, None),
+        _ => (ItemStatus::Unknown, None),
     }
 }
 

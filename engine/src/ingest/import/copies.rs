@@ -1,6 +1,6 @@
 //! Stores a new version of a snapshot file as what it adds to the previous one.
 //!
-//! Only whole objects in the document's outermost arrays are copied. So what is stored of each
+//! Only whole lines, and whole objects in a document's outermost arrays, are copied. So what is stored of each
 //! version is JSON by itself, and no secret is parted from the key that reveals it.
 
 use std::collections::HashMap;
@@ -30,8 +30,9 @@ pub(super) struct Base {
 impl Base {
     /// The base for the new track `next`, if it may have one and that is whole.
     pub(super) async fn of(journal: &Journal, job: &Job, next: &Extent) -> Result<Option<Self>> {
-        let is_snapshot =
-            next.source.as_ref().is_some_and(|source| source.role == SourceRole::Snapshot);
+        let is_snapshot = next.source.as_ref().is_some_and(|source| {
+            matches!(source.role, SourceRole::Snapshot | SourceRole::Metadata)
+        });
         let id = next.id.base().filter(|_| is_snapshot && next.runs.is_empty());
         let is_whole = |extent: &&Extent| {
             extent.runs.len() == 1
@@ -110,9 +111,24 @@ impl Base {
     }
 }
 
+/// The pieces of a file that may be copied. If it is JSON lines, its first can hold a whole document.
+fn elements(file: &[u8]) -> Vec<Range<usize>> {
+    let mut lines = file.split_inclusive(|byte| *byte == b'\n');
+    let Some(first) = lines.next().filter(|line| matches!(line.trim_ascii(), [b'{', .., b'}']))
+    else {
+        return list_elements(file);
+    };
+    let (mut spans, mut end) = (list_elements(first), first.len());
+    for line in lines {
+        end += line.len();
+        spans.extend(line.ends_with(b"\n").then_some(end - line.len()..end));
+    }
+    spans
+}
+
 /// The objects in a JSON text's outermost arrays that a comma follows, each with that comma. In an
 /// indented text they are whole lines.
-fn elements(json: &[u8]) -> Vec<Range<usize>> {
+fn list_elements(json: &[u8]) -> Vec<Range<usize>> {
     const ELEMENT_BYTES_MIN: usize = 16;
     let past_line_end = |at: usize| {
         let ends = [&b"\n"[..], b"\r\n"];

@@ -26,12 +26,12 @@ pub(super) async fn find(paths: Vec<PathBuf>, report: &mut ImportReport) -> Resu
     let walk_all = move || {
         let (mut found, mut notes) = (BTreeMap::new(), Vec::new());
         for path in paths {
-            walk(&path, &mut found, &mut notes);
+            walk(&path, true, &mut found, &mut notes);
             let sidecars = path.to_str().filter(|_| path.is_file()).map(Format::sidecars);
             for sidecar in
                 sidecars.into_iter().flatten().map(PathBuf::from).filter(|path| path.exists())
             {
-                walk(&sidecar, &mut found, &mut notes);
+                walk(&sidecar, false, &mut found, &mut notes);
             }
         }
         (found, notes)
@@ -41,7 +41,12 @@ pub(super) async fn find(paths: Vec<PathBuf>, report: &mut ImportReport) -> Resu
     Ok(found.into_values().collect())
 }
 
-fn walk(root: &Path, found: &mut BTreeMap<String, Candidate>, notes: &mut Vec<FileNote>) {
+fn walk(
+    root: &Path,
+    is_named: bool,
+    found: &mut BTreeMap<String, Candidate>,
+    notes: &mut Vec<FileNote>,
+) {
     let entries = WalkDir::new(root).follow_links(true).into_iter();
     let mut entries = entries.filter_entry(|e| !is_private(e.path(), e.depth() == 0));
     while let Some(entry) = entries.next() {
@@ -52,7 +57,7 @@ fn walk(root: &Path, found: &mut BTreeMap<String, Candidate>, notes: &mut Vec<Fi
                 if metadata.is_dir() {
                     entries.skip_current_dir();
                 }
-                let is_named = entry.depth() == 0;
+                let is_named = is_named && entry.depth() == 0;
                 let candidate = Candidate::new(entry.into_path(), &metadata, is_named);
                 found.entry(candidate.name.clone()).or_insert(candidate).is_named |= is_named;
                 continue;

@@ -26,6 +26,8 @@ use crate::journal::IMPORT_LOCK;
 
 /// How many logs' layouts stay in memory.
 const JOBS_MAX: usize = 64;
+/// A larger description waits for a pause in its rewrites.
+const METADATA_BYTES_MAX: u64 = 16 << 10;
 
 pub(in crate::ingest) struct FileFollower {
     policy: Arc<Policy>,
@@ -142,9 +144,10 @@ impl FileFollower {
 
 /// Whether the file grows by appends, and can be identified without knowing what else the store
 /// holds.
-fn is_plain(job: &Job, (_, identity): &SessionFile) -> bool {
+fn is_plain(job: &Job, (file, identity): &SessionFile) -> bool {
     match identity.role {
-        SourceRole::Snapshot => false,
+        SourceRole::Snapshot => Format::is_session_name(&file.name),
+        SourceRole::Metadata if file.bytes > METADATA_BYTES_MAX => false,
         role if role.is_conversation() => identity.native_id.is_some(),
         _ => !job.layout.extents.is_empty(),
     }

@@ -72,8 +72,12 @@ pub(super) async fn identify(
 ) -> Result<Vec<SessionFile>, Option<Finding>> {
     let whole = |identity| {
         let project_file = project_file(file, &identity);
-        Ok([(file.clone(), identity)].into_iter().chain(project_file).collect())
+        let companions = companions(&file.name, &identity);
+        Ok([(file.clone(), identity)].into_iter().chain(project_file).chain(companions).collect())
     };
+    if let Some(companion) = as_companion(file) {
+        return Ok(vec![companion]);
+    }
     if let Some(identity) = side_file(file) {
         return whole(identity);
     }
@@ -115,13 +119,31 @@ pub(super) async fn identify(
     }
 }
 
+fn read_start(path: &str) -> Option<Vec<u8>> {
+    let (file, mut start) = (Candidate::at(Path::new(path))?, Vec::new());
+    let reader = FileReader::open(&file, SourceRole::Transcript).ok()?;
+    reader.take(PROBE_BYTES).read_to_end(&mut start).ok().map(|_| start)
+}
+
+/// A companion is imported whatever it holds, so it must not be a link to some other file.
+fn companions(transcript: &str, identity: &Identity) -> Vec<SessionFile> {
+    let all = Format::companions(transcript, identity, &read_start).into_iter();
+    let all =
+        all.filter(|(path, _)| identity.role.is_conversation() && !Path::new(path).is_symlink());
+    all.filter_map(|(path, identity)| Some((Candidate::at(Path::new(&path))?, identity))).collect()
+}
+
+/// The file as a companion of the transcript beside it, if it is one.
+fn as_companion(file: &Candidate) -> Option<SessionFile> {
+    Format::described_by(&file.name).find_map(|path| {
+        let transcript = Candidate::at(Path::new(&path))?;
+        let Verdict::Found(identity) = probe(&transcript, true).ok()? else { return None };
+        companions(&path, &identity).into_iter().find(|(other, _)| other.name == file.name)
+    })
+}
+
 fn project_file(file: &Candidate, identity: &Identity) -> Option<SessionFile> {
-    let read = |path: &str| {
-        let (file, mut start) = (Candidate::at(Path::new(path))?, Vec::new());
-        let reader = FileReader::open(&file, SourceRole::Transcript).ok()?;
-        reader.take(PROBE_BYTES).read_to_end(&mut start).ok().map(|_| start)
-    };
-    let (path, identity) = Format::project_file(&file.name, identity, &read)?;
+    let (path, identity) = Format::project_file(&file.name, identity, &read_start)?;
     let mut project_file = Candidate::at(Path::new(&path))?;
     // Its own time says nothing about this session.
     project_file.modified_at = file.modified_at;

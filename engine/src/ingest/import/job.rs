@@ -24,6 +24,8 @@ impl Job {
         files.sort_by_cached_key(|(file, identity)| {
             (!identity.role.is_conversation(), file.modified_at, file.name.clone())
         });
+        // A companion is found both by itself and through its transcript.
+        files.dedup_by(|a, b| a.0.name == b.0.name && a.1 == b.1);
         files.shrink_to_fit();
         Self {
             session,

@@ -12,6 +12,7 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use turnseal_formats::database::wal_of;
+use turnseal_formats::is_private;
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -174,7 +175,11 @@ impl Notifier {
     }
 
     fn look(&mut self, root: &Path, changed: &mut BTreeSet<PathBuf>) {
-        let entries = WalkDir::new(root).follow_links(true).into_iter().flatten();
+        let is_wanted = |entry: &walkdir::DirEntry| {
+            !entry.file_type().is_dir() || !is_private(entry.path(), entry.depth() == 0)
+        };
+        let entries =
+            WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_wanted).flatten();
         let files =
             entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
         changed.extend(files.chain([wal_of(root)]).filter(|path| self.is_changed(path)));

@@ -232,6 +232,8 @@ impl Fold {
         let mut model =
             Model { overview, turns, activity: ActivityIndex(activity), shared, search };
         model.shared.responses = model.merge_channels(&folded, self.view);
+        model.name_model(&folded);
+        model.locate_edits();
         model.overview.usage = model.shared.responses.iter().map(|response| response.tokens).sum();
         model.overview.shared_digest = digest(&model.shared);
         model

@@ -6,6 +6,7 @@
 pub(crate) mod amended;
 mod branches;
 pub(crate) mod channels;
+mod described;
 pub(crate) mod fold;
 pub(crate) mod hosted;
 pub(crate) mod layout;

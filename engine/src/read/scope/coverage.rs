@@ -37,6 +37,8 @@ pub struct Coverage {
     pub masked_records: u64,
     /// Sessions that were forgotten, wholly or in part. They might have passed any filter.
     pub forgotten_sessions: u64,
+    /// Sessions whose agents have recorded no tokens, or only their output.
+    pub unmetered_sessions: u64,
 }
 
 impl Coverage {
@@ -74,6 +76,9 @@ impl Scope {
     pub(crate) fn coverage(&self) -> Coverage {
         let (hidden, damaged, unmatched) = (self.hidden, self.damaged, self.unmatched.clone());
         let mut coverage = Coverage { hidden, damaged, unmatched, ..Coverage::default() };
+        let unmetered =
+            self.sessions.iter().filter(|one| one.turns > 0 && one.recorded_usage.input.is_none());
+        coverage.unmetered_sessions = unmetered.count() as u64;
         for (id, (_, overview)) in &self.catalog.sessions {
             let is_read = self.get(id).is_some();
             if is_read {

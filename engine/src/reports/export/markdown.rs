@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 use turnseal_core::{
-    Actor, Detail, FileChange, Item, ItemStatus, SessionId, Timestamp, Tokens, path,
+    Actor, Detail, FileChange, Item, ItemStatus, RecordedTokens, SessionId, Timestamp, Tokens, path,
 };
 use turnseal_projections::{Turn, TurnStatus};
 
@@ -36,7 +36,7 @@ impl Writer for Markdown {
             ("Branch", session.branch.clone().unwrap_or_default()),
             ("Models", session.models.join(", ")),
             ("Time", format!("{} to {}", time(session.started_at), time(session.updated_at))),
-            ("Tokens", tokens(session.usage)),
+            ("Tokens", tokens(session.recorded_usage)),
             ("Amended records", amendments.collect::<Vec<_>>().join("; ")),
             (
                 "Rewritten",
@@ -63,7 +63,7 @@ impl Writer for Markdown {
         facts.extend(turn.started_at.map(time));
         facts.extend((turn.status != TurnStatus::Completed).then(|| words(&turn.status)));
         facts.extend(owner.map(|owner| format!("copied from session {owner}")));
-        facts.push(tokens(replies.filter_map(|reply| reply.tokens()).sum()));
+        facts.push(tokens(replies.filter_map(|reply| reply.tokens()).sum::<Tokens>()));
         facts.retain(|fact| !fact.is_empty());
         block(format!("*{}*", plain(&facts.join(" · "))), out);
         turn.items.iter().for_each(|entry| self.item(&entry.item, out));
@@ -219,9 +219,11 @@ fn time(at: Timestamp) -> String {
     format!("{:.19} UTC", at.to_string().replace('T', " "))
 }
 
-fn tokens(tokens: Tokens) -> String {
-    let Tokens { input, output, cache_read, cache_write } = tokens;
-    match tokens.total() {
+fn tokens(tokens: impl Into<RecordedTokens>) -> String {
+    let counts = tokens.into().counts();
+    let [input, output, cache_read, cache_write] =
+        counts.map(|count| count.map_or("unknown".to_owned(), |count| count.to_string()));
+    match counts.into_iter().flatten().max().unwrap_or(0) {
         0 => String::new(),
         _ => {
             format!("{input} in, {output} out, {cache_read} cache read, {cache_write} cache write")

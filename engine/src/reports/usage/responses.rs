@@ -1,7 +1,8 @@
 //! Listing the responses behind a usage total, and the copies that it leaves out.
 
 use serde::Serialize;
-use turnseal_core::{Seq, SessionId, Timestamp, Tokens};
+use turnseal_core::{RecordedTokens, Seq, SessionId, Timestamp, Tokens};
+use turnseal_formats::Format;
 
 use super::prices::{PricedBy, Prices};
 use super::{rounded, spending};
@@ -24,8 +25,11 @@ pub struct ResponseRow {
     /// The model that gave it.
     pub model: Option<String>,
     /// Its tokens.
-    #[serde(flatten)]
+    #[serde(skip)]
     pub tokens: Tokens,
+    /// The same, without the counts that its agent has not recorded.
+    #[serde(flatten)]
+    pub recorded_tokens: RecordedTokens,
     /// How many of its cache-write tokens are cached for an hour.
     pub cache_write_1h: u64,
     /// What those tokens cost in US dollars, if a table or the agent says.
@@ -48,6 +52,7 @@ pub(crate) async fn responses(
 ) -> Result<Rows<ResponseRow>> {
     let pricer = prices.pricer();
     let listed = spending(scope, filter, true, |session, turns, responses| {
+        let recorded = Format::recorded_by(&session.agent);
         let priced = responses.map(|(one, owner)| (pricer.tariff(&one).cost(&one), one, owner));
         Vec::from_iter(priced.map(|(cost, response, owner)| ResponseRow {
             session: session.id.clone(),
@@ -55,6 +60,7 @@ pub(crate) async fn responses(
             seq: response.address.seq,
             at: response.at,
             tokens: response.tokens,
+            recorded_tokens: recorded(response.tokens),
             cache_write_1h: response.cache_write_1h.min(response.tokens.cache_write),
             cost: cost.map(|(cost, _)| rounded(cost)),
             priced_by: cost.map(|(_, by)| by),

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
-use turnseal_core::{Timestamp, Tokens};
+use turnseal_core::{RecordedTokens, Timestamp, Tokens};
+use turnseal_formats::Format;
 use turnseal_projections::Response;
 
 use super::prices::{PricedBy, Prices};
@@ -46,8 +47,11 @@ pub struct UsageRow {
     /// The group's name, as [`GroupBy`] describes it.
     pub key: String,
     /// The tokens of all its responses, priced or not.
-    #[serde(flatten)]
+    #[serde(skip)]
     pub tokens: Tokens,
+    /// The same, without the counts that none of their agents has recorded.
+    #[serde(flatten)]
+    pub recorded_tokens: RecordedTokens,
     /// How many responses it has.
     pub responses: u64,
     /// The cost of the priced responses in US dollars, or `None` if none is priced.
@@ -111,6 +115,8 @@ pub(crate) async fn usage(
                 row.add(&one, model, tariff.cost(&one));
             }
         }
+        let recorded = Format::recorded_by(&session.agent);
+        rows.values_mut().for_each(|row| row.recorded_tokens = recorded(row.tokens));
         Vec::from_iter(rows)
     });
     let mut rows = BTreeMap::<String, UsageRow>::new();
@@ -170,6 +176,7 @@ fn monday(day: Date) -> Date {
 impl UsageRow {
     fn merge(&mut self, other: Self) {
         self.tokens = self.tokens.plus(other.tokens);
+        self.recorded_tokens = self.recorded_tokens.plus(other.recorded_tokens);
         self.responses += other.responses;
         self.recorded_cost += other.recorded_cost;
         self.cost = self.cost.into_iter().chain(other.cost).reduce(|a, b| a + b);

@@ -30,9 +30,10 @@ pub(crate) fn is_private(path: &Path, is_named: bool) -> bool {
 fn is_data_folder(folder: &Path) -> bool {
     let files = || fs::read_dir(folder).into_iter().flatten().flatten();
     folder.join("opencode.db").exists()
+        || folder.join("kilo.db").exists()
         || name(folder) == "opencode" && files().any(|file| has_database_name(&file.path()))
         || has_sessions(&folder.join("storage"))
-        || name(folder) == "opencode" && folder.join("auth.json").exists()
+        || matches!(name(folder), "opencode" | "kilo") && folder.join("auth.json").exists()
 }
 
 /// Whether this folder is a `storage/` tree, under any name.
@@ -65,4 +66,13 @@ pub(super) fn tree_around(path: &Path) -> Option<(&Path, &str)> {
 
 pub(super) fn has_database_name(path: &Path) -> bool {
     name(path).starts_with("opencode") && name(path).ends_with(".db")
+}
+
+pub(super) fn has_kilos_name(path: &Path) -> bool {
+    name(path).strip_suffix(".db").is_some_and(|stem| stem.split('-').next() == Some("kilo"))
+}
+
+/// Whether a database lies in Kilo Code's folder.
+pub(super) fn is_kilos(database: &Path) -> bool {
+    database.parent().is_some_and(|folder| name(folder) == "kilo")
 }

@@ -8,11 +8,12 @@ use std::time::{Duration, SystemTime};
 use rusqlite::types::ValueRef;
 use serde_json::{Map, Value};
 
+use super::layout;
 use super::rows::{Row, Rows};
 use super::tables::{READ, Tables};
 use crate::database::sqlite::{Sqlite, bytes, text};
 use crate::database::stamp::{Stamp, digest, stamp_at};
-use crate::opencode::KILO_REFUSAL;
+use crate::opencode::kilo;
 
 const JSON_COLUMNS: [&str; 6] =
     ["fork_boundary", "metadata", "model", "permission", "revert", "summary_diffs"];
@@ -29,13 +30,22 @@ impl Database {
     pub(super) fn open(path: &Path) -> io::Result<Option<Self>> {
         let sqlite = Sqlite::open(path, &READ)?;
         let tables = Tables::new(sqlite.tables()?);
-        if tables.sessions.is_empty() {
-            return Ok(None);
-        }
-        if tables.are_kilos(&path.canonicalize()?) {
-            return Err(io::Error::new(io::ErrorKind::Unsupported, KILO_REFUSAL));
-        }
-        Ok(Some(Self { sqlite, tables }))
+        Ok((!tables.sessions.is_empty()).then_some(Self { sqlite, tables }))
+    }
+
+    /// Whether the database is Kilo Code's, whose early versions have no table of their own.
+    pub(super) fn is_kilos(&self, path: &Path) -> io::Result<bool> {
+        let path = path.canonicalize()?;
+        let sql = "SELECT 1 FROM session WHERE CAST(version AS INTEGER) >= ? LIMIT 1";
+        let has_version = || {
+            self.sqlite
+                .query(sql, [kilo::SINCE], |_| Ok(()))
+                .is_ok_and(|rows: Vec<()>| !rows.is_empty())
+        };
+        Ok(self.tables.has_kilos
+            || layout::has_kilos_name(&path)
+            || layout::is_kilos(&path)
+            || has_version())
     }
 
     /// The table with a session's latest row. After an upgrade, either version can have written it.

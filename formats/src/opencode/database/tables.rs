@@ -1,7 +1,6 @@
 //! Finds which versions' tables a database has.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 /// The only tables whose values may be read.
 pub(super) const READ: [&str; 8] = [
@@ -58,6 +57,8 @@ pub(super) struct Tables {
     /// Its `session_part`.
     pub(super) has_contents: bool,
     pub(super) has_events: bool,
+    /// Whether some are Kilo Code's own.
+    pub(super) has_kilos: bool,
     /// The tables that are neither read nor left unread on purpose.
     pub(super) unknown: Vec<String>,
 }
@@ -79,16 +80,14 @@ impl Tables {
             "session_message" => has_whole,
             "session_part" => has_contents,
             "event" | "event_sequence" => has_events,
-            _ => LEFT.contains(&table) || table.starts_with("sqlite_"),
+            _ => {
+                LEFT.contains(&table)
+                    || table.starts_with("sqlite_")
+                    || table.starts_with("kilo_board")
+            }
         };
         let unknown = schema.keys().filter(|table| !is_known(table)).cloned().collect();
-        Self { sessions, has_parted, has_whole, has_contents, has_events, unknown }
-    }
-
-    /// Whether the database is Kilo Code's, whose early versions have no table of their own.
-    pub(super) fn are_kilos(&self, path: &Path) -> bool {
-        let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or("");
-        stem.split('-').next() == Some("kilo")
-            || self.unknown.iter().any(|table| table.starts_with("kilo_"))
+        let has_kilos = schema.keys().any(|table| table.starts_with("kilo_"));
+        Self { sessions, has_parted, has_whole, has_contents, has_events, has_kilos, unknown }
     }
 }
