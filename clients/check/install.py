@@ -48,13 +48,15 @@ def install(package: str, installs: Path, node: Path) -> Release:
     folder = installs / package.lstrip("@").replace("/", "-")
     folder.mkdir(exist_ok=True)
     env = _online(installs, node)
-    npm = ["npm", "--prefix", str(folder), "--no-audit", "--no-fund", "--engine-strict"]
+    npm = ["npm", "--prefix", str(folder), "--no-audit", "--no-fund"]
     # A package's scripts may start the client, so they wait until the network is gone.
     run([*npm, "install", "--ignore-scripts", f"{package}@latest"], folder, env, SECONDS)
     modules = folder / "node_modules"
     manifest = json.loads((modules / package / "package.json").read_bytes())
     if "postinstall" in manifest.get("scripts", {}):
-        run([*ISOLATED, "npm", "run", "postinstall"], modules / package, env, SECONDS)
+        # A script that misses a binary would otherwise retry the registry for minutes.
+        offline = env | {"npm_config_offline": "true"}
+        run([*ISOLATED, "npm", "run", "postinstall"], modules / package, offline, SECONDS)
     return Release(manifest["version"], modules / ".bin")
 
 
