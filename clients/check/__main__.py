@@ -84,7 +84,7 @@ def check(name: str, turnseal: Path, installs: Path, trial: Trial) -> tuple[str,
     for topic, found in faults.items():
         _line("FAILED" if found else "ok", "\n".join([topic, *found]))
     if not client.has_subagents:
-        _line("skipped", "subagent: the client has none of its own")
+        _line("skipped", "subagent: the client has none as it is launched here")
     return version, Verdict.MISREAD if any(faults.values()) else Verdict.PASSED
 
 

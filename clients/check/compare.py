@@ -31,7 +31,7 @@ class Comparison:
             "commands": self._commands(),
             "edits": self._edits(),
             "MCP calls": self._queries(),
-            "subagent": self._subagent(),
+            "subagent": self._child() if self.client.has_subagent_sessions else self._sidechain(),
             "tokens": self._tokens(),
             "prices": self._prices(),
             "nothing unknown": self._unknown(),
@@ -53,10 +53,13 @@ class Comparison:
         found = [(s["agent"], s["cwd"], s["prompts"], s["status"]) for s in self._roots]
         expected = [(self.client.agent, str(self.trial.project), 1, "completed")]
         yield from _differ("agent, folder, prompts and status", expected, found)
-        yield from _differ("subagents", int(self.client.has_subagents), len(self._children))
+        children = int(self.client.has_subagents and self.client.has_subagent_sessions)
+        yield from _differ("subagents", children, len(self._children))
 
     def _commands(self) -> Iterator[str]:
-        yield from self._commands_of(self._roots, scenario.STEPS)
+        is_shared = not self.client.has_subagent_sessions
+        steps = scenario.STEPS + (scenario.SUBAGENT_STEPS if is_shared else ())
+        yield from self._commands_of(self._roots, steps)
 
     def _commands_of(self, sessions: list[Json], steps: Iterable[scenario.Step]) -> Iterator[str]:
         ids = {session["id"] for session in sessions}
@@ -84,12 +87,21 @@ class Comparison:
             expected = ["failed" if query.fails else "completed"]
             yield from _differ(f"calls of {scenario.MCP_SERVER} for {query.sql!r}", expected, found)
 
-    def _subagent(self) -> Iterator[str]:
+    def _child(self) -> Iterator[str]:
         parents = [child["parent"] for child in self._children]
         yield from _differ("parent", [root["id"] for root in self._roots], parents)
         yield from self._commands_of(self._children, scenario.SUBAGENT_STEPS)
         billed = _total(charge.tokens for charge in self.bill if charge.asker is Asker.SUBAGENT)
         yield from _differ("tokens", billed, _total(_tokens(c["usage"]) for c in self._children))
+
+    def _sidechain(self) -> Iterator[str]:
+        items = [item for root in self._roots for item in self.reading.items[root["id"]]]
+        side = [item for item in items if item.get("sidechain")]
+        steps = (step for step in scenario.SUBAGENT_STEPS if isinstance(step, scenario.Command))
+        commands = [item for item in side if item["kind"] == "command"]
+        yield from _differ("commands", [s.line for s in steps], [c["text"] for c in commands])
+        calls = [item["id"] for item in items if scenario.TASK in json.dumps(item.get("input"))]
+        yield from _differ("parent", calls, [command.get("parent") for command in commands])
 
     def _tokens(self) -> Iterator[str]:
         """The client's own requests are left out of most records, but count if one has them."""
@@ -132,7 +144,8 @@ def _differ(what: str, expected: object, found: object) -> Iterator[str]:
 
 
 def _tokens(row: Json) -> Tokens:
-    return Tokens(*(row[field.name] for field in fields(Tokens)))
+    """A count that the client does not record is null, which is right only if none was billed."""
+    return Tokens(*(row[field.name] or 0 for field in fields(Tokens)))
 
 
 def _total(counts: Iterable[Tokens]) -> Tokens:

@@ -64,8 +64,9 @@ MARKERS = ("passed.txt", "failed.txt")
 SUBAGENT_MARKER = "counted.txt"
 
 STEPS: tuple[Step, ...] = (
-    # The pause is for clients that connect to MCP servers in the background.
-    Command("sleep 2 && touch passed.txt", 0),
+    # The pause is for clients that connect to MCP servers in the background. It comes last,
+    # as Qwen Code refuses a command that starts with one.
+    Command("touch passed.txt && sleep 2", 0),
     Command("touch failed.txt && sh -c 'exit 3'", 3),
     Create(EDIT.path, EDIT.old),
     EDIT,

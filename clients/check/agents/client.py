@@ -9,6 +9,8 @@ from ..model.api import Api, Call, Request
 from ..trial import Trial
 
 KEY = "dummy"
+MODEL = "claude-sonnet-4-6"
+"""For the clients that have no default model without an account."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Launch:
 
 
 class Client(ABC):
-    """A coding agent. None is told which model to use, so that its default is what gets priced."""
+    """A coding agent. It keeps its default model if it can, so that this is what gets priced."""
 
     package: str
     """Its name on npm."""
@@ -28,6 +30,9 @@ class Client(ABC):
     """Its name in turnseal."""
     api: Api
     has_subagents = True
+    """Whether it can run one as it is launched here."""
+    has_subagent_sessions = True
+    """If not, it records a subagent's work as a sidechain of the parent's session."""
     not_sessions: tuple[str, ...] = ()
     """Patterns for the logs and databases in its folder that turnseal is right to leave unread."""
     aside = "Greeting and orders"

@@ -16,9 +16,11 @@ class OpenCode1(Client):
     package = "opencode-ai"
     agent = "opencode"
     api = Messages()
+    program = "opencode"
+    """Its command, after which its settings and variables are named."""
 
     def prepare(self, trial: Trial, url: str) -> Launch:
-        return _prepare(trial, url)
+        return _prepare(self.program, trial, url)
 
     def calls(self, step: Step, project: Path) -> list[Call]:
         match step:
@@ -42,7 +44,7 @@ class OpenCode2(Client):
     api = Messages()
 
     def prepare(self, trial: Trial, url: str) -> Launch:
-        return _prepare(trial, url, "--standalone")
+        return _prepare("opencode", trial, url, "--standalone")
 
     def calls(self, step: Step, project: Path) -> list[Call]:
         match step:
@@ -60,13 +62,13 @@ class OpenCode2(Client):
                 return [Call("subagent", work)]
 
 
-def _prepare(trial: Trial, url: str, *options: str) -> Launch:
+def _prepare(program: str, trial: Trial, url: str, *options: str) -> Launch:
     settings = {
         "enabled_providers": ["anthropic"],
         "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}},
         "permission": {"bash": "allow", "edit": "allow"},
         "mcp": {MCP_SERVER: {"type": "local", "command": trial.mcp_command()}},
     }
-    trial.configure(".config/opencode/opencode.json", json.dumps(settings))
-    env = {f"OPENCODE_DISABLE_{feature}": "1" for feature in NEEDS_NETWORK}
-    return Launch(["opencode", "run", *options, PROMPT], env | {"ANTHROPIC_API_KEY": KEY})
+    trial.configure(f".config/{program}/{program}.json", json.dumps(settings))
+    env = {f"{program.upper()}_DISABLE_{feature}": "1" for feature in NEEDS_NETWORK}
+    return Launch([program, "run", *options, PROMPT], env | {"ANTHROPIC_API_KEY": KEY})

@@ -1,0 +1,9 @@
+"""Kilo Code's CLI, a fork of OpenCode 1."""
+
+from .opencode import OpenCode1
+
+
+class Kilo(OpenCode1):
+    package = "@kilocode/cli"
+    agent = "kilo"
+    program = "kilo"
