@@ -105,6 +105,29 @@ pub enum Elsewhere {
     Named(&'static str, &'static str),
     /// Within one of the [`SETTINGS_FOLDERS`].
     Settings(&'static str),
+    /// Within the `User` folder of VS Code, or of another of its builds.
+    Editors(&'static str),
+}
+
+impl Elsewhere {
+    /// Its paths within one of the [`SETTINGS_FOLDERS`].
+    pub fn in_settings(self) -> Vec<String> {
+        match self {
+            Self::Settings(within) => vec![within.to_owned()],
+            Self::Editors(within) => ["Code", "Code - Insiders", "VSCodium"]
+                .map(|editor| format!("{editor}/User/{within}"))
+                .into(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Its paths within the user's home, on a machine that serves an editor.
+    pub fn on_servers(self) -> Vec<String> {
+        let Self::Editors(within) = self else { return Vec::new() };
+        [".vscode-server/data", ".local/share/code-server"]
+            .map(|server| format!("{server}/User/{within}"))
+            .into()
+    }
 }
 
 /// Where programs keep their settings within the user's home, on each system. Each comes with the

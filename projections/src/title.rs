@@ -81,6 +81,9 @@ fn unwrapped(text: &str) -> Option<&str> {
     {
         return Some(rest.split_once([':', '\n'])?.1);
     }
+    if text.starts_with("[Subagent Context]") {
+        return text.split_once("\n[Subagent Task]\n")?.1.trim_start().split("\n\nBegin. ").next();
+    }
     if let Some(header) = text.strip_prefix("Message Type: ") {
         let (header, payload) = header.split_once("\nPayload:")?;
         let task = header.lines().find(|line| line.starts_with("Task name: "));

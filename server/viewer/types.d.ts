@@ -7,6 +7,9 @@ export interface Tokens {
   cache_write: number;
 }
 
+/** A count is null where no agent has recorded it. */
+export type RecordedTokens = { [Count in keyof Tokens]: number | null };
+
 export interface Spent extends Tokens {
   cost: number;
   unpriced: number;
@@ -27,7 +30,7 @@ export interface Summary {
   turns: number;
   tool_calls: number;
   models: string[];
-  usage: Tokens;
+  usage: RecordedTokens;
   rewritten: boolean;
   damaged: boolean;
   masked_records: number;
@@ -206,7 +209,7 @@ export type BlameLine = { line: number; text: string } & (
   { session?: undefined } | (Place & { agent: string; model: string | null; prompt: string | null })
 );
 
-export interface UsageRow extends Tokens {
+export interface UsageRow extends RecordedTokens {
   key: string;
   cost: number | null;
   unpriced: { tokens: number; models: string[] };

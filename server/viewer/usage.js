@@ -8,7 +8,7 @@ import { query } from "./served.js";
 import { queryView } from "./table.js";
 import { compact, dollars, price, short, total } from "./words.js";
 
-/** @import { Page, Params, UsageRow } from "./types" */
+/** @import { Page, Params, Tokens, UsageRow } from "./types" */
 /** @import { Datum } from "./chart.js" */
 /** @typedef {Page<UsageRow> & { prices: string[] }} Totals */
 
@@ -70,6 +70,9 @@ function periods(rows, by, measure) {
 function figures(rows) {
   /** @type {(of: (row: UsageRow) => number) => number} */
   const sum = (of) => rows.reduce((all, row) => all + of(row), 0);
+  /** @type {(name: keyof Tokens) => string} */
+  const count = (name) =>
+    rows.some((row) => row[name] !== null) ? compact(sum((row) => row[name] ?? 0)) : "Unknown";
   /** @type {(name: string, value: string) => HTMLElement} */
   const card = (name, value) => h("div", "card", h("h2", {}, name), h("p", "figure", value));
   return h(
@@ -79,10 +82,10 @@ function figures(rows) {
       "Cost",
       price({ cost: sum((row) => row.cost ?? 0), unpriced: sum((row) => row.unpriced.tokens) }),
     ),
-    card("Input", compact(sum((row) => row.input))),
-    card("Output", compact(sum((row) => row.output))),
-    card("Cache read", compact(sum((row) => row.cache_read))),
-    card("Cache write", compact(sum((row) => row.cache_write))),
+    card("Input", count("input")),
+    card("Output", count("output")),
+    card("Cache read", count("cache_read")),
+    card("Cache write", count("cache_write")),
   );
 }
 

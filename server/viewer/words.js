@@ -1,6 +1,6 @@
 // Numbers, times and names in a few characters.
 
-/** @import { Spent, Tokens } from "./types" */
+/** @import { Spent, RecordedTokens } from "./types" */
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const DOLLARS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
@@ -12,9 +12,9 @@ export const count = (number, noun) =>
 /** @type {(number: number) => string} */
 export const compact = (number) => COMPACT.format(number);
 
-/** @type {(tokens: Tokens) => number} */
+/** @type {(tokens: RecordedTokens) => number} */
 export const total = (tokens) =>
-  tokens.input + tokens.output + tokens.cache_read + tokens.cache_write;
+  (tokens.input ?? 0) + (tokens.output ?? 0) + (tokens.cache_read ?? 0) + (tokens.cache_write ?? 0);
 
 /** @type {(cost: number) => string} */
 export const dollars = (cost) =>

@@ -25,8 +25,22 @@ pub(crate) async fn run(context: &mut Context) -> Result<Status> {
         let report = serde_json::json!({"store": store, "agents": agents, "unread_agents": unread, "sources": sources, "installed": installed});
         return out.json_lines([report]).map(|()| Status::Success);
     }
-    table(out, ["AGENT", ">IN STORE", "NOT YET IMPORTED", "FOLDER"], agents.iter().map(row))?;
+    let (used, absent): (Vec<_>, Vec<_>) =
+        agents.iter().partition(|agent| agent.found || agent.sessions > 0);
+    let shown = if used.is_empty() { &absent } else { &used };
+    table(
+        out,
+        ["AGENT", ">IN STORE", "NOT YET IMPORTED", "FOLDER"],
+        shown.iter().copied().map(row),
+    )?;
     out.bytes(b"\n")?;
+    if !used.is_empty() && !absent.is_empty() {
+        say!(
+            out,
+            "{} were not found; --json has their folders.",
+            count(absent.len() as u64, "other agent")
+        )?;
+    }
     agents.iter().try_for_each(|agent| flaws(agent, out))?;
     for UnreadAgent { agent, path, .. } in &unread {
         let path = safe::line(&path.to_string_lossy());

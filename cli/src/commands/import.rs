@@ -99,6 +99,9 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             out,
             "Next: `turnseal list`, then `turnseal show SESSION` or `turnseal replay SESSION`."
         )?;
+    } else if !has_failed && args.paths.is_empty() {
+        say!(out, "No agent's sessions were found; `turnseal doctor` names their folders.")?;
+        say!(out, "Name a file or folder with `turnseal import PATH`, or try `turnseal demo`.")?;
     } else if !has_failed {
         out.line(PLAIN, "No sessions found in:")?;
         searched

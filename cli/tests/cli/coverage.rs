@@ -134,10 +134,10 @@ fn unknown_tools_and_retention_fail_only_on_request() {
 fn doctor_names_what_is_present_and_unread() {
     let home = imported(&start());
     home.write(".claude/archive/2026/old.jsonl", &start());
-    home.write(".qwen/projects/-app/chats/one.jsonl", "{}");
+    home.write(".kimi/sessions/app/one/context.jsonl", "{}");
     let printed = home.text("doctor");
     assert!(printed.contains("claude-code: in its folder, and not read: archive\n"), "{printed}");
-    assert!(printed.contains("qwen: not read"), "{printed}");
+    assert!(printed.contains("kimi-cli: not read"), "{printed}");
 }
 
 #[test]
@@ -232,6 +232,6 @@ fn another_agent_s_session_in_a_named_folder_fails_a_gate() {
     home.write("saved/notes.jsonl", "{\"note\": 1}\n");
     home.text("import saved");
     assert_ends(&home, "audit", 0, "No findings");
-    home.write("saved/.qwen/projects/-app/chats/two.jsonl", &start().replace("1111-4", "2222-4"));
+    home.write("saved/.qoder/projects/-app/two.jsonl", &start().replace("1111-4", "2222-4"));
     assert_ends(&home, "audit", 2, "1 file not imported");
 }

@@ -7,7 +7,7 @@ from ..model.api import Call
 from ..model.chat import ChatCompletions
 from ..scenario import MCP_SERVER, MCP_TOOL, PROMPT, Command, Create, Delegate, Edit, Query, Step
 from ..trial import Trial
-from .client import KEY, Client, Launch
+from .client import KEY, MODEL, Client, Launch
 
 
 class QwenCode(Client):
@@ -25,7 +25,8 @@ class QwenCode(Client):
             "mcpServers": {MCP_SERVER: {"command": program, "args": arguments}},
         }
         trial.configure(".qwen/settings.json", json.dumps(settings))
-        env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1"}
+        # The list from which turnseal takes its prices has none of Alibaba's.
+        env = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": MODEL}
         return Launch(["qwen", "--yolo", "-p", PROMPT], env)
 
     def calls(self, step: Step, project: Path) -> list[Call]:

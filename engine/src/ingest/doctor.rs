@@ -60,14 +60,14 @@ pub(crate) async fn diagnose(
     let mut all = Vec::new();
     for (agent, mut paths) in folders.by_agent() {
         paths.retain(|path| path.exists());
-        let (folder, found) = (folders.of(agent).map(Into::into), !paths.is_empty());
+        let own = folders
+            .of(agent)
+            .filter(|own| paths.is_empty() || paths.iter().any(|path| path.starts_with(own)));
+        let (folder, found) = (own.map(Into::into).or(paths.first().cloned()), !paths.is_empty());
         let mut health =
             AgentHealth { agent: agent.to_owned(), folder, found, ..AgentHealth::default() };
-        health.unread_paths = health
-            .folder
-            .iter()
-            .flat_map(|own| unread_in(own, &folders.session_folders()))
-            .collect();
+        health.unread_paths =
+            own.iter().flat_map(|own| unread_in(own, &folders.session_folders())).collect();
         // The dry run below reports a database that cannot be opened.
         let databases =
             paths.iter().filter_map(|path| Container::of_file(path, 0, true)?.open(path).ok());

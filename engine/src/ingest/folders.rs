@@ -61,18 +61,22 @@ impl Places {
         home: &Path,
         variable: impl Fn(&'static str) -> Option<PathBuf>,
     ) {
+        let mut paths = Vec::from_iter(
+            format
+                .elsewhere
+                .iter()
+                .flat_map(|other| other.on_servers())
+                .map(|within| home.join(within)),
+        );
         for (folder, moved_by, is_own) in SETTINGS_FOLDERS {
             let folder = moved_by.and_then(&variable).unwrap_or_else(|| home.join(folder));
-            for other in format.elsewhere {
-                if let Elsewhere::Settings(within) = other
-                    && let path = folder.join(within)
-                    && (is_own || path.exists())
-                    && !self.sessions.contains(&path)
-                {
-                    self.sessions.push(path);
-                }
+            if is_own || folder.exists() {
+                let within = format.elsewhere.iter().flat_map(|other| other.in_settings());
+                paths.extend(within.map(|within| folder.join(within)));
             }
         }
+        paths.retain(|path| !self.sessions.contains(path));
+        self.sessions.append(&mut paths);
     }
 }
 
@@ -95,7 +99,7 @@ impl AgentFolders {
                     Elsewhere::Home(folder) => moved.is_none().then(|| home.join(folder)),
                     Elsewhere::Variable(name, within) => named(name, within),
                     Elsewhere::File(name) => named(name, "").map(|file| places.own.join(file)),
-                    Elsewhere::Named(..) | Elsewhere::Settings(_) => None,
+                    Elsewhere::Named(..) | Elsewhere::Settings(_) | Elsewhere::Editors(_) => None,
                     // A relative path is another folder in each project.
                     Elsewhere::Setting(file, key) => setting(&places.own.join(file), key)
                         .map(|path| expanded(path, home))

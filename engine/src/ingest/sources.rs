@@ -111,8 +111,11 @@ impl SourceRoot {
         });
         let changed = entries.filter_map(|entry| match entry {
             Ok(entry) if entry.depth() == 0 || Container::has_usual_name(entry.path()) => {
-                // A database's commits lie beside it for a while.
-                (is_new(entry.path()) || is_new(&wal_of(entry.path()))).then(|| entry.into_path())
+                // A database's commits lie beside it for a while, in a file whose change time a reader can alter.
+                let wal = wal_of(entry.path()).metadata().ok().filter(|wal| wal.len() > 0);
+                let written = wal.and_then(|wal| wal.modified().ok()).map(Timestamp::from);
+                (is_new(entry.path()) || written > Some(self.imported_at))
+                    .then(|| entry.into_path())
             }
             Ok(entry) => {
                 let name = entry.path().to_string_lossy();

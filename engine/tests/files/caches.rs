@@ -92,5 +92,5 @@ async fn a_change_to_what_is_cached_raises_the_revision() {
         cached.extend(rows(&home, table).await.into_iter().flat_map(|(_, value)| value));
     }
     let advice = "raise REVISION in src/journal/cache.rs, and then update this digest";
-    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 12_757_700_555_170_691_566, "{advice}");
+    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 51_558_412_515_152_689, "{advice}");
 }

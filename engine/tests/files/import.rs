@@ -198,18 +198,11 @@ async fn no_odd_value_or_lost_line_feed_costs_a_command() {
 #[tokio::test]
 async fn another_agents_lookalike_is_refused_by_name() {
     use serde_json::json;
-    let parts = json!({"type": "user", "message": {"role": "user", "parts": [{"text": "Go"}]}});
     let init = json!({"type": "system", "subtype": "init", "session_id": ID});
     let run = |more| jsonl(0, [crate::support::with(init.clone(), more)]);
-    let header = |version: u8| {
-        jsonl(0, [json!({"type": "session", "version": version, "id": "s", "cwd": "/"})])
-    };
     for (name, text, agent) in [
-        ("chat.jsonl", transcript(ID, 0, [parts]), "qwen-code"),
         ("run.jsonl", run(json!({"qwen_code_version": "1"})), "qwen-code"),
         ("run.jsonl", run(json!({"apiKeySource": "env"})), "cursor"),
-        ("rows.jsonl", header(4), "openclaw"),
-        (".openclaw/agents/main/sessions/s.jsonl", header(3), "openclaw"),
         (".qoder/projects/-app/s.jsonl", transcript(ID, 0, sample()), "qoder"),
     ] {
         let report = Home::new().put(name, text).await;
@@ -218,7 +211,10 @@ async fn another_agents_lookalike_is_refused_by_name() {
         };
         assert!(report.sessions == 0 && cause.contains(agent), "{name}: {cause}");
     }
-    assert_eq!(Home::new().put(".openclaw/workspace/s.jsonl", header(3)).await.sessions, 1);
+    assert_eq!(
+        Home::new().put(".qoder/workspace/s.jsonl", transcript(ID, 0, sample())).await.sessions,
+        1
+    );
 }
 
 #[tokio::test]

@@ -491,7 +491,10 @@ async fn a_bad_database_or_row_is_named_and_costs_no_other() {
         .unwrap()
         .execute("CREATE TABLE t (a)", [])
         .unwrap();
-    assert!(cause(&home.import("b.db").await).ends_with("without OpenCode's tables"));
+    assert!(
+        cause(&home.import("b.db").await)
+            .contains("it is a SQLite database, but not one of OpenCode, ")
+    );
 }
 
 #[tokio::test]

@@ -6,8 +6,8 @@ use rusqlite::Connection;
 use serde_json::{Value, json};
 use turnseal::runner::{RunEnd, Stream};
 use turnseal::{
-    Actor, AgentFolders, ChangeKind, Decision, Detail, Finding, ImportOptions, ItemStatus,
-    KeyFolder, Order, Outcome, Redact, Rules, Tokens,
+    Actor, AgentFolders, ChangeKind, Decision, Detail, ImportOptions, ItemStatus, KeyFolder, Order,
+    Outcome, Redact, Rules, Tokens,
 };
 use turnseal_core::Event;
 use turnseal_formats::runner::{Said, StreamDecoder};
@@ -529,31 +529,28 @@ fn the_databases_of_other_channels_and_the_one_that_a_variable_names_are_looked_
 }
 
 #[tokio::test]
-async fn kilos_files_are_refused_by_its_name() {
+async fn kilos_files_are_told_from_opencodes_by_name_version_or_table() {
     let (ours, kilos) = (v1::info(ID, 0), with(v1::info(ID, 0), json!({"version": "7.7.7"})));
-    let home = Home::new();
-    for (name, info, sql) in [
-        ("kilo.db", &ours, ""),
-        ("a.db", &kilos, ""),
-        ("b.db", &ours, "CREATE TABLE kilo_board (a)"),
+    let agent = async |home: &Home| {
+        home.import("").await;
+        assert_eq!(home.story().await, [v1::told("a")]);
+        home.summary(ID).await.agent
+    };
+    for (name, info, sql, expected) in [
+        ("kilo.db", &ours, "", "kilo"),
+        ("a.db", &kilos, "", "kilo"),
+        ("a.db", &ours, "CREATE TABLE kilo_board (a)", "kilo"),
+        ("a.db", &ours, "", "opencode"),
     ] {
+        let home = Home::new();
         let database = v1::Database::new(&home.path(name));
         database.session(info, &v1::turn(1, "a"));
         database.sql.execute_batch(sql).unwrap();
+        assert_eq!(agent(&home).await, expected);
     }
-    v1::write_tree(&home, &kilos, &v1::turn(1, "a"));
+    let home = Home::new();
     home.write("a.json", v1::export(&kilos, &v1::turn(1, "a")));
-    for name in ["kilo.db", "a.db", "b.db", "storage", "a.json"] {
-        let finding = home.import(name).await.notes.remove(0).finding;
-        assert!(
-            matches!(&finding, Finding::Failed { cause } if name == "a.json" || cause.contains("Kilo Code")),
-            "{finding:?}"
-        );
-    }
-    let mut root = turnseal::ingest::SourceRoot::new(&home.path(""), false, None);
-    root.note_failures(&home.import("").await);
-    assert!(root.failed.contains(&home.path("kilo.db")));
-    assert!(home.list().await.is_empty());
+    assert_eq!(agent(&home).await, "kilo");
 }
 
 #[test]

@@ -141,6 +141,7 @@ async fn a_title_says_what_was_asked() {
         "# Context from my IDE setup:\n\n## Open tabs:\n- a\n\n## My request for X:\nChart the tides",
         "<ide_opened_file>a.rs</ide_opened_file>\n[Image #1] Chart the tides",
         "<user_query>Chart the tides</user_query><some_context>a</some_context>",
+        "[Subagent Context] Depth 1.\n\n[Subagent Task]\n\nChart the tides\n\nBegin. Go on to the end.",
         "Message Type: NEW_TASK\nTask name: /root/a\nSender: /root\nPayload:\nChart the tides",
     ] {
         assert_eq!(title(&[prompt, "Thanks"]).await, "Chart the tides", "{prompt}");

@@ -8,7 +8,9 @@
 
 use turnseal_core::{SourceRole, path};
 
-use super::{FORMAT, MANIFEST, MESSAGES, PARENTS_MANIFEST, ROO_TASK, TASK, TASK_NAME, roo};
+use super::{
+    COMPACTION, FORMAT, MANIFEST, MESSAGES, PARENTS_MANIFEST, ROO_TASK, TASK, TASK_NAME, roo,
+};
 use crate::format::{Format, Placing, ReadStart, Sniffer};
 use crate::identity::Identity;
 use crate::json::Json;
@@ -16,11 +18,8 @@ use crate::text::last_parts;
 
 pub(super) fn sniffer(file: &str) -> Option<Box<dyn Sniffer>> {
     let task = last_parts(file).filter(|[_, name]| *name == TASK_NAME).map(|[id, _]| {
-        let (agent, code) = if file.contains(roo::EXTENSION) {
-            (roo::AGENT, ROO_TASK)
-        } else {
-            (FORMAT.agent, TASK)
-        };
+        let relative = roo::EXTENSIONS.iter().find(|(folder, _)| file.contains(folder));
+        let (agent, code) = relative.map_or((FORMAT.agent, TASK), |(_, agent)| (agent, ROO_TASK));
         Identity::new(agent, id, code, SourceRole::Snapshot, "task")
     });
     Some(Box::new(Clues { task, ..Clues::default() }))
@@ -91,6 +90,7 @@ pub(super) fn place(placing: &Placing) -> Vec<String> {
         MESSAGES if placing.source.parent.is_some() => ("sessions", name),
         MESSAGES => ("sessions", format!("{id}.messages.json")),
         MANIFEST => ("sessions", format!("{id}.json")),
+        COMPACTION => ("sessions", name),
         _ => ("tasks", name),
     };
     vec!["data".to_owned(), folder.to_owned(), root(id).to_owned(), name]

@@ -29,6 +29,8 @@ const TASK_USAGE: FormatCode = FormatCode(42);
 const ROO_TASK: FormatCode = FormatCode(43);
 const ROO_USAGE: FormatCode = FormatCode(44);
 
+/// The shortened context, which is kept only to be restored.
+const COMPACTION: FormatCode = FormatCode(55);
 const TASK_NAME: &str = "api_conversation_history.json";
 const USAGE_NAME: &str = "ui_messages.json";
 const TASK_FILES: &[&str] = &[TASK_NAME, USAGE_NAME];
@@ -42,7 +44,8 @@ pub(crate) const FORMAT: Format = Format {
     elsewhere: &[
         Elsewhere::Variable("CLINE_SESSION_DATA_DIR", ""),
         Elsewhere::Variable("CLINE_DATA_DIR", "sessions"),
-        Elsewhere::Settings("Code/User/globalStorage/saoudrizwan.claude-dev/tasks"),
+        Elsewhere::Variable("CLINE_DATA_DIR", "tasks"),
+        Elsewhere::Editors("globalStorage/saoudrizwan.claude-dev/tasks"),
         Elsewhere::Settings("Cursor/User/globalStorage/saoudrizwan.claude-dev/tasks"),
     ],
     sniffer: layout::sniffer,
@@ -50,6 +53,10 @@ pub(crate) const FORMAT: Format = Format {
     project_file: layout::parents_manifest,
     companions: &[
         Companion::new(".messages.json", ".json", MANIFEST),
+        Companion {
+            key: |_, _| "compaction".to_owned(),
+            ..Companion::new(".messages.json", ".compaction.json", COMPACTION)
+        },
         Companion::new(TASK_NAME, USAGE_NAME, TASK_USAGE),
     ],
     crowded_folders: &[
@@ -60,7 +67,7 @@ pub(crate) const FORMAT: Format = Format {
         path.ends_with("data/secrets.json") || path.ends_with("data/settings/providers.json")
     },
     recorded: counts::where_given,
-    ..Format::new("cline", &[MESSAGES, MANIFEST, PARENTS_MANIFEST, TASK, TASK_USAGE])
+    ..Format::new("cline", &[MESSAGES, MANIFEST, PARENTS_MANIFEST, TASK, TASK_USAGE, COMPACTION])
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -95,6 +102,7 @@ impl Read for Reader {
                 items.for_each(|shown| task_usage::report(shown, self.code == ROO_USAGE, sink))
             }
             PARENTS_MANIFEST => sink.locate(piece.text("cwd"), None),
+            COMPACTION => {}
             _ => manifest(piece, sink),
         }
     }

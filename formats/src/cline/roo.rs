@@ -1,4 +1,5 @@
-//! Roo Code, whose tasks are laid out as those of Cline's earlier versions.
+//! Roo Code, whose tasks are laid out as those of Cline's earlier versions. So are those of Kilo
+//! Code's earlier versions.
 
 pub(crate) use super::Reader;
 use super::{ROO_TASK, ROO_USAGE, TASK_FILES, TASK_NAME, USAGE_NAME};
@@ -6,9 +7,11 @@ use crate::companions::Companion;
 use crate::counts;
 use crate::format::{Elsewhere, Format, Home, in_settings};
 
-pub(super) const AGENT: &str = "roo";
-/// The name of its folder in an editor's.
-pub(super) const EXTENSION: &str = "rooveterinaryinc.roo-cline";
+const AGENT: &str = "roo";
+/// The folders of the extensions that write such tasks, each with its agent.
+pub(super) const EXTENSIONS: [(&str, &str); 2] =
+    [("rooveterinaryinc.roo-cline", AGENT), ("kilocode.kilo-code", "kilo")];
+pub(crate) const COMPANIONS: &[Companion] = &[Companion::new(TASK_NAME, USAGE_NAME, ROO_USAGE)];
 
 pub(crate) const FORMAT: Format = Format {
     home: Some(Home {
@@ -17,12 +20,15 @@ pub(crate) const FORMAT: Format = Format {
         session_folders: &["tasks"],
     }),
     elsewhere: &[
-        Elsewhere::Settings("Code/User/globalStorage/rooveterinaryinc.roo-cline/tasks"),
+        Elsewhere::Editors("globalStorage/rooveterinaryinc.roo-cline/tasks"),
         Elsewhere::Settings("Cursor/User/globalStorage/rooveterinaryinc.roo-cline/tasks"),
     ],
     aliases: &["roo-code", "roo code"],
-    companions: &[Companion::new(TASK_NAME, USAGE_NAME, ROO_USAGE)],
-    crowded_folders: &[("rooveterinaryinc.roo-cline/tasks/*", TASK_FILES)],
+    companions: COMPANIONS,
+    crowded_folders: &[
+        ("rooveterinaryinc.roo-cline/tasks/*", TASK_FILES),
+        ("kilocode.kilo-code/tasks/*", TASK_FILES),
+    ],
     recorded: counts::where_given,
     ..Format::new(AGENT, &[ROO_TASK, ROO_USAGE])
 };

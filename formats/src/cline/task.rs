@@ -29,6 +29,7 @@ const PARAMETERS: &[&str] = &[
 const BODIES: [&str; 4] = ["content", "diff", "input", "arguments"];
 /// The tools by which the model gives its answer, which ends the turn.
 const ANSWERS: [&str; 2] = ["attempt_completion", "plan_mode_respond"];
+const QUESTION: &str = "ask_followup_question";
 const PROMPT_TAGS: [&str; 3] = ["task", "user_message", "feedback"];
 const FOLDER_HEADINGS: [&str; 2] =
     ["# Current Working Directory (", "# Current Workspace Directory ("];
@@ -86,7 +87,7 @@ impl Task {
     fn text(&mut self, text: &str, sink: &mut Sink) {
         let starts =
             TOOLS.iter().filter_map(|tool| Some((text.find(&format!("<{tool}>"))?, *tool)));
-        let call = starts.min().and_then(|(at, tool)| Some((at, tool, body(&text[at..], tool)?)));
+        let call = starts.filter_map(|(at, tool)| Some((at, tool, body(&text[at..], tool)?))).min();
         let said = &text[..call.map_or(text.len(), |(at, ..)| at)];
         sink.speak(Detail::Reasoning, element(said, "thinking").map(str::trim));
         sink.speak(
@@ -147,7 +148,13 @@ impl Task {
                 id.and_then(|id| self.calls.take(id)).or_else(|| self.calls.take_first(tool?));
             match call {
                 Some(call) if ANSWERS.contains(&&*call.tool) => self.typed(&output, sink),
-                Some(call) => call.update(ending(&call, &output), sink),
+                Some(call) => {
+                    call.update(ending(&call, &output), sink);
+                    let answer = element(&output, "answer").filter(|_| call.tool == QUESTION);
+                    answer
+                        .into_iter()
+                        .for_each(|answer| sink.say(Detail::UserMessage, answer.trim()));
+                }
                 None => sink.quote(
                     Detail::Notice,
                     "the result of a call that is not in this file",

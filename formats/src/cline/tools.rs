@@ -9,7 +9,7 @@ use crate::text::number_after;
 use crate::{calls, toolbox};
 
 const SHELL: &str = "run_commands";
-const REFUSALS: [&str; 3] = ["was not approved", "is disabled by policy", "denied"];
+const REFUSALS: [&str; 2] = ["was not approved", "is disabled by policy"];
 
 /// The command lines in any of the shapes that the tool accepts.
 fn commands(input: Json) -> Vec<String> {
@@ -77,7 +77,9 @@ impl Reader {
             _ if result.flag("is_error") && REFUSALS.iter().any(|words| text.contains(words)) => {
                 calls::declined(None, &text)
             }
-            _ if result.flag("is_error") => calls::finished(true, &text),
+            _ if result.flag("is_error") || embedded(&text, |mcp| mcp.flag("isError")) => {
+                calls::finished(true, &text)
+            }
             [] => calls::finished(
                 false,
                 Some(content.joined_text()).filter(|text| !text.is_empty()).unwrap_or(text),

@@ -13,13 +13,13 @@ use turnseal_core::{Detail, Event, FormatCode, Outcome, Source, SourceRole, Titl
 use self::usage::Meter;
 use crate::calls::Calls;
 use crate::companions::Companion;
-use crate::counts;
 use crate::format::{Format, Home, Read, Repeat, Sniffer, by_line};
 use crate::framing::Framing;
 use crate::identity::Identity;
 use crate::json::Json;
 use crate::memory::Key;
 use crate::sink::Sink;
+use crate::{counts, vscode};
 
 const EVENTS: FormatCode = FormatCode(32);
 const WORKSPACE: FormatCode = FormatCode(33);
@@ -68,10 +68,10 @@ const BOOKKEEPING: &[&str] = &[
 fn sniffer(_path: &str) -> Option<Box<dyn Sniffer>> {
     by_line(|line| {
         let data = line.get("data");
-        // VS Code writes such a file too, of a chat that it keeps whole elsewhere.
-        let is_own = line.kind() == "session.start" && !data.get("vscodeVersion").exists();
-        let id = data.text("sessionId").filter(|_| is_own)?;
-        Some(Identity::new(FORMAT.agent, id, EVENTS, SourceRole::Transcript, "transcript"))
+        let id = data.text("sessionId").filter(|_| line.kind() == "session.start")?;
+        let agent =
+            if data.get("vscodeVersion").exists() { vscode::FORMAT.agent } else { FORMAT.agent };
+        Some(Identity::new(agent, id, EVENTS, SourceRole::Transcript, "transcript"))
     })
 }
 
@@ -122,6 +122,10 @@ impl Reader {
         let (id, is_main) = (line.text("id").unwrap_or(""), !line.get("agentId").exists());
         match line.kind() {
             "session.start" | "session.resume" => {
+                // VS Code writes such a file too, and its turns' ids must differ from the chat's.
+                if data.get("vscodeVersion").exists() {
+                    "copilot.".clone_into(&mut sink.numbering.prefix);
+                }
                 self.meter.abandon(sink);
                 self.meter.choose(data.text("selectedModel"));
                 self.locate(data.get("context"), sink);

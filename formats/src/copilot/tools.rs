@@ -80,6 +80,7 @@ impl Reader {
         let status = if data.flag("success") { ItemStatus::Completed } else { ItemStatus::Failed };
         let (printed, trailer) =
             output.trim_end().rsplit_once('\n').unwrap_or(("", output.trim_end()));
+        self.later_ending(trailer, sink);
         let trailer = Some(trailer)
             .filter(|line| call.is_command && line.starts_with('<') && line.ends_with('>'));
         let code = data
@@ -115,6 +116,18 @@ impl Reader {
         }
         if let Some((_, rest)) = shell {
             self.calls.wait(&shell_id(rest.split([' ', '>']).next().unwrap_or("")), call);
+        }
+    }
+
+    /// The last line of what was read from a shell may tell how its command has ended.
+    fn later_ending(&mut self, line: &str, sink: &mut Sink) {
+        let ending = line
+            .strip_prefix("<command with id: ")
+            .and_then(|rest| rest.split_once(" exited with exit code "));
+        if let Some((shell, code)) = ending
+            && let Some(call) = self.calls.take(&shell_id(shell))
+        {
+            call.update(calls::exited(leading_number(code), ItemStatus::Unknown, ""), sink);
         }
     }
 

@@ -1,7 +1,9 @@
 //! Reads a chat's row track. A bubble comes again, whole, each time that it changes.
 
 use serde::{Deserialize, Serialize};
-use turnseal_core::{Detail, Item, ItemStatus, ItemUpdate, TitleOrigin, Tokens};
+use turnseal_core::{
+    ChangeKind, Detail, Dollars, Item, ItemStatus, ItemUpdate, TitleOrigin, Tokens,
+};
 
 use crate::counts::CACHE_UNKNOWN;
 use crate::database::DELETED;
@@ -11,13 +13,16 @@ use crate::sink::{Sink, TurnNumber};
 use crate::text::uri_path;
 use crate::{calls, toolbox};
 
-const PERSON: u64 = 1;
+pub(super) const PERSON: u64 = 1;
 const SUMMARY: u64 = 22;
+/// A return to one of so many last prompts is noticed.
+const PROMPTS_MAX: usize = 256;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Bubbles {
     is_subagent: bool,
     model: Option<String>,
+    prompts: Vec<(Key, TurnNumber)>,
 }
 
 /// Reads a member that is JSON text in some versions and an object in others.
@@ -27,7 +32,7 @@ fn within<T>(value: Json, read: impl Fn(Json) -> T) -> T {
 
 impl Bubbles {
     pub(super) fn new(is_subagent: bool) -> Self {
-        Self { is_subagent, model: None }
+        Self { is_subagent, model: None, prompts: Vec::new() }
     }
 
     pub(super) fn line(&mut self, line: Json, sink: &mut Sink) {
@@ -38,8 +43,22 @@ impl Bubbles {
                 self.choose(line.text("model"));
                 sink.locate(line.text("cwd"), line.text("branch"));
                 sink.title(line.text("title"), TitleOrigin::Generated);
+                for (model, spent) in line.get("usage").fields() {
+                    let cost = spent
+                        .get("costInCents")
+                        .dollars()
+                        .and_then(|cents| Dollars::try_from(f64::from(cents) / 100.0).ok());
+                    if cost.is_some() {
+                        sink.usage(
+                            Some(format!("cursor/{}/{model}", line.text("id").unwrap_or(""))),
+                            Some(model),
+                            Tokens::default(),
+                        );
+                        sink.bill(Some(CACHE_UNKNOWN), cost);
+                    }
+                }
             }
-            "bubble" => self.bubble(line.get("bubble"), sink),
+            "bubble" => self.bubble(line.get("bubble"), line.get("after").str(), sink),
             DELETED => sink.say(Detail::Notice, "the session was deleted"),
             kind => sink.unknown = Some(kind.to_owned()),
         }
@@ -52,7 +71,7 @@ impl Bubbles {
         }
     }
 
-    fn bubble(&mut self, bubble: Json, sink: &mut Sink) {
+    fn bubble(&mut self, bubble: Json, after: Option<&str>, sink: &mut Sink) {
         let id =
             bubble.text("bubbleId").map_or_else(|| toolbox::unused_id(None, sink), str::to_owned);
         let (key, text) = (Key::new("bubble", &id), bubble.text("text"));
@@ -71,7 +90,16 @@ impl Bubbles {
         if bubble.count("type") == PERSON {
             // A prompt that has been edited is sent again.
             if sink.memory.is_new(key.and(text.unwrap_or(""))) {
+                let turn_of = |id| {
+                    Some(self.prompts.iter().rfind(|known| known.0 == Key::new("bubble", id))?.1)
+                };
+                let kept = after.and_then(|id| if id.is_empty() { Some(0) } else { turn_of(id) });
+                if let Some(kept) = kept.filter(|kept| *kept < sink.numbering.turn) {
+                    sink.undo_from(kept + 1);
+                }
                 sink.prompt(text.unwrap_or("").to_owned(), self.is_subagent);
+                self.prompts.drain(..self.prompts.len().saturating_sub(PROMPTS_MAX));
+                self.prompts.push((key, sink.numbering.turn));
             }
             return;
         }
@@ -140,6 +168,26 @@ fn call(id: &str, call: Json, turn: TurnNumber, sink: &mut Sink) {
         _ => calls::ended(ItemStatus::InProgress, output),
     };
 
+    let changes =
+        matches!(item.detail, Detail::FileChange { .. }).then(|| shown_diff(call)).flatten();
+    let changes = changes.map(|diff| toolbox::changes(&item.text, ChangeKind::Update, diff));
     sink.put_in(turn, item);
-    sink.update(turn, ItemUpdate { id: id.to_owned(), ..ending });
+    if has(&["accepted"]) {
+        sink.update(turn, ItemUpdate { id: id.to_owned(), ..calls::decided(true, Some("user")) });
+    }
+    sink.update(turn, ItemUpdate { id: id.to_owned(), changes, ..ending });
+}
+
+/// The changed lines that the editor showed for an edit, whose call has no text.
+fn shown_diff(call: Json) -> Option<String> {
+    let lines = call.get("additionalData").get("precomputedDiff").get("lines").items();
+    let signed = lines.filter_map(|line| {
+        let sign = match line.kind() {
+            "added" => '+',
+            "removed" | "deleted" => '-',
+            _ => return None,
+        };
+        Some(format!("{sign}{}\n", line.text("content").unwrap_or("")))
+    });
+    Some(String::from_iter(signed)).filter(|diff| !diff.is_empty())
 }

@@ -7,6 +7,7 @@ use std::io;
 use serde_json::json;
 use turnseal_core::Timestamp;
 
+use super::bubbles::PERSON;
 use crate::database::lines::{Line, Lines, line_with, only};
 use crate::database::sqlite::{Sqlite, bytes, text};
 use crate::database::stamp::digest;
@@ -35,12 +36,22 @@ fn read_chat<T>(sqlite: &Sqlite, chat: &str, read: impl FnOnce(Json) -> T) -> io
         .map_err(|cause| io::Error::other(format!("row composerData:{chat}: {cause}")))
 }
 
-fn line(bubble: &[u8]) -> (Option<Timestamp>, Line) {
-    let time = |bubble: Json| {
-        bubble.get("createdAt").time().or(bubble.get("timingInfo").get("clientRpcSendTime").time())
+/// A bubble's time and line. `prompt` is given for those that the chat lists, and is the id of the
+/// last prompt so far. A prompt's line names the one before it, which shows where the person went back.
+fn line(bubble: &[u8], prompt: Option<&mut String>) -> (Option<Timestamp>, Line) {
+    let read = |bubble: Json| {
+        let at = bubble
+            .get("createdAt")
+            .time()
+            .or(bubble.get("timingInfo").get("clientRpcSendTime").time());
+        (at, bubble.text("bubbleId").filter(|_| bubble.count("type") == PERSON).map(str::to_owned))
     };
-    let at = Parser::default().object(bubble, time).ok().flatten();
-    (at, line_with(&json!({"type": "bubble", "timestamp": at}), "bubble", bubble))
+    let (at, own) = Parser::default().object(bubble, read).unwrap_or_default();
+    let mut fields = json!({"type": "bubble", "timestamp": at});
+    if let Some((prompt, own)) = prompt.zip(own) {
+        fields["after"] = std::mem::replace(prompt, own).into();
+    }
+    (at, line_with(&fields, "bubble", bubble))
 }
 
 impl Lines for Database {
@@ -54,7 +65,7 @@ impl Lines for Database {
 
     fn sessions(&self, sqlite: &Sqlite) -> io::Result<Vec<(String, Stamp)>> {
         let sql = "SELECT substr(key, 14), rowid, octet_length(value) FROM cursorDiskKV
-            WHERE key > 'composerData:' AND key < 'composerData;' AND octet_length(value) > 0 ORDER BY rowid DESC";
+            WHERE key > 'composerData:' AND key < 'composerData;' AND octet_length(value) > length('null') ORDER BY rowid DESC";
         sqlite.query(sql, [], |row| Ok((text(row, 0), Some(digest(version(row))))))
     }
 
@@ -82,6 +93,7 @@ impl Lines for Database {
                 "cwd": own.get("workspaceIdentifier").get("uri").text("fsPath"),
                 "branch": own.text("createdOnBranch"),
                 "model": own.get("modelConfig").text("modelName"),
+                "updated_at": own.get("lastUpdatedAt").time(), "usage": own.get("usageData").to_value(),
             });
             let updated_at =
                 own.get("lastUpdatedAt").time().or(own.get("createdAt").time()).unwrap_or_default();
@@ -102,19 +114,20 @@ impl Lines for Database {
             (
                 Vec::from_iter(order.map(str::to_owned)),
                 Vec::from_iter(
-                    own.get("conversation")
-                        .items()
-                        .map(|bubble| line(bubble.to_string().as_bytes())),
+                    own.get("conversation").items().map(|bubble| bubble.to_string().into_bytes()),
                 ),
             )
         })?;
         let sql = "SELECT substr(key, length(?1) + 1), value FROM cursorDiskKV WHERE key > ?1 AND key < ?2 AND octet_length(value) > 0";
         let mut rows: HashMap<_, _> =
-            sqlite.query(sql, bubbles(chat), |row| Ok((text(row, 0), line(&bytes(row, 1)))))?;
-        let listed =
-            Vec::from_iter(inline.into_iter().chain(order.iter().filter_map(|id| rows.remove(id))));
+            sqlite.query(sql, bubbles(chat), |row| Ok((text(row, 0), bytes(row, 1))))?;
+        let (listed, mut prompt) = (
+            inline.into_iter().chain(order.iter().filter_map(|id| rows.remove(id))),
+            String::new(),
+        );
+        let listed = Vec::from_iter(listed.map(|bubble| line(&bubble, Some(&mut prompt))));
         // A bubble that the chat does not list goes before the first one that is later.
-        let mut others = Vec::from_iter(rows.into_values());
+        let mut others = Vec::from_iter(rows.into_values().map(|bubble| line(&bubble, None)));
         others.sort();
         let (mut others, mut lines) = (others.into_iter().peekable(), Vec::new());
         for (at, own) in listed {

@@ -2,7 +2,7 @@
 
 use turnseal_core::{Detail, Item, ItemStatus};
 
-use super::Reader;
+use super::{Reader, model_name};
 use crate::json::{Json, embedded};
 use crate::memory::Key;
 use crate::sink::Sink;
@@ -34,10 +34,9 @@ impl Reader {
         let results = content.items().filter(|block| block.kind() == "tool_result");
         results.clone().for_each(|result| self.result(result, sink));
         // What follows the first text is the files that it mentions.
-        let mut texts =
+        let texts =
             content.str().into_iter().chain(content.items().filter_map(|block| block.text("text")));
-        let text = texts
-            .find(|text| !text.trim_start().starts_with("<system-") && !text.trim().is_empty());
+        let text = texts.map(typed).find(|text| !text.is_empty());
         let images = content.items().filter(|block| matches!(block.kind(), "image" | "document"));
         match (message.text("visibility"), text) {
             _ if message.get("hookEventName").exists() || message.flag("hiddenFromUserViews") => {}
@@ -67,7 +66,7 @@ impl Reader {
 
     fn assistant(&mut self, message: Json, sink: &mut Sink) {
         sink.open_turn();
-        sink.model(message.text("modelId"));
+        sink.model(message.text("modelId").map(model_name));
         sink.speak(Detail::AssistantMessage, message.get("content").str());
         for block in message.get("content").items() {
             match block.kind() {
@@ -117,6 +116,17 @@ impl Reader {
         };
         call.update(update, sink);
     }
+}
+
+/// What follows the client's own notes at the start of a text.
+fn typed(mut text: &str) -> &str {
+    while let Some((name, rest)) =
+        text.trim_start().strip_prefix("<system-").and_then(|rest| rest.split_once('>'))
+    {
+        text =
+            rest.split_once(&format!("</system-{name}>")).map_or("", |(_, rest)| rest.trim_start());
+    }
+    if text.trim().is_empty() { "" } else { text }
 }
 
 /// Adds the person's own shell command, if `text` is the JSON that tells of one.

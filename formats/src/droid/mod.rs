@@ -99,6 +99,12 @@ fn settings_key(transcript: &str, read: ReadStart) -> String {
     format!("{SETTINGS_KEY}{first}")
 }
 
+/// The person's own model is `custom:NAME-N`, where the name is the model's unless they chose another.
+fn model_name(id: &str) -> &str {
+    let numbered = id.strip_prefix("custom:").and_then(|alias| alias.rsplit_once('-'));
+    numbered.filter(|(_, number)| number.parse::<u16>().is_ok()).map_or(id, |(name, _)| name)
+}
+
 fn place(placing: &Placing) -> Vec<String> {
     let project = match crate::text::last_parts(&placing.source.path) {
         Some(["sessions", project, _]) => project.to_owned(),
@@ -158,7 +164,8 @@ impl Read for Reader {
             total.tokens = total
                 .tokens
                 .larger(counts::cache_apart(keys.map(|key| line.get("tokenUsage").count(key))));
-            total.model = line.text("model").map(str::to_owned).or(total.model.take());
+            total.model =
+                line.text("model").map(model_name).map(str::to_owned).or(total.model.take());
             return sink.setting(PERMISSION_MODE, line.text("autonomyMode"));
         }
         match line.kind() {

@@ -63,6 +63,7 @@ pub(crate) const FORMAT: Format = Format {
 };
 
 pub(crate) const KILO: Format = Format {
+    companions: crate::cline::roo::COMPANIONS,
     home: Some(Home {
         folder: ".local/share/kilo",
         moved_by: Some(("XDG_DATA_HOME", "kilo")),
@@ -70,6 +71,7 @@ pub(crate) const KILO: Format = Format {
     }),
     elsewhere: &[
         Elsewhere::File("KILO_DB"),
+        Elsewhere::Editors("globalStorage/kilocode.kilo-code/tasks"),
         Elsewhere::Named("kilo-", ".db"),
         Elsewhere::Named("opencode-", ".db"),
     ],

@@ -30,6 +30,27 @@ impl Reader {
             nested_call(nested, &call, self.cwd.as_deref(), sink);
         }
         call.update(self.ending(&call, message, message.flag("isError")), sink);
+        self.follow_process(call, message.get("details"), sink);
+    }
+
+    /// OpenClaw's `process` tells how a command has ended that `exec` left running.
+    fn follow_process(&mut self, call: Waiting, details: Json, sink: &mut Sink) {
+        let Some(id) = details.text("sessionId").map(|id| format!("process/{id}")) else { return };
+        match details.get("exitCode").number() {
+            None if call.is_command => self.calls.wait(&id, call),
+            None => {}
+            code => {
+                let ending = calls::exited(
+                    code,
+                    ItemStatus::Unknown,
+                    details.text("aggregated").unwrap_or(""),
+                );
+                self.calls
+                    .take(&id)
+                    .into_iter()
+                    .for_each(|command| command.update(ending.clone(), sink));
+            }
+        }
     }
 
     /// A call that one of OpenClaw's tools made through another, with its result.
@@ -63,8 +84,8 @@ impl Reader {
             (false, false) => (ItemStatus::Completed, None),
         };
         let patch = call.edited_file.as_deref().zip(details.text("patch"));
-        let changes =
-            patch.and_then(|(file, diff)| toolbox::applied(file, ChangeKind::Update, diff));
+        let change = if details.flag("created") { ChangeKind::Add } else { ChangeKind::Update };
+        let changes = patch.and_then(|(file, diff)| toolbox::applied(file, change, diff));
         ItemUpdate { output: Some(output), exit_code, changes, ..calls::ended(status, "") }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate, path};
+use turnseal_core::{Actor, ChangeKind, Detail, FileChange, Item, ItemStatus, ItemUpdate};
 
 use crate::codex::patch;
 use crate::json::Json;
@@ -19,6 +19,11 @@ pub(super) fn file_of(uri: Json) -> Option<String> {
     uri.text("path").map(local_path)
 }
 
+/// A call and a URI spell a Windows path differently.
+fn file_key(file: &str) -> String {
+    if file.starts_with('/') { file.to_owned() } else { file.replace('\\', "/").to_lowercase() }
+}
+
 fn is_call(part: Json) -> bool {
     part.text("kind").is_some_and(|kind| kind.starts_with("toolInvocation"))
 }
@@ -31,8 +36,8 @@ pub(super) struct Rounds<'a> {
     results: HashMap<&'a str, Json<'a>>,
     /// Whether no part has a round's id, so that they are paired in order.
     is_by_order: bool,
-    /// The names of the files that calls have changed.
-    edited: HashSet<String>,
+    /// The files that calls have changed, as [`file_key`] spells them, and whether they deleted them.
+    edited: HashSet<(String, bool)>,
 }
 
 impl<'a> Rounds<'a> {
@@ -91,14 +96,16 @@ impl<'a> Rounds<'a> {
                 let text = shown.str().or(shown.text("value")).unwrap_or("");
                 (sink::call("", tool.trim_start_matches("copilot_"), Detail::ToolCall, text), None)
             });
-        let typed = ["userEdited", "original"]
+        let typed = ["userEdited", "toolEdited", "original"]
             .into_iter()
             .find_map(|key| data.get("commandLine").text(key));
         if let Some(command) =
             typed.or(data.text("command")).filter(|_| data.text("kind") == Some("terminal"))
         {
-            (item.detail, item.text) =
-                (Detail::command(Actor::Agent, file_of(data.get("cwd"))), command.to_owned());
+            (item.detail, item.text) = (
+                Detail::command(Actor::Agent, file_of(data.get("cwd"))),
+                command.trim_start().to_owned(),
+            );
         }
         let confirmed = part.get("isConfirmed");
         let by = match confirmed.get("type").number::<u8>() {
@@ -143,25 +150,36 @@ impl<'a> Rounds<'a> {
         if let (Detail::FileChange { changes }, Some(ItemStatus::Completed)) =
             (&item.detail, ending.status)
         {
-            self.edited
-                .extend(changes.iter().map(|change| path::file_name(&change.path).to_owned()));
+            self.edited.extend(
+                changes.iter().map(|one| (file_key(&one.path), one.change == ChangeKind::Delete)),
+            );
         }
         let id = id.map_or_else(|| toolbox::unused_id(None, sink), str::to_owned);
         sink.put(Item { id: id.clone(), ..item });
         sink.events.push(ItemUpdate { id, ..ending }.into());
     }
 
-    /// A change to a file, unless a call has accounted for it. Its ranges give no diff.
+    /// Changes to files, unless a call has accounted for them. Their ranges give no diff.
     pub(super) fn edit(&mut self, part: Json, sink: &mut Sink) {
-        if let Some(path) = file_of(part.get("uri"))
-            .filter(|file| self.edited.insert(path::file_name(file).to_owned()))
-        {
-            let (detail, text) = patch::described(vec![FileChange {
-                path,
-                change: ChangeKind::Update,
-                moved_to: None,
-                diff: None,
-            }]);
+        let edited = file_of(part.get("uri")).map(|path| (path, ChangeKind::Update, None));
+        let moved = part.get("edits").items().filter_map(|edit| {
+            match ["oldResource", "newResource"].map(|key| file_of(edit.get(key))) {
+                [None, new] => Some((new?, ChangeKind::Add, None)),
+                [Some(old), None] => Some((old, ChangeKind::Delete, None)),
+                [Some(old), new] => Some((old, ChangeKind::Update, new)),
+            }
+        });
+        let changes = edited.into_iter().chain(moved).filter(|(path, change, _)| {
+            self.edited.insert((file_key(path), *change == ChangeKind::Delete))
+        });
+        let changes = Vec::from_iter(changes.map(|(path, change, moved_to)| FileChange {
+            path,
+            change,
+            moved_to,
+            diff: None,
+        }));
+        if !changes.is_empty() {
+            let (detail, text) = patch::described(changes);
             sink.say(detail, text);
         }
     }

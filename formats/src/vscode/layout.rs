@@ -2,8 +2,11 @@
 //!
 //! ```text
 //! workspaceStorage/<hash>/chatSessions/<id>.jsonl or .json, with ../workspace.json
+//! workspaceStorage/<hash>/GitHub.copilot-chat/transcripts/<id>.jsonl   in Copilot CLI's format
 //! globalStorage/emptyWindowChatSessions/<id>.jsonl or .json
 //! ```
+
+use std::path::Path;
 
 use turnseal_core::{SourceRole, path};
 
@@ -12,6 +15,17 @@ use crate::format::{Format, ReadStart, Sniffer};
 use crate::identity::Identity;
 use crate::json::Json;
 use crate::text::last_parts;
+
+pub(super) const EXTENSION: &str = "GitHub.copilot-chat";
+
+/// Whether `path` is the extension's transcript of a chat that lies beside it, and says more.
+pub(super) fn is_repeated(path: &Path) -> bool {
+    let extension = path.ancestors().nth(2).filter(|folder| folder.ends_with(EXTENSION));
+    extension.zip(path.file_name()).is_some_and(|(extension, name)| {
+        let chat = extension.with_file_name("chatSessions").join(name);
+        chat.exists() || chat.with_extension("json").exists()
+    })
+}
 
 pub(super) fn workspace(file: &str, chat: &Identity, _: ReadStart) -> Option<(String, Identity)> {
     let ["chatSessions", _] = last_parts(file)? else { return None };

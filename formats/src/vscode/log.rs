@@ -1,6 +1,6 @@
-//! Applies a log's changes. A request is held back, as text, until a later one shows that it is whole.
+//! Applies a log's changes. The last requests are held back, as text, since they can still change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,6 +14,8 @@ const WHOLE: u8 = 0;
 const SET: u8 = 1;
 const APPEND: u8 = 2;
 const DELETE: u8 = 3;
+/// A response can get its last parts after the next request has begun.
+const HELD_MAX: usize = 2;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Log {
@@ -21,7 +23,7 @@ pub(super) struct Log {
     has_start: bool,
     /// For each request in the chat, a digest of its id, and its turn.
     requests: Vec<(Key, TurnNumber)>,
-    last: Option<Held>,
+    held: VecDeque<Held>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -49,16 +51,25 @@ impl Log {
             }
             (Some(SET), Some("requests"), [_]) => self.splice(Some(0), value, sink),
             (Some(kind @ SET..=DELETE), Some("requests"), [_, place, rest @ ..]) => {
-                let is_last =
-                    !self.has_start || place.number() == self.requests.len().checked_sub(1);
-                if let Some(held) = self.last.as_mut().filter(|_| is_last) {
-                    held.change(kind, rest, cut, value);
+                let (has_start, last) = (self.has_start, self.requests.len().checked_sub(1));
+                let key = rest.first().and_then(|key| key.str()).unwrap_or("");
+                let place = if has_start { place.number() } else { last };
+                match place.and_then(|place| self.held_at(place)) {
+                    Some(held) => held.change(kind, rest, cut, value),
+                    None if has_start && matches!(key, "response" | "completionTokens") => {
+                        sink.unknown = Some(format!("an earlier request's {key}"))
+                    }
+                    None => {}
                 }
             }
             (Some(SET), Some(key), [_]) => member(key, value, sink),
             (Some(SET..=DELETE), ..) => {}
             _ => sink.unknown = Some(format!("kind {}", line.get("kind"))),
         }
+    }
+
+    fn held_at(&mut self, place: usize) -> Option<&mut Held> {
+        self.held.get_mut(place.checked_add(self.held.len())?.checked_sub(self.requests.len())?)
     }
 
     /// Cuts the list of requests to `length`, and appends `new`. One that comes back stays.
@@ -68,37 +79,43 @@ impl Log {
         while let Some(again) =
             new.next_if(|one| self.requests.get(kept).is_some_and(|known| known.0 == id_of(*one)))
         {
-            kept += 1;
-            if kept == self.requests.len() && self.last.is_some() {
-                self.last = Some(Held::of(again));
+            if let Some(held) = self.held_at(kept) {
+                *held = Held::of(again);
             }
+            kept += 1;
         }
         if kept < self.requests.len() {
             self.flush(sink);
             self.requests.drain(kept..).take(1).for_each(|(_, turn)| sink.undo_from(turn));
         }
-        while let Some(one) = new.next() {
-            self.flush(sink);
-            self.requests.push((id_of(one), sink.numbering.turn.saturating_add(1)));
-            match new.peek() {
-                Some(_) => request::read(one, sink),
-                None => self.last = Some(Held::of(one)),
-            }
+        for one in new {
+            self.release(HELD_MAX - 1, sink);
+            self.held.push_back(Held::of(one));
+            self.requests.push((
+                id_of(one),
+                sink.numbering.turn.saturating_add(self.held.len() as TurnNumber),
+            ));
         }
     }
 
     pub(super) fn flush(&mut self, sink: &mut Sink) {
-        let Some(Held { members, response }) = self.last.take() else { return };
-        let members =
-            String::from_iter(members.iter().map(|(key, json)| format!(r#""{key}":{json},"#)));
-        let json = format!(r#"{{{members}"response":[{}]}}"#, response.join(","));
-        if Parser::default().object(json.as_bytes(), |one| request::read(one, sink)).is_err() {
-            sink.unknown = Some("request".to_owned());
+        self.release(0, sink);
+    }
+
+    /// Reads the requests that are held, but for the last `kept`.
+    fn release(&mut self, kept: usize, sink: &mut Sink) {
+        for Held { members, response } in self.held.drain(..self.held.len().saturating_sub(kept)) {
+            let members =
+                String::from_iter(members.iter().map(|(key, json)| format!(r#""{key}":{json},"#)));
+            let json = format!(r#"{{{members}"response":[{}]}}"#, response.join(","));
+            if Parser::default().object(json.as_bytes(), |one| request::read(one, sink)).is_err() {
+                sink.unknown = Some("request".to_owned());
+            }
         }
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.last
+        self.held
             .iter()
             .flat_map(|held| held.members.values().chain(&held.response))
             .map(String::len)

@@ -27,19 +27,17 @@ pub(crate) const FORMAT: Format = Format {
         session_folders: &["workspaceStorage", "globalStorage/emptyWindowChatSessions"],
     }),
     elsewhere: &[
-        Elsewhere::Settings("Code/User/workspaceStorage"),
-        Elsewhere::Settings("Code/User/globalStorage/emptyWindowChatSessions"),
-        Elsewhere::Settings("Code - Insiders/User/workspaceStorage"),
-        Elsewhere::Settings("Code - Insiders/User/globalStorage/emptyWindowChatSessions"),
-        Elsewhere::Settings("VSCodium/User/workspaceStorage"),
-        Elsewhere::Settings("VSCodium/User/globalStorage/emptyWindowChatSessions"),
-        Elsewhere::Home(".local/share/code-server/User/workspaceStorage"),
-        Elsewhere::Home(".local/share/code-server/User/globalStorage/emptyWindowChatSessions"),
+        Elsewhere::Editors("workspaceStorage"),
+        Elsewhere::Editors("globalStorage/emptyWindowChatSessions"),
     ],
     aliases: &["vs code", "visual studio code"],
     sniffer: layout::sniffer,
     project_file: layout::workspace,
-    crowded_folders: &[("User/workspaceStorage/*", &["chatSessions", "workspace.json"])],
+    crowded_folders: &[
+        ("User/workspaceStorage/*", &["chatSessions", "workspace.json", layout::EXTENSION]),
+        (layout::EXTENSION, &["transcripts"]),
+    ],
+    is_private: |path, is_named| !is_named && layout::is_repeated(path),
     recorded: counts::where_given,
     ..Format::new("vscode", &[LOG, DOCUMENT, WORKSPACE])
 };

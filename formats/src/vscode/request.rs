@@ -21,7 +21,7 @@ const DECORATIONS: &[&str] = &[
     "disabledClaudeHooks", "elicitation2", "extensions", "mcpAuthenticationRequired",
     "mcpServersStarting", "mcpServersStartingSlow", "multiDiffData", "planReview",
     "prepareToolInvocation", "progressMessage", "progressTask", "progressTaskSerialized", "pullRequest",
-    "questionCarousel", "treeData", "undoStop", "voiceProgress", "workspaceEdit",
+    "questionCarousel", "treeData", "undoStop", "voiceProgress",
 ];
 const DOLLARS_PER_CREDIT: f64 = 0.01;
 /// A remote extension dates the rounds, by a clock that may lag this much.
@@ -127,7 +127,9 @@ fn action(kind: &str, parts: &[Json], rounds: &mut Rounds, sink: &mut Sink) {
             );
         }
         "toolInvocationSerialized" | "toolInvocation" => rounds.call(*part, later, sink),
-        "textEditGroup" | "notebookEditGroup" | "externalEdit" => rounds.edit(*part, sink),
+        "textEditGroup" | "notebookEditGroup" | "externalEdit" | "workspaceEdit" => {
+            rounds.edit(*part, sink)
+        }
         "warning" => sink.say(Detail::Warning, words("content").unwrap_or("")),
         "info" | "systemNotification" | "confirmation" | "elicitationSerialized" | "hook" => {
             let text =

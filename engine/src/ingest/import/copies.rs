@@ -1,6 +1,6 @@
 //! Stores a new version of a snapshot file as what it adds to the previous one.
 //!
-//! Only whole lines, and whole objects in a document's outermost arrays, are copied. So what is stored of each
+//! Only whole lines, and whole objects in a document's arrays, are copied. So what is stored of each
 //! version is JSON by itself, and no secret is parted from the key that reveals it.
 
 use std::collections::HashMap;
@@ -18,6 +18,8 @@ use crate::{Error, Result};
 pub(super) const COMPARED_BYTES_MAX: usize = 96 << 20;
 /// A shorter copy saves less than its record costs.
 const COPY_BYTES_MIN: usize = 1 << 10;
+/// So many arrays deep, elements are compared.
+const LEVELS: u8 = 3;
 /// The first format whose readers know copy records.
 const FORMAT: u8 = 3;
 
@@ -116,9 +118,9 @@ fn elements(file: &[u8]) -> Vec<Range<usize>> {
     let mut lines = file.split_inclusive(|byte| *byte == b'\n');
     let Some(first) = lines.next().filter(|line| matches!(line.trim_ascii(), [b'{', .., b'}']))
     else {
-        return list_elements(file);
+        return list_elements(file, LEVELS);
     };
-    let (mut spans, mut end) = (list_elements(first), first.len());
+    let (mut spans, mut end) = (list_elements(first, LEVELS), first.len());
     for line in lines {
         end += line.len();
         spans.extend(line.ends_with(b"\n").then_some(end - line.len()..end));
@@ -127,8 +129,9 @@ fn elements(file: &[u8]) -> Vec<Range<usize>> {
 }
 
 /// The objects in a JSON text's outermost arrays that a comma follows, each with that comma. In an
-/// indented text they are whole lines.
-fn list_elements(json: &[u8]) -> Vec<Range<usize>> {
+/// indented text they are whole lines. An array's last element is the one that grows, so the same goes
+/// for the arrays within it, down to this many `levels`.
+fn list_elements(json: &[u8], levels: u8) -> Vec<Range<usize>> {
     const ELEMENT_BYTES_MIN: usize = 16;
     let past_line_end = |at: usize| {
         let ends = [&b"\n"[..], b"\r\n"];
@@ -141,6 +144,11 @@ fn list_elements(json: &[u8]) -> Vec<Range<usize>> {
         match (byte, depth) {
             (b'[', 0) => (depth, start) = (1, past_line_end(at)),
             (b'[' | b'{', 1..) => depth += 1,
+            (b']', 1) if levels > 1 => {
+                let inner = list_elements(&json[start..at], levels - 1);
+                spans.extend(inner.into_iter().map(|span| start + span.start..start + span.end));
+                depth = 0;
+            }
             (b']' | b'}', 1..) => depth -= 1,
             (b',', 1) => {
                 let span = std::mem::replace(&mut start, past_line_end(at))..start;

@@ -127,6 +127,43 @@ impl Home {
         rows.into_iter().map(|row| format!("{:?} {}", row.change, row.abs_path)).collect()
     }
 
+    /// The input, output, cache reads and cache writes of a session, where they are on record.
+    pub(crate) async fn tokens(&self, id: &str) -> [Option<u64>; 4] {
+        self.summary(id).await.recorded_usage.counts()
+    }
+
+    /// Writes files and imports the whole home.
+    pub(crate) async fn holding(files: &[(String, String)]) -> Self {
+        let home = Self::new();
+        files.iter().for_each(|(name, text)| home.write(name, text));
+        home.import("").await;
+        home
+    }
+
+    /// The size of all payloads in the log of the only session.
+    pub(crate) async fn stored_bytes(&self) -> usize {
+        let name = self.list().await[0].id.to_string();
+        let (log, mut seq, mut bytes) =
+            (turnseal::store::LogId { origin: self.store.origin(), name }, 0, 0);
+        while let Some(chunk) = self.store.read(&log, seq).await.unwrap() {
+            for (_, record) in chunk.records_from(seq) {
+                (seq, bytes) = (seq + 1, bytes + record.payload.len());
+            }
+        }
+        bytes
+    }
+
+    /// Makes a database, and keeps it open as its agent would.
+    pub(crate) fn database(&self, name: &str, schema: &str) -> rusqlite::Connection {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        let sql = rusqlite::Connection::open(self.path(name)).unwrap();
+        sql.execute_batch(&format!(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; {schema}"
+        ))
+        .unwrap();
+        sql
+    }
+
     pub(crate) async fn native(&self) -> Vec<u8> {
         bytes_of(self.session().await.native(None).unwrap()).await
     }

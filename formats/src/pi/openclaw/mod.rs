@@ -46,6 +46,7 @@ pub(crate) const FORMAT: Format = Format {
     ],
     is_private: |path, is_named| !is_named && is_no_session(path),
     recorded: counts::where_given,
+    program_tool: Some("tool_call"),
     ..Format::new(AGENT, &[DATABASE, FILE])
 };
 
