@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::Parser;
 
 use crate::commands::{
-    activity, append, audit, blob, changes, demo, env, erase, erasures, events, export, import, kv,
-    lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore, rpc, search,
-    secrets, serve, setup, show, tail, team, usage, verify, watch,
+    activity, append, audit, blob, cat, changes, demo, env, erase, erasures, events, export,
+    import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore, review,
+    rpc, search, secrets, serve, setup, show, tail, team, usage, verify, watch,
 };
 use crate::flags::filter::FilterArgs;
 use crate::flags::rules::MaskArgs;
@@ -32,7 +32,7 @@ pub(crate) struct Cli {
     /// Print a query's rows as CSV, with the keys of its JSON
     #[arg(long, help_heading = "Options for all", global = true, conflicts_with = "json")]
     pub(crate) csv: bool,
-    /// Leave secrets as they are, as --json does too; audit and secrets never show them
+    /// Leave secrets as they are, as --json does too; audit, review and secrets never show them
     #[arg(long, help_heading = "Options for all", global = true)]
     pub(crate) no_mask: bool,
     /// The time zone of dates, such as Europe/Paris, UTC or +05:30 [default: the system's]
@@ -92,6 +92,10 @@ pub(crate) enum Command {
     /// Say which prompt, session and model wrote each line of a file
     #[command(after_help = "Example: turnseal blame src/main.rs:40")]
     Blame(changes::BlameArgs),
+    /// Print a file as a session left it, or as it stood at a record
+    Cat(cat::Args),
+    /// Review a branch by what the agents did: their lines, commands, tests, findings and cost
+    Review(review::Args),
     /// Report dangerous commands, reads of credentials, secrets and rewritten files
     Audit(audit::Args),
     /// Find text in every session

@@ -5,10 +5,10 @@ use clap::CommandFactory;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    activity, append, audit, blob, changes, demo, doctor, env, erase, erasures, events, export,
-    failures, hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay,
-    restore, rpc, schema, search, secrets, serve, setup, show, sweep, tail, team, usage, verify,
-    watch,
+    activity, append, audit, blob, cat, changes, demo, doctor, env, erase, erasures, events,
+    export, failures, hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair,
+    replay, restore, review, rpc, schema, search, secrets, serve, setup, show, sweep, tail, team,
+    usage, verify, watch,
 };
 use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
@@ -29,7 +29,7 @@ impl Command {
         use Command::*;
         match self {
             // These collect by themselves.
-            Watch(_) | Audit(_) | Secrets(_) | Serve(_) | Tail(_) => false,
+            Watch(_) | Audit(_) | Review(_) | Secrets(_) | Serve(_) | Tail(_) => false,
             // These must not wait for an import.
             Record(_) | Hook | CopyInput | Sweep(_) | Append(_) | Rpc(_) => false,
             // These examine the store as it is.
@@ -76,6 +76,8 @@ impl Command {
             Self::Diff(args) => changes::diff(args, context).await,
             Self::Blame(args) => changes::blame(args, context).await,
             Self::Audit(args) => audit::run(args, context).await,
+            Self::Cat(args) => cat::run(args, context).await,
+            Self::Review(args) => review::run(args, context).await,
             Self::Events(args) => events::run(args, context).await,
             Self::Append(args) => append::run(args, context).await,
             Self::Failures(filter) => failures::run(filter, context).await,
@@ -134,14 +136,14 @@ impl Command {
         use Command::*;
         match self {
             // These give back what was recorded.
-            Diff(_) | Restore(_) | Backup(_) | Rpc(_) => true,
+            Diff(_) | Cat(_) | Restore(_) | Backup(_) | Rpc(_) => true,
             Export(args) => args.is_exact(),
             // These store, prove or move records, and show no text of a session.
             Import(_) | Watch(_) | Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => true,
             Verify(_) | Checkpoint(_) | Repair(_) | Bundle(_) | Push(_) | Pull(_) => true,
             Detach => true,
-            // It masks what it quotes by itself.
-            Erasures(_) => true,
+            // These mask what they quote by themselves.
+            Erasures(_) | Review(_) => true,
             // These read no session.
             Schema | Key(_) | Setup(_) | Completions(_) | Man(_) => true,
             // `--json` does not reach their answers.

@@ -1,4 +1,4 @@
-//! What makes `audit` and `secrets` safe as gates in CI: they import what is new first, and exit
+//! What makes `audit`, `review` and `secrets` safe as gates in CI: they import what is new first, and exit
 //! with 2 if they could not read every record.
 
 use anyhow::{Context as _, Result};
@@ -33,6 +33,11 @@ pub(crate) struct Gate {
 }
 
 impl GateArgs {
+    /// The gate for sessions that did not come from this machine's store.
+    pub(crate) fn without_store(&self) -> Gate {
+        Gate { is_strict: self.strict, has_imported: true, unimported_files: 0 }
+    }
+
     /// Opens the store and imports what is new on this machine, unless another import is running.
     pub(crate) async fn open(&self, context: &Context) -> Result<(Recorder, Gate)> {
         let has_hooks = !self.no_import && context.store.inbox()?.is_waiting();

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 /// Every command that is not hidden, by task.
-const GROUPS: [(&str, &[&str]); 9] = [
+const GROUPS: [(&str, &[&str]); 10] = [
     ("Record", &["import", "watch", "record", "hook", "setup", "doctor", "demo"]),
     ("Read", &["list", "show", "replay", "tail", "search", "events", "serve", "mcp"]),
-    ("Audit", &["activity", "commands", "files", "diff", "blame", "audit", "failures", "usage"]),
+    ("Audit", &["review", "audit", "activity", "commands", "failures", "usage"]),
+    ("Changes", &["files", "diff", "blame", "cat"]),
     ("Prove", &["verify", "checkpoint", "key", "bundle"]),
     ("Erase", &["secrets", "redact", "forget", "erasures"]),
     ("Keep", &["export", "restore", "backup", "detach", "repair"]),

@@ -94,6 +94,9 @@ pub enum Error {
         /// The exit status and the end of the output, or why the command did not start.
         cause: String,
     },
+    /// Git could not describe a range of commits.
+    #[error("cannot read the commits: {0}")]
+    Git(String),
     /// A page was asked for with a bad cursor.
     #[error(transparent)]
     Cursor(#[from] InvalidCursor),

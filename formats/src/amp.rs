@@ -103,6 +103,9 @@ impl Read for Reader {
             if role == "user" && content.items().all(|block| block.kind() != "tool_result") {
                 sink.prompt(content.joined_text(), self.is_subagent);
             }
+            if !matches!(role, "user" | "assistant" | "info") {
+                sink.unknown = Some(format!("message/{role}"));
+            }
             content.items().for_each(|block| self.block(role, block, sink));
             self.spend(message, sink);
             if message.get("state").kind() == "cancelled" {

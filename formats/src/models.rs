@@ -15,3 +15,12 @@ pub fn provider(name: &str) -> Option<&'static str> {
 pub fn official_spelling(name: &str) -> String {
     if name.starts_with("claude-") { name.replace('.', "-") } else { name.to_owned() }
 }
+
+/// A model's name as models.dev lists it, after its maker's where that is known.
+pub fn with_maker(name: &str) -> String {
+    match provider(name).filter(|_| !name.contains('/')) {
+        Some("gcp.gemini") => format!("google/{name}"),
+        Some(maker) => format!("{maker}/{name}"),
+        None => name.to_owned(),
+    }
+}

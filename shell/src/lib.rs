@@ -21,6 +21,7 @@ mod options;
 mod own_folders;
 mod paths;
 mod programs;
+mod purpose;
 #[cfg(feature = "rules")]
 mod rules;
 mod run;

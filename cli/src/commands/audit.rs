@@ -11,6 +11,7 @@ use crate::config;
 use crate::context::{Context, Status};
 use crate::flags::filter::FilterArgs;
 use crate::flags::rules::RulesArgs;
+use crate::flags::severity::Level;
 use crate::gate::GateArgs;
 use crate::output::{Output, note, say};
 use crate::render::table::table;
@@ -45,13 +46,6 @@ pub(crate) struct Args {
     gate: GateArgs,
     #[command(flatten)]
     filter: FilterArgs,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Level {
-    Low,
-    Medium,
-    High,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -107,11 +101,7 @@ impl Args {
         for name in &self.rule {
             ensure!(names.contains(&&**name), "no rule is named {name}, only {}", names.join(", "));
         }
-        let least = match self.severity {
-            Level::Low => Severity::Low,
-            Level::Medium => Severity::Medium,
-            Level::High => Severity::High,
-        };
+        let least = Severity::from(self.severity);
         let is_named = |rule: &AuditRule| self.rule.is_empty() || self.rule.contains(&rule.name);
         let all = rules.rules().iter().filter(|rule| rule.severity >= least && is_named(rule));
         let wanted = Vec::from_iter(all.cloned());

@@ -46,6 +46,9 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let subagents =
         matching - sessions.len() + if args.all { 0 } else { listing.older.subagents as usize };
     sessions.truncate(args.limit.unwrap_or(usize::MAX));
+    if !context.json {
+        sessions.sort_by_key(|session| session.turns == 0);
+    }
 
     if context.json {
         context.out.json_lines(&sessions)?;

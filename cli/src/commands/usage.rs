@@ -7,7 +7,7 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use turnseal::{GroupBy, Prices, RecordedTokens, ResponseRow, Rows, UsageRow};
 
-use crate::context::{Context, Status};
+use crate::context::{Context, Status, verdict};
 use crate::flags::filter::FilterArgs;
 use crate::output::{Output, note, warn};
 use crate::render::table::table;
@@ -20,9 +20,12 @@ use crate::{config, dates};
 pub(crate) struct Args {
     /// An id, a native id, or a unique prefix of either [default: every session]
     session: Option<String>,
-    /// What each row stands for
-    #[arg(long, value_enum, value_name = "KEY", default_value_t = By::Day)]
-    by: By,
+    /// What each row stands for; several with commas
+    #[arg(long, value_enum, value_name = "KEY", value_delimiter = ',', default_value = "day")]
+    by: Vec<By>,
+    /// Exit with 1 if the total is over so many US dollars, and with 2 if some of it has no price
+    #[arg(long, value_name = "DOLLARS", value_parser = budget, conflicts_with = "explain")]
+    budget: Option<f64>,
     /// List each response that is counted, and each copy that is dropped
     #[arg(long, conflicts_with = "by")]
     explain: bool,
@@ -46,6 +49,15 @@ enum By {
     Agent,
     Session,
     Turn,
+    Branch,
+    Window,
+}
+
+fn budget(given: &str) -> Result<f64, &'static str> {
+    let dollars = given.trim_start_matches('$').parse::<f64>().ok();
+    dollars
+        .filter(|dollars| dollars.is_finite() && *dollars >= 0.0)
+        .ok_or("use a number such as 25 or 0.50")
 }
 
 impl By {
@@ -60,6 +72,8 @@ impl By {
             Self::Agent => ("AGENT", GroupBy::Agent),
             Self::Session => ("SESSION", GroupBy::Session),
             Self::Turn => ("TURN", GroupBy::Turn),
+            Self::Branch => ("BRANCH", GroupBy::Branch),
+            Self::Window => ("5 HOURS FROM", GroupBy::Window(zone())),
         }
     }
 }
@@ -73,13 +87,30 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         let found = recorder.responses(&filter, &prices).await?;
         return print(found, Gaps::default(), &prices, context, responses);
     }
-    let (heading, group) = args.by.heading_and_group();
+    let (headings, groups): (Vec<_>, _) = args.by.iter().map(|by| by.heading_and_group()).unzip();
+    let group = GroupBy::Each(groups);
     let found = recorder.usage(&filter, &group, &prices).await?;
-    let gaps = Gaps::of_totals(&found.rows);
-    print(found, gaps, &prices, context, |mut rows, out| {
+    let (gaps, cost) =
+        (Gaps::of_totals(&found.rows), found.rows.iter().filter_map(|row| row.cost).sum::<f64>());
+    let is_known = gaps.unpriced.is_empty() && found.coverage.is_sound();
+    let printed = print(found, gaps, &prices, context, |mut rows, out| {
         group.rank(&mut rows);
-        totals(heading, &rows, out)
-    })
+        totals(&headings.join(" / "), &rows, out)
+    });
+    match args.budget {
+        Some(budget) if cost > budget => {
+            warn(
+                "budget",
+                format_args!("{} is over the budget of ${budget:.2}", dollars(Some(cost), 2)),
+            );
+            verdict(printed.map(drop), false)
+        }
+        Some(_) if !is_known => {
+            warn("budget", "the known cost is within the budget, but not all of the cost is known");
+            Ok(Status::Failure)
+        }
+        _ => printed,
+    }
 }
 
 fn print<T: serde::Serialize>(

@@ -1,112 +1,10 @@
 //! `blame` and `diff`, held to a real git repository.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::process::Command;
-
-use fastrand::Rng;
 
 use crate::agents::Agent;
+use crate::repository::{COMMON, Repository, text};
 use crate::support::{Home, setting};
-
-const WORDS: [&str; 12] = [
-    "tide", "height", "harbour", "moon", "offset", "table", "reading", "chart", "depth", "clock",
-    "range", "wind",
-];
-/// Lines that everyone writes.
-const COMMON: [&str; 6] = [
-    "",
-    "    }",
-    "    return result;",
-    "    let mut result = Vec::new();",
-    "    } else {",
-    "#[derive(Debug, Clone)]",
-];
-
-/// Each line with the prompt that wrote it, or `None` for the person's.
-type File = Vec<(String, Option<String>)>;
-
-struct Repository {
-    home: Home,
-    rng: Rng,
-    files: BTreeMap<String, File>,
-    agents: [Agent; 2],
-    steps: u32,
-}
-
-impl Repository {
-    fn new(seed: u64) -> Self {
-        let home = Home::new();
-        let cwd = home.path("app").to_str().unwrap().to_owned();
-        fs::create_dir(&cwd).unwrap();
-        let agents = [Agent::claude(1, &cwd), Agent::codex(2, &cwd)];
-        let new =
-            Self { home, rng: Rng::with_seed(seed), files: BTreeMap::new(), agents, steps: 0 };
-        new.git("init -q -b main");
-        new
-    }
-
-    fn git(&self, args: &str) {
-        let mut git = Command::new("git");
-        git.env_clear().env("HOME", self.home.path("")).env("PATH", std::env::var("PATH").unwrap());
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
-        let output = git.args(args.split(' ')).current_dir(self.home.path("app")).output().unwrap();
-        assert!(output.status.success(), "git {args}: {output:?}");
-    }
-
-    fn code(&mut self, count: usize, author: &Option<String>) -> File {
-        let line = |_| {
-            let [a, b, c, d] = [(); 4].map(|()| self.rng.choice(WORDS).unwrap());
-            let text = match self.rng.u8(..4) {
-                0 => self.rng.choice(COMMON).unwrap().to_owned(),
-                _ => format!("    let {a}_{b} = {c}.{d}({});", self.rng.u8(..)),
-            };
-            (text, author.clone())
-        };
-        (0..count).map(line).collect()
-    }
-
-    /// One change by an agent, or with `None` by the person.
-    fn change(&mut self, name: &str, agent: Option<usize>) {
-        self.steps += 1;
-        let prompt = agent.map(|_| format!("step {}", self.steps));
-        let mut file = self.files.remove(name).unwrap_or_default();
-        let start = self.rng.usize(..=file.len());
-        let range = start..file.len().min(start + self.rng.usize(..4));
-        let count = if file.is_empty() { 40 } else { self.rng.usize(1..12) };
-        let new = self.code(count, &prompt);
-        if let Some((agent, prompt)) = agent.map(|at| &mut self.agents[at]).zip(prompt) {
-            agent.clock = self.steps * 20;
-            match file.is_empty() {
-                true => agent.prompt(&prompt).create(name, &text(&new)),
-                false => {
-                    agent.prompt(&prompt).edit(name, &lines(&file), range.clone(), &lines(&new))
-                }
-            };
-        }
-        file.splice(range, new);
-        self.home.write(format!("app/{name}"), &text(&file));
-        self.files.insert(name.to_owned(), file);
-    }
-
-    fn commit(&self) {
-        self.git("add -A");
-        self.git("commit -q --allow-empty -m step");
-    }
-
-    fn import(&self) {
-        self.agents.iter().for_each(|agent| agent.save(&self.home));
-        self.home.text("import");
-    }
-}
-
-fn lines(file: &File) -> Vec<&str> {
-    file.iter().map(|(line, _)| line.as_str()).collect()
-}
-
-fn text(file: &File) -> String {
-    lines(file).join("\n") + "\n"
-}
 
 #[test]
 fn blame_survives_rebase_squash_and_rename_and_spares_the_person() {
@@ -206,4 +104,43 @@ fn a_diff_tells_of_what_commands_did_to_files() {
     let each = each.map(|f| format!("{} {} {}", f["path"], f["caveats"], f["patch"].is_string()));
     let told = Vec::from_iter(each).join(", ").replace('"', "");
     assert_eq!(told, "b [by_command] false, db.ini [by_command] false, kept [] true");
+}
+
+#[test]
+fn cat_gives_a_file_as_it_stood_or_says_that_the_record_cannot_tell() {
+    let (home, mut codex) = (Home::new(), Agent::codex(1, "/app"));
+    codex.prompt("Go").create("a", "one\ntwo\n").edit("a", &["one", "two"], 1..2, &["three"]);
+    codex
+        .edit("old", &["x", "y"], 1..2, &["z"])
+        .create("sed", "on\n")
+        .run("sed -i s/on/off/ sed", "");
+    codex
+        .create("src/b.py", "b=1\n")
+        .run("black src/", "")
+        .create("from", "moved\n")
+        .run("make test", "");
+    codex.patch("*** Update File: from\n*** Move to: to\n@@\n-moved\n+here\n").save(&home);
+    home.text("import");
+    let cat = |args: &str| {
+        let output = home.run(&format!("cat 00000001 {args}"), "");
+        assert_eq!(
+            output.status.code(),
+            Some(i32::from(output.stdout.is_empty())),
+            "{args}: {output:?}"
+        );
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let second = home.rows("files 00000001")[1]["seq"].as_u64().unwrap();
+    let earlier = [second - 1, second, second + 1].map(|seq| cat(&format!("/app/a --at {seq}")));
+    assert_eq!(earlier, ["one\ntwo\n", "one\ntwo\n", "one\nthree\n"]);
+    assert_eq!([cat("a"), cat("to")], ["one\nthree\n", "here\n"]);
+    for (file, cause) in [
+        ("a --at 2", "had not written"),
+        ("old", "does not show all"),
+        ("sed", "may have changed"),
+        ("src/b.py", "may have changed"),
+        ("from", "deleted or moved"),
+    ] {
+        assert!(cat(file).contains(cause), "{file}: {}", cat(file));
+    }
 }

@@ -22,6 +22,8 @@ mod proof;
 mod queries;
 mod readme;
 mod record;
+mod repository;
+mod review;
 mod sessions;
 mod settings;
 mod setup;

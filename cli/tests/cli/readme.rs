@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use crate::support::{Home, NATIVE_ID};
 
 /// These wait, install, or need an agent or a checkout. A test beside the help parses them.
-const NOT_RUN: [&str; 5] = ["serve", "tail", "setup", "record", "blame"];
+const NOT_RUN: [&str; 6] = ["serve", "tail", "setup", "record", "blame", "review"];
 
 #[test]
 fn the_examples_run() {

@@ -220,3 +220,27 @@ fn a_tier_multiplies_the_price_and_one_without_a_factor_is_unpriced() {
     assert_eq!(home.rows("usage")[0]["unpriced"]["models"], json!(["claude-haiku-4-5 (fast)"]));
     assert!(home.transcript(&["usage --json"]).contains("no price for claude-haiku-4-5 (fast)"));
 }
+
+#[test]
+fn rows_can_have_several_keys_and_a_budget_fails_only_when_it_is_passed() {
+    let (home, mut claude) = (Home::new(), crate::agents::Agent::claude(1, "/app"));
+    for (hours, prompt) in [(0, "A"), (4, "B"), (5, "C"), (11, "D")] {
+        claude.clock = hours * 3600 + 1800;
+        claude.prompt(prompt).run("ls", "");
+    }
+    claude.save(&home);
+    home.text("import");
+    let rows = home.rows("usage --by window,agent");
+    let told = Vec::from_iter(
+        rows.iter().map(|row| format!("{} {}", row["keys"][0], row["responses"]).replace('"', "")),
+    );
+    assert_eq!(told, ["2026-12-01 09:00 2", "2026-12-01 14:00 1", "2026-12-01 20:00 1"]);
+    assert_eq!(rows[0]["key"], "2026-12-01 09:00 / claude-code");
+    assert_eq!(
+        home.rows("usage --by window --since 2026-12-01T12:00")[0]["key"],
+        "2026-12-01 09:00"
+    );
+    let status =
+        |args: &str| home.run(&format!("usage --budget {args}"), "").status.code().unwrap();
+    assert_eq!(["0.05", "0.07", "0.07 --project mistyped"].map(status), [1, 0, 2]);
+}

@@ -1,5 +1,6 @@
 //! The reports on what agents ran, changed, said and cost.
 
+use turnseal_core::Seq;
 use turnseal_secrets::Rules;
 use turnseal_shell::AuditRules;
 
@@ -8,9 +9,10 @@ use crate::Result;
 use crate::integrity::masking;
 use crate::read::{Filter, Rows, Session, open, scope};
 use crate::reports::{
-    ActivityRow, BlameLine, Breach, CommandRow, Diff, Export, ExportFormat, ExportOptions, FileRow,
-    GroupBy, Hit, Pattern, Prices, ResponseRow, Trouble, UsageRow, activity, audit, blame, diff,
-    export, responses, search, totals, troubles,
+    ActivityRow, BlameLine, Breach, CommandRow, CommitRange, Diff, Export, ExportFormat,
+    ExportOptions, FileRow, GroupBy, Hit, Pattern, Prices, ResponseRow, Review, ReviewRules,
+    Trouble, UnknownText, UsageRow, activity, audit, blame, contents, diff, export, responses,
+    review, search, totals, troubles,
 };
 
 impl Recorder {
@@ -52,6 +54,22 @@ impl Recorder {
     /// filter's project is searched for the file, as well as the file's own.
     pub async fn blame(&self, path: &str, text: &str, filter: &Filter) -> Result<Rows<BlameLine>> {
         blame::blame(&self.integrity, path, text, filter).await
+    }
+
+    /// The text of a file as a session and its subagents left it, or as it stood after the record `at`.
+    /// A relative `path` starts from the session's folder. It is never masked.
+    pub async fn file_text(
+        &self,
+        session: &str,
+        path: &str,
+        at: Option<Seq>,
+    ) -> Result<Result<String, UnknownText>> {
+        contents::contents(&self.integrity.reader, session, path, at).await
+    }
+
+    /// What agents did for a range of commits: which lines they wrote, what they ran, and what an audit finds.
+    pub async fn review(&self, range: &CommitRange, rules: &ReviewRules<'_>) -> Result<Review> {
+        review::review(&self.integrity, range, rules).await
     }
 
     /// Every breach of `rules`, most severe first and then by time. `secrets` defines the secrets.

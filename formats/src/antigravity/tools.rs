@@ -133,6 +133,9 @@ fn ending(call: &Waiting, output: &str, code: Option<i32>) -> ItemUpdate {
     let code =
         code.or_else(told).or(opening.contains("The command completed successfully").then_some(0));
     match call.is_command {
+        true if opening.contains("Encountered error") => {
+            calls::exited(code, ItemStatus::Failed, output)
+        }
         true => calls::exited(code, ItemStatus::Unknown, output),
         false => calls::finished(
             output.lines().take(4).any(|line| line.starts_with("Encountered error")),

@@ -63,6 +63,11 @@ impl Log {
                 }
             }
             (Some(SET), Some(key), [_]) => member(key, value, sink),
+            (Some(APPEND), Some(key), [_])
+                if value.items().any(|one| one.get("requestId").exists()) =>
+            {
+                sink.unknown = Some(format!("requests in {key}"))
+            }
             (Some(SET..=DELETE), ..) => {}
             _ => sink.unknown = Some(format!("kind {}", line.get("kind"))),
         }

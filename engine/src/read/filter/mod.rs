@@ -3,9 +3,9 @@
 pub(crate) mod dates;
 pub(crate) mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use turnseal_core::{Timestamp, path};
+use turnseal_core::{SessionId, Timestamp, path};
 use turnseal_shell::{Script, locate};
 
 use super::spelling::{has_parts, lies_in};
@@ -39,6 +39,8 @@ pub struct Filter {
     pub tags: Vec<String>,
     /// Values that its metadata has.
     pub metadata: BTreeMap<String, String>,
+    /// Only these sessions.
+    pub(crate) among: Option<HashSet<SessionId>>,
 }
 
 /// One session, or with `None` all.
@@ -77,6 +79,7 @@ impl Filter {
             && self.branch.as_ref().is_none_or(|branch| session.branches.contains(branch))
             && (self.model.is_none()
                 || session.models.iter().any(|model| self.admits_model(Some(model))))
+            && self.among.as_ref().is_none_or(|among| among.contains(&session.id))
             && self.tags.iter().all(|tag| session.tags.contains(tag))
             && self.metadata.iter().all(|(key, value)| session.metadata.get(key) == Some(value))
             && self.since.is_none_or(|since| session.span.1 >= since)

@@ -73,6 +73,7 @@ impl FilterText {
             until,
             tags,
             metadata,
+            among: None,
         })
     }
 }

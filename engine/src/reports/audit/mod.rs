@@ -3,7 +3,7 @@
 mod commands;
 mod erased;
 mod judge;
-mod report;
+pub(super) mod report;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};

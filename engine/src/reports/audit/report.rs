@@ -90,7 +90,7 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
-fn in_uri(byte: u8) -> String {
+pub(crate) fn in_uri(byte: u8) -> String {
     match byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
         true => char::from(byte).to_string(),
         false => format!("%{byte:02X}"),
@@ -98,7 +98,7 @@ fn in_uri(byte: u8) -> String {
 }
 
 /// In SARIF's plain messages, square brackets make links and braces make placeholders.
-fn without_links(text: &str) -> String {
+pub(crate) fn without_links(text: &str) -> String {
     let escaped = text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
     escaped.replace('{', "{{").replace('}', "}}")
 }

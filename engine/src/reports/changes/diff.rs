@@ -1,18 +1,16 @@
 //! The net diff of a session's edits, file by file.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
-use turnseal_core::{ChangeKind, Timestamp, path};
-use turnseal_formats::edits::{self, Request, Step};
+use turnseal_core::{ChangeKind, path};
+use turnseal_formats::edits::Step;
 
 use super::draft::{Caveat, Draft};
 use super::file_diff::FileDiff;
-use super::snapshots::Snapshots;
-use super::{Job, by_commands, jobs, patch, writes};
+use super::steps::{Made, Steps};
+use super::{by_commands, patch};
 use crate::read::{Filter, Place, Projects, Reader, scope};
-use crate::reports::activity;
 use crate::{Result, boxed};
 
 /// The net effect of some edits.
@@ -31,19 +29,6 @@ pub struct Diff {
     pub hidden: u64,
 }
 
-/// A step, with what is known of its call.
-struct Made {
-    step: Step,
-    place: Place,
-    /// The call's id without its turn's.
-    call: String,
-    /// Its time, raised to that of any earlier step of its session.
-    order: Timestamp,
-    is_certain: bool,
-    is_undone: bool,
-    is_dedented: bool,
-}
-
 /// A file's draft, with its first path and its edits.
 #[derive(Default)]
 struct File {
@@ -58,47 +43,12 @@ pub(crate) async fn diff(reader: &Reader, filter: Filter) -> Result<Diff> {
     let wide = Filter { path: None, ..filter.clone() };
     let scope = scope(reader, &wide).await?;
     let hidden = scope.hidden;
-    let (writes, mut guesses) =
-        (writes(&scope, &wide).await?, activity::inferred_files(&scope, &filter).await?);
-    let written = writes.iter().flat_map(|call| {
-        call.paths.iter().map(|(_, path)| (&call.place.session, &call.place.item, path))
-    });
-    let written: HashSet<_> = written.collect();
-    guesses.retain(|row| !written.contains(&(&row.place.session, &row.place.item, &row.abs_path)));
-    let snapshots = Snapshots::of(&scope, &wide).await?;
-    guesses.retain(|row| !snapshots.cover(&row.place, &row.abs_path));
-    guesses.sort_by_key(|row| row.place.at);
-    let jobs = jobs(&scope, writes).await?;
+    let Steps { made, guesses, damaged, snapshot_root } = Steps::of(&scope, &filter).await?;
     let first = scope.sessions.iter().filter(|s| s.cwd.is_some()).min_by_key(|session| {
         (session.parent.as_ref().is_some_and(|id| scope.get(id).is_some()), session.started_at)
     });
     let root = first.and_then(|session| Some(scope.projects.of(session.cwd.as_ref()?)));
-    let root = root.or_else(|| Some(scope.projects.of(&snapshots.all().first()?.snapshot.root)));
-    let (mut damaged, mut made) = (scope.damaged, Vec::new());
-    drop(scope);
-
-    for job in &jobs {
-        damaged |= read(job, &mut made).await?;
-    }
-    made.retain(|made| !snapshots.cover(&made.place, &made.step.path));
-    for taken in snapshots.all() {
-        made.extend(taken.steps().into_iter().map(|step| Made {
-            step,
-            place: taken.place.clone(),
-            call: taken.snapshot.tree.clone(),
-            order: taken.place.at,
-            is_certain: true,
-            is_undone: taken.is_undone,
-            is_dedented: false,
-        }));
-    }
-    made.sort_by_key(|made| made.order);
-    // A subagent can begin with a copy of its parent's history.
-    let (hasher, mut owners) = (RandomState::new(), HashMap::new());
-    made.retain(|Made { step, call, place, .. }| {
-        let owner = owners.entry(hasher.hash_one((call, step)));
-        *owner.or_insert_with(|| place.session.clone()) == place.session
-    });
+    let root = root.or_else(|| Some(scope.projects.of(&snapshot_root?)));
     let files = follow(made)
         .into_iter()
         .filter(|(to, file)| filter.admits_path(to) || filter.admits_path(&file.from));
@@ -109,37 +59,6 @@ pub(crate) async fn diff(reader: &Reader, filter: Filter) -> Result<Diff> {
     by_commands::note(&mut files, inside.collect());
     files.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(Diff { root, files, damaged, hidden })
-}
-
-/// Adds a session's steps to `made`, and returns whether records were lost.
-async fn read(job: &Job, made: &mut Vec<Made>) -> Result<bool> {
-    let (mut calls, mut order) = (job.session.calls(), Timestamp::default());
-    let is_dedented = edits::dedents(&job.session.summary().agent);
-    for position in job.turns() {
-        let (turn, facts) = calls.turn(position).await?;
-        for (entry, facts) in turn.items.iter().zip(facts) {
-            let Some(call) = job.calls.get(&entry.item.id) else { continue };
-            let id = entry.item.id.get(turn.id.len() + 1..).unwrap_or("");
-            order = order.max(call.place.at);
-            for (named, mut step) in call.steps(&entry.item) {
-                if matches!(step.request, Request::Write(_) | Request::Replace(_))
-                    && step.existed != Some(false)
-                {
-                    step.before = edits::original(&calls.record(facts.result).await?, id, &named);
-                }
-                made.push(Made {
-                    step,
-                    place: call.place.clone(),
-                    call: id.to_owned(),
-                    order,
-                    is_certain: call.is_certain,
-                    is_undone: turn.undone,
-                    is_dedented,
-                });
-            }
-        }
-    }
-    Ok(calls.is_damaged())
 }
 
 /// Applies the steps, following renames. Returns each file under its last path.

@@ -1,6 +1,7 @@
 //! Collecting the evidence for blame: the lines that one session's calls wrote and removed.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 use turnseal_core::{Detail, Item, Timestamp, path};
@@ -12,6 +13,7 @@ use super::passage::{Line, Passage, discount_moves, passages};
 use super::rewrap::rewrap;
 use super::{Call, Job};
 use crate::Result;
+use crate::integrity::Masker;
 use crate::read::Place;
 
 /// This many consecutive telling lines that an agent had been shown count as copied.
@@ -19,16 +21,16 @@ const COPIED_LINES_MIN: usize = 3;
 
 /// What one step shows about who wrote which lines.
 pub(super) struct Evidence {
-    pub(super) author: Author,
+    pub(super) author: Arc<Author>,
     /// Its time, raised to that of any earlier step of its session.
     pub(super) order: Timestamp,
     pub(super) passages: Vec<Passage>,
     /// Whether it wrote a whole file with no diff, so that any line may be an unchanged one.
-    is_blind: bool,
+    pub(super) is_blind: bool,
 }
 
 /// The evidence from a session's steps, in order, and whether records were lost.
-pub(super) async fn gather(job: &Job, today: &Today) -> Result<(Vec<Evidence>, bool)> {
+pub(super) async fn gather(job: &Job) -> Result<(Vec<Evidence>, bool)> {
     let (mut calls, mut found) = (job.session.calls(), Vec::<Evidence>::new());
     let (mut texts, mut order) = (HashMap::new(), Timestamp::default());
     for position in job.turns() {
@@ -47,11 +49,11 @@ pub(super) async fn gather(job: &Job, today: &Today) -> Result<(Vec<Evidence>, b
                 prompt: prompt.cloned(),
                 abs_path: String::new(),
             };
-            found.extend(of_call(call, item, &author, order, today, &mut texts));
+            found.extend(of_call(call, item, &author, order, &mut texts));
         }
     }
-    if found.iter().any(|one| one.is_blind && one.bears_on(today)) {
-        discount_shown(job, today, &mut found).await?;
+    if found.iter().any(|one| one.is_blind) {
+        discount_shown(job, &mut found).await?;
     }
     Ok((found, calls.is_damaged()))
 }
@@ -66,7 +68,6 @@ fn of_call(
     item: &Item,
     author: &Author,
     order: Timestamp,
-    today: &Today,
     texts: &mut HashMap<String, String>,
 ) -> Vec<Evidence> {
     let mut each = |step: Step| {
@@ -78,7 +79,7 @@ fn of_call(
         texts.extend(after.map(|after| (path.clone(), after)));
         let is_creation = step.existed == Some(false);
         Evidence {
-            author: Author { abs_path: path, ..author.clone() },
+            author: Arc::new(Author { abs_path: path, ..author.clone() }),
             order,
             passages,
             is_blind: is_write && (is_creation || step.hunks.is_empty()),
@@ -87,32 +88,35 @@ fn of_call(
     let mut all: Vec<_> = call.steps(item).into_iter().map(|(_, step)| each(step)).collect();
     let mut passages: Vec<_> = all.iter_mut().flat_map(|one| &mut one.passages).collect();
     discount_moves(&mut passages);
-    for passage in &mut passages {
-        (passage.old, passage.new) = (rewrap(&passage.old, today), rewrap(&passage.new, today));
-    }
-    // Lines that the call only rewrapped are now the same on both sides.
-    discount_moves(&mut passages);
     all
 }
 
 impl Evidence {
-    pub(super) fn lines(&self) -> impl Iterator<Item = &Line> {
+    fn lines(&self) -> impl Iterator<Item = &Line> {
         self.passages.iter().flat_map(|passage| &passage.new)
     }
 
-    fn bears_on(&self, today: &Today) -> bool {
-        self.lines().any(|line| line.is_telling && today.has(line.key))
+    /// Its passages with the line breaks that `today` has.
+    pub(super) fn fitted(&self, today: &Today) -> Vec<Passage> {
+        let fit = |passage: &Passage| Passage {
+            old: rewrap(&passage.old, today),
+            new: rewrap(&passage.new, today),
+        };
+        let mut passages = Vec::from_iter(self.passages.iter().map(fit));
+        // Lines that the call only rewrapped are now the same on both sides.
+        discount_moves(&mut Vec::from_iter(&mut passages));
+        passages
     }
 }
 
 /// Marks as kept the lines that the agent had been shown, in a prompt or in a tool's output.
-async fn discount_shown(job: &Job, today: &Today, found: &mut [Evidence]) -> Result<()> {
+async fn discount_shown(job: &Job, found: &mut [Evidence]) -> Result<()> {
     let mut waiting = HashMap::<String, Vec<&mut Evidence>>::new();
     // By the name of each file, the lines shown by calls that name it.
     let mut shown_of = HashMap::<String, HashSet<u64>>::new();
     let mut wanted = HashSet::new();
-    for one in found.iter_mut().filter(|one| one.is_blind && one.bears_on(today)) {
-        wanted.extend(one.lines().filter(|line| today.has(line.key)).map(|line| line.written));
+    for one in found.iter_mut().filter(|one| one.is_blind) {
+        wanted.extend(one.lines().map(|line| line.key));
         shown_of.entry(path::file_name(&one.author.abs_path).to_owned()).or_default();
         waiting.entry(one.author.place.item.clone()).or_default().push(one);
     }
@@ -142,12 +146,10 @@ async fn discount_shown(job: &Job, today: &Today, found: &mut [Evidence]) -> Res
 }
 
 fn discount(lines: &mut [Line], shown: &HashSet<u64>, own: Option<&HashSet<u64>>) {
-    for run in lines.chunk_by_mut(|a, b| shown.contains(&a.written) == shown.contains(&b.written)) {
-        let telling = run.iter().filter(|line| line.is_telling && shown.contains(&line.written));
+    for run in lines.chunk_by_mut(|a, b| shown.contains(&a.key) == shown.contains(&b.key)) {
+        let telling = run.iter().filter(|line| line.is_telling && shown.contains(&line.key));
         let is_copy = telling.count() >= COPIED_LINES_MIN;
-        for line in
-            run.iter_mut().filter(|l| is_copy || own.is_some_and(|o| o.contains(&l.written)))
-        {
+        for line in run.iter_mut().filter(|l| is_copy || own.is_some_and(|o| o.contains(&l.key))) {
             (line.sign, line.blanks) = (Sign::Kept, 0);
         }
     }
@@ -178,4 +180,16 @@ pub struct Author {
     pub prompt: Option<String>,
     /// The file's absolute path at the time.
     pub abs_path: String,
+}
+
+impl Author {
+    pub(crate) fn masked(&self, masker: &Masker) -> Self {
+        Self {
+            place: self.place.clone(),
+            agent: masker.mask(&self.agent),
+            model: self.model.as_deref().map(|model| masker.mask(model)),
+            prompt: self.prompt.as_deref().map(|prompt| masker.mask(prompt)),
+            abs_path: masker.mask(&self.abs_path),
+        }
+    }
 }

@@ -1,11 +1,14 @@
-//! What sessions wrote to files: as a patch (`diff`), and line by line (`blame`).
+//! What sessions wrote to files: as a patch (`diff`), line by line (`blame`), and whole (`cat`).
 //!
 //! The activity read model says which calls wrote to which files. Only their turns are decoded.
 
 mod align;
 mod apply;
+pub(super) mod authorship;
 pub(crate) mod blame;
 mod by_commands;
+mod candidates;
+pub(crate) mod contents;
 pub(crate) mod diff;
 pub(crate) mod draft;
 pub(crate) mod evidence;
@@ -15,6 +18,7 @@ mod passage;
 mod patch;
 mod rewrap;
 mod snapshots;
+mod steps;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

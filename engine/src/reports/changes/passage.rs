@@ -20,8 +20,6 @@ pub(super) struct Line {
     pub(super) text: String,
     /// A digest of that text.
     pub(super) key: u64,
-    /// The key that the line had before a formatter rewrapped it.
-    pub(super) written: u64,
     /// A digest of its first word, if it has one.
     pub(super) word: Option<u64>,
     /// Whether it has enough letters and digits to be recognised.
@@ -44,15 +42,7 @@ impl Line {
         let text = squeezed(text.trim_start_matches('\u{feff}'));
         let weight: usize = text.chars().filter(|c| c.is_alphanumeric()).map(char::len_utf8).sum();
         let (key, is_telling) = (xxh3_64(text.as_bytes()), weight >= TELLING_CHARS_MIN);
-        (!text.is_empty()).then_some(Self {
-            text,
-            key,
-            written: key,
-            word,
-            is_telling,
-            sign,
-            blanks: 0,
-        })
+        (!text.is_empty()).then_some(Self { text, key, word, is_telling, sign, blanks: 0 })
     }
 }
 

@@ -32,7 +32,7 @@ pub(super) fn rewrap(passage: &[Line], today: &Today) -> Vec<Line> {
         let mut blanks = first.blanks;
         lines.extend(fit.lines.into_iter().map(|(line, source)| Line {
             sign: source.sign,
-            written: source.written,
+
             blanks: std::mem::take(&mut blanks),
             ..line.clone()
         }));

@@ -37,7 +37,11 @@ async fn spending<'a, T: Send>(
             let owner = relation.and_then(|relation| relation.settle(&mut response));
             (response, owner)
         });
-        let mut spent = settled.filter(|(one, owner)| owner.is_some() || one.tokens.total() > 0);
+        let mut spent = settled.filter(|(one, owner)| {
+            owner.is_some()
+                || one.tokens.total() > 0
+                || one.recorded_cost.is_some_and(|cost| f64::from(cost) > 0.0)
+        });
         map(&scope.sessions[at], &turns[at], &mut spent)
     };
     scope.catalog.map_parts(&ids, each).await

@@ -16,6 +16,7 @@ use crate::{Result, boxed};
 
 /// Stands for a model or a project that the record does not name.
 const UNKNOWN: &str = "unknown";
+const WINDOW_HOURS: i64 = 5;
 
 /// How to group usage into rows.
 #[derive(Clone, Debug)]
@@ -37,6 +38,13 @@ pub enum GroupBy {
     Session,
     /// A turn, as `SESSION/TURN`. Responses outside any turn have their session's id alone.
     Turn,
+    /// The git branch that a session was last on.
+    Branch,
+    /// A window of five hours, as its start in this zone. One begins at the full hour before the first
+    /// response that no earlier window holds, as those of Claude's subscriptions do.
+    Window(TimeZone),
+    /// Each of these. A row's key is their keys, with ` / ` between them.
+    Each(Vec<GroupBy>),
 }
 
 /// The total usage of the responses in one group.
@@ -46,6 +54,9 @@ pub enum GroupBy {
 pub struct UsageRow {
     /// The group's name, as [`GroupBy`] describes it.
     pub key: String,
+    /// With [`GroupBy::Each`], the parts of that name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
     /// The tokens of all its responses, priced or not.
     #[serde(skip)]
     pub tokens: Tokens,
@@ -83,28 +94,41 @@ pub(crate) async fn usage(
     prices: &Prices,
 ) -> Result<Rows<UsageRow>> {
     let (scope, pricer) = (scope(reader, filter).await?, prices.pricer());
-    let with_turns = matches!(by, GroupBy::Turn);
+    let groups = by.parts();
+    let with_turns = groups.iter().any(|by| matches!(by, GroupBy::Turn));
+    let windows = match groups.iter().any(|by| matches!(by, GroupBy::Window(_))) {
+        true => windows(reader, filter).await?,
+        false => Vec::new(),
+    };
+    let window_of =
+        |at| windows[..windows.partition_point(|start| *start <= at)].last().copied().unwrap_or(at);
     let sums = spending(&scope, filter, with_turns, |session, turns, responses| {
-        let (mut days, mut rows) = (Days::new(by), BTreeMap::<String, UsageRow>::new());
+        let (mut days, mut rows) = (Days::new(&groups), BTreeMap::<Vec<String>, UsageRow>::new());
         let own = responses.filter(|(_, owner)| owner.is_none());
-        let mut own =
-            own.map(|(one, _)| ((days.of(one.at), turns.at(one.address)), one)).peekable();
-        while let Some((place @ (day, turn), first)) = own.next() {
+        let window = |at| (!windows.is_empty()).then(|| window_of(at));
+        let mut own = own
+            .map(|(one, _)| ((days.of(one.at), turns.at(one.address), window(one.at)), one))
+            .peekable();
+        while let Some((place @ (day, turn, window), first)) = own.next() {
             let model = first.model.as_deref().unwrap_or(UNKNOWN);
-            let key = match by {
-                GroupBy::Day(_) => day.to_string(),
-                GroupBy::Week(_) => monday(day).to_string(),
-                GroupBy::Month(_) => day.strftime("%Y-%m").to_string(),
-                GroupBy::Project => {
+            let key = groups.iter().map(|by| match (by, turn) {
+                (GroupBy::Day(_), _) => day.to_string(),
+                (GroupBy::Week(_), _) => monday(day).to_string(),
+                (GroupBy::Month(_), _) => day.strftime("%Y-%m").to_string(),
+                (GroupBy::Window(zone), _) => zone
+                    .to_datetime(instant(window.unwrap_or(first.at)))
+                    .strftime("%Y-%m-%d %H:%M")
+                    .to_string(),
+                (GroupBy::Project, _) => {
                     scope.projects.name(session).unwrap_or_else(|| UNKNOWN.to_owned())
                 }
-                GroupBy::Model => model.to_owned(),
-                GroupBy::Agent => session.agent.clone(),
-                GroupBy::Session | GroupBy::Turn => match turn {
-                    Some(turn) => format!("{}/{turn}", session.id),
-                    None => session.id.to_string(),
-                },
-            };
+                (GroupBy::Branch, _) => session.branch.as_deref().unwrap_or(UNKNOWN).to_owned(),
+                (GroupBy::Model, _) => model.to_owned(),
+                (GroupBy::Agent, _) => session.agent.clone(),
+                (GroupBy::Turn, Some(turn)) => format!("{}/{turn}", session.id),
+                (GroupBy::Session | GroupBy::Turn | GroupBy::Each(_), _) => session.id.to_string(),
+            });
+            let key = key.collect();
             let (row, tariff) = (rows.entry(key).or_default(), pricer.tariff(&first));
             row.models.insert(model.to_owned());
             row.add(&first, model, tariff.cost(&first));
@@ -119,12 +143,13 @@ pub(crate) async fn usage(
         rows.values_mut().for_each(|row| row.recorded_tokens = recorded(row.tokens));
         Vec::from_iter(rows)
     });
-    let mut rows = BTreeMap::<String, UsageRow>::new();
+    let mut rows = BTreeMap::<Vec<String>, UsageRow>::new();
     for (key, row) in sums.await?.into_iter().flatten() {
         rows.entry(key).or_default().merge(row);
     }
-    let finish = |(key, row): (_, UsageRow)| UsageRow {
-        key,
+    let finish = |(keys, row): (Vec<String>, UsageRow)| UsageRow {
+        key: keys.join(" / "),
+        keys: if keys.len() > 1 { keys } else { Vec::new() },
         cost: row.cost.map(rounded),
         recorded_cost: rounded(row.recorded_cost),
         ..row
@@ -132,10 +157,40 @@ pub(crate) async fn usage(
     Ok(scope.answer(rows.into_iter().map(finish).collect()))
 }
 
+/// The start of every window, in order. The filter's period and model do not move them.
+async fn windows(reader: &Reader, filter: &Filter) -> Result<Vec<Timestamp>> {
+    const HOUR_MILLIS: i64 = 3_600_000;
+    let filter = Filter { agent: filter.agent.clone(), ..Filter::default() };
+    let scope = scope(reader, &filter).await?;
+    let hours = spending(&scope, &filter, false, |_, _, responses| {
+        BTreeSet::from_iter(responses.map(|(one, _)| one.at.millis().div_euclid(HOUR_MILLIS)))
+    });
+    let mut starts = Vec::<i64>::new();
+    for hour in BTreeSet::from_iter(hours.await?.into_iter().flatten()) {
+        starts
+            .extend(starts.last().is_none_or(|start| hour >= start + WINDOW_HOURS).then_some(hour));
+    }
+    Ok(starts.into_iter().map(|hour| Timestamp::from_millis(hour * HOUR_MILLIS)).collect())
+}
+
+fn instant(at: Timestamp) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default()
+}
+
 impl GroupBy {
+    fn parts(&self) -> Vec<&Self> {
+        match self {
+            Self::Each(all) => all.iter().flat_map(Self::parts).collect(),
+            one => vec![one],
+        }
+    }
+
     /// Sorts rows by cost, highest first. Periods keep their order.
     pub fn rank(&self, rows: &mut [UsageRow]) {
-        if !matches!(self, Self::Day(_) | Self::Week(_) | Self::Month(_)) {
+        if !matches!(
+            self.parts()[..],
+            [Self::Day(_) | Self::Week(_) | Self::Month(_) | Self::Window(_), ..]
+        ) {
             let cost = |row: &UsageRow| row.cost.unwrap_or(0.0);
             rows.sort_by(|a, b| {
                 cost(b).total_cmp(&cost(a)).then(b.tokens.total().cmp(&a.tokens.total()))
@@ -151,11 +206,11 @@ struct Days<'a> {
 }
 
 impl<'a> Days<'a> {
-    fn new(by: &'a GroupBy) -> Self {
-        let zone = match by {
+    fn new(groups: &[&'a GroupBy]) -> Self {
+        let zone = groups.iter().find_map(|by| match by {
             GroupBy::Day(zone) | GroupBy::Week(zone) | GroupBy::Month(zone) => Some(zone),
             _ => None,
-        };
+        });
         Self { zone, last: None }
     }
 
@@ -164,8 +219,7 @@ impl<'a> Days<'a> {
             return Date::ZERO;
         };
         self.last.take_if(|(known, _)| *known != minute);
-        let instant = || jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default();
-        self.last.get_or_insert_with(|| (minute, zone.to_datetime(instant()).date())).1
+        self.last.get_or_insert_with(|| (minute, zone.to_datetime(instant(at)).date())).1
     }
 }
 

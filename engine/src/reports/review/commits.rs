@@ -1,0 +1,137 @@
+//! Which sessions made a commit. Its lines and its first time tell, as they survive an amend, a
+//! rebase or a squash, and its id does not.
+
+use std::collections::{BTreeSet, HashSet};
+
+use turnseal_core::{ItemStatus, SessionId, Timestamp};
+use turnseal_shell::Script;
+
+use super::answer::ReviewedCommit;
+use super::attribution::Attribution;
+use super::range::{Change, Commit};
+use crate::Result;
+use crate::read::{Filter, Scope};
+use crate::reports::{CommandRow, activity};
+
+/// How long before a commit its work may have begun, if a rebase has given it a later parent.
+const WORK_MILLIS: i64 = 86_400_000;
+/// How long before a commit's time the command that made it can have begun, as when it tests first.
+const LEAD_MILLIS: i64 = 600_000;
+/// Git's times are in whole seconds.
+const LAG_MILLIS: i64 = 2000;
+/// A hunk's new lines are looked for in so many bytes of what it removes, which bounds the work.
+const SEARCHED_BYTES_MAX: usize = 64 << 10;
+
+/// A line without anything that a formatter changes.
+pub(super) fn letters(line: &str) -> String {
+    line.chars().filter(|c| c.is_alphanumeric()).collect()
+}
+
+/// The numbers of the added lines that were not merely moved or laid out anew.
+fn new_lines<'a>(
+    change: &'a Change,
+    moved: &'a HashSet<String>,
+) -> impl Iterator<Item = usize> + 'a {
+    change.hunks.iter().flat_map(move |hunk| {
+        let removed = String::from_iter(hunk.removed.iter().map(|line| letters(line)));
+        let is_new = move |line: &String| {
+            !moved.contains(line) && (removed.len() > SEARCHED_BYTES_MAX || !removed.contains(line))
+        };
+        let each = (hunk.line..).zip(hunk.added.iter().map(|line| letters(line)));
+        each.filter(move |(_, line)| !line.is_empty() && is_new(line)).map(|(number, _)| number)
+    })
+}
+
+/// The sessions behind each commit. `project` holds those of the range's project.
+pub(super) async fn all(
+    attribution: &Attribution<'_>,
+    project: &Scope,
+    filter: &Filter,
+) -> Result<Vec<ReviewedCommit>> {
+    let mut commands = activity::commands(project, filter).await?.rows;
+    commands.retain(|row| row.command.contains("commit"));
+    let (guesses, mut before) =
+        (activity::inferred_files(project, filter).await?, attribution.range.base_at);
+    let each = attribution.range.commits.iter().map(|commit| {
+        let mut sessions = writers(attribution, commit);
+        sessions.extend(
+            commands.iter().filter(|row| made(row, commit)).map(|row| row.place.session.clone()),
+        );
+        // What a command such as `sed -i` wrote is not on record, so only its file and its time tell.
+        let rebased = Timestamp::from_millis(commit.at.millis().saturating_sub(WORK_MILLIS));
+        let since =
+            before.replace(commit.at).filter(|before| *before <= commit.at).unwrap_or(rebased);
+        let timely = guesses.iter().filter(|row| {
+            since < row.place.at && row.place.at.millis() <= commit.at.millis() + LAG_MILLIS
+        });
+        let touching = timely.filter(|row| {
+            commit.changes.iter().any(|change| attribution.touches(project, row, change))
+        });
+        sessions.extend(touching.map(|row| row.place.session.clone()));
+        ReviewedCommit {
+            commit: commit.id.clone(),
+            at: commit.at,
+            subject: commit.subject.clone(),
+            sessions: Vec::from_iter(sessions),
+        }
+    });
+    Ok(each.collect())
+}
+
+/// The sessions that wrote its new lines, or removed lines from a file to which it adds none.
+fn writers(attribution: &Attribution, commit: &Commit) -> BTreeSet<SessionId> {
+    let moved = HashSet::from_iter(commit.changes.iter().flat_map(Change::removed).map(letters));
+    let mut sessions = BTreeSet::new();
+    for change in &commit.changes {
+        let new = Vec::from_iter(new_lines(change, &moved));
+        if !new.is_empty() {
+            let authors = attribution.authors(change);
+            sessions.extend(
+                new.iter()
+                    .filter_map(|line| authors.get(line))
+                    .map(|author| author.place.session.clone()),
+            );
+        } else if change.added().next().is_none() {
+            let remover = attribution
+                .authorship
+                .remover(&attribution.range.absolute(change), change.removed());
+            sessions.extend(remover.map(|author| author.place.session.clone()));
+        }
+    }
+    sessions
+}
+
+/// Whether this command made the commit: it ran `git commit` just then, with its message or one from elsewhere.
+fn made(row: &CommandRow, commit: &Commit) -> bool {
+    let lead = commit.at.millis().saturating_sub(row.place.at.millis());
+    if !(-LAG_MILLIS..=LEAD_MILLIS).contains(&lead)
+        || row.status == ItemStatus::Declined
+        || !row.command.contains("commit")
+    {
+        return false;
+    }
+    let is_during = row.duration_ms.is_some_and(|millis| lead <= millis as i64);
+    let commands = Script::parse(&row.command, "").commands;
+    // If the line failed, only its last command is sure to have failed.
+    let ran =
+        &commands[..commands.len().saturating_sub(usize::from(row.status == ItemStatus::Failed))];
+    let mut commits = ran.iter().filter(|command| command.commits());
+    commits.any(|git| {
+        let is_option = |arg: &String| {
+            arg.starts_with("--message")
+                || arg.starts_with('-') && !arg.starts_with("--") && arg.contains('m')
+        };
+        let has_message = git.args.iter().any(is_option) || git.input.is_some();
+        // The message can come from a here-document elsewhere on the line.
+        let has_subject = || {
+            let words = git.args.iter().map(|arg| {
+                arg.strip_prefix("--message=").or(arg.strip_prefix("-m")).unwrap_or(arg)
+            });
+            words
+                .chain([&*row.command])
+                .flat_map(str::lines)
+                .any(|line| line.trim() == commit.subject)
+        };
+        if has_message { has_subject() } else { is_during }
+    })
+}
