@@ -94,9 +94,9 @@ impl Database {
         Self { trees: RwLock::new(Some(trees)), synced_blobs: Mutex::default(), home }
     }
 
-    /// Whether sled may stop reading the database's log before its end.
+    /// Whether sled may stop reading the database's log before the end of what was flushed.
     pub(crate) fn may_hide_records(folder: &Path) -> bool {
-        !folder.join(READY).exists() && sled_log::clean_end(folder).is_none()
+        !folder.join(READY).exists() && sled_log::flushed_end(folder).is_none()
     }
 
     /// The name of the entry whose presence shows that `folder` holds a database.

@@ -21,6 +21,15 @@ const BLOB_KINDS: [u8; 3] = [7, 9, 11];
 
 /// The log sequence number at which the log ends, or `None` if sled might discard something.
 pub(super) fn clean_end(folder: &Path) -> Option<u64> {
+    flushed_end(folder).filter(|(_, is_clean)| *is_clean).map(|(end, _)| end)
+}
+
+/// Where the part of the log ends that may have been flushed, and whether nothing follows it. `None`
+/// if sled might discard some of that part.
+///
+/// sled writes the end of one segment and the start of the next on two threads, and a flush waits for
+/// both. So what follows an end that was never written was not flushed either.
+pub(super) fn flushed_end(folder: &Path) -> Option<(u64, bool)> {
     let mut file = File::open(folder.join("db")).ok()?;
     let offsets = segment_offsets(&mut file)?;
     let last = *offsets.keys().next_back()?;
@@ -29,7 +38,12 @@ pub(super) fn clean_end(folder: &Path) -> Option<u64> {
         match walk(&segment, number, folder)? {
             Walk::Full => {}
             Walk::EndsAt(end) if number == last && !holds_more(&segment[end..], number) => {
-                return Some(number * SEGMENT_BYTES + end as u64);
+                return Some((number * SEGMENT_BYTES + end as u64, true));
+            }
+            Walk::EndsAt(end)
+                if number + 1 == last && segment[end..].iter().all(|byte| *byte == 0) =>
+            {
+                return Some((number * SEGMENT_BYTES + end as u64, false));
             }
             Walk::EndsAt(_) => return None,
         }
@@ -168,4 +182,35 @@ fn varint(bytes: &[u8]) -> Option<(u64, &[u8])> {
         _ => digits.iter().rev().fold(0, |value, digit| value << 8 | u64::from(*digit)),
     };
     Some((value, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sled_db::guard::open_sled;
+
+    #[test]
+    fn a_segment_that_a_kill_left_unfinished_is_told_from_one_that_is_damaged() {
+        let folder = tempfile::tempdir().unwrap();
+        let (db, path) = (open_sled(folder.path()).unwrap(), folder.path().join("db"));
+        let mut end = 0;
+        for key in 0_u8.. {
+            if path.metadata().unwrap().len() > SEGMENT_BYTES {
+                break;
+            }
+            end = clean_end(folder.path()).map_or(end, |end| end as usize);
+            db.open_tree([key]).unwrap().insert([key], vec![1; 60_000]).unwrap();
+            db.flush().unwrap();
+        }
+        let (whole, copy) = (fs::read(&path).unwrap(), tempfile::tempdir().unwrap());
+        let end_with = |change: &dyn Fn(&mut [u8])| {
+            let mut bytes = whole.clone();
+            change(&mut bytes[end..SEGMENT_BYTES as usize]);
+            fs::write(copy.path().join("db"), bytes).unwrap();
+            flushed_end(copy.path())
+        };
+        assert!(end_with(&|_| ()).is_some_and(|(_, is_clean)| is_clean));
+        assert_eq!(end_with(&|rest| rest.fill(0)), Some((end as u64, false)));
+        assert_eq!(end_with(&|rest| rest[4] = 0), None);
+    }
 }
