@@ -2972,9 +2972,9 @@ export interface SessionSummary {
    */
   models: string[];
   /**
-   * The tokens of its own responses, without those copied from another session in the store.
+   * The same, without the counts that its agent has not recorded.
    */
-  usage: Tokens;
+  usage: RecordedTokens;
   /**
    * Whether one of its files shrank or changed after it was imported.
    */
@@ -3017,6 +3017,27 @@ export interface SessionSummary {
    * The tags that its host has given it, sorted.
    */
   tags: string[];
+}
+/**
+ * Token counts as far as an agent has recorded them. One that it has not is `None`.
+ */
+export interface RecordedTokens {
+  /**
+   * Input that was neither read from the cache nor written to it.
+   */
+  input: number | null;
+  /**
+   * Output, reasoning included.
+   */
+  output: number | null;
+  /**
+   * Input read from the cache.
+   */
+  cache_read: number | null;
+  /**
+   * Input written to the cache.
+   */
+  cache_write: number | null;
 }
 /**
  * An amendment: a note that some of a session's records were redacted, forgotten, masked or lost.

@@ -713,6 +713,13 @@ class UnknownItem(TypedDict):
 SessionStatus: TypeAlias = Literal["empty"] | Literal["closed"] | Literal["forgotten"] | TurnStatus
 
 
+class RecordedTokens(TypedDict):
+    input: int | None
+    output: int | None
+    cache_read: int | None
+    cache_write: int | None
+
+
 class Amended(TypedDict):
     id: str
     seq: int
@@ -1923,7 +1930,7 @@ class SessionSummary(TypedDict):
     prompts: int
     tool_calls: int
     models: list[str]
-    usage: Tokens
+    usage: RecordedTokens
     rewritten: bool
     damaged: bool
     masked_records: int
