@@ -79,10 +79,12 @@ const SILENT: &[&str] = &[
     "schema",
 ];
 /// Those that give the exact text.
-const EXACT: &[&str] = &["diff run", "show run --json", "show run --no-mask", "list --json"];
+const EXACT: &[&str] =
+    &["cat run keys.txt", "diff run", "show run --json", "show run --no-mask", "list --json"];
 /// `tail` and `mcp` have tests below, and `serve` in its crate. The others show no stored text, or
 /// like `restore` write the original files.
 const ELSEWHERE: &[&str] = &[
+    "review",
     "tail",
     "mcp",
     "serve",
