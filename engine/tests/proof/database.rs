@@ -37,6 +37,22 @@ async fn input_on(recorder: &Recorder, day: u32) -> u64 {
 }
 
 #[tokio::test]
+async fn the_views_show_tokens_that_are_not_on_record_as_null() {
+    let Some(hub) = Site::in_database() else { return };
+    let (laptop, cursors) = (
+        Site::new(),
+        json!({"role": "user", "message": {"content": "<user_query>Go</user_query>"}}),
+    );
+    laptop.import(&laptop.open(), ID, &format!("{cursors}\n")).await;
+    push(&laptop, &hub).await;
+    hub.open().team().refresh_views().await.unwrap();
+    assert_eq!(
+        hub.query("select agent, input_tokens is null from turnseal.sessions"),
+        [["cursor", "t"]]
+    );
+}
+
+#[tokio::test]
 async fn the_views_count_copied_history_once_whichever_copy_comes_first() {
     let Some(hub) = Site::in_database() else { return };
     let (first, second) = (Site::new(), Site::new());

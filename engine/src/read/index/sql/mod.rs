@@ -20,7 +20,7 @@ use crate::read::catalog::Catalog;
 use crate::read::summary::Counts;
 
 /// The schema's migrations. Add to them, and never change one.
-const STEPS: &[&str] = &[include_str!("schema/1.sql")];
+const STEPS: &[&str] = &[include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
 /// The session index of a PostgreSQL store. On any other store it does nothing.
 #[derive(Clone)]
