@@ -174,11 +174,12 @@ impl Command {
         words.map(String::as_str).filter(is_program).filter_map(|word| word.rsplit('/').next())
     }
 
-    fn git_verb(&self) -> Option<(&str, &[String])> {
+    /// If it is git, its subcommand and that one's arguments.
+    pub fn git_verb(&self) -> Option<(&str, &[String])> {
         let mut args = &self.args[..];
-        while let ("git", [first, rest @ ..]) = (&*self.program, args) {
+        while let ("git" | "git.exe", [first, rest @ ..]) = (&*self.program, args) {
             args = match &**first {
-                "-C" | "-c" | "--git-dir" | "--work-tree" => rest.get(1..)?,
+                "-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace" => rest.get(1..)?,
                 option if option.starts_with('-') => rest,
                 verb => return Some((verb, rest)),
             };

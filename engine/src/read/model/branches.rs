@@ -2,10 +2,8 @@
 
 use turnseal_core::{ItemStatus, path};
 use turnseal_projections::CommandRun;
-use turnseal_shell::Script;
+use turnseal_shell::{Command, Script};
 
-/// Git's own options that take the next word.
-const WITH_VALUE: [&str; 5] = ["-C", "-c", "--git-dir", "--work-tree", "--namespace"];
 /// The options with which `git branch` still creates a branch.
 const MAKING: &str = "-f --force -q --quiet -t --track --no-track --create-reflog";
 const RENAMING: &str = "-m -M --move -c -C --copy";
@@ -26,18 +24,13 @@ pub(crate) fn of(run: &CommandRun) -> Vec<String> {
     if status == ItemStatus::Failed || run.exit_code.is_some_and(|code| code != 0) {
         commands.pop();
     }
-    let gits = commands.iter().filter(|command| matches!(&*command.program, "git" | "git.exe"));
-    let names = gits.filter_map(|git| named(&Vec::from_iter(git.args.iter().map(String::as_str))));
+    let names =
+        commands.iter().filter_map(Command::git_verb).filter_map(|(verb, args)| named(verb, args));
     names.filter(|name| is_literal(name)).map(str::to_owned).collect()
 }
 
-fn named<'a>(args: &[&'a str]) -> Option<&'a str> {
-    let (verb, args) = match args {
-        [option, _, rest @ ..] if WITH_VALUE.contains(option) => return named(rest),
-        [option, rest @ ..] if option.starts_with('-') => return named(rest),
-        [verb, rest @ ..] => (*verb, rest.split(|arg| *arg == "--").next()?),
-        [] => return None,
-    };
+fn named<'a>(verb: &str, args: &'a [String]) -> Option<&'a str> {
+    let args = &Vec::from_iter(args.iter().map(String::as_str).take_while(|arg| *arg != "--"));
     let (options, words): (Vec<&str>, Vec<&str>) = args.iter().partition(|a| a.starts_with('-'));
     let is_among = |names: &str, option: &str| names.split(' ').any(|name| name == option);
     let has = |names: &str| options.iter().any(|option| is_among(names, option));
