@@ -16,6 +16,7 @@ from .compare import Comparison
 from .drive import drive
 from .install import find_node, install
 from .model import bill
+from .moves import Host, move
 from .reading import read
 from .sandbox import StepError
 from .trial import Trial
@@ -53,9 +54,16 @@ def options() -> argparse.Namespace:
         metavar="DIR",
         help="keep each client's files in a new folder there (default: only after a failure)",
     )
+    parser.add_argument(
+        "--moves",
+        action="store_true",
+        help="check `restore --cwd` and `--as` instead: each client resumes each one's session",
+    )
     parsed = parser.parse_args()
-    if unknown := [name for name in parsed.clients if name not in CLIENTS]:
-        parser.error(f"no client is called {unknown[0]}; choose from {', '.join(CLIENTS)}")
+    able = [name for name, client in CLIENTS.items() if client.resumes_as or not parsed.moves]
+    parsed.clients = list(dict.fromkeys(parsed.clients or able))
+    if unknown := [name for name in parsed.clients if name not in able]:
+        parser.error(f"cannot check {unknown[0]}; choose from {', '.join(able)}")
     if not parsed.turnseal.is_file():
         parser.error(f"{parsed.turnseal} is missing; run `cargo build`, or give --turnseal")
     return parsed
@@ -88,6 +96,39 @@ def check(name: str, turnseal: Path, installs: Path, trial: Trial) -> tuple[str,
     return version, Verdict.MISREAD if any(faults.values()) else Verdict.PASSED
 
 
+def check_moves(
+    names: list[str], turnseal: Path, installs: Path, runs: Path
+) -> dict[str, tuple[str, Verdict]]:
+    """Has each client resume the session of each, and prints the details."""
+    results: dict[str, tuple[str, Verdict]] = {}
+    hosts: list[Host] = []
+    for name in names:
+        try:
+            node = find_node(installs)
+            release = install(CLIENTS[name].package, installs, node)
+            host = Host(name, Trial(runs / name), (release.programs, node), turnseal)
+            drive(name, host.trial, *host.tools)
+        except StepError as error:
+            _line("ERROR", f"{name}: {error}")
+            results[name] = "?", Verdict.NOT_CHECKED
+        else:
+            results[name] = release.version, Verdict.PASSED
+            hosts.append(host)
+    for target in hosts:
+        print(f"== {target.name}", flush=True)
+        # Its own comes first, which puts all that is in its home into its store.
+        for source in [target, *(host for host in hosts if host is not target)]:
+            try:
+                faults = move(source, target)
+            except (StepError, OSError) as error:
+                faults = [str(error)]
+            topic = "its own, in another folder" if source is target else f"from {source.name}"
+            _line("FAILED" if faults else "ok", "\n".join([topic, *faults]))
+            if faults:
+                results[target.name] = results[target.name][0], Verdict.MISREAD
+    return results
+
+
 def _line(label: str, text: str) -> None:
     print(f"{label:9}{textwrap.indent(text, ' ' * 11).lstrip()}", flush=True)
 
@@ -101,10 +142,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="turnseal-installs-") as scratch:
         installs = Path(parsed.installs or scratch).resolve()
         installs.mkdir(parents=True, exist_ok=True)
-        results = {
-            name: check(name, parsed.turnseal.resolve(), installs, Trial(runs / name))
-            for name in dict.fromkeys(parsed.clients or CLIENTS)
-        }
+        turnseal = parsed.turnseal.resolve()
+        if parsed.moves:
+            results = check_moves(parsed.clients, turnseal, installs, runs)
+        else:
+            results = {
+                name: check(name, turnseal, installs, Trial(runs / name)) for name in parsed.clients
+            }
     print("== verdicts")
     for name, (version, verdict) in results.items():
         print(f"{name:13}{version:11}{verdict.name.lower().replace('_', ' ')}")

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use turnseal_core::{FormatCode, RecordedTokens, SessionId, Source, SourceRole, Timestamp, Tokens};
 
+use crate::carry::Carrier;
 use crate::companions::Companion;
 pub(crate) use crate::companions::ReadStart;
 use crate::database::Schema;
@@ -23,6 +24,8 @@ pub struct Format {
     pub home: Option<Home>,
     /// Where else it may keep sessions.
     pub elsewhere: &'static [Elsewhere],
+    /// Writes copies of sessions for it to resume.
+    pub carrier: Option<Carrier>,
     /// What other programs call the agent, in lower case.
     pub(crate) aliases: &'static [&'static str],
     /// The codes of the tracks that its reader takes, the most complete channel first.
@@ -174,6 +177,7 @@ impl Format {
             agent,
             home: None,
             elsewhere: &[],
+            carrier: None,
             aliases: &[],
             codes,
             dialects: &[],
@@ -222,16 +226,12 @@ impl Format {
     ///
     /// The components come from recorded text, so each is made a plain file name.
     pub fn place(&self, placing: &Placing) -> Vec<String> {
-        let plain = |part: String| match part.as_str() {
-            "" | "." | ".." => "_".to_owned(),
-            _ => part.replace(|c: char| c.is_control() || "/\\:".contains(c), "_"),
-        };
         let is_own = self.codes.contains(&placing.format)
             && self.dialects.iter().all(|dialect| dialect.code != placing.format);
         if !is_own && placing.source.role != SourceRole::Side {
             return Vec::new();
         }
-        (self.place)(placing).into_iter().map(plain).collect()
+        (self.place)(placing).iter().map(|part| crate::text::plain_name(part)).collect()
     }
 }
 

@@ -13,6 +13,7 @@ mod antigravity;
 mod atif;
 pub mod bdk;
 mod calls;
+pub mod carry;
 mod claude;
 mod cline;
 mod codex;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use turnseal_core::{FormatCode, RecordedTokens, Source, Tokens};
 
+use crate::carry::Carrier;
 use crate::format::{Format, Read, ReadStart};
 use crate::identity::Identity;
 
@@ -69,6 +70,12 @@ impl Format {
     /// The entry of the agent with this name, if it keeps files of its own.
     pub fn of(agent: &str) -> Option<&'static Self> {
         FORMATS.iter().find(|format| format.agent == agent && format.home.is_some())
+    }
+
+    /// The entry and the carrier of the agent that goes by this name or alias, if it has one.
+    pub fn carrier_called(name: &str) -> Option<(&'static Self, &'static Carrier)> {
+        let format = FORMATS.iter().find(|format| format.is_called(name))?;
+        Some((format, format.carrier.as_ref()?))
     }
 
     /// The rank of this code among a session's channels. The channel with the lowest rank is read.

@@ -26,6 +26,14 @@ pub(crate) fn is_uuid(text: &str) -> bool {
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
+/// Recorded text as one component of a path.
+pub(crate) fn plain_name(text: &str) -> String {
+    match text {
+        "" | "." | ".." => "_".to_owned(),
+        _ => text.replace(|c: char| c.is_control() || "/\\:".contains(c), "_"),
+    }
+}
+
 /// A file name without `.zst`, which says how it was kept and not what it is.
 pub(crate) fn uncompressed_name(name: &str) -> &str {
     strip_extension(name, ".zst").unwrap_or(name)

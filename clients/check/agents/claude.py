@@ -16,6 +16,8 @@ class ClaudeCode(Client):
     package = "@anthropic-ai/claude-code"
     agent = "claude-code"
     api = Messages()
+    resumes_as = "Claude Code"
+    folder = ".claude/projects"
 
     def prepare(self, trial: Trial, url: str) -> Launch:
         program, *arguments = trial.mcp_command()
@@ -28,6 +30,9 @@ class ClaudeCode(Client):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
         return Launch(command, env)
+
+    def unattended(self, resume: list[str], prompt: str) -> list[str]:
+        return [*resume, "-p", prompt, "--permission-mode", "default", "--allowedTools", "Bash"]
 
     def calls(self, step: Step, project: Path) -> list[Call]:
         match step:

@@ -37,6 +37,10 @@ class Client(ABC):
     """Patterns for the logs and databases in its folder that turnseal is right to leave unread."""
     aside = "Greeting and orders"
     """The reply to a request of the client's own."""
+    resumes_as: str | None = None
+    """Its name in what `restore` prints, if it can be given a session."""
+    folder = ""
+    """Where in its home such a client keeps its sessions."""
 
     @abstractmethod
     def prepare(self, trial: Trial, url: str) -> Launch:
@@ -45,6 +49,10 @@ class Client(ABC):
     @abstractmethod
     def calls(self, step: scenario.Step, project: Path) -> list[Call]:
         """The calls that make up a step, each for a reply of its own."""
+
+    def unattended(self, resume: list[str], prompt: str) -> list[str]:
+        """The command that `restore` prints, changed to answer one prompt without a terminal."""
+        return [*resume, "-p", prompt]
 
     def closing(self, request: Request) -> Call | str:
         """The reply that ends a task."""

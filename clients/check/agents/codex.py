@@ -17,6 +17,8 @@ class Codex(Client):
     package = "@openai/codex"
     agent = "codex"
     api = Responses()
+    resumes_as = "Codex"
+    folder = ".codex/sessions"
     not_sessions = tuple(f"{name}_*.sqlite" for name in DATABASES)
 
     def prepare(self, trial: Trial, url: str) -> Launch:
@@ -35,6 +37,10 @@ class Codex(Client):
         ]
         trial.configure(".codex/config.toml", "\n".join(settings))
         return Launch(["codex", "exec", "-s", "danger-full-access", PROMPT], {"MOCK_KEY": KEY})
+
+    def unattended(self, resume: list[str], prompt: str) -> list[str]:
+        at = resume.index("resume")
+        return [*resume[:at], "exec", "-s", "danger-full-access", *resume[at:], prompt]
 
     def calls(self, step: Step, project: Path) -> list[Call]:
         match step:

@@ -7,7 +7,7 @@ from ..model.anthropic import Messages
 from ..model.api import Call
 from ..scenario import MCP_SERVER, MCP_TOOL, PROMPT, Command, Create, Delegate, Edit, Query, Step
 from ..trial import Trial
-from .client import KEY, Client, Launch
+from .client import KEY, MODEL, Client, Launch
 
 NEEDS_NETWORK = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
@@ -16,11 +16,16 @@ class OpenCode1(Client):
     package = "opencode-ai"
     agent = "opencode"
     api = Messages()
+    resumes_as: str | None = "OpenCode 1"
+    folder = ".local/share/opencode/opencode.db"
     program = "opencode"
     """Its command, after which its settings and variables are named."""
 
     def prepare(self, trial: Trial, url: str) -> Launch:
         return _prepare(self.program, trial, url)
+
+    def unattended(self, resume: list[str], prompt: str) -> list[str]:
+        return [resume[0], "run", *resume[1:], "--model", f"anthropic/{MODEL}", prompt]
 
     def calls(self, step: Step, project: Path) -> list[Call]:
         match step:
@@ -42,9 +47,14 @@ class OpenCode2(Client):
     package = "@opencode/cli"
     agent = "opencode"
     api = Messages()
+    resumes_as = "OpenCode 2"
+    folder = ".local/share/opencode/opencode.db"
 
     def prepare(self, trial: Trial, url: str) -> Launch:
         return _prepare("opencode", trial, url, "--standalone")
+
+    def unattended(self, resume: list[str], prompt: str) -> list[str]:
+        return [resume[0], "run", "--standalone", *resume[1:], prompt]
 
     def calls(self, step: Step, project: Path) -> list[Call]:
         match step:

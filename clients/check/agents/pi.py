@@ -14,6 +14,8 @@ class Pi(Client):
     package = "@earendil-works/pi-coding-agent"
     agent = "pi"
     api = Messages()
+    resumes_as = "pi"
+    folder = ".pi/agent/sessions"
     has_subagents = False
 
     def prepare(self, trial: Trial, url: str) -> Launch:

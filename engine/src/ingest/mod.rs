@@ -13,6 +13,8 @@ pub(crate) mod restore;
 mod sources;
 mod unread;
 
+pub use turnseal_formats::carry::{Omission, Resumption};
+
 pub use self::detach::Detached;
 pub use self::doctor::AgentHealth;
 pub(crate) use self::folders::AgentFolders;
@@ -26,6 +28,6 @@ pub(crate) use self::live::tail::Tail;
 pub(crate) use self::live::watch::{Watch, WatchOptions};
 pub(crate) use self::live::{collect, recording, tail, transcript, watch};
 pub use self::repair::Repair;
-pub use self::restore::{Restoration, Restored};
+pub use self::restore::{Destination, Restoration, Restored, Transfer};
 pub use self::sources::{SourceRoot, Sources};
 pub use self::unread::UnreadAgent;

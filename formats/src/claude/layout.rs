@@ -88,7 +88,7 @@ pub(super) fn place(placing: &Placing) -> Vec<String> {
 
 /// Claude Code writes a dash for each UTF-16 unit that is not an ASCII letter or digit. It ends a
 /// name that it has to shorten with a hash of the whole path.
-fn project_folder(cwd: &str) -> String {
+pub(super) fn project_folder(cwd: &str) -> String {
     let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
     let name: String = cwd.encode_utf16().map(|unit| plain(unit).map_or('-', char::from)).collect();
     if name.len() <= PROJECT_CHARS_MAX {

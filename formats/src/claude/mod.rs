@@ -4,6 +4,7 @@
 //! missing, later or cyclic. The links serve only to notice a rewind.
 
 mod assistant;
+mod carry;
 mod cost;
 mod hooks;
 mod layout;
@@ -24,6 +25,7 @@ use turnseal_core::{
 use self::queue::Queue;
 use self::started::Started;
 use self::tools::Tools;
+use crate::carry::mark;
 use crate::format::{Elsewhere, Format, Home, Read, Repeat};
 use crate::json::Json;
 use crate::memory::Key;
@@ -51,6 +53,7 @@ pub(crate) const FORMAT: Format = Format {
     side_file: layout::side_file,
     sidecars: layout::sidecars,
     place: layout::place,
+    carrier: Some(carry::CARRIER),
     lookalikes: lookalikes::LOOKALIKES,
     repeats: |line, _| vocabulary::repeats_history(line).then_some(Repeat::Wholly),
     worktree_folder: Some(".claude/worktrees/"),
@@ -137,8 +140,19 @@ impl Transcript {
     }
 
     fn line(&mut self, line: Json, sink: &mut Sink) {
+        let is_carried = mark::read(line, sink);
         self.describe(line, sink);
         let (kind, uuid) = (line.kind(), line.text("uuid").map(line_key));
+        if is_carried {
+            // A rewind can go back to it.
+            if let Some(uuid) = uuid {
+                sink.memory.remember(uuid, sink.numbering.turn);
+            }
+            return;
+        }
+        if matches!(kind, "user" | "permission-mode") {
+            sink.setting(PERMISSION_MODE, line.text("permissionMode"));
+        }
         let repeated = uuid.is_some_and(|uuid| sink.memory.recall(uuid).is_some());
         match kind {
             "user" => self.user(line, sink),
@@ -191,9 +205,6 @@ impl Transcript {
         }
         if info != SessionInfo::default() {
             sink.events.push(Event::SessionInfo(info));
-        }
-        if matches!(line.kind(), "user" | "permission-mode") {
-            sink.setting(PERMISSION_MODE, line.text("permissionMode"));
         }
     }
 

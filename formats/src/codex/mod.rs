@@ -3,6 +3,7 @@
 //! There is no schema version, and one file can mix layouts, so each line is read by its shape.
 
 pub(crate) mod app_server;
+mod carry;
 pub(crate) mod exec;
 pub(crate) mod history;
 mod layout;
@@ -30,6 +31,7 @@ use self::messages::Messages;
 use self::tools::Tools;
 use self::usage::Meter;
 use crate::Continuation;
+use crate::carry::mark;
 use crate::format::{Format, Home, Read, Repeat};
 use crate::json::Json;
 use crate::sink::Sink;
@@ -49,6 +51,7 @@ pub(crate) const FORMAT: Format = Format {
     sniffer: layout::sniffer,
     index: Some(names::INDEX),
     place: layout::place,
+    carrier: Some(carry::CARRIER),
     repeats: |line, _| {
         let is_summary = line.get("metadata").flag("compaction_output");
         let is_context = matches!(line.kind(), "compacted" | "retained_context" | "world_state");
@@ -140,7 +143,7 @@ impl Rollout {
         let ordinal = line.get("ordinal").number();
         let is_own = self.history.is_own(&self.thread, kind, payload, ordinal, at);
         self.meter.line(kind, payload, is_own.then_some((&self.thread, &self.route)), sink);
-        if !is_own {
+        if !is_own || mark::read(line, sink) {
             return;
         }
         match kind {

@@ -3,6 +3,7 @@
 
 use turnseal_core::{Event, Route, Timestamp};
 
+use super::carry::read_mark;
 use super::export::predates;
 use super::{EXPORT, Reader};
 use crate::json::Json;
@@ -52,7 +53,7 @@ impl Reader {
     pub(super) fn message(&mut self, info: Json, sink: &mut Sink) {
         let (id, created_at) = (info.text("id").unwrap_or(""), info.get("time").get("created"));
         let created_at = created_at.time();
-        if Trait::Whole.is_of(id, sink) {
+        if Trait::Whole.is_of(id, sink) || read_mark(id, created_at, sink) {
             return;
         }
         let is_copy = created_at.is_some_and(|own| match self.created_at {

@@ -6,6 +6,7 @@
 //! has upgraded holds messages of both versions.
 
 mod calls;
+mod carry;
 mod database;
 mod dialects;
 mod events;
@@ -55,6 +56,7 @@ pub(crate) const FORMAT: Format = Format {
     aliases: &["opencode"],
     dialects: dialects::DIALECTS,
     sniffer: export::sniffer,
+    carrier: Some(carry::CARRIER),
     databases: &[database::IN_SQLITE, database::IN_TREE],
     is_private: database::is_private,
     program_tool: Some("execute"),

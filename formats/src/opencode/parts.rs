@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Detail, Event, Item, ItemStatus, ItemUpdate, Outcome, Timestamp, Tokens};
 
 use super::calls::{Version, is_outdated, shell_key};
+use super::carry::read_mark;
 use super::messages::Trait;
 use super::tools::Call;
 use super::turns::{self, Turns};
@@ -69,7 +70,7 @@ impl Reader {
     }
 
     pub(super) fn part(&mut self, message: &str, part: Json, sink: &mut Sink) {
-        if Trait::Whole.is_of(message, sink) {
+        if Trait::Whole.is_of(message, sink) || read_mark(message, None, sink) {
             return;
         }
         // Where the message is lost: only the model's text has a time.

@@ -4,7 +4,7 @@
 //! sessions/--<cwd, with dashes for separators>--/<time>_<id>.jsonl
 //! ```
 
-use turnseal_core::{SourceRole, path};
+use turnseal_core::{SourceRole, Timestamp, path};
 
 use super::{FORMAT, SESSION, openclaw};
 use crate::format::{Sniffer, by_line};
@@ -24,15 +24,19 @@ pub(super) fn named_id(file: &str) -> Option<&str> {
 
 pub(super) fn place(placing: &Placing) -> Vec<String> {
     let (cwd, file) = (placing.cwd.unwrap_or(""), path::file_name(&placing.source.path));
-    let folder = cwd.strip_prefix(['/', '\\']).unwrap_or(cwd).replace(['/', '\\', ':'], "-");
     let stem = match jsonl_stem(file).filter(|_| named_id(file) == Some(placing.native_id)) {
         Some(stem) => stem.to_owned(),
-        None => {
-            let time = placing.started_at.to_string().replace([':', '.'], "-");
-            format!("{time}_{}", placing.native_id)
-        }
+        None => stem(placing.started_at, placing.native_id),
     };
-    vec!["sessions".to_owned(), format!("--{folder}--"), format!("{stem}.jsonl")]
+    vec!["sessions".to_owned(), folder(cwd), format!("{stem}.jsonl")]
+}
+
+pub(super) fn folder(cwd: &str) -> String {
+    format!("--{}--", cwd.strip_prefix(['/', '\\']).unwrap_or(cwd).replace(['/', '\\', ':'], "-"))
+}
+
+pub(super) fn stem(started_at: Timestamp, id: &str) -> String {
+    format!("{}_{id}", started_at.to_string().replace([':', '.'], "-"))
 }
 
 pub(super) fn sniffer(file: &str) -> Option<Box<dyn Sniffer>> {

@@ -3,6 +3,7 @@
 //! Entries are read in file order. From version 2 they form a tree: an entry whose parent is not
 //! the entry before it abandons a branch, whose turns are then undone.
 
+mod carry;
 mod layout;
 mod messages;
 pub(crate) mod openclaw;
@@ -10,11 +11,11 @@ pub(crate) mod tools;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Detail, Event, Failure, ForkPoint, FormatCode, Item, Outcome, SessionInfo, Source, Timestamp,
-    TitleOrigin, Tokens,
+    Detail, Failure, FormatCode, Item, Outcome, Source, Timestamp, TitleOrigin, Tokens,
 };
 
 use crate::calls::Calls;
+use crate::carry::mark;
 use crate::database::DELETED;
 use crate::format::{Elsewhere, Format, Home, Read, Repeat};
 use crate::json::Json;
@@ -37,6 +38,7 @@ pub(crate) const FORMAT: Format = Format {
     aliases: &["pi-coding-agent", "pi-acp"],
     sniffer: layout::sniffer,
     place: layout::place,
+    carrier: Some(carry::CARRIER),
     lookalikes: Lookalikes { folders: &[(".omp", "oh-my-pi")], writer: |_| None },
     repeats: |entry, _| {
         matches!(entry.kind(), "compaction" | "branch_summary").then_some(Repeat::Wholly)
@@ -92,6 +94,14 @@ impl Read for Reader {
         if key.is_some_and(|key| sink.memory.recall(key).is_some()) {
             return;
         }
+        if mark::read(entry, sink) {
+            // A branch can go back to it.
+            (self.live_turn, self.last_entry) = (sink.numbering.turn, key);
+            if let Some(key) = key {
+                sink.memory.remember(key, self.live_turn);
+            }
+            return;
+        }
         let is_aside = entry.text("appendMode") == Some("side");
         if key.is_some() && !is_aside {
             self.follow(
@@ -130,10 +140,8 @@ impl Reader {
             .text("parentSession")
             .or(header.text("branchedFrom"))
             .filter(|_| !self.is_openclaws);
-        let forked_from = (origin.and_then(layout::named_id))
-            .map(|id| ForkPoint { session: FORMAT.session_id(id), seq: None });
-        let info = SessionInfo { cwd: self.cwd.clone(), forked_from, ..SessionInfo::default() };
-        sink.events.push(Event::SessionInfo(info));
+        sink.cwd(self.cwd.as_deref());
+        sink.forked_from(origin.and_then(layout::named_id).map(|id| FORMAT.session_id(id)));
     }
 
     /// Goes to an entry's parent, and undoes the turns that this leaves behind.

@@ -7,6 +7,7 @@ use super::text_id;
 use crate::json::Json;
 use crate::memory::Key;
 use crate::opencode::calls::{Version, has_ended};
+use crate::opencode::carry::read_mark;
 use crate::opencode::messages::Trait;
 use crate::opencode::parts::{Text, retrying};
 use crate::opencode::tools::Call;
@@ -22,6 +23,9 @@ impl Reader {
             return;
         }
         let at = time.get("created").time();
+        if read_mark(id, at, sink) {
+            return;
+        }
         let is_new = Trait::Whole.give(id, sink);
         let kind = message.kind();
         if is_new && !kind.ends_with("-switched") {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use turnseal_core::SessionId;
 use turnseal_formats::{Format, Placing};
 
-use super::folders::AgentFolders;
+use crate::ingest::folders::AgentFolders;
 use crate::new_file::{Existing, NewFile};
 use crate::parallel::parallel;
 use crate::read::{Catalog, Comparison, Focus, NativeBytes, Reader, Session, View, open};
@@ -39,12 +39,28 @@ pub enum Restored {
     Written,
     /// It was already there, byte for byte.
     Identical,
+    /// It was already there, and its agent has added to it. Only a transfer reports this.
+    Continued,
     /// Something else is there, and was left alone.
     Differs,
 }
 
-#[boxed]
+/// Here a file that has grown differs like any other.
 pub(crate) async fn restore(
+    reader: &Reader,
+    query: &str,
+    view: View,
+    folders: &AgentFolders,
+) -> Result<Vec<Restoration>> {
+    let mut files = put_all_back(reader, query, view, folders).await?;
+    for file in files.iter_mut().filter(|file| file.outcome == Restored::Continued) {
+        file.outcome = Restored::Differs;
+    }
+    Ok(files)
+}
+
+#[boxed]
+pub(super) async fn put_all_back(
     reader: &Reader,
     query: &str,
     view: View,
@@ -141,8 +157,11 @@ async fn put_back(mut bytes: NativeBytes, path: &Path) -> Result<Restored> {
         }
         let mut file = File::open(path).map_err(&failed)?;
         let covers = bytes.compare(&mut file).await?.map_err(&failed)? == Comparison::Covers;
-        let is_same = covers && file.read(&mut [0]).map_err(&failed)? == 0;
-        return Ok(if is_same { Restored::Identical } else { Restored::Differs });
+        return Ok(match covers {
+            true if file.read(&mut [0]).map_err(&failed)? == 0 => Restored::Identical,
+            true => Restored::Continued,
+            false => Restored::Differs,
+        });
     }
     let mut file = NewFile::create(path)?;
     while let Some(pieces) = bytes.next().await? {
