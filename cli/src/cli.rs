@@ -7,7 +7,7 @@ use clap::Parser;
 use crate::commands::{
     activity, append, audit, blob, cat, changes, demo, env, erase, erasures, events, export,
     import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore, review,
-    rpc, search, secrets, serve, setup, show, tail, team, usage, verify, watch,
+    rpc, search, secrets, serve, setup, show, status, tail, team, usage, verify, watch,
 };
 use crate::flags::filter::FilterArgs;
 use crate::flags::rules::MaskArgs;
@@ -107,6 +107,8 @@ pub(crate) enum Command {
     Mcp(mcp::Args),
     /// Count tokens and their cost
     Usage(usage::Args),
+    /// Print the cost of a session, the day and the five-hour window, for Claude Code's status line
+    Status(status::Args),
     /// List every event of a session
     Events(events::Args),
     /// Append events from standard input, one JSON object a line
@@ -170,7 +172,7 @@ pub(crate) enum Command {
     /// Install or remove Claude Code's hooks and a service that runs watch
     #[command(after_help = "Example: turnseal setup --dry-run")]
     Setup(setup::Args),
-    /// Import, replay and verify a sample session in a temporary store
+    /// Import, replay and verify a sample session in a store of its own
     Demo(demo::Args),
     /// Print the completions for a shell
     Completions(manual::CompletionsArgs),

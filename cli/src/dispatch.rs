@@ -7,8 +7,8 @@ use crate::cli::{Cli, Command};
 use crate::commands::{
     activity, append, audit, blob, cat, changes, demo, doctor, env, erase, erasures, events,
     export, failures, hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair,
-    replay, restore, review, rpc, schema, search, secrets, serve, setup, show, sweep, tail, team,
-    usage, verify, watch,
+    replay, restore, review, rpc, schema, search, secrets, serve, setup, show, status, sweep, tail,
+    team, usage, verify, watch,
 };
 use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
@@ -29,7 +29,7 @@ impl Command {
         use Command::*;
         match self {
             // These collect by themselves.
-            Watch(_) | Audit(_) | Review(_) | Secrets(_) | Serve(_) | Tail(_) => false,
+            Watch(_) | Audit(_) | Review(_) | Secrets(_) | Serve(_) | Status(_) | Tail(_) => false,
             // These must not wait for an import.
             Record(_) | Hook | CopyInput | Sweep(_) | Append(_) | Rpc(_) => false,
             // These examine the store as it is.
@@ -84,6 +84,7 @@ impl Command {
             Self::Search(args) => search::run(args, context).await,
             Self::Mcp(_) => mcp::run(context).await,
             Self::Usage(args) => usage::run(args, context).await,
+            Self::Status(args) => status::run(args, context).await,
             Self::Schema => schema::run(context),
             Self::Rpc(args) => rpc::run(args, context).await,
             Self::Blob(args) => blob::run(args, context).await,
@@ -141,7 +142,7 @@ impl Command {
             // These store, prove or move records, and show no text of a session.
             Import(_) | Watch(_) | Record(_) | Hook | CopyInput | Sweep(_) | Append(_) => true,
             Verify(_) | Checkpoint(_) | Repair(_) | Bundle(_) | Push(_) | Pull(_) => true,
-            Detach => true,
+            Detach | Status(_) => true,
             // These mask what they quote by themselves.
             Erasures(_) | Review(_) => true,
             // These read no session.

@@ -1,18 +1,17 @@
 //! What makes `audit`, `review` and `secrets` safe as gates in CI: they import what is new first, and exit
 //! with 2 if they could not read every record.
 
-use anyhow::{Context as _, Result};
-use turnseal::ingest::SourceRoot;
+use anyhow::Result;
+use turnseal::Recorder;
 use turnseal::read::Coverage;
 use turnseal::store::IfAbsent;
-use turnseal::{Finding, ImportOptions, Recorder};
 
 use crate::context::{Context, Status, verdict};
-use crate::flags::rules::MaskArgs;
 use crate::output::{Output, note, warn};
+use crate::refresh::{add_sources, import_new};
 use crate::render::{GREEN, YELLOW};
 use crate::report::coverage::{describe, unimported_files};
-use crate::report::import::print_notes;
+use crate::store::agent_folders;
 
 #[derive(clap::Args)]
 pub(crate) struct GateArgs {
@@ -36,6 +35,16 @@ impl GateArgs {
     /// The gate for sessions that did not come from this machine's store.
     pub(crate) fn without_store(&self) -> Gate {
         Gate { is_strict: self.strict, has_imported: true, unimported_files: 0 }
+    }
+
+    /// On a machine that has no store yet, makes the usual one, to be filled from the agents' folders.
+    pub(crate) fn begin_store(&self, context: &Context) -> Result<()> {
+        if !self.no_import && context.store.is_default() && !context.store.folder()?.exists() {
+            note!("importing your agents' sessions into {}", context.store.name()?);
+            context.store.open(IfAbsent::Create)?;
+            add_sources(context, &agent_folders()?.session_folders(), true)?;
+        }
+        Ok(())
     }
 
     /// Opens the store and imports what is new on this machine, unless another import is running.
@@ -100,44 +109,4 @@ impl Gate {
         warn("coverage", describe(coverage) + as_it_was);
         Ok(if has_findings || self.can_pass(coverage) { status } else { Status::Failure })
     }
-}
-
-/// Imports from the store's known sources. Returns how many files failed, or `None` if the store
-/// has no source on this machine.
-async fn import_new(recorder: &Recorder, context: &Context) -> Result<Option<u64>> {
-    let (sources, inbox) = (context.store.sources()?, context.store.inbox()?);
-    let mut roots = sources.roots();
-    // A watcher's masking applies to every source. Otherwise the sources that mask are imported
-    // first, so that a file in two sources is stored masked.
-    let watched = inbox.masking().map(|rules| (true, rules));
-    let masking = |root: &SourceRoot| watched.clone().unwrap_or((root.masks, root.rules.clone()));
-    let rules = |(masks, file)| MaskArgs::of(masks, file).rules();
-    roots.sort_by_key(|root| std::cmp::Reverse(masking(root)));
-
-    let strictest = watched.clone().or(roots.first().map(masking)).unwrap_or_default();
-    let had_hooks = inbox.is_waiting();
-    let collected = recorder.collect_if_idle(&inbox, rules(strictest)?.as_ref()).await?;
-    let mut failed = u64::from(had_hooks && collected == 0 && inbox.is_waiting());
-
-    roots.retain(|root| root.path.try_exists().unwrap_or(true));
-    for alike in roots.chunk_by(|a, b| masking(a) == masking(b)) {
-        let mut again = Vec::from_iter(alike.iter().map(SourceRoot::again));
-        let mut options = ImportOptions::default();
-        (options.mask, options.is_sweep) = (rules(masking(&alike[0]))?, true);
-        let paths = Vec::from_iter(alike.iter().map(|root| root.path.clone()));
-        let report = recorder.import_if_idle(&paths, options).await?;
-        let mut report = report.context("another import is running")?;
-        for root in &mut again {
-            root.failed.clear();
-            root.note_failures(&report);
-        }
-        report.notes.retain(|note| match note.finding {
-            Finding::Failed { .. } | Finding::Withheld => true,
-            _ => again.iter().any(|root| root.failed.contains(std::path::Path::new(&note.path))),
-        });
-        print_notes(&report.notes, false);
-        failed += report.notes.len() as u64;
-        sources.note(&again)?;
-    }
-    Ok((had_hooks || !roots.is_empty()).then_some(failed))
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 const GROUPS: [(&str, &[&str]); 10] = [
     ("Record", &["import", "watch", "record", "hook", "setup", "doctor", "demo"]),
     ("Read", &["list", "show", "replay", "tail", "search", "events", "serve", "mcp"]),
-    ("Audit", &["review", "audit", "activity", "commands", "failures", "usage"]),
+    ("Audit", &["review", "audit", "activity", "commands", "failures", "usage", "status"]),
     ("Changes", &["files", "diff", "blame", "cat"]),
     ("Prove", &["verify", "checkpoint", "key", "bundle"]),
     ("Erase", &["secrets", "redact", "forget", "erasures"]),

@@ -13,6 +13,8 @@ mod hint;
 mod input;
 mod live;
 mod output;
+mod person;
+mod refresh;
 mod remote;
 mod render;
 mod replay;

@@ -39,6 +39,10 @@ impl Location {
         self.given.as_ref()?.to_str()?.strip_prefix("sled:")
     }
 
+    pub(crate) fn is_default(&self) -> bool {
+        self.given.is_none()
+    }
+
     pub(crate) fn is_sled(&self) -> bool {
         self.sled_folder().is_some()
     }
@@ -158,7 +162,7 @@ impl Location {
         store.patience().on_wait(announce);
         let longest = if self.is_impatient { QUERY_WAIT } else { Duration::MAX };
         store.patience().set_limit(wait_limit()?.min(longest));
-        let recorder = Recorder::new(store).with_prefixes(true);
+        let recorder = Recorder::new(store).with_prefixes(true).with_person(crate::person::current);
         let recorder = self.masking.iter().cloned().fold(recorder, Recorder::with_masking);
         Ok(crate::config::keys().into_iter().fold(recorder, Recorder::with_keys))
     }

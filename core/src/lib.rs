@@ -16,6 +16,7 @@ mod item;
 pub mod js;
 pub mod json;
 pub mod path;
+mod person;
 mod record;
 pub mod remote;
 mod run;
@@ -42,6 +43,7 @@ pub use id::{InvalidId, LogId, Origin, Seq, SessionId};
 pub use item::{
     Actor, ChangeKind, Decision, Detail, FileChange, Item, ItemStatus, ItemUpdate, PlanStep,
 };
+pub use person::Person;
 pub use record::{Copied, FormatCode, MASK_LABEL, RECORD_BYTES_MAX, Record, RecordKind, TrackId};
 pub use run::{DirtyPath, GitState, RunExit, RunStart};
 pub use snapshot::Snapshot;

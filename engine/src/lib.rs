@@ -108,7 +108,7 @@ pub use crate::reports::usage::totals::{GroupBy, UsageRow};
 pub use turnseal_core::json::JsonText;
 pub use turnseal_core::{
     Actor, Blob, ChangeKind, Decision, Detail, Entry, Event, EventParser, Failure, FailureClass,
-    FileChange, ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, PlanStep,
+    FileChange, ForkPoint, InvalidEvent, Item, ItemStatus, ItemUpdate, Outcome, Person, PlanStep,
     RecordedTokens, Route, RunExit, RunStart, Seq, SessionId, SessionInfo, Snapshot, Timestamp,
     TitleOrigin, Tokens,
 };

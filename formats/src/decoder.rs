@@ -229,7 +229,10 @@ impl Decoder {
         // The prefix keeps this track's turn ids apart from those of the session's other channels.
         if let Some(source) = source.filter(|source| source.role != SourceRole::Transcript) {
             let key = Key::new(&source.key, record.track.generation.to_le_bytes());
-            self.context.numbering.prefix = format!("{:06x}.", key.0 >> 40);
+            self.context.numbering.prefix = match source.role {
+                SourceRole::Hooks => "hooks.".to_owned(),
+                _ => format!("{:06x}.", key.0 >> 40),
+            };
         }
     }
 

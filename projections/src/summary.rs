@@ -28,6 +28,8 @@ pub struct Facts {
     pub branch: Option<String>,
     /// Every branch that it has been on.
     pub branches: BTreeSet<String>,
+    /// Each branch that it went to, with the time.
+    pub switches: Vec<(Timestamp, String)>,
     /// The address of the git remote, without credentials, if the agent recorded it.
     pub remote: Option<String>,
     /// The title, with where it comes from.
@@ -66,6 +68,7 @@ impl Facts {
         self.started_at = self.started_at.or(later.started_at);
         self.earliest_at = self.earliest_at.into_iter().chain(later.earliest_at).min();
         self.updated_at = self.updated_at.max(later.updated_at);
+        self.switches.extend_from_slice(&later.switches);
         self.prompts += later.prompts;
         self.tool_calls += later.tool_calls;
         self.models.extend(later.models.iter().cloned());
@@ -201,6 +204,13 @@ impl Projection for Summary {
                 facts.threads.extend(facts.native_id.clone().map(|thread| (runner.clone(), thread)))
             }
             _ => {}
+        }
+        if let Some(branch) = facts
+            .branch
+            .as_ref()
+            .filter(|now| facts.switches.last().is_none_or(|last| last.1 != **now))
+        {
+            facts.switches.push((entry.at, branch.clone()));
         }
         facts.started_at.get_or_insert(entry.at);
         facts.earliest_at = Some(facts.earliest_at.map_or(entry.at, |at| at.min(entry.at)));

@@ -1,5 +1,7 @@
 //! What some commands are for: running tests, making a commit, or rewriting files in bulk.
 
+use turnseal_core::path;
+
 use crate::paths::locate;
 use crate::script::{Command, Effect};
 
@@ -13,8 +15,7 @@ const TESTERS: &[&str] = &[
 #[rustfmt::skip]
 const LAUNCHERS: &[&str] = &[
     "bash", "bazel", "bun", "bundle", "bunx", "cabal", "cargo", "composer", "cypress", "dart", "deno", "dotnet",
-    "flutter", "gmake", "go", "gradle", "gradlew", "hatch", "just", "lein", "make", "manage.py", "meson",
-    "mix", "mvn", "mvnw", "ng", "ninja", "node", "npm", "npx", "nx", "pdm", "php", "pipenv", "playwright",
+    "flutter", "gmake", "go", "gradle", "gradlew", "hatch", "just", "lein", "make", "manage.py", "meson", "mise", "mix", "mvn", "mvnw", "ng", "ninja", "node", "npm", "npx", "nx", "pdm", "php", "pipenv", "pixi", "playwright",
     "pnpm", "poetry", "py", "python", "rails", "rake", "ruff", "sbt", "sh", "stack", "swift", "task", "turbo", "uv",
     "uvx", "xcodebuild", "yarn", "zig",
 ];
@@ -102,9 +103,17 @@ impl Command {
         !self.has(DRY) && (is_script || self.launched().any(is_task) || is_check())
     }
 
-    /// Whether it is `git commit`.
+    /// Whether it is git making a new commit.
     pub fn commits(&self) -> bool {
-        self.git_verb().is_some_and(|(verb, _)| verb == "commit")
+        self.git_verb().is_some_and(|(verb, _)| matches!(verb, "commit" | "merge" | "revert"))
+    }
+
+    /// The folder that it works in, after any `cd` and git's `-C`, if the line tells.
+    pub fn folder(&self) -> Option<String> {
+        let own = self.git_verb().map_or(0, |(_, rest)| self.args.len() - rest.len());
+        let moves = self.args[..own].windows(2).filter(|pair| pair[0] == "-C");
+        let folder = moves.fold(self.cwd.clone(), |folder, pair| locate(&folder, &pair[1]));
+        Some(folder).filter(|folder| path::is_absolute(folder) && !folder.contains('$'))
     }
 
     /// Whether it may change the file at an absolute path, whether or not it names it. What a script
@@ -195,9 +204,7 @@ fn covers(path: &str, file: &str) -> bool {
             file.starts_with(&path[..first])
                 && (path.contains('$') || file.contains(&path[last + 1..]))
         }
-        None => file
-            .strip_prefix(path.trim_end_matches('/'))
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '\\'])),
+        None => path::below(path, file).is_some(),
     }
 }
 
@@ -209,7 +216,7 @@ mod tests {
     fn running_tests_is_told_from_naming_them() {
         let runs = |line| Script::parse(line, "/app").commands.iter().any(|one| one.runs_tests());
         let yes = "cargo +nightly test -p a; npm run test:unit; python3.12 -m pytest -q; uv run pytest; ./run_tests.sh; \
-            go test ./...; ./gradlew check; timeout 9 npx vitest run; bash scripts/test.sh; node --test";
+            go test ./...; mise run test:ci; ./gradlew check; timeout 9 npx vitest run; bash scripts/test.sh; node --test";
         let no = "test -f a; ls tests; pip install pytest; uv add pytest; cargo test --no-run; grep -r test .; \
             echo npm test; cargo check; pytest --version; go build ./cmd/test";
         yes.split(';').for_each(|line| assert!(runs(line), "{line}"));

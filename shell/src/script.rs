@@ -33,6 +33,8 @@ pub struct Command {
     pub runs_output_of: Range<usize>,
     /// The text that it was read from, with its wrappers and redirections.
     pub source: Arc<str>,
+    /// The folder that it starts in; empty on another machine.
+    pub(crate) cwd: String,
     /// The positions of the commands whose output is in its input or its arguments.
     pub(crate) takes_output_of: Range<usize>,
     /// Whether its output is put in a variable.

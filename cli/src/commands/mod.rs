@@ -36,6 +36,7 @@ pub(crate) mod secrets;
 pub(crate) mod serve;
 pub(crate) mod setup;
 pub(crate) mod show;
+pub(crate) mod status;
 pub(crate) mod sweep;
 pub(crate) mod tail;
 pub(crate) mod team;

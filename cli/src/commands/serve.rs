@@ -77,7 +77,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     );
     (settings.masks, settings.sources) = (!context.no_mask, context.store.sources().ok());
     let mut shutdown = Shutdown::listen()?;
-    let server = bind(&args, &recorder, settings).await?;
+    let server = bind(&args, &recorder.without_person(), settings).await?;
     match context.json {
         true => context.out.json_lines([serde_json::json!({ "url": server.url() })])?,
         false => context.out.line(PLAIN, server.url())?,

@@ -1,11 +1,11 @@
 //! `turnseal usage`
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::HumanCount;
-use turnseal::{GroupBy, Prices, RecordedTokens, ResponseRow, Rows, UsageRow};
+use turnseal::{Filter, GroupBy, Prices, RecordedTokens, Recorder, ResponseRow, Rows, UsageRow};
 
 use crate::context::{Context, Status, verdict};
 use crate::flags::filter::FilterArgs;
@@ -20,7 +20,7 @@ use crate::{config, dates};
 pub(crate) struct Args {
     /// An id, a native id, or a unique prefix of either [default: every session]
     session: Option<String>,
-    /// What each row stands for; several with commas
+    /// What each row stands for; several with commas. Commits are those of the repository here
     #[arg(long, value_enum, value_name = "KEY", value_delimiter = ',', default_value = "day")]
     by: Vec<By>,
     /// Exit with 1 if the total is over so many US dollars, and with 2 if some of it has no price
@@ -51,6 +51,9 @@ enum By {
     Turn,
     Branch,
     Window,
+    #[value(alias = "user")]
+    Person,
+    Commit,
 }
 
 fn budget(given: &str) -> Result<f64, &'static str> {
@@ -61,9 +64,15 @@ fn budget(given: &str) -> Result<f64, &'static str> {
 }
 
 impl By {
-    fn heading_and_group(self) -> (&'static str, GroupBy) {
+    async fn heading_and_group(
+        self,
+        recorder: &Recorder,
+        filter: &mut Filter,
+    ) -> Result<(&'static str, GroupBy)> {
         let zone = || dates::zone().clone();
-        match self {
+        Ok(match self {
+            Self::Person => ("PERSON", GroupBy::Person),
+            Self::Commit => ("COMMIT", by_commit(recorder, filter).await?),
             Self::Day => ("DAY", GroupBy::Day(zone())),
             Self::Week => ("WEEK OF", GroupBy::Week(zone())),
             Self::Month => ("MONTH", GroupBy::Month(zone())),
@@ -74,8 +83,25 @@ impl By {
             Self::Turn => ("TURN", GroupBy::Turn),
             Self::Branch => ("BRANCH", GroupBy::Branch),
             Self::Window => ("5 HOURS FROM", GroupBy::Window(zone())),
-        }
+        })
     }
+}
+
+/// The commits are those of the project or session that is named, or else of the repository here.
+async fn by_commit(recorder: &Recorder, filter: &mut Filter) -> Result<GroupBy> {
+    let named = match &filter.session {
+        Some(session) => recorder.session(session).await?.summary().cwd.clone(),
+        None => None,
+    };
+    let is_checkout = |folder: &&Path| {
+        folder.is_dir() && folder.ancestors().any(|above| above.join(".git").exists())
+    };
+    let folder = filter.project.iter().chain(&named).map(Path::new).find(is_checkout);
+    let work = recorder.commit_work(folder.unwrap_or(Path::new(".")), filter).await?;
+    if filter.session.is_none() {
+        work.narrow(filter);
+    }
+    Ok(GroupBy::Commit(work))
 }
 
 pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
@@ -87,7 +113,12 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
         let found = recorder.responses(&filter, &prices).await?;
         return print(found, Gaps::default(), &prices, context, responses);
     }
-    let (headings, groups): (Vec<_>, _) = args.by.iter().map(|by| by.heading_and_group()).unzip();
+    let (mut headings, mut groups) = (Vec::new(), Vec::new());
+    for by in &args.by {
+        let (heading, group) = by.heading_and_group(&recorder, &mut filter).await?;
+        headings.push(heading);
+        groups.push(group);
+    }
     let group = GroupBy::Each(groups);
     let found = recorder.usage(&filter, &group, &prices).await?;
     let (gaps, cost) =
@@ -95,7 +126,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     let is_known = gaps.unpriced.is_empty() && found.coverage.is_sound();
     let printed = print(found, gaps, &prices, context, |mut rows, out| {
         group.rank(&mut rows);
-        totals(&headings.join(" / "), &rows, out)
+        totals(&headings.join(" / "), args.by.iter().position(|by| *by == By::Commit), &rows, out)
     });
     match args.budget {
         Some(budget) if cost > budget => {
@@ -141,7 +172,21 @@ fn print<T: serde::Serialize>(
     coverage::report(found.coverage, false, context)
 }
 
-fn totals(heading: &str, rows: &[UsageRow], out: &mut Output) -> Result<()> {
+/// A row's key, with the commit's id at `commit_at` cut short.
+fn shown_key(row: &UsageRow, commit_at: Option<usize>) -> String {
+    let keys = if row.keys.is_empty() { std::slice::from_ref(&row.key) } else { &row.keys };
+    let shown = |(at, key): (usize, &String)| {
+        if Some(at) == commit_at { format!("{key:.8}") } else { key.clone() }
+    };
+    Vec::from_iter(keys.iter().enumerate().map(shown)).join(" / ")
+}
+
+fn totals(
+    heading: &str,
+    commit_at: Option<usize>,
+    rows: &[UsageRow],
+    out: &mut Output,
+) -> Result<()> {
     let line = |key: &str, tokens, cost, unpriced: u64| {
         let [input, output, read, written] = counts(tokens);
         let rest = match cost {
@@ -152,7 +197,9 @@ fn totals(heading: &str, rows: &[UsageRow], out: &mut Output) -> Result<()> {
     };
     let mut lines: Vec<_> = rows
         .iter()
-        .map(|row| line(&row.key, row.recorded_tokens, row.cost, row.unpriced.tokens))
+        .map(|row| {
+            line(&shown_key(row, commit_at), row.recorded_tokens, row.cost, row.unpriced.tokens)
+        })
         .collect();
     if rows.len() > 1 {
         let cost = rows.iter().filter_map(|row| row.cost).reduce(|a, b| a + b);
@@ -246,7 +293,7 @@ fn counts(tokens: RecordedTokens) -> [String; 4] {
 }
 
 /// A cost too small for its digits must not read as free.
-fn dollars(cost: Option<f64>, digits: usize) -> String {
+pub(super) fn dollars(cost: Option<f64>, digits: usize) -> String {
     let least = 0.1_f64.powi(digits as i32);
     match cost {
         None => "unpriced".to_owned(),

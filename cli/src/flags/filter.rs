@@ -18,6 +18,9 @@ pub(crate) struct FilterArgs {
     /// An agent, such as claude or codex
     #[arg(long, value_hint = clap::ValueHint::Other)]
     agent: Option<String>,
+    /// Who captured the session: their login, user@host, or git's name or email
+    #[arg(long, value_hint = clap::ValueHint::Other)]
+    user: Option<String>,
     /// Part of a model's name, such as opus
     #[arg(long, value_hint = clap::ValueHint::Other)]
     model: Option<String>,
@@ -58,7 +61,7 @@ impl FilterArgs {
     pub(crate) fn of(&self, session: Option<&str>) -> Result<Filter> {
         let path =
             |given: &str| if is_from_here(given) { absolute(given) } else { given.to_owned() };
-        let Self { branch, agent, model, since, until, tag, .. } = self.clone();
+        let Self { branch, agent, user, model, since, until, tag, .. } = self.clone();
         let (project, path) =
             (self.project.as_deref().map(project), self.path.as_deref().map(path));
         let (session, subagents) = (session.map(str::to_owned), None);
@@ -68,6 +71,7 @@ impl FilterArgs {
             project,
             branch,
             agent,
+            user,
             model,
             path,
             since,

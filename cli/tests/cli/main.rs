@@ -27,6 +27,8 @@ mod review;
 mod sessions;
 mod settings;
 mod setup;
+mod status;
 mod support;
 mod team;
+mod transfers;
 mod usage;

@@ -56,6 +56,7 @@ const MASKED: &[&str] = &[
 const SILENT: &[&str] = &[
     "doctor",
     "usage --by session",
+    "status run",
     "secrets",
     "secrets --json",
     "search Zq7Lm2",

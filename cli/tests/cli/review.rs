@@ -340,3 +340,86 @@ fn rewriting_a_whole_file_does_not_take_over_the_lines_that_a_person_had_committ
         (&json!(1), &json!([]))
     );
 }
+
+#[test]
+fn tests_and_commits_in_another_repository_do_not_count() {
+    let mut repo = branch(&[("cd ../other && pytest", "2 passed")]);
+    repo.agents[1].prompt("Release").run("git -C ../other commit -am Release", "");
+    repo.git("commit -q --allow-empty -m Release");
+    repo.import();
+    let review = repo.review("").1;
+    assert_eq!(
+        (&review["tested_after_last_edit"], &review["commits"][1]["sessions"]),
+        (&json!(false), &json!([]))
+    );
+    assert_eq!(branch(&[("cd tests && pytest", "")]).review("").1["tested_after_last_edit"], true);
+}
+
+#[test]
+fn a_merge_belongs_to_the_session_that_made_it() {
+    let mut repo = branch(&[]);
+    repo.git("checkout -q main");
+    repo.home.write("app/other.txt", "from the main branch\n");
+    repo.commit();
+    repo.git("checkout -q topic");
+    repo.agents[1].prompt("Catch up").run("git merge main -m Merged", "");
+    repo.git("merge -q main -m Merged");
+    repo.import();
+    assert_eq!(repo.review("").1["commits"][1]["sessions"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_first_review_makes_the_store() {
+    let repo = branch(&[]);
+    let output =
+        repo.home.command("review -C app --json").env_remove("TURNSEAL_STORE").output().unwrap();
+    assert_eq!(
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["files"][1]["by_agents"],
+        2
+    );
+}
+
+#[test]
+fn a_response_counts_toward_the_commit_with_its_next_edit() {
+    let mut repo = branch(&[]);
+    repo.agents[0]
+        .prompt("Add a test")
+        .run("ls", "")
+        .create("test_clock.py", "import calendar_of_tides\n")
+        .run("ls", "");
+    repo.home.write("app/test_clock.py", "import calendar_of_tides\n");
+    repo.commit();
+    repo.import();
+    let rows = printed(&repo, "usage --by commit --json");
+    let rows = Vec::from_iter(rows.lines().map(|row| serde_json::from_str::<Value>(row).unwrap()));
+    let responses =
+        |key: &Value| rows.iter().find(|row| row["key"] == *key).unwrap()["responses"].clone();
+    let commits = repo.review("").1["commits"].clone();
+    assert_eq!(
+        [&commits[0]["commit"], &commits[1]["commit"], &json!("none")].map(responses),
+        [1, 2, 1]
+    );
+}
+
+#[test]
+fn commits_are_those_of_the_project_that_is_named() {
+    let repo = branch(&[]);
+    let commit = repo.review("").1["commits"][0]["commit"].clone();
+    let rows =
+        repo.home.command("usage --by commit --project ./app --json").output().unwrap().stdout;
+    assert!(String::from_utf8_lossy(&rows).contains(commit.as_str().unwrap()));
+}
+
+#[test]
+fn a_test_that_moves_and_is_reworded_is_not_weakened() {
+    let mut repo = branch(&[]);
+    repo.home.write("app/a_test.py", "import a\ndef test_clean():\n    assert clean(1)\n");
+    repo.commit();
+    repo.home.write("app/a_test.py", "import a\n");
+    repo.home.write(
+        "app/b_test.py",
+        "import b\nimport c\nimport d\ndef test_clean():\n    assert b.scrub(1)\n",
+    );
+    repo.commit();
+    assert_eq!(repo.review("HEAD~1").1["test_changes"], json!([]));
+}

@@ -38,14 +38,23 @@ fn errors_and_empty_answers_say_what_to_do_next() {
 }
 
 #[test]
-fn the_demo_needs_nothing_and_leaves_nothing() {
+fn the_demo_keeps_a_store_of_its_own_and_its_commands_work() {
     let home = Home::new();
     let text = home.text("demo");
     assert!(
         text.contains("$ git push --force origin main  [declined]")
             && text.contains("OK: 20 records")
     );
-    assert_eq!(fs::read_dir(home.0.path()).unwrap().count(), 0);
+    let commands = home.rows("demo")[0]["commands"].clone();
+    let review = commands[0].as_str().unwrap();
+    assert!(text.contains(review) && commands.as_array().unwrap().len() == 3);
+    let output = home.run(&format!("{} --json", &review["turnseal ".len()..]), "");
+    let review: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(
+        (&review["files"][0]["by_agents"], &review["tested_after_last_edit"]),
+        (&json!(1), &json!(true))
+    );
+    assert!(!home.path("store").exists());
 }
 
 #[test]

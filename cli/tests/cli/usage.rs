@@ -244,3 +244,43 @@ fn rows_can_have_several_keys_and_a_budget_fails_only_when_it_is_passed() {
         |args: &str| home.run(&format!("usage --budget {args}"), "").status.code().unwrap();
     assert_eq!(["0.05", "0.07", "0.07 --project mistyped"].map(status), [1, 0, 2]);
 }
+
+#[test]
+fn a_response_counts_toward_the_branch_of_its_time() {
+    let home = Home::new();
+    for (branch, input) in [("main", 1), ("topic", 20), ("main", 300)] {
+        let events = [
+            json!({"type": "session_info", "branch": branch}),
+            json!({"type": "usage", "input": input}),
+        ];
+        home.run("append run", &format!("{}\n{}\n", events[0], events[1]));
+    }
+    assert_eq!(
+        columns(&home, "usage --by branch", &["key", "input"]),
+        json!([["main", 301], ["topic", 20]])
+    );
+}
+
+#[test]
+fn a_session_names_who_captured_it_on_every_machine_that_gets_it() {
+    let home = Home::new();
+    let identify = |email: &str| {
+        home.write(".gitconfig", &format!("[user]\nname = Tester\nemail = {email}\n"))
+    };
+    identify("First@example.com");
+    home.write("sample.jsonl", SAMPLE);
+    home.text("import sample.jsonl");
+    identify("second@example.com");
+    home.run("append run", "{\"type\":\"turn_started\"}\n{\"type\":\"usage\",\"input\":1}\n");
+    home.text("push ./team");
+    assert_eq!(
+        columns(&home, "usage --by person --store team", &["key"]),
+        json!([["first@example.com"], ["second@example.com"]])
+    );
+    let person = home.rows("list --user SECOND@example.com")[0]["captured_by"].clone();
+    let account = format!("{}@{}", person["user"], person["host"]).replace('"', "");
+    let listed = |user: &str| home.rows(&format!("list --user {user}")).len();
+    assert_eq!(["first@example.com", "tester", &account, "nobody-else"].map(listed), [1, 2, 2, 0]);
+    assert_eq!(home.run("audit --user nobody-else", "").status.code(), Some(2));
+    home.text("verify --store team");
+}

@@ -19,7 +19,7 @@ use crate::Result;
 use crate::parallel::locked;
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-pub(crate) const REVISION: u32 = 16;
+pub(crate) const REVISION: u32 = 17;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
 const PLAIN_BYTES_MAX: usize = 1024;

@@ -4,12 +4,12 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::Notify;
 use turnseal_core::json::DEPTH_MAX;
-use turnseal_core::{Event, LogId, Record, Seq, SessionId, Timestamp};
+use turnseal_core::{Event, LogId, Person, Record, RecordKind, Seq, SessionId, Timestamp};
 use turnseal_log::{Append, Store};
 
 use super::records::Records;
@@ -21,10 +21,15 @@ const CONFIRM_AFTER: Duration = Duration::from_secs(60);
 /// How soon another process's append or unlock is noticed.
 pub(super) const POLL: Duration = Duration::from_millis(15);
 
+/// Looked up at its first use, which most processes never come to.
+pub(crate) type LazyPerson = LazyLock<Person, Box<dyn FnOnce() -> Person + Send>>;
+
 /// A store's logs, as one process uses them. Clones share their state.
 #[derive(Clone)]
 pub(crate) struct Journal {
     pub(crate) store: Arc<dyn Store>,
+    /// Who the sources and turns that it writes are captured by.
+    pub(crate) person: Option<Arc<LazyPerson>>,
     state: Arc<State>,
 }
 
@@ -37,7 +42,7 @@ struct State {
 
 impl Journal {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, state: Arc::default() }
+        Self { store, person: None, state: Arc::default() }
     }
 
     pub(crate) async fn append(&self, session: &SessionId, events: &[Event]) -> Result<Range<Seq>> {
@@ -67,7 +72,20 @@ impl Journal {
         async { tokio::time::timeout(POLL, appended).await.unwrap_or(()) }
     }
 
-    pub(crate) async fn write(&self, append: Append) -> Result<Range<Seq>> {
+    /// The record that opens a track, with who captures it.
+    pub(crate) fn captured(&self, mut opening: Record) -> Record {
+        self.person.iter().for_each(|person| opening.set_captured_by(person));
+        opening
+    }
+
+    pub(crate) async fn write(&self, mut append: Append) -> Result<Range<Seq>> {
+        if let Some(person) = &self.person {
+            let events =
+                append.records.iter_mut().filter(|record| record.kind == RecordKind::EVENT);
+            events
+                .filter(|record| record.is_opening())
+                .for_each(|start| start.set_captured_by(person));
+        }
         let seqs = self.store.append(append).await.map_err(|error| match &error {
             turnseal_log::Error::Closed(name) => {
                 name.parse().map_or_else(|_| error.into(), Error::Closed)

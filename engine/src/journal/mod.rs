@@ -24,7 +24,7 @@ pub(crate) use self::follower::{Follower, TrackEntry};
 pub(crate) use self::key_index::{KEYS, KeyIndex};
 pub(crate) use self::key_log::{KV_LOG, KeyLog, KvEntry, Mismatch};
 pub(crate) use self::locks::{IMPORT_LOCK, INBOX_LOCK, Presence};
-pub(crate) use self::logs::{Journal, appending, now, storable};
+pub(crate) use self::logs::{Journal, LazyPerson, appending, now, storable};
 pub(crate) use self::pages::Pages;
 pub(crate) use self::patch::Patch;
 pub(crate) use self::projector::{LIFECYCLE, Projector};

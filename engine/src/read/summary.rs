@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    RecordedTokens, Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId,
+    Person, RecordedTokens, Seq, SessionId, SourceRole, Timestamp, TitleOrigin, Tokens, TrackId,
 };
 use turnseal_formats::Format;
 use turnseal_projections::{Facts, TurnStatus};
@@ -85,6 +85,11 @@ pub struct SessionSummary {
     pub metadata: BTreeMap<String, String>,
     /// The tags that its host has given it, sorted.
     pub tags: Vec<String>,
+    /// Who first captured it, if that is on record.
+    pub captured_by: Option<Person>,
+    /// Each branch that it went to, with the time, in order.
+    #[serde(skip)]
+    pub(crate) switches: Vec<(Timestamp, String)>,
     /// The earliest time of any event, in any version, and the latest.
     #[serde(skip)]
     pub(crate) span: (Timestamp, Timestamp),
@@ -176,6 +181,10 @@ impl SessionSummary {
         let span = times().min().zip(times().max()).unwrap_or_else(|| (undated(), undated()));
         let last_turn = conversations().filter_map(|track| track.last_status).next_back();
         let sources: Vec<_> = overview.tracks.iter().filter_map(SourceSummary::new).collect();
+        let captors = overview.tracks.iter().filter_map(|Track { extent, .. }| {
+            Some((extent.seqs().start, extent.captured_by.as_ref()?))
+        });
+        facts.switches.sort_by_key(|(at, _)| *at);
         let agent = facts.agent.unwrap_or_else(|| UNNAMED_AGENT.to_owned());
         let (usage, recorded) =
             (relation.usage.unwrap_or(overview.usage), Format::recorded_by(&agent)(overview.usage));
@@ -222,6 +231,8 @@ impl SessionSummary {
             sources,
             metadata: facts.metadata,
             tags: facts.tags.into_iter().collect(),
+            captured_by: captors.min_by_key(|(seq, _)| *seq).map(|(_, person)| person.clone()),
+            switches: facts.switches,
             span,
         }
     }

@@ -10,9 +10,10 @@ use turnseal_secrets::Rules;
 use super::Recorder;
 use crate::Result;
 use crate::ingest::{
-    AgentFolders, AgentHealth, Detached, ImportOptions, ImportReport, Inbox, Progress, Recording,
-    Repair, Restoration, SourceFile, Tail, Watch, WatchOptions, collect, compare, detach, doctor,
-    import, originals, recording, repair, restore, tail, transcript, watch,
+    AgentFolders, AgentHealth, Destination, Detached, ImportOptions, ImportReport, Inbox, Progress,
+    Recording, Repair, Restoration, SourceFile, Tail, Transfer, Watch, WatchOptions, collect,
+    compare, detach, doctor, import, originals, recording, repair, restore, tail, transcript,
+    watch,
 };
 use crate::integrity::{Destroyed, Order, Verification};
 use crate::read::View;
@@ -44,6 +45,12 @@ impl Recorder {
         options: ImportOptions,
     ) -> Result<Option<ImportReport>> {
         import::import_if_idle(&self.integrity.keyring, paths, options).await
+    }
+
+    /// Takes in what a transcript and its subagents' files have gained, unless another import is running.
+    /// Its time does not grow with the store. Whatever else has changed waits for the next import.
+    pub async fn import_grown(&self, transcript: &Path, options: ImportOptions) -> Result<()> {
+        import::import_grown(&self.integrity, transcript, options).await
     }
 
     /// Imports these files and folders, which need not exist yet, and begins to follow them.
@@ -108,6 +115,22 @@ impl Recorder {
         folders: &AgentFolders,
     ) -> Result<Vec<Restoration>> {
         restore::restore(&self.integrity.reader, query, view, folders).await
+    }
+
+    /// Makes a session resumable in another folder or another agent. Nothing is overwritten.
+    ///
+    /// Unless its own agent finds the original files from any folder, this writes a copy: a fork
+    /// whose earlier turns count only in the source. A copy for a named agent is
+    /// [masked](Recorder::with_masking) if this recorder masks.
+    pub async fn transfer(
+        &self,
+        query: &str,
+        view: View,
+        folders: &AgentFolders,
+        to: &Destination,
+    ) -> Result<Transfer> {
+        let reader = if to.agent.is_some() { &self.reader } else { &self.integrity.reader };
+        restore::transfer(reader, query, view, folders, to).await
     }
 
     /// Reports on each agent that has a folder or a session in the store. It appends nothing.

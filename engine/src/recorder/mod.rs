@@ -17,13 +17,14 @@ pub(crate) mod team;
 use std::path::Path;
 use std::sync::Arc;
 
+use turnseal_core::Person;
 use turnseal_log::{IfAbsent, Store};
 use turnseal_secrets::Rules;
 
 use crate::Result;
 use crate::host::{Host, Slots};
 use crate::integrity::{Integrity, KeyFolder, Keyring, masking};
-use crate::journal::Journal;
+use crate::journal::{Journal, LazyPerson};
 use crate::read::{Reader, SessionIndex, SqlIndex};
 
 /// Records sessions into a store, and reads them back. Clones share the store.
@@ -63,6 +64,23 @@ impl Recorder {
     /// does keeping redacted text out of later imports.
     pub fn with_keys(self, keys: KeyFolder) -> Self {
         self.configured(|integrity| integrity.keyring.folder = Some(keys))
+    }
+
+    /// Sets who captures sessions through this recorder. Each file that it imports and each turn that
+    /// it starts then names them, under the proof. `person` is called once, when that is first needed.
+    pub fn with_person(self, person: impl FnOnce() -> Person + Send + 'static) -> Self {
+        let person = Some(Arc::new(LazyPerson::new(Box::new(person))));
+        self.configured(|integrity| {
+            integrity.keyring.journal.person.clone_from(&person);
+            integrity.journal.person = person;
+        })
+    }
+
+    /// A recorder on the same store that names no person, for events that others send.
+    pub fn without_person(&self) -> Self {
+        self.clone().configured(|integrity| {
+            (integrity.journal.person, integrity.keyring.journal.person) = (None, None);
+        })
     }
 
     /// Turns on masking, for showing sessions to people. Sessions, pages, lists, queries, exports,

@@ -1,6 +1,9 @@
 //! The reports on what agents ran, changed, said and cost.
 
-use turnseal_core::Seq;
+use std::path::Path;
+
+use jiff::tz::TimeZone;
+use turnseal_core::{Seq, Timestamp};
 use turnseal_secrets::Rules;
 use turnseal_shell::AuditRules;
 
@@ -9,10 +12,10 @@ use crate::Result;
 use crate::integrity::masking;
 use crate::read::{Filter, Rows, Session, open, scope};
 use crate::reports::{
-    ActivityRow, BlameLine, Breach, CommandRow, CommitRange, Diff, Export, ExportFormat,
-    ExportOptions, FileRow, GroupBy, Hit, Pattern, Prices, ResponseRow, Review, ReviewRules,
-    Trouble, UnknownText, UsageRow, activity, audit, blame, contents, diff, export, responses,
-    review, search, totals, troubles,
+    ActivityRow, BlameLine, Breach, CommandRow, CommitRange, CommitWork, CurrentUsage, Diff,
+    Export, ExportFormat, ExportOptions, FileRow, GroupBy, Hit, Pattern, Prices, ResponseRow,
+    Review, ReviewRules, Trouble, UnknownText, UsageRow, activity, audit, blame, contents, diff,
+    export, responses, review, search, status, totals, troubles,
 };
 
 impl Recorder {
@@ -105,6 +108,24 @@ impl Recorder {
         prices: &Prices,
     ) -> Result<Rows<UsageRow>> {
         totals::usage(&self.reader, filter, by, prices).await
+    }
+
+    /// The usage of the filter's session, and of its agent on the day and in the window of `now`. The
+    /// rest of the filter is ignored. Its time does not grow with the store.
+    pub async fn current_usage(
+        &self,
+        filter: &Filter,
+        now: Timestamp,
+        zone: &TimeZone,
+        prices: &Prices,
+    ) -> Result<CurrentUsage> {
+        status::current(&self.integrity.reader, filter, (now, zone), prices).await
+    }
+
+    /// The work behind the commits of the repository around `folder`, for [`GroupBy::Commit`]. It covers
+    /// the current branch's history since the first session that passes the filter.
+    pub async fn commit_work(&self, folder: &Path, filter: &Filter) -> Result<CommitWork> {
+        review::work::commit_work(&self.integrity.reader, folder, filter).await
     }
 
     /// Each response that [`Recorder::usage`] counts and each copy that it drops, by time.

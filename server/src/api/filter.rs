@@ -31,10 +31,10 @@ impl Filters {
 
     pub(super) fn of(&self, app: &App) -> Result<Filter> {
         let mut text = self.text.clone();
-        let FilterText { session, project, branch, agent, model, path, since, until, .. } =
+        let FilterText { session, project, branch, agent, user, model, path, since, until, .. } =
             &mut text;
         // An empty field of a form is no filter.
-        for field in [session, project, branch, agent, model, path, since, until] {
+        for field in [session, project, branch, agent, user, model, path, since, until] {
             field.take_if(|given| given.is_empty());
         }
         text.parse(&self.zone(app)?).map_err(|cause| Code::Invalid.with(cause))

@@ -63,7 +63,7 @@ impl Walk {
         if self.shell.is_remote {
             command.remote_files = files.clone();
         } else {
-            command.files = files.clone();
+            (command.files, command.cwd) = (files.clone(), self.shell.cwd.clone());
             for (folder, making) in folders::made_by(program, &args) {
                 let made = self.access(folder, Effect::Create);
                 command.makes.extend(made.map(|made| (made.abs_path, making)));

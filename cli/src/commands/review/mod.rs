@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
-use turnseal::reports::{CommitRange, Review, ReviewRules, Waivers};
+use turnseal::reports::{Breach, CommitRange, Review, ReviewRules, Waivers};
 
 use crate::config;
 use crate::context::{Context, Status, verdict};
@@ -34,6 +34,9 @@ const ROWS_MAX: usize = 10;
 pub(crate) struct Args {
     /// Commits as git names them, such as main..topic or HEAD~3 [default: this branch against its base]
     range: Option<String>,
+    /// A folder in the repository [default: the current one]
+    #[arg(short = 'C', value_name = "DIR")]
+    folder: Option<PathBuf>,
     /// Print every row, the prompt behind each hunk, and the commands
     #[arg(long)]
     details: bool,
@@ -77,7 +80,9 @@ enum Format {
 
 pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     ensure!(args.format == Format::Text || !context.json, "--format goes without --json");
-    let range = CommitRange::read(Path::new("."), args.range.as_deref()).await?;
+    let range =
+        CommitRange::read(args.folder.as_deref().unwrap_or(Path::new(".")), args.range.as_deref())
+            .await?;
     let (audit, secrets) = (config::audit_rules(args.rules.clone())?, RulesArgs::usual().load()?);
     let prices = config::prices(std::env::var_os("TURNSEAL_PRICES").map(Into::into))?;
     let (waivers, baseline) = (args.waivers(&range)?, args.baseline()?);
@@ -86,10 +91,21 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
             Ok((recorder, proof)) => (recorder, args.gate.without_store(), Some(proof)),
             Err(cause) => return refuse(bundle, &cause, args.format, context),
         },
-        None => args.gate.open(context).await.map(|(recorder, gate)| (recorder, gate, None))?,
+        None => {
+            args.gate.begin_store(context)?;
+            args.gate.open(context).await.map(|(recorder, gate)| (recorder, gate, None))?
+        }
     };
     let mut review = recorder
-        .review(&range, &ReviewRules { audit: &audit, secrets: &secrets, prices: &prices })
+        .review(
+            &range,
+            &ReviewRules {
+                audit: &audit,
+                secrets: &secrets,
+                prices: &prices,
+                is_evidence: proof.is_some(),
+            },
+        )
         .await?;
     review.coverage = gate.covering(review.coverage);
     for id in review.waive(&waivers, &baseline, args.severity.into(), SystemTime::now().into()) {
@@ -145,6 +161,14 @@ fn refuse(bundle: &Path, cause: &str, format: Format, context: &mut Context) -> 
             context.out,
             "## What the agents did\n\nThe evidence was refused; the job's log says why."
         ),
+        Format::Sarif => {
+            let mut log = Breach::sarif(&[], &[]);
+            let refusal =
+                json!({"level": "error", "message": {"text": "The evidence was refused."}});
+            log["runs"][0]["invocations"] =
+                json!([{"executionSuccessful": false, "toolExecutionNotifications": [refusal]}]);
+            context.out.json_lines([log])
+        }
         _ => Ok(()),
     };
     verdict(printed, false)

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use turnseal_core::{SessionId, SourceRole};
 use turnseal_formats::{Container, Format};
-use turnseal_log::Fence;
+use turnseal_log::{Fence, Lock};
 
 use super::candidate::{Candidate, SessionFile};
 use super::databases::Database;
@@ -58,11 +58,24 @@ impl FileFollower {
         &mut self,
         paths: BTreeSet<PathBuf>,
     ) -> Result<Followed> {
-        let mut followed = Followed::default();
         if paths.is_empty() {
-            return Ok(followed);
+            return Ok(Followed::default());
         }
         let lock = self.policy.journal().wait_for_lock(IMPORT_LOCK, || ()).await?;
+        self.take_in_locked(paths, &lock).await
+    }
+
+    /// Takes the layouts of these logs as known, which spares reading them.
+    pub(super) fn remember(&mut self, jobs: impl Iterator<Item = Job>) {
+        self.jobs.extend(jobs.take(JOBS_MAX - self.jobs.len()));
+    }
+
+    pub(super) async fn take_in_locked(
+        &mut self,
+        paths: BTreeSet<PathBuf>,
+        lock: &Lock,
+    ) -> Result<Followed> {
+        let mut followed = Followed::default();
         if let Some(policy) = self.policy.reloaded().await? {
             self.policy = Arc::new(policy);
         }

@@ -13,6 +13,7 @@ mod find;
 pub(super) mod follow;
 mod forgotten;
 mod found_secrets;
+mod grown;
 mod identify;
 mod job;
 pub(super) mod masked;
@@ -27,5 +28,6 @@ mod run;
 mod session;
 mod split;
 
+pub(crate) use self::grown::import_grown;
 pub use self::options::ImportOptions;
 pub(crate) use self::run::{import_if_idle, import_with};

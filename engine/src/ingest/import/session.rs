@@ -124,8 +124,9 @@ impl<'a> SessionImport<'a> {
             }
             let (at, bytes) = (now(), payloads.iter().map(|payload| payload.len()).sum::<usize>());
             let opening = extent.source.as_ref().filter(|_| is_new);
-            let opening =
-                opening.map(|source| Record::source(at, extent.format, extent.id, source));
+            let opening = opening.map(|source| {
+                self.policy.journal().captured(Record::source(at, extent.format, extent.id, source))
+            });
             let lines = payloads
                 .into_iter()
                 .map(|payload| Record::native(at, extent.format, extent.id, payload));

@@ -105,7 +105,7 @@ async fn store_hooks(
         append.key = Some(format!("\0hooks/{key}"));
         append
     };
-    let opening = opening(identity, TrackId::HOOKS, "(hooks)", at);
+    let opening = opening(&keyring.journal, identity, TrackId::HOOKS, "(hooks)", at);
     keyring.journal.write(keyed(vec![opening], &opening_key)).await?;
     let seqs = keyring.journal.write(keyed(records, key)).await?;
     // A batch that has shrunk was being removed, so its masks are noted already.

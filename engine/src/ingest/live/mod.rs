@@ -13,13 +13,21 @@ pub(crate) mod watch;
 use turnseal_core::{Record, Seq, Timestamp, TrackId};
 use turnseal_formats::Identity;
 
+use crate::journal::Journal;
+
 /// The most payload that a live writer puts in one append.
 const BATCH_BYTES_MAX: usize = 32 << 20;
 const BATCH_RECORDS_MAX: usize = 100_000;
 
 /// The record that opens a live track. `origin` stands where a file's path would.
-fn opening(identity: &Identity, track: TrackId, origin: &str, at: Timestamp) -> Record {
-    Record::source(at, identity.format, track, &identity.source(origin, at))
+fn opening(
+    journal: &Journal,
+    identity: &Identity,
+    track: TrackId,
+    origin: &str,
+    at: Timestamp,
+) -> Record {
+    journal.captured(Record::source(at, identity.format, track, &identity.source(origin, at)))
 }
 
 /// The track of a recording, or of a host's transcript, whose first record is `first`.

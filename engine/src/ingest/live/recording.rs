@@ -334,7 +334,8 @@ impl Recording {
             let size = self.policy.journal().size(identity.session.as_str()).await?;
             let track = track_from(size);
             let started = Record { track, format: identity.format, ..started.clone() };
-            let mut records = vec![opening(identity, track, "(recorded)", at), started];
+            let mut records =
+                vec![opening(self.policy.journal(), identity, track, "(recorded)", at), started];
             let masked = mask_lines(&self.policy, identity, &mut records[1..]);
 
             let mut append = appending(&identity.session, records);

@@ -64,8 +64,10 @@ pub(crate) async fn append(
 async fn open(journal: &Journal, identity: &Identity, forgettings: usize) -> Result<TrackId> {
     loop {
         let size = journal.size(identity.session.as_str()).await?;
-        let mut append =
-            appending(&identity.session, vec![opening(identity, track_from(size), ORIGIN, now())]);
+        let mut append = appending(
+            &identity.session,
+            vec![opening(journal, identity, track_from(size), ORIGIN, now())],
+        );
         append.key = Some(format!("\0transcript/{forgettings}"));
         if let Some(seqs) = journal.write_at(size, append).await? {
             return Ok(track_from(seqs.start));

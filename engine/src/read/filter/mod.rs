@@ -26,6 +26,8 @@ pub struct Filter {
     pub branch: Option<String>,
     /// The agent. `claude` stands for `claude-code`.
     pub agent: Option<String>,
+    /// Who captured the session: their login, `user@host`, or git's name or email.
+    pub user: Option<String>,
     /// A part of the name of a model that the session used, in any letter case.
     pub model: Option<String>,
     /// A file or folder that was changed or read, or that a command names. One that is not absolute matches
@@ -59,7 +61,7 @@ impl From<&Self> for Filter {
 impl Filter {
     /// Whether it asks for more than one session by name.
     pub(crate) fn is_narrow(&self) -> bool {
-        let texts = [&self.project, &self.branch, &self.agent, &self.model, &self.path];
+        let texts = [&self.project, &self.branch, &self.agent, &self.user, &self.model, &self.path];
         texts.iter().any(|text| text.is_some())
             || self.since.or(self.until).is_some()
             || self.label().is_some()
@@ -79,6 +81,9 @@ impl Filter {
             && self.branch.as_ref().is_none_or(|branch| session.branches.contains(branch))
             && (self.model.is_none()
                 || session.models.iter().any(|model| self.admits_model(Some(model))))
+            && self.user.as_ref().is_none_or(|user| {
+                session.captured_by.as_ref().is_some_and(|person| person.is_called(user))
+            })
             && self.among.as_ref().is_none_or(|among| among.contains(&session.id))
             && self.tags.iter().all(|tag| session.tags.contains(tag))
             && self.metadata.iter().all(|(key, value)| session.metadata.get(key) == Some(value))

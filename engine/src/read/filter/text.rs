@@ -20,6 +20,8 @@ pub struct FilterText {
     pub branch: Option<String>,
     /// An agent, such as `claude` or `codex`.
     pub agent: Option<String>,
+    /// Who captured the session: their login, `user@host`, or git's name or email.
+    pub user: Option<String>,
     /// Part of a model's name.
     pub model: Option<String>,
     /// A file or folder that was changed or named; unless it is absolute, at any depth.
@@ -46,8 +48,19 @@ pub struct InvalidFilter {
 impl FilterText {
     /// The filter, with its dates read in `zone` as by [`parse_period`].
     pub fn parse(self, zone: &TimeZone) -> Result<Filter, InvalidFilter> {
-        let Self { session, subagents, project, branch, agent, model, path, since, until, tag } =
-            self;
+        let Self {
+            session,
+            subagents,
+            project,
+            branch,
+            agent,
+            user,
+            model,
+            path,
+            since,
+            until,
+            tag,
+        } = self;
         let given = || tag.iter().flat_map(|tags| tags.split(',')).filter(|tag| !tag.is_empty());
         let tags = given().filter(|tag| !tag.contains('=')).map(str::to_owned).collect();
         let metadata = given()
@@ -67,6 +80,7 @@ impl FilterText {
             project,
             branch,
             agent,
+            user,
             model,
             path,
             since,

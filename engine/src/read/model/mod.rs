@@ -19,7 +19,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use turnseal_core::{
-    Fate, FormatCode, Record, RecordKind, Seq, Source, SourceRole, Timestamp, Tokens, TrackId,
+    Fate, FormatCode, Person, Record, RecordKind, Seq, Source, SourceRole, Timestamp, Tokens,
+    TrackId,
 };
 use turnseal_formats::{Continuation, Format, Span, Tally};
 use turnseal_projections::{Actions, Facts, Filters, Response, TurnHead, TurnStatus};
@@ -76,6 +77,7 @@ pub(crate) struct Extent {
     pub(crate) id: TrackId,
     pub(crate) format: FormatCode,
     pub(crate) source: Option<Source>,
+    pub(crate) captured_by: Option<Person>,
     /// When its first record was appended.
     pub(crate) appended_at: Timestamp,
     pub(crate) runs: Vec<Range<Seq>>,
@@ -157,6 +159,7 @@ impl Extent {
         self.extend(seq..seq + 1);
         self.masked += u64::from(record.is_masked);
         self.native_bytes += record.file_bytes();
+        self.captured_by = self.captured_by.take().or_else(|| record.captured_by());
         if record.kind == RecordKind::SOURCE {
             self.source = serde_json::from_slice(&record.payload).ok();
         }

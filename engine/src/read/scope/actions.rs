@@ -1,6 +1,6 @@
 //! Reading actions from the read models, each once, including those that a rewritten file lost.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
 use turnseal_core::{ItemStatus, SessionId, Timestamp, TrackId};
@@ -144,7 +144,13 @@ impl Scope {
     /// All sessions' actions by time, without those that a fork copied.
     async fn across_sessions<D: AnyAction>(&self) -> Result<Vec<(Place, D)>> {
         let (catalog, relations) = (&self.catalog, &self.relations);
-        let each = catalog.sessions.iter().zip(catalog.parts().await?);
+        // A session that is out of scope matters only if one in scope has a copy of its actions.
+        let own = self.sessions.iter().map(|session| &session.id);
+        let ids = BTreeSet::from_iter(own.clone().chain(own.flat_map(|id| self.originals(id))));
+        let sessions =
+            Vec::from_iter(ids.into_iter().filter_map(|id| catalog.sessions.get_key_value(id)));
+        let parts = catalog.parts_of(&Vec::from_iter(sessions.iter().map(|(id, _)| *id))).await?;
+        let each = sessions.into_iter().zip(parts);
         let mut all: Vec<(Place, D)> =
             each.flat_map(|((id, (_, overview)), index)| of_session(id, overview, index)).collect();
 

@@ -96,10 +96,11 @@ impl Scope {
 /// The parts of `filter` that match no session, even when each is tried alone.
 pub(crate) async fn unmatched(reader: &Reader, filter: &Filter) -> Result<Vec<String>> {
     type Field = fn(&mut Filter) -> &mut Option<String>;
-    let fields: [(&str, Field); 5] = [
+    let fields: [(&str, Field); 6] = [
         ("project", |filter| &mut filter.project),
         ("branch", |filter| &mut filter.branch),
         ("agent", |filter| &mut filter.agent),
+        ("user", |filter| &mut filter.user),
         ("model", |filter| &mut filter.model),
         ("path", |filter| &mut filter.path),
     ];

@@ -23,6 +23,8 @@ pub(crate) struct Authorship {
     candidates: HashMap<String, Candidates>,
     /// In order of time.
     seen: Vec<Evidence>,
+    /// The addresses of the authors that are [blind](Self::is_blind).
+    blind: HashSet<usize>,
     /// The logs of the sessions that may have written to the files.
     pub(crate) logs: Vec<LogId>,
     pub(crate) damaged: bool,
@@ -69,7 +71,12 @@ impl Authorship {
         seen.sort_by(|a, b| {
             (a.order, &a.author.place.session).cmp(&(b.order, &b.author.place.session))
         });
-        Ok(Self { candidates, seen, logs, damaged })
+        let blind = seen
+            .iter()
+            .filter(|one| one.is_blind)
+            .map(|one| Arc::as_ptr(&one.author).addr())
+            .collect();
+        Ok(Self { candidates, seen, blind, logs, damaged })
     }
 
     /// The author of each line of `text`, which is one version of `file`.
@@ -108,7 +115,7 @@ impl Authorship {
 
     /// Whether this call wrote a whole file with no diff, so that it may only have repeated its lines.
     pub(crate) fn is_blind(&self, author: &Arc<Author>) -> bool {
-        self.seen.iter().any(|one| one.is_blind && Arc::ptr_eq(&one.author, author))
+        self.blind.contains(&Arc::as_ptr(author).addr())
     }
 
     /// Whether what was written at `path` was written to `file`, in this checkout or another.

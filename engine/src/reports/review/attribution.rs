@@ -9,7 +9,7 @@ use turnseal_projections::Touch;
 
 use super::range::{Change, CommitRange};
 use crate::Result;
-use crate::read::Scope;
+use crate::read::{Place, Scope};
 use crate::reports::changes::authorship::Authorship;
 use crate::reports::{Author, FileRow};
 
@@ -68,8 +68,28 @@ impl<'a> Attribution<'a> {
         change.added().filter_map(author).collect()
     }
 
+    /// Those of `touched` that changed a file of the range, each with the root of its checkout.
+    pub(super) fn edits<'r>(
+        &self,
+        scope: &Scope,
+        touched: &'r [FileRow],
+    ) -> Vec<(&'r Place, Option<&'r str>)> {
+        let edit = |row: &'r FileRow| {
+            let change =
+                self.range.changes.iter().find(|change| self.touches(scope, row, change))?;
+            Some((&row.place, row.abs_path.strip_suffix(&change.path)))
+        };
+        touched.iter().filter_map(edit).collect()
+    }
+
     /// Whether a session's edit or command changed this file, in whatever checkout the session had.
     pub(super) fn touches(&self, scope: &Scope, row: &FileRow, change: &Change) -> bool {
+        // Most rows are about other files, and finding a path's checkout is slow.
+        if row.change != Touch::Delete
+            && path::file_name(&row.abs_path) != path::file_name(&change.path)
+        {
+            return false;
+        }
         let file = self.range.absolute(change);
         let cwd = scope.get(&row.place.session).and_then(|session| session.cwd.as_deref());
         let named = scope.projects.in_main_tree(&row.abs_path);

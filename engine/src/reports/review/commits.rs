@@ -4,13 +4,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use turnseal_core::{ItemStatus, SessionId, Timestamp};
-use turnseal_shell::Script;
+use turnseal_shell::{Command, Script};
 
-use super::answer::ReviewedCommit;
 use super::attribution::Attribution;
 use super::range::{Change, Commit};
 use crate::Result;
-use crate::read::{Filter, Scope};
+use crate::read::{Filter, Place, Reader, Scope, scope};
 use crate::reports::{CommandRow, activity};
 
 /// How long before a commit its work may have begun, if a rebase has given it a later parent.
@@ -42,44 +41,49 @@ fn new_lines<'a>(
     })
 }
 
-/// The sessions behind each commit. `project` holds those of the range's project.
-pub(super) async fn all(
+/// The sessions behind a commit, each with the times of its calls for it.
+pub(super) type Work = BTreeSet<(SessionId, Timestamp)>;
+
+/// The work behind each commit of the range. `own` are the sessions of its project.
+pub(super) async fn work(
+    reader: &Reader,
     attribution: &Attribution<'_>,
-    project: &Scope,
-    filter: &Filter,
-) -> Result<Vec<ReviewedCommit>> {
-    let mut commands = activity::commands(project, filter).await?.rows;
-    commands.retain(|row| row.command.contains("commit"));
-    let (guesses, mut before) =
-        (activity::inferred_files(project, filter).await?, attribution.range.base_at);
-    let each = attribution.range.commits.iter().map(|commit| {
-        let mut sessions = writers(attribution, commit);
-        sessions.extend(
-            commands.iter().filter(|row| made(row, commit)).map(|row| row.place.session.clone()),
-        );
+    own: HashSet<SessionId>,
+) -> Result<Vec<Work>> {
+    let range = attribution.range;
+    let rebased =
+        |commit: &Commit| Timestamp::from_millis(commit.at.millis().saturating_sub(WORK_MILLIS));
+    let since = range.commits.iter().map(rebased).chain(range.base_at).min();
+    let filter = Filter { among: Some(own), since, ..Filter::default() };
+    let project = &scope(reader, &filter).await?;
+    let commands = activity::commands(project, &filter).await?.rows;
+    let (guesses, mut before) = (activity::inferred_files(project, &filter).await?, range.base_at);
+    let each = range.commits.iter().map(|commit| {
         // What a command such as `sed -i` wrote is not on record, so only its file and its time tell.
-        let rebased = Timestamp::from_millis(commit.at.millis().saturating_sub(WORK_MILLIS));
-        let since =
-            before.replace(commit.at).filter(|before| *before <= commit.at).unwrap_or(rebased);
+        let since = before
+            .replace(commit.at)
+            .filter(|before| *before <= commit.at)
+            .unwrap_or(rebased(commit));
         let timely = guesses.iter().filter(|row| {
             since < row.place.at && row.place.at.millis() <= commit.at.millis() + LAG_MILLIS
         });
         let touching = timely.filter(|row| {
             commit.changes.iter().any(|change| attribution.touches(project, row, change))
         });
-        sessions.extend(touching.map(|row| row.place.session.clone()));
-        ReviewedCommit {
-            commit: commit.id.clone(),
-            at: commit.at,
-            subject: commit.subject.clone(),
-            sessions: Vec::from_iter(sessions),
-        }
+        let makers = commands.iter().filter(|row| made(project, row, commit)).map(|row| &row.place);
+        let mut work = writers(attribution, commit);
+        work.extend(makers.chain(touching.map(|row| &row.place)).map(step));
+        work
     });
     Ok(each.collect())
 }
 
+fn step(place: &Place) -> (SessionId, Timestamp) {
+    (place.session.clone(), place.at)
+}
+
 /// The sessions that wrote its new lines, or removed lines from a file to which it adds none.
-fn writers(attribution: &Attribution, commit: &Commit) -> BTreeSet<SessionId> {
+fn writers(attribution: &Attribution, commit: &Commit) -> Work {
     let moved = HashSet::from_iter(commit.changes.iter().flat_map(Change::removed).map(letters));
     let mut sessions = BTreeSet::new();
     for change in &commit.changes {
@@ -87,35 +91,42 @@ fn writers(attribution: &Attribution, commit: &Commit) -> BTreeSet<SessionId> {
         if !new.is_empty() {
             let authors = attribution.authors(change);
             sessions.extend(
-                new.iter()
-                    .filter_map(|line| authors.get(line))
-                    .map(|author| author.place.session.clone()),
+                new.iter().filter_map(|line| authors.get(line)).map(|author| step(&author.place)),
             );
         } else if change.added().next().is_none() {
             let remover = attribution
                 .authorship
                 .remover(&attribution.range.absolute(change), change.removed());
-            sessions.extend(remover.map(|author| author.place.session.clone()));
+            sessions.extend(remover.map(|author| step(&author.place)));
         }
     }
     sessions
 }
 
-/// Whether this command made the commit: it ran `git commit` just then, with its message or one from elsewhere.
-fn made(row: &CommandRow, commit: &Commit) -> bool {
+/// Whether this command made the commit: it ran git in its session's project just then, with the commit's
+/// message or one from elsewhere.
+fn made(scope: &Scope, row: &CommandRow, commit: &Commit) -> bool {
     let lead = commit.at.millis().saturating_sub(row.place.at.millis());
     if !(-LAG_MILLIS..=LEAD_MILLIS).contains(&lead)
         || row.status == ItemStatus::Declined
-        || !row.command.contains("commit")
+        || !row.command.contains("git")
     {
         return false;
     }
     let is_during = row.duration_ms.is_some_and(|millis| lead <= millis as i64);
-    let commands = Script::parse(&row.command, "").commands;
+    let home =
+        scope.get(&row.place.session).and_then(|session| session.cwd.as_deref()).unwrap_or("");
+    let commands = Script::parse(&row.command, row.cwd.as_deref().unwrap_or(home)).commands;
+    let is_here = |git: &Command| {
+        git.folder().is_none_or(|folder| {
+            scope.projects.holds(home, &folder)
+                || scope.projects.name_at(&folder) == scope.projects.name_at(home)
+        })
+    };
     // If the line failed, only its last command is sure to have failed.
     let ran =
         &commands[..commands.len().saturating_sub(usize::from(row.status == ItemStatus::Failed))];
-    let mut commits = ran.iter().filter(|command| command.commits());
+    let mut commits = ran.iter().filter(|command| command.commits() && is_here(command));
     commits.any(|git| {
         let is_option = |arg: &String| {
             arg.starts_with("--message")

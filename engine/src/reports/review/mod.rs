@@ -6,25 +6,30 @@ mod commits;
 mod interchange;
 pub(crate) mod range;
 pub(crate) mod sections;
+mod sessions;
 mod testing;
 pub(crate) mod waivers;
+pub(crate) mod work;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use turnseal_core::SessionId;
+
 use turnseal_projections::Touch;
 use turnseal_secrets::Rules;
 use turnseal_shell::AuditRules;
 
-use self::answer::{Review, ReviewFinding, ReviewedFile, ReviewedHunk};
+use self::answer::{Review, ReviewFinding, ReviewedCommit, ReviewedFile, ReviewedHunk, TestChange};
 use self::attribution::Attribution;
-use self::range::{Change, CommitRange};
+use self::range::{Change, Commit, CommitRange};
 use super::{Author, Breach, FileRow, GroupBy, Prices, activity, audit, totals};
 use crate::integrity::{Integrity, Masker, masking, masks};
 use crate::read::{Filter, Scope, scope};
 use crate::{Result, boxed};
+
+/// By path and number, the author of each line that a range adds.
+type Authors<'a> = HashMap<&'a str, HashMap<usize, Arc<Author>>>;
 
 /// What a review judges by.
 #[derive(Clone, Copy)]
@@ -35,6 +40,8 @@ pub struct ReviewRules<'a> {
     pub secrets: &'a Rules,
     /// The prices of its cost.
     pub prices: &'a Prices,
+    /// Whether every session counts as the repository's, wherever it ran, as those of a bundle do.
+    pub is_evidence: bool,
 }
 
 #[boxed]
@@ -44,59 +51,30 @@ pub(crate) async fn review(
     rules: &ReviewRules<'_>,
 ) -> Result<Review> {
     let all = scope(&integrity.reader, &Filter::default()).await?;
-    let own = sessions_of_project(&all, range);
+    let own = match rules.is_evidence {
+        true => all.sessions.iter().map(|session| session.id.clone()).collect(),
+        false => sessions::of_project(&all, range),
+    };
     let attribution = Attribution::read(&all, range, &own).await?;
-    let authors: HashMap<&str, _> =
+    let authors: Authors =
         range.changes.iter().map(|change| (&*change.path, attribution.authors(change))).collect();
-    let author_of = |change: &Change, line: usize| authors.get(&*change.path)?.get(&line);
-    let in_project = Filter { among: Some(own), ..Filter::default() };
-    let mut commits =
-        commits::all(&attribution, &scope(&integrity.reader, &in_project).await?, &in_project)
-            .await?;
-
-    let writers = authors.values().flat_map(HashMap::values);
-    let makers = writers
-        .map(|author| &author.place.session)
-        .chain(commits.iter().flat_map(|commit| &commit.sessions));
-    let among = families(&all, makers.collect());
+    let work = commits::work(&integrity.reader, &attribution, own).await?;
+    let writers = authors.values().flat_map(HashMap::values).map(|author| &author.place.session);
+    let among =
+        sessions::families(&all, writers.chain(work.iter().flatten().map(|(session, _)| session)));
     let logs = among.iter().map(|id| all.catalog.log(id).cloned()).collect::<Result<Vec<_>>>()?;
-    let (masker, filter) = (
-        masks(integrity, &logs, rules.secrets).await?.masker(),
-        Filter { among: Some(among), ..Filter::default() },
-    );
-    commits.iter_mut().for_each(|commit| commit.subject = masker.mask(&commit.subject));
     drop(all);
 
+    let masker = masks(integrity, &logs, rules.secrets).await?.masker();
+    let filter = Filter { among: Some(among), ..Filter::default() };
     let masked = scope(&masking::reader(integrity, Some(rules.secrets)), &filter).await?;
-    let (commands, touched) = (
-        activity::commands(&masked, &filter).await?.rows,
-        activity::files_with_inferred(&masked, &filter).await?.rows,
+    let commands = activity::commands(&masked, &filter).await?.rows;
+    let touched = activity::files_with_inferred(&masked, &filter).await?.rows;
+    let test_runs =
+        testing::runs(&masked, &commands, &attribution.edits(&masked, &touched), &range.root);
+    let commits = Vec::from_iter(
+        range.commits.iter().zip(work).map(|(one, work)| commit(one, work, &masker)),
     );
-    let touches = |row: &FileRow, change: &Change| attribution.touches(&masked, row, change);
-    let edits =
-        touched.iter().filter(|row| range.changes.iter().any(|change| touches(row, change)));
-    let test_runs = testing::runs(&commands, &Vec::from_iter(edits.map(|row| &row.place)));
-    let culprit = |change: &Change, line: Option<usize>, text: &str| {
-        let deletion = || {
-            touched.iter().rfind(|row| {
-                change.is_deleted && row.change == Touch::Delete && touches(row, change)
-            })
-        };
-        let place = match line {
-            Some(line) => &author_of(change, line)?.place,
-            None => attribution
-                .authorship
-                .remover(&range.absolute(change), [text])
-                .map(|one| &one.place)
-                .or_else(|| Some(&deletion()?.place))?,
-        };
-        Some(place.session.clone())
-    };
-    let mut test_changes = testing::changes(&range.changes, &culprit);
-    test_changes.iter_mut().for_each(|change| {
-        (change.path, change.text) = (masker.mask(&change.path), masker.mask(&change.text))
-    });
-
     let mut summaries = masked.sessions.clone();
     summaries.sort_by_key(|session| session.started_at);
     let mut found = audit::audit(integrity, &filter, rules.audit, rules.secrets).await?;
@@ -117,7 +95,7 @@ pub(crate) async fn review(
         files: range
             .changes
             .iter()
-            .map(|change| file(change, |line| author_of(change, line), &masker))
+            .map(|change| file(change, |line| authors.get(&*change.path)?.get(&line), &masker))
             .collect(),
         sessions: summaries.iter().map(|session| session.id.clone()).collect(),
         summaries,
@@ -128,30 +106,50 @@ pub(crate) async fn review(
         findings: found.rows.into_iter().map(finding).collect(),
         tested_after_last_edit: !test_runs.is_empty(),
         test_runs,
-        test_changes,
+        test_changes: test_changes(&attribution, &authors, (&masked, &touched), &masker),
         coverage: found.coverage,
     })
 }
 
-/// A store that holds another's statement for the range is a bundle's, whose sessions ran elsewhere.
-fn sessions_of_project(all: &Scope, range: &CommitRange) -> HashSet<SessionId> {
-    let (statement, is_in_project) = (range.statement(), all.projects.test(Some(&range.root)));
-    let is_bundle = all.sessions.iter().all(|one| one.origin.is_some())
-        && all.sessions.iter().any(|one| one.id.as_str() == statement);
-    all.sessions
-        .iter()
-        .filter(|one| is_bundle || is_in_project(one))
-        .map(|one| one.id.clone())
-        .collect()
+fn commit(commit: &Commit, work: commits::Work, masker: &Masker) -> ReviewedCommit {
+    let sessions = BTreeSet::from_iter(work.into_iter().map(|(session, _)| session));
+    ReviewedCommit {
+        commit: commit.id.clone(),
+        at: commit.at,
+        subject: masker.mask(&commit.subject),
+        sessions: Vec::from_iter(sessions),
+    }
 }
 
-/// These sessions, with all the others under the same topmost parent.
-fn families(all: &Scope, sessions: BTreeSet<&SessionId>) -> HashSet<SessionId> {
-    let parent = |id: &&SessionId| Some(&all.get(all.get(id)?.parent.as_ref()?)?.id);
-    let heads = sessions
-        .into_iter()
-        .filter_map(|id| std::iter::successors(Some(id), parent).take(all.sessions.len()).last());
-    BTreeSet::from_iter(heads).into_iter().flat_map(|head| all.catalog.family(head)).collect()
+/// `touched` is all that the scope's sessions changed.
+fn test_changes(
+    attribution: &Attribution,
+    authors: &Authors,
+    (scope, touched): (&Scope, &[FileRow]),
+    masker: &Masker,
+) -> Vec<TestChange> {
+    let culprit = |change: &Change, line: Option<usize>, text: &str| {
+        let is_deletion = |row: &&FileRow| {
+            change.is_deleted
+                && row.change == Touch::Delete
+                && attribution.touches(scope, row, change)
+        };
+        let remover =
+            || attribution.authorship.remover(&attribution.range.absolute(change), [text]);
+        let place = match line {
+            Some(line) => &authors.get(&*change.path)?.get(&line)?.place,
+            None => remover()
+                .map(|one| &one.place)
+                .or_else(|| Some(&touched.iter().rfind(is_deletion)?.place))?,
+        };
+        Some(place.session.clone())
+    };
+    let mask = |one: TestChange| TestChange {
+        path: masker.mask(&one.path),
+        text: masker.mask(&one.text),
+        ..one
+    };
+    testing::changes(&attribution.range.changes, &culprit).into_iter().map(mask).collect()
 }
 
 fn file<'a>(

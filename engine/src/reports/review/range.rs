@@ -76,9 +76,12 @@ impl CommitRange {
     /// of `HEAD` to start from, or else a branch to compare with the main one. The default is the
     /// current branch.
     pub async fn read(folder: &Path, range: Option<&str>) -> Result<Self> {
-        let root = Git(folder.to_owned()).line(&["rev-parse", "--show-toplevel"]).await?;
-        let git = Git(root.clone().into());
+        let git = Git::around(folder).await?;
         let (start, head) = git.ends(range).await?;
+        Self::between(git, start, head).await
+    }
+
+    async fn between(git: Git, start: Option<String>, head: String) -> Result<Self> {
         let base = match &start {
             Some(start) => Some(git.line(&["merge-base", start, &head]).await.map_err(|_| {
                 Error::Git("the range's ends have no common ancestor here; a shallow clone needs `git fetch --unshallow`".to_owned())
@@ -127,7 +130,24 @@ impl CommitRange {
             ),
             None => None,
         };
-        Ok(Self { root, base, head, base_at, commits, changes, texts })
+        Ok(Self {
+            root: git.0.to_string_lossy().into_owned(),
+            base,
+            head,
+            base_at,
+            commits,
+            changes,
+            texts,
+        })
+    }
+
+    /// The current branch's commits that were made after `at`.
+    pub(super) async fn since(folder: &Path, at: Timestamp) -> Result<Self> {
+        let (git, before) =
+            (Git::around(folder).await?, format!("--min-age={}", at.millis() / 1000));
+        let head = git.commit("HEAD").await?;
+        let start = git.line(&["rev-list", "-1", "--first-parent", &before, &head, "--"]).await?;
+        Self::between(git, Some(start).filter(|start| !start.is_empty()), head).await
     }
 
     /// The root of the repository's work tree.
@@ -153,6 +173,11 @@ impl CommitRange {
 }
 
 impl Git {
+    async fn around(folder: &Path) -> Result<Self> {
+        folder.metadata().map_err(Error::file(folder))?;
+        Ok(Self(Self(folder.to_owned()).line(&["rev-parse", "--show-toplevel"]).await?.into()))
+    }
+
     /// The commit whose history is left out, if any, and the last commit.
     async fn ends(&self, range: Option<&str>) -> Result<(Option<String>, String)> {
         let given = range.unwrap_or("HEAD");

@@ -121,11 +121,15 @@ impl Review {
     pub fn tables(&self) -> Vec<ReviewTable> {
         let findings = self.findings.iter().map(|ReviewFinding { id, breach, waived }| {
             let waived = waived.as_ref().map(|reason| format!("[{reason}] ")).unwrap_or_default();
+            let ending = breach
+                .status
+                .filter(|status| matches!(status, ItemStatus::Declined | ItemStatus::Failed));
+            let ending = ending.map(|status| format!("[{}] ", name(&status)));
             [
                 id.clone(),
                 format!("{} {}", name(&breach.severity), breach.rule),
                 short(Some(&breach.session)),
-                waived + &breach.subject,
+                waived + &ending.unwrap_or_default() + &breach.subject,
             ]
         });
         let test_changes = self.test_changes.iter().map(|one| {

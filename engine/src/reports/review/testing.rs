@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use turnseal_core::{ItemStatus, SessionId};
+use turnseal_core::{ItemStatus, SessionId, path};
 use turnseal_shell::{Effect, Script};
 
 use super::answer::{TestChange, TestRun};
 use super::commits::letters;
 use super::range::Change;
-use crate::read::Place;
+use crate::read::{Place, Scope};
 use crate::reports::CommandRow;
 
 /// A line that declares a test, in the common frameworks.
@@ -33,19 +33,35 @@ fn is_after(place: &Place, edit: &Place) -> bool {
     if place.session == edit.session { place.seq >= edit.seq } else { place.at > edit.at }
 }
 
-/// The commands that ran tests after all the `edits`.
-pub(super) fn runs(commands: &[CommandRow], edits: &[&Place]) -> Vec<TestRun> {
-    let is_late = |row: &&CommandRow| edits.iter().rev().all(|edit| is_after(&row.place, edit));
+/// The commands that ran tests after all the `edits`, in or above `root` or the checkout of an edit.
+pub(super) fn runs(
+    scope: &Scope,
+    commands: &[CommandRow],
+    edits: &[(&Place, Option<&str>)],
+    root: &str,
+) -> Vec<TestRun> {
+    let is_late =
+        |row: &&CommandRow| edits.iter().rev().all(|(edit, _)| is_after(&row.place, edit));
+    let roots: HashSet<_> = edits.iter().filter_map(|(_, root)| *root).chain([root]).collect();
+    let is_near = |folder: String| {
+        roots
+            .iter()
+            .any(|root| scope.projects.holds(root, &folder) || path::below(&folder, root).is_some())
+    };
     let ran = commands
         .iter()
         .filter(|row| !matches!(row.status, ItemStatus::Declined | ItemStatus::Pending));
     let run = |row: &CommandRow| {
-        let script = Script::parse(&row.command, "");
-        let at = script.commands.iter().rposition(|command| command.runs_tests())?;
+        let cwd = row.cwd.as_deref().or_else(|| scope.get(&row.place.session)?.cwd.as_deref());
+        let script = Script::parse(&row.command, cwd.unwrap_or(""));
+        let at = script
+            .commands
+            .iter()
+            .rposition(|command| command.runs_tests() && command.folder().is_none_or(is_near))?;
         let (tests, later) = script.commands[at..].split_first()?;
         let writes_later =
             later.iter().flat_map(|command| &command.files).any(|file| file.effect != Effect::Read);
-        if writes_later && edits.iter().any(|edit| edit.item == row.place.item) {
+        if writes_later && edits.iter().any(|(edit, _)| edit.item == row.place.item) {
             return None;
         }
         let (before, rest) = row.command.rsplit_once(&*tests.source).unwrap_or_default();
@@ -77,6 +93,9 @@ pub(super) fn changes(all: &[Change], culprit: Culprit) -> Vec<TestChange> {
     let added: HashSet<_> =
         all.iter().flat_map(Change::added).map(|(_, line)| letters(line)).collect();
     let removed: HashSet<_> = all.iter().flat_map(Change::removed).map(letters).collect();
+    let asserts = |text: &&str| assertion.is_match(text);
+    let has_fewer_assertions = all.iter().flat_map(Change::removed).filter(asserts).count()
+        > all.iter().flat_map(Change::added).map(|(_, text)| text).filter(asserts).count();
     let mut found = Vec::new();
     for file in all {
         let mut note = |line: usize, change, text: &str, number| {
@@ -115,8 +134,14 @@ pub(super) fn changes(all: &[Change], culprit: Culprit) -> Vec<TestChange> {
             };
             let tests = lost(declaration);
             tests.iter().for_each(|text| note(hunk.line, "deleted", text, None));
+            // A test that has moved may be reworded, so only the sum tells whether it lost assertions.
+            let has_moved = hunk.removed.iter().any(|text| declaration.is_match(text))
+                && !hunk.added.iter().any(|text| declaration.is_match(text));
             // Rust keeps tests beside the code.
-            if tests.is_empty() && (test_path.is_match(&file.path) || file.path.ends_with(".rs")) {
+            if tests.is_empty()
+                && (!has_moved || has_fewer_assertions)
+                && (test_path.is_match(&file.path) || file.path.ends_with(".rs"))
+            {
                 lost(assertion).iter().for_each(|text| note(hunk.line, "weakened", text, None));
             }
         }

@@ -1,10 +1,13 @@
 //! Tokens and their cost, from the cached read models.
 
+pub(crate) mod commits;
 mod names;
 pub(crate) mod prices;
 pub(crate) mod responses;
+pub(crate) mod status;
 pub(crate) mod totals;
 mod turns;
+mod windows;
 
 use turnseal_core::SessionId;
 use turnseal_projections::Response;

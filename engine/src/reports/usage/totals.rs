@@ -1,22 +1,23 @@
-//! Usage summed by period, project, model, agent, session or turn.
+//! Usage summed by period, project, person, commit or another key.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
-use turnseal_core::{RecordedTokens, Timestamp, Tokens};
+use turnseal_core::{Person, RecordedTokens, Timestamp, Tokens};
 use turnseal_formats::Format;
 use turnseal_projections::Response;
 
+use super::commits::CommitWork;
 use super::prices::{PricedBy, Prices};
-use super::{rounded, spending};
-use crate::read::{Filter, Reader, Rows, scope};
+use super::{rounded, spending, windows};
+use crate::read::{Filter, Reader, Rows, Scope, SessionSummary, scope};
 use crate::{Result, boxed};
 
 /// Stands for a model or a project that the record does not name.
 const UNKNOWN: &str = "unknown";
-const WINDOW_HOURS: i64 = 5;
+const NO_COMMIT: &str = "none";
 
 /// How to group usage into rows.
 #[derive(Clone, Debug)]
@@ -38,8 +39,12 @@ pub enum GroupBy {
     Session,
     /// A turn, as `SESSION/TURN`. Responses outside any turn have their session's id alone.
     Turn,
-    /// The git branch that a session was last on.
+    /// The git branch that the session was on at the time.
     Branch,
+    /// Who captured the session, as [`Person::key`](crate::Person::key) names them.
+    Person,
+    /// A commit's id, or `none`.
+    Commit(CommitWork),
     /// A window of five hours, as its start in this zone. One begins at the full hour before the first
     /// response that no earlier window holds, as those of Claude's subscriptions do.
     Window(TimeZone),
@@ -93,23 +98,45 @@ pub(crate) async fn usage(
     by: &GroupBy,
     prices: &Prices,
 ) -> Result<Rows<UsageRow>> {
-    let (scope, pricer) = (scope(reader, filter).await?, prices.pricer());
-    let groups = by.parts();
+    let mut starts = Vec::new();
+    if by.parts().iter().any(|by| matches!(by, GroupBy::Window(_))) {
+        // The filter's period, project and model do not move the windows.
+        let Filter { agent, user, .. } = filter.clone();
+        let all = scope(reader, &Filter { agent, user, ..Filter::default() }).await?;
+        starts = windows::starts(&windows::busy_hours(&all, None).await?);
+    }
+    let scope = scope(reader, filter).await?;
+    Ok(scope.answer(sum(&scope, filter, by, &starts, prices).await?))
+}
+
+/// `windows` has the start of each window, if rows are grouped by them.
+pub(super) async fn sum(
+    scope: &Scope,
+    filter: &Filter,
+    by: &GroupBy,
+    windows: &[Timestamp],
+    prices: &Prices,
+) -> Result<Vec<UsageRow>> {
+    let (groups, pricer) = (by.parts(), prices.pricer());
     let with_turns = groups.iter().any(|by| matches!(by, GroupBy::Turn));
-    let windows = match groups.iter().any(|by| matches!(by, GroupBy::Window(_))) {
-        true => windows(reader, filter).await?,
-        false => Vec::new(),
-    };
+    let with_branches = groups.iter().any(|by| matches!(by, GroupBy::Branch));
+    let work = groups.iter().find_map(|by| match by {
+        GroupBy::Commit(work) => Some(work),
+        _ => None,
+    });
     let window_of =
         |at| windows[..windows.partition_point(|start| *start <= at)].last().copied().unwrap_or(at);
-    let sums = spending(&scope, filter, with_turns, |session, turns, responses| {
+    let sums = spending(scope, filter, with_turns, |session, turns, responses| {
         let (mut days, mut rows) = (Days::new(&groups), BTreeMap::<Vec<String>, UsageRow>::new());
         let own = responses.filter(|(_, owner)| owner.is_none());
         let window = |at| (!windows.is_empty()).then(|| window_of(at));
-        let mut own = own
-            .map(|(one, _)| ((days.of(one.at), turns.at(one.address), window(one.at)), one))
-            .peekable();
-        while let Some((place @ (day, turn, window), first)) = own.next() {
+        let mut place = |one: &Response| {
+            let branch = with_branches.then(|| branch_at(session, one.at)).flatten();
+            let commit = work.and_then(|work| work.at(&session.id, one.at));
+            (days.of(one.at), turns.at(one.address), window(one.at), branch, commit)
+        };
+        let mut own = own.map(|(one, _)| (place(&one), one)).peekable();
+        while let Some((place @ (day, turn, window, branch, commit), first)) = own.next() {
             let model = first.model.as_deref().unwrap_or(UNKNOWN);
             let key = groups.iter().map(|by| match (by, turn) {
                 (GroupBy::Day(_), _) => day.to_string(),
@@ -122,7 +149,13 @@ pub(crate) async fn usage(
                 (GroupBy::Project, _) => {
                     scope.projects.name(session).unwrap_or_else(|| UNKNOWN.to_owned())
                 }
-                (GroupBy::Branch, _) => session.branch.as_deref().unwrap_or(UNKNOWN).to_owned(),
+                (GroupBy::Branch, _) => branch.unwrap_or(UNKNOWN).to_owned(),
+                (GroupBy::Commit(_), _) => commit.unwrap_or(NO_COMMIT).to_owned(),
+                (GroupBy::Person, _) => session
+                    .captured_by
+                    .as_ref()
+                    .and_then(Person::key)
+                    .unwrap_or_else(|| UNKNOWN.to_owned()),
                 (GroupBy::Model, _) => model.to_owned(),
                 (GroupBy::Agent, _) => session.agent.clone(),
                 (GroupBy::Turn, Some(turn)) => format!("{}/{turn}", session.id),
@@ -154,26 +187,16 @@ pub(crate) async fn usage(
         recorded_cost: rounded(row.recorded_cost),
         ..row
     };
-    Ok(scope.answer(rows.into_iter().map(finish).collect()))
+    Ok(rows.into_iter().map(finish).collect())
 }
 
-/// The start of every window, in order. The filter's period and model do not move them.
-async fn windows(reader: &Reader, filter: &Filter) -> Result<Vec<Timestamp>> {
-    const HOUR_MILLIS: i64 = 3_600_000;
-    let filter = Filter { agent: filter.agent.clone(), ..Filter::default() };
-    let scope = scope(reader, &filter).await?;
-    let hours = spending(&scope, &filter, false, |_, _, responses| {
-        BTreeSet::from_iter(responses.map(|(one, _)| one.at.millis().div_euclid(HOUR_MILLIS)))
-    });
-    let mut starts = Vec::<i64>::new();
-    for hour in BTreeSet::from_iter(hours.await?.into_iter().flatten()) {
-        starts
-            .extend(starts.last().is_none_or(|start| hour >= start + WINDOW_HOURS).then_some(hour));
-    }
-    Ok(starts.into_iter().map(|hour| Timestamp::from_millis(hour * HOUR_MILLIS)).collect())
+/// Before a session names a branch, it is taken to be on the first that it names.
+fn branch_at(session: &SessionSummary, at: Timestamp) -> Option<&str> {
+    let made = session.switches.partition_point(|(switched, _)| *switched <= at);
+    session.switches.get(made.saturating_sub(1)).map(|(_, branch)| &**branch)
 }
 
-fn instant(at: Timestamp) -> jiff::Timestamp {
+pub(super) fn instant(at: Timestamp) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(at.millis()).unwrap_or_default()
 }
 

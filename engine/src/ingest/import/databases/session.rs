@@ -144,7 +144,9 @@ impl Reading {
         let (mut lines, mut is_new) = (lines.into_iter().peekable(), extent.runs.is_empty());
         while lines.peek().is_some() {
             let (at, mut bytes) = (now(), 0);
-            let opening = is_new.then(|| Record::source(at, extent.format, extent.id, source));
+            let opening = is_new.then(|| {
+                self.policy.journal().captured(Record::source(at, extent.format, extent.id, source))
+            });
             let mut records = Vec::from_iter(opening);
             while let Some(line) = lines.next_if(|_| bytes < BLOCK_BYTES) {
                 bytes += line.len();
