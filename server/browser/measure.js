@@ -1,7 +1,7 @@
 // The browser's part of the `viewer` benchmark. Its arguments are one session's URLs in turnseal
 // and in agentsview.
 
-import { launch } from "./chromium.js";
+import { launch } from "./launch.js";
 
 const RUNS = 7;
 const SCROLLS = 300;

@@ -52,9 +52,11 @@ test("commands and findings are narrowed, and the filters go along", () =>
 test("a file's line leads to the edit that wrote it", () =>
   visit(`${home.url}#/files`, async (page) => {
     await page.getByText("tides/table.py").click();
-    await see(page, "Agents wrote 1 of these 3 lines");
+    await see(page, "Agents wrote 1 of its 3 lines");
     await assertAccessible(page);
-    await page.getByText("The tide table shows").click();
+    await page.getByRole("link", { name: "2", exact: true }).click();
+    await see(page.locator(".origin"), "The tide table shows");
+    await page.getByText("Open the edit").click();
     await see(page.locator(".target"), "(24 * 60)");
   }));
 

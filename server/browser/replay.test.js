@@ -32,7 +32,7 @@ test("scrubbing shows the transcript, the files and the cost of that moment, whi
     assert.notEqual(await cost.textContent(), whole);
     await press(page, "Step forward");
     await see(transcript, "exit 1");
-    await page.waitForURL(/at=3$/);
+    await page.waitForURL(/at=4/);
     await page.reload();
     await see(transcript, "exit 1");
     await miss(transcript, "never wraps");

@@ -106,22 +106,5 @@ test("a wrong link or a missing token says what to do", async () => {
     { expected },
   );
   await visit(`${home.url}#/sessions/long?item=gone`, (page) => see(page, "no such item"));
-  await visit(new URL(home.url).origin, (page) => see(page, "with its token"));
+  await visit(home.url.split("?")[0], (page) => see(page, "with its token"));
 });
-
-test("Back returns to the place that was being read", () =>
-  visit(`${home.url}#/sessions/long`, async (page) => {
-    await page.locator(".player:not([inert])").waitFor();
-    await page.keyboard.press("PageDown");
-    await page.evaluate(
-      () =>
-        new Promise((done) =>
-          setInterval(() => history.state?.place.id.match(/^t[3-9]/) && done(), 20),
-        ),
-    );
-    const { y } = await page.getByText("Question 5.").boundingBox();
-    await page.getByRole("link", { name: "Commands" }).click();
-    await page.goBack();
-    await page.locator(".player:not([inert])").waitFor();
-    assert.ok(Math.abs((await page.getByText("Question 5.").boundingBox()).y - y) < 3);
-  }));

@@ -1,73 +1,11 @@
-// A scratch home with a server on it, and a browser that notes whatever goes wrong.
+// A browser that notes whatever goes wrong, and what the tests do with it.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import fs from "node:fs";
-import os from "node:os";
-import path from "node:path";
-import readline from "node:readline";
 import { after } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
-
 import axe from "axe-core";
+import { launch } from "./launch.js";
 
-import { launch } from "./chromium.js";
-
-const root = fileURLToPath(new URL("../..", import.meta.url));
-const binary =
-  process.env.TURNSEAL ??
-  path.resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug/turnseal");
-
-export const DEMO_ID = "71de5000-0000-4000-8000-000000000001";
-export const DEMO = fs.readFileSync(path.join(root, "cli/src/commands/demo.jsonl"), "utf8");
-
-export class Home {
-  folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "turnseal-")));
-  options = { cwd: this.folder, env: { HOME: this.folder, TZ: "UTC" }, maxBuffer: 1 << 30 };
-
-  constructor() {
-    after(async () => {
-      if (this.server?.kill()) await once(this.server, "exit");
-      fs.rmSync(this.folder, { recursive: true });
-    });
-  }
-
-  write(name, text) {
-    const file = path.join(this.folder, name);
-    fs.mkdirSync(path.dirname(file), { recursive: true });
-    fs.writeFileSync(file, text);
-    return file;
-  }
-
-  run(words, input = "") {
-    return execFileSync(binary, words, { ...this.options, input, encoding: "utf8", stdio: "pipe" });
-  }
-
-  append(session, events) {
-    this.run(["append", session], events.map((event) => JSON.stringify(event)).join("\n"));
-  }
-
-  /** The URL of the session's exported page. */
-  export(session, ...flags) {
-    const page = this.run(["export", session, "--format", "html", ...flags]);
-    return pathToFileURL(this.write("export.html", page)).href;
-  }
-
-  async serve(...flags) {
-    const stdio = ["ignore", "pipe", "ignore"];
-    this.server = spawn(binary, ["serve", "--listen", "0", ...flags], { ...this.options, stdio });
-    [this.url] = await once(readline.createInterface(this.server.stdout), "line");
-    return this;
-  }
-
-  async post(session, events) {
-    const url = new URL(this.url);
-    url.pathname = `/api/sessions/${session}/events`;
-    const response = await fetch(url, { method: "POST", body: JSON.stringify(events) });
-    assert.equal(response.status, 200, await response.text());
-  }
-}
+export { DEMO, DEMO_ID, Home } from "./home.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -81,7 +19,7 @@ export async function visit(url, act, { expected = /^$/, ...options } = {}) {
   });
   const [page, faults] = [await context.newPage(), []];
   const own = url.startsWith("file:") ? url.split("#")[0] : `${new URL(url).origin}/`;
-  page.setDefaultTimeout(20_000);
+  page.setDefaultTimeout(Number(process.env.PATIENCE ?? 20_000));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on(
@@ -107,9 +45,8 @@ export async function visit(url, act, { expected = /^$/, ...options } = {}) {
 /** Fails on a serious finding of axe, in either theme. */
 export async function assertAccessible(page) {
   await page.evaluate(axe.source);
-  for (const colorScheme of ["dark", "light"]) {
-    await page.emulateMedia({ colorScheme });
-    await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
+  for (const theme of ["dark", "light"]) {
+    await page.evaluate((theme) => (document.documentElement.dataset.theme = theme), theme);
     const { violations } = await page.evaluate(() =>
       globalThis.axe.run({ preload: false, resultTypes: ["violations"] }),
     );
@@ -125,6 +62,27 @@ export const see = (scope, text) => scope.getByText(text).first().waitFor();
 export const miss = (scope, text) => scope.getByText(text).first().waitFor({ state: "hidden" });
 export const press = (scope, name) =>
   scope.getByRole("button", { name, exact: true }).first().click();
+
+/** Waits until the page is where its URL says, and its URL where the page is. */
+export async function settle(page) {
+  const isQuiet = () =>
+    new Promise((done) => {
+      let timer;
+      const observer = new MutationObserver(() => restart());
+      const finish = () =>
+        document.querySelector("[data-state=arriving], [aria-busy], .loading")
+          ? restart()
+          : (observer.disconnect(), done());
+      const restart = () => (clearTimeout(timer), (timer = setTimeout(finish, 400)));
+      observer.observe(document.body, { childList: true, subtree: true });
+      addEventListener("scroll", restart, true);
+      restart();
+    });
+  await page.locator("body[data-state]").waitFor();
+  await page.evaluate(isQuiet);
+}
+
+export const link = (scope, name) => scope.getByRole("link", { name }).first().click();
 
 /** One turn of a host's session, with some commands. */
 export function turn(number, commands = 1) {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { DEMO, DEMO_ID, Home, miss, see, turn, visit } from "./support.js";
+import { DEMO, DEMO_ID, Home, link, miss, press, see, turn, visit } from "./support.js";
 
 const home = new Home();
 const file = ".claude/projects/tides/71de5000-0000-4000-8000-000000000001.jsonl";
@@ -41,3 +41,60 @@ test("a turn that is in no file of the agent's says so", async () => {
     assert.equal(await page.getByText("appended").count(), 1);
   });
 });
+
+const TOKEN = `ghp_${"q7Lk29XbZr4T".repeat(3)}`;
+const other = new Home();
+const rewrite = (text) => (other.write(file, text), other.run(["import"]));
+rewrite(DEMO.replace("Commit it", `Use ${TOKEN}. Commit it`));
+await other.serve();
+
+test("a link to a moment outlasts a rewrite, and the diff is that of the moment", () =>
+  visit(`${other.url}#/sessions/${DEMO_ID}`, async (page) => {
+    await see(page.getByLabel("Files changed"), "table.py");
+    await page.getByLabel("Timeline").fill("3");
+    await page.waitForURL(/at=/);
+    const [url, moment] = [page.url(), await page.locator(".player .place").textContent()];
+    const lines = DEMO.split("\n");
+    rewrite(
+      [lines[0], ...lines.slice(4)]
+        .join("\n")
+        .replaceAll("24 * 60", "1440")
+        .replaceAll('"output_tokens":', '"output_tokens":1'),
+    );
+    await see(page, "version 1 of 2");
+    await page.goto("about:blank");
+    await page.goto(url);
+    await see(page, "version 1 of 2");
+    await see(page, moment);
+    await press(page, "Diff");
+    await see(page.getByRole("dialog"), "No changes");
+    await press(page, "Close");
+    await press(page, "To the end");
+    await press(page, "Diff");
+    await see(page.getByRole("dialog"), "(24 * 60)");
+    await press(page, "Close");
+    await link(page, "Later →");
+    await see(page, "version 2 of 2");
+    await press(page, "Diff");
+    await see(page.getByRole("dialog"), "1440");
+  }));
+
+test("its cost is the one that usage gives", () =>
+  visit(`${other.url}#/sessions/${DEMO_ID}`, async (page) => {
+    const [{ cost }] = other.rows("usage", "71de", "--by", "session");
+    await see(page.getByLabel("Cost", { exact: true }), `$${cost.toFixed(cost < 0.1 ? 3 : 2)}`);
+  }));
+
+test("a secret's finding opens its record in its version, masked until that is asked for", () =>
+  visit(`${other.url}#/audit?rule=secret`, async (page) => {
+    await see(page, "erased");
+    await page.locator("a.place").click();
+    await see(page.getByRole("dialog"), "[redacted]");
+    await see(page, "version 1 of 2");
+    assert.ok(!(await page.content()).includes(TOKEN.slice(8)));
+    await press(page, "Close");
+    await press(page, "Show secrets");
+    await see(page.getByLabel("Transcript"), TOKEN);
+    await press(page, "Mask secrets");
+    await see(page.getByLabel("Transcript"), "[redacted]");
+  }));

@@ -265,6 +265,10 @@ impl App {
         Ok(session)
     }
 
+    pub(crate) fn close_sessions(&self) {
+        locked(&self.opened).clear();
+    }
+
     /// Shows the session as running for [`PRESENT_FOR`]. Returns true if it was not running before.
     pub(crate) async fn attend(&self, session: &SessionId) -> Result<bool> {
         if self.renew(session) || locked(&self.presences).len() >= PRESENCES_MAX {

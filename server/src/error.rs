@@ -9,8 +9,10 @@ pub enum Error {
     /// Tokens and sessions would cross a network in the clear.
     #[error("{0} is not a loopback address, and neither the server nor a proxy provides TLS")]
     Exposed(SocketAddr),
-    /// The public URL has another scheme, or a path.
-    #[error("the public URL must be an origin such as https://turnseal.example.com")]
+    /// The public URL has another scheme, or a query.
+    #[error(
+        "the public URL must be like https://turnseal.example.com or https://example.com/turnseal"
+    )]
     PublicUrl,
     /// The token could be guessed, or would not pass through a URL.
     #[error(

@@ -78,7 +78,9 @@ impl From<Error> for Failure {
             Error::Store(StoreError::Conflict { actual, .. }) => {
                 return Self { next_seq: Some(*actual), ..Code::Conflict.with(&error) };
             }
-            Error::NoSuchSession(_) | Error::NoSuchSource { .. } => Code::NotFound,
+            Error::NoSuchSession(_) | Error::NoSuchSource { .. } | Error::NoSuchErasure(_) => {
+                Code::NotFound
+            }
             Error::Ambiguous { .. } => Code::Ambiguous,
             Error::InvalidPattern(_)
             | Error::Cursor(_)

@@ -10,6 +10,7 @@ use axum::http::header::{self, HeaderName, HeaderValue};
 use axum::http::uri::Authority;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use turnseal::team::Role;
 
@@ -20,6 +21,7 @@ use crate::error::Error;
 use crate::failure::{Code, Failure};
 use crate::settings::Access;
 
+const CHALLENGE: &str = "turnseal-challenge";
 const TOKEN_CHARS_MIN: usize = 16;
 /// The time allowed until a response's headers. A stream may go on after that.
 const ANSWER_TIME_MAX: Duration = Duration::from_secs(120);
@@ -40,15 +42,19 @@ pub(crate) struct Guard {
     token: Option<String>,
     /// The host and port of the public URL.
     public: Option<String>,
+    /// The path of the public URL, which is empty or begins with a slash.
+    pub(crate) prefix: String,
     has_tls: bool,
 }
 
 impl Guard {
     pub(crate) fn new(access: &Access) -> Result<Self, Error> {
-        let public = access.public_url.as_deref().map(|url| authority(url).ok_or(Error::PublicUrl));
+        let public = access.public_url.as_deref().map(|url| split(url).ok_or(Error::PublicUrl));
+        let (public, prefix) = public.transpose()?.unzip();
         let mut guard = Self {
             token: access.token.clone(),
-            public: public.transpose()?,
+            public,
+            prefix: prefix.unwrap_or_default(),
             has_tls: access.tls.is_some(),
         };
         if guard.is_local() && !access.listen.ip().is_loopback() {
@@ -56,7 +62,7 @@ impl Guard {
         } else if guard.is_local() && guard.token.is_none() {
             guard.token = Some(new_token()?);
         }
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
+
         if guard
             .token
             .as_ref()
@@ -77,7 +83,7 @@ impl Guard {
         match (&self.public, &self.token) {
             (None, Some(token)) if !self.has_tls => format!("http://{address}/?token={token}"),
             (None, _) => format!("https://{address}/"),
-            (Some(public), _) => format!("https://{public}/"),
+            (Some(public), _) => format!("https://{public}{}/", self.prefix),
         }
     }
 
@@ -101,6 +107,17 @@ impl Guard {
             true => Ok(()),
             false => Err(Code::Forbidden.with("the request comes from another site's page")),
         }
+    }
+
+    /// Shows a page that this server knows the token, before the page sends that again. Whoever took the
+    /// port during a restart cannot give it.
+    fn proof(&self, request: &Request) -> Option<HeaderValue> {
+        let token = self.token.as_ref().filter(|_| self.is_local())?;
+        let digest = Sha256::new()
+            .chain_update(request.headers().get(CHALLENGE)?)
+            .chain_update(token)
+            .finalize();
+        hex::encode(digest).try_into().ok()
     }
 
     async fn caller(&self, app: &App, secret: Option<String>) -> Result<Caller, Failure> {
@@ -144,7 +161,7 @@ pub(crate) async fn admit(
     // The query is not logged: it may hold a token, or what someone searched for.
     let (began, method, path) =
         (Instant::now(), request.method().clone(), request.uri().path().to_owned());
-    let mut token = None;
+    let (mut token, proof) = (None, guard.proof(&request));
     let answer = async {
         guard.check_site(&request)?;
         if path != HEALTH && request.extensions().get::<Surplus>().is_some() {
@@ -175,6 +192,9 @@ pub(crate) async fn admit(
         app.metrics.count(route, status, took);
         tracing::info!(%method, path, route, status, token, ms = took.as_millis() as u64, "request");
     }
+    response
+        .headers_mut()
+        .extend(proof.map(|proof| (HeaderName::from_static("turnseal-proof"), proof)));
     for (name, value) in HEADERS {
         let entry = response.headers_mut().entry(HeaderName::from_static(name));
         entry.or_insert(HeaderValue::from_static(value));
@@ -188,11 +208,21 @@ fn new_token() -> Result<String, Error> {
     Ok(hex::encode(bytes))
 }
 
-fn authority(url: &str) -> Option<String> {
-    let url = url.to_ascii_lowercase();
-    let authority = url.strip_prefix("https://")?.trim_end_matches('/');
-    let is_valid = authority.parse::<Authority>().is_ok() && !authority.contains('@');
-    is_valid.then(|| authority.trim_end_matches(":443").to_owned())
+fn is_plain(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte)
+}
+
+/// The authority and the path of a public URL.
+fn split(url: &str) -> Option<(String, String)> {
+    let (scheme, rest) = url.trim_end_matches('/').split_once("://")?;
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let is_valid = scheme.eq_ignore_ascii_case("https")
+        && authority.parse::<Authority>().is_ok()
+        && !authority.contains('@')
+        && path.split('/').skip(1).all(|part| !part.is_empty() && part.bytes().all(is_plain));
+    is_valid.then(|| {
+        (authority.to_ascii_lowercase().trim_end_matches(":443").to_owned(), path.to_owned())
+    })
 }
 
 /// Any port will do, as a tunnel can change it.

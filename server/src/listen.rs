@@ -65,7 +65,7 @@ impl Server {
         let refused = |cause| Error::Listen { address, cause };
         let listener = TcpListener::bind(address).await.map_err(refused)?;
         let address = listener.local_addr().map_err(refused)?;
-        let url = guard.url(address);
+        let (url, prefix) = (guard.url(address), guard.prefix.clone());
         let changes = recorder.changes().await?;
         let app = App::new(recorder, settings, guard.is_local());
         let router = (api::router().route("/", axum::routing::get(page::serve)))
@@ -75,6 +75,11 @@ impl Server {
             ))
             // Without this, axum would build the layers anew for every request.
             .with_state(());
+        // A proxy may pass the prefix on, or strip it.
+        let router = match &*prefix {
+            "" => router,
+            prefix => Router::new().nest_service(prefix, router.clone()).fallback_service(router),
+        };
         Ok(Self { listener, tls, address, url, router, app, changes })
     }
 

@@ -134,7 +134,7 @@ impl HtmlExport {
         let Opened { session, mut findings, responses } = opened;
         let summary = session.summary();
         let (id, out) = (summary.id.as_str(), &mut self.text);
-        let outline = Outline::new(&session, generation);
+        let outline = Outline::new(&session, generation, &[]);
         block(&["outline", id], &outline, out);
         block(&["timeline", id], &Timeline::of(&session, &responses, 0).await?, out);
         // No finding may quote a version that is not in the page.

@@ -15,14 +15,14 @@ macro_rules! files {
 
 /// Each comes after those that it imports.
 const MODULES: &[(&str, &str)] = &files! {
-    "dom.js" "words.js" "route.js" "served.js" "source.js" "highlight.js" "markdown.js" "diff.js"
-    "dialog.js" "badges.js" "coverage.js" "filters.js" "story.js" "timeline.js" "item.js"
+    "dom.js" "words.js" "route.js" "state.js" "served.js" "source.js" "highlight.js" "markdown.js" "diff.js"
+    "dialog.js" "badges.js" "coverage.js" "filters.js" "story.js" "timeline.js" "record.js" "approval.js" "marking.js" "item.js"
     "blocks.js" "transcript.js" "track.js" "player.js" "moment.js" "heading.js" "session.js"
     "list.js" "workbench.js" "table.js" "search.js" "commands.js" "files.js" "audit.js" "chart.js"
-    "usage.js" "keys.js" "main.js"
+    "usage.js" "waiver.js" "review.js" "team.js" "account.js" "keys.js" "main.js"
 };
 const SHEETS: &[(&str, &str)] =
-    &files!("base.css" "sessions.css" "transcript.css" "replay.css" "queries.css");
+    &files!("base.css" "sessions.css" "transcript.css" "replay.css" "queries.css" "review.css");
 
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     let modules: String = MODULES.iter().map(|(name, source)| scoped(name, source)).collect();

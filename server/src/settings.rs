@@ -52,7 +52,7 @@ pub struct Access {
     /// An admin's token, besides those in the store. A server for this machine alone generates
     /// one if none is given.
     pub token: Option<String>,
-    /// The `https` origin at which a proxy offers the server. Beyond loopback, this or `tls` is required.
+    /// The `https` URL, with any path, at which a proxy offers the server. Beyond loopback, this or `tls` is required.
     pub public_url: Option<String>,
     /// The certificate with which the server itself speaks TLS.
     pub tls: Option<Tls>,

@@ -7,7 +7,7 @@ import { choice } from "./filters.js";
 import { FILTERS, changed, pick } from "./route.js";
 import { query } from "./served.js";
 import { paged, placeColumns, queryView } from "./table.js";
-import { shortened, visible } from "./words.js";
+import { count, shortened, visible } from "./words.js";
 
 /** @import { Finding, Page } from "./types" */
 
@@ -20,7 +20,7 @@ function ruleOf({ rule, description }) {
 
 export function auditView() {
   return queryView("Audit", [choice("severity", "Severity", SEVERITIES)], async (params) => {
-    /** @type {Page<Finding>} */
+    /** @type {Page<Finding> & { others: number }} */
     const page = await query("audit", pick([...FILTERS, "severity", "rule", "offset"], params));
     const all = h(
       "a",
@@ -29,12 +29,21 @@ export function auditView() {
     );
     return [
       params["rule"] && h("p", "chips", all, page.rows[0]?.description),
+      page.others > 0 &&
+        h(
+          "p",
+          "tally-line",
+          `${count(page.others, "other finding")} ${page.others === 1 ? "is" : "are"} hidden by the severity or the rule. `,
+          h("a", { href: changed({ rule: "", severity: "", offset: "" }) }, "Show all"),
+        ),
       ...paged(
         page,
         "finding",
         page.coverage && !isSound(page.coverage)
           ? vacancy("Not all could be judged", "Nothing was found in what could be read.")
-          : vacancy("No findings", "Nothing in these sessions breaks a rule."),
+          : page.others > 0
+            ? vacancy("None of this kind", "These sessions have other findings.")
+            : vacancy("No findings", "Nothing in these sessions breaks a rule."),
         [
           ["Severity", "aside", ({ severity }) => badge(toneOf(severity), severity)],
           ["Rule", "aside", ruleOf],

@@ -121,3 +121,13 @@ function verdictOf(log, problems) {
       ]
     : ["good", "verified", `All ${hashed}. Root ${log.root}`];
 }
+
+export const inferredBadge = () =>
+  badge("warn", "inferred", "A command line suggests this change. Its effect is not on record.");
+
+/**
+ * Whose session it is, if it came from another store.
+ * @param {Summary} session
+ */
+export const ownerOf = ({ origin, owner, captured_by }) =>
+  origin && (owner ?? captured_by?.name ?? captured_by?.user ?? `store ${origin.slice(0, 8)}`);

@@ -65,7 +65,11 @@ function heading({ turn, scene, isUnderWay }, { href }, spent) {
   return h(
     "h2",
     "turn",
-    h("a", { href: href({ turn: id }) }, `Turn ${turn + 1}`),
+    h(
+      "a",
+      { href: href({ turn: id, record: `${scene.items[0]?.seqs[0] ?? ""}` }) },
+      `Turn ${turn + 1}`,
+    ),
     undone &&
       badge(
         "warn",

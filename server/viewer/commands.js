@@ -19,7 +19,7 @@ function resultOf({ status, exit_code, by, permission }) {
     permission && `${permission.decision}${permission.by ? ` by ${permission.by}` : ""}`;
   return [
     outcome(status, exit_code) ?? badge("good", "ok"),
-    by === "user" && badge("plain", "run by you"),
+    by === "user" && badge("plain", "run by the user"),
     decision && badge("plain", decision),
   ];
 }

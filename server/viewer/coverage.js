@@ -1,7 +1,8 @@
 // What an answer could not see.
 
 /** @import { Coverage } from "./types" */
-import { count } from "./words.js";
+import { h } from "./dom.js";
+import { count, minute } from "./words.js";
 
 /**
  * Whether finding nothing means that there is nothing.
@@ -15,10 +16,10 @@ export function isSound(coverage) {
 
 /**
  * In a sentence, or nothing if it saw all. Damage is for the caller to tell.
- * @param {Coverage} coverage
+ * @param {Partial<Coverage>} coverage
  */
 export function gaps(coverage) {
-  /** @type {[number, string, string][]} */
+  /** @type {[number | undefined, string, string][]} */
   const counts = [
     [coverage.unimported_files, "file", " not imported"],
     [coverage.unreadable_lines, "unreadable line", ""],
@@ -27,7 +28,14 @@ export function gaps(coverage) {
     [coverage.masked_records, "masked record", ""],
     [coverage.forgotten_sessions, "forgotten session", ""],
   ];
-  const unseen = counts.filter(([n]) => n > 0).map(([n, noun, rest]) => count(n, noun) + rest);
-  const unmatched = coverage.unmatched.map((name) => ` No session has ${name}.`).join("");
+  const unseen = counts.filter(([n]) => n).map(([n = 0, noun, rest]) => count(n, noun) + rest);
+  const unmatched = (coverage.unmatched ?? []).map((name) => ` No session has ${name}.`).join("");
   return unmatched + (unseen.length > 0 ? ` Not covered: ${unseen.join(", ")}.` : "");
+}
+
+/** @param {Coverage} coverage */
+export function coverageOf(coverage) {
+  const { sessions, latest } = coverage;
+  const read = ` Covers ${count(sessions, "session")}${latest && sessions ? `, up to ${minute(latest)}` : ""}.`;
+  return h("span", isSound(coverage) ? "coverage" : "coverage bad", read + gaps(coverage));
 }

@@ -2,6 +2,7 @@
 
 import { button, h } from "./dom.js";
 import { highlight } from "./highlight.js";
+import { rememberSoon } from "./state.js";
 import { count } from "./words.js";
 
 const LINES_FIRST = 16;
@@ -24,12 +25,13 @@ export const tally = (added, removed) =>
 /**
  * @param {string} diff
  * @param {string} path
+ * @param {Map<string, boolean>} [folds] It keeps under `key` that more lines were asked for.
  */
-export function diffLines(diff, path) {
+export function diffLines(diff, path, folds, key = "") {
   const lines = diff.replace(/\n$/, "").split("\n");
   const node = h("div", "diff");
   let shown = 0;
-  const more = button("", () => show(LINES_MORE), "more");
+  const more = button("", () => (folds?.set(key, true), show(LINES_MORE), rememberSoon()), "more");
   /** @param {number} wanted */
   const show = (wanted) => {
     const end = lines.length - shown <= wanted + 4 ? lines.length : shown + wanted;
@@ -43,6 +45,6 @@ export function diffLines(diff, path) {
     if (shown < lines.length) node.append(more);
     else more.remove();
   };
-  show(LINES_FIRST);
+  show(folds?.get(key) ? LINES_FIRST + LINES_MORE : LINES_FIRST);
   return node;
 }

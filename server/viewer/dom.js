@@ -42,6 +42,23 @@ export function button(label, act, kind) {
 }
 
 /**
+ * A button whose work may fail, which it then says beside itself.
+ * @param {string} label
+ * @param {() => Promise<unknown>} work
+ * @param {string} [kind]
+ */
+export function action(label, work, kind) {
+  const trouble = h("span", { class: "trouble", role: "alert" });
+  const act = async () => {
+    [node.disabled, trouble.textContent] = [true, ""];
+    await work().catch((error) => (trouble.textContent = ` ${causeOf(error)}`));
+    node.disabled = false;
+  };
+  const node = button(label, act, kind);
+  return h("span", {}, node, trouble);
+}
+
+/**
  * What stands in for content that is not there.
  * @param {string} title
  * @param {...Child} advice
@@ -91,20 +108,22 @@ export function serially(work, rest = 0) {
   };
 }
 
-/** The browser's storage, which it may refuse. */
+/** The browser's storage, which it may refuse. That of a tab ends with the tab. */
 export const memory = {
-  /** @param {string} name */
-  get(name) {
+  /** @type {(name: string, isOfTab?: boolean) => string | null} */ get(name, isOfTab) {
     try {
-      return localStorage.getItem(`turnseal-${name}`);
+      return (isOfTab ? sessionStorage : localStorage).getItem(`turnseal-${name}`);
     } catch {
       return null;
     }
   },
-  /** @type {(name: string, value: string) => void} */
-  set(name, value) {
+  /** @type {(name: string, value: string, isOfTab?: boolean) => void} */ set(
+    name,
+    value,
+    isOfTab,
+  ) {
     try {
-      localStorage.setItem(`turnseal-${name}`, value);
+      (isOfTab ? sessionStorage : localStorage).setItem(`turnseal-${name}`, value);
     } catch {
       // It then lasts as long as the page.
     }

@@ -1,9 +1,9 @@
 // The filters that every view shares, and the line that says what they hid.
 
-import { gaps, isSound } from "./coverage.js";
+import { coverageOf } from "./coverage.js";
 import { fill, h } from "./dom.js";
 import { FILTERS, changed, current, go } from "./route.js";
-import { ask } from "./served.js";
+import { ask, me } from "./served.js";
 import { count } from "./words.js";
 
 /** @import { Page, Params } from "./types" */
@@ -66,6 +66,7 @@ export class FilterForm {
       h("div", "fields", fields),
     );
     panel.addEventListener("toggle", () => this.suggest(), { once: true });
+    this.panel = panel;
     const submit = h("button", { type: "submit", hidden: true }, "Apply");
     this.node = h("form", { class: "filters", role: "search" }, own, submit, panel, this.chips);
     this.node.addEventListener("submit", (event) => {
@@ -101,8 +102,13 @@ export class FilterForm {
     this.applied = url;
   }
 
-  /** @param {Params} params */
-  show(params) {
+  place() {
+    return { panel: this.panel.open ? "true" : "" };
+  }
+
+  /** @type {(params: Params, isReturn: boolean) => void} */
+  show(params, isReturn) {
+    if (isReturn) this.panel.open = Boolean(params["panel"]);
     // What was typed since the form last changed the URL must not be undone.
     const isOwn = this.applied === changed({});
     this.applied = "";
@@ -125,7 +131,7 @@ export class FilterForm {
 
   async suggest() {
     /** @type {Record<string, string[]>} */
-    const facets = await ask("facets").catch(() => ({}));
+    const facets = me.role === "usage" ? {} : await ask("facets").catch(() => ({}));
     for (const [name, values] of Object.entries({ ...SUGGESTIONS, ...facets })) {
       const list = this.node.querySelector(`#list-${name}`);
       if (list)
@@ -152,7 +158,7 @@ export function tallyLine(page, noun, more = []) {
       `The filters hid ${count(page.hidden, "session")}, subagents included. `,
       h("a", { href: changed(cleared) }, "Clear them"),
     ],
-    page.coverage && h("span", isSound(page.coverage) ? "hint" : "bad", gaps(page.coverage)),
+    page.coverage && coverageOf(page.coverage),
     page.damaged &&
       h("strong", "bad", " Records are lost, so this may be incomplete: run `turnseal verify`."),
   );

@@ -1,9 +1,10 @@
 // What stands above a session's transcript.
 
-import { badge, badges } from "./badges.js";
+import { badge, badges, inferredBadge, ownerOf } from "./badges.js";
+import { gaps } from "./coverage.js";
 import { dialog } from "./dialog.js";
 import { diffLines, tally } from "./diff.js";
-import { button, h, vacancy } from "./dom.js";
+import { action, button, h, vacancy } from "./dom.js";
 import { sessionHref } from "./route.js";
 import { ask, download, sessionPath } from "./served.js";
 import { exported, source } from "./source.js";
@@ -36,6 +37,7 @@ export function headingOf({ summary, subagents, generation, generations }) {
   const links = () => subagents.flatMap((subagent) => [sessionLink(subagent), " "]);
   const listed = () => dialog("Subagents", async () => [h("p", {}, links())]);
   const facts = dotted(
+    ownerOf(summary),
     agent,
     models.join(", "),
     cwd,
@@ -43,6 +45,7 @@ export function headingOf({ summary, subagents, generation, generations }) {
     minute(started_at),
     count(turns, "turn"),
     count(tool_calls, "tool call"),
+    count(summary.records, "record"),
   );
   const copy =
     exported &&
@@ -68,6 +71,7 @@ export function headingOf({ summary, subagents, generation, generations }) {
         ? [" · ", button(count(subagents.length, "subagent"), listed, "quiet")]
         : subagents.length > 0 && [" · subagents ", ...links()],
     ),
+    gaps(summary) && h("p", "versions", gaps(summary)),
     generations > 1 &&
       (summary.rewritten || generation !== null) &&
       versions(id, generation ?? generations, generations),
@@ -88,8 +92,9 @@ function versions(id, shown, all) {
 /**
  * What needs a server.
  * @param {Outline} outline
+ * @param {() => void} showDiff
  */
-export function actionsOf({ summary: { id, sources }, generation }) {
+export function actionsOf({ summary: { id, sources }, generation }, showDiff) {
   if (exported) return [];
   /** @type {(format: string, label: string) => HTMLElement} */
   const saver = (format, label) => {
@@ -99,8 +104,7 @@ export function actionsOf({ summary: { id, sources }, generation }) {
         subagents: "true",
         generation: `${generation ?? ""}`,
       });
-    const node = button(label, () => save().catch((error) => node.after(` ${error.message}`)));
-    return h("li", {}, node);
+    return h("li", {}, action(label, save));
   };
   const formats = async () => [
     h("p", {}, "Secrets are masked, except in pictures. Subagents are included."),
@@ -113,24 +117,35 @@ export function actionsOf({ summary: { id, sources }, generation }) {
       ? [h("ul", "choices", saver("native", "The agent's own file, not masked"))]
       : []),
   ];
-  return [
-    button("Diff", () => dialog("What this session changed", () => diffOf(id))),
-    button("Export", () => dialog("Export", formats)),
-  ];
+  return [button("Diff", showDiff), button("Export", () => dialog("Export", formats))];
 }
 
-/** @param {string} id */
-async function diffOf(id) {
+/**
+ * @param {string} id
+ * @param {number | undefined} last The last record that counts, if not all do.
+ */
+export function showDiff(id, last) {
+  const title =
+    last === undefined
+      ? "What this session changed"
+      : `What this session had changed by record ${last}`;
+  dialog(title, () => diffOf(id, `${last ?? ""}`), { diff: "true" });
+}
+
+/** @type {(id: string, at: string) => Promise<HTMLElement[]>} */
+async function diffOf(id, at) {
   /** @type {{ files: { path: string, patch: string | null, added: number, removed: number, caveats: string[] }[] }} */
-  const { files } = await ask(sessionPath(id, "/diff"));
+  const { files } = await ask(sessionPath(id, "/diff"), { at });
   if (files.length === 0) return [vacancy("No changes", "The record shows no change to a file.")];
   return files.map(({ path, patch, added, removed, caveats }) => {
     const notes = caveats.map((caveat) =>
-      badge("plain", `${patch ? "" : "no patch: "}${spaced(caveat)}`),
+      caveat === "by_command"
+        ? inferredBadge()
+        : badge("plain", `${patch ? "" : "no patch: "}${spaced(caveat)}`),
     );
     const heading = h(
       "h3",
-      "title",
+      "title wrapped",
       h("span", "mono", visible(path)),
       tally(added, removed),
       notes,

@@ -1,13 +1,15 @@
 // One item of the transcript.
 
+import { approvalButtons } from "./approval.js";
 import { badge, outcome, toneOf } from "./badges.js";
 import { dialog } from "./dialog.js";
 import { diffLines, tally } from "./diff.js";
 import { button, causeOf, fill, h } from "./dom.js";
 import { highlight } from "./highlight.js";
 import { markdown } from "./markdown.js";
-import { exported, rawRecord, source } from "./source.js";
-import { between, count, dotted, relative, second, spaced, uncoloured, visible } from "./words.js";
+import { showRecords } from "./record.js";
+import { exported, source } from "./source.js";
+import { between, count, relative, second, spaced, uncoloured, visible } from "./words.js";
 
 /** @import { Block, Finding, Item, Params, Summary } from "./types" */
 /** @import { Child } from "./dom.js" */
@@ -18,6 +20,7 @@ import { between, count, dotted, relative, second, spaced, uncoloured, visible }
  * @property {Summary} summary
  * @property {(params: Params) => string} href
  * @property {(block: Block, id: string) => void} complete Shows an item uncut.
+ * @property {(block: Block, id: string) => Promise<Item | undefined>} whole Reads an item uncut.
  * @property {Map<string, Finding[]>} findings By item.
  * @property {Map<string, boolean>} folds What the reader has opened or closed.
  */
@@ -71,13 +74,20 @@ export function itemNode(item, block, setting) {
       "bar",
       h("span", "speaker", speaker),
       marks(item, setting),
-      links(item, setting),
+      links(item, block, setting),
     );
     fill(node, bar, message(item, setting), more);
   } else {
     const summary = h("summary", {}, gist(item, setting), marks(item, setting));
-    const isOpen = item.kind === "file_change" && !["failed", "declined"].includes(item.status);
-    const content = () => [...details(item, setting), more, links(item, setting)];
+    const isAsking = item.kind === "approval" && item.status === "pending";
+    const isOpen =
+      isAsking || (item.kind === "file_change" && !["failed", "declined"].includes(item.status));
+    const content = () => [
+      ...details(item, setting),
+      more,
+      isAsking && !block.isUnderWay && approvalButtons(setting.summary, item),
+      links(item, block, setting),
+    ];
     fill(node, fold(setting, item.id, isOpen, summary, content));
   }
   for (const seq of item.image_seqs ?? []) node.append(pictures(setting.summary.id, seq));
@@ -107,13 +117,13 @@ function message(item, setting) {
 /**
  * What a call is, on one line.
  * @param {Item} item
- * @param {Setting} setting
+ * @param {Pick<Setting, "summary">} setting
  */
 export function gist(item, { summary }) {
   let label = LABELS.get(item.kind) ?? item.tool ?? spaced(item.kind);
   let text = relative(item.text, summary.cwd);
   if (item.kind === "reasoning") text = text.slice(0, 300).replaceAll("**", "");
-  if (item.kind === "command") label = item.by === "user" ? "You ran" : "$";
+  if (item.kind === "command") label = item.by === "user" ? "User ran" : "$";
   if (item.steps?.length) {
     const done = item.steps.filter(({ status }) => status === "completed");
     [label, text] = ["Plan", `${done.length} of ${item.steps.length} done`];
@@ -160,14 +170,14 @@ function marks(item, setting) {
  * @param {Setting} setting
  * @returns {Child[]}
  */
-function details(item, { summary }) {
+function details(item, { summary, folds }) {
   const { changes = [], steps = [], input, output, text } = item;
   const files = changes.flatMap(({ path, change, moved_to, diff }) => {
     const name = `${change} ${relative(path, summary.cwd)}${moved_to ? ` → ${relative(moved_to, summary.cwd)}` : ""}`;
     const isNamed = changes.length > 1 || moved_to !== undefined || !diff;
     return [
       isNamed && h("div", "file-name mono", visible(name)),
-      diff ? diffLines(diff, path) : false,
+      diff ? diffLines(diff, path, folds, `${item.id}/${path}`) : false,
     ];
   });
   const plan = steps.map((step) =>
@@ -207,43 +217,28 @@ function inputNode(input) {
 
 /**
  * @param {Item} item
+ * @param {Block} block
  * @param {Setting} setting
  */
-function links(item, { summary: { id }, href }) {
+function links(item, block, { summary: { id }, href, whole }) {
   const link = h(
     "a",
-    { href: href({ item: item.id }), title: "Link to this item" },
+    { href: href({ item: item.id, record: `${item.seqs[0] ?? ""}` }), title: "Link to this item" },
     second(item.started_at).slice(11),
   );
-  const raw = () =>
-    dialog("Raw record", () => Promise.all(item.seqs.map((seq) => recordNode(id, seq))));
   // Markdown leaves some text out, such as the cells beyond a table's last column.
-  const text = () => dialog("As written", async () => [h("pre", "code", visible(item.text))]);
+  const text = () =>
+    dialog("As written", async () => {
+      const { text, output } = (await whole(block, item.id)) ?? item;
+      return [text, output].map((part) => !!part && h("pre", "code", visible(part)));
+    });
   return h(
     "span",
     "links",
     link,
-    item.markdown !== undefined && button("Text", text, "quiet"),
-    !exported && button("Raw", raw, "quiet"),
+    (item.markdown !== undefined || item.cut || !!item.output) && button("Text", text, "quiet"),
+    !exported && button("Raw", () => showRecords(id, item.seqs), "quiet"),
   );
-}
-
-/**
- * @param {string} id
- * @param {number} seq
- */
-async function recordNode(id, seq) {
-  const { text, bytes, masked } = await rawRecord(id, seq);
-  const title = dotted(`Record ${seq}`, count(bytes, "byte"), masked && "masked");
-  const code = h("pre", "code", visible(text));
-  const indent = () => fill(code, highlight(JSON.stringify(JSON.parse(text), null, 2), "json"));
-  try {
-    indent();
-  } catch {
-    return h("section", {}, h("h3", {}, title), code);
-  }
-  const exact = button("As stored", () => (exact.remove(), fill(code, visible(text))), "quiet");
-  return h("section", {}, h("h3", {}, `${title} `, exact), code);
 }
 
 /**

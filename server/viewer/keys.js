@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 
 /** @type {[keys: string, effect: string][]} */
 const HELP = [
-  ["1 … 6", "Go to a view"],
+  ["1 … 8", "Go to a view"],
   ["/", "Type in this view's search box"],
   ["Esc", "Leave the box, and keep the search"],
   ["Ctrl-K", "Search every session"],
@@ -41,7 +41,7 @@ export function onKey(press) {
     const { key, target, ctrlKey, metaKey, altKey } = event;
     if (!(target instanceof HTMLElement) || document.querySelector("dialog[open]") || altKey)
       return;
-    const isTyping = target.matches("input:not([type=range], [type=checkbox]), select");
+    const isTyping = target.matches("input:not([type=range], [type=checkbox]), select, textarea");
     const isTaken =
       (key === " " && target.matches("button, summary, [type=checkbox]")) ||
       (/^(Arrow|Home|End)/.test(key) && target.matches("[type=range], pre"));

@@ -1,18 +1,21 @@
 // The list of sessions.
 
-import { badges, verify } from "./badges.js";
+import { badges, ownerOf, verify } from "./badges.js";
 import { failure, fill, h, loading, serially, vacancy } from "./dom.js";
-import { FilterForm, pager, searchBox, tallyLine } from "./filters.js";
+import { FilterForm, checkBox, pager, searchBox, tallyLine } from "./filters.js";
 import { titleOf } from "./heading.js";
-import { FILTERS, current, go, pick, sessionHref } from "./route.js";
+import { LISTING, current, go, pick, sessionHref } from "./route.js";
 import { onChange, query } from "./served.js";
-import { baseName, count, dotted, minute } from "./words.js";
+import { keep, packed, rounded, unpacked } from "./state.js";
+import { baseName, count, dotted, minute, visible } from "./words.js";
 
 /** @import { Family, Page, Params, Summary } from "./types" */
 
 const PAGE_ROWS = 50;
 /** Milliseconds between two updates while sessions grow. */
-const REST = 1500;
+const REST = 500;
+/** A session stops running without a record, so a list with one is also read this often. */
+const RUNNING_POLL = 3000;
 /** Verification waits this long, so that a session that is being opened comes first. */
 const VERIFY_DELAY = 400;
 
@@ -25,10 +28,13 @@ export class SessionList {
   unfolded = new Set();
   /** Rises with each request, so that an overtaken answer is dropped. */
   asked = 0;
+  answered = 0;
   selected = "";
+  /** A click is lost if its link is replaced while it lasts, so the list is drawn afterwards. */
+  isPressed = false;
 
   constructor() {
-    this.form = new FilterForm(searchBox("q", "Find a session"));
+    this.form = new FilterForm(searchBox("q", "Find a session"), checkBox("running", "Running"));
     this.body = h("div", "list-body", loading());
     this.node = h(
       "nav",
@@ -36,7 +42,26 @@ export class SessionList {
       this.form.node,
       this.body,
     );
-    this.close = onChange(serially(() => this.load(), REST));
+    const load = serially(() => this.load(), REST);
+    const isRunning = () =>
+      this.page?.rows.some((row) =>
+        [row, ...row.subagents].some(({ status }) => status === "running"),
+      );
+    const poll = setInterval(() => isRunning() && load(), RUNNING_POLL);
+    const place = () => ({
+      ...this.form.place(),
+      list: this.body.offsetHeight > 0 ? rounded(this.body.scrollTop) : "",
+      below: packed(this.unfolded),
+    });
+    const stops = [onChange(load), keep(place), () => clearInterval(poll)];
+    this.close = () => stops.forEach((stop) => stop());
+    this.body.addEventListener("pointerdown", () => {
+      this.isPressed = true;
+      const release = () =>
+        this.isPressed && setTimeout(() => ((this.isPressed = false), this.draw()));
+      for (const type of ["pointerup", "pointercancel"])
+        addEventListener(type, release, { once: true });
+    });
     this.verify = serially(async () => {
       await new Promise((done) => setTimeout(done, VERIFY_DELAY));
       const page = this.page;
@@ -53,23 +78,29 @@ export class SessionList {
   /**
    * @param {Params} params
    * @param {string} selected
+   * @param {boolean} isReturn
    */
-  show(params, selected) {
-    const own = pick([...FILTERS, "q", "offset"], params);
+  async show(params, selected, isReturn) {
+    const own = pick(LISTING, params);
     const isSame = JSON.stringify(own) === JSON.stringify(this.params);
     [this.params, this.selected] = [own, selected];
-    this.form.show(params);
-    if (isSame) this.draw();
-    else void this.load().then(() => this.body.scrollTo(0, 0));
-    this.body.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    this.form.show(params, isReturn);
+    if (isReturn) this.unfolded = new Set(unpacked(params["below"]));
+    if (!isSame || !this.page) await this.load();
+    this.draw();
+    if (isReturn || !isSame) this.body.scrollTop = Number(params["list"]) || 0;
+    if (!isReturn) this.body.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   }
 
   async load() {
-    const asked = ++this.asked;
+    const [asked, params] = [++this.asked, this.params];
     try {
       /** @type {Page<Family>} */
-      const page = await query("sessions", { ...this.params, limit: `${PAGE_ROWS}` });
-      if (asked !== this.asked || JSON.stringify(page) === JSON.stringify(this.page)) return;
+      const page = await query("sessions", { ...params, limit: `${PAGE_ROWS}` });
+      const isOvertaken =
+        asked < this.answered || JSON.stringify(params) !== JSON.stringify(this.params);
+      if (isOvertaken || JSON.stringify(page) === JSON.stringify(this.page)) return;
+      this.answered = asked;
       this.page = page;
       this.draw();
       this.verify();
@@ -84,10 +115,13 @@ export class SessionList {
   }
 
   draw() {
-    if (!this.page) return;
+    if (!this.page || this.isPressed) return;
     const { rows, total, hidden } = this.page;
     const focused =
       this.body.contains(document.activeElement) && document.activeElement?.getAttribute("href");
+    const focusedFold = [...this.body.querySelectorAll("summary")].findIndex(
+      (one) => one === document.activeElement,
+    );
     const advice = [
       "Run ",
       h("code", {}, "turnseal import"),
@@ -104,15 +138,19 @@ export class SessionList {
       {},
       rows.map((family) => this.family(family)),
     );
+    const scrolled = this.body.scrollTop;
     fill(
       this.body,
-      tallyLine(this.page, "session", ["q"]),
+      tallyLine(this.page, "session", ["q", "running"]),
       total === 0 ? empty : list,
       pager(this.page, PAGE_ROWS),
     );
+    this.body.scrollTop = scrolled;
     [...this.body.querySelectorAll("a")]
       .find((link) => link.getAttribute("href") === focused)
       ?.focus({ preventScroll: true });
+    if (focusedFold >= 0)
+      this.body.querySelectorAll("summary")[focusedFold]?.focus({ preventScroll: true });
   }
 
   /** @param {Family} family */
@@ -120,13 +158,13 @@ export class SessionList {
     const { id, subagents } = family;
     if (subagents.length === 0) return h("li", {}, this.row(family));
     if (subagents.some((subagent) => subagent.id === this.selected)) this.unfolded.add(id);
-    const rows =
-      this.unfolded.has(id) &&
+    const below = () =>
       h(
         "ul",
         {},
         subagents.map((subagent) => h("li", {}, this.row(subagent))),
       );
+    const rows = this.unfolded.has(id) && below();
     const folded = h(
       "details",
       { open: rows !== false },
@@ -137,7 +175,8 @@ export class SessionList {
       if (!folded.open) this.unfolded.delete(id);
       if (!folded.open || this.unfolded.has(id)) return;
       this.unfolded.add(id);
-      folded.replaceWith(this.family(family).lastElementChild ?? "");
+      folded.querySelector("ul")?.remove();
+      folded.append(below());
       this.verify();
     });
     return h("li", {}, this.row(family), folded);
@@ -154,7 +193,11 @@ export class SessionList {
         "aria-current": id === this.selected ? "page" : undefined,
       },
       h("span", "name", titleOf(session)),
-      h("span", "about", dotted(cwd && baseName(cwd), agent, minute(updated_at))),
+      h(
+        "span",
+        "about",
+        visible(dotted(ownerOf(session), cwd && baseName(cwd), agent, minute(updated_at))),
+      ),
       h("span", "marks", badges(session)),
     );
   }

@@ -1,14 +1,19 @@
 // The bar at the top, and the view that the URL names.
 
+import { accountButtons, signInForm } from "./account.js";
 import { auditView } from "./audit.js";
 import { commandsView } from "./commands.js";
-import { button, fill, h, memory, vacancy } from "./dom.js";
+import { closeDialog } from "./dialog.js";
+import { button, failure, fill, h, memory, vacancy } from "./dom.js";
 import { filesView } from "./files.js";
 import { onKey, showKeys } from "./keys.js";
+import { reviewView } from "./review.js";
 import { FILTERS, current, go, href, pick } from "./route.js";
 import { searchView } from "./search.js";
-import { listen } from "./served.js";
+import { SignedOut, listen, me, signIn } from "./served.js";
 import { exported } from "./source.js";
+import { arrive } from "./state.js";
+import { teamView } from "./team.js";
 import { usageView } from "./usage.js";
 import { workbench } from "./workbench.js";
 
@@ -26,11 +31,20 @@ const VIEWS = new Map(
           files: filesView,
           audit: auditView,
           usage: usageView,
+          review: reviewView,
+          team: teamView,
         },
   ),
 );
 
-const [tabs, main] = [h("nav", { class: "tabs", "aria-label": "Views" }), h("main")];
+/** The tabs are made once, as a click is lost if its link is replaced while it lasts. */
+const tabs = new Map(
+  [...VIEWS.keys()].map((name) => [
+    name,
+    h("a", { href: href(name, pick(FILTERS)) }, name.charAt(0).toUpperCase() + name.slice(1)),
+  ]),
+);
+const [account, main] = [h("span", "account"), h("main")];
 const connection = h("span", { class: "connection", role: "status" });
 /** @type {{ name: string, view: View } | undefined} */
 let shown;
@@ -41,23 +55,49 @@ function lost() {
   return { node: vacancy("There is no such view", back), show: () => undefined };
 }
 
-function show() {
+/** @param {boolean} isReturn */
+function show(isReturn) {
   const route = current();
-  document.querySelector("dialog")?.close();
+  if (me.role === "usage" && route.view !== "usage")
+    return location.replace(href("usage", pick(FILTERS)));
+  closeDialog();
   if (shown?.name !== route.view) {
     shown?.view.close?.();
     shown = { name: route.view, view: (VIEWS.get(route.view) ?? lost)() };
     fill(main, shown.view.node);
   }
-  const links = [...VIEWS.keys()].map((name) => {
-    const attributes = {
-      href: href(name, pick(FILTERS)),
-      "aria-current": name === route.view ? "page" : undefined,
-    };
-    return h("a", attributes, name.charAt(0).toUpperCase() + name.slice(1));
-  });
-  fill(tabs, !exported && links);
-  shown.view.show(route);
+  for (const [name, link] of tabs) {
+    link.href = href(name, pick(FILTERS));
+    link.setAttribute("aria-current", name === route.view ? "page" : "false");
+  }
+  return shown.view.show(route, isReturn);
+}
+
+/** @param {Parameters<Parameters<typeof listen>[0]>[0]} state */
+function report(state) {
+  connection.textContent = state instanceof SignedOut ? "signed out" : state;
+  connection.classList.toggle("lost", state !== "connected");
+  if (!(state instanceof SignedOut)) return;
+  removeEventListener("hashchange", follow);
+  shown?.view.close?.();
+  shown = undefined;
+  fill(main, signInForm(state));
+}
+
+const follow = () => arrive(show);
+
+async function start() {
+  try {
+    if (!exported) await signIn();
+  } catch (error) {
+    return fill(main, error instanceof SignedOut ? signInForm(error) : failure(error, start));
+  }
+  for (const [name, link] of tabs)
+    link.hidden = me.role === "usage" ? name !== "usage" : name === "review" && !me.is_local;
+  fill(account, !exported && accountButtons());
+  addEventListener("hashchange", follow);
+  void follow();
+  if (!exported && me.role !== "usage") listen(report);
 }
 
 /** @param {string} theme */
@@ -73,7 +113,10 @@ function toggleTheme() {
 
 /** @param {string} key */
 function press(key) {
-  const view = key === "search" && !exported ? key : [...VIEWS.keys()][Number(key) - 1];
+  const view =
+    key === "search" && !exported
+      ? key
+      : [...tabs].filter(([, link]) => !link.hidden)[Number(key) - 1]?.[0];
   if (view && !(key === "search" && shown?.name === key)) go(href(view, pick(FILTERS)));
   else if (key === "/" || key === "search") main.querySelector("input")?.focus();
   else if (key === "t") toggleTheme();
@@ -87,21 +130,16 @@ const followSystem = () => setTheme(memory.get("theme") ?? (dark.matches ? "dark
 dark.addEventListener("change", followSystem);
 followSystem();
 
+const nav = h("nav", { class: "tabs", "aria-label": "Views" }, !exported && [...tabs.values()]);
 const tools = [
   connection,
+  account,
   button("Theme", toggleTheme, "quiet"),
   button("Keys", showKeys, "quiet keys-button"),
 ];
 document.body.append(
-  h("header", "top", h("a", { class: "brand", href: href("sessions") }, "turnseal"), tabs, tools),
+  h("header", "top", h("a", { class: "brand", href: href("sessions") }, "turnseal"), nav, tools),
   main,
 );
-addEventListener("hashchange", show);
 onKey(press);
-show();
-if (!exported) {
-  listen((isConnected) => {
-    connection.textContent = isConnected ? "live" : "disconnected";
-    connection.classList.toggle("lost", !isConnected);
-  });
-}
+void start();

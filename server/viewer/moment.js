@@ -43,24 +43,18 @@ const pairs = (pairs) =>
 /**
  * @param {ReturnType<Timeline["state"]>} state
  * @param {Story} story
- * @param {number | undefined} step
+ * @param {string} at The moment's name, or nothing for the whole session.
  */
-export function momentPanel({ spent, elsewhere, files, facts, findings }, story, step) {
+export function momentPanel({ spent, elsewhere, files, facts, findings }, story, at) {
   const { cwd } = story.outline.summary;
-  const at = step === undefined ? "" : `${step}`;
+
   const tokens = /** @type {const} */ (["input", "output", "cache_read", "cache_write"]);
   const cost =
     total(spent) === 0
-      ? [
-          h(
-            "p",
-            "hint",
-            step === undefined ? "No tokens are counted in this session." : "No tokens yet.",
-          ),
-        ]
+      ? [h("p", "hint", !at ? "No tokens are counted in this session." : "No tokens yet.")]
       : [h("p", "figure", price(spent)), pairs(tokens.map((name) => [name, compact(spent[name])]))];
   return [
-    h("h2", {}, step === undefined ? "Whole session" : "At this moment"),
+    h("h2", {}, !at ? "Whole session" : "At this moment"),
     h(
       "section",
       { "aria-label": "Cost" },
@@ -69,10 +63,10 @@ export function momentPanel({ spent, elsewhere, files, facts, findings }, story,
       elsewhere > 0 &&
         h("p", "hint", `${compact(elsewhere)} of these tokens lie outside the turns shown.`),
     ),
-    listing("Files changed", files, ({ path, item, change, added, removed }) => {
+    listing("Files changed", files, ({ path, item, record, change, added, removed }) => {
       const link = h(
         "a",
-        { class: "mono", href: story.href({ item, at }), title: path },
+        { class: "mono", href: story.href({ item, record, at }), title: path },
         visible(baseName(path)),
         h("span", "hint", ` ${visible(relative(path, cwd).slice(0, -baseName(path).length))}`),
       );
@@ -90,12 +84,7 @@ export function momentPanel({ spent, elsewhere, files, facts, findings }, story,
       facts.length > 0 ? pairs(facts) : h("p", "hint", "Nothing is recorded."),
     ),
     listing(story.generation ? "Findings in no later version" : "Findings", findings, (finding) => {
-      const href =
-        finding.step < 0
-          ? placeHref(finding)
-          : story.href(
-              finding.item ? { item: finding.item, at } : { turn: finding.turn ?? "", at },
-            );
+      const href = placeHref(finding, finding.step < 0 ? {} : { generation: story.generation, at });
       const link = h(
         "a",
         { class: "mono", href, title: finding.subject },

@@ -2,7 +2,13 @@
 
 /** @import { Params, Place, Route } from "./types" */
 
-export const FILTERS = ["project", "agent", "model", "branch", "path", "since", "until"];
+export const FILTERS = "project agent model branch user owner path since until".split(" ");
+/** What narrows the list of sessions. */
+export const LISTING = [...FILTERS, "q", "running", "offset"];
+/** What says where the reader is on a page. A link to another page leaves it out. */
+export const PLACE = ["y", "top", "open", "shut", "list", "below", "panel"];
+/** What says which window is open over the page. */
+export const WINDOWS = ["raw", "diff"];
 
 /** @returns {Route} */
 export function current() {
@@ -32,7 +38,8 @@ export function href(view, params = {}, id = "") {
  */
 export function changed(changes) {
   const { view, id, params } = current();
-  return href(view, { ...params, ...changes }, id);
+  const names = Object.keys(params).filter((name) => ![...PLACE, ...WINDOWS].includes(name));
+  return href(view, { ...pick(names, params), ...changes }, id);
 }
 
 /** @type {(names: string[], params?: Params) => Params} */
@@ -45,34 +52,28 @@ export const pick = (names, params = current().params) =>
  * @param {Params} [params]
  */
 export function sessionHref(id, params = {}) {
-  const kept = current().view === "sessions" ? [...FILTERS, "q", "offset"] : FILTERS;
+  const kept = current().view === "sessions" ? LISTING : FILTERS;
   return href("sessions", { ...pick(kept), ...params }, id);
 }
 
 /**
- * What was erased also names its record, which tells the version that has it.
+ * The record tells the version of a rewritten file. Where there is no item, it is opened itself.
  * @param {Place} place
+ * @param {Params} [more]
  */
-export function placeHref({ session, turn, item, seq, erased }) {
-  const version = erased ? `${seq}` : "";
+export function placeHref({ session, turn, item, seq, erased }, more = {}) {
+  const target = item ? { item, raw: "", turn: "" } : { item: "", turn: turn ?? "", raw: `${seq}` };
   return sessionHref(session, {
-    item: item ?? "",
-    turn: item ? "" : (turn ?? ""),
-    erased: version,
+    ...target,
+    record: `${seq}`,
+    erased: erased ? "true" : "",
+    ...more,
   });
 }
 
 /** @param {string} url */
 export function go(url) {
   location.hash = url;
-}
-
-/**
- * Changes the URL without a step in the history, and without showing it anew.
- * @param {Params} changes
- */
-export function note(changes) {
-  history.replaceState(null, "", changed(changes));
 }
 
 /** @param {string} title */

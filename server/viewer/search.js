@@ -21,6 +21,13 @@ function excerptOf({ excerpt, highlights }) {
   return [...parts, piece(highlights.at(-1)?.end ?? 0)];
 }
 
+/** @param {Hit} hit */
+function matchOf({ excerpt, highlights: [first] }) {
+  return new TextDecoder()
+    .decode(new TextEncoder().encode(excerpt).subarray(first?.start ?? 0, first?.end ?? 0))
+    .slice(0, 200);
+}
+
 /** @type {(hit: Hit) => string} */
 const kindOf = ({ kind, field, matches }) =>
   dotted(
@@ -45,7 +52,7 @@ export function searchView() {
     return paged(page, "hit", vacancy("Nothing matches", "Try a shorter text, or fewer filters."), [
       ["Match", "main mono", excerptOf],
       ["In", "aside", kindOf],
-      ...placeColumns(page),
+      ...placeColumns(page, "Session", (hit) => ({ mark: matchOf(hit) })),
     ]);
   });
 }

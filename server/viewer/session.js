@@ -2,12 +2,14 @@
 
 import { verify } from "./badges.js";
 import { causeOf, fill, h, memory, serially } from "./dom.js";
-import { actionsOf, headingOf, titleOf } from "./heading.js";
+import { actionsOf, headingOf, showDiff, titleOf } from "./heading.js";
 import { momentPanel } from "./moment.js";
 import { Player } from "./player.js";
-import { changed, current, entitle, go, href, note, pick, FILTERS } from "./route.js";
+import { showRecords } from "./record.js";
+import { LISTING, changed, current, entitle, go, href, pick } from "./route.js";
 import { onChange } from "./served.js";
 import { exported, source } from "./source.js";
+import { keep, packed, rememberSoon, rounded, unpacked } from "./state.js";
 import { Story } from "./story.js";
 import { Timeline } from "./timeline.js";
 import { Transcript } from "./transcript.js";
@@ -18,13 +20,13 @@ import { Transcript } from "./transcript.js";
 /** Milliseconds between two updates of a growing session, and between two audits of it. */
 const REST = { update: 100, audit: 5000 };
 /** A writer that dies leaves no record, so a running session is also looked at this often. */
-const RUNNING_POLL = 10_000;
-/** Browsers limit how often the address may change. */
-const ADDRESS_REST = 350;
+const RUNNING_POLL = 3000;
 
 export class SessionPane {
   timeline = new Timeline();
   isClosed = false;
+  /** Whether the replay has moved since the URL named a place. */
+  hasMoved = false;
   /** The first turn whose steps have not been read. */
   unread = 0;
   /**
@@ -33,8 +35,12 @@ export class SessionPane {
    */
   steps;
 
-  /** @param {Outline} outline */
-  constructor(outline) {
+  /**
+   * @param {Outline} outline
+   * @param {() => void} reopen Opens the URL anew, when its moment has become one of an earlier version.
+   */
+  constructor(outline, reopen) {
+    this.reopen = reopen;
     this.story = new Story(outline);
     this.story.isFocused = memory.get("focus") === "true";
     /** @type {Setting} */
@@ -44,9 +50,13 @@ export class SessionPane {
       folds: new Map(),
       href: (params) => this.story.href(params),
       complete: (block, id) =>
-        void this.guarded(() =>
-          this.story.complete(block, id).then(() => this.transcript.refresh()),
-        ),
+        void this.guarded(async () => {
+          this.setting.folds.set(`${id}/all`, true);
+          await this.story.complete(block, id);
+          await this.transcript.refresh();
+          rememberSoon();
+        }),
+      whole: (block, id) => this.story.whole(block, id),
     };
     this.transcript = new Transcript(this.story, this.setting, (turn) =>
       this.timeline.spentIn(turn),
@@ -74,23 +84,22 @@ export class SessionPane {
       "Details",
     );
     const back =
-      !exported &&
-      h("a", { class: "back", href: href("sessions", pick([...FILTERS, "q"])) }, "← Sessions");
-    const actions = h("div", "actions", back, this.focus, actionsOf(outline), info);
+      !exported && h("a", { class: "back", href: href("sessions", pick(LISTING)) }, "← Sessions");
+    const actions = h(
+      "div",
+      "actions",
+      back,
+      this.focus,
+      actionsOf(outline, () => this.showDiff()),
+      info,
+    );
     const top = h("div", "session-heading", this.heading, actions, this.trouble);
     /** @type {HTMLElement} */
     this.node = h("article", "session", top, this.transcript.node, this.panel, this.player.node);
     this.showHeading();
 
     this.redraw = serially(() => this.transcript.toEnd());
-    this.readdress = serially(async () => {
-      const at = this.player.step === undefined ? "" : `${this.player.step}`;
-      if (!this.isClosed) note({ at, item: "", turn: "" });
-    }, ADDRESS_REST);
-    const remember = serially(async () => {
-      if (!this.isClosed) history.replaceState({ place: this.transcript.place() }, "");
-    }, ADDRESS_REST);
-    this.transcript.node.addEventListener("scrollend", remember);
+    this.stopKeeping = keep(() => this.place());
     this.audit = serially(() => this.guarded(() => this.readFindings()), REST.audit);
     const update = serially(() => this.guarded(() => this.update()), REST.update);
     this.stopListening = onChange((id) => (id === null || id === this.story.id) && update());
@@ -101,6 +110,7 @@ export class SessionPane {
     this.isClosed = true;
     this.player.pause();
     this.stopListening();
+    this.stopKeeping();
     clearInterval(this.poll);
   }
 
@@ -118,34 +128,70 @@ export class SessionPane {
     }
   }
 
+  /** What the URL says of it. */
+  place() {
+    const { step } = this.player;
+    const isFollowing = (step !== undefined || this.isRunning()) && this.transcript.isAtEnd();
+    const top = isFollowing && !this.transcript.target ? undefined : this.transcript.place();
+    /** @type {(isOpen: boolean) => string} */
+    const folds = (isOpen) =>
+      packed([...this.setting.folds].filter((fold) => fold[1] === isOpen).map(([key]) => key));
+    return {
+      ...(this.hasMoved && { item: "", turn: "", record: "", erased: "", mark: "" }),
+      at: step === undefined ? "" : this.timeline.nameOf(step),
+      top: top?.id ?? "",
+      y: rounded(top?.offset ?? 0),
+      open: folds(true),
+      shut: folds(false),
+    };
+  }
+
   /**
    * Goes where the URL says. The transcript comes first, as the rest reads the whole log.
    * @param {Params} params
+   * @param {boolean} isReturn
    */
-  async show({ at = "", item = "", turn = "" }) {
-    const [isFirst, target] = [this.steps === undefined, item || turn];
-    const step = /^\d+$/.test(at) ? Number(at) : undefined;
-    // Back, Forward and a reload bring the place that was being read.
-    const place = this.isRunning() || step !== undefined ? undefined : history.state?.place;
-    const isThere = step === this.player.step && (!target || target === this.transcript.target);
-    if (!isFirst && isThere && !place) return;
+  async show(
+    { at = "", item = "", turn = "", mark = "", top = "", y, open, shut, raw, diff },
+    isReturn,
+  ) {
+    const [isFirst, target, { folds }] = [this.steps === undefined, item || turn, this.setting];
     if (item && this.story.isFocused) this.setFocus(false);
     const readSteps = () => (this.steps ??= this.guarded(() => this.readSteps()));
-    if (step !== undefined) await readSteps();
+    if (at) await readSteps();
+    const step = at ? this.timeline.stepOf(at) : undefined;
+    const isThere = !isFirst && !isReturn && step === this.player.step && !target;
     this.player.pause();
-    this.player.step = step !== undefined && step < this.timeline.length - 1 ? step : undefined;
+    [this.player.step, this.hasMoved] = [step, false];
     this.showMoment();
     this.node.classList.remove("informed");
-    if (place && !(isFirst && target)) await this.transcript.to(place.id, place.offset);
-    else if (target) await this.transcript.to(target);
-    else if (step !== undefined || this.isRunning()) await this.transcript.toEnd();
-    else await this.transcript.toStart();
-    if (!isFirst) return;
-    if (!document.activeElement?.matches("input"))
+    if (isReturn) {
+      folds.clear();
+      unpacked(open).forEach((key) => folds.set(key, true));
+      unpacked(shut).forEach((key) => folds.set(key, false));
+      this.transcript.forget();
+    }
+    if (target || top)
+      await this.transcript.to(target, mark, top ? { id: top, offset: Number(y) || 0 } : undefined);
+    else if (!isThere)
+      await (step !== undefined || this.isRunning()
+        ? this.transcript.toEnd()
+        : this.transcript.toStart());
+    if (this.isClosed) return;
+    if (isFirst && !document.activeElement?.matches("input"))
       this.transcript.node.focus({ preventScroll: true });
-    await readSteps();
-    this.audit();
-    await this.guarded(() => this.verify());
+    if (raw && !exported) showRecords(this.story.id, raw.split(" ").map(Number));
+    else if (diff && !exported) this.showDiff();
+    if (isFirst) void readSteps().then(() => (this.audit(), this.guarded(() => this.verify())));
+  }
+
+  showDiff() {
+    const [{ step }, { generation, turns }] = [this.player, this.story.outline];
+    const end =
+      generation === null
+        ? undefined
+        : turns.reduce((last, turn) => Math.max(last, turn.last_seq), 0);
+    showDiff(this.story.id, step === undefined ? end : this.timeline.record(step).seq);
   }
 
   verify() {
@@ -178,6 +224,11 @@ export class SessionPane {
     await this.steps;
     const outline = await source.outline(this.story);
     if (JSON.stringify(outline) === JSON.stringify(this.story.outline)) return;
+    const isRewritten =
+      outline.generation === null && outline.generations !== this.story.outline.generations;
+    const hasPlace =
+      this.player.step !== undefined || (outline.summary.rewritten && this.transcript.target);
+    if (isRewritten && hasPlace) return this.reopen();
     const isFollowing = this.player.step === undefined && this.transcript.isAtEnd();
     this.unread = Math.min(this.unread, this.story.advance(outline));
     this.setting.summary = outline.summary;
@@ -190,7 +241,8 @@ export class SessionPane {
   moved() {
     this.showMoment();
     this.redraw();
-    this.readdress();
+    this.hasMoved = true;
+    rememberSoon();
   }
 
   showHeading() {
@@ -205,7 +257,14 @@ export class SessionPane {
     this.node.classList.toggle("replaying", step !== undefined);
     this.player.show();
     if (this.unread === 0 && this.timeline.reels.length === 0) return;
-    fill(this.panel, momentPanel(this.timeline.state(this.player.position()), this.story, step));
+    fill(
+      this.panel,
+      momentPanel(
+        this.timeline.state(this.player.position()),
+        this.story,
+        step === undefined ? "" : this.timeline.nameOf(step),
+      ),
+    );
   }
 
   /** @param {boolean} isFocused */
@@ -230,7 +289,7 @@ export class SessionPane {
     // The last turns cannot be scrolled to the top.
     const from = named >= 0 && this.transcript.isAtEnd() ? named : this.transcript.turnAtTop();
     const turn = turns[Math.max(from + by, 0)];
-    if (turn) go(changed({ turn: turn.id, item: "" }));
+    if (turn) go(changed({ turn: turn.id, record: `${turn.last_seq}`, item: "", mark: "" }));
   }
 
   /** @param {string} key */

@@ -68,15 +68,27 @@ export class Story {
   }
 
   /**
-   * Reads the rest of an item that was cut short, and keeps that.
+   * An item with nothing cut short.
+   * @param {Block} block
+   * @param {string} id
+   * @returns {Promise<Item | undefined>}
+   */
+  async whole({ turn, scene }, id) {
+    const place = scene.items.findIndex((item) => item.id === id);
+    if (!scene.items[place]?.cut) return scene.items[place];
+    return ask(sessionPath(this.id, `/scenes/${turn}/items/${place}`), {
+      generation: this.generation,
+    });
+  }
+
+  /**
+   * Shows an item whole from now on.
    * @param {Block} block
    * @param {string} id
    */
-  async complete({ turn, scene }, id) {
-    const place = scene.items.findIndex((item) => item.id === id);
-    if (!scene.items[place]?.cut) return;
-    const path = sessionPath(this.id, `/scenes/${turn}/items/${place}`);
-    this.wholes.set(id, await ask(path, { generation: this.generation }));
+  async complete(block, id) {
+    const item = await this.whole(block, id);
+    if (item) this.wholes.set(id, item);
   }
 
   /**

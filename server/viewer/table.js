@@ -5,38 +5,51 @@ import { failure, fill, h, loading } from "./dom.js";
 import { FilterForm, pager, tallyLine } from "./filters.js";
 import { entitle, placeHref } from "./route.js";
 import { abandon } from "./served.js";
+import { keep, packed, rounded, unpacked } from "./state.js";
 import { minute, short, visible } from "./words.js";
 
-/** @import { Page, Params, Place, View } from "./types" */
+/** @import { Form, Page, Params, Place, View } from "./types" */
 /** @import { Child } from "./dom.js" */
 
 export const PAGE_ROWS = 100;
 
 /**
  * @param {string} title
- * @param {HTMLElement[]} fields
- * @param {(params: Params) => Promise<Child[]>} answer
+ * @param {FilterForm | Form} form
+ * @param {(params: Params, folds: Set<string>) => Promise<Child[]>} answer `folds` has the keys of what is open.
  * @returns {View}
  */
-export function queryView(title, fields, answer) {
-  const [form, body] = [new FilterForm(...fields), h("div", "answer", loading())];
-  const node = h("div", { class: "query", tabindex: "-1" }, h("h1", {}, title), form.node, body);
+export function pageView(title, form, answer) {
+  const [body, folds] = [h("div", "answer", loading()), new Set()];
+  const node = h(
+    "div",
+    { class: "query", tabindex: "0", role: "region", "aria-label": title },
+    h("h1", {}, title),
+    form.node,
+    body,
+  );
+  const stop = keep(() => ({ ...form.place(), y: rounded(node.scrollTop), open: packed(folds) }));
   let asked = 0;
   /** @type {View["show"]} */
-  const show = async (route) => {
-    const own = ++asked;
+  const show = async (route, isReturn) => {
+    const [own, { params }] = [++asked, route];
     abandon();
     entitle(title);
-    form.show(route.params);
+    form.show(params, isReturn);
+    folds.clear();
+    unpacked(params["open"]).forEach((key) => folds.add(key));
     body.setAttribute("aria-busy", "true");
-    const content = await answer(route.params).catch((error) => [
-      failure(error, () => show(route)),
+    const content = await answer(params, folds).catch((error) => [
+      failure(error, () => show(route, isReturn)),
     ]);
     if (own !== asked) return;
+    const focused = body.contains(document.activeElement);
     fill(body, content);
     body.removeAttribute("aria-busy");
-    node.scrollTop = 0;
-    body.querySelector(".target")?.scrollIntoView({ block: "center" });
+    node.scrollTop = Number(params["y"]) || 0;
+    const target = body.querySelector(".target");
+    if (!isReturn) target?.scrollIntoView({ block: "center" });
+    if (focused) (target?.querySelector("a") ?? node).focus({ preventScroll: true });
   };
   /** @param {string} key */
   const press = (key) => {
@@ -48,8 +61,15 @@ export function queryView(title, fields, answer) {
     if (key === "j" || key === "k") links[Math.max(at + (key === "j" ? 1 : -1), 0)]?.focus();
     return key === "j" || key === "k";
   };
-  return { node, show, press, close: abandon };
+  return { node, show, press, close: () => (stop(), abandon()) };
 }
+
+/**
+ * A page with the filters that all queries share.
+ * @type {(title: string, fields: HTMLElement[], answer: Parameters<typeof pageView>[2]) => View}
+ */
+export const queryView = (title, fields, answer) =>
+  pageView(title, new FilterForm(...fields), answer);
 
 /**
  * @template T
@@ -64,7 +84,9 @@ export function table(rows, columns) {
     h(
       "tr",
       {},
-      columns.map(([, kind, cell]) => h("td", kind, cell(row))),
+      columns.map(([heading, kind, cell]) =>
+        h("td", { class: kind, "data-heading": heading }, cell(row)),
+      ),
     ),
   );
   return h("table", "rows", h("thead", {}, h("tr", {}, headings)), h("tbody", {}, body));
@@ -88,17 +110,19 @@ export function paged(page, noun, vacant, columns) {
 
 /**
  * The columns that say when and where a row lies.
- * @param {Page<unknown>} page
- * @returns {[string, string, (place: Place) => Child | Child[]][]}
+ * @template {Place} T
+ * @param {Pick<Page<T>, "titles" | "rows">} page
+ * @param {(row: T) => Params} [more] What else a row's link says.
+ * @returns {[string, string, (place: T) => Child | Child[]][]}
  */
-export function placeColumns({ titles }, heading = "Session") {
-  /** @param {Place} place */
+export function placeColumns({ titles }, heading = "Session", more = () => ({})) {
+  /** @param {T} place */
   const link = (place) => {
     const title = visible(
       Object.hasOwn(titles, place.session) ? `${titles[place.session]}` : short(place.session),
     );
     return [
-      h("a", { class: "place", href: placeHref(place), title }, title),
+      h("a", { class: "place", href: placeHref(place, more(place)), title }, title),
       place.erased &&
         badge("bad", "erased", "A rewrite took this out of the agent's file. Only the log has it."),
     ];

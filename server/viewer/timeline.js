@@ -101,6 +101,32 @@ export class Timeline {
     };
   }
 
+  /**
+   * A step's name in a URL: its record, which no later import moves, and its number within that record.
+   * @param {number} at
+   */
+  nameOf(at) {
+    const { seq } = this.record(at);
+    const within = at - this.reels.flatMap(({ seqs }) => seqs).indexOf(seq);
+    return within > 0 ? `${seq}.${within}` : `${seq}`;
+  }
+
+  /**
+   * The step of that name, or else the last before its record. The very last is the whole session.
+   * @param {string} name
+   */
+  stepOf(name) {
+    const [seq = 0, within = 0] = name.split(".").map((part) => Math.max(parseInt(part) || 0, 0));
+    const all = this.reels.flatMap(({ seqs }) => seqs);
+    const step = all.includes(seq)
+      ? all.indexOf(seq) + within
+      : Math.max(
+          all.findLastIndex((other) => other < seq),
+          0,
+        );
+    return step < this.length - 1 ? step : undefined;
+  }
+
   /** @param {number} turn */
   spentIn(turn) {
     return this.reels[turn]?.spending.map(([, spent]) => spent).reduce(plus, nothing());
@@ -111,7 +137,7 @@ export class Timeline {
    * @param {number} at
    */
   state(at) {
-    /** @type {Map<string, Reel["files"][number]>} */
+    /** @type {Map<string, Reel["files"][number] & { record: string }>} */
     const files = new Map();
     /** @type {Map<string, string>} */
     const facts = new Map();
@@ -127,6 +153,7 @@ export class Timeline {
         files.delete(file.path);
         files.set(file.path, {
           ...file,
+          record: `${reel.seqs[file.step]}`,
           change: net,
           added: added + file.added,
           removed: removed + file.removed,

@@ -2,6 +2,7 @@
 
 import { blockNode, signature } from "./blocks.js";
 import { button, failure, fill, h, vacancy } from "./dom.js";
+import { markIn } from "./marking.js";
 
 /** @import { Block, Spent } from "./types" */
 /** @import { Setting } from "./item.js" */
@@ -22,6 +23,8 @@ export class Transcript {
   isFillDue = false;
   /** The id of the item or turn that was jumped to. */
   target = "";
+  /** The text to mark in that item. */
+  mark = "";
 
   /**
    * @param {Story} story
@@ -82,31 +85,45 @@ export class Transcript {
     }, true);
   }
 
+  /** Has every block drawn anew, as after a change of the folds. */
+  forget() {
+    for (const one of this.shown) one.look = "";
+    this.story.wholes.clear();
+  }
+
   /**
-   * @param {string} id An item's, or a turn's.
-   * @param {number} [offset] Where its block was on the screen, to go back to that and mark nothing.
+   * @param {string} target The id of the item or turn to point out, if any.
+   * @param {string} [mark] A text to mark in it.
+   * @param {ReturnType<Transcript["place"]>} [place] Where the reader was. By default it is at the target.
    */
-  to(id, offset) {
+  to(target, mark = "", place) {
     return this.enqueue(async () => {
-      const block = await this.story.find(id);
+      const { story, setting } = this;
+      const opened = [...setting.folds.keys()]
+        .filter((key) => key.endsWith("/all"))
+        .map((key) => key.slice(0, -4));
+      for (const id of [target, ...opened].filter(Boolean)) {
+        const holder = await story.find(id);
+        if (holder) await story.complete(holder, id);
+      }
+      const kept = place && (await story.find(place.id));
+      const block = kept ?? (await story.find(target || (story.outline.turns[0]?.id ?? "")));
+      [this.shown, this.target, this.mark] = [[], target, mark];
       if (!block) {
-        this.target = id;
-        this.shown = [];
         const start = button("Read from the start", () => this.toStart());
         const cause = "It may have been rewritten or redacted since the link was made. ";
         return fill(this.column, vacancy("The session has no such item", cause, start));
       }
-      const { story, setting } = this;
-      const isMarked = offset === undefined;
-      if (isMarked) await story.complete(block, id);
-      for (const key of block.kind === "head" || !isMarked ? [] : [block.key, id])
+      for (const key of block.kind === "head" || kept ? [] : [block.key, target])
         setting.folds.set(key, true);
       const around = await story.before(block.turn, block.place, BATCH);
-      [this.shown, this.target] = [[], isMarked ? id : ""];
       this.lay([...around, ...(await story.from(block.turn, block.place, 2 * BATCH))]);
-      const node = this.column.querySelector(".target") ?? this.shown[around.length]?.node;
+      const node =
+        (!kept && this.column.querySelector(".target")) || this.shown[around.length]?.node;
       if (node)
-        this.node.scrollTop += this.offsetOf(node) - (offset ?? (block.kind === "head" ? 0 : 60));
+        this.node.scrollTop +=
+          this.offsetOf(node) - (kept ? place.offset : block.kind === "head" ? 0 : 60);
+      if (!kept) node?.querySelector("mark")?.scrollIntoView({ block: "nearest" });
     }, true);
   }
 
@@ -133,8 +150,10 @@ export class Transcript {
     return scrollHeight - scrollTop - clientHeight < 40 && turn >= this.story.lastTurn();
   }
 
-  /** What `to` takes to come back here. */
+  /** What `to` takes to come back here, or nothing at the very start. */
   place() {
+    if (this.node.scrollTop === 0 && this.shown[0]?.block.turn === 0 && !this.target)
+      return undefined;
     const top = this.shown.find(
       ({ block, node }) => block.kind !== "end" && this.offsetOf(node) + node.offsetHeight > 0,
     );
@@ -235,6 +254,8 @@ export class Transcript {
     const item = items.find((one) => one.getAttribute("data-item") === this.target);
     const isTurn = block.kind === "head" && block.scene.id === this.target;
     (isTurn ? node : item)?.classList.add("target");
+    const found = block.items.find(({ id }) => id === this.target);
+    if (item && found && this.mark) markIn(item, found, this.mark);
     return node;
   }
 }

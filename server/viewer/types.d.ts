@@ -38,7 +38,14 @@ export interface Summary {
   origin: string | null;
   sources: unknown[];
   source_deleted: boolean;
+  external: boolean;
+  unreadable_lines: number;
+  unknown_lines: number;
+  owner: string | null;
+  captured_by: Person | null;
 }
+
+export type Person = Record<"user" | "host" | "name" | "email", string | null>;
 
 export interface Family extends Summary {
   subagents: Summary[];
@@ -136,6 +143,7 @@ export interface RawRecord {
 }
 
 export interface Coverage {
+  latest: string | null;
   sessions: number;
   hidden: number;
   unmatched: string[];
@@ -203,11 +211,80 @@ export interface PathRow extends Place {
   change: string;
   changes: number;
   sessions: number;
+  inferred: boolean;
 }
 
-export type BlameLine = { line: number; text: string } & (
-  { session?: undefined } | (Place & { agent: string; model: string | null; prompt: string | null })
-);
+export interface Author extends Place {
+  agent: string;
+  model: string | null;
+  prompt: string | null;
+}
+
+export type BlameLine = { line: number; text: string } & ({ session?: undefined } | Author);
+
+export interface Blame extends Page<BlameLine> {
+  written: number;
+}
+
+export interface ReviewedFile {
+  path: string;
+  added: number;
+  removed: number;
+  by_agents: number;
+  hunks: ({ line: number; lines: number } & ({ session?: undefined } | Author))[];
+  diff?: { sign: string; line: number | null; text: string }[];
+}
+
+export interface Review {
+  root: string;
+  overview: [label: string, text: string][];
+  commits: { commit: string; at: string; subject: string }[];
+  files: ReviewedFile[];
+  summaries: Summary[];
+  findings: (Finding & { id: string; waived: string | null })[];
+  test_runs: (Command & { passed: boolean | null })[];
+  test_changes: { path: string; line: number; change: string; text: string }[];
+  coverage: Coverage;
+}
+
+export interface Refusal {
+  origin: string;
+  at: string;
+  by: string | null;
+  offence: string;
+  session: string | null;
+}
+
+export interface Origins {
+  origins: {
+    origin: string;
+    owner: string | null;
+    key: string | null;
+    checkpoint: string | null;
+    at: string;
+    refusals: Refusal[];
+  }[];
+  people: Record<string, Person>;
+}
+
+export interface Erasure {
+  id: string;
+  state: string;
+  session: string;
+  fate: string;
+  at: string;
+  by: string;
+  reason: string | null;
+  records: { start: number; end: number }[];
+  decided_by: string | null;
+}
+
+export interface Me {
+  name: string;
+  role: string;
+  is_local: boolean;
+  masks: boolean;
+}
 
 export interface UsageRow extends RecordedTokens {
   key: string;
@@ -247,10 +324,18 @@ export interface Route {
 /** What fills the page below the bar. */
 export interface View {
   node: HTMLElement;
-  show(route: Route): void;
+  /** It settles once the page is in place. With `isReturn`, the URL says where the reader was. */
+  show(route: Route, isReturn: boolean): unknown;
   close?(): void;
   /** Whether it acted on the key. */
   press?(key: string): boolean;
+}
+
+/** The fields above an answer. */
+export interface Form {
+  node: HTMLElement;
+  show(params: Params, isReturn: boolean): void;
+  place(): Params;
 }
 
 /** A point in a replay. */

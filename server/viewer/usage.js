@@ -2,24 +2,28 @@
 
 import { columns, ranking } from "./chart.js";
 import { h, vacancy } from "./dom.js";
-import { choice, tallyLine } from "./filters.js";
+import { checkBox, choice, tallyLine } from "./filters.js";
 import { FILTERS, changed, pick, sessionHref } from "./route.js";
-import { query } from "./served.js";
-import { queryView } from "./table.js";
-import { compact, dollars, price, short, total } from "./words.js";
+import { me, query } from "./served.js";
+import { queryView, table } from "./table.js";
+import { compact, dollars, price, short, total, visible } from "./words.js";
 
 /** @import { Page, Params, Tokens, UsageRow } from "./types" */
 /** @import { Datum } from "./chart.js" */
-/** @typedef {Page<UsageRow> & { prices: string[] }} Totals */
+/** @typedef {Page<UsageRow> & { sum: UsageRow, prices: string[] }} Totals */
 
 const DAY_MILLIS = 86_400_000;
-const RANKED_MAX = 8;
+/** A longer ranking has a link to the rest. */
+const RANKED_FIRST = 100;
+/** What the parameters begin with that narrow the page to one bar. */
+const WITHIN = "in-";
 /** Beyond this many bars, periods without usage are left out. */
 const PERIODS_MAX = 400;
 const RANKINGS = {
   project: "By project",
   model: "By model",
   agent: "By agent",
+  person: "By person",
   session: "Sessions",
 };
 
@@ -51,12 +55,8 @@ function periods(rows, by, measure) {
   /** @type {Datum[]} */
   const data = [];
   for (const [at, row] of rows.entries()) {
-    const [start, next] = boundsOf(row.key, by);
-    const href = changed({
-      since: dayOf(start),
-      until: dayOf(new Date(next.getTime() - DAY_MILLIS)),
-    });
-    data.push({ label: row.key, href, ...measure(row) });
+    const [, next] = boundsOf(row.key, by);
+    data.push({ label: row.key, href: changed({ [WITHIN + by]: row.key }), ...measure(row) });
     let key = dayOf(next).slice(0, row.key.length);
     while (key < (rows[at + 1]?.key ?? "") && data.length <= PERIODS_MAX) {
       data.push({ label: key, value: 0, text: "" });
@@ -66,78 +66,132 @@ function periods(rows, by, measure) {
   return data.length > PERIODS_MAX ? data.filter(({ href }) => href).slice(-PERIODS_MAX) : data;
 }
 
-/** @param {UsageRow[]} rows */
-function figures(rows) {
-  /** @type {(of: (row: UsageRow) => number) => number} */
-  const sum = (of) => rows.reduce((all, row) => all + of(row), 0);
-  /** @type {(name: keyof Tokens) => string} */
-  const count = (name) =>
-    rows.some((row) => row[name] !== null) ? compact(sum((row) => row[name] ?? 0)) : "Unknown";
-  /** @type {(name: string, value: string) => HTMLElement} */
-  const card = (name, value) => h("div", "card", h("h2", {}, name), h("p", "figure", value));
-  return h(
-    "div",
-    "cards",
-    card(
-      "Cost",
-      price({ cost: sum((row) => row.cost ?? 0), unpriced: sum((row) => row.unpriced.tokens) }),
-    ),
-    card("Input", count("input")),
-    card("Output", count("output")),
-    card("Cache read", count("cache_read")),
-    card("Cache write", count("cache_write")),
+/** @type {[heading: string, name: keyof Tokens][]} */
+const COUNTS = [
+  ["Input", "input"],
+  ["Output", "output"],
+  ["Cache read", "cache_read"],
+  ["Cache write", "cache_write"],
+];
+
+/** @type {(count: number | null) => string} */
+const exactly = (count) => count?.toLocaleString("en") ?? "unknown";
+
+/** @param {UsageRow} sum */
+function figures(sum) {
+  /** @type {(name: string, value: string, title?: string) => HTMLElement} */
+  const card = (name, value, title) =>
+    h("div", "card", h("h2", {}, name), h("p", { class: "figure", title }, value));
+  const counts = COUNTS.map(([heading, name]) =>
+    card(heading, sum[name] === null ? "Unknown" : compact(sum[name]), exactly(sum[name])),
   );
+  return h("div", "cards", card("Cost", priceOf(sum)), counts);
+}
+
+/** @type {(data: (Datum & { row: UsageRow })[], heading: string) => HTMLElement} */
+const tableOf = (data, heading) =>
+  table(data, [
+    [
+      heading,
+      "main",
+      ({ label, href }) => (href ? h("a", { href }, visible(label)) : visible(label)),
+    ],
+    ...COUNTS.map(
+      ([heading, name]) =>
+        /** @type {[string, string, (one: { row: UsageRow }) => string]} */ ([
+          heading,
+          "figure",
+          ({ row }) => exactly(row[name]),
+        ]),
+    ),
+    ["Cost", "figure", ({ row }) => priceOf(row)],
+  ]);
+
+/**
+ * @param {string} by
+ * @param {Totals} totals
+ * @param {(row: UsageRow) => Pick<Datum, "value" | "text">} measure
+ */
+function dataOf(by, { rows, titles }, measure) {
+  return rows.map((row) => {
+    const label =
+      by !== "session"
+        ? row.key
+        : Object.hasOwn(titles, row.key)
+          ? `${titles[row.key]}`
+          : short(row.key);
+    const href =
+      by !== "session"
+        ? changed({ [WITHIN + by]: row.key })
+        : me.role === "usage"
+          ? undefined
+          : sessionHref(row.key);
+    return { row, label, href, ...measure(row) };
+  });
 }
 
 /** @param {Params} params */
 async function answer(params) {
+  const within = Object.entries(params)
+    .filter(([name]) => name.startsWith(WITHIN))
+    .map(([name, key]) => [name.slice(WITHIN.length), key]);
   /** @type {(by: string) => Promise<Totals>} */
-  const totals = (by) => query("usage", { ...pick(FILTERS, params), by, limit: "10000" });
+  const totals = (by) =>
+    query(
+      "usage",
+      { ...pick(FILTERS, params), by, limit: "10000" },
+      within.map((row) => ["within", row.join(":")]),
+    );
   const [days, ...ranked] = await Promise.all([
     totals("day"),
     ...Object.keys(RANKINGS).map(totals),
   ]);
-  const line = tallyLine(days, "active day");
+  const chips = within.map(([by, key]) =>
+    h("a", { class: "chip", href: changed({ [WITHIN + by]: "" }) }, visible(`${by}: ${key} ×`)),
+  );
+  const lead = [h("p", "chips", chips), tallyLine(days, "active day")];
   if (days.total === 0)
-    return [line, vacancy("No usage", "No tokens are recorded for these sessions.")];
+    return [...lead, vacancy("No usage", "No tokens are recorded for these sessions.")];
+
   const span =
     (Date.parse(days.rows.at(-1)?.key ?? "") - Date.parse(days.rows[0]?.key ?? "")) / DAY_MILLIS;
   const by = params["by"] || (span <= 120 ? "day" : span <= 800 ? "week" : "month");
-  const isCost = params["metric"] !== "tokens" && days.rows.some(({ cost }) => cost !== null);
+  const [isCost, isTable] = [
+    params["metric"] !== "tokens" && days.sum.cost !== null,
+    Boolean(params["table"]),
+  ];
   /** @param {UsageRow} row */
   const measure = (row) =>
     isCost
       ? { value: row.cost ?? 0, text: priceOf(row) }
       : { value: total(row), text: compact(total(row)) };
-  const chart = columns(
-    periods((by === "day" ? days : await totals(by)).rows, by, measure),
-    isCost ? dollars : compact,
-  );
+  const spans = by === "day" ? days : await totals(by);
+  const chart = isTable
+    ? tableOf(dataOf(by, spans, measure), "Period")
+    : columns(periods(spans.rows, by, measure), isCost ? dollars : compact);
   const lists = Object.entries(RANKINGS).map(([name, heading], at) => {
-    const { rows = [], titles = {} } = ranked[at] ?? {};
-    const data = rows.map((row) =>
-      name === "session"
-        ? {
-            label: Object.hasOwn(titles, row.key) ? `${titles[row.key]}` : short(row.key),
-            href: sessionHref(row.key),
-            ...measure(row),
-          }
-        : {
-            label: row.key,
-            href: row.key === "unknown" ? undefined : changed({ [name]: row.key }),
-            ...measure(row),
-          },
+    const all = ranked[at] ?? days;
+    const data = dataOf(name, all, measure)
+      .sort((a, b) => b.value - a.value)
+      .slice(0, params["all"] === name ? Infinity : RANKED_FIRST);
+    const rest =
+      params["all"] === name
+        ? `The first ${data.length} of ${all.total}.`
+        : h("a", { href: changed({ all: name }) }, `Show all ${all.total}`);
+    return h(
+      "section",
+      { class: "card", "aria-label": heading },
+      h("h2", {}, heading),
+      isTable ? tableOf(data, "Name") : ranking(data),
+      all.total > data.length && h("p", "hint", rest),
     );
-    const rest = data.length > RANKED_MAX && h("p", "hint", `and ${data.length - RANKED_MAX} more`);
-    const top = data.sort((a, b) => b.value - a.value).slice(0, RANKED_MAX);
-    return h("section", "card", h("h2", {}, heading), ranking(top), rest);
   });
-  const unpriced = [...new Set(days.rows.flatMap((row) => row.unpriced.models))].sort();
+  const unpriced = days.sum.unpriced.models;
   return [
-    line,
-    figures(days.rows),
+    ...lead,
+    figures(days.sum),
     h("section", "card", h("h2", {}, `${isCost ? "Cost" : "Tokens"} by ${by}`), chart),
-    h("div", "cards wide", lists),
+    h("div", isTable ? "cards stacked" : "cards wide", lists),
     unpriced.length > 0 && h("p", "hint", `Unpriced, and so in no cost: ${unpriced.join(", ")}.`),
     h("p", "hint", `Prices: ${days.prices.join("; then ")}.`),
   ];
@@ -151,5 +205,5 @@ export function usageView() {
     week: "Weeks",
     month: "Months",
   });
-  return queryView("Usage", [metric, by], answer);
+  return queryView("Usage", [metric, by, checkBox("table", "As tables")], answer);
 }

@@ -2,11 +2,24 @@
 
 import { failure, fill, h, loading, vacancy } from "./dom.js";
 import { SessionList } from "./list.js";
-import { changed, current, entitle } from "./route.js";
+import { current, entitle, href } from "./route.js";
 import { SessionPane } from "./session.js";
 import { exported, rawRecord, source } from "./source.js";
+import { arrive, remember } from "./state.js";
 
-/** @import { Route, View } from "./types" */
+/** @import { Outline, Params, View } from "./types" */
+
+/**
+ * The version that holds the record which a link names, unless the link is to this one.
+ * @param {Outline} outline
+ * @param {Params} params
+ */
+async function otherVersion({ summary, generations }, { generation, at, record, erased }) {
+  const seq = parseInt(at || ((summary.rewritten || erased) && record) || "");
+  if (exported || generation || generations < 2 || !(seq < summary.records)) return undefined;
+  const own = (await rawRecord(summary.id, seq)).generation;
+  return own > 0 && own < generations ? `${own}` : undefined;
+}
 
 /** @returns {View} */
 export function workbench() {
@@ -15,46 +28,45 @@ export function workbench() {
   const node = h("div", exported ? "workbench alone" : "workbench", list?.node, place);
   /** @type {SessionPane | undefined} */
   let pane;
-  /** @type {string | undefined} */
-  let wanted;
+  let [wanted, asked] = ["", 0];
 
-  /**
-   * @param {string} key
-   * @param {Route} route
-   */
-  const open = async (key, { id, params: { generation = "", erased } }) => {
-    fill(place, loading());
+  const shut = () => {
+    pane?.close();
+    [pane, wanted] = [undefined, ""];
+    asked++;
+  };
+  const reopen = () => {
+    remember();
+    shut();
+    void arrive(() => show(current(), true));
+  };
+
+  /** @type {(id: string, params: Params, isReturn: boolean) => Promise<void>} */
+  const open = async (id, params, isReturn) => {
+    const own = ++asked;
     try {
-      if (erased) {
-        const record = await rawRecord(id, Number(erased));
-        if (wanted === key)
-          location.replace(changed({ erased: "", generation: `${record.generation}` }));
-        return;
-      }
-      const outline = await source.outline({ id, generation });
-      if (wanted !== key || pane) return;
-      pane = new SessionPane(outline);
-      fill(place, pane.node);
-      list?.show(current().params, outline.summary.id);
-      void pane.show(current().params);
+      const outline =
+        pane?.story.outline ??
+        (await source.outline({ id, generation: params["generation"] ?? "" }));
+      const generation = await otherVersion(outline, params);
+      if (own !== asked) return;
+      if (generation) return location.replace(href("sessions", { ...params, generation }, id));
+      if (!pane) fill(place, (pane = new SessionPane(outline, reopen)).node);
+      if (list && id !== pane.story.id) void list.show(params, pane.story.id, isReturn);
+      await pane.show(params, isReturn);
     } catch (error) {
-      if (wanted === key)
-        fill(
-          place,
-          failure(error, () => open(key, current())),
-        );
+      if (own === asked) fill(place, failure(error, reopen));
     }
   };
 
-  /** @param {Route} route */
-  const show = ({ view, id: named, params }) => {
+  /** @type {View["show"]} */
+  const show = ({ id: named, params }, isReturn) => {
     const id = named || (exported?.session ?? "");
-    const key = exported ? id : [id, params["generation"], params["erased"]].join("/");
+    const key = exported ? id : [id, params["generation"]].join("/");
     node.classList.toggle("open", id !== "");
-    if (key === wanted) void pane?.show(params);
-    else {
-      pane?.close();
-      [pane, wanted] = [undefined, key];
+    if (key !== wanted) {
+      shut();
+      wanted = key;
       entitle("Sessions");
       const keys = [
         h("kbd", {}, "j"),
@@ -62,18 +74,22 @@ export function workbench() {
         h("kbd", {}, "?"),
         " lists the other keys.",
       ];
-      if (id) void open(key, { view, id, params });
-      else fill(place, h("h1", "unseen", "Sessions"), vacancy("Choose a session", ...keys));
+      fill(
+        place,
+        id ? loading() : [h("h1", "unseen", "Sessions"), vacancy("Choose a session", ...keys)],
+      );
     }
-    list?.show(params, pane?.story.id ?? id);
+    return Promise.all([
+      id && open(id, params, isReturn),
+      list?.show(params, pane?.story.id ?? id, isReturn),
+    ]);
   };
 
   return {
     node,
     show,
     close() {
-      wanted = undefined;
-      pane?.close();
+      shut();
       list?.close();
     },
     press(key) {

@@ -23,6 +23,9 @@ pub(crate) struct DiffArgs {
     /// Count each file's lines, and print no patch
     #[arg(long)]
     stat: bool,
+    /// The session as it stood after this record
+    #[arg(long, value_name = "SEQ")]
+    at: Option<turnseal::Seq>,
     #[command(flatten)]
     filter: FilterArgs,
 }
@@ -38,7 +41,7 @@ pub(crate) struct BlameArgs {
 
 pub(crate) async fn diff(args: DiffArgs, context: &mut Context) -> Result<Status> {
     let filter = args.filter.of(Some(&args.session))?;
-    let diff = context.store.open_for(&filter)?.diff(filter).await?;
+    let diff = context.store.open_for(&filter)?.diff_at(filter, args.at).await?;
     let out = &mut context.out;
     if context.json {
         out.json_lines([&diff])?;

@@ -14,6 +14,7 @@ use crate::config;
 use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
 use crate::live::hooks::keep_collecting;
+use crate::live::token::KeptToken;
 use crate::live::watch;
 use crate::output::{note, say};
 use crate::render::PLAIN;
@@ -24,7 +25,7 @@ const INBOX_TICK: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It prints its URL, which holds a new token unless TURNSEAL_TOKEN sets one.\n\
+    after_help = "It prints its URL, which holds a random token unless TURNSEAL_TOKEN sets one.\n\
     For a team, with --tls-cert or --public-url, people come with tokens from `turnseal token`.\n\
     Example: turnseal serve --watch"
 )]
@@ -32,7 +33,7 @@ pub(crate) struct Args {
     /// An address, or a port on loopback; 0 is any [default: 127.0.0.1:7325, or any port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
-    /// The https origin of a proxy in front of it; an address beyond loopback needs this or --tls-cert
+    /// The https URL of a proxy in front of it, with any path; an address beyond loopback needs this or --tls-cert
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
     /// Speak TLS with this certificate chain, in PEM
@@ -77,7 +78,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     );
     (settings.masks, settings.sources) = (!context.no_mask, context.store.sources().ok());
     let mut shutdown = Shutdown::listen()?;
-    let server = bind(&args, &recorder.without_person(), settings).await?;
+    let server = bind(&args, &recorder.without_person(), settings, context).await?;
     match context.json {
         true => context.out.json_lines([serde_json::json!({ "url": server.url() })])?,
         false => context.out.line(PLAIN, server.url())?,
@@ -110,9 +111,18 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
     followed.and(recorder.close().await.map_err(Into::into)).map(|()| Status::Success)
 }
 
-async fn bind(args: &Args, recorder: &Recorder, settings: Settings) -> Result<Server> {
+async fn bind(
+    args: &Args,
+    recorder: &Recorder,
+    settings: Settings,
+    context: &Context,
+) -> Result<Server> {
     let mut access = Access::new(args.listen.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into()));
-    access.token = std::env::var("TURNSEAL_TOKEN").ok().filter(|token| !token.is_empty());
+    let given = std::env::var("TURNSEAL_TOKEN").ok().filter(|token| !token.is_empty());
+    let kept = |address| {
+        KeptToken::of(&context.store, address).filter(|_| given.is_none() && !args.is_for_team())
+    };
+    access.token = given.clone().or_else(|| kept(access.listen)?.read());
     access.public_url.clone_from(&args.public_url);
     access.tls = args
         .tls_cert
@@ -122,7 +132,13 @@ async fn bind(args: &Args, recorder: &Recorder, settings: Settings) -> Result<Se
     let mut bound = Server::bind(recorder.clone(), settings.clone(), access.clone()).await;
     if args.listen.is_none() && !args.is_for_team() && matches!(bound, Err(Error::Listen { .. })) {
         access.listen.set_port(0);
+        access.token.clone_from(&given);
         bound = Server::bind(recorder.clone(), settings, access).await;
+    }
+    if let Ok(server) = &bound
+        && let Some(renewal) = kept(server.address()).and_then(|kept| kept.renew(server.url()))
+    {
+        tokio::spawn(renewal);
     }
     bound.map_err(|error| match error {
         Error::Exposed(_) => {

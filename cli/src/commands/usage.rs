@@ -202,16 +202,8 @@ fn totals(
         })
         .collect();
     if rows.len() > 1 {
-        let cost = rows.iter().filter_map(|row| row.cost).reduce(|a, b| a + b);
-        let unpriced = rows.iter().map(|row| row.unpriced.tokens).fold(0, u64::saturating_add);
-        lines.push(line(
-            "total",
-            rows.iter()
-                .map(|row| row.recorded_tokens)
-                .fold(RecordedTokens::default(), RecordedTokens::plus),
-            cost,
-            unpriced,
-        ));
+        let total = UsageRow::total(rows);
+        lines.push(line(&total.key, total.recorded_tokens, total.cost, total.unpriced.tokens));
     }
     table(out, [heading, ">INPUT", ">OUTPUT", ">CACHE READ", ">CACHE WRITE", ">COST", ""], lines)?;
     Ok(())

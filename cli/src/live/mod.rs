@@ -6,4 +6,5 @@ pub(crate) mod outage;
 pub(crate) mod pump;
 pub(crate) mod pushing;
 pub(crate) mod sweeper;
+pub(crate) mod token;
 pub(crate) mod watch;

@@ -412,7 +412,7 @@ fn commits_are_those_of_the_project_that_is_named() {
 
 #[test]
 fn a_test_that_moves_and_is_reworded_is_not_weakened() {
-    let mut repo = branch(&[]);
+    let repo = branch(&[]);
     repo.home.write("app/a_test.py", "import a\ndef test_clean():\n    assert clean(1)\n");
     repo.commit();
     repo.home.write("app/a_test.py", "import a\n");

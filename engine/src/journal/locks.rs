@@ -11,6 +11,8 @@ use crate::Result;
 
 /// The lock that imports, erasures and repairs take turns on.
 pub(crate) const IMPORT_LOCK: &str = "import";
+/// Held while a watcher follows agents' files.
+pub(crate) const WATCH_LOCK: &str = "watch";
 /// The lock of whoever stores hooks' payloads.
 pub(crate) const INBOX_LOCK: &str = "inbox";
 

@@ -23,7 +23,7 @@ pub(crate) use self::cache::{
 pub(crate) use self::follower::{Follower, TrackEntry};
 pub(crate) use self::key_index::{KEYS, KeyIndex};
 pub(crate) use self::key_log::{KV_LOG, KeyLog, KvEntry, Mismatch};
-pub(crate) use self::locks::{IMPORT_LOCK, INBOX_LOCK, Presence};
+pub(crate) use self::locks::{IMPORT_LOCK, INBOX_LOCK, Presence, WATCH_LOCK};
 pub(crate) use self::logs::{Journal, LazyPerson, appending, now, storable};
 pub(crate) use self::pages::Pages;
 pub(crate) use self::patch::Patch;

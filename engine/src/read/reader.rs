@@ -31,6 +31,6 @@ impl Reader {
         };
         self.index.heed(&catalog).await?;
         catalog.takes_prefixes = self.takes_prefixes;
-        Ok(catalog)
+        catalog.with_watched().await
     }
 }

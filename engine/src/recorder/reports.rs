@@ -48,7 +48,12 @@ impl Recorder {
     ///
     /// Edits that failed, were refused or lie in undone turns are left out.
     pub async fn diff(&self, filter: impl Into<Filter>) -> Result<Diff> {
-        diff::diff(&self.reader, filter.into()).await
+        diff::diff(&self.reader, filter.into(), None).await
+    }
+
+    /// Like [`Recorder::diff`], for the filter's session as it stood after the record `last`, if given.
+    pub async fn diff_at(&self, filter: Filter, last: Option<turnseal_core::Seq>) -> Result<Diff> {
+        diff::diff(&self.reader, filter, last).await
     }
 
     /// Finds the author of each line of `text`, which the file at the absolute `path` holds now.

@@ -23,7 +23,8 @@ pub(crate) use self::changes::{blame, contents, diff};
 pub(crate) use self::export::{Export, ExportFormat, ExportOptions};
 pub use self::review::ReviewRules;
 pub use self::review::answer::{
-    Review, ReviewFinding, ReviewedCommit, ReviewedFile, ReviewedHunk, TestChange, TestRun,
+    DiffLine, Review, ReviewFinding, ReviewedCommit, ReviewedFile, ReviewedHunk, TestChange,
+    TestRun,
 };
 pub use self::review::range::CommitRange;
 pub use self::review::sections::ReviewTable;

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use turnseal::Filter;
 use turnseal::read::Window;
 use turnseal::reports::BlameLine;
@@ -25,8 +25,17 @@ pub(super) struct Question {
     window: Window,
 }
 
-pub(super) async fn file(app: App, Params(question): Params<Question>) -> Result<Paged<BlameLine>> {
-    let (file, filter) = (&question.file, question.filters.of(&app)?);
+/// A page of a file's lines.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Blame {
+    #[serde(flatten)]
+    page: Paged<BlameLine>,
+    /// How many lines of the whole file have an author who passes the filters.
+    written: usize,
+}
+
+pub(super) async fn file(app: App, Params(question): Params<Question>) -> Result<Blame> {
+    let (file, filter) = (&question.file, question.filters.of(&app).await?);
     if !app.is_local {
         return Err(
             Code::Forbidden.with("a server for other machines does not read its machine's files")
@@ -39,7 +48,11 @@ pub(super) async fn file(app: App, Params(question): Params<Question>) -> Result
         return Err(Code::NotFound.with(format_args!("no session has changed {file}")));
     }
     let found = app.recorder.blame(file, &read(file)?, &filter).await?;
-    Paged::of(&app, question.window, found, |line| Some(&line.author.as_ref()?.place.session)).await
+    let written = found.rows.iter().filter(|line| line.author.is_some()).count();
+    let page =
+        Paged::of(&app, question.window, found, |line| Some(&line.author.as_ref()?.place.session))
+            .await?;
+    Ok(Blame { page, written })
 }
 
 fn read(file: &str) -> Result<String> {

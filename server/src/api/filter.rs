@@ -16,6 +16,8 @@ use crate::failure::{Code, Result};
 pub(super) struct Filters {
     #[serde(flatten)]
     text: FilterText,
+    /// The name of the token that pushes the session to this store.
+    owner: Option<String>,
     /// The time zone of dates, such as `Europe/Paris` or `+05:30`. By default it is the server's.
     tz: Option<String>,
 }
@@ -29,7 +31,7 @@ impl Filters {
         zone.map_err(|_| Code::Invalid.with("`tz` takes a name such as Europe/Paris, or an offset"))
     }
 
-    pub(super) fn of(&self, app: &App) -> Result<Filter> {
+    pub(super) async fn of(&self, app: &App) -> Result<Filter> {
         let mut text = self.text.clone();
         let FilterText { session, project, branch, agent, user, model, path, since, until, .. } =
             &mut text;
@@ -37,7 +39,17 @@ impl Filters {
         for field in [session, project, branch, agent, user, model, path, since, until] {
             field.take_if(|given| given.is_empty());
         }
-        text.parse(&self.zone(app)?).map_err(|cause| Code::Invalid.with(cause))
+        let mut filter = text.parse(&self.zone(app)?).map_err(|cause| Code::Invalid.with(cause))?;
+        if self.owner.as_ref().is_some_and(|owner| !owner.is_empty()) {
+            let origins = app.recorder.team().origins().await?.into_iter();
+            filter.origins = Some(
+                origins
+                    .filter(|known| known.owner == self.owner)
+                    .map(|known| known.origin)
+                    .collect(),
+            );
+        }
+        Ok(filter)
     }
 }
 
@@ -89,6 +101,10 @@ impl<T> Paged<T> {
     ) -> Result<Self> {
         let page = Self::covered(app, window, found.rows, found.coverage);
         page.titled(app, |row| session(row).map(SessionId::as_str)).await
+    }
+
+    pub(super) fn with_coverage(self, coverage: Coverage) -> Self {
+        Self { coverage: Some(coverage), ..self }
     }
 
     /// Adds rows to the total that were counted but not read.

@@ -78,3 +78,4 @@ macro_rules! handler {
 handler!();
 handler!(first: First);
 handler!(first: First, second: Second);
+handler!(first: First, second: Second, third: Third);

@@ -4,22 +4,25 @@ use std::collections::{BTreeSet, HashMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use turnseal::SessionSummary;
-use turnseal::read::Window;
+use turnseal::read::{Coverage, Window};
+use turnseal::{SessionStatus, SessionSummary};
 
 use super::filter::{Filters, Paged, holds};
 use super::params::Params;
 use crate::app::App;
 use crate::failure::Result;
-use crate::view::Listed;
+use crate::view::{Listed, origins_of, owner_of};
 
 /// Only this many of the latest sessions supply the values to filter by.
 const FACET_SESSIONS: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Question {
-    /// Words that must all be in a session's title, folder or ids.
+    /// Words that must all be in a session's title, folder, agent, owner or ids.
     q: Option<String>,
+    /// Whether to give only those with a turn that is running, or waits for a person.
+    #[serde(default)]
+    running: bool,
     #[serde(flatten)]
     filters: Filters,
     #[serde(flatten)]
@@ -51,31 +54,44 @@ pub(super) struct Facets {
     agent: BTreeSet<String>,
     model: BTreeSet<String>,
     branch: BTreeSet<String>,
+    user: BTreeSet<String>,
+    owner: BTreeSet<String>,
+    folder: BTreeSet<String>,
 }
 
 pub(super) async fn sessions(app: App, Params(question): Params<Question>) -> Result<Families> {
-    let filter = question.filters.of(&app)?;
+    let filter = question.filters.of(&app).await?;
     let has_words = question.q.as_ref().is_some_and(|words| !words.is_empty());
-    let listing = match question.window.reach().filter(|_| !has_words) {
+    let listing = match question.window.reach().filter(|_| !has_words && !question.running) {
         Some(count) => app.recorder.list_latest(&filter, count).await?,
         None => app.recorder.list_where(&filter).await?,
     };
     let older = listing.older;
     let (count, mut sessions) = (listing.sessions.len(), listing.sessions);
+    let origins = origins_of(&app.recorder, &sessions).await?;
     sessions.retain(|session| {
         let texts = [&session.title, &session.cwd, &session.native_id].map(Option::as_deref);
-        let text: Vec<_> = texts.into_iter().flatten().chain([session.id.as_str()]).collect();
-        holds(&text.join("\n"), question.q.as_deref())
+        let more = [session.id.as_str(), &session.agent, owner_of(session, &origins).unwrap_or("")];
+        let text: Vec<_> = texts.into_iter().flatten().chain(more).collect();
+        let is_running =
+            matches!(session.status, SessionStatus::Turn(status) if !status.has_ended());
+        holds(&text.join("\n"), question.q.as_deref()) && (is_running || !question.running)
     });
     let hidden = listing.hidden + (count - sessions.len()) as u64;
+    let mut coverage = Coverage::default();
+    (coverage.sessions, coverage.hidden) = (sessions.len() as u64 + older.sessions, hidden);
+    (coverage.damaged, coverage.unimported_files) =
+        (!listing.damage.is_empty(), app.unimported_files());
     let families = families(sessions);
     let subagents = families.iter().map(|(_, below)| below.len()).sum::<usize>()
         + older.sessions.saturating_sub(older.families) as usize;
     let page = Paged::new(question.window, families, hidden, !listing.damage.is_empty())
-        .and_more(older.families);
+        .and_more(older.families)
+        .with_coverage(coverage);
     let page = page.map(|(head, mut below)| {
         below.sort_by_key(|session| session.started_at);
-        Family { head: Listed::new(head), subagents: below.into_iter().map(Listed::new).collect() }
+        let listed = |session| Listed::new(session, &origins);
+        Family { head: listed(head), subagents: below.into_iter().map(listed).collect() }
     });
     Ok(Families { page, subagents })
 }
@@ -84,7 +100,11 @@ pub(super) async fn facets(app: App) -> Result<Facets> {
     let mut facets = Facets::default();
     let listing = app.recorder.list_latest(&Default::default(), FACET_SESSIONS).await?;
     facets.project.extend(listing.projects().into_iter().flatten());
+    let origins = origins_of(&app.recorder, &listing.sessions).await?;
+    facets.owner.extend(origins.into_iter().filter_map(|known| known.owner));
     for session in listing.sessions {
+        facets.user.extend(session.captured_by.and_then(|person| person.key()));
+        facets.folder.extend(session.cwd);
         facets.agent.insert(session.agent);
         facets.model.extend(session.models);
         facets.branch.extend(session.branches);

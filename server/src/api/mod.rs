@@ -2,6 +2,7 @@
 
 mod append;
 mod blame;
+mod decisions;
 mod export;
 mod filter;
 mod handler;
@@ -10,11 +11,13 @@ mod list;
 mod operations;
 mod params;
 mod queries;
+mod review;
 mod routes;
 mod session;
 mod store;
 mod streams;
 mod sync;
+mod usage;
 
 use axum::Router;
 use serde_json::Value;
@@ -54,12 +57,14 @@ fn routes() -> Routes {
     api.read(("/api/files", "files", "Changes to files"), queries::files);
     api.read(("/api/paths", "paths", "Changed files, latest first"), queries::paths);
     api.read(("/api/blame", "blame", "Who wrote each line of a file"), blame::file);
+    api.read(("/api/review", "review", "What agents did for some commits"), review::range);
     api.read(("/api/audit", "audit", "Findings, gravest first"), queries::audit);
     api.read(("/api/secrets", "secrets", "Keys, tokens and passwords"), queries::secrets);
     api.read(("/api/failures", "failures", "Turns that went wrong"), queries::failures);
-    api.read(("/api/responses", "responses", "The responses behind the usage"), queries::responses);
+    api.read(("/api/responses", "responses", "The responses behind the usage"), usage::responses);
     api.read(("/api/verify", "verify", "Check every byte"), store::verify);
     api.read(("/api/origins", "origins", "The stores that have pushed, and what was refused"), sync::origins);
+    api.read(("/api/erasures", "erasures", "Erasures that await a decision, or had one"), decisions::erasures);
     api.post(("/api/sync/fetch", "fetch", "Slices of the logs that a pull lacks"), sync::fetch);
 
     api.roles = Some(&[Role::Push, Role::Read]);
@@ -70,19 +75,23 @@ fn routes() -> Routes {
     api.post((PARCELS, "parcels", "Deliver records under that checkpoint"), sync::slices);
 
     api.roles = Some(&[Role::Read, Role::Usage]);
-    api.read(("/api/usage", "usage", "Tokens and cost"), queries::usage);
+    api.read(("/api/usage", "usage", "Tokens and cost"), usage::totals);
     api.get((METRICS, "metrics", "Counters for Prometheus"), operations::metrics);
 
     api.roles = None;
     api.get((HEALTH, "health", "Whether the store takes writes"), operations::health);
 
     api.roles = Some(&[Role::Push, Role::Read, Role::Usage]);
+    api.get(("/api/me", "me", "What this token allows"), operations::me);
     api.read(("/api/openapi.json", "openapi", "This document"), async |_: App| Ok(openapi()));
 
     api.roles = Some(&[]);
     api.post(("/api/sessions/{session}/events", "append", "Append events, all or none"), append::events);
     api.post(("/api/host", "call", "One call of the host protocol"), host::call);
     api.get(("/api/host", "connect", "Upgrade to a connection of the host protocol"), host::connect);
+    api.post(("/api/sessions/{session}/decisions", "decide", "Approve or deny a host's request"), decisions::approval);
+    api.read(("/api/erasures/{erasure}", "loss", "What an erasure would mask"), decisions::loss);
+    api.post(("/api/erasures", "judge", "Accept or refuse an erasure"), decisions::erasure);
     api.read(("/api/kv", "kv", "Keys and values"), store::keys);
     api
 }

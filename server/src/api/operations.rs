@@ -1,12 +1,16 @@
-//! The routes for operators: metrics and the health check.
+//! The routes for operators: metrics, the health check, and what a token allows.
 
+use axum::Extension;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use schemars::SchemaGenerator;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
 use serde_json::{Value, json};
+use turnseal::team::Role;
 
 use crate::answer::Answer;
 use crate::app::App;
+use crate::caller::Caller;
 use crate::failure::{Code, Result};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -34,4 +38,22 @@ pub(super) async fn health(app: App) -> Result<Value> {
         true => Ok(json!({ "status": "ok" })),
         false => Err(Code::Unavailable.with("the store does not answer, or cannot be written")),
     }
+}
+
+/// The holder of a token, and what the server offers them.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Me {
+    name: String,
+    role: Role,
+    /// Whether the server is for this machine alone, and so reads its files and repositories.
+    is_local: bool,
+    /// Whether secrets are masked for a request that does not say.
+    masks: bool,
+}
+
+pub(super) async fn me(
+    app: App,
+    Extension(Caller { name, role, .. }): Extension<Caller>,
+) -> Result<Me> {
+    Ok(Me { name, role, is_local: app.is_local, masks: app.settings.masks })
 }

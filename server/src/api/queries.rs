@@ -1,8 +1,7 @@
-//! The routes that query across sessions: search, activity, audit and usage.
+//! The routes that query across sessions: search, activity and audit.
 
 use std::collections::{HashMap, HashSet};
 
-use axum::Extension;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use turnseal::integrity::Secret;
@@ -10,24 +9,22 @@ use turnseal::read::{Place, Window};
 use turnseal::reports::{
     ActivityRow, Breach, CommandRow, Diff, FileRow, Hit, Severity, Touch, Trouble,
 };
-use turnseal::team::Role;
-use turnseal::{GroupBy, Pattern, ResponseRow, Rows, UsageRow};
+use turnseal::{Pattern, Rows};
 
 use super::filter::{Filters, Paged, holds};
 use super::params::{Nothing, Params};
 use crate::app::App;
-use crate::caller::Caller;
-use crate::failure::{Code, Result};
+use crate::failure::Result;
 
 /// A question with the parameters of `T`, and those that all share.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Query<T = Nothing> {
     #[serde(flatten)]
-    own: T,
+    pub(super) own: T,
     #[serde(flatten)]
-    filters: Filters,
+    pub(super) filters: Filters,
     #[serde(flatten)]
-    window: Window,
+    pub(super) window: Window,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,12 +42,12 @@ pub(super) struct Search {
 pub(super) async fn search(app: App, Params(query): Params<Query<Search>>) -> Result<Paged<Hit>> {
     let Search { q, regex, ignore_case } = &query.own;
     let pattern = if *regex { Pattern::regex } else { Pattern::text }(q, *ignore_case)?;
-    let found = app.recorder.search(&pattern, &query.filters.of(&app)?, None).await?;
+    let found = app.recorder.search(&pattern, &query.filters.of(&app).await?, None).await?;
     Paged::of(&app, query.window, found, |hit| Some(&hit.place.session)).await
 }
 
 pub(super) async fn activity(app: App, Params(query): Params<Query>) -> Result<Paged<ActivityRow>> {
-    let found = app.recorder.activity(query.filters.of(&app)?).await?;
+    let found = app.recorder.activity(query.filters.of(&app).await?).await?;
     Paged::of(&app, query.window, found, |row| Some(&row.place().session)).await
 }
 
@@ -68,7 +65,7 @@ pub(super) async fn commands(
     Params(query): Params<Query<Commands>>,
 ) -> Result<Paged<CommandRow>> {
     use turnseal::ItemStatus::{Declined, Failed};
-    let mut found = app.recorder.commands(query.filters.of(&app)?).await?;
+    let mut found = app.recorder.commands(query.filters.of(&app).await?).await?;
     found.rows.retain(|row| {
         holds(&row.command, query.own.q.as_deref())
             && (!query.own.failed || matches!(row.status, Failed | Declined))
@@ -86,7 +83,7 @@ pub(super) struct Files {
 }
 
 async fn changes(app: &App, query: &Query<Files>) -> Result<Rows<FileRow>> {
-    let filter = query.filters.of(app)?;
+    let filter = query.filters.of(app).await?;
     let mut found = match query.own.inferred {
         true => app.recorder.files_with_inferred(filter).await?,
         false => app.recorder.files(filter).await?,
@@ -110,6 +107,8 @@ pub(super) struct PathRow {
     sessions: usize,
     /// What happened to it last.
     change: Touch,
+    /// Whether that is only inferred from a command line.
+    inferred: bool,
     #[serde(flatten)]
     place: Place,
 }
@@ -117,11 +116,11 @@ pub(super) struct PathRow {
 pub(super) async fn paths(app: App, Params(query): Params<Query<Files>>) -> Result<Paged<PathRow>> {
     let found = changes(&app, &query).await?;
     let (mut rows, mut known, mut seen) = (Vec::new(), HashMap::new(), HashSet::new());
-    for FileRow { place, abs_path, change, .. } in found.rows.into_iter().rev() {
+    for FileRow { place, abs_path, change, inferred, .. } in found.rows.into_iter().rev() {
         let at = *known.entry(abs_path.clone()).or_insert(rows.len());
         let is_new_session = seen.insert((at, place.session.clone()));
         if at == rows.len() {
-            rows.push(PathRow { abs_path, changes: 0, sessions: 0, change, place });
+            rows.push(PathRow { abs_path, changes: 0, sessions: 0, change, inferred, place });
         }
         rows[at].changes += 1;
         rows[at].sessions += usize::from(is_new_session);
@@ -130,8 +129,19 @@ pub(super) async fn paths(app: App, Params(query): Params<Query<Files>>) -> Resu
     page.titled(&app, |row| Some(row.place.session.as_str())).await
 }
 
-pub(super) async fn diff(app: App, Params(filters): Params<Filters>) -> Result<Diff> {
-    Ok(app.recorder.diff(filters.of(&app)?).await?)
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Changes {
+    /// The session as it stood after this record.
+    at: Option<turnseal::Seq>,
+    #[serde(flatten)]
+    filters: Filters,
+}
+
+pub(super) async fn diff(
+    app: App,
+    Params(Changes { at, filters }): Params<Changes>,
+) -> Result<Diff> {
+    Ok(app.recorder.diff_at(filters.of(&app).await?, at).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -151,99 +161,41 @@ pub(super) struct Finding {
     description: Option<String>,
 }
 
-pub(super) async fn audit(app: App, Params(query): Params<Query<Audit>>) -> Result<Paged<Finding>> {
+/// A page of findings.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Findings {
+    #[serde(flatten)]
+    page: Paged<Finding>,
+    /// How many more these sessions have, of another severity or rule.
+    others: usize,
+}
+
+pub(super) async fn audit(app: App, Params(query): Params<Query<Audit>>) -> Result<Findings> {
     let (Audit { severity, rule }, rules) = (&query.own, &app.settings.audit);
     let mut found =
-        app.recorder.audit(&query.filters.of(&app)?, rules, &app.settings.secrets).await?;
+        app.recorder.audit(&query.filters.of(&app).await?, rules, &app.settings.secrets).await?;
+    let all = found.rows.len();
     found.rows.retain(|row| {
         Some(row.severity) >= *severity && rule.as_ref().is_none_or(|rule| row.rule == *rule)
     });
+    let others = all - found.rows.len();
     let page =
         Paged::of(&app.reading(Some(true)), query.window, found, |row| Some(&row.session)).await?;
-    Ok(page.map(|breach| {
+    let page = page.map(|breach| {
         let rule = rules.rules().iter().find(|rule| rule.name == breach.rule);
         Finding { description: rule.map(|rule| rule.description.clone()), breach }
-    }))
+    });
+    Ok(Findings { page, others })
 }
 
 pub(super) async fn secrets(app: App, Params(query): Params<Query>) -> Result<Paged<Secret>> {
-    let filter = query.filters.of(&app)?;
+    let filter = query.filters.of(&app).await?;
     let found = app.recorder.secrets(filter, &app.settings.secrets).await?;
     let page = Paged::covered(&app, query.window, found.rows, found.coverage);
     page.titled(&app.reading(Some(true)), |row| Some(row.session.as_str())).await
 }
 
 pub(super) async fn failures(app: App, Params(query): Params<Query>) -> Result<Paged<Trouble>> {
-    let found = app.recorder.troubled_turns(&query.filters.of(&app)?).await?;
-    Paged::of(&app, query.window, found, |row| Some(&row.session)).await
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Usage {
-    /// What each row stands for.
-    #[serde(default)]
-    by: By,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum By {
-    #[default]
-    Day,
-    Week,
-    Month,
-    Project,
-    Model,
-    Agent,
-    Session,
-    Turn,
-}
-
-/// Periods in order, and anything else dearest first.
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Totals {
-    #[serde(flatten)]
-    page: Paged<UsageRow>,
-    /// Where the prices come from.
-    prices: Vec<String>,
-}
-
-pub(super) async fn usage(
-    app: App,
-    Extension(caller): Extension<Caller>,
-    Params(query): Params<Query<Usage>>,
-) -> Result<Totals> {
-    let (filter, may_read) = (query.filters.of(&app)?, caller.role != Role::Usage);
-    // These filters would let the caller test guesses about what a session holds.
-    if !may_read
-        && [&filter.session, &filter.branch, &filter.path].iter().any(|given| given.is_some())
-    {
-        return Err(
-            Code::Forbidden.with("the role usage may not filter by session, branch or path")
-        );
-    }
-    let (by, zone, prices) = (query.own.by, query.filters.zone(&app)?, &app.settings.prices);
-    let group = match by {
-        By::Day => GroupBy::Day(zone),
-        By::Week => GroupBy::Week(zone),
-        By::Month => GroupBy::Month(zone),
-        By::Project => GroupBy::Project,
-        By::Model => GroupBy::Model,
-        By::Agent => GroupBy::Agent,
-        By::Session => GroupBy::Session,
-        By::Turn => GroupBy::Turn,
-    };
-    let mut found = app.recorder.usage(&filter, &group, prices).await?;
-    group.rank(&mut found.rows);
-    let page = Paged::covered(&app, query.window, found.rows, found.coverage);
-    let page = page.titled(&app, |row| (may_read && by == By::Session).then_some(&row.key)).await?;
-    Ok(Totals { page, prices: prices.sources() })
-}
-
-pub(super) async fn responses(
-    app: App,
-    Params(query): Params<Query>,
-) -> Result<Paged<ResponseRow>> {
-    let found = app.recorder.responses(&query.filters.of(&app)?, &app.settings.prices).await?;
+    let found = app.recorder.troubled_turns(&query.filters.of(&app).await?).await?;
     Paged::of(&app, query.window, found, |row| Some(&row.session)).await
 }

@@ -58,7 +58,9 @@ pub(super) async fn outline(
     app: App,
     Params(About { session, own }): Params<About<Version>>,
 ) -> Result<Outline> {
-    Ok(Outline::new(&*app.reopen(&session, own.generation).await?, own.generation))
+    let session = app.reopen(&session, own.generation).await?;
+    let origins = view::origins_of(&app.recorder, std::slice::from_ref(session.summary())).await?;
+    Ok(Outline::new(&session, own.generation, &origins))
 }
 
 #[derive(Deserialize, JsonSchema)]

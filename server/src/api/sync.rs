@@ -1,5 +1,6 @@
 //! The routes that `push` and `pull` call.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::Extension;
@@ -13,9 +14,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use turnseal::Error;
 use turnseal::store::{LogSlice, Origin};
 use turnseal::team::{Claim, Inventory, Peer, Role, SliceOutcome, Want, Witnessed};
+use turnseal::{Error, Person};
 
 use super::handler::{Input, Inputs};
 use super::params::{Params, inline};
@@ -26,6 +27,8 @@ use crate::failure::{Code, Failure, Result};
 
 /// The time allowed for a step of a push or a pull, apart from that in which a delivery is arriving.
 pub(crate) const SYNC_TIME_MAX: Duration = Duration::from_secs(600);
+/// Only this many of the latest sessions say who works at an origin.
+const PEOPLE_SESSIONS: usize = 2000;
 const JSON_BYTES_MAX: usize = 4 << 20;
 /// Larger bodies, which only very large sessions need, queue apart so that they hold up no others.
 const USUAL_BYTES_MAX: u32 = 32 << 20;
@@ -41,6 +44,8 @@ pub(super) struct Question {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Origins {
     origins: Vec<Witnessed>,
+    /// By origin, who captured its latest session.
+    people: BTreeMap<String, Person>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -74,7 +79,7 @@ impl Answer for Delivery {
 }
 
 /// A body of JSON.
-pub(super) struct JsonBody<T>(T);
+pub(super) struct JsonBody<T>(pub(super) T);
 
 impl<T: JsonSchema> Input for JsonBody<T> {
     fn describe(inputs: &mut Inputs) {
@@ -104,7 +109,13 @@ async fn read(body: Body, limit: usize) -> Result<Bytes> {
 }
 
 pub(super) async fn origins(app: App) -> Result<Origins> {
-    Ok(Origins { origins: app.recorder.team().origins().await? })
+    let latest = app.recorder.list_latest(&Default::default(), PEOPLE_SESSIONS).await?.sessions;
+    let people = latest
+        .into_iter()
+        .rev()
+        .filter_map(|session| session.origin.zip(session.captured_by))
+        .collect();
+    Ok(Origins { origins: app.recorder.team().origins().await?, people })
 }
 
 pub(super) async fn inventory(

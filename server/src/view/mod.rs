@@ -11,7 +11,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 use turnseal::read::{SourceRole, SourceSummary};
-use turnseal::{Seq, Session, SessionId, SessionSummary, TurnStatus};
+use turnseal::team::Witnessed;
+use turnseal::{Recorder, Seq, Session, SessionId, SessionSummary, TurnStatus};
 
 pub(crate) use self::record::{RawRecord, images};
 pub(crate) use self::scene::{ShownItem, ShownTurn, shown_turns};
@@ -24,15 +25,33 @@ pub(crate) struct Listed {
     summary: SessionSummary,
     /// Whether it came from an agent's files, and none of them is where it was found.
     source_deleted: bool,
+    /// The name of the token that pushes it to this store.
+    owner: Option<String>,
 }
 
 impl Listed {
-    pub(crate) fn new(summary: SessionSummary) -> Self {
+    pub(crate) fn new(summary: SessionSummary, origins: &[Witnessed]) -> Self {
         let source_deleted = summary.origin.is_none()
             && own_files(&summary).next().is_some()
             && own_files(&summary)
                 .all(|file| matches!(Path::new(&file.path).try_exists(), Ok(false)));
-        Self { summary, source_deleted }
+        Self { owner: owner_of(&summary, origins).map(str::to_owned), summary, source_deleted }
+    }
+}
+
+pub(crate) fn owner_of<'a>(summary: &SessionSummary, origins: &'a [Witnessed]) -> Option<&'a str> {
+    let origin = summary.origin.as_ref()?.parse().ok()?;
+    origins.iter().find(|known| known.origin == origin)?.owner.as_deref()
+}
+
+/// The stores that have pushed, if any of `sessions` may be from one.
+pub(crate) async fn origins_of(
+    recorder: &Recorder,
+    sessions: &[SessionSummary],
+) -> turnseal::Result<Vec<Witnessed>> {
+    match sessions.iter().any(|session| session.origin.is_some()) {
+        true => recorder.team().origins().await,
+        false => Ok(Vec::new()),
     }
 }
 
@@ -68,7 +87,7 @@ struct TurnMark {
 }
 
 impl Outline {
-    pub(crate) fn new(session: &Session, generation: Option<u32>) -> Self {
+    pub(crate) fn new(session: &Session, generation: Option<u32>, origins: &[Witnessed]) -> Self {
         let files = own_files(session.summary());
         let generations = files.map(|file| file.track.generation).max().unwrap_or(1);
         let generation = generation.filter(|generation| *generation < generations);
@@ -78,7 +97,7 @@ impl Outline {
             undone: head.undone,
             last_seq: head.runs.last().map_or(head.first.seq, |run| run.end().seq),
         });
-        let summary = Listed::new(session.summary().clone());
+        let summary = Listed::new(session.summary().clone(), origins);
         Self {
             summary,
             subagents: session.subagents().to_vec(),

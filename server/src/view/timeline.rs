@@ -99,13 +99,22 @@ impl Timeline {
         responses: &[ResponseRow],
         from: usize,
     ) -> Result<Self> {
-        let (summary, count) = (session.summary(), session.outline().len());
+        let (summary, heads) = (session.summary(), session.outline());
         let mut timeline =
-            Self { from: from.min(count), turns: Vec::new(), spent: Spent::default() };
+            Self { from: from.min(heads.len()), turns: Vec::new(), spent: Spent::default() };
         let mut by_turn = HashMap::<_, Vec<_>>::new();
         for response in responses.iter().filter(|row| row.counted && row.seq < summary.records) {
             timeline.spent.add(response);
-            by_turn.entry(response.turn.as_deref().unwrap_or("")).or_default().push(response);
+            // It may be reported by another version of the file, which numbers its turns differently.
+            let turn = match summary.rewritten {
+                true => heads
+                    .iter()
+                    .rfind(|head| head.started.is_some_and(|(_, at)| at <= response.at))
+                    .filter(|head| head.ended_at.is_none_or(|end| response.at <= end))
+                    .map(|head| &*head.id),
+                false => response.turn.as_deref(),
+            };
+            by_turn.entry(turn.unwrap_or("")).or_default().push(response);
         }
         let mut environment = EnvironmentState::default();
         loop {
@@ -143,7 +152,11 @@ impl Reel {
         }
         for response in responses {
             // A response is reported with its first item, or after its last.
-            let step = reel.seqs.partition_point(|seq| *seq <= response.seq).saturating_sub(1);
+            let passed = match reel.seqs.partition_point(|seq| *seq <= response.seq) {
+                0 => reel.times.partition_point(|time| *time < response.at.millis()) + 1,
+                passed => passed,
+            };
+            let step = (passed - 1).min(last);
             let mut spent = reel.spending.pop_if(|(at, _)| *at == step).unwrap_or_default().1;
             spent.add(response);
             reel.spending.push((step, spent));

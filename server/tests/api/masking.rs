@@ -67,6 +67,9 @@ fn no_route_shows_a_secret_unless_it_is_asked_to() {
             "blame" => vec![format!("?file={}", served.folder.path().join("keys.txt").display())],
             "export" => ["md", "html", "atif", "otlp"].map(|f| format!("?format={f}")).into(),
             "usage" => ["session", "project"].map(|by| format!("?by={by}")).into(),
+            // The browser tests review a repository with a secret.
+            "review" => Vec::new(),
+            "{erasure}" => Vec::new(),
             _ => vec![String::new()],
         };
         for (query, session) in queries.iter().flat_map(|query| [(query, "run"), (query, "helper")])

@@ -11,12 +11,18 @@ use turnseal_server::{Access, Server, Settings};
 use crate::support::{Served, TOKEN, turn};
 
 /// Every route, with who besides admin may use it: p for push, r for read and u for usage.
-const ROUTES: [(&str, &str); 38] = [
+const ROUTES: [(&str, &str); 44] = [
     ("GET /api/activity", "r"),
     ("GET /api/audit", "r"),
     ("GET /api/blame", "r"),
     ("GET /api/changes", "r"),
     ("GET /api/commands", "r"),
+    ("GET /api/erasures", "r"),
+    ("POST /api/erasures", ""),
+    ("GET /api/erasures/{erasure}", ""),
+    ("GET /api/me", "pru"),
+    ("GET /api/review", "r"),
+    ("POST /api/sessions/{session}/decisions", ""),
     ("GET /api/facets", "r"),
     ("GET /api/failures", "r"),
     ("GET /api/files", "r"),
@@ -101,7 +107,7 @@ fn every_route_answers_its_roles_and_no_other() {
         .map(|token| ("-", token, 401));
     for (route, allowed) in ROUTES {
         let (method, path) = route.split_once(' ').unwrap();
-        let path = ["{seq}", "{turn}", "{item}"]
+        let path = ["{seq}", "{turn}", "{item}", "{erasure}"]
             .iter()
             .fold(path.replace("{session}", "s"), |path, part| path.replace(part, "0"));
         let path = path.replace("inventory", &format!("inventory?origin={}", "1".repeat(32)));

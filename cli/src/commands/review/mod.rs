@@ -21,7 +21,6 @@ use crate::render::table::table;
 use crate::render::{BOLD, PLAIN};
 use crate::report::coverage::describe;
 
-const WAIVERS: &str = ".turnseal/waivers.toml";
 /// Without `--details`, a table has at most so many rows.
 const ROWS_MAX: usize = 10;
 
@@ -104,6 +103,7 @@ pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
                 secrets: &secrets,
                 prices: &prices,
                 is_evidence: proof.is_some(),
+                has_diff: false,
             },
         )
         .await?;
@@ -176,7 +176,7 @@ fn refuse(bundle: &Path, cause: &str, format: Format, context: &mut Context) -> 
 
 impl Args {
     fn waivers(&self, range: &CommitRange) -> Result<Waivers> {
-        let usual = Some(range.root().join(WAIVERS)).filter(|path| path.exists());
+        let usual = Some(range.root().join(Waivers::FILE)).filter(|path| path.exists());
         let Some(path) = self.waivers.clone().or(usual) else { return Ok(Waivers::default()) };
         Waivers::from_toml(&read_text(&path)?).with_context(|| path.display().to_string())
     }

@@ -147,6 +147,16 @@ impl Notifier {
     /// Watches a folder recursively. Also watches the nearest folder above it, to learn when it is
     /// created or removed.
     fn listen(&mut self, path: &Path) {
+        // A folder on the way down can be made before the one above it is listened to.
+        let nearest = || path.ancestors().find(|folder| folder.is_dir());
+        let mut known = None;
+        while let Some(found) = nearest().filter(|found| Some(*found) != known) {
+            self.listen_once(path);
+            known = Some(found);
+        }
+    }
+
+    fn listen_once(&mut self, path: &Path) {
         let Some(watcher) = &mut self.watcher else { return };
         let is_within = |folder: &Path| self.roots.iter().any(|root| folder.starts_with(root));
         let above = path

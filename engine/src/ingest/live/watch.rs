@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::time::Instant;
-use turnseal_log::Error as StoreError;
+use turnseal_log::{Error as StoreError, Lock};
 
 use super::collect::collect_if_idle;
 use super::inbox::Inbox;
@@ -20,6 +20,7 @@ use crate::ingest::import::ImportOptions;
 use crate::ingest::import::follow::FileFollower;
 use crate::ingest::import::report::ImportReport;
 use crate::integrity::Integrity;
+use crate::journal::WATCH_LOCK;
 use crate::{Error, Result, boxed};
 
 /// A commit shows only once it is synced, so a database is read again this long after a write.
@@ -78,6 +79,8 @@ pub struct Watch {
     report: ImportReport,
     /// When to try again, if the last work failed.
     retry_at: Option<Instant>,
+    /// Tells readers that open turns are followed. Another watcher may hold it instead.
+    presence: Option<Lock>,
 }
 
 /// Paths that wait for a pause in their changes.
@@ -151,6 +154,7 @@ pub(crate) async fn watch(
         pending: BTreeSet::new(),
         report: ImportReport::default(),
         retry_at: None,
+        presence: integrity.journal.store.try_lock(WATCH_LOCK).await?,
     };
     watch.collect().await?;
     let report = watch.import(&paths.iter().cloned().collect()).await?;
@@ -238,6 +242,9 @@ impl Watch {
 
     #[boxed]
     async fn follow(&mut self) -> Result<()> {
+        if self.presence.is_none() {
+            self.presence = self.integrity.journal.store.try_lock(WATCH_LOCK).await?;
+        }
         self.collect().await?;
         let changed = self.notifier.take();
         let again = self.databases.iter_mut().flat_map(Due::take_due);

@@ -27,6 +27,7 @@ const LOG: &str = "/erasures";
 
 /// An erasure that awaits a decision, or another store's request to erase that has had one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Erasure {
     /// The id to pass to [`Erasures::accept`](crate::Erasures::accept) or `refuse`.
@@ -54,6 +55,7 @@ pub struct Erasure {
 /// The state of an [`Erasure`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum ErasureState {
     /// It was made in this store without the store's key. Until it is accepted, the store fails

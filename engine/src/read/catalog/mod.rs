@@ -15,7 +15,7 @@ use super::model::relations::{Overlap, Relations};
 use super::model::tables::Part;
 use super::model::{Model, Overview, SharedFacts, TurnIndex, hosted, masked, relations};
 use super::naming::{name_sessions, qualify_relatives};
-use super::running::interrupt_abandoned;
+use super::running::{interrupt_abandoned, revive_turns, revive_watched};
 use super::summary::{Counts, SessionSummary};
 use crate::journal::{Journal, Overlay, RowBuffer, decode, key, read_rows, row};
 use crate::parallel::parallel;
@@ -54,6 +54,8 @@ pub(crate) struct Catalog {
     pub(crate) whole: Option<Counts>,
     /// The patches of each log whose parts are to be masked.
     pub(crate) overlays: HashMap<LogId, Overlay>,
+    /// Whether a log is read only up to an earlier record, so that no model may be cached.
+    is_rewound: bool,
 }
 
 /// How a query matches a session, best first.
@@ -95,6 +97,7 @@ impl Catalog {
             takes_prefixes: false,
             whole,
             overlays: HashMap::new(),
+            is_rewound: false,
         };
         for ((id, (log, size)), mut overview) in
             catalog.logs.iter().zip(catalog.parts::<Overview>().await?)
@@ -117,6 +120,27 @@ impl Catalog {
             interrupt_abandoned(&catalog.journal, (log, *size), last_event, statuses).await?;
         }
         Ok(catalog)
+    }
+
+    /// Shows as running the imported sessions whose agents seem to be at work.
+    pub(crate) async fn with_watched(mut self) -> Result<Self> {
+        for ((log, _), (_, overview)) in self.logs.values().zip(self.sessions.values_mut()) {
+            revive_watched(&self.journal, log, overview).await?;
+        }
+        Ok(self)
+    }
+
+    /// Makes a session's parts those of its records up to `last`. Its masks must be known already.
+    #[cfg(feature = "reports")]
+    pub(crate) async fn rewind(&mut self, session: &SessionId, last: Seq) -> Result<()> {
+        let ((log, size), (_, latest)) =
+            (self.sized_log(session)?.clone(), self.get(session)?.clone());
+        let size = size.min(last.saturating_add(1));
+        self.logs.insert(session.clone(), (log, size));
+        self.is_rewound = true;
+        let overview = self.part::<Overview>(session).await?.settled_as(latest, 0);
+        self.sessions.insert(session.clone(), (size, overview));
+        Ok(())
     }
 
     /// The session whose id or native id is `query`. Failing that, with `takes_prefixes`, the
@@ -217,6 +241,7 @@ impl Catalog {
                 index.statuses(),
             )
             .await?;
+            revive_turns(overview, index);
         }
         Ok(indexes)
     }
@@ -346,7 +371,9 @@ impl Catalog {
         while let Some(result) = results.next().await? {
             let (position, part, new_rows) = result?;
             parts[position] = Some(map(position, part));
-            if let Some(full) = rows.push(new_rows) {
+            if !self.is_rewound
+                && let Some(full) = rows.push(new_rows)
+            {
                 self.tables.write(full).await?;
             }
         }

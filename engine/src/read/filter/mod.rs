@@ -5,7 +5,7 @@ pub(crate) mod text;
 
 use std::collections::{BTreeMap, HashSet};
 
-use turnseal_core::{SessionId, Timestamp, path};
+use turnseal_core::{Origin, SessionId, Timestamp, path};
 use turnseal_shell::{Script, locate};
 
 use super::spelling::{has_parts, lies_in};
@@ -41,6 +41,8 @@ pub struct Filter {
     pub tags: Vec<String>,
     /// Values that its metadata has.
     pub metadata: BTreeMap<String, String>,
+    /// Only the sessions of these other stores.
+    pub origins: Option<Vec<Origin>>,
     /// Only these sessions.
     pub(crate) among: Option<HashSet<SessionId>>,
 }
@@ -65,6 +67,7 @@ impl Filter {
         texts.iter().any(|text| text.is_some())
             || self.since.or(self.until).is_some()
             || self.label().is_some()
+            || self.origins.is_some()
     }
 
     /// One of its values or tags, as the session index knows it.
@@ -84,6 +87,10 @@ impl Filter {
             && self.user.as_ref().is_none_or(|user| {
                 session.captured_by.as_ref().is_some_and(|person| person.is_called(user))
             })
+            && self
+                .origins
+                .as_ref()
+                .is_none_or(|all| all.iter().any(|one| Some(one.to_string()) == session.origin))
             && self.among.as_ref().is_none_or(|among| among.contains(&session.id))
             && self.tags.iter().all(|tag| session.tags.contains(tag))
             && self.metadata.iter().all(|(key, value)| session.metadata.get(key) == Some(value))

@@ -87,6 +87,7 @@ impl FilterText {
             until,
             tags,
             metadata,
+            origins: None,
             among: None,
         })
     }

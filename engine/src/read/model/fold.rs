@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use turnseal_core::{Entry, Event, Record, RecordKind, Seq, SourceRole, Tokens, TrackId};
 use turnseal_formats::{Decoder, is_known_tool};
 use turnseal_projections::{
-    Activity, Digests, Grams, Occurred, Occurrence, Outline, Projection, Summary, TurnHead, Usage,
+    Activity, Digests, Grams, Occurred, Occurrence, Outline, Projection, Summary, TurnHead,
+    TurnStatus, Usage,
 };
 
 use super::amended::Amended;
@@ -183,8 +184,11 @@ impl Fold {
             let (spans, links, tally) = decoder.finish(&mut self.entries);
             projections.apply(&mut self.entries);
             let mut heads = projections.outline.heads().to_vec();
-            // A file does not say whether its agent is alive, so no imported turn is running.
+            let last = (0..heads.len()).max_by_key(|at| heads[*at].started.map(|(at, _)| at));
+            let mut open_turn = None;
+            // A file does not say whether its agent is alive; see `running`.
             if id != TrackId::TYPED && !projections.is_recording {
+                open_turn = last.filter(|at| heads[*at].status == TurnStatus::Running);
                 heads.iter_mut().for_each(TurnHead::settle);
             }
             let actions = projections.activity.into_actions();
@@ -200,10 +204,8 @@ impl Fold {
                 extent: projections.extent,
                 facts,
                 turns: heads.len() as u64,
-                last_status: heads
-                    .iter()
-                    .max_by_key(|head| head.started.map(|(at, _)| at))
-                    .map(|head| head.status),
+                last_status: last.map(|at| heads[at].status),
+                open_turn,
                 tally,
                 continues: links.continues,
             });

@@ -65,6 +65,8 @@ pub(crate) struct Track {
     pub(crate) facts: Facts,
     pub(crate) turns: u64,
     pub(crate) last_status: Option<TurnStatus>,
+    /// The position of its last turn, if that is in an agent's file which does not say that it ended.
+    pub(crate) open_turn: Option<usize>,
     pub(crate) tally: Tally,
     /// How many of its calls are to unknown tools, which may have run or changed anything.
     pub(crate) unknown_calls: u64,

@@ -9,7 +9,7 @@ use crate::read::index::Focus;
 use crate::read::model::fold::Fold;
 use crate::read::model::{Model, TurnIndex, View};
 use crate::read::reader::Reader;
-use crate::read::running::interrupt_abandoned;
+use crate::read::running::{interrupt_abandoned, revive_turns};
 use crate::read::summary::SessionSummary;
 use crate::{Error, Result, boxed};
 
@@ -70,6 +70,7 @@ pub(crate) async fn session_in(reader: &Reader, query: &str, view: View) -> Resu
     if at.is_none() {
         interrupt_abandoned(&reader.journal, (&log, size), overview.updated_at(), index.statuses())
             .await?;
+        revive_turns(&overview, &mut index);
     }
     let mut summary = SessionSummary::new(&id, size, &overview, view.generation, &relation);
     summary.origin = reader.journal.foreign_origin(&log);

@@ -75,7 +75,7 @@ pub(crate) async fn audit(
     rows.retain(|row| row.status.is_none() || filter.admits_time(row.at));
     if filter.path.is_none() {
         for session in &scope.sessions {
-            audit.secrets(session, &finds);
+            audit.secrets(session, &finds)?;
             audit.rewrites(session)?;
         }
     }
@@ -191,15 +191,34 @@ impl<'a> Audit<'a> {
     }
 
     /// Reports each of a session's secrets once, unless the session that it copied has it too.
-    fn secrets(&mut self, session: &SessionSummary, finds: &BTreeMap<String, Vec<Leak>>) {
+    fn secrets(
+        &mut self,
+        session: &SessionSummary,
+        finds: &BTreeMap<String, Vec<Leak>>,
+    ) -> Result<()> {
         let of = |id: &SessionId| finds.get(id.as_str()).into_iter().flatten();
         let mut told: HashSet<_> =
             self.scope.originals(&session.id).flat_map(of).map(|find| &find.identity).collect();
+        let overview = &self.scope.catalog.get(&session.id)?.1;
+        let in_view = overview.in_view(None);
+        let is_in_view = |find: &&Leak| {
+            in_view
+                .iter()
+                .flat_map(|at| &overview.tracks[*at].extent.runs)
+                .any(|run| run.contains(&find.seq))
+        };
+        let kept: Option<HashSet<_>> = session
+            .rewritten
+            .then(|| of(&session.id).filter(is_in_view).map(|find| &find.identity).collect());
         for find in of(&session.id).filter(|find| told.insert(&find.identity)) {
             let subject = format!("{} {}", find.rule, find.hint);
             let found = self.judge(&session.id).incident(Incident::Secret, &subject);
+            let first = self.rows.len();
             self.of_record(found, &session.id, find.seq, session.started_at);
+            let is_erased = kept.as_ref().is_some_and(|kept| !kept.contains(&find.identity));
+            self.rows[first..].iter_mut().for_each(|row| row.erased = is_erased);
         }
+        Ok(())
     }
 
     fn rewrites(&mut self, session: &SessionSummary) -> Result<()> {

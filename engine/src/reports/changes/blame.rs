@@ -73,7 +73,7 @@ async fn attribute(
         author: author.filter(passes),
     });
     let (rows, Authorship { logs, damaged, .. }) = (rows.collect(), authorship);
-    let coverage = Coverage { damaged, ..coverage };
+    let coverage = Coverage { damaged, hidden, sessions: admitted.len() as u64, ..coverage };
     Ok((Rows { rows, damaged, subagents: Vec::new(), hidden, coverage }, logs))
 }
 

@@ -1,9 +1,10 @@
 //! The net diff of a session's edits, file by file.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::Serialize;
-use turnseal_core::{ChangeKind, path};
+use turnseal_core::{ChangeKind, Seq, path};
 use turnseal_formats::edits::Step;
 
 use super::draft::{Caveat, Draft};
@@ -38,10 +39,23 @@ struct File {
 }
 
 #[boxed]
-pub(crate) async fn diff(reader: &Reader, filter: Filter) -> Result<Diff> {
+pub(crate) async fn diff(reader: &Reader, mut filter: Filter, last: Option<Seq>) -> Result<Diff> {
     // A file's earlier edits can be under another path.
     let wide = Filter { path: None, ..filter.clone() };
-    let scope = scope(reader, &wide).await?;
+    let mut scope = scope(reader, &wide).await?;
+    if let Some((query, last)) = filter.session.as_deref().zip(last) {
+        let session = scope.catalog.resolve(query)?;
+        scope.catalog.rewind(&session, last).await?;
+        // Subagents have logs of their own, which are cut by time.
+        let end = scope
+            .catalog
+            .get(&session)?
+            .1
+            .updated_at()
+            .unwrap_or_default()
+            .after(Duration::from_millis(1));
+        filter.until = Some(filter.until.map_or(end, |until| until.min(end)));
+    }
     let hidden = scope.hidden;
     let Steps { made, guesses, damaged, snapshot_root } = Steps::of(&scope, &filter).await?;
     let first = scope.sessions.iter().filter(|s| s.cwd.is_some()).min_by_key(|session| {

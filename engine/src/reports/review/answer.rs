@@ -8,6 +8,7 @@ use crate::reports::{Author, Breach, CommandRow, UsageRow};
 
 /// What agents did for a range of commits. Secrets are masked in all of it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Review {
     /// The commit that the range starts from, unless it is the whole history.
@@ -40,6 +41,7 @@ pub struct Review {
 
 /// A commit of the range.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReviewedCommit {
     /// Its id.
@@ -54,6 +56,7 @@ pub struct ReviewedCommit {
 
 /// A file that the range changes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReviewedFile {
     /// Its path from the repository's root.
@@ -66,10 +69,27 @@ pub struct ReviewedFile {
     pub by_agents: usize,
     /// The added lines, in runs that have one author or none.
     pub hunks: Vec<ReviewedHunk>,
+    /// Its diff, if [`ReviewRules::has_diff`](super::ReviewRules::has_diff) asks for it and it is not too long.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<DiffLine>,
+}
+
+/// A line of a diff.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct DiffLine {
+    /// `+`, `-`, or a space for a line that stays.
+    pub sign: char,
+    /// Its number in the new text, unless it is removed.
+    pub line: Option<usize>,
+    /// Its text.
+    pub text: String,
 }
 
 /// Added lines that follow one another.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReviewedHunk {
     /// The first one's number, from 1.
@@ -83,6 +103,7 @@ pub struct ReviewedHunk {
 
 /// A finding, with what lets it pass.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ReviewFinding {
     /// A digest of its rule, session, call and subject, which is the same in every store.
@@ -96,6 +117,7 @@ pub struct ReviewFinding {
 
 /// A command that ran tests.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TestRun {
     /// The command.
@@ -107,6 +129,7 @@ pub struct TestRun {
 
 /// A change that makes the tests prove less.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TestChange {
     /// The file.

@@ -3,6 +3,7 @@
 pub(crate) mod answer;
 mod attribution;
 mod commits;
+mod diff;
 mod interchange;
 pub(crate) mod range;
 pub(crate) mod sections;
@@ -42,6 +43,8 @@ pub struct ReviewRules<'a> {
     pub prices: &'a Prices,
     /// Whether every session counts as the repository's, wherever it ran, as those of a bundle do.
     pub is_evidence: bool,
+    /// Whether each file comes with its diff.
+    pub has_diff: bool,
 }
 
 #[boxed]
@@ -88,15 +91,19 @@ pub(crate) async fn review(
         masked.get(&row.session).is_some() || began.is_some_and(|began| row.at >= began)
     });
     found.coverage.damaged |= attribution.authorship.damaged;
+    let files = range
+        .changes
+        .iter()
+        .map(|change| file(change, |line| authors.get(&*change.path)?.get(&line), &masker));
+    let mut files = Vec::from_iter(files);
+    if rules.has_diff {
+        diff::add(&mut files, range, &masker);
+    }
     Ok(Review {
         base: range.base.clone(),
         head: range.head.clone(),
         commits,
-        files: range
-            .changes
-            .iter()
-            .map(|change| file(change, |line| authors.get(&*change.path)?.get(&line), &masker))
-            .collect(),
+        files,
         sessions: summaries.iter().map(|session| session.id.clone()).collect(),
         summaries,
         usage: totals::usage(&integrity.reader, &filter, &GroupBy::Session, rules.prices)
@@ -171,6 +178,7 @@ fn file<'a>(
         removed: change.removed().count(),
         by_agents: lines.iter().filter(|(_, author)| author.is_some()).count(),
         hunks: hunks.collect(),
+        diff: Vec::new(),
     }
 }
 

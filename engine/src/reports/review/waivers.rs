@@ -43,6 +43,9 @@ impl Waiver {
 }
 
 impl Waivers {
+    /// Where a repository keeps them, from its root.
+    pub const FILE: &str = ".turnseal/waivers.toml";
+
     /// Reads `[[waiver]]` tables, each with a finding's `id`, a `reason` and the date when it `expires`.
     pub fn from_toml(text: &str) -> Result<Self, InvalidWaivers> {
         let fault = |offset: usize, cause: &str| {

@@ -251,6 +251,13 @@ fn monday(day: Date) -> Date {
 }
 
 impl UsageRow {
+    /// The sum of these rows, with the key `total`.
+    pub fn total(rows: &[Self]) -> Self {
+        let mut total = Self { key: "total".to_owned(), ..Self::default() };
+        rows.iter().cloned().for_each(|row| total.merge(row));
+        Self { cost: total.cost.map(rounded), recorded_cost: rounded(total.recorded_cost), ..total }
+    }
+
     fn merge(&mut self, other: Self) {
         self.tokens = self.tokens.plus(other.tokens);
         self.recorded_tokens = self.recorded_tokens.plus(other.recorded_tokens);
