@@ -31,13 +31,15 @@ await home.post("helper", [
 /** Checks that `anchor` stays where it is over `leave` and Back, and over a reload. */
 async function assertKept(page, anchor, leave) {
   await settle(page);
-  const { y } = await anchor.boundingBox();
+  // A list is drawn anew as its sessions are verified.
+  const top = async () => (await anchor.boundingBox())?.y ?? top();
+  const y = await top();
   await leave();
   await settle(page);
   for (const step of [() => page.goBack(), () => page.reload()]) {
     await step();
     await settle(page);
-    const moved = (await anchor.boundingBox()).y - y;
+    const moved = (await top()) - y;
     assert.ok(Math.abs(moved) < 3, `it moved by ${moved} at ${page.url()}`);
   }
 }

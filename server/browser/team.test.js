@@ -25,7 +25,9 @@ const laptops = ["north", "south"].map((name) => {
   return laptop;
 });
 await team.serveTeam();
-const push = (laptop) => laptop.rows("push", team.url);
+// The proxy runs in this process, which waits for the push.
+const push = (laptop) =>
+  laptop.rows("push", `http://127.0.0.1:${team.port}${new URL(team.url).pathname}`);
 laptops.forEach(push);
 
 test("a session says whose it is, and that is a filter", () =>

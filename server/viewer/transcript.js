@@ -120,10 +120,13 @@ export class Transcript {
       this.lay([...around, ...(await story.from(block.turn, block.place, 2 * BATCH))]);
       const node =
         (!kept && this.column.querySelector(".target")) || this.shown[around.length]?.node;
+      const found = this.column.querySelector(".target mark");
+      const output = found?.closest(".output");
+      if (found && output) output.scrollTop += this.offsetOf(found) - this.offsetOf(output) - 100;
       if (node)
         this.node.scrollTop +=
           this.offsetOf(node) - (kept ? place.offset : block.kind === "head" ? 0 : 60);
-      if (!kept) node?.querySelector("mark")?.scrollIntoView({ block: "nearest" });
+      if (!kept) found?.scrollIntoView({ block: "nearest" });
     }, true);
   }
 
@@ -230,11 +233,23 @@ export class Transcript {
       const [look, old] = [signature(block, this.setting, spent), known.get(block.key)];
       return { block, look, node: old?.look === look ? old.node : this.make(block, spent) };
     });
+    const scrolled = this.shown.map(({ block }) =>
+      [...(known.get(block.key)?.node.querySelectorAll(".output") ?? [])].map(
+        ({ scrollTop }) => scrollTop,
+      ),
+    );
     const wanted = new Set(this.shown.map(({ node }) => /** @type {Element} */ (node)));
     for (const child of [...this.column.children]) if (!wanted.has(child)) child.remove();
     for (const [place, node] of [...wanted].entries()) {
       const there = this.column.children[place] ?? null;
       if (there !== node) this.column.insertBefore(node, there);
+    }
+    // A block that is drawn anew keeps its outputs scrolled.
+    for (const [place, tops] of scrolled.entries()) {
+      if (tops.some(Boolean))
+        this.shown[place]?.node
+          .querySelectorAll(".output")
+          .forEach((output, at) => (output.scrollTop = tops[at] ?? 0));
     }
     if (blocks.length === 0) {
       fill(
