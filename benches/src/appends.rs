@@ -1,5 +1,6 @@
 //! Durable appends, beside SQLite in WAL mode with `synchronous=FULL`.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -34,11 +35,12 @@ pub fn insert(connection: &Connection, session: &str, seq: usize) -> Result<()> 
     Ok(())
 }
 
-/// Appends a second, by turnseal and by SQLite, from so many sessions that each wait for every append.
+/// Appends a second, by turnseal and by SQLite, from so many sessions that each wait for every append;
+/// and those of a bare file, which bound what one growing log can do.
 ///
 /// They take turns in short rounds, so that a slow spell of the disk falls on both. SQLite's writers
 /// share one connection, as several would sleep on its lock.
-pub fn appends_a_second(folder: &Path, sessions: usize) -> Result<[f64; 2]> {
+pub fn appends_a_second(folder: &Path, sessions: usize) -> Result<[f64; 3]> {
     let (runtime, each) = (tokio::runtime::Runtime::new()?, PER_ROUND / sessions);
     let recorder = Recorder::open(folder.join(format!("appends-{sessions}")))?;
     let connection = Mutex::new(sqlite(&folder.join(format!("appends-{sessions}.db")))?);
@@ -67,7 +69,8 @@ pub fn appends_a_second(folder: &Path, sessions: usize) -> Result<[f64; 2]> {
             )
         })
     };
-    let mut rates = [Vec::new(), Vec::new()];
+    let mut rates = [Vec::new(), Vec::new(), Vec::new()];
+    let mut bare = std::fs::File::create(folder.join(format!("appends-{sessions}.bare")))?;
     for round in 0..ROUNDS {
         let began = Instant::now();
         ours()?;
@@ -82,6 +85,10 @@ pub fn appends_a_second(folder: &Path, sessions: usize) -> Result<[f64; 2]> {
                 .try_for_each(|writer| writer.join().map_err(|_| anyhow!("a writer failed"))?)
         })?;
         rates[1].push((each * sessions) as f64 / began.elapsed().as_secs_f64());
+        let began = Instant::now();
+        (0..PER_ROUND)
+            .try_for_each(|_| bare.write_all(&[0; 128]).and_then(|()| bare.sync_data()))?;
+        rates[2].push(PER_ROUND as f64 / began.elapsed().as_secs_f64());
     }
     Ok(rates.map(|mut rates| {
         rates.sort_by(f64::total_cmp);

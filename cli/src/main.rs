@@ -25,13 +25,16 @@ mod store;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use turnseal::store::Error as StoreError;
 
 use crate::cli::{Cli, Command};
 use crate::context::{Context, Status};
 use crate::output::{ClosedPipe, Output, warn};
 use crate::store::Location;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     if let Some(store) = hook_store() {
@@ -45,7 +48,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     silence_sled_panics();
-    match run(Cli::parse()) {
+    match run(Cli::of_this_process()) {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {

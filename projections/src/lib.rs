@@ -25,6 +25,7 @@ mod grams;
 mod keys;
 mod lifecycle;
 mod outline;
+pub mod packed;
 mod paging;
 mod router;
 mod scene;

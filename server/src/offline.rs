@@ -7,12 +7,15 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 use serde_json::json;
+use tokio::task::JoinHandle;
 use turnseal::reports::Breach;
-use turnseal::{Filter, Recorder, ResponseRow, Result, Session, SessionId, SessionSummary, View};
+use turnseal::{
+    Filter, Recorder, ResponseRow, Result, Rows, Session, SessionId, SessionSummary, View,
+};
 
 use crate::page;
 use crate::settings::Settings;
-use crate::view::{Outline, Timeline, images, shown_turns};
+use crate::view::{Outline, Reels, images, show};
 
 /// How many turns are in memory at once.
 const BATCH_TURNS: usize = 16;
@@ -32,8 +35,7 @@ pub struct HtmlOptions {
 /// A session as a page that needs no server, made a few turns at a time.
 pub struct HtmlExport {
     summary: SessionSummary,
-    /// The session being written, and its next turn.
-    current: Option<(Session, usize)>,
+    current: Option<Current>,
     waiting: VecDeque<Opened>,
     /// The subagents whose parents have yet to be written.
     subagents: HashMap<SessionId, Opened>,
@@ -47,7 +49,17 @@ pub struct HtmlExport {
 struct Opened {
     session: Session,
     findings: Vec<Breach>,
+    /// An audit that runs while the turns are written, and gives `findings`.
+    audit: Option<JoinHandle<Result<Rows<Breach>>>>,
     responses: Vec<ResponseRow>,
+}
+
+/// The session being written.
+struct Current {
+    opened: Opened,
+    reels: Reels,
+    generation: Option<u32>,
+    next_turn: usize,
 }
 
 impl HtmlExport {
@@ -81,15 +93,18 @@ impl HtmlExport {
         };
         let about = json!({"session": export.summary.id, "masked": !options.unmasked});
         block(&["export"], &about, &mut export.text);
-        export.begin(root, options.view.generation).await?;
+        export.begin(root, options.view.generation);
         Ok(export)
     }
 
     /// The next piece of the page, or `None` at its end.
     pub async fn next(&mut self) -> Result<Option<String>> {
-        let Some((session, first)) = self.current.take() else { return Ok(None) };
+        let Some(mut current) = self.current.take() else { return Ok(None) };
+        let (session, first) = (&current.opened.session, current.next_turn);
         let (id, out) = (session.summary().id.as_str(), &mut self.text);
-        let turns = shown_turns(&session, first..first + BATCH_TURNS, false).await?;
+        let (mut scenes, lost) = session.scenes(first..first + BATCH_TURNS).await?;
+        scenes.iter_mut().for_each(|scene| current.reels.add(scene));
+        let turns = show(session, scenes, false, !lost.is_empty()).await?;
         for (place, turn) in (first..).zip(&turns) {
             self.is_damaged |= turn.damaged;
             block(&["scene", id, &place.to_string()], turn, out);
@@ -101,11 +116,13 @@ impl HtmlExport {
             |seq: u64, record: &_| block(&["images", id, &seq.to_string()], &images(record), out);
         session.each_record(seqs, write).await?;
         if turns.len() == BATCH_TURNS {
-            self.current = Some((session, first + BATCH_TURNS));
-        } else if let Some(opened) = self.waiting.pop_front() {
-            self.begin(opened, None).await?;
+            self.current = Some(Current { next_turn: first + BATCH_TURNS, ..current });
         } else {
-            self.text.push_str(&page::end());
+            self.end(current).await?;
+            match self.waiting.pop_front() {
+                Some(opened) => self.begin(opened, None),
+                None => self.text.push_str(&page::end()),
+            }
         }
         Ok(Some(std::mem::take(&mut self.text)))
     }
@@ -130,33 +147,42 @@ impl HtmlExport {
         self.is_damaged
     }
 
-    async fn begin(&mut self, opened: Opened, generation: Option<u32>) -> Result<()> {
-        let Opened { session, mut findings, responses } = opened;
+    fn begin(&mut self, opened: Opened, generation: Option<u32>) {
+        let (session, outline) = (&opened.session, Outline::new(&opened.session, generation, &[]));
+        block(&["outline", session.summary().id.as_str()], &outline, &mut self.text);
+        let reels = Reels::new(session, &opened.responses, 0);
+        self.current =
+            Some(Current { opened, reels, generation: outline.generation, next_turn: 0 });
+    }
+
+    async fn end(&mut self, Current { opened, reels, generation, .. }: Current) -> Result<()> {
+        let Opened { session, mut findings, audit, .. } = opened;
+        if let Some(audit) = audit {
+            findings = audit.await.map_err(|_| turnseal::Error::Worker)??.rows;
+        }
         let summary = session.summary();
         let (id, out) = (summary.id.as_str(), &mut self.text);
-        let outline = Outline::new(&session, generation, &[]);
-        block(&["outline", id], &outline, out);
-        block(&["timeline", id], &Timeline::of(&session, &responses, 0).await?, out);
+        block(&["timeline", id], &reels.timeline, out);
         // No finding may quote a version that is not in the page.
         let mut in_view = HashSet::new();
         let erased = findings.iter().filter(|finding| finding.erased).map(|finding| finding.seq);
         let look = |seq, record: &turnseal::store::Record| {
-            in_view.extend((Some(record.track.generation) == outline.generation).then_some(seq));
+            in_view.extend((Some(record.track.generation) == generation).then_some(seq));
         };
         session.each_record(Vec::from_iter(erased), look).await?;
-        findings.retain(|finding| match outline.generation {
+        findings.retain(|finding| match generation {
             Some(_) => in_view.contains(&finding.seq),
             None => !finding.erased && finding.seq < summary.records,
         });
         block(&["findings", id], &findings, out);
         self.is_damaged |= summary.damaged;
         self.waiting.extend(session.subagents().iter().filter_map(|id| self.subagents.remove(id)));
-        self.current = Some((session, 0));
+
         Ok(())
     }
 }
 
-/// Opens a session and audits it. Both scan all its records, so they run on separate threads.
+/// Opens a session, and then begins its audit, which finds the secrets cached by the opening.
 async fn open(
     recorder: &Recorder,
     id: &SessionId,
@@ -165,14 +191,14 @@ async fn open(
 ) -> Result<Opened> {
     let (auditor, filter, own) =
         (recorder.clone(), Filter::from(Some(id.as_str())), settings.clone());
+    let session = recorder.session_in(id.as_str(), view).await?;
     let runtime = tokio::runtime::Handle::current();
     let audit = tokio::task::spawn_blocking(move || {
-        runtime.block_on(auditor.audit(&filter, &own.audit, &own.secrets))
+        runtime.block_on(auditor.findings(&filter, &own.audit, &own.secrets))
     });
-    let session = recorder.session_in(id.as_str(), view).await?;
-    let findings = audit.await.map_err(|_| turnseal::Error::Worker)??.rows;
+
     let responses = recorder.responses(&Filter::from(Some(id.as_str())), &settings.prices).await?;
-    Ok(Opened { session, findings, responses: responses.rows })
+    Ok(Opened { session, findings: Vec::new(), audit: Some(audit), responses: responses.rows })
 }
 
 /// Opens and audits all the subagents of a session at once, as each query costs the whole family.
@@ -186,9 +212,9 @@ async fn open_subagents(
     let mut all = HashMap::new();
     for session in recorder.subagents(id.as_str()).await? {
         let (id, (findings, responses)) = (session.summary().id.clone(), Default::default());
-        all.insert(id, Opened { session, findings, responses });
+        all.insert(id, Opened { session, findings, audit: None, responses });
     }
-    for finding in recorder.audit(&family, &settings.audit, &settings.secrets).await?.rows {
+    for finding in recorder.findings(&family, &settings.audit, &settings.secrets).await?.rows {
         if let Some(opened) = all.get_mut(&finding.session) {
             opened.findings.push(finding);
         }

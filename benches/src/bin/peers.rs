@@ -30,7 +30,7 @@ struct Args {
     /// How often each slow job runs; medians are printed
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
-    /// Only compare masked output with `--no-mask`, which needs no peer
+    /// Compare masked output with `--no-mask`, in place of the peers
     #[arg(long)]
     masking: bool,
     /// A rare text to search for, without spaces
@@ -95,7 +95,7 @@ impl Bench {
     fn set_aside(&self, store: &str) -> Result<()> {
         let path = self.scratch.path(store);
         if path.exists() {
-            fs::rename(path, tempfile::tempdir_in(self.scratch.path(""))?.keep().join(store))?;
+            fs::rename(path, tempfile::tempdir_in(self.scratch.path(""))?.keep().join("old"))?;
         }
         Ok(())
     }
@@ -111,6 +111,13 @@ impl Bench {
 
     fn last_page(&self, place: usize) -> Result<Cost> {
         self.run(&format!("show {} --limit 30", self.id(place)))
+    }
+
+    fn search(&self, needle: &str, runs: u8) -> Result<[Cost; 2]> {
+        let search = || self.run(&format!("search {needle} --json"));
+        let scan =
+            || self.scratch.measure(Path::new("rg"), &format!("--hidden -lF {needle} ."), false);
+        in_turn(runs, [&search, &scan])
     }
 
     /// What masking adds, once the sessions have been searched for secrets, and the first time.
@@ -168,12 +175,17 @@ impl Bench {
             in_turn(QUERY_RUNS, [&|| self.run("import"), &sync])?,
         );
 
+        row(
+            "A small query: `list -n 10`",
+            "`true`",
+            in_turn(
+                QUERY_RUNS,
+                [&|| self.run("list -n 10"), &|| scratch.measure(Path::new("true"), "", false)],
+            )?,
+        );
         let usage = || scratch.measure(ccusage, "daily --offline --json", false);
         row("`usage`", "ccusage", in_turn(QUERY_RUNS, [&|| self.run("usage --json"), &usage])?);
-        let search = || self.run(&format!("search {} --json", args.needle));
-        let scan =
-            || scratch.measure(Path::new("rg"), &format!("--hidden -lF {} .", args.needle), false);
-        row("Rare substring", "`rg`", in_turn(QUERY_RUNS, [&search, &scan])?);
+        row("Rare substring", "`rg`", self.search(&args.needle, QUERY_RUNS)?);
         row(
             "Last page, largest session",
             "The median session's",
@@ -204,8 +216,14 @@ impl Bench {
             false,
         )?;
         let check = || scratch.measure(agentsview, "archive verify", false);
+        let afresh = || self.set_aside("home/.config").and_then(|()| self.run("verify"));
         row(
-            "`verify`",
+            "`verify`, the first time",
+            "`agentsview archive verify`",
+            in_turn(args.runs, [&afresh, &check])?,
+        );
+        row(
+            "`verify`, later",
             "`agentsview archive verify`",
             in_turn(args.runs, [&|| self.run("verify"), &check])?,
         );
@@ -216,17 +234,20 @@ impl Bench {
             own / packed
         );
         println!(
-            "\n| Durable appends a second | turnseal | SQLite | Ratio |\n|{}",
-            " --- |".repeat(4)
+            "\n| Durable appends a second | turnseal | SQLite | Ratio | One file's `write` and `fdatasync` |\n|{}",
+            " --- |".repeat(5)
         );
         for sessions in [1, 64] {
-            let [ours, theirs] = appends_a_second(&scratch.path(""), sessions)?;
-            println!("| From {sessions} | {ours:.0} | {theirs:.0} | {:.2} |", ours / theirs);
+            let [ours, theirs, bare] = appends_a_second(&scratch.path(""), sessions)?;
+            println!(
+                "| From {sessions} | {ours:.0} | {theirs:.0} | {:.2} | {bare:.0} |",
+                ours / theirs
+            );
         }
         Ok(())
     }
 
-    fn beside_large(&self, large: &Self) -> Result<()> {
+    fn beside_large(&self, large: &Self, needle: &str) -> Result<()> {
         let growth = large.scratch.source_bytes as f64 / self.scratch.source_bytes as f64;
         let [small_import, large_import] =
             in_turn(1, [&|| self.first_import(), &|| large.first_import()])?;
@@ -246,6 +267,10 @@ impl Bench {
         let [small, big] =
             in_turn(QUERY_RUNS, [&|| self.run("list -n 50"), &|| large.run("list -n 50")])?;
         row("`list -n 50`, ms", small.wall * 1e3, big.wall * 1e3);
+        let share = |bench: &Self| {
+            bench.search(needle, 5).map(|[ours, theirs]| 100.0 * ours.wall / theirs.wall)
+        };
+        row("Rare substring, % of `rg`'s time", share(self)?, share(large)?);
         Ok(())
     }
 }
@@ -268,12 +293,13 @@ fn main() -> Result<()> {
             "| Job | Beside | Wall s | Its | Ratio | CPU s | Its | Ratio | Peak MB | Its |\n|{}",
             " --- |".repeat(10)
         );
-        bench.beside_no_mask(args.runs)?;
+        if args.masking {
+            bench.beside_no_mask(args.runs)?;
+        }
         peers.iter().try_for_each(|peers| bench.beside_peers(&args, peers))?;
         match &args.large {
-            Some(home) => {
-                bench.beside_large(&Bench::new(Scratch::with_sessions(home)?, &turnseal)?)
-            }
+            Some(home) => bench
+                .beside_large(&Bench::new(Scratch::with_sessions(home)?, &turnseal)?, &args.needle),
             None => Ok(()),
         }
     })

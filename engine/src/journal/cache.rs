@@ -3,6 +3,7 @@
 //! Each row is stamped with the version of the code that made it and the state that it describes. A
 //! row with another stamp, or one that does not decode, is a cache miss.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
@@ -19,10 +20,10 @@ use crate::Result;
 use crate::parallel::locked;
 
 /// Raise this with any change to what a decoder or projection yields, or to a cached type.
-pub(crate) const REVISION: u32 = 17;
+pub(crate) const REVISION: u32 = 18;
 const ROW_BYTES_MAX: u64 = 1 << 30;
 /// Smaller rows are not compressed, which keeps a long list quick.
-const PLAIN_BYTES_MAX: usize = 1024;
+const PLAIN_BYTES_MAX: usize = 2048;
 /// For more rows than this, a local table is read whole.
 const LOOKUPS_MAX: usize = 16;
 
@@ -64,7 +65,7 @@ pub(crate) fn codec() -> impl Options {
     bincode::DefaultOptions::new().with_limit(ROW_BYTES_MAX)
 }
 
-fn code_stamp() -> [u8; 4] {
+pub(crate) fn code_stamp() -> [u8; 4] {
     let version =
         xxhash_rust::xxh3::xxh3_64_with_seed(env!("CARGO_PKG_VERSION").as_bytes(), REVISION.into());
     (version as u32).to_le_bytes()
@@ -78,12 +79,14 @@ pub(crate) fn digest(value: &impl Serialize) -> u64 {
 pub(crate) fn row(table: &'static str, key: &[u8], stamp: u64, value: &impl Serialize) -> Row {
     let encode = || {
         let plain = codec().serialize(value).ok()?;
-        let compress = plain.len() > PLAIN_BYTES_MAX;
-        let body = if compress {
-            COMPRESSOR.with_borrow_mut(|compressor| compressor.as_mut()?.compress(&plain).ok())?
-        } else {
-            plain
-        };
+        let packed =
+            || COMPRESSOR.with_borrow_mut(|compressor| compressor.as_mut()?.compress(&plain).ok());
+        // Filters and digests hardly shrink, and are quicker to read as they are.
+        let packed = (plain.len() > PLAIN_BYTES_MAX)
+            .then(packed)
+            .flatten()
+            .filter(|packed| packed.len() < plain.len() / 8 * 7);
+        let (compress, body) = (packed.is_some(), packed.unwrap_or(plain));
         Some([&code_stamp()[..], &stamp.to_le_bytes(), &[compress.into()], &body].concat())
     };
     Row { table, key: key.to_vec(), value: encode() }
@@ -94,20 +97,25 @@ pub(crate) fn decode<T: DeserializeOwned>(
     bytes: &[u8],
     is_wanted: impl Fn(u64) -> bool,
 ) -> Option<T> {
-    codec().deserialize(&content(bytes, is_wanted)?).ok()
+    codec().deserialize(&plain(bytes, is_wanted)?).ok()
 }
 
 /// Like [`decode`], but returns the serialised value.
 pub(crate) fn content(bytes: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<Vec<u8>> {
+    plain(bytes, is_wanted).map(Cow::into_owned)
+}
+
+fn plain(bytes: &[u8], is_wanted: impl Fn(u64) -> bool) -> Option<Cow<'_, [u8]>> {
     let (stamp, rest) = bytes.strip_prefix(&code_stamp())?.split_first_chunk()?;
     match rest.split_first().filter(|_| is_wanted(u64::from_le_bytes(*stamp)))? {
-        (0, plain) => Some(plain.to_vec()),
+        (0, plain) => Some(plain.into()),
         (_, body) => {
             let len = zstd::zstd_safe::get_frame_content_size(body)
                 .ok()?
                 .filter(|n| *n <= ROW_BYTES_MAX)?;
             DECOMPRESSOR
                 .with_borrow_mut(|decompressor| decompressor.decompress(body, len as usize).ok())
+                .map(Cow::Owned)
         }
     }
 }

@@ -31,6 +31,7 @@ pub(crate) use self::model::channels::Shown;
 pub(crate) use self::model::fold::Fold;
 pub(crate) use self::model::layout::LogLayout;
 pub(crate) use self::model::relations::{Relation, Relations};
+pub(crate) use self::model::tables::MODEL_TABLES;
 pub(crate) use self::model::tables::Part;
 pub(crate) use self::model::{
     Extent, Model, Overview, SearchIndex, SharedFacts, TurnIndex, View, masked, relations,

@@ -35,8 +35,9 @@ impl Recorder {
     }
 
     /// Checks every CRC, recomputes every log's Merkle tree, compares it with each head in the
-    /// ledger, checks that the store's key signed or accepted each amendment, and replays every
-    /// session to check the read models. It writes nothing to the store.
+    /// ledger, checks that the store's key signed or accepted each amendment, and replays
+    /// each session to check its read models, unless the [keys](Recorder::with_keys) record that an earlier
+    /// call did so for the same log and rows. It writes nothing to the store.
     ///
     /// It cannot detect a rewrite of both logs and ledger; [`Recorder::verify_against`] can.
     pub async fn verify(&self) -> Result<Verification> {

@@ -87,7 +87,18 @@ impl Recorder {
         rules: &AuditRules,
         secrets: &Rules,
     ) -> Result<Rows<Breach>> {
-        audit::audit(&self.integrity, filter, rules, secrets).await
+        audit::audit(&self.integrity, filter, rules, secrets, false).await
+    }
+
+    /// Like [`Recorder::audit`], for showing findings beside a session. It takes the secrets from the
+    /// cache that masking keeps, and does not search the records again.
+    pub async fn findings(
+        &self,
+        filter: &Filter,
+        rules: &AuditRules,
+        secrets: &Rules,
+    ) -> Result<Rows<Breach>> {
+        audit::audit(&self.integrity, filter, rules, secrets, true).await
     }
 
     /// Every item that matches, by time. History that a fork copied is listed once, and what only

@@ -92,5 +92,32 @@ async fn a_change_to_what_is_cached_raises_the_revision() {
         cached.extend(rows(&home, table).await.into_iter().flat_map(|(_, value)| value));
     }
     let advice = "raise REVISION in src/journal/cache.rs, and then update this digest";
-    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 51_558_412_515_152_689, "{advice}");
+    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 5_348_682_755_944_837_586, "{advice}");
+}
+
+#[tokio::test]
+async fn rows_that_were_found_right_are_checked_again_once_they_change() {
+    let (home, keys) = (grown_home().await, tempfile::tempdir().unwrap());
+    let recorder = home.recorder.clone().with_keys(turnseal::KeyFolder::new(keys.path()));
+    recorder
+        .append(&"long".parse().unwrap(), &vec![turnseal::Event::text("word "); 10_000])
+        .await
+        .unwrap();
+    recorder.list().await.unwrap();
+    recorder.checkpoint().await.unwrap();
+    let first = recorder.verify().await.unwrap();
+    let is_receipt = |file: std::io::Result<std::fs::DirEntry>| {
+        file.unwrap().path().extension().is_some_and(|kind| kind == "replayed")
+    };
+    assert!(first.ok && keys.path().read_dir().unwrap().any(is_receipt));
+    assert_eq!(recorder.verify().await.unwrap().coverage, first.coverage);
+
+    let found = rows(&home, "activity").await.into_iter().find_map(|(key, value)| {
+        Some((key, value.windows(4).rposition(|bytes| bytes == b"make")?, value))
+    });
+    let (key, at, mut value) = found.unwrap();
+    value[at] = b'f';
+    write(&home, "activity", key, Some(value)).await;
+    assert!(!recorder.verify().await.unwrap().ok);
+    assert!(!recorder.verify().await.unwrap().ok);
 }

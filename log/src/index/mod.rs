@@ -25,6 +25,9 @@ use self::rows::{Pairs, Rows, full_key, keys_of};
 use crate::threads::blocking;
 use crate::{Patience, Result, Row, Tables};
 
+/// Reading so few rows is quicker than a change of threads, and waits for no other process.
+const BRIEF_ROWS_MAX: usize = 8;
+
 /// Where a store's tables come from.
 pub(crate) enum Index {
     /// Tables that only this process uses.
@@ -87,8 +90,9 @@ impl Tables for Handle {
         table: &'static str,
         keys: Vec<Vec<u8>>,
     ) -> Result<Vec<Option<Vec<u8>>>> {
-        let this = self.clone();
-        blocking(move || Ok(keys.iter().map(|key| this.value(table, key)).collect())).await
+        let (this, is_brief) = (self.clone(), keys.len() <= BRIEF_ROWS_MAX);
+        let get = move || Ok(keys.iter().map(|key| this.value(table, key)).collect());
+        if is_brief { get() } else { blocking(get).await }
     }
 
     async fn scan(&self, table: &'static str) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
@@ -97,10 +101,14 @@ impl Tables for Handle {
 
     async fn scan_prefix(&self, table: &'static str, prefix: &[u8], count: usize) -> Result<Pairs> {
         let (this, prefix) = (self.clone(), prefix.to_vec());
-        blocking(move || Ok(this.rows(table, &prefix, count))).await
+        let scan = move || Ok(this.rows(table, &prefix, count));
+        if count <= BRIEF_ROWS_MAX { scan() } else { blocking(scan).await }
     }
 
     async fn write(&self, rows: Vec<Row>) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
         let this = self.clone();
         blocking(move || {
             this.put(rows);

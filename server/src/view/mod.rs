@@ -15,8 +15,8 @@ use turnseal::team::Witnessed;
 use turnseal::{Recorder, Seq, Session, SessionId, SessionSummary, TurnStatus};
 
 pub(crate) use self::record::{RawRecord, images};
-pub(crate) use self::scene::{ShownItem, ShownTurn, shown_turns};
-pub(crate) use self::timeline::Timeline;
+pub(crate) use self::scene::{ShownItem, ShownTurn, show, shown_turns};
+pub(crate) use self::timeline::{Reels, Timeline};
 
 /// A session at a glance.
 #[derive(Serialize, JsonSchema)]

@@ -69,7 +69,16 @@ pub(crate) async fn shown_turns(
     is_brief: bool,
 ) -> turnseal::Result<Vec<ShownTurn>> {
     let (scenes, lost) = session.scenes(places).await?;
-    let show = |scene| ShownTurn::new(scene, is_brief, !lost.is_empty());
+    show(session, scenes, is_brief, !lost.is_empty()).await
+}
+
+pub(crate) async fn show(
+    session: &Session,
+    scenes: Vec<Scene>,
+    is_brief: bool,
+    is_damaged: bool,
+) -> turnseal::Result<Vec<ShownTurn>> {
+    let show = |scene| ShownTurn::new(scene, is_brief, is_damaged);
     let mut turns: Vec<_> = scenes.into_iter().map(show).collect();
     // Items can share a record, whose pictures then go with the first.
     let mut holders = BTreeMap::new();

@@ -93,15 +93,36 @@ impl Timeline {
         Self::of(session, &recorder.responses(&filter, prices).await?.rows, from).await
     }
 
+    async fn of(session: &Session, responses: &[ResponseRow], from: usize) -> Result<Self> {
+        let mut reels = Reels::new(session, responses, from);
+        loop {
+            let next = reels.timeline.from + reels.timeline.turns.len();
+            let (mut scenes, _) = session.scenes(next..next + BATCH_TURNS).await?;
+            let mut asides = scenes.iter().flat_map(|scene| &scene.asides);
+            if scenes.is_empty() {
+                return Ok(reels.timeline);
+            } else if reels.timeline.from > 0 && asides.any(|(_, event)| is_cumulative(event)) {
+                (reels.timeline.from, reels.timeline.turns) = (0, Vec::new());
+                continue;
+            }
+            scenes.iter_mut().for_each(|scene| reels.add(scene));
+        }
+    }
+}
+
+/// A timeline that is being made, turn by turn.
+pub(crate) struct Reels {
+    pub(crate) timeline: Timeline,
+    by_turn: HashMap<String, Vec<ResponseRow>>,
+    environment: EnvironmentState,
+}
+
+impl Reels {
     /// `responses` are the session's own.
-    pub(crate) async fn of(
-        session: &Session,
-        responses: &[ResponseRow],
-        from: usize,
-    ) -> Result<Self> {
+    pub(crate) fn new(session: &Session, responses: &[ResponseRow], from: usize) -> Self {
         let (summary, heads) = (session.summary(), session.outline());
         let mut timeline =
-            Self { from: from.min(heads.len()), turns: Vec::new(), spent: Spent::default() };
+            Timeline { from: from.min(heads.len()), turns: Vec::new(), spent: Spent::default() };
         let mut by_turn = HashMap::<_, Vec<_>>::new();
         for response in responses.iter().filter(|row| row.counted && row.seq < summary.records) {
             timeline.spent.add(response);
@@ -111,32 +132,27 @@ impl Timeline {
                     .iter()
                     .rfind(|head| head.started.is_some_and(|(_, at)| at <= response.at))
                     .filter(|head| head.ended_at.is_none_or(|end| response.at <= end))
-                    .map(|head| &*head.id),
-                false => response.turn.as_deref(),
+                    .map(|head| head.id.clone()),
+                false => response.turn.clone(),
             };
-            by_turn.entry(turn.unwrap_or("")).or_default().push(response);
+            by_turn.entry(turn.unwrap_or_default()).or_default().push(response.clone());
         }
-        let mut environment = EnvironmentState::default();
-        loop {
-            let next = timeline.from + timeline.turns.len();
-            let (scenes, _) = session.scenes(next..next + BATCH_TURNS).await?;
-            let mut asides = scenes.iter().flat_map(|scene| &scene.asides);
-            if scenes.is_empty() {
-                return Ok(timeline);
-            } else if timeline.from > 0 && asides.any(|(_, event)| is_cumulative(event)) {
-                (timeline.from, timeline.turns) = (0, Vec::new());
-                continue;
-            }
-            for scene in scenes {
-                let responses = by_turn.get(&*scene.turn.id).map_or(&[][..], Vec::as_slice);
-                timeline.turns.push(Reel::new(scene, responses, &mut environment));
-            }
-        }
+        Self { timeline, by_turn, environment: EnvironmentState::default() }
+    }
+
+    /// Adds the next turn, and takes its asides.
+    pub(crate) fn add(&mut self, scene: &mut Scene) {
+        let responses = self.by_turn.get(&scene.turn.id).map_or(&[][..], Vec::as_slice);
+        self.timeline.turns.push(Reel::new(scene, responses, &mut self.environment));
     }
 }
 
 impl Reel {
-    fn new(scene: Scene, responses: &[&ResponseRow], environment: &mut EnvironmentState) -> Self {
+    fn new(
+        scene: &mut Scene,
+        responses: &[ResponseRow],
+        environment: &mut EnvironmentState,
+    ) -> Self {
         let (Scene { turn, steps, asides, .. }, mut reel) = (scene, Self::default());
         (reel.seqs, reel.times) = steps.iter().map(|step| (step.seq, step.at.millis())).unzip();
         if steps.is_empty() {
@@ -145,9 +161,9 @@ impl Reel {
         }
         let (last, mut ends) = (reel.seqs.len() - 1, vec![0; turn.items.len()]);
         steps.iter().enumerate().for_each(|(number, step)| ends[step.item] = number);
-        turn.items.into_iter().zip(ends).for_each(|(entry, step)| reel.note(entry.item, step));
+        turn.items.iter().zip(ends).for_each(|(entry, step)| reel.note(&entry.item, step));
         if turn.status == TurnStatus::Failed {
-            let cause = turn.failure.and_then(|failure| failure.notice());
+            let cause = turn.failure.as_ref().and_then(|failure| failure.notice());
             reel.mark(last, MarkKind::Error, cause.unwrap_or_else(|| "The turn failed".to_owned()));
         }
         for response in responses {
@@ -162,7 +178,7 @@ impl Reel {
             reel.spending.push((step, spent));
         }
         let mut known = HashMap::new();
-        for (step, event) in asides {
+        for (step, event) in std::mem::take(asides) {
             for (name, value) in facts(event, environment) {
                 if known.insert(name.clone(), value.clone()).as_ref() != Some(&value) {
                     reel.facts.push((step.min(last), name, value));
@@ -173,20 +189,23 @@ impl Reel {
     }
 
     /// Takes note of an item that is complete at `step`.
-    fn note(&mut self, item: turnseal::Item, step: usize) {
-        match item.detail {
-            Detail::UserMessage => self.mark(step, MarkKind::Prompt, item.text),
+    fn note(&mut self, item: &turnseal::Item, step: usize) {
+        match &item.detail {
+            Detail::UserMessage => self.mark(step, MarkKind::Prompt, item.text.clone()),
             Detail::FileChange { changes } if item.status == ItemStatus::Completed => {
                 let paths: Vec<_> = changes
                     .iter()
                     .map(|change| turnseal::read::path::file_name(&change.path))
                     .collect();
                 self.mark(step, MarkKind::Edit, paths.join(", "));
-                self.files.extend(changes.into_iter().map(|change| {
+                self.files.extend(changes.iter().map(|change| {
                     let lines = change.diff.as_deref().unwrap_or("").lines();
                     let count = |sign| lines.clone().filter(|line| line.starts_with(sign)).count();
-                    let (added, removed, path) =
-                        (count('+'), count('-'), change.moved_to.unwrap_or(change.path));
+                    let (added, removed, path) = (
+                        count('+'),
+                        count('-'),
+                        change.moved_to.as_ref().unwrap_or(&change.path).clone(),
+                    );
                     FileStep {
                         step,
                         item: item.id.clone(),
@@ -197,8 +216,10 @@ impl Reel {
                     }
                 }));
             }
-            Detail::Error => self.mark(step, MarkKind::Error, item.text),
-            _ if item.status == ItemStatus::Failed => self.mark(step, MarkKind::Error, item.text),
+            Detail::Error => self.mark(step, MarkKind::Error, item.text.clone()),
+            _ if item.status == ItemStatus::Failed => {
+                self.mark(step, MarkKind::Error, item.text.clone())
+            }
             _ => {}
         }
     }

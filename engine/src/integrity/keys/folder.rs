@@ -13,11 +13,13 @@ use crate::{Error, Result};
 
 const STATEMENTS: &str = "statements";
 const SIGNER: &str = "folder";
+const REPLAYED: &str = "replayed";
 
 /// A folder outside any store that holds one Ed25519 key pair for each store.
 ///
 /// `ORIGIN.key` is the private key, `ORIGIN.pub` the public one, `ORIGIN.checkpoint` the last
-/// checkpoint that it signed, `ORIGIN.folder` where that store lay, and `ORIGIN.statements` a copy of
+/// checkpoint that it signed, `ORIGIN.folder` where that store lay, `ORIGIN.replayed` the digests of
+/// the cached rows that were found right, and `ORIGIN.statements` a copy of
 /// the statements that it has signed.
 #[derive(Clone, Debug)]
 pub struct KeyFolder(PathBuf);
@@ -76,6 +78,16 @@ impl KeyFolder {
         let all = self.statements(origin)?;
         let lines = Vec::from_iter(all.iter().chain([statement]).map(Statement::to_json));
         self.write(origin, STATEMENTS, &lines.join("\n"), Existing::Replace)
+    }
+
+    pub(crate) fn replayed(&self, origin: Origin) -> Vec<u8> {
+        std::fs::read(self.path(origin, REPLAYED)).unwrap_or_default()
+    }
+
+    pub(crate) fn keep_replayed(&self, origin: Origin, digests: &[u8]) -> Result<()> {
+        let mut file = NewFile::create(&self.path(origin, REPLAYED))?;
+        file.write(digests)?;
+        file.finish(Existing::Replace).map(drop)
     }
 
     pub(crate) fn last_checkpoint(&self, origin: Origin) -> Result<Option<Checkpoint>> {

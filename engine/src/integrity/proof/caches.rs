@@ -16,18 +16,18 @@ use crate::read::{
 };
 
 /// Compares the cached rows of a sound log of `size` records with its freshly folded `model`.
+/// Without one, the rows of that model are known to be right.
 pub(crate) async fn check_caches(
     journal: &Journal,
     log: &LogId,
     size: Seq,
-    model: &Model,
+    model: Option<&Model>,
     tables: &dyn Tables,
 ) -> Result<Vec<Problem>> {
     let (name, is_session) = (&log.name, log.name.parse::<SessionId>().is_ok());
-    let mut wrong = if is_session {
-        wrong_tables(journal, log, size, model, tables).await?
-    } else {
-        Vec::new()
+    let mut wrong = match model.filter(|_| is_session) {
+        Some(model) => wrong_tables(journal, log, size, model, tables).await?,
+        None => Vec::new(),
     };
     let is_own = log.origin == journal.store.origin();
     if is_own && is_session {

@@ -4,5 +4,6 @@ pub(crate) mod bundle;
 mod caches;
 pub(crate) mod checkpoint;
 mod erased;
+mod replayed;
 pub(crate) mod report;
 pub(crate) mod verify;

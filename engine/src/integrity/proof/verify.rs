@@ -12,6 +12,7 @@ use turnseal_log::{
 use super::caches;
 use super::caches::{check_index, check_relations};
 use super::erased::Covered;
+use super::replayed::{self, Cached, Receipt, Replayed};
 use super::report::{CheckpointProof, LogProof, OriginProof, Problem, Verification};
 use crate::integrity::Integrity;
 use crate::integrity::amendments::StoredAmendment;
@@ -30,6 +31,8 @@ struct Checked {
     problems: Vec<Problem>,
     amendments: Vec<StoredAmendment>,
     model: Option<(Overview, SharedFacts)>,
+    /// Set if its rows are right.
+    receipt: Option<Receipt>,
 }
 
 #[boxed]
@@ -124,10 +127,14 @@ async fn check_store(
     }
     survey.logs.sort_by_key(|log| std::cmp::Reverse(log.size));
     let (journal, copy) = (integrity.journal.clone(), tables.clone());
-    let mut results = parallel(survey.logs, async move |log| check_log(&journal, log, &copy).await);
+    let (known, mut replayed) = (Arc::new(Replayed::load(&integrity.keyring)), Replayed::default());
+    let (earlier, records) = (known.clone(), survey.logs.iter().map(|log| log.size).sum());
+    let mut results =
+        parallel(survey.logs, async move |log| check_log(&journal, log, &copy, &known).await);
     let mut models = Vec::new();
     while let Some(checked) = results.next().await? {
-        let Checked { log, mut proof, problems, amendments, model } = checked?;
+        let Checked { log, mut proof, problems, amendments, model, receipt } = checked?;
+        replayed.0.extend(receipt);
         verification.problems.extend(problems);
         let covered = covered.as_ref().map(|heads| {
             let size = |log| heads.get(log).map_or(0, |heads| largest(heads));
@@ -157,6 +164,9 @@ async fn check_store(
     }
     if only.is_none() {
         verification.problems.extend(check_relations(&*tables, models).await?);
+        if replayed.0 != earlier.0 {
+            replayed.save(&integrity.keyring, records);
+        }
     }
     Ok(verification)
 }
@@ -166,11 +176,12 @@ async fn check_log(
     journal: &Journal,
     mut survey: LogSurvey,
     tables: &Arc<dyn Tables>,
+    known: &Replayed,
 ) -> Result<Checked> {
     let mut tables = tables.clone();
     for read in 1..READS_MAX {
         let amended_here = journal.amended_here(&survey.log).await?;
-        let checked = check_log_once(journal, &survey, &*tables).await?;
+        let checked = check_log_once(journal, &survey, &*tables, known).await?;
         if checked.problems.is_empty() {
             return Ok(checked);
         }
@@ -186,18 +197,27 @@ async fn check_log(
             return Ok(checked);
         }
     }
-    check_log_once(journal, &survey, &*tables).await
+    check_log_once(journal, &survey, &*tables, known).await
 }
 
 async fn check_log_once(
     journal: &Journal,
     survey: &LogSurvey,
     tables: &dyn Tables,
+    known: &Replayed,
 ) -> Result<Checked> {
     let LogSurvey { log, size, confirmed: heads, .. } = survey;
     let amendment_log = journal.amendment_log(log).await?;
     let mut hashes =
         LogCheck::new(log.clone(), heads.clone()).with_amendment_log(amendment_log.clone());
+    // Erasing another store's log changes neither its size nor its root, and a database's rows can change
+    // between two readings.
+    let cached = match journal.store.sql().is_some() || journal.amended_here(log).await? > 0 {
+        true => None,
+        false => replayed::cached(survey, tables).await?,
+    };
+    let receipt = cached.as_ref().map(|cached| cached.receipt);
+    let cached = cached.filter(|cached| known.0.contains(&cached.receipt));
     let (mut fold, mut amendments) = (Fold::default(), Vec::new());
     let (mut records, mut seqs, mut hashed_to) = (journal.records_of(log).expanded(), 0..*size, 0);
     while let Some(stretch) = records.next(&mut seqs).await? {
@@ -207,7 +227,9 @@ async fn check_log_once(
             hashes.check(&stretch.chunk);
         }
         for (seq, record) in stretch.iter() {
-            fold.feed(seq, record);
+            if cached.is_none() {
+                fold.feed(seq, record);
+            }
             amendments.extend(StoredAmendment::in_log(log, seq, record, &amendment_log));
         }
     }
@@ -218,7 +240,8 @@ async fn check_log_once(
     amendments.extend(StoredAmendment::in_amendment_log(log, &amendment_log));
     amendments.retain(|stored| !stored.in_effect.is_empty());
     let mut model = fold.finish();
-    model.overview.damaged = !records.lost.is_empty();
+    let is_damaged = !records.lost.is_empty();
+    model.overview.damaged = is_damaged;
     let hashed = hashes.finish(*size);
     let mut problems: Vec<Problem> =
         records.lost.into_iter().chain(hashed.damage).map(Problem::from).collect();
@@ -229,7 +252,13 @@ async fn check_log_once(
     }
     let is_sound = problems.is_empty();
     if is_sound {
-        problems = caches::check_caches(journal, log, *size, &model, tables).await?;
+        problems =
+            caches::check_caches(journal, log, *size, cached.is_none().then_some(&model), tables)
+                .await?;
+    }
+    if let Some(Cached { overview, shared, .. }) = cached {
+        (model.overview, model.shared) = (overview, shared);
+        model.overview.damaged = is_damaged;
     }
     // A tail that has grown since the survey was hashed whole.
     let proof = LogProof::new(log, hashed.head, largest(heads));
@@ -243,6 +272,7 @@ async fn check_log_once(
     };
     Ok(Checked {
         log: log.clone(),
+        receipt: receipt.filter(|_| problems.is_empty()),
         proof,
         problems,
         amendments,

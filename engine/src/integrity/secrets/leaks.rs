@@ -45,10 +45,12 @@ impl From<Find> for Leak {
 }
 
 /// The secrets of each log that has any, in order, and the damage that could not be searched.
+/// Verification does not check the cache of the masks, so a gate does not trust it.
 pub(crate) async fn leaks(
     integrity: &Integrity,
     targets: Vec<Target>,
     rules: &Rules,
+    trusts_cache: bool,
 ) -> Result<(BTreeMap<String, Vec<Leak>>, Vec<Damage>)> {
     let mut leaks = BTreeMap::<_, Vec<Leak>>::new();
     for Target { name, log, .. } in targets.iter().filter(|target| target.amended_here > 0) {
@@ -60,7 +62,10 @@ pub(crate) async fn leaks(
     }
     let logs = Vec::from_iter(targets.iter().map(|target| target.log.clone()));
     let masks = masks(integrity, &logs, rules).await?;
-    let (mut found, damage) = targets::find_all(&integrity.journal, targets.clone(), rules).await?;
+    let (mut found, damage) = match trusts_cache {
+        true => masks.found(&targets),
+        false => targets::find_all(&integrity.journal, targets.clone(), rules).await?,
+    };
     // A secret that only a relative reveals is reported where these logs repeat it.
     let told: HashSet<Vec<u8>> = found.values().flatten().map(|find| find.text.clone()).collect();
     let forms = Masker::knowing(rules, &Vec::from_iter(told.iter().cloned()));

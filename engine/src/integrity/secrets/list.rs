@@ -37,7 +37,7 @@ pub(crate) async fn secrets(
     if !filter.is_narrow() {
         targets = targets::targets(&integrity.reader, filter.session.as_deref()).await?;
     }
-    let (leaks, damage) = leaks(integrity, targets, rules).await?;
+    let (leaks, damage) = leaks(integrity, targets, rules, false).await?;
     let (mut numbers, mut rows) = (HashMap::new(), Vec::new());
     for (session, leaks) in leaks {
         for Leak { seq, rule, hint, field, identity } in leaks {

@@ -1,6 +1,6 @@
 //! Working out what to mask in sessions, from the secrets of their whole families.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -30,6 +30,8 @@ pub(crate) struct Masks {
 }
 
 struct LogMasks {
+    /// What the rules alone found.
+    by_rules: Vec<Find>,
     pass: Pass,
     known: Arc<Known>,
     remembered: Option<Arc<Fingerprints>>,
@@ -92,10 +94,16 @@ impl Masks {
         let Search { rules, mut logs, families, .. } = search;
         let masks = |(log, known): (LogId, Arc<Known>)| {
             let Searched { by_rules, with_repeats, lost, remembered, .. } = logs.remove(&log)?;
+            let finds = by_rules
+                .finds()
+                .filter(|find| rules.names().any(|name| name == find.rule))
+                .cloned()
+                .collect();
             let pass = if known.is_empty() { by_rules } else { with_repeats };
-            Some((log, LogMasks { pass, known, lost, remembered }))
+            Some((log, LogMasks { by_rules: finds, pass, known, lost, remembered }))
         };
-        Ok(Self { rules, families, logs: known.into_iter().filter_map(masks).collect() })
+        let logs = known.into_iter().filter_map(masks).collect();
+        Ok(Self { rules, families, logs })
     }
 
     /// The secrets that begin in `seqs`, and the masked payload of each record there that holds
@@ -201,6 +209,16 @@ impl Masks {
 
     pub(crate) fn repeats(&self, log: &LogId) -> Repeats {
         self.logs.get(log).map(|masks| masks.known.repeats()).unwrap_or_default()
+    }
+
+    /// What the rules find in each of these logs, and the damage that could not be searched.
+    pub(crate) fn found(&self, targets: &[Target]) -> (BTreeMap<String, Vec<Find>>, Vec<Damage>) {
+        let each =
+            || targets.iter().filter_map(|target| Some((target, self.logs.get(&target.log)?)));
+        let found = each()
+            .filter(|(_, own)| !own.by_rules.is_empty())
+            .map(|(target, own)| (target.name.clone(), own.by_rules.clone()));
+        (found.collect(), each().flat_map(|(_, own)| own.lost.clone()).collect())
     }
 
     /// The repeats in a log of its family's secrets, where no rule finds them.

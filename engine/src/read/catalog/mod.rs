@@ -12,7 +12,7 @@ use turnseal_log::{Damage, LogList, Row, Tables, amendment_log};
 
 use super::model::fold::Fold;
 use super::model::relations::{Overlap, Relations};
-use super::model::tables::Part;
+use super::model::tables::{Part, SNAPSHOTS};
 use super::model::{Model, Overview, SharedFacts, TurnIndex, hosted, masked, relations};
 use super::naming::{name_sessions, qualify_relatives};
 use super::running::{interrupt_abandoned, revive_turns, revive_watched};
@@ -21,10 +21,10 @@ use crate::journal::{Journal, Overlay, RowBuffer, decode, key, read_rows, row};
 use crate::parallel::parallel;
 use crate::{Error, Result};
 
-/// Snapshots of folds, kept only for logs that have been seen to grow.
-const SNAPSHOTS: &str = "snapshot";
 /// Fewer rows than this do not repay a thread.
 const ROWS_PER_THREAD_MIN: usize = 8;
+/// Fewer bytes of them do not repay starting the threads.
+const THREADED_BYTES_MIN: usize = 128 << 10;
 
 type Children = HashMap<SessionId, BTreeSet<(Option<Timestamp>, SessionId)>>;
 
@@ -346,8 +346,11 @@ impl Catalog {
             let current = self.overlays.get(log).map_or(*size, |masks| masked::stamp(*size, masks));
             Some(map(*at, decode(bytes.as_ref()?, |stamp| stamp == current)?))
         };
-        let mut parts: Vec<_> =
-            rows.par_iter().with_min_len(ROWS_PER_THREAD_MIN).map(decode).collect();
+        let bytes: usize = rows.iter().flat_map(|(_, row)| row).map(Vec::len).sum();
+        let mut parts: Vec<_> = match bytes < THREADED_BYTES_MIN {
+            true => rows.iter().map(decode).collect(),
+            false => rows.par_iter().with_min_len(ROWS_PER_THREAD_MIN).map(decode).collect(),
+        };
         let mut stale = Vec::new();
         for ((log, size), (position, bytes)) in wanted.iter().zip(rows) {
             stale.extend(

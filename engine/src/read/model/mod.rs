@@ -23,7 +23,7 @@ use turnseal_core::{
     TrackId,
 };
 use turnseal_formats::{Continuation, Format, Span, Tally};
-use turnseal_projections::{Actions, Facts, Filters, Response, TurnHead, TurnStatus};
+use turnseal_projections::{Actions, Facts, Filters, Response, TurnHead, TurnStatus, packed};
 
 use self::amended::Amended;
 use self::channels::Shown;
@@ -118,8 +118,11 @@ pub(crate) struct SearchIndex(pub(crate) Vec<Filters>);
 /// The part that relates sessions: responses that a fork may copy, and digests of ids and titles.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SharedFacts {
+    #[serde(with = "packed::responses")]
     pub(crate) responses: Vec<Response>,
+    #[serde(with = "packed::digests")]
     pub(crate) digests: Vec<u64>,
+    #[serde(with = "packed::digests")]
     pub(crate) copies: Vec<u64>,
     pub(crate) titles: Vec<(u64, String)>,
 }

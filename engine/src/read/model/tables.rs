@@ -8,6 +8,9 @@ use turnseal_log::Row;
 use super::{ActivityIndex, Model, Overview, SearchIndex, SharedFacts, TurnIndex};
 use crate::journal::{key, row};
 
+/// Snapshots of folds, kept only for logs that have been seen to grow.
+pub(crate) const SNAPSHOTS: &str = "snapshot";
+
 /// One of the parts in which a [`Model`] is cached, keyed by log and stamped with its size.
 pub(crate) trait Part: Serialize + DeserializeOwned + Send + 'static {
     const TABLE: &'static str;
@@ -24,6 +27,9 @@ macro_rules! parts {
                 model.$field
             }
         })*
+
+        /// Every table whose row for a log comes from folding that log.
+pub(crate) const MODEL_TABLES: &[&[&str]] = &[$(&[<$part>::TABLE, <$part>::MASKED_TABLE],)* &[SNAPSHOTS, super::masked::OVERLAYS]];
 
         impl Model {
             pub(crate) fn rows(&self, log: &LogId, size: Seq) -> Vec<Row> {

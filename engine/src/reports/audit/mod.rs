@@ -57,11 +57,12 @@ pub(crate) async fn audit(
     filter: &Filter,
     rules: &AuditRules,
     secrets: &Rules,
+    trusts_cache: bool,
 ) -> Result<Rows<Breach>> {
     let targets = targets_in(&scope(&integrity.reader, filter).await?)?;
     let logs = Vec::from_iter(targets.iter().map(|target| target.log.clone()));
     let masker = masks(integrity, &logs, secrets).await?.masker();
-    let (finds, lost) = leaks(integrity, targets, secrets).await?;
+    let (finds, lost) = leaks(integrity, targets, secrets, trusts_cache).await?;
     let erasures = erasure_findings(integrity, filter, rules, secrets).await?;
     let masked = masked_findings(&masking::reader(integrity, Some(secrets)), filter, rules).await?;
 

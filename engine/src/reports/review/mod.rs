@@ -80,7 +80,7 @@ pub(crate) async fn review(
     );
     let mut summaries = masked.sessions.clone();
     summaries.sort_by_key(|session| session.started_at);
-    let mut found = audit::audit(integrity, &filter, rules.audit, rules.secrets).await?;
+    let mut found = audit::audit(integrity, &filter, rules.audit, rules.secrets, false).await?;
     // A forgotten session may have been one of them, unless it was forgotten before the work began.
     let began = commits
         .iter()

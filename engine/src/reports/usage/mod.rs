@@ -17,28 +17,28 @@ use crate::Result;
 use crate::read::{Filter, Scope, SessionSummary, SharedFacts};
 
 /// A response, with the session that owns it if it is a copy.
-type Spent<'a> = (Response, Option<&'a SessionId>);
+type Spent<'a> = (&'a Response, Option<&'a SessionId>);
 
 /// Calls `map` with each session's responses that pass the filter. The `Turns` that it gets are
 /// empty unless `with_turns`.
-async fn spending<'a, T: Send>(
-    scope: &'a Scope,
+async fn spending<T: Send>(
+    scope: &Scope,
     filter: &Filter,
     with_turns: bool,
-    map: impl Fn(&SessionSummary, &Turns, &mut dyn Iterator<Item = Spent<'a>>) -> T + Sync,
+    map: impl Fn(&SessionSummary, &Turns, &mut dyn Iterator<Item = Spent<'_>>) -> T + Sync,
 ) -> Result<Vec<T>> {
     let ids: Vec<_> = scope.sessions.iter().map(|session| &session.id).collect();
     let turns = match with_turns {
         true => scope.catalog.map_parts(&ids, |_, index| Turns::new(&index)).await?,
         false => ids.iter().map(|_| Turns::default()).collect(),
     };
-    let each = |at: usize, shared: SharedFacts| {
+    let each = |at: usize, mut shared: SharedFacts| {
         let relation = scope.relations.get(ids[at]);
-        let wanted = (shared.responses.into_iter())
+        let wanted = (shared.responses.iter_mut())
             .filter(|r| filter.admits_time(r.at) && filter.admits_model(r.model.as_deref()));
-        let settled = wanted.map(|mut response| {
-            let owner = relation.and_then(|relation| relation.settle(&mut response));
-            (response, owner)
+        let settled = wanted.map(|response| {
+            let owner = relation.and_then(|relation| relation.settle(response));
+            (&*response, owner)
         });
         let mut spent = settled.filter(|(one, owner)| {
             owner.is_some()

@@ -53,7 +53,7 @@ pub(crate) async fn responses(
     let pricer = prices.pricer();
     let listed = spending(scope, filter, true, |session, turns, responses| {
         let recorded = Format::recorded_by(&session.agent);
-        let priced = responses.map(|(one, owner)| (pricer.tariff(&one).cost(&one), one, owner));
+        let priced = responses.map(|(one, owner)| (pricer.tariff(one).cost(one), one, owner));
         Vec::from_iter(priced.map(|(cost, response, owner)| ResponseRow {
             session: session.id.clone(),
             turn: turns.at(response.address).map(str::to_owned),
@@ -64,8 +64,8 @@ pub(crate) async fn responses(
             cache_write_1h: response.cache_write_1h.min(response.tokens.cache_write),
             cost: cost.map(|(cost, _)| rounded(cost)),
             priced_by: cost.map(|(_, by)| by),
-            tier: response.tier,
-            model: response.model,
+            tier: response.tier.clone(),
+            model: response.model.clone(),
             counted: owner.is_none(),
             counted_in: owner.unwrap_or(&session.id).clone(),
         }))

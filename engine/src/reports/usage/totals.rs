@@ -135,7 +135,7 @@ pub(super) async fn sum(
             let commit = work.and_then(|work| work.at(&session.id, one.at));
             (days.of(one.at), turns.at(one.address), window(one.at), branch, commit)
         };
-        let mut own = own.map(|(one, _)| (place(&one), one)).peekable();
+        let mut own = own.map(|(one, _)| (place(one), one)).peekable();
         while let Some((place @ (day, turn, window, branch, commit), first)) = own.next() {
             let model = first.model.as_deref().unwrap_or(UNKNOWN);
             let key = groups.iter().map(|by| match (by, turn) {
@@ -162,14 +162,14 @@ pub(super) async fn sum(
                 (GroupBy::Session | GroupBy::Turn | GroupBy::Each(_), _) => session.id.to_string(),
             });
             let key = key.collect();
-            let (row, tariff) = (rows.entry(key).or_default(), pricer.tariff(&first));
+            let (row, tariff) = (rows.entry(key).or_default(), pricer.tariff(first));
             row.models.insert(model.to_owned());
-            row.add(&first, model, tariff.cost(&first));
+            row.add(first, model, tariff.cost(first));
             // Neighbours mostly share their day, turn and model, which spares a key for each.
             while let Some((_, one)) =
                 own.next_if(|next| next.0 == place && next.1.model == first.model)
             {
-                row.add(&one, model, tariff.cost(&one));
+                row.add(one, model, tariff.cost(one));
             }
         }
         let recorded = Format::recorded_by(&session.agent);
