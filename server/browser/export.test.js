@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 
+import { isFirefox } from "./launch.js";
 import { DEMO, DEMO_ID, Home, assertAccessible, miss, press, see, visit } from "./support.js";
 
 const TOKEN = `ghp_${"q7Lk29XbZr4T".repeat(3)}`;
@@ -118,12 +119,19 @@ test("the exported file replays with no server, shows pictures, and holds no sec
 test("the served page saves that same file", () =>
   visit(`${home.url}#/sessions/${DEMO_ID}`, async (page) => {
     await press(page, "Export");
-    const [download] = await Promise.all([
-      page.waitForEvent("download"),
+    // Firefox tells its driver of no download, so the file is taken as the page hands it over.
+    await page.evaluate(() => {
+      const create = URL.createObjectURL;
+      globalThis.saved = new Promise(
+        (done) => (URL.createObjectURL = (blob) => (done(blob.text()), create(blob))),
+      );
+    });
+    await Promise.all([
+      isFirefox || page.waitForEvent("download"),
       press(page, "This viewer, as one file"),
     ]);
     assert.equal(
-      fs.readFileSync(await download.path(), "utf8"),
+      await page.evaluate(() => globalThis.saved),
       fs.readFileSync(new URL(home.export("71de")), "utf8"),
     );
   }));

@@ -18,6 +18,7 @@ function find(variable, names) {
 
 export function launch() {
   if (isFirefox) {
+    // A later playwright-core than the pinned one uses commands that Debian's Firefox lacks.
     // It reaches loopback directly, and anything else through a proxy that is not there.
     const firefoxUserPrefs = {
       "network.proxy.type": 1,

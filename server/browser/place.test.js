@@ -56,6 +56,8 @@ test("in a transcript, with its folds", () =>
 test("in the list, with its subagents", () =>
   visit(home.url, async (page) => {
     await page.getByText("1 subagent", { exact: true }).click();
+    await see(page, "Count the files");
+    await page.locator(".list-body").evaluate((node) => node.scrollBy(0, 1000));
     await assertKept(page, page.getByText("Count the files"), () => link(page, "Audit"));
     await assertKept(page, page.getByText("Count the files").first(), () =>
       link(page, "Errand 1."),

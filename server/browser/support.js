@@ -14,8 +14,6 @@ after(() => browser.close());
 export async function visit(url, act, { expected = /^$/, ...options } = {}) {
   const context = await browser.newContext({
     timezoneId: "UTC",
-// Debian's Firefox cannot emulate these.
-colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null,
     viewport: { width: 1360, height: 800 },
     ...options,
   });

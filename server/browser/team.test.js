@@ -83,7 +83,7 @@ test("a history that was rolled back is shown as refused", async () => {
   push(laptop);
   fs.rmSync(store, { recursive: true });
   fs.cpSync(`${team.folder}/backup`, laptop.folder, { recursive: true });
-  laptop.rows("checkpoint", "--force");
+  laptop.run(["checkpoint", "--force"]);
   push(laptop);
   await visit(`${team.url}?token=${reader}#/team`, (page) =>
     see(page.getByLabel("Refusals"), "Its history"),

@@ -83,24 +83,33 @@ export function momentPanel({ spent, elsewhere, files, facts, findings }, story,
       h("h3", {}, "Environment"),
       facts.length > 0 ? pairs(facts) : h("p", "hint", "Nothing is recorded."),
     ),
-    listing(story.generation ? "Findings in no later version" : "Findings", findings, (finding) => {
-      const href = placeHref(finding, finding.step < 0 ? {} : { generation: story.generation, at });
-      const link = h(
-        "a",
-        { class: "mono", href, title: finding.subject },
-        visible(finding.subject.slice(0, 200)),
-      );
-      return h(
-        "li",
-        "finding",
-        h(
-          "span",
-          "marks",
-          badge(toneOf(finding.severity), finding.rule),
-          finding.erased && badge("bad", "erased"),
+    findings === undefined
+      ? h("p", { class: "hint", "aria-busy": "true" }, "Looking for findings…")
+      : listing(
+          story.generation ? "Findings in no later version" : "Findings",
+          findings,
+          (finding) => {
+            const href = placeHref(
+              finding,
+              finding.step < 0 ? {} : { generation: story.generation, at },
+            );
+            const link = h(
+              "a",
+              { class: "mono", href, title: finding.subject },
+              visible(finding.subject.slice(0, 200)),
+            );
+            return h(
+              "li",
+              "finding",
+              h(
+                "span",
+                "marks",
+                badge(toneOf(finding.severity), finding.rule),
+                finding.erased && badge("bad", "erased"),
+              ),
+              link,
+            );
+          },
         ),
-        link,
-      );
-    }),
   ];
 }

@@ -1,7 +1,7 @@
 // One open session: it keeps the heading, transcript, player and panel at the same moment.
 
 import { verify } from "./badges.js";
-import { causeOf, fill, h, memory, serially } from "./dom.js";
+import { causeOf, fill, h, loading, memory, serially } from "./dom.js";
 import { actionsOf, headingOf, showDiff, titleOf } from "./heading.js";
 import { momentPanel } from "./moment.js";
 import { Player } from "./player.js";
@@ -64,11 +64,15 @@ export class SessionPane {
     this.player = new Player(this.timeline, () => this.moved());
     this.heading = h("div", "heading-text");
     this.trouble = h("p", { class: "trouble", role: "alert" });
-    this.panel = h("aside", {
-      class: "moment",
-      tabindex: "0",
-      "aria-label": "Cost, files and environment",
-    });
+    this.panel = h(
+      "aside",
+      {
+        class: "moment",
+        tabindex: "0",
+        "aria-label": "Cost, files and environment",
+      },
+      loading(),
+    );
     this.focus = h(
       "button",
       {

@@ -42,6 +42,8 @@ export class Timeline {
    * @type {(Finding & { step: number })[]}
    */
   findings = [];
+  /** Whether the findings have come. */
+  isJudged = false;
 
   /** @param {Reels} reels */
   take({ from, turns, spent }) {
@@ -55,6 +57,7 @@ export class Timeline {
    * @param {Outline} outline
    */
   judge(findings, outline) {
+    this.isJudged = true;
     const places = new Map(outline.turns.map(({ id }, place) => [id, place]));
     // A finding lies in the latest version that has its call, and turns' ids recur in each version.
     const own = findings.filter(({ erased }) => erased || outline.generation === null);
@@ -165,7 +168,7 @@ export class Timeline {
       elsewhere: at >= this.length - 1 ? total(this.spent) - total(spent) : 0,
       files: [...files.values()].reverse(),
       facts: [...facts].filter(([, value]) => value),
-      findings: this.findings.filter(({ step }) => step <= at),
+      findings: this.isJudged ? this.findings.filter(({ step }) => step <= at) : undefined,
     };
   }
 }
