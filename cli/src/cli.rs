@@ -7,10 +7,11 @@ use clap::Parser;
 use crate::commands::{
     activity, append, audit, blob, cat, changes, demo, env, erase, erasures, events, export,
     import, kv, lifecycle, list, manual, mcp, proof, push, record, repair, replay, restore, review,
-    rpc, search, secrets, serve, setup, show, status, tail, team, usage, verify, watch,
+    rpc, search, secrets, serve, setup, show, status, tail, team, usage, verify, watch, welcome,
 };
 use crate::flags::filter::FilterArgs;
 use crate::flags::rules::MaskArgs;
+use crate::store::Location;
 use crate::{dates, help};
 
 /// The flight recorder for coding agents.
@@ -42,6 +43,15 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
 }
 
+impl Cli {
+    /// Parses the arguments. With none and no store, the command is `welcome`.
+    pub(crate) fn of_this_process() -> Self {
+        let store = Location::new(std::env::var_os("TURNSEAL_STORE"));
+        let is_first_run = std::env::args_os().len() == 1 && welcome::is_due(&store);
+        Self::parse_from(std::env::args_os().chain(is_first_run.then(|| "welcome".into())))
+    }
+}
+
 const AFTER_HELP: &str = "\
 Start with `turnseal import`, or with `turnseal demo` if you have no agent installed.
 SESSION is an id from `turnseal list`, the agent's own id, or a unique prefix of either.
@@ -69,6 +79,9 @@ pub(crate) enum Command {
     /// Used by watch, to import in a process whose memory goes with it
     #[command(hide = true)]
     Sweep(MaskArgs),
+    /// Used by a bare turnseal that has no store: it offers an import
+    #[command(hide = true)]
+    Welcome,
     /// List sessions, newest first
     List(list::Args),
     /// Read a session

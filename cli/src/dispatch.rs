@@ -1,19 +1,20 @@
 //! Runs a command: decides whether it reads masked text, collects waiting hooks, and calls it.
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::{CommandFactory, Parser};
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
     activity, append, audit, blob, cat, changes, demo, doctor, env, erase, erasures, events,
     export, failures, hook, import, kv, lifecycle, list, manual, mcp, proof, push, record, repair,
     replay, restore, review, rpc, schema, search, secrets, serve, setup, show, status, sweep, tail,
-    team, usage, verify, watch,
+    team, usage, verify, watch, welcome,
 };
 use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
 use crate::live::hooks;
-use crate::output::mask_warnings_by;
+use crate::output::{mask_warnings_by, warning};
+use crate::setup::copy;
 
 impl Command {
     /// Whether its JSON is a list of rows.
@@ -35,14 +36,25 @@ impl Command {
             // These examine the store as it is.
             Verify(_) | Repair(_) | Erasures(_) | Detach => false,
             // These read none of its sessions.
-            Schema | Demo(_) | Key(_) | Completions(_) | Man(_) => false,
+            Schema | Demo(_) | Key(_) | Completions(_) | Man(_) | Welcome => false,
             Token(_) | Origins(_) | Kv(_) => false,
             _ => true,
         }
     }
 
+    /// Whether to say that the hooks and the service run a stale copy of turnseal.
+    fn tells_of_stale_copy(&self) -> bool {
+        use Command::*;
+        !matches!(self, Setup(_) | Completions(_) | Hook | CopyInput | Sweep(_) | Welcome)
+    }
+
     pub(crate) async fn run(self, context: &mut Context) -> Result<Status> {
         self.set_masking(context)?;
+        if self.tells_of_stale_copy()
+            && let Some(staleness) = copy::staleness()
+        {
+            warning!("{staleness}");
+        }
         match &self {
             Self::Import(args) => hooks::collect(&context.store, &args.mask).await,
             Self::Redact(_) | Self::Forget(_) => {
@@ -66,6 +78,10 @@ impl Command {
                 Ok(Status::Success)
             }
             Self::Import(args) => import::run(args, context).await,
+            Self::Welcome if welcome::offer_import(context).await? => {
+                Box::pin(Cli::try_parse_from(["turnseal", "import"])?.command.run(context)).await
+            }
+            Self::Welcome => Ok(Status::Success),
             Self::List(args) => list::run(args, context).await,
             Self::Show(args) => show::run(args, context).await,
             Self::Replay(args) => replay::run(args, context).await,
@@ -146,7 +162,7 @@ impl Command {
             // These mask what they quote by themselves.
             Erasures(_) | Review(_) => true,
             // These read no session.
-            Schema | Key(_) | Setup(_) | Completions(_) | Man(_) => true,
+            Schema | Key(_) | Setup(_) | Completions(_) | Man(_) | Welcome => true,
             // `--json` does not reach their answers.
             Mcp(_) | Serve(_) => false,
             _ => context.json && context.out.rows.is_none(),

@@ -43,3 +43,4 @@ pub(crate) mod team;
 pub(crate) mod usage;
 pub(crate) mod verify;
 pub(crate) mod watch;
+pub(crate) mod welcome;

@@ -39,6 +39,7 @@ pub(crate) fn run(args: &Args, context: &mut Context) -> Result<Status> {
     if args.service || !args.hooks {
         plan.service(&target, args.remove, args.service)?;
     }
+    plan.program(&target, installed(&context.store).ok())?;
     if !context.json {
         plan.show(&mut context.out)?;
     }

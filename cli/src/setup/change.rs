@@ -18,9 +18,13 @@ pub(crate) struct Change {
     action: &'static str,
     pub(super) diff: String,
     #[serde(skip)]
-    before: Option<String>,
-    #[serde(skip)]
-    after: Option<String>,
+    content: Content,
+}
+
+enum Content {
+    Text { before: Option<String>, after: Option<String> },
+    CopyOf(PathBuf),
+    NoCopy,
 }
 
 /// The text of a file, if there is one.
@@ -49,21 +53,35 @@ impl Change {
         let [old, new] = [&before, &after].map(|text| text.as_deref().unwrap_or(""));
         let diff =
             TextDiff::from_lines(old, new).unified_diff().header(old_name, new_name).to_string();
-        Some(Self { part, path, action, diff, before, after })
+        Some(Self { part, path, action, diff, content: Content::Text { before, after } })
+    }
+
+    pub(super) fn copy(path: PathBuf, program: PathBuf) -> Self {
+        let action = if path.exists() { "update" } else { "create" };
+        let diff = format!("Copy {} to {}\n", program.display(), path.display());
+        Self { part: "program", path, action, diff, content: Content::CopyOf(program) }
+    }
+
+    pub(super) fn delete_copy(path: PathBuf) -> Self {
+        let diff = format!("Delete {}\n", path.display());
+        Self { part: "program", path, action: "delete", diff, content: Content::NoCopy }
     }
 
     /// Fails if the file has changed since it was read: the agent may write its settings while
     /// `setup` waits for an answer.
     pub(super) fn ensure_current(&self) -> Result<()> {
-        let is_current = read(&self.path)? == self.before;
+        let Content::Text { before, .. } = &self.content else { return Ok(()) };
+        let is_current = read(&self.path)? == *before;
         ensure!(is_current, "{} has changed meanwhile; run this again", self.path.display());
         Ok(())
     }
 
     pub(super) fn apply(&self) -> Result<()> {
-        let applied = match &self.after {
-            Some(text) => write(&self.path, text),
-            None => fs::remove_file(&self.path).map_err(Into::into),
+        let applied = match &self.content {
+            Content::Text { after: Some(text), .. } => write(&self.path, text),
+            Content::Text { after: None, .. } => fs::remove_file(&self.path).map_err(Into::into),
+            Content::CopyOf(program) => copy(program, &self.path),
+            Content::NoCopy => delete_with_folder(&self.path),
         };
         applied.with_context(|| format!("cannot {} {}", self.action, self.path.display()))
     }
@@ -82,6 +100,26 @@ fn write(path: &Path, text: &str) -> Result<()> {
     }
     file.as_file().sync_all()?;
     file.persist(&path)?;
+    Ok(())
+}
+
+/// Replaces the file in one step, as a hook may start it at any moment.
+fn copy(program: &Path, path: &Path) -> Result<()> {
+    let folder = path.parent().context("it has no folder")?;
+    turnseal_platform::create_private_dir(folder)?;
+    let (mut source, mut file) =
+        (fs::File::open(program)?, tempfile::NamedTempFile::new_in(folder)?);
+    std::io::copy(&mut source, file.as_file_mut())?;
+    file.as_file().set_permissions(source.metadata()?.permissions())?;
+    file.as_file().sync_all()?;
+    file.into_temp_path().persist(path)?;
+    Ok(turnseal_platform::sync_parent(path)?)
+}
+
+fn delete_with_folder(path: &Path) -> Result<()> {
+    fs::remove_file(path)?;
+    // This fails, as it should, while anything else is there.
+    let _ = path.parent().map(fs::remove_dir);
     Ok(())
 }
 

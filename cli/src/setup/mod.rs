@@ -2,10 +2,12 @@
 
 mod change;
 mod client;
+pub(crate) mod copy;
 mod hooks;
 mod json_text;
 mod launchd;
 pub(crate) mod plan;
+mod program;
 mod service;
 pub(crate) mod state;
 mod systemd;

@@ -3,7 +3,9 @@
 use anyhow::{Context as _, Result, bail};
 
 use super::change::{self, Change};
+use super::copy::{self, is_copy};
 use super::service::{self, Service, Step};
+use super::state::{Installed, Part};
 use super::target::Target;
 use super::{client, hooks};
 use crate::output::{Output, safe, say, warn};
@@ -20,6 +22,10 @@ pub(crate) struct Plan {
     pub(crate) changes: Vec<Change>,
     pub(crate) after: Vec<Step>,
     pub(crate) notes: Vec<String>,
+    /// Whether the hooks will be installed, if the plan decides that.
+    has_hooks: Option<bool>,
+    /// The same for the service.
+    has_service: Option<bool>,
 }
 
 impl Plan {
@@ -45,6 +51,7 @@ impl Plan {
         };
         let after = after.with_context(|| format!("cannot change {}", path.display()))?;
         self.changes.extend(Change::new("hooks", path, before, after));
+        self.has_hooks = Some(!remove);
         Ok(())
     }
 
@@ -84,6 +91,31 @@ impl Plan {
         if let Some(change) = Change::new("service", service.path, before, after) {
             self.changes.push(change);
             (self.before, self.after) = steps;
+        }
+        self.has_service = Some(!remove);
+        Ok(())
+    }
+
+    /// Renews the copy of the program if this plan installs a part that runs it, and deletes it once
+    /// no part does. It goes last. Unless what is `installed` is known, the copy stays.
+    pub(crate) fn program(&mut self, target: &Target, installed: Option<Installed>) -> Result<()> {
+        let will_run_copy = |planned: Option<bool>, part: Option<Part>| match planned {
+            Some(is_installed) => is_installed && is_copy(&target.program),
+            None => part.is_some_and(|part| is_copy(&part.program)),
+        };
+        let is_known = installed.is_some();
+        let (hooks, service) = installed.map(|it| (it.hooks, it.service)).unwrap_or_default();
+        let by_hooks = will_run_copy(self.has_hooks, hooks);
+        let by_service = will_run_copy(self.has_service, service);
+        if is_copy(&target.program) && [self.has_hooks, self.has_service].contains(&Some(true)) {
+            let renewal = copy::renewal()?;
+            if by_service && !renewal.is_empty() && self.after.is_empty() {
+                let restart = Service::of_this_system()?.map(|service| service.starting(true));
+                (self.before, self.after) = restart.unwrap_or_default();
+            }
+            self.changes.splice(..0, renewal);
+        } else if is_known && !by_hooks && !by_service {
+            self.changes.extend(copy::removal()?);
         }
         Ok(())
     }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::program::is_same_file;
 use super::service::Service;
-use super::target::{Target, is_same_file};
-use super::{change, hooks};
+use super::target::Target;
+use super::{change, copy, hooks};
 use crate::store::Location;
 
 #[derive(Serialize)]
@@ -31,9 +32,10 @@ pub(crate) struct Part {
 /// Reads the files, and runs nothing. It fails on one that is unreadable, or is not valid JSON.
 pub(crate) fn installed(store: &Location) -> Result<Installed> {
     let target = Target::new(store)?;
+    let is_current = !copy::is_copy(&target.program) || copy::is_current();
     let part = |path: &PathBuf, (program, store): (String, String)| Part {
         path: path.clone(),
-        is_this_program: is_same_file(&program, &target.program),
+        is_this_program: is_current && is_same_file(&program, &target.program),
         is_this_store: is_same_file(&store, &target.store),
         program,
         store,

@@ -1,13 +1,14 @@
 //! The command that the hooks and the service run: this binary, its store, and its variables.
 
 use std::cell::RefCell;
+use std::env;
 use std::ffi::OsString;
-use std::path::{self, Path, PathBuf};
-use std::{env, fs};
+use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use turnseal::AgentFolders;
 
+use super::{copy, program};
 use crate::store::Location;
 
 /// Variables that the service needs: the paths of keys, rules, the push token and TLS roots.
@@ -31,7 +32,8 @@ pub(crate) struct Target {
 impl Target {
     pub(crate) fn new(store: &Location) -> Result<Self> {
         let (named, variables) = (argument(store)?, [variables()?, database_variables(store)?]);
-        Ok(Self { program: text(&program()?)?, store: named, variables: variables.concat() })
+        let program = program::lasting()?.map_or_else(copy::path, Ok)?;
+        Ok(Self { program: text(&program)?, store: named, variables: variables.concat() })
     }
 
     pub(super) fn is_sled(&self) -> bool {
@@ -53,19 +55,6 @@ pub(super) fn parse(words: &[String], command: &str) -> Option<(String, String)>
 /// Words as one line for a POSIX shell.
 pub(super) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
-}
-
-pub(super) fn is_same_file(one: impl AsRef<Path>, other: impl AsRef<Path>) -> bool {
-    let resolved = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    resolved(one.as_ref()) == resolved(other.as_ref())
-}
-
-/// A link on `PATH` is preferred, as package managers keep it while the file behind it moves.
-fn program() -> Result<PathBuf> {
-    let own = env::current_exe().context("cannot tell where this program is")?;
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let mut links = env::split_paths(&folders).map(|folder| folder.join("turnseal"));
-    Ok(links.find(|link| link.is_absolute() && is_same_file(link, &own)).unwrap_or(own))
 }
 
 /// The variables to write into the service file, as a service does not inherit the shell's.

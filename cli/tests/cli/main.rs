@@ -32,3 +32,4 @@ mod support;
 mod team;
 mod transfers;
 mod usage;
+mod welcome;

@@ -11,6 +11,8 @@ use crate::support::Home;
 
 const SETTINGS: &str = ".claude/settings.json";
 const UNIT: &str = ".config/systemd/user/turnseal-watch.service";
+const COPY: &str = ".local/share/turnseal-bin/turnseal";
+const NPX: &str = ".npm/_npx/0a1b/node_modules/@turnseal/linux-x64/bin/turnseal";
 
 fn program(home: &Home, name: &str, script: &str) {
     home.write(format!("bin/{name}"), &format!("#!/bin/sh\n{script}\n"));
@@ -184,4 +186,90 @@ fn a_sled_store_gets_no_service() {
     }
     assert!(read(&home, SETTINGS).contains(&format!("sled:{}", home.path("db").display())));
     assert!(!home.path(UNIT).exists());
+}
+
+/// Puts the binary at `place`, as a package manager would.
+fn install_at(home: &Home, place: &str) {
+    let (built, path) = (env!("CARGO_BIN_EXE_turnseal"), home.path(place));
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    // A file that this process wrote could still be open in another test's child, and not start.
+    let copy = || assert!(Command::new("cp").arg(built).arg(&path).status().unwrap().success());
+    fs::hard_link(built, &path).unwrap_or_else(|_| copy());
+}
+
+/// Runs the binary at `place`, with its own folder on `PATH`.
+fn from(home: &Home, place: &str, args: &str) -> Command {
+    let mut command = Command::new(home.path(place));
+    let folders = [home.path(place).with_file_name(""), home.path("bin")];
+    command.env_clear().env("HOME", home.path("")).env("TURNSEAL_STORE", home.path("store"));
+    command.env("PATH", std::env::join_paths(folders).unwrap()).args(args.split(' '));
+    command
+}
+
+#[test]
+fn the_path_that_it_writes_outlasts_an_upgrade() {
+    let keg = "brew/Cellar/turnseal/0.1.0/bin/turnseal";
+    for (place, link, expected) in [
+        (
+            keg,
+            Some(("brew/opt/turnseal", "../Cellar/turnseal/0.1.0")),
+            "brew/opt/turnseal/bin/turnseal",
+        ),
+        ("venv/bin/turnseal", Some(("bin/turnseal", "../venv/bin/turnseal")), "bin/turnseal"),
+        ("venv/bin/turnseal", None, COPY),
+        (NPX, None, COPY),
+        (".cargo/bin/turnseal", None, ".cargo/bin/turnseal"),
+    ] {
+        let home = machine();
+        home.write("venv/pyvenv.cfg", "");
+        install_at(&home, place);
+        if let Some((link, to)) = link {
+            fs::create_dir_all(home.path(link).parent().unwrap()).unwrap();
+            symlink(to, home.path(link)).unwrap();
+        }
+        let plan = report(&mut from(&home, place, "setup --dry-run"));
+        let command = format!("{} hook", home.path(expected).display());
+        assert!(plan["changes"].to_string().contains(&command), "{place}: {plan}");
+        assert_eq!(plan["changes"][0]["part"] == "program", expected == COPY);
+        assert!(!home.path(COPY).exists());
+    }
+}
+
+#[test]
+fn a_copy_outlives_the_cache_and_goes_with_the_last_part_that_runs_it() {
+    let home = machine();
+    install_at(&home, NPX);
+    let first = report(&mut from(&home, NPX, "setup --yes"));
+    assert_eq!(first["installed"]["service"]["is_this_program"], true);
+    assert_eq!(report(&mut from(&home, NPX, "setup --yes"))["changes"], json!([]));
+    fs::remove_dir_all(home.path(".npm")).unwrap();
+    assert_eq!(report(&mut from(&home, COPY, "setup --yes"))["changes"], json!([]));
+
+    // These run a binary whose own path lasts.
+    assert_eq!(setup(&home, "--hooks --yes").1, 0);
+    assert!(home.path(COPY).exists() && !read(&home, SETTINGS).contains(COPY));
+    assert_eq!(setup(&home, "--service --remove --yes").1, 0);
+    assert!(!home.path(COPY).parent().unwrap().exists());
+}
+
+#[test]
+fn a_stale_copy_is_reported_until_setup_replaces_it_and_restarts_the_service() {
+    let home = machine();
+    install_at(&home, NPX);
+    report(&mut from(&home, NPX, "setup --yes"));
+    let warnings = || String::from_utf8(from(&home, NPX, "list").output().unwrap().stderr).unwrap();
+    let version = ".local/share/turnseal-bin/version";
+    home.write(COPY, "another build");
+    assert!(warnings().contains("a copy of another build"));
+    let plan = report(&mut from(&home, NPX, "setup --dry-run"));
+    assert_eq!(plan["installed"]["hooks"]["is_this_program"], false);
+    home.write(version, "10.0.0\n");
+    assert!(!warnings().contains("a copy of"));
+    home.write(version, "0.0.9\n");
+    assert!(warnings().contains("a copy of turnseal 0.0.9; `turnseal setup`"));
+
+    home.write("calls", "");
+    let renewed = report(&mut from(&home, NPX, "setup --hooks --yes"));
+    assert_eq!(renewed["installed"]["service"]["is_this_program"], true);
+    assert!(read(&home, "calls").ends_with("restart\n") && !warnings().contains("a copy of"));
 }
