@@ -5,12 +5,13 @@ import { startChild } from "./rpc/child.js";
 import { Connection, type Params } from "./rpc/connection.js";
 import type { Lane } from "./rpc/lane.js";
 import type { Link } from "./rpc/link.js";
+import { packagedProgram } from "./rpc/program.js";
 import { type ConnectOptions, upgrade } from "./rpc/upgrade.js";
 import { Session } from "./session.js";
 
 /** How to start turnseal. */
 export interface OpenOptions {
-  /** The program. By default it is `$TURNSEAL_BIN`, or else `turnseal` on the `PATH`. */
+  /** The program. By default it is `$TURNSEAL_BIN`, else this package's, else the `PATH`'s. */
   binary?: string;
   /** Its environment, by default this process's. */
   env?: NodeJS.ProcessEnv;
@@ -32,7 +33,8 @@ export class Store implements AsyncDisposable {
 
   /** Starts turnseal on a store, by default the one that the `turnseal` command uses. */
   static async open(location?: string, { binary, env }: OpenOptions = {}): Promise<Store> {
-    const program = binary ?? ((env ?? process.env).TURNSEAL_BIN || "turnseal");
+    const program =
+      binary ?? ((env ?? process.env).TURNSEAL_BIN || packagedProgram() || "turnseal");
     return Store.#greet(startChild(program, location, env));
   }
 

@@ -11,6 +11,7 @@ from ._errors import TurnsealError
 from ._kv import KeyValues
 from ._links import Child, Link, Server
 from ._loop import block_on
+from ._program import default_program
 from ._session import Session
 
 T = TypeVar("T")
@@ -19,9 +20,9 @@ T = TypeVar("T")
 class Store:
     """A connection to a store. Any thread and any event loop can use it.
 
-    It starts `binary` (by default `$TURNSEAL_BIN`, else `turnseal` on the path) on the store at
-    `location` (by default turnseal's own). With `url` and an admin's `token` it uses a server
-    instead, whose certificate `tls` can vouch for.
+    It starts `binary` (by default `$TURNSEAL_BIN`, else this package's, else the path's) on the
+    store at `location` (by default turnseal's own). With `url` and an admin's `token` it uses a
+    server instead, whose certificate `tls` can vouch for.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class Store:
         if url is not None and location is None and binary is None:
             link = Server(url, token, tls)
         elif url is None and token is None and tls is None:
-            program = os.fspath(binary or os.environ.get("TURNSEAL_BIN") or "turnseal")
+            program = os.fspath(binary or default_program())
             # A store's URL can hold a password, and any user can read a process's arguments.
             named = {} if location is None else {"TURNSEAL_STORE": os.fspath(location)}
             link = Child([program, "rpc"], {**os.environ, **named})
