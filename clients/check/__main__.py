@@ -15,6 +15,7 @@ from .agents.all import CLIENTS
 from .compare import Comparison
 from .drive import drive
 from .install import find_node, install
+from .live import watch
 from .model import bill
 from .moves import Host, move
 from .reading import read
@@ -54,7 +55,13 @@ def options() -> argparse.Namespace:
         metavar="DIR",
         help="keep each client's files in a new folder there (default: only after a failure)",
     )
-    parser.add_argument(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--live",
+        action="store_true",
+        help="check instead that `serve --watch` shows each client as running while it works",
+    )
+    instead.add_argument(
         "--moves",
         action="store_true",
         help="check `restore --cwd` and `--as` instead: each client resumes each one's session",
@@ -94,6 +101,20 @@ def check(name: str, turnseal: Path, installs: Path, trial: Trial) -> tuple[str,
     if not client.has_subagents:
         _line("skipped", "subagent: the client has none as it is launched here")
     return version, Verdict.MISREAD if any(faults.values()) else Verdict.PASSED
+
+
+def check_live(name: str, turnseal: Path, installs: Path, trial: Trial) -> tuple[str, Verdict]:
+    """Watches a client at work and prints the details. Gives its version and the verdict."""
+    print(f"== {name}", flush=True)
+    try:
+        node = find_node(installs)
+        release = install(CLIENTS[name].package, installs, node)
+        faults = watch(name, trial, turnseal, release.programs, node)
+    except StepError as error:
+        _line("ERROR", str(error))
+        return "?", Verdict.NOT_CHECKED
+    _line("FAILED" if faults else "ok", "\n".join(["running from prompt to last reply", *faults]))
+    return release.version, Verdict.MISREAD if faults else Verdict.PASSED
 
 
 def check_moves(
@@ -146,8 +167,9 @@ def main() -> int:
         if parsed.moves:
             results = check_moves(parsed.clients, turnseal, installs, runs)
         else:
+            one = check_live if parsed.live else check
             results = {
-                name: check(name, turnseal, installs, Trial(runs / name)) for name in parsed.clients
+                name: one(name, turnseal, installs, Trial(runs / name)) for name in parsed.clients
             }
     print("== verdicts")
     for name, (version, verdict) in results.items():
