@@ -81,19 +81,24 @@ test("the page follows a session over a restart of the server", async () => {
       await see(page, /^connected$/);
       await home.stop();
       await see(page, "reconnecting");
+      const old = home.url;
       await home.serve();
+      assert.equal((await fetch(old.replace("?", "api/me?"))).status, 401);
       await home.post("followed", turn(2));
       await see(page, "Answer 2.");
       await see(page, /^connected$/);
+      await page.reload();
+      await see(page, "Answer 2.");
     },
     { expected },
   );
 });
 
-test("whoever takes the port meanwhile does not get the token", () =>
+test("whoever takes the port meanwhile gets nothing that a later server takes", () =>
   visit(
     home.url,
     async (page) => {
+      const { local } = await (await fetch(home.url.replace("?", "api/me?"))).json();
       await see(page, /^connected$/);
       await home.stop();
       await see(page, "reconnecting");
@@ -107,7 +112,12 @@ test("whoever takes the port meanwhile does not get the token", () =>
         stranger.close().closeAllConnections(),
       );
       assert.ok(
-        heard.length > 0 && !heard.join().includes(new URL(home.url).searchParams.get("token")),
+        heard.length > 0 && Object.values(local).every((secret) => !heard.join().includes(secret)),
+      );
+      assert.ok(
+        !(await page.evaluate(() => JSON.stringify([localStorage, sessionStorage]))).includes(
+          local.reconnection_key,
+        ),
       );
     },
     { expected },

@@ -106,5 +106,5 @@ test("a wrong link or a missing token says what to do", async () => {
     { expected },
   );
   await visit(`${home.url}#/sessions/long?item=gone`, (page) => see(page, "no such item"));
-  await visit(home.url.split("?")[0], (page) => see(page, "with its token"));
+  await visit(home.url.split("?")[0], (page) => see(page, "Paste your token"));
 });

@@ -60,6 +60,7 @@ test("an admin sees what an erasure would take, and accepts or refuses it", asyn
   await visit(`${team.url}?token=${admin}#/team`, async (page) => {
     await press(page.getByRole("row", { name: "Forget" }), "Decide");
     await see(page.getByRole("dialog"), "erases for good");
+    await see(page.getByRole("dialog"), "From south");
     await press(page, "Refuse");
     await see(page, "refused · lead");
     await press(page.getByRole("row", { name: "Redact" }), "Decide");

@@ -14,6 +14,17 @@ pub(crate) struct Caller {
     pub(crate) role: Role,
     /// A stored token's secret, by which a stream learns that it has been revoked.
     pub(crate) secret: Option<String>,
+    /// Set for the holder of a local server's own token.
+    pub(crate) local: Option<LocalKeys>,
+}
+
+/// What lets a page go on after its server has restarted.
+#[derive(Clone, serde::Serialize, schemars::JsonSchema)]
+pub(crate) struct LocalKeys {
+    /// The token in the server's URL.
+    pub(crate) token: String,
+    /// A token that a server which restarts within ten minutes takes too. Keep it in memory only.
+    pub(crate) reconnection_key: String,
 }
 
 /// A route's name, for logs and metrics, and the roles that may use it besides admin.

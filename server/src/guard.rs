@@ -16,7 +16,7 @@ use turnseal::team::Role;
 
 use crate::api::{HEALTH, METRICS, PARCELS, SYNC, SYNC_TIME_MAX};
 use crate::app::App;
-use crate::caller::{Caller, Permit};
+use crate::caller::{Caller, LocalKeys, Permit};
 use crate::error::Error;
 use crate::failure::{Code, Failure};
 use crate::settings::Access;
@@ -40,6 +40,9 @@ pub(crate) struct Surplus;
 pub(crate) struct Guard {
     /// An admin's token that is in no store.
     token: Option<String>,
+    /// On a local server, a second such token. Pages keep it in memory only, where no page that another
+    /// program serves on this port can read it. So it can outlast a restart.
+    pub(crate) reconnection_key: Option<String>,
     /// The host and port of the public URL.
     public: Option<String>,
     /// The path of the public URL, which is empty or begins with a slash.
@@ -53,6 +56,7 @@ impl Guard {
         let (public, prefix) = public.transpose()?.unzip();
         let mut guard = Self {
             token: access.token.clone(),
+            reconnection_key: None,
             public,
             prefix: prefix.unwrap_or_default(),
             has_tls: access.tls.is_some(),
@@ -61,6 +65,10 @@ impl Guard {
             return Err(Error::Exposed(access.listen));
         } else if guard.is_local() && guard.token.is_none() {
             guard.token = Some(new_token()?);
+            let kept = access.reconnection_key.clone().filter(|key| key.len() >= TOKEN_CHARS_MIN);
+            guard.reconnection_key = Some(kept.map_or_else(new_token, Ok)?);
+        } else if guard.is_local() {
+            guard.reconnection_key = guard.token.clone();
         }
 
         if guard
@@ -109,21 +117,36 @@ impl Guard {
         }
     }
 
-    /// Shows a page that this server knows the token, before the page sends that again. Whoever took the
+    /// Shows a page that this server knows the reconnection key, before the page sends that. Whoever took the
     /// port during a restart cannot give it.
     fn proof(&self, request: &Request) -> Option<HeaderValue> {
-        let token = self.token.as_ref().filter(|_| self.is_local())?;
+        let key = self.reconnection_key.as_ref()?;
         let digest = Sha256::new()
             .chain_update(request.headers().get(CHALLENGE)?)
-            .chain_update(token)
+            .chain_update(key)
             .finalize();
         hex::encode(digest).try_into().ok()
     }
 
     async fn caller(&self, app: &App, secret: Option<String>) -> Result<Caller, Failure> {
         let secret = secret.unwrap_or_default();
-        if self.token.as_ref().is_some_and(|own| secret.as_bytes().ct_eq(own.as_bytes()).into()) {
-            return Ok(Caller { name: "server".to_owned(), role: Role::Admin, secret: None });
+        if self
+            .token
+            .iter()
+            .chain(&self.reconnection_key)
+            .any(|own| secret.as_bytes().ct_eq(own.as_bytes()).into())
+        {
+            let local = self
+                .token
+                .clone()
+                .zip(self.reconnection_key.clone())
+                .map(|(token, reconnection_key)| LocalKeys { token, reconnection_key });
+            return Ok(Caller {
+                name: "server".to_owned(),
+                role: Role::Admin,
+                secret: None,
+                local,
+            });
         }
         // The caller is not authenticated yet, so the cause is only logged.
         let token = app.recorder.team().authenticate(&secret).await.map_err(|error| {
@@ -135,7 +158,7 @@ impl Guard {
             false => "the token is missing, wrong or revoked; `turnseal token create` makes one",
         };
         let token = token.ok_or_else(|| Code::Unauthorized.with(wrong))?;
-        Ok(Caller { name: token.name, role: token.role, secret: Some(secret) })
+        Ok(Caller { name: token.name, role: token.role, secret: Some(secret), local: None })
     }
 }
 

@@ -48,6 +48,7 @@ pub struct Server {
     tls: Option<TlsAcceptor>,
     address: SocketAddr,
     url: String,
+    reconnection_key: Option<String>,
     router: Router,
     app: App,
     changes: Box<dyn Changes>,
@@ -66,6 +67,7 @@ impl Server {
         let listener = TcpListener::bind(address).await.map_err(refused)?;
         let address = listener.local_addr().map_err(refused)?;
         let (url, prefix) = (guard.url(address), guard.prefix.clone());
+        let reconnection_key = guard.reconnection_key.clone();
         let changes = recorder.changes().await?;
         let app = App::new(recorder, settings, guard.is_local());
         let router = (api::router().route("/", axum::routing::get(page::serve)))
@@ -80,7 +82,7 @@ impl Server {
             "" => router,
             prefix => Router::new().nest_service(prefix, router.clone()).fallback_service(router),
         };
-        Ok(Self { listener, tls, address, url, router, app, changes })
+        Ok(Self { listener, tls, address, url, reconnection_key, router, app, changes })
     }
 
     /// Where it listens.
@@ -91,6 +93,11 @@ impl Server {
     /// The viewer's address; with the token, if the server is for this machine alone.
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// If the server is for this machine alone, the secret to give its successor in [`Access`].
+    pub fn reconnection_key(&self) -> Option<&str> {
+        self.reconnection_key.as_deref()
     }
 
     /// Has the store announce its waits in the server's log.

@@ -52,6 +52,9 @@ pub struct Access {
     /// An admin's token, besides those in the store. A server for this machine alone generates
     /// one if none is given.
     pub token: Option<String>,
+    /// The [key](crate::Server::reconnection_key) of an earlier server at this address, whose open pages may
+    /// then reconnect.
+    pub reconnection_key: Option<String>,
     /// The `https` URL, with any path, at which a proxy offers the server. Beyond loopback, this or `tls` is required.
     pub public_url: Option<String>,
     /// The certificate with which the server itself speaks TLS.
@@ -61,6 +64,6 @@ pub struct Access {
 impl Access {
     /// Access at this address, for this machine alone.
     pub fn new(listen: SocketAddr) -> Self {
-        Self { listen, token: None, public_url: None, tls: None }
+        Self { listen, token: None, reconnection_key: None, public_url: None, tls: None }
     }
 }

@@ -90,7 +90,9 @@ async function start() {
   try {
     if (!exported) await signIn();
   } catch (error) {
-    return fill(main, error instanceof SignedOut ? signInForm(error) : failure(error, start));
+    for (const link of tabs.values()) link.hidden = true;
+    fill(main, error instanceof SignedOut ? signInForm(error) : failure(error, start));
+    return main.querySelector("input")?.focus();
   }
   for (const [name, link] of tabs)
     link.hidden = me.role === "usage" ? name !== "usage" : name === "review" && !me.is_local;

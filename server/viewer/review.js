@@ -248,7 +248,10 @@ function rangeForm() {
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
-    go(href("review", { folder: folder.value, range: range.value }));
+    const url = href("review", { folder: folder.value, range: range.value });
+    // The repository may have changed.
+    if (url === location.hash) dispatchEvent(new Event("hashchange"));
+    else go(url);
   };
   return {
     node: h(

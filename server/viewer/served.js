@@ -20,7 +20,7 @@ if (token) {
 } else token = memory.get(tokenName) ?? "";
 
 /** @type {Me} */
-export const me = { name: "", role: "", is_local: false, masks: true };
+export const me = { name: "", role: "", is_local: false, masks: true, local: null };
 /** Whether another program may have taken the server's port since it last answered. */
 let isInDoubt = false;
 
@@ -32,9 +32,12 @@ export const isUnmasked = () =>
 
 /** @param {string} [given] A token to use from now on. */
 export async function signIn(given) {
-  [token, isInDoubt] = [given ?? token, false];
-  if (given !== undefined) memory.set(tokenName, given);
+  if (given !== undefined) {
+    [token, isInDoubt] = [given, false];
+    memory.set(tokenName, given);
+  }
   Object.assign(me, await (await request("me", [])).json());
+  if (me.local) memory.set(tokenName, (token = me.local.token));
 }
 
 /** @type {(id: string, rest?: string) => string} */
@@ -46,18 +49,19 @@ const reach = (path, options) =>
     throw new Error(NO_ANSWER);
   });
 
-/** Has a local server prove that it knows its token, before that is sent to its port again. */
+/** Has a local server prove that it knows the reconnection key, before that is sent to its port. */
 async function challenge() {
+  const key = me.local?.reconnection_key ?? "";
   const nonce = crypto.randomUUID();
   const response = await reach("healthz", { headers: { "Turnseal-Challenge": nonce } });
-  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(nonce + token));
+  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(nonce + key));
   const own = [...new Uint8Array(digest)]
     .map((byte) => byte.toString(16).padStart(2, "0"))
     .join("");
   const proof = response.headers.get("Turnseal-Proof");
   if (proof === null) throw new Error(NO_ANSWER);
   if (proof !== own) throw new SignedOut("The server was restarted with another token");
-  isInDoubt = false;
+  [token, isInDoubt] = [key, false];
 }
 
 /**
@@ -67,7 +71,9 @@ async function challenge() {
  */
 async function request(path, pairs, options) {
   if (!/^[\w.~-]+$/.test(token))
-    throw new SignedOut("Open the whole address that `turnseal serve` printed, with its token");
+    throw new SignedOut(
+      "Paste your token, or open the whole address that `turnseal serve` printed",
+    );
   if (isInDoubt) await challenge();
   const query = new URLSearchParams(pairs.filter((pair) => pair[1]));
   const response = await reach(`api/${path}?${query}`, {
@@ -155,7 +161,7 @@ export function listen(report) {
   const close = () => {
     events?.close();
     clearTimeout(timer);
-    isInDoubt = me.is_local && !token.startsWith("turnseal_");
+    isInDoubt = me.local !== null;
   };
   const retry = () => {
     close();
@@ -174,10 +180,7 @@ export function listen(report) {
   };
   const reconnect = () => {
     if (document.hidden) close();
-    else
-      request("me", []).then(connect, (error) =>
-        error instanceof SignedOut ? report(error) : retry(),
-      );
+    else signIn().then(connect, (error) => (error instanceof SignedOut ? report(error) : retry()));
   };
   document.addEventListener("visibilitychange", reconnect);
   if (document.hidden) close();

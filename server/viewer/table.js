@@ -43,7 +43,8 @@ export function pageView(title, form, answer) {
       failure(error, () => show(route, isReturn)),
     ]);
     if (own !== asked) return;
-    const focused = body.contains(document.activeElement);
+    const focused =
+      body.contains(document.activeElement) || document.activeElement === document.body;
     fill(body, content);
     body.removeAttribute("aria-busy");
     node.scrollTop = Number(params["y"]) || 0;

@@ -29,8 +29,8 @@ const extentOf = ({ fate, records }) =>
     "record",
   )}`;
 
-/** @param {Erasure} erasure */
-function decide(erasure) {
+/** @type {(erasure: Erasure, title: string, sender: string) => void} */
+function decide(erasure, title, sender) {
   const { id, state, fate, session } = erasure;
   const reason = h("input", { "aria-label": "Reason", placeholder: "Reason" });
   /** @type {(is_accepted: boolean) => () => Promise<void>} */
@@ -42,7 +42,7 @@ function decide(erasure) {
   dialog(extentOf(erasure), async () => {
     /** @type {{ texts: [number, string][] }} */
     const { texts } = await ask(`erasures/${encodeURIComponent(id)}`);
-    const link = h("a", { href: sessionHref(session) }, `session ${short(session)}`);
+    const link = h("a", { href: sessionHref(session) }, `“${title}”`);
     const loss =
       state === "unsigned"
         ? ["This has happened to ", link, " without the store's key. Accepting signs for it."]
@@ -50,6 +50,11 @@ function decide(erasure) {
           ? ["Accepting erases for good all that ", link, " held when this was asked."]
           : ["Accepting masks for good these texts in ", link, ", and the secrets beside them."];
     return [
+      h(
+        "p",
+        "hint",
+        dotted(`From ${sender}`, minute(erasure.at), erasure.reason && visible(erasure.reason)),
+      ),
       h("p", {}, loss),
       texts.length > 0 &&
         table(texts, [
@@ -81,6 +86,15 @@ async function answer() {
     h("section", { "aria-label": title }, h("h2", {}, title), content || h("p", "hint", none));
   /** @type {(origin: string) => string} */
   const machineOf = (origin) => visible(dotted(people[origin]?.host, origin.slice(0, 8)));
+  /** @type {(erasure: Erasure) => string} */
+  const senderOf = ({ origin }) =>
+    dotted(
+      visible(origins.find((known) => known.origin === origin)?.owner ?? ""),
+      machineOf(origin),
+    );
+  /** @type {(erasure: Erasure) => string} */
+  const titleOf = ({ session }) =>
+    visible(Object.hasOwn(titles, session) ? `${titles[session]}` : short(session));
   const waiting = rows.filter(({ state }) => ["requested", "unsigned"].includes(state)).length;
   return [
     h(
@@ -94,7 +108,7 @@ async function answer() {
       origins.length > 0 &&
         table(origins, [
           [
-            "Person",
+            "Owner",
             "main",
             ({ owner, origin }) => [
               owner && h("a", { href: href("sessions", { owner }) }, visible(owner)),
@@ -137,13 +151,9 @@ async function answer() {
           [
             "Session",
             "where",
-            ({ session }) =>
-              h(
-                "a",
-                { class: "place", href: sessionHref(session) },
-                visible(Object.hasOwn(titles, session) ? `${titles[session]}` : short(session)),
-              ),
+            (one) => h("a", { class: "place", href: sessionHref(one.session) }, titleOf(one)),
           ],
+          ["From", "aside", senderOf],
           [
             "State",
             "aside",
@@ -154,7 +164,7 @@ async function answer() {
               ),
               me.role === "admin" &&
                 ["requested", "unsigned", "refused"].includes(one.state) &&
-                button("Decide", () => decide(one)),
+                button("Decide", () => decide(one, titleOf(one), senderOf(one))),
             ],
           ],
           ["Time", "when", ({ at }) => minute(at)],

@@ -268,6 +268,7 @@ export interface Origins {
 }
 
 export interface Erasure {
+  origin: string;
   id: string;
   state: string;
   session: string;
@@ -284,6 +285,7 @@ export interface Me {
   role: string;
   is_local: boolean;
   masks: boolean;
+  local: { token: string; reconnection_key: string } | null;
 }
 
 export interface UsageRow extends RecordedTokens {

@@ -155,7 +155,9 @@ async function answer(params) {
 
   const span =
     (Date.parse(days.rows.at(-1)?.key ?? "") - Date.parse(days.rows[0]?.key ?? "")) / DAY_MILLIS;
-  const by = params["by"] || (span <= 120 ? "day" : span <= 800 ? "week" : "month");
+  const by =
+    ["day", "week", "month"].find((period) => period === params["by"]) ??
+    (span <= 120 ? "day" : span <= 800 ? "week" : "month");
   const [isCost, isTable] = [
     params["metric"] !== "tokens" && days.sum.cost !== null,
     Boolean(params["table"]),

@@ -7,9 +7,14 @@ const DAYS = 90;
 
 /** @param {string} id The finding's. */
 export function showWaiver(id) {
-  const reason = h("input", { "aria-label": "Reason", placeholder: "Why it is acceptable" });
+  const reason = h("input", {
+    "aria-label": "Reason",
+    required: true,
+    placeholder: "Why it is acceptable",
+  });
   const expires = h("input", {
     type: "date",
+    required: true,
     "aria-label": "Last day",
     value: new Date(Date.now() + DAYS * 86_400_000).toISOString().slice(0, 10),
   });
@@ -30,7 +35,13 @@ export function showWaiver(id) {
     h(
       "p",
       {},
-      action("Copy", () => navigator.clipboard.writeText(write())),
+      action(
+        "Copy",
+        async () =>
+          reason.reportValidity() &&
+          expires.reportValidity() &&
+          navigator.clipboard.writeText(write()),
+      ),
     ),
   ]);
 }

@@ -14,7 +14,7 @@ use crate::config;
 use crate::context::{Context, Status};
 use crate::flags::rules::{MaskArgs, RulesArgs};
 use crate::live::hooks::keep_collecting;
-use crate::live::token::KeptToken;
+use crate::live::reconnection::KeptKey;
 use crate::live::watch;
 use crate::output::{note, say};
 use crate::render::PLAIN;
@@ -25,7 +25,7 @@ const INBOX_TICK: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "It prints its URL, which holds a random token unless TURNSEAL_TOKEN sets one.\n\
+    after_help = "It prints its URL, which holds a new token unless TURNSEAL_TOKEN sets one.\n\
     For a team, with --tls-cert or --public-url, people come with tokens from `turnseal token`.\n\
     Example: turnseal serve --watch"
 )]
@@ -120,9 +120,10 @@ async fn bind(
     let mut access = Access::new(args.listen.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into()));
     let given = std::env::var("TURNSEAL_TOKEN").ok().filter(|token| !token.is_empty());
     let kept = |address| {
-        KeptToken::of(&context.store, address).filter(|_| given.is_none() && !args.is_for_team())
+        KeptKey::of(&context.store, address).filter(|_| given.is_none() && !args.is_for_team())
     };
-    access.token = given.clone().or_else(|| kept(access.listen)?.read());
+    (access.token, access.reconnection_key) =
+        (given.clone(), kept(access.listen).and_then(|kept| kept.read()));
     access.public_url.clone_from(&args.public_url);
     access.tls = args
         .tls_cert
@@ -132,11 +133,12 @@ async fn bind(
     let mut bound = Server::bind(recorder.clone(), settings.clone(), access.clone()).await;
     if args.listen.is_none() && !args.is_for_team() && matches!(bound, Err(Error::Listen { .. })) {
         access.listen.set_port(0);
-        access.token.clone_from(&given);
+        access.reconnection_key = None;
         bound = Server::bind(recorder.clone(), settings, access).await;
     }
     if let Ok(server) = &bound
-        && let Some(renewal) = kept(server.address()).and_then(|kept| kept.renew(server.url()))
+        && let Some(renewal) =
+            kept(server.address()).and_then(|kept| kept.renew(server.reconnection_key()?))
     {
         tokio::spawn(renewal);
     }

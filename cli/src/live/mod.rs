@@ -5,6 +5,6 @@ pub(crate) mod hooks;
 pub(crate) mod outage;
 pub(crate) mod pump;
 pub(crate) mod pushing;
+pub(crate) mod reconnection;
 pub(crate) mod sweeper;
-pub(crate) mod token;
 pub(crate) mod watch;

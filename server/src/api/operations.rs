@@ -10,7 +10,7 @@ use turnseal::team::Role;
 
 use crate::answer::Answer;
 use crate::app::App;
-use crate::caller::Caller;
+use crate::caller::{Caller, LocalKeys};
 use crate::failure::{Code, Result};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -49,11 +49,12 @@ pub(super) struct Me {
     is_local: bool,
     /// Whether secrets are masked for a request that does not say.
     masks: bool,
+    local: Option<LocalKeys>,
 }
 
 pub(super) async fn me(
     app: App,
-    Extension(Caller { name, role, .. }): Extension<Caller>,
+    Extension(Caller { name, role, local, .. }): Extension<Caller>,
 ) -> Result<Me> {
-    Ok(Me { name, role, is_local: app.is_local, masks: app.settings.masks })
+    Ok(Me { name, role, local, is_local: app.is_local, masks: app.settings.masks })
 }
