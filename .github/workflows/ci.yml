@@ -34,7 +34,7 @@ jobs:
         run: cargo test --locked
       # The other tests start `sh` and send signals.
       - if: runner.os == 'Windows'
-        run: cargo test --locked --lib --bins --test conformance --test proof --test api
+        run: cargo test --locked --lib --bins --test conformance --test files --test proof --test api
       - run: cargo build --locked --profile dist --bin turnseal
       - run: target/dist/turnseal demo
         shell: bash

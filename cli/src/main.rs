@@ -33,6 +33,8 @@ use crate::context::{Context, Status};
 use crate::output::{ClosedPipe, Output, warn};
 use crate::store::Location;
 
+/// Threads contend for musl's own allocator. glibc's is as quick as this one, and takes less memory.
+#[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

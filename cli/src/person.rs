@@ -32,6 +32,6 @@ fn git_settings() -> Option<String> {
         "--get-regexp",
         r"^user\.(name|email)$",
     ]);
-    git.current_dir(dirs::home_dir()?).stdin(Stdio::null());
+    git.current_dir(turnseal_platform::folders::home_dir()?).stdin(Stdio::null());
     Some(String::from_utf8_lossy(&git.output().ok()?.stdout).into_owned())
 }

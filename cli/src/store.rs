@@ -69,7 +69,8 @@ impl Location {
     pub(crate) fn folder(&self) -> Result<PathBuf> {
         if let Some(url) = self.database() {
             let name = SessionId::derive(&[&store::without_secrets(url)]);
-            let data = dirs::data_local_dir().context("no home directory; set HOME")?;
+            let data = turnseal_platform::folders::data_local_dir()
+                .context("no home directory; set HOME")?;
             return Ok(data.join("turnseal-postgres").join(name.as_str()));
         } else if self.given.as_ref().is_some_and(|given| given.to_string_lossy().contains("://")) {
             anyhow::bail!(
@@ -77,7 +78,7 @@ impl Location {
             );
         }
         let given = self.sled_folder().map(PathBuf::from).or(self.given.clone().map(PathBuf::from));
-        let default = || Some(dirs::data_local_dir()?.join("turnseal"));
+        let default = || Some(turnseal_platform::folders::data_local_dir()?.join("turnseal"));
         let folder = given.or_else(default).filter(|folder| !folder.as_os_str().is_empty());
         folder.context("no folder for the store; name one with --store")
     }
@@ -88,7 +89,11 @@ impl Location {
 
     pub(crate) fn sources(&self) -> Result<Sources> {
         let usual = agent_folders().map(|folders| folders.session_folders()).unwrap_or_default();
-        Ok(Sources::of_store(&self.folder()?, &dirs::home_dir().unwrap_or_default(), usual))
+        Ok(Sources::of_store(
+            &self.folder()?,
+            &turnseal_platform::folders::home_dir().unwrap_or_default(),
+            usual,
+        ))
     }
 
     /// Remembers where an import read from, so that `audit` and `secrets` can import from there
@@ -191,6 +196,7 @@ pub(crate) fn wait_limit() -> Result<Duration> {
 }
 
 pub(crate) fn agent_folders() -> Result<AgentFolders> {
-    let home = dirs::home_dir().context("no home directory; set HOME, or name a folder")?;
+    let home = turnseal_platform::folders::home_dir()
+        .context("no home directory; set HOME, or name a folder")?;
     Ok(AgentFolders::new(&home, |variable| std::env::var_os(variable).map(PathBuf::from)))
 }

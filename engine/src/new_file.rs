@@ -27,7 +27,7 @@ impl NewFile {
     pub(crate) fn create(path: &Path) -> Result<Self> {
         let folder = folder_of(path);
         let created = turnseal_platform::create_private_dir(folder)
-            .and_then(|()| NamedTempFile::new_in(folder));
+            .and_then(|()| turnseal_platform::private_draft_in(folder));
         Ok(Self {
             path: path.to_owned(),
             writer: BufWriter::new(created.map_err(Error::file(folder))?),
@@ -50,15 +50,16 @@ impl NewFile {
         let file = self.writer.into_inner().map_err(|error| failed(error.into_error()))?;
         file.as_file().sync_data().map_err(&failed)?;
         let named = match existing {
-            Existing::Keep => file.persist_noclobber(&self.path),
-            Existing::Replace => file.persist(&self.path),
+            Existing::Keep => turnseal_platform::place_new(file.into_temp_path(), &self.path)
+                .map_err(|refusal| refusal.error),
+            Existing::Replace => turnseal_platform::replace(file, &self.path).map(drop),
         };
         match named {
-            Ok(_) => {
+            Ok(()) => {
                 turnseal_platform::sync_folder(folder_of(&self.path)).map(|()| true).map_err(failed)
             }
-            Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            Err(refusal) => Err(failed(refusal.error)),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(failed(error)),
         }
     }
 }

@@ -30,7 +30,9 @@ pub(crate) fn is_uuid(text: &str) -> bool {
 pub(crate) fn plain_name(text: &str) -> String {
     match text {
         "" | "." | ".." => "_".to_owned(),
-        _ => text.replace(|c: char| c.is_control() || "/\\:".contains(c), "_"),
+        _ => turnseal_platform::allowed_name(
+            text.replace(|c: char| c.is_control() || "/\\:".contains(c), "_"),
+        ),
     }
 }
 

@@ -15,7 +15,9 @@ use crate::store::agent_folders;
 pub(crate) async fn run(context: &mut Context) -> Result<Status> {
     let agents = context.store.open_or_empty()?.diagnose(&agent_folders()?).await?;
     let store = context.store.name()?;
-    let unread = dirs::home_dir().map(|home| UnreadAgent::in_home(&home)).unwrap_or_default();
+    let unread = turnseal_platform::folders::home_dir()
+        .map(|home| UnreadAgent::in_home(&home))
+        .unwrap_or_default();
     let installed = installed(&context.store).inspect_err(|error| warning!("{error:#}")).ok();
     let mut sources = context.store.sources()?.roots();
     sources.retain(|root| !root.is_usual);

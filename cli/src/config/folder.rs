@@ -8,7 +8,7 @@ pub(super) const KEYS: &str = "keys";
 /// `$XDG_CONFIG_HOME/turnseal` or `~/.config/turnseal`, on every system.
 pub(super) fn folder() -> Option<PathBuf> {
     let given = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
-    let usual = || Some(dirs::home_dir()?.join(".config"));
+    let usual = || Some(turnseal_platform::folders::home_dir()?.join(".config"));
     Some(given.filter(|given| given.is_absolute()).or_else(usual)?.join("turnseal"))
 }
 

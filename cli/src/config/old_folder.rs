@@ -4,8 +4,7 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-use turnseal_platform::{create_private_dir, sync_parent};
+use turnseal_platform::{create_private_dir, folders, place_new, private_draft_in, sync_parent};
 
 use super::folder::{KEYS, folder, given_keys_folder};
 use crate::output::{note, warning};
@@ -15,8 +14,8 @@ const SETTINGS: [&str; 3] = ["secrets.toml", "audit.toml", "prices.toml"];
 
 /// The old folders that exist. The macOS one is checked on every system, as a home can be copied.
 fn folders() -> Vec<PathBuf> {
-    let of_macos = dirs::home_dir().map(|home| home.join("Library").join("Preferences"));
-    let mut folders: Vec<PathBuf> = [dirs::preference_dir(), of_macos]
+    let of_macos = folders::home_dir().map(|home| home.join("Library").join("Preferences"));
+    let mut folders: Vec<PathBuf> = [folders::preference_dir(), of_macos]
         .into_iter()
         .filter_map(|parent| Some(parent?.join("turnseal")))
         .filter(|old| Some(old) != folder().as_ref() && old.is_dir())
@@ -84,10 +83,10 @@ fn move_file(from: &Path, to: &Path) -> io::Result<bool> {
 fn create_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let parent = path.parent().ok_or(ErrorKind::InvalidInput)?;
     create_private_dir(parent)?;
-    let mut draft = NamedTempFile::new_in(parent)?;
+    let mut draft = private_draft_in(parent)?;
     draft.write_all(bytes)?;
     draft.as_file().sync_all()?;
-    match draft.persist_noclobber(path) {
+    match place_new(draft.into_temp_path(), path) {
         Err(refusal) if refusal.error.kind() != ErrorKind::AlreadyExists => Err(refusal.error),
         _ => Ok(()),
     }

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -43,7 +43,7 @@ pub(crate) fn pass_input(backlog: &Backlog) -> Result<Ended> {
 
 pub(crate) fn spawn(words: &[OsString], backlog: &Backlog) -> Result<Ended> {
     let (program, arguments) = words.split_first().context("name a command")?;
-    let mut command = Command::new(program);
+    let mut command = turnseal_platform::command(program);
     let input = if io::stdin().is_terminal() { Stdio::inherit() } else { Stdio::piped() };
     let mut child = match command.args(arguments).stdin(input).stdout(Stdio::piped()).spawn() {
         Ok(child) => child,

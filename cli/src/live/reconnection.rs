@@ -16,8 +16,8 @@ impl KeptKey {
     pub(crate) fn of(store: &crate::store::Location, address: SocketAddr) -> Option<Self> {
         let name = turnseal::SessionId::derive(&[&store.name().ok()?, &address.to_string()]);
         Some(Self(
-            dirs::runtime_dir()
-                .or_else(dirs::cache_dir)?
+            turnseal_platform::folders::runtime_dir()
+                .or_else(turnseal_platform::folders::cache_dir)?
                 .join("turnseal-servers")
                 .join(name.as_str()),
         ))
@@ -43,8 +43,8 @@ impl KeptKey {
     fn write(&self, key: &str) -> std::io::Result<()> {
         let folder = self.0.with_file_name("");
         turnseal_platform::create_private_dir(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut file = turnseal_platform::private_draft_in(&folder)?;
         file.write_all(key.as_bytes())?;
-        Ok(file.persist(&self.0).map(drop)?)
+        turnseal_platform::replace(file, &self.0).map(drop)
     }
 }

@@ -99,7 +99,7 @@ fn write(path: &Path, text: &str) -> Result<()> {
         file.as_file().set_permissions(old.permissions())?;
     }
     file.as_file().sync_all()?;
-    file.persist(&path)?;
+    turnseal_platform::replace(file, &path)?;
     Ok(())
 }
 

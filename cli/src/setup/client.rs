@@ -1,6 +1,6 @@
 //! Chooses the hook events that the installed version of Claude Code accepts.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 pub(super) type Version = [u32; 3];
 
@@ -29,7 +29,8 @@ const EVENTS: [(&str, Version); 17] = [
 
 /// The version of the `claude` on `PATH`.
 pub(super) fn version() -> Option<Version> {
-    let output = Command::new("claude").arg("--version").stdin(Stdio::null()).output().ok()?;
+    let output =
+        turnseal_platform::command("claude").arg("--version").stdin(Stdio::null()).output().ok()?;
     let printed = String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?;
     let mut numbers = printed.split(['.', ' ', '-', '\n']).map(|number| number.parse().ok());
     Some([numbers.next()??, numbers.next()??, numbers.next()??])

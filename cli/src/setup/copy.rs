@@ -14,7 +14,8 @@ const VERSION_FILE: &str = "version";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) fn path() -> Result<PathBuf> {
-    let data = dirs::data_local_dir().context("no home directory; set HOME")?;
+    let data =
+        turnseal_platform::folders::data_local_dir().context("no home directory; set HOME")?;
     Ok(data.join("turnseal-bin").join(program::NAME))
 }
 

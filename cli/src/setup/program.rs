@@ -20,7 +20,7 @@ pub(super) fn is_same_file(one: impl AsRef<Path>, other: impl AsRef<Path>) -> bo
 
 /// A link on `PATH` comes first, as package managers keep it while the file behind it moves.
 pub(super) fn lasting() -> Result<Option<PathBuf>> {
-    let (own, home) = (own()?, dirs::home_dir().unwrap_or_default());
+    let (own, home) = (own()?, turnseal_platform::folders::home_dir().unwrap_or_default());
     let folders = env::var_os("PATH").unwrap_or_default();
     let links = env::split_paths(&folders).map(|folder| folder.join(NAME));
     let mut paths = links.chain(homebrew_link(&own)).chain([own.clone()]);

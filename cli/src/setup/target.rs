@@ -71,8 +71,10 @@ fn variables() -> Result<Vec<(String, String)>> {
     let given = names.into_iter().filter_map(|name| Some((value(&name)?, name)));
     let paths = given.map(|(value, name)| {
         let path = Path::new(&value);
-        let in_home =
-            path.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+        let in_home = path
+            .strip_prefix("~")
+            .ok()
+            .and_then(|rest| Some(turnseal_platform::folders::home_dir()?.join(rest)));
         Ok((name, text(in_home.as_deref().unwrap_or(path))?))
     });
     paths.chain(pushing()?.into_iter().map(Ok)).collect()

@@ -122,7 +122,7 @@ impl Local {
     pub fn new(folder: impl AsRef<Path>) -> Result<Self> {
         let (folder, failed) = (folder.as_ref(), Error::file(folder.as_ref()));
         let real = std::fs::create_dir_all(folder)
-            .and_then(|()| folder.canonicalize())
+            .and_then(|()| turnseal_platform::real_path(folder))
             .map_err(&failed)?;
         real.into_os_string()
             .into_string()
@@ -154,7 +154,7 @@ impl Sandbox for Local {
         let (program, args) = argv.split_first().ok_or(ErrorKind::InvalidInput)?;
         // Files, not pipes: a setup command may leave a server running that keeps them open.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut command = std::process::Command::new(program);
+        let mut command = turnseal_platform::command(program);
         command.args(args).current_dir(cwd.unwrap_or(&self.0)).env("GIT_TERMINAL_PROMPT", "0");
         for name in GIT_PLACES {
             command.env_remove(name);
@@ -179,7 +179,8 @@ impl Sandbox for Local {
     }
 
     async fn real_path(&self, path: &str) -> io::Result<Option<String>> {
-        match fs::canonicalize(path).await {
+        let owned = path.to_owned();
+        match tokio::task::spawn_blocking(|| turnseal_platform::real_path(owned)).await? {
             Ok(real) => Ok(Some(real.to_string_lossy().into_owned())),
             Err(error)
                 if error.kind() == ErrorKind::NotFound

@@ -65,12 +65,13 @@ impl WorkingTree {
         let root =
             tree.run("find the working tree", &["git", "rev-parse", "--show-toplevel"]).await?;
         root.trim_end_matches('\n').clone_into(&mut tree.root);
-        let store =
-            store.filter(|_| tree.sandbox.is_local()).and_then(|store| store.canonicalize().ok());
+        let store = store
+            .filter(|_| tree.sandbox.is_local())
+            .and_then(|store| turnseal_platform::real_path(store).ok());
         if let Some(within) =
-            store.as_ref().and_then(|store| path::below(&tree.root, store.to_str()?))
+            store.as_ref().and_then(|store| store.strip_prefix(&tree.root).ok()?.to_str())
         {
-            tree.excluded = format!("./{within}");
+            tree.excluded = format!("./{}", within.replace(std::path::MAIN_SEPARATOR, "/"));
         }
         Ok(tree)
     }

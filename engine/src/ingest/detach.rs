@@ -47,8 +47,10 @@ fn invalid(cause: String) -> Error {
 pub(crate) async fn detach(old: &Integrity, open: &Open) -> Result<Detached> {
     let not_local = "only a local store can be detached; a backup of any store is one";
     let folder = old.journal.store.folder().ok_or_else(|| invalid(not_local.to_owned()))?;
-    let (folder, origin) =
-        (folder.canonicalize().map_err(Error::file(&folder))?, old.journal.store.origin());
+    let (folder, origin) = (
+        turnseal_platform::real_path(&folder).map_err(Error::file(&folder))?,
+        old.journal.store.origin(),
+    );
     let beside = |suffix: &str| {
         let mut name = folder.clone().into_os_string();
         name.extend([".", suffix].map(std::ffi::OsStr::new));
@@ -69,7 +71,7 @@ pub(crate) async fn detach(old: &Integrity, open: &Open) -> Result<Detached> {
         let mut locks = Some(locks);
         let moved = fs::rename(&folder, &former).or_else(|_| {
             locks = None;
-            fs::rename(&folder, &former)
+            turnseal_platform::rename(&folder, &former)
         });
         moved.map(|()| (built, locks)).map_err(Error::file(&folder))
     });
@@ -79,7 +81,8 @@ pub(crate) async fn detach(old: &Integrity, open: &Open) -> Result<Detached> {
     let stranded = |what: &str, error: Error| {
         invalid(format!("{what}: {error}; the store as it was is in {}", former.display()))
     };
-    let placed = fs::rename(&draft, &folder).and_then(|()| turnseal_platform::sync_parent(&folder));
+    let placed = turnseal_platform::rename(&draft, &folder)
+        .and_then(|()| turnseal_platform::sync_parent(&folder));
     placed
         .map_err(|cause| stranded("the new store is not in place", Error::file(&draft)(cause)))?;
     let caught_up = async {

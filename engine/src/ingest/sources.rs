@@ -190,9 +190,9 @@ impl Sources {
         let write = || {
             turnseal_platform::create_private_dir(&self.folder)?;
             lists.push(Listed { home: self.home.clone(), place: self.place(), roots });
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            let mut file = turnseal_platform::private_draft_in(&self.folder)?;
             file.write_all(&serde_json::to_vec(&lists)?)?;
-            file.persist(self.folder.join(FILE)).map(drop).map_err(|refusal| refusal.error)
+            turnseal_platform::replace(file, &self.folder.join(FILE)).map(drop)
         };
         write().map_err(Error::file(&self.folder.join(FILE)))
     }
@@ -220,7 +220,7 @@ impl Sources {
     }
 
     fn place(&self) -> (PathBuf, u64) {
-        let inode = self.folder.metadata().map_or(0, |folder| turnseal_platform::inode(&folder));
+        let inode = turnseal_platform::FileInfo::at(&self.folder).map_or(0, |folder| folder.inode);
         (self.folder.canonicalize().unwrap_or_default(), inode)
     }
 }

@@ -95,7 +95,8 @@ async fn what_an_earlier_release_left_or_is_writing_is_stored_once() {
 
     // Its hook is stopped with the file locked.
     home.write("store/inbox/hooks", line(3));
-    let mut stopped = File::options().append(true).open(home.path("store/inbox/hooks")).unwrap();
+    let mut stopped =
+        File::options().read(true).append(true).open(home.path("store/inbox/hooks")).unwrap();
     stopped.lock().unwrap();
     inbox.put(payload(2).as_bytes()).unwrap();
     let refused = home.recorder.collect(&inbox, None).await;
@@ -103,7 +104,9 @@ async fn what_an_earlier_release_left_or_is_writing_is_stored_once() {
     assert_eq!((stored(&home).await, inbox.is_waiting()), (vec![0, 1, 2], true));
 
     stopped.write_all(line(4).as_bytes()).unwrap();
-    stopped.unlock().unwrap();
+    // Wine unlocks, and reports an error.
+    let _ = stopped.unlock();
+    drop(stopped);
     home.recorder.collect(&inbox, None).await.unwrap();
     assert_eq!((stored(&home).await, inbox.is_waiting()), (vec![0, 1, 2, 3, 4], false));
 }

@@ -350,14 +350,15 @@ async fn a_deleted_session_stays_and_an_older_copy_removes_nothing() {
 #[tokio::test]
 async fn a_database_is_read_with_or_without_its_wal_and_left_as_it_was() {
     let (home, database) = live(&turn(1, "a"));
-    fs::create_dir(home.path("copy #1?")).unwrap();
+    let folder = &turnseal_platform::allowed_name("copy #1?".to_owned());
+    fs::create_dir(home.path(folder)).unwrap();
     for name in [DB, "opencode.db-wal"] {
-        fs::copy(home.path(name), home.path("copy #1?").join(name.replace(DB, "renamed"))).unwrap();
+        fs::copy(home.path(name), home.path(folder).join(name.replace(DB, "renamed"))).unwrap();
     }
     drop(database);
     fs::create_dir(home.path("closed")).unwrap();
     fs::rename(home.path(DB), home.path("closed").join(DB)).unwrap();
-    for folder in [home.path("copy #1?"), home.path("closed")] {
+    for folder in [home.path(folder), home.path("closed")] {
         let (other, before, writable) =
             (Home::new(), contents(&folder), folder.metadata().unwrap().permissions());
         let mut read_only = writable.clone();

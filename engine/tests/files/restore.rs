@@ -16,7 +16,15 @@ pub(crate) async fn restore(home: &Home, id: &str) -> Vec<(String, Restored)> {
     files
         .into_iter()
         .map(|file| {
-            (file.path.strip_prefix(&to).unwrap().to_str().unwrap().to_owned(), file.outcome)
+            (
+                file.path
+                    .strip_prefix(&to)
+                    .unwrap()
+                    .to_str()
+                    .unwrap()
+                    .replace(std::path::MAIN_SEPARATOR, "/"),
+                file.outcome,
+            )
         })
         .collect()
 }

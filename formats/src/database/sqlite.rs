@@ -37,7 +37,7 @@ fn failure(error: rusqlite::Error) -> io::Error {
 impl Sqlite {
     /// Opens a database so that only the values of the `readable` tables can be read.
     pub(crate) fn open(path: &Path, readable: &'static [&'static str]) -> io::Result<Self> {
-        let path = path.canonicalize()?;
+        let path = turnseal_platform::real_path(path)?;
         let wal = wal_of(&path);
         // A reader that takes locks creates the files that hold them. If those are absent, no program
         // has the database open, so it is read without locks and checked for writes afterwards.

@@ -2,14 +2,14 @@
 //!
 //! Files are opened by path, so after such a change a write would be lost or reach the wrong store.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use turnseal_core::Origin;
-use turnseal_platform::identity;
+use turnseal_platform::{FileInfo, patiently};
 
 use super::{Disk, Guard, LockMode, Stat};
 use crate::Error;
@@ -28,8 +28,8 @@ pub(crate) trait Anchor: Send + Sync {
 /// Differs once a file has been replaced or written to.
 pub(crate) type Stamp = (u64, Option<SystemTime>);
 
-pub(crate) fn stamp(metadata: &Metadata) -> Stamp {
-    (identity(metadata), metadata.modified().ok())
+pub(crate) fn stamp(file: &FileInfo) -> Stamp {
+    (file.identity, file.metadata.modified().ok())
 }
 
 /// The error for a store that has left `folder`. If `marker` is there, another has replaced it.
@@ -62,14 +62,14 @@ impl Marker {
     const BYTES_MAX: u64 = 4 << 10;
 
     fn read(folder: &Path) -> io::Result<Option<Self>> {
-        let file = match fs::File::open(folder.join(MARKER)) {
+        let file = match patiently(|| fs::File::open(folder.join(MARKER))) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
         let mut bytes = Vec::new();
         (&file).take(Self::BYTES_MAX).read_to_end(&mut bytes)?;
-        let metadata = file.metadata()?;
-        let stamp = Some(stamp(&metadata)).filter(|_| metadata.len() == bytes.len() as u64);
+        let info = FileInfo::of(&file)?;
+        let stamp = Some(stamp(&info)).filter(|_| info.metadata.len() == bytes.len() as u64);
         let first = frame::first(&bytes).and_then(|first| frame::decode(Kind::Store, first));
         Ok(Some(Self { stamp, origin: first.map(|(origin, _)| origin), bytes }))
     }
@@ -92,7 +92,7 @@ impl FolderAnchor {
     pub(crate) fn new(folder: &Path) -> io::Result<Self> {
         Ok(Self {
             _open: fs::File::open(folder).ok(),
-            identity: identity(&folder.metadata()?),
+            identity: FileInfo::at(folder)?.identity,
             marker: Mutex::new(Marker::read(folder)?.unwrap_or_default()),
             folder: folder.to_owned(),
         })
@@ -101,12 +101,12 @@ impl FolderAnchor {
 
 impl Anchor for FolderAnchor {
     fn check(&self) -> io::Result<()> {
-        let now = self.folder.join(MARKER).metadata().ok().map(|metadata| stamp(&metadata));
+        let now = FileInfo::at(&self.folder.join(MARKER)).ok().map(|marker| stamp(&marker));
         let mut known = locked(&self.marker);
         if now.is_some() && now == known.stamp {
             return Ok(());
         }
-        if !self.folder.metadata().is_ok_and(|folder| identity(&folder) == self.identity) {
+        if !FileInfo::at(&self.folder).is_ok_and(|folder| folder.identity == self.identity) {
             return Err(moved(&self.folder, MARKER));
         }
         match Marker::read(&self.folder)? {

@@ -7,6 +7,8 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use turnseal_platform::{FileInfo, patiently, remove_file, rename};
+
 use super::{Disk, Guard, LockMode, Stat, create_private_dir, sync_parent};
 
 pub(crate) struct Folder(pub(crate) PathBuf);
@@ -22,19 +24,23 @@ impl Folder {
         let path = self.path(name);
         let mut options = turnseal_platform::private_file();
         options.read(true).append(true).create(true);
-        match (options.open(&path), path.parent()) {
+        match (patiently(|| options.open(&path)), path.parent()) {
             (Err(error), Some(parent))
                 if error.kind() == ErrorKind::NotFound && self.0.is_dir() =>
             {
                 create_private_dir(parent)?;
-                options.open(&path)
+                patiently(|| options.open(&path))
             }
             (result, _) => result,
         }
     }
 
+    fn open_to_read(&self, name: &str) -> io::Result<Option<File>> {
+        found(patiently(|| File::open(self.path(name))))
+    }
+
     fn open_to_write(&self, name: &str) -> io::Result<File> {
-        OpenOptions::new().write(true).open(self.path(name))
+        patiently(|| OpenOptions::new().write(true).open(self.path(name)))
     }
 }
 
@@ -62,21 +68,21 @@ impl Disk for Folder {
             let name = entry.file_name().to_string_lossy().into_owned();
             // A tail can be sealed and removed while the folder is being read.
             if is_wanted(&name)
-                && let Some(metadata) = found(entry.metadata())?
+                && let Some(file) = found(FileInfo::of_entry(&entry))?
             {
-                files.push((name, stat(&metadata)));
+                files.push((name, stat(&file)));
             }
         }
         Ok(files)
     }
 
     fn stat(&self, name: &str) -> io::Result<Stat> {
-        Ok(found(fs::metadata(self.path(name)))?.as_ref().map(stat).unwrap_or_default())
+        Ok(found(FileInfo::at(&self.path(name)))?.as_ref().map(stat).unwrap_or_default())
     }
 
     fn read(&self, name: &str, offset: u64, len: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        if let Some(mut file) = found(File::open(self.path(name)))? {
+        if let Some(mut file) = self.open_to_read(name)? {
             bytes.try_reserve_exact(usize::try_from(len).unwrap_or(usize::MAX))?;
             file.seek(SeekFrom::Start(offset))?;
             file.take(len).read_to_end(&mut bytes)?;
@@ -98,11 +104,11 @@ impl Disk for Folder {
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        found(fs::remove_file(self.path(name))).map(drop)
+        found(remove_file(self.path(name))).map(drop)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.path(from), self.path(to))
+        rename(self.path(from), self.path(to))
     }
 
     fn sync(&self, name: &str) -> io::Result<()> {
@@ -126,8 +132,8 @@ impl Disk for Folder {
     }
 }
 
-fn stat(metadata: &fs::Metadata) -> Stat {
-    Stat { len: metadata.len(), id: turnseal_platform::identity(metadata) }
+fn stat(file: &FileInfo) -> Stat {
+    Stat { len: file.metadata.len(), id: file.identity }
 }
 
 fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {

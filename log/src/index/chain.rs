@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tempfile::TempPath;
-use turnseal_platform::identity;
+use turnseal_platform::{FileInfo, draft_in, patiently, place_new};
 
 use super::rows::{Batch, all_keys, bytes_of};
 use super::run::{self, Run, damaged};
@@ -142,7 +142,7 @@ impl Epoch {
         for _ in 0..ATTEMPTS {
             let next = self.list()?.iter().map(|span| span.last.saturating_add(1)).max();
             let span = Span { first: next.unwrap_or(0), last: next.unwrap_or(0) };
-            match draft.persist_noclobber(span.path(&self.folder)) {
+            match place_new(draft, &span.path(&self.folder)) {
                 Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => draft = taken.path,
                 published => return published.map(|()| span).map_err(|failed| failed.error),
             }
@@ -160,7 +160,7 @@ impl Epoch {
         let rows = run::merged(&chain.runs[start..], &keys);
         let draft =
             self.draft(rows.filter(|row| span.first > 0 || !matches!(row, Ok((_, None)))))?;
-        draft.persist_noclobber(span.path(&self.folder)).map_err(|failed| failed.error)?;
+        place_new(draft, &span.path(&self.folder)).map_err(|failed| failed.error)?;
         self.tidy()?;
         self.chain()
     }
@@ -187,7 +187,7 @@ impl Epoch {
         &self,
         rows: impl Iterator<Item = io::Result<(B, Option<B>)>>,
     ) -> io::Result<TempPath> {
-        let draft = tempfile::Builder::new().prefix(DRAFT).tempfile_in(&self.folder)?;
+        let draft = draft_in(&self.folder, DRAFT)?;
         run::write(draft.as_file(), rows).map(|()| draft.into_temp_path())
     }
 
@@ -206,8 +206,8 @@ impl Epoch {
 
     fn open(&self, span: Span) -> io::Result<Arc<Run>> {
         let path = span.path(&self.folder);
-        let file = File::open(&path)?;
-        let key = (path, identity(&file.metadata()?));
+        let file = patiently(|| File::open(&path))?;
+        let key = (path, FileInfo::of(&file)?.identity);
         if let Some(run) = locked(&self.open_runs).get(&key).and_then(Weak::upgrade) {
             return Ok(run);
         }

@@ -131,8 +131,9 @@ impl TableFolder {
 
 /// Removes a file or a folder, into which other processes may be writing.
 fn remove(path: &Path) -> io::Result<()> {
+    let attempt = || if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
     for _ in 0..ATTEMPTS {
-        match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        match turnseal_platform::patiently(attempt) {
             Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => {}
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             removed => return removed,

@@ -8,7 +8,7 @@
 //! is dead if its number occurs nowhere in it. sled passes over log messages that name such a blob.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::Path;
 
@@ -51,7 +51,7 @@ pub(super) fn remove_leaked(folder: &Path) -> io::Result<()> {
         if is_blob_damaged(folder, &number.to_le_bytes()) {
             return Ok(());
         }
-        File::open(blobs.join(number.to_string()))?.sync_data()?;
+        turnseal_platform::open_to_sync(&blobs.join(number.to_string()))?.sync_data()?;
     }
     turnseal_platform::sync_folder(&blobs)?;
     turnseal_platform::sync_folder(folder)?;

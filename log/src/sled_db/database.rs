@@ -9,13 +9,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use sled::Tree;
+use turnseal_platform::{FileInfo, open_to_sync, patiently, remove_file, rename, sync_folder};
 
 use super::copies::{TemporaryCopy, copy_tree};
 use super::guard::{ensure_room, guarded, open_sled, open_sled_copy};
@@ -51,8 +52,8 @@ struct Trees {
 type Fingerprint = (u64, Stamp);
 
 fn fingerprint(folder: &Path) -> Option<Fingerprint> {
-    let metadata = |name| folder.join(name).metadata().ok();
-    Some((turnseal_platform::identity(&metadata("db")?), stamp(&metadata("conf")?)))
+    let file = |name| FileInfo::at(&folder.join(name)).ok();
+    Some((file("db")?.identity, stamp(&file("conf")?)))
 }
 
 enum Home {
@@ -211,14 +212,14 @@ impl Database {
         for entry in fs::read_dir(folder.join("blobs"))? {
             let entry = entry?;
             if !synced.contains(&entry.file_name())
-                && let Ok(blob) = File::open(entry.path())
+                && let Ok(blob) = open_to_sync(&entry.path())
             {
                 blob.sync_data()?;
                 sync_parent(&entry.path())?;
                 synced.insert(entry.file_name());
             }
         }
-        File::open(folder.join("db"))?.sync_data()
+        open_to_sync(&folder.join("db"))?.sync_data()
     }
 
     /// Replaces the database in `folder` with one that holds `files`. The old one goes to `torn/`.
@@ -241,7 +242,7 @@ impl Database {
         remove(&aside)?;
         copy_tree(folder, &aside)?;
         sync_tree(folder)?;
-        fs::rename(&next, folder.join(READY))?;
+        rename(&next, folder.join(READY))?;
         sync_parent(&next)?;
         finish_rebuild(folder)?;
         // Without the note, records that are lost for good would stop the repair from opening it.
@@ -270,7 +271,7 @@ impl Database {
         // The copy into place must not fail for want of room.
         ensure_room(folder, next.join("db").metadata()?.len())?;
         trees.take().map_or(Ok(()), |old| close(old, folder))?;
-        fs::rename(&next, folder.join(READY))?;
+        rename(&next, folder.join(READY))?;
         sync_parent(&next)?;
         finish_rebuild(folder)?;
         locked(&self.synced_blobs).clear();
@@ -339,24 +340,25 @@ fn finish_rebuild(folder: &Path) -> io::Result<()> {
     }
     copy_tree(&ready, folder)?;
     sync_tree(folder)?;
-    fs::rename(&ready, &next)?;
+    rename(&ready, &next)?;
     remove(&next)?;
     sync_parent(&next)
 }
 
 fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
+        Ok(metadata) if metadata.is_dir() => patiently(|| fs::remove_dir_all(path)),
+        Ok(_) => remove_file(path),
         Err(_) => Ok(()),
     }
 }
 
 fn sync_tree(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
+    if !path.is_dir() {
+        return open_to_sync(path)?.sync_all();
     }
-    File::open(path)?.sync_all()
+    fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
+    sync_folder(path)
 }
 
 /// The sled key of the bytes that were written to the file `name` at `offset`.

@@ -1,13 +1,60 @@
 //! Files on Unix.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, DirEntry, File, Metadata, OpenOptions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
+
+use crate::FileInfo;
+
+impl FileInfo {
+    /// Of an open file.
+    pub fn of(file: &File) -> io::Result<Self> {
+        file.metadata().map(Self::new)
+    }
+
+    /// Of what `path` leads to.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        path.metadata().map(Self::new)
+    }
+
+    /// Of `path` itself, even if it is a link.
+    pub fn at_link(path: &Path) -> io::Result<Self> {
+        path.symlink_metadata().map(Self::new)
+    }
+
+    /// Of an entry in a folder.
+    pub fn of_entry(entry: &DirEntry) -> io::Result<Self> {
+        entry.metadata().map(Self::new)
+    }
+
+    /// Inode numbers are reused, so the identity includes the birth time.
+    fn new(metadata: Metadata) -> Self {
+        let born = metadata.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        let identity =
+            born.map_or(0, |born| born.as_nanos() as u64) ^ metadata.ino().rotate_left(32);
+        Self { inode: metadata.ino(), identity, link_count: metadata.nlink(), metadata }
+    }
+}
+
+/// Runs a file operation, again for a moment if the system refuses it because of another program.
+pub fn patiently<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    operation()
+}
+
+/// Opens a file so that it can be synced.
+pub fn open_to_sync(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+/// A file's metadata, given what its folder's listing says.
+pub fn up_to_date(listed: Metadata, _path: &Path) -> Metadata {
+    listed
+}
 
 /// Options that create a file for its owner alone.
 pub fn private_file() -> OpenOptions {
@@ -26,14 +73,9 @@ pub fn others_access(metadata: &Metadata) -> u32 {
     metadata.mode() & 0o077
 }
 
-/// A file's number on its disk, or 0 where none is known.
+/// A file's number on its disk, or 0 where only [`FileInfo`] tells it.
 pub fn inode(metadata: &Metadata) -> u64 {
     metadata.ino()
-}
-
-/// How many names a file has, where that is known.
-pub fn link_count(metadata: &Metadata) -> u64 {
-    metadata.nlink()
 }
 
 /// When anything about a file last changed, since the Unix epoch.
@@ -67,20 +109,13 @@ pub fn is_open_elsewhere(path: &Path) -> bool {
     open.any(|open| (open.dev(), open.ino()) == (file.dev(), file.ino()))
 }
 
-/// The path that `as_encoded_bytes` gave these bytes for.
-pub fn path_of(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
-}
-
 /// A child's output as a file, which can be shared and duplicated.
 pub fn file_of(pipe: std::process::ChildStdout) -> File {
     std::os::fd::OwnedFd::from(pipe).into()
 }
 
-pub(crate) fn private_dir() -> DirBuilder {
-    let mut builder = DirBuilder::new();
-    builder.mode(0o700);
-    builder
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).recursive(true).create(path)
 }
 
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {

@@ -33,8 +33,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let folder =
-        dirs::data_local_dir().context("no home directory; set HOME")?.join("turnseal-demo");
+    let folder = turnseal_platform::folders::data_local_dir()
+        .context("no home directory; set HOME")?
+        .join("turnseal-demo");
     let [file, store, project] = ["sample.jsonl", "store", "tides"].map(|name| folder.join(name));
     let recorder = Recorder::open(&store)?;
     let moved = serde_json::to_string(&project).context("the data directory is not UTF-8")?;

@@ -33,7 +33,7 @@ pub(super) fn create(folder: &Path) -> Result<()> {
             git(draft.path(), words, at)?;
         }
     }
-    Ok(std::fs::rename(draft.path(), folder)?)
+    Ok(turnseal_platform::rename(draft.path(), folder)?)
 }
 
 /// Runs git without the user's settings, which could sign, run hooks or name another repository.

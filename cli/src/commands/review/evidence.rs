@@ -65,7 +65,7 @@ pub(super) async fn write(
         .with_context(failed)?;
     let draft = scratch.path().join("bundle");
     let bundled = recorder.bundle_with(&sessions, &draft, Some(secrets)).await?;
-    std::fs::rename(draft, path).with_context(failed)?;
+    turnseal_platform::rename(draft, path).with_context(failed)?;
     let sessions = count(review.sessions.len() as u64, "session");
     note!(
         "wrote {sessions} to {} ({}); `turnseal key` prints the key that verifies it",

@@ -113,13 +113,12 @@ impl Kv {
             let mut transfer = KvTransfer::default();
             for (key, written) in keys {
                 let text = KvEntry::new((key.clone(), written)).map(|entry| bdk_text(&entry));
-                match file_of_key(&key).map(|parts| folder.join(parts.iter().collect::<PathBuf>()))
-                {
+                match path_of_key(&folder, &key) {
                     Ok(path) if update(&path, text.as_deref()).map_err(Error::file(&path))? => {
                         transfer.changed += 1
                     }
                     Ok(_) => transfer.unchanged += u64::from(text.is_some()),
-                    Err(cause) => transfer.problems.extend(text.map(|_| (key, cause.to_string()))),
+                    Err(cause) => transfer.problems.extend(text.map(|_| (key, cause))),
                 }
             }
             Ok(transfer)
@@ -135,6 +134,14 @@ async fn blocking<T: Send + 'static>(
 }
 
 type Found = (Vec<(String, PathBuf)>, Vec<(String, String)>);
+
+fn path_of_key(folder: &Path, key: &str) -> std::result::Result<PathBuf, String> {
+    let parts = file_of_key(key).map_err(|cause| cause.to_string())?;
+    match parts.iter().find(|part| turnseal_platform::allowed_name(part.to_string()) != **part) {
+        Some(part) => Err(format!("this system allows no file named {part}")),
+        None => Ok(folder.join(PathBuf::from_iter(parts))),
+    }
+}
 
 /// Lists each key with its file, and reports the `.json` files whose names encode no key.
 fn find(folder: &Path) -> Result<Found> {
@@ -198,16 +205,16 @@ fn update(path: &Path, text: Option<&str>) -> io::Result<bool> {
     let folder = path.parent().unwrap_or(path);
     match text {
         None if !path.exists() => return Ok(false),
-        None => fs::remove_file(path)?,
+        None => turnseal_platform::remove_file(path)?,
         Some(text) if fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes()) => {
             return Ok(false);
         }
         Some(text) => {
             fs::create_dir_all(folder)?;
-            let mut file = tempfile::Builder::new().prefix(".tmp-").tempfile_in(folder)?;
+            let mut file = turnseal_platform::draft_in(folder, ".tmp-")?;
             file.write_all(text.as_bytes())?;
             file.as_file().sync_data()?;
-            file.persist(path)?;
+            turnseal_platform::replace(file, path)?;
         }
     }
     turnseal_platform::sync_folder(folder)?;

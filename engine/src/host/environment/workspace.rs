@@ -90,7 +90,7 @@ impl Workspace {
     /// relative path would mean something else.
     pub fn resolve_local_urls(&mut self) {
         for repository in &mut self.repositories {
-            if let Ok(path) = std::fs::canonicalize(&repository.url) {
+            if let Ok(path) = turnseal_platform::real_path(&repository.url) {
                 repository.url = path.to_string_lossy().into_owned();
             }
         }

@@ -58,6 +58,7 @@ fn walk(
                     entries.skip_current_dir();
                 }
                 let is_named = is_named && entry.depth() == 0;
+                let metadata = turnseal_platform::up_to_date(metadata, entry.path());
                 let candidate = Candidate::new(entry.into_path(), &metadata, is_named);
                 found.entry(candidate.name.clone()).or_insert(candidate).is_named |= is_named;
                 continue;

@@ -4,16 +4,16 @@
 //! session's and it begins with what was recorded, and only where the store's copy is masked too.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Serialize;
-use tempfile::NamedTempFile;
 use turnseal_core::{Fate, Record, SessionId, Source, TrackId};
 use turnseal_formats::{is_row_track, signed_blocks};
+use turnseal_platform::FileInfo;
 use turnseal_secrets::{Finder, Rules, Scan, Scanner};
 
 use super::candidate::Candidate;
@@ -202,7 +202,7 @@ impl Original {
         }
         let Some(file) = self.file(journal).await else { return Ok(None) };
         let failed = Error::file(&file.path);
-        let metadata = file.path.symlink_metadata().map_err(&failed)?;
+        let found = FileInfo::at_link(&file.path).map_err(&failed)?;
         let payloads = self.read(&file).map_err(&failed)?;
         let masks = self.scan(&payloads, finders).masked;
         if masks.is_empty() {
@@ -213,11 +213,11 @@ impl Original {
         if is_compressed(&file.path).map_err(&failed)? {
             return skip(Skipped::Compressed);
         }
-        if turnseal_platform::link_count(&metadata) > 1 {
+        if found.link_count > 1 {
             return skip(Skipped::Linked);
         }
         let unlimited = after.clone();
-        if !metadata.is_file()
+        if !found.metadata.is_file()
             || !self.is_resumed && !self.limit_to_store(journal, &before, &mut after).await?
         {
             return skip(Skipped::Differs);
@@ -243,7 +243,7 @@ impl Original {
         {
             return skip(Skipped::InUse);
         }
-        if mask && !replace(&file.path, &metadata, &before, &after).map_err(&failed)? {
+        if mask && !replace(&file.path, &found, &before, &after).map_err(&failed)? {
             return skip(Skipped::InUse);
         }
         Ok(Some((mask, skipped)))
@@ -277,21 +277,20 @@ impl Original {
 
 /// Puts `after` in the place of the file's start, unless that is no longer `before`. What is appended
 /// to it meanwhile is carried over.
-fn replace(path: &Path, found: &Metadata, before: &[u8], after: &[u8]) -> io::Result<bool> {
-    let mut new = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+fn replace(path: &Path, found: &FileInfo, before: &[u8], after: &[u8]) -> io::Result<bool> {
+    let mut new = turnseal_platform::private_draft_in(path.parent().unwrap_or(Path::new(".")))?;
     new.write_all(after)?;
-    turnseal_platform::copy_owner(found, new.as_file());
-    new.as_file().set_permissions(found.permissions())?;
-    new.as_file().set_modified(found.modified()?)?;
+    turnseal_platform::copy_owner(&found.metadata, new.as_file());
+    new.as_file().set_permissions(found.metadata.permissions())?;
+    new.as_file().set_modified(found.metadata.modified()?)?;
     new.as_file().sync_all()?;
 
     let (mut old, mut held) = (File::open(path)?, Vec::new());
     old.read_to_end(&mut held)?;
-    let identity = turnseal_platform::identity;
-    if held != before || identity(&path.symlink_metadata()?) != identity(found) {
+    if held != before || FileInfo::at_link(path)?.identity != found.identity {
         return Ok(false);
     }
-    new.persist(path).map_err(|refusal| refusal.error)?;
+    turnseal_platform::replace(new, path)?;
     turnseal_platform::sync_parent(path)?;
     // A writer that opened the old file just before the rename has written to that.
     std::thread::sleep(LATE_WRITER_WAIT);

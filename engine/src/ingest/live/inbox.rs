@@ -103,11 +103,11 @@ impl Inbox {
         line.push(b'\n');
         let put = || loop {
             turnseal_platform::create_private_dir(&self.0)?;
-            let mut draft = tempfile::Builder::new().prefix(DRAFT).tempfile_in(&self.0)?;
+            let mut draft = turnseal_platform::draft_in(&self.0, DRAFT)?;
             draft.write_all(&line)?;
-            match draft.persist(&path) {
-                Err(refusal) if refusal.error.kind() == ErrorKind::NotFound => {}
-                Err(refusal) => return Err(refusal.error),
+            match turnseal_platform::replace(draft, &path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
                 // Syncing last keeps the draft brief.
                 Ok(file) => return self.sync_with(&file),
             }
@@ -157,7 +157,10 @@ impl Inbox {
     /// are. Returns false if a hook of an earlier release still holds payloads back.
     pub(super) async fn settle(&self) -> io::Result<bool> {
         if self.len_of(SHARED) > Some(0) {
-            fs::rename(self.0.join(SHARED), self.0.join(format!("{CLOSING}{}", stamp())))?;
+            turnseal_platform::rename(
+                self.0.join(SHARED),
+                self.0.join(format!("{CLOSING}{}", stamp())),
+            )?;
         }
         let (names, began) = (self.names()?, Instant::now());
         let mut closing = Vec::from_iter(names.iter().filter(|name| name.starts_with(CLOSING)));
@@ -181,7 +184,7 @@ impl Inbox {
         let (path, taken) = (self.0.join(name), self.0.join(name.replacen(CLOSING, TAKEN, 1)));
         let locked = File::open(&path)?.try_lock();
         match locked {
-            Ok(()) => fs::rename(path, taken).map(|()| true),
+            Ok(()) => turnseal_platform::rename(path, taken).map(|()| true),
             Err(TryLockError::WouldBlock) => Ok(false),
             Err(TryLockError::Error(error)) => Err(error),
         }
@@ -208,7 +211,7 @@ impl Inbox {
                 }
                 (count, bytes) = (count + 1, bytes + path.metadata()?.len());
                 let to = self.0.join(format!("{open}.{}", &name[WHOLE.len()..]));
-                fs::rename(&path, &to)?;
+                turnseal_platform::rename(&path, &to)?;
                 held.entry(open.clone()).or_default().push(to);
             }
         }
@@ -273,7 +276,7 @@ fn stamp() -> String {
 }
 
 fn remove(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
+    match turnseal_platform::remove_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed,
     }

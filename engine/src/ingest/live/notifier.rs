@@ -22,7 +22,7 @@ use crate::parallel::locked;
 const SWEEP_REST: u32 = 400;
 const SWEEP_PAUSE_MIN: Duration = Duration::from_millis(500);
 const SWEEP_PAUSE_NOTIFIED: Duration = Duration::from_secs(60);
-/// Without notifications, recently changed files are polled more often: how many, for how long, and
+/// Without prompt notifications, recently changed files are polled more often: how many, for how long, and
 /// at what interval.
 const HOT: (usize, Duration, Duration) = (64, Duration::from_secs(300), Duration::from_millis(50));
 
@@ -87,7 +87,7 @@ impl Notifier {
 
     /// Waits until a file may have changed.
     pub(super) async fn wait(&self) {
-        let is_hot = self.watcher.is_none() && !self.hot.is_empty();
+        let is_hot = self.polls_hot_files() && !self.hot.is_empty();
         let due =
             if is_hot { self.next_sweep.min(Instant::now() + HOT.2) } else { self.next_sweep };
         let _ = tokio::time::timeout_at(due, self.news.bell.notified()).await;
@@ -126,7 +126,7 @@ impl Notifier {
         if is_unsure || Instant::now() >= self.next_sweep {
             self.sweep(&mut changed);
         }
-        if self.watcher.is_none() {
+        if self.polls_hot_files() {
             self.hot.retain(|_, changed_at| changed_at.elapsed() < HOT.1);
             let hot: Vec<PathBuf> = self.hot.keys().cloned().collect();
             changed.extend(hot.into_iter().filter(|path| self.is_changed(path)));
@@ -134,6 +134,10 @@ impl Notifier {
         }
         let files = changed.into_iter().map(|path| database_of(&path).unwrap_or(path));
         files.map(|path| self.links.get(&path).cloned().unwrap_or(path)).collect()
+    }
+
+    fn polls_hot_files(&self) -> bool {
+        self.watcher.is_none() || !turnseal_platform::REPORTS_EACH_WRITE
     }
 
     fn warm(&mut self, path: &Path) {

@@ -111,12 +111,12 @@ async fn sign_ledger(keyring: &Keyring, first: u64) -> Result<Signed> {
 }
 
 fn own_folder(keyring: &Keyring) -> Option<PathBuf> {
-    keyring.journal.store.folder()?.canonicalize().ok()
+    turnseal_platform::real_path(keyring.journal.store.folder()?).ok()
 }
 
 /// Whether `folder` holds another store of this origin, and not this one under another path.
 fn holds_twin(folder: &Path, keyring: &Keyring) -> bool {
-    let identity = |folder: &Path| Some(turnseal_platform::identity(&folder.metadata().ok()?));
+    let identity = |folder: &Path| Some(turnseal_platform::FileInfo::at(folder).ok()?.identity);
     let own = &keyring.journal.store;
     identity(folder) != own.folder().as_deref().and_then(identity)
         && turnseal_log::local(folder, IfAbsent::Fail).is_ok_and(|it| it.origin() == own.origin())

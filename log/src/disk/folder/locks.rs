@@ -3,12 +3,12 @@
 //! `flock` cannot be asked about a lock without taking it, and whoever asks may be stopped just
 //! then. So a lock that others ask about is never waited for: its file is replaced instead.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use turnseal_platform::inode;
+use turnseal_platform::{FileInfo, remove_file};
 
 use super::{Folder, found};
 use crate::disk::{Guard, LockMode};
@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(1);
 pub(super) fn lock(folder: &Folder, name: &str, mode: LockMode) -> io::Result<Option<Guard>> {
     let locked = match mode {
         // No lock file means that no writer has been here.
-        LockMode::TryRead => match found(File::open(folder.path(name)))? {
+        LockMode::TryRead => match folder.open_to_read(name)? {
             Some(file) => Locked::try_with(file, File::try_lock_shared)?,
             None => return Ok(Some(Box::new(()))),
         },
@@ -52,13 +52,13 @@ fn claim(folder: &Folder, name: &str) -> io::Result<Option<Locked>> {
         }
         let Some(asked) = shared(folder, name)? else { return Ok(None) };
         // Without inode numbers, a file cannot be told from its successor.
-        if tries < TRIES || inode(&asked.0.metadata()?) == 0 {
+        if tries < TRIES || FileInfo::of(&asked.0)?.inode == 0 {
             drop(asked);
             std::thread::sleep(PAUSE);
         } else if let Some(_turn) = alone(folder, &format!("{name}.swap"))?
             && asked.is_at(&path)?
         {
-            fs::remove_file(&path)?;
+            remove_file(&path)?;
         }
     }
     Ok(None)
@@ -69,7 +69,7 @@ fn flag(folder: &Folder, name: &str) -> io::Result<Flag> {
     loop {
         match alone(folder, name)? {
             Some(held) => return Ok(Flag { path, _held: held }),
-            None => fs::remove_file(&path)?,
+            None => remove_file(&path)?,
         }
     }
 }
@@ -90,8 +90,8 @@ impl Locked {
     }
 
     fn is_at(&self, path: &Path) -> io::Result<bool> {
-        let own = inode(&self.0.metadata()?);
-        Ok(found(path.metadata())?.is_some_and(|there| inode(&there) == own))
+        let own = FileInfo::of(&self.0)?.inode;
+        Ok(found(FileInfo::at(path))?.is_some_and(|there| there.inode == own))
     }
 }
 
@@ -109,7 +109,7 @@ struct Flag {
 
 impl Drop for Flag {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        let _ = remove_file(&self.path);
     }
 }
 
