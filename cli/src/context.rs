@@ -11,6 +11,8 @@ pub(crate) struct Context {
     /// Whether `--no-mask` was given. `store` is already set to mask or not.
     pub(crate) no_mask: bool,
     pub(crate) out: Output,
+    /// The count of the files that are not imported, if it has begun.
+    pub(crate) unimported: Option<std::thread::JoinHandle<u64>>,
 }
 
 /// The exit status.

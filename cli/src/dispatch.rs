@@ -63,6 +63,17 @@ impl Command {
             _ if self.wants_hooks() => hooks::collect(&context.store, &MaskArgs::usual()).await,
             _ => {}
         }
+        if matches!(
+            self,
+            Self::Usage(_)
+                | Self::Search(_)
+                | Self::Activity(_)
+                | Self::Commands(_)
+                | Self::Files(_)
+                | Self::Failures(_)
+        ) {
+            crate::report::coverage::count_unimported(context);
+        }
         match self {
             Self::Watch(args) => watch::run(args, context).await,
             Self::Record(args) => record::run(args, context).await,

@@ -100,6 +100,7 @@ fn run(cli: Cli) -> anyhow::Result<Status> {
         json: cli.json || cli.csv,
         no_mask: cli.no_mask,
         out: Output::stdout(),
+        unimported: None,
     };
     anyhow::ensure!(
         !cli.csv || cli.command.is_query(),

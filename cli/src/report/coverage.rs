@@ -2,6 +2,7 @@
 //! sessions.
 
 use anyhow::Result;
+use turnseal::ingest::Sources;
 use turnseal::read::Coverage;
 use turnseal::store::Damage;
 
@@ -13,6 +14,14 @@ pub(crate) fn unimported_files(context: &Context) -> u64 {
     context.store.sources().map_or(0, |sources| sources.unimported_files())
 }
 
+/// Begins to count them beside a query, as looking at the agents' folders takes as long as most queries.
+pub(crate) fn count_unimported(context: &mut Context) {
+    let count = |sources: Sources| {
+        std::thread::Builder::new().spawn(move || sources.unimported_files()).ok()
+    };
+    context.unimported = context.store.sources().ok().and_then(count);
+}
+
 /// Warns of the gaps in a query's coverage, and gives status 1 for damage. Calls of unknown tools
 /// count as a gap only with `heeds_calls`.
 pub(crate) fn report(
@@ -20,7 +29,8 @@ pub(crate) fn report(
     heeds_calls: bool,
     context: &mut Context,
 ) -> Result<Status> {
-    coverage.unimported_files = unimported_files(context);
+    let counted = context.unimported.take().and_then(|counting| counting.join().ok());
+    coverage.unimported_files = counted.unwrap_or_else(|| unimported_files(context));
     coverage.unknown_calls *= u64::from(heeds_calls);
     if !gaps(&coverage).is_empty() {
         verdict(context.out.flush(), true)?;
