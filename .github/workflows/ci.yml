@@ -21,6 +21,17 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
 
+  firefox:
+    runs-on: ubuntu-latest
+    container: rust:1-bookworm
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: Swatinem/rust-cache@v2
+      - run: .ci/firefox
+
   platforms:
     strategy:
       fail-fast: false

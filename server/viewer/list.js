@@ -29,6 +29,9 @@ export class SessionList {
   /** Rises with each request, so that an overtaken answer is dropped. */
   asked = 0;
   answered = 0;
+  /** The latest load that `show` began, which a second call shares. */
+  loaded = Promise.resolve();
+  isLoading = false;
   selected = "";
   /** A click is lost if its link is replaced while it lasts, so the list is drawn afterwards. */
   isPressed = false;
@@ -86,7 +89,11 @@ export class SessionList {
     [this.params, this.selected] = [own, selected];
     this.form.show(params, isReturn);
     if (isReturn) this.unfolded = new Set(unpacked(params["below"]));
-    if (!isSame || !this.page) await this.load();
+    if (!isSame || !(this.page || this.isLoading)) {
+      this.isLoading = true;
+      this.loaded = this.load().finally(() => (this.isLoading = false));
+    }
+    if (!isSame || !this.page) await this.loaded;
     this.draw();
     if (isReturn || !isSame) this.body.scrollTop = Number(params["list"]) || 0;
     if (!isReturn) this.body.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });

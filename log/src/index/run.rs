@@ -15,6 +15,8 @@ use crate::threads::locked;
 
 const NODE_BYTES: usize = 8 << 10;
 const INLINE_BYTES_MAX: usize = 2 << 10;
+/// Leaves are kept while so few nodes are, as a query looks up many neighbouring keys.
+const KEPT_NODES_MAX: usize = 48;
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 /// The last bytes of the file. Change them with the layout.
 const MAGIC: &[u8; 8] = b"ts-run-1";
@@ -98,8 +100,8 @@ pub(super) struct Run {
     file: Mutex<File>,
     pub(super) len: u64,
     root: Arc<Node>,
-    /// The nodes above the leaves that have been read.
-    branches: Mutex<HashMap<Place, Arc<Node>>>,
+    /// The nodes above the leaves that have been read, and the first leaves.
+    nodes: Mutex<HashMap<Place, Arc<Node>>>,
 }
 
 impl Run {
@@ -110,7 +112,7 @@ impl Run {
         file.read_exact(&mut footer)?;
         let root = footer.strip_suffix(MAGIC).and_then(|mut place| Place::take(&mut place));
         let root = root.filter(|root| root.end() == end).ok_or_else(damaged)?;
-        let run = Self { file: file.into(), len, root: Arc::default(), branches: Mutex::default() };
+        let run = Self { file: file.into(), len, root: Arc::default(), nodes: Mutex::default() };
         Ok(Self { root: run.node(root)?, ..run })
     }
 
@@ -126,12 +128,13 @@ impl Run {
     }
 
     fn node(&self, place: Place) -> io::Result<Arc<Node>> {
-        if let Some(node) = locked(&self.branches).get(&place) {
+        if let Some(node) = locked(&self.nodes).get(&place) {
             return Ok(node.clone());
         }
         let node = Arc::new(Node::parse(self.read(place)?).ok_or_else(damaged)?);
-        if node.level > 0 {
-            locked(&self.branches).insert(place, node.clone());
+        let mut nodes = locked(&self.nodes);
+        if node.level > 0 || nodes.len() < KEPT_NODES_MAX {
+            nodes.insert(place, node.clone());
         }
         Ok(node)
     }

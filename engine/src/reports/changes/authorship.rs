@@ -83,7 +83,14 @@ impl Authorship {
     pub(crate) fn of(&self, file: &str, text: &str) -> Vec<Option<Arc<Author>>> {
         let (today, count) = (Today::new(text), text.lines().count());
         let Some(candidates) = self.candidates.get(file) else { return vec![None; count] };
-        let bears = |one: &&Evidence| candidates.contains_key(&one.author.abs_path);
+        // Fitting is slow, and a file that left not one line as it was is no earlier name of this one.
+        let is_akin = |one: &&Evidence| match candidates.get(&one.author.abs_path) {
+            Some(false) => one.lines().any(|line| line.is_telling && today.has(line.key)),
+            is_own => is_own.is_some(),
+        };
+        let paths: HashSet<&String> =
+            self.seen.iter().filter(is_akin).map(|one| &one.author.abs_path).collect();
+        let bears = |one: &&Evidence| paths.contains(&one.author.abs_path);
         let mut seen = Vec::from_iter(
             self.seen.iter().filter(bears).map(|one| (&one.author, one.fitted(&today))),
         );

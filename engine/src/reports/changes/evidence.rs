@@ -92,7 +92,7 @@ fn of_call(
 }
 
 impl Evidence {
-    fn lines(&self) -> impl Iterator<Item = &Line> {
+    pub(super) fn lines(&self) -> impl Iterator<Item = &Line> {
         self.passages.iter().flat_map(|passage| &passage.new)
     }
 

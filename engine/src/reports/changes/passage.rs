@@ -1,6 +1,7 @@
 //! Turning a step of an edit into passages: runs of lines that it added, removed or kept.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use similar::ChangeTag;
 use turnseal_formats::edits::{Hunk, Request, Sign, Step};
@@ -17,7 +18,7 @@ const CONTEXT_LINES: usize = 3;
 #[derive(Clone, Debug)]
 pub(super) struct Line {
     /// The text without white space.
-    pub(super) text: String,
+    pub(super) text: Arc<str>,
     /// A digest of that text.
     pub(super) key: u64,
     /// A digest of its first word, if it has one.
@@ -42,7 +43,14 @@ impl Line {
         let text = squeezed(text.trim_start_matches('\u{feff}'));
         let weight: usize = text.chars().filter(|c| c.is_alphanumeric()).map(char::len_utf8).sum();
         let (key, is_telling) = (xxh3_64(text.as_bytes()), weight >= TELLING_CHARS_MIN);
-        (!text.is_empty()).then_some(Self { text, key, word, is_telling, sign, blanks: 0 })
+        (!text.is_empty()).then(|| Self {
+            text: text.into(),
+            key,
+            word,
+            is_telling,
+            sign,
+            blanks: 0,
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use rayon::prelude::*;
 use turnseal_core::{ItemStatus, SessionId, Timestamp};
 use turnseal_shell::{Command, Script};
 
@@ -58,7 +59,9 @@ pub(super) async fn work(
     let project = &scope(reader, &filter).await?;
     let commands = activity::commands(project, &filter).await?.rows;
     let (guesses, mut before) = (activity::inferred_files(project, &filter).await?, range.base_at);
-    let each = range.commits.iter().map(|commit| {
+    let written: Vec<Work> =
+        range.commits.par_iter().map(|commit| writers(attribution, commit)).collect();
+    let each = range.commits.iter().zip(written).map(|(commit, mut work)| {
         // What a command such as `sed -i` wrote is not on record, so only its file and its time tell.
         let since = before
             .replace(commit.at)
@@ -71,7 +74,7 @@ pub(super) async fn work(
             commit.changes.iter().any(|change| attribution.touches(project, row, change))
         });
         let makers = commands.iter().filter(|row| made(project, row, commit)).map(|row| &row.place);
-        let mut work = writers(attribution, commit);
+
         work.extend(makers.chain(touching.map(|row| &row.place)).map(step));
         work
     });

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use rayon::prelude::*;
 use turnseal_projections::Touch;
 use turnseal_secrets::Rules;
 use turnseal_shell::AuditRules;
@@ -59,8 +60,11 @@ pub(crate) async fn review(
         false => sessions::of_project(&all, range),
     };
     let attribution = Attribution::read(&all, range, &own).await?;
-    let authors: Authors =
-        range.changes.iter().map(|change| (&*change.path, attribution.authors(change))).collect();
+    let authors: Authors = range
+        .changes
+        .par_iter()
+        .map(|change| (&*change.path, attribution.authors(change)))
+        .collect();
     let work = commits::work(&integrity.reader, &attribution, own).await?;
     let writers = authors.values().flat_map(HashMap::values).map(|author| &author.place.session);
     let among =
