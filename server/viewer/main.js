@@ -11,7 +11,7 @@ import { reviewView } from "./review.js";
 import { FILTERS, current, go, href, pick } from "./route.js";
 import { searchView } from "./search.js";
 import { SignedOut, listen, me, signIn } from "./served.js";
-import { exported } from "./source.js";
+import { askAhead, exported } from "./source.js";
 import { arrive } from "./state.js";
 import { teamView } from "./team.js";
 import { usageView } from "./usage.js";
@@ -87,6 +87,8 @@ function report(state) {
 const follow = () => arrive(show);
 
 async function start() {
+  const { view, id, params } = current();
+  if (!exported && view === "sessions" && id) askAhead(id, params["generation"] ?? "");
   try {
     if (!exported) await signIn();
   } catch (error) {

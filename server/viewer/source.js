@@ -2,7 +2,7 @@
 
 import { ask, sessionPath } from "./served.js";
 
-/** @import { Finding, Page, RawRecord, Source } from "./types" */
+/** @import { Finding, Outline, Page, RawRecord, Source } from "./types" */
 
 /** @param {(string | number)[]} key */
 function blockOf(key) {
@@ -34,12 +34,29 @@ const embedded = {
   has: (id) => blockOf(["outline", id]) !== null,
 };
 
+/** @type {{ id: string, generation: string, outline: Promise<Outline> } | undefined} */
+let ahead;
+
+/**
+ * Asks for the session that the page is about to open, so that signing in does not hold it up.
+ * @param {string} id
+ * @param {string} generation
+ */
+export function askAhead(id, generation) {
+  ahead = { id, generation, outline: ask(sessionPath(id), { generation }) };
+  ahead.outline.catch(() => undefined);
+}
+
 /** @type {(id: string, seq: number) => Promise<RawRecord>} */
 export const rawRecord = (id, seq) => ask(sessionPath(id, `/records/${seq}`));
 
 /** @type {Source} */
 const served = {
-  outline: ({ id, generation }) => ask(sessionPath(id), { generation }),
+  outline: ({ id, generation }) => {
+    const [early, anew] = [ahead, () => ask(sessionPath(id), { generation })];
+    ahead = undefined;
+    return early?.id === id && early.generation === generation ? early.outline.catch(anew) : anew();
+  },
   scenes: ({ id, generation }, from, limit) =>
     ask(sessionPath(id, "/scenes"), { generation, from: `${from}`, limit: `${limit}` }),
   timeline: ({ id, generation }, from) =>
