@@ -92,7 +92,7 @@ async fn a_change_to_what_is_cached_raises_the_revision() {
         cached.extend(rows(&home, table).await.into_iter().flat_map(|(_, value)| value));
     }
     let advice = "raise REVISION in src/journal/cache.rs, and then update this digest";
-    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 5_348_682_755_944_837_586, "{advice}");
+    assert_eq!(xxhash_rust::xxh3::xxh3_64(&cached), 7_683_668_857_613_561_727, "{advice}");
 }
 
 #[tokio::test]

@@ -3017,6 +3017,10 @@ export interface SessionSummary {
    * The tags that its host has given it, sorted.
    */
   tags: string[];
+  /**
+   * Who first captured it, if that is on record.
+   */
+  captured_by: Person | null;
 }
 /**
  * Token counts as far as an agent has recorded them. One that it has not is `None`.
@@ -3108,6 +3112,27 @@ export interface SourceSummary {
    * When its import began.
    */
   imported_at: Timestamp;
+}
+/**
+ * The account under which a session was captured, as its machine names it.
+ */
+export interface Person {
+  /**
+   * The login name.
+   */
+  user: string | null;
+  /**
+   * The machine's name.
+   */
+  host: string | null;
+  /**
+   * Git's `user.name`.
+   */
+  name: string | null;
+  /**
+   * Git's `user.email`.
+   */
+  email: string | null;
 }
 export interface ListParams {
   tags?: string[];

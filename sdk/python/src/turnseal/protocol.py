@@ -741,6 +741,13 @@ class SourceSummary(TypedDict):
     imported_at: Timestamp
 
 
+class Person(TypedDict):
+    user: str | None
+    host: str | None
+    name: str | None
+    email: str | None
+
+
 class Queued(TypedDict):
     turn: str
 
@@ -1941,6 +1948,7 @@ class SessionSummary(TypedDict):
     sources: list[SourceSummary]
     metadata: dict[str, str]
     tags: list[str]
+    captured_by: Person | None
 
 
 class Listing(TypedDict):
