@@ -40,7 +40,7 @@ function decide(erasure, title, sender) {
     dispatchEvent(new Event("hashchange"));
   };
   dialog(extentOf(erasure), async () => {
-    /** @type {{ texts: [number, string][] }} */
+    /** @type {{ texts: { seq: number, text: string }[] }} */
     const { texts } = await ask(`erasures/${encodeURIComponent(id)}`);
     const link = h("a", { href: sessionHref(session) }, `“${title}”`);
     const loss =
@@ -58,8 +58,8 @@ function decide(erasure, title, sender) {
       h("p", {}, loss),
       texts.length > 0 &&
         table(texts, [
-          ["Record", "figure", ([seq]) => `${seq}`],
-          ["Text", "main mono", ([, text]) => visible(text)],
+          ["Record", "figure", ({ seq }) => `${seq}`],
+          ["Text", "main mono", ({ text }) => visible(text)],
         ]),
       h(
         "p",

@@ -49,8 +49,14 @@ pub(super) struct Decided {
 /// What accepting a request to redact would mask, without the secrets in it.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Loss {
-    /// Each text, after its record's number.
-    texts: Vec<(Seq, String)>,
+    texts: Vec<LostText>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LostText {
+    /// The number of its record.
+    seq: Seq,
+    text: String,
 }
 
 pub(super) async fn approval(
@@ -72,7 +78,8 @@ pub(super) async fn erasures(app: App, Params(window): Params<Window>) -> Result
 }
 
 pub(super) async fn loss(app: App, Params(Named { erasure }): Params<Named>) -> Result<Loss> {
-    Ok(Loss { texts: app.recorder.erasures().texts(&erasure, &app.settings.secrets).await? })
+    let texts = app.recorder.erasures().texts(&erasure, &app.settings.secrets).await?;
+    Ok(Loss { texts: texts.into_iter().map(|(seq, text)| LostText { seq, text }).collect() })
 }
 
 pub(super) async fn erasure(
