@@ -69,9 +69,7 @@ impl Location {
     pub(crate) fn folder(&self) -> Result<PathBuf> {
         if let Some(url) = self.database() {
             let name = SessionId::derive(&[&store::without_secrets(url)]);
-            let data = turnseal_platform::folders::data_local_dir()
-                .context("no home directory; set HOME")?;
-            return Ok(data.join("turnseal-postgres").join(name.as_str()));
+            return Ok(data_folder("turnseal-postgres")?.join(name.as_str()));
         } else if self.given.as_ref().is_some_and(|given| given.to_string_lossy().contains("://")) {
             anyhow::bail!(
                 "a store is a folder, sled:DIR or postgres://…; a server is reached with push and pull"
@@ -199,4 +197,11 @@ pub(crate) fn agent_folders() -> Result<AgentFolders> {
     let home = turnseal_platform::folders::home_dir()
         .context("no home directory; set HOME, or name a folder")?;
     Ok(AgentFolders::new(&home, |variable| std::env::var_os(variable).map(PathBuf::from)))
+}
+
+/// The folder of this name in the user's data directory.
+pub(crate) fn data_folder(name: &str) -> Result<PathBuf> {
+    Ok(turnseal_platform::folders::data_local_dir()
+        .context("no home directory; set HOME")?
+        .join(name))
 }

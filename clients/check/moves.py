@@ -11,6 +11,7 @@ from pathlib import Path
 
 from . import scenario
 from .agents.all import CLIENTS
+from .drive import raise_loopback
 from .model import bill
 from .model.api import Call, Json, Reply, Request, Tokens
 from .model.server import serve
@@ -94,7 +95,7 @@ def move(source: Host, target: Host) -> list[str]:
 
 def _within_namespace(name: str, trial: Trial, case: Trial, printed: str) -> int:
     """Runs the printed commands, with the last one changed so that it needs no terminal."""
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    raise_loopback()
     client = CLIENTS[name]
     calls = client.calls(NOTE, case.project)
 

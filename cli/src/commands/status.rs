@@ -96,7 +96,8 @@ async fn import(
         options.mask = rules_for(transcript, &roots, &inbox)?;
         recorder.import_grown(transcript, options).await?;
     }
-    let folder = agent_folders()?.of(AGENT).map(|folder| folder.join("projects"));
+    let folders = agent_folders()?;
+    let folder = folders.of(AGENT).map(|folder| folder.join("projects"));
     let Some(folder) = folder.filter(|folder| folder.exists()) else { return Ok(()) };
     match roots
         .iter()
@@ -107,9 +108,7 @@ async fn import(
         Some(at) if at.after(STALE_AFTER) > now => return Ok(()),
         Some(_) => {}
         // Other commands take a store with no other source for all that this machine has.
-        None if roots.is_empty() => {
-            add_sources(context, &agent_folders()?.session_folders(), true)?
-        }
+        None if roots.is_empty() => add_sources(context, &folders.session_folders(), true)?,
         None => add_sources(context, &[folder], false)?,
     }
     import_new(recorder, context).await.map(drop)

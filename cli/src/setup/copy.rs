@@ -4,19 +4,18 @@ use std::cmp::Ordering;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::change::{self, Change};
 use super::program;
+use crate::store::data_folder;
 
 /// The file beside the copy that holds its version.
 const VERSION_FILE: &str = "version";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) fn path() -> Result<PathBuf> {
-    let data =
-        turnseal_platform::folders::data_local_dir().context("no home directory; set HOME")?;
-    Ok(data.join("turnseal-bin").join(program::NAME))
+    Ok(data_folder("turnseal-bin")?.join(program::NAME))
 }
 
 pub(super) fn is_copy(named: &str) -> bool {

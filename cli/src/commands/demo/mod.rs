@@ -14,6 +14,7 @@ use crate::render::BOLD;
 use crate::replay::pace::{Options, parse_speed};
 use crate::replay::terminal;
 use crate::report::{import, verification};
+use crate::store::data_folder;
 
 /// An invented session, as an agent would have written it.
 const SAMPLE: &str = include_str!("../demo.jsonl");
@@ -33,9 +34,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, context: &mut Context) -> Result<Status> {
-    let folder = turnseal_platform::folders::data_local_dir()
-        .context("no home directory; set HOME")?
-        .join("turnseal-demo");
+    let folder = data_folder("turnseal-demo")?;
     let [file, store, project] = ["sample.jsonl", "store", "tides"].map(|name| folder.join(name));
     let recorder = Recorder::open(&store)?;
     let moved = serde_json::to_string(&project).context("the data directory is not UTF-8")?;
