@@ -110,18 +110,16 @@ export function serially(work, rest = 0) {
 
 /** The browser's storage, which it may refuse. That of a tab ends with the tab. */
 export const memory = {
-  /** @type {(name: string, isOfTab?: boolean) => string | null} */ get(name, isOfTab) {
+  /** @type {(name: string, isOfTab?: boolean) => string | null} */
+  get(name, isOfTab) {
     try {
       return (isOfTab ? sessionStorage : localStorage).getItem(`turnseal-${name}`);
     } catch {
       return null;
     }
   },
-  /** @type {(name: string, value: string, isOfTab?: boolean) => void} */ set(
-    name,
-    value,
-    isOfTab,
-  ) {
+  /** @type {(name: string, value: string, isOfTab?: boolean) => void} */
+  set(name, value, isOfTab) {
     try {
       (isOfTab ? sessionStorage : localStorage).setItem(`turnseal-${name}`, value);
     } catch {

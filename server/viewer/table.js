@@ -6,7 +6,7 @@ import { FilterForm, pager, tallyLine } from "./filters.js";
 import { entitle, placeHref } from "./route.js";
 import { abandon } from "./served.js";
 import { keep, packed, rounded, unpacked } from "./state.js";
-import { minute, short, visible } from "./words.js";
+import { minute, titleIn, visible } from "./words.js";
 
 /** @import { Form, Page, Params, Place, View } from "./types" */
 /** @import { Child } from "./dom.js" */
@@ -119,9 +119,7 @@ export function paged(page, noun, vacant, columns) {
 export function placeColumns({ titles }, heading = "Session", more = () => ({})) {
   /** @param {T} place */
   const link = (place) => {
-    const title = visible(
-      Object.hasOwn(titles, place.session) ? `${titles[place.session]}` : short(place.session),
-    );
+    const title = visible(titleIn(titles, place.session));
     return [
       h("a", { class: "place", href: placeHref(place, more(place)), title }, title),
       place.erased &&

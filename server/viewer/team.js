@@ -6,7 +6,7 @@ import { action, button, h } from "./dom.js";
 import { href, sessionHref } from "./route.js";
 import { ask, me, post } from "./served.js";
 import { pageView, table } from "./table.js";
-import { count, dotted, minute, short, visible } from "./words.js";
+import { count, dotted, minute, short, titleIn, visible } from "./words.js";
 
 /** @import { Erasure, Origins, Page } from "./types" */
 
@@ -93,8 +93,7 @@ async function answer() {
       machineOf(origin),
     );
   /** @type {(erasure: Erasure) => string} */
-  const titleOf = ({ session }) =>
-    visible(Object.hasOwn(titles, session) ? `${titles[session]}` : short(session));
+  const titleOf = ({ session }) => visible(titleIn(titles, session));
   const waiting = rows.filter(({ state }) => ["requested", "unsigned"].includes(state)).length;
   return [
     h(

@@ -6,7 +6,7 @@ import { checkBox, choice, tallyLine } from "./filters.js";
 import { FILTERS, changed, pick, sessionHref } from "./route.js";
 import { me, query } from "./served.js";
 import { queryView, table } from "./table.js";
-import { compact, dollars, price, short, total, visible } from "./words.js";
+import { compact, dollars, price, titleIn, total, visible } from "./words.js";
 
 /** @import { Page, Params, Tokens, UsageRow } from "./types" */
 /** @import { Datum } from "./chart.js" */
@@ -114,12 +114,7 @@ const tableOf = (data, heading) =>
  */
 function dataOf(by, { rows, titles }, measure) {
   return rows.map((row) => {
-    const label =
-      by !== "session"
-        ? row.key
-        : Object.hasOwn(titles, row.key)
-          ? `${titles[row.key]}`
-          : short(row.key);
+    const label = by !== "session" ? row.key : titleIn(titles, row.key);
     const href =
       by !== "session"
         ? changed({ [WITHIN + by]: row.key })

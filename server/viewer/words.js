@@ -61,6 +61,12 @@ export const minute = (at) => second(at).slice(0, 16);
 /** @type {(id: string) => string} */
 export const short = (id) => (/^[0-9a-f]{16}$/.test(id) ? id.slice(0, 8) : id);
 
+/**
+ * A session's title among those that come with an answer, or else its short id.
+ * @type {(titles: Record<string, string>, id: string) => string}
+ */
+export const titleIn = (titles, id) => (Object.hasOwn(titles, id) ? `${titles[id]}` : short(id));
+
 /** @type {(name: string) => string} */
 export const spaced = (name) => name.replaceAll("_", " ");
 
